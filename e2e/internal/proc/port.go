@@ -1,0 +1,71 @@
+package proc
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"net"
+	"strconv"
+)
+
+// BusOffset is the distance from a node's client port to its bus port.
+const BusOffset = 10000
+
+// Client ports, and the bus ports above them, lie below the kernel's range for
+// outgoing connections, so nothing takes one while its server is down.
+const (
+	firstPort = 10000
+	portCount = 6000
+)
+
+const loopback = "127.0.0.1"
+
+// Ports is a run of consecutive client ports that are free, as are their bus ports.
+type Ports struct {
+	// First is the lowest port of the run.
+	First int
+
+	// A claim is a UDP socket on the client port, where servers use only TCP. It
+	// keeps other test processes away, and ends when this one does.
+	claims []net.PacketConn
+}
+
+// ReservePorts finds count consecutive ports and holds them until Release.
+func ReservePorts(count int) (*Ports, error) {
+	var err error
+	for range 200 {
+		ports := &Ports{First: firstPort + rand.IntN(portCount-count)}
+		if err = ports.claim(count); err == nil {
+			return ports, nil
+		}
+		ports.Release()
+	}
+	return nil, fmt.Errorf("found no %d free ports in a row: %w", count, err)
+}
+
+func (p *Ports) claim(count int) error {
+	for port := p.First; port < p.First+count; port++ {
+		claim, err := net.ListenPacket("udp", address(loopback, port))
+		if err != nil {
+			return err
+		}
+		p.claims = append(p.claims, claim)
+		for _, probed := range []int{port, port + BusOffset} {
+			listener, err := net.Listen("tcp", address(loopback, probed))
+			if err != nil {
+				return err
+			}
+			_ = listener.Close()
+		}
+	}
+	return nil
+}
+
+// Release lets others reserve the ports.
+func (p *Ports) Release() {
+	for _, claim := range p.claims {
+		_ = claim.Close()
+	}
+	p.claims = nil
+}
+
+func address(host string, port int) string { return net.JoinHostPort(host, strconv.Itoa(port)) }

@@ -1,0 +1,53 @@
+package proc
+
+import (
+	"errors"
+	"os"
+	"strings"
+	"testing"
+	"time"
+)
+
+func TestServerKeepsPortAndDataAcrossFaults(t *testing.T) {
+	s := Run(t, Options{Program: Valkey, Args: []string{"--appendonly", "yes", "--appendfsync", "always"}})
+	s.Must(t, "SET", "k", "v")
+
+	conn := s.Connect(t)
+	conn.Timeout = 20 * time.Millisecond
+	if err := s.Freeze(); err != nil {
+		t.Fatal(err)
+	}
+	if reply, err := conn.Do("PING"); !errors.Is(err, os.ErrDeadlineExceeded) {
+		t.Fatalf("a frozen server answered %s, %v", reply, err)
+	}
+	if err := errors.Join(s.Thaw(), s.WaitReady(), s.Restart()); err != nil {
+		t.Fatal(err)
+	}
+	if got := s.Must(t, "GET", "k").Text; got != "v" {
+		t.Errorf("after a restart k is %q", got)
+	}
+	if err := s.Terminate(); err != nil {
+		t.Error(err)
+	}
+}
+
+func TestFailedStartShowsTheLog(t *testing.T) {
+	Tool(t, "valkey-server")
+	_, err := Start(Options{Program: Valkey, Args: []string{"--port", "many"}})
+	if err == nil || !strings.Contains(err.Error(), "FATAL CONFIG FILE ERROR") {
+		t.Errorf("got %v", err)
+	}
+}
+
+func TestReservedPortsAreExclusive(t *testing.T) {
+	held, err := ReservePorts(3)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer held.Release()
+	rival := &Ports{First: held.First + 2}
+	defer rival.Release()
+	if rival.claim(1) == nil {
+		t.Error("a reserved port was claimed again")
+	}
+}

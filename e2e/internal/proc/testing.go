@@ -1,0 +1,101 @@
+package proc
+
+import (
+	"os"
+	"os/exec"
+	"strings"
+	"testing"
+
+	"shoal/e2e/internal/wire"
+)
+
+// shownLogLines is how much of the end of each log a failed test shows.
+const shownLogLines = 80
+
+// Run starts a server for a test and waits until it is ready. See Prepare.
+func Run(t testing.TB, options Options) *Server {
+	t.Helper()
+	s := Prepare(t, options)
+	if err := s.Restart(); err != nil {
+		t.Fatal(err)
+	}
+	return s
+}
+
+// Prepare is New for a test, which is skipped if it asks for a missing peer. When
+// the test ends the server is closed. Its log is shown if the test failed, and a
+// panic or a data race in it fails the test.
+func Prepare(t testing.TB, options Options) *Server {
+	t.Helper()
+	if options.Program == Valkey || options.Program == Redis {
+		Tool(t, string(options.Program)+"-server")
+	}
+	s, err := New(options)
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() {
+		defer s.Close()
+		log := s.Log()
+		for _, mark := range []string{"\npanic: ", "\nfatal error: ", "\nWARNING: DATA RACE"} {
+			if _, report, found := strings.Cut(log, mark); found {
+				t.Errorf("%s crashed:%s%.6000s", s, mark, report)
+				return
+			}
+		}
+		if t.Failed() {
+			lines := strings.SplitAfter(log, "\n")
+			t.Logf("log of %s:\n%s", s, strings.Join(lines[max(0, len(lines)-shownLogLines):], ""))
+		}
+	})
+	return s
+}
+
+// Connect opens a connection that is closed when the test ends.
+func (s *Server) Connect(t testing.TB) *wire.Conn {
+	t.Helper()
+	conn, err := s.Dial()
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { _ = conn.Close() })
+	return conn
+}
+
+// Must is Call that ends the test on an error.
+func (s *Server) Must(t testing.TB, args ...string) wire.Reply {
+	t.Helper()
+	reply, err := s.Call(args...)
+	if err != nil {
+		t.Fatalf("%s: %v", s, err)
+	}
+	return reply
+}
+
+// Tool returns the path of a program on PATH, or calls Missing.
+func Tool(t testing.TB, name string) string {
+	t.Helper()
+	path, err := exec.LookPath(name)
+	if err != nil {
+		Missing(t, name+" is not on PATH")
+	}
+	return path
+}
+
+// Missing skips a test that lacks a peer, a tool or a privilege. When CI is set it
+// fails the test instead.
+func Missing(t testing.TB, reason string) {
+	t.Helper()
+	if os.Getenv("CI") != "" {
+		t.Fatal(reason)
+	}
+	t.Skip(reason)
+}
+
+// Eventually waits until check returns nil, and ends the test if Patience runs out.
+func Eventually(t testing.TB, what string, check func() error) {
+	t.Helper()
+	if err := Poll(Patience, check); err != nil {
+		t.Fatalf("waiting until %s: %v", what, err)
+	}
+}
