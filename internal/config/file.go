@@ -1,0 +1,111 @@
+package config
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"strings"
+	"sync"
+
+	"github.com/spf13/viper"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+)
+
+const (
+	fileFormat   = "redisconf"
+	maxFileBytes = 4 << 20
+	maxFiles     = 256 // in all, which also ends a file that includes itself
+)
+
+// viper consults this global list even for a codec in a private registry.
+var allowFileFormat = sync.OnceFunc(func() { viper.SupportedExts = append(viper.SupportedExts, fileFormat) })
+
+func newViper(l *loader) *viper.Viper {
+	allowFileFormat()
+	v := viper.NewWithOptions(viper.WithDecoderRegistry(l))
+	v.SetConfigType(fileFormat)
+	return v
+}
+
+// Decoder implements viper.DecoderRegistry.
+func (l *loader) Decoder(string) (viper.Decoder, error) { return l, nil }
+
+// Decode implements viper.Decoder for the redis.conf format.
+func (l *loader) Decode(content []byte, to layer) error { return l.addLines(to, l.mainFile, content) }
+
+func (l *loader) readMainFile(layers *viper.Viper, path string) error {
+	l.mainFile = path
+	content, err := l.readFile(path)
+	if err != nil {
+		return err
+	}
+	err = layers.ReadConfig(bytes.NewReader(content))
+	if wrapped, ok := errors.AsType[viper.ConfigParseError](err); ok {
+		return wrapped.Unwrap()
+	}
+	return err
+}
+
+func (l *loader) readFile(path string) ([]byte, error) {
+	if l.files++; l.files > maxFiles {
+		return nil, fmt.Errorf("more than %d settings files; does %s include itself?", maxFiles, path)
+	}
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	content, err := io.ReadAll(io.LimitReader(transform.NewReader(file, unicode.BOMOverride(transform.Nop)), maxFileBytes+1))
+	if len(content) > maxFileBytes {
+		return nil, fmt.Errorf("%s is over %d MB, too large for a settings file", path, maxFileBytes>>20)
+	}
+	return content, err
+}
+
+var lineEnds = strings.NewReplacer("\r\n", "\n", "\r", "\n")
+
+func (l *loader) addLines(to layer, path string, content []byte) error {
+	for i, line := range strings.Split(lineEnds.Replace(string(content)), "\n") {
+		if line = strings.TrimSpace(line); line == "" || line[0] == '#' {
+			continue
+		}
+		origin := fmt.Sprintf("%s, line %d", path, i+1)
+		words, err := splitWords(line)
+		if err != nil {
+			return fmt.Errorf("%s: %w", origin, err)
+		}
+		if err := l.add(to, directive{origin, words[0], words[1:]}, true); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// include reads the files that a directive names. As in Redis, the path is
+// relative to the working directory, and a pattern may match nothing.
+func (l *loader) include(to layer, d directive) error {
+	if len(d.words) != 1 {
+		return fmt.Errorf("%s: include takes one path, not %d", d.origin, len(d.words))
+	}
+	paths := d.words
+	if strings.ContainsAny(paths[0], "*?[") {
+		var err error
+		if paths, err = filepath.Glob(paths[0]); err != nil {
+			return fmt.Errorf("%s: include: %w", d.origin, err)
+		}
+	}
+	for _, path := range paths {
+		content, err := l.readFile(path)
+		if err != nil {
+			return fmt.Errorf("%s: include: %w", d.origin, err)
+		}
+		if err := l.addLines(to, path, content); err != nil {
+			return err
+		}
+	}
+	return nil
+}

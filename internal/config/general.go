@@ -1,0 +1,63 @@
+package config
+
+// General holds the settings of the process. Dir is absolute after Load;
+// resolve the file names with Settings.Path.
+type General struct {
+	Dir                string
+	LogLevel           LogLevel
+	LogFile            string
+	PidFile            string
+	EnableDebugCommand Access
+}
+
+// LogLevel is the least severe kind of event that is logged.
+type LogLevel string
+
+// The log levels, from the most talkative.
+const (
+	LogDebug   LogLevel = "debug"
+	LogVerbose LogLevel = "verbose"
+	LogNotice  LogLevel = "notice"
+	LogWarning LogLevel = "warning"
+	LogNothing LogLevel = "nothing"
+)
+
+// Access says which connections may use a guarded command.
+type Access string
+
+// The kinds of access.
+const (
+	AccessNone  Access = "no"
+	AccessAll   Access = "yes"
+	AccessLocal Access = "local"
+)
+
+func generalSettings() []setting {
+	return []setting{
+		{
+			name: "dir", effect: works, change: protected, initial: ".",
+			value: text(func(s *Settings) *string { return &s.Dir }, "path"),
+			doc:   "The directory of the data files. It must exist.",
+		},
+		{
+			name: "loglevel", effect: ignored, initial: "notice",
+			value: oneOf(func(s *Settings) *LogLevel { return &s.LogLevel }, LogDebug, LogVerbose, LogNotice, LogWarning, LogNothing),
+			doc:   "The least severe events that are logged.",
+		},
+		{
+			name: "logfile", effect: ignored, change: atStart, initial: "",
+			value: text(func(s *Settings) *string { return &s.LogFile }, "path"),
+			doc:   "The file that the log is appended to. Empty means standard output.",
+		},
+		{
+			name: "pidfile", effect: ignored, change: atStart, initial: "",
+			value: text(func(s *Settings) *string { return &s.PidFile }, "path"),
+			doc:   "A file that holds the process id while the server runs.",
+		},
+		{
+			name: "enable-debug-command", effect: ignored, change: atStart, initial: "no",
+			value: oneOf(func(s *Settings) *Access { return &s.EnableDebugCommand }, AccessNone, AccessAll, AccessLocal),
+			doc:   "Who may run DEBUG. `local` means connections from loopback.",
+		},
+	}
+}

@@ -1,0 +1,95 @@
+package config
+
+import (
+	"errors"
+	"math"
+	"strings"
+	"time"
+)
+
+// Network holds where the server listens, and the limits on its clients.
+type Network struct {
+	Bind                    []string
+	Port                    int
+	ProtectedMode           bool
+	MaxClients              int
+	Timeout                 time.Duration
+	TCPKeepalive            time.Duration
+	TCPBacklog              int
+	ProtoMaxBulkLen         int
+	ClientQueryBufferLimit  int
+	ClientOutputBufferLimit OutputLimits
+	IOThreads               int
+}
+
+func networkSettings() []setting {
+	return []setting{
+		{
+			name: "bind", effect: works, change: atStart, initial: "127.0.0.1",
+			value: addresses(func(s *Settings) *[]string { return &s.Bind }),
+			doc:   "The addresses to listen on. `*` is every IPv4 address and `::*` every IPv6 one; a leading `-` lets an address be missing.",
+		},
+		{
+			name: "port", effect: works, change: atStart, initial: "6379",
+			value: integer(func(s *Settings) *int { return &s.Port }, 0, 65535),
+			doc:   "The port for clients.",
+		},
+		{
+			name: "protected-mode", effect: ignored, initial: "yes",
+			value: boolean(func(s *Settings) *bool { return &s.ProtectedMode }),
+			doc:   "Refuses clients that are not on loopback.",
+		},
+		{
+			name: "maxclients", effect: ignored, initial: "10000",
+			value: integer(func(s *Settings) *int { return &s.MaxClients }, 1, math.MaxInt32),
+			doc:   "The most clients at once.",
+		},
+		{
+			name: "timeout", effect: ignored, initial: "0",
+			value: seconds(func(s *Settings) *time.Duration { return &s.Timeout }, 0, math.MaxInt32),
+			doc:   "Closes a client that has been idle this long. 0 means never.",
+		},
+		{
+			name: "tcp-keepalive", effect: ignored, initial: "300",
+			value: seconds(func(s *Settings) *time.Duration { return &s.TCPKeepalive }, 0, math.MaxInt32),
+			doc:   "The idle time before TCP probes a client. 0 turns the probes off.",
+		},
+		{
+			name: "tcp-backlog", effect: ignored, change: atStart, initial: "511",
+			value: integer(func(s *Settings) *int { return &s.TCPBacklog }, 0, math.MaxInt32),
+			doc:   "How many connections may wait to be accepted.",
+		},
+		{
+			name: "proto-max-bulk-len", effect: ignored, initial: "512mb",
+			value: memory(func(s *Settings) *int { return &s.ProtoMaxBulkLen }, 1<<20, 1000<<20),
+			doc:   "The longest argument, and the longest string value.",
+		},
+		{
+			name: "client-query-buffer-limit", effect: ignored, initial: "1gb",
+			value: memory(func(s *Settings) *int { return &s.ClientQueryBufferLimit }, 1<<20, math.MaxInt64),
+			doc:   "Closes a client with this much input that has not been run.",
+		},
+		{
+			name: "client-output-buffer-limit", effect: ignored, initial: "normal 0 0 0 replica 256mb 64mb 60 pubsub 32mb 8mb 60",
+			value: outputLimits(func(s *Settings) *OutputLimits { return &s.ClientOutputBufferLimit }),
+			doc:   "Closes a client whose unsent replies pass the hard limit, or stay past the soft one. 0 means no limit.",
+		},
+		{
+			name: "io-threads", effect: ignored, change: atStart, initial: "0",
+			value: integer(func(s *Settings) *int { return &s.IOThreads }, 0, 256),
+			doc:   "The number of event loops. 0 means one a core.",
+		},
+	}
+}
+
+const maxBindAddresses = 16
+
+func addresses(field func(*Settings) *[]string) value {
+	return typed(field, "addresses", func(text string) ([]string, error) {
+		list := strings.Fields(text)
+		if len(list) == 0 || len(list) > maxBindAddresses {
+			return nil, errors.New("argument must be 1 to 16 addresses")
+		}
+		return list, nil
+	}, func(list []string) string { return strings.Join(list, " ") }).asList()
+}
