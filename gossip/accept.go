@@ -1,0 +1,132 @@
+package gossip
+
+import (
+	"bytes"
+	"errors"
+	"net"
+	"time"
+
+	"github.com/hashicorp/memberlist"
+)
+
+const (
+	// maxInbound bounds the connections served at once on each bound address.
+	maxInbound = 16384
+	maxPacket  = 64 << 10
+	// socketRetry is the pause after an error such as running out of descriptors.
+	socketRetry = 50 * time.Millisecond
+	// memberlistByte opens each memberlist stream: the mark of its label.
+	memberlistByte = 244
+)
+
+func (b *Bus) listen() {
+	for _, tcp := range b.sockets.tcp {
+		b.tasks.Go(func() { b.acceptStreams(tcp) })
+	}
+	for _, udp := range b.sockets.udp {
+		b.tasks.Go(func() { b.readPackets(udp) })
+	}
+}
+
+func (b *Bus) readPackets(udp *net.UDPConn) {
+	buf := make([]byte, maxPacket)
+	for {
+		n, from, err := udp.ReadFrom(buf)
+		switch {
+		case errors.Is(err, net.ErrClosed):
+			return
+		case err != nil:
+			pause(b.ctx, socketRetry, nil)
+		case n > 0:
+			b.members.takePacket(&memberlist.Packet{Buf: bytes.Clone(buf[:n]), From: from, Timestamp: time.Now()})
+		}
+	}
+}
+
+func (b *Bus) acceptStreams(tcp *net.TCPListener) {
+	inUse := make(chan struct{}, maxInbound)
+	for {
+		conn, err := tcp.Accept()
+		if errors.Is(err, net.ErrClosed) {
+			return
+		}
+		if err != nil {
+			b.log.Warn("cannot accept a connection on the cluster bus", "error", err)
+			pause(b.ctx, socketRetry, nil)
+			continue
+		}
+		select {
+		case inUse <- struct{}{}:
+			b.tasks.Go(func() {
+				defer func() { <-inUse }()
+				b.serve(newStream(conn))
+			})
+		default:
+			_ = conn.Close()
+		}
+	}
+}
+
+func (b *Bus) serve(s *stream) {
+	defer s.Close()
+	defer closeWhenDone(b.ctx, s)()
+	_ = s.SetDeadline(time.Now().Add(b.timeout))
+	first, err := s.in.Peek(1)
+	if err != nil {
+		return
+	}
+	if first[0] == memberlistByte {
+		b.members.serveStream(s)
+	} else if err := b.serveNode(s); err != nil {
+		b.log.Debug("closed a connection on the cluster bus", "from", s.RemoteAddr(), "reason", err)
+	}
+}
+
+func (b *Bus) serveNode(s *stream) error {
+	h, err := readGreeting[hello](s)
+	if err == nil {
+		err = h.From.validate()
+	}
+	if err != nil {
+		// The answer tells a node of another release which version this one speaks.
+		return errors.Join(err, writeGreeting(s, welcome{From: b.Self(), Refusal: err.Error()}))
+	}
+	if h.Service != "" {
+		b.adoptLocalIP(s)
+	}
+	b.mu.Lock()
+	channel, handler := b.channels[h.Channel], b.services[h.Service]
+	b.mu.Unlock()
+
+	w := welcome{From: b.Self()}
+	switch {
+	case h.Service != "" && handler == nil, h.Channel != "" && channel == nil:
+		w.Refusal = "not ready for this kind of message"
+	case h.Service == "":
+		w.Refusal = b.refusal(h)
+	}
+	if err := writeGreeting(s, w); err != nil || w.Refusal != "" {
+		return err
+	}
+	if handler != nil {
+		return b.serveCall(s, h.From, handler)
+	}
+	b.Learn(h.From)
+	if channel != nil {
+		return channel.serve(s, h)
+	}
+	return nil
+}
+
+// refusal returns why a node may not use a link to this one, or "".
+func (b *Bus) refusal(h hello) string {
+	switch self := b.Self(); {
+	case h.To != self.ID:
+		return "this is another node"
+	case h.From.Cluster != self.Cluster:
+		return "this node is in another cluster"
+	case !b.admit(h.From.ID):
+		return "this node does not admit the sender"
+	}
+	return ""
+}

@@ -1,0 +1,97 @@
+package gossip
+
+import (
+	"bufio"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"slices"
+	"time"
+)
+
+// MaxMessage is the size of the largest message, request or reply.
+const MaxMessage = 16 << 20
+
+// A frame is a kind, a big-endian 32-bit length and a payload.
+type frameKind byte
+
+const (
+	helloFrame   frameKind = 1 // a hello or a welcome, in JSON
+	messageFrame frameKind = 2 // the caller's bytes
+	beatFrame    frameKind = 3 // empty; shows that the sender is running
+	failureFrame frameKind = 4 // the text of a Handler's error
+)
+
+const (
+	frameHeaderSize = 5
+	// firstChunk is the most that a length alone can make the reader allocate.
+	firstChunk = 64 << 10
+)
+
+var errMalformed = errors.New("malformed bus traffic")
+
+func appendFrame(dst []byte, kind frameKind, payload []byte) []byte {
+	dst = append(dst, byte(kind))
+	dst = binary.BigEndian.AppendUint32(dst, uint32(len(payload)))
+	return append(dst, payload...)
+}
+
+// readFrame returns a payload that the caller may keep. Its memory follows the
+// bytes received, not the length announced.
+func readFrame(r io.Reader, limit int) (frameKind, []byte, error) {
+	var header [frameHeaderSize]byte
+	if _, err := io.ReadFull(r, header[:]); err != nil {
+		return 0, nil, err
+	}
+	kind, length := frameKind(header[0]), binary.BigEndian.Uint32(header[1:])
+	if kind < helloFrame || kind > failureFrame {
+		return 0, nil, fmt.Errorf("%w: a frame of kind %d", errMalformed, kind)
+	}
+	if int64(length) > int64(limit) {
+		return 0, nil, fmt.Errorf("%w: a frame of %d bytes, over the limit of %d", errMalformed, length, limit)
+	}
+	var payload []byte
+	for size := int(length); len(payload) < size; {
+		have := len(payload)
+		chunk := min(size-have, max(have, firstChunk))
+		payload = slices.Grow(payload, chunk)[:have+chunk]
+		if _, err := io.ReadFull(r, payload[have:]); err != nil {
+			return 0, nil, err
+		}
+	}
+	return kind, payload, nil
+}
+
+// stream is a connection on the bus port, with buffered reads.
+type stream struct {
+	net.Conn
+	in *bufio.Reader
+	// patience, unless zero, is how long each read of the socket may wait.
+	patience time.Duration
+}
+
+func newStream(conn net.Conn) *stream {
+	s := &stream{Conn: conn}
+	s.in = bufio.NewReader(patientReader{s})
+	return s
+}
+
+func (s *stream) Read(p []byte) (int, error) { return s.in.Read(p) }
+
+func (s *stream) writeFrame(kind frameKind, payload []byte) error {
+	_, err := s.Write(appendFrame(nil, kind, payload))
+	return err
+}
+
+type patientReader struct{ s *stream }
+
+func (r patientReader) Read(p []byte) (int, error) {
+	if r.s.patience > 0 {
+		if err := r.s.SetReadDeadline(time.Now().Add(r.s.patience)); err != nil {
+			return 0, err
+		}
+	}
+	return r.s.Conn.Read(p)
+}

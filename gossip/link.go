@@ -1,0 +1,158 @@
+package gossip
+
+import (
+	"context"
+	"errors"
+	"sync"
+	"sync/atomic"
+	"time"
+)
+
+const (
+	// A link that keeps failing waits twice as long each time, within these.
+	minBackoff = 5 * time.Millisecond
+	maxBackoff = 200 * time.Millisecond
+	// minPatience bounds the rate of beats.
+	minPatience = 20 * time.Millisecond
+)
+
+// link is the sending side of one channel to one node.
+type link struct {
+	channel *Channel
+	id      string
+	stop    context.CancelFunc
+	state   atomic.Uint32 // a State
+	queued  chan struct{} // the queue has grown
+	retry   chan struct{} // cuts a backoff short
+
+	mu     sync.Mutex
+	queue  []byte             // whole frames
+	hangUp context.CancelFunc // ends the present attempt or connection
+}
+
+func startLink(c *Channel, id string) *link {
+	ctx, stop := context.WithCancel(c.bus.ctx)
+	l := &link{
+		channel: c, id: id, stop: stop, hangUp: func() {},
+		queued: make(chan struct{}, 1), retry: make(chan struct{}, 1),
+	}
+	c.bus.spawn(func() { l.run(ctx) })
+	return l
+}
+
+func (l *link) enqueue(message []byte) bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if len(l.queue) >= MaxMessage {
+		return false
+	}
+	l.queue = appendFrame(l.queue, messageFrame, message)
+	signal(l.queued)
+	return true
+}
+
+func (l *link) takeQueue() []byte {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	frames := l.queue
+	l.queue = nil
+	return frames
+}
+
+// redial starts over, because an address or this node's identity has changed.
+func (l *link) redial() {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.hangUp()
+	signal(l.retry)
+}
+
+func (l *link) run(ctx context.Context) {
+	var backoff time.Duration
+	for {
+		began := time.Now()
+		err := l.connect(ctx)
+		if ctx.Err() != nil {
+			return
+		}
+		wasUp := State(l.state.Load()) == Up
+		l.report(stateAfter(err), err)
+		if wasUp && time.Since(began) > maxBackoff {
+			backoff = 0
+		}
+		pause(ctx, backoff, l.retry)
+		backoff = min(max(2*backoff, minBackoff), maxBackoff)
+	}
+}
+
+// connect makes one attempt and uses the connection until it fails.
+func (l *link) connect(ctx context.Context) error {
+	ctx, hangUp := context.WithCancel(ctx)
+	defer hangUp()
+	l.mu.Lock()
+	l.hangUp = hangUp
+	waiting := len(l.queue)
+	l.mu.Unlock()
+
+	bus := l.channel.bus
+	patience := max(bus.timeout, minPatience)
+	s, err := bus.dialNode(ctx, hello{To: l.id, Channel: l.channel.name, PatienceMillis: uint32(patience.Milliseconds())})
+	if err != nil {
+		if !errors.Is(err, context.Canceled) {
+			l.mu.Lock()
+			l.queue = l.queue[waiting:]
+			l.mu.Unlock()
+		}
+		return err
+	}
+	defer s.Close()
+	s.patience = patience
+	l.report(Up, nil)
+
+	// The first cause wins: closing the socket makes the other side fail too.
+	ctx, fail := context.WithCancelCause(ctx)
+	closeWhenDone(ctx, s)
+	var reader sync.WaitGroup
+	reader.Go(func() { fail(readBeats(s)) })
+	fail(l.writeQueue(ctx, s))
+	reader.Wait()
+	return context.Cause(ctx)
+}
+
+func readBeats(s *stream) error {
+	for {
+		if _, _, err := readFrame(s, 0); err != nil {
+			return err
+		}
+	}
+}
+
+func (l *link) writeQueue(ctx context.Context, s *stream) error {
+	beats := time.NewTicker(s.patience / beatsPerTimeout)
+	defer beats.Stop()
+	err := s.writeFrame(beatFrame, nil)
+	for err == nil {
+		if frames := l.takeQueue(); len(frames) > 0 {
+			_, err = s.Write(frames)
+			continue
+		}
+		select {
+		case <-l.queued:
+		case <-beats.C:
+			err = s.writeFrame(beatFrame, nil)
+		case <-ctx.Done():
+			err = ctx.Err()
+		}
+	}
+	return err
+}
+
+func (l *link) report(state State, cause error) {
+	if State(l.state.Swap(uint32(state))) == state {
+		return
+	}
+	l.channel.bus.log.Debug("cluster link changed", "node", l.id, "channel", l.channel.name, "state", state, "cause", cause)
+	if changed := l.channel.callbacks.Changed; changed != nil {
+		changed(l.id, state)
+	}
+}

@@ -1,0 +1,138 @@
+package gossip
+
+import (
+	"context"
+	"encoding/json"
+	"log/slog"
+	"math/rand/v2"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/hashicorp/memberlist"
+)
+
+// maxJoins bounds the missing peers that are being contacted at once.
+const maxJoins = 8
+
+// membership runs memberlist. A memberlist's name and label are fixed, so each
+// announcement of this node gets a new one, on the same sockets.
+type membership struct {
+	bus       *Bus
+	notices   chan struct{}
+	transport atomic.Pointer[transport] // of the running memberlist
+}
+
+func newMembership(b *Bus) *membership {
+	return &membership{bus: b, notices: make(chan struct{}, 1)}
+}
+
+// wake says that this node's announcement or the address book has changed.
+func (m *membership) wake() { signal(m.notices) }
+
+func (m *membership) run() {
+	for m.bus.ctx.Err() == nil {
+		if err := m.runAs(m.bus.Self()); err != nil {
+			m.bus.log.Error("cannot start gossip", "error", err)
+			pause(m.bus.ctx, m.bus.timeout, m.notices)
+		}
+	}
+}
+
+// runAs returns when the bus closes or self is out of date.
+func (m *membership) runAs(self Peer) error {
+	b := m.bus
+	ctx, cancel := context.WithCancel(b.ctx)
+	defer cancel()
+	metadata, err := json.Marshal(metadataOf(self))
+	if err != nil {
+		return err
+	}
+	t := newTransport(ctx, b.sockets, self.Addr)
+	d := &delegate{ctx: ctx, bus: b, self: self, metadata: metadata}
+	list, err := memberlist.Create(m.config(self, t, d))
+	if err != nil {
+		return err
+	}
+	m.transport.Store(t)
+
+	joins := joiner{list: list, lastTry: map[string]time.Time{}, inFlight: make(chan struct{}, maxJoins)}
+	interval := b.timeout / 2
+	for ctx.Err() == nil && b.Self() == self {
+		joins.contact(b.book.missing(), b.admit, interval)
+		pause(ctx, interval/4, m.notices)
+	}
+	cancel()
+	joins.tasks.Wait()
+	err = list.Shutdown()
+	list.NumMembers() // Takes memberlist's lock, and so outwaits a running callback.
+	b.book.clearAlive()
+	return err
+}
+
+func (m *membership) config(self Peer, t *transport, d *delegate) *memberlist.Config {
+	timeout := m.bus.timeout
+	c := memberlist.DefaultLANConfig()
+	c.Name = self.name()
+	// Packets and streams with another label are dropped.
+	c.Label = self.Cluster
+	c.Transport = t
+	c.Delegate, c.Events, c.Alive = d, d, d
+	c.Logger = slog.NewLogLogger(m.bus.log.Handler(), slog.LevelDebug)
+	c.TCPTimeout = timeout
+	c.ProbeInterval = timeout / 4
+	c.ProbeTimeout = timeout / 8
+	c.SuspicionMaxTimeoutMult = 2
+	c.GossipInterval = min(timeout/10, c.GossipInterval)
+	c.PushPullInterval = min(5*timeout, c.PushPullInterval)
+	// Its LZW tables cost more than the few bytes that they save.
+	c.EnableCompression = false
+	return c
+}
+
+// joiner keeps contacting missing peers, since memberlist never looks for a
+// node that it has declared dead.
+type joiner struct {
+	list     *memberlist.Memberlist
+	lastTry  map[string]time.Time // by memberlist name
+	inFlight chan struct{}
+	tasks    sync.WaitGroup
+}
+
+// contact starts joining some of the peers that were not tried within interval.
+func (j *joiner) contact(missing []Peer, admit func(id string) bool, interval time.Duration) {
+	for name, tried := range j.lastTry {
+		if time.Since(tried) >= interval {
+			delete(j.lastTry, name)
+		}
+	}
+	rand.Shuffle(len(missing), func(a, b int) { missing[a], missing[b] = missing[b], missing[a] })
+	for _, p := range missing {
+		if _, tried := j.lastTry[p.name()]; tried || !admit(p.ID) {
+			continue
+		}
+		select {
+		case j.inFlight <- struct{}{}:
+		default:
+			return
+		}
+		j.lastTry[p.name()] = time.Now()
+		j.tasks.Go(func() {
+			defer func() { <-j.inFlight }()
+			// A peer that stays missing is tried again, and memberlist logs the error.
+			_, _ = j.list.Join([]string{p.Addr.String()})
+		})
+	}
+}
+
+func (m *membership) takePacket(p *memberlist.Packet) {
+	if t := m.transport.Load(); t != nil {
+		t.takePacket(p)
+	}
+}
+
+func (m *membership) serveStream(s *stream) {
+	if t := m.transport.Load(); t != nil {
+		t.serveStream(s)
+	}
+}

@@ -1,0 +1,49 @@
+package gossip
+
+import (
+	"fmt"
+	"net/netip"
+	"regexp"
+)
+
+// Peer is what a node announces about itself.
+type Peer struct {
+	// ID and Cluster each have 1 to 64 letters, digits, dashes or underscores.
+	ID      string `json:"id"`
+	Cluster string `json:"cluster"`
+	// Addr is the address of the node's bus.
+	Addr netip.AddrPort `json:"addr"`
+	// ClientPort is where clients connect, on the same IP.
+	ClientPort uint16 `json:"clientPort"`
+	// Hostname is optional, and has at most 255 bytes.
+	Hostname string `json:"hostname,omitempty"`
+	// Version orders the announcements of one node. It grows at each start
+	// and at each change.
+	Version uint64 `json:"version"`
+}
+
+// These keep an announcement within memberlist's 512 bytes of metadata, past
+// which it panics, and make its fields safe to print in a protocol line.
+var (
+	idPattern       = regexp.MustCompile(`^[\w-]{1,64}$`)
+	hostnamePattern = regexp.MustCompile(`^[\w.-]{0,255}$`)
+)
+
+func (p Peer) validate() error {
+	ip := p.Addr.Addr()
+	switch {
+	case !idPattern.MatchString(p.ID):
+		return fmt.Errorf("node id %.80q is not 1 to 64 letters, digits or dashes", p.ID)
+	case !idPattern.MatchString(p.Cluster):
+		return fmt.Errorf("cluster id %.80q is not 1 to 64 letters, digits or dashes", p.Cluster)
+	case !hostnamePattern.MatchString(p.Hostname):
+		return fmt.Errorf("hostname %.80q is not up to 255 letters, digits, dashes or dots", p.Hostname)
+	case !ip.IsValid() || ip.IsUnspecified() || ip.Zone() != "" || p.Addr.Port() == 0:
+		return fmt.Errorf("%.80q is not an address that other nodes can dial", p.Addr)
+	}
+	return nil
+}
+
+// name is the node's name in memberlist. It includes the address because
+// memberlist refuses a known name at a new address for half a minute.
+func (p Peer) name() string { return p.ID + "@" + p.Addr.String() }
