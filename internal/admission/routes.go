@@ -1,0 +1,46 @@
+package admission
+
+import "shoal/slots"
+
+// Routes says, for each slot, what this node does with a command on it.
+type Routes struct {
+	// Down makes every command on keys answer CLUSTERDOWN.
+	Down bool
+	// Held makes commands on the whole keyspace, such as FLUSHALL and SCAN,
+	// wait. Set it while the node's whole shard is paused.
+	Held  bool
+	Slots [slots.Count]Route
+	// Endpoints holds the "host:port" texts that redirections name.
+	Endpoints []string
+}
+
+// Route is the part of Routes for one slot.
+type Route struct {
+	Status Status
+	// Endpoint indexes Routes.Endpoints: the slot's owner, or for a Migrating
+	// slot the node that imports it.
+	Endpoint uint16
+}
+
+// Status is this node's relation to a slot.
+type Status uint8
+
+// The statuses.
+const (
+	// Unassigned answers "CLUSTERDOWN Hash slot not served".
+	Unassigned Status = iota
+	// Served runs the command.
+	Served
+	// Migrating runs it if the keys are here, and otherwise answers ASK or TRYAGAIN.
+	Migrating
+	// Importing runs it after ASKING, and otherwise answers MOVED.
+	Importing
+	// Replicated runs reads after READONLY, and otherwise answers MOVED.
+	Replicated
+	// Elsewhere answers MOVED.
+	Elsewhere
+	// Held makes the command wait for other routes.
+	Held
+	// Down answers "CLUSTERDOWN The cluster is down".
+	Down
+)

@@ -1,0 +1,144 @@
+// Package arena owns the memory that holds keys and values: mapped from the
+// system, cut into size classes, and never seen by the garbage collector. It is
+// the only place that uses unsafe, and imports nothing from the rest of Shoal.
+//
+// A chunk is one mapping. It is cut into pages; a run of pages is a span; and a
+// span holds blocks of one size class, or a single large block.
+package arena
+
+import (
+	"errors"
+	"fmt"
+	"sync"
+	"sync/atomic"
+	"unsafe"
+
+	"golang.org/x/sys/unix"
+)
+
+const (
+	// RefBits is the width of a Ref. It bounds an arena at 2 TiB.
+	RefBits = 38
+	// MaxBlock is the largest block.
+	MaxBlock = chunkSize - pageSize
+
+	unitShift     = 3 // blocks are aligned to 8 bytes
+	pageShift     = 16
+	chunkShift    = 31
+	pageSize      = 1 << pageShift
+	chunkSize     = 1 << chunkShift
+	pagesPerChunk = chunkSize / pageSize
+	maxChunks     = 1 << (RefBits + unitShift - chunkShift)
+)
+
+// Ref names a block. The zero Ref names none.
+type Ref uint64
+
+func (r Ref) chunk() uint64  { return uint64(r) >> (chunkShift - unitShift) % maxChunks }
+func (r Ref) offset() uint64 { return uint64(r) << unitShift % chunkSize }
+
+// Arena is the memory of one keyspace.
+type Arena struct {
+	bases  [maxChunks]atomic.Pointer[byte]
+	chunks [maxChunks]*chunk
+	heaps  []Heap
+
+	mu        sync.Mutex // guards the chunks' page maps and the fields below
+	mapped    int        // chunks
+	usedPages int
+	idlePages int // free, but not yet returned to the system
+}
+
+// New returns an empty arena with that many heaps.
+func New(heaps int) *Arena {
+	a := &Arena{heaps: make([]Heap, heaps)}
+	for i := range a.heaps {
+		a.heaps[i].arena = a
+	}
+	return a
+}
+
+// Heap returns one of the heaps, for any i. Work that is spread over them
+// seldom waits for a lock.
+func (a *Arena) Heap(i int) *Heap { return &a.heaps[i%len(a.heaps)] }
+
+// Close unmaps the arena. Nothing may use its memory afterwards.
+func (a *Arena) Close() error {
+	var err error
+	for _, c := range a.chunks[:a.mapped] {
+		err = errors.Join(err, unix.Munmap(c.memory))
+	}
+	a.mapped = 0
+	return err
+}
+
+// Usage is an arena's size, in bytes.
+type Usage struct {
+	// Blocks is what is allocated, Spans what that occupies, and Resident adds
+	// the free pages that the system has not been given back yet.
+	Blocks, Spans, Resident int64
+}
+
+// Usage returns the present size.
+func (a *Arena) Usage() Usage {
+	var u Usage
+	for i := range a.heaps {
+		h := &a.heaps[i]
+		h.mu.Lock()
+		u.Blocks += h.allocated
+		h.mu.Unlock()
+	}
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	u.Spans = int64(a.usedPages) * pageSize
+	u.Resident = u.Spans + int64(a.idlePages)*pageSize
+	return u
+}
+
+func (a *Arena) pointer(r Ref) unsafe.Pointer {
+	return unsafe.Add(unsafe.Pointer(a.bases[r.chunk()].Load()), r.offset())
+}
+
+// Bytes returns the first n bytes of a block.
+func (h *Heap) Bytes(r Ref, n int) []byte {
+	return (*[chunkSize]byte)(h.arena.pointer(r))[:n:n]
+}
+
+// Words returns the first n 64-bit words of a block.
+func Words[W ~uint64](h *Heap, r Ref, n int) []W {
+	return unsafe.Slice((*W)(h.arena.pointer(r)), n)
+}
+
+// Prefetch starts to bring two cache lines, from r on, into the cache. Any Ref
+// will do, even a stale or a false one.
+func (h *Heap) Prefetch(r Ref) {
+	prefetch(uintptr(unsafe.Pointer(h.arena.bases[r.chunk()].Load())) + uintptr(r.offset()))
+}
+
+// PrefetchObject is Prefetch for a Go value.
+func PrefetchObject[T any](p *T) { prefetch(uintptr(unsafe.Pointer(p))) }
+
+// addChunk maps address space; pages become memory only as they are touched.
+// Like the Go runtime, it treats a refusal as fatal.
+func (a *Arena) addChunk() *chunk {
+	if a.mapped == maxChunks {
+		panic("arena: the keyspace has reached its limit of 2 TiB")
+	}
+	// The page past the end lets a reader without a lock overshoot a block.
+	memory, err := unix.Mmap(-1, 0, chunkSize+pageSize, unix.PROT_READ|unix.PROT_WRITE,
+		unix.MAP_PRIVATE|unix.MAP_ANON|unix.MAP_NORESERVE)
+	if err != nil {
+		panic(fmt.Sprintf("arena: cannot reserve 2 GiB of address space (check ulimit -v and vm.overcommit_memory): %v", err))
+	}
+	c := &chunk{memory: memory, first: Ref(a.mapped) << (chunkShift - unitShift)}
+	c.used.set(0, 1) // so that no block has the zero Ref
+	adviseHuge(memory[smallStart:])
+	a.chunks[a.mapped] = c
+	a.bases[a.mapped].Store(&memory[0])
+	a.mapped++
+	return c
+}
+
+// smallStart is how much of a chunk uses small pages, so that a nearly empty
+// node stays small.
+const smallStart = 4 << 20

@@ -1,0 +1,150 @@
+package resp
+
+import (
+	"slices"
+	"strconv"
+
+	"github.com/tidwall/redcon"
+)
+
+// Writer appends replies to Buf. Callers describe a reply in RESP3's terms, and
+// a RESP2 client gets what Redis would send in its place.
+type Writer struct {
+	Buf   []byte
+	RESP3 bool
+}
+
+// OK writes +OK.
+func (w *Writer) OK() { w.Buf = redcon.AppendOK(w.Buf) }
+
+// Status writes a simple string. Line breaks become spaces.
+func (w *Writer) Status(s string) { w.Buf = redcon.AppendString(w.Buf, s) }
+
+// Error writes an error that starts with its code. Line breaks become spaces.
+func (w *Writer) Error(s string) { w.Buf = redcon.AppendError(w.Buf, s) }
+
+// Int writes an integer.
+func (w *Writer) Int(n int64) { w.Buf = redcon.AppendInt(w.Buf, n) }
+
+// Count writes an int as an integer.
+func (w *Writer) Count(n int) { w.Int(int64(n)) }
+
+// Flag writes 1 or 0.
+func (w *Writer) Flag(yes bool) {
+	if yes {
+		w.Int(1)
+	} else {
+		w.Int(0)
+	}
+}
+
+// Bulk writes a binary string.
+func (w *Writer) Bulk(b []byte) { w.Buf = redcon.AppendBulk(w.Buf, b) }
+
+// BulkString writes a binary string.
+func (w *Writer) BulkString(s string) { w.Buf = redcon.AppendBulkString(w.Buf, s) }
+
+// BulkInt writes an integer's digits as a binary string.
+func (w *Writer) BulkInt(n int64) {
+	var scratch [20]byte
+	w.Bulk(strconv.AppendInt(scratch[:0], n, 10))
+}
+
+// Text writes text meant for people, such as INFO's.
+func (w *Writer) Text(s string) {
+	if !w.RESP3 {
+		w.BulkString(s)
+		return
+	}
+	w.header('=', len("txt:")+len(s))
+	w.Buf = append(append(append(w.Buf, "txt:"...), s...), "\r\n"...)
+}
+
+// Double writes a floating-point number.
+func (w *Writer) Double(f float64) {
+	if w.RESP3 {
+		w.Buf = append(AppendDouble(append(w.Buf, ','), f), "\r\n"...)
+		return
+	}
+	var scratch [40]byte
+	w.Bulk(AppendDouble(scratch[:0], f))
+}
+
+// Null writes the absence of a string.
+func (w *Writer) Null() {
+	if w.RESP3 {
+		w.Buf = append(w.Buf, "_\r\n"...)
+	} else {
+		w.Buf = redcon.AppendNull(w.Buf)
+	}
+}
+
+// NullArray writes the absence of an array.
+func (w *Writer) NullArray() {
+	if w.RESP3 {
+		w.Null()
+	} else {
+		w.Array(-1)
+	}
+}
+
+// Array announces n replies.
+func (w *Writer) Array(n int) { w.Buf = redcon.AppendArray(w.Buf, n) }
+
+// Map announces n pairs of replies.
+func (w *Writer) Map(n int) {
+	if w.RESP3 {
+		w.header('%', n)
+	} else {
+		w.Array(2 * n)
+	}
+}
+
+// Set announces n replies in no order.
+func (w *Writer) Set(n int) {
+	if w.RESP3 {
+		w.header('~', n)
+	} else {
+		w.Array(n)
+	}
+}
+
+func (w *Writer) header(mark byte, n int) {
+	w.Buf = append(strconv.AppendInt(append(w.Buf, mark), int64(n), 10), "\r\n"...)
+}
+
+// Mark is a place in the output, for an aggregate whose length is known only
+// once its members are written.
+type Mark int
+
+// Mark returns the present place.
+func (w *Writer) Mark() Mark { return Mark(len(w.Buf)) }
+
+// ArrayAt announces the n replies written since m.
+func (w *Writer) ArrayAt(m Mark, n int) { w.insert(m, n, (*Writer).Array) }
+
+// MapAt announces the n pairs written since m.
+func (w *Writer) MapAt(m Mark, n int) { w.insert(m, n, (*Writer).Map) }
+
+// SetAt announces the n members written since m.
+func (w *Writer) SetAt(m Mark, n int) { w.insert(m, n, (*Writer).Set) }
+
+func (w *Writer) insert(m Mark, n int, announce func(*Writer, int)) {
+	end := len(w.Buf)
+	announce(w, n)
+	var scratch [24]byte
+	header := append(scratch[:0], w.Buf[end:]...)
+	w.Buf = slices.Insert(w.Buf[:end], int(m), header...)
+}
+
+// Rewind takes back what was written since m.
+func (w *Writer) Rewind(m Mark) { w.Buf = w.Buf[:m] }
+
+// AppendCommand appends a request.
+func AppendCommand[T string | []byte](dst []byte, args ...T) []byte {
+	dst = redcon.AppendArray(dst, len(args))
+	for _, arg := range args {
+		dst = redcon.AppendBulk(dst, []byte(arg))
+	}
+	return dst
+}
