@@ -32,7 +32,8 @@ func (t *Topology) shardAt(basis Basis, members ...Member) (*Shard, error) {
 type Promote struct {
 	Basis     Basis  `json:"basis"`
 	Candidate Member `json:"candidate"`
-	// Force admits a candidate from outside the in-sync set.
+	// Force admits a candidate from outside the in-sync set, which otherwise
+	// only an asynchronous shard or an empty set does.
 	Force bool `json:"force,omitempty"`
 	// Handover says that the master has drained its gate and given up its lease,
 	// so the members stay in the set.
@@ -44,7 +45,7 @@ func (c Promote) apply(t *Topology) error {
 	if err != nil {
 		return err
 	}
-	if !c.Force && !shard.IsInSync(c.Candidate) {
+	if !c.Force && !shard.Async && len(shard.InSync) > 0 && !shard.IsInSync(c.Candidate) {
 		return Refusal("The node is not in the in-sync set")
 	}
 	var kept []Member
@@ -56,43 +57,28 @@ func (c Promote) apply(t *Topology) error {
 	return nil
 }
 
-// AddMember puts a replica into the in-sync set.
-type AddMember struct {
-	Basis   Basis  `json:"basis"`
-	Master  Member `json:"master"`
-	Replica Member `json:"replica"`
+// SetInSync is a master's change of its in-sync set. It raises the set version
+// even if the members stay the same, so that nothing proposed before it can
+// commit after it.
+type SetInSync struct {
+	Basis    Basis    `json:"basis"`
+	Master   Member   `json:"master"`
+	Replicas []Member `json:"replicas,omitempty"`
+	// Async says that the master no longer waits for replicas.
+	Async bool `json:"async,omitempty"`
 }
 
-func (c AddMember) apply(t *Topology) error {
-	shard, err := t.shardAt(c.Basis, c.Master, c.Replica)
+func (c SetInSync) apply(t *Topology) error {
+	members := append([]Member{c.Master}, c.Replicas...)
+	shard, err := t.shardAt(c.Basis, members...)
 	if err != nil {
 		return err
 	}
 	if shard.Holder() != c.Master {
 		return ErrStale
 	}
-	if !shard.IsInSync(c.Replica) {
-		shard.setInSync(append(shard.InSync, c.Replica)...)
-	}
-	return nil
-}
-
-// DropMember takes a replica out of the in-sync set.
-type DropMember struct {
-	Basis   Basis  `json:"basis"`
-	Master  Member `json:"master"`
-	Replica Member `json:"replica"`
-}
-
-func (c DropMember) apply(t *Topology) error {
-	shard, err := t.shardAt(c.Basis, c.Master, c.Replica)
-	if err != nil {
-		return err
-	}
-	if shard.Holder() != c.Master || c.Replica.ID == shard.Master {
-		return ErrStale
-	}
-	shard.dropMember(c.Replica.ID)
+	shard.setInSync(members...)
+	shard.Async = c.Async
 	return nil
 }
 

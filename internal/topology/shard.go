@@ -31,6 +31,9 @@ type Shard struct {
 	// HandedOver says that the previous master gave up its lease before this
 	// epoch began.
 	HandedOver bool `json:"handedOver,omitempty"`
+	// Async says that the master acknowledges writes without waiting for a
+	// replica, so any replica that holds data may be promoted.
+	Async bool `json:"async,omitempty"`
 
 	// ConfigEpoch is the epoch that Redis's commands show and set. Nothing is
 	// decided by it.
@@ -61,6 +64,7 @@ func (s *Shard) IsInSync(m Member) bool { return slices.Contains(s.InSync, m) }
 // setInSync replaces the in-sync set.
 func (s *Shard) setInSync(members ...Member) {
 	s.InSync = slices.SortedFunc(slices.Values(members), func(a, b Member) int { return cmp.Compare(a.ID, b.ID) })
+	s.InSync = slices.Compact(s.InSync)
 	s.SetVersion++
 }
 
