@@ -1,0 +1,185 @@
+package replog
+
+import (
+	"slices"
+	"sync"
+	"sync/atomic"
+)
+
+const (
+	blockSize = 64 << 10
+	// maxSpareBlocks bounds the memory kept for reuse after a burst.
+	maxSpareBlocks = 32
+)
+
+// A block holds the log's bytes from start on. Only the tail is partly filled.
+type block struct {
+	start Position
+	next  *block
+	data  []byte
+}
+
+func (b *block) limit() Position { return b.start + blockSize }
+
+// Log is the byte log of a node's writes. It keeps what its slowest Reader has
+// not consumed, and the backlog; all of them share one copy. It is safe for
+// concurrent use.
+type Log struct {
+	active atomic.Bool
+	end    atomic.Int64 // written under mu
+
+	mu          sync.Mutex
+	head, tail  *block
+	spare       []*block
+	readers     []*Reader
+	backlogSize int64
+	hasBacklog  bool
+	floor       Position // bytes before it are of a discarded data set
+	eras        []era    // ascending and never empty
+	previous    Mark
+
+	flushed atomic.Int64 // written under flushMu
+	flushMu sync.Mutex
+	sinks   []*Sink
+}
+
+// A Sink passes on what its Reader has not consumed. It runs on an event loop,
+// so it must not wait, and it must not call Flush, AddSink or a remove function.
+type Sink func()
+
+// NewLog returns an empty log that is not yet active.
+func NewLog() *Log {
+	first := &block{data: make([]byte, blockSize)}
+	return &Log{head: first, tail: first, eras: []era{{mark: Mark{ID: NewID()}}}}
+}
+
+// Active reports whether the log has a reader or a backlog. While it has
+// neither, writers need not encode or append anything.
+func (l *Log) Active() bool { return l.active.Load() }
+
+// End returns the position after the last byte appended.
+func (l *Log) End() Position { return Position(l.end.Load()) }
+
+// Append copies p, which must be whole commands, to the log and returns the
+// position after it.
+func (l *Log) Append(p []byte) Position {
+	l.mu.Lock()
+	end := l.End()
+	for len(p) > 0 {
+		if end == l.tail.limit() {
+			l.grow()
+		}
+		n := copy(l.tail.data[end-l.tail.start:], p)
+		p = p[n:]
+		end += Position(n)
+	}
+	l.end.Store(int64(end))
+	l.mu.Unlock()
+	return end
+}
+
+func (l *Log) grow() {
+	l.trim()
+	var b *block
+	if last := len(l.spare) - 1; last >= 0 {
+		b, l.spare = l.spare[last], l.spare[:last]
+	} else {
+		b = &block{data: make([]byte, blockSize)}
+	}
+	b.start = l.tail.limit()
+	l.tail.next = b
+	l.tail = b
+}
+
+// trim releases the blocks and eras that nobody can ask for any more.
+func (l *Log) trim() {
+	keep := l.End()
+	if l.hasBacklog {
+		keep = max(keep-Position(l.backlogSize), l.floor)
+	}
+	for _, r := range l.readers {
+		keep = min(keep, r.Position())
+	}
+	// A reader at a block's very limit still points at that block.
+	for l.head.limit() < keep {
+		b := l.head
+		l.head, b.next = b.next, nil
+		if len(l.spare) < maxSpareBlocks {
+			l.spare = append(l.spare, b)
+		}
+	}
+	for len(l.eras) > 1 && l.eras[1].start <= l.head.start {
+		l.eras = l.eras[1:]
+	}
+}
+
+// Flush returns once every Sink has been offered all that was appended before
+// the call. Whoever appends calls it once a round, holding no slot lock. Sinks
+// run one at a time, so concurrent callers share one write.
+func (l *Log) Flush() {
+	if end := l.end.Load(); l.flushed.Load() < end {
+		l.flushTo(end)
+	}
+}
+
+func (l *Log) flushTo(wanted int64) {
+	l.flushMu.Lock()
+	defer l.flushMu.Unlock()
+	if l.flushed.Load() >= wanted {
+		return
+	}
+	end := l.end.Load()
+	for _, sink := range l.sinks {
+		(*sink)()
+	}
+	l.flushed.Store(end)
+}
+
+// AddSink has Flush call sink whenever there are new bytes. Once remove has
+// returned, sink is not running and will not be called again.
+func (l *Log) AddSink(sink Sink) (remove func()) {
+	l.flushMu.Lock()
+	defer l.flushMu.Unlock()
+	l.sinks = append(l.sinks, &sink)
+	return func() {
+		l.flushMu.Lock()
+		defer l.flushMu.Unlock()
+		l.sinks = slices.DeleteFunc(l.sinks, func(s *Sink) bool { return s == &sink })
+	}
+}
+
+// SetBacklogSize sets how many of the newest bytes a backlog keeps at least.
+func (l *Log) SetBacklogSize(size int64) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.backlogSize = size
+	l.trim()
+}
+
+// KeepBacklog starts or stops keeping a backlog for replicas to resume from.
+func (l *Log) KeepBacklog(keep bool) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.hasBacklog = keep
+	l.updateActive()
+	l.trim()
+}
+
+// updateActive follows a change of readers or backlog. The data changed unseen
+// while the log was inactive, so no earlier id describes it.
+func (l *Log) updateActive() {
+	active := l.hasBacklog || len(l.readers) > 0
+	if active && !l.Active() {
+		mark := l.markAt(l.End())
+		mark.ID = NewID()
+		l.restart(mark)
+	}
+	l.active.Store(active)
+}
+
+// Memory returns the bytes that the log's blocks occupy.
+func (l *Log) Memory() int64 {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return int64(l.tail.limit()-l.head.start) + int64(len(l.spare))*blockSize
+}
