@@ -165,14 +165,18 @@ func (l *Log) KeepBacklog(keep bool) {
 	l.trim()
 }
 
-// updateActive follows a change of readers or backlog. The data changed unseen
-// while the log was inactive, so no earlier id describes it.
+// updateActive follows a change of readers or backlog. The data changes unseen
+// while the log is inactive, so the history skips an offset: nobody can resume
+// across the gap.
 func (l *Log) updateActive() {
 	active := l.hasBacklog || len(l.readers) > 0
-	if active && !l.Active() {
+	if !active && l.Active() {
 		mark := l.markAt(l.End())
-		mark.ID = NewID()
+		mark.Offset++
 		l.restart(mark)
+	}
+	if active && !l.Active() {
+		l.previous = Mark{}
 	}
 	l.active.Store(active)
 }
