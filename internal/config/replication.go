@@ -20,12 +20,27 @@ type Replication struct {
 	ReplicaAnnounceIP     string
 	ReplicaAnnouncePort   int
 	ReplDisklessSync      bool
+	ReplDisklessLoad      DisklessLoad
 	ReplBacklogSize       int64
+	ReplBacklogTTL        time.Duration
 	ReplTimeout           time.Duration
 	ReplPingReplicaPeriod time.Duration
 	MinReplicasToWrite    int
 	MinReplicasMaxLag     time.Duration
 }
+
+// DisklessLoad says when a replica may drop its data before the master's
+// snapshot has arrived whole.
+type DisklessLoad string
+
+// The choices. LoadSwapping is served as LoadIfEmpty, which also keeps the old
+// data until the new is here.
+const (
+	LoadFromDisk DisklessLoad = "disabled"
+	LoadIfEmpty  DisklessLoad = "on-empty-db"
+	LoadSwapping DisklessLoad = "swapdb"
+	LoadFlushing DisklessLoad = "flush-before-load"
+)
 
 // Endpoint is a host and a port. The zero value is none.
 type Endpoint struct {
@@ -36,72 +51,83 @@ type Endpoint struct {
 func replicationSettings() []setting {
 	return []setting{
 		{
-			name: "replicaof", aliases: []string{"slaveof"}, effect: ignored, change: atStart, initial: "",
+			name: "replicaof", aliases: []string{"slaveof"}, effect: works, change: atStart, initial: "",
 			value: endpoint(func(s *Settings) *Endpoint { return &s.ReplicaOf }),
 			doc:   "The master of a standalone replica. REPLICAOF changes it.",
 		},
 		{
-			name: "masterauth", aliases: []string{"primaryauth"}, effect: ignored, initial: "",
+			name: "masterauth", aliases: []string{"primaryauth"}, effect: works, initial: "",
 			value: text(func(s *Settings) *string { return &s.MasterAuth }, "text"),
 			doc:   "The password that a replica gives its master.",
 		},
 		{
-			name: "masteruser", aliases: []string{"primaryuser"}, effect: ignored, initial: "",
+			name: "masteruser", aliases: []string{"primaryuser"}, effect: works, initial: "",
 			value: text(func(s *Settings) *string { return &s.MasterUser }, "text"),
 			doc:   "The user that a replica logs in as.",
 		},
 		{
-			name: "replica-read-only", aliases: []string{"slave-read-only"}, effect: ignored, initial: "yes",
+			name: "replica-read-only", aliases: []string{"slave-read-only"}, effect: works, initial: "yes",
 			value: boolean(func(s *Settings) *bool { return &s.ReplicaReadOnly }),
 			doc:   "Makes a replica refuse writes from clients.",
 		},
 		{
-			name: "replica-serve-stale-data", aliases: []string{"slave-serve-stale-data"}, effect: ignored, initial: "yes",
+			name: "replica-serve-stale-data", aliases: []string{"slave-serve-stale-data"}, effect: works, initial: "yes",
 			value: boolean(func(s *Settings) *bool { return &s.ReplicaServeStaleData }),
 			doc:   "Lets a replica answer while its link to the master is down.",
 		},
 		{
-			name: "replica-priority", aliases: []string{"slave-priority"}, effect: ignored, initial: "100",
+			name: "replica-priority", aliases: []string{"slave-priority"}, effect: works, initial: "100",
 			value: integer(func(s *Settings) *int { return &s.ReplicaPriority }, 0, math.MaxInt32),
 			doc:   "The rank that Sentinel gives this replica. 0 means never promote it.",
 		},
 		{
-			name: "replica-announce-ip", aliases: []string{"slave-announce-ip"}, effect: ignored, initial: "",
+			name: "replica-announce-ip", aliases: []string{"slave-announce-ip"}, effect: works, initial: "",
 			value: text(func(s *Settings) *string { return &s.ReplicaAnnounceIP }, "address"),
 			doc:   "The address that a replica tells its master.",
 		},
 		{
-			name: "replica-announce-port", aliases: []string{"slave-announce-port"}, effect: ignored, initial: "0",
+			name: "replica-announce-port", aliases: []string{"slave-announce-port"}, effect: works, initial: "0",
 			value: integer(func(s *Settings) *int { return &s.ReplicaAnnouncePort }, 0, 65535),
 			doc:   "The port that a replica tells its master. 0 means the real one.",
 		},
 		{
-			name: "repl-diskless-sync", effect: ignored, initial: "yes",
+			name: "repl-diskless-sync", effect: works, initial: "yes",
 			value: boolean(func(s *Settings) *bool { return &s.ReplDisklessSync }),
 			doc:   "Streams a full sync without writing it to disk first.",
 		},
 		{
-			name: "repl-backlog-size", effect: ignored, initial: "10mb",
+			name: "repl-diskless-load", effect: works, initial: "on-empty-db",
+			value: oneOf(func(s *Settings) *DisklessLoad { return &s.ReplDisklessLoad },
+				LoadFromDisk, LoadIfEmpty, LoadSwapping, LoadFlushing),
+			doc: "When a replica loads a full sync straight from the link. Otherwise it stores the snapshot on disk first.",
+		},
+		{
+			name: "repl-backlog-size", effect: works, initial: "10mb",
 			value: memory(func(s *Settings) *int64 { return &s.ReplBacklogSize }, 1, math.MaxInt64),
 			doc:   "How much of the log is kept for replicas that reconnect.",
 		},
 		{
-			name: "repl-timeout", effect: ignored, initial: "60",
+			name: "repl-backlog-ttl", effect: works, initial: "3600",
+			value: seconds(func(s *Settings) *time.Duration { return &s.ReplBacklogTTL }, 0, math.MaxInt32),
+			doc:   "Frees the backlog of a master that has had no replica for this long. 0 means never.",
+		},
+		{
+			name: "repl-timeout", effect: works, initial: "60",
 			value: seconds(func(s *Settings) *time.Duration { return &s.ReplTimeout }, 1, math.MaxInt32),
 			doc:   "Drops a replication link that has been silent this long.",
 		},
 		{
-			name: "repl-ping-replica-period", aliases: []string{"repl-ping-slave-period"}, effect: ignored, initial: "10",
+			name: "repl-ping-replica-period", aliases: []string{"repl-ping-slave-period"}, effect: works, initial: "10",
 			value: seconds(func(s *Settings) *time.Duration { return &s.ReplPingReplicaPeriod }, 1, math.MaxInt32),
 			doc:   "How often a master pings its replicas through the log.",
 		},
 		{
-			name: "min-replicas-to-write", aliases: []string{"min-slaves-to-write"}, effect: ignored, initial: "0",
+			name: "min-replicas-to-write", aliases: []string{"min-slaves-to-write"}, effect: works, initial: "0",
 			value: integer(func(s *Settings) *int { return &s.MinReplicasToWrite }, 0, math.MaxInt32),
 			doc:   "Refuses writes with fewer good replicas than this.",
 		},
 		{
-			name: "min-replicas-max-lag", aliases: []string{"min-slaves-max-lag"}, effect: ignored, initial: "10",
+			name: "min-replicas-max-lag", aliases: []string{"min-slaves-max-lag"}, effect: works, initial: "10",
 			value: seconds(func(s *Settings) *time.Duration { return &s.MinReplicasMaxLag }, 0, math.MaxInt32),
 			doc:   "How lately a replica must have acknowledged to count as good.",
 		},

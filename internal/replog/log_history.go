@@ -35,11 +35,19 @@ type History struct {
 	Backlog    int64
 }
 
+const idBytes = 20
+
 // NewID returns a random replication id.
 func NewID() string {
-	var id [20]byte
+	var id [idBytes]byte
 	_, _ = rand.Read(id[:]) // never fails
 	return hex.EncodeToString(id[:])
+}
+
+// ValidID reports whether id has the form of a replication id.
+func ValidID(id string) bool {
+	b, err := hex.DecodeString(id)
+	return err == nil && len(b) == idBytes
 }
 
 // History returns where the log stands.

@@ -1,0 +1,238 @@
+// Package replication copies a master's data to its replicas with Redis's
+// protocol: a snapshot, then the log. It owns both ends of those links and the
+// node's replication id. In a cluster it only obeys and reports: who leads, and
+// who is waited for, is decided by a Shard. It may import rdb, storage and the
+// packages below them.
+package replication
+
+import (
+	"context"
+	"io"
+	"log/slog"
+	"net"
+	"sync"
+	"time"
+
+	"shoal/internal/admission"
+	"shoal/internal/config"
+	"shoal/internal/replog"
+)
+
+// Data is the keyspace as replication sees it.
+type Data interface {
+	// Dump writes a snapshot to w as RDB. Before the first byte it calls cut with
+	// the log position that the snapshot stands for.
+	Dump(ctx context.Context, w io.Writer, cut func(replog.Position) error) error
+	// Load adds the keys of an RDB stream.
+	Load(ctx context.Context, r io.Reader) error
+	// Clear deletes everything, without logging it.
+	Clear()
+	Empty() bool
+	// Barrier returns once every command that had begun has ended.
+	Barrier()
+}
+
+// Replayer applies one master's stream.
+type Replayer interface {
+	// Apply runs the whole commands and transactions at the start of p, appends
+	// those same bytes to the log, and returns their length. The next call gets
+	// the rest again, with more after it.
+	Apply(p []byte) (int, error)
+}
+
+// Files is the append-only file as replication sees it.
+type Files interface {
+	// Discard says that the data is about to be replaced. The files take no more
+	// of the log until Rebase.
+	Discard() error
+	// Rebase returns once the files hold the present data and follow the log.
+	Rebase(ctx context.Context) error
+	// Progress returns how much of the log is in the file, and how much of that
+	// is synced. on is false if there is no append-only file.
+	Progress() (written, synced replog.Position, on bool)
+	// Changed returns a channel that is closed when Progress may next differ.
+	Changed() <-chan struct{}
+}
+
+// Shard is the cluster's part in replication. Its methods must not wait for a
+// goroutine that is calling Follow, Lead or Halt.
+type Shard interface {
+	// Token names this node and its incarnation to its master, without spaces.
+	Token() string
+	// Discarding is called before a full sync touches the data or the files.
+	Discarding(ctx context.Context) error
+	// InSync reports whether this replica is in its shard's in-sync set.
+	InSync() bool
+	// Admit accepts or refuses a replica. token is empty for a client that is
+	// not a node of the cluster.
+	Admit(token string) (Link, error)
+}
+
+// Link hears of one admitted replica. Its methods are called one at a time.
+type Link interface {
+	// Acked says that the replica has the log up to a position.
+	Acked(replog.Position)
+	// Close says that the connection has ended.
+	Close()
+}
+
+// Options are the parts that an Engine works with.
+type Options struct {
+	Log       *replog.Log
+	Admission *admission.Control
+	Settings  *config.Store
+	Data      Data
+	Files     Files
+	// NewReplayer is called for each connection to a master.
+	NewReplayer func() Replayer
+	// Dial connects to a master.
+	Dial func(ctx context.Context, addr string) (net.Conn, error)
+	// Port returns the port on which this node takes clients.
+	Port   func() int
+	Logger *slog.Logger
+}
+
+// Engine runs a node's side of replication. It starts halted.
+type Engine struct {
+	Options
+	shard Shard // nil on a standalone node
+
+	ctx     context.Context
+	stop    context.CancelFunc
+	workers sync.WaitGroup
+	acks    signal // some replica acknowledged, came or went
+	base    base
+	counts  counters
+
+	// switching orders changes of role, and is held while the old role winds down.
+	switching sync.Mutex
+
+	mu         sync.Mutex
+	leading    bool
+	follower   *follower // nil unless following
+	replicas   []*replica
+	incomplete bool // a full sync has discarded the data and not replaced it
+	refusing   bool // writes get NOREPLICAS
+	handover   *handover
+	lastPing   time.Time
+	// acksRequested is the position after the last GETACK.
+	acksRequested replog.Position
+	aloneSince    time.Time
+}
+
+// New returns a halted Engine.
+func New(options Options) *Engine {
+	e := &Engine{Options: options}
+	e.ctx, e.stop = context.WithCancel(context.Background())
+	e.Log.SetBacklogSize(e.settings().ReplBacklogSize)
+	e.Settings.Watch(func(_, next *config.Settings) {
+		e.Log.SetBacklogSize(next.ReplBacklogSize)
+		e.checkGoodReplicas()
+	})
+	return e
+}
+
+// SetShard puts the Engine under a cluster's control. It must precede Start.
+func (e *Engine) SetShard(shard Shard) { e.shard = shard }
+
+// Start begins work, once the node's own files are loaded. A standalone node
+// takes the role that its settings give.
+func (e *Engine) Start() {
+	e.workers.Go(e.tick)
+	if e.shard == nil {
+		e.ReplicaOf(e.settings().ReplicaOf)
+	}
+}
+
+// Close ends every link and waits for the Engine's goroutines.
+func (e *Engine) Close() {
+	e.stop()
+	e.Halt()
+	e.workers.Wait()
+}
+
+func (e *Engine) settings() *config.Settings { return e.Settings.Current() }
+
+// Follow makes the node a replica of the master at addr, and keeps trying until
+// its role is changed again. It does nothing if that is its master already.
+func (e *Engine) Follow(addr string) {
+	e.switching.Lock()
+	defer e.switching.Unlock()
+	if f := e.following(); f == nil || f.addr != addr {
+		e.follow(addr, nil)
+	}
+}
+
+func (e *Engine) follow(addr string, takeover chan<- error) {
+	e.halt()
+	if e.ctx.Err() != nil {
+		return
+	}
+	f := newFollower(e, addr, takeover)
+	e.mu.Lock()
+	e.follower = f
+	e.mu.Unlock()
+	go f.run()
+}
+
+func (e *Engine) following() *follower {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	return e.follower
+}
+
+// Lead makes the node a master that goes on under a new replication id. The old
+// id holds up to the present offset. It does nothing if it leads under id already.
+func (e *Engine) Lead(id string) {
+	e.switching.Lock()
+	defer e.switching.Unlock()
+	if !e.isLeading() || e.Log.History().Current.ID != id {
+		e.lead(id)
+	}
+}
+
+func (e *Engine) lead(id string) {
+	e.halt()
+	e.Log.Branch(id)
+	e.rebase()
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	e.leading, e.incomplete = true, false
+	e.aloneSince = time.Now()
+}
+
+func (e *Engine) isLeading() bool {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	return e.leading
+}
+
+// Halt makes the node neither lead nor follow. Once it returns, nothing more is
+// applied or acknowledged.
+func (e *Engine) Halt() {
+	e.switching.Lock()
+	defer e.switching.Unlock()
+	e.halt()
+}
+
+func (e *Engine) halt() {
+	e.mu.Lock()
+	f := e.follower
+	e.leading = false
+	e.mu.Unlock()
+	if f != nil {
+		f.stop()
+	}
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	e.follower = nil
+	e.dropReplicas(errRoleChanged)
+}
+
+// History returns the log's place in the replication history. ok is false from
+// when a full sync discards the data until one has replaced it.
+func (e *Engine) History() (history replog.History, ok bool) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	return e.Log.History(), !e.incomplete
+}

@@ -1,0 +1,283 @@
+package replication
+
+import (
+	"bufio"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"strconv"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"shoal/internal/replog"
+	"shoal/internal/resp"
+)
+
+// A follower retries fast at first, because after a failover its new master
+// refuses it until a lease has run out.
+const (
+	fastRetry    = 20 * time.Millisecond
+	fastRetryFor = 3 * time.Second
+	slowRetry    = 250 * time.Millisecond
+	// failedSyncRetry follows a failure that another try is likely to repeat.
+	failedSyncRetry = time.Second
+	dialTimeout     = 2 * time.Second
+)
+
+// LinkState is how far a replica's link to its master has come.
+type LinkState int32
+
+// The states.
+const (
+	Disconnected LinkState = iota
+	Connecting
+	Handshaking
+	Syncing
+	Connected
+)
+
+// String returns the name that ROLE gives the state.
+func (s LinkState) String() string {
+	return [...]string{"connect", "connecting", "handshake", "sync", "connected"}[s]
+}
+
+// follower is the replica's end of the link, across reconnections.
+type follower struct {
+	engine *Engine
+	addr   string
+	ctx    context.Context
+	cancel context.CancelFunc
+	done   chan struct{}
+	// takeover, if set, makes the first PSYNC end a FAILOVER, and gets its outcome.
+	takeover chan<- error
+
+	state atomic.Int32
+	// heard and downSince are on the clock of uptime. downSince is 0 until the
+	// link has been up.
+	heard, downSince atomic.Int64
+	// Of the snapshot in transit. syncSize is 0 if it was not announced.
+	syncSize, syncRead atomic.Int64
+}
+
+func newFollower(e *Engine, addr string, takeover chan<- error) *follower {
+	f := &follower{engine: e, addr: addr, takeover: takeover, done: make(chan struct{})}
+	f.ctx, f.cancel = context.WithCancel(e.ctx)
+	return f
+}
+
+func (f *follower) stop() {
+	f.cancel()
+	<-f.done
+}
+
+func (f *follower) connected() bool { return LinkState(f.state.Load()) == Connected }
+
+func (f *follower) enter(state LinkState) {
+	was := LinkState(f.state.Swap(int32(state)))
+	if was == Connected {
+		f.downSince.Store(uptime())
+	}
+	if f.engine.shard == nil && (was == Connected || state == Connected) {
+		f.engine.Admission.SetRole(true, state != Connected)
+	}
+}
+
+func (f *follower) run() {
+	defer close(f.done)
+	f.engine.Logger.Info("following a master", "master", f.addr)
+	lastUp, lastError := time.Now(), ""
+	for {
+		before := f.engine.Log.End()
+		err := f.connect()
+		reached := LinkState(f.state.Load())
+		f.enter(Disconnected)
+		f.reportTakeover(err)
+		if f.ctx.Err() != nil {
+			return
+		}
+		if f.engine.Log.End() != before {
+			lastError = ""
+		}
+		if err.Error() != lastError {
+			lastError = err.Error()
+			f.engine.Logger.Warn("no link to the master; will keep trying", "master", f.addr, "reason", err)
+		}
+		if reached == Connected {
+			lastUp = time.Now()
+		}
+		wait := slowRetry
+		if reached == Syncing || errors.Is(err, errCannotApply) {
+			wait = failedSyncRetry
+		} else if time.Since(lastUp) < fastRetryFor {
+			wait = fastRetry
+		}
+		if !sleep(f.ctx, wait) {
+			return
+		}
+	}
+}
+
+func (f *follower) reportTakeover(err error) {
+	if f.takeover != nil {
+		f.takeover <- err
+		f.takeover = nil
+	}
+}
+
+// upstream is one connection to the master.
+type upstream struct {
+	*follower
+	conn net.Conn
+	in   *bufio.Reader
+	// deadlineSet is when the read deadline was last moved, on the clock of uptime.
+	deadlineSet int64
+}
+
+// connect runs one connection until it fails.
+func (f *follower) connect() error {
+	f.enter(Connecting)
+	dialing, cancel := context.WithTimeout(f.ctx, dialTimeout)
+	conn, err := f.engine.Dial(dialing, f.addr)
+	cancel()
+	if err != nil {
+		return err
+	}
+	defer conn.Close()
+	defer context.AfterFunc(f.ctx, func() { _ = conn.Close() })()
+	u := &upstream{follower: f, conn: conn}
+	u.in = bufio.NewReaderSize(u, readSize)
+
+	f.enter(Handshaking)
+	if err := u.greet(); err != nil {
+		return err
+	}
+	answer, err := u.askToSync()
+	if err != nil {
+		return err
+	}
+	f.reportTakeover(nil)
+	if !answer.full {
+		f.engine.Logger.Info("resuming from the master's backlog", "master", f.addr)
+		return u.stream(answer)
+	}
+	f.enter(Syncing)
+	if err := u.receiveSnapshot(answer.begins); err != nil {
+		return fmt.Errorf("full sync: %w", err)
+	}
+	return u.stream(answer)
+}
+
+// Read reads from the master, and fails if it is silent for repl-timeout.
+func (u *upstream) Read(p []byte) (int, error) {
+	// Moving the deadline costs as much as a command, so it moves in steps.
+	const step = 100 * time.Millisecond
+	if now := uptime(); u.deadlineSet == 0 || now-u.deadlineSet > int64(step) {
+		u.deadlineSet = now
+		if err := u.conn.SetDeadline(time.Now().Add(u.engine.settings().ReplTimeout + step)); err != nil {
+			return 0, err
+		}
+	}
+	n, err := u.conn.Read(p)
+	if n > 0 {
+		u.heard.Store(uptime())
+		u.engine.counts.received.Add(int64(n))
+	}
+	return n, err
+}
+
+func (u *upstream) send(args ...string) error {
+	_, err := u.conn.Write(resp.AppendCommand(nil, args...))
+	return err
+}
+
+func (u *upstream) greet() error {
+	e := u.engine
+	settings := e.settings()
+	var commands [][]string
+	switch {
+	case settings.MasterAuth == "":
+	case settings.MasterUser == "":
+		commands = append(commands, []string{"AUTH", settings.MasterAuth})
+	default:
+		commands = append(commands, []string{"AUTH", settings.MasterUser, settings.MasterAuth})
+	}
+	port := strconv.Itoa(cmp.Or(settings.ReplicaAnnouncePort, e.Port()))
+	commands = append(commands, []string{"REPLCONF", "listening-port", port})
+	if settings.ReplicaAnnounceIP != "" {
+		commands = append(commands, []string{"REPLCONF", "ip-address", settings.ReplicaAnnounceIP})
+	}
+	commands = append(commands, []string{"REPLCONF", "capa", "eof", "capa", "psync2"})
+	if e.shard != nil {
+		commands = append(commands, []string{"REPLCONF", MemberOption, e.shard.Token()})
+	}
+	var request []byte
+	for _, command := range commands {
+		request = resp.AppendCommand(request, command...)
+	}
+	if _, err := u.conn.Write(request); err != nil {
+		return err
+	}
+	for _, command := range commands {
+		_, err := resp.ReadStatus(u.in)
+		var refusal resp.ErrorReply
+		switch {
+		case err == nil:
+		case !errors.As(err, &refusal):
+			return err
+		case command[0] == "AUTH" || strings.HasPrefix(string(refusal), "NOAUTH"):
+			return fmt.Errorf("the master refused to log this node in; check masterauth and masteruser: %w", err)
+		case command[1] == MemberOption:
+			return err
+		}
+	}
+	return nil
+}
+
+// syncAnswer is the master's answer to PSYNC.
+type syncAnswer struct {
+	full bool
+	// begins is the master's id, and the offset from which this node goes by it.
+	begins replog.Mark
+}
+
+func (u *upstream) askToSync() (syncAnswer, error) {
+	e := u.engine
+	own := e.Log.MarkAt(e.Log.End())
+	request := []string{"PSYNC", own.ID, strconv.FormatInt(own.Offset+1, 10)}
+	_, whole := e.History()
+	switch {
+	case u.takeover != nil:
+		request = append(request, "FAILOVER")
+	case own.ID == "" || !whole:
+		own, request = replog.Mark{}, []string{"PSYNC", "?", "-1"}
+	}
+	if err := u.send(request...); err != nil {
+		return syncAnswer{}, err
+	}
+	line, err := resp.ReadStatus(u.in)
+	if err != nil {
+		return syncAnswer{}, err
+	}
+	return parseSyncAnswer(line, own)
+}
+
+func parseSyncAnswer(line string, own replog.Mark) (syncAnswer, error) {
+	words := strings.Split(line, " ")
+	answer := syncAnswer{full: words[0] == "FULLRESYNC", begins: own}
+	valid := answer.full && len(words) == 3 || words[0] == "CONTINUE" && len(words) <= 3 && own.ID != ""
+	if valid && len(words) > 1 {
+		answer.begins.ID = words[1]
+		valid = replog.ValidID(words[1])
+	}
+	if valid && len(words) > 2 {
+		offset, err := strconv.ParseUint(words[2], 10, 62)
+		answer.begins.Offset, valid = int64(offset), err == nil
+	}
+	if !valid {
+		return syncAnswer{}, fmt.Errorf("unexpected answer to PSYNC: %.100q", line)
+	}
+	return answer, nil
+}

@@ -1,0 +1,90 @@
+package replication
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+
+	"shoal/internal/replog"
+	"shoal/internal/resp"
+)
+
+// maxReplicaRequest bounds what a replica may say at once on its link.
+const maxReplicaRequest = 4 << 10
+
+// MemberOption is the REPLCONF option that carries a Shard's token.
+const MemberOption = "shoal-member"
+
+// listen reads the replica's acknowledgements until the link fails.
+func (r *replica) listen() error {
+	var (
+		parser = resp.Parser{MaxBulk: maxReplicaRequest}
+		buf    = make([]byte, 0, maxReplicaRequest)
+		args   [][]byte
+	)
+	for len(buf) < cap(buf) {
+		n, err := r.conn.Read(buf[len(buf):cap(buf)])
+		if err != nil {
+			return err
+		}
+		r.heard.Store(uptime())
+		rest := buf[:len(buf)+n]
+		for {
+			if args, n, err = parser.Parse(rest, args[:0]); err != nil {
+				return err
+			}
+			if n == 0 {
+				break
+			}
+			if err := r.hear(args); err != nil {
+				return err
+			}
+			rest = rest[n:]
+		}
+		buf = append(buf[:0], rest...)
+	}
+	return errors.New("it sent an oversized request")
+}
+
+// hear acts on one request. A reply would corrupt the stream, so there is none.
+func (r *replica) hear(args [][]byte) error {
+	is := func(i int, word string) bool { return i+1 < len(args) && bytes.EqualFold(args[i], []byte(word)) }
+	switch {
+	case !is(0, "REPLCONF"):
+	case is(1, MemberOption):
+		r.leave()
+		if r.engine.shard != nil {
+			member, err := r.engine.shard.Admit(string(args[2]))
+			if err != nil {
+				return fmt.Errorf("its new incarnation was refused: %w", err)
+			}
+			r.member = member
+		}
+	case is(1, "ACK"):
+		if is(3, "FACK") {
+			if p, ok := r.position(args[4]); ok && p > r.synced.Load() {
+				r.synced.Store(p)
+			}
+		}
+		if p, ok := r.position(args[2]); ok && p >= r.acked.Load() {
+			r.acked.Store(p)
+			if r.member != nil {
+				r.member.Acked(replog.Position(p))
+			}
+		}
+		r.noteFirst()
+		r.engine.acks.notify()
+	}
+	return nil
+}
+
+// position translates an acknowledged offset. It refuses one that this link
+// cannot have brought the replica to.
+func (r *replica) position(offset []byte) (p int64, ok bool) {
+	n, ok := resp.ParseInt(offset)
+	origin := r.origin.Load()
+	if !ok || n < 0 || n > int64(r.engine.Log.End())-origin || phase(r.phase.Load()) == awaitingSnapshot {
+		return 0, false
+	}
+	return origin + n, true
+}

@@ -1,0 +1,241 @@
+package replication
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"slices"
+	"strconv"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"shoal/internal/replog"
+	"shoal/internal/resp"
+)
+
+// maxReplicas bounds the links of one node, each of which costs a write a round.
+const maxReplicas = 256
+
+var (
+	errRoleChanged    = errors.New("this node's role changed")
+	errHistoryChanged = errors.New("this node's own master changed its history")
+	errNoMasterLink   = resp.ErrorReply("NOMASTERLINK Can't SYNC while not connected with my master")
+)
+
+// Greeting is what a replica says of itself with REPLCONF before it asks to sync.
+type Greeting struct {
+	IP   string
+	Port int
+	// EOF says that it can take a snapshot of unknown length.
+	EOF bool
+	// PSYNC2 says that it can change its replication id without a full sync.
+	PSYNC2 bool
+	// SnapshotOnly says that it does not want the log.
+	SnapshotOnly bool
+	// Token is its Shard's, if it is a node of the cluster.
+	Token string
+}
+
+// Request is a PSYNC or a SYNC.
+type Request struct {
+	Greeting
+	// Legacy marks a SYNC, which cannot resume and may never acknowledge.
+	Legacy bool
+	// From is the state that the replica holds.
+	From replog.Mark
+	// Takeover asks this node to become the master first, to end a FAILOVER.
+	Takeover bool
+}
+
+type phase int32
+
+const (
+	awaitingSnapshot phase = iota
+	sendingSnapshot
+	online
+)
+
+func (p phase) String() string { return [...]string{"wait_bgsave", "send_bulk", "online"}[p] }
+
+// replica is the master's end of one link.
+type replica struct {
+	Request
+	engine *Engine
+	conn   net.Conn
+	ctx    context.Context
+	drop   context.CancelCauseFunc
+	feed   *feed
+	member Link // nil on a standalone node
+
+	phase atomic.Int32
+	// origin is the position at which the replication offset would be 0.
+	origin atomic.Int64
+	// acked and synced are positions, or -1 before the first acknowledgement.
+	acked, synced atomic.Int64
+	// heard is when the replica last sent anything, on the clock of uptime.
+	heard     atomic.Int64
+	firstAck  chan struct{}
+	noteFirst func()
+
+	overSoftLimit time.Time // since when; guarded by engine.mu
+}
+
+var processStart = time.Now()
+
+// uptime is a monotonic clock that fits an atomic integer.
+func uptime() int64 { return int64(time.Since(processStart)) }
+
+func since(then *atomic.Int64) time.Duration { return time.Duration(uptime() - then.Load()) }
+
+func (r *replica) online() bool { return phase(r.phase.Load()) == online }
+
+func (r *replica) name() string { return net.JoinHostPort(r.IP, strconv.Itoa(r.Port)) }
+
+// Serve answers a request to sync, and feeds the replica until either side ends
+// the link. It closes conn, unless it returns an error: then it has refused the
+// request and written nothing, and the error is the reply.
+func (e *Engine) Serve(conn net.Conn, request Request) error {
+	if request.Takeover {
+		if err := e.takeOver(request.From.ID); err != nil {
+			return err
+		}
+	}
+	host, _, _ := net.SplitHostPort(conn.RemoteAddr().String())
+	request.IP = cmp.Or(request.IP, host)
+	r := &replica{Request: request, engine: e, conn: conn, firstAck: make(chan struct{})}
+	r.noteFirst = sync.OnceFunc(func() { close(r.firstAck) })
+	r.acked.Store(-1)
+	r.synced.Store(-1)
+	r.heard.Store(uptime())
+	r.ctx, r.drop = context.WithCancelCause(e.ctx)
+	defer r.drop(nil)
+	defer r.leave()
+	if err := r.join(); err != nil {
+		return resp.ErrorReply("NOMASTERLINK " + err.Error())
+	}
+	resumed, err := e.attach(r)
+	if err != nil {
+		return err
+	}
+	defer e.detach(r)
+	r.run(resumed)
+	return nil
+}
+
+func (r *replica) join() error {
+	if shard := r.engine.shard; shard != nil {
+		member, err := shard.Admit(r.Token)
+		if err != nil {
+			return err
+		}
+		r.member = member
+	}
+	return nil
+}
+
+func (r *replica) leave() {
+	if r.member != nil {
+		r.member.Close()
+		r.member = nil
+	}
+}
+
+// attach lists the replica and opens its reader. The history cannot change
+// without dropping it from here on.
+func (e *Engine) attach(r *replica) (resumed bool, err error) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	switch {
+	case e.handover != nil:
+		return false, resp.ErrorReply("NOMASTERLINK Can't SYNC while failing over")
+	case e.ctx.Err() != nil, !e.leading && (e.follower == nil || !e.follower.connected()):
+		return false, errNoMasterLink
+	case len(e.replicas) >= maxReplicas:
+		return false, resp.ErrorReply(fmt.Sprintf("ERR this node already has %d replicas", maxReplicas))
+	}
+	reader, resumed := e.Log.Resume(r.From.ID, r.From.Offset)
+	if resumed {
+		e.counts.resumed.Add(1)
+	} else {
+		reader = e.Log.NewReader()
+		e.counts.full.Add(1)
+		if r.From.ID != "" {
+			e.counts.notResumed.Add(1)
+		}
+	}
+	if !r.SnapshotOnly {
+		e.Log.KeepBacklog(true)
+	}
+	r.origin.Store(int64(reader.Position()) - reader.Mark().Offset)
+	r.feed = newFeed(r, reader)
+	e.replicas = append(e.replicas, r)
+	e.workers.Add(1)
+	return resumed, nil
+}
+
+func (e *Engine) detach(r *replica) {
+	defer e.workers.Done()
+	r.feed.reader.Close()
+	e.mu.Lock()
+	e.replicas = slices.DeleteFunc(e.replicas, func(other *replica) bool { return other == r })
+	e.aloneSince = time.Now()
+	e.mu.Unlock()
+	e.acks.notify()
+	e.checkGoodReplicas()
+}
+
+// dropReplicas needs e.mu.
+func (e *Engine) dropReplicas(cause error) {
+	for _, r := range e.replicas {
+		r.drop(cause)
+		_ = r.conn.Close() // so that it gets no byte of another history
+	}
+	e.replicas = nil
+	e.acks.notify()
+}
+
+func (r *replica) run(resumed bool) {
+	e := r.engine
+	context.AfterFunc(r.ctx, func() { _ = r.conn.Close() })
+	removeSink := e.Log.AddSink(r.feed.sink)
+	var helpers sync.WaitGroup
+	helpers.Go(func() { r.drop(r.listen()) })
+	var err error
+	if resumed {
+		err = r.resume()
+	} else {
+		helpers.Go(r.pace)
+		err = r.fullSync()
+	}
+	if err == nil && !r.SnapshotOnly {
+		e.checkGoodReplicas()
+		err = r.feed.run()
+	}
+	r.drop(err)
+	_ = r.conn.Close()
+	removeSink()
+	helpers.Wait()
+	if err != nil {
+		e.Logger.Info("lost a replica", "replica", r.name(), "reason", context.Cause(r.ctx))
+	}
+}
+
+func (r *replica) resume() error {
+	history := r.engine.Log.History()
+	line := "+CONTINUE"
+	if r.PSYNC2 {
+		line += " " + history.Current.ID
+	}
+	// A node of the cluster is told where the id began, since an id tells the
+	// epoch and the node must not claim an epoch that it has not reached.
+	if r.Token != "" && r.From.ID != history.Current.ID {
+		line += " " + strconv.FormatInt(history.Previous.Offset, 10)
+	}
+	r.engine.Logger.Info("a replica resumes", "replica", r.name(), "behind_bytes", r.feed.reader.Lag())
+	r.phase.Store(int32(online))
+	_, err := r.feed.Write([]byte(line + "\r\n"))
+	return err
+}

@@ -1,0 +1,130 @@
+package replication
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"os"
+	"time"
+
+	"shoal/internal/replog"
+)
+
+// keepAlivePeriod is how often either side says that it is alive while it is
+// busy with a snapshot.
+const keepAlivePeriod = time.Second
+
+// fullSync sends a snapshot, and leaves the reader at its cut.
+func (r *replica) fullSync() error {
+	e := r.engine
+	started := time.Now()
+	e.Logger.Info("starting a full sync", "replica", r.name(), "its_id", r.From.ID, "its_offset", r.From.Offset)
+	diskless := r.EOF && e.settings().ReplDisklessSync
+	send := r.sendWithLength
+	if diskless {
+		send = r.sendWithMark
+	}
+	if err := send(); err != nil {
+		return err
+	}
+	e.Logger.Info("sent a snapshot", "replica", r.name(), "bytes", r.feed.sent.Load(), "took", time.Since(started))
+	r.heard.Store(uptime())
+	r.phase.Store(int32(online))
+	// Redis looks for the mark only at the end of a read, so nothing may follow
+	// the mark until the replica has spoken.
+	if diskless && r.Token == "" && !r.SnapshotOnly {
+		select {
+		case <-r.firstAck:
+		case <-r.ctx.Done():
+			return context.Cause(r.ctx)
+		}
+	}
+	return nil
+}
+
+func (r *replica) keepAlive() (stop func()) {
+	// The link's other reads and writes report a failure.
+	return every(keepAlivePeriod, func() { _, _ = r.feed.Write([]byte("\n")) })
+}
+
+func (r *replica) announceCut(cut replog.Position) error {
+	r.feed.reader.SkipTo(cut)
+	if r.Legacy {
+		return nil
+	}
+	mark := r.feed.reader.Mark()
+	_, err := fmt.Fprintf(r.feed, "+FULLRESYNC %s %d\r\n", mark.ID, mark.Offset)
+	return err
+}
+
+// sendWithMark streams the snapshot between two copies of a random mark.
+func (r *replica) sendWithMark() error {
+	stop := r.keepAlive()
+	defer stop()
+	mark := replog.NewID()
+	err := r.engine.Data.Dump(r.ctx, r.feed, func(cut replog.Position) error {
+		stop()
+		if err := r.announceCut(cut); err != nil {
+			return err
+		}
+		r.phase.Store(int32(sendingSnapshot))
+		_, err := fmt.Fprintf(r.feed, "$EOF:%s\r\n", mark)
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	_, err = io.WriteString(r.feed, mark)
+	return err
+}
+
+// sendWithLength writes the snapshot to a file first, to learn its length.
+func (r *replica) sendWithLength() error {
+	stop := r.keepAlive()
+	defer stop()
+	file, err := r.engine.newSpool()
+	if err != nil {
+		return err
+	}
+	defer file.discard()
+	if err := r.engine.Data.Dump(r.ctx, file, r.announceCut); err != nil {
+		return err
+	}
+	size, err := file.rewind()
+	if err != nil {
+		return err
+	}
+	stop()
+	r.phase.Store(int32(sendingSnapshot))
+	if _, err := fmt.Fprintf(r.feed, "$%d\r\n", size); err != nil {
+		return err
+	}
+	_, err = io.Copy(r.feed, file)
+	return err
+}
+
+// spool is a file that holds a snapshot in transit.
+type spool struct{ *os.File }
+
+func (e *Engine) newSpool() (spool, error) {
+	file, err := os.CreateTemp(e.settings().Dir, "temp-sync-*.rdb")
+	if err != nil {
+		return spool{}, fmt.Errorf("cannot hold the snapshot on disk: %w", err)
+	}
+	// Without a name it leaves nothing behind after a crash. Where an open file
+	// cannot be removed, discard does it.
+	_ = os.Remove(file.Name())
+	return spool{file}, nil
+}
+
+func (s spool) rewind() (size int64, err error) {
+	if size, err = s.Seek(0, io.SeekCurrent); err == nil {
+		_, err = s.Seek(0, io.SeekStart)
+	}
+	return size, err
+}
+
+func (s spool) discard() {
+	_ = s.Close()
+	_ = os.Remove(s.Name())
+}

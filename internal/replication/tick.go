@@ -1,0 +1,105 @@
+package replication
+
+import (
+	"errors"
+	"fmt"
+	"time"
+
+	"shoal/internal/admission"
+	"shoal/internal/resp"
+)
+
+const tickPeriod = 250 * time.Millisecond
+
+var (
+	pingRecord   = resp.AppendCommand(nil, "PING")
+	getAckRecord = resp.AppendCommand(nil, "REPLCONF", "GETACK", "*")
+)
+
+// tick does the master's periodic work.
+func (e *Engine) tick() {
+	for sleep(e.ctx, tickPeriod) {
+		e.dropLaggards()
+		e.ping()
+		e.expireBacklog()
+		e.checkGoodReplicas()
+	}
+}
+
+func (e *Engine) dropLaggards() {
+	settings := e.settings()
+	limit := settings.ClientOutputBufferLimit.Replica
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	for _, r := range e.replicas {
+		if r.online() && !r.Legacy && since(&r.heard) > settings.ReplTimeout {
+			r.drop(errors.New("it was silent for repl-timeout"))
+		}
+		switch {
+		case limit.Soft == 0 || !r.feed.caughtUp.Load() || r.feed.reader.Lag() <= max(limit.Soft, settings.ReplBacklogSize):
+			r.overSoftLimit = time.Time{}
+		case r.overSoftLimit.IsZero():
+			r.overSoftLimit = time.Now()
+		case time.Since(r.overSoftLimit) > limit.SoftFor:
+			r.drop(fmt.Errorf("it stayed more than %d bytes behind; raise client-output-buffer-limit for replicas", limit.Soft))
+		}
+	}
+}
+
+// ping shows idle replicas that the master is alive. A pause is meant to hold
+// the offset still, so it stops pings too.
+func (e *Engine) ping() {
+	e.mu.Lock()
+	if len(e.replicas) == 0 {
+		e.lastPing = time.Now()
+	}
+	due := e.leading && time.Since(e.lastPing) >= e.settings().ReplPingReplicaPeriod && !e.Admission.State().WritesPaused()
+	if due {
+		e.lastPing = time.Now()
+		e.Log.Append(pingRecord)
+	}
+	e.mu.Unlock()
+	if due {
+		e.Log.Flush()
+	}
+}
+
+func (e *Engine) expireBacklog() {
+	ttl := e.settings().ReplBacklogTTL
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	if e.leading && len(e.replicas) == 0 && ttl > 0 && time.Since(e.aloneSince) > ttl {
+		e.Log.KeepBacklog(false)
+	}
+}
+
+// goodReplicas counts those that were heard from lately. It needs e.mu.
+func (e *Engine) goodReplicas() int {
+	good := 0
+	for _, r := range e.replicas {
+		if r.online() && !r.SnapshotOnly && since(&r.heard).Truncate(time.Second) <= e.settings().MinReplicasMaxLag {
+			good++
+		}
+	}
+	return good
+}
+
+// checkGoodReplicas applies min-replicas-to-write. In a cluster the Shard does.
+func (e *Engine) checkGoodReplicas() {
+	if e.shard != nil {
+		return
+	}
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	settings := e.settings()
+	refuse := e.leading && settings.MinReplicasMaxLag > 0 && e.goodReplicas() < settings.MinReplicasToWrite
+	if refuse == e.refusing {
+		return
+	}
+	e.refusing = refuse
+	text := ""
+	if refuse {
+		text = "NOREPLICAS Not enough good replicas to write."
+	}
+	e.Admission.RefuseWrites(admission.TooFewReplicas, text)
+}
