@@ -147,7 +147,9 @@ func (e *Engine) Start() {
 // Close ends every link and waits for the Engine's goroutines.
 func (e *Engine) Close() {
 	e.stop()
-	e.Halt()
+	e.switching.Lock()
+	e.halt()
+	e.switching.Unlock()
 	e.workers.Wait()
 }
 
@@ -164,7 +166,7 @@ func (e *Engine) Follow(addr string) {
 }
 
 func (e *Engine) follow(addr string, takeover chan<- error) {
-	e.halt()
+	e.stepDown()
 	if e.ctx.Err() != nil {
 		return
 	}
@@ -196,9 +198,11 @@ func (e *Engine) lead(id string) {
 	e.Log.Branch(id)
 	e.rebase()
 	e.mu.Lock()
-	defer e.mu.Unlock()
 	e.leading, e.incomplete = true, false
 	e.aloneSince = time.Now()
+	e.mu.Unlock()
+	e.checkGoodReplicas()
+	e.Admission.SetRole(false, false)
 }
 
 func (e *Engine) isLeading() bool {
@@ -207,12 +211,20 @@ func (e *Engine) isLeading() bool {
 	return e.leading
 }
 
-// Halt makes the node neither lead nor follow. Once it returns, nothing more is
-// applied or acknowledged.
+// Halt makes the node a replica of nobody. Once it returns, nothing more is
+// written, applied or acknowledged.
 func (e *Engine) Halt() {
 	e.switching.Lock()
 	defer e.switching.Unlock()
+	e.stepDown()
+}
+
+func (e *Engine) stepDown() {
 	e.halt()
+	e.Admission.SetRole(true, true)
+	e.Data.Barrier()
+	e.Log.Flush()
+	e.checkGoodReplicas()
 }
 
 func (e *Engine) halt() {

@@ -80,7 +80,7 @@ func (f *follower) enter(state LinkState) {
 	if was == Connected {
 		f.downSince.Store(uptime())
 	}
-	if f.engine.shard == nil && (was == Connected || state == Connected) {
+	if was == Connected || state == Connected {
 		f.engine.Admission.SetRole(true, state != Connected)
 	}
 }
@@ -211,7 +211,7 @@ func (u *upstream) greet() error {
 	}
 	commands = append(commands, []string{"REPLCONF", "capa", "eof", "capa", "psync2"})
 	if e.shard != nil {
-		commands = append(commands, []string{"REPLCONF", MemberOption, e.shard.Token()})
+		commands = append(commands, []string{"REPLCONF", memberOption, e.shard.Token()})
 	}
 	var request []byte
 	for _, command := range commands {
@@ -229,7 +229,7 @@ func (u *upstream) greet() error {
 			return err
 		case command[0] == "AUTH" || strings.HasPrefix(string(refusal), "NOAUTH"):
 			return fmt.Errorf("the master refused to log this node in; check masterauth and masteruser: %w", err)
-		case command[1] == MemberOption:
+		case command[1] == memberOption:
 			return err
 		}
 	}

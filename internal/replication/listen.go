@@ -12,9 +12,6 @@ import (
 // maxReplicaRequest bounds what a replica may say at once on its link.
 const maxReplicaRequest = 4 << 10
 
-// MemberOption is the REPLCONF option that carries a Shard's token.
-const MemberOption = "shoal-member"
-
 // listen reads the replica's acknowledgements until the link fails.
 func (r *replica) listen() error {
 	var (
@@ -51,7 +48,7 @@ func (r *replica) hear(args [][]byte) error {
 	is := func(i int, word string) bool { return i+1 < len(args) && bytes.EqualFold(args[i], []byte(word)) }
 	switch {
 	case !is(0, "REPLCONF"):
-	case is(1, MemberOption):
+	case is(1, memberOption):
 		r.leave()
 		if r.engine.shard != nil {
 			member, err := r.engine.shard.Admit(string(args[2]))

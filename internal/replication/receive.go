@@ -52,7 +52,7 @@ func (u *upstream) receiveSnapshot(mark replog.Mark) error {
 	}
 	e.Logger.Info("loaded the master's snapshot", "master", u.addr, "bytes", u.syncRead.Load(), "took", time.Since(started))
 	if e.shard != nil {
-		return u.send("REPLCONF", MemberOption, e.shard.Token())
+		return u.send("REPLCONF", memberOption, e.shard.Token())
 	}
 	return nil
 }

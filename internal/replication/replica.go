@@ -12,7 +12,6 @@ import (
 	"sync/atomic"
 	"time"
 
-	"shoal/internal/replog"
 	"shoal/internal/resp"
 )
 
@@ -24,31 +23,6 @@ var (
 	errHistoryChanged = errors.New("this node's own master changed its history")
 	errNoMasterLink   = resp.ErrorReply("NOMASTERLINK Can't SYNC while not connected with my master")
 )
-
-// Greeting is what a replica says of itself with REPLCONF before it asks to sync.
-type Greeting struct {
-	IP   string
-	Port int
-	// EOF says that it can take a snapshot of unknown length.
-	EOF bool
-	// PSYNC2 says that it can change its replication id without a full sync.
-	PSYNC2 bool
-	// SnapshotOnly says that it does not want the log.
-	SnapshotOnly bool
-	// Token is its Shard's, if it is a node of the cluster.
-	Token string
-}
-
-// Request is a PSYNC or a SYNC.
-type Request struct {
-	Greeting
-	// Legacy marks a SYNC, which cannot resume and may never acknowledge.
-	Legacy bool
-	// From is the state that the replica holds.
-	From replog.Mark
-	// Takeover asks this node to become the master first, to end a FAILOVER.
-	Takeover bool
-}
 
 type phase int32
 

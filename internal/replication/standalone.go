@@ -49,21 +49,15 @@ func (e *Engine) becomeMaster() {
 	}
 	e.lead(id)
 	e.recordMaster(config.Endpoint{})
-	e.Admission.SetRole(false, false)
 }
 
 func (e *Engine) becomeReplica(master config.Endpoint, takeover chan<- error) {
-	e.halt()
-	e.Admission.SetRole(true, true)
-	e.Data.Barrier()
-	e.Log.Flush()
 	e.recordMaster(master)
 	e.follow(address(master), takeover)
 }
 
 func (e *Engine) recordMaster(master config.Endpoint) {
 	e.Settings.Record(func(s *config.Settings) { s.ReplicaOf = master })
-	e.checkGoodReplicas()
 }
 
 // takeOver answers the PSYNC with which a master ends its FAILOVER.
