@@ -17,6 +17,9 @@ func (r Refusal) Error() string { return string(r) }
 // ErrStale refuses a change that builds on a state that has passed.
 const ErrStale Refusal = "The topology has changed meanwhile, please try again"
 
+// ErrDissolved refuses every change once the cluster has dissolved.
+const ErrDissolved Refusal = "The cluster has dissolved into another"
+
 // UnknownNode refuses a change that names a node outside the cluster.
 func UnknownNode(id NodeID) Refusal { return Refusal("Unknown node " + string(id)) }
 
@@ -24,7 +27,7 @@ func UnknownNode(id NodeID) Refusal { return Refusal("Unknown node " + string(id
 // they are already true it returns t itself.
 func (t *Topology) Apply(changes ...Change) (*Topology, error) {
 	if t.DissolvedInto != "" {
-		return nil, ErrStale
+		return nil, ErrDissolved
 	}
 	next := t.clone()
 	for _, change := range changes {

@@ -9,20 +9,6 @@ type Voter struct {
 	RaftID uint64 `json:"raftId"`
 }
 
-// Generation is one line of voters. A takeover without a majority starts a new
-// one; the first is the zero value.
-type Generation struct {
-	ID string `json:"id,omitempty"`
-	// Forks lists where each earlier generation was left, oldest first.
-	Forks []Fork `json:"forks,omitempty"`
-}
-
-// Fork is the last version of a generation that its successor builds on.
-type Fork struct {
-	Generation string `json:"generation"`
-	Version    uint64 `json:"version"`
-}
-
 // RaftID returns the raft id of a node, or 0 if it is not a voter.
 func (t *Topology) RaftID(id NodeID) uint64 {
 	for _, voter := range t.Voters {

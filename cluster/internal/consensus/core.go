@@ -1,0 +1,248 @@
+// Package consensus keeps one node's copy of the topology in step with its
+// cluster: raft among the voters, the leader's stream to every node, proposals,
+// joining and leaving.
+//
+// A Core is a deterministic state machine for one goroutine. Time, randomness,
+// the network and the disk are its parameters, so a simulation runs the very
+// code that a server does. It imports only the topology value.
+package consensus
+
+import (
+	"log/slog"
+	"math/rand/v2"
+	"time"
+
+	"shoal/internal/topology"
+)
+
+// TickInterval is how often Tick is to be called.
+const TickInterval = 20 * time.Millisecond
+
+// Host is the world around a Core. Its methods must not call the Core.
+type Host interface {
+	// Save stores the state durably. Nothing that depends on it is sent or
+	// reported before Save has succeeded.
+	Save(State) error
+	// Send passes a message to a node of the same cluster. It may be lost.
+	Send(to topology.NodeID, m Message)
+	// SendTo passes a message to whichever node has a bus address. It may be lost.
+	SendTo(busAddress string, m Message)
+	// Applied reports a new topology.
+	Applied(*topology.Topology)
+	// Finished reports the end of a proposal or other request, after Applied has
+	// reported its effect.
+	Finished(Ticket, error)
+}
+
+// Settings are what an operator may change while a node runs.
+type Settings struct {
+	Profile     topology.Profile
+	NodeTimeout time.Duration
+	// MigrationBarrier is how many live replicas must stay behind if this one
+	// moves to a master that has none. Zero keeps it where it is.
+	MigrationBarrier int
+}
+
+// Config describes a node to its Core.
+type Config struct {
+	Profile     topology.Profile
+	NodeTimeout time.Duration
+	Rand        *rand.Rand
+	Log         *slog.Logger
+}
+
+// Core is one node's part in agreeing on the topology. Its methods take the
+// time on the node's monotonic clock.
+type Core struct {
+	settings Settings
+	rand     *rand.Rand
+	log      *slog.Logger
+	host     Host
+	now      time.Duration
+
+	state   State
+	unsaved bool
+	// saveFailed keeps a failing disk from being logged at every tick.
+	saveFailed bool
+	// saved is the state that the host has, and that it may act on.
+	saved State
+	// Effects wait in outbox and finished until the state is saved.
+	outbox   []envelope
+	finished []result
+
+	voter     *voter  // nil unless this node has a vote
+	leader    *leader // nil unless it leads raft
+	stream    stream
+	proposals []*proposal
+	meetings  []*meeting
+	nextJoin  time.Duration
+	offset    int64
+}
+
+type envelope struct {
+	node    topology.NodeID
+	address string
+	message Message
+}
+
+type result struct {
+	ticket Ticket
+	err    error
+}
+
+// New returns the Core of a node that starts from state. It saves the state and
+// reports its topology before it returns.
+func New(cfg Config, state State, host Host, now time.Duration) (*Core, error) {
+	if cfg.Log == nil {
+		cfg.Log = slog.New(slog.DiscardHandler)
+	}
+	c := &Core{
+		settings: Settings{Profile: cfg.Profile, NodeTimeout: cfg.NodeTimeout},
+		rand:     cfg.Rand, log: cfg.Log, host: host, now: now,
+		state: state, unsaved: true,
+	}
+	c.stream.restart(now)
+	c.takeSeat()
+	c.announce()
+	return c, c.settle()
+}
+
+// Topology returns the latest topology that has been saved.
+func (c *Core) Topology() *topology.Topology { return c.saved.Snapshot.Topology }
+
+// Self returns this node as its topology names it.
+func (c *Core) Self() topology.Member { return c.Topology().Node(c.saved.Self).Member() }
+
+// LastQuorum returns the last time at which this node is known to have been in
+// touch with a majority of the voters, directly or through their leader.
+func (c *Core) LastQuorum() time.Duration { return c.stream.lastQuorum }
+
+// Leader returns the raft leader, or "" if none has been heard lately.
+func (c *Core) Leader() topology.NodeID { return c.stream.leader }
+
+// Configure replaces the settings.
+func (c *Core) Configure(settings Settings) { c.settings = settings }
+
+// SetOffset sets the replication offset that this node reports to the others.
+func (c *Core) SetOffset(offset int64) { c.offset = offset }
+
+// Tick lets time pass.
+func (c *Core) Tick(now time.Duration) {
+	c.step(now, func() {
+		c.tickVoter()
+		c.tickLeader()
+		c.tickStream()
+		c.tickMeetings()
+		c.announce()
+		c.tickProposals()
+	})
+}
+
+// Receive takes a message, whether it came by Send or by SendTo.
+func (c *Core) Receive(now time.Duration, from topology.NodeID, m Message) {
+	c.step(now, func() { c.receive(from, m) })
+}
+
+func (c *Core) receive(from topology.NodeID, m Message) {
+	switch {
+	case m.Greeting != nil:
+		c.onGreeting(from, m.Cluster, *m.Greeting)
+	case m.Application != nil:
+		c.onApplication(from, *m.Application)
+	case m.Rejection != nil:
+		c.onRejection(m.Cluster, *m.Rejection)
+	case m.Inquiry != nil:
+		c.onInquiry(*m.Inquiry)
+	case m.Snapshot != nil:
+		c.onSnapshot(*m.Snapshot)
+	case m.Cluster != c.topology().Cluster || c.topology().IsForgotten(from):
+	case m.Generation != c.topology().Generation.ID:
+		c.inquire(from)
+	case m.Raft != nil:
+		c.onRaft(from, m.Raft)
+	case m.Beat != nil:
+		c.onBeat(from, *m.Beat)
+	case m.Step != nil:
+		c.onStep(*m.Step)
+	case m.Ack != nil:
+		c.onAck(from, *m.Ack)
+	case m.Proposal != nil:
+		c.onProposal(from, *m.Proposal)
+	case m.Outcome != nil:
+		c.onOutcome(*m.Outcome)
+	}
+}
+
+// step runs one input and then its effects. A failed save is tried again at the
+// next input.
+func (c *Core) step(now time.Duration, input func()) {
+	if stalled := now - c.now; stalled > electionTimeout {
+		c.excuseSilence(stalled)
+	}
+	c.now = now
+	input()
+	err := c.settle()
+	if err != nil && !c.saveFailed {
+		c.log.Error("Cannot save the topology; this node takes no part in decisions until it can", "error", err)
+	}
+	c.saveFailed = err != nil
+}
+
+// settle lets raft finish its work, saves the state, and only then lets the
+// effects out.
+func (c *Core) settle() error {
+	for c.driveRaft() {
+	}
+	c.finishProposals()
+	outbox := c.outbox
+	c.outbox = nil
+	if c.unsaved {
+		if err := c.host.Save(c.state); err != nil {
+			return err
+		}
+		changed := c.Topology() != c.topology()
+		c.saved, c.unsaved = c.state, false
+		if changed {
+			c.host.Applied(c.topology())
+		}
+	}
+	for _, e := range outbox {
+		if e.address != "" {
+			c.host.SendTo(e.address, e.message)
+		} else {
+			c.host.Send(e.node, e.message)
+		}
+	}
+	for _, r := range c.finished {
+		c.host.Finished(r.ticket, r.err)
+	}
+	c.finished = nil
+	return nil
+}
+
+// topology returns the latest topology, which may not be saved yet.
+func (c *Core) topology() *topology.Topology { return c.state.Snapshot.Topology }
+
+func (c *Core) send(to topology.NodeID, m Message) {
+	if m = c.stamp(m); to == c.state.Self {
+		c.receive(to, m)
+	} else {
+		c.outbox = append(c.outbox, envelope{node: to, message: m})
+	}
+}
+
+func (c *Core) sendTo(address string, m Message) {
+	c.outbox = append(c.outbox, envelope{address: address, message: c.stamp(m)})
+}
+
+func (c *Core) stamp(m Message) Message {
+	m.Cluster, m.Generation = c.topology().Cluster, c.topology().Generation.ID
+	return m
+}
+
+// announce brings the topology's record of this node up to date.
+func (c *Core) announce() {
+	if c.topology().Node(c.state.Self).Profile != c.settings.Profile {
+		c.pursue("announce", nil, topology.Announce{Node: c.state.Self, Profile: c.settings.Profile})
+	}
+}

@@ -1,0 +1,206 @@
+package consensus
+
+import (
+	"encoding/json"
+	"errors"
+	"slices"
+	"time"
+
+	"go.etcd.io/raft/v3"
+	pb "go.etcd.io/raft/v3/raftpb"
+
+	"shoal/internal/topology"
+)
+
+// leader is the state of the raft leader, from the time that it has applied
+// all that was committed before its term.
+type leader struct {
+	term      uint64
+	followers map[topology.NodeID]*follower
+	nextBeat  time.Duration
+	// appended holds when each proposal that is not applied yet entered the log.
+	appended map[Ticket]time.Duration
+
+	nextReview time.Duration
+	// settleUntil keeps the review from undoing a change of voters that a
+	// proposal needs.
+	settleUntil time.Duration
+	// unprotected holds since when each shard has had no live replica.
+	unprotected map[topology.ShardID]time.Duration
+}
+
+// follower is what the leader knows of a node, itself included.
+type follower struct {
+	ack Ack
+	// heard is the time of the last Ack, or of the election.
+	heard    time.Duration
+	answered bool
+	// version is that of the topology that the node has or has been sent, or 0.
+	version uint64
+	// nextSnapshot is when a whole snapshot may be sent again.
+	nextSnapshot time.Duration
+}
+
+func (c *Core) follower(id topology.NodeID) *follower {
+	f := c.leader.followers[id]
+	if f == nil {
+		f = &follower{heard: c.now}
+		c.leader.followers[id] = f
+	}
+	return f
+}
+
+func (c *Core) assumeLeadership() {
+	status := c.voter.raft.BasicStatus()
+	if c.leader != nil || status.RaftState != raft.StateLeader || c.state.Snapshot.Term != status.GetTerm() {
+		return
+	}
+	c.leader = &leader{
+		term:      status.GetTerm(),
+		followers: map[topology.NodeID]*follower{},
+		appended:  map[Ticket]time.Duration{},
+	}
+	if len(c.topology().Nodes) > 1 {
+		c.log.Info("This node now leads the voters", "term", status.GetTerm())
+	}
+	c.beat()
+}
+
+func (c *Core) tickLeader() {
+	if c.leader != nil && c.now >= c.leader.nextBeat {
+		c.beat()
+	}
+	if c.leader != nil && c.now >= c.leader.nextReview {
+		c.review()
+	}
+}
+
+// beatInterval is the time between beats. It grows with a large cluster, to
+// bound the leader's work.
+func (c *Core) beatInterval() time.Duration {
+	wanted := max(100*time.Millisecond, time.Duration(len(c.topology().Nodes))*time.Millisecond)
+	return max(TickInterval, min(wanted, c.settings.NodeTimeout/4))
+}
+
+func (c *Core) beat() {
+	t := c.topology()
+	c.leader.nextBeat = c.now + c.beatInterval()
+	c.follower(c.state.Self).heard = c.now
+	ages := make([]time.Duration, len(t.Voters))
+	for i, voter := range t.Voters {
+		ages[i] = c.now - c.follower(voter.Node).heard
+	}
+	slices.Sort(ages)
+	beat := &Beat{Term: c.leader.term, QuorumAge: ages[t.Majority()-1]}
+	for i := range t.Nodes {
+		c.send(t.Nodes[i].ID, Message{Beat: beat})
+	}
+}
+
+func (c *Core) onAck(from topology.NodeID, ack Ack) {
+	t := c.topology()
+	if c.leader == nil || t.Node(from) == nil {
+		return
+	}
+	f := c.follower(from)
+	if !f.answered {
+		c.leader.nextReview = c.now
+	}
+	// An Ack may have crossed a Step. Only one that shows no progress proves a loss.
+	stuck := ack.Version < t.Version && (f.version < t.Version || ack.Version == f.ack.Version && c.now >= f.nextSnapshot)
+	f.ack, f.heard, f.answered, f.version = ack, c.now, true, max(f.version, ack.Version)
+	if hasRaft := ack.RaftID != 0 && ack.RaftID == t.RaftID(from); stuck && !hasRaft {
+		c.send(from, Message{Snapshot: new(c.state.Snapshot)})
+		f.version, f.nextSnapshot = t.Version, c.now+c.beatInterval()
+	}
+}
+
+// publish passes an applied proposal to the nodes that raft does not reach.
+func (c *Core) publish(before *topology.Topology, after Snapshot, p Proposal) {
+	t := after.Topology
+	if t == before {
+		return
+	}
+	c.leader.nextReview = c.now
+	step := &Step{Base: before.Version, Index: after.Index, Term: after.Term, Proposal: p}
+	for i := range before.Nodes {
+		node := &before.Nodes[i]
+		f := c.follower(node.ID)
+		switch seat := before.RaftID(node.ID); {
+		case node.ID == c.state.Self:
+		case t.Node(node.ID) == nil || t.DissolvedInto != "":
+			// The bus carries nothing between nodes that are not in one cluster.
+			c.sendTo(node.BusAddress(), Message{Snapshot: &after})
+			delete(c.leader.followers, node.ID)
+		case seat != 0 && seat == t.RaftID(node.ID):
+		case seat != 0:
+			c.send(node.ID, Message{Snapshot: &after})
+			f.version = t.Version
+		case f.version == before.Version:
+			c.send(node.ID, Message{Step: step})
+			f.version, f.nextSnapshot = t.Version, c.now+c.beatInterval()
+		}
+	}
+}
+
+// onProposal answers a proposal that would change nothing, and appends any other.
+func (c *Core) onProposal(from topology.NodeID, p Proposal) {
+	if c.leader == nil || c.state.Joining.Address != "" && len(p.Changes) > 0 {
+		return
+	}
+	if at, ok := c.leader.appended[p.Ticket]; ok && c.now < at+electionTimeout {
+		return
+	}
+	p.Origin = from
+	t := c.topology()
+	after, refusal := c.state.Snapshot.with(p)
+	switch {
+	case errors.Is(refusal, topology.ErrLastVoter) && len(t.Nodes) > 1:
+		c.appointSuccessor()
+	case after.Topology == t:
+		c.answer(p, refusal)
+	default:
+		c.appendProposal(p, after.Topology)
+	}
+}
+
+func (c *Core) appendProposal(p Proposal, after *topology.Topology) {
+	data, err := json.Marshal(p)
+	must(err)
+	if change := confChange(c.topology(), after); change == nil {
+		err = c.voter.raft.Propose(data)
+	} else if change.GetType() == pb.ConfChangeRemoveNode && !c.prepareDismissal(after) {
+		return
+	} else {
+		change.Context = data
+		err = c.voter.raft.ProposeConfChange(change)
+	}
+	if err == nil { // Otherwise raft is busy, and the origin will send it again.
+		c.leader.appended[p.Ticket] = c.now
+	}
+}
+
+func (c *Core) answer(p Proposal, err error) {
+	delete(c.leader.appended, p.Ticket)
+	outcome := &Outcome{Ticket: p.Ticket, Version: c.topology().Version}
+	errors.As(err, &outcome.Refusal)
+	if len(p.Changes) == 0 {
+		outcome.Offsets = make(map[topology.NodeID]int64, len(c.leader.followers))
+		for id, f := range c.leader.followers {
+			outcome.Offsets[id] = f.ack.Offset
+		}
+	}
+	c.send(p.Origin, Message{Outcome: outcome})
+}
+
+// excuseSilence keeps a leader that was itself stalled from blaming the others.
+func (c *Core) excuseSilence(stalled time.Duration) {
+	if c.leader == nil {
+		return
+	}
+	for id, f := range c.leader.followers {
+		if node := c.topology().Node(id); node != nil && !node.Failed {
+			f.heard += stalled
+		}
+	}
+}

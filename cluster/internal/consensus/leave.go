@@ -1,0 +1,69 @@
+package consensus
+
+import (
+	"time"
+
+	"shoal/internal/topology"
+)
+
+// Reset makes the node a cluster of one without slots, under a new id if hard.
+// It needs no majority, and tells nobody.
+func (c *Core) Reset(now time.Duration, hard bool) error {
+	c.now = now
+	id := c.state.Self
+	if hard {
+		id = topology.NodeID(newID(c.rand))
+	}
+	c.leave(c.topology(), id)
+	c.state.Leftover, c.meetings = false, nil
+	return c.settle()
+}
+
+// leave makes the node, which last belonged to t, a cluster of one.
+func (c *Core) leave(t *topology.Topology, id topology.NodeID) {
+	node := topology.Node{ID: id, Incarnation: t.Node(c.state.Self).Incarnation + 1, Profile: c.settings.Profile}
+	leftover := c.state.Leftover || !t.IsMaster(c.state.Self)
+	c.state, c.unsaved = loneState(c.rand, node, t.LastEpoch), true
+	c.state.Leftover = leftover
+	for _, p := range c.proposals {
+		c.finish(p, ErrLeft)
+	}
+	c.proposals = nil
+	c.startOver()
+	c.takeSeat()
+}
+
+// Leftover reports whether the node's keys are a copy that it kept from its
+// time as a replica, in a cluster that it has lost.
+func (c *Core) Leftover() bool { return c.saved.Leftover }
+
+// Survey asks every node for its topology, so that a TakeOver that follows
+// builds on the latest that is in reach.
+func (c *Core) Survey(now time.Duration) {
+	c.step(now, func() {
+		for _, node := range c.topology().Nodes {
+			if node.ID != c.state.Self {
+				c.sendInquiry(node.ID)
+			}
+		}
+	})
+}
+
+// TakeOver starts a new generation with this node as its only voter, and the
+// changes applied. The nodes in reach adopt it, and more voters are appointed
+// from among them.
+func (c *Core) TakeOver(now time.Duration, changes ...topology.Change) error {
+	c.now = now
+	base := c.state.Snapshot
+	if ahead := c.stream.ahead; ahead != nil && ahead.Topology.Version > base.Topology.Version {
+		base = *ahead
+	}
+	forked, err := base.Topology.Fork(newID(c.rand), c.state.Self).Apply(changes...)
+	if err != nil {
+		return err
+	}
+	c.log.Warn("Taking over without a majority, with a new generation of voters",
+		"generation", forked.Generation.ID, "forkedFrom", base.Topology.Version)
+	c.install(Snapshot{Topology: forked, Index: 1, Term: 1, Recent: base.Recent})
+	return c.settle()
+}

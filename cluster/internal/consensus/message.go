@@ -1,0 +1,95 @@
+package consensus
+
+import (
+	"time"
+
+	"shoal/internal/topology"
+)
+
+// Message is what one Core tells another. Besides the sender's cluster and
+// generation, exactly one field is set. A message is immutable.
+type Message struct {
+	Cluster    topology.ClusterID `json:"cluster"`
+	Generation string             `json:"generation,omitempty"`
+
+	// These count only within one generation of one cluster.
+	Raft     []byte    `json:"raft,omitempty"`
+	Beat     *Beat     `json:"beat,omitempty"`
+	Ack      *Ack      `json:"ack,omitempty"`
+	Step     *Step     `json:"step,omitempty"`
+	Proposal *Proposal `json:"proposal,omitempty"`
+	Outcome  *Outcome  `json:"outcome,omitempty"`
+
+	// These may come from anywhere.
+	Inquiry     *Inquiry       `json:"inquiry,omitempty"`
+	Snapshot    *Snapshot      `json:"snapshot,omitempty"`
+	Greeting    *Greeting      `json:"greeting,omitempty"`
+	Application *topology.Join `json:"application,omitempty"`
+	Rejection   *Rejection     `json:"rejection,omitempty"`
+}
+
+// Beat is the raft leader's heartbeat to every node.
+type Beat struct {
+	Term uint64 `json:"term"`
+	// QuorumAge is how long ago the leader had last heard from a majority.
+	QuorumAge time.Duration `json:"quorumAge"`
+}
+
+// Ack answers a Beat.
+type Ack struct {
+	Version          uint64 `json:"version"`
+	RaftID           uint64 `json:"raftId,omitempty"`
+	Offset           int64  `json:"offset,omitempty"`
+	MigrationBarrier int    `json:"migrationBarrier,omitempty"`
+}
+
+// Step gives a node without a vote the committed entry that follows the
+// topology of version Base.
+type Step struct {
+	Base     uint64   `json:"base"`
+	Index    uint64   `json:"index"`
+	Term     uint64   `json:"term"`
+	Proposal Proposal `json:"proposal"`
+}
+
+// Proposal asks the leader to commit changes, all or none.
+type Proposal struct {
+	Ticket  Ticket           `json:"ticket"`
+	Origin  topology.NodeID  `json:"origin"`
+	Changes topology.Changes `json:"changes"`
+}
+
+// Outcome answers a Proposal. It holds for the topology of Version.
+type Outcome struct {
+	Ticket  Ticket           `json:"ticket"`
+	Version uint64           `json:"version"`
+	Refusal topology.Refusal `json:"refusal,omitempty"`
+	// Offsets answers a proposal of no changes with the replication offset that
+	// each node last reported.
+	Offsets map[topology.NodeID]int64 `json:"offsets,omitempty"`
+}
+
+// Inquiry asks any node for its Snapshot, if that has something new.
+type Inquiry struct {
+	ReplyTo string           `json:"replyTo"`
+	Lineage topology.Lineage `json:"lineage"`
+}
+
+// Greeting describes the sender's cluster, so that each side of a MEET can tell
+// which is to join the other.
+type Greeting struct {
+	ReplyTo string `json:"replyTo"`
+	// Meeting is the address that the MEET named. The answer repeats it.
+	Meeting string `json:"meeting"`
+	Answer  bool   `json:"answer,omitempty"`
+
+	Lone     bool `json:"lone,omitempty"`
+	HasSlots bool `json:"hasSlots,omitempty"`
+	Joining  bool `json:"joining,omitempty"`
+}
+
+// Rejection refuses the Application of the cluster of one Origin.
+type Rejection struct {
+	Origin topology.ClusterID `json:"origin"`
+	Reason topology.Refusal   `json:"reason"`
+}

@@ -1,0 +1,170 @@
+package consensus
+
+import (
+	"maps"
+	"time"
+
+	"go.etcd.io/raft/v3"
+	"go.etcd.io/raft/v3/tracker"
+
+	"shoal/internal/topology"
+)
+
+// deadAfter is how many node timeouts a voter may stay silent, and a master
+// stay without a live replica, before the leader finds another. It leaves time
+// for a restart.
+const deadAfter = 3
+
+// review is the leader's upkeep of the cluster: it marks silent nodes, places
+// the votes and moves spare replicas.
+func (c *Core) review() {
+	t, l := c.topology(), c.leader
+	l.nextReview = c.now + c.beatInterval()
+	maps.DeleteFunc(l.appended, func(_ Ticket, at time.Duration) bool { return c.now >= at+electionTimeout })
+
+	var marks []topology.Change
+	for i := range t.Nodes {
+		node := &t.Nodes[i]
+		f := c.follower(node.ID)
+		silent := c.now-f.heard >= max(c.settings.NodeTimeout, electionTimeout)
+		if silent != node.Failed && (silent || f.answered) {
+			marks = append(marks, topology.MarkFailed{Node: node.ID, Failed: silent})
+		}
+	}
+	if len(marks) > 0 {
+		c.attempt(marks...)
+	} else if change := t.NextVoterChange(c.state.Self, c.health); change != nil && c.now >= l.settleUntil {
+		c.attempt(change)
+	} else {
+		c.moveSpare()
+	}
+}
+
+// attempt appends the leader's own changes, unless others are under way. It
+// does not insist: the next review decides afresh.
+func (c *Core) attempt(changes ...topology.Change) {
+	if len(c.leader.appended) == 0 {
+		c.onProposal(c.state.Self, Proposal{Ticket: c.newTicket(), Changes: changes})
+	}
+}
+
+func (c *Core) health(id topology.NodeID) topology.Health {
+	switch f := c.follower(id); {
+	case id == c.state.Self:
+		return topology.Present
+	case c.now-f.heard >= deadAfter*max(c.settings.NodeTimeout, electionTimeout):
+		return topology.Dead
+	case !f.answered || f.version == 0 || c.now-f.heard > 3*c.beatInterval():
+		return topology.Absent
+	}
+	return topology.Present
+}
+
+func (c *Core) moveSpare() {
+	t, l := c.topology(), c.leader
+	unprotected := map[topology.ShardID]time.Duration{}
+	for i := range t.Shards {
+		shard := &t.Shards[i]
+		if len(t.Nodes) == len(t.Shards) || !t.Unprotected(shard) {
+			continue
+		}
+		since, known := l.unprotected[shard.ID]
+		if !known {
+			since = c.now
+		}
+		unprotected[shard.ID] = since
+		if c.now-since < deadAfter*c.settings.NodeTimeout {
+			continue
+		}
+		if change := t.SpareFor(shard, c.barrier); change != nil {
+			c.attempt(change)
+		}
+	}
+	l.unprotected = unprotected
+}
+
+func (c *Core) barrier(replica *topology.Node) (int, bool) {
+	barrier := c.follower(replica.ID).ack.MigrationBarrier
+	return barrier, barrier > 0 && c.health(replica.ID) == topology.Present
+}
+
+// prepareDismissal reports whether the voters may become those of after, which
+// lacks one. If not, it takes a step towards that.
+func (c *Core) prepareDismissal(after *topology.Topology) bool {
+	if after.RaftID(c.state.Self) == 0 {
+		// A leader that left could not tell the others that it had.
+		c.transferLeadership()
+		return false
+	}
+	if c.hasMajority(after) {
+		return true
+	}
+	for _, voter := range after.Voters {
+		dismiss := topology.Dismiss{Node: voter.Node}
+		if without, err := c.topology().Apply(dismiss); err == nil && c.health(voter.Node) != topology.Present && c.hasMajority(without) {
+			c.leader.settleUntil = c.now + 5*electionTimeout
+			c.attempt(dismiss)
+			break
+		}
+	}
+	return false
+}
+
+func (c *Core) hasMajority(t *topology.Topology) bool {
+	present := 0
+	for _, voter := range t.Voters {
+		if c.health(voter.Node) == topology.Present {
+			present++
+		}
+	}
+	return present >= t.Majority()
+}
+
+// appointSuccessor gives the only voter a colleague, so that it can leave.
+func (c *Core) appointSuccessor() {
+	for _, node := range c.topology().Nodes {
+		if node.ID != c.state.Self && c.health(node.ID) == topology.Present {
+			c.leader.settleUntil = c.now + 5*electionTimeout
+			c.attempt(topology.Appoint{Node: node.ID})
+			return
+		}
+	}
+}
+
+// transferLeadership offers the lead to the live voter with most of the log,
+// and reports whether there is one.
+func (c *Core) transferLeadership() bool {
+	matched := map[uint64]uint64{}
+	c.voter.raft.WithProgress(func(id uint64, _ raft.ProgressType, p tracker.Progress) { matched[id] = p.Match })
+	var best uint64
+	voters := c.topology().Voters
+	// A random start keeps one voter that declines from being asked for ever.
+	for i, start := 0, c.rand.IntN(len(voters)); i < len(voters); i++ {
+		v := voters[(start+i)%len(voters)]
+		if v.Node != c.state.Self && c.health(v.Node) == topology.Present && (best == 0 || matched[v.RaftID] > matched[best]) {
+			best = v.RaftID
+		}
+	}
+	if best != 0 && c.voter.raft.BasicStatus().LeadTransferee == raft.None {
+		c.voter.raft.TransferLeader(best)
+	}
+	return best != 0
+}
+
+// Retire prepares the node to stop: it hands the lead to another voter and
+// seeks it no more. Call it until it returns true.
+func (c *Core) Retire(now time.Duration) (done bool) {
+	done = true
+	c.step(now, func() {
+		if c.voter == nil {
+			return
+		}
+		c.voter.retiring = true
+		if c.leader != nil {
+			done = !c.transferLeadership()
+		} else if c.stream.leader == c.state.Self {
+			done = false // Its vote may be needed to elect the successor.
+		}
+	})
+	return done
+}

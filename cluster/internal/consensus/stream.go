@@ -1,0 +1,140 @@
+package consensus
+
+import (
+	"time"
+
+	"shoal/internal/topology"
+)
+
+// inquiryInterval paces the inquiries of a node that hears no leader.
+const inquiryInterval = 200 * time.Millisecond
+
+// stream is a node's end of the leader's beats.
+type stream struct {
+	leader     topology.NodeID
+	term       uint64
+	lastBeat   time.Duration
+	lastQuorum time.Duration
+	offsets    map[topology.NodeID]int64
+
+	nextInquiry time.Duration
+	inquiries   int
+	// ahead is a snapshot newer than this voter's, which it leaves to raft to
+	// deliver. A takeover builds on it.
+	ahead *Snapshot
+	// split is set while another side is heard that has diverged from this one.
+	split      bool
+	splitHeard time.Duration
+}
+
+func (s *stream) restart(now time.Duration) { *s = stream{lastBeat: now, lastQuorum: now} }
+
+// Offsets returns the nodes' replication offsets as of the last proposal of no
+// changes. The map must not be changed.
+func (c *Core) Offsets() map[topology.NodeID]int64 { return c.stream.offsets }
+
+// Split reports whether some nodes follow voters that have diverged from this
+// node's since a takeover.
+func (c *Core) Split() bool { return c.stream.split }
+
+func (c *Core) onBeat(from topology.NodeID, beat Beat) {
+	s := &c.stream
+	if beat.Term < s.term {
+		return
+	}
+	elected := from != s.leader || beat.Term != s.term
+	s.leader, s.term, s.lastBeat = from, beat.Term, c.now
+	s.lastQuorum = max(s.lastQuorum, c.now-beat.QuorumAge)
+	c.acknowledge()
+	if elected {
+		for _, p := range c.proposals {
+			c.forward(p)
+		}
+	}
+}
+
+func (c *Core) acknowledge() {
+	c.send(c.stream.leader, Message{Ack: &Ack{
+		Version:          c.topology().Version,
+		RaftID:           c.state.Seat.RaftID,
+		Offset:           c.offset,
+		MigrationBarrier: c.settings.MigrationBarrier,
+	}})
+}
+
+func (c *Core) onStep(step Step) {
+	if c.voter != nil || step.Base != c.topology().Version {
+		return
+	}
+	if next, err := c.state.Snapshot.with(step.Proposal); err == nil {
+		next.Index, next.Term = step.Index, step.Term
+		c.install(next)
+	}
+}
+
+// tickStream makes a node that hears no leader ask the others in turn. It may
+// have been forgotten, or know none of the present voters.
+func (c *Core) tickStream() {
+	s, t := &c.stream, c.topology()
+	if s.split && c.now-s.splitHeard > deadAfter*max(c.settings.NodeTimeout, inquiryInterval) {
+		s.split = false
+	}
+	if c.now-s.lastBeat < 2*electionTimeout+c.beatInterval() {
+		return
+	}
+	s.leader = ""
+	s.inquiries++
+	c.inquire(t.Nodes[(s.inquiries/int(inquiryInterval/TickInterval))%len(t.Nodes)].ID)
+}
+
+func (c *Core) inquire(id topology.NodeID) {
+	if c.now >= c.stream.nextInquiry && id != c.state.Self {
+		c.stream.nextInquiry = c.now + inquiryInterval
+		c.sendInquiry(id)
+	}
+}
+
+// sendInquiry goes both ways: the bus knows the node's latest address, but
+// carries nothing from a node that has been left behind.
+func (c *Core) sendInquiry(id topology.NodeID) {
+	t := c.topology()
+	m := Message{Inquiry: &Inquiry{ReplyTo: c.settings.Profile.BusAddress(), Lineage: t.Lineage()}}
+	c.send(id, m)
+	if node := t.Node(id); node != nil {
+		c.sendTo(node.BusAddress(), m)
+	}
+}
+
+func (c *Core) onInquiry(inquiry Inquiry) {
+	for _, s := range []*Snapshot{new(c.state.Snapshot), c.state.Dissolved} {
+		if s != nil && s.Topology.Cluster == inquiry.Lineage.Cluster && !inquiry.Lineage.Includes(s.Topology.Lineage()) {
+			c.sendTo(inquiry.ReplyTo, Message{Snapshot: s})
+		}
+	}
+}
+
+// onSnapshot adopts a committed topology that builds on this node's.
+func (c *Core) onSnapshot(s Snapshot) {
+	if s.Topology == nil {
+		return
+	}
+	t, theirs := c.topology(), s.Topology
+	switch {
+	case theirs.Cluster != t.Cluster:
+		c.onWelcome(s)
+	case t.Lineage().Includes(theirs.Lineage()):
+	case !theirs.Lineage().Includes(t.Lineage()):
+		if !c.stream.split {
+			c.log.Error("The cluster has split: both sides of a takeover have changed the topology. "+
+				"Choose one side; CLUSTER RESET the nodes of the other, and MEET them again",
+				"generation", t.Generation.ID, "version", t.Version, "otherGeneration", theirs.Generation.ID, "otherVersion", theirs.Version)
+		}
+		c.stream.split, c.stream.splitHeard = true, c.now
+	case c.voter != nil && theirs.Generation.ID == t.Generation.ID && theirs.RaftID(c.state.Self) == c.state.Seat.RaftID && theirs.DissolvedInto == "":
+		if ahead := c.stream.ahead; ahead == nil || theirs.Version > ahead.Topology.Version {
+			c.stream.ahead = &s
+		}
+	default:
+		c.install(s)
+	}
+}

@@ -1,0 +1,225 @@
+package consensus
+
+import (
+	"encoding/json"
+	"slices"
+	"time"
+
+	"go.etcd.io/raft/v3"
+	pb "go.etcd.io/raft/v3/raftpb"
+	"google.golang.org/protobuf/proto"
+
+	"shoal/internal/topology"
+)
+
+// electionTimeout is how long a voter trusts a silent leader. It campaigns at a
+// random time between one and two of these.
+const electionTimeout = 200 * time.Millisecond
+
+// voter is a node's seat in raft.
+//
+// Raft draws its election timeouts from a global source that no seed governs.
+// So only a leader's raft is ticked, and followers are timed here.
+type voter struct {
+	raft *raft.RawNode
+	log  *raftLog
+	// senders maps the raft ids of voters too new for this node's topology.
+	senders    map[uint64]topology.NodeID
+	forgetAt   time.Duration
+	campaignAt time.Duration
+	// retiring keeps a node that is about to stop from becoming the leader.
+	retiring bool
+}
+
+// takeSeat starts or stops raft, as the topology says. A new voter starts from
+// the snapshot that appointed it: under a fresh raft id it has promised nothing.
+func (c *Core) takeSeat() {
+	c.voter, c.leader = nil, nil
+	id := c.topology().RaftID(c.state.Self)
+	if id == 0 {
+		c.state.Seat = Seat{}
+		return
+	}
+	if id != c.state.Seat.RaftID {
+		c.state.Seat = Seat{RaftID: id, Term: c.state.Snapshot.Term}
+	}
+	log := newRaftLog(&c.state)
+	node, err := raft.NewRawNode(&raft.Config{
+		ID:                        id,
+		Storage:                   log,
+		Applied:                   c.state.Snapshot.Index,
+		HeartbeatTick:             3,
+		ElectionTick:              int(2 * electionTimeout / TickInterval),
+		PreVote:                   true,
+		CheckQuorum:               true,
+		DisableProposalForwarding: true,
+		StepDownOnRemoval:         true,
+		MaxSizePerMsg:             1 << 20,
+		MaxUncommittedEntriesSize: 4 << 20,
+		MaxInflightMsgs:           64,
+		Logger:                    raftLogger{c.log},
+	})
+	must(err)
+	c.voter = &voter{raft: node, log: log, senders: map[uint64]topology.NodeID{}}
+	c.postponeElection()
+	if len(c.topology().Voters) == 1 {
+		_ = node.Campaign()
+	}
+}
+
+func (c *Core) postponeElection() {
+	c.voter.forgetAt = c.now + electionTimeout
+	c.voter.campaignAt = c.voter.forgetAt + time.Duration(c.rand.Int64N(int64(electionTimeout)))
+}
+
+func (c *Core) tickVoter() {
+	switch v := c.voter; {
+	case v == nil:
+	case v.raft.BasicStatus().RaftState == raft.StateLeader:
+		v.raft.Tick()
+		c.postponeElection()
+	case c.now >= v.campaignAt && !v.retiring:
+		_ = v.raft.Campaign()
+		c.postponeElection()
+	case c.now >= v.forgetAt:
+		_ = v.raft.ForgetLeader()
+	}
+}
+
+// Refused reports that a node's process is gone. If it was the leader, the
+// voters campaign at once, two ticks apart so that they do not split the vote.
+func (c *Core) Refused(now time.Duration, node topology.NodeID) {
+	c.step(now, func() {
+		if c.leader != nil {
+			c.follower(node).version = 0
+		}
+		if node != c.stream.leader {
+			return
+		}
+		c.stream.leader = ""
+		if c.voter == nil {
+			return
+		}
+		_ = c.voter.raft.ForgetLeader()
+		t := c.topology()
+		turns := slices.DeleteFunc(slices.Clone(t.Voters), func(v topology.Voter) bool { return v.Node == node || t.Node(v.Node).Failed })
+		turn := slices.IndexFunc(turns, func(v topology.Voter) bool { return v.Node == c.state.Self })
+		c.voter.campaignAt = now + TickInterval/2 + time.Duration(turn)*2*TickInterval
+	})
+}
+
+func (c *Core) onRaft(from topology.NodeID, data []byte) {
+	v, m := c.voter, new(pb.Message)
+	if v == nil || proto.Unmarshal(data, m) != nil || m.GetTo() != c.state.Seat.RaftID {
+		return
+	}
+	if v.retiring && m.GetType() == pb.MsgTimeoutNow {
+		return
+	}
+	if m.GetFrom() > c.topology().LastRaftID {
+		v.senders[m.GetFrom()] = from
+	}
+	_ = v.raft.Step(m) // It refuses answers from dismissed voters.
+	status := v.raft.BasicStatus()
+	fromLeader := status.Lead == m.GetFrom() && status.GetTerm() == m.GetTerm()
+	if fromLeader || m.GetType() == pb.MsgVote && status.GetVote() == m.GetFrom() {
+		c.postponeElection()
+	}
+}
+
+// driveRaft does one round of raft's pending work, and reports whether there
+// was any. It may count entries as stored, because settle lets nothing out
+// before they are.
+func (c *Core) driveRaft() bool {
+	v := c.voter
+	if v == nil || !v.raft.HasReady() {
+		return false
+	}
+	ready := v.raft.Ready()
+	if !raft.IsEmptyHardState(ready.HardState) && ready.MustSync {
+		c.state.Seat.Term, c.state.Seat.Vote, c.unsaved = ready.GetTerm(), ready.GetVote(), true
+	}
+	if c.leader != nil && c.leader.term != v.raft.BasicStatus().GetTerm() || ready.SoftState != nil && ready.RaftState != raft.StateLeader {
+		c.leader = nil
+	}
+	if !raft.IsEmptySnap(ready.Snapshot) {
+		var snapshot Snapshot
+		must(json.Unmarshal(ready.Snapshot.GetData(), &snapshot))
+		must(v.log.ApplySnapshot(ready.Snapshot))
+		c.install(snapshot)
+	}
+	must(v.log.Append(ready.Entries))
+	c.unsaved = c.unsaved || len(ready.Entries) > 0
+	for _, m := range ready.Messages {
+		c.sendRaft(v, m)
+	}
+	for _, entry := range ready.CommittedEntries {
+		if c.voter == v {
+			c.applyEntry(entry)
+		}
+	}
+	if c.voter != v {
+		return true // The node has lost this seat.
+	}
+	if c.unsaved {
+		c.state.Seat.Log = v.log.trim()
+	}
+	v.raft.Advance(ready)
+	for _, m := range ready.Messages {
+		if m.GetType() == pb.MsgSnap {
+			v.raft.ReportSnapshot(m.GetTo(), raft.SnapshotFinish)
+		}
+	}
+	c.assumeLeadership()
+	return true
+}
+
+func (c *Core) sendRaft(v *voter, m *pb.Message) {
+	to := v.senders[m.GetTo()]
+	for _, voter := range c.topology().Voters {
+		if voter.RaftID == m.GetTo() {
+			to = voter.Node
+		}
+	}
+	if to != "" && to != c.state.Self {
+		data, err := proto.Marshal(m)
+		must(err)
+		c.send(to, Message{Raft: data})
+	}
+}
+
+// applyEntry applies a committed entry. Every voter comes to the same result.
+func (c *Core) applyEntry(entry *pb.Entry) {
+	before := c.state.Snapshot
+	before.Index, before.Term = entry.GetIndex(), entry.GetTerm()
+	data := entry.GetData()
+	var announced *pb.ConfChange
+	if entry.GetType() == pb.EntryConfChange {
+		announced = new(pb.ConfChange)
+		must(proto.Unmarshal(data, announced))
+		data = announced.GetContext()
+	}
+	if len(data) == 0 {
+		c.install(before)
+		return
+	}
+	var p Proposal
+	must(json.Unmarshal(data, &p))
+	after, refusal := before.with(p)
+	if change := confChange(before.Topology, after.Topology); change != nil {
+		if announced.GetNodeId() != change.GetNodeId() || announced.GetType() != change.GetType() {
+			// The voters changed under the proposal, and raft was not told that
+			// this entry would move one. Its origin will send it again.
+			c.install(before)
+			return
+		}
+		c.voter.raft.ApplyConfChange(change)
+	}
+	if c.leader != nil {
+		c.publish(before.Topology, after, p)
+	}
+	c.install(after)
+	if c.leader != nil {
+		c.answer(p, refusal)
+	}
+}
