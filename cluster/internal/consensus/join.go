@@ -110,7 +110,7 @@ func (c *Core) apply() {
 	}
 	c.nextJoin = c.now + applyInterval
 	join := topology.Join{Node: t.Nodes[0], Shard: t.Shards[0]}
-	join.Node.Profile = c.settings.Profile
+	join.Node.Profile, join.Node.Origin = c.settings.Profile, t.Cluster
 	c.sendTo(c.state.Joining.Address, Message{Application: &join})
 }
 

@@ -27,6 +27,9 @@ type voter struct {
 	senders    map[uint64]topology.NodeID
 	forgetAt   time.Duration
 	campaignAt time.Duration
+	// The last messages of a dead leader may arrive after the news of its death.
+	dead      topology.NodeID
+	deadUntil time.Duration
 	// retiring keeps a node that is about to stop from becoming the leader.
 	retiring bool
 }
@@ -101,6 +104,7 @@ func (c *Core) Refused(now time.Duration, node topology.NodeID) {
 			return
 		}
 		_ = c.voter.raft.ForgetLeader()
+		c.voter.dead, c.voter.deadUntil = node, now+electionTimeout/2
 		t := c.topology()
 		turns := slices.DeleteFunc(slices.Clone(t.Voters), func(v topology.Voter) bool { return v.Node == node || t.Node(v.Node).Failed })
 		turn := slices.IndexFunc(turns, func(v topology.Voter) bool { return v.Node == c.state.Self })
@@ -113,7 +117,7 @@ func (c *Core) onRaft(from topology.NodeID, data []byte) {
 	if v == nil || proto.Unmarshal(data, m) != nil || m.GetTo() != c.state.Seat.RaftID {
 		return
 	}
-	if v.retiring && m.GetType() == pb.MsgTimeoutNow {
+	if v.retiring && m.GetType() == pb.MsgTimeoutNow || from == v.dead && c.now < v.deadUntil {
 		return
 	}
 	if m.GetFrom() > c.topology().LastRaftID {
