@@ -1,6 +1,7 @@
 package replication
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"io"
@@ -62,7 +63,8 @@ func (r *replica) sendWithMark() error {
 	stop := r.keepAlive()
 	defer stop()
 	mark := replog.NewID()
-	err := r.engine.Data.Dump(r.ctx, r.feed, func(cut replog.Position) error {
+	relay := newRelay(r.feed, r.engine.newSpool)
+	err := r.engine.Data.Dump(r.ctx, relay, func(cut replog.Position) error {
 		stop()
 		if err := r.announceCut(cut); err != nil {
 			return err
@@ -72,6 +74,9 @@ func (r *replica) sendWithMark() error {
 		return err
 	})
 	if err != nil {
+		r.drop(err) // so that the relay does not wait for the replica
+	}
+	if err := cmp.Or(err, relay.Close()); err != nil {
 		return err
 	}
 	_, err = io.WriteString(r.feed, mark)
