@@ -13,6 +13,8 @@ import (
 	"github.com/spf13/viper"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
+
+	"shoal/internal/words"
 )
 
 const (
@@ -74,11 +76,14 @@ func (l *loader) addLines(to layer, path string, content []byte) error {
 			continue
 		}
 		origin := fmt.Sprintf("%s, line %d", path, i+1)
-		words, err := splitWords(line)
+		parts, err := words.Split(line)
 		if err != nil {
 			return fmt.Errorf("%s: %w", origin, err)
 		}
-		if err := l.add(to, directive{origin, words[0], words[1:]}, true); err != nil {
+		if len(parts) == 0 {
+			continue
+		}
+		if err := l.add(to, directive{origin, parts[0], parts[1:]}, true); err != nil {
 			return err
 		}
 	}

@@ -7,7 +7,7 @@ import (
 
 // foreignSettings are the settings of Redis 7 and 8 and of Valkey 9 that mean
 // nothing here. They are kept as text, so that stock files load and tools can
-// read back what they set. One that gains a meaning moves to its topic.
+// read back what they set.
 func foreignSettings() []setting {
 	return untyped(ignored, map[string]string{
 		"acl-pubsub-default":                           "resetchannels",

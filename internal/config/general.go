@@ -40,17 +40,17 @@ func generalSettings() []setting {
 			doc:   "The directory of the data files. It must exist.",
 		},
 		{
-			name: "loglevel", effect: ignored, initial: "notice",
+			name: "loglevel", effect: works, initial: "notice",
 			value: oneOf(func(s *Settings) *LogLevel { return &s.LogLevel }, LogDebug, LogVerbose, LogNotice, LogWarning, LogNothing),
 			doc:   "The least severe events that are logged.",
 		},
 		{
-			name: "logfile", effect: ignored, change: atStart, initial: "",
+			name: "logfile", effect: works, change: atStart, initial: "",
 			value: text(func(s *Settings) *string { return &s.LogFile }, "path"),
 			doc:   "The file that the log is appended to. Empty means standard output.",
 		},
 		{
-			name: "pidfile", effect: ignored, change: atStart, initial: "",
+			name: "pidfile", effect: works, change: atStart, initial: "",
 			value: text(func(s *Settings) *string { return &s.PidFile }, "path"),
 			doc:   "A file that holds the process id while the server runs.",
 		},

@@ -1,7 +1,7 @@
 // Package config owns the server's settings: one table that gives each its
 // name, type, default and meaning, and from which the settings file, the
 // environment, the flags, CONFIG GET, CONFIG SET and the reference page are all
-// served. Of Shoal it may import only glob.
+// served. Of Shoal it may import only glob and words.
 package config
 
 import (
@@ -80,13 +80,20 @@ func topics() []topic {
 	}
 }
 
-// table lists every setting once.
+// table lists every setting once. A topic's row wins over an untyped one.
 var table = sync.OnceValue(func() []setting {
 	var all []setting
 	for _, t := range topics() {
 		all = append(all, t.settings...)
 	}
-	return slices.Concat(all, foreignSettings(), securitySettings())
+	typed := map[string]bool{}
+	for _, s := range all {
+		for _, name := range s.names() {
+			typed[name] = true
+		}
+	}
+	rest := slices.Concat(foreignSettings(), securitySettings())
+	return append(all, slices.DeleteFunc(rest, func(s setting) bool { return typed[s.name] })...)
 })
 
 var byName = sync.OnceValue(func() map[string]*setting {
