@@ -1,0 +1,91 @@
+package operator
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"math"
+	"net/netip"
+	"os"
+	"path/filepath"
+)
+
+const (
+	busOffset     = 10000
+	maxLocalNodes = 256
+	recordName    = "local.json"
+	recordVersion = 1
+)
+
+// Shape is the size and place of a local cluster.
+type Shape struct {
+	Masters  int `json:"masters"`
+	Replicas int `json:"replicas"` // of each master
+	Port     int `json:"port"`     // the first of a consecutive run
+}
+
+func (s Shape) size() int { return s.Masters * (1 + s.Replicas) }
+
+func (s Shape) validate() error {
+	switch {
+	case s.Masters < 1 || s.Replicas < 0:
+		return errors.New("a cluster needs --masters of 1 or more, and --replicas of 0 or more")
+	case max(s.Masters, s.Replicas) > maxLocalNodes || s.size() > maxLocalNodes:
+		return fmt.Errorf("a local cluster has at most %d nodes", maxLocalNodes)
+	}
+	if highest := math.MaxUint16 - busOffset - s.size() + 1; s.Port < 1 || s.Port > highest {
+		return fmt.Errorf("--port must be between 1 and %d, since each node also uses its port + %d", highest, busOffset)
+	}
+	return nil
+}
+
+func (s Shape) addresses() []netip.AddrPort {
+	addresses := make([]netip.AddrPort, s.size())
+	for i := range addresses {
+		addresses[i] = netip.AddrPortFrom(netip.AddrFrom4([4]byte{127, 0, 0, 1}), uint16(s.Port+i))
+	}
+	return addresses
+}
+
+// record is what a local cluster's directory says of itself.
+type record struct {
+	Version int `json:"version"`
+	Shape
+	// Formed is set once the nodes have been joined. From then on the topology
+	// is theirs, whatever the shape was.
+	Formed bool `json:"formed"`
+}
+
+func readRecord(dir string) (r record, found bool, err error) {
+	path := filepath.Join(dir, recordName)
+	content, err := os.ReadFile(path)
+	if errors.Is(err, fs.ErrNotExist) {
+		return r, false, nil
+	}
+	if err != nil {
+		return r, false, err
+	}
+	if err := json.Unmarshal(content, &r); err != nil {
+		return r, false, fmt.Errorf("%s is damaged: %w", path, err)
+	}
+	if r.Version != recordVersion {
+		return r, false, fmt.Errorf("%s has version %d, and this release reads version %d", path, r.Version, recordVersion)
+	}
+	if err := r.validate(); err != nil {
+		return r, false, fmt.Errorf("%s is damaged: %w", path, err)
+	}
+	return r, true, nil
+}
+
+func (r record) write(dir string) error {
+	content, err := json.Marshal(r)
+	if err != nil {
+		return err
+	}
+	path := filepath.Join(dir, recordName)
+	if err := os.WriteFile(path+".new", append(content, '\n'), 0o644); err != nil {
+		return err
+	}
+	return os.Rename(path+".new", path)
+}
