@@ -1,0 +1,63 @@
+// Command bench measures Shoal beside Valkey and Redis in one run, and holds the
+// results against Shoal's bars. Run it through scripts/bench. It needs Linux, two
+// cores, taskset, and valkey-server, valkey-benchmark and redis-server on PATH.
+//
+// A suite is a file with one function, and a line in the list below.
+package main
+
+import (
+	"context"
+	"errors"
+	"flag"
+	"fmt"
+	"log"
+	"os"
+	"os/signal"
+	"slices"
+	"strings"
+	"syscall"
+)
+
+// suite is one table of results.
+type suite struct {
+	name, summary string
+	// run adds its own flags to the rig's, calls parse, measures and prints.
+	run func(ctx context.Context, r *rig) error
+}
+
+// The first suite is the default.
+var suites = []suite{
+	{"strings", "GET and SET per second of server CPU time, and memory a key", stringsSuite},
+}
+
+func main() {
+	log.SetFlags(0)
+	if err := run(os.Args[1:]); err != nil && !errors.Is(err, flag.ErrHelp) {
+		log.Fatal("bench: ", err)
+	}
+}
+
+func run(args []string) error {
+	chosen := suites[0]
+	if len(args) > 0 && !strings.HasPrefix(args[0], "-") {
+		at := slices.IndexFunc(suites, func(s suite) bool { return s.name == args[0] })
+		if at < 0 {
+			return fmt.Errorf("there is no suite %q\n%s", args[0], usage())
+		}
+		chosen, args = suites[at], args[1:]
+	}
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	defer stop()
+	r := newRig(chosen.name, args, usage())
+	defer r.stopAll()
+	return chosen.run(ctx, r)
+}
+
+func usage() string {
+	var text strings.Builder
+	text.WriteString("usage: scripts/bench [suite] [flags]\n\nSuites:\n")
+	for _, s := range suites {
+		fmt.Fprintf(&text, "  %-12s %s\n", s.name, s.summary)
+	}
+	return text.String()
+}

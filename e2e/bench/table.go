@@ -1,0 +1,117 @@
+package main
+
+import (
+	"fmt"
+	"io"
+	"slices"
+	"strconv"
+	"strings"
+	"text/tabwriter"
+
+	"shoal/e2e/internal/proc"
+)
+
+// bar is what Shoal's figure must be, as a multiple of the better peer's. With a
+// ratio of 0 it only says which way is better.
+type bar struct {
+	ratio         float64
+	lowerIsBetter bool
+}
+
+func atLeast(ratio float64) bar { return bar{ratio: ratio} }
+func atMost(ratio float64) bar  { return bar{ratio: ratio, lowerIsBetter: true} }
+
+// judge returns the cells for the ratio, the bar and the verdict.
+func (b bar) judge(shoal float64, peers []float64) []string {
+	best, sign := slices.Max(peers), "≥"
+	met := shoal >= b.ratio*best
+	if b.lowerIsBetter {
+		best, sign = slices.Min(peers), "≤"
+		met = shoal <= b.ratio*best
+	}
+	ratio := fmt.Sprintf("%.2f×", shoal/best)
+	if b.ratio == 0 {
+		return []string{ratio, "", ""}
+	}
+	verdict := "MISSED"
+	if met {
+		verdict = "met"
+	}
+	return []string{ratio, fmt.Sprintf("%s %.2f×", sign, b.ratio), verdict}
+}
+
+// table collects samples, and prints their medians as Markdown.
+type table struct {
+	programs []proc.Program
+	rows     []*row
+}
+
+type row struct {
+	name    string
+	bar     bar
+	samples map[proc.Program][]float64
+}
+
+func (r *rig) newTable() *table { return &table{programs: r.programs} }
+
+// add records one sample. Rows are printed in the order of their first samples.
+func (t *table) add(name string, b bar, program proc.Program, sample float64) {
+	at := slices.IndexFunc(t.rows, func(r *row) bool { return r.name == name })
+	if at < 0 {
+		at, t.rows = len(t.rows), append(t.rows, &row{name, b, map[proc.Program][]float64{}})
+	}
+	t.rows[at].samples[program] = append(t.rows[at].samples[program], sample)
+}
+
+func (t *table) print(out io.Writer) error {
+	header := []string{""}
+	for _, program := range t.programs {
+		header = append(header, string(program))
+	}
+	header = append(header, "to better peer", "bar", "")
+	lines := [][]string{header, slices.Repeat([]string{"---"}, len(header))}
+	for _, row := range t.rows {
+		lines = append(lines, row.cells(t.programs))
+	}
+	aligned := tabwriter.NewWriter(out, 0, 0, 1, ' ', 0)
+	for _, cells := range lines {
+		fmt.Fprintf(aligned, "| %s\t|\n", strings.Join(cells, "\t| "))
+	}
+	return aligned.Flush()
+}
+
+func (r *row) cells(programs []proc.Program) []string {
+	cells := []string{r.name}
+	var peers []float64
+	for _, program := range programs {
+		if len(r.samples[program]) == 0 {
+			cells = append(cells, "")
+			continue
+		}
+		figure := median(r.samples[program])
+		cells = append(cells, formatFigure(figure))
+		if program != proc.Shoal {
+			peers = append(peers, figure)
+		}
+	}
+	if len(peers) == 0 || len(r.samples[proc.Shoal]) == 0 {
+		return append(cells, "", "", "")
+	}
+	return append(cells, r.bar.judge(median(r.samples[proc.Shoal]), peers)...)
+}
+
+func median(samples []float64) float64 {
+	sorted := slices.Sorted(slices.Values(samples))
+	return (sorted[(len(sorted)-1)/2] + sorted[len(sorted)/2]) / 2
+}
+
+func formatFigure(figure float64) string {
+	switch {
+	case figure >= 10_000:
+		return fmt.Sprintf("%.0fk", figure/1000)
+	case figure >= 100:
+		return fmt.Sprintf("%.0f", figure)
+	default:
+		return strconv.FormatFloat(figure, 'g', 3, 64)
+	}
+}

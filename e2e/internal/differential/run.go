@@ -1,0 +1,55 @@
+package differential
+
+import (
+	"flag"
+	"fmt"
+	"slices"
+	"testing"
+
+	"shoal/e2e/internal/proc"
+)
+
+var (
+	firstSeed = flag.Uint64("seed", 1, "the first seed of each generator")
+	seedCount = flag.Uint64("seeds", 2, "how many seeds each generator runs")
+)
+
+// Config holds the settings that every server of a run starts with.
+type Config map[string]string
+
+func (c Config) options(program proc.Program, args ...string) proc.Options {
+	args = slices.Concat([]string{"--save", ""}, args)
+	for name, value := range c {
+		args = append(args, "--"+name, value)
+	}
+	return proc.Options{Program: program, Args: args}
+}
+
+// RunGenerator calls generate once for each seed and protocol. The config may be nil.
+func RunGenerator(t *testing.T, config Config, generate func(*Session)) {
+	t.Helper()
+	for seed := *firstSeed; seed < *firstSeed+*seedCount; seed++ {
+		if !t.Run(fmt.Sprint("seed", seed), func(t *testing.T) { run(t, config, seed, generate) }) {
+			t.Fatalf("to replay: go test -run '^%s$' -seed %d -seeds 1", t.Name(), seed)
+		}
+	}
+}
+
+func run(t *testing.T, config Config, seed uint64, play func(*Session)) {
+	t.Helper()
+	for _, protocol := range []int{2, 3} {
+		passed := t.Run(fmt.Sprint("resp", protocol), func(t *testing.T) {
+			s := &Session{
+				Dice: newDice(seed), t: t, protocol: protocol, links: map[string]*link{},
+				valkey: proc.Run(t, config.options(proc.Valkey)),
+				shoal:  proc.Run(t, config.options(proc.Shoal)),
+			}
+			s.Use("main")
+			play(s)
+			s.CompareData()
+		})
+		if !passed {
+			return
+		}
+	}
+}
