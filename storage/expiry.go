@@ -1,0 +1,168 @@
+package storage
+
+import (
+	"shoal/internal/arena/index"
+	"shoal/slots"
+)
+
+// expiries finds a slot's keys as they fall due. It is a min-heap of reminders,
+// and each expiring key has one that is no later than its expiry. Deleting a key
+// or putting its expiry off leaves the reminder as it is, so those cost nothing;
+// the heap is rebuilt when it holds too many that are of no use.
+type expiries struct {
+	reminders       []reminder
+	expiring, ticks int64 // the number of expiring keys, and the sum of their ticks
+	rebuilding      bool
+	rebuiltTo       index.Hash
+}
+
+// reminder is a tick above the hash of a key.
+type reminder uint64
+
+const (
+	tickMillis = 8
+	maxTick    = 1<<(64-index.HashBits) - 1 // 69 years
+)
+
+func (r reminder) tick() int64      { return int64(r >> index.HashBits) }
+func (r reminder) hash() index.Hash { return index.Hash(r & (1<<index.HashBits - 1)) }
+
+// tickOf returns the first tick at which a key with that expiry is past its time.
+func (k *Keyspace) tickOf(expireAt int64) int64 {
+	return min((max(expireAt, k.origin)-k.origin)/tickMillis+1, maxTick)
+}
+
+func (k *Keyspace) timeOf(tick int64) int64 { return k.origin + tick*tickMillis }
+
+// reschedule records that a key's expiry changed. Either time may be 0.
+func (k *Keyspace) reschedule(s *slot, hash index.Hash, from, to int64) {
+	x := &s.extras().expiries
+	var expiring, ticks int64
+	if from != 0 {
+		expiring, ticks = -1, -k.tickOf(from)
+	}
+	if to != 0 {
+		expiring, ticks = expiring+1, ticks+k.tickOf(to)
+	}
+	x.expiring += expiring
+	x.ticks += ticks
+	total := &k.totals[s.id%maxHeaps]
+	total.ticks.Add(ticks)
+	if expiring != 0 {
+		total.expiring.Add(expiring)
+	}
+
+	if to != 0 && (from == 0 || to < from) {
+		x.push(reminder(k.tickOf(to))<<index.HashBits | reminder(hash))
+	}
+	// A rebuild reads the whole table, so its size delays the next one.
+	if !x.rebuilding && len(x.reminders) > 2*int(x.expiring)+s.table.Len()/8+32 {
+		x.reminders, x.rebuilding, x.rebuiltTo = nil, true, 0
+	}
+	k.publishDue(s)
+}
+
+func (k *Keyspace) publishDue(s *slot) {
+	var due int64
+	switch {
+	case s.extra == nil:
+	case s.extra.rebuilding:
+		due = 1
+	case len(s.extra.reminders) > 0:
+		due = k.timeOf(s.extra.reminders[0].tick())
+	}
+	if k.due[s.id].Load() != due {
+		k.due[s.id].Store(due)
+	}
+}
+
+// Due reports whether Expire has work in a slot at that Unix millisecond. It
+// waits for no lock.
+func (k *Keyspace) Due(s slots.Slot, now int64) bool {
+	due := k.due[s].Load()
+	return due != 0 && due <= now
+}
+
+// Expire looks at about limit keys of the one locked slot, and reaps those that
+// are past their time if t.Expiry allows. It reports whether it has more to do.
+func (t *Tx) Expire(limit int) (more bool) {
+	k, s := t.keyspace, t.only
+	defer k.publishDue(s)
+	if s.extra == nil {
+		return false
+	}
+	x, h := &s.extra.expiries, k.heap(s.id)
+	remind := func(word index.Entry) {
+		if expireAt := entryAt(h, word.Ref()).expireAt(); expireAt != 0 {
+			x.push(reminder(k.tickOf(expireAt))<<index.HashBits | reminder(word.Hash()))
+		}
+	}
+	if x.rebuilding {
+		x.rebuiltTo = t.scanned.fill(h, s, x.rebuiltTo, limit)
+		x.rebuilding = x.rebuiltTo != 0
+		for _, word := range t.scanned {
+			remind(word)
+		}
+		return true
+	}
+	if t.Expiry != Reap {
+		return false
+	}
+
+	t.scanned = t.scanned[:0]
+	for ; limit > 0 && len(x.reminders) > 0 && k.timeOf(x.reminders[0].tick()) <= t.Now; limit-- {
+		for _, word := range s.table.Find(h, x.pop().hash()) {
+			h.Prefetch(word.Ref())
+			t.scanned = append(t.scanned, word)
+		}
+	}
+	for _, word := range t.scanned.distinct() {
+		e := entryAt(h, word.Ref())
+		if !t.lapsed(e) {
+			remind(word)
+			continue
+		}
+		t.reap(&position{slot: s, heap: h, hash: word.Hash(), word: &word, entry: e})
+	}
+	return limit == 0
+}
+
+func (t *Tx) reap(at *position) {
+	t.Tally.Expired++
+	if t.Observer != nil {
+		t.Observer.Expired(at.slot.id, at.entry.key())
+	}
+	t.remove(at)
+}
+
+// container/heap would allocate for each reminder.
+
+func (x *expiries) push(r reminder) {
+	i := len(x.reminders)
+	x.reminders = append(x.reminders, r)
+	for ; i > 0 && x.reminders[(i-1)/2] > r; i = (i - 1) / 2 {
+		x.reminders[i] = x.reminders[(i-1)/2]
+	}
+	x.reminders[i] = r
+}
+
+func (x *expiries) pop() reminder {
+	n := len(x.reminders) - 1
+	first, last, heap := x.reminders[0], x.reminders[n], x.reminders[:n]
+	if x.reminders = heap; n == 0 {
+		x.reminders = nil
+		return first
+	}
+	i := 0
+	for child := 1; child < n; i, child = child, 2*child+1 {
+		if child+1 < n && heap[child+1] < heap[child] {
+			child++
+		}
+		if last <= heap[child] {
+			break
+		}
+		heap[i] = heap[child]
+	}
+	heap[i] = last
+	return first
+}

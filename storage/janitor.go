@@ -1,0 +1,118 @@
+package storage
+
+import (
+	"sync"
+	"time"
+
+	"shoal/internal/arena/index"
+	"shoal/internal/value"
+	"shoal/slots"
+)
+
+const (
+	tidyEvery = time.Second
+	// Compaction walks every table, so it waits until it can win this much, and
+	// a sixteenth of the data.
+	compactionWorth = 4 << 20
+)
+
+// janitor frees large values, compacts the arena and returns pages to the system.
+type janitor struct {
+	wake, quit chan struct{}
+	running    sync.WaitGroup
+
+	mu sync.Mutex
+	// chores free memory, so what was allocated bounds them.
+	chores []func()
+}
+
+func (j *janitor) start(k *Keyspace) {
+	j.wake, j.quit = make(chan struct{}, 1), make(chan struct{})
+	j.running.Go(func() {
+		ticker := time.NewTicker(tidyEvery)
+		defer ticker.Stop()
+		for {
+			select {
+			case <-j.quit:
+				return
+			case <-j.wake:
+				j.doChores()
+			case <-ticker.C:
+				k.tidy()
+			}
+		}
+	})
+}
+
+func (j *janitor) stop() {
+	close(j.quit)
+	j.running.Wait()
+}
+
+func (j *janitor) later(chore func()) {
+	j.mu.Lock()
+	j.chores = append(j.chores, chore)
+	j.mu.Unlock()
+	select {
+	case j.wake <- struct{}{}:
+	default:
+	}
+}
+
+func (j *janitor) doChores() {
+	j.mu.Lock()
+	chores := j.chores
+	j.chores = nil
+	j.mu.Unlock()
+	for _, chore := range chores {
+		chore()
+	}
+}
+
+func (k *Keyspace) tidy() {
+	usage := k.arena.Usage()
+	if worth := max(compactionWorth, usage.Blocks/16); usage.Spans-usage.Blocks >= worth {
+		k.arena.Compact(worth, func() {
+			for id := k.nextOccupied(0); id < slots.Count; id = k.nextOccupied(id + 1) {
+				k.slots[id].compact(k.heap(id))
+			}
+		})
+	}
+	k.arena.Trim()
+}
+
+// compact offers a slot's blocks for relocation, locking it for a step at a time.
+func (s *slot) compact(h *value.Heap) {
+	for cursor, more := index.Hash(0), true; more; more = cursor != 0 {
+		s.mu.Lock()
+		cursor = s.table.Compact(h, cursor)
+		s.mu.Unlock()
+	}
+	var current *shared
+	var cursor uint64
+	for i := 0; ; {
+		s.mu.Lock()
+		if s.extra == nil || i >= len(s.extra.objects.list) {
+			s.mu.Unlock()
+			return
+		}
+		o := s.extra.objects.list[i]
+		if o != current {
+			current, cursor = o, 0
+		}
+		if cursor = o.compact(cursor); cursor == 0 {
+			i++
+		}
+		s.mu.Unlock()
+	}
+}
+
+func (s *shared) compact(cursor uint64) (next uint64) {
+	if s == nil || s.pinned() {
+		return 0
+	}
+	if o, ok := s.Object.(value.Compactable); ok {
+		return o.Compact(cursor)
+	}
+	return 0
+}

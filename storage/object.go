@@ -1,0 +1,112 @@
+package storage
+
+import (
+	"sync/atomic"
+
+	"shoal/internal/arena"
+	"shoal/internal/value"
+)
+
+// shared is an object with a count of its users: the keyspace, and each
+// snapshot that has yet to write it. It does not change while it has two.
+type shared struct {
+	value.Object
+	users atomic.Int32
+}
+
+func share(o value.Object) *shared {
+	s := &shared{Object: o}
+	s.users.Store(1)
+	return s
+}
+
+func (s *shared) pinned() bool { return s.users.Load() > 1 }
+
+// smallObject is the size up to which a command may free or copy an object
+// itself, since that takes well under a millisecond.
+const smallObject = 128 << 10
+
+func (k *Keyspace) release(s *shared) {
+	if s.users.Add(-1) > 0 {
+		return
+	}
+	if _, isBlob := s.Object.(*blob); isBlob || s.Size() <= smallObject {
+		s.Free()
+	} else {
+		k.janitor.later(s.Free)
+	}
+}
+
+// handle is how an entry, which cannot hold a pointer, names an object of its slot.
+type handle uint32
+
+const handleSize = 4
+
+type objects struct {
+	list   []*shared
+	unused []handle
+}
+
+func (o *objects) add(s *shared) handle {
+	if n := len(o.unused); n > 0 {
+		h := o.unused[n-1]
+		o.unused, o.list[h] = o.unused[:n-1], s
+		return h
+	}
+	o.list = append(o.list, s)
+	return handle(len(o.list) - 1)
+}
+
+func (o *objects) remove(h handle) *shared {
+	s := o.list[h]
+	o.list[h], o.unused = nil, append(o.unused, h)
+	if len(o.unused) == len(o.list) {
+		*o = objects{}
+	}
+	return s
+}
+
+// objectOf returns the entry's object, or nil.
+func (s *slot) objectOf(e entry) *shared {
+	if e.flags()&isObject == 0 {
+		return nil
+	}
+	return s.extra.objects.list[e.handle()]
+}
+
+// blob holds bytes that are too many for an entry, so that renaming the key or
+// taking a snapshot of it need not copy them.
+type blob struct {
+	heap           *arena.Heap
+	ref            arena.Ref
+	size, capacity int
+}
+
+// newBlob returns size bytes that start with content.
+func newBlob(h *arena.Heap, content []byte, size, capacity int) *blob {
+	b := &blob{heap: h, ref: h.Alloc(capacity), size: size, capacity: arena.RoundUp(capacity)}
+	copy(b.bytes(), content)
+	return b
+}
+
+func (b *blob) bytes() []byte       { return b.heap.Bytes(b.ref, b.size) }
+func (b *blob) Size() int           { return b.capacity }
+func (b *blob) Clone() value.Object { return newBlob(b.heap, b.bytes(), b.size, b.capacity) }
+func (b *blob) Free()               { b.heap.Free(b.ref) }
+
+func (b *blob) Compact(uint64) uint64 {
+	b.ref = b.heap.Relocate(b.ref)
+	return 0
+}
+
+// resize keeps the leading bytes. Growth leaves room, so that appending a byte
+// at a time takes linear time.
+func (b *blob) resize(size int) {
+	if size <= b.capacity && size > b.capacity/2 {
+		b.size = size
+		return
+	}
+	resized := newBlob(b.heap, b.bytes(), size, min(size+size/4, arena.MaxBlock))
+	b.Free()
+	*b = *resized
+}

@@ -1,0 +1,111 @@
+package storage
+
+import (
+	"bytes"
+	"time"
+
+	"shoal/internal/arena"
+	"shoal/internal/arena/index"
+	"shoal/internal/value"
+)
+
+// position is the result of a search. It holds until the slot's table changes.
+type position struct {
+	slot  *slot
+	heap  *arena.Heap
+	hash  index.Hash
+	word  *index.Entry // nil if the key is missing
+	entry entry
+}
+
+func (t *Tx) search(s *slot, hash index.Hash, key []byte) position {
+	at := position{slot: s, heap: t.keyspace.heap(s.id), hash: hash}
+	words := s.table.Find(at.heap, hash)
+	for i := range words {
+		if e := entryAt(at.heap, words[i].Ref()); bytes.Equal(e.key(), key) {
+			at.word, at.entry = &words[i], e
+			break
+		}
+	}
+	return at
+}
+
+// find searches for a key, and reports whether it is there and not past its time.
+func (t *Tx) find(key []byte) (position, bool) {
+	at := t.search(t.slotOf(key), index.HashOf(key), key)
+	if at.word == nil {
+		return at, false
+	}
+	if !t.lapsed(at.entry) {
+		return at, true
+	}
+	if t.Expiry == Reap {
+		t.reap(&at)
+	}
+	return at, false
+}
+
+func (t *Tx) lapsed(e entry) bool {
+	return e.flags()&expires != 0 && e.expireAt() < t.Now && t.Expiry != Keep
+}
+
+// Get returns a key's value, for reading only, and counts as an access.
+func (t *Tx) Get(key []byte) (v value.Value, found bool) {
+	at, found := t.find(key)
+	if !found {
+		t.Tally.Misses++
+		return v, false
+	}
+	t.Tally.Hits++
+	if f := at.entry.flags(); f != f.accessedAt(t.Now) {
+		at.entry.setFlags(f.accessedAt(t.Now))
+	}
+	at.entry.read(&v, at.slot.objectOf(at.entry))
+	return v, true
+}
+
+// Peek is Get, but leaves no trace of an access.
+func (t *Tx) Peek(key []byte) (v value.Value, found bool) {
+	at, found := t.find(key)
+	if found {
+		at.entry.read(&v, at.slot.objectOf(at.entry))
+	}
+	return v, found
+}
+
+// Heap returns the place for the elements of an object that is meant for key.
+func (t *Tx) Heap(key []byte) *value.Heap { return t.keyspace.heap(t.slotOf(key).id) }
+
+// Usage returns the bytes that a key and its value take.
+func (t *Tx) Usage(key []byte) (size int, found bool) {
+	at, found := t.find(key)
+	if !found {
+		return 0, false
+	}
+	const tableShare = 10
+	size = arena.RoundUp(at.entry.size()) + tableShare
+	if o := at.slot.objectOf(at.entry); o != nil {
+		size += o.Size()
+	}
+	return size, true
+}
+
+// Idle returns the time since a key's last access, in whole seconds. It wraps
+// after 48 days.
+func (t *Tx) Idle(key []byte) (idle time.Duration, found bool) {
+	at, found := t.find(key)
+	if !found {
+		return 0, false
+	}
+	// Another goroutine's Now may be just past the second that this one is in.
+	seconds := (t.Now/1000+1-int64(at.entry.flags()>>clockShift))&clockMask - 1
+	return time.Duration(max(0, seconds)) * time.Second, true
+}
+
+// SetIdle backdates a key's last access.
+func (t *Tx) SetIdle(key []byte, idle time.Duration) {
+	if at, found := t.find(key); found {
+		back := min(idle, (clockMask-1)*time.Second)
+		at.entry.setFlags(at.entry.flags().accessedAt(t.Now - back.Milliseconds()))
+	}
+}

@@ -1,0 +1,293 @@
+package storage
+
+import (
+	"context"
+	"errors"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"shoal/internal/arena/index"
+	"shoal/slots"
+)
+
+const (
+	// lanes is how many snapshots can run at once. Each takes a bit of every entry.
+	lanes    = 2
+	allLanes = 1<<lanes - 1
+	// maxBacklog bounds the old values that wait for one snapshot. Beyond it,
+	// writers that would add to them wait.
+	maxBacklog = 16 << 20
+	// scanBatch is how many bytes the scanner gathers before it hands them on.
+	scanBatch = 128 << 10
+)
+
+// ErrFlushed ends a snapshot whose keys were all removed at once.
+var ErrFlushed = errors.New("the keyspace was flushed during the snapshot")
+
+type snapshots struct {
+	free    chan uint8 // lanes
+	running atomic.Int32
+	byLane  [lanes]atomic.Pointer[Snapshot]
+
+	mu       sync.Mutex
+	progress chan struct{} // nil while nobody waits
+}
+
+func (all *snapshots) init() {
+	all.free = make(chan uint8, lanes)
+	for lane := range uint8(lanes) {
+		all.free <- lane
+	}
+}
+
+// progressed returns a channel that is closed when a snapshot next lets go of values.
+func (all *snapshots) progressed() <-chan struct{} {
+	all.mu.Lock()
+	defer all.mu.Unlock()
+	if all.progress == nil {
+		all.progress = make(chan struct{})
+	}
+	return all.progress
+}
+
+func (all *snapshots) announce() {
+	all.mu.Lock()
+	defer all.mu.Unlock()
+	if all.progress != nil {
+		close(all.progress)
+		all.progress = nil
+	}
+}
+
+func (all *snapshots) awaitRelease(o *shared) {
+	for progress := all.progressed(); o.pinned(); progress = all.progressed() {
+		<-progress
+	}
+}
+
+func (all *snapshots) fail(laneBits uint8) {
+	for lane := range all.byLane {
+		if laneBits>>lane&1 != 0 {
+			all.byLane[lane].Load().flushed.Store(true)
+		}
+	}
+}
+
+// Snapshot is the keyspace as it was at one moment, its cut. A scanner walks the
+// slots, and a writer that gets to a key first hands over its old value.
+type Snapshot struct {
+	// Counts is as of the cut.
+	Counts Counts
+
+	keyspace *Keyspace
+	lane     uint8
+	flushed  atomic.Bool
+	// The scanner's place.
+	slot    slots.Slot
+	cursor  index.Hash
+	scanned scanBuffer
+
+	mu      sync.Mutex
+	backlog batch // from writers
+	closed  bool
+}
+
+// batch is a run of copied entries, with the objects of those that have one.
+type batch struct {
+	entries []byte
+	objects []*shared
+	size    int
+}
+
+func (b *batch) add(s *slot, e entry) {
+	b.entries = append(b.entries, e[:e.size()]...)
+	b.size += e.size()
+	if o := s.objectOf(e); o != nil {
+		o.users.Add(1)
+		b.objects = append(b.objects, o)
+		// A larger object is never copied, so holding it costs no more than this.
+		b.size += min(o.Size(), smallObject)
+	}
+}
+
+// Snapshot makes a cut. It calls atCut, if not nil, while no command can run, so
+// that the caller can note the log's position. If two snapshots are running, it
+// first waits for one to close. The caller must hold no slot.
+func (k *Keyspace) Snapshot(ctx context.Context, atCut func()) (*Snapshot, error) {
+	snap := &Snapshot{keyspace: k}
+	select {
+	case snap.lane = <-k.snapshots.free:
+	case <-ctx.Done():
+		return nil, ctx.Err()
+	}
+	k.snapshots.byLane[snap.lane].Store(snap)
+	k.snapshots.running.Add(1)
+
+	tx := k.NewTx()
+	tx.LockAll()
+	defer tx.Unlock()
+	for i := range k.slots {
+		k.slots[i].marks ^= 1 << snap.lane
+		k.slots[i].pending |= 1 << snap.lane
+	}
+	snap.Counts = k.Counts()
+	if atCut != nil {
+		atCut()
+	}
+	return snap, nil
+}
+
+// Each calls emit once for every key of the cut, in no order, with those that
+// are past their time. It holds no lock while it does, and a record is valid only
+// during the call. Writers slow down to the pace of emit if they must.
+func (snap *Snapshot) Each(emit func(Record) error) error {
+	var own batch
+	for done := false; !done; {
+		done = snap.scan(&own)
+		if snap.flushed.Load() {
+			snap.release(&own)
+			return ErrFlushed
+		}
+		if err := snap.drain(&own, emit); err != nil {
+			return err
+		}
+		snap.mu.Lock()
+		own, snap.backlog = snap.backlog, own
+		snap.mu.Unlock()
+		if err := snap.drain(&own, emit); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// scan moves the scanner on, and adds what is owed to b unless that is nil. It
+// never waits long for a slot, whose holder may be waiting for the snapshot.
+func (snap *Snapshot) scan(b *batch) (done bool) {
+	k, bit := snap.keyspace, uint8(1)<<snap.lane
+	for snap.slot < slots.Count && (b == nil || b.size < scanBatch) {
+		s, h := &k.slots[snap.slot], k.heap(snap.slot)
+		if !s.mu.TryLock() && !s.spin() {
+			time.Sleep(100 * time.Microsecond)
+			return false
+		}
+		snap.cursor = snap.scanned.fill(h, s, snap.cursor, scanStep)
+		for _, word := range snap.scanned {
+			if e := entryAt(h, word.Ref()); s.owed(e)&bit != 0 {
+				e.setFlags(e.flags() ^ flags(bit)<<markShift)
+				if b != nil {
+					b.add(s, e)
+				}
+			}
+		}
+		if snap.cursor == 0 {
+			s.pending &^= bit
+			snap.slot++
+		}
+		s.mu.Unlock()
+	}
+	return snap.slot == slots.Count
+}
+
+func (snap *Snapshot) drain(b *batch, emit func(Record) error) error {
+	defer snap.release(b)
+	objects := b.objects
+	for e := entry(b.entries); len(e) > 0; e = e[e.size():] {
+		var o *shared
+		if e.flags()&isObject != 0 {
+			o, objects = objects[0], objects[1:]
+		}
+		record := Record{Key: e.key()}
+		e.read(&record.Value, o)
+		if err := emit(record); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (snap *Snapshot) release(b *batch) {
+	for _, o := range b.objects {
+		snap.keyspace.release(o)
+	}
+	clear(b.objects)
+	*b = batch{entries: b.entries[:0], objects: b.objects[:0]}
+	snap.keyspace.snapshots.announce()
+}
+
+// Close ends the snapshot, whether or not Each has finished. It must not run
+// beside Each, and may be called more than once.
+func (snap *Snapshot) Close() {
+	snap.mu.Lock()
+	backlog, closed := snap.backlog, snap.closed
+	snap.backlog, snap.closed = batch{}, true
+	snap.mu.Unlock()
+	if closed {
+		return
+	}
+	snap.release(&backlog)
+	for done := false; !done; {
+		done = snap.scan(nil) // the next snapshot in this lane needs the marks even
+	}
+	all := &snap.keyspace.snapshots
+	all.byLane[snap.lane].Store(nil)
+	all.running.Add(-1)
+	all.free <- snap.lane
+}
+
+// owed returns the lanes whose snapshots have yet to get the entry.
+func (s *slot) owed(e entry) uint8 { return (e.flags().marks() ^ s.marks) & s.pending }
+
+// preserve hands an entry that is about to change to the snapshots that need it.
+func (t *Tx) preserve(at *position) {
+	if at.slot.pending != 0 {
+		t.handOver(at, false)
+	}
+}
+
+// handOver reports false if it was polite and some backlog had no room.
+func (t *Tx) handOver(at *position, polite bool) bool {
+	owed := at.slot.owed(at.entry)
+	for lane := range t.keyspace.snapshots.byLane {
+		if owed>>lane&1 == 0 {
+			continue
+		}
+		snap := t.keyspace.snapshots.byLane[lane].Load()
+		snap.mu.Lock()
+		full := polite && snap.backlog.size >= maxBacklog
+		if !full && !snap.closed {
+			snap.backlog.add(at.slot, at.entry)
+		}
+		snap.mu.Unlock()
+		if full {
+			return false
+		}
+		at.entry.setFlags(at.entry.flags() ^ 1<<(markShift+lane))
+	}
+	return true
+}
+
+// Snapshotting reports whether writers need to call Ready.
+func (t *Tx) Snapshotting() bool { return t.keyspace.snapshots.running.Load() > 0 }
+
+// Ready returns nil if a key can be changed now. Otherwise a snapshot must catch
+// up first: unlock, wait for the channel and try again. A writer that does not
+// ask is still correct, but may overfill the backlog or wait with its locks held.
+func (t *Tx) Ready(key []byte) <-chan struct{} {
+	at := t.search(t.slotOf(key), index.HashOf(key), key)
+	ready := func() bool {
+		if at.word == nil {
+			return true
+		}
+		o := at.slot.objectOf(at.entry)
+		return t.handOver(&at, true) && (o == nil || !o.pinned() || o.Size() <= smallObject)
+	}
+	if ready() {
+		return nil
+	}
+	if progress := t.keyspace.snapshots.progressed(); !ready() {
+		return progress
+	}
+	return nil
+}

@@ -1,0 +1,170 @@
+package storage
+
+import (
+	"shoal/internal/replog"
+	"shoal/slots"
+)
+
+// Tx is one goroutine's access to the keyspace. It is used again and again: lock
+// some slots, work on their keys, unlock. Touching a key of a slot that is not
+// locked is a bug.
+type Tx struct {
+	// Now is the time, in Unix milliseconds, by which keys expire.
+	Now int64
+	// Expiry says what to do with a key that is past its time.
+	Expiry Expiry
+	// Observer, if set, hears of changes.
+	Observer Observer
+	// Tally only ever grows.
+	Tally Tally
+
+	keyspace *Keyspace
+	only     *slot // set while exactly one slot is locked
+	locked   []slots.Slot
+	all      bool
+	scanned  scanBuffer
+}
+
+// Expiry is a way to treat keys that are past their time.
+type Expiry uint8
+
+// The ways.
+const (
+	// Hide treats them as missing, as a replica's clients must see them.
+	Hide Expiry = iota
+	// Reap deletes them, as a master does.
+	Reap
+	// Keep treats them as present, as a replay of the log must.
+	Keep
+)
+
+// Observer is called with the slot locked. The key is valid only during the call.
+type Observer interface {
+	// Changed follows a write to a key, or its deletion.
+	Changed(slot slots.Slot, key []byte)
+	// Expired comes before a key is reaped.
+	Expired(slot slots.Slot, key []byte)
+}
+
+// Tally counts what a Tx has done.
+type Tally struct {
+	// Hits and Misses count the calls of Get.
+	Hits, Misses int64
+	// Changes leaves out the Expired keys.
+	Changes, Expired int64
+}
+
+// NewTx returns a Tx that holds no lock.
+func (k *Keyspace) NewTx() *Tx { return &Tx{keyspace: k} }
+
+// Lock locks slots, which must be distinct and ascending. The Tx must hold none.
+func (t *Tx) Lock(ascending ...slots.Slot) {
+	for _, s := range ascending {
+		t.keyspace.slots[s].mu.Lock()
+	}
+	t.hold(ascending)
+}
+
+// TryLock is Lock, but gives up if a slot stays locked for some microseconds.
+func (t *Tx) TryLock(ascending ...slots.Slot) bool {
+	for i, s := range ascending {
+		if slot := &t.keyspace.slots[s]; !slot.mu.TryLock() && !slot.spin() {
+			t.hold(ascending[:i])
+			t.Unlock()
+			return false
+		}
+	}
+	t.hold(ascending)
+	return true
+}
+
+func (s *slot) spin() bool {
+	for range 20000 {
+		if s.mu.TryLock() {
+			return true
+		}
+	}
+	return false
+}
+
+func (t *Tx) hold(locked []slots.Slot) {
+	if len(locked) == 1 {
+		t.only = &t.keyspace.slots[locked[0]]
+	} else {
+		t.locked = append(t.locked[:0], locked...)
+	}
+}
+
+// LockAll locks every slot. The Tx must hold none.
+func (t *Tx) LockAll() {
+	for i := range t.keyspace.slots {
+		t.keyspace.slots[i].mu.Lock()
+	}
+	t.all = true
+}
+
+// Unlock unlocks whatever the Tx holds.
+func (t *Tx) Unlock() {
+	if s := t.only; s != nil {
+		t.only = nil
+		s.mu.Unlock()
+		return
+	}
+	t.each(func(s *slot) { s.mu.Unlock() })
+	t.locked, t.all = t.locked[:0], false
+}
+
+func (t *Tx) each(visit func(*slot)) {
+	switch {
+	case t.only != nil:
+		visit(t.only)
+	case t.all:
+		for i := range t.keyspace.slots {
+			visit(&t.keyspace.slots[i])
+		}
+	default:
+		for _, s := range t.locked {
+			visit(&t.keyspace.slots[s])
+		}
+	}
+}
+
+// Written returns the end of the last logged write to any locked slot.
+func (t *Tx) Written() replog.Position {
+	if t.only != nil {
+		return t.only.written
+	}
+	var last replog.Position
+	t.each(func(s *slot) { last = max(last, s.written) })
+	return last
+}
+
+// SetWritten records where the log ends after a write to the locked slots.
+func (t *Tx) SetWritten(end replog.Position) {
+	if t.only != nil {
+		t.only.written = end
+		return
+	}
+	t.each(func(s *slot) { s.written = end })
+}
+
+// slotOf skips the checksum when it can have only one answer.
+func (t *Tx) slotOf(key []byte) *slot {
+	if invariants {
+		t.mustHold(slots.Of(key))
+	}
+	if t.only != nil {
+		return t.only
+	}
+	return &t.keyspace.slots[slots.Of(key)]
+}
+
+func (t *Tx) mustHold(want slots.Slot) {
+	held := t.all
+	if !held {
+		t.each(func(s *slot) { held = held || s.id == want })
+	}
+	if !held {
+		panic("storage: a key was used without its slot's lock")
+	}
+}

@@ -1,0 +1,277 @@
+package storage
+
+import (
+	"encoding/binary"
+
+	"shoal/internal/arena"
+	"shoal/internal/arena/index"
+	"shoal/internal/value"
+	"shoal/slots"
+)
+
+// Put makes v the key's value and expiry, whatever it held. It copies v.Bytes,
+// which may lie in the keyspace, and takes over v.Object.
+func (t *Tx) Put(key []byte, v value.Value) {
+	at := t.search(t.slotOf(key), index.HashOf(key), key)
+	t.put(&at, key, &v)
+	t.changed(at.slot, key)
+}
+
+func (t *Tx) put(at *position, key []byte, v *value.Value) {
+	var old *shared
+	if at.word != nil {
+		t.preserve(at)
+		old = at.slot.objectOf(at.entry)
+	}
+	switch {
+	case v.Object == nil && len(v.Bytes) <= maxBody:
+		t.store(at, key, flagsOf(v), v.ExpireAt, v.Bytes, len(v.Bytes))
+	case old != nil && old.holds(v):
+		t.store(at, key, flagsOf(v)|isObject, v.ExpireAt, at.entry.body(), handleSize)
+	case v.Object != nil:
+		t.storeObject(at, key, v, share(v.Object))
+	default:
+		t.storeObject(at, key, v, share(newBlob(at.heap, v.Bytes, len(v.Bytes), len(v.Bytes))))
+	}
+}
+
+// holds reports whether v is the object's own content, and not a copy.
+func (s *shared) holds(v *value.Value) bool {
+	if b, ok := s.Object.(*blob); ok {
+		return len(v.Bytes) == b.size && &v.Bytes[0] == &b.bytes()[0]
+	}
+	return s.Object == v.Object
+}
+
+func (t *Tx) storeObject(at *position, key []byte, v *value.Value, o *shared) {
+	var body [handleSize]byte
+	binary.LittleEndian.PutUint32(body[:], uint32(at.slot.extras().objects.add(o)))
+	t.store(at, key, flagsOf(v)|isObject, v.ExpireAt, body[:], handleSize)
+}
+
+// store writes an entry whose body has size bytes and starts with content. It
+// lets go of the old entry, and of its object unless content is the same handle.
+func (t *Tx) store(at *position, key []byte, f flags, expireAt int64, content []byte, size int) {
+	s, old := at.slot, at.entry
+	f = f.accessedAt(t.Now) | flags(s.marks)<<markShift
+	total := entrySize(len(key), size, expireAt)
+
+	var expiredAt int64
+	var dropped *shared
+	if at.word != nil {
+		expiredAt = old.expireAt()
+		if old.flags()&isObject != 0 && (f&isObject == 0 || string(content) != string(old.body())) {
+			dropped = s.extra.objects.remove(old.handle())
+		}
+	}
+	if at.word != nil && (expireAt == 0) == (expiredAt == 0) && sameBlock(old.size(), total) {
+		body := old.writeHeader(f, len(key), size, expireAt) + len(key)
+		copy(old[body:body+size], content)
+	} else {
+		ref := at.heap.Alloc(total)
+		at.entry = entryAt(at.heap, ref)
+		body := at.entry.writeHeader(f, len(key), size, expireAt)
+		body += copy(at.entry[body:], key)
+		copy(at.entry[body:body+size], content)
+		t.link(at, ref)
+	}
+	if dropped != nil {
+		t.keyspace.release(dropped)
+	}
+	if expireAt != expiredAt {
+		t.keyspace.reschedule(s, at.hash, expiredAt, expireAt)
+	}
+}
+
+func sameBlock(a, b int) bool { return a == b || arena.RoundUp(a) == arena.RoundUp(b) }
+
+// link puts a new block into the table, in place of the key's old one.
+func (t *Tx) link(at *position, ref arena.Ref) {
+	if at.word != nil {
+		at.heap.Free(at.word.Ref())
+		*at.word = at.word.With(ref)
+		return
+	}
+	at.slot.table.Insert(at.heap, at.hash, ref)
+	t.keyspace.count(at.slot, 1)
+}
+
+func (k *Keyspace) count(s *slot, added int) {
+	k.totals[s.id%maxHeaps].keys.Add(int64(added))
+	switch bit := uint64(1) << (s.id % 64); s.table.Len() {
+	case 0:
+		k.occupied[s.id/64].And(^bit)
+	case added:
+		k.occupied[s.id/64].Or(bit)
+	}
+}
+
+func (t *Tx) changed(s *slot, key []byte) {
+	t.Tally.Changes++
+	if t.Observer != nil {
+		t.Observer.Changed(s.id, key)
+	}
+}
+
+// Edit returns a key's value, whose bytes or object the caller may then change
+// in place. A caller that does must Put the value back, which costs no copy.
+func (t *Tx) Edit(key []byte) (v value.Value, found bool) {
+	at, found := t.find(key)
+	if found {
+		at.entry.setFlags(at.entry.flags().accessedAt(t.Now))
+		at.entry.read(&v, t.own(&at))
+	}
+	return v, found
+}
+
+// own makes an entry safe to change in place, and returns its object or nil.
+func (t *Tx) own(at *position) *shared {
+	t.preserve(at)
+	o := at.slot.objectOf(at.entry)
+	if o == nil || !o.pinned() {
+		return o
+	}
+	if o.Size() > smallObject {
+		t.keyspace.snapshots.awaitRelease(o)
+		return o
+	}
+	private := share(o.Clone())
+	at.slot.extra.objects.list[at.entry.handle()] = private
+	t.keyspace.release(o)
+	return private
+}
+
+// Resize gives the bytes of a key a new length, and returns them for writing.
+// It keeps the leading bytes and zeroes any new ones. A missing key becomes a
+// string. It counts as a change.
+func (t *Tx) Resize(key []byte, size int) []byte {
+	at, found := t.find(key)
+	var v value.Value
+	var o *shared
+	if found {
+		o = t.own(&at)
+		at.entry.read(&v, o)
+	} else if at.word != nil {
+		t.preserve(&at)
+	}
+	kept := min(size, len(v.Bytes))
+	switch {
+	case size <= maxBody:
+		t.store(&at, key, flagsOf(&v), v.ExpireAt, v.Bytes[:kept], size)
+	case o != nil:
+		o.Object.(*blob).resize(size) //nolint:forcetypeassert // only a blob has bytes
+	default:
+		t.storeObject(&at, key, &v, share(newBlob(at.heap, v.Bytes, size, size)))
+	}
+	at.entry.read(&v, at.slot.objectOf(at.entry))
+	clear(v.Bytes[kept:])
+	t.changed(at.slot, key)
+	return v.Bytes
+}
+
+// SetExpiry sets when a key expires, in Unix milliseconds, or with 0 makes it
+// last. It reports whether the key is there.
+func (t *Tx) SetExpiry(key []byte, expireAt int64) bool {
+	v, found := t.Peek(key)
+	if found {
+		v.ExpireAt = expireAt
+		t.Put(key, v)
+	}
+	return found
+}
+
+// Delete removes a key and reports whether it was there. A large value is freed
+// in the background.
+func (t *Tx) Delete(key []byte) bool {
+	at, found := t.find(key)
+	if found {
+		t.remove(&at)
+		t.changed(at.slot, key)
+	}
+	return found
+}
+
+func (t *Tx) remove(at *position) {
+	t.preserve(at)
+	s, word := at.slot, *at.word
+	if at.entry.flags()&isObject != 0 {
+		t.keyspace.release(s.extra.objects.remove(at.entry.handle()))
+	}
+	if expireAt := at.entry.expireAt(); expireAt != 0 {
+		t.keyspace.reschedule(s, at.hash, expireAt, 0)
+	}
+	s.table.Remove(at.heap, word)
+	at.heap.Free(word.Ref())
+	t.keyspace.count(s, -1)
+	at.word, at.entry = nil, nil
+}
+
+// Rename moves a value and its expiry to another key, whatever that held,
+// without copying a large one. It reports whether the first key was there.
+func (t *Tx) Rename(from, to []byte) bool {
+	source, found := t.find(from)
+	if !found || string(from) == string(to) {
+		return found
+	}
+	var v value.Value
+	o := source.slot.objectOf(source.entry)
+	source.entry.read(&v, o)
+	target := t.search(t.slotOf(to), index.HashOf(to), to)
+	if o == nil {
+		t.put(&target, to, &v)
+	} else {
+		if target.word != nil {
+			t.preserve(&target)
+		}
+		o.users.Add(1)
+		t.storeObject(&target, to, &v, o)
+	}
+	t.Delete(from)
+	t.changed(target.slot, to)
+	return true
+}
+
+// Flush removes every key, and frees them in the background. All slots must be
+// locked. A snapshot that still needed any of them fails with ErrFlushed.
+func (t *Tx) Flush() {
+	k := t.keyspace
+	var removed []*slot
+	for id := k.nextOccupied(0); id < slots.Count; id = k.nextOccupied(id + 1) {
+		s := &k.slots[id]
+		k.snapshots.fail(s.pending)
+		old := &slot{extra: s.extra}
+		s.table.MoveTo(&old.table)
+		removed = append(removed, old)
+
+		t.Tally.Changes += int64(old.table.Len())
+		k.count(s, -old.table.Len())
+		if s.extra != nil {
+			k.totals[id%maxHeaps].expiring.Add(-s.extra.expiring)
+			k.totals[id%maxHeaps].ticks.Add(-s.extra.ticks)
+		}
+		s.extra = nil
+	}
+	t.Tally.Changes++
+	k.janitor.later(func() {
+		for _, s := range removed {
+			k.free(s)
+		}
+	})
+}
+
+// free frees a slot that is no longer part of the keyspace.
+func (k *Keyspace) free(s *slot) {
+	h := k.heaps[0]
+	for word := range s.table.All(h) {
+		h.Free(word.Ref())
+	}
+	s.table.Clear(h)
+	if s.extra == nil {
+		return
+	}
+	for _, o := range s.extra.objects.list {
+		if o != nil {
+			k.release(o)
+		}
+	}
+}
