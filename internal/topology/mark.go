@@ -43,7 +43,7 @@ func (c MarkSlot) apply(t *Topology) error {
 	case peer == nil:
 		return Refusal("I don't know about node " + c.Peer)
 	case peer.Master != c.Peer:
-		return Refusal("Target node is not a master")
+		return errTargetIsReplica
 	case peer == shard:
 		return Refusal("Target node is myself")
 	}

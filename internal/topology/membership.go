@@ -55,7 +55,7 @@ func (c Join) admit(t *Topology) error {
 	if !c.Shard.IsInSync(c.Node.Member()) {
 		shard.InSync = nil
 	}
-	shard.ConfigEpoch = c.Shard.ConfigEpoch
+	shard.ConfigEpoch, shard.Async = c.Shard.ConfigEpoch, c.Shard.Async
 	if slices.ContainsFunc(t.Shards, func(s Shard) bool { return s.ConfigEpoch == shard.ConfigEpoch }) {
 		shard.ConfigEpoch = t.CurrentEpoch() + 1
 	}

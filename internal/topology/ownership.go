@@ -6,7 +6,10 @@ import (
 	"shoal/slots"
 )
 
-const errBadSlots Refusal = "Invalid or out of range slot"
+const (
+	errBadSlots        Refusal = "Invalid or out of range slot"
+	errTargetIsReplica Refusal = "Target node is not a master"
+)
 
 // AddSlots gives slots that have no other owner to the shard of a master.
 type AddSlots struct {
@@ -82,6 +85,15 @@ func (c AssignSlot) apply(t *Topology) error {
 		owner.release(oneSlot(c.Slot))
 	}
 	return t.grant(target, oneSlot(c.Slot))
+}
+
+// SlotTarget returns the shard to which the node asker would give a slot by
+// naming the node to. Both must be masters.
+func (t *Topology) SlotTarget(asker, to NodeID) (*Shard, error) {
+	if _, err := t.mastered(asker, ErrSetSlotOnReplica); err != nil {
+		return nil, err
+	}
+	return t.mastered(to, errTargetIsReplica)
 }
 
 // mastered returns the shard of which a node is the master.

@@ -115,7 +115,7 @@ func (c *Core) onInquiry(inquiry Inquiry) {
 
 // onSnapshot adopts a committed topology that builds on this node's.
 func (c *Core) onSnapshot(s Snapshot) {
-	if s.Topology == nil {
+	if s.Topology.Validate() != nil {
 		return
 	}
 	t, theirs := c.topology(), s.Topology

@@ -1,0 +1,44 @@
+package cluster
+
+import (
+	"log/slog"
+
+	"shoal/internal/topology"
+)
+
+// logChanges tells the operator of the changes in membership between two
+// topologies of one cluster.
+func logChanges(log *slog.Logger, old, t *topology.Topology) {
+	if old.Cluster != t.Cluster {
+		return
+	}
+	if old.Generation.ID != t.Generation.ID {
+		log.Warn("Following a new generation of voters, after a takeover", "generation", t.Generation.ID)
+	}
+	for _, node := range old.Nodes {
+		if t.Node(node.ID) == nil {
+			log.Info("Node forgotten", "node", node.ID)
+		}
+	}
+	for _, node := range t.Nodes {
+		was := old.Node(node.ID)
+		if was == nil {
+			log.Info("Node joined", "node", node.ID, "address", node.Address())
+			continue
+		}
+		if node.Failed && !was.Failed {
+			log.Warn("Node has been silent for the node timeout", "node", node.ID, "address", node.Address())
+		} else if was.Failed && !node.Failed {
+			log.Info("Node is back", "node", node.ID)
+		}
+		if was.IP != "" && was.Address() != node.Address() {
+			log.Info("Node has a new address", "node", node.ID, "address", node.Address())
+		}
+		if was.Shard != node.Shard {
+			log.Info("Node moved to another shard", "node", node.ID, "master", t.Shard(node.Shard).Master)
+		}
+		if votes := t.RaftID(node.ID) != 0; votes != (old.RaftID(node.ID) != 0) {
+			log.Info("The voters changed", "node", node.ID, "votes", votes, "voters", len(t.Voters))
+		}
+	}
+}

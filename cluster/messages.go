@@ -1,0 +1,104 @@
+package cluster
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"net/netip"
+	"time"
+
+	"shoal/cluster/internal/consensus"
+	"shoal/gossip"
+	"shoal/internal/topology"
+)
+
+const (
+	// topologyService names both the channel within the cluster and the calls
+	// from outside it.
+	topologyService = "topology"
+	// maxCalls bounds the calls under way. More are lost, and the core repeats them.
+	maxCalls = 256
+)
+
+// encode returns the bus form of a message: the format's number, then JSON.
+func encode[T any](message T) []byte {
+	data, err := json.Marshal(message)
+	if err != nil {
+		panic(fmt.Errorf("encode %T: %w", message, err))
+	}
+	return append([]byte{topology.Format}, data...)
+}
+
+func decode[T any](data []byte) (message T, err error) {
+	if len(data) == 0 || data[0] != topology.Format {
+		return message, fmt.Errorf("the message is not of format %d", topology.Format)
+	}
+	err = json.Unmarshal(data[1:], &message)
+	return message, err
+}
+
+func (h host) Send(to topology.NodeID, m consensus.Message) {
+	h.agreement.channel.Send(string(to), encode(m))
+}
+
+func (h host) SendTo(busAddress string, m consensus.Message) {
+	addr, err := netip.ParseAddrPort(busAddress)
+	if err != nil {
+		return
+	}
+	select {
+	case h.agreement.calls <- struct{}{}:
+	default:
+		return
+	}
+	h.spawn(func(ctx context.Context) {
+		defer func() { <-h.agreement.calls }()
+		ctx, cancel := context.WithTimeout(ctx, h.patience())
+		defer cancel()
+		peer, _, err := h.bus.Call(ctx, addr, topologyService, encode(m))
+		if err != nil {
+			h.log.Debug("A node did not answer", "error", err)
+			return
+		}
+		h.learn(peer)
+	})
+}
+
+// learn notes the address of a node that called or answered, if it is one of
+// this cluster's. That is how a MEET finds nodes that have all moved.
+func (c *Cluster) learn(peer gossip.Peer) {
+	if c.Topology().Node(topology.NodeID(peer.ID)) != nil {
+		c.bus.Learn(peer)
+	}
+}
+
+func (c *Cluster) receive(from gossip.Peer, data []byte) {
+	m, err := decode[consensus.Message](data)
+	if err != nil {
+		c.log.Debug("Dropped a message", "from", from.ID, "error", err)
+		return
+	}
+	_ = c.enqueue(c.ctx, func(core *consensus.Core, now time.Duration) { core.Receive(now, topology.NodeID(from.ID), m) })
+}
+
+func (c *Cluster) receiveCall(ctx context.Context, from gossip.Peer, data []byte) ([]byte, error) {
+	m, err := decode[consensus.Message](data)
+	if err != nil {
+		return nil, err
+	}
+	c.learn(from)
+	// A node that listens on every address learns its own from its first call.
+	if m.Greeting != nil {
+		m.Greeting.ReplyTo = from.Addr.String()
+	}
+	return nil, c.enqueue(ctx, func(core *consensus.Core, now time.Duration) {
+		core.Configure(c.coreSettings())
+		core.Receive(now, topology.NodeID(from.ID), m)
+	})
+}
+
+func (c *Cluster) linkChanged(id string, state gossip.State) {
+	if state == gossip.Refused || state == gossip.Replaced {
+		_ = c.enqueue(c.ctx, func(core *consensus.Core, now time.Duration) { core.Refused(now, topology.NodeID(id)) })
+	}
+}

@@ -1,0 +1,38 @@
+package cluster
+
+import (
+	"bytes"
+	"os"
+	"testing"
+
+	"shoal/cluster/internal/consensus"
+	"shoal/internal/topology"
+)
+
+// Each line of the fixture is a message as format 1 has it, after its first byte.
+func TestFormat1MessagesAreReadAndWrittenAlike(t *testing.T) {
+	fixture, err := os.ReadFile("testdata/topology-messages-1.jsonl")
+	if err != nil {
+		t.Fatal(err)
+	}
+	for line := range bytes.Lines(fixture) {
+		sent := append([]byte{1}, bytes.TrimSpace(line)...)
+		m, err := decode[consensus.Message](sent)
+		if again := encode(m); err != nil || !bytes.Equal(again, sent) {
+			t.Errorf("%s\nbecame %s, %v", sent[1:], again[1:], err)
+		}
+	}
+}
+
+func TestUnreadableMessagesAreRefused(t *testing.T) {
+	for _, data := range []string{
+		"",
+		string(rune(topology.Format+1)) + "{}",
+		"\x01{",
+		"\x01" + `{"proposal":{"changes":[{"kind":"teleport","change":{}}]}}`,
+	} {
+		if _, err := decode[consensus.Message]([]byte(data)); err == nil {
+			t.Errorf("%q was accepted", data)
+		}
+	}
+}

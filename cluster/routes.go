@@ -1,0 +1,130 @@
+package cluster
+
+import (
+	"sync"
+
+	"shoal/internal/admission"
+	"shoal/internal/config"
+	"shoal/internal/topology"
+	"shoal/slots"
+)
+
+// serviceState is what a node does with commands on its own shard's slots.
+type serviceState uint8
+
+const (
+	// serving runs them on a master, and redirects them on a replica.
+	serving serviceState = iota
+	// holding makes them wait: the shard is paused, or about to come to this node.
+	holding
+	// down answers CLUSTERDOWN, for every slot.
+	down
+)
+
+// service is the failover's word on the node's shard. A master holds commands
+// until it has a word for the shard's present epoch.
+type service struct {
+	epoch uint64
+	state serviceState
+}
+
+// router holds what routes are made of, beside the topology and the settings.
+type router struct {
+	mu      sync.Mutex
+	service service
+	// held counts the reasons to hold a slot that is changing hands.
+	held map[slots.Slot]int
+}
+
+// setService publishes routes for a new state of the shard. When it returns, no
+// command runs under the old ones.
+func (c *Cluster) setService(s service) {
+	c.reroute(func(r *router) { r.service = s })
+	c.keys.Barrier()
+}
+
+// holdSlot makes commands on a slot wait until release is called. When it
+// returns, none is running.
+func (c *Cluster) holdSlot(slot slots.Slot) (release func()) {
+	c.reroute(func(r *router) {
+		if r.held == nil {
+			r.held = map[slots.Slot]int{}
+		}
+		r.held[slot]++
+	})
+	c.keys.Barrier(slot)
+	return func() {
+		c.reroute(func(r *router) {
+			if r.held[slot]--; r.held[slot] == 0 {
+				delete(r.held, slot)
+			}
+		})
+	}
+}
+
+func (c *Cluster) publishRoutes() { c.reroute(func(*router) {}) }
+
+func (c *Cluster) reroute(edit func(*router)) {
+	c.router.mu.Lock()
+	defer c.router.mu.Unlock()
+	edit(&c.router)
+	c.control.SetRoutes(c.router.routes(c.View(), c.settings.Current()))
+}
+
+// routes returns what the node is to do with each slot. The endpoints are those
+// of the shards' masters, in the order of the shards.
+func (r *router) routes(v *View, s *config.Settings) *admission.Routes {
+	t := v.Topology
+	own := t.ShardOf(v.Self)
+	isMaster, current := own.Master == v.Self, r.service.epoch == own.Epoch
+	holds := current && r.service.state == holding || !current && isMaster
+	routes := &admission.Routes{
+		Down:      r.service.state == down && (current || isMaster),
+		Held:      holds && isMaster,
+		Endpoints: make([]string, len(t.Shards)),
+	}
+
+	index, covered := make(map[topology.ShardID]uint16, len(t.Shards)), 0
+	for i := range t.Shards {
+		shard, route := &t.Shards[i], admission.Route{Status: admission.Elsewhere, Endpoint: uint16(i)}
+		master := t.Node(shard.Master)
+		routes.Endpoints[i], index[shard.ID] = redirection(master, s.ClusterPreferredEndpointType), route.Endpoint
+		switch {
+		case shard != own:
+		case holds:
+			route.Status = admission.Held
+		case isMaster:
+			route.Status = admission.Served
+		default:
+			route.Status = admission.Replicated
+		}
+		for _, span := range shard.Slots {
+			for slot := range span.All() {
+				routes.Slots[slot] = route
+			}
+		}
+		if !master.Failed {
+			covered += shard.Slots.Len()
+		}
+	}
+	routes.Down = routes.Down || s.ClusterRequireFullCoverage && covered < slots.Count
+
+	for _, mark := range own.Marks {
+		switch route := &routes.Slots[mark.Slot]; {
+		case route.Status == admission.Unassigned:
+		case holds:
+			route.Status = admission.Held
+		case !isMaster:
+			// Only the master knows which keys have moved.
+			route.Status = admission.Elsewhere
+		case mark.Importing:
+			route.Status = admission.Importing
+		default:
+			*route = admission.Route{Status: admission.Migrating, Endpoint: index[mark.Peer]}
+		}
+	}
+	for slot := range r.held {
+		routes.Slots[slot].Status = admission.Held
+	}
+	return routes
+}

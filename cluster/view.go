@@ -1,0 +1,106 @@
+package cluster
+
+import (
+	"strconv"
+	"sync"
+
+	"shoal/internal/config"
+	"shoal/internal/topology"
+)
+
+// View is what a node knows of its cluster at one moment. It is immutable.
+type View struct {
+	Self topology.NodeID
+	// Topology is on this node's disk, and always names Self.
+	Topology *topology.Topology
+	// Leader is the leader of the voters, or empty if none is heard.
+	Leader topology.NodeID
+	// Split is set while some nodes follow voters that have diverged from this
+	// node's since a takeover.
+	Split bool
+
+	// leftover says that the node's keys are a copy from a cluster that it lost.
+	leftover bool
+}
+
+// View returns what the node knows now.
+func (c *Cluster) View() *View { return c.view.Load() }
+
+// Topology returns the latest topology on this node's disk.
+func (c *Cluster) Topology() *topology.Topology { return c.View().Topology }
+
+func (c *Cluster) self() topology.Member {
+	v := c.View()
+	return v.Topology.Node(v.Self).Member()
+}
+
+// Offset returns a node's replication offset, as of the last CatchUp.
+func (c *Cluster) Offset(id topology.NodeID) int64 {
+	if id == c.View().Self {
+		return c.failover.offset()
+	}
+	c.agreement.mu.Lock()
+	defer c.agreement.mu.Unlock()
+	return c.agreement.offsets[id]
+}
+
+// Suspects reports whether this node, for want of a leader to tell it, has only
+// gossip's word that another is down.
+func (c *Cluster) Suspects(id topology.NodeID) bool {
+	return c.View().Leader == "" && !c.bus.Alive(string(id))
+}
+
+// Down reports whether the node answers CLUSTERDOWN for every key.
+func (c *Cluster) Down() bool {
+	return c.control.State().Routes.Down || c.Topology().AssignedSlots() == 0
+}
+
+// Endpoint returns the host by which clients are to reach a node. It is empty
+// if they are to use the host that they are connected to.
+func (c *Cluster) Endpoint(node *topology.Node) string {
+	return endpoint(node, c.settings.Current().ClusterPreferredEndpointType)
+}
+
+func endpoint(node *topology.Node, preferred config.EndpointType) string {
+	switch {
+	case preferred == config.EndpointUnknown:
+		return ""
+	case preferred == config.EndpointHostname && node.Hostname == "":
+		return "?"
+	case preferred == config.EndpointHostname:
+		return node.Hostname
+	}
+	return node.IP
+}
+
+// redirection spells an address as MOVED does, with no brackets around IPv6.
+func redirection(node *topology.Node, preferred config.EndpointType) string {
+	return endpoint(node, preferred) + ":" + strconv.Itoa(node.Port)
+}
+
+// watchers are told of each new topology.
+type watchers struct {
+	mu      sync.Mutex
+	signals []chan struct{}
+}
+
+// watch returns a channel that receives after each new topology, for as long as
+// the Cluster lives. Signals merge while nobody receives.
+func (c *Cluster) watch() <-chan struct{} {
+	c.watchers.mu.Lock()
+	defer c.watchers.mu.Unlock()
+	signal := make(chan struct{}, 1)
+	c.watchers.signals = append(c.watchers.signals, signal)
+	return signal
+}
+
+func (w *watchers) notify() {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	for _, signal := range w.signals {
+		select {
+		case signal <- struct{}{}:
+		default:
+		}
+	}
+}
