@@ -1,0 +1,113 @@
+package shard
+
+import "shoal/internal/topology"
+
+// handover is a master's attempt to give its shard to a replica (rule 11).
+type handover struct {
+	to       *follower
+	reason   string
+	deadline Time
+	paused   bool
+	// surrendered says that a promotion on set version `version` may commit at
+	// any time, so the master must not serve. proposing says that it still wants it.
+	surrendered, proposing bool
+	version                uint64
+}
+
+// isHeir reports whether a follower could take over without losing a write.
+func (m *Machine) isHeir(f *follower) bool {
+	return f.linked && m.fault(f) == "" && (m.shard.Async || m.shard.IsInSync(f.Member))
+}
+
+// canCommit guesses whether a proposal would commit. A master that surrendered its
+// lease in vain would stop a shard that was working.
+func (m *Machine) canCommit() bool { return m.facts.SinceQuorum < m.config.lease() }
+
+func (m *Machine) beginHandover(to *follower, reason string) {
+	if m.lead.handover == nil && m.isHeir(to) && m.canCommit() {
+		m.lead.handover = &handover{to: to, reason: reason, deadline: m.now + m.config.NodeTimeout}
+	}
+}
+
+func (m *Machine) handOver() {
+	if m.leaving {
+		if heir := m.bestHeir(); heir != nil {
+			m.beginHandover(heir, "this node is stopping")
+		}
+	}
+	h := m.lead.handover
+	if h == nil {
+		return
+	}
+	if h.surrendered && h.version != m.shard.SetVersion {
+		h.surrendered, h.proposing = false, false
+	}
+	switch {
+	case !h.paused:
+		h.paused = true
+		m.emit(PauseWrites{true})
+		m.log(Info, "Handing over the shard", "to", h.to.ID, "reason", h.reason, "epoch", m.shard.Epoch)
+		m.stepWithin(0) // the facts of this step are from before the pause
+	case m.now >= h.deadline || !m.isHeir(h.to) && !h.surrendered:
+		h.proposing = false
+		if !h.surrendered {
+			m.log(Warn, "Called off the handover", "to", h.to.ID, "reason", "the replica or the voters did not keep up")
+			m.endHandover()
+		}
+	case h.surrendered || min(m.facts.Released, h.to.acked) >= m.facts.LogEnd:
+		h.surrendered, h.proposing, h.version = true, true, m.shard.SetVersion
+		m.setLease(0)
+		promote := topology.Promote{Basis: m.shard.Basis(), Candidate: h.to.Member, Handover: !m.shard.Async}
+		if m.propose(Propose{Change: promote}, "hand over") {
+			m.send(h.to.ID, m.message(HandingOver))
+		}
+	default:
+		m.stepWithin(m.config.tick() / 25)
+	}
+}
+
+func (m *Machine) bestHeir() *follower {
+	var best *follower
+	for _, f := range m.lead.followers {
+		if m.isHeir(f) && (best == nil || f.acked > best.acked) {
+			best = f
+		}
+	}
+	return best
+}
+
+func (m *Machine) endHandover() {
+	if h := m.lead.handover; h != nil && h.paused {
+		m.emit(PauseWrites{false})
+	}
+	m.lead.handover = nil
+}
+
+// Leave tells that the node is stopping. It hands over its shard and leaves the
+// in-sync set; Status says when that is done.
+func (m *Machine) Leave() { m.leaving = true }
+
+func (m *Machine) askToBeDropped() {
+	if m.shard.Master != m.id && m.now-m.toldLeavingAt >= m.config.tick() {
+		m.toldLeavingAt = m.now
+		m.send(m.shard.Master, m.message(Leaving))
+	}
+}
+
+func (m *Machine) hasLeft() bool {
+	switch {
+	case m.shard == nil || !m.loaded || m.facts.SinceQuorum >= m.config.NodeTimeout:
+		return true
+	case m.lead == nil:
+		master := m.peer(m.shard.Master)
+		return !m.isMember() || master == nil || master.hasFailed()
+	case m.lead.handover != nil:
+		return false
+	}
+	for _, p := range m.peers {
+		if p.sibling && m.isPresent(p) {
+			return false // it may yet catch up
+		}
+	}
+	return true
+}

@@ -1,0 +1,258 @@
+// Package shard is the protocol by which a shard keeps every acknowledged write
+// across failovers: the in-sync set, the lease, the vote and the handover. The
+// rules that its comments cite are stated in docs/consistency.md.
+//
+// A Machine is pure. Its owner tells it of events, then calls Step with the time
+// and carries out the effects, in order, before it tells it anything else. Only
+// Acks, which moves the reply gate, is used from several goroutines.
+//
+// The package imports only the topology and the log.
+package shard
+
+import (
+	"time"
+
+	"shoal/internal/replog"
+	"shoal/internal/topology"
+)
+
+// Time is a reading of a monotonic clock, as the time since the process started.
+type Time = time.Duration
+
+// Config holds the settings that the protocol reads.
+type Config struct {
+	NodeTimeout time.Duration
+	// Async makes this node, as a master, wait for no replica.
+	Async bool
+	// MinReplicas is how many replicas a master needs to accept writes.
+	MinReplicas int
+}
+
+// lease is how long an echo lets a master serve.
+func (c Config) lease() time.Duration { return c.NodeTimeout / 4 }
+
+// tick is the longest time between steps.
+func (c Config) tick() time.Duration {
+	return min(max(c.NodeTimeout/40, time.Millisecond), 50*time.Millisecond)
+}
+
+// retry is how often heartbeats and unanswered proposals are sent.
+func (c Config) retry() time.Duration { return 2 * c.tick() }
+
+// Term is one epoch of one shard. At most one process ever leads it.
+type Term struct {
+	Shard topology.ShardID `json:"shard"`
+	Epoch uint64           `json:"epoch"`
+}
+
+func termOf(s *topology.Shard) Term { return Term{s.ID, s.Epoch} }
+
+// Stored is what a node must remember across a restart.
+type Stored struct {
+	Incarnation topology.Incarnation `json:"incarnation"`
+	// Lineage names the log that the incarnation vouches for. It is empty until
+	// the first start.
+	Lineage string `json:"lineage"`
+	// Led is the last term that this node began to lead.
+	Led Term `json:"led"`
+	// Lease is the longest lease that this node has given.
+	Lease time.Duration `json:"lease"`
+}
+
+// Facts is what the machine needs to know of the rest of the node. They must be
+// read after the effects of the previous step were carried out.
+type Facts struct {
+	// Lineage is empty while the node loads its files. Then it is a name that
+	// survives a restart only if the log holds all that it ever held.
+	Lineage string
+	Data    Rank
+	LogEnd  replog.Position
+	// Released is how far the gate is open.
+	Released replog.Position
+	Links    []Progress
+	// SinceQuorum is how long a majority of the voters has been out of touch.
+	SinceQuorum time.Duration
+}
+
+// Machine is one node's part in the protocol.
+type Machine struct {
+	config Config
+	id     topology.NodeID
+	stored Stored
+	topo   *topology.Topology
+	shard  *topology.Shard // this node's; nil if the topology does not name it
+	facts  Facts
+	loaded bool
+
+	// now times leases. awake stands still while this process is not running, and
+	// times the silence of others, so that a node does not blame them for its own
+	// stall.
+	now, awake Time
+	wait       time.Duration
+	effects    []Effect
+
+	peers     []*peer
+	lead      *leadership // nil unless this process holds its shard's epoch
+	following Term
+	// promisedUntil is when the last lease that this node gave has surely ended.
+	promisedUntil Time
+	candidacy     candidacy
+	request       *request // an operator's failover
+	leaving       bool
+	toldLeavingAt Time
+
+	// unservedSince is when the shard was last seen to work, on the clock now.
+	unservedSince Time
+	service       SetService
+	proposals     proposals
+}
+
+// never is a time so long ago that every interval since then has passed.
+const never Time = -1 << 61
+
+// New returns the machine of a process that has just started.
+func New(config Config, id topology.NodeID, stored Stored, topo *topology.Topology) *Machine {
+	m := &Machine{config: config, stored: stored, toldLeavingAt: never}
+	m.promise(stored.Lease) // rule 7
+	m.Observe(id, topo)
+	return m
+}
+
+// Configure changes the settings.
+func (m *Machine) Configure(config Config) { m.config = config }
+
+// Observe tells of a committed topology, in which this node is called id.
+func (m *Machine) Observe(id topology.NodeID, topo *topology.Topology) {
+	m.id, m.topo, m.shard = id, topo, topo.ShardOf(id)
+	m.listPeers()
+}
+
+// Step returns what the node must do now, and how soon it must step again if
+// nothing happens. The slice is valid until the machine's next call.
+func (m *Machine) Step(now Time, facts Facts) ([]Effect, time.Duration) {
+	m.setClock(now)
+	m.facts, m.wait = facts, m.config.tick()
+	m.checkLineage()
+	m.takeRole()
+	if m.shard != nil && m.loaded {
+		m.reportIncarnation()
+		if m.lead != nil {
+			m.master()
+		} else {
+			m.replica()
+		}
+	}
+	m.settleRequest()
+	m.watchPeers()
+	m.publishService()
+
+	effects := m.effects
+	m.effects = m.effects[:0]
+	return effects, m.wait
+}
+
+func (m *Machine) setClock(now Time) {
+	m.awake += min(now-m.now, 2*m.config.tick())
+	m.now = now
+}
+
+func (m *Machine) emit(e Effect) { m.effects = append(m.effects, e) }
+
+// stepWithin asks for the next step sooner than a tick from now.
+func (m *Machine) stepWithin(d time.Duration) { m.wait = min(m.wait, d) }
+
+func (m *Machine) self() topology.Member {
+	return topology.Member{ID: m.id, Incarnation: m.stored.Incarnation}
+}
+
+func (m *Machine) isMember() bool { return m.shard != nil && m.shard.IsInSync(m.self()) }
+
+// takeRole makes the node lead, follow or stand still, as the topology says.
+func (m *Machine) takeRole() {
+	if m.lead != nil && (m.shard == nil || m.lead.term != termOf(m.shard) || m.shard.Holder() != m.self()) {
+		m.stepDown()
+	}
+	if m.lead != nil || !m.loaded {
+		return
+	}
+	var wanted Term
+	if m.shard != nil && m.shard.Master != m.id {
+		wanted = termOf(m.shard)
+	}
+	if wanted != m.following {
+		m.following = wanted
+		m.emit(Halt{})
+		if wanted != (Term{}) {
+			m.emit(Follow{Master: m.shard.Master, Term: wanted})
+		}
+	}
+	if m.mayTakeOver() {
+		m.takeOver()
+	}
+}
+
+// publishService tells clients whether to expect answers (rule 5).
+func (m *Machine) publishService() {
+	if m.shard == nil {
+		return
+	}
+	if !m.loaded || m.inTouch() {
+		m.unservedSince = m.now
+	}
+	down := m.now-m.unservedSince >= m.config.NodeTimeout
+	if m.shard.Async && m.facts.SinceQuorum >= m.config.NodeTimeout {
+		down = true
+	} else if m.shard.Master != m.id {
+		down = down && m.facts.SinceQuorum >= m.config.NodeTimeout
+	}
+
+	next := SetService{Epoch: m.shard.Epoch}
+	switch {
+	case down:
+		next.State = Down
+	case m.shard.Master == m.id && (m.lead == nil || !m.lead.serving), m.now < m.candidacy.expectingUntil:
+		next.State = Holding
+	}
+	if next == m.service {
+		return
+	}
+	m.emit(next)
+	if down && m.service.State != Down {
+		m.log(Warn, "Answering CLUSTERDOWN", "reason", "out of touch with the shard or the voters for the node timeout")
+		m.emit(Abandon{})
+	}
+	m.service = next
+}
+
+// inTouch reports whether this node serves its shard, or has lately heard from
+// the process that does.
+func (m *Machine) inTouch() bool {
+	switch {
+	case m.lead != nil:
+		// A wait for the previous lease ends by itself.
+		return !m.lead.serving || m.now < m.lead.lease
+	case m.shard.Master == m.id:
+		return false
+	}
+	master := m.peer(m.shard.Master)
+	return master != nil && !master.hasFailed() && m.awake-master.heldAt < m.config.lease()
+}
+
+// Status is what other goroutines ask about. It is comparable.
+type Status struct {
+	// Token is what this node shows the master that it follows.
+	Token Token
+	// InSync says that the node may report its link to the master as up.
+	InSync bool
+	// Left says that a node that is stopping has nothing more to wait for.
+	Left bool
+}
+
+// Status describes the node as of the last step.
+func (m *Machine) Status() Status {
+	return Status{
+		Token:  Token{m.following, m.self()},
+		InSync: m.isMember() || m.shard != nil && m.shard.Async,
+		Left:   m.leaving && m.hasLeft(),
+	}
+}

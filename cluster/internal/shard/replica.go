@@ -1,0 +1,173 @@
+package shard
+
+import (
+	"time"
+
+	"shoal/internal/topology"
+)
+
+// candidacy is this node's bid to end a term that it does not lead.
+type candidacy struct {
+	term Term
+	// lostSince is when, on the clock now, the master was found lost or the set
+	// empty; it is never while neither is so.
+	lostSince Time
+	askedAt   Time
+	votes     []vote
+	// expectingUntil is how long clients are held rather than sent to the master.
+	expectingUntil Time
+}
+
+// hearMaster takes a message from the master of the term that this node follows.
+func (m *Machine) hearMaster(message Message) {
+	if message.Kind == HandingOver {
+		m.candidacy.expectingUntil = m.now + m.config.lease()
+		return
+	}
+	if message.Lease > m.stored.Lease {
+		m.stored.Lease = message.Lease
+		m.store()
+	}
+	m.promise(message.Lease)
+	echo := m.message(Echo)
+	echo.Sent, echo.Lease = message.Sent, message.Lease
+	m.send(m.shard.Master, echo)
+}
+
+// promise notes a lease given now. The extra tenth allows for the master's clock
+// running slower than this one (rule 7).
+func (m *Machine) promise(lease time.Duration) {
+	m.promisedUntil = max(m.promisedUntil, m.now+lease+lease/10)
+}
+
+// replica is the step of a node that does not lead: a replica, or a master that
+// has restarted.
+func (m *Machine) replica() {
+	if term := termOf(m.shard); m.candidacy.term != term {
+		m.candidacy = candidacy{term: term, lostSince: never, askedAt: never}
+	}
+	switch {
+	case m.leaving:
+		m.askToBeDropped()
+	case !m.isReported():
+	case m.request != nil && m.request.mode != Orderly:
+		m.promoteSelf("an operator forced it", Propose{
+			Change:   topology.Promote{Basis: m.shard.Basis(), Candidate: m.self(), Force: true},
+			Takeover: m.request.mode == Takeover,
+		})
+	case len(m.shard.InSync) == 0 && !m.isSuccessor(m.self(), m.facts.Data):
+		m.recoverShard()
+	case m.shard.Master == m.id:
+		if m.isMember() { // rule 9
+			m.promoteSelf("the master restarted with its log intact", m.promotion())
+		}
+	default:
+		m.askForHandover()
+		m.watchMaster()
+	}
+}
+
+// isSuccessor reports whether a replica may replace a lost master by vote.
+func (m *Machine) isSuccessor(replica topology.Member, data Rank) bool {
+	if m.shard.Async {
+		return replica.ID != m.shard.Master && data.Epoch > 0
+	}
+	return m.shard.IsInSync(replica)
+}
+
+// watchMaster seeks promotion once the master is lost (rule 6).
+func (m *Machine) watchMaster() {
+	master, c := m.peer(m.shard.Master), &m.candidacy
+	silence := m.awake - master.heldAt
+	if !m.isSuccessor(m.self(), m.facts.Data) || !master.hasFailed() && silence < m.config.NodeTimeout/2 {
+		c.lostSince = never
+		return
+	}
+	if c.lostSince == never {
+		c.lostSince = m.now
+	}
+	m.askForVotes()
+	outranked := m.isOutranked()
+	var reason string
+	switch {
+	case master.gone:
+		reason = "the master's process is gone"
+	case master.denies:
+		reason = "the master has restarted"
+	case silence >= m.config.NodeTimeout:
+		reason = "the master was silent for the node timeout"
+	default:
+		m.stepWithin(m.config.NodeTimeout - silence)
+		return
+	}
+	if m.hasMajority() && !outranked {
+		c.expectingUntil = m.now + m.config.lease()
+		m.promoteSelf(reason, m.promotion())
+	}
+}
+
+// isOutranked reports whether to leave the promotion, for a short while, to a
+// replica that has more of the log or that has not yet said how much it has.
+func (m *Machine) isOutranked() bool {
+	since := m.candidacy.lostSince
+	patience := m.config.lease() / 2
+	if !m.peer(m.shard.Master).hasFailed() {
+		patience += m.config.NodeTimeout / 2 // the part of the timeout that was left
+	}
+	outranked := false
+	for _, p := range m.peers {
+		if !p.sibling || p.id == m.shard.Master {
+			continue
+		}
+		m.ping(p, m.config.tick())
+		if m.isPresent(p) && m.isSuccessor(topology.Member{ID: p.id, Incarnation: p.pong.Incarnation}, p.pong.Data) {
+			outranked = outranked || p.pong.Sent < since || m.ranksBelow(p)
+		}
+	}
+	return outranked && m.now-since < patience
+}
+
+func (m *Machine) ranksBelow(p *peer) bool {
+	order := m.facts.Data.Compare(p.pong.Data)
+	return order < 0 || order == 0 && p.id < m.id
+}
+
+// recoverShard promotes the best node of a shard that has no member left (rule
+// 10). A node reports by answering a ping in this term, with its files loaded.
+func (m *Machine) recoverShard() {
+	c := &m.candidacy
+	if c.lostSince == never {
+		c.lostSince = m.now
+	}
+	alone, everyone := true, true
+	for _, p := range m.peers {
+		if !p.sibling {
+			continue
+		}
+		alone = false
+		m.ping(p, m.config.retry())
+		if !m.isPresent(p) || p.pong.Term != c.term || p.pong.Sent < c.lostSince {
+			everyone = false
+		} else if m.ranksBelow(p) {
+			return
+		}
+	}
+	if !everyone && (!m.facts.Data.HasData || m.now-c.lostSince < 10*m.config.NodeTimeout) {
+		return
+	}
+	if m.propose(m.promotion(), "no member") && (!alone || len(m.shard.Slots) > 0) {
+		m.log(Warn, "Asking for promotion: acknowledged writes may be lost",
+			"reason", "every member of the in-sync set has lost its log, and this node has the best data left",
+			"epoch", m.shard.Epoch, "dataEpoch", m.facts.Data.Epoch, "offset", m.facts.Data.Offset, "allReported", everyone)
+	}
+}
+
+func (m *Machine) promotion() Propose {
+	return Propose{Change: topology.Promote{Basis: m.shard.Basis(), Candidate: m.self()}}
+}
+
+func (m *Machine) promoteSelf(reason string, promotion Propose) {
+	if m.propose(promotion, reason) {
+		m.log(Warn, "Asking for promotion", "reason", reason, "master", m.shard.Master, "epoch", m.shard.Epoch)
+	}
+}
