@@ -1,0 +1,94 @@
+package aof
+
+import (
+	"cmp"
+	"errors"
+	"io/fs"
+
+	"shoal/internal/admission"
+	"shoal/internal/replog"
+)
+
+// maxUnwritten bounds the log that waits in memory for a failing disk. Only a
+// replica gets there, since it cannot refuse its master's writes.
+const maxUnwritten = 256 << 20
+
+var (
+	errBacklog = errors.New("too much of the log could not be written")
+	errClosed  = errors.New("the append-only file is closed")
+)
+
+// faults are the reasons for refusing writes, from the mildest.
+type faults struct {
+	// room: the disk is full, but what was accepted is still being written.
+	room error
+	// write: the log waits for the disk.
+	write error
+	// fatal: the file has a gap, so only a new base can mend it. A failed fsync
+	// is one, since the kernel drops the pages and a second fsync succeeds.
+	fatal error
+}
+
+func (f faults) first() error  { return cmp.Or(f.fatal, f.write, f.room) }
+func (f faults) blocked() bool { return f.fatal != nil || f.write != nil }
+
+// report brings the gate and the refusal of writes in line with the faults.
+func (a *appender) report() {
+	if !a.engaged {
+		return
+	}
+	if a.faults.blocked() && a.hold != nil {
+		a.nudge()
+	} else if !a.faults.blocked() && a.hold == nil {
+		a.hold = a.owner.Gate.Hold(replog.Position(a.stored.Load()))
+	}
+	a.owner.refuseWrites(a.faults.first())
+}
+
+func (a *appender) breakDown(err error) {
+	a.faults.fatal = err
+	a.reader.Close()
+	a.report()
+	if a.engaged {
+		if err := a.owner.lineage.revoke(); err != nil {
+			a.owner.Logger.Error("cannot record that the append-only file is incomplete", "error", err)
+		}
+	}
+}
+
+// giveUpReplies lets reads through while the disk fails. The replies to the
+// writes that it did not take can never be true, so their connections close.
+func (a *appender) giveUpReplies() {
+	stuck := func() bool { return a.hold != nil && a.faults.blocked() }
+	// With syncMu, the faults last, and so does the refusal of writes.
+	a.syncMu.Lock()
+	defer a.syncMu.Unlock()
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	if !stuck() {
+		return
+	}
+	a.mu.Unlock()
+	a.owner.Barrier()
+	a.mu.Lock()
+	a.owner.Gate.Abandon()
+	a.hold.Release()
+	a.hold = nil
+}
+
+// refuseWrites makes writes fail with err, or lets them through if it is nil.
+func (f *File) refuseWrites(err error) {
+	if wasFailing := f.failing.Swap(err != nil); wasFailing == (err != nil) {
+		return
+	}
+	if err == nil {
+		f.Control.RefuseWrites(admission.AppendFailed, "")
+		f.Logger.Warn("the append-only file no longer refuses writes")
+		return
+	}
+	f.Logger.Error("cannot write the append-only file; writes are refused until that mends", "error", err)
+	if pathError, ok := errors.AsType[*fs.PathError](err); ok {
+		err = pathError.Err
+	}
+	f.Control.RefuseWrites(admission.AppendFailed, "MISCONF Errors writing to the AOF file: "+err.Error())
+}
