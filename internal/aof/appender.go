@@ -52,6 +52,8 @@ type appender struct {
 	engaged bool
 	hold    *replog.Hold
 	faults  faults
+	// recoveries counts the times that writing has worked again.
+	recoveries int
 }
 
 // startAppender takes over reader, and file with its size.
@@ -134,7 +136,10 @@ func (a *appender) drain() {
 	if a.owner.Fsync() != config.FsyncAlways {
 		a.release(a.reader.Position())
 	}
-	if (before.first() == nil) != (a.faults.first() == nil) || a.faults.blocked() {
+	if before.blocked() && !a.faults.blocked() {
+		a.recoveries++
+	}
+	if (before.first() == nil) != (a.faults.first() == nil) || before.blocked() != a.faults.blocked() {
 		a.report()
 	}
 }

@@ -59,21 +59,21 @@ func (a *appender) breakDown(err error) {
 // giveUpReplies lets reads through while the disk fails. The replies to the
 // writes that it did not take can never be true, so their connections close.
 func (a *appender) giveUpReplies() {
-	stuck := func() bool { return a.hold != nil && a.faults.blocked() }
-	// With syncMu, the faults last, and so does the refusal of writes.
-	a.syncMu.Lock()
-	defer a.syncMu.Unlock()
 	a.mu.Lock()
-	defer a.mu.Unlock()
-	if !stuck() {
+	stuck, recoveries := a.hold != nil && a.faults.blocked(), a.recoveries
+	a.mu.Unlock()
+	if !stuck {
 		return
 	}
-	a.mu.Unlock()
 	a.owner.Barrier()
 	a.mu.Lock()
-	a.owner.Gate.Abandon()
-	a.hold.Release()
-	a.hold = nil
+	defer a.mu.Unlock()
+	// The barrier proves that no write is running only if all were refused since.
+	if a.hold != nil && a.recoveries == recoveries {
+		a.owner.Gate.Abandon()
+		a.hold.Release()
+		a.hold = nil
+	}
 }
 
 // refuseWrites makes writes fail with err, or lets them through if it is nil.

@@ -179,10 +179,12 @@ func (f *File) resetSize(a *appender, before int64) {
 // activate makes a the current appender. Its sync covers whatever was
 // acknowledged before replies waited for it.
 func (f *File) activate(a *appender) error {
+	if broken := f.current.Load(); broken != nil {
+		broken.giveUpReplies()
+	}
 	f.promiseMu.Lock()
 	defer f.promiseMu.Unlock()
 	if broken := f.current.Swap(a); broken != nil {
-		broken.giveUpReplies()
 		broken.close()
 	}
 	a.engage()

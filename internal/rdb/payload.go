@@ -1,0 +1,60 @@
+package rdb
+
+import (
+	"bytes"
+	"encoding/binary"
+	"errors"
+	"sync"
+
+	"shoal/internal/config"
+	"shoal/internal/rdb/lzf"
+	"shoal/internal/rdb/wire"
+	"shoal/internal/value"
+)
+
+// A DUMP payload is a value's code and content, then a footer: the version in
+// two bytes and the checksum in eight.
+const (
+	checksumSize = 8
+	footerSize   = 2 + checksumSize
+)
+
+// ErrFooter refuses a payload that is damaged or from an unknown version.
+var ErrFooter = errors.New("the payload's version or checksum is wrong")
+
+var compressors = sync.Pool{New: func() any { return new(lzf.Compressor) }}
+
+// AppendPayload appends what DUMP returns for a value.
+func AppendPayload(dst []byte, v value.Value, compress bool) []byte {
+	var compressor *lzf.Compressor
+	if compress {
+		compressor, _ = compressors.Get().(*lzf.Compressor)
+		defer compressors.Put(compressor)
+	}
+	buf := bytes.NewBuffer(dst)
+	out, c := wire.NewEncoder(buf, compressor), codecs[v.Type]
+	out.Byte(byte(c.encoding(v)))
+	c.write(out, v)
+	out.Raw([]byte{Version, 0})
+	_ = out.Finish() // A bytes.Buffer does not fail.
+	return buf.Bytes()
+}
+
+// ReadPayload returns the value in a DUMP payload. Its Bytes may point into the
+// payload; its Object lives in heap, and the caller must store or free it.
+func ReadPayload(payload []byte, heap *value.Heap, settings *config.Settings) (value.Value, error) {
+	size := len(payload) - footerSize
+	if size < 0 {
+		return value.Value{}, ErrFooter
+	}
+	version, summed := format(binary.LittleEndian.Uint16(payload[size:])), len(payload)-checksumSize
+	if !version.known() || wire.Checksum(0, payload[:summed]) != binary.LittleEndian.Uint64(payload[summed:]) {
+		return value.Value{}, ErrFooter
+	}
+	in := input{Decoder: wire.DecoderOf(payload[:size]), format: version, heap: heap, settings: settings}
+	v := in.value(code(in.Byte()))
+	if isEmpty(v) {
+		in.Fail(errors.New("an empty collection"))
+	}
+	return v, in.Err()
+}

@@ -1,0 +1,76 @@
+// Package rdb turns the keyspace into Redis's RDB format and back: snapshots,
+// DUMP payloads, and the digest by which two servers compare their data. It
+// writes version 11, and reads what Redis up to 8.8 and Valkey 9 write. It may
+// import storage, the value types and the packages below them.
+package rdb
+
+import (
+	"fmt"
+	"strconv"
+	"strings"
+)
+
+// The version that Shoal writes, which Redis reads from 7.2 on, and Valkey too.
+const (
+	Version = 11
+	magic   = "REDIS0011"
+)
+
+// A format is a version of RDB. After 11 it forked: Redis went on from 12 and
+// Valkey from 80, and they give the same codes different meanings.
+type format int
+
+const (
+	firstWithChecksum format = 5
+	newestRedis       format = 14
+	valkey9           format = 80
+)
+
+func (f format) known() bool { return f >= 1 && f <= newestRedis || f == valkey9 }
+
+func parseMagic(header string) (format, error) {
+	digits, ok := strings.CutPrefix(header, "REDIS")
+	if !ok {
+		digits, ok = strings.CutPrefix(header, "VALKEY")
+	}
+	n, err := strconv.ParseUint(digits, 10, 16)
+	switch {
+	case !ok || err != nil:
+		return 0, fmt.Errorf("not an RDB file: it starts with %q", header)
+	case !format(n).known():
+		return 0, fmt.Errorf("RDB version %d is %w; it reads 1 to %d, and Valkey's %d", n, ErrUnsupported, newestRedis, valkey9)
+	}
+	return format(n), nil
+}
+
+// A code opens each record. It is an opcode, or the encoding of a key's value.
+type code byte
+
+const (
+	opKeyMeta      code = 243 // in Valkey, a slot import
+	opSlotInfo     code = 244
+	opFunction     code = 245
+	opOldFunction  code = 246
+	opModuleAux    code = 247
+	opIdle         code = 248
+	opFrequency    code = 249
+	opAux          code = 250
+	opResizeDB     code = 251
+	opExpireMillis code = 252
+	opExpireSecs   code = 253
+	opSelectDB     code = 254
+	opEOF          code = 255
+)
+
+// Origin is the place in a replication history that a snapshot stands for. Its
+// ID is empty if there is none. It converts to and from a replog.Mark.
+type Origin struct {
+	ID     string
+	Offset int64
+}
+
+const (
+	auxReplicationID     = "repl-id"
+	auxReplicationOffset = "repl-offset"
+	auxStreamDB          = "repl-stream-db"
+)

@@ -1,0 +1,71 @@
+package rdb
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+)
+
+// ErrUnsupported marks sound data that Shoal cannot hold. It is refused, by
+// name, and never dropped.
+var ErrUnsupported = errors.New("not supported by Shoal")
+
+func unsupported(format string, args ...any) error {
+	return fmt.Errorf("%s is %w", fmt.Sprintf(format, args...), ErrUnsupported)
+}
+
+// refuseValue says what an encoding is that no codec reads.
+func (in *input) refuseValue(encoding code) error {
+	const fieldExpiry = "a hash field with its own expiry"
+	if in.format == valkey9 && encoding > 22 {
+		return fmt.Errorf("unknown record type %d", encoding)
+	}
+	switch encoding {
+	case 6, 7:
+		return unsupported("a value of the module type %s", moduleName(in.Length()))
+	case 9:
+		return unsupported("a hash in the zipmap encoding of Redis 2.4")
+	case 22, 23, 24, 25:
+		return unsupported(fieldExpiry)
+	case 28:
+		return unsupported("the array type")
+	case 1, 10, 14, 18:
+		return unsupported("a list")
+	case 2, 11, 20:
+		return unsupported("a set")
+	case 3, 5, 12, 17:
+		return unsupported("a sorted set")
+	case 4, 13, 16:
+		return unsupported("a hash")
+	case 15, 19, 21, 26, 27:
+		return unsupported("a stream")
+	}
+	return fmt.Errorf("unknown record type %d", encoding)
+}
+
+// refuseOpcode says what a record is that Shoal has no place for.
+func (in *input) refuseOpcode(op code) error {
+	switch {
+	case op == opModuleAux:
+		return unsupported("data of the module %s", moduleName(in.Length()))
+	case op == opFunction:
+		header, _, _ := bytes.Cut(in.String(), []byte("\n"))
+		return unsupported("the function library %.80q", header)
+	case op == opOldFunction:
+		return unsupported("a function from a release candidate of Redis 7.0")
+	case in.format == valkey9:
+		return unsupported("a slot import that was under way")
+	}
+	return unsupported("a module's metadata on a key")
+}
+
+// moduleName unpacks a module's id: nine letters of six bits, and ten bits of
+// version.
+func moduleName(id uint64) string {
+	const letters = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789-_"
+	var name [9]byte
+	for i := range name {
+		name[i] = letters[id>>(58-6*i)&63]
+	}
+	return string(name[:])
+}

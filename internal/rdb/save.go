@@ -1,0 +1,105 @@
+package rdb
+
+import (
+	"context"
+	"io"
+	"math"
+	"strconv"
+	"sync/atomic"
+	"time"
+
+	"shoal/internal/rdb/lzf"
+	"shoal/internal/rdb/wire"
+	"shoal/internal/value"
+	"shoal/storage"
+)
+
+// SaveOptions says how to write a snapshot.
+type SaveOptions struct {
+	Origin   Origin
+	Compress bool
+	// Saved, if not nil, follows the number of keys written.
+	Saved *atomic.Int64
+}
+
+// checkEvery is how many keys pass between two looks at the context.
+const checkEvery = 1024
+
+// Save writes a snapshot as an RDB file. The caller closes the snapshot.
+func Save(ctx context.Context, w io.Writer, snapshot *storage.Snapshot, o SaveOptions) error {
+	return save(ctx, w, snapshot.Counts, snapshot.Each, o)
+}
+
+// SaveLocked writes the keyspace as it is. tx must hold every slot.
+func SaveLocked(ctx context.Context, w io.Writer, tx *storage.Tx, counts storage.Counts, o SaveOptions) error {
+	return save(ctx, w, counts, func(emit func(storage.Record) error) (err error) {
+		visitAll(tx, func(key []byte, v value.Value) {
+			if err == nil {
+				err = emit(storage.Record{Key: key, Value: v})
+			}
+		})
+		return err
+	}, o)
+}
+
+// visitAll includes the keys that are past their time.
+func visitAll(tx *storage.Tx, visit func(key []byte, v value.Value)) {
+	expiry := tx.Expiry
+	tx.Expiry = storage.Keep
+	tx.Scan(0, math.MaxInt, visit)
+	tx.Expiry = expiry
+}
+
+func save(ctx context.Context, w io.Writer, counts storage.Counts, each func(func(storage.Record) error) error, o SaveOptions) error {
+	var compressor *lzf.Compressor
+	if o.Compress {
+		compressor = new(lzf.Compressor)
+	}
+	out := wire.NewEncoder(w, compressor)
+	writeHeader(out, o.Origin, counts)
+	var saved int64
+	err := each(func(r storage.Record) error {
+		if r.ExpireAt != 0 {
+			out.Byte(byte(opExpireMillis))
+			out.Int64(r.ExpireAt)
+		}
+		c := codecs[r.Type]
+		out.Byte(byte(c.encoding(r.Value)))
+		out.String(r.Key)
+		c.write(out, r.Value)
+		if saved++; saved%checkEvery != 0 || out.Err() != nil {
+			return out.Err()
+		}
+		if o.Saved != nil {
+			o.Saved.Store(saved)
+		}
+		return ctx.Err()
+	})
+	if err != nil {
+		return err
+	}
+	out.Byte(byte(opEOF))
+	return out.Finish()
+}
+
+func writeHeader(out *wire.Encoder, origin Origin, counts storage.Counts) {
+	aux := func(name, text string) {
+		out.Byte(byte(opAux))
+		out.String([]byte(name))
+		out.String([]byte(text))
+	}
+	out.Raw([]byte(magic))
+	aux("redis-ver", "7.2.4")
+	aux("redis-bits", strconv.Itoa(strconv.IntSize))
+	aux("ctime", strconv.FormatInt(time.Now().Unix(), 10))
+	if origin.ID != "" {
+		aux(auxStreamDB, "0")
+		aux(auxReplicationID, origin.ID)
+		aux(auxReplicationOffset, strconv.FormatInt(origin.Offset, 10))
+	}
+	out.Byte(byte(opSelectDB))
+	out.Length(0)
+	out.Byte(byte(opResizeDB))
+	out.Length(uint64(counts.Keys))
+	out.Length(uint64(counts.Expiring))
+}
