@@ -1,0 +1,214 @@
+// Package persistence owns a node's directory: it loads the data at the start,
+// and decides when to save a snapshot and when to rewrite the append-only file.
+// It may import aof, rdb, storage and the packages below them.
+package persistence
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"shoal/internal/admission"
+	"shoal/internal/aof"
+	"shoal/internal/config"
+	"shoal/internal/disk"
+	"shoal/internal/replog"
+	"shoal/storage"
+)
+
+// tick is how often the save rules and the file's growth are looked at.
+const tick = 100 * time.Millisecond
+
+// Options connects an Engine to its node.
+type Options struct {
+	FS       disk.FS
+	Settings *config.Store
+	Keys     *storage.Keyspace
+	Log      *replog.Log
+	Gate     *replog.Gate
+	Control  *admission.Control
+	Logger   *slog.Logger
+	// Changes returns how many changes commands have made to the data so far.
+	Changes func() int64
+	// Replay returns a function that runs the commands of one append-only file,
+	// without logging them.
+	Replay func() func(args [][]byte) error
+}
+
+// Engine keeps a node's data on disk. It is safe for concurrent use.
+type Engine struct {
+	Options
+	file    *aof.File
+	ctx     context.Context
+	cancel  context.CancelFunc
+	workers sync.WaitGroup
+	wake    chan struct{}
+
+	loading atomic.Pointer[loading] // nil unless files are being loaded
+	// savedKeys and keysToSave follow the snapshot that is being written.
+	savedKeys, keysToSave atomic.Int64
+
+	// fileMu is held while the append-only file is rewritten or stopped.
+	fileMu sync.Mutex
+
+	mu             sync.Mutex
+	saves, rewrite job
+	// loaded is set once the keyspace holds what the files do. Before that,
+	// nothing may be written over them.
+	loaded   bool
+	lastLoad loadCounts
+	// discarded is set from the start of a full sync until its data is whole.
+	discarded bool
+	// savedAt and savedChanges are as of the last snapshot that succeeded.
+	savedAt      time.Time
+	savedChanges int64
+	// skipFinalSave is set once SHUTDOWN has seen to it.
+	skipFinalSave bool
+}
+
+// New returns an Engine that has yet to Load.
+func New(o Options) *Engine {
+	s := o.Settings.Current()
+	e := &Engine{Options: o, wake: make(chan struct{}, 1), savedAt: time.Now()}
+	e.ctx, e.cancel = context.WithCancel(context.Background())
+	e.file = aof.New(aof.Options{
+		FS: o.FS, Dir: s.Path(s.AppendDirname), Name: s.AppendFilename, Boot: disk.BootID(),
+		Log: o.Log, Gate: o.Gate, Control: o.Control, Logger: o.Logger,
+		Cut: e.cutBase, Barrier: func() { o.Keys.Barrier() },
+	}, s.AppendFsync)
+	o.Settings.Watch(e.settingsChanged)
+	return e
+}
+
+func (e *Engine) settingsChanged(old, next *config.Settings) {
+	if next.AppendFsync != old.AppendFsync {
+		e.applyFsync()
+	}
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	if old.AppendOnly && !next.AppendOnly {
+		e.rewrite.abort()
+	}
+	if next.AppendOnly != old.AppendOnly {
+		e.rewrite.failures = 0
+		e.nudge()
+	}
+	e.reportSaves()
+}
+
+func (e *Engine) applyFsync() {
+	if policy := e.Settings.Current().AppendFsync; policy != e.file.Fsync() {
+		if err := e.file.SetFsync(policy); err != nil {
+			e.Logger.Error("cannot record the new appendfsync", "error", err)
+		}
+	}
+}
+
+func (e *Engine) nudge() {
+	select {
+	case e.wake <- struct{}{}:
+	default:
+	}
+}
+
+// every calls step at each tick, and when woken, until the Engine closes.
+func (e *Engine) every(wake <-chan struct{}, step func()) {
+	e.workers.Go(func() {
+		ticker := time.NewTicker(tick)
+		defer ticker.Stop()
+		for e.ctx.Err() == nil {
+			select {
+			case <-e.ctx.Done():
+			case <-ticker.C:
+				step()
+			case <-wake:
+				step()
+			}
+		}
+	})
+}
+
+// Lineage returns a token that, once Load has returned, is the one from before
+// the restart only if the node surely has every write that it acknowledged.
+func (e *Engine) Lineage() string { return e.file.Lineage() }
+
+// Progress returns how much of the log the append-only file has, and how much of
+// that is synced. on is false while no file follows the log.
+func (e *Engine) Progress() (written, synced replog.Position, on bool) { return e.file.Progress() }
+
+// Changed returns a channel that is closed at the next change of Progress.
+func (e *Engine) Changed() <-chan struct{} { return e.file.Changed() }
+
+// FinalSave says whether a node saves a snapshot as it stops.
+type FinalSave uint8
+
+// The choices.
+const (
+	// SaveIfRules saves if there is a save rule.
+	SaveIfRules FinalSave = iota
+	SaveAlways
+	SaveNever
+)
+
+// PrepareShutdown does ahead of Close what can fail there, so that the node can
+// stay up if it does. With force, failures are only logged. Once it has
+// succeeded, writes stay paused.
+func (e *Engine) PrepareShutdown(ctx context.Context, choice FinalSave, force bool) error {
+	resume := e.Control.PauseWrites()
+	e.Keys.Barrier()
+	if err := e.secure(ctx, choice); err != nil {
+		e.Logger.Error("cannot put the data on disk before shutting down", "error", err)
+		if !force {
+			resume()
+			return err
+		}
+	}
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	e.skipFinalSave = true
+	return nil
+}
+
+// secure leaves the data in the files that the next start will read.
+func (e *Engine) secure(ctx context.Context, choice FinalSave) (err error) {
+	s := e.Settings.Current()
+	e.mu.Lock()
+	whole := e.loaded && !e.discarded
+	e.mu.Unlock()
+	if !whole {
+		return nil
+	}
+	if s.AppendOnly {
+		if err = e.startFile(ctx); err == nil {
+			err = e.file.Sync()
+		}
+	}
+	if choice == SaveAlways || choice == SaveIfRules && len(s.Save) > 0 {
+		err = errors.Join(err, e.saveInstead(ctx))
+	}
+	return err
+}
+
+// Close stops the work in the background, and leaves the data on disk. Nothing
+// may write to the keyspace any more.
+func (e *Engine) Close() error {
+	e.mu.Lock()
+	e.cancel()
+	skip := e.skipFinalSave
+	e.mu.Unlock()
+	e.workers.Wait()
+	var err error
+	if !skip {
+		err = e.secure(context.Background(), SaveIfRules)
+	}
+	e.fileMu.Lock()
+	defer e.fileMu.Unlock()
+	if err = errors.Join(err, e.file.Close()); err != nil {
+		return fmt.Errorf("putting the data on disk: %w", err)
+	}
+	return nil
+}

@@ -1,0 +1,56 @@
+package persistence
+
+import (
+	"context"
+	"errors"
+	"time"
+)
+
+// job is the state of one kind of background work, guarded by Engine.mu.
+type job struct {
+	// cancel is nil unless a run is under way, and done closes when that ends.
+	cancel    context.CancelFunc
+	done      chan struct{}
+	scheduled bool
+
+	started, ended time.Time
+	// took is the length of the last run that has ended.
+	took time.Duration
+	runs int64
+	// failures counts those since the last success.
+	failures int
+}
+
+func (j *job) running() bool { return j.cancel != nil }
+
+func (j *job) begin(ctx context.Context) context.Context {
+	ctx, j.cancel = context.WithCancel(ctx)
+	j.done, j.scheduled, j.started = make(chan struct{}), false, time.Now()
+	j.runs++
+	return ctx
+}
+
+// end reports whether err is a failure, which being cancelled is not.
+func (j *job) end(err error) (failed bool) {
+	j.cancel()
+	close(j.done)
+	j.cancel, j.ended, j.took = nil, time.Now(), time.Since(j.started)
+	if err == nil {
+		j.failures = 0
+	} else if failed = !errors.Is(err, context.Canceled); failed {
+		j.failures++
+	}
+	return failed
+}
+
+func (j *job) abort() {
+	if j.running() {
+		j.cancel()
+	}
+}
+
+// rested reports whether the wait after a failure is over. It starts at a
+// second and doubles up to longest.
+func (j *job) rested(longest time.Duration) bool {
+	return j.failures == 0 || time.Since(j.ended) >= min(time.Second<<min(j.failures-1, 20), longest)
+}
