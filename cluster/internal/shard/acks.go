@@ -85,8 +85,7 @@ func (a *Acks) Admit(token Token) (*Link, error) {
 	case token.Term != a.term:
 		return nil, ErrNotLeading
 	}
-	// A replica that connects again has given up its earlier link.
-	a.links = slices.DeleteFunc(a.links, func(l *Link) bool { return l.replica == token.Replica })
+	// Another link from the replica stays: nothing says which of the two is live.
 	a.links = append(a.links, link)
 	return link, nil
 }

@@ -72,7 +72,7 @@ func (m *Machine) noteProgress(f *follower) {
 	linked, acked := false, f.acked
 	for _, link := range m.facts.Links {
 		if link.Replica == f.Member {
-			linked, acked = true, link.Acked
+			linked, acked = true, max(acked, link.Acked)
 		}
 	}
 	if acked > f.acked || acked >= m.facts.LogEnd || !f.awaited {

@@ -86,9 +86,11 @@ func (m *Machine) master() {
 // waiting for whoever is sure not to be one (rules 2 and 3).
 func (m *Machine) applySet() {
 	lead := m.lead
-	replicas := len(m.shard.InSync) - 1
-	if m.shard.Async {
-		replicas = len(m.facts.Links)
+	replicas := 0
+	for _, f := range lead.followers {
+		if m.shard.IsInSync(f.Member) || m.shard.Async && f.linked {
+			replicas++
+		}
 	}
 	m.refuseWrites(replicas < m.config.MinReplicas)
 	if lead.refusing && len(m.shard.InSync) < len(lead.inSync) {

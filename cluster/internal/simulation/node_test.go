@@ -1,0 +1,238 @@
+package simulation
+
+import (
+	"fmt"
+	"time"
+
+	"shoal/cluster/internal/shard"
+	"shoal/internal/replog"
+	"shoal/internal/topology"
+)
+
+// traffic is something of one node's that a test can stall or lose.
+type traffic int
+
+const (
+	proposals  traffic = iota // that it makes
+	topologies                // that it is sent; lost ones are used but not stored
+	appends                   // to its append-only file
+	stream                    // that its master sends it
+	kindsOfTraffic
+)
+
+// node is a host: what outlives a process.
+type node struct {
+	*world
+	id        topology.NodeID
+	index     int
+	config    shard.Config
+	clockRate float64
+
+	// What is on its disk.
+	topo    *topology.Topology
+	stored  shard.Stored
+	lineage string
+	file    []record
+
+	process *process // nil while down
+	// dark says that the host is off, so connections are not even refused.
+	dark            bool
+	deafTo          [8]bool // by node index
+	stalled, losing [kindsOfTraffic]bool
+}
+
+func (n *node) isRunning() bool { return n.process != nil && !n.process.frozen }
+
+func (n *node) talksWith(other *node) bool { return !n.deafTo[other.index] && !other.deafTo[n.index] }
+
+// process is one run of a server.
+type process struct {
+	*node
+	startedAt time.Duration
+	frozen    bool
+	backlog   []func() // what arrived while it was frozen
+	wakeAt    time.Duration
+	quorumAt  time.Duration
+
+	machine *shard.Machine
+	view    *topology.Topology
+	facts   shard.Facts
+	gate    replog.Gate
+	acks    *shard.Acks
+	answers []error
+
+	lease            shard.Time
+	service          shard.SetService
+	paused, refusing bool
+	held             []*request
+
+	replication
+}
+
+func (n *node) start() {
+	n.log("%s starts", n.id)
+	p := &process{node: n, startedAt: n.now, quorumAt: n.now, view: n.topo}
+	n.process, n.dark = p, false
+	p.machine = shard.New(n.config, n.id, n.stored, n.topo)
+	p.acks = shard.NewAcks(&p.gate, func() { p.after(0, p.step) })
+	p.fileHold = p.gate.Hold(0)
+	p.after(0, p.step)
+	p.after(n.latency(), func() {
+		p.replaceData(n.file)
+		p.facts.Lineage = n.lineage
+		p.step()
+	})
+	latest := n.committed
+	p.after(n.latency(), func() { p.learn(latest) })
+	for _, other := range n.nodes {
+		n.noticeLink(other)
+		other.noticeLink(n)
+	}
+}
+
+func (n *node) kill() {
+	p := n.process
+	if p == nil {
+		return
+	}
+	n.log("%s is killed", n.id)
+	p.halt()
+	for _, r := range p.held {
+		r.outcome = "closed"
+	}
+	n.process = nil
+	for _, other := range n.nodes {
+		other.noticeLink(n)
+		if q := other.process; q != nil && q.upstream != nil && q.upstream.master == p {
+			q.upstream.toReplica(q.hangUp)
+		}
+	}
+}
+
+// loseLog drops the end of a stopped node's file, as a power cut would.
+func (n *node) loseLog(keep int) {
+	n.log("%s keeps %d of %d records", n.id, keep, len(n.file))
+	n.file, n.lineage = n.file[:keep], fmt.Sprint("after ", n.world.serial)
+}
+
+// noticeLink soon tells n's machine whether connections to other are refused.
+func (n *node) noticeLink(other *node) {
+	if p := n.process; p != nil && n != other {
+		p.after(n.latency(), func() {
+			p.machine.Link(p.clock(), other.id, other.process == nil && !other.dark && n.talksWith(other))
+			p.step()
+		})
+	}
+}
+
+func (p *process) isAlive() bool { return p.node.process == p }
+
+func (p *process) clock() shard.Time { return shard.Time(float64(p.now-p.startedAt) * p.clockRate) }
+
+// after runs something on this process, unless it has died by then.
+func (p *process) after(d time.Duration, run func()) {
+	p.world.after(d, func() {
+		switch {
+		case !p.isAlive():
+		case p.frozen:
+			p.backlog = append(p.backlog, run)
+		default:
+			run()
+		}
+	})
+}
+
+func (p *process) thaw() {
+	p.frozen = false
+	for _, run := range p.backlog {
+		p.after(p.upTo(time.Millisecond), run)
+	}
+	p.backlog = nil
+}
+
+func (p *process) step() {
+	if p.hasQuorum(p.node) {
+		p.quorumAt = p.now
+	}
+	p.facts.SinceQuorum = p.now - p.quorumAt
+	p.facts.Data = p.rank()
+	p.facts.LogEnd, p.facts.Released = p.logEnd(), p.gate.Released()
+	p.facts.Links = p.acks.AppendProgress(p.facts.Links[:0])
+	effects, wait := p.machine.Step(p.clock(), p.facts)
+	for _, effect := range effects {
+		p.perform(effect)
+		p.passGate()
+	}
+	if at := p.now + wait + 10*time.Microsecond; p.wakeAt <= p.now || at < p.wakeAt {
+		p.wakeAt = at
+		p.after(at-p.now, func() {
+			if p.wakeAt == at {
+				p.step()
+			}
+		})
+	}
+	if p.machine.Status().Left {
+		p.after(0, p.kill)
+	}
+}
+
+func (p *process) perform(effect shard.Effect) {
+	switch e := effect.(type) {
+	case shard.Store:
+		p.stored = e.Stored
+	case shard.Send:
+		p.send(p.world.node(e.To), e.Message)
+	case shard.Propose:
+		p.submit(p, e, p.now+nodeTimeout)
+	case shard.Halt:
+		p.halt()
+	case shard.Follow:
+		p.follow(p.world.node(e.Master))
+	case shard.Lead:
+		p.lead(e.Term)
+	case shard.Await:
+		if p.flaw != noGate {
+			p.acks.Await(e.Replica)
+		}
+	case shard.Release:
+		p.acks.Release(e.Replica)
+	case shard.SetLease:
+		if p.lease = e.Until; p.flaw == noLease && e.Until > 0 {
+			p.lease = shard.Forever
+		}
+		p.checkOneOwner()
+	case shard.SetService:
+		p.service = e
+		p.checkOneOwner()
+	case shard.Abandon:
+		p.gate.Abandon()
+	case shard.PauseWrites:
+		p.paused = e.Paused
+	case shard.RefuseWrites:
+		p.refusing = e.Refused
+	case shard.Answer:
+		p.answers = append(p.answers, e.Err)
+	case shard.Log:
+		p.log("%s: %s %v", p.id, e.Event, e.Attrs)
+	}
+}
+
+func (p *process) send(to *node, message shard.Message) {
+	for range p.copies() {
+		p.world.after(p.latency(), func() {
+			receiver := to.process
+			if receiver == nil || to.deafTo[p.index] {
+				return
+			}
+			receive := func() {
+				receiver.machine.Receive(receiver.clock(), p.id, message)
+				receiver.step()
+			}
+			if receiver.frozen {
+				receiver.backlog = append(receiver.backlog, receive)
+			} else {
+				receive()
+			}
+		})
+	}
+}
