@@ -58,6 +58,12 @@ func TestMessagesArriveWholeAndInOrder(t *testing.T) {
 			t.Fatalf("message %d is %.20q", i, m)
 		}
 	}
+	if links := a.Links(); len(links) != 1 || links[0].Peer != "b" || links[0].Outgoing {
+		t.Errorf("the receiver lists %v", links)
+	}
+	if links := out.bus.Links(); len(links) != 1 || links[0].Peer != "a" || !links[0].Outgoing {
+		t.Errorf("the sender lists %v", links)
+	}
 	if out.Send("a", make([]byte, MaxMessage+1)) {
 		t.Error("Send took an oversized message")
 	}

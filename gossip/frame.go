@@ -67,13 +67,14 @@ func readFrame(r io.Reader, limit int) (frameKind, []byte, error) {
 // stream is a connection on the bus port, with buffered reads.
 type stream struct {
 	net.Conn
-	in *bufio.Reader
+	in     *bufio.Reader
+	opened time.Time
 	// patience, unless zero, is how long each read of the socket may wait.
 	patience time.Duration
 }
 
 func newStream(conn net.Conn) *stream {
-	s := &stream{Conn: conn}
+	s := &stream{Conn: conn, opened: time.Now()}
 	s.in = bufio.NewReader(patientReader{s})
 	return s
 }

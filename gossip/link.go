@@ -27,6 +27,7 @@ type link struct {
 
 	mu     sync.Mutex
 	queue  []byte             // whole frames
+	opened time.Time          // of the latest connection
 	hangUp context.CancelFunc // ends the present attempt or connection
 }
 
@@ -107,6 +108,9 @@ func (l *link) connect(ctx context.Context) error {
 	}
 	defer s.Close()
 	s.patience = patience
+	l.mu.Lock()
+	l.opened = s.opened
+	l.mu.Unlock()
 	l.report(Up, nil)
 
 	// The first cause wins: closing the socket makes the other side fail too.
