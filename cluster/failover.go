@@ -2,44 +2,213 @@ package cluster
 
 import (
 	"context"
-	"errors"
+	"encoding/json"
+	"sync/atomic"
+	"time"
+
+	"shoal/cluster/internal/shard"
+	"shoal/gossip"
+	"shoal/internal/config"
+	"shoal/internal/replication"
+	"shoal/internal/replog"
+	"shoal/internal/topology"
 )
 
 // FailoverParts are the parts of a node that its failover drives.
-type FailoverParts struct{}
+type FailoverParts struct {
+	// Replication must not have been started yet.
+	Replication *replication.Engine
+	Log         *replog.Log
+	Gate        *replog.Gate
+	// Lineage returns "" until the node's files are loaded and Replication has
+	// started. Then it returns a token that survives a restart only if the log has
+	// lost nothing.
+	Lineage func() string
+}
 
-// FailoverMode says how much CLUSTER FAILOVER may overrule.
-type FailoverMode uint8
-
-// The modes of CLUSTER FAILOVER.
 const (
-	FailoverDefault FailoverMode = iota
-	FailoverForce
-	FailoverTakeover
+	shardChannel = "shard"
+	// maxShardEvents bounds the queue of events. When it is full, senders wait.
+	maxShardEvents = 1024
 )
 
-// failover gives the node the role that the topology names.
+// failover connects the shard protocol's machine to the rest of the node. Only the
+// goroutine in run touches the machine.
 type failover struct {
-	c          *Cluster
+	FailoverParts
+	c       *Cluster
+	started time.Time
+	channel *gossip.Channel
+	acks    *shard.Acks
+	status  atomic.Pointer[shard.Status]
+
+	events     chan func()
 	topologies <-chan struct{}
+	linkChange chan struct{}
+	takingOver atomic.Bool
+
+	// The rest belongs to run.
+	machine *shard.Machine
+	view    *View
+	links   []shard.Progress
+	// master is the node that replication follows, if any.
+	master       topology.NodeID
+	resumeWrites func()
+	// operators wait for the outcome of CLUSTER FAILOVER, oldest first.
+	operators []chan<- error
+	// afterStep runs once the effects of the next step have been carried out.
+	afterStep []func()
 }
 
-func newFailover(c *Cluster, _ FailoverParts) (*failover, error) {
-	return &failover{c, c.watch()}, nil
+func newFailover(c *Cluster, parts FailoverParts) (*failover, error) {
+	stored, err := c.file.ShardState()
+	if err != nil {
+		return nil, err
+	}
+	f := &failover{
+		FailoverParts: parts,
+		c:             c,
+		started:       time.Now(),
+		events:        make(chan func(), maxShardEvents),
+		topologies:    c.watch(),
+		linkChange:    make(chan struct{}, 1),
+		view:          c.View(),
+	}
+	f.machine = shard.New(shardConfig(c.settings.Current()), f.view.Self, stored, f.view.Topology)
+	f.status.Store(&shard.Status{})
+	f.acks = shard.NewAcks(parts.Gate, func() {
+		select {
+		case f.linkChange <- struct{}{}:
+		default:
+		}
+	})
+	c.control.SetLease(f.started)
+	c.control.SetRole(true, true)
+	parts.Replication.SetShard(shardHooks{f})
+	f.channel = c.bus.Open(shardChannel, gossip.Callbacks{Receive: f.receive, Changed: f.linkChanged})
+	return f, nil
 }
+
+func shardConfig(s *config.Settings) shard.Config {
+	cfg := shard.Config{NodeTimeout: s.ClusterNodeTimeout, Async: s.ClusterWriteAck == config.AckAsync}
+	if s.MinReplicasMaxLag > 0 { // as in Redis, a lag of 0 turns the check off
+		cfg.MinReplicas = s.MinReplicasToWrite
+	}
+	return cfg
+}
+
+func (f *failover) now() shard.Time { return time.Since(f.started) }
 
 func (f *failover) run(ctx context.Context) {
-	for ctx.Err() == nil {
-		v := f.c.View()
-		f.c.control.SetRole(!v.Topology.IsMaster(v.Self), false)
-		f.c.setService(service{v.Topology.ShardOf(v.Self).Epoch, serving})
-		_, _ = await(ctx, f.c, f.topologies)
+	timer := time.NewTimer(0)
+	defer timer.Stop()
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case event := <-f.events:
+			event()
+		case <-f.topologies:
+		case <-f.linkChange:
+		case <-timer.C:
+		}
+		// What has arrived is heard before anyone is judged silent.
+		for range len(f.events) {
+			(<-f.events)()
+		}
+		timer.Reset(f.step(ctx))
 	}
 }
 
-func (f *failover) handOver(context.Context)       {}
-func (f *failover) passGate(context.Context) error { return nil }
-func (f *failover) offset() int64                  { return 0 }
-func (f *failover) manual(context.Context, FailoverMode) error {
-	return errors.New("failover is not available")
+// step steps the machine, carries out its effects, and returns the time to the
+// next step.
+func (f *failover) step(ctx context.Context) time.Duration {
+	view := f.c.View()
+	changed := view != f.view
+	if f.view = view; changed {
+		f.machine.Observe(view.Self, view.Topology)
+	}
+	f.machine.Configure(shardConfig(f.c.settings.Current()))
+	effects, wait := f.machine.Step(f.now(), f.facts())
+	if status := f.machine.Status(); status != *f.status.Load() {
+		f.status.Store(&status)
+	}
+	for _, effect := range effects {
+		if f.perform(ctx, effect) != nil {
+			return wait // the node is stopping
+		}
+	}
+	if changed && f.master != "" {
+		f.follow(f.master) // its address may have changed
+	}
+	for _, done := range f.afterStep {
+		done()
+	}
+	f.afterStep = nil
+	return wait
 }
+
+func (f *failover) facts() shard.Facts {
+	f.links = f.acks.AppendProgress(f.links[:0])
+	facts := shard.Facts{
+		Lineage:     f.Lineage(),
+		LogEnd:      f.Log.End(),
+		Released:    f.Gate.Released(),
+		Links:       f.links,
+		SinceQuorum: f.c.sinceQuorum(),
+	}
+	if history, whole := f.Replication.History(); whole {
+		facts.Data = shard.RankOf(f.view.Topology.Node(f.view.Self).Shard, history.Current, f.c.keys.Counts().Keys > 0)
+	}
+	return facts
+}
+
+// tell queues an event for run.
+func (f *failover) tell(ctx context.Context, event func()) error {
+	select {
+	case f.events <- event:
+		return nil
+	case <-ctx.Done():
+		return ctx.Err()
+	case <-f.c.ctx.Done():
+		return errStopping
+	}
+}
+
+// consult runs an event, and returns its result once its effects have been
+// carried out.
+func consult[T any](ctx context.Context, f *failover, event func() T) (result T, err error) {
+	done := make(chan T, 1)
+	err = f.tell(ctx, func() {
+		result := event()
+		f.afterStep = append(f.afterStep, func() { done <- result })
+	})
+	if err != nil {
+		return result, err
+	}
+	return await(ctx, f.c, done)
+}
+
+func (f *failover) receive(from gossip.Peer, payload []byte) {
+	var message shard.Message
+	if err := json.Unmarshal(payload, &message); err != nil {
+		f.c.log.Warn("Dropped a malformed shard message", "from", from.ID, "error", err)
+		return
+	}
+	_ = f.tell(f.c.ctx, func() { f.machine.Receive(f.now(), topology.NodeID(from.ID), message) })
+}
+
+func (f *failover) linkChanged(id string, state gossip.State) {
+	gone := state == gossip.Refused || state == gossip.Replaced
+	_ = f.tell(f.c.ctx, func() { f.machine.Link(f.now(), topology.NodeID(id), gone) })
+}
+
+// passGate returns once all that has been written so far has passed the gate.
+func (f *failover) passGate(ctx context.Context) error {
+	ticket := replog.Ticket{Era: f.Gate.Era(), After: f.Log.End()}
+	f.Log.Flush()
+	return f.Gate.Wait(ctx, ticket)
+}
+
+// offset returns the node's replication offset.
+func (f *failover) offset() int64 { return f.Log.History().Current.Offset }
