@@ -88,7 +88,10 @@ func (m *Machine) endHandover() {
 func (m *Machine) Leave() { m.leaving = true }
 
 func (m *Machine) askToBeDropped() {
-	if m.shard.Master != m.id && m.now-m.toldLeavingAt >= m.config.tick() {
+	// A master that has only just been promoted misses the first, and its writes wait.
+	interval := m.config.tick() / 10
+	m.stepWithin(interval)
+	if m.shard.Master != m.id && m.now-m.toldLeavingAt >= interval {
 		m.toldLeavingAt = m.now
 		m.send(m.shard.Master, m.message(Leaving))
 	}

@@ -119,7 +119,9 @@ func (m *Machine) isOutranked() bool {
 		if !p.sibling || p.id == m.shard.Master {
 			continue
 		}
-		m.ping(p, m.config.tick())
+		if p.pingedAt < since {
+			m.ping(p, 0)
+		}
 		if m.isPresent(p) && m.isSuccessor(topology.Member{ID: p.id, Incarnation: p.pong.Incarnation}, p.pong.Data) {
 			outranked = outranked || p.pong.Sent < since || m.ranksBelow(p)
 		}
