@@ -1,0 +1,63 @@
+package replication
+
+import (
+	"bufio"
+	"context"
+	"fmt"
+	"io"
+
+	"shoal/internal/config"
+	"shoal/internal/rdb"
+	"shoal/internal/replog"
+	"shoal/storage"
+)
+
+// Keyspace is the Data of a real node.
+type Keyspace struct {
+	Keys     *storage.Keyspace
+	Log      *replog.Log
+	Settings *config.Store
+}
+
+// Dump implements Data.
+func (k Keyspace) Dump(ctx context.Context, w io.Writer, cut func(replog.Position) error) error {
+	var (
+		position replog.Position
+		mark     replog.Mark
+	)
+	snapshot, err := k.Keys.Snapshot(ctx, func() {
+		position = k.Log.End()
+		mark = k.Log.MarkAt(position)
+	})
+	if err != nil {
+		return err
+	}
+	defer snapshot.Close()
+	if err := cut(position); err != nil {
+		return err
+	}
+	return rdb.Save(ctx, w, snapshot, rdb.SaveOptions{Origin: rdb.Origin(mark), Compress: k.Settings.Current().RDBCompression})
+}
+
+// Load implements Data.
+func (k Keyspace) Load(ctx context.Context, r io.Reader) error {
+	summary, err := rdb.Load(ctx, bufio.NewReaderSize(r, readSize), k.Keys, rdb.LoadOptions{Settings: k.Settings.Current()})
+	if err == nil && summary.StreamDB > 0 {
+		return fmt.Errorf("the master is writing to database %d, and Shoal has only database 0", summary.StreamDB)
+	}
+	return err
+}
+
+// Clear implements Data.
+func (k Keyspace) Clear() {
+	tx := k.Keys.NewTx()
+	tx.LockAll()
+	defer tx.Unlock()
+	tx.Flush()
+}
+
+// Empty implements Data.
+func (k Keyspace) Empty() bool { return k.Keys.Counts().Keys == 0 }
+
+// Barrier implements Data.
+func (k Keyspace) Barrier() { k.Keys.Barrier() }
