@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"shoal/internal/arena/index"
+	"shoal/internal/broadcast"
 	"shoal/slots"
 )
 
@@ -29,9 +30,8 @@ type snapshots struct {
 	free    chan uint8 // lanes
 	running atomic.Int32
 	byLane  [lanes]atomic.Pointer[Snapshot]
-
-	mu       sync.Mutex
-	progress chan struct{} // nil while nobody waits
+	// progress fires when a snapshot lets go of values.
+	progress broadcast.Signal
 }
 
 func (all *snapshots) init() {
@@ -41,27 +41,8 @@ func (all *snapshots) init() {
 	}
 }
 
-// progressed returns a channel that is closed when a snapshot next lets go of values.
-func (all *snapshots) progressed() <-chan struct{} {
-	all.mu.Lock()
-	defer all.mu.Unlock()
-	if all.progress == nil {
-		all.progress = make(chan struct{})
-	}
-	return all.progress
-}
-
-func (all *snapshots) announce() {
-	all.mu.Lock()
-	defer all.mu.Unlock()
-	if all.progress != nil {
-		close(all.progress)
-		all.progress = nil
-	}
-}
-
 func (all *snapshots) awaitRelease(o *shared) {
-	for progress := all.progressed(); o.pinned(); progress = all.progressed() {
+	for progress := all.progress.Next(); o.pinned(); progress = all.progress.Next() {
 		<-progress
 	}
 }
@@ -213,7 +194,7 @@ func (snap *Snapshot) release(b *batch) {
 	}
 	clear(b.objects)
 	*b = batch{entries: b.entries[:0], objects: b.objects[:0]}
-	snap.keyspace.snapshots.announce()
+	snap.keyspace.snapshots.progress.Fire()
 }
 
 // Close ends the snapshot, whether or not Each has finished. It must not run
@@ -286,7 +267,7 @@ func (t *Tx) Ready(key []byte) <-chan struct{} {
 	if ready() {
 		return nil
 	}
-	if progress := t.keyspace.snapshots.progressed(); !ready() {
+	if progress := t.keyspace.snapshots.progress.Next(); !ready() {
 		return progress
 	}
 	return nil

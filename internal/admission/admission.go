@@ -1,7 +1,7 @@
 // Package admission holds what decides whether a command may run on this node
 // now: the slot routes, the lease, the role and the reasons to refuse or pause
 // writes. Each has one owner, which sets it here; the dispatcher reads them all
-// with one atomic load. It imports only slots.
+// with one atomic load. It imports only the packages at the bottom of the tree.
 //
 // The dispatcher reads the state while it holds the command's slot locks. So a
 // change followed by the keyspace's Barrier leaves no command running under the
@@ -14,6 +14,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"shoal/internal/broadcast"
 	"shoal/slots"
 )
 
@@ -74,8 +75,8 @@ type Control struct {
 	start time.Time
 	lease atomic.Int64 // monotonic nanoseconds after start
 
-	mu      sync.Mutex
-	changed chan struct{} // nil while nobody waits
+	mu                    sync.Mutex // orders the updates
+	changed, stateChanged broadcast.Signal
 }
 
 // New returns the Control of a standalone master that needs no lease.
@@ -91,14 +92,10 @@ func (c *Control) State() *State { return c.state.Load() }
 
 // Changed returns a channel that is closed at the next change of the state or
 // the lease. Take it before reading the condition that is awaited.
-func (c *Control) Changed() <-chan struct{} {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if c.changed == nil {
-		c.changed = make(chan struct{})
-	}
-	return c.changed
-}
+func (c *Control) Changed() <-chan struct{} { return c.changed.Next() }
+
+// StateChanged is Changed without the lease, which is renewed all the time.
+func (c *Control) StateChanged() <-chan struct{} { return c.stateChanged.Next() }
 
 func (c *Control) update(change func(*State)) {
 	c.mu.Lock()
@@ -106,14 +103,8 @@ func (c *Control) update(change func(*State)) {
 	next := *c.State()
 	change(&next)
 	c.state.Store(&next)
-	c.announce()
-}
-
-func (c *Control) announce() {
-	if c.changed != nil {
-		close(c.changed)
-		c.changed = nil
-	}
+	c.changed.Fire()
+	c.stateChanged.Fire()
 }
 
 // SetRoutes publishes routes, which must not be changed afterwards.
@@ -147,10 +138,8 @@ func (c *Control) SetLease(deadline time.Time) { c.setLease(deadline.Sub(c.start
 func (c *Control) WaiveLease() { c.setLease(math.MaxInt64) }
 
 func (c *Control) setLease(afterStart time.Duration) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
 	c.lease.Store(int64(afterStart))
-	c.announce()
+	c.changed.Fire()
 }
 
 // Leased reports whether the lease holds at now, which must have been read

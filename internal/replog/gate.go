@@ -7,6 +7,8 @@ import (
 	"slices"
 	"sync"
 	"sync/atomic"
+
+	"shoal/internal/broadcast"
 )
 
 // Gate decides when a reply may leave: once every Hold has passed the last
@@ -21,7 +23,7 @@ type Gate struct {
 	lastReleased Position
 	holds        []*Hold
 	bells        []*Bell
-	changed      chan struct{} // nil while nobody waits
+	changed      broadcast.Signal
 }
 
 // Era counts the calls of Abandon.
@@ -103,14 +105,7 @@ func (g *Gate) Wait(ctx context.Context, t Ticket) error {
 }
 
 // Changed returns a channel that is closed when a verdict may next have changed.
-func (g *Gate) Changed() <-chan struct{} {
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	if g.changed == nil {
-		g.changed = make(chan struct{})
-	}
-	return g.changed
-}
+func (g *Gate) Changed() <-chan struct{} { return g.changed.Next() }
 
 // Abandon gives up on every reply that is held now. Call it after commands have
 // stopped writing, and before releasing the holds that will never advance.
@@ -178,10 +173,7 @@ func (g *Gate) settle() {
 }
 
 func (g *Gate) announce() {
-	if g.changed != nil {
-		close(g.changed)
-		g.changed = nil
-	}
+	g.changed.Fire()
 	for _, b := range g.bells {
 		if b.armed.Load() && b.armed.Swap(false) {
 			b.ring()

@@ -1,0 +1,125 @@
+package command
+
+import (
+	"errors"
+	"strconv"
+
+	"shoal/internal/admission"
+	"shoal/slots"
+	"shoal/storage"
+)
+
+// redirection is a refusal that comes from the slot routes. EXEC passes it on
+// as it is, so that a cluster client can act on it.
+type redirection struct{ reply Error }
+
+func (r redirection) Error() string { return string(r.reply) }
+func (r redirection) Unwrap() error { return r.reply }
+
+func isRedirection(err error) bool {
+	_, ok := errors.AsType[redirection](err)
+	return ok || errors.Is(err, errCrossSlot)
+}
+
+// admit decides, with the plan's slots locked, whether it runs now, waits (false
+// and no error) or is refused. The order of the refusals is Redis's.
+func (w *Worker) admit(c *Client, state *admission.State) (bool, error) {
+	p, settings := &w.plan, w.call.Settings
+	if routes := state.Routes; routes != nil {
+		if len(p.slots) > 0 {
+			if held, refusal := w.route(c, routes); refusal != "" {
+				return false, redirection{refusal}
+			} else if held && !state.Loading {
+				return false, nil
+			}
+		} else if routes.Held && p.usesData() && !state.Loading {
+			return false, nil
+		}
+	}
+	if p.flags&Write != 0 {
+		if !state.Replica {
+			if text := state.WriteRefusal(); text != "" {
+				return false, Error(text)
+			}
+		} else if w.call.Woken() {
+			return false, errNowReplica
+		} else if settings.ReplicaReadOnly || state.Routes != nil {
+			return false, errReadOnly
+		}
+	}
+	switch {
+	case state.Stale && !settings.ReplicaServeStaleData && p.flags&Stale == 0:
+		return false, errMasterDown
+	case state.Loading && p.flags&Loading == 0:
+		return false, errLoading
+	case p.writes() && state.WritesPaused():
+		return false, nil
+	case state.Replica || w.engine.Control.Leased(w.now) || !p.usesData():
+		return true, nil
+	case state.Routes != nil && state.Routes.Down:
+		return false, errDown
+	}
+	return false, nil
+}
+
+// route applies the routes to the plan's one slot.
+func (w *Worker) route(c *Client, routes *admission.Routes) (held bool, refusal Error) {
+	p := &w.plan
+	slot := p.slots[0]
+	route := routes.Slots[slot]
+	switch {
+	case route.Status == admission.Unassigned:
+		return false, errUnassigned
+	case route.Status == admission.Down, routes.Down && !w.call.Settings.ClusterAllowReadsWhenDown:
+		return false, errDown
+	case routes.Down && p.flags&Write != 0:
+		return false, errDownWrite
+	case route.Status == admission.Served:
+		return false, ""
+	case route.Status == admission.Held:
+		return true, ""
+	case route.Status == admission.Replicated && c.ReadOnly && p.flags&Write == 0:
+		return false, ""
+	case p.flags&MovesKeys != 0 && (route.Status == admission.Migrating || route.Status == admission.Importing):
+		return false, ""
+	case route.Status == admission.Migrating:
+		switch w.missingKeys(c) {
+		case 0:
+			return false, ""
+		case len(p.keys):
+			return false, redirect("ASK", slot, routes)
+		}
+		return false, errTryAgain
+	case route.Status == admission.Importing && (c.asking || p.flags&Asking != 0):
+		if p.severalKeys() && w.missingKeys(c) > 0 {
+			return false, errTryAgain
+		}
+		return false, ""
+	}
+	return false, redirect("MOVED", slot, routes)
+}
+
+func (w *Worker) missingKeys(c *Client) (missing int) {
+	w.tx.Expiry = storage.Hide
+	for _, key := range w.plan.keys {
+		if _, found := w.tx.Peek(key); !found {
+			missing++
+		}
+	}
+	// A redirection tells that a key is gone, so it too passes the gate.
+	c.after = max(c.after, w.tx.Written())
+	return missing
+}
+
+func (p *plan) severalKeys() bool {
+	for _, key := range p.keys[1:] {
+		if string(key) != string(p.keys[0]) {
+			return true
+		}
+	}
+	return false
+}
+
+func redirect(code string, slot slots.Slot, routes *admission.Routes) Error {
+	return Error(code + " " + strconv.Itoa(int(slot)) + " " + routes.Endpoints[routes.Slots[slot].Endpoint])
+}

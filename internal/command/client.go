@@ -1,0 +1,162 @@
+package command
+
+import (
+	"cmp"
+	"maps"
+	"net"
+	"net/netip"
+	"slices"
+	"sync"
+	"time"
+
+	"shoal/internal/replog"
+)
+
+// Client is the state of one connection. Its exported fields after Created belong
+// to whoever runs its commands; others use its methods.
+type Client struct {
+	ID            int64
+	Remote, Local netip.AddrPort
+	Created       time.Time
+
+	// ReadOnly lets a replica in a cluster answer reads.
+	ReadOnly bool
+	// LastWrite is where the log ended after the client's last write.
+	LastWrite replog.Position
+	// Leaving means that no more requests are run. The connection then goes to
+	// Successor, if there is one, and is otherwise closed.
+	Leaving   bool
+	Successor func(conn net.Conn, unread []byte)
+
+	resp3       bool
+	asking      bool
+	transaction *transaction
+	last        *Spec
+	after       replog.Position // what the replies since the last Ticket depend on
+	attachments []any           // each of a family's own type; see Attached
+	kill        func()
+
+	mu     sync.Mutex
+	status Status
+	task   *Task // while parked
+}
+
+// Status is what others can see of a client. It is as of the client's last batch.
+type Status struct {
+	Labels
+	LastActive  time.Time
+	LastCommand *Spec // nil at first
+	RESP3       bool
+	ReadOnly    bool
+	Parked      bool
+	// Queued counts the commands of the open transaction, or is -1.
+	Queued, QueuedBytes int
+	// Input and Output are the bytes that wait to be run and to be sent.
+	Input, Output int
+}
+
+// Labels are what commands say about a client.
+type Labels struct {
+	Name, LibName, LibVersion string
+	NoEvict, NoTouch          bool
+	// Replica is set once the client follows the log.
+	Replica bool
+}
+
+// Status is safe on any goroutine.
+func (c *Client) Status() Status {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	status := c.status
+	status.Parked = c.task != nil
+	return status
+}
+
+// Label changes the client's labels. It is safe on any goroutine.
+func (c *Client) Label(change func(*Labels)) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	change(&c.status.Labels)
+}
+
+// Publish brings Status up to date. Only whoever runs the client's commands may call it.
+func (c *Client) Publish(now time.Time, input, output int) {
+	c.mu.Lock()
+	s := &c.status
+	s.LastActive, s.LastCommand, s.RESP3, s.ReadOnly = now, c.last, c.resp3, c.ReadOnly
+	s.Queued, s.QueuedBytes, s.Input, s.Output = -1, 0, input, output
+	if t := c.transaction; t != nil {
+		s.Queued, s.QueuedBytes = len(t.requests), t.size
+	}
+	c.mu.Unlock()
+}
+
+// Kill closes the connection soon. It is safe on any goroutine.
+func (c *Client) Kill() { c.kill() }
+
+// Ask lets the next command, or transaction, run in a slot that is being imported.
+func (c *Client) Ask() { c.asking = true }
+
+// Reset drops the transaction and the cluster modes.
+func (c *Client) Reset() { c.transaction, c.asking, c.ReadOnly = nil, false, false }
+
+// Attached returns the client's own T, which starts as zero. It lets a family of
+// commands keep state for a connection.
+func Attached[T any](c *Client) *T {
+	for _, a := range c.attachments {
+		if found, ok := a.(*T); ok {
+			return found
+		}
+	}
+	created := new(T)
+	c.attachments = append(c.attachments, created)
+	return created
+}
+
+// Clients is the register of connected clients.
+type Clients struct {
+	mu     sync.Mutex
+	lastID int64
+	byID   map[int64]*Client
+}
+
+// Add registers a client. kill must not wait.
+func (r *Clients) Add(remote, local netip.AddrPort, kill func()) *Client {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.lastID++
+	c := &Client{ID: r.lastID, Remote: remote, Local: local, Created: time.Now(), kill: kill}
+	c.Publish(c.Created, 0, 0)
+	r.byID[c.ID] = c
+	return c
+}
+
+// Remove forgets a client.
+func (r *Clients) Remove(c *Client) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	delete(r.byID, c.ID)
+}
+
+// Len returns the number of clients.
+func (r *Clients) Len() int {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return len(r.byID)
+}
+
+// Get returns the client with that id, or nil.
+func (r *Clients) Get(id int64) *Client {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.byID[id]
+}
+
+// All returns the clients, the oldest first.
+func (r *Clients) All() []*Client {
+	r.mu.Lock()
+	all := slices.Collect(maps.Values(r.byID))
+	r.mu.Unlock()
+	slices.SortFunc(all, func(a, b *Client) int { return cmp.Compare(a.ID, b.ID) })
+	return all
+}

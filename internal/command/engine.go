@@ -1,0 +1,70 @@
+package command
+
+import (
+	"sync"
+	"sync/atomic"
+
+	"shoal/internal/admission"
+	"shoal/internal/config"
+	"shoal/internal/replog"
+	"shoal/storage"
+)
+
+// Engine is what all the workers of one node share.
+type Engine struct {
+	Parts
+	Clients Clients
+	Stats   Stats
+
+	table   *Table
+	changes atomic.Int64
+	waiting waiting
+	spare   sync.Pool // of workers, for tasks
+	noSweep atomic.Bool
+}
+
+// Parts are what commands run on.
+type Parts struct {
+	Settings *config.Store
+	Keyspace *storage.Keyspace
+	Log      *replog.Log
+	Gate     *replog.Gate
+	Control  *admission.Control
+}
+
+// Stats count from the start, or from the last Reset.
+type Stats struct {
+	Commands, Errors          atomic.Int64
+	Hits, Misses, Expired     atomic.Int64
+	Accepted, Rejected        atomic.Int64
+	BytesIn, BytesOut         atomic.Int64
+	InputCutoff, OutputCutoff atomic.Int64
+}
+
+// Reset sets every count to zero.
+func (s *Stats) Reset() {
+	for _, count := range []*atomic.Int64{
+		&s.Commands, &s.Errors, &s.Hits, &s.Misses, &s.Expired, &s.Accepted, &s.Rejected,
+		&s.BytesIn, &s.BytesOut, &s.InputCutoff, &s.OutputCutoff,
+	} {
+		count.Store(0)
+	}
+}
+
+// NewEngine returns an engine that can run nothing until Install is called.
+func NewEngine(parts Parts) *Engine {
+	e := &Engine{Parts: parts}
+	e.Clients.byID = map[int64]*Client{}
+	e.waiting.queues = map[string]*queue{}
+	e.spare.New = func() any { return e.NewWorker() }
+	return e
+}
+
+// Install sets the commands, and adds those of transactions. Call it once, before any runs.
+func (e *Engine) Install(specs []*Spec) { e.table = NewTable(append(transactionCommands(), specs...)) }
+
+// Table returns the installed commands.
+func (e *Engine) Table() *Table { return e.table }
+
+// Changes counts the changes to keys since the start. It lags by a batch at most.
+func (e *Engine) Changes() int64 { return e.changes.Load() }

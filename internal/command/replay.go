@@ -1,0 +1,194 @@
+package command
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"math"
+
+	"shoal/internal/resp"
+	"shoal/storage"
+)
+
+// replayBatch is how many commands have their keys prefetched together.
+const replayBatch = 32
+
+// Replayer runs a log, from a master or a file, on one goroutine. Nothing is
+// refused or redirected, and no key counts as expired.
+type Replayer struct {
+	worker *Worker
+	relay  bool
+	client Client
+	reply  resp.Writer
+	parser resp.Parser
+	args   [][]byte
+	batch  []Request
+	// open is how much of a transaction that is not whole yet has been read.
+	open     int
+	database string
+	ackAsked bool
+}
+
+// NewReplayer returns a Replayer. With relay set, it appends what it runs to this
+// node's log, byte for byte, as a replica must.
+func (e *Engine) NewReplayer(relay bool) *Replayer {
+	return &Replayer{worker: e.NewWorker(), relay: relay, parser: resp.Parser{MaxBulk: math.MaxInt32}, database: "0"}
+}
+
+// AckAsked reports whether REPLCONF GETACK came since the last call.
+func (r *Replayer) AckAsked() bool {
+	asked := r.ackAsked
+	r.ackAsked = false
+	return asked
+}
+
+// Apply runs the whole commands and transactions at the start of p, flushes the
+// log, and returns their length. The rest must be offered again, with more after
+// it. After an error, n is where the command or transaction at fault starts.
+func (r *Replayer) Apply(p []byte) (n int, err error) {
+	r.worker.Begin()
+	defer r.worker.Finish()
+	for {
+		var used int
+		if r.open > 0 {
+			used, err = r.transaction(p[n:])
+		} else {
+			used, err = r.commands(p[n:])
+			if used == 0 && err == nil && r.open > 0 {
+				continue
+			}
+		}
+		if n += used; err != nil || used == 0 {
+			return n, err
+		}
+	}
+}
+
+// commands runs a batch of single commands. It stops before a MULTI, and opens that.
+func (r *Replayer) commands(p []byte) (n int, err error) {
+	r.args, r.batch = r.args[:0], r.batch[:0]
+	var parseErr error
+	for at := 0; len(r.batch) < replayBatch; {
+		var request Request
+		if request, parseErr = r.parse(&r.parser, p[at:]); request.Raw == nil {
+			break
+		}
+		if Is(request.Args[0], "MULTI") {
+			r.open = len(request.Raw)
+			break
+		}
+		at += len(request.Raw)
+		r.batch = append(r.batch, request)
+	}
+	r.worker.Prepare(r.batch)
+	for i := range r.batch {
+		if err := r.run(r.batch[i:i+1], r.batch[i].Raw); err != nil {
+			return n, err
+		}
+		n += len(r.batch[i].Raw)
+	}
+	return n, parseErr
+}
+
+// transaction runs the transaction at the start of p, if it is whole.
+func (r *Replayer) transaction(p []byte) (n int, err error) {
+	for whole := false; !whole; {
+		r.args = r.args[:0]
+		request, err := r.parse(&r.parser, p[r.open:])
+		if request.Raw == nil {
+			return 0, err
+		}
+		r.open += len(request.Raw)
+		whole = Is(request.Args[0], "EXEC")
+	}
+	n, r.open = r.open, 0
+	r.args, r.batch = r.args[:0], r.batch[:0]
+	for at := 0; at < n; {
+		request, _ := r.parse(&r.parser, p[at:n]) // it has been parsed once
+		at += len(request.Raw)
+		r.batch = append(r.batch, request)
+	}
+	inner := r.batch[1 : len(r.batch)-1]
+	r.worker.Prepare(inner)
+	if err := r.run(inner, p[:n]); err != nil {
+		return 0, err
+	}
+	return n, nil
+}
+
+// parse returns the request at the start of p, without Raw if it is not whole.
+// A blank one, which masters send to keep a link alive, reads as PING.
+func (r *Replayer) parse(parser *resp.Parser, p []byte) (Request, error) {
+	before := len(r.args)
+	args, length, err := parser.Parse(p, r.args)
+	if length == 0 {
+		return Request{}, err
+	}
+	if r.args = args; len(args) == before {
+		r.args = append(args, []byte("PING"))
+	}
+	return Request{Args: r.args[before:], Raw: p[:length]}, nil
+}
+
+// run runs requests under one set of locks, and relays raw under them too.
+func (r *Replayer) run(requests []Request, raw []byte) error {
+	w, p := r.worker, &r.worker.plan
+	p.reset()
+	for i := range requests {
+		if skip, err := r.screen(&requests[i]); err != nil {
+			return fmt.Errorf("%.40q: %w", requests[i].Args[0], err)
+		} else if skip {
+			requests[i].spec = nil
+		} else {
+			p.add(&requests[i])
+		}
+	}
+	p.sortSlots()
+	for p.lock(w.tx, true); w.tx.Snapshotting() && !p.clearOfSnapshots(w.tx); p.lock(w.tx, true) {
+		w.tx.Unlock()
+		<-p.snapshot
+	}
+	w.tx.Expiry, w.effects.wanted = storage.Keep, false
+	w.call.Client, w.call.Reply, w.call.Settings = &r.client, &r.reply, w.engine.Settings.Current()
+	var err error
+	for i := 0; i < len(requests) && err == nil; i++ {
+		if r.reply.Rewind(0); requests[i].spec == nil {
+			continue
+		}
+		if err = w.invoke(&requests[i]); err != nil {
+			err = fmt.Errorf("%.40q: %w", requests[i].Args[0], err)
+		}
+	}
+	if r.relay && err == nil {
+		w.tx.SetWritten(w.engine.Log.Append(raw))
+	}
+	w.tx.Unlock()
+	if len(w.ready) > 0 {
+		w.serveWaiters()
+	}
+	return err
+}
+
+// screen reports whether a request changes no data and is only passed on, or
+// returns why it cannot be run.
+func (r *Replayer) screen(request *Request) (skip bool, err error) {
+	args := request.Args
+	if request.err == nil && request.spec.Flags&(Write|MayWrite) != 0 {
+		if r.database != "0" && !Is(args[0], "FLUSHALL") {
+			return false, fmt.Errorf("it is meant for database %.20q, and Shoal has only database 0", r.database)
+		}
+		return false, nil
+	}
+	switch name := string(bytes.ToUpper(clip(args[0], maxQuoted))); {
+	case name == "SELECT" && len(args) == 2:
+		r.database = string(args[1])
+	case name == "REPLCONF":
+		r.ackAsked = r.ackAsked || len(args) > 1 && Is(args[1], "GETACK")
+	case name == "PING", name == "PUBLISH", name == "SPUBLISH":
+	case request.err != nil:
+		return false, request.err
+	default:
+		return false, errors.New("it is not a command that a log may hold")
+	}
+	return true, nil
+}

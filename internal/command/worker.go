@@ -1,0 +1,253 @@
+package command
+
+import (
+	"errors"
+	"sync/atomic"
+	"time"
+
+	"shoal/internal/replog"
+	"shoal/internal/resp"
+	"shoal/slots"
+	"shoal/storage"
+)
+
+// Request is one command from a client.
+type Request struct {
+	// Args must not be empty.
+	Args [][]byte
+	// Raw is the request as it came, which saves encoding it for the log. It
+	// may be nil.
+	Raw []byte
+
+	spec *Spec
+	err  error      // from the table
+	slot slots.Slot // of the spec's first key
+}
+
+// Worker runs commands for one goroutine, in rounds: Begin, any number of
+// Prepare and Run, Finish.
+type Worker struct {
+	engine *Engine
+	tx     *storage.Tx
+	call   Call
+	now    time.Time
+	era    replog.Era
+
+	task    *Task // whose command is being attempted
+	plan    plan
+	effects effects
+	places  []storage.Place
+	block   blockRequest
+	ready   []string // changed keys that have waiters
+
+	commands, errors, hits, misses int64
+}
+
+// NewWorker returns a worker.
+func (e *Engine) NewWorker() *Worker {
+	w := &Worker{engine: e, tx: e.Keyspace.NewTx()}
+	w.tx.Observer = (*observer)(w)
+	w.call = Call{Keys: w.tx, Engine: e, worker: w}
+	return w
+}
+
+// Begin starts a round, and returns its time. The lease is judged by that time,
+// so the round's requests must have been read already.
+func (w *Worker) Begin() time.Time {
+	w.now, w.era = time.Now(), w.engine.Gate.Era()
+	w.tx.Now = w.now.UnixMilli()
+	return w.now
+}
+
+// Prepare looks up the commands of a batch, and starts to load their keys.
+func (w *Worker) Prepare(batch []Request) {
+	w.places = w.places[:0]
+	for i := range batch {
+		r := &batch[i]
+		if r.spec, r.err = w.engine.table.Find(r.Args); r.err == nil && r.spec.firstKey > 0 {
+			place := w.engine.Keyspace.Locate(r.Args[r.spec.firstKey])
+			r.slot, w.places = place.Slot, append(w.places, place)
+		}
+	}
+	w.engine.Keyspace.Prefetch(w.places)
+}
+
+// Run runs a prepared request and writes its reply to out. It never waits: if
+// the command must, Run writes nothing and returns a Task. The client's later
+// requests must then be held back until that has finished.
+func (w *Worker) Run(c *Client, r *Request, out *resp.Writer) *Task {
+	var task *Task
+	switch w.attempt(c, r, out, false) {
+	case finished:
+	case blocked:
+		task = w.block.task
+	default:
+		task = w.newTask(c, r)
+	}
+	if len(w.ready) > 0 {
+		w.serveWaiters()
+	}
+	return task
+}
+
+// Ticket returns what the client's replies since the last call must show at the gate.
+func (w *Worker) Ticket(c *Client) replog.Ticket {
+	ticket := replog.Ticket{Era: w.era, After: c.after}
+	c.after = 0
+	return ticket
+}
+
+// Finish ends a round: it hands the round's writes to the log's readers.
+func (w *Worker) Finish() {
+	e, tally := w.engine, &w.tx.Tally
+	e.Log.Flush()
+	if changes := tally.Changes + tally.Expired; changes != 0 {
+		e.changes.Add(changes)
+	}
+	report(&e.Stats.Commands, &w.commands)
+	report(&e.Stats.Errors, &w.errors)
+	report(&e.Stats.Hits, &w.hits)
+	report(&e.Stats.Misses, &w.misses)
+	report(&e.Stats.Expired, &tally.Expired)
+	*tally = storage.Tally{}
+	w.call.Args = nil
+}
+
+func report(total *atomic.Int64, count *int64) {
+	if *count != 0 {
+		total.Add(*count)
+		*count = 0
+	}
+}
+
+// outcome is how an attempt to run a command ended.
+type outcome uint8
+
+const (
+	finished outcome = iota
+	// mustLeaveLoop means that the command would make the goroutine wait.
+	mustLeaveLoop
+	// notAdmitted means to try again when the admission state or the lease changes.
+	notAdmitted
+	// behindSnapshot means to try again when plan.snapshot is closed.
+	behindSnapshot
+	// blocked means that the command waits for keys, as Worker.block.task.
+	blocked
+)
+
+// attempt takes a request as far as it can go. Unless it is finished, it has
+// changed nothing and written no reply.
+func (w *Worker) attempt(c *Client, r *Request, out *resp.Writer, mayWait bool) outcome {
+	out.RESP3, c.last = c.resp3, r.spec
+	if r.err != nil {
+		return w.reject(c, r, out, r.err)
+	}
+	if c.transaction != nil && r.spec.Flags&NoMulti != 0 {
+		return w.reject(c, r, out, Error("ERR Command '"+r.spec.fullName+"' not allowed inside a transaction"))
+	}
+	p := w.makePlan(c, r)
+	state := w.engine.Control.State()
+	if len(p.slots) > 1 && state.Routes != nil {
+		return w.reject(c, r, out, errCrossSlot)
+	}
+	if !p.lock(w.tx, mayWait) {
+		return mustLeaveLoop
+	}
+	w.call.Settings, state = w.engine.Settings.Current(), w.engine.Control.State()
+	admitted, err := w.admit(c, state)
+	result := finished
+	switch {
+	case err != nil:
+		w.reject(c, r, out, err)
+	case p.queueing:
+		w.enqueue(c, r, out)
+	case !admitted:
+		result = notAdmitted
+	case p.writes() && w.tx.Snapshotting() && !p.clearOfSnapshots(w.tx):
+		result = behindSnapshot
+	default:
+		w.tx.Expiry = storage.Hide
+		if p.mayReap(state) {
+			w.tx.Expiry = storage.Reap
+		}
+		// A replica's log is its master's, byte for byte.
+		w.effects.wanted = !state.Replica && w.engine.Log.Active()
+		result = w.execute(c, r, out)
+	}
+	w.tx.Unlock()
+	return result
+}
+
+// execute runs an admitted request under its locks, and logs what it did.
+func (w *Worker) execute(c *Client, r *Request, out *resp.Writer) outcome {
+	asked := c.asking && c.transaction == nil
+	w.call.Client, w.call.Reply = c, out
+	result := finished
+	if err := w.invoke(r); err != nil && errors.Is(err, errBlocked) {
+		result = w.suspend(c, r)
+	}
+	if asked && result == finished {
+		c.asking = false
+	}
+	if end, wrote := w.effects.commit(w.engine.Log); wrote {
+		w.tx.SetWritten(end)
+		c.LastWrite = end
+	}
+	if w.plan.flags&Roaming == 0 {
+		c.after = max(c.after, w.tx.Written())
+	} else if w.plan.usesData() {
+		c.after = w.engine.Log.End()
+	}
+	if w.plan.flags&(WholeKeyspace|Write) == WholeKeyspace|Write {
+		w.engine.waiting.pokeAll()
+	}
+	return result
+}
+
+// invoke calls one handler. It writes an error as the reply, and returns it too.
+func (w *Worker) invoke(r *Request) error {
+	call, tally := &w.call, &w.tx.Tally
+	call.Args, call.Spec, call.logged = r.Args, r.spec, false
+	start, changes := call.Reply.Mark(), tally.Changes
+	tally.Hits, tally.Misses = 0, 0
+
+	err := r.spec.Run(call)
+
+	if r.spec.Flags&ReadOnly != 0 {
+		w.hits += tally.Hits
+		w.misses += tally.Misses
+	}
+	if w.effects.wanted && !call.logged && tally.Changes != changes && r.spec.Flags&Immediate == 0 {
+		w.effects.add(r)
+	}
+	if err != nil {
+		if call.Reply.Rewind(start); errors.Is(err, errBlocked) {
+			return err
+		}
+		w.fail(call.Reply, err)
+	}
+	w.commands++
+	return err
+}
+
+func (w *Worker) fail(out *resp.Writer, err error) {
+	w.errors++
+	out.Error(ErrorText(err))
+}
+
+// observer hears of the changes that a worker makes.
+type observer Worker
+
+func (o *observer) Changed(slot slots.Slot, key []byte) {
+	if waiting := &o.engine.waiting; waiting.perSlot[slot].Load() > 0 {
+		o.ready = waiting.appendIfAwaited(o.ready, key)
+	}
+}
+
+func (o *observer) Expired(slot slots.Slot, key []byte) {
+	if w := o.effects.start(2); w != nil {
+		w.BulkString("DEL")
+		w.Bulk(key)
+	}
+	o.Changed(slot, key)
+}
