@@ -113,7 +113,7 @@ func (a *acker) run(ctx context.Context) {
 	ticker := time.NewTicker(ackPeriod)
 	defer ticker.Stop()
 	for ticked := false; ; {
-		progressed, rebased := e.Files.Changed(), e.base.written.changed()
+		progressed, rebased := e.Files.Changed(), e.base.written.Next()
 		a.mu.Lock()
 		if ticked || a.owes() {
 			a.send(ticked)

@@ -4,6 +4,8 @@ import (
 	"context"
 	"sync/atomic"
 	"time"
+
+	"shoal/internal/broadcast"
 )
 
 // base tracks the time from when a full sync discards the node's files until
@@ -11,7 +13,7 @@ import (
 // the holder of Engine.switching.
 type base struct {
 	missing atomic.Bool
-	written signal
+	written broadcast.Signal
 	// stop ends the goroutine that writes the new files, if there is one.
 	stop func()
 }
@@ -40,7 +42,7 @@ func (e *Engine) rebase() {
 			err := e.Files.Rebase(ctx)
 			if err == nil {
 				e.base.missing.Store(false)
-				e.base.written.notify()
+				e.base.written.Fire()
 				return
 			}
 			if ctx.Err() == nil {

@@ -7,6 +7,7 @@ package replication
 
 import (
 	"context"
+	"errors"
 	"io"
 	"log/slog"
 	"net"
@@ -14,6 +15,7 @@ import (
 	"time"
 
 	"shoal/internal/admission"
+	"shoal/internal/broadcast"
 	"shoal/internal/config"
 	"shoal/internal/replog"
 )
@@ -39,6 +41,10 @@ type Replayer interface {
 	// the rest again, with more after it.
 	Apply(p []byte) (int, error)
 }
+
+// ErrDiverged is what a Replayer's error wraps if a command failed that had
+// worked on the master. The data then differs, and only a full sync mends that.
+var ErrDiverged = errors.New("this node's data differs from its master's")
 
 // Files is the append-only file as replication sees it.
 type Files interface {
@@ -100,7 +106,7 @@ type Engine struct {
 	ctx     context.Context
 	stop    context.CancelFunc
 	workers sync.WaitGroup
-	acks    signal // some replica acknowledged, came or went
+	acks    broadcast.Signal // some replica acknowledged, came or went
 	base    base
 	counts  counters
 

@@ -18,6 +18,7 @@ import (
 	"go.uber.org/goleak"
 
 	"shoal/internal/admission"
+	"shoal/internal/broadcast"
 	"shoal/internal/config"
 	"shoal/internal/replog"
 	"shoal/internal/resp"
@@ -200,7 +201,7 @@ type testFiles struct {
 	written atomic.Int64
 	// rebased, if set, makes Rebase wait for it.
 	rebased chan struct{}
-	change  signal
+	change  broadcast.Signal
 }
 
 func (f *testFiles) Discard() error { return nil }
@@ -220,11 +221,11 @@ func (f *testFiles) Progress() (written, synced replog.Position, on bool) {
 	return p, p, true
 }
 
-func (f *testFiles) Changed() <-chan struct{} { return f.change.changed() }
+func (f *testFiles) Changed() <-chan struct{} { return f.change.Next() }
 
 func (f *testFiles) reach(p replog.Position) {
 	f.written.Store(int64(p))
-	f.change.notify()
+	f.change.Fire()
 }
 
 // testShard records the highest acknowledgement of each incarnation.

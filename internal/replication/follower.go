@@ -53,6 +53,8 @@ type follower struct {
 	done   chan struct{}
 	// takeover, if set, makes the first PSYNC end a FAILOVER, and gets its outcome.
 	takeover chan<- error
+	// diverged forbids resuming until the next full sync.
+	diverged bool
 
 	state atomic.Int32
 	// heard and downSince are on the clock of uptime. downSince is 0 until the
@@ -98,6 +100,7 @@ func (f *follower) run() {
 		if f.ctx.Err() != nil {
 			return
 		}
+		f.diverged = f.diverged || errors.Is(err, ErrDiverged)
 		if f.engine.Log.End() != before {
 			lastError = ""
 		}
@@ -167,6 +170,7 @@ func (f *follower) connect() error {
 	if err := u.receiveSnapshot(answer.begins); err != nil {
 		return fmt.Errorf("full sync: %w", err)
 	}
+	f.diverged = false
 	return u.stream(answer)
 }
 
@@ -251,7 +255,7 @@ func (u *upstream) askToSync() (syncAnswer, error) {
 	switch {
 	case u.takeover != nil:
 		request = append(request, "FAILOVER")
-	case own.ID == "" || !whole:
+	case own.ID == "" || !whole || u.diverged:
 		own, request = replog.Mark{}, []string{"PSYNC", "?", "-1"}
 	}
 	if err := u.send(request...); err != nil {

@@ -70,7 +70,7 @@ func (r *replica) hear(args [][]byte) error {
 			}
 		}
 		r.noteFirst()
-		r.engine.acks.notify()
+		r.engine.acks.Fire()
 	}
 	return nil
 }

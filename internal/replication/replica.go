@@ -157,7 +157,7 @@ func (e *Engine) detach(r *replica) {
 	e.replicas = slices.DeleteFunc(e.replicas, func(other *replica) bool { return other == r })
 	e.aloneSince = time.Now()
 	e.mu.Unlock()
-	e.acks.notify()
+	e.acks.Fire()
 	e.checkGoodReplicas()
 }
 
@@ -168,7 +168,7 @@ func (e *Engine) dropReplicas(cause error) {
 		_ = r.conn.Close() // so that it gets no byte of another history
 	}
 	e.replicas = nil
-	e.acks.notify()
+	e.acks.Fire()
 }
 
 func (r *replica) run(resumed bool) {

@@ -50,7 +50,7 @@ func (e *Engine) AwaitCopies(ctx context.Context, p replog.Position, wanted Copi
 		e.requestAcks()
 	}
 	for {
-		acked := e.acks.changed()
+		acked := e.acks.Next()
 		var synced <-chan struct{}
 		if wanted.SyncedHere {
 			synced = e.Files.Changed()
@@ -84,7 +84,7 @@ func (e *Engine) requestAcks() {
 // awaitReplicas waits until done, which runs under e.mu, is true of the replicas.
 func (e *Engine) awaitReplicas(ctx context.Context, done func([]*replica) bool) error {
 	for {
-		acked := e.acks.changed()
+		acked := e.acks.Next()
 		e.mu.Lock()
 		ok := done(e.replicas)
 		e.mu.Unlock()
