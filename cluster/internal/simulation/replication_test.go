@@ -27,7 +27,7 @@ type replication struct {
 	flushing bool
 
 	historyID, previousID string // of a master
-	feeds          []*connection
+	feeds                 []*connection
 
 	master   *node
 	upstream *connection

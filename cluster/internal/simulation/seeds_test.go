@@ -14,6 +14,7 @@ import (
 var (
 	onlySeed = flag.Uint64("seed", 0, "replay this seed, with its log")
 	seeds    = flag.Uint64("seeds", 400, "how many seeds to run")
+	first    = flag.Uint64("from", 1, "the first of them")
 )
 
 func TestSeeds(t *testing.T) {
@@ -24,10 +25,10 @@ func TestSeeds(t *testing.T) {
 		return
 	}
 	var sum tally
-	for seed := uint64(1); seed <= *seeds; seed++ {
+	for seed := *first; seed < *first+*seeds; seed++ {
 		w := runSeed(seed, sound, nil)
 		if w.violation != nil {
-			t.Fatalf("replay with -seed %d: %v", seed, w.violation)
+			t.Errorf("replay with -seed %d: %v", seed, w.violation)
 		}
 		sum.add(w.tally)
 	}
