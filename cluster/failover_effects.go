@@ -25,6 +25,8 @@ func (f *failover) perform(ctx context.Context, effect shard.Effect) error {
 	case shard.Propose:
 		f.propose(e)
 	case shard.Halt:
+		// A replica needs no lease, so its routes must no longer be a master's.
+		c.publishRoutes()
 		f.master = ""
 		f.acks.Close()
 		f.Replication.Halt()
