@@ -13,7 +13,7 @@ import (
 
 // Request is one command from a client.
 type Request struct {
-	// Args must not be empty.
+	// Args is empty in a blank request, which must not be run.
 	Args [][]byte
 	// Raw is the request as it came, which saves encoding it for the log. It
 	// may be nil.
@@ -64,6 +64,9 @@ func (w *Worker) Prepare(batch []Request) {
 	w.places = w.places[:0]
 	for i := range batch {
 		r := &batch[i]
+		if len(r.Args) == 0 {
+			continue
+		}
 		if r.spec, r.err = w.engine.table.Find(r.Args); r.err == nil && r.spec.firstKey > 0 {
 			place := w.engine.Keyspace.Locate(r.Args[r.spec.firstKey])
 			r.slot, w.places = place.Slot, append(w.places, place)

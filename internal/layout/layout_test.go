@@ -28,7 +28,7 @@ var rows = [][]string{
 	{"storage", "gossip"},
 	{"internal/replog", "internal/admission", "internal/topology", "internal/value"},
 	{"slots", "internal/resp", "internal/config", "internal/arena"},
-	{"internal/glob", "internal/version", "internal/words", "internal/disk"},
+	{"internal/glob", "internal/version", "internal/words", "internal/broadcast", "internal/disk"},
 }
 
 // unsafeFolder is the only place where unsafe may be used.

@@ -71,6 +71,9 @@ func (p *Parser) Parse(buf []byte, args [][]byte) (_ [][]byte, length int, err e
 	return args, at, nil
 }
 
+// Restarted returns a parser that has seen no part of a request.
+func (p *Parser) Restarted() Parser { return Parser{MaxBulk: p.MaxBulk} }
+
 // resume checks the arguments that have arrived since the last call.
 func (p *Parser) resume(buf []byte) (whole bool, err error) {
 	for ; p.left > 0; p.left-- {

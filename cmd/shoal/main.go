@@ -1,0 +1,39 @@
+// Command shoal is a Redis Cluster server and its operator's tool. This package
+// holds only flags and subcommands.
+package main
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"os/signal"
+	"syscall"
+
+	"github.com/spf13/cobra"
+
+	"shoal/internal/version"
+)
+
+func main() {
+	if err := run(); err != nil {
+		fmt.Fprintln(os.Stderr, "shoal:", err)
+		os.Exit(1)
+	}
+}
+
+func run() error {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	defer stop()
+	// Once the first signal has begun an orderly stop, a second one kills.
+	context.AfterFunc(ctx, stop)
+
+	root := &cobra.Command{
+		Use:           "shoal",
+		Short:         "A Redis Cluster in one binary",
+		Version:       version.Shoal,
+		SilenceUsage:  true,
+		SilenceErrors: true,
+	}
+	root.AddCommand(serverCommand(), clusterCommand())
+	return root.ExecuteContext(ctx)
+}

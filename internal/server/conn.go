@@ -1,0 +1,133 @@
+package server
+
+import (
+	"context"
+	"time"
+
+	"shoal/internal/command"
+	"shoal/internal/replog"
+	"shoal/internal/resp"
+)
+
+// conn is one connection. Only its loop touches it.
+type conn struct {
+	fd     int
+	client *command.Client
+	parser resp.Parser
+	input  input
+	output output
+	// task is the command that the connection is parked on.
+	task *command.Task
+	// evict ends the goroutine that has taken the connection over.
+	evict context.CancelFunc
+
+	active    time.Time
+	overSince time.Time // when the output passed the soft limit
+	watching  interest
+
+	// starved means that the input holds no whole request.
+	starved bool
+	// ended means that the client will send no more, and leaving that no more is run.
+	ended, leaving bool
+	// released means that the descriptor is no longer the loop's.
+	released bool
+	// The lists of the loop that it is on.
+	inRound, inHeld bool
+}
+
+// maxUnsent is how much output makes a connection's requests wait. It keeps a
+// client that does not read from turning small requests into unbounded memory.
+const maxUnsent = 64 << 20
+
+func (c *conn) runnable() bool {
+	return !c.starved && c.task == nil && !c.leaving && !c.released && c.output.unsent() < maxUnsent
+}
+
+// input is the bytes that have been received and not yet run.
+type input struct {
+	// pending lies in own, or during a round in the loop's shared buffer.
+	pending []byte
+	own     []byte
+	shared  bool
+}
+
+// room returns where to read more, once pending is in own. Memory follows the
+// bytes received: it doubles when it is full.
+func (in *input) room() []byte {
+	const least = 4 << 10
+	if size := len(in.pending); cap(in.pending)-size < least {
+		// Moving is worth it only if it frees half.
+		if cap(in.own) < 2*size+least {
+			in.own = make([]byte, 2*size+least)
+		}
+		in.pending = in.own[:copy(in.own, in.pending)]
+	}
+	return in.pending[len(in.pending):cap(in.pending)]
+}
+
+// keep ends the use of the shared buffer.
+func (in *input) keep() {
+	switch {
+	case len(in.pending) == 0:
+		in.pending = in.own[:0]
+	case in.shared:
+		in.pending = append(in.own[:0], in.pending...)
+		in.own = in.pending[:cap(in.pending)]
+	}
+	in.shared = false
+}
+
+// output is the replies that have not been sent. Those before cleared have
+// passed the gate.
+type output struct {
+	resp.Writer
+	sent, cleared int
+	held          []heldReplies
+}
+
+// heldReplies are those up to end that follow the ones before.
+type heldReplies struct {
+	end    int
+	ticket replog.Ticket
+}
+
+func (o *output) unsent() int { return len(o.Buf) - o.sent }
+
+// seal gives the replies written since the last call their ticket.
+func (o *output) seal(ticket replog.Ticket) {
+	switch n := len(o.held); {
+	case ticket.After != 0:
+		o.held = append(o.held, heldReplies{len(o.Buf), ticket})
+	case n > 0:
+		o.held[n-1].end = len(o.Buf)
+	default:
+		o.cleared = len(o.Buf)
+	}
+}
+
+// pass clears what the gate lets through. It reports false if the next reply is abandoned.
+func (o *output) pass(gate *replog.Gate) bool {
+	passed, verdict := 0, replog.Passed
+	for ; passed < len(o.held); passed++ {
+		if verdict = gate.Check(o.held[passed].ticket); verdict != replog.Passed {
+			break
+		}
+		o.cleared = o.held[passed].end
+	}
+	if passed > 0 {
+		o.held = o.held[:copy(o.held, o.held[passed:])]
+	}
+	return verdict != replog.Abandoned
+}
+
+// advance records that n more bytes were sent, and drops them once they are most of the buffer.
+func (o *output) advance(n int) {
+	if o.sent += n; o.sent < o.unsent() {
+		return
+	}
+	for i := range o.held {
+		o.held[i].end -= o.sent
+	}
+	o.Buf = o.Buf[:copy(o.Buf, o.Buf[o.sent:])]
+	o.cleared, o.sent = o.cleared-o.sent, 0
+}

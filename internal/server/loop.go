@@ -1,0 +1,175 @@
+package server
+
+import (
+	"net/netip"
+	"sync"
+	"time"
+
+	"shoal/internal/command"
+	"shoal/internal/config"
+	"shoal/internal/replog"
+)
+
+const tickEvery = time.Second
+
+// loop serves its connections in rounds: read all that are ready, run their
+// requests, hand the writes to the log's readers, send the replies. It waits only
+// for the poller.
+type loop struct {
+	server   *Server
+	poller   *poller
+	worker   *command.Worker
+	bell     *replog.Bell
+	settings *config.Settings
+	now      time.Time
+	ticked   time.Time
+	stopping bool
+
+	conns []*conn // by descriptor
+	round []*conn // those with work in this round
+	held  []*conn // those with replies at the gate
+	// seen is the gate's state when held was last looked at.
+	seen replog.Ticket
+
+	shared       []byte // this round's reads, where no request is left over
+	batch        batch
+	spareOutputs [][]byte
+	bytesIn      int
+	bytesOut     int
+
+	mu      sync.Mutex
+	mail    []func()
+	stopped bool
+}
+
+func newLoop(s *Server) (*loop, error) {
+	p, err := newPoller()
+	if err != nil {
+		return nil, err
+	}
+	return &loop{
+		server: s, poller: p, worker: s.engine.NewWorker(), bell: s.engine.Gate.Bell(p.wake),
+		shared: make([]byte, 0, sharedInput), now: time.Now(),
+	}, nil
+}
+
+// post has the loop call do, unless it has stopped. It is safe on any goroutine.
+// A connection has a few messages on their way at most.
+func (l *loop) post(do func()) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.stopped {
+		return
+	}
+	if l.mail = append(l.mail, do); len(l.mail) == 1 {
+		l.poller.wake()
+	}
+}
+
+func (l *loop) readMail() {
+	l.mu.Lock()
+	mail := l.mail
+	l.mail = nil
+	l.mu.Unlock()
+	for _, do := range mail {
+		do()
+	}
+}
+
+func (l *loop) run() {
+	for !l.stopping {
+		events, woken := l.wait()
+		l.settings = l.server.engine.Settings.Current()
+		for _, e := range events {
+			c := l.conns[e.fd]
+			if l.enlist(c); e.broken {
+				l.close(c)
+			} else if e.readable {
+				l.receive(c)
+			}
+		}
+		if woken {
+			l.readMail()
+		}
+		l.now = l.worker.Begin()
+		l.runRequests()
+		l.worker.Finish()
+		l.sendReplies()
+		if l.now.Sub(l.ticked) >= tickEvery {
+			l.tick()
+		}
+	}
+	l.stop()
+}
+
+func (l *loop) wait() (events []event, woken bool) {
+	timeout := tickEvery
+	if len(l.held) > 0 {
+		l.bell.Arm()
+		defer l.bell.Disarm()
+	}
+	if len(l.round) > 0 || len(l.held) > 0 && l.gateState() != l.seen {
+		timeout = 0
+	}
+	return l.poller.wait(timeout)
+}
+
+func (l *loop) gateState() replog.Ticket {
+	gate := l.server.engine.Gate
+	return replog.Ticket{After: gate.Released(), Era: gate.Era()}
+}
+
+func (l *loop) enlist(c *conn) {
+	if !c.inRound {
+		c.inRound, l.round = true, append(l.round, c)
+	}
+}
+
+func (l *loop) adopt(c *conn, remote, local netip.AddrPort) {
+	c.client = l.server.engine.Clients.Add(remote, local, func() { l.post(func() { l.close(c) }) })
+	c.active, c.starved = c.client.Created, true
+	if c.fd >= len(l.conns) {
+		l.conns = append(l.conns, make([]*conn, c.fd+1-len(l.conns))...)
+	}
+	l.conns[c.fd] = c
+	if err := l.poller.add(c.fd); err != nil {
+		l.server.logger.Warn("cannot watch a client's connection", "client", remote, "error", err)
+		l.close(c)
+	}
+	c.watching = reading
+}
+
+// tick closes the connections that have been idle or behind for too long, and
+// frees the buffers of idle ones.
+func (l *loop) tick() {
+	for _, c := range l.conns {
+		if c == nil {
+			continue
+		}
+		idle := l.now.Sub(c.active)
+		if idle >= tickEvery && len(c.input.pending) == 0 {
+			c.input = input{}
+		}
+		if timeout := l.settings.Timeout; timeout > 0 && idle > timeout && c.task == nil && len(c.output.held) == 0 {
+			l.close(c)
+		} else {
+			l.limitOutput(c)
+		}
+	}
+	l.ticked = l.now
+	l.batch, l.spareOutputs = batch{}, nil
+}
+
+func (l *loop) stop() {
+	l.bell.Close()
+	l.mu.Lock()
+	l.stopped = true
+	l.mu.Unlock()
+	l.readMail()
+	for _, c := range l.conns {
+		if c != nil {
+			l.close(c)
+		}
+	}
+	l.poller.close()
+}

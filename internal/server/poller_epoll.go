@@ -1,0 +1,75 @@
+//go:build linux && !poll
+
+package server
+
+import (
+	"errors"
+	"time"
+
+	"golang.org/x/sys/unix"
+)
+
+// maxEvents bounds the connections of one round.
+const maxEvents = 256
+
+// poller waits for descriptors with epoll. Only wake is safe on other goroutines.
+type poller struct {
+	epoll, wakeup int
+	raw           [maxEvents]unix.EpollEvent
+	events        [maxEvents]event
+}
+
+func newPoller() (*poller, error) {
+	epoll, epollErr := unix.EpollCreate1(unix.EPOLL_CLOEXEC)
+	wakeup, wakeupErr := unix.Eventfd(0, unix.EFD_CLOEXEC|unix.EFD_NONBLOCK)
+	p := &poller{epoll: epoll, wakeup: wakeup}
+	// Edge-triggered, each write to the counter is an event, and it need never be read.
+	if err := errors.Join(epollErr, wakeupErr, p.control(unix.EPOLL_CTL_ADD, wakeup, unix.EPOLLIN|unix.EPOLLET)); err != nil {
+		p.close()
+		return nil, err
+	}
+	return p, nil
+}
+
+func (p *poller) control(operation, fd int, events uint32) error {
+	return unix.EpollCtl(p.epoll, operation, fd, &unix.EpollEvent{Fd: int32(fd), Events: events})
+}
+
+func (p *poller) add(fd int) error { return p.control(unix.EPOLL_CTL_ADD, fd, unix.EPOLLIN) }
+
+func (p *poller) remove(fd int) { _ = p.control(unix.EPOLL_CTL_DEL, fd, 0) }
+
+func (p *poller) change(fd int, want interest) error {
+	var events uint32
+	if want&reading != 0 {
+		events |= unix.EPOLLIN
+	}
+	if want&writing != 0 {
+		events |= unix.EPOLLOUT
+	}
+	return p.control(unix.EPOLL_CTL_MOD, fd, events)
+}
+
+var one = []byte{1, 0, 0, 0, 0, 0, 0, 0}
+
+func (p *poller) wake() { _, _ = unix.Write(p.wakeup, one) }
+
+// wait returns the ready descriptors, and whether wake was called.
+func (p *poller) wait(timeout time.Duration) (events []event, woken bool) {
+	n, _ := unix.EpollWait(p.epoll, p.raw[:], int(timeout.Milliseconds())) // it can only be interrupted
+	events = p.events[:0]
+	for _, e := range p.raw[:max(0, n)] {
+		if int(e.Fd) == p.wakeup {
+			woken = true
+			continue
+		}
+		readable := e.Events&unix.EPOLLIN != 0
+		events = append(events, event{e.Fd, readable, !readable && e.Events&(unix.EPOLLERR|unix.EPOLLHUP) != 0})
+	}
+	return events, woken
+}
+
+func (p *poller) close() {
+	_ = unix.Close(p.epoll)
+	_ = unix.Close(p.wakeup)
+}

@@ -1,0 +1,170 @@
+package server
+
+import (
+	"context"
+	"errors"
+	"net"
+	"os"
+	"slices"
+	"time"
+
+	"golang.org/x/sys/unix"
+)
+
+// A loop lends output buffers to its connections, so that an idle one has none.
+const (
+	maxSpareOutputs = 256
+	maxSpareOutput  = 4 << 20
+)
+
+func (l *loop) outputOf(c *conn) *output {
+	if n := len(l.spareOutputs); c.output.Buf == nil && n > 0 {
+		c.output.Buf, l.spareOutputs = l.spareOutputs[n-1], l.spareOutputs[:n-1]
+	}
+	return &c.output
+}
+
+// sendReplies ends a round. Connections with more to run stay for the next.
+func (l *loop) sendReplies() {
+	if state := l.gateState(); state != l.seen {
+		l.seen = state
+		for _, c := range l.held {
+			c.inHeld = false
+			l.enlist(c)
+		}
+		l.held = l.held[:0]
+	}
+	remaining := l.round[:0]
+	for _, c := range l.round {
+		if !c.released {
+			l.send(c)
+		}
+		if c.inRound = c.runnable(); c.inRound {
+			remaining = append(remaining, c)
+		}
+	}
+	l.round = remaining
+
+	stats := &l.server.engine.Stats
+	stats.BytesIn.Add(int64(l.bytesIn))
+	stats.BytesOut.Add(int64(l.bytesOut))
+	l.bytesIn, l.bytesOut = 0, 0
+}
+
+func (l *loop) send(c *conn) {
+	out := &c.output
+	sound := out.pass(l.server.engine.Gate)
+	if !l.write(c) || !sound {
+		l.close(c)
+		return
+	}
+	if len(out.held) > 0 && !c.inHeld {
+		c.inHeld, l.held = true, append(l.held, c)
+	}
+	if c.active = l.now; c.task == nil {
+		c.client.Publish(l.now, len(c.input.pending), out.unsent())
+	}
+	switch {
+	case out.unsent() > 0:
+		l.limitOutput(c)
+	case c.task == nil && c.leaving && c.client.Successor != nil:
+		l.handOver(c)
+	case c.task == nil && (c.leaving || c.ended && c.starved):
+		l.close(c)
+	case out.Buf != nil:
+		if len(l.spareOutputs) < maxSpareOutputs && cap(out.Buf) <= maxSpareOutput {
+			l.spareOutputs = append(l.spareOutputs, out.Buf[:0])
+		}
+		out.Buf = nil
+	}
+	l.watch(c)
+}
+
+// write sends what has passed the gate, and reports false if the connection is broken.
+func (l *loop) write(c *conn) bool {
+	out := &c.output
+	if out.sent == out.cleared {
+		return true
+	}
+	n, err := unix.Write(c.fd, out.Buf[out.sent:out.cleared])
+	if err != nil {
+		return errors.Is(err, unix.EAGAIN) || errors.Is(err, unix.EINTR)
+	}
+	l.bytesOut += n
+	out.advance(n)
+	return true
+}
+
+func (l *loop) watch(c *conn) {
+	var want interest
+	// Bytes after a takeover are the successor's, so they stay in the socket.
+	if !c.ended && (!c.leaving || c.client.Successor == nil) {
+		want |= reading
+	}
+	if c.output.sent < c.output.cleared {
+		want |= writing
+	}
+	if want != c.watching && !c.released {
+		if c.watching = want; l.poller.change(c.fd, want) != nil {
+			l.close(c)
+		}
+	}
+}
+
+func (l *loop) limitOutput(c *conn) {
+	limit, unsent := l.settings.ClientOutputBufferLimit.Normal, int64(c.output.unsent())
+	switch {
+	case limit.Soft == 0 || unsent < limit.Soft:
+		c.overSince = time.Time{}
+	case c.overSince.IsZero():
+		c.overSince = l.now
+	}
+	if limit.Hard > 0 && unsent >= limit.Hard || !c.overSince.IsZero() && l.now.Sub(c.overSince) > limit.SoftFor {
+		l.server.engine.Stats.OutputCutoff.Add(1)
+		l.server.logger.Warn("closing a client whose output passed client-output-buffer-limit", "client", c.client.Remote, "bytes", unsent)
+		l.close(c)
+	}
+}
+
+// release ends the loop's use of a connection.
+func (l *loop) release(c *conn) {
+	l.poller.remove(c.fd)
+	c.released, l.conns[c.fd] = true, nil
+	c.input, c.output = input{}, output{}
+}
+
+// close may be called more than once, but not while a batch is being gathered.
+func (l *loop) close(c *conn) {
+	if c.evict != nil {
+		c.evict()
+	}
+	if c.released {
+		return
+	}
+	if c.task != nil {
+		c.task.Cancel()
+	}
+	l.release(c)
+	l.server.forget(c)
+	_ = unix.Close(c.fd)
+}
+
+// handOver gives a connection to the goroutine that a command named.
+func (l *loop) handOver(c *conn) {
+	s, unread := l.server, slices.Clone(c.input.pending)
+	l.release(c)
+	ctx, evict := context.WithCancel(s.closing)
+	c.evict = evict
+	s.offLoop.Go(func() {
+		defer s.forget(c)
+		defer evict()
+		file := os.NewFile(uintptr(c.fd), "")
+		socket, err := net.FileConn(file)
+		if _ = file.Close(); err != nil {
+			s.logger.Warn("cannot hand a connection over", "client", c.client.Remote, "error", err)
+			return
+		}
+		context.AfterFunc(ctx, func() { _ = socket.Close() })
+		c.client.Successor(socket, unread)
+	})
+}

@@ -1,0 +1,164 @@
+package server
+
+import (
+	"errors"
+
+	"golang.org/x/sys/unix"
+
+	"shoal/internal/command"
+	"shoal/internal/replog"
+)
+
+const (
+	// readSize bounds one read into the shared buffer. It is also about how much
+	// of one connection's input is run in a round, which keeps rounds fair.
+	readSize    = 64 << 10
+	sharedInput = 16 * readSize
+	// batchSize is how many requests have their keys prefetched together.
+	batchSize = 32
+)
+
+// batch is a run of requests, from one connection or several.
+type batch struct {
+	requests []command.Request
+	from     []*conn
+	args     [][]byte
+}
+
+// receive reads once. A parked connection is read too, to notice when it closes.
+func (l *loop) receive(c *conn) {
+	in := &c.input
+	if c.runnable() {
+		return // it has a round's work already, so let TCP hold the rest back
+	}
+	room := l.shared[len(l.shared):cap(l.shared)]
+	shared := len(in.pending) == 0 && len(room) >= readSize && cap(in.own) <= readSize
+	if shared {
+		room = room[:readSize]
+	} else {
+		room = in.room()
+	}
+	n, err := unix.Read(c.fd, room)
+	switch {
+	case n > 0 && c.leaving:
+		return
+	case n > 0 && shared:
+		in.pending, in.shared, l.shared = room[:n:n], true, l.shared[:len(l.shared)+n]
+	case n > 0:
+		in.pending = in.pending[:len(in.pending)+n]
+	case err == nil:
+		if c.ended = true; c.task != nil {
+			c.task.Cancel()
+		}
+		return
+	case errors.Is(err, unix.EAGAIN), errors.Is(err, unix.EINTR):
+		return
+	default:
+		l.close(c)
+		return
+	}
+	l.bytesIn += n
+	if c.starved = false; len(in.pending) > l.settings.ClientQueryBufferLimit {
+		l.server.engine.Stats.InputCutoff.Add(1)
+		l.server.logger.Warn("closing a client whose input passed client-query-buffer-limit", "client", c.client.Remote)
+		l.close(c)
+	}
+}
+
+// runRequests runs what the round's connections have received.
+func (l *loop) runRequests() {
+	for _, c := range l.round {
+		c.parser.MaxBulk = l.settings.ProtoMaxBulkLen
+		// ahead is how much of the input is in the batch, and not yet run.
+		for ahead, budget := 0, readSize; c.runnable() && budget > 0; {
+			length, err := l.parse(c, ahead)
+			switch {
+			case length > 0:
+				ahead, budget = ahead+length, budget-length
+				if len(l.batch.requests) == batchSize {
+					l.runBatch()
+					ahead = 0
+				}
+			case err == nil:
+				c.starved = true
+			case ahead > 0: // the requests before the bad one come first
+				l.runBatch()
+				ahead, c.parser = 0, c.parser.Restarted()
+			default:
+				l.outputOf(c).Error("ERR " + err.Error())
+				c.output.seal(replog.Ticket{})
+				c.leaving = true
+			}
+		}
+	}
+	l.runBatch()
+	for _, c := range l.round {
+		c.input.keep()
+	}
+	l.shared = l.shared[:0]
+}
+
+// parse adds a connection's next request to the batch.
+func (l *loop) parse(c *conn, ahead int) (length int, err error) {
+	b, bytes := &l.batch, c.input.pending[ahead:]
+	start := len(b.args)
+	if b.args, length, err = c.parser.Parse(bytes, b.args); length > 0 {
+		b.requests = append(b.requests, command.Request{Args: b.args[start:], Raw: bytes[:length]})
+		b.from = append(b.from, c)
+	}
+	return length, err
+}
+
+func (l *loop) runBatch() {
+	b := &l.batch
+	l.worker.Prepare(b.requests)
+	for i, c := range b.from {
+		if c.task != nil || c.leaving || c.output.unsent() >= maxUnsent {
+			c.reparse()
+			continue
+		}
+		r, out := &b.requests[i], l.outputOf(c)
+		c.input.pending = c.input.pending[len(r.Raw):]
+		if len(r.Args) > 0 {
+			c.task = l.worker.Run(c.client, r, &out.Writer)
+		}
+		if c.task != nil {
+			out.seal(c.task.Earlier)
+			l.park(c)
+			continue
+		}
+		c.leaving = c.client.Leaving
+		if c.leaving || i+1 == len(b.from) || b.from[i+1] != c || out.unsent() >= maxUnsent {
+			out.seal(l.worker.Ticket(c.client))
+		}
+	}
+	b.requests, b.from, b.args = b.requests[:0], b.from[:0], b.args[:0]
+}
+
+// reparse forgets what was parsed beyond the requests that have run.
+func (c *conn) reparse() { c.parser, c.starved = c.parser.Restarted(), false }
+
+// park runs a connection's task on a goroutine, and picks up its reply afterwards.
+func (l *loop) park(c *conn) {
+	task := c.task
+	if c.ended {
+		task.Cancel()
+	}
+	l.server.offLoop.Go(func() {
+		replied := task.Run()
+		l.post(func() {
+			c.task = nil
+			if c.released {
+				return
+			}
+			if out := l.outputOf(c); len(out.Buf) == 0 && len(task.Reply.Buf) > cap(out.Buf) {
+				out.Buf = task.Reply.Buf
+			} else {
+				out.Buf = append(out.Buf, task.Reply.Buf...)
+			}
+			c.output.seal(task.Ticket)
+			c.leaving = c.client.Leaving || !replied
+			l.enlist(c)
+		})
+	})
+}

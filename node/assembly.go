@@ -1,0 +1,96 @@
+package node
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"slices"
+	"sync"
+
+	"shoal/internal/admission"
+	"shoal/internal/command"
+	"shoal/internal/config"
+	"shoal/internal/process"
+	"shoal/internal/replog"
+	"shoal/internal/server"
+	"shoal/internal/version"
+	"shoal/storage"
+)
+
+// assembly holds a node's parts while they are put together and taken apart.
+// Each subsystem's wire method, in its own file, adds to the lists.
+type assembly struct {
+	command.Parts
+	engine *command.Engine
+	server *server.Server
+	logger *slog.Logger
+	// requestStop makes the node stop, and does not wait.
+	requestStop func()
+
+	persistenceParts
+	replicationParts
+	clusterParts
+
+	commands []*command.Spec
+	sections []command.InfoSection
+	// starts run in order once clients are being answered.
+	starts []func() error
+	// farewells run first when the node stops, while clients are still answered.
+	// Then the server closes, and then stops run. Both run last first.
+	farewells []func()
+	stops     []func() error
+}
+
+func (a *assembly) assemble(settings *config.Store) error {
+	host, err := process.Open(settings)
+	if err != nil {
+		return err
+	}
+	a.logger = host.Logger
+	a.Parts = command.Parts{
+		Settings: settings, Keyspace: storage.New(), Log: replog.NewLog(), Gate: new(replog.Gate), Control: admission.New(),
+	}
+	a.stops = append(a.stops, host.Close, a.Keyspace.Close)
+	a.engine = command.NewEngine(a.Parts)
+	if a.server, err = server.Listen(a.engine, a.logger); err != nil {
+		return err
+	}
+	for _, wire := range []func() error{a.wirePersistence, a.wireReplication, a.wireCluster, a.wireExpiry, a.wireCommands} {
+		if err := wire(); err != nil {
+			return err
+		}
+	}
+	a.engine.Install(a.commands)
+	for _, start := range append([]func() error{a.server.Serve}, a.starts...) {
+		if err := start(); err != nil {
+			return err
+		}
+	}
+	a.logger.Info("ready for clients", "addresses", a.server.Addresses(), "version", version.Shoal)
+	return nil
+}
+
+func (a *assembly) wireExpiry() error {
+	ctx, cancel := context.WithCancel(context.Background())
+	var sweeper sync.WaitGroup
+	sweeper.Go(func() { a.engine.Sweep(ctx) })
+	a.stops = append(a.stops, func() error {
+		cancel()
+		sweeper.Wait()
+		return nil
+	})
+	return nil
+}
+
+func (a *assembly) dismantle() (err error) {
+	for _, farewell := range slices.Backward(a.farewells) {
+		farewell()
+	}
+	if a.server != nil {
+		a.server.Close()
+	}
+	for _, stop := range slices.Backward(a.stops) {
+		err = errors.Join(err, stop())
+	}
+	return err
+}

@@ -1,0 +1,5 @@
+package node
+
+type clusterParts struct{}
+
+func (a *assembly) wireCluster() error { return nil }

@@ -1,0 +1,57 @@
+// Package node wires one running Shoal server together. The shoal command uses
+// it, and so can a Go program that embeds a server.
+package node
+
+import (
+	"errors"
+	"os"
+	"sync"
+
+	"shoal/internal/config"
+)
+
+// Node is a running server.
+type Node struct {
+	loops int
+	stop  func()
+	done  chan struct{}
+	err   error // of stopping; read once done is closed
+}
+
+// Start starts a server, and returns once it has loaded its data. args are the
+// words that would follow "shoal server": an optional settings file, then
+// "--name value" flags. SHOAL_* variables in the environment apply too.
+func Start(args []string) (*Node, error) {
+	settings, err := config.Load(args, os.Environ())
+	if err != nil {
+		return nil, err
+	}
+	stopping := make(chan struct{})
+	n := &Node{stop: sync.OnceFunc(func() { close(stopping) }), done: make(chan struct{})}
+	a := &assembly{requestStop: n.stop}
+	if err := a.assemble(settings); err != nil {
+		return nil, errors.Join(err, a.dismantle())
+	}
+	n.loops = a.server.Loops()
+	go func() {
+		<-stopping
+		n.err = a.dismantle()
+		close(n.done)
+	}()
+	return n, nil
+}
+
+// Close stops the server as SHUTDOWN does, and waits for it. It may be called
+// more than once.
+func (n *Node) Close() error {
+	n.stop()
+	<-n.done
+	return n.err
+}
+
+// Done is closed once the server has stopped, by Close or by SHUTDOWN.
+func (n *Node) Done() <-chan struct{} { return n.done }
+
+// Loops returns the number of event loops. Each can keep a processor busy, so
+// GOMAXPROCS should be a few more, or heartbeats may be late under load.
+func (n *Node) Loops() int { return n.loops }

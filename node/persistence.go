@@ -1,0 +1,5 @@
+package node
+
+type persistenceParts struct{}
+
+func (a *assembly) wirePersistence() error { return nil }

@@ -1,0 +1,5 @@
+package node
+
+type replicationParts struct{}
+
+func (a *assembly) wireReplication() error { return nil }
