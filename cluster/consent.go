@@ -26,18 +26,12 @@ type slotReply struct {
 	Refusal topology.Refusal `json:"refusal,omitempty"`
 }
 
-// AssignSlot gives a slot to the shard of a master, with the consent of its
-// owner, unless that is out of reach and has nobody to take over.
-func (c *Cluster) AssignSlot(ctx context.Context, slot slots.Slot, to topology.NodeID) error {
+// AssignSlot gives a slot to a shard, with the consent of its owner, unless that
+// is out of reach and has nobody to take over.
+func (c *Cluster) AssignSlot(ctx context.Context, slot slots.Slot, to topology.ShardID) error {
 	ctx, cancel := context.WithTimeout(ctx, c.patience())
 	defer cancel()
-	c.CatchUp(ctx)
-	v := c.View()
-	target, err := v.Topology.SlotTarget(v.Self, to)
-	if err != nil {
-		return err
-	}
-	request := slotRequest{slot, target.ID}
+	request := slotRequest{slot, to}
 	return c.insist(ctx, request, func(v *View, target, _ *topology.Shard) error {
 		if target.Master == v.Self || v.Topology.Node(target.Master).Failed {
 			return c.receiveSlot(ctx, request)

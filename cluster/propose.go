@@ -11,6 +11,9 @@ import (
 	"shoal/internal/topology"
 )
 
+// ErrNoMajority ends a change that the voters did not decide in time.
+var ErrNoMajority = consensus.ErrNoMajority
+
 // catchUpLimit is the longest that a command waits for the latest topology.
 const catchUpLimit = 100 * time.Millisecond
 

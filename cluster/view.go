@@ -4,6 +4,7 @@ import (
 	"strconv"
 	"sync"
 
+	"shoal/gossip"
 	"shoal/internal/config"
 	"shoal/internal/topology"
 )
@@ -49,6 +50,9 @@ func (c *Cluster) Offset(id topology.NodeID) int64 {
 func (c *Cluster) Suspects(id topology.NodeID) bool {
 	return c.View().Leader == "" && !c.bus.Alive(string(id))
 }
+
+// Links lists the node's connections on the cluster bus.
+func (c *Cluster) Links() []gossip.Link { return c.bus.Links() }
 
 // Down reports whether the node answers CLUSTERDOWN for every key.
 func (c *Cluster) Down() bool {

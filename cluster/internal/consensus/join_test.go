@@ -127,6 +127,21 @@ func TestForgetKeepsALiveMajority(t *testing.T) {
 	})
 }
 
+func TestOneProposalForgetsSeveralVoters(t *testing.T) {
+	seeds(t, 12, func(t *testing.T, seed uint64) {
+		w := newCluster(t, seed, 6, 0)
+		last := w.nodes[seed%6]
+		var changes []topology.Change
+		for _, n := range w.without(last) {
+			changes = append(changes, topology.Forget{Node: n.id()})
+		}
+		last.must(changes...)
+		for _, n := range w.nodes {
+			w.settle(n)
+		}
+	})
+}
+
 func TestResetVoterReturnsUnderAFreshRaftID(t *testing.T) {
 	w := newCluster(t, 1, 3, 0)
 	n := w.leader()

@@ -7,7 +7,6 @@ import (
 	"time"
 
 	"go.etcd.io/raft/v3"
-	pb "go.etcd.io/raft/v3/raftpb"
 
 	"shoal/internal/topology"
 )
@@ -155,8 +154,7 @@ func (c *Core) onProposal(from topology.NodeID, p Proposal) {
 	t := c.topology()
 	after, refusal := c.state.Snapshot.with(p)
 	switch {
-	case errors.Is(refusal, topology.ErrLastVoter) && len(t.Nodes) > 1:
-		c.appointSuccessor()
+	case errors.Is(refusal, topology.ErrLastVoter) && c.appointSuccessor(from):
 	case after.Topology == t:
 		c.answer(p, refusal)
 	default:
@@ -169,7 +167,7 @@ func (c *Core) appendProposal(p Proposal, after *topology.Topology) {
 	must(err)
 	if change := confChange(c.topology(), after); change == nil {
 		err = c.voter.raft.Propose(data)
-	} else if change.GetType() == pb.ConfChangeRemoveNode && !c.prepareDismissal(after) {
+	} else if !c.prepareVoters(after) {
 		return
 	} else {
 		change.Context = data

@@ -82,8 +82,8 @@ func raftIDs(t *topology.Topology) []uint64 {
 }
 
 // confChange returns the change of raft's configuration that leads from one
-// topology's voters to another's, or nil if they are the same. Raft takes one
-// voter at a time, and no change moves more.
+// topology's voters towards another's, or nil if they are the same. Raft takes
+// one voter at a time.
 func confChange(from, to *topology.Topology) *pb.ConfChange {
 	before, after := raftIDs(from), raftIDs(to)
 	for _, id := range before {
@@ -95,6 +95,17 @@ func confChange(from, to *topology.Topology) *pb.ConfChange {
 		return &pb.ConfChange{Type: pb.ConfChangeAddNode.Enum(), NodeId: new(after[len(before)])}
 	}
 	return nil
+}
+
+// movedVotes counts the seats that only one of two topologies has.
+func movedVotes(from, to *topology.Topology) int {
+	kept := 0
+	for _, voter := range from.Voters {
+		if slices.Contains(to.Voters, voter) {
+			kept++
+		}
+	}
+	return len(from.Voters) + len(to.Voters) - 2*kept
 }
 
 // must stops the process on an error that only a bug can cause.

@@ -88,20 +88,22 @@ func (c *Core) barrier(replica *topology.Node) (int, bool) {
 	return barrier, barrier > 0 && c.health(replica.ID) == topology.Present
 }
 
-// prepareDismissal reports whether the voters may become those of after, which
-// lacks one. If not, it takes a step towards that.
-func (c *Core) prepareDismissal(after *topology.Topology) bool {
+// prepareVoters reports whether the voters may become those of after in one
+// entry. If not, it takes a step towards that.
+func (c *Core) prepareVoters(after *topology.Topology) bool {
+	t := c.topology()
 	if after.RaftID(c.state.Self) == 0 {
 		// A leader that left could not tell the others that it had.
-		c.transferLeadership()
+		c.transferLeadership(after.Voters)
 		return false
 	}
-	if c.hasMajority(after) {
+	if movedVotes(t, after) == 1 && c.hasMajority(after) {
 		return true
 	}
-	for _, voter := range after.Voters {
+	for _, voter := range t.Voters {
 		dismiss := topology.Dismiss{Node: voter.Node}
-		if without, err := c.topology().Apply(dismiss); err == nil && c.health(voter.Node) != topology.Present && c.hasMajority(without) {
+		dispensable := after.RaftID(voter.Node) == 0 || c.health(voter.Node) != topology.Present
+		if without, err := t.Apply(dismiss); err == nil && dispensable && c.hasMajority(without) {
 			c.leader.settleUntil = c.now + 5*electionTimeout
 			c.attempt(dismiss)
 			break
@@ -120,24 +122,24 @@ func (c *Core) hasMajority(t *topology.Topology) bool {
 	return present >= t.Majority()
 }
 
-// appointSuccessor gives the only voter a colleague, so that it can leave.
-func (c *Core) appointSuccessor() {
-	for _, node := range c.topology().Nodes {
-		if node.ID != c.state.Self && c.health(node.ID) == topology.Present {
-			c.leader.settleUntil = c.now + 5*electionTimeout
-			c.attempt(topology.Appoint{Node: node.ID})
-			return
-		}
+// appointSuccessor gives a vote to the origin of a proposal that would remove
+// every voter, and reports whether that can help.
+func (c *Core) appointSuccessor(origin topology.NodeID) bool {
+	t := c.topology()
+	if t.Node(origin) == nil || t.RaftID(origin) != 0 {
+		return false
 	}
+	c.leader.settleUntil = c.now + 5*electionTimeout
+	c.attempt(topology.Appoint{Node: origin})
+	return true
 }
 
-// transferLeadership offers the lead to the live voter with most of the log,
-// and reports whether there is one.
-func (c *Core) transferLeadership() bool {
+// transferLeadership offers the lead to whichever of voters is live and has most
+// of the log, and reports whether there is one.
+func (c *Core) transferLeadership(voters []topology.Voter) bool {
 	matched := map[uint64]uint64{}
 	c.voter.raft.WithProgress(func(id uint64, _ raft.ProgressType, p tracker.Progress) { matched[id] = p.Match })
 	var best uint64
-	voters := c.topology().Voters
 	// A random start keeps one voter that declines from being asked for ever.
 	for i, start := 0, c.rand.IntN(len(voters)); i < len(voters); i++ {
 		v := voters[(start+i)%len(voters)]
@@ -161,7 +163,7 @@ func (c *Core) Retire(now time.Duration) (done bool) {
 		}
 		c.voter.retiring = true
 		if c.leader != nil {
-			done = !c.transferLeadership()
+			done = !c.transferLeadership(c.topology().Voters)
 		} else if c.stream.leader == c.state.Self {
 			done = false // Its vote may be needed to elect the successor.
 		}

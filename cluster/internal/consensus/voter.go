@@ -211,7 +211,7 @@ func (c *Core) applyEntry(entry *pb.Entry) {
 	must(json.Unmarshal(data, &p))
 	after, refusal := before.with(p)
 	if change := confChange(before.Topology, after.Topology); change != nil {
-		if announced.GetNodeId() != change.GetNodeId() || announced.GetType() != change.GetType() {
+		if announced.GetNodeId() != change.GetNodeId() || announced.GetType() != change.GetType() || movedVotes(before.Topology, after.Topology) > 1 {
 			// The voters changed under the proposal, and raft was not told that
 			// this entry would move one. Its origin will send it again.
 			c.install(before)

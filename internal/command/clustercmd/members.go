@@ -1,0 +1,116 @@
+package clustercmd
+
+import (
+	"context"
+	"math"
+	"net/netip"
+
+	"shoal/cluster"
+	"shoal/internal/command"
+	"shoal/internal/resp"
+	"shoal/internal/topology"
+)
+
+func memberEdits() []editSpec {
+	return []editSpec{
+		{command.Spec{Name: "MEET", Arity: -4, Summary: "Brings this node and another into one cluster."}, meet},
+		{command.Spec{
+			Name: "FORGET", Arity: 3, Summary: "Removes a node from the cluster.",
+			Difference: "It applies to the whole cluster, and lasts until a MEET.",
+		}, forget},
+		{command.Spec{Name: "REPLICATE", Arity: 3, Summary: "Makes this node a replica of a master."}, replicate},
+		{command.Spec{Name: "RESET", Arity: -2, Flags: command.NoScript, Summary: "Makes this node an empty cluster of one."}, reset},
+		{command.Spec{Name: "FAILOVER", Arity: -2, Summary: "Makes this replica the master of its shard."}, failover},
+		{command.Spec{Name: "SAVECONFIG", Arity: 2, Summary: "Writes the cluster file again."}, func(r request) (step, error) {
+			return step{act: r.cluster.SaveState}, nil
+		}},
+	}
+}
+
+func meet(r request) (step, error) {
+	if len(r.args) > 3 {
+		return step{}, misused("meet")
+	}
+	port, ok := resp.ParseInt(r.args[1])
+	if !ok {
+		return step{}, command.Error("ERR Invalid base port specified: " + quoted(r.args[1]))
+	}
+	if port <= 0 || port > math.MaxUint16 {
+		return step{}, command.Error("ERR Port number is out of range")
+	}
+	busPort := port + cluster.BusPortOffset
+	if len(r.args) == 3 {
+		if busPort, ok = resp.ParseInt(r.args[2]); !ok {
+			return step{}, command.Error("ERR Invalid bus port specified: " + quoted(r.args[2]))
+		}
+	}
+	if busPort <= 0 || busPort > math.MaxUint16 {
+		return step{}, command.Error("ERR Cluster bus port number is out of range")
+	}
+	ip, err := netip.ParseAddr(string(r.args[0]))
+	if err != nil {
+		return step{}, command.Error("ERR Invalid node address specified: " + quoted(r.args[0]) + ":" + quoted(r.args[1]))
+	}
+	return step{act: func(ctx context.Context) error {
+		return r.cluster.Meet(ctx, netip.AddrPortFrom(ip.Unmap(), uint16(busPort)))
+	}}, nil
+}
+
+func forget(r request) (step, error) {
+	id := nodeID(r.args[0])
+	if id == r.self {
+		return step{}, command.Error("ERR I tried hard but I can't forget myself...")
+	}
+	if id == r.draft.ShardOf(r.self).Master {
+		return step{}, command.Error("ERR Can't forget my master!")
+	}
+	return step{change: topology.Forget{Node: id}}, nil
+}
+
+func replicate(r request) (step, error) {
+	change := topology.Replicate{Node: r.self, Master: nodeID(r.args[0])}
+	// Checking here answers at once on a node that is still joining.
+	if _, err := r.draft.Apply(change); err != nil {
+		return step{}, err
+	}
+	if r.cluster.OwnsKeys() {
+		return step{}, topology.ErrNotEmpty
+	}
+	return step{change: change}, nil
+}
+
+func reset(r request) (step, error) {
+	if len(r.args) > 1 {
+		return step{}, misused("reset")
+	}
+	hard := len(r.args) == 1 && command.Is(r.args[0], "HARD")
+	if len(r.args) == 1 && !hard && !command.Is(r.args[0], "SOFT") {
+		return step{}, command.ErrSyntax
+	}
+	return step{act: func(ctx context.Context) error {
+		if err := r.cluster.Reset(ctx, hard); err != nil || r.engine.Keyspace.Counts().Keys == 0 {
+			return err
+		}
+		// A replica's copy goes through the log, so that a restart does not bring it back.
+		_, err := r.engine.NewReplayer(true).Apply([]byte("*1\r\n$8\r\nFLUSHALL\r\n"))
+		return err
+	}}, nil
+}
+
+func failover(r request) (step, error) {
+	var mode cluster.FailoverMode
+	switch {
+	case len(r.args) == 0:
+		mode = cluster.FailoverDefault
+	case len(r.args) == 1 && command.Is(r.args[0], "FORCE"):
+		mode = cluster.FailoverForce
+	case len(r.args) == 1 && command.Is(r.args[0], "TAKEOVER"):
+		mode = cluster.FailoverTakeover
+	default:
+		return step{}, command.ErrSyntax
+	}
+	if r.draft.IsMaster(r.self) {
+		return step{}, command.Error("ERR You should send CLUSTER FAILOVER to a replica")
+	}
+	return step{act: func(ctx context.Context) error { return r.cluster.Failover(ctx, mode) }}, nil
+}

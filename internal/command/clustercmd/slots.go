@@ -1,0 +1,136 @@
+package clustercmd
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"shoal/internal/command"
+	"shoal/internal/resp"
+	"shoal/internal/topology"
+	"shoal/slots"
+)
+
+func slotEdits() []editSpec {
+	const (
+		adding   = "Gives slots that have no owner to this master."
+		deleting = "Leaves slots without an owner, and keeps their keys."
+		anywhere = "It applies to the whole cluster, whichever node owns the slots."
+		cosmetic = "The epoch is only shown. It decides nothing."
+	)
+	add := func(r request, set topology.SlotSet) topology.Change {
+		return topology.AddSlots{Node: r.self, Slots: set}
+	}
+	remove := func(_ request, set topology.SlotSet) topology.Change { return topology.DeleteSlots{Slots: set} }
+	return []editSpec{
+		{command.Spec{Name: "ADDSLOTS", Arity: -3, Summary: adding}, onSlots("addslots", 1, add)},
+		{command.Spec{Name: "ADDSLOTSRANGE", Arity: -4, Summary: adding}, onSlots("addslotsrange", 2, add)},
+		{command.Spec{Name: "DELSLOTS", Arity: -3, Summary: deleting, Difference: anywhere}, onSlots("delslots", 1, remove)},
+		{command.Spec{Name: "DELSLOTSRANGE", Arity: -4, Summary: deleting, Difference: anywhere}, onSlots("delslotsrange", 2, remove)},
+		{command.Spec{Name: "FLUSHSLOTS", Arity: 2, Summary: "Gives up all the slots of this empty master."}, flushSlots},
+		{command.Spec{
+			Name: "SETSLOT", Arity: -4, Summary: "Starts, ends or abandons the move of a slot, key by key.",
+			Difference: "NODE needs the consent of the slot's owner, wherever it is sent.",
+		}, setSlot},
+		{command.Spec{Name: "BUMPEPOCH", Arity: 2, Tips: varying, Summary: "Gives this shard the highest configuration epoch.", Difference: cosmetic}, bumpEpoch},
+		{command.Spec{Name: "SET-CONFIG-EPOCH", Arity: 3, Summary: "Sets the configuration epoch of a new node.", Difference: cosmetic}, setConfigEpoch},
+	}
+}
+
+func onSlots(name string, width int, change func(request, topology.SlotSet) topology.Change) edit {
+	return func(r request) (step, error) {
+		if len(r.args)%width != 0 {
+			return step{}, fmt.Errorf("wrong number of arguments for 'cluster|%s' command", name)
+		}
+		set, err := parseSlots(r.args, width)
+		return step{change: change(r, set)}, err
+	}
+}
+
+func flushSlots(r request) (step, error) {
+	if r.engine.Keyspace.Counts().Keys > 0 {
+		return step{}, command.Error("ERR DB must be empty to perform CLUSTER FLUSHSLOTS.")
+	}
+	return step{change: topology.FlushSlots{Node: r.self}}, nil
+}
+
+func setSlot(r request) (step, error) {
+	if !r.draft.IsMaster(r.self) {
+		return step{}, topology.ErrSetSlotOnReplica
+	}
+	args, timeout, err := cutTimeout(r.args)
+	if err != nil {
+		return step{}, err
+	}
+	slot, err := parseSlot(args[0])
+	if err != nil {
+		return step{}, err
+	}
+	switch action := args[1]; {
+	case len(args) == 2 && command.Is(action, "STABLE"):
+		return step{change: topology.ClearMark{Node: r.self, Slot: slot}}, nil
+	case len(args) != 3:
+	case command.Is(action, "MIGRATING"), command.Is(action, "IMPORTING"):
+		return step{change: topology.MarkSlot{Node: r.self, Slot: slot, Importing: command.Is(action, "IMPORTING"), Peer: nodeID(args[2])}}, nil
+	case command.Is(action, "NODE"):
+		return assignSlot(r, slot, nodeID(args[2]), timeout)
+	}
+	return step{}, command.Error("ERR Invalid CLUSTER SETSLOT action or number of arguments. Try CLUSTER HELP")
+}
+
+// cutTimeout takes Valkey's "TIMEOUT milliseconds" off the end. It bounds the
+// wait for the owner's consent.
+func cutTimeout(args [][]byte) ([][]byte, time.Duration, error) {
+	n := len(args)
+	if n < 4 || !command.Is(args[n-2], "TIMEOUT") {
+		return args, 0, nil
+	}
+	ms, ok := resp.ParseInt(args[n-1])
+	if !ok {
+		return nil, 0, command.Error("ERR timeout is not an integer or out of range")
+	}
+	if ms < 0 {
+		return nil, 0, command.Error("ERR timeout is negative")
+	}
+	return args[:n-2], time.Duration(min(ms, time.Hour.Milliseconds())) * time.Millisecond, nil
+}
+
+func assignSlot(r request, slot slots.Slot, to topology.NodeID, timeout time.Duration) (step, error) {
+	target, err := r.draft.SlotTarget(r.self, to)
+	if err != nil {
+		return step{}, err
+	}
+	if owner := r.draft.Owner(slot); owner == nil || owner == target {
+		return step{change: topology.AssignSlot{Slot: slot, To: target.ID}}, nil
+	}
+	return step{act: func(ctx context.Context) error {
+		if timeout > 0 {
+			var cancel context.CancelFunc
+			ctx, cancel = context.WithTimeout(ctx, timeout)
+			defer cancel()
+		}
+		return r.cluster.AssignSlot(ctx, slot, target.ID)
+	}}, nil
+}
+
+func bumpEpoch(r request) (step, error) {
+	before := r.draft.ShardOf(r.self).ConfigEpoch
+	return step{change: topology.BumpEpoch{Node: r.self}, reply: func(w *resp.Writer, after *topology.Topology) {
+		if shard := after.ShardOf(r.self); shard != nil && shard.ConfigEpoch != before {
+			w.Status(fmt.Sprint("BUMPED ", shard.ConfigEpoch))
+		} else {
+			w.Status(fmt.Sprint("STILL ", before))
+		}
+	}}, nil
+}
+
+func setConfigEpoch(r request) (step, error) {
+	epoch, ok := resp.ParseInt(r.args[0])
+	if !ok {
+		return step{}, command.ErrNotInteger
+	}
+	if epoch < 0 {
+		return step{}, command.Error(fmt.Sprint("ERR Invalid config epoch specified: ", epoch))
+	}
+	return step{change: topology.SetConfigEpoch{Epoch: uint64(epoch)}}, nil
+}
