@@ -30,11 +30,6 @@ func (c *Cluster) View() *View { return c.view.Load() }
 // Topology returns the latest topology on this node's disk.
 func (c *Cluster) Topology() *topology.Topology { return c.View().Topology }
 
-func (c *Cluster) self() topology.Member {
-	v := c.View()
-	return v.Topology.Node(v.Self).Member()
-}
-
 // Offset returns a node's replication offset, as of the last CatchUp.
 func (c *Cluster) Offset(id topology.NodeID) int64 {
 	if id == c.View().Self {

@@ -47,82 +47,82 @@ const (
 func clusterSettings() []setting {
 	return []setting{
 		{
-			name: "cluster-enabled", effect: ignored, change: atStart, initial: "no",
+			name: "cluster-enabled", effect: works, change: atStart, initial: "no",
 			value: boolean(func(s *Settings) *bool { return &s.ClusterEnabled }),
 			doc:   "Runs the server as a node of a cluster.",
 		},
 		{
-			name: "cluster-config-file", effect: ignored, change: atStart, initial: "nodes.conf",
+			name: "cluster-config-file", effect: works, change: atStart, initial: "nodes.conf",
 			value: text(func(s *Settings) *string { return &s.ClusterConfigFile }, "path"),
 			doc:   "The file in which the node keeps its identity and the topology.",
 		},
 		{
-			name: "cluster-port", effect: ignored, change: atStart, initial: "0",
+			name: "cluster-port", effect: works, change: atStart, initial: "0",
 			value: integer(func(s *Settings) *int { return &s.ClusterPort }, 0, 65535),
 			doc:   "The bus port, TCP and UDP. 0 means `port` + 10000.",
 		},
 		{
-			name: "cluster-node-timeout", effect: ignored, initial: "2000",
+			name: "cluster-node-timeout", effect: works, initial: "2000",
 			value: milliseconds(func(s *Settings) *time.Duration { return &s.ClusterNodeTimeout }, 1, math.MaxInt32),
 			doc:   "How long a master may be silent before a replica takes over.",
 		},
 		{
-			name: "cluster-write-ack", effect: ignored, initial: "sync",
+			name: "cluster-write-ack", effect: works, initial: "sync",
 			value: oneOf(func(s *Settings) *WriteAck { return &s.ClusterWriteAck }, AckSync, AckAsync),
 			doc:   "`sync` replies once the in-sync replicas have a write. `async` does not wait, and a failover can lose writes.",
 		},
 		{
-			name: "cluster-require-full-coverage", effect: ignored, initial: "no",
+			name: "cluster-require-full-coverage", effect: works, initial: "no",
 			value: boolean(func(s *Settings) *bool { return &s.ClusterRequireFullCoverage }),
 			doc:   "Refuses all keys while any slot is not served.",
 		},
 		{
-			name: "cluster-allow-reads-when-down", effect: ignored, initial: "no",
+			name: "cluster-allow-reads-when-down", effect: works, initial: "no",
 			value: boolean(func(s *Settings) *bool { return &s.ClusterAllowReadsWhenDown }),
 			doc:   "Serves reads while the cluster is down.",
 		},
 		{
-			name: "cluster-replica-no-failover", aliases: []string{"cluster-slave-no-failover"}, effect: ignored, initial: "no",
+			name: "cluster-replica-no-failover", aliases: []string{"cluster-slave-no-failover"}, effect: works, initial: "no",
 			value: boolean(func(s *Settings) *bool { return &s.ClusterReplicaNoFailover }),
 			doc:   "Keeps this replica from taking over by itself.",
 		},
 		{
-			name: "cluster-allow-replica-migration", effect: ignored, initial: "yes",
+			name: "cluster-allow-replica-migration", effect: works, initial: "yes",
 			value: boolean(func(s *Settings) *bool { return &s.ClusterAllowReplicaMigration }),
 			doc:   "Lets a spare replica move to a master that has none.",
 		},
 		{
-			name: "cluster-migration-barrier", effect: ignored, initial: "1",
+			name: "cluster-migration-barrier", effect: works, initial: "1",
 			value: integer(func(s *Settings) *int { return &s.ClusterMigrationBarrier }, 0, math.MaxInt32),
 			doc:   "How many replicas a master keeps when it gives up a spare one.",
 		},
 		{
-			name: "availability-zone", effect: ignored, initial: "",
+			name: "availability-zone", effect: works, initial: "",
 			value: text(func(s *Settings) *string { return &s.AvailabilityZone }, "text"),
 			doc:   "The node's zone. Voters are spread over zones.",
 		},
 		{
-			name: "cluster-announce-ip", effect: ignored, initial: "",
+			name: "cluster-announce-ip", effect: works, change: atStart, initial: "",
 			value: text(func(s *Settings) *string { return &s.ClusterAnnounceIP }, "address"),
 			doc:   "The address that others are told, behind NAT.",
 		},
 		{
-			name: "cluster-announce-port", effect: ignored, initial: "0",
+			name: "cluster-announce-port", effect: works, change: atStart, initial: "0",
 			value: integer(func(s *Settings) *int { return &s.ClusterAnnouncePort }, 0, 65535),
 			doc:   "The client port that others are told. 0 means the real one.",
 		},
 		{
-			name: "cluster-announce-bus-port", effect: ignored, initial: "0",
+			name: "cluster-announce-bus-port", effect: works, change: atStart, initial: "0",
 			value: integer(func(s *Settings) *int { return &s.ClusterAnnounceBusPort }, 0, 65535),
 			doc:   "The bus port that others are told. 0 means the real one.",
 		},
 		{
-			name: "cluster-announce-hostname", effect: ignored, initial: "",
+			name: "cluster-announce-hostname", effect: works, initial: "",
 			value: text(func(s *Settings) *string { return &s.ClusterAnnounceHostname }, "host name"),
 			doc:   "The host name that clients are told.",
 		},
 		{
-			name: "cluster-preferred-endpoint-type", effect: ignored, initial: "ip",
+			name: "cluster-preferred-endpoint-type", effect: works, initial: "ip",
 			value: oneOf(func(s *Settings) *EndpointType { return &s.ClusterPreferredEndpointType }, EndpointIP, EndpointHostname, EndpointUnknown),
 			doc:   "How redirects name a node.",
 		},
