@@ -1,0 +1,158 @@
+package connectioncmd
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+
+	"shoal/internal/command"
+)
+
+const (
+	ownClient    = anyState | command.NoScript
+	otherClients = ownClient | command.Admin
+
+	// maxLabel bounds a client's name, and its library's name and version.
+	maxLabel = 64 << 10
+)
+
+func clientCommand() *command.Spec {
+	everyNode := []string{"request_policy:all_nodes", "response_policy:all_succeeded"}
+	varies := []string{"nondeterministic_output"}
+	return &command.Spec{
+		Name: "CLIENT", Arity: -2, Group: command.Connection,
+		Summary: "Describes and controls connections.",
+		Subcommands: []*command.Spec{{
+			Name: "ID", Arity: 2, Flags: ownClient,
+			Summary: "Returns this connection's id.",
+			Run: func(c *command.Call) error {
+				c.Reply.Int(c.Client.ID)
+				return nil
+			},
+		}, {
+			Name: "GETNAME", Arity: 2, Flags: ownClient,
+			Summary: "Returns this connection's name.",
+			Run:     getName,
+		}, {
+			Name: "SETNAME", Arity: 3, Flags: ownClient, Tips: everyNode,
+			Summary:    "Names this connection.",
+			Difference: "A name has at most 64 KB.",
+			Run:        setName,
+		}, {
+			Name: "SETINFO", Arity: 4, Flags: ownClient, Tips: everyNode,
+			Summary:    "Records the client library's LIB-NAME or LIB-VER.",
+			Difference: "A value has at most 64 KB.",
+			Run:        setInfo,
+		}, {
+			Name: "NO-EVICT", Arity: 3, Flags: otherClients,
+			Summary:    "Spares this connection from client eviction (ON or OFF).",
+			Difference: "Only sets the flag, since no client is evicted.",
+			Run:        setSwitch(func(l *command.Labels, on bool) { l.NoEvict = on }),
+		}, {
+			Name: "NO-TOUCH", Arity: 3, Flags: ownClient,
+			Summary:    "Keeps this connection's commands from counting as uses of a key (ON or OFF).",
+			Difference: "Only sets the flag, since no key is evicted.",
+			Run:        setSwitch(func(l *command.Labels, on bool) { l.NoTouch = on }),
+		}, {
+			Name: "INFO", Arity: 2, Flags: ownClient, Tips: varies,
+			Summary:    "Describes this connection.",
+			Difference: "As for CLIENT LIST.",
+			Run:        info,
+		}, {
+			Name: "LIST", Arity: -2, Flags: otherClients, Tips: varies,
+			Summary:    "Describes the connections, all or by TYPE or ID.",
+			Difference: "`fd` is -1. Of the buffer sizes, only `qbuf`, `multi-mem`, `omem` and their sum `tot-mem` are kept; the others are 0.",
+			Run:        list,
+		}, {
+			Name: "KILL", Arity: -3, Flags: otherClients,
+			Summary: "Closes connections by ID, TYPE, USER, ADDR or LADDR.",
+			Run:     kill,
+		}, {
+			Name: "UNBLOCK", Arity: -3, Flags: otherClients,
+			Summary: "Ends another connection's blocking command, with a TIMEOUT or an ERROR.",
+			Run:     unblock,
+		}},
+	}
+}
+
+// checkLabel keeps a label to one word of CLIENT LIST's lines.
+func checkLabel(what string, label []byte) error {
+	if slices.ContainsFunc(label, func(b byte) bool { return b < '!' || b > '~' }) {
+		return fmt.Errorf("%s cannot contain spaces, newlines or special characters.", what)
+	}
+	if len(label) > maxLabel {
+		return fmt.Errorf("%s cannot be longer than %d bytes.", what, maxLabel)
+	}
+	return nil
+}
+
+func checkName(name []byte) error { return checkLabel("Client names", name) }
+
+func getName(c *command.Call) error {
+	if name := c.Client.Status().Name; name != "" {
+		c.Reply.BulkString(name)
+	} else {
+		c.Reply.Null()
+	}
+	return nil
+}
+
+func setName(c *command.Call) error {
+	if err := checkName(c.Args[2]); err != nil {
+		return err
+	}
+	c.Client.Label(func(l *command.Labels) { l.Name = string(c.Args[2]) })
+	c.Reply.OK()
+	return nil
+}
+
+func setInfo(c *command.Call) error {
+	isName := c.Is(2, "LIB-NAME")
+	if !isName && !c.Is(2, "LIB-VER") {
+		return fmt.Errorf("Unrecognized option '%.128s'", c.Args[2])
+	}
+	if err := checkLabel(string(c.Args[2]), c.Args[3]); err != nil {
+		return err
+	}
+	c.Client.Label(func(l *command.Labels) {
+		if isName {
+			l.LibName = string(c.Args[3])
+		} else {
+			l.LibVersion = string(c.Args[3])
+		}
+	})
+	c.Reply.OK()
+	return nil
+}
+
+func setSwitch(set func(l *command.Labels, on bool)) func(*command.Call) error {
+	return func(c *command.Call) error {
+		on := c.Is(2, "ON")
+		if !on && !c.Is(2, "OFF") {
+			return command.ErrSyntax
+		}
+		c.Client.Label(func(l *command.Labels) { set(l, on) })
+		c.Reply.OK()
+		return nil
+	}
+}
+
+func unblock(c *command.Call) error {
+	reason := command.ErrTimedOut
+	switch {
+	case len(c.Args) > 4:
+		return fmt.Errorf("unknown subcommand or wrong number of arguments for '%s'. Try CLIENT HELP.", c.Args[1])
+	case len(c.Args) == 3 || c.Is(3, "TIMEOUT"):
+	case c.Is(3, "ERROR"):
+		reason = command.Error("UNBLOCKED client unblocked via CLIENT UNBLOCK")
+	default:
+		return errors.New("CLIENT UNBLOCK reason should be TIMEOUT or ERROR")
+	}
+	id, err := c.Int(2)
+	if err != nil {
+		return err
+	}
+	target := c.Engine.Clients.Get(id)
+	c.Reply.Flag(target != nil && target != c.Client && target.Unblock(reason))
+	return nil
+}

@@ -1,0 +1,103 @@
+// Package connectioncmd holds the commands on a connection itself: the
+// handshake, its modes, and CLIENT. It imports the command package and what
+// lies below it.
+package connectioncmd
+
+import (
+	"errors"
+	"fmt"
+	"math"
+	"slices"
+
+	"shoal/internal/command"
+)
+
+// anyState lets a command run while the data is missing or stale.
+const anyState = command.Loading | command.Stale
+
+// Commands returns the family.
+func Commands() []*command.Spec {
+	return slices.Concat(basicCommands(), handshakeCommands(), []*command.Spec{clientCommand()})
+}
+
+func basicCommands() []*command.Spec {
+	return []*command.Spec{{
+		Name: "PING", Arity: -1, Flags: command.Fast, Group: command.Connection,
+		Tips:    []string{"request_policy:all_shards", "response_policy:all_succeeded"},
+		Summary: "Answers PONG, or the message that it is given.",
+		Run:     ping,
+	}, {
+		Name: "ECHO", Arity: 2, Flags: anyState | command.Fast, Group: command.Connection,
+		Summary: "Returns its argument.",
+		Run: func(c *command.Call) error {
+			c.Reply.Bulk(c.Args[1])
+			return nil
+		},
+	}, {
+		Name: "QUIT", Arity: -1, Flags: handshake | command.Immediate, Group: command.Connection,
+		Summary: "Closes the connection.",
+		Run: func(c *command.Call) error {
+			c.Hangup()
+			c.Reply.OK()
+			return nil
+		},
+	}, {
+		Name: "SELECT", Arity: 2, Flags: anyState | command.Fast, Group: command.Connection,
+		Summary:    "Chooses the database.",
+		Difference: "There is only database 0.",
+		Run:        selectDatabase,
+	}, {
+		Name: "READONLY", Arity: 1, Flags: anyState | command.Fast, Group: command.Cluster, Categories: command.ConnectionCategory,
+		Summary: "Lets this connection read from a replica in a cluster.",
+		Run:     setReadOnly(true),
+	}, {
+		Name: "READWRITE", Arity: 1, Flags: anyState | command.Fast, Group: command.Cluster, Categories: command.ConnectionCategory,
+		Summary: "Undoes READONLY.",
+		Run:     setReadOnly(false),
+	}, {
+		Name: "ASKING", Arity: 1, Flags: command.Fast, Group: command.Cluster, Categories: command.ConnectionCategory,
+		Summary: "Lets the next command use a slot that this node is importing.",
+		Run: func(c *command.Call) error {
+			if !c.Settings.ClusterEnabled {
+				return errors.New("This instance has cluster support disabled")
+			}
+			c.Client.Ask()
+			c.Reply.OK()
+			return nil
+		},
+	}}
+}
+
+func ping(c *command.Call) error {
+	switch len(c.Args) {
+	case 1:
+		c.Reply.Status("PONG")
+	case 2:
+		c.Reply.Bulk(c.Args[1])
+	default:
+		return c.Spec.WrongArity()
+	}
+	return nil
+}
+
+func selectDatabase(c *command.Call) error {
+	index, err := c.Int(1)
+	switch {
+	case err != nil:
+		return err
+	case index < math.MinInt32 || index > math.MaxInt32:
+		return fmt.Errorf("value is out of range, value must between %d and %d", math.MinInt32, math.MaxInt32)
+	case index != 0:
+		return errors.New("DB index is out of range")
+	}
+	c.Reply.OK()
+	return nil
+}
+
+func setReadOnly(on bool) func(*command.Call) error {
+	return func(c *command.Call) error {
+		c.Client.ReadOnly = on
+		c.Reply.OK()
+		return nil
+	}
+}

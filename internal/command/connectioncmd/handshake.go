@@ -1,0 +1,123 @@
+package connectioncmd
+
+import (
+	"errors"
+	"fmt"
+
+	"shoal/internal/command"
+	"shoal/internal/version"
+)
+
+// handshake holds the flags of the commands that any connection may always run.
+const handshake = anyState | command.NoScript | command.Fast | command.NoAuth | command.AllowBusy
+
+// defaultUser is the only user. It has no password, and so takes any.
+const defaultUser = "default"
+
+const errWrongPassword command.Error = "WRONGPASS invalid username-password pair or user is disabled."
+
+func handshakeCommands() []*command.Spec {
+	return []*command.Spec{{
+		Name: "HELLO", Arity: -1, Flags: handshake, Group: command.Connection,
+		Summary: "Chooses RESP2 or RESP3, and describes the server.",
+		Run:     hello,
+	}, {
+		Name: "AUTH", Arity: -2, Flags: handshake, Group: command.Connection,
+		Summary:    "Logs in.",
+		Difference: "The only user is `default`, and it has no password.",
+		Run:        auth,
+	}, {
+		Name: "RESET", Arity: 1, Flags: handshake | command.Immediate, Group: command.Connection,
+		Summary: "Puts the connection back as it was when it opened.",
+		Run: func(c *command.Call) error {
+			c.Client.Reset()
+			c.Client.Label(func(l *command.Labels) { l.Name, l.NoEvict, l.NoTouch = "", false, false })
+			c.SetRESP3(false)
+			c.Reply.Status("RESET")
+			return nil
+		},
+	}}
+}
+
+func auth(c *command.Call) error {
+	switch {
+	case len(c.Args) > 3:
+		return command.ErrSyntax
+	case len(c.Args) == 2:
+		return errors.New("AUTH <password> called without any password configured for the default user. Are you sure your configuration is correct?")
+	case string(c.Args[1]) != defaultUser:
+		return errWrongPassword
+	}
+	c.Reply.OK()
+	return nil
+}
+
+func hello(c *command.Call) error {
+	resp3 := c.Reply.RESP3
+	if len(c.Args) > 1 {
+		protocol, err := c.Int(1)
+		if err != nil {
+			return errors.New("Protocol version is not an integer or out of range")
+		}
+		if protocol != 2 && protocol != 3 {
+			return command.Error("NOPROTO unsupported protocol version")
+		}
+		resp3 = protocol == 3
+	}
+	user, nameAt := defaultUser, 0
+	for i := 2; i < len(c.Args); {
+		switch more := len(c.Args) - i - 1; {
+		case c.Is(i, "AUTH") && more >= 2:
+			user, i = string(c.Args[i+1]), i+3
+		case c.Is(i, "SETNAME") && more >= 1:
+			if err := checkName(c.Args[i+1]); err != nil {
+				return err
+			}
+			nameAt, i = i+1, i+2
+		default:
+			return fmt.Errorf("Syntax error in HELLO option '%.128s'", c.Args[i])
+		}
+	}
+	if user != defaultUser {
+		return errWrongPassword
+	}
+	if nameAt > 0 {
+		c.Client.Label(func(l *command.Labels) { l.Name = string(c.Args[nameAt]) })
+	}
+	c.SetRESP3(resp3)
+	greet(c)
+	return nil
+}
+
+func greet(c *command.Call) {
+	mode, role := "standalone", "master"
+	if c.Settings.ClusterEnabled {
+		mode = "cluster"
+	}
+	if c.Engine.Control.State().Replica {
+		role = "replica"
+	}
+	w := c.Reply
+	text := func(name, value string) {
+		w.BulkString(name)
+		w.BulkString(value)
+	}
+	w.Map(7)
+	text("server", "redis") // with the version, this is what clients choose commands by
+	text("version", version.Redis)
+	w.BulkString("proto")
+	w.Count(protocolNumber(w.RESP3))
+	w.BulkString("id")
+	w.Int(c.Client.ID)
+	text("mode", mode)
+	text("role", role)
+	w.BulkString("modules")
+	w.Array(0)
+}
+
+func protocolNumber(resp3 bool) int {
+	if resp3 {
+		return 3
+	}
+	return 2
+}

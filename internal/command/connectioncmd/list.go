@@ -1,0 +1,86 @@
+package connectioncmd
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"shoal/internal/command"
+)
+
+func info(c *command.Call) error {
+	describe(c, []*command.Client{c.Client})
+	return nil
+}
+
+func list(c *command.Call) error {
+	var clients []*command.Client
+	switch {
+	case len(c.Args) == 2:
+		clients = c.Engine.Clients.All()
+	case len(c.Args) == 4 && c.Is(2, "TYPE"):
+		ofType, err := parseType(c.Args[3])
+		if err != nil {
+			return err
+		}
+		clients = matching(c, ofType)
+	case len(c.Args) > 3 && c.Is(2, "ID"):
+		asked := map[int64]bool{}
+		for i := 3; i < len(c.Args); i++ {
+			id, err := c.Int(i)
+			if err != nil {
+				return command.ErrSyntax
+			}
+			if id < 1 {
+				return errClientID
+			}
+			asked[id] = true
+		}
+		clients = matching(c, func(client *command.Client) bool { return asked[client.ID] })
+	default:
+		return command.ErrSyntax
+	}
+	describe(c, clients)
+	return nil
+}
+
+var errClientID = errors.New("client-id should be greater than 0")
+
+// describe replies with a line for each client. It has all of Redis 7.2's
+// fields, in order, because client libraries parse them.
+func describe(c *command.Call, clients []*command.Client) {
+	now, own := time.Now(), c.Client.Status()
+	c.Client.Publish(now, own.Input, own.Output)
+
+	var text strings.Builder
+	for _, client := range clients {
+		s, last := client.Status(), "NULL"
+		if s.LastCommand != nil {
+			last = s.LastCommand.FullName()
+		}
+		fmt.Fprintf(&text, "id=%d addr=%s laddr=%s fd=-1 name=%s age=%d idle=%d flags=%s db=0 sub=0 psub=0 ssub=0 multi=%d "+
+			"qbuf=%d qbuf-free=0 argv-mem=0 multi-mem=%d rbs=0 rbp=0 obl=0 oll=0 omem=%d tot-mem=%d events=r "+
+			"cmd=%s user=%s redir=-1 resp=%d lib-name=%s lib-ver=%s\n",
+			client.ID, client.Remote, client.Local, s.Name, now.Sub(client.Created)/time.Second, now.Sub(s.LastActive)/time.Second, flags(s), s.Queued,
+			s.Input, s.QueuedBytes, s.Output, s.Input+s.QueuedBytes+s.Output,
+			last, defaultUser, protocolNumber(s.RESP3), s.LibName, s.LibVersion)
+	}
+	c.Reply.Text(text.String())
+}
+
+func flags(s command.Status) string {
+	var letters []byte
+	for _, flag := range []struct {
+		letter byte
+		set    bool
+	}{{'S', s.Replica}, {'x', s.Queued >= 0}, {'b', s.Parked}, {'r', s.ReadOnly}, {'e', s.NoEvict}, {'T', s.NoTouch}} {
+		if flag.set {
+			letters = append(letters, flag.letter)
+		}
+	}
+	if len(letters) == 0 {
+		return "N"
+	}
+	return string(letters)
+}

@@ -1,0 +1,75 @@
+package servercmd
+
+import (
+	"log/slog"
+	"strings"
+
+	"shoal/internal/command"
+	"shoal/internal/config"
+)
+
+func configCommand(log *slog.Logger) *command.Spec {
+	const flags = anyState | command.Admin | command.NoScript
+	everyNode := []string{"request_policy:all_nodes", "response_policy:all_succeeded"}
+	return &command.Spec{
+		Name: "CONFIG", Arity: -2, Group: command.Server,
+		Summary: "Reads and changes settings.",
+		Subcommands: []*command.Spec{{
+			// Each pattern meets every name, so many patterns take a while.
+			Name: "GET", Arity: -3, Flags: flags | command.OffLoop,
+			Summary: "Returns the settings that match any of the patterns.",
+			Run:     configGet,
+		}, {
+			// A subsystem may wait for its disk while it takes a change.
+			Name: "SET", Arity: -4, Flags: flags | command.OffLoop, Tips: everyNode,
+			Summary:    "Changes settings, all of them or none.",
+			Difference: "A setting that has no effect in Shoal is accepted, with a warning in the log.",
+			Run:        func(c *command.Call) error { return configSet(c, log) },
+		}, {
+			Name: "RESETSTAT", Arity: 2, Flags: flags, Tips: everyNode,
+			Summary: "Sets the counts of commands, connections and keys in INFO to zero.",
+			Run: func(c *command.Call) error {
+				c.Engine.Stats.Reset()
+				c.Reply.OK()
+				return nil
+			},
+		}},
+	}
+}
+
+func configGet(c *command.Call) error {
+	var patterns []string
+	for _, pattern := range c.Args[2:] {
+		patterns = append(patterns, string(pattern))
+	}
+	pairs := c.Engine.Settings.Get(patterns...)
+	c.Reply.Map(len(pairs))
+	for _, pair := range pairs {
+		c.Reply.BulkString(pair.Name)
+		c.Reply.BulkString(pair.Value)
+	}
+	return nil
+}
+
+func configSet(c *command.Call, log *slog.Logger) error {
+	if len(c.Args)%2 != 0 {
+		return command.ErrSyntax
+	}
+	var pairs []config.Pair
+	var ignored []string
+	for i := 2; i < len(c.Args); i += 2 {
+		name := string(c.Args[i])
+		pairs = append(pairs, config.Pair{Name: name, Value: string(c.Args[i+1])})
+		if config.IsIgnored(name) {
+			ignored = append(ignored, name)
+		}
+	}
+	if err := c.Engine.Settings.Set(pairs...); err != nil {
+		return err
+	}
+	if len(ignored) > 0 {
+		log.Warn("CONFIG SET named settings that have no effect in Shoal", "settings", strings.Join(ignored, " "))
+	}
+	c.Reply.OK()
+	return nil
+}

@@ -1,0 +1,56 @@
+package servercmd
+
+import (
+	"slices"
+	"strings"
+
+	"shoal/internal/command"
+)
+
+// headings is Redis's order of the sections. Any others follow them.
+var headings = []string{"Server", "Clients", "Memory", "Persistence", "Stats", "Replication", "CPU", "Cluster", "Keyspace"}
+
+func infoCommand(supplied []command.InfoSection) *command.Spec {
+	order, this := slices.Clone(headings), newInstance()
+	for _, section := range supplied {
+		if !slices.Contains(order, section.Name) {
+			order = append(order, section.Name)
+		}
+	}
+	return &command.Spec{
+		Name: "INFO", Arity: -1, Flags: anyState, Group: command.Server, Categories: command.DangerousCategory,
+		Tips:       []string{"nondeterministic_output", "request_policy:all_shards", "response_policy:special"},
+		Summary:    "Returns the server's state and counts, by section.",
+		Difference: "Has fewer fields, and no Commandstats, Errorstats, Latencystats or Modules section. Adds `shoal_version`.",
+		Run: func(c *command.Call) error {
+			sections := slices.Concat(this.sections(c), supplied)
+			var info command.Info
+			for _, heading := range order {
+				if wanted(c.Args[1:], heading) {
+					writeSection(&info, heading, sections)
+				}
+			}
+			c.Reply.Text(info.String())
+			return nil
+		},
+	}
+}
+
+func wanted(asked [][]byte, heading string) bool {
+	heading = strings.ToUpper(heading)
+	return len(asked) == 0 || slices.ContainsFunc(asked, func(name []byte) bool {
+		return command.Is(name, heading) || command.Is(name, "DEFAULT") || command.Is(name, "ALL") || command.Is(name, "EVERYTHING")
+	})
+}
+
+func writeSection(info *command.Info, heading string, sections []command.InfoSection) {
+	if info.Len() > 0 {
+		info.WriteString("\r\n")
+	}
+	info.WriteString("# " + heading + "\r\n")
+	for _, section := range sections {
+		if section.Name == heading {
+			section.Write(info)
+		}
+	}
+}

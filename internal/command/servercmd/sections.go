@@ -1,0 +1,108 @@
+package servercmd
+
+import (
+	"crypto/rand"
+	"encoding/hex"
+	"fmt"
+	"os"
+	"runtime"
+	"strconv"
+	"syscall"
+	"time"
+
+	"shoal/internal/command"
+	"shoal/internal/version"
+)
+
+// instance is one run of a server.
+type instance struct {
+	id      string
+	started time.Time
+}
+
+func newInstance() instance {
+	var id [20]byte
+	rand.Read(id[:])
+	return instance{hex.EncodeToString(id[:]), time.Now()}
+}
+
+// sections returns the parts of INFO that need only the engine.
+func (i instance) sections(c *command.Call) []command.InfoSection {
+	e := c.Engine
+	return []command.InfoSection{
+		{Name: "Server", Write: func(info *command.Info) { i.writeServer(info, c) }},
+		{Name: "Clients", Write: func(info *command.Info) { writeClients(info, c) }},
+		{Name: "Memory", Write: func(info *command.Info) { writeMemory(info, e.Keyspace.Memory()) }},
+		{Name: "Stats", Write: func(info *command.Info) { writeStats(info, &e.Stats) }},
+		{Name: "CPU", Write: writeCPU},
+		{Name: "Cluster", Write: func(info *command.Info) { info.Flag("cluster_enabled", c.Settings.ClusterEnabled) }},
+		{Name: "Keyspace", Write: func(info *command.Info) {
+			if n := e.Keyspace.Counts(); n.Keys > 0 {
+				info.Text("db0", fmt.Sprintf("keys=%d,expires=%d,avg_ttl=%d", n.Keys, n.Expiring, n.AverageTTL.Milliseconds()))
+			}
+		}},
+	}
+}
+
+func (i instance) writeServer(info *command.Info, c *command.Call) {
+	mode := "standalone"
+	if c.Settings.ClusterEnabled {
+		mode = "cluster"
+	}
+	executable, _ := os.Executable() // left empty where the system cannot tell
+	uptime := time.Since(i.started)
+	info.Text("redis_version", version.Redis)
+	info.Text("server_name", "shoal")
+	info.Text("shoal_version", version.Shoal)
+	info.Text("redis_mode", mode)
+	info.Text("server_mode", mode) // Valkey's name for it
+	info.Text("os", runtime.GOOS+" "+runtime.GOARCH)
+	info.Int("arch_bits", strconv.IntSize)
+	info.Text("go_version", runtime.Version())
+	info.Int("process_id", int64(os.Getpid()))
+	info.Text("run_id", i.id)
+	info.Int("tcp_port", int64(c.Client.Local.Port()))
+	info.Int("server_time_usec", time.Now().UnixMicro())
+	info.Int("uptime_in_seconds", int64(uptime/time.Second))
+	info.Int("uptime_in_days", int64(uptime/(24*time.Hour)))
+	info.Text("executable", executable)
+	info.Text("config_file", c.Engine.Settings.File())
+}
+
+func writeClients(info *command.Info, c *command.Call) {
+	var connected, blocked int64
+	for _, client := range c.Engine.Clients.All() {
+		status := client.Status()
+		if !status.Replica {
+			connected++
+		}
+		if status.Parked && client != c.Client && status.LastCommand != nil && status.LastCommand.Flags&command.Blocking != 0 {
+			blocked++
+		}
+	}
+	info.Int("connected_clients", connected)
+	info.Int("maxclients", int64(c.Settings.MaxClients))
+	info.Int("blocked_clients", blocked)
+}
+
+func writeStats(info *command.Info, stats *command.Stats) {
+	info.Int("total_connections_received", stats.Accepted.Load())
+	info.Int("total_commands_processed", stats.Commands.Load())
+	info.Int("total_net_input_bytes", stats.BytesIn.Load())
+	info.Int("total_net_output_bytes", stats.BytesOut.Load())
+	info.Int("rejected_connections", stats.Rejected.Load())
+	info.Int("expired_keys", stats.Expired.Load())
+	info.Int("keyspace_hits", stats.Hits.Load())
+	info.Int("keyspace_misses", stats.Misses.Load())
+	info.Int("total_error_replies", stats.Errors.Load())
+	info.Int("client_query_buffer_limit_disconnections", stats.InputCutoff.Load())
+	info.Int("client_output_buffer_limit_disconnections", stats.OutputCutoff.Load())
+}
+
+func writeCPU(info *command.Info) {
+	var usage syscall.Rusage
+	if syscall.Getrusage(syscall.RUSAGE_SELF, &usage) == nil {
+		info.Text("used_cpu_sys", fmt.Sprintf("%d.%06d", usage.Stime.Sec, usage.Stime.Usec))
+		info.Text("used_cpu_user", fmt.Sprintf("%d.%06d", usage.Utime.Sec, usage.Utime.Usec))
+	}
+}
