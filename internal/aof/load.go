@@ -18,8 +18,7 @@ import (
 type LoadOptions struct {
 	// Snapshot loads an RDB file, and reads no further than its end.
 	Snapshot func(*bufio.Reader) (replog.Mark, error)
-	// Apply runs one command. MULTI is only ever applied with its EXEC.
-	Apply func(args [][]byte) error
+	Apply    Apply
 	// Truncated allows dropping a last record that is not whole.
 	Truncated bool
 	Progress  *disk.Progress

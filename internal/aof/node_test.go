@@ -7,7 +7,9 @@ import (
 	"fmt"
 	"io"
 	"log/slog"
+	"math"
 	"slices"
+	"strings"
 	"sync"
 	"testing"
 	"time"
@@ -18,6 +20,7 @@ import (
 	"shoal/internal/config"
 	"shoal/internal/disk"
 	"shoal/internal/replog"
+	"shoal/internal/resp"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
@@ -78,16 +81,22 @@ func (n *node) load(truncated bool) (bool, error) {
 			n.pushed = b.Pushed
 			return b.Mark, err
 		},
-		Apply: func(args [][]byte) error {
-			switch name := string(args[0]); {
-			case name == "PUSH" && len(args) == 2:
-				n.pushed = append(n.pushed, string(args[1]))
-			case name != "MULTI" && name != "EXEC":
-				return fmt.Errorf("unknown command %q", name)
-			}
-			return nil
-		},
+		Apply: n.apply,
 	})
+}
+
+func (n *node) apply(commands []byte) (done int, err error) {
+	for parser := (resp.Parser{MaxBulk: math.MaxInt32}); done < len(commands); {
+		args, length, _ := parser.Parse(commands[done:], nil)
+		switch name := strings.ToUpper(string(args[0])); {
+		case name == "PUSH" && len(args) == 2:
+			n.pushed = append(n.pushed, string(args[1]))
+		case name != "MULTI" && name != "EXEC":
+			return done, fmt.Errorf("unknown command %q", name)
+		}
+		done += length
+	}
+	return done, nil
 }
 
 // start loads what is there and appends to it, until the test ends.

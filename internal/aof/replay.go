@@ -2,6 +2,7 @@ package aof
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -14,64 +15,126 @@ import (
 
 const readSize = 256 << 10
 
+// Apply runs whole commands and transactions. After an error, n is where the
+// one at fault starts.
+type Apply func(commands []byte) (n int, err error)
+
 // replay applies the records of one file after another. A record is a command,
 // an annotation or a whole transaction.
 type replay struct {
-	apply func(args [][]byte) error
+	apply Apply
 	// mark is where the data stands, and previous where it stood before the
 	// last change of id.
 	mark, previous replog.Mark
 
 	parser resp.Parser
 	args   [][]byte
+	// buf starts at offset in its file. It has been applied up to applied, holds
+	// whole records up to whole, and sound ones of a transaction up to scanned.
+	buf                     []byte
+	offset                  int64
+	applied, whole, scanned int
+	// annotated says that the open transaction has an annotation inside.
+	annotated bool
 }
 
 // run reads commands that start at the given offset of their file. It returns
 // the offset after the last whole record.
 func (r *replay) run(in io.Reader, offset int64) (int64, error) {
-	r.parser = resp.Parser{MaxBulk: math.MaxUint32}
-	buf := make([]byte, 0, readSize)
-	// buf opens with scanned bytes of a transaction whose EXEC has not come yet.
-	scanned := 0
+	*r = replay{
+		apply: r.apply, mark: r.mark, previous: r.previous,
+		parser: resp.Parser{MaxBulk: math.MaxInt32}, buf: make([]byte, 0, readSize), offset: offset,
+	}
 	for {
-		if len(buf) == cap(buf) {
-			buf = slices.Grow(buf, len(buf))
+		if len(r.buf) == cap(r.buf) {
+			r.buf = slices.Grow(r.buf, len(r.buf))
 		}
-		n, err := in.Read(buf[len(buf):cap(buf)])
+		n, err := in.Read(r.buf[len(r.buf):cap(r.buf)])
 		if n == 0 && errors.Is(err, io.EOF) {
-			return offset, checkTorn(buf[scanned:], offset+int64(scanned))
-		} else if n == 0 && err != nil {
-			return offset, err
+			return r.offset, checkTorn(r.buf[r.scanned:], r.offset+int64(r.scanned))
 		}
-		buf = buf[:len(buf)+n]
-		done := 0
-		for {
-			length, err := r.parse(buf[scanned:])
-			if err != nil {
-				return offset, errorAt(offset+int64(scanned), err)
-			}
-			if length == 0 {
-				break
-			}
-			inTransaction := scanned > done
-			scanned += length
-			switch {
-			case !inTransaction && !r.is("MULTI"):
-				err = r.act(buf[done:scanned])
-			case inTransaction && r.is("EXEC"):
-				err = r.transaction(buf[done:scanned])
-			default:
-				continue
-			}
-			if err != nil {
-				return offset, errorAt(offset+int64(done), err)
-			}
-			done = scanned
+		if r.buf = r.buf[:len(r.buf)+n]; n > 0 {
+			err = r.scan()
 		}
-		if done > 0 {
-			buf, scanned, offset = buf[:copy(buf, buf[done:])], scanned-done, offset+int64(done)
+		if err != nil {
+			return r.offset, err
+		}
+		if done := r.whole; done > 0 {
+			r.buf, r.offset = r.buf[:copy(r.buf, r.buf[done:])], r.offset+int64(done)
+			r.applied, r.whole, r.scanned = 0, 0, r.scanned-done
 		}
 	}
+}
+
+// scan applies every whole record in buf.
+func (r *replay) scan() error {
+	for {
+		length, err := r.parse(r.buf[r.scanned:])
+		if err != nil {
+			return cmp.Or(r.applyWhole(), errorAt(r.offset+int64(r.scanned), err))
+		}
+		if length == 0 {
+			return r.applyWhole()
+		}
+		inTransaction := r.scanned > r.whole
+		r.scanned += length
+		r.annotated = r.annotated || len(r.args) == 0
+		if inTransaction && !r.is("EXEC") || r.is("MULTI") {
+			continue
+		}
+		if r.annotated {
+			if err := r.applyAnnotated(); err != nil {
+				return err
+			}
+		}
+		r.whole = r.scanned
+	}
+}
+
+func (r *replay) applyWhole() error {
+	commands, offset := r.buf[r.applied:r.whole], r.offset+int64(r.applied)
+	r.applied = r.whole
+	return r.applyAt(commands, offset)
+}
+
+func (r *replay) applyAt(commands []byte, offset int64) error {
+	r.mark.Offset += int64(len(commands))
+	if n, err := r.apply(commands); err != nil {
+		return errorAt(offset+int64(n), err)
+	}
+	return nil
+}
+
+// applyAnnotated takes the record that has just been scanned: an annotation, or
+// a transaction with some inside, as Redis's timestamps can be.
+func (r *replay) applyAnnotated() error {
+	if err := r.applyWhole(); err != nil {
+		return err
+	}
+	var commands []byte
+	offset := r.offset + int64(r.whole)
+	for record := r.buf[r.whole:r.scanned]; len(record) > 0; {
+		length, _ := r.parse(record) // It has been parsed before.
+		if len(r.args) > 0 {
+			commands = append(commands, record[:length]...)
+		} else if err := r.annotation(record[:length]); err != nil {
+			return errorAt(offset, err)
+		}
+		record = record[length:]
+	}
+	r.applied, r.annotated = r.scanned, false
+	return r.applyAt(commands, offset)
+}
+
+func (r *replay) annotation(line []byte) error {
+	mark, ok, err := parseMark(line)
+	if ok {
+		if mark.ID != r.mark.ID {
+			r.previous = r.mark
+		}
+		r.mark = mark
+	}
+	return err
 }
 
 func errorAt(offset int64, err error) error { return fmt.Errorf("at offset %d: %w", offset, err) }
@@ -98,34 +161,7 @@ func (r *replay) parse(buf []byte) (length int, err error) {
 }
 
 func (r *replay) is(name string) bool {
-	return len(r.args) == 1 && bytes.EqualFold(r.args[0], []byte(name))
-}
-
-// act carries out what parse has just read from raw.
-func (r *replay) act(raw []byte) error {
-	if len(r.args) > 0 {
-		r.mark.Offset += int64(len(raw))
-		return r.apply(r.args)
-	}
-	mark, ok, err := parseMark(raw)
-	if ok {
-		if mark.ID != r.mark.ID {
-			r.previous = r.mark
-		}
-		r.mark = mark
-	}
-	return err
-}
-
-func (r *replay) transaction(raw []byte) error {
-	for len(raw) > 0 {
-		length, _ := r.parse(raw) // It has been parsed before.
-		if err := r.act(raw[:length]); err != nil {
-			return err
-		}
-		raw = raw[length:]
-	}
-	return nil
+	return len(r.args) > 0 && len(r.args[0]) == len(name) && bytes.EqualFold(r.args[0], []byte(name))
 }
 
 // checkTorn tells a command that was cut short from one with a damaged length,
@@ -138,7 +174,7 @@ func checkTorn(tail []byte, offset int64) error {
 		if i < 0 {
 			break
 		}
-		parser, last := resp.Parser{MaxBulk: math.MaxUint32}, tail[i+2:]
+		parser, last := resp.Parser{MaxBulk: math.MaxInt32}, tail[i+2:]
 		if args, length, _ := parser.Parse(last, nil); length == len(last) && len(args) > 0 {
 			return errorAt(offset, errors.New("a command runs past the end of the file, and over the commands after it"))
 		}

@@ -36,7 +36,7 @@ type Options struct {
 	Changes func() int64
 	// Replay returns a function that runs the commands of one append-only file,
 	// without logging them.
-	Replay func() func(args [][]byte) error
+	Replay func() aof.Apply
 }
 
 // Engine keeps a node's data on disk. It is safe for concurrent use.

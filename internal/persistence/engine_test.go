@@ -15,6 +15,7 @@ import (
 	"go.uber.org/goleak"
 
 	"shoal/internal/admission"
+	"shoal/internal/aof"
 	"shoal/internal/config"
 	"shoal/internal/disk/crashfs"
 	"shoal/internal/replog"
@@ -49,12 +50,7 @@ func start(t *testing.T, fsys *crashfs.FS, args ...string) *node {
 	n.Engine = New(Options{
 		FS: fsys, Settings: settings, Keys: storage.New(), Log: replog.NewLog(), Gate: &replog.Gate{}, Control: admission.New(),
 		Logger: slog.New(slog.DiscardHandler), Changes: n.changes.Load,
-		Replay: func() func([][]byte) error {
-			return func(args [][]byte) error {
-				n.Keys.Load([]storage.Record{{Key: args[1], Value: value.Value{Bytes: args[2]}}})
-				return nil
-			}
-		},
+		Replay: func() aof.Apply { return n.apply },
 	})
 	t.Cleanup(func() { _, _ = n.Close(), n.Keys.Close() })
 	must(t, n.Load(t.Context()))
@@ -83,13 +79,25 @@ func (n *node) flush() {
 	tx.Flush()
 }
 
-func (n *node) field(name string) (text string) {
-	n.Info(func(field string, v any) {
-		if field == name {
-			text = fmt.Sprint(v)
-		}
-	})
-	return text
+func (n *node) apply(commands []byte) (done int, err error) {
+	for parser := (resp.Parser{MaxBulk: 100}); done < len(commands); {
+		args, length, _ := parser.Parse(commands[done:], nil)
+		n.Keys.Load([]storage.Record{{Key: args[1], Value: value.Value{Bytes: args[2]}}})
+		done += length
+	}
+	return done, nil
+}
+
+type fields map[string]string
+
+func (f fields) Text(name, text string)     { f[name] = text }
+func (f fields) Int(name string, n int64)   { f[name] = fmt.Sprint(n) }
+func (f fields) Flag(name string, yes bool) { f[name] = fmt.Sprint(yes) }
+
+func (n *node) field(name string) string {
+	all := fields{}
+	n.Info(all)
+	return all[name]
 }
 
 func (n *node) await(name, want string) {

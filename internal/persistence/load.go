@@ -84,7 +84,7 @@ func markOf(s rdb.Summary) replog.Mark {
 	return replog.Mark(s.Origin)
 }
 
-// watchLoad runs load, and shows its progress in the log and in Status.
+// watchLoad runs load, and shows its progress in the log and in Info.
 func (e *Engine) watchLoad(load func(*loading) error) error {
 	l := &loading{started: time.Now()}
 	e.loading.Store(l)

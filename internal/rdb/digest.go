@@ -43,13 +43,6 @@ func (d *Digest) addValue(v value.Value) {
 	}
 }
 
-// DigestValue returns the digest of one value.
-func DigestValue(v value.Value) Digest {
-	var d Digest
-	d.addValue(v)
-	return d
-}
-
 // DigestAll returns the digest of the keyspace, with the keys that are past
 // their time. tx must hold every slot.
 func DigestAll(tx *storage.Tx) Digest {
@@ -67,4 +60,14 @@ func DigestAll(tx *storage.Tx) Digest {
 		all.xor(d[:])
 	})
 	return all
+}
+
+// DigestKey returns the digest of a key's value, even past its time, or zero if
+// there is none. tx must hold its slot.
+func DigestKey(tx *storage.Tx, key []byte) (d Digest) {
+	defer keepExpired(tx)()
+	if v, found := tx.Peek(key); found {
+		d.addValue(v)
+	}
+	return d
 }

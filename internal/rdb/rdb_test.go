@@ -47,6 +47,11 @@ func digest(keys *storage.Keyspace) Digest {
 	return DigestAll(tx)
 }
 
+func digestValue(v value.Value) (d Digest) {
+	d.addValue(v)
+	return d
+}
+
 func saved(tb testing.TB, keys *storage.Keyspace, o SaveOptions) []byte {
 	snapshot := must(keys.Snapshot(tb.Context(), nil))
 	defer snapshot.Close()
@@ -73,7 +78,7 @@ func TestSamples(t *testing.T) {
 				v.ExpireAt = 0
 				back, err := ReadPayload(AppendPayload(nil, v, true), keys.Heap(key), defaults)
 				defer free(back)
-				if err != nil || DigestValue(back) != DigestValue(v) {
+				if err != nil || digestValue(back) != digestValue(v) {
 					t.Errorf("the payload of %q came back changed: %v", key, err)
 				}
 			})
@@ -254,7 +259,7 @@ func FuzzPayload(f *testing.F) {
 		defer free(v)
 		back := must(ReadPayload(AppendPayload(nil, v, true), keys.Heap(nil), defaults))
 		defer free(back)
-		if DigestValue(back) != DigestValue(v) {
+		if digestValue(back) != digestValue(v) {
 			t.Fatal("the value changed")
 		}
 	})

@@ -44,10 +44,14 @@ func SaveLocked(ctx context.Context, w io.Writer, tx *storage.Tx, counts storage
 
 // visitAll includes the keys that are past their time.
 func visitAll(tx *storage.Tx, visit func(key []byte, v value.Value)) {
-	expiry := tx.Expiry
-	tx.Expiry = storage.Keep
+	defer keepExpired(tx)()
 	tx.Scan(0, math.MaxInt, visit)
-	tx.Expiry = expiry
+}
+
+func keepExpired(tx *storage.Tx) (undo func()) {
+	before := tx.Expiry
+	tx.Expiry = storage.Keep
+	return func() { tx.Expiry = before }
 }
 
 func save(ctx context.Context, w io.Writer, counts storage.Counts, each func(func(storage.Record) error) error, o SaveOptions) error {

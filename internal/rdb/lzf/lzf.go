@@ -116,7 +116,7 @@ func (c *Compressor) Append(dst, src []byte) []byte {
 		}
 		if length < minMatch {
 			// Stride faster through data that does not repeat.
-			at += 1 + (at-pending)>>6
+			at += 1 + min((at-pending)>>4, 30)
 			continue
 		}
 		dst = appendMatch(appendLiterals(dst, src[pending:at]), length-2, at-from-1)

@@ -1,0 +1,136 @@
+// Package debugcmd has DEBUG, whose subcommands serve tests and the comparison
+// of servers. It may import command and the packages below it.
+package debugcmd
+
+import (
+	"math"
+	"strconv"
+	"time"
+
+	"shoal/internal/command"
+	"shoal/internal/config"
+	"shoal/internal/persistence"
+	"shoal/internal/rdb"
+)
+
+const errNotAllowed command.Error = `ERR DEBUG command not allowed. If the enable-debug-command option is set to "local", ` +
+	"you can run it from a local connection, otherwise you need to set this option in the configuration file, and then restart the server."
+
+// Commands returns the family.
+func Commands(files *persistence.Engine) []*command.Spec {
+	const admin = command.Admin | command.NoScript | command.Stale
+	debug := &command.Spec{
+		Name: "DEBUG", Arity: -2, Flags: admin | command.Loading, Group: command.Server,
+		Summary:    "Serves tests. It needs enable-debug-command.",
+		Difference: "Has only the subcommands that DEBUG HELP lists.",
+	}
+	debug.Subcommands = []*command.Spec{{
+		Name: "DIGEST", Arity: 2, Flags: command.WholeKeyspace | command.Loading,
+		Summary: "Returns a digest of all the data, the same as Redis and Valkey give.",
+		Run: func(c *command.Call) error {
+			c.Reply.Status(rdb.DigestAll(c.Keys).String())
+			return nil
+		},
+	}, {
+		Name: "DIGEST-VALUE", Arity: -2, Flags: command.WholeKeyspace | command.Loading,
+		Summary: "Returns a digest of the value of each key.",
+		Run:     digestValues,
+	}, {
+		Name: "RELOAD", Arity: -2, Flags: command.WholeKeyspace,
+		Summary: "Saves a snapshot and loads it again. NOSAVE and NOFLUSH leave out a step.",
+		Run:     func(c *command.Call) error { return reload(c, files) },
+	}, {
+		Name: "LOADAOF", Arity: 2, Flags: command.OffLoop | command.NoMulti,
+		Summary:    "Empties the keyspace and loads the append-only file.",
+		Difference: "Runs only on a master, and other clients get LOADING meanwhile.",
+		Run:        func(c *command.Call) error { return replyOK(c, files.ReloadFile()) },
+	}, {
+		Name: "SET-ACTIVE-EXPIRE", Arity: 3, Flags: command.Loading,
+		Summary: "With 0, leaves expired keys until a command meets them. 1 undoes that.",
+		Run: func(c *command.Call) error {
+			n, err := c.Int(2)
+			if err == nil {
+				c.Engine.SetSweeping(n != 0)
+			}
+			return replyOK(c, err)
+		},
+	}, {
+		Name: "SLEEP", Arity: 3, Flags: command.WholeKeyspace | command.Loading,
+		Summary:    "Holds every key for so many seconds.",
+		Difference: "Commands that use no key, such as PING, still answer.",
+		Run:        sleep,
+	}, {
+		Name: "HELP", Arity: 2, Flags: command.Loading,
+		Summary: "Lists the subcommands.",
+		Run:     help,
+	}}
+	for _, sub := range debug.Subcommands {
+		sub.Flags |= admin
+		sub.Run = guarded(sub.Run)
+	}
+	return []*command.Spec{debug}
+}
+
+func guarded(run func(*command.Call) error) func(*command.Call) error {
+	return func(c *command.Call) error {
+		access := c.Settings.EnableDebugCommand
+		if access == config.AccessAll || access == config.AccessLocal && c.Client.Remote.Addr().IsLoopback() {
+			return run(c)
+		}
+		return errNotAllowed
+	}
+}
+
+func replyOK(c *command.Call, err error) error {
+	if err == nil {
+		c.Reply.OK()
+	}
+	return err
+}
+
+func digestValues(c *command.Call) error {
+	c.Reply.Array(len(c.Args) - 2)
+	for _, key := range c.Args[2:] {
+		c.Reply.Status(rdb.DigestKey(c.Keys, key).String())
+	}
+	return nil
+}
+
+func reload(c *command.Call, files *persistence.Engine) error {
+	var r persistence.Reload
+	for i := 2; i < len(c.Args); i++ {
+		switch {
+		case c.Is(i, "NOSAVE"):
+			r.NoSave = true
+		case c.Is(i, "NOFLUSH"):
+			r.NoFlush = true
+		case c.Is(i, "MERGE"): // A loaded key always replaces one that is there.
+		default:
+			return command.Error("ERR DEBUG RELOAD only supports the MERGE, NOFLUSH and NOSAVE options.")
+		}
+	}
+	return replyOK(c, files.ReloadSnapshot(c.Keys, r))
+}
+
+func sleep(c *command.Call) error {
+	seconds, err := strconv.ParseFloat(string(c.Args[2]), 64)
+	if err != nil || math.IsNaN(seconds) {
+		return command.ErrNotFloat
+	}
+	select {
+	case <-time.After(time.Duration(max(0, min(seconds, math.MaxInt32)) * float64(time.Second))):
+	case <-c.Context().Done():
+	}
+	return replyOK(c, nil)
+}
+
+func help(c *command.Call) error {
+	subcommands := c.Engine.Table().Command(c.Args[0]).Subcommands
+	c.Reply.Array(1 + 2*len(subcommands))
+	c.Reply.Status("DEBUG <subcommand> [<arg> ...]. Subcommands are:")
+	for _, sub := range subcommands {
+		c.Reply.Status(sub.Name)
+		c.Reply.Status("    " + sub.Summary)
+	}
+	return nil
+}

@@ -1,0 +1,142 @@
+// Package dumpcmd has the commands that carry single keys between servers:
+// DUMP, RESTORE and MIGRATE. It may import command and the packages below it.
+package dumpcmd
+
+import (
+	"errors"
+	"math"
+	"strconv"
+	"time"
+
+	"shoal/internal/command"
+	"shoal/internal/rdb"
+)
+
+// Commands returns the family. MIGRATE keeps its connections in links.
+func Commands(links *Links) []*command.Spec {
+	const dangerous = command.KeyspaceCategory | command.DangerousCategory
+	return []*command.Spec{{
+		Name: "DUMP", Arity: 2, Flags: command.ReadOnly, Keys: command.FirstKey(command.RO | command.Reads),
+		Group: command.Generic, Categories: command.KeyspaceCategory, Tips: []string{"nondeterministic_output"},
+		Summary: "Returns a key's value in the form that RESTORE takes.",
+		Run:     dump,
+	}, {
+		Name: "RESTORE", Arity: -4, Flags: command.Write | command.DenyOOM, Keys: command.FirstKey(command.OW | command.Updates),
+		Group: command.Generic, Categories: dangerous,
+		Summary:    "Creates a key from what DUMP returned.",
+		Difference: "Takes the payloads of both Redis and Valkey. FREQ is checked and not kept.",
+		Run:        restore,
+	}, {
+		Name: "RESTORE-ASKING", Arity: -4, Flags: command.Write | command.DenyOOM | command.Asking, Keys: command.FirstKey(command.OW | command.Updates),
+		Group: command.Server, Categories: dangerous,
+		Summary: "Is RESTORE, also in a slot that is being imported.",
+		Run:     restore,
+	}, {
+		Name: "MIGRATE", Arity: -6, Flags: command.Write | command.OffLoop | command.MovesKeys,
+		Keys: []command.KeySpec{
+			command.Key(keyIndex, command.RW|command.Reads|command.Deletes),
+			{Access: command.RW | command.Reads | command.Deletes | command.Incomplete, Keyword: "KEYS", Index: -2, Last: -1},
+		},
+		FindKeys: migratedKeys,
+		Group:    command.Generic, Categories: dangerous, Tips: []string{"nondeterministic_output"},
+		Summary:    "Moves keys to another server.",
+		Difference: "Holds up only the commands on the slots of its keys.",
+		Run:        links.migrate,
+	}}
+}
+
+func dump(c *command.Call) error {
+	if v, found := c.Keys.Get(c.Args[1]); found {
+		c.Reply.Bulk(rdb.AppendPayload(nil, v, c.Settings.RDBCompression))
+	} else {
+		c.Reply.Null()
+	}
+	return nil
+}
+
+type restoreOptions struct {
+	replace, absolute bool
+	// These are negative unless given.
+	idleSeconds, frequency int64
+}
+
+func parseRestore(c *command.Call) (o restoreOptions, err error) {
+	o.idleSeconds, o.frequency = -1, -1
+	for i := 4; i < len(c.Args) && err == nil; i++ {
+		switch more := i+1 < len(c.Args); {
+		case c.Is(i, "REPLACE"):
+			o.replace = true
+		case c.Is(i, "ABSTTL"):
+			o.absolute = true
+		case c.Is(i, "IDLETIME") && more && o.frequency < 0:
+			i++
+			if o.idleSeconds, err = c.Int(i); o.idleSeconds < 0 {
+				err = command.Error("ERR Invalid IDLETIME value, must be >= 0")
+			}
+		case c.Is(i, "FREQ") && more && o.idleSeconds < 0:
+			i++
+			if o.frequency, err = c.Int(i); o.frequency < 0 || o.frequency > math.MaxUint8 {
+				err = command.Error("ERR Invalid FREQ value, must be >= 0 and <= 255")
+			}
+		default:
+			err = command.ErrSyntax
+		}
+	}
+	return o, err
+}
+
+func restore(c *command.Call) error {
+	key, payload := c.Args[1], c.Args[3]
+	o, err := parseRestore(c)
+	if err != nil {
+		return err
+	}
+	if _, found := c.Keys.Peek(key); found && !o.replace {
+		return command.Error("BUSYKEY Target key name already exists.")
+	}
+	expireAt, err := restoredExpiry(c, o)
+	if err != nil {
+		return err
+	}
+	v, err := rdb.ReadPayload(payload, c.Keys.Heap(key), c.Settings)
+	switch {
+	case errors.Is(err, rdb.ErrFooter):
+		return command.Error("ERR DUMP payload version or checksum are wrong")
+	case errors.Is(err, rdb.ErrUnsupported):
+		return command.Error("ERR Bad data format: " + errors.Unwrap(err).Error())
+	case err != nil:
+		return command.Error("ERR Bad data format")
+	}
+
+	if v.ExpireAt = expireAt; expireAt != 0 && expireAt < c.Keys.Now && !c.Replaying() {
+		if v.Object != nil {
+			v.Object.Free()
+		}
+		if c.Keys.Delete(key) {
+			c.LogCommand("DEL", key)
+		}
+	} else {
+		c.Keys.Put(key, v)
+		if o.idleSeconds >= 0 {
+			c.Keys.SetIdle(key, time.Duration(min(o.idleSeconds, math.MaxInt32))*time.Second)
+		}
+		c.LogCommand("RESTORE", key, strconv.AppendInt(nil, expireAt, 10), payload, []byte("REPLACE"), []byte("ABSTTL"))
+	}
+	c.Reply.OK()
+	return nil
+}
+
+func restoredExpiry(c *command.Call, o restoreOptions) (int64, error) {
+	ttl, err := c.Int(2)
+	switch {
+	case err != nil:
+		return 0, err
+	case ttl < 0:
+		return 0, command.Error("ERR Invalid TTL value, must be >= 0")
+	case ttl == 0 || o.absolute:
+		return ttl, nil
+	case ttl > math.MaxInt64-c.Keys.Now:
+		return 0, command.Error("ERR invalid expire time in 'restore' command")
+	}
+	return c.Keys.Now + ttl, nil
+}
