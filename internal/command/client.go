@@ -59,8 +59,9 @@ type Status struct {
 type Labels struct {
 	Name, LibName, LibVersion string
 	NoEvict, NoTouch          bool
-	// Replica is set once the client follows the log.
-	Replica bool
+	// Replica is set once the client follows the log, and Master on the link
+	// that this node follows.
+	Replica, Master bool
 }
 
 // Status is safe on any goroutine.

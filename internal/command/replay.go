@@ -13,6 +13,10 @@ import (
 // replayBatch is how many commands have their keys prefetched together.
 const replayBatch = 32
 
+// ErrDiverged means that a logged command failed here, so the data is not what
+// the log's writer had, and part of a transaction may have run.
+var ErrDiverged = errors.New("a logged command failed")
+
 // Replayer runs a log, from a master or a file, on one goroutine. Nothing is
 // refused or redirected, and no key counts as expired.
 type Replayer struct {
@@ -25,14 +29,13 @@ type Replayer struct {
 	batch  []Request
 	// open is how much of a transaction that is not whole yet has been read.
 	open     int
-	database string
 	ackAsked bool
 }
 
 // NewReplayer returns a Replayer. With relay set, it appends what it runs to this
 // node's log, byte for byte, as a replica must.
 func (e *Engine) NewReplayer(relay bool) *Replayer {
-	return &Replayer{worker: e.NewWorker(), relay: relay, parser: resp.Parser{MaxBulk: math.MaxInt32}, database: "0"}
+	return &Replayer{worker: e.NewWorker(), relay: relay, parser: resp.Parser{MaxBulk: math.MaxInt32}}
 }
 
 // AckAsked reports whether REPLCONF GETACK came since the last call.
@@ -70,7 +73,7 @@ func (r *Replayer) commands(p []byte) (n int, err error) {
 	var parseErr error
 	for at := 0; len(r.batch) < replayBatch; {
 		var request Request
-		if request, parseErr = r.parse(&r.parser, p[at:]); request.Raw == nil {
+		if request, parseErr = r.parse(p[at:]); request.Raw == nil {
 			break
 		}
 		if Is(request.Args[0], "MULTI") {
@@ -94,7 +97,7 @@ func (r *Replayer) commands(p []byte) (n int, err error) {
 func (r *Replayer) transaction(p []byte) (n int, err error) {
 	for whole := false; !whole; {
 		r.args = r.args[:0]
-		request, err := r.parse(&r.parser, p[r.open:])
+		request, err := r.parse(p[r.open:])
 		if request.Raw == nil {
 			return 0, err
 		}
@@ -104,7 +107,7 @@ func (r *Replayer) transaction(p []byte) (n int, err error) {
 	n, r.open = r.open, 0
 	r.args, r.batch = r.args[:0], r.batch[:0]
 	for at := 0; at < n; {
-		request, _ := r.parse(&r.parser, p[at:n]) // it has been parsed once
+		request, _ := r.parse(p[at:n]) // it has been parsed once
 		at += len(request.Raw)
 		r.batch = append(r.batch, request)
 	}
@@ -118,9 +121,9 @@ func (r *Replayer) transaction(p []byte) (n int, err error) {
 
 // parse returns the request at the start of p, without Raw if it is not whole.
 // A blank one, which masters send to keep a link alive, reads as PING.
-func (r *Replayer) parse(parser *resp.Parser, p []byte) (Request, error) {
+func (r *Replayer) parse(p []byte) (Request, error) {
 	before := len(r.args)
-	args, length, err := parser.Parse(p, r.args)
+	args, length, err := r.parser.Parse(p, r.args)
 	if length == 0 {
 		return Request{}, err
 	}
@@ -156,7 +159,7 @@ func (r *Replayer) run(requests []Request, raw []byte) error {
 			continue
 		}
 		if err = w.invoke(&requests[i]); err != nil {
-			err = fmt.Errorf("%.40q: %w", requests[i].Args[0], err)
+			err = fmt.Errorf("%w: %.40q: %w", ErrDiverged, requests[i].Args[0], err)
 		}
 	}
 	if r.relay && err == nil {
@@ -174,14 +177,13 @@ func (r *Replayer) run(requests []Request, raw []byte) error {
 func (r *Replayer) screen(request *Request) (skip bool, err error) {
 	args := request.Args
 	if request.err == nil && request.spec.Flags&(Write|MayWrite) != 0 {
-		if r.database != "0" && !Is(args[0], "FLUSHALL") {
-			return false, fmt.Errorf("it is meant for database %.20q, and Shoal has only database 0", r.database)
-		}
 		return false, nil
 	}
 	switch name := string(bytes.ToUpper(clip(args[0], maxQuoted))); {
 	case name == "SELECT" && len(args) == 2:
-		r.database = string(args[1])
+		if string(args[1]) != "0" {
+			return false, fmt.Errorf("it selects database %.20s, and Shoal has only database 0", args[1])
+		}
 	case name == "REPLCONF":
 		r.ackAsked = r.ackAsked || len(args) > 1 && Is(args[1], "GETACK")
 	case name == "PING", name == "PUBLISH", name == "SPUBLISH":
