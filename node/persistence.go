@@ -1,5 +1,48 @@
 package node
 
-type persistenceParts struct{}
+import (
+	"context"
+	"slices"
 
-func (a *assembly) wirePersistence() error { return nil }
+	"shoal/internal/aof"
+	"shoal/internal/command"
+	"shoal/internal/command/debugcmd"
+	"shoal/internal/command/dumpcmd"
+	"shoal/internal/command/savecmd"
+	"shoal/internal/disk"
+	"shoal/internal/persistence"
+)
+
+type persistenceParts struct {
+	persistence *persistence.Engine
+}
+
+func (a *assembly) wirePersistence() error {
+	lock, err := persistence.Lock(a.Settings.Current().Dir)
+	if err != nil {
+		return err
+	}
+	a.persistence = persistence.New(persistence.Options{
+		FS: disk.OS{}, Settings: a.Settings, Keys: a.Keyspace, Log: a.Log, Gate: a.Gate, Control: a.Control, Logger: a.logger,
+		Changes: a.engine.Changes,
+		Replay:  func() aof.Apply { return a.engine.NewReplayer(false).Apply },
+	})
+	links := new(dumpcmd.Links)
+	a.stops = append(a.stops, lock.Close, a.persistence.Close, links.Close)
+
+	loading, stopLoading := context.WithCancel(context.Background())
+	a.Control.SetLoading(true)
+	a.starts = append(a.starts, func() error {
+		defer stopLoading()
+		err := a.persistence.Load(loading)
+		a.Control.SetLoading(err != nil)
+		return err
+	})
+	shutdown := func() {
+		stopLoading()
+		a.requestStop()
+	}
+	a.commands = slices.Concat(a.commands, dumpcmd.Commands(links), savecmd.Commands(a.persistence, shutdown), debugcmd.Commands(a.persistence))
+	a.sections = append(a.sections, command.InfoSection{Name: "Persistence", Write: func(info *command.Info) { a.persistence.Info(info) }})
+	return nil
+}

@@ -28,6 +28,7 @@ type suite struct {
 // The first suite is the default.
 var suites = []suite{
 	{"strings", "GET and SET per second of server CPU time, and memory a key", stringsSuite},
+	{"persistence", "memory and latency during BGSAVE, and loading", persistenceSuite},
 }
 
 func main() {

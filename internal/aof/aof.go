@@ -13,6 +13,7 @@ import (
 	"sync/atomic"
 
 	"shoal/internal/admission"
+	"shoal/internal/broadcast"
 	"shoal/internal/config"
 	"shoal/internal/disk"
 	"shoal/internal/replog"
@@ -63,7 +64,7 @@ type File struct {
 	promiseMu sync.Mutex
 	fsync     atomic.Pointer[config.FsyncPolicy]
 
-	changed atomic.Pointer[chan struct{}] // nil while nobody waits
+	changed broadcast.Signal
 }
 
 // New returns a File that is not appending yet. It touches nothing on disk.
@@ -127,22 +128,7 @@ func (f *File) Progress() (stored, synced replog.Position, on bool) {
 
 // Changed returns a channel that is closed at the next change of Progress. Take
 // it before reading that.
-func (f *File) Changed() <-chan struct{} {
-	for {
-		if c := f.changed.Load(); c != nil {
-			return *c
-		}
-		if c := make(chan struct{}); f.changed.CompareAndSwap(nil, &c) {
-			return c
-		}
-	}
-}
-
-func (f *File) announce() {
-	if c := f.changed.Swap(nil); c != nil {
-		close(*c)
-	}
-}
+func (f *File) Changed() <-chan struct{} { return f.changed.Next() }
 
 // Status describes a File.
 type Status struct {
@@ -199,7 +185,7 @@ func (f *File) Stop() error {
 	f.current.Store(nil)
 	a.close()
 	f.refuseWrites(nil)
-	f.announce()
+	f.changed.Fire()
 	return nil
 }
 

@@ -159,7 +159,7 @@ func (a *appender) release(p replog.Position) {
 	if a.stored.Store(int64(p)); a.hold != nil {
 		a.hold.Advance(p)
 	}
-	a.owner.announce()
+	a.owner.changed.Fire()
 }
 
 // switchAt sends the log from p on to next. p must be the log's end.

@@ -188,6 +188,6 @@ func (f *File) activate(a *appender) error {
 		broken.close()
 	}
 	a.engage()
-	f.announce()
+	f.changed.Fire()
 	return f.promise(a, f.Fsync() == config.FsyncAlways)
 }

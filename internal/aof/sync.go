@@ -59,7 +59,7 @@ func (a *appender) sync(force bool) error {
 	if int64(upTo) > a.synced.Load() {
 		a.synced.Store(int64(upTo))
 		a.release(upTo)
-		a.owner.announce()
+		a.owner.changed.Fire()
 	}
 	if switching {
 		a.switchFiles()

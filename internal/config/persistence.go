@@ -45,17 +45,17 @@ type SaveRule struct {
 func persistenceSettings() []setting {
 	return []setting{
 		{
-			name: "save", effect: ignored, initial: "3600 1 300 100 60 10000",
+			name: "save", effect: works, initial: "3600 1 300 100 60 10000",
 			value: saveRules(func(s *Settings) *[]SaveRule { return &s.Save }),
 			doc:   "Takes a snapshot after so many seconds with so many changes. Empty means never.",
 		},
 		{
-			name: "dbfilename", effect: ignored, change: protected, initial: "dump.rdb",
+			name: "dbfilename", effect: works, change: protected, initial: "dump.rdb",
 			value: fileName(func(s *Settings) *string { return &s.DBFilename }),
 			doc:   "The snapshot's file.",
 		},
 		{
-			name: "rdbcompression", effect: ignored, initial: "yes",
+			name: "rdbcompression", effect: works, initial: "yes",
 			value: boolean(func(s *Settings) *bool { return &s.RDBCompression }),
 			doc:   "Compresses strings in snapshots.",
 		},
@@ -65,42 +65,42 @@ func persistenceSettings() []setting {
 			doc:   "Ends snapshots with a checksum.",
 		},
 		{
-			name: "stop-writes-on-bgsave-error", effect: ignored, initial: "yes",
+			name: "stop-writes-on-bgsave-error", effect: works, initial: "yes",
 			value: boolean(func(s *Settings) *bool { return &s.StopWritesOnBgsaveError }),
 			doc:   "Refuses writes while the last snapshot has failed.",
 		},
 		{
-			name: "appendonly", effect: ignored, initial: "yes",
+			name: "appendonly", effect: works, initial: "yes",
 			value: boolean(func(s *Settings) *bool { return &s.AppendOnly }),
 			doc:   "Writes every change to the append-only file before its reply.",
 		},
 		{
-			name: "appendfsync", effect: ignored, initial: "everysec",
+			name: "appendfsync", effect: works, initial: "everysec",
 			value: oneOf(func(s *Settings) *FsyncPolicy { return &s.AppendFsync }, FsyncEverySec, FsyncAlways, FsyncNo),
 			doc:   "When the append-only file is forced to disk.",
 		},
 		{
-			name: "appendfilename", effect: ignored, change: atStart, initial: "appendonly.aof",
+			name: "appendfilename", effect: works, change: atStart, initial: "appendonly.aof",
 			value: fileName(func(s *Settings) *string { return &s.AppendFilename }),
 			doc:   "The start of the names of the append-only files.",
 		},
 		{
-			name: "appenddirname", effect: ignored, change: atStart, initial: "appendonlydir",
+			name: "appenddirname", effect: works, change: atStart, initial: "appendonlydir",
 			value: fileName(func(s *Settings) *string { return &s.AppendDirname }),
 			doc:   "The directory of the append-only files.",
 		},
 		{
-			name: "auto-aof-rewrite-percentage", effect: ignored, initial: "100",
+			name: "auto-aof-rewrite-percentage", effect: works, initial: "100",
 			value: integer(func(s *Settings) *int { return &s.AutoAOFRewritePercentage }, 0, math.MaxInt32),
 			doc:   "Rewrites the append-only file once it has grown by this much. 0 means never.",
 		},
 		{
-			name: "auto-aof-rewrite-min-size", effect: ignored, initial: "64mb",
+			name: "auto-aof-rewrite-min-size", effect: works, initial: "64mb",
 			value: memory(func(s *Settings) *int64 { return &s.AutoAOFRewriteMinSize }, 0, math.MaxInt64),
 			doc:   "The size below which the file is not rewritten.",
 		},
 		{
-			name: "aof-load-truncated", effect: ignored, initial: "yes",
+			name: "aof-load-truncated", effect: works, initial: "yes",
 			value: boolean(func(s *Settings) *bool { return &s.AOFLoadTruncated }),
 			doc:   "Starts from an append-only file whose last record is torn.",
 		},

@@ -59,10 +59,6 @@ func Commands(files *persistence.Engine) []*command.Spec {
 		Summary:    "Holds every key for so many seconds.",
 		Difference: "Commands that use no key, such as PING, still answer.",
 		Run:        sleep,
-	}, {
-		Name: "HELP", Arity: 2, Flags: command.Loading,
-		Summary: "Lists the subcommands.",
-		Run:     help,
 	}}
 	for _, sub := range debug.Subcommands {
 		sub.Flags |= admin
@@ -122,15 +118,4 @@ func sleep(c *command.Call) error {
 	case <-c.Context().Done():
 	}
 	return replyOK(c, nil)
-}
-
-func help(c *command.Call) error {
-	subcommands := c.Engine.Table().Command(c.Args[0]).Subcommands
-	c.Reply.Array(1 + 2*len(subcommands))
-	c.Reply.Status("DEBUG <subcommand> [<arg> ...]. Subcommands are:")
-	for _, sub := range subcommands {
-		c.Reply.Status(sub.Name)
-		c.Reply.Status("    " + sub.Summary)
-	}
-	return nil
 }

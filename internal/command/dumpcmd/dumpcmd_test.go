@@ -27,7 +27,7 @@ type source struct {
 
 func newSource(t *testing.T, keys ...string) source {
 	links := new(Links)
-	t.Cleanup(links.Close)
+	t.Cleanup(func() { _ = links.Close() })
 	engine := commandtest.NewEngine(t, Commands(links)...)
 	s := source{commandtest.NewClient(engine), t, engine}
 	for _, key := range keys {

@@ -139,12 +139,13 @@ func (l *Links) keep(used *link) {
 }
 
 // Close closes the connections. No MIGRATE may be running.
-func (l *Links) Close() {
+func (l *Links) Close() (err error) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	for _, idle := range l.idle {
 		idle.expiry.Stop()
-		idle.close()
+		err = errors.Join(err, idle.conn.Close())
 	}
 	l.idle = nil
+	return err
 }
