@@ -183,14 +183,14 @@ func (w *Worker) attempt(c *Client, r *Request, out *resp.Writer, mayWait bool) 
 
 // execute runs an admitted request under its locks, and logs what it did.
 func (w *Worker) execute(c *Client, r *Request, out *resp.Writer) outcome {
-	asked := c.asking && c.transaction == nil
-	w.call.Client, w.call.Reply = c, out
+	asked := c.asking
+	c.asking, w.call.Client, w.call.Reply = false, c, out
 	result := finished
 	if err := w.invoke(r); err != nil && errors.Is(err, errBlocked) {
+		c.asking = asked
 		result = w.suspend(c, r)
-	}
-	if asked && result == finished {
-		c.asking = false
+	} else if c.transaction != nil {
+		c.asking = asked // ASKING before MULTI covers the transaction
 	}
 	if end, wrote := w.effects.commit(w.engine.Log); wrote {
 		w.tx.SetWritten(end)
