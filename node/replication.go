@@ -1,5 +1,83 @@
 package node
 
-type replicationParts struct{}
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"sync"
 
-func (a *assembly) wireReplication() error { return nil }
+	"shoal/internal/command"
+	"shoal/internal/command/replcmd"
+	"shoal/internal/config"
+	"shoal/internal/replication"
+)
+
+type replicationParts struct {
+	replication *replication.Engine
+}
+
+func (a *assembly) wireReplication() error {
+	a.replication = replication.New(replication.Options{
+		Log: a.Log, Admission: a.Control, Settings: a.Settings, Logger: a.logger, Files: a.persistence,
+		Data:        replication.Keyspace{Keys: a.Keyspace, Log: a.Log, Settings: a.Settings},
+		NewReplayer: func() replication.Replayer { return masterStream{a.engine.NewReplayer(true)} },
+		Dial:        a.dialMaster,
+		Port:        func() int { return int(a.server.Addresses()[0].Port()) },
+	})
+	a.commands = append(a.commands, replcmd.Commands(a.replication)...)
+	a.sections = append(a.sections, replcmd.Info(a.replication)...)
+
+	// Nothing may be written between loading the files and taking a role.
+	resume := a.Control.PauseWrites()
+	if settings := a.Settings.Current(); settings.ReplicaOf != (config.Endpoint{}) {
+		if settings.ClusterEnabled {
+			return errors.New("replicaof cannot be used with cluster-enabled; use CLUSTER REPLICATE")
+		}
+		a.Control.SetRole(true, true)
+	}
+	a.starts = append(a.starts, func() error {
+		a.replication.Start()
+		resume()
+		return nil
+	})
+	a.farewells = append(a.farewells, a.replication.Drain)
+	a.stops = append(a.stops, func() error {
+		a.replication.Close()
+		return nil
+	})
+	return nil
+}
+
+type masterStream struct{ *command.Replayer }
+
+func (s masterStream) Apply(p []byte) (int, error) {
+	n, err := s.Replayer.Apply(p)
+	if errors.Is(err, command.ErrDiverged) {
+		err = fmt.Errorf("%w: %w", replication.ErrDiverged, err)
+	}
+	return n, err
+}
+
+// dialMaster lists the link to the master among the clients, so that CLIENT KILL finds it.
+func (a *assembly) dialMaster(ctx context.Context, addr string) (net.Conn, error) {
+	conn, err := new(net.Dialer).DialContext(ctx, "tcp", addr)
+	if err != nil {
+		return nil, err
+	}
+	//nolint:forcetypeassert // it is a TCP connection
+	remote, local := conn.RemoteAddr().(*net.TCPAddr).AddrPort(), conn.LocalAddr().(*net.TCPAddr).AddrPort()
+	client := a.engine.Clients.Add(remote, local, func() { _ = conn.Close() })
+	client.Label(func(l *command.Labels) { l.Master = true })
+	return listedConn{conn, sync.OnceFunc(func() { a.engine.Clients.Remove(client) })}, nil
+}
+
+type listedConn struct {
+	net.Conn
+	unlist func()
+}
+
+func (c listedConn) Close() error {
+	c.unlist()
+	return c.Conn.Close()
+}

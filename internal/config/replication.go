@@ -27,6 +27,7 @@ type Replication struct {
 	ReplPingReplicaPeriod time.Duration
 	MinReplicasToWrite    int
 	MinReplicasMaxLag     time.Duration
+	ShutdownTimeout       time.Duration
 }
 
 // DisklessLoad says when a replica may drop its data before the master's
@@ -130,6 +131,11 @@ func replicationSettings() []setting {
 			name: "min-replicas-max-lag", aliases: []string{"min-slaves-max-lag"}, effect: works, initial: "10",
 			value: seconds(func(s *Settings) *time.Duration { return &s.MinReplicasMaxLag }, 0, math.MaxInt32),
 			doc:   "How lately a replica must have acknowledged to count as good.",
+		},
+		{
+			name: "shutdown-timeout", effect: works, initial: "10",
+			value: seconds(func(s *Settings) *time.Duration { return &s.ShutdownTimeout }, 0, math.MaxInt32),
+			doc:   "How long a standalone master that is stopping waits for its replicas to catch up.",
 		},
 	}
 }

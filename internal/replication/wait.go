@@ -46,7 +46,8 @@ func (e *Engine) Copies(p replog.Position) Copies {
 // AwaitCopies waits until enough have the log up to p, or until ctx ends, and
 // returns who has it then.
 func (e *Engine) AwaitCopies(ctx context.Context, p replog.Position, wanted Copies) (Copies, error) {
-	if wanted.Replicas > 0 || wanted.SyncedReplicas > 0 {
+	// A pause holds the offset still. Replicas acknowledge each second anyway.
+	if (wanted.Replicas > 0 || wanted.SyncedReplicas > 0) && !e.Admission.State().WritesPaused() {
 		e.requestAcks()
 	}
 	for {
@@ -73,8 +74,7 @@ func (e *Engine) AwaitCopies(ctx context.Context, p replog.Position, wanted Copi
 func (e *Engine) requestAcks() {
 	e.mu.Lock()
 	needed := slices.ContainsFunc(e.replicas, func(r *replica) bool { return r.Token == "" })
-	mayWrite := e.handover != nil || !e.Admission.State().WritesPaused()
-	if e.leading && needed && mayWrite && e.Log.End() != e.acksRequested {
+	if e.leading && needed && e.Log.End() != e.acksRequested {
 		e.acksRequested = e.Log.Append(getAckRecord)
 	}
 	e.mu.Unlock()
@@ -99,12 +99,21 @@ func (e *Engine) awaitReplicas(ctx context.Context, done func([]*replica) bool) 
 	}
 }
 
-// Drain waits until every replica that is online has the log as it is now, or
-// until ctx ends. A master does so before it shuts down.
-func (e *Engine) Drain(ctx context.Context) error {
+// Drain stops a standalone master's writes for good, and gives its replicas up
+// to shutdown-timeout to get the last of them.
+func (e *Engine) Drain() {
+	if e.shard != nil || !e.isLeading() {
+		return
+	}
+	e.Admission.PauseWrites()
+	e.Data.Barrier()
 	end := int64(e.Log.End())
 	e.requestAcks()
-	return e.awaitReplicas(ctx, func(replicas []*replica) bool {
+	ctx, cancel := context.WithTimeout(e.ctx, e.settings().ShutdownTimeout)
+	defer cancel()
+	if err := e.awaitReplicas(ctx, func(replicas []*replica) bool {
 		return !slices.ContainsFunc(replicas, func(r *replica) bool { return r.online() && !r.Legacy && r.acked.Load() < end })
-	})
+	}); err != nil {
+		e.Logger.Warn("stopping before every replica has caught up")
+	}
 }
