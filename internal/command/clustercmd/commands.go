@@ -20,22 +20,22 @@ var varying = []string{"nondeterministic_output"}
 
 // family is the CLUSTER command of one node.
 type family struct {
-	// cluster returns nil on a standalone node.
-	cluster func() *cluster.Cluster
+	// cluster is nil on a standalone node.
+	cluster *cluster.Cluster
 	// edits holds the subcommands that change the cluster, by name.
 	edits map[string]edit
 }
 
-// Commands returns CLUSTER. On a standalone node, where member returns nil,
+// Commands returns CLUSTER. On a standalone node, where member is nil,
 // each subcommand answers that it is not in a cluster.
-func Commands(member func() *cluster.Cluster) []*command.Spec {
+func Commands(member *cluster.Cluster) []*command.Spec {
 	f := &family{cluster: member, edits: map[string]edit{}}
 	subcommands := append(f.queries(), f.editSpecs()...)
 	for _, spec := range subcommands {
 		run := spec.Run
 		spec.Group = command.Cluster
 		spec.Run = func(c *command.Call) error {
-			if member() == nil {
+			if member == nil {
 				return errDisabled
 			}
 			return run(c)
@@ -45,11 +45,6 @@ func Commands(member func() *cluster.Cluster) []*command.Spec {
 		Name: "CLUSTER", Arity: -2, Group: command.Cluster, Subcommands: subcommands,
 		Summary: "Inspects and changes the cluster.",
 	}}
-}
-
-// Info returns the Cluster section of INFO.
-func Info(enabled bool) command.InfoSection {
-	return command.InfoSection{Name: "Cluster", Write: func(i *command.Info) { i.Flag("cluster_enabled", enabled) }}
 }
 
 // worded gives an error of package cluster the code that clients expect.

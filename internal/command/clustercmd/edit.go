@@ -52,8 +52,7 @@ type editSpec struct {
 }
 
 func (f *family) plan(c *command.Call, args [][]byte, draft *topology.Topology) (step, error) {
-	member := f.cluster()
-	return f.edits[strings.ToUpper(string(args[1]))](request{args[2:], member, c.Engine, member.View().Self, draft})
+	return f.edits[strings.ToUpper(string(args[1]))](request{args[2:], f.cluster, c.Engine, f.cluster.View().Self, draft})
 }
 
 func (f *family) runAlone(c *command.Call) error {
@@ -71,7 +70,7 @@ func (f *family) take(c *command.Call, s step) error {
 	if s.act != nil {
 		return s.act(ctx)
 	}
-	return f.cluster().Commit(ctx, s.change)
+	return f.cluster.Commit(ctx, s.change)
 }
 
 func (f *family) answer(c *command.Call, s step, err error) {
@@ -79,7 +78,7 @@ func (f *family) answer(c *command.Call, s step, err error) {
 	case err != nil:
 		c.Reply.Error(command.ErrorText(worded(err)))
 	case s.reply != nil:
-		s.reply(c.Reply, f.cluster().Topology())
+		s.reply(c.Reply, f.cluster.Topology())
 	default:
 		c.Reply.OK()
 	}
@@ -89,15 +88,14 @@ func (f *family) answer(c *command.Call, s step, err error) {
 // fails does not stop the others. An action, such as MEET, runs in its place,
 // and so divides the changes before it from those after it.
 func (f *family) runBatch(c *command.Call, requests [][][]byte) {
-	member := f.cluster()
-	if member == nil {
+	if f.cluster == nil {
 		for range requests {
 			c.Reply.Error(string(errDisabled))
 		}
 		return
 	}
-	member.CatchUp(c.Context())
-	g := group{draft: member.Topology()}
+	f.cluster.CatchUp(c.Context())
+	g := group{draft: f.cluster.Topology()}
 	for _, args := range requests {
 		s, err := f.plan(c, args, g.draft)
 		if err != nil || s.act == nil {
@@ -106,7 +104,7 @@ func (f *family) runBatch(c *command.Call, requests [][][]byte) {
 		}
 		f.commit(c, g)
 		f.answer(c, s, f.take(c, s))
-		g = group{draft: member.Topology()}
+		g = group{draft: f.cluster.Topology()}
 	}
 	f.commit(c, g)
 }
@@ -137,7 +135,7 @@ func (g *group) add(s step, err error) {
 func (f *family) commit(c *command.Call, g group) {
 	var failure error
 	if len(g.changes) > 0 {
-		failure = f.cluster().Commit(context.WithoutCancel(c.Context()), g.changes...)
+		failure = f.cluster.Commit(context.WithoutCancel(c.Context()), g.changes...)
 	}
 	for i, s := range g.steps {
 		if g.refusals[i] != nil {

@@ -39,12 +39,12 @@ func (f *family) queries() []*command.Spec {
 	}, {
 		Name: "MYID", Arity: 2, Flags: command.Loading | command.Stale,
 		Summary: "Returns this node's id.",
-		Run:     func(c *command.Call) error { c.Reply.BulkString(string(f.cluster().View().Self)); return nil },
+		Run:     func(c *command.Call) error { c.Reply.BulkString(string(f.cluster.View().Self)); return nil },
 	}, {
 		Name: "MYSHARDID", Arity: 2, Flags: command.Loading | command.Stale, Tips: varying,
 		Summary: "Returns the id of this node's shard.",
 		Run: func(c *command.Call) error {
-			v := f.cluster().View()
+			v := f.cluster.View()
 			c.Reply.BulkString(string(v.Topology.Node(v.Self).Shard))
 			return nil
 		},
@@ -69,11 +69,10 @@ func (f *family) queries() []*command.Spec {
 
 // report catches up with the cluster, unless a transaction may be holding slots.
 func (f *family) report(c *command.Call) report {
-	member := f.cluster()
 	if !c.InTransaction() {
-		member.CatchUp(c.Context())
+		f.cluster.CatchUp(c.Context())
 	}
-	return report{member.View(), member}
+	return report{f.cluster.View(), f.cluster}
 }
 
 func (f *family) replicas(c *command.Call) error {
@@ -104,7 +103,7 @@ func (f *family) countFailureReports(c *command.Call) error {
 }
 
 func (f *family) links(c *command.Call) error {
-	links := f.cluster().Links()
+	links := f.cluster.Links()
 	c.Reply.Array(len(links))
 	for _, link := range links {
 		direction, events := "from", "r"
