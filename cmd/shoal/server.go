@@ -1,9 +1,12 @@
 package main
 
 import (
+	"context"
+	"errors"
 	"os/signal"
 	"runtime"
 	"syscall"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -12,6 +15,10 @@ import (
 
 // spareProcs keeps busy event loops from starving heartbeats and raft.
 const spareProcs = 3
+
+// startGrace is how long a signal waits for a starting node to be able to stop
+// in order.
+const startGrace = 2 * time.Second
 
 func serverCommand() *cobra.Command {
 	return &cobra.Command{
@@ -31,16 +38,40 @@ environment, which beat the file. docs/configuration.md lists them.`,
 			}
 			// As in Redis, a closed terminal or log pipe does not end the server.
 			signal.Ignore(syscall.SIGHUP, syscall.SIGPIPE)
-			server, err := node.Start(args)
-			if err != nil {
+			if err := serve(cmd.Context(), args); !errors.Is(err, context.Canceled) {
 				return err
 			}
-			runtime.GOMAXPROCS(max(runtime.GOMAXPROCS(0), server.Loops()+spareProcs))
-			select {
-			case <-cmd.Context().Done():
-			case <-server.Done():
-			}
-			return server.Close()
+			return nil // told to stop while it was loading
 		},
 	}
+}
+
+// serve runs a node until ctx ends or the node stops. It returns before the node
+// has ended only if that is still loading, when it has no write to lose.
+func serve(ctx context.Context, args []string) error {
+	started, ended := make(chan struct{}), make(chan error, 1)
+	go func() {
+		server, err := node.Start(args)
+		close(started)
+		if err != nil {
+			ended <- err
+			return
+		}
+		runtime.GOMAXPROCS(max(runtime.GOMAXPROCS(0), server.Loops()+spareProcs))
+		select {
+		case <-ctx.Done():
+		case <-server.Done():
+		}
+		ended <- server.Close()
+	}()
+	select {
+	case <-started:
+	case <-ctx.Done():
+		select {
+		case <-started:
+		case <-time.After(startGrace):
+			return context.Canceled
+		}
+	}
+	return <-ended
 }

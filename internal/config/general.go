@@ -55,7 +55,7 @@ func generalSettings() []setting {
 			doc:   "A file that holds the process id while the server runs.",
 		},
 		{
-			name: "enable-debug-command", effect: ignored, change: atStart, initial: "no",
+			name: "enable-debug-command", effect: works, change: atStart, initial: "no",
 			value: oneOf(func(s *Settings) *Access { return &s.EnableDebugCommand }, AccessNone, AccessAll, AccessLocal),
 			doc:   "Who may run DEBUG. `local` means connections from loopback.",
 		},

@@ -9,8 +9,9 @@ import (
 )
 
 const (
-	ownClient    = anyState | command.NoScript
-	otherClients = ownClient | command.Admin
+	clientFlags  = anyState | command.NoScript
+	ownClient    = clientFlags | command.AllowBusy
+	otherClients = clientFlags | command.Admin
 
 	// maxLabel bounds a client's name, and its library's name and version.
 	maxLabel = 64 << 10
@@ -44,7 +45,7 @@ func clientCommand() *command.Spec {
 			Difference: "A value has at most 64 KB.",
 			Run:        setInfo,
 		}, {
-			Name: "NO-EVICT", Arity: 3, Flags: otherClients,
+			Name: "NO-EVICT", Arity: 3, Flags: ownClient | command.Admin,
 			Summary:    "Spares this connection from client eviction (ON or OFF).",
 			Difference: "Only sets the flag, since no client is evicted.",
 			Run:        setSwitch(func(l *command.Labels, on bool) { l.NoEvict = on }),
@@ -54,7 +55,7 @@ func clientCommand() *command.Spec {
 			Difference: "Only sets the flag, since no key is evicted.",
 			Run:        setSwitch(func(l *command.Labels, on bool) { l.NoTouch = on }),
 		}, {
-			Name: "INFO", Arity: 2, Flags: ownClient, Tips: varies,
+			Name: "INFO", Arity: 2, Flags: clientFlags, Tips: varies,
 			Summary:    "Describes this connection.",
 			Difference: "As for CLIENT LIST.",
 			Run:        info,

@@ -42,7 +42,7 @@ func basicCommands() []*command.Spec {
 			return nil
 		},
 	}, {
-		Name: "SELECT", Arity: 2, Flags: anyState | command.Fast, Group: command.Connection,
+		Name: "SELECT", Arity: 2, Flags: anyState | command.Fast | command.AllowBusy, Group: command.Connection,
 		Summary:    "Chooses the database.",
 		Difference: "There is only database 0.",
 		Run:        selectDatabase,

@@ -25,11 +25,15 @@ func matching(c *command.Call, filters ...filter) []*command.Client {
 func parseType(name []byte) (filter, error) {
 	switch strings.ToLower(string(name)) {
 	case "normal":
-		return func(c *command.Client) bool { return !c.Status().Replica }, nil
+		return func(c *command.Client) bool {
+			s := c.Status()
+			return !s.Replica && !s.Master
+		}, nil
 	case "replica", "slave":
 		return func(c *command.Client) bool { return c.Status().Replica }, nil
-	case "master", "primary", "pubsub":
-		// The link to a master is not a client here.
+	case "master", "primary":
+		return func(c *command.Client) bool { return c.Status().Master }, nil
+	case "pubsub":
 		return func(*command.Client) bool { return false }, nil
 	}
 	return nil, fmt.Errorf("Unknown client type '%.128s'", name)

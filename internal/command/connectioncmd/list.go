@@ -74,7 +74,7 @@ func flags(s command.Status) string {
 	for _, flag := range []struct {
 		letter byte
 		set    bool
-	}{{'S', s.Replica}, {'x', s.Queued >= 0}, {'b', s.Parked}, {'r', s.ReadOnly}, {'e', s.NoEvict}, {'T', s.NoTouch}} {
+	}{{'S', s.Replica}, {'M', s.Master}, {'x', s.Queued >= 0}, {'b', s.Parked}, {'r', s.ReadOnly}, {'e', s.NoEvict}, {'T', s.NoTouch}} {
 		if flag.set {
 			letters = append(letters, flag.letter)
 		}

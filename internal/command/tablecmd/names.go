@@ -44,6 +44,9 @@ func flagNames(s *command.Spec) []string {
 }
 
 func categories(s *command.Spec) []string {
+	if s.Run == nil && s.Flags == 0 && len(s.Subcommands) > 0 {
+		return []string{"@slow"} // only its subcommands run
+	}
 	has := func(flag command.Flags) bool { return s.Flags&flag != 0 }
 	declares := func(category command.Categories) bool { return s.Categories&category != 0 }
 	collections := declares(command.CollectionCategories)
