@@ -48,20 +48,23 @@ func (l *lineage) current() string {
 
 // inherit takes over the stored token if the data that was loaded, up to end,
 // is surely complete. Otherwise it revokes it, before any repair hides why.
-func (l *lineage) inherit(end replog.Mark, damaged bool) error {
+// foreign says that another program has appended since a clean stop.
+func (l *lineage) inherit(end replog.Mark, damaged bool) (foreign bool, err error) {
 	var r lineageRecord
 	text, err := disk.ReadFile(l.fs, l.path)
 	switch {
 	case err != nil, json.Unmarshal(text, &r) != nil, r.Version != lineageVersion, r.Token == "":
-	case damaged, end.ID == "", r.End != nil && *r.End != end:
+	case r.End != nil && *r.End != end:
+		foreign = end.Offset > r.End.Offset
+	case damaged, end.ID == "":
 	case r.Unsynced && (r.Boot != l.boot || l.boot == ""):
 	default:
 		l.mu.Lock()
 		defer l.mu.Unlock()
 		l.token = r.Token
-		return nil
+		return false, nil
 	}
-	return l.revoke()
+	return foreign, l.revoke()
 }
 
 func (l *lineage) store(unsynced bool, end *replog.Mark) error {

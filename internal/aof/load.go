@@ -60,7 +60,8 @@ func (f *File) Load(ctx context.Context, o LoadOptions) (found bool, err error) 
 	if err != nil {
 		return true, err
 	}
-	if err := f.lineage.inherit(l.mark, l.torn != nil && l.torn.padded); err != nil {
+	foreign, err := f.lineage.inherit(l.mark, l.torn != nil && l.torn.padded)
+	if err != nil {
 		return true, err
 	}
 	if l.torn != nil {
@@ -69,7 +70,7 @@ func (f *File) Load(ctx context.Context, o LoadOptions) (found bool, err error) 
 			return true, err
 		}
 	}
-	if l.mark.ID != "" {
+	if l.mark.ID != "" && !foreign {
 		if l.previous.ID != "" && l.previous.Offset == l.mark.Offset {
 			f.Log.Adopt(l.previous)
 			f.Log.Branch(l.mark.ID)

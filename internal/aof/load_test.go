@@ -137,6 +137,22 @@ func TestShortenedAfterACleanStopIsANewLineage(t *testing.T) {
 	}
 }
 
+func TestWritesOfAnotherProgramEndTheHistory(t *testing.T) {
+	fsys := crashfs.New()
+	n := start(t, fsys, "boot", config.FsyncNo)
+	n.mustPush(t, 1)
+	id := n.Log.History().Current.ID
+	must(t, n.Close())
+	appended, extended := contents(t, fsys), contents(t, fsys)
+	appended[first] += push("2")
+	extended[second], extended[manifestName] = push("2"), extended[manifestName]+strings.TrimPrefix(listsBoth, listsFirst)
+	for _, f := range []files{appended, extended} {
+		if again := start(t, f.create(t), "boot", config.FsyncNo); again.count(t) != 2 || again.Log.History().Current.ID == id {
+			t.Errorf("%q still goes by the old id", again.data())
+		}
+	}
+}
+
 func FuzzManifest(f *testing.F) {
 	f.Add("file \"a \\x00'b\" seq 1 type b\n" + listsBoth)
 	f.Fuzz(func(t *testing.T, text string) {

@@ -36,6 +36,9 @@ type replay struct {
 	applied, whole, scanned int
 	// annotated says that the open transaction has an annotation inside.
 	annotated bool
+	// marked says that this file has given a mark. One from Redis does not, and
+	// its bytes are not those of the replication stream.
+	marked bool
 }
 
 // run reads commands that start at the given offset of their file. It returns
@@ -98,7 +101,9 @@ func (r *replay) applyWhole() error {
 }
 
 func (r *replay) applyAt(commands []byte, offset int64) error {
-	r.mark.Offset += int64(len(commands))
+	if r.mark.Offset += int64(len(commands)); len(commands) > 0 && !r.marked {
+		r.mark = replog.Mark{}
+	}
 	if n, err := r.apply(commands); err != nil {
 		return errorAt(offset+int64(n), err)
 	}
@@ -132,7 +137,7 @@ func (r *replay) annotation(line []byte) error {
 		if mark.ID != r.mark.ID {
 			r.previous = r.mark
 		}
-		r.mark = mark
+		r.mark, r.marked = mark, true
 	}
 	return err
 }

@@ -164,7 +164,8 @@ func (l *Listpack) Bytes() []byte {
 	if l.buf == nil {
 		l.Reset()
 	}
-	blob := append(l.buf, terminator)
+	l.buf = append(l.buf, terminator)
+	blob := l.buf
 	l.buf = blob[:len(blob)-1]
 	binary.LittleEndian.PutUint32(blob, uint32(len(blob)))
 	binary.LittleEndian.PutUint16(blob[4:], uint16(min(l.count, uncounted)))
