@@ -124,7 +124,7 @@ func TestInfo(t *testing.T) {
 }
 
 func TestHelpListsEverySubcommand(t *testing.T) {
-	server := proc.Run(t, proc.Options{})
+	server := proc.Run(t, proc.Options{Args: []string{"--cluster-enabled", "yes", "--enable-debug-command", "yes"}})
 	names := server.Must(t, "COMMAND", "LIST", "FILTERBY", "PATTERN", "*|*").Strings()
 	if len(names) == 0 {
 		t.Fatal("there are no subcommands")
