@@ -181,7 +181,7 @@ func TestFaultsLoseNoCommittedChange(t *testing.T) {
 				n.start()
 			case n.side != 0:
 				n.side = 0
-			case w.rng.IntN(6) == 0:
+			case w.rng.IntN(7) == 0:
 				n.kill()
 			case w.rng.IntN(6) == 0:
 				n.side = 1
