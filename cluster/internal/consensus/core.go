@@ -10,6 +10,7 @@ package consensus
 import (
 	"log/slog"
 	"math/rand/v2"
+	"slices"
 	"time"
 
 	"shoal/internal/topology"
@@ -197,6 +198,7 @@ func (c *Core) settle() error {
 	outbox := c.outbox
 	c.outbox = nil
 	if c.unsaved {
+		outbox = c.sendEarly(outbox)
 		if err := c.host.Save(c.state); err != nil {
 			return err
 		}
@@ -206,6 +208,28 @@ func (c *Core) settle() error {
 			c.host.Applied(c.topology())
 		}
 	}
+	c.deliver(outbox)
+	for _, r := range c.finished {
+		c.host.Finished(r.ticket, r.err)
+	}
+	c.finished = nil
+	return nil
+}
+
+// sendEarly lets a leader's followers write to their disks while it writes to its
+// own, and returns the messages that must wait. That is safe if all that it has
+// counted as committed is on disk already: it was saved before this input, and
+// it takes another voter's answer, in a later input, to commit more.
+func (c *Core) sendEarly(outbox []envelope) []envelope {
+	if c.leader == nil || c.saveFailed || c.leader.term != c.saved.Seat.Term ||
+		len(c.Topology().Voters) == 1 || !slices.Equal(c.Topology().Voters, c.topology().Voters) {
+		return outbox
+	}
+	c.deliver(outbox)
+	return nil
+}
+
+func (c *Core) deliver(outbox []envelope) {
 	for _, e := range outbox {
 		if e.address != "" {
 			c.host.SendTo(e.address, e.message)
@@ -213,11 +237,6 @@ func (c *Core) settle() error {
 			c.host.Send(e.node, e.message)
 		}
 	}
-	for _, r := range c.finished {
-		c.host.Finished(r.ticket, r.err)
-	}
-	c.finished = nil
-	return nil
 }
 
 // topology returns the latest topology, which may not be saved yet.

@@ -28,7 +28,7 @@ type meeting struct {
 func (c *Core) Meet(now time.Duration, busAddress string) {
 	c.step(now, func() {
 		c.endMeeting(busAddress)
-		c.meetings = append(c.meetings[max(0, len(c.meetings)+1-maxMeetings):], &meeting{address: busAddress, retry: firstRetry})
+		c.meetings = appendBounded(c.meetings, &meeting{address: busAddress, retry: firstRetry}, maxMeetings)
 		c.tickMeetings()
 	})
 }

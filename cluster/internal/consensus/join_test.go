@@ -18,7 +18,7 @@ func TestNodesJoinWithTheirSlots(t *testing.T) {
 }
 
 func TestAnyTreeOfMeetsMakesOneCluster(t *testing.T) {
-	seeds(t, 40, func(t *testing.T, seed uint64) {
+	seeds(t, 80, func(t *testing.T, seed uint64) {
 		w := newWorld(t, seed, 8)
 		w.faulty = seed%2 == 0
 		for _, i := range w.rng.Perm(len(w.nodes) - 1) {

@@ -16,9 +16,9 @@ type State struct {
 	// Joining is set from the moment that this lone node asks another to admit
 	// it. From then on it admits nobody and changes nothing.
 	Joining Sponsor `json:"joining,omitzero"`
-	// Dissolved is the last topology of the cluster that this node was in, if that
-	// dissolved. It is kept for members that missed the news.
-	Dissolved *Snapshot `json:"dissolved,omitempty"`
+	// Dissolved holds the last topologies of this node's latest clusters to have
+	// dissolved, for members that missed the news.
+	Dissolved []Snapshot `json:"dissolved,omitempty"`
 	// Leftover says that the node was a replica when it lost its cluster, so
 	// that its keys are only a copy.
 	Leftover bool `json:"leftover,omitempty"`
@@ -40,7 +40,15 @@ type Snapshot struct {
 	Recent []Ticket `json:"recent,omitempty"`
 }
 
-const maxRecent = 128
+const (
+	maxRecent    = 128
+	maxDissolved = 8
+)
+
+// appendBounded returns a new list of the latest items, limit at most.
+func appendBounded[T any](list []T, item T, limit int) []T {
+	return slices.Concat(list[max(0, len(list)+1-limit):], []T{item})
+}
 
 // Seat is a voter's raft state.
 type Seat struct {
@@ -85,7 +93,7 @@ func (s Snapshot) with(p Proposal) (Snapshot, error) {
 		return s, err
 	}
 	s.Topology = next
-	s.Recent = slices.Concat(s.Recent[max(0, len(s.Recent)+1-maxRecent):], []Ticket{p.Ticket})
+	s.Recent = appendBounded(s.Recent, p.Ticket, maxRecent)
 	return s, nil
 }
 
@@ -103,8 +111,9 @@ func (c *Core) install(s Snapshot) {
 		return
 	case t.DissolvedInto != "":
 		c.log.Info("The cluster has no slots and dissolves into another", "address", t.DissolvedInto)
+		dissolved := appendBounded(c.state.Dissolved, s, maxDissolved)
 		c.leave(t, c.state.Self)
-		c.state.Joining, c.state.Dissolved = Sponsor{Address: t.DissolvedInto}, &s
+		c.state.Joining, c.state.Dissolved = Sponsor{Address: t.DissolvedInto}, dissolved
 		return
 	case shard.Master != c.state.Self || len(shard.Slots) > 0:
 		c.state.Leftover = false

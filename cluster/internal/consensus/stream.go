@@ -106,9 +106,9 @@ func (c *Core) sendInquiry(id topology.NodeID) {
 }
 
 func (c *Core) onInquiry(inquiry Inquiry) {
-	for _, s := range []*Snapshot{new(c.state.Snapshot), c.state.Dissolved} {
-		if s != nil && s.Topology.Cluster == inquiry.Lineage.Cluster && !inquiry.Lineage.Includes(s.Topology.Lineage()) {
-			c.sendTo(inquiry.ReplyTo, Message{Snapshot: s})
+	for _, s := range append([]Snapshot{c.state.Snapshot}, c.state.Dissolved...) {
+		if s.Topology.Cluster == inquiry.Lineage.Cluster && !inquiry.Lineage.Includes(s.Topology.Lineage()) {
+			c.sendTo(inquiry.ReplyTo, Message{Snapshot: &s})
 		}
 	}
 }

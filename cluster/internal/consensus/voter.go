@@ -132,8 +132,8 @@ func (c *Core) onRaft(from topology.NodeID, data []byte) {
 }
 
 // driveRaft does one round of raft's pending work, and reports whether there
-// was any. It may count entries as stored, because settle lets nothing out
-// before they are.
+// was any. It may count entries as stored, because settle lets nothing
+// that depends on that out before they are.
 func (c *Core) driveRaft() bool {
 	v := c.voter
 	if v == nil || !v.raft.HasReady() {

@@ -185,6 +185,12 @@ func TestFaultsLoseNoCommittedChange(t *testing.T) {
 				n.kill()
 			case w.rng.IntN(6) == 0:
 				n.side = 1
+			case w.rng.IntN(5) == 0: // It dies in the middle of a save.
+				n.diskFull = true
+				n.core.Propose(w.now, nodeTimeout, topology.BumpEpoch{Node: n.id()})
+				w.run(100 * time.Millisecond)
+				n.kill()
+				n.diskFull = false
 			default:
 				change := topology.AddSlots{Node: n.id(), Slots: span(len(claims), len(claims))}
 				claims = append(claims, claim{n, n.core.Propose(w.now, nodeTimeout, change)})
