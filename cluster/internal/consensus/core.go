@@ -77,7 +77,9 @@ type Core struct {
 	proposals []*proposal
 	meetings  []*meeting
 	nextJoin  time.Duration
-	offset    int64
+	// applications counts those sent to the present sponsor.
+	applications int
+	offset       int64
 }
 
 type envelope struct {

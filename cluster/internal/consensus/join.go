@@ -16,6 +16,9 @@ const (
 	lastRetry  = time.Second
 	// applyInterval is the time between the applications of a joining node.
 	applyInterval = 100 * time.Millisecond
+	// patientApplications is how many go unanswered before a MEET may send the
+	// node elsewhere.
+	patientApplications = 50
 )
 
 // meeting is an operator's MEET, kept until the two nodes are in one cluster.
@@ -27,6 +30,10 @@ type meeting struct {
 // Meet brings this node and the one at a bus address into one cluster.
 func (c *Core) Meet(now time.Duration, busAddress string) {
 	c.step(now, func() {
+		if c.applications > patientApplications {
+			c.log.Warn("Giving up on joining, for a new MEET", "address", c.state.Joining.Address)
+			c.state.Joining, c.unsaved = Sponsor{}, true
+		}
 		c.endMeeting(busAddress)
 		c.meetings = appendBounded(c.meetings, &meeting{address: busAddress, retry: firstRetry}, maxMeetings)
 		c.tickMeetings()
@@ -51,6 +58,7 @@ func (c *Core) tickMeetings() {
 		c.apply()
 		return
 	}
+	c.applications = 0
 	for _, m := range c.meetings {
 		if c.now >= m.next {
 			m.next, m.retry = c.now+m.retry, min(2*m.retry, lastRetry)
@@ -109,6 +117,10 @@ func (c *Core) apply() {
 		return
 	}
 	c.nextJoin = c.now + applyInterval
+	if c.applications++; c.applications == patientApplications {
+		c.log.Warn("Still waiting to be admitted; until then this node cannot change its topology. "+
+			"A new CLUSTER MEET or a RESET ends the wait", "address", c.state.Joining.Address)
+	}
 	join := topology.Join{Node: t.Nodes[0], Shard: t.Shards[0]}
 	join.Node.Profile, join.Node.Origin = c.settings.Profile, t.Cluster
 	c.sendTo(c.state.Joining.Address, Message{Application: &join})

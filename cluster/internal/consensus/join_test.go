@@ -42,6 +42,18 @@ func TestMeetKeepsTryingAnUnreachableNode(t *testing.T) {
 	w.settle(w.nodes...)
 }
 
+func TestMeetFreesANodeWhoseSponsorDied(t *testing.T) {
+	w := newCluster(t, 1, 2, 0)
+	n, other := w.add(""), w.add("")
+	n.meet(w.nodes[0])
+	w.until("it applies", func() bool { return n.disk.Joining.Address != "" })
+	w.nodes[0].kill()
+	w.nodes[1].kill()
+	w.run(10 * time.Second)
+	n.meet(other)
+	w.settle(n, other)
+}
+
 func TestOverlappingSlotsAreRefused(t *testing.T) {
 	seeds(t, 4, func(t *testing.T, seed uint64) {
 		w := newWorld(t, seed, 2)
