@@ -1,8 +1,20 @@
 package node
 
-import "shoal/internal/command"
+import (
+	"slices"
+
+	"shoal/internal/command"
+	"shoal/internal/command/keycmd"
+	"shoal/internal/command/stringcmd"
+	"shoal/internal/value"
+)
 
 // dataCommands lists the families that work on keys.
 func dataCommands() []*command.Spec {
-	return nil
+	return slices.Concat(
+		keycmd.Commands(keycmd.Encodings{
+			value.String: stringcmd.Encoding,
+		}),
+		stringcmd.Commands(),
+	)
 }

@@ -103,3 +103,12 @@ func (c *Call) Hangup() { c.Client.Leaving = true }
 func (c *Call) TakeOver(serve func(conn net.Conn, unread []byte)) {
 	c.Client.Leaving, c.Client.Successor = true, serve
 }
+
+// MaxString returns the longest string that a command may build. A log is held
+// only to the highest setting, since its writer's may have been higher than ours.
+func (c *Call) MaxString() int {
+	if c.Replaying() {
+		return config.MaxBulkLen
+	}
+	return c.Settings.ProtoMaxBulkLen
+}

@@ -4,8 +4,8 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
-	"math"
 
+	"shoal/internal/config"
 	"shoal/internal/resp"
 	"shoal/storage"
 )
@@ -35,7 +35,7 @@ type Replayer struct {
 // NewReplayer returns a Replayer. With relay set, it appends what it runs to this
 // node's log, byte for byte, as a replica must.
 func (e *Engine) NewReplayer(relay bool) *Replayer {
-	return &Replayer{worker: e.NewWorker(), relay: relay, parser: resp.Parser{MaxBulk: math.MaxInt32}}
+	return &Replayer{worker: e.NewWorker(), relay: relay, parser: resp.Parser{MaxBulk: config.MaxBulkLen}}
 }
 
 // AckAsked reports whether REPLCONF GETACK came since the last call.

@@ -61,7 +61,7 @@ func networkSettings() []setting {
 		},
 		{
 			name: "proto-max-bulk-len", effect: works, initial: "512mb",
-			value: memory(func(s *Settings) *int { return &s.ProtoMaxBulkLen }, 1<<20, 1000<<20),
+			value: memory(func(s *Settings) *int { return &s.ProtoMaxBulkLen }, 1<<20, MaxBulkLen),
 			doc:   "The longest argument, and the longest string value.",
 		},
 		{
@@ -81,6 +81,9 @@ func networkSettings() []setting {
 		},
 	}
 }
+
+// MaxBulkLen is the highest proto-max-bulk-len. A key and a value that long fit one block of the arena.
+const MaxBulkLen = 1000 << 20
 
 const maxBindAddresses = 16
 

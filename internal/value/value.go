@@ -3,7 +3,11 @@
 // the bottom of the tree.
 package value
 
-import "shoal/internal/arena"
+import (
+	"slices"
+
+	"shoal/internal/arena"
+)
 
 // Type is a Redis type. There is room for 16.
 type Type uint8
@@ -18,9 +22,15 @@ const (
 	Stream
 )
 
+var typeNames = []string{"string", "list", "set", "zset", "hash", "stream"}
+
 // String returns the name that TYPE gives.
-func (t Type) String() string {
-	return [...]string{"string", "list", "set", "zset", "hash", "stream"}[t]
+func (t Type) String() string { return typeNames[t] }
+
+// TypeNamed is the inverse of String.
+func TypeNamed(name string) (t Type, known bool) {
+	i := slices.Index(typeNames, name)
+	return Type(i), i >= 0
 }
 
 // Form tells apart the layouts of one type's bytes. There is room for 4, and

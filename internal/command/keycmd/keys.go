@@ -1,0 +1,136 @@
+// Package keycmd holds the commands that work on keys of any type, and on the
+// keyspace as a whole. It may import whatever a command family may.
+package keycmd
+
+import (
+	"cmp"
+	"slices"
+
+	"shoal/internal/command"
+)
+
+const (
+	reading = command.ReadOnly | command.Fast
+	writing = command.Write | command.Fast
+
+	errSameKey command.Error = "ERR source and destination objects are the same"
+)
+
+// Commands returns the family.
+func Commands(encodings Encodings) []*command.Spec {
+	specs := slices.Concat(keyCommands(), expiryCommands(), keyspaceCommands(), databaseCommands())
+	for _, spec := range specs {
+		spec.Group = cmp.Or(spec.Group, command.Generic)
+		spec.Categories |= command.KeyspaceCategory
+	}
+	return append(specs, objectCommands(encodings)...)
+}
+
+// counting declares a command that counts the keys for which test is true.
+func counting(name string, flags command.Flags, access command.Access, summary string, test func(*command.Call, []byte) bool) *command.Spec {
+	return &command.Spec{
+		Name: name, Arity: -2, Flags: flags, Keys: []command.KeySpec{command.KeysFrom(1, access)}, Summary: summary,
+		Tips: []string{"request_policy:multi_shard", "response_policy:agg_sum"},
+		Run: func(c *command.Call) error {
+			count := 0
+			for _, key := range c.Args[1:] {
+				if test(c, key) {
+					count++
+				}
+			}
+			c.Reply.Count(count)
+			return nil
+		},
+	}
+}
+
+func remove(c *command.Call, key []byte) bool { return c.Keys.Delete(key) }
+
+func exists(c *command.Call, key []byte) bool {
+	_, found := c.Keys.Peek(key)
+	return found
+}
+
+func touch(c *command.Call, key []byte) bool {
+	_, found := c.Keys.Get(key)
+	return found
+}
+
+func keyCommands() []*command.Spec {
+	source := command.Key(1, command.RW|command.Reads|command.Deletes)
+	return []*command.Spec{
+		counting("DEL", command.Write, command.RM|command.Deletes, "Deletes keys. A large value is freed in the background.", remove),
+		counting("UNLINK", writing, command.RM|command.Deletes, "The same as DEL.", remove),
+		counting("EXISTS", reading, command.RO, "Counts the keys that are there.", exists),
+		counting("TOUCH", reading, command.RO, "Marks keys as accessed, and counts those that are there.", touch),
+		{
+			Name: "TYPE", Arity: 2, Flags: reading, Keys: command.FirstKey(command.RO),
+			Summary: "Returns the type of a key's value.",
+			Run: func(c *command.Call) error {
+				if v, found := c.Keys.Peek(c.Args[1]); found {
+					c.Reply.Status(v.Type.String())
+				} else {
+					c.Reply.Status("none")
+				}
+				return nil
+			},
+		},
+		{
+			Name: "RENAME", Arity: 3, Flags: command.Write, Keys: []command.KeySpec{source, command.Key(2, command.OW|command.Updates)},
+			Summary: "Moves a value to another key, whatever that held.",
+			Run: func(c *command.Call) error {
+				if !c.Keys.Rename(c.Args[1], c.Args[2]) {
+					return command.ErrNoSuchKey
+				}
+				c.Reply.OK()
+				return nil
+			},
+		},
+		{
+			Name: "RENAMENX", Arity: 3, Flags: writing, Keys: []command.KeySpec{source, command.Key(2, command.OW|command.Inserts)},
+			Summary: "Moves a value to a key that is missing.",
+			Run: func(c *command.Call) error {
+				if !exists(c, c.Args[1]) {
+					return command.ErrNoSuchKey
+				}
+				c.Reply.Flag(!exists(c, c.Args[2]) && c.Keys.Rename(c.Args[1], c.Args[2]))
+				return nil
+			},
+		},
+		{
+			Name: "COPY", Arity: -3, Flags: command.Write | command.DenyOOM,
+			Keys:    []command.KeySpec{command.Key(1, command.RO|command.Reads), command.Key(2, command.OW|command.Updates)},
+			Summary: "Copies a value and its expiry to another key.", Difference: onlyDatabaseZero,
+			Run: copyKey,
+		},
+	}
+}
+
+func copyKey(c *command.Call) error {
+	from, to, replace := c.Args[1], c.Args[2], false
+	for i := 3; i < len(c.Args); i++ {
+		switch {
+		case c.Is(i, "REPLACE"):
+			replace = true
+		case c.Is(i, "DB") && i+1 < len(c.Args):
+			i++
+			if err := checkDatabase(c, i); err != nil {
+				return err
+			}
+		default:
+			return command.ErrSyntax
+		}
+	}
+	if string(from) == string(to) {
+		return errSameKey
+	}
+	taken := exists(c, to) && !replace
+	v, found := c.Keys.Get(from)
+	if c.Reply.Flag(found && !taken); found && !taken {
+		if v.Object != nil {
+			v.Object = v.Object.Clone()
+		}
+		c.Keys.Put(to, v)
+	}
+	return nil
+}

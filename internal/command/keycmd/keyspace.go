@@ -1,0 +1,144 @@
+package keycmd
+
+import (
+	"fmt"
+	"math"
+	"slices"
+	"strconv"
+	"strings"
+
+	"shoal/internal/command"
+	"shoal/internal/glob"
+	"shoal/internal/resp"
+	"shoal/internal/value"
+)
+
+// Tips for clients.
+const (
+	allShards = "request_policy:all_shards"
+	special   = "response_policy:special"
+	varies    = "nondeterministic_output"
+)
+
+func keyspaceCommands() []*command.Spec {
+	const roaming = command.ReadOnly | command.Roaming
+	flushing := func(name string) *command.Spec {
+		return &command.Spec{
+			Name: name, Arity: -1, Flags: command.Write | command.WholeKeyspace, Group: command.Server,
+			Categories: command.DangerousCategory, Tips: []string{allShards, "response_policy:all_succeeded"},
+			Summary:    "Deletes every key.",
+			Difference: "The memory is freed in the background, with `SYNC` too.",
+			Run:        flush,
+		}
+	}
+	return []*command.Spec{flushing("FLUSHALL"), flushing("FLUSHDB"), {
+		Name: "DBSIZE", Arity: 1, Flags: roaming | command.Fast, Group: command.Server, Tips: []string{allShards, "response_policy:agg_sum"},
+		Summary: "Counts the keys.",
+		Run: func(c *command.Call) error {
+			c.Reply.Int(c.Engine.Keyspace.Counts().Keys)
+			return nil
+		},
+	}, {
+		Name: "RANDOMKEY", Arity: 1, Flags: roaming | command.OffLoop, Tips: []string{allShards, special, varies},
+		Summary: "Returns some key.",
+		Run: func(c *command.Call) error {
+			if key, found := c.Keys.RandomKey(); found {
+				c.Reply.Bulk(key)
+			} else {
+				c.Reply.Null()
+			}
+			return nil
+		},
+	}, {
+		Name: "KEYS", Arity: 2, Flags: command.ReadOnly | command.WholeKeyspace, Categories: command.DangerousCategory,
+		Tips:    []string{allShards, "nondeterministic_output_order"},
+		Summary: "Returns the keys that match a pattern.",
+		Run: func(c *command.Call) error {
+			start := c.Reply.Mark()
+			search := search{count: math.MaxInt, pattern: c.Args[1]}
+			_, found := search.run(c, 0)
+			c.Reply.ArrayAt(start, found)
+			return nil
+		},
+	}, {
+		Name: "SCAN", Arity: -2, Flags: roaming, Tips: []string{varies, "request_policy:special", special},
+		Summary:    "Returns some keys, and a cursor for more.",
+		Difference: "No key that lasts throughout a scan comes twice.",
+		Run:        scan,
+	}}
+}
+
+func flush(c *command.Call) error {
+	if len(c.Args) > 2 || len(c.Args) == 2 && !c.Is(1, "SYNC") && !c.Is(1, "ASYNC") {
+		return command.ErrSyntax
+	}
+	c.Keys.Flush()
+	c.Reply.OK()
+	return nil
+}
+
+type search struct {
+	count   int
+	pattern []byte
+	typed   bool
+	want    value.Type
+}
+
+// run replies with the keys that it finds, without announcing them.
+func (s *search) run(c *command.Call, cursor uint64) (next uint64, found int) {
+	all := string(s.pattern) == "*"
+	next = c.Keys.Scan(cursor, s.count, func(key []byte, v value.Value) {
+		if (!s.typed || v.Type == s.want) && (all || glob.Match(s.pattern, key)) {
+			c.Reply.Bulk(key)
+			found++
+		}
+	})
+	return next, found
+}
+
+func (s *search) parse(c *command.Call) error {
+	for i := 2; i < len(c.Args); i += 2 {
+		switch {
+		case c.Is(i, "NOVALUES"):
+			return command.Error("ERR NOVALUES option can only be used in HSCAN")
+		case i+1 == len(c.Args):
+			return command.ErrSyntax
+		case c.Is(i, "MATCH"):
+			s.pattern = c.Args[i+1]
+		case c.Is(i, "COUNT"):
+			count, err := c.Int(i + 1)
+			if err != nil {
+				return err
+			}
+			if s.count = int(count); count < 1 {
+				return command.ErrSyntax
+			}
+		case c.Is(i, "TYPE"):
+			if s.want, s.typed = value.TypeNamed(strings.ToLower(string(c.Args[i+1]))); !s.typed {
+				return fmt.Errorf("unknown type name '%.128s'", c.Args[i+1])
+			}
+		default:
+			return command.ErrSyntax
+		}
+	}
+	return nil
+}
+
+func scan(c *command.Call) error {
+	cursor, err := strconv.ParseUint(string(c.Args[1]), 10, 64)
+	if err != nil {
+		return command.Error("ERR invalid cursor")
+	}
+	search := search{count: 10, pattern: []byte("*")}
+	if err := search.parse(c); err != nil {
+		return err
+	}
+	start := c.Reply.Mark()
+	next, found := search.run(c, cursor)
+	var header resp.Writer
+	header.Array(2)
+	header.BulkInt(int64(next))
+	header.Array(found)
+	c.Reply.Buf = slices.Insert(c.Reply.Buf, int(start), header.Buf...)
+	return nil
+}

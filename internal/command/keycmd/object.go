@@ -1,0 +1,79 @@
+package keycmd
+
+import (
+	"time"
+
+	"shoal/internal/command"
+	"shoal/internal/value"
+)
+
+// Encodings gives, for each type, the name that OBJECT ENCODING has for a value.
+type Encodings map[value.Type]func(value.Value) string
+
+func objectCommands(encodings Encodings) []*command.Spec {
+	key := []command.KeySpec{command.Key(2, command.RO)}
+	inspect := func(name, summary, difference string, run func(*command.Call, value.Value) error) *command.Spec {
+		return &command.Spec{
+			Name: name, Arity: 3, Flags: command.ReadOnly, Keys: key, Categories: command.KeyspaceCategory, Tips: []string{varies},
+			Summary: summary, Difference: difference,
+			Run: func(c *command.Call) error {
+				if v, found := c.Keys.Peek(c.Args[2]); found {
+					return run(c, v)
+				}
+				c.Reply.Null()
+				return nil
+			},
+		}
+	}
+	return []*command.Spec{{
+		Name: "OBJECT", Arity: -2, Group: command.Generic, Summary: "Inspects a key.",
+		Subcommands: []*command.Spec{
+			inspect("ENCODING", "Returns Redis's name for the way that a value is stored.",
+				"A string's depends only on its content.", func(c *command.Call, v value.Value) error {
+					c.Reply.BulkString(encodings[v.Type](v))
+					return nil
+				}),
+			inspect("REFCOUNT", "Counts the keys that share a value.", "Keys share no values, so it is 1.", func(c *command.Call, _ value.Value) error {
+				c.Reply.Int(1)
+				return nil
+			}),
+			inspect("IDLETIME", "Returns the seconds since a key's last access.", "", func(c *command.Call, _ value.Value) error {
+				idle, _ := c.Keys.Idle(c.Args[2])
+				c.Reply.Int(int64(idle / time.Second))
+				return nil
+			}),
+			inspect("FREQ", "Returns how often a key is accessed.", "There is no LFU policy, so it answers as Redis does without one.",
+				func(*command.Call, value.Value) error {
+					return command.Error("ERR An LFU maxmemory policy is not selected, access frequency not tracked. " +
+						"Please note that when switching between policies at runtime LRU and LFU data will take some time to adjust.")
+				}),
+		},
+	}, {
+		Name: "MEMORY", Arity: -2, Group: command.Server, Summary: "Inspects the use of memory.",
+		Subcommands: []*command.Spec{{
+			Name: "USAGE", Arity: -3, Flags: command.ReadOnly, Keys: key,
+			Summary:    "Returns the bytes that a key and its value take.",
+			Difference: "Sizes are kept as values change, so `SAMPLES` has no effect.",
+			Run:        memoryUsage,
+		}},
+	}}
+}
+
+func memoryUsage(c *command.Call) error {
+	for i := 3; i < len(c.Args); i += 2 {
+		if !c.Is(i, "SAMPLES") || i+1 == len(c.Args) {
+			return command.ErrSyntax
+		}
+		if samples, err := c.Int(i + 1); err != nil {
+			return err
+		} else if samples < 0 {
+			return command.ErrSyntax
+		}
+	}
+	if size, found := c.Keys.Usage(c.Args[2]); found {
+		c.Reply.Count(size)
+	} else {
+		c.Reply.Null()
+	}
+	return nil
+}

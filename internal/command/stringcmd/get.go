@@ -1,0 +1,123 @@
+// Package stringcmd holds the commands on strings. It may import whatever a
+// command family may.
+package stringcmd
+
+import (
+	"slices"
+
+	"shoal/internal/command"
+	"shoal/internal/resp"
+	"shoal/internal/value"
+)
+
+const (
+	reading = command.ReadOnly | command.Fast
+	writing = command.Write | command.DenyOOM
+
+	keyRead    = command.RO | command.Reads
+	keyUpdated = command.RW | command.Reads | command.Updates
+)
+
+// Commands returns the family.
+func Commands() []*command.Spec {
+	specs := slices.Concat(getCommands(), setCommands(), rangeCommands(), counterCommands(), lcsCommands())
+	for _, spec := range specs {
+		spec.Group = command.Strings
+	}
+	return specs
+}
+
+// Encoding returns what OBJECT ENCODING says of a string. All are stored alike,
+// so it is what Redis would choose for one that had just been SET.
+func Encoding(v value.Value) string {
+	const maxEmbedded = 44
+	if _, isInteger := resp.ParseInt(v.Bytes); isInteger {
+		return "int"
+	} else if len(v.Bytes) <= maxEmbedded {
+		return "embstr"
+	}
+	return "raw"
+}
+
+func getCommands() []*command.Spec {
+	return []*command.Spec{{
+		Name: "GET", Arity: 2, Flags: reading, Keys: command.FirstKey(keyRead),
+		Summary: "Returns a string.",
+		Run: func(c *command.Call) error {
+			_, err := replyWithString(c)
+			return err
+		},
+	}, {
+		Name: "GETDEL", Arity: 2, Flags: command.Write | command.Fast, Keys: command.FirstKey(command.RW | command.Reads | command.Deletes),
+		Summary: "Returns a string and deletes its key.",
+		Run: func(c *command.Call) error {
+			found, err := replyWithString(c)
+			if found {
+				c.Keys.Delete(c.Args[1])
+			}
+			return err
+		},
+	}, {
+		Name: "GETEX", Arity: -2, Flags: command.Write | command.Fast, Keys: command.FirstKey(keyUpdated),
+		Summary: "Returns a string and changes when it expires.",
+		Run:     getEx,
+	}, {
+		Name: "MGET", Arity: -2, Flags: reading, Keys: []command.KeySpec{command.KeysFrom(1, keyRead)},
+		Tips:    []string{"request_policy:multi_shard"},
+		Summary: "Returns several strings.",
+		Run: func(c *command.Call) error {
+			c.Reply.Array(len(c.Args) - 1)
+			for _, key := range c.Args[1:] {
+				if v, found := c.Keys.Get(key); found && v.Type == value.String {
+					c.Reply.Bulk(v.Bytes)
+				} else {
+					c.Reply.Null()
+				}
+			}
+			return nil
+		},
+	}, {
+		Name: "STRLEN", Arity: 2, Flags: reading, Keys: command.FirstKey(command.RO),
+		Summary: "Returns the length of a string.",
+		Run: func(c *command.Call) error {
+			v, _, err := c.Get(c.Args[1], value.String)
+			c.Reply.Count(len(v.Bytes))
+			return err
+		},
+	}}
+}
+
+func replyWithString(c *command.Call) (found bool, err error) {
+	v, found := c.Keys.Get(c.Args[1])
+	switch {
+	case !found:
+		c.Reply.Null()
+	case v.Type != value.String:
+		return false, command.ErrWrongType
+	default:
+		c.Reply.Bulk(v.Bytes)
+	}
+	return found, nil
+}
+
+func getEx(c *command.Call) error {
+	var o options
+	if err := o.parse(c, 2, persist); err != nil {
+		return err
+	}
+	found, err := replyWithString(c)
+	if !found {
+		return err
+	}
+	expireAt, err := o.expireAt(c)
+	if err != nil {
+		return err
+	}
+	if key := c.Args[1]; expireAt != 0 {
+		c.Expire(key, expireAt)
+	} else if v, _ := c.Keys.Peek(key); o.given&persist != 0 && v.ExpireAt != 0 {
+		c.Keys.SetExpiry(key, 0)
+		c.LogCommand("PERSIST", key)
+	}
+	return nil
+}

@@ -1,0 +1,86 @@
+package stringcmd
+
+import "shoal/internal/command"
+
+// option is a set of the words that SET and GETEX take.
+type option uint16
+
+const (
+	ifMissing option = 1 << iota
+	ifPresent
+	returnOld
+	keepTTL
+	persist
+	inSeconds
+	inMillis
+	atSecond
+	atMilli
+
+	conditions = ifMissing | ifPresent
+	timed      = inSeconds | inMillis | atSecond | atMilli
+	lifetimes  = timed | keepTTL | persist
+)
+
+var optionWords = []struct {
+	word string
+	is   option
+	// family holds the options that exclude each other.
+	family option
+	form   command.TimeForm
+}{
+	{"EX", inSeconds, lifetimes, command.EX},
+	{"PX", inMillis, lifetimes, command.PX},
+	{word: "NX", is: ifMissing, family: conditions},
+	{"PXAT", atMilli, lifetimes, command.PXAT},
+	{"EXAT", atSecond, lifetimes, command.EXAT},
+	{word: "XX", is: ifPresent, family: conditions},
+	{word: "GET", is: returnOld},
+	{word: "KEEPTTL", is: keepTTL, family: lifetimes},
+	{word: "PERSIST", is: persist, family: lifetimes},
+}
+
+type options struct {
+	given option
+	// time is the index of the expiry time, if one is given.
+	time int
+	form command.TimeForm
+}
+
+// parse reads the arguments from an index on. Expiry times are always allowed.
+func (o *options) parse(c *command.Call, from int, allowed option) error {
+	for i := from; i < len(c.Args); i++ {
+		w := 0
+		for w < len(optionWords) && !c.Is(i, optionWords[w].word) {
+			w++
+		}
+		if w == len(optionWords) {
+			return command.ErrSyntax
+		}
+		word := &optionWords[w]
+		if word.is&(allowed|timed) == 0 || o.given&word.family&^word.is != 0 {
+			return command.ErrSyntax
+		}
+		if o.given |= word.is; word.is&timed != 0 {
+			if i++; i == len(c.Args) {
+				return command.ErrSyntax
+			}
+			o.time, o.form = i, word.form
+		}
+	}
+	return nil
+}
+
+// expireAt returns the expiry time in Unix milliseconds, or 0 if none is given.
+func (o *options) expireAt(c *command.Call) (int64, error) {
+	if o.time == 0 {
+		return 0, nil
+	}
+	n, err := c.Int(o.time)
+	if err != nil {
+		return 0, err
+	}
+	if n <= 0 {
+		return 0, c.InvalidExpiry()
+	}
+	return c.ExpireAt(n, o.form)
+}

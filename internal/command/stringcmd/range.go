@@ -1,0 +1,83 @@
+package stringcmd
+
+import (
+	"cmp"
+
+	"shoal/internal/command"
+	"shoal/internal/value"
+)
+
+const errTooLong command.Error = "ERR string exceeds maximum allowed size (proto-max-bulk-len)"
+
+func rangeCommands() []*command.Spec {
+	return []*command.Spec{{
+		Name: "GETRANGE", Arity: 4, Flags: command.ReadOnly, Keys: command.FirstKey(keyRead),
+		Summary: "Returns a part of a string.",
+		Run:     getRange,
+	}, {
+		Name: "SUBSTR", Arity: 4, Flags: command.ReadOnly, Keys: command.FirstKey(keyRead),
+		Summary: "The old name of GETRANGE.",
+		Run:     getRange,
+	}, {
+		Name: "SETRANGE", Arity: 4, Flags: writing, Keys: command.FirstKey(command.RW | command.Updates),
+		Summary: "Overwrites a part of a string, padding it with zeros if it is too short.",
+		Run: func(c *command.Call) error {
+			offset, err := c.Int(2)
+			if err != nil {
+				return err
+			}
+			if offset < 0 {
+				return command.Error("ERR offset is out of range")
+			}
+			v, _, err := c.Get(c.Args[1], value.String)
+			if err != nil || len(c.Args[3]) == 0 {
+				c.Reply.Count(len(v.Bytes))
+				return err
+			}
+			return writeAt(c, len(v.Bytes), int(offset), c.Args[3])
+		},
+	}, {
+		Name: "APPEND", Arity: 3, Flags: writing | command.Fast, Keys: command.FirstKey(command.RW | command.Inserts),
+		Summary: "Adds to the end of a string.",
+		Run: func(c *command.Call) error {
+			v, _, err := c.Get(c.Args[1], value.String)
+			if err != nil {
+				return err
+			}
+			return writeAt(c, len(v.Bytes), len(v.Bytes), c.Args[2])
+		},
+	}}
+}
+
+// writeAt writes into a string of some size, and replies with its new one.
+func writeAt(c *command.Call, size, offset int, text []byte) error {
+	if offset > c.MaxString()-len(text) {
+		return errTooLong
+	}
+	whole := c.Keys.Resize(c.Args[1], max(size, offset+len(text)))
+	copy(whole[offset:], text)
+	c.Reply.Count(len(whole))
+	return nil
+}
+
+func getRange(c *command.Call) error {
+	first, firstErr := c.Int(2)
+	last, lastErr := c.Int(3)
+	v, _, err := c.Get(c.Args[1], value.String)
+	if err := cmp.Or(firstErr, lastErr, err); err != nil {
+		return err
+	}
+	size, reversed := int64(len(v.Bytes)), first < 0 && last < 0 && first > last
+	if first < 0 {
+		first = max(0, size+first)
+	}
+	if last < 0 {
+		last = max(0, size+last)
+	}
+	if last = min(last, size-1); reversed || first > last {
+		c.Reply.Bulk(nil)
+	} else {
+		c.Reply.Bulk(v.Bytes[first : last+1])
+	}
+	return nil
+}

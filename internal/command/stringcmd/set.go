@@ -1,0 +1,125 @@
+package stringcmd
+
+import (
+	"shoal/internal/command"
+	"shoal/internal/value"
+)
+
+func setCommands() []*command.Spec {
+	overwritten := command.FirstKey(command.OW | command.Updates)
+	pairs := func(access command.Access) []command.KeySpec {
+		return []command.KeySpec{{Access: command.OW | access, Index: 1, Last: -1, Step: 2}}
+	}
+	return []*command.Spec{{
+		Name: "SET", Arity: -3, Flags: writing, Keys: command.FirstKey(keyUpdated | command.VariableFlags),
+		Summary: "Stores a string, whatever the key held.",
+		Run: func(c *command.Call) error {
+			if len(c.Args) == 3 {
+				c.Keys.Put(c.Args[1], value.Value{Bytes: c.Args[2]})
+				c.Reply.OK()
+				return nil
+			}
+			var o options
+			if err := o.parse(c, 3, conditions|returnOld|keepTTL); err != nil {
+				return err
+			}
+			return set(c, c.Args[2], o)
+		},
+	}, {
+		Name: "SETEX", Arity: 4, Flags: writing, Keys: overwritten,
+		Summary: "Stores a string that expires after some seconds.",
+		Run:     func(c *command.Call) error { return set(c, c.Args[3], options{time: 2, form: command.EX}) },
+	}, {
+		Name: "PSETEX", Arity: 4, Flags: writing, Keys: overwritten,
+		Summary: "Stores a string that expires after some milliseconds.",
+		Run:     func(c *command.Call) error { return set(c, c.Args[3], options{time: 2, form: command.PX}) },
+	}, {
+		Name: "GETSET", Arity: 3, Flags: writing | command.Fast, Keys: command.FirstKey(keyUpdated),
+		Summary: "Stores a string and returns the one before.",
+		Run:     func(c *command.Call) error { return set(c, c.Args[2], options{given: returnOld}) },
+	}, {
+		Name: "SETNX", Arity: 3, Flags: writing | command.Fast, Keys: command.FirstKey(command.OW | command.Inserts),
+		Summary: "Stores a string if its key is missing.",
+		Run:     setPairsIfMissing,
+	}, {
+		Name: "MSETNX", Arity: -3, Flags: writing, Keys: pairs(command.Inserts),
+		Summary: "Stores several strings if all their keys are missing.",
+		Run:     setPairsIfMissing,
+	}, {
+		Name: "MSET", Arity: -3, Flags: writing, Keys: pairs(command.Updates),
+		Tips:    []string{"request_policy:multi_shard", "response_policy:all_succeeded"},
+		Summary: "Stores several strings.",
+		Run: func(c *command.Call) error {
+			if len(c.Args)%2 == 0 {
+				return c.Spec.WrongArity()
+			}
+			setPairs(c)
+			c.Reply.OK()
+			return nil
+		},
+	}}
+}
+
+func set(c *command.Call, text []byte, o options) error {
+	key := c.Args[1]
+	expireAt, err := o.expireAt(c)
+	if err != nil {
+		return err
+	}
+	if o.given&returnOld != 0 {
+		if _, err := replyWithString(c); err != nil {
+			return err
+		}
+	}
+	var old value.Value
+	var found bool
+	if o.given&(conditions|keepTTL) != 0 {
+		old, found = c.Keys.Peek(key)
+	}
+	refused := found && o.given&ifMissing != 0 || !found && o.given&ifPresent != 0
+	switch {
+	case o.given&returnOld != 0:
+	case refused:
+		c.Reply.Null()
+	default:
+		c.Reply.OK()
+	}
+	switch {
+	case refused:
+	case o.given&keepTTL != 0:
+		c.Keys.Put(key, value.Value{Bytes: text, ExpireAt: old.ExpireAt})
+	case expireAt == 0:
+		c.Keys.Put(key, value.Value{Bytes: text})
+	case !c.DeleteIfPast(key, expireAt):
+		c.Keys.Put(key, value.Value{Bytes: text, ExpireAt: expireAt})
+		if w := c.Log(5); w != nil {
+			w.BulkString("SET")
+			w.Bulk(key)
+			w.Bulk(text)
+			w.BulkString("PXAT")
+			w.BulkInt(expireAt)
+		}
+	}
+	return nil
+}
+
+func setPairs(c *command.Call) {
+	for i := 1; i < len(c.Args); i += 2 {
+		c.Keys.Put(c.Args[i], value.Value{Bytes: c.Args[i+1]})
+	}
+}
+
+func setPairsIfMissing(c *command.Call) error {
+	if len(c.Args)%2 == 0 {
+		return c.Spec.WrongArity()
+	}
+	found := false
+	for i := 1; i < len(c.Args) && !found; i += 2 {
+		_, found = c.Keys.Peek(c.Args[i])
+	}
+	if !found {
+		setPairs(c)
+	}
+	c.Reply.Flag(!found)
+	return nil
+}
