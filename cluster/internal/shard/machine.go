@@ -55,7 +55,7 @@ type Stored struct {
 	Lineage string `json:"lineage"`
 	// Led is the last term that this node began to lead.
 	Led Term `json:"led"`
-	// Lease is the longest lease that this node has given.
+	// Lease is no shorter than what is left of any lease that this node has given.
 	Lease time.Duration `json:"lease"`
 }
 
@@ -96,12 +96,13 @@ type Machine struct {
 	following Term
 	// promisedUntil is when the last lease that this node gave has surely ended.
 	promisedUntil Time
+	lastLease     time.Duration // that the present master asked for
 	candidacy     candidacy
 	request       *request // an operator's failover
 	leaving       bool
 	toldLeavingAt Time
 
-	// unservedSince is when the shard was last seen to work, on the clock now.
+	// unservedSince is when the shard was last seen to work, on the clock awake.
 	unservedSince Time
 	service       SetService
 	proposals     proposals
@@ -133,6 +134,7 @@ func (m *Machine) Step(now Time, facts Facts) ([]Effect, time.Duration) {
 	m.setClock(now)
 	m.facts, m.wait = facts, m.config.tick()
 	m.checkLineage()
+	m.forgetLongLease()
 	m.takeRole()
 	if m.shard != nil && m.loaded {
 		m.reportIncarnation()
@@ -197,9 +199,9 @@ func (m *Machine) publishService() {
 		return
 	}
 	if !m.loaded || m.inTouch() {
-		m.unservedSince = m.now
+		m.unservedSince = m.awake
 	}
-	down := m.now-m.unservedSince >= m.config.NodeTimeout
+	down := m.awake-m.unservedSince >= m.config.NodeTimeout
 	if m.shard.Async && m.facts.SinceQuorum >= m.config.NodeTimeout {
 		down = true
 	} else if m.shard.Master != m.id {

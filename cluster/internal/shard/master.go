@@ -38,7 +38,7 @@ func (m *Machine) takeOver() {
 	if m.shard.HandedOver || m.shard.Async {
 		m.lead.servesAt = m.now
 	}
-	m.candidacy = candidacy{}
+	m.candidacy, m.lastLease = candidacy{}, 0
 	m.stored.Led = m.lead.term
 	m.store()
 }

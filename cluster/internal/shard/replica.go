@@ -28,6 +28,7 @@ func (m *Machine) hearMaster(message Message) {
 		m.stored.Lease = message.Lease
 		m.store()
 	}
+	m.lastLease = message.Lease
 	m.promise(message.Lease)
 	echo := m.message(Echo)
 	echo.Sent, echo.Lease = message.Sent, message.Lease
@@ -38,6 +39,15 @@ func (m *Machine) hearMaster(message Message) {
 // running slower than this one (rule 7).
 func (m *Machine) promise(lease time.Duration) {
 	m.promisedUntil = max(m.promisedUntil, m.now+lease+lease/10)
+}
+
+// forgetLongLease keeps a node timeout that has since been lowered from delaying
+// every later start.
+func (m *Machine) forgetLongLease() {
+	if lease := max(m.config.lease(), m.lastLease); m.stored.Lease > lease && m.promisedUntil <= m.now+lease+lease/10 {
+		m.stored.Lease = lease
+		m.store()
+	}
 }
 
 // replica is the step of a node that does not lead: a replica, or a master that

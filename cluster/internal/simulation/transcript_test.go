@@ -129,6 +129,15 @@ func (s *script) disturb(verb string, args []string) string {
 				n.deafTo[other.index], other.deafTo[n.index] = true, true
 			}
 		}
+	case "timeout": // CONFIG SET cluster-node-timeout on every node
+		timeout, err := time.ParseDuration(args[0])
+		if err != nil {
+			return err.Error()
+		}
+		for _, n := range s.nodes {
+			n.config.NodeTimeout = timeout
+			n.process.machine.Configure(n.config)
+		}
 	case "heal":
 		s.heal()
 	case "delay", "lose", "resume": // delay topology of a
