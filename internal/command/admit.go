@@ -26,13 +26,16 @@ func isRedirection(err error) bool {
 func (w *Worker) admit(c *Client, state *admission.State) (bool, error) {
 	p, settings := &w.plan, w.call.Settings
 	if routes := state.Routes; routes != nil {
+		held, refusal := routes.Held && p.usesData(), Error("")
 		if len(p.slots) > 0 {
-			if held, refusal := w.route(c, routes); refusal != "" {
-				return false, redirection{refusal}
-			} else if held && !state.Loading {
-				return false, nil
-			}
-		} else if routes.Held && p.usesData() && !state.Loading {
+			held, refusal = w.route(c, routes)
+		}
+		switch {
+		case refusal != "":
+			return false, redirection{refusal}
+		case held && state.Loading:
+			return false, errLoading
+		case held:
 			return false, nil
 		}
 	}

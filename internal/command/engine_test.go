@@ -103,6 +103,8 @@ func TestRefusals(t *testing.T) {
 	play(t, c, "PUT a 1 -> -READONLY")
 	e.Control.SetLoading(true)
 	play(t, c, "READ a -> -LOADING", "ECHO a -> $1")
+	route(e, admission.Held)
+	play(t, c, "PUT a 1 -> -LOADING")
 }
 
 func TestCommandsWaitForRoutesLeaseLocksAndPauses(t *testing.T) {
