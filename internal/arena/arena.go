@@ -1,6 +1,6 @@
 // Package arena owns the memory that holds keys and values: mapped from the
-// system, cut into size classes, and never seen by the garbage collector. It is
-// the only place that uses unsafe, and imports nothing from the rest of Shoal.
+// system, cut into size classes, and never seen by the garbage collector. It
+// imports nothing from the rest of Shoal.
 //
 // A chunk is one mapping. It is cut into pages; a run of pages is a span; and a
 // span holds blocks of one size class, or a single large block.
@@ -22,6 +22,7 @@ const (
 	// MaxBlock is the largest block.
 	MaxBlock = chunkSize - pageSize
 
+	cacheLine     = 64
 	unitShift     = 3 // blocks are aligned to 8 bytes
 	pageShift     = 16
 	chunkShift    = 31
@@ -112,11 +113,12 @@ func Words[W ~uint64](h *Heap, r Ref, n int) []W {
 // Prefetch starts to bring two cache lines, from r on, into the cache. Any Ref
 // will do, even a stale or a false one.
 func (h *Heap) Prefetch(r Ref) {
-	prefetch(uintptr(unsafe.Pointer(h.arena.bases[r.chunk()].Load())) + uintptr(r.offset()))
+	address := uintptr(unsafe.Pointer(h.arena.bases[r.chunk()].Load())) + uintptr(r.offset())
+	prefetch(address, address+cacheLine)
 }
 
-// PrefetchObject is Prefetch for a Go value.
-func PrefetchObject[T any](p *T) { prefetch(uintptr(unsafe.Pointer(p))) }
+// PrefetchObject starts to bring a Go value that fills one cache line into the cache.
+func PrefetchObject[T any](p *T) { prefetch(uintptr(unsafe.Pointer(p)), uintptr(unsafe.Pointer(p))) }
 
 // addChunk maps address space; pages become memory only as they are touched.
 // Like the Go runtime, it treats a refusal as fatal.

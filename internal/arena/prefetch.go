@@ -2,5 +2,5 @@
 
 package arena
 
-// prefetch hints that the cache line at address, and the next, will be read.
-func prefetch(address uintptr)
+// prefetch hints that the cache lines at two addresses will be read.
+func prefetch(first, second uintptr)

@@ -2,4 +2,4 @@
 
 package arena
 
-func prefetch(uintptr) {}
+func prefetch(_, _ uintptr) {}

@@ -28,11 +28,11 @@ var rows = [][]string{
 	{"storage", "gossip"},
 	{"internal/replog", "internal/admission", "internal/topology", "internal/value"},
 	{"slots", "internal/resp", "internal/config", "internal/arena"},
-	{"internal/glob", "internal/version", "internal/words", "internal/broadcast", "internal/disk"},
+	{"internal/glob", "internal/version", "internal/words", "internal/broadcast", "internal/socket", "internal/disk"},
 }
 
-// unsafeFolder is the only place where unsafe may be used.
-const unsafeFolder = "internal/arena"
+// unsafeFolders are the only places where unsafe may be used.
+var unsafeFolders = []string{"internal/arena", "internal/socket"}
 
 func within(pkg, folder string) bool { return pkg == folder || strings.HasPrefix(pkg, folder+"/") }
 
@@ -102,8 +102,8 @@ func TestPackagesImportOnlyFromLowerRows(t *testing.T) {
 
 func TestUnsafeStaysInTheArena(t *testing.T) {
 	for file, imports := range importsByFile(t) {
-		if slices.Contains(imports, "unsafe") && !within(file, unsafeFolder) {
-			t.Errorf("%s imports unsafe outside %s", file, unsafeFolder)
+		if slices.Contains(imports, "unsafe") && !slices.Contains(unsafeFolders, path.Dir(file)) {
+			t.Errorf("%s imports unsafe outside %s", file, unsafeFolders)
 		}
 		if slices.Contains(imports, "C") {
 			t.Errorf("%s uses cgo", file)

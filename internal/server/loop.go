@@ -2,6 +2,7 @@ package server
 
 import (
 	"net/netip"
+	"runtime"
 	"sync"
 	"time"
 
@@ -10,7 +11,12 @@ import (
 	"shoal/internal/replog"
 )
 
-const tickEvery = time.Second
+const (
+	tickEvery = time.Second
+	// The runtime takes the processor from a goroutine that has not yielded for
+	// 10 ms, and then watches it closely, which costs far more than yielding.
+	yieldEvery = 8 * time.Millisecond
+)
 
 // loop serves its connections in rounds: read all that are ready, run their
 // requests, hand the writes to the log's readers, send the replies. It waits only
@@ -23,6 +29,7 @@ type loop struct {
 	settings *config.Settings
 	now      time.Time
 	ticked   time.Time
+	yielded  time.Time
 	stopping bool
 
 	conns []*conn // by descriptor
@@ -97,6 +104,10 @@ func (l *loop) run() {
 		l.sendReplies()
 		if l.now.Sub(l.ticked) >= tickEvery {
 			l.tick()
+		}
+		if l.now.Sub(l.yielded) >= yieldEvery {
+			l.yielded = l.now
+			runtime.Gosched()
 		}
 	}
 	l.stop()

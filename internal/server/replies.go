@@ -9,6 +9,8 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"shoal/internal/socket"
 )
 
 // A loop lends output buffers to its connections, so that an idle one has none.
@@ -86,7 +88,7 @@ func (l *loop) write(c *conn) bool {
 	if out.sent == out.cleared {
 		return true
 	}
-	n, err := unix.Write(c.fd, out.Buf[out.sent:out.cleared])
+	n, err := socket.Send(c.fd, out.Buf[out.sent:out.cleared])
 	if err != nil {
 		return errors.Is(err, unix.EAGAIN) || errors.Is(err, unix.EINTR)
 	}
@@ -159,12 +161,12 @@ func (l *loop) handOver(c *conn) {
 		defer s.forget(c)
 		defer evict()
 		file := os.NewFile(uintptr(c.fd), "")
-		socket, err := net.FileConn(file)
+		taken, err := net.FileConn(file)
 		if _ = file.Close(); err != nil {
 			s.logger.Warn("cannot hand a connection over", "client", c.client.Remote, "error", err)
 			return
 		}
-		context.AfterFunc(ctx, func() { _ = socket.Close() })
-		c.client.Successor(socket, unread)
+		context.AfterFunc(ctx, func() { _ = taken.Close() })
+		c.client.Successor(taken, unread)
 	})
 }

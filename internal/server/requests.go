@@ -7,6 +7,7 @@ import (
 
 	"shoal/internal/command"
 	"shoal/internal/replog"
+	"shoal/internal/socket"
 )
 
 const (
@@ -38,7 +39,7 @@ func (l *loop) receive(c *conn) {
 	} else {
 		room = in.room()
 	}
-	n, err := unix.Read(c.fd, room)
+	n, err := socket.Receive(c.fd, room)
 	switch {
 	case n > 0 && c.leaving:
 		return

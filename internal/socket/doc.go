@@ -1,0 +1,3 @@
+// Package socket moves bytes through non-blocking sockets at the least cost. It
+// imports nothing from the rest of Shoal.
+package socket

@@ -1,0 +1,25 @@
+package socket
+
+import (
+	"unsafe"
+
+	"golang.org/x/sys/unix"
+)
+
+// These never block, so the scheduler need not hear of them, and recvfrom and
+// sendto skip the checks that read and write make on files. Without a pipeline,
+// that saves several percent of a request.
+
+// Receive reads into p, which must not be empty.
+func Receive(fd int, p []byte) (int, error) { return transfer(unix.SYS_RECVFROM, fd, p, 0) }
+
+// Send writes as much of p, which must not be empty, as there is room for.
+func Send(fd int, p []byte) (int, error) { return transfer(unix.SYS_SENDTO, fd, p, unix.MSG_NOSIGNAL) }
+
+func transfer(call uintptr, fd int, p []byte, flags uintptr) (int, error) {
+	n, _, errno := unix.RawSyscall6(call, uintptr(fd), uintptr(unsafe.Pointer(&p[0])), uintptr(len(p)), flags, 0, 0)
+	if errno != 0 {
+		return 0, errno
+	}
+	return int(n), nil
+}
