@@ -29,6 +29,9 @@ type suite struct {
 var suites = []suite{
 	{"strings", "GET and SET per second of server CPU time, and memory a key", stringsSuite},
 	{"persistence", "memory and latency during BGSAVE, and loading", persistenceSuite},
+	{"sync", "the time of a full sync", syncSuite},
+	{"replicated", "SET per second of CPU time of a master and its replica", replicatedSuite},
+	{"faults", "how long writers wait, and what they lose, when nodes die, freeze or are cut off", faultsSuite},
 }
 
 func main() {
