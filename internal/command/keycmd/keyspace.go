@@ -101,6 +101,8 @@ func (s *search) parse(c *command.Call) error {
 		switch {
 		case c.Is(i, "NOVALUES"):
 			return command.Error("ERR NOVALUES option can only be used in HSCAN")
+		case c.Is(i, "NOSCORES"):
+			return command.Error("ERR NOSCORES option can only be used in ZSCAN")
 		case i+1 == len(c.Args):
 			return command.ErrSyntax
 		case c.Is(i, "MATCH"):

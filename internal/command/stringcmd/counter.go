@@ -41,7 +41,7 @@ func counterCommands() []*command.Spec {
 }
 
 func add(c *command.Call, step int64) error {
-	v, found, err := c.Get(c.Args[1], value.String)
+	v, found, err := c.Edit(c.Args[1], value.String)
 	if err != nil {
 		return err
 	}
@@ -61,7 +61,7 @@ func add(c *command.Call, step int64) error {
 }
 
 func addFloat(c *command.Call) error {
-	v, found, err := c.Get(c.Args[1], value.String)
+	v, found, err := c.Edit(c.Args[1], value.String)
 	if err != nil {
 		return err
 	}

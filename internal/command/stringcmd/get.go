@@ -105,12 +105,11 @@ func getEx(c *command.Call) error {
 	if err := o.parse(c, 2, persist); err != nil {
 		return err
 	}
-	found, err := replyWithString(c)
-	if !found {
-		return err
-	}
 	expireAt, err := o.expireAt(c)
 	if err != nil {
+		return err
+	}
+	if found, err := replyWithString(c); !found {
 		return err
 	}
 	if key := c.Args[1]; expireAt != 0 {

@@ -29,7 +29,7 @@ func rangeCommands() []*command.Spec {
 			if offset < 0 {
 				return command.Error("ERR offset is out of range")
 			}
-			v, _, err := c.Get(c.Args[1], value.String)
+			v, _, err := c.Edit(c.Args[1], value.String)
 			if err != nil || len(c.Args[3]) == 0 {
 				c.Reply.Count(len(v.Bytes))
 				return err
@@ -40,7 +40,7 @@ func rangeCommands() []*command.Spec {
 		Name: "APPEND", Arity: 3, Flags: writing | command.Fast, Keys: command.FirstKey(command.RW | command.Inserts),
 		Summary: "Adds to the end of a string.",
 		Run: func(c *command.Call) error {
-			v, _, err := c.Get(c.Args[1], value.String)
+			v, _, err := c.Edit(c.Args[1], value.String)
 			if err != nil {
 				return err
 			}
@@ -67,17 +67,27 @@ func getRange(c *command.Call) error {
 	if err := cmp.Or(firstErr, lastErr, err); err != nil {
 		return err
 	}
-	size, reversed := int64(len(v.Bytes)), first < 0 && last < 0 && first > last
-	if first < 0 {
-		first = max(0, size+first)
-	}
-	if last < 0 {
-		last = max(0, size+last)
-	}
-	if last = min(last, size-1); reversed || first > last {
-		c.Reply.Bulk(nil)
+	if from, to, ok := Clamp(first, last, int64(len(v.Bytes))); ok && !Reversed(first, last) {
+		c.Reply.Bulk(v.Bytes[from : to+1])
 	} else {
-		c.Reply.Bulk(v.Bytes[first : last+1])
+		c.Reply.Bulk(nil)
 	}
 	return nil
 }
+
+// Clamp fits an inclusive range into a length, and reports whether anything is left.
+// A negative bound counts from the end, and one before the start becomes 0.
+func Clamp(first, last, length int64) (from, to int64, ok bool) {
+	if first < 0 {
+		first = max(first+length, 0)
+	}
+	if last < 0 {
+		last = max(last+length, 0)
+	}
+	last = min(last, length-1)
+	return first, last, first <= last
+}
+
+// Reversed reports whether two bounds that count from the end are in the wrong order.
+// Clamp might move both to 0.
+func Reversed(first, last int64) bool { return first < 0 && last < first }
