@@ -4,6 +4,8 @@ import (
 	"slices"
 
 	"shoal/internal/command"
+	"shoal/internal/command/bitmapcmd"
+	"shoal/internal/command/hllcmd"
 	"shoal/internal/command/keycmd"
 	"shoal/internal/command/stringcmd"
 	"shoal/internal/value"
@@ -16,5 +18,7 @@ func dataCommands() []*command.Spec {
 			value.String: stringcmd.Encoding,
 		}),
 		stringcmd.Commands(),
+		bitmapcmd.Commands(),
+		hllcmd.Commands(),
 	)
 }

@@ -78,7 +78,7 @@ func encodingSettings() []setting {
 			doc:   "The most entries in one node of a stream. 0 means no limit.",
 		},
 		{
-			name: "hll-sparse-max-bytes", effect: ignored, initial: "3000",
+			name: "hll-sparse-max-bytes", initial: "3000",
 			value: memory(func(s *Settings) *int { return &s.HLLSparseMaxBytes }, 0, math.MaxInt64),
 			doc:   "The size past which a HyperLogLog becomes dense.",
 		},
