@@ -44,9 +44,16 @@ func run(t *testing.T, config Config, seed uint64, play func(*Session)) {
 				valkey: proc.Run(t, config.options(proc.Valkey)),
 				shoal:  proc.Run(t, config.options(proc.Shoal)),
 			}
+			// The data does not depend on the protocol, so one run checks the copies.
+			var replicas []*proc.Server
+			if protocol == 3 {
+				replicas = s.attachReplicas(config)
+			}
 			s.Use("main")
 			play(s)
-			s.CompareData()
+			if s.CompareData(); replicas != nil && !t.Failed() {
+				s.compareCopies(config, replicas)
+			}
 		})
 		if !passed {
 			return
