@@ -17,9 +17,10 @@ const (
 
 var bitField = &command.Spec{
 	Name: "BITFIELD", Arity: -2, Flags: command.Write | command.DenyOOM, Group: command.Bitmaps,
-	Keys:    command.FirstKey(command.RW | command.Reads | command.Updates | command.VariableFlags),
-	Summary: "Reads, sets and increments integers of any width inside a string.",
-	Run:     runOperations,
+	Keys:       command.FirstKey(command.RW | command.Reads | command.Updates | command.VariableFlags),
+	Summary:    "Reads, sets and increments integers of any width inside a string.",
+	Difference: "With `OVERFLOW SAT`, setting a signed field to a number near -2^63 gives the field's lowest value. Valkey gives its highest.",
+	Run:        runOperations,
 }
 
 var bitFieldRO = &command.Spec{
