@@ -117,7 +117,7 @@ func (s *Session) compare(step step, shoal, valkey wire.Reply) {
 	queued := s.link.queued
 	switch {
 	case valkey.Kind == wire.Status && valkey.Text == "QUEUED":
-		s.link.queued = append(queued, step.mark)
+		s.link.queued = append(s.link.queued, step.mark)
 		same = Exact.same(shoal, valkey, 0)
 	case step.is("MULTI") && valkey.Err() == nil:
 		s.link.queued = nil

@@ -2,6 +2,7 @@ package wire
 
 import (
 	"bufio"
+	"cmp"
 	"fmt"
 	"net"
 	"strconv"
@@ -94,8 +95,7 @@ func (c *Conn) Pipeline(commands [][]string) ([]Reply, error) {
 		reply, err := c.Receive()
 		if err != nil {
 			_ = c.Close() // stops the sender
-			<-sent
-			return replies, err
+			return replies, cmp.Or(err, <-sent)
 		}
 		replies = append(replies, reply)
 	}

@@ -72,7 +72,7 @@ func parseConditions(c *command.Call) (o expireConditions, err error) {
 		case c.Is(i, "LT"):
 			o.ifSooner = true
 		default:
-			return o, fmt.Errorf("Unsupported option %.128s", c.Args[i]) //nolint:staticcheck // Redis's text
+			return o, fmt.Errorf("Unsupported option %.128s", c.Args[i])
 		}
 	}
 	switch {
