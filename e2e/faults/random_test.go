@@ -3,6 +3,7 @@ package faults
 import (
 	"flag"
 	"math/rand/v2"
+	"slices"
 	"testing"
 	"time"
 
@@ -13,7 +14,8 @@ import (
 
 var (
 	seed   = flag.Uint64("seed", 1, "chooses the faults of TestRandomFaults")
-	rounds = flag.Int("rounds", 12, "the number of faults in TestRandomFaults")
+	rounds = flag.Int("rounds", 12, "the rounds of one to three faults in TestRandomFaults")
+	copies = flag.Int("replicas", 1, "the replicas of each master in TestRandomFaults")
 )
 
 // longestFault is twice the node timeout, so that some faults cause a failover,
@@ -45,13 +47,10 @@ var mischiefs = []mischief{
 	},
 	{"cut off", func(c *rig.Cluster, n *rig.Node) error { return c.Partition(n) }, rejoin},
 	{"deafen", func(c *rig.Cluster, n *rig.Node) error { return n.Net.Deafen(rig.HostsOf(c.Without(n))...) }, rejoin},
-	{"cut from its shard", func(c *rig.Cluster, n *rig.Node) error {
-		for i, other := range c.Nodes {
-			if other == n {
-				return n.Net.Isolate(c.Nodes[(i+3)%6].Net)
-			}
-		}
-		return nil
+	{"cut from a node of its shard", func(c *rig.Cluster, n *rig.Node) error {
+		// The nodes were dealt to the three shards in turn.
+		next := (slices.Index(c.Nodes, n) + 3) % len(c.Nodes)
+		return n.Net.Isolate(c.Nodes[next].Net)
 	}, rejoin},
 	{"ask to take over", func(_ *rig.Cluster, n *rig.Node) error {
 		_, _ = n.Do("CLUSTER", "FAILOVER") // It may well be refused.
@@ -61,7 +60,7 @@ var mischiefs = []mischief{
 
 // For a longer run: go test ./e2e/faults -run Random -seed 2 -rounds 200
 func TestRandomFaultsKeepHistoriesLinearizable(t *testing.T) {
-	c := start(t, rig.Options{Replicas: 1, Hosts: true, Args: brisk})
+	c := start(t, rig.Options{Replicas: *copies, Hosts: true, Args: brisk})
 	random := rand.New(rand.NewPCG(*seed, 0))
 	writers := traffic.RunWriters(t, c.Addrs(), rig.Tags...)
 	history := traffic.StartHistory(c.Addrs(), rig.Tags, traffic.GiveUp, traffic.GiveUp, 2*longestFault, 2*longestFault)
