@@ -1,0 +1,84 @@
+package listcmd
+
+import (
+	"slices"
+	"time"
+
+	"shoal/internal/command"
+	"shoal/internal/command/ordered"
+	"shoal/internal/value"
+	"shoal/internal/value/pack"
+)
+
+func moveCommands() []*command.Spec {
+	moving := func(name string, arity int, flags command.Flags, summary string) *command.Spec {
+		return &command.Spec{
+			Name: name, Arity: arity, Flags: growing | flags, Summary: summary, Run: move,
+			Keys: []command.KeySpec{command.Key(1, keyPopped), command.Key(2, command.RW|command.Inserts)},
+		}
+	}
+	return []*command.Spec{
+		moving("LMOVE", 5, 0, "Moves an element from an end of one list to an end of another."),
+		moving("BLMOVE", 6, command.Blocking, "LMOVE that waits for the first list."),
+		moving("RPOPLPUSH", 3, 0, "LMOVE from the tail to the head."),
+		moving("BRPOPLPUSH", 4, command.Blocking, "RPOPLPUSH that waits for the first list."),
+	}
+}
+
+// parseEnds reads the two ends, which without arguments are RPOPLPUSH's.
+func parseEnds(ends [][]byte) (fromTail, toTail bool, err error) {
+	if len(ends) == 0 {
+		return true, false, nil
+	}
+	for _, end := range ends {
+		if !command.Is(end, "LEFT") && !command.Is(end, "RIGHT") {
+			return false, false, command.ErrSyntax
+		}
+	}
+	return command.Is(ends[0], "RIGHT"), command.Is(ends[1], "RIGHT"), nil
+}
+
+func move(c *command.Call) error {
+	args, waits := c.Args, c.Spec.Flags&command.Blocking != 0
+	if waits {
+		args = args[:len(args)-1]
+	}
+	fromTail, toTail, err := parseEnds(args[3:])
+	var timeout time.Duration
+	if err == nil && waits {
+		timeout, err = ordered.Timeout(c, len(args))
+	}
+	if err != nil {
+		return err
+	}
+	// Looking a key up may expire it, so do that before a list is open.
+	_, _, targetErr := c.Get(args[2], value.List)
+	source, found, err := firstList(c, args[1])
+	switch {
+	case err != nil:
+		return err
+	case !found && waits && c.CanBlock():
+		return c.Block(timeout, args[1])
+	case !found:
+		c.Reply.Null()
+		return nil
+	case targetErr != nil:
+		source.Close()
+		return targetErr
+	}
+	var digits pack.Digits
+	cursor := source.End(fromTail)
+	element := slices.Clone(cursor.Step(fromTail).Text(&digits))
+	source.Drop(1, fromTail)
+	target := source // so that a list of one that is rotated keeps its expiry
+	if string(args[1]) != string(args[2]) {
+		source.save(c)
+		target, _ = edit(c, args[2]) // its type has been checked
+	}
+	target.Push(element, toTail)
+	target.save(c)
+	if c.Reply.Bulk(element); waits {
+		c.LogCommand(c.Spec.Name[len("B"):], args[1:]...)
+	}
+	return nil
+}
