@@ -33,7 +33,7 @@ func encodingSettings() []setting {
 			doc:   "The longest field or value of a packed hash.",
 		},
 		{
-			name: "list-max-listpack-size", aliases: []string{"list-max-ziplist-size"}, effect: ignored, initial: "-2",
+			name: "list-max-listpack-size", aliases: []string{"list-max-ziplist-size"}, effect: works, initial: "-2",
 			value: integer(func(s *Settings) *int { return &s.ListMaxListpackSize }, math.MinInt32, math.MaxInt32),
 			doc:   "The most elements of a packed list; -1 to -5 mean 4 to 64 KB instead.",
 		},

@@ -11,6 +11,7 @@ import (
 // codecs has a row for each type, which is defined in a file of its own.
 var codecs = [value.Stream + 1]*codec{
 	value.String: &stringCodec,
+	value.List:   &listCodec,
 }
 
 // A codec is all that this package knows of one type.
