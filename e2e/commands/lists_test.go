@@ -13,11 +13,17 @@ func TestLists(t *testing.T) {
 			differential.RunGenerator(t, differential.Config{"list-max-listpack-size": limit}, func(s *differential.Session) {
 				for range 3000 {
 					command := listCommand(s.Dice)
-					// A damaged timeout might be 0, and wait for ever.
-					if command[0][0] != 'B' && s.Chance(0.1) {
+					blocking := command[0][0] == 'B'
+					if s.Chance(0.1) {
 						command = s.Damage(command)
 					}
+					if !blocking {
+						s.Do(command...)
+						continue
+					}
+					s.Do("MULTI") // so that it does not wait
 					s.Do(command...)
+					s.Do("EXEC")
 				}
 			})
 		})
@@ -65,5 +71,5 @@ func listCommand(d differential.Dice) []string {
 	case 18:
 		return strings.Fields(d.Pick("LLEN "+key(), "LLEN "+key(), "GET "+key(), "COPY "+key()+" "+key()+" REPLACE", "EXPIRE "+key()+" 100000", "SET l0 text", "DEL l0"))
 	}
-	return []string{d.Pick("BLPOP", "BRPOP", "BRPOPLPUSH"), key(), key(), "0.003"}
+	return []string{d.Pick("BLPOP", "BRPOP", "BRPOPLPUSH"), key(), key(), "0"}
 }
