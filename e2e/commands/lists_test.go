@@ -53,7 +53,8 @@ func listCommand(d differential.Dice) []string {
 	case 8:
 		return []string{"LINDEX", key(), index()}
 	case 9:
-		return []string{"LSET", key(), index(), element()}
+		// Valkey lets an index near -2^63 wrap around.
+		return []string{"LSET", key(), d.Between(-30, 30), element()}
 	case 10, 11:
 		return []string{"LINSERT", key(), d.Pick("BEFORE", "AFTER"), element(), element()}
 	case 12:

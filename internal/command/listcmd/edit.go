@@ -23,7 +23,7 @@ func editCommands() []*command.Spec {
 		pushing("LPUSHX", false, false, "Adds elements at the head of a list that is there."),
 		pushing("RPUSHX", true, false, "Adds elements at the tail of a list that is there."),
 		{Name: "LINSERT", Arity: 5, Flags: growing, Keys: inserted, Summary: "Adds an element before or after another.", Run: linsert},
-		{Name: "LSET", Arity: 4, Flags: growing, Keys: command.FirstKey(command.RW | command.Updates), Summary: "Replaces the element at an index.", Run: lset},
+		{Name: "LSET", Arity: 4, Flags: growing, Keys: command.FirstKey(command.RW | command.Updates), Summary: "Replaces the element at an index.", Run: lset, Difference: "An index near -2^63 is out of range; in Valkey it wraps around."},
 		{Name: "LREM", Arity: 4, Flags: command.Write, Keys: removed, Summary: "Removes elements that equal a string.", Run: lrem},
 		{Name: "LTRIM", Arity: 4, Flags: command.Write, Keys: removed, Summary: "Keeps only the elements between two indexes.", Run: ltrim},
 	}
