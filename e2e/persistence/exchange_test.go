@@ -1,0 +1,97 @@
+package persistence_test
+
+import (
+	"os"
+	"path/filepath"
+	"testing"
+
+	"shoal/e2e/internal/proc"
+)
+
+var peers = []proc.Program{proc.Valkey, proc.Redis}
+
+func eachPeer(t *testing.T, test func(*testing.T, proc.Program)) {
+	for _, peer := range peers {
+		t.Run(string(peer), func(t *testing.T) { test(t, peer) })
+	}
+}
+
+func TestInByReplicationThroughAKillAndOutBySnapshot(t *testing.T) {
+	eachPeer(t, func(t *testing.T, peer proc.Program) {
+		source := run(t, peer, "--repl-diskless-sync-delay", "0")
+		fill(t, source, "synced:", 2000)
+		shoal := run(t, proc.Shoal, "--replicaof", source.Host, port(source))
+		await(t, shoal, "master_link_status", "up")
+		writer := source.Connect(t)
+		fill(t, source, "streamed:", 2000)
+		_, err := writer.Call("SET", "last", "1")
+		must(t, err)
+		if reply, err := writer.Call("WAITAOF", "0", "1", "0"); err != nil {
+			t.Fatal(reply, err)
+		}
+
+		shoal.Kill()
+		fill(t, source, "missed:", 100)
+		must(t, shoal.Restart())
+		await(t, shoal, "master_link_status", "up")
+		await(t, shoal, "master_repl_offset", source.Must(t, "INFO", "replication").Info()["master_repl_offset"])
+		if stats := source.Must(t, "INFO", "stats").Info(); stats["sync_full"] != "1" || stats["sync_partial_ok"] != "1" {
+			t.Errorf("%s full and %s partial syncs, want one of each", stats["sync_full"], stats["sync_partial_ok"])
+		}
+		shoal.Must(t, "REPLICAOF", "NO", "ONE")
+		shutDown(t, shoal, "SAVE")
+		check(t, string(peer)+"-check-rdb", filepath.Join(shoal.Dir, "dump.rdb"))
+		check(t, string(peer)+"-check-aof", filepath.Join(shoal.Dir, "appendonlydir", "appendonly.aof.manifest"))
+
+		for _, appendOnly := range []string{"no", "yes"} {
+			target := prepare(t, peer, "--appendonly", appendOnly)
+			copyFiles(t, shoal, target)
+			must(t, target.Restart())
+			wantDigest(t, target, digest(t, source))
+		}
+	})
+}
+
+func TestOneDirectoryGoesBackAndForth(t *testing.T) {
+	eachPeer(t, func(t *testing.T, peer proc.Program) {
+		for _, preamble := range []string{"yes", "no"} {
+			other := run(t, peer, "--appendonly", "yes", "--aof-use-rdb-preamble", preamble, "--aof-timestamp-enabled", "yes")
+			fill(t, other, "base:", 500)
+			other.Must(t, "BGREWRITEAOF")
+			await(t, other, "aof_rewrite_in_progress", "0")
+			shoal := prepare(t, proc.Shoal)
+			shoal.Dir = other.Dir
+			for turn, from, to := 0, other, shoal; turn < 3; turn, from, to = turn+1, to, from {
+				fill(t, from, "turn:"+string(rune('a'+turn)), 200)
+				want := digest(t, from)
+				shutDown(t, from)
+				must(t, to.Restart())
+				wantDigest(t, to, want)
+			}
+		}
+	})
+}
+
+func TestSnapshotOfAPeerSeedsTheAppendOnlyFile(t *testing.T) {
+	eachPeer(t, func(t *testing.T, peer proc.Program) {
+		source, shoal := run(t, peer), prepare(t, proc.Shoal)
+		fill(t, source, "key:", 2000)
+		source.Must(t, "SAVE")
+		copyFiles(t, source, shoal)
+		must(t, shoal.Restart())
+		must(t, os.Remove(filepath.Join(shoal.Dir, "dump.rdb")))
+		must(t, shoal.Restart())
+		wantDigest(t, shoal, digest(t, source))
+	})
+}
+
+func TestAnotherDatabaseIsRefusedByName(t *testing.T) {
+	for _, appendOnly := range []string{"no", "yes"} {
+		source, shoal := run(t, proc.Valkey, "--appendonly", appendOnly), prepare(t, proc.Shoal)
+		_, err := source.Connect(t).Pipeline([][]string{{"SELECT", "3"}, {"SET", "elsewhere", "1"}})
+		must(t, err)
+		shutDown(t, source, "SAVE")
+		copyFiles(t, source, shoal)
+		refusesToStart(t, shoal, "database", "3", "at offset")
+	}
+}

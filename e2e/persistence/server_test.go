@@ -1,0 +1,133 @@
+// Package persistence_test drives real processes through saves, crashes and
+// moves of data to and from Redis and Valkey.
+package persistence_test
+
+import (
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"testing"
+
+	"shoal/e2e/internal/proc"
+)
+
+// prepare returns a server that takes DEBUG and saves only when asked to.
+func prepare(t *testing.T, program proc.Program, args ...string) *proc.Server {
+	t.Helper()
+	return proc.Prepare(t, proc.Options{Program: program, Args: append([]string{"--enable-debug-command", "yes", "--save", ""}, args...)})
+}
+
+func run(t *testing.T, program proc.Program, args ...string) *proc.Server {
+	t.Helper()
+	s := prepare(t, program, args...)
+	must(t, s.Restart())
+	return s
+}
+
+func must(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+// fill writes strings of every RDB encoding, some with an expiry, through plain
+// commands, commands that are logged as others, and a transaction.
+func fill(t *testing.T, s *proc.Server, prefix string, count int) {
+	t.Helper()
+	var commands [][]string
+	for i := range count {
+		key := prefix + strconv.Itoa(i)
+		commands = append(commands, [][]string{
+			{"SET", key, strconv.Itoa(i * i * -i)},
+			{"SET", key, strings.Repeat(key, i%90), "EX", "100000"},
+			{"INCRBYFLOAT", key, "1.5"},
+			{"SETRANGE", key, strconv.Itoa(i % 9000), "\r\n\xff"},
+		}[i%4])
+	}
+	commands = append(commands, []string{"MULTI"}, []string{"DEL", prefix + "0"}, []string{"APPEND", prefix + "1", "x"}, []string{"EXEC"})
+	replies, err := s.Connect(t).Pipeline(commands)
+	must(t, err)
+	for _, reply := range replies {
+		must(t, reply.Err())
+	}
+}
+
+func digest(t *testing.T, s *proc.Server) string {
+	t.Helper()
+	return s.Must(t, "DEBUG", "DIGEST").Text
+}
+
+func wantDigest(t *testing.T, s *proc.Server, want string) {
+	t.Helper()
+	if got := digest(t, s); got != want || strings.Trim(want, "0") == "" {
+		t.Fatalf("%v has the digest %s, want %s and some data", s, got, want)
+	}
+}
+
+func await(t *testing.T, s *proc.Server, field, want string) {
+	t.Helper()
+	proc.Eventually(t, field+" is "+want, func() error {
+		reply, err := s.Call("INFO")
+		if got := reply.Info()[field]; err == nil && got != want {
+			return fmt.Errorf("it is %q", got)
+		}
+		return err
+	})
+}
+
+func wantError(t *testing.T, s *proc.Server, prefix string, args ...string) {
+	t.Helper()
+	reply, err := s.Do(args...)
+	if must(t, err); reply.Err() == nil || !strings.HasPrefix(reply.Text, prefix) {
+		t.Fatalf("%q: got %v, want %s", args, reply, prefix)
+	}
+}
+
+func shutDown(t *testing.T, s *proc.Server, options ...string) {
+	t.Helper()
+	if reply, err := s.Do(append([]string{"SHUTDOWN"}, options...)...); err == nil {
+		t.Fatalf("SHUTDOWN answered %v", reply)
+	}
+	must(t, s.Wait())
+}
+
+// refusesToStart starts s and expects it to fail with all of the texts in its log.
+func refusesToStart(t *testing.T, s *proc.Server, texts ...string) {
+	t.Helper()
+	if must(t, s.Launch()); s.Wait() == nil {
+		t.Fatal("the server ended without an error")
+	}
+	for _, text := range texts {
+		if !strings.Contains(s.Log(), text) {
+			t.Errorf("the log lacks %q", text)
+		}
+	}
+}
+
+func check(t *testing.T, tool, path string) {
+	t.Helper()
+	if out, err := exec.CommandContext(t.Context(), proc.Tool(t, tool), path).CombinedOutput(); err != nil {
+		t.Fatalf("%s: %v\n%s", tool, err, out)
+	}
+}
+
+func copyFiles(t *testing.T, from, to *proc.Server) {
+	t.Helper()
+	must(t, os.CopyFS(to.Dir, os.DirFS(from.Dir)))
+}
+
+func lastIncrement(t *testing.T, s *proc.Server) (path string, content []byte) {
+	t.Helper()
+	paths, err := filepath.Glob(filepath.Join(s.Dir, "appendonlydir", "*.incr.aof"))
+	must(t, err)
+	path = paths[len(paths)-1]
+	content, err = os.ReadFile(path)
+	must(t, err)
+	return path, content
+}
+
+func port(s *proc.Server) string { return strconv.Itoa(s.Port) }
