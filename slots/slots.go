@@ -2,11 +2,7 @@
 // describes sets of slots. It imports nothing else from Shoal.
 package slots
 
-import (
-	"bytes"
-
-	"github.com/sigurn/crc16"
-)
+import "bytes"
 
 // Count is the number of hash slots.
 const Count = 16384
@@ -14,11 +10,9 @@ const Count = 16384
 // Slot is a hash slot, below Count.
 type Slot uint16
 
-var xmodem = crc16.MakeTable(crc16.CRC16_XMODEM)
-
 // Of returns the slot of a key. If the key has a hash tag, only the tag counts.
 func Of(key []byte) Slot {
-	return Slot(crc16.Checksum(tag(key), xmodem) % Count)
+	return Slot(checksum(tag(key)) % Count)
 }
 
 // tag returns what stands between the first "{" and the next "}", or the whole

@@ -2,8 +2,11 @@ package slots
 
 import (
 	"fmt"
+	"math/rand/v2"
 	"slices"
 	"testing"
+
+	"github.com/sigurn/crc16"
 )
 
 func TestOf(t *testing.T) {
@@ -36,5 +39,16 @@ func TestRanges(t *testing.T) {
 	last := ranges[2]
 	if got := slices.Collect(last.All()); last.Len() != 2 || !slices.Equal(got, []Slot{16382, 16383}) {
 		t.Errorf("%v has length %d and slots %v", last, last.Len(), got)
+	}
+}
+
+func TestChecksumIsTheLibrarys(t *testing.T) {
+	random := rand.NewChaCha8([32]byte{})
+	for i := range 5000 {
+		key := make([]byte, i%50)
+		_, _ = random.Read(key)
+		if got, want := checksum(key), crc16.Checksum(key, xmodem); got != want {
+			t.Fatalf("%x gives %x, want %x", key, got, want)
+		}
 	}
 }
