@@ -197,7 +197,8 @@ func (k *Keyspace) Load(records []Record) {
 		for i, p := range places[:n] {
 			s := &k.slots[p.Slot]
 			s.mu.Lock()
-			at := tx.search(s, p.hash, records[i].Key)
+			var at position
+			tx.search(&at, s, p.hash, records[i].Key)
 			tx.put(&at, records[i].Key, &records[i].Value)
 			s.mu.Unlock()
 		}

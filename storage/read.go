@@ -18,31 +18,30 @@ type position struct {
 	entry entry
 }
 
-func (t *Tx) search(s *slot, hash index.Hash, key []byte) position {
-	at := position{slot: s, heap: t.keyspace.heap(s.id), hash: hash}
+// search fills in at, since returning so large a value stalls the processor.
+func (t *Tx) search(at *position, s *slot, hash index.Hash, key []byte) {
+	at.slot, at.heap, at.hash = s, t.keyspace.heap(s.id), hash
 	words := s.table.Find(at.heap, hash)
 	for i := range words {
 		if e := entryAt(at.heap, words[i].Ref()); bytes.Equal(e.key(), key) {
 			at.word, at.entry = &words[i], e
-			break
+			return
 		}
 	}
-	return at
 }
 
 // find searches for a key, and reports whether it is there and not past its time.
-func (t *Tx) find(key []byte) (position, bool) {
-	at := t.search(t.slotOf(key), index.HashOf(key), key)
-	if at.word == nil {
-		return at, false
+func (t *Tx) find(at *position, key []byte) bool {
+	if t.search(at, t.slotOf(key), index.HashOf(key), key); at.word == nil {
+		return false
 	}
 	if !t.lapsed(at.entry) {
-		return at, true
+		return true
 	}
 	if t.Expiry == Reap {
-		t.reap(&at)
+		t.reap(at)
 	}
-	return at, false
+	return false
 }
 
 func (t *Tx) lapsed(e entry) bool {
@@ -51,7 +50,8 @@ func (t *Tx) lapsed(e entry) bool {
 
 // Get returns a key's value, for reading only, and counts as an access.
 func (t *Tx) Get(key []byte) (v value.Value, found bool) {
-	at, found := t.find(key)
+	var at position
+	found = t.find(&at, key)
 	if !found {
 		t.Tally.Misses++
 		return v, false
@@ -66,7 +66,8 @@ func (t *Tx) Get(key []byte) (v value.Value, found bool) {
 
 // Peek is Get, but leaves no trace of an access.
 func (t *Tx) Peek(key []byte) (v value.Value, found bool) {
-	at, found := t.find(key)
+	var at position
+	found = t.find(&at, key)
 	if found {
 		at.entry.read(&v, at.slot.objectOf(at.entry))
 	}
@@ -78,7 +79,8 @@ func (t *Tx) Heap(key []byte) *value.Heap { return t.keyspace.heap(t.slotOf(key)
 
 // Usage returns the bytes that a key and its value take.
 func (t *Tx) Usage(key []byte) (size int, found bool) {
-	at, found := t.find(key)
+	var at position
+	found = t.find(&at, key)
 	if !found {
 		return 0, false
 	}
@@ -93,7 +95,8 @@ func (t *Tx) Usage(key []byte) (size int, found bool) {
 // Idle returns the time since a key's last access, in whole seconds. It wraps
 // after 48 days.
 func (t *Tx) Idle(key []byte) (idle time.Duration, found bool) {
-	at, found := t.find(key)
+	var at position
+	found = t.find(&at, key)
 	if !found {
 		return 0, false
 	}
@@ -104,7 +107,8 @@ func (t *Tx) Idle(key []byte) (idle time.Duration, found bool) {
 
 // SetIdle backdates a key's last access.
 func (t *Tx) SetIdle(key []byte, idle time.Duration) {
-	if at, found := t.find(key); found {
+	var at position
+	if t.find(&at, key) {
 		back := min(idle, (clockMask-1)*time.Second)
 		at.entry.setFlags(at.entry.flags().accessedAt(t.Now - back.Milliseconds()))
 	}

@@ -256,7 +256,8 @@ func (t *Tx) Snapshotting() bool { return t.keyspace.snapshots.running.Load() > 
 // up first: unlock, wait for the channel and try again. A writer that does not
 // ask is still correct, but may overfill the backlog or wait with its locks held.
 func (t *Tx) Ready(key []byte) <-chan struct{} {
-	at := t.search(t.slotOf(key), index.HashOf(key), key)
+	var at position
+	t.search(&at, t.slotOf(key), index.HashOf(key), key)
 	ready := func() bool {
 		if at.word == nil {
 			return true

@@ -12,7 +12,8 @@ import (
 // Put makes v the key's value and expiry, whatever it held. It copies v.Bytes,
 // which may lie in the keyspace, and takes over v.Object.
 func (t *Tx) Put(key []byte, v value.Value) {
-	at := t.search(t.slotOf(key), index.HashOf(key), key)
+	var at position
+	t.search(&at, t.slotOf(key), index.HashOf(key), key)
 	t.put(&at, key, &v)
 	t.changed(at.slot, key)
 }
@@ -116,7 +117,8 @@ func (t *Tx) changed(s *slot, key []byte) {
 // Edit returns a key's value, whose bytes or object the caller may then change
 // in place. A caller that does must Put the value back, which costs no copy.
 func (t *Tx) Edit(key []byte) (v value.Value, found bool) {
-	at, found := t.find(key)
+	var at position
+	found = t.find(&at, key)
 	if found {
 		at.entry.setFlags(at.entry.flags().accessedAt(t.Now))
 		at.entry.read(&v, t.own(&at))
@@ -145,7 +147,8 @@ func (t *Tx) own(at *position) *shared {
 // It keeps the leading bytes and zeroes any new ones. A missing key becomes a
 // string. It counts as a change.
 func (t *Tx) Resize(key []byte, size int) []byte {
-	at, found := t.find(key)
+	var at position
+	found := t.find(&at, key)
 	var v value.Value
 	var o *shared
 	if found {
@@ -183,7 +186,8 @@ func (t *Tx) SetExpiry(key []byte, expireAt int64) bool {
 // Delete removes a key and reports whether it was there. A large value is freed
 // in the background.
 func (t *Tx) Delete(key []byte) bool {
-	at, found := t.find(key)
+	var at position
+	found := t.find(&at, key)
 	if found {
 		t.remove(&at)
 		t.changed(at.slot, key)
@@ -209,14 +213,16 @@ func (t *Tx) remove(at *position) {
 // Rename moves a value and its expiry to another key, whatever that held,
 // without copying a large one. It reports whether the first key was there.
 func (t *Tx) Rename(from, to []byte) bool {
-	source, found := t.find(from)
+	var source position
+	found := t.find(&source, from)
 	if !found || string(from) == string(to) {
 		return found
 	}
 	var v value.Value
 	o := source.slot.objectOf(source.entry)
 	source.entry.read(&v, o)
-	target := t.search(t.slotOf(to), index.HashOf(to), to)
+	var target position
+	t.search(&target, t.slotOf(to), index.HashOf(to), to)
 	if o == nil {
 		t.put(&target, to, &v)
 	} else {
