@@ -150,13 +150,19 @@ func (t *Table) Random(h *arena.Heap) Entry {
 // Compact offers one segment, and the blocks that it names, to Heap.Relocate.
 // Its cursor works like Scan's.
 func (t *Table) Compact(h *arena.Heap, cursor Hash) (next Hash) {
+	return t.CompactWith(h, cursor, h.Relocate)
+}
+
+// CompactWith is Compact for a caller that names the blocks elsewhere too, and
+// so must relocate them itself.
+func (t *Table) CompactWith(h *arena.Heap, cursor Hash, relocate func(arena.Ref) arena.Ref) (next Hash) {
 	s := t.segment(cursor)
 	if l := s.layout(); l != 0 {
 		s.packed.Store(uint64(l.at(h.Relocate(l.ref()))))
 		entries := s.entries(h)
 		for i, e := range entries {
 			if e != vacant {
-				entries[i] = e.With(h.Relocate(e.Ref()))
+				entries[i] = e.With(relocate(e.Ref()))
 			}
 		}
 	}
