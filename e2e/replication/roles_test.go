@@ -143,7 +143,7 @@ func TestMinReplicasToWrite(t *testing.T) {
 		t.Helper()
 		proc.Eventually(t, "SET answers "+want, func() error {
 			if reply, err := master.Do("SET", "k", "v"); err != nil || !strings.HasPrefix(reply.String(), want) {
-				return fmt.Errorf("got %v (%v)", reply, err)
+				return fmt.Errorf("got %v (%w)", reply, err)
 			}
 			return nil
 		})

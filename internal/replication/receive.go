@@ -3,6 +3,7 @@ package replication
 import (
 	"bufio"
 	"bytes"
+	"errors"
 	"fmt"
 	"io"
 	"strconv"
@@ -125,7 +126,7 @@ type sizedReader struct{ io.LimitedReader }
 
 func (r *sizedReader) Read(p []byte) (int, error) {
 	n, err := r.LimitedReader.Read(p)
-	if err == io.EOF && r.N > 0 {
+	if errors.Is(err, io.EOF) && r.N > 0 {
 		err = io.ErrUnexpectedEOF
 	}
 	return n, err
@@ -143,7 +144,7 @@ type markedReader struct {
 func (r *markedReader) Read(p []byte) (int, error) {
 	if r.clear == 0 && !r.ended {
 		if _, err := r.in.Peek(len(r.mark)); err != nil {
-			if err == io.EOF {
+			if errors.Is(err, io.EOF) {
 				err = io.ErrUnexpectedEOF
 			}
 			return 0, err
