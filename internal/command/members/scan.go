@@ -6,6 +6,7 @@ package members
 import (
 	"slices"
 	"strconv"
+	"strings"
 
 	"shoal/internal/command"
 	"shoal/internal/glob"
@@ -51,7 +52,9 @@ func (p *Page) Add(member, companion []byte) {
 // Scan runs the scan command of a type. If the key is there, fill adds members
 // to the page and returns the next cursor.
 func Scan(c *command.Call, of value.Type, fill func(value.Value, *Page) (next uint64)) error {
-	cursor, err := strconv.ParseUint(string(c.Args[2]), 10, 64)
+	// Like strtoull, Redis takes blanks and a plus sign before the digits.
+	digits := strings.TrimPrefix(strings.TrimLeft(string(c.Args[2]), " \t\n\v\f\r"), "+")
+	cursor, err := strconv.ParseUint(digits, 10, 64)
 	if err != nil {
 		return errCursor
 	}

@@ -28,10 +28,18 @@ func (r Request) Sparse(size int) bool { return r.Repeats || r.Count <= size/4 }
 // Positions yields the picks as numbers below size. Unless the request is
 // sparse, they ascend.
 func (r Request) Positions(size int) iter.Seq[int] {
-	return Pick(r, size, func() int { return rand.N(size) }, func(yield func(int) bool) {
-		for i := 0; i < size && yield(i); i++ {
+	return Pick(r, size, func() int { return rand.N(size) }, Every(size))
+}
+
+// Every yields the numbers below size, in order.
+func Every(size int) iter.Seq[int] {
+	return func(yield func(int) bool) {
+		for i := range size {
+			if !yield(i) {
+				return
+			}
 		}
-	})
+	}
 }
 
 // Pick yields the picks from a collection, given a way to get any one member

@@ -1,0 +1,183 @@
+package hashcmd
+
+import (
+	"errors"
+	"strconv"
+
+	"shoal/internal/command"
+	"shoal/internal/value/longdouble"
+	"shoal/internal/value/pack"
+)
+
+const (
+	errNotInteger  command.Error = "ERR hash value is not an integer"
+	errNotFloat    command.Error = "ERR hash value is not a float"
+	errOverflow    command.Error = "ERR increment or decrement would overflow"
+	errInfinite    command.Error = "ERR value is NaN or Infinity"
+	errInfiniteSum command.Error = "ERR increment would produce NaN or Infinity"
+)
+
+var errFieldExpiry = errors.New("hash fields cannot expire in Shoal, which takes only HSETEX key KEEPTTL FIELDS numfields field value ...")
+
+func writes() []*command.Spec {
+	const grows = command.Write | command.DenyOOM | command.Fast
+	updates := command.FirstKey(command.RW | command.Updates)
+	inserts := command.FirstKey(command.RW | command.Inserts)
+	increments := command.FirstKey(command.RW | command.Reads | command.Updates)
+	return []*command.Spec{
+		{Name: "HSET", Arity: -4, Flags: grows, Keys: updates, Run: hset, Summary: "Sets fields of a hash, and counts the new ones."},
+		{Name: "HMSET", Arity: -4, Flags: grows, Keys: updates, Run: hmset, Summary: "Sets fields of a hash."},
+		{Name: "HSETNX", Arity: 4, Flags: grows, Keys: inserts, Run: hsetnx, Summary: "Sets a field unless the hash has it."},
+		{
+			Name: "HSETEX", Arity: -6, Flags: grows, Keys: inserts, Run: hsetex, Summary: "Sets fields of a hash.",
+			Difference: "Fields cannot expire. The only option is KEEPTTL, with which Redis 8 sends HINCRBYFLOAT to its replicas.",
+		},
+		{Name: "HINCRBY", Arity: 4, Flags: grows, Keys: increments, Run: hincrby, Summary: "Adds an integer to a field's value."},
+		{Name: "HINCRBYFLOAT", Arity: 4, Flags: grows, Keys: increments, Run: hincrbyfloat, Summary: "Adds a number to a field's value."},
+		{
+			Name: "HDEL", Arity: -3, Flags: command.Write | command.Fast, Keys: command.FirstKey(command.RW | command.Deletes),
+			Run: hdel, Summary: "Removes fields from a hash.",
+		},
+	}
+}
+
+// setPairs sets fields to the values that follow them, and counts the new ones.
+func setPairs(c *command.Call, pairs [][]byte) (added int, err error) {
+	if len(pairs)%2 != 0 {
+		return 0, c.Spec.WrongArity()
+	}
+	var h edited
+	if err := h.open(c); err != nil {
+		return 0, err
+	}
+	h.Expect(len(pairs) / 2)
+	for i := 0; i < len(pairs); i += 2 {
+		if h.Put(pairs[i], pairs[i+1]) {
+			added++
+		}
+	}
+	h.save(c)
+	return added, nil
+}
+
+func hset(c *command.Call) error {
+	added, err := setPairs(c, c.Args[2:])
+	if err == nil {
+		c.Reply.Count(added)
+	}
+	return err
+}
+
+func hmset(c *command.Call) error {
+	_, err := setPairs(c, c.Args[2:])
+	if err == nil {
+		c.Reply.OK()
+	}
+	return err
+}
+
+func hsetex(c *command.Call) error {
+	if !c.Is(2, "KEEPTTL") || !c.Is(3, "FIELDS") {
+		return errFieldExpiry
+	}
+	pairs := c.Args[5:]
+	if n, err := c.Int(4); err != nil || n != int64(len(pairs)/2) {
+		return command.ErrSyntax
+	}
+	if _, err := setPairs(c, pairs); err != nil {
+		return err
+	}
+	c.LogCommand("HSET", append([][]byte{c.Args[1]}, pairs...)...)
+	c.Reply.Int(1)
+	return nil
+}
+
+func hsetnx(c *command.Call) error {
+	var h edited
+	if err := h.open(c); err != nil {
+		return err
+	}
+	missing := h.Find(c.Args[2]) == nil
+	if missing {
+		h.Put(c.Args[2], c.Args[3])
+		h.save(c)
+	}
+	c.Reply.Flag(missing)
+	return nil
+}
+
+func hdel(c *command.Call) error {
+	var h edited
+	if err := h.open(c); err != nil {
+		return err
+	}
+	removed := 0
+	for _, field := range c.Args[2:] {
+		if h.Delete(field) {
+			removed++
+		}
+	}
+	if removed > 0 {
+		h.save(c)
+	}
+	c.Reply.Count(removed)
+	return nil
+}
+
+func hincrby(c *command.Call) error {
+	increment, err := c.Int(3)
+	if err != nil {
+		return err
+	}
+	var h edited
+	if err := h.open(c); err != nil {
+		return err
+	}
+	var old int64
+	if r := h.Find(c.Args[2]); r != nil {
+		var ok bool
+		if old, ok = r.Value().Int(); !ok {
+			return errNotInteger
+		}
+	}
+	sum := old + increment
+	if sum < old != (increment < 0) {
+		return errOverflow
+	}
+	var digits pack.Digits
+	h.Put(c.Args[2], strconv.AppendInt(digits[:0], sum, 10))
+	h.save(c)
+	c.Reply.Int(sum)
+	return nil
+}
+
+func hincrbyfloat(c *command.Call) error {
+	increment, ok := longdouble.Parse(c.Args[3])
+	if !ok {
+		return command.ErrNotFloat
+	}
+	if increment.IsInf() {
+		return errInfinite
+	}
+	var h edited
+	if err := h.open(c); err != nil {
+		return err
+	}
+	var old longdouble.Number
+	if r := h.Find(c.Args[2]); r != nil {
+		if old, ok = longdouble.Parse(r.Value().Text(new(pack.Digits))); !ok {
+			return errNotFloat
+		}
+	}
+	sum, finite := old.Add(increment)
+	if !finite {
+		return errInfiniteSum
+	}
+	text := sum.Text()
+	h.Put(c.Args[2], text)
+	h.save(c)
+	// Another machine might round the sum differently.
+	c.LogCommand("HSET", c.Args[1], c.Args[2], text)
+	c.Reply.Bulk(text)
+	return nil
+}
