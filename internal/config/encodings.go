@@ -23,12 +23,12 @@ type Encodings struct {
 func encodingSettings() []setting {
 	return []setting{
 		{
-			name: "hash-max-listpack-entries", aliases: []string{"hash-max-ziplist-entries"}, effect: ignored, initial: "512",
+			name: "hash-max-listpack-entries", aliases: []string{"hash-max-ziplist-entries"}, effect: works, initial: "512",
 			value: integer(func(s *Settings) *int { return &s.HashMaxListpackEntries }, 0, math.MaxInt64),
 			doc:   "The most fields of a packed hash.",
 		},
 		{
-			name: "hash-max-listpack-value", aliases: []string{"hash-max-ziplist-value"}, effect: ignored, initial: "64",
+			name: "hash-max-listpack-value", aliases: []string{"hash-max-ziplist-value"}, effect: works, initial: "64",
 			value: memory(func(s *Settings) *int { return &s.HashMaxListpackValue }, 0, math.MaxInt64),
 			doc:   "The longest field or value of a packed hash.",
 		},
@@ -43,17 +43,17 @@ func encodingSettings() []setting {
 			doc:   "How many nodes at each end of a list stay uncompressed. 0 means all.",
 		},
 		{
-			name: "set-max-intset-entries", effect: ignored, initial: "512",
+			name: "set-max-intset-entries", effect: works, initial: "512",
 			value: integer(func(s *Settings) *int { return &s.SetMaxIntsetEntries }, 0, math.MaxInt64),
 			doc:   "The most members of a packed set of integers.",
 		},
 		{
-			name: "set-max-listpack-entries", effect: ignored, initial: "128",
+			name: "set-max-listpack-entries", effect: works, initial: "128",
 			value: integer(func(s *Settings) *int { return &s.SetMaxListpackEntries }, 0, math.MaxInt64),
 			doc:   "The most members of any other packed set.",
 		},
 		{
-			name: "set-max-listpack-value", effect: ignored, initial: "64",
+			name: "set-max-listpack-value", effect: works, initial: "64",
 			value: integer(func(s *Settings) *int { return &s.SetMaxListpackValue }, 0, math.MaxInt64),
 			doc:   "The longest member of a packed set.",
 		},

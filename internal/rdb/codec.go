@@ -12,6 +12,8 @@ import (
 var codecs = [value.Stream + 1]*codec{
 	value.String: &stringCodec,
 	value.List:   &listCodec,
+	value.Set:    &setCodec,
+	value.Hash:   &hashCodec,
 }
 
 // A codec is all that this package knows of one type.
