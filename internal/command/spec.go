@@ -127,6 +127,8 @@ type Categories uint8
 const (
 	KeyspaceCategory Categories = 1 << iota
 	DangerousCategory
+	// AdminCategory is for a command in @admin that lacks the Admin flag.
+	AdminCategory
 	ConnectionCategory
 	// CollectionCategories are @list, @set and @sortedset.
 	CollectionCategories
