@@ -60,8 +60,8 @@ func (l *loop) send(c *conn) {
 		l.close(c)
 		return
 	}
-	if len(out.held) > 0 && !c.inHeld {
-		c.inHeld, l.held = true, append(l.held, c)
+	if len(out.held) > 0 {
+		l.awaitGate(c)
 	}
 	if c.active = l.now; c.task == nil {
 		c.client.Publish(l.now, len(c.input.pending), out.unsent())
@@ -80,6 +80,17 @@ func (l *loop) send(c *conn) {
 		out.Buf = nil
 	}
 	l.watch(c)
+}
+
+// awaitGate has a connection looked at again when the gate changes.
+func (l *loop) awaitGate(c *conn) {
+	if !c.inHeld {
+		c.inHeld, l.held = true, append(l.held, c)
+	}
+	// A new hold has lowered the gate, so its return to seen must count as a change.
+	if c.output.held[0].ticket.After <= l.seen.After {
+		l.seen.After = -1
+	}
 }
 
 // write sends what has passed the gate, and reports false if the connection is broken.

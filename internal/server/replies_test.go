@@ -1,0 +1,42 @@
+package server
+
+import (
+	"net/netip"
+	"testing"
+
+	"golang.org/x/sys/unix"
+
+	"shoal/internal/command/commandtest"
+	"shoal/internal/replog"
+)
+
+// A replica that joins lowers the gate, and may raise it again to the very place
+// at which the loop last saw it.
+func TestAReplyHeldByAPassingDipOfTheGateIsLookedAtAgain(t *testing.T) {
+	e := commandtest.NewEngine(t)
+	l, err := newLoop(&Server{engine: e})
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer l.stop()
+	l.settings = e.Settings.Current()
+	e.Gate.Hold(100)
+	l.sendReplies()
+
+	joiner := e.Gate.Hold(90)
+	pair, err := unix.Socketpair(unix.AF_UNIX, unix.SOCK_STREAM, 0)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer func() { _ = unix.Close(pair[1]) }()
+	c := &conn{fd: pair[0]}
+	l.adopt(c, netip.AddrPort{}, netip.AddrPort{})
+	c.output.OK()
+	c.output.seal(replog.Ticket{After: 95})
+	l.send(c)
+	joiner.Advance(100)
+
+	if l.sendReplies(); c.output.unsent() != 0 {
+		t.Fatal("the reply is still held, though the gate has passed it")
+	}
+}
