@@ -78,7 +78,7 @@ func (w *Worker) suspend(c *Client, r *Request) outcome {
 		t.mu.Lock()
 		defer t.mu.Unlock()
 	}
-	b.task, t.state = t, w.engine.Control.State()
+	b.task, t.state, t.era = t, w.engine.Control.State(), w.era
 	if t.places == nil {
 		if b.timeout > 0 {
 			t.deadline = w.now.Add(b.timeout)

@@ -32,12 +32,13 @@ type Task struct {
 	mu       sync.Mutex
 	done     bool
 	state    *admission.State // at the last attempt
+	era      replog.Era       // at the last attempt that blocked
 	places   []*place         // in the queues of its keys, once it has blocked
 	deadline time.Time        // of the block; zero for none
 }
 
 func (w *Worker) newTask(c *Client, r *Request) *Task {
-	t := &Task{engine: w.engine, client: c, request: r.detach(), poked: make(chan struct{}, 1)}
+	t := &Task{engine: w.engine, client: c, era: w.era, request: r.detach(), poked: make(chan struct{}, 1)}
 	t.ctx, t.cancel = context.WithCancelCause(context.Background())
 	// The client is the task's from now on, so settle for its earlier replies.
 	t.Earlier = w.Ticket(c)
@@ -148,8 +149,9 @@ func (t *Task) giveUp() (replied bool) {
 	if t.done {
 		return true
 	}
-	t.finish(replog.Ticket{})
-	t.client.asking = false
+	// A null says what the keys held at the last attempt, so it too passes the gate.
+	t.finish(replog.Ticket{Era: t.era, After: t.client.after})
+	t.client.asking, t.client.after = false, 0
 	switch cause := context.Cause(t.ctx); {
 	case errors.Is(cause, context.Canceled):
 		return false
