@@ -64,14 +64,17 @@ func (t *Tx) Get(key []byte) (v value.Value, found bool) {
 	return v, true
 }
 
-// Peek is Get, but leaves no trace of an access.
+// Peek is Get, but leaves the key's last access as it is.
 func (t *Tx) Peek(key []byte) (v value.Value, found bool) {
 	var at position
 	found = t.find(&at, key)
-	if found {
-		at.entry.read(&v, at.slot.objectOf(at.entry))
+	if !found {
+		t.Tally.Misses++
+		return v, false
 	}
-	return v, found
+	t.Tally.Hits++
+	at.entry.read(&v, at.slot.objectOf(at.entry))
+	return v, true
 }
 
 // Heap returns the place for the elements of an object that is meant for key.

@@ -48,7 +48,7 @@ type Observer interface {
 
 // Tally counts what a Tx has done.
 type Tally struct {
-	// Hits and Misses count the calls of Get.
+	// Hits and Misses count the calls of Get and Peek.
 	Hits, Misses int64
 	// Changes leaves out the Expired keys.
 	Changes, Expired int64
