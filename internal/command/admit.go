@@ -40,13 +40,14 @@ func (w *Worker) admit(c *Client, state *admission.State) (bool, error) {
 		}
 	}
 	if p.flags&Write != 0 {
-		if !state.Replica {
+		switch {
+		case !state.Replica:
 			if text := state.WriteRefusal(); text != "" {
 				return false, Error(text)
 			}
-		} else if w.call.Woken() {
+		case w.call.Woken():
 			return false, errNowReplica
-		} else if settings.ReplicaReadOnly || state.Routes != nil {
+		case settings.ReplicaReadOnly || state.Routes != nil:
 			return false, errReadOnly
 		}
 	}

@@ -22,7 +22,8 @@ func BenchmarkRequestPath(b *testing.B) {
 	run := func(input []byte) []byte {
 		args, out.Buf = args[:0], out.Buf[:0]
 		for i := range batch {
-			start, length := len(args), 0
+			var length int
+			start := len(args)
 			args, length, _ = parser.Parse(input, args)
 			batch[i].Args, input = args[start:], input[length:]
 		}

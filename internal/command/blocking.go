@@ -13,7 +13,7 @@ import (
 
 var (
 	errBlocked = errors.New("blocked")
-	// ErrTimedOut, given to Unblock, ends a wait as if its time were up.
+	// ErrTimedOut makes Unblock end a wait as if its time were up.
 	ErrTimedOut = errors.New("timed out")
 )
 
@@ -96,7 +96,7 @@ func (w *Worker) suspend(c *Client, r *Request) outcome {
 // lets them go before the writer's next command.
 func (w *Worker) serveWaiters() {
 	waiting := &w.engine.waiting
-	for i := 0; i < len(w.ready); i++ { // serving may add keys
+	for i := 0; i < len(w.ready); i++ { //nolint:intrange // serving may add keys
 		w.block.served, w.block.servedGone = w.ready[i], false
 		for at := waiting.next(w.ready[i], nil); at != nil && !w.block.servedGone; at = waiting.next(w.ready[i], at) {
 			w.serve(at.task)

@@ -128,7 +128,7 @@ func (r *Replayer) parse(p []byte) (Request, error) {
 		return Request{}, err
 	}
 	if r.args = args; len(args) == before {
-		r.args = append(args, []byte("PING"))
+		r.args = append(r.args, []byte("PING"))
 	}
 	return Request{Args: r.args[before:], Raw: p[:length]}, nil
 }
