@@ -49,6 +49,9 @@ func (p *plan) add(r *Request) {
 		p.keys, p.slots = append(p.keys, r.Args[r.spec.firstKey]), append(p.slots, r.slot)
 		return
 	}
+	if r.spec.Reaches != nil && r.spec.Reaches(r.Args) {
+		p.flags |= WholeKeyspace
+	}
 	before := len(p.keys)
 	p.keys = r.spec.AppendKeys(p.keys, r.Args)
 	for _, key := range p.keys[before:] {

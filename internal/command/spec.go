@@ -17,6 +17,9 @@ type Spec struct {
 	// FindKeys replaces Keys for routing where they cannot say it exactly. It
 	// appends the keys of args to dst.
 	FindKeys func(dst, args [][]byte) [][]byte
+	// Reaches reports whether a request may also read keys that it does not name.
+	// It then runs as a WholeKeyspace command does.
+	Reaches func(args [][]byte) bool
 	Group    Group
 	// Categories are the ACL categories that Flags and Group do not imply.
 	Categories Categories

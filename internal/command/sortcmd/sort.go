@@ -1,0 +1,158 @@
+// Package sortcmd holds SORT, which reads lists, sets and sorted sets alike. It
+// may import whatever a command family may.
+package sortcmd
+
+import (
+	"bytes"
+	"cmp"
+	"iter"
+	"slices"
+
+	"shoal/internal/command"
+	"shoal/internal/value"
+	"shoal/internal/value/list"
+	"shoal/internal/value/set"
+	"shoal/internal/value/zset"
+)
+
+// Commands returns the family.
+func Commands() []*command.Spec {
+	read := []command.KeySpec{command.Key(1, command.RO|command.Reads), {Access: command.RO | command.Reads}}
+	const (
+		categories = command.CollectionCategories | command.DangerousCategory
+		difference = "`ALPHA` compares bytes, whatever the locale, and elements that tie are in their own order. " +
+			"With a `*` in a pattern, it waits for every slot."
+	)
+	return []*command.Spec{{
+		Name: "SORT", Arity: -2, Flags: command.Write | command.DenyOOM, Group: command.Generic, Categories: categories,
+		Keys: append(slices.Clone(read), command.KeySpec{Access: command.OW | command.Updates}), FindKeys: findKeys, Reaches: hasPattern,
+		Summary: "Sorts a list, a set or a sorted set, and returns or stores the result.", Difference: difference,
+		Run: sort,
+	}, {
+		Name: "SORT_RO", Arity: -2, Flags: command.ReadOnly, Group: command.Generic, Categories: categories,
+		Keys: read, FindKeys: func(dst, args [][]byte) [][]byte { return append(dst, args[1]) }, Reaches: hasPattern,
+		Summary: "SORT without STORE.", Difference: difference,
+		Run: sort,
+	}}
+}
+
+type item struct {
+	element []byte
+	// One of these is what it is sorted by. A nil text comes before any other.
+	text   []byte
+	number float64
+}
+
+func sort(c *command.Call) error {
+	o, err := parse(c)
+	if err != nil {
+		return err
+	}
+	var items []item
+	v, found := c.Keys.Get(c.Args[1])
+	if found {
+		elements := elementsOf(v)
+		if elements == nil {
+			return command.ErrWrongType
+		}
+		for element := range elements {
+			items = append(items, item{element: own(element)})
+		}
+	}
+	if o.unsorted && o.stores && v.Type == value.Set { // a set has no order of its own to store
+		o.unsorted, o.alphabetic, o.by = false, true, nil
+	}
+	if !o.unsorted {
+		if err := o.order(c, items); err != nil {
+			return err
+		}
+	}
+	if o.descending && (!o.unsorted || v.Type != value.Set) {
+		slices.Reverse(items)
+	}
+	if items = items[min(max(0, o.offset), int64(len(items))):]; o.count >= 0 {
+		items = items[:min(o.count, int64(len(items)))]
+	}
+	if o.gets == nil {
+		o.gets = []pattern{pattern(itself)}
+	}
+	results := func(yield func([]byte) bool) {
+		for i := 0; i < len(items)*len(o.gets) && yield(o.gets[i%len(o.gets)].lookup(c, items[i/len(o.gets)].element)); i++ {
+		}
+	}
+	if o.stores {
+		store(c, o.store, slices.Collect(results))
+		return nil
+	}
+	c.Reply.Array(len(items) * len(o.gets))
+	for result := range results {
+		if result == nil {
+			c.Reply.Null()
+		} else {
+			c.Reply.Bulk(result)
+		}
+	}
+	return nil
+}
+
+// elementsOf returns nil for a type that cannot be sorted.
+func elementsOf(v value.Value) iter.Seq[[]byte] {
+	switch v.Type {
+	case value.List:
+		return list.All(v)
+	case value.SortedSet:
+		return zset.All(v)
+	case value.Set:
+		s := new(set.Set)
+		s.Open(&v)
+		return s.All()
+	default:
+		return nil
+	}
+}
+
+func (o *options) order(c *command.Call, items []item) error {
+	for i := range items {
+		text := items[i].element
+		if o.by != nil {
+			text = o.by.lookup(c, text)
+		}
+		if o.alphabetic {
+			items[i].text = text
+		} else if len(text) > 0 {
+			number, ok := zset.ParseScore(bytes.TrimLeft(text, " \t\n\v\f\r"))
+			if !ok {
+				return command.Error("ERR One or more scores can't be converted into double")
+			}
+			items[i].number = number
+		}
+	}
+	slices.SortFunc(items, func(a, b item) int {
+		switch {
+		case a.text == nil && b.text != nil:
+			return -1
+		case a.text != nil && b.text == nil:
+			return 1
+		}
+		return cmp.Or(cmp.Compare(a.number, b.number), bytes.Compare(a.text, b.text), bytes.Compare(a.element, b.element))
+	})
+	return nil
+}
+
+// store logs the result itself, since a replica may break ties in another way.
+func store(c *command.Call, key []byte, results [][]byte) {
+	c.Reply.Count(len(results))
+	if c.Keys.Delete(key) {
+		c.LogCommand("DEL", key)
+	}
+	if len(results) == 0 {
+		return
+	}
+	l := list.Edit(value.Value{}, c.Keys.Heap(key), list.Limit(c.Settings.ListMaxListpackSize))
+	defer l.Close()
+	for _, result := range results {
+		l.Push(result, true)
+	}
+	c.Keys.Put(key, l.Value(0))
+	c.LogCommand("RPUSH", append([][]byte{key}, results...)...)
+}
