@@ -10,24 +10,30 @@ import (
 	"shoal/internal/command/keycmd"
 	"shoal/internal/command/listcmd"
 	"shoal/internal/command/setcmd"
+	"shoal/internal/command/sortcmd"
 	"shoal/internal/command/stringcmd"
+	"shoal/internal/command/zsetcmd"
 	"shoal/internal/value"
 	"shoal/internal/value/hash"
 	"shoal/internal/value/list"
 	"shoal/internal/value/set"
+	"shoal/internal/value/zset"
 )
 
 // dataCommands lists the families that work on keys.
 func dataCommands() []*command.Spec {
 	return slices.Concat(
 		keycmd.Commands(keycmd.Encodings{
-			value.String: stringcmd.Encoding,
-			value.List:   list.Encoding,
-			value.Set:    set.Encoding,
-			value.Hash:   hash.Encoding,
+			value.String:    stringcmd.Encoding,
+			value.List:      list.Encoding,
+			value.SortedSet: zset.Encoding,
+			value.Set:       set.Encoding,
+			value.Hash:      hash.Encoding,
 		}),
 		stringcmd.Commands(),
 		listcmd.Commands(),
+		sortcmd.Commands(),
+		zsetcmd.Commands(),
 		hashcmd.Commands(),
 		setcmd.Commands(),
 		bitmapcmd.Commands(),

@@ -20,7 +20,7 @@ type Spec struct {
 	// Reaches reports whether a request may also read keys that it does not name.
 	// It then runs as a WholeKeyspace command does.
 	Reaches func(args [][]byte) bool
-	Group    Group
+	Group   Group
 	// Categories are the ACL categories that Flags and Group do not imply.
 	Categories Categories
 	// Tips are hints for clients, such as "request_policy:all_shards".

@@ -58,12 +58,12 @@ func encodingSettings() []setting {
 			doc:   "The longest member of a packed set.",
 		},
 		{
-			name: "zset-max-listpack-entries", aliases: []string{"zset-max-ziplist-entries"}, effect: ignored, initial: "128",
+			name: "zset-max-listpack-entries", aliases: []string{"zset-max-ziplist-entries"}, effect: works, initial: "128",
 			value: integer(func(s *Settings) *int { return &s.ZSetMaxListpackEntries }, 0, math.MaxInt64),
 			doc:   "The most members of a packed sorted set.",
 		},
 		{
-			name: "zset-max-listpack-value", aliases: []string{"zset-max-ziplist-value"}, effect: ignored, initial: "64",
+			name: "zset-max-listpack-value", aliases: []string{"zset-max-ziplist-value"}, effect: works, initial: "64",
 			value: memory(func(s *Settings) *int { return &s.ZSetMaxListpackValue }, 0, math.MaxInt64),
 			doc:   "The longest member of a packed sorted set.",
 		},

@@ -10,10 +10,11 @@ import (
 
 // codecs has a row for each type, which is defined in a file of its own.
 var codecs = [value.Stream + 1]*codec{
-	value.String: &stringCodec,
-	value.List:   &listCodec,
-	value.Set:    &setCodec,
-	value.Hash:   &hashCodec,
+	value.String:    &stringCodec,
+	value.List:      &listCodec,
+	value.SortedSet: &sortedSetCodec,
+	value.Set:       &setCodec,
+	value.Hash:      &hashCodec,
 }
 
 // A codec is all that this package knows of one type.
