@@ -1,0 +1,181 @@
+package streamcmd
+
+import (
+	"shoal/internal/command"
+	"shoal/internal/resp"
+	"shoal/internal/value/stream"
+)
+
+func addCommands() []*command.Spec {
+	return []*command.Spec{{
+		Name: "XADD", Arity: -5, Flags: command.Write | command.DenyOOM | command.Fast, Keys: command.FirstKey(command.RW | command.Updates),
+		Tips: []string{varies}, Summary: "Appends an entry to a stream.", Run: add,
+	}, {
+		Name: "XTRIM", Arity: -4, Flags: command.Write, Keys: command.FirstKey(command.RW | command.Deletes),
+		Tips: []string{varies}, Summary: "Removes the oldest entries of a stream.", Run: trim,
+	}, {
+		Name: "XDEL", Arity: -3, Flags: command.Write | command.Fast, Keys: command.FirstKey(command.RW | command.Deletes),
+		Summary: "Removes entries from a stream.", Run: remove,
+	}, {
+		Name: "XSETID", Arity: -3, Flags: command.Write | command.DenyOOM | command.Fast, Keys: command.FirstKey(command.RW | command.Updates),
+		Summary: "Sets a stream's last ID and its counters.", Run: setID,
+	}}
+}
+
+func add(c *command.Call) error {
+	var o addOptions
+	if err := o.parse(c, true); err != nil {
+		return err
+	}
+	pairs := c.Args[min(o.idAt+1, len(c.Args)):]
+	if len(pairs) == 0 || len(pairs)%2 == 1 {
+		return c.Spec.WrongArity()
+	} else if !o.autoID && !o.autoSeq && o.id.IsZero() {
+		return command.Error("ERR The ID specified in XADD must be greater than 0-0")
+	}
+	s, err := edit(c, c.Args[1])
+	switch {
+	case err != nil:
+		return err
+	case s.missing() && o.mustExist:
+		c.Reply.Null()
+		return nil
+	case s.missing():
+		s.Stream = stream.New(c.Keys.Heap(s.key))
+	}
+	id := o.idAfter(s.LastID, c.Keys.Now)
+	switch {
+	case s.LastID == stream.MaxID:
+		return command.Error("ERR The stream has exhausted the last possible ID, unable to add more items")
+	case !s.LastID.Less(id):
+		return command.Error("ERR The ID specified in XADD is equal or smaller than the target stream top item")
+	case stream.SizeOf(pairs) > stream.MaxEntrySize:
+		return command.Error("ERR Elements are too large to be stored")
+	}
+	s.Add(id, pairs, stream.NodeLimits{Bytes: c.Settings.StreamNodeMaxBytes, Entries: c.Settings.StreamNodeMaxEntries})
+	trimmed := o.trims && s.Trim(o.trim) > 0
+	s.save(c)
+	writeID(c.Reply, id)
+	if o.autoID || o.autoSeq || o.trims {
+		if w := logLength(c, "XADD", s, trimmed, 1+len(pairs)); w != nil {
+			writeID(w, id)
+			for _, p := range pairs {
+				w.Bulk(p)
+			}
+		}
+	}
+	return nil
+}
+
+// logLength starts to log a command that has more arguments to come. A trim is logged
+// as the length that it left, since the nodes of a replica may end elsewhere.
+func logLength(c *command.Call, name string, s opened, trimmed bool, more int) *resp.Writer {
+	if trimmed {
+		more += 2
+	}
+	w := c.Log(2 + more)
+	if w == nil {
+		return nil
+	}
+	w.BulkString(name)
+	w.Bulk(s.key)
+	if trimmed {
+		w.BulkString("MAXLEN")
+		w.BulkInt(int64(s.Len()))
+	}
+	return w
+}
+
+func trim(c *command.Call) error {
+	var o addOptions
+	if err := o.parse(c, false); err != nil {
+		return err
+	}
+	s, err := edit(c, c.Args[1])
+	if err != nil {
+		return err
+	}
+	removed := 0
+	if !s.missing() {
+		removed = s.Trim(o.trim)
+	}
+	if removed > 0 {
+		s.save(c)
+		logLength(c, "XTRIM", s, true, 0)
+	}
+	c.Reply.Count(removed)
+	return nil
+}
+
+func remove(c *command.Call) error {
+	s, err := edit(c, c.Args[1])
+	if err != nil {
+		return err
+	} else if s.missing() {
+		c.Reply.Int(0)
+		return nil
+	}
+	return s.countEach(c, c.Args[2:], s.Delete)
+}
+
+// countEach applies a change to each of the IDs, and replies with how often it took effect.
+func (s opened) countEach(c *command.Call, args [][]byte, change func(stream.ID) bool) error {
+	ids, err := parseIDs(args)
+	if err != nil {
+		return err
+	}
+	changed := 0
+	for _, id := range ids {
+		if change(id) {
+			changed++
+		}
+	}
+	if changed > 0 {
+		s.save(c)
+	}
+	c.Reply.Count(changed)
+	return nil
+}
+
+func setID(c *command.Call) error {
+	id, err := parseID(c.Args[2], 0)
+	added, maxDeleted := stream.Unknown, stream.ID{}
+	for i := 3; i < len(c.Args) && err == nil; i += 2 {
+		switch more := i+1 < len(c.Args); {
+		case more && c.Is(i, "ENTRIESADDED"):
+			added, err = notNegative(c, i+1, "ERR entries_added must be positive")
+		case more && c.Is(i, "MAXDELETEDID"):
+			if maxDeleted, err = parseID(c.Args[i+1], 0); id.Less(maxDeleted) {
+				err = command.Error("ERR The ID specified in XSETID is smaller than the provided max_deleted_entry_id")
+			}
+		default:
+			err = command.ErrSyntax
+		}
+	}
+	if err != nil {
+		return err
+	}
+	s, err := edit(c, c.Args[1])
+	if err != nil {
+		return err
+	} else if s.missing() {
+		return command.ErrNoSuchKey
+	}
+	switch last, _ := s.Last(); {
+	case id.Less(s.MaxDeleted):
+		return command.Error("ERR The ID specified in XSETID is smaller than current max_deleted_entry_id")
+	case id.Less(last.ID):
+		return command.Error("ERR The ID specified in XSETID is smaller than the target stream top item")
+	case added != stream.Unknown && added < s.Len():
+		return command.Error("ERR The entries_added specified in XSETID is smaller than the target stream length")
+	}
+	if s.LastID = id; added != stream.Unknown {
+		s.Added = int64(added)
+	}
+	if !maxDeleted.IsZero() {
+		s.MaxDeleted = maxDeleted
+	}
+	s.save(c)
+	c.Reply.OK()
+	return nil
+}

@@ -1,0 +1,54 @@
+package stream
+
+// Unknown stands for a count or a time that there is none of.
+const Unknown = -1
+
+// Place returns how many entries were ever added up to an ID, or Unknown where
+// deletions hide that.
+func (s *Stream) Place(id ID) int64 {
+	switch {
+	case s.Added == 0:
+		return 0
+	case id == s.LastID || s.length == 0 && id.Less(s.LastID):
+		return s.Added
+	case s.LastID.Less(id):
+		return Unknown
+	}
+	if first, _ := s.First(); s.MaxDeleted.Less(first.ID) {
+		if gone := s.Added - int64(s.length); id.Less(first.ID) {
+			return gone
+		} else if id == first.ID {
+			return gone + 1
+		}
+	}
+	return Unknown
+}
+
+// counted reports whether Read is known, and no entry after it has been removed.
+func (g *Group) counted() bool {
+	s := g.stream
+	if g.Read == Unknown {
+		return false
+	}
+	first, found := s.First()
+	return !found || !g.LastID.Less(first.ID) && s.MaxDeleted.Less(g.LastID)
+}
+
+// Advance records the delivery of the entry after LastID.
+func (g *Group) Advance(id ID) {
+	if g.counted() {
+		g.Read++
+	} else {
+		g.Read = g.stream.Place(id)
+	}
+	g.LastID = id
+}
+
+// Lag returns how many entries the group has yet to read, if that can be told.
+func (g *Group) Lag() (lag int64, known bool) {
+	read := g.Read
+	if g.stream.Added == 0 || !g.counted() {
+		read = g.stream.Place(g.LastID)
+	}
+	return g.stream.Added - read, read != Unknown
+}
