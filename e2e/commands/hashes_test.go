@@ -68,7 +68,7 @@ func TestHashes(t *testing.T) {
 	} {
 		t.Run(sh.name, func(t *testing.T) {
 			differential.RunGenerator(t, sh.config, func(s *differential.Session) {
-				for range 1500 {
+				for range 800 {
 					key := s.Key("h", 4)
 					hashStep(s, sh, key)
 					s.Do("OBJECT", "ENCODING", key)

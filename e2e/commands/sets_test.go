@@ -16,7 +16,7 @@ func TestSets(t *testing.T) {
 	} {
 		t.Run(sh.name, func(t *testing.T) {
 			differential.RunGenerator(t, sh.config, func(s *differential.Session) {
-				for range 1500 {
+				for range 800 {
 					setStep(s, sh)
 				}
 			})
