@@ -11,12 +11,14 @@ import (
 	"shoal/internal/command/listcmd"
 	"shoal/internal/command/setcmd"
 	"shoal/internal/command/sortcmd"
+	"shoal/internal/command/streamcmd"
 	"shoal/internal/command/stringcmd"
 	"shoal/internal/command/zsetcmd"
 	"shoal/internal/value"
 	"shoal/internal/value/hash"
 	"shoal/internal/value/list"
 	"shoal/internal/value/set"
+	"shoal/internal/value/stream"
 	"shoal/internal/value/zset"
 )
 
@@ -29,6 +31,7 @@ func dataCommands() []*command.Spec {
 			value.SortedSet: zset.Encoding,
 			value.Set:       set.Encoding,
 			value.Hash:      hash.Encoding,
+			value.Stream:    stream.Encoding,
 		}),
 		stringcmd.Commands(),
 		listcmd.Commands(),
@@ -38,5 +41,6 @@ func dataCommands() []*command.Spec {
 		setcmd.Commands(),
 		bitmapcmd.Commands(),
 		hllcmd.Commands(),
+		streamcmd.Commands(),
 	)
 }

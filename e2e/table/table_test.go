@@ -23,8 +23,6 @@ var fields = []string{"name", "arity", "flags", "first key", "last key", "key st
 var deliberate = map[string]string{
 	"CLUSTER REPLICATE: arity": "it is Redis 7.2's, which has no NO ONE",
 	"CLUSTER RESET: flags":     "they are Redis 7.2's",
-	"LASTSAVE: ACL categories": "@admin follows from the admin flag, which it lacks",
-	"ROLE: ACL categories":     "@admin follows from the admin flag, which it lacks",
 }
 
 // commands holds each command's COMMAND INFO, by names such as "CONFIG GET".

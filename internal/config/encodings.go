@@ -68,12 +68,12 @@ func encodingSettings() []setting {
 			doc:   "The longest member of a packed sorted set.",
 		},
 		{
-			name: "stream-node-max-bytes", effect: ignored, initial: "4096",
+			name: "stream-node-max-bytes", effect: works, initial: "4096",
 			value: memory(func(s *Settings) *int { return &s.StreamNodeMaxBytes }, 0, math.MaxInt64),
 			doc:   "The most bytes in one node of a stream. 0 means no limit.",
 		},
 		{
-			name: "stream-node-max-entries", effect: ignored, initial: "100",
+			name: "stream-node-max-entries", effect: works, initial: "100",
 			value: integer(func(s *Settings) *int { return &s.StreamNodeMaxEntries }, 0, math.MaxInt64),
 			doc:   "The most entries in one node of a stream. 0 means no limit.",
 		},

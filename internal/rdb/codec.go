@@ -15,6 +15,7 @@ var codecs = [value.Stream + 1]*codec{
 	value.SortedSet: &sortedSetCodec,
 	value.Set:       &setCodec,
 	value.Hash:      &hashCodec,
+	value.Stream:    &streamCodec,
 }
 
 // A codec is all that this package knows of one type.

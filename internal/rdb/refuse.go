@@ -29,16 +29,6 @@ func (in *input) refuseValue(encoding code) error {
 		return unsupported(fieldExpiry)
 	case 28:
 		return unsupported("the array type")
-	case 1, 10, 14, 18:
-		return unsupported("a list")
-	case 2, 11, 20:
-		return unsupported("a set")
-	case 3, 5, 12, 17:
-		return unsupported("a sorted set")
-	case 4, 13, 16:
-		return unsupported("a hash")
-	case 15, 19, 21, 26, 27:
-		return unsupported("a stream")
 	}
 	return fmt.Errorf("unknown record type %d", encoding)
 }

@@ -111,7 +111,7 @@ func (f family) roleSpec() *command.Spec {
 	return &command.Spec{
 		Name: "ROLE", Arity: 1, Group: command.Server,
 		Flags:      command.NoScript | command.Loading | command.Stale | command.Fast,
-		Categories: command.DangerousCategory,
+		Categories: command.AdminCategory | command.DangerousCategory,
 		Summary:    "Returns whether the server is a master or a replica, and its links.",
 		Run: func(c *command.Call) error {
 			status := f.engine.Status()

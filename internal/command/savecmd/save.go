@@ -34,7 +34,7 @@ func Commands(files *persistence.Engine, stop func()) []*command.Spec {
 		Run:     f.rewrite,
 	}, {
 		Name: "LASTSAVE", Arity: 1, Flags: command.Loading | command.Stale | command.Fast, Group: command.Server,
-		Categories: command.DangerousCategory, Tips: []string{"nondeterministic_output"},
+		Categories: command.AdminCategory | command.DangerousCategory, Tips: []string{"nondeterministic_output"},
 		Summary: "Returns when the last snapshot was saved.",
 		Run: func(c *command.Call) error {
 			c.Reply.Int(files.LastSave().Unix())

@@ -64,7 +64,7 @@ func categories(s *command.Spec) []string {
 		{"@geo", s.Group == command.Geo},
 		{"@stream", s.Group == command.Streams},
 		{"@pubsub", has(command.PubSub)},
-		{"@admin", has(command.Admin)},
+		{"@admin", has(command.Admin) || declares(command.AdminCategory)},
 		{"@fast", has(command.Fast)},
 		{"@slow", !has(command.Fast)},
 		{"@blocking", has(command.Blocking)},
