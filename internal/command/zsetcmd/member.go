@@ -1,7 +1,9 @@
 package zsetcmd
 
 import (
+	"math"
 	"math/rand/v2"
+	"strconv"
 
 	"shoal/internal/command"
 	"shoal/internal/command/members"
@@ -130,7 +132,11 @@ func scan(c *command.Call) error {
 		var text []byte
 		s := zset.Read(v)
 		return s.Scan(page.Cursor, page.Count, func(member []byte, score float64) {
-			text = resp.AppendDouble(text[:0], score)
+			if v.Object == nil || math.IsInf(score, 0) {
+				text = resp.AppendDouble(text[:0], score)
+			} else {
+				text = strconv.AppendFloat(text[:0], score, 'g', 17, 64) // as Valkey spells it here alone
+			}
 			page.Add(member, text)
 		})
 	})
