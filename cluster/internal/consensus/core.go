@@ -65,6 +65,8 @@ type Core struct {
 	unsaved bool
 	// saveFailed keeps a failing disk from being logged at every tick.
 	saveFailed bool
+	// justSaved is set from a save until the next input.
+	justSaved bool
 	// saved is the state that the host has, and that it may act on.
 	saved State
 	// Effects wait in outbox and finished until the state is saved.
@@ -179,10 +181,15 @@ func (c *Core) receive(from topology.NodeID, m Message) {
 // step runs one input and then its effects. A failed save is tried again at the
 // next input.
 func (c *Core) step(now time.Duration, input func()) {
-	if stalled := now - c.now; stalled > electionTimeout {
+	stalled := now - c.now
+	if stalled > electionTimeout {
 		c.excuseSilence(stalled)
 	}
 	c.now = now
+	if c.justSaved {
+		c.justSaved = false
+		c.allowForSave(stalled)
+	}
 	input()
 	err := c.settle()
 	if err != nil && !c.saveFailed {
@@ -205,7 +212,7 @@ func (c *Core) settle() error {
 			return err
 		}
 		changed := c.Topology() != c.topology()
-		c.saved, c.unsaved = c.state, false
+		c.saved, c.unsaved, c.justSaved = c.state, false, true
 		if changed {
 			c.host.Applied(c.topology())
 		}

@@ -16,6 +16,8 @@ import (
 // random time between one and two of these.
 const electionTimeout = 200 * time.Millisecond
 
+const heartbeatTicks = 3
+
 // voter is a node's seat in raft.
 //
 // Raft draws its election timeouts from a global source that no seed governs.
@@ -32,6 +34,12 @@ type voter struct {
 	deadUntil time.Duration
 	// retiring keeps a node that is about to stop from becoming the leader.
 	retiring bool
+	// slowTimeout stands in for electionTimeout until slowUntil.
+	slowTimeout, slowUntil time.Duration
+	// ticks counts raft's ticks, and heardAt has their count at each voter's last message.
+	ticks    int
+	heardAt  map[uint64]int
+	tickedAt time.Duration
 }
 
 // takeSeat starts or stops raft, as the topology says. A new voter starts from
@@ -51,7 +59,7 @@ func (c *Core) takeSeat() {
 		ID:                        id,
 		Storage:                   log,
 		Applied:                   c.state.Snapshot.Index,
-		HeartbeatTick:             3,
+		HeartbeatTick:             heartbeatTicks,
 		ElectionTick:              int(2 * electionTimeout / TickInterval),
 		PreVote:                   true,
 		CheckQuorum:               true,
@@ -63,7 +71,7 @@ func (c *Core) takeSeat() {
 		Logger:                    raftLogger{c.log},
 	})
 	must(err)
-	c.voter = &voter{raft: node, log: log, senders: map[uint64]topology.NodeID{}}
+	c.voter = &voter{raft: node, log: log, senders: map[uint64]topology.NodeID{}, heardAt: map[uint64]int{}}
 	c.postponeElection()
 	if len(c.topology().Voters) == 1 {
 		_ = node.Campaign()
@@ -71,15 +79,16 @@ func (c *Core) takeSeat() {
 }
 
 func (c *Core) postponeElection() {
-	c.voter.forgetAt = c.now + electionTimeout
-	c.voter.campaignAt = c.voter.forgetAt + time.Duration(c.rand.Int64N(int64(electionTimeout)))
+	timeout := c.voter.timeout(c.now)
+	c.voter.forgetAt = c.now + timeout
+	c.voter.campaignAt = c.voter.forgetAt + time.Duration(c.rand.Int64N(int64(timeout)))
 }
 
 func (c *Core) tickVoter() {
 	switch v := c.voter; {
 	case v == nil:
 	case v.raft.BasicStatus().RaftState == raft.StateLeader:
-		v.raft.Tick()
+		c.tickRaft()
 		c.postponeElection()
 	case c.now >= v.campaignAt && !v.retiring:
 		_ = v.raft.Campaign()
@@ -123,6 +132,7 @@ func (c *Core) onRaft(from topology.NodeID, data []byte) {
 	if m.GetFrom() > c.topology().LastRaftID {
 		v.senders[m.GetFrom()] = from
 	}
+	v.heardAt[m.GetFrom()] = v.ticks
 	_ = v.raft.Step(m) // It refuses answers from dismissed voters.
 	status := v.raft.BasicStatus()
 	fromLeader := status.Lead == m.GetFrom() && status.GetTerm() == m.GetTerm()

@@ -218,3 +218,18 @@ func TestFaultsLoseNoCommittedChange(t *testing.T) {
 		}
 	})
 }
+
+func TestVotersWithSlowDisksElectAndCommit(t *testing.T) {
+	for _, saveTime := range []time.Duration{300 * time.Millisecond, 600 * time.Millisecond, time.Second} {
+		t.Run(saveTime.String(), func(t *testing.T) {
+			seeds(t, 10, func(t *testing.T, seed uint64) {
+				w := newCluster(t, seed, 3, 3)
+				old := w.leader()
+				w.saveTime = saveTime
+				old.kill()
+				observer := w.without(old)[0]
+				w.until("the new leader has committed the death", func() bool { return observer.topology().Node(old.id()).Failed })
+			})
+		})
+	}
+}

@@ -25,6 +25,8 @@ type world struct {
 	wire  []parcel
 	// faulty makes the network lose, repeat and delay messages.
 	faulty bool
+	// saveTime is the longest that a node stands still in Save; the least is half.
+	saveTime time.Duration
 	// history holds each topology that any node has applied.
 	history map[string]*topology.Topology
 }
@@ -46,6 +48,8 @@ type node struct {
 	core     *Core // nil while the node is down
 	side     int   // nodes on different sides cannot talk
 	results  map[Ticket]error
+	// savedAt is when its last Save returns.
+	savedAt time.Duration
 }
 
 func newWorld(t *testing.T, seed uint64, size int) *world {
@@ -131,6 +135,9 @@ func (n *node) Save(s State) error {
 		return errors.New("disk full")
 	}
 	n.disk = s
+	if half := n.w.saveTime / 2; half > 0 {
+		n.savedAt = n.w.now + half + time.Duration(n.w.rng.Int64N(int64(half)))
+	}
 	return nil
 }
 
@@ -168,7 +175,7 @@ func (n *node) post(m Message, inside bool, is func(*node) bool) {
 		copies, delay = []int{0, 1, 1, 1, 1, 1, 1, 1, 1, 2}[w.rng.IntN(10)], 60*time.Millisecond
 	}
 	for range copies {
-		w.wire = append(w.wire, parcel{w.now + time.Duration(w.rng.Int64N(int64(delay))), n, w.nodes[i], n.id(), m, inside})
+		w.wire = append(w.wire, parcel{max(w.now, n.savedAt) + time.Duration(w.rng.Int64N(int64(delay))), n, w.nodes[i], n.id(), m, inside})
 	}
 }
 
@@ -180,7 +187,7 @@ func (w *world) advance() {
 	w.wire = nil
 	for _, p := range wire {
 		switch t := p.to.topology(); {
-		case p.due > w.now:
+		case max(p.due, p.to.savedAt) > w.now:
 			w.wire = append(w.wire, p)
 		case p.to.core == nil || p.to.side != p.from.side:
 		case p.inside && (p.message.Cluster != t.Cluster || t.IsForgotten(p.sender)):
@@ -189,7 +196,7 @@ func (w *world) advance() {
 		}
 	}
 	for i, n := range w.nodes {
-		if n.core != nil && (w.now+time.Duration(i)*moment)%TickInterval == 0 {
+		if n.core != nil && n.savedAt <= w.now && (w.now+time.Duration(i)*moment)%TickInterval == 0 {
 			n.core.Tick(w.now)
 		}
 	}
