@@ -93,9 +93,12 @@ func Start(cfg Config) (_ *Cluster, err error) {
 	}
 	c.bus.Handle(slotService, c.serveSlotRequest)
 	cfg.Settings.Check(c.checkSettings)
-	cfg.Settings.Watch(func(_, next *config.Settings) {
+	cfg.Settings.Watch(func(old, next *config.Settings) {
 		_ = c.bus.SetHostname(next.ClusterAnnounceHostname) // checkSettings has passed it.
 		c.publishRoutes()
+		if shardConfig(old) != shardConfig(next) {
+			c.failover.reconfigure()
+		}
 	})
 	c.spawn(c.runAgreement)
 	c.spawn(c.keepPeers)

@@ -97,6 +97,15 @@ func shardConfig(s *config.Settings) shard.Config {
 	return cfg
 }
 
+// reconfigure returns once the machine has acted on the present settings. It gives
+// up after a second, since the machine may be waiting for slots that the caller's
+// transaction holds.
+func (f *failover) reconfigure() {
+	ctx, cancel := context.WithTimeout(f.c.ctx, time.Second)
+	defer cancel()
+	_, _ = consult(ctx, f, func() struct{} { return struct{}{} })
+}
+
 func (f *failover) now() shard.Time { return time.Since(f.started) }
 
 func (f *failover) run(ctx context.Context) {

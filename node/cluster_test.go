@@ -257,3 +257,12 @@ func TestNodesKeepTheirIDsOnNewAddresses(t *testing.T) {
 		a: CLUSTER NODES                ~> ...$b 127.0.0.1:@b@%b ...
 		a: CLUSTER NODES                ~> ...$r 127.0.0.1:@r@%r ...`)
 }
+
+func TestMinReplicasAppliesOnceItIsSet(t *testing.T) {
+	t.Parallel()
+	play(t, map[string]*member{"a": startMember(t)}, `a: CLUSTER ADDSLOTS 12182 -> OK`+strings.Repeat(`
+		a: SET foo 1                          -> OK
+		a: CONFIG SET min-replicas-to-write 1 -> OK
+		a: SET foo 2                          -> NOREPLICAS...
+		a: CONFIG SET min-replicas-to-write 0 -> OK`, 5))
+}
