@@ -49,7 +49,11 @@ func (f *failover) perform(ctx context.Context, effect shard.Effect) error {
 	case shard.RefuseWrites:
 		f.refuseWrites(e.Refused)
 	case shard.SetService:
-		c.setService(service{e.Epoch, serviceStates[e.State]})
+		state := serviceStates[e.State]
+		if state == down && c.control.State().Replica {
+			state = absent
+		}
+		c.setService(service{e.Epoch, state})
 	case shard.Answer:
 		operator := f.operators[0]
 		f.operators = f.operators[1:]

@@ -19,6 +19,9 @@ const (
 	holding
 	// down answers CLUSTERDOWN, for every slot.
 	down
+	// absent is down on a node that does not lead. If the topology calls it master,
+	// it has restarted, and its data is not to be read even where reads are allowed.
+	absent
 )
 
 // service is the failover's word on the node's shard. A master holds commands
@@ -78,8 +81,9 @@ func (r *router) routes(v *View, s *config.Settings) *admission.Routes {
 	own := t.ShardOf(v.Self)
 	isMaster, current := own.Master == v.Self, r.service.epoch == own.Epoch
 	holds := current && r.service.state == holding || !current && isMaster
+	restarted := isMaster && r.service.state == absent
 	routes := &admission.Routes{
-		Down:      r.service.state == down && (current || isMaster),
+		Down:      r.service.state >= down && (current || isMaster),
 		Held:      holds && isMaster,
 		Endpoints: make([]string, len(t.Shards)),
 	}
@@ -93,6 +97,8 @@ func (r *router) routes(v *View, s *config.Settings) *admission.Routes {
 		case shard != own:
 		case holds:
 			route.Status = admission.Held
+		case restarted:
+			route.Status = admission.Down
 		case isMaster:
 			route.Status = admission.Served
 		default:
@@ -114,6 +120,8 @@ func (r *router) routes(v *View, s *config.Settings) *admission.Routes {
 		case route.Status == admission.Unassigned:
 		case holds:
 			route.Status = admission.Held
+		case restarted:
+			route.Status = admission.Down
 		case !isMaster:
 			// Only the master knows which keys have moved.
 			route.Status = admission.Elsewhere

@@ -266,3 +266,14 @@ func TestMinReplicasAppliesOnceItIsSet(t *testing.T) {
 		a: SET foo 2                          -> NOREPLICAS...
 		a: CONFIG SET min-replicas-to-write 0 -> OK`, 5))
 }
+
+func TestRestartedMasterServesNoReadsWhileDown(t *testing.T) {
+	t.Parallel()
+	members := twoShards(t)
+	b := members["b"]
+	for _, m := range []*member{members["r"], b, members["a"]} {
+		m.stop()
+	}
+	b.start("--appendonly", "no", "--save", "", "--cluster-allow-reads-when-down", "yes")
+	play(t, members, `b: GET foo -> CLUSTERDOWN...`)
+}
