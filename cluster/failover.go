@@ -90,7 +90,7 @@ func newFailover(c *Cluster, parts FailoverParts) (*failover, error) {
 }
 
 func shardConfig(s *config.Settings) shard.Config {
-	cfg := shard.Config{NodeTimeout: s.ClusterNodeTimeout, Async: s.ClusterWriteAck == config.AckAsync}
+	cfg := shard.Config{NodeTimeout: s.ClusterNodeTimeout, Async: s.ClusterWriteAck == config.AckAsync, NoFailover: s.ClusterReplicaNoFailover}
 	if s.MinReplicasMaxLag > 0 { // as in Redis, a lag of 0 turns the check off
 		cfg.MinReplicas = s.MinReplicasToWrite
 	}

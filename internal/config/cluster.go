@@ -82,7 +82,7 @@ func clusterSettings() []setting {
 			doc:   "Serves reads while the cluster is down.",
 		},
 		{
-			name: "cluster-replica-no-failover", aliases: []string{"cluster-slave-no-failover"}, effect: ignored, initial: "no",
+			name: "cluster-replica-no-failover", aliases: []string{"cluster-slave-no-failover"}, effect: works, initial: "no",
 			value: boolean(func(s *Settings) *bool { return &s.ClusterReplicaNoFailover }),
 			doc:   "Keeps this replica from taking over by itself.",
 		},

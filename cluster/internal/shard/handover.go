@@ -69,7 +69,7 @@ func (m *Machine) handOver() {
 func (m *Machine) bestHeir() *follower {
 	var best *follower
 	for _, f := range m.lead.followers {
-		if m.isHeir(f) && (best == nil || f.acked > best.acked) {
+		if m.isHeir(f) && !m.peer(f.ID).pong.Abstains && (best == nil || f.acked > best.acked) {
 			best = f
 		}
 	}
@@ -108,7 +108,7 @@ func (m *Machine) hasLeft() bool {
 		return false
 	}
 	for _, p := range m.peers {
-		if p.sibling && m.isPresent(p) {
+		if p.sibling && m.isPresent(p) && !p.pong.Abstains {
 			return false // it may yet catch up
 		}
 	}

@@ -26,6 +26,9 @@ type Config struct {
 	Async bool
 	// MinReplicas is how many replicas a master needs to accept writes.
 	MinReplicas int
+	// NoFailover keeps this node, as a replica, from becoming master unless an
+	// operator asks.
+	NoFailover bool
 }
 
 // lease is how long an echo lets a master serve.

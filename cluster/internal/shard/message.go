@@ -20,10 +20,11 @@ type Message struct {
 	Lease time.Duration `json:"lease,omitempty"`
 
 	// A pong says whether its process leads Term, whether it could be promoted at
-	// all, and what data it has.
-	Leading bool `json:"leading,omitempty"`
-	Ready   bool `json:"ready,omitempty"`
-	Data    Rank `json:"data,omitzero"`
+	// all, whether it would only at an operator's word, and what data it has.
+	Leading  bool `json:"leading,omitempty"`
+	Ready    bool `json:"ready,omitempty"`
+	Abstains bool `json:"abstains,omitempty"`
+	Data     Rank `json:"data,omitzero"`
 }
 
 // Kind is the purpose of a Message.

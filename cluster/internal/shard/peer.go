@@ -118,6 +118,7 @@ func (m *Machine) answerPing(from topology.NodeID, ping Message) {
 	pong.Sent = ping.Sent
 	pong.Leading = m.holdsTerm()
 	pong.Ready = m.loaded && !m.leaving
+	pong.Abstains = m.abstains()
 	pong.Data = m.facts.Data
 	m.send(from, pong)
 }

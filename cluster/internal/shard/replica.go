@@ -65,6 +65,9 @@ func (m *Machine) replica() {
 			Change:   topology.Promote{Basis: m.shard.Basis(), Candidate: m.self(), Force: true},
 			Takeover: m.request.mode == Takeover,
 		})
+	case m.abstains():
+		m.candidacy.lostSince = never
+		m.askForHandover()
 	case len(m.shard.InSync) == 0 && !m.isSuccessor(m.self(), m.facts.Data):
 		m.recoverShard()
 	case m.shard.Master == m.id:
@@ -76,6 +79,8 @@ func (m *Machine) replica() {
 		m.watchMaster()
 	}
 }
+
+func (m *Machine) abstains() bool { return m.config.NoFailover && m.shard.Master != m.id }
 
 // isSuccessor reports whether a replica may replace a lost master by vote.
 func (m *Machine) isSuccessor(replica topology.Member, data Rank) bool {
@@ -132,7 +137,7 @@ func (m *Machine) isOutranked() bool {
 		if p.pingedAt < since {
 			m.ping(p, 0)
 		}
-		if m.isPresent(p) && m.isSuccessor(topology.Member{ID: p.id, Incarnation: p.pong.Incarnation}, p.pong.Data) {
+		if m.isPresent(p) && !p.pong.Abstains && m.isSuccessor(topology.Member{ID: p.id, Incarnation: p.pong.Incarnation}, p.pong.Data) {
 			outranked = outranked || p.pong.Sent < since || m.ranksBelow(p)
 		}
 	}
@@ -141,7 +146,7 @@ func (m *Machine) isOutranked() bool {
 
 func (m *Machine) ranksBelow(p *peer) bool {
 	order := m.facts.Data.Compare(p.pong.Data)
-	return order < 0 || order == 0 && p.id < m.id
+	return order < 0 || order == 0 && p.id < m.id && !p.pong.Abstains
 }
 
 // recoverShard promotes the best node of a shard that has no member left (rule

@@ -138,6 +138,10 @@ func (s *script) disturb(verb string, args []string) string {
 			n.config.NodeTimeout = timeout
 			n.process.machine.Configure(n.config)
 		}
+	case "no-failover": // CONFIG SET cluster-replica-no-failover yes
+		n := s.named(args[0])
+		n.config.NoFailover = true
+		n.process.machine.Configure(n.config)
 	case "heal":
 		s.heal()
 	case "delay", "lose", "resume": // delay topology of a
