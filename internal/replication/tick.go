@@ -64,11 +64,13 @@ func (e *Engine) ping() {
 	}
 }
 
+// expireBacklog spares a node of a cluster. Its gate may be waiting for a replica
+// that has no link, and holds only the writes that are logged.
 func (e *Engine) expireBacklog() {
 	ttl := e.settings().ReplBacklogTTL
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	if e.leading && len(e.replicas) == 0 && ttl > 0 && time.Since(e.aloneSince) > ttl {
+	if e.shard == nil && e.leading && len(e.replicas) == 0 && ttl > 0 && time.Since(e.aloneSince) > ttl {
 		e.Log.KeepBacklog(false)
 	}
 }
