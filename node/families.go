@@ -5,6 +5,7 @@ import (
 
 	"shoal/internal/command"
 	"shoal/internal/command/bitmapcmd"
+	"shoal/internal/command/geocmd"
 	"shoal/internal/command/hashcmd"
 	"shoal/internal/command/hllcmd"
 	"shoal/internal/command/keycmd"
@@ -37,6 +38,7 @@ func dataCommands() []*command.Spec {
 		listcmd.Commands(),
 		sortcmd.Commands(),
 		zsetcmd.Commands(),
+		geocmd.Commands(),
 		hashcmd.Commands(),
 		setcmd.Commands(),
 		bitmapcmd.Commands(),

@@ -28,6 +28,7 @@ type suite struct {
 // The first suite is the default.
 var suites = []suite{
 	{"strings", "GET and SET per second of server CPU time, and memory a key", stringsSuite},
+	{"types", "speed, memory and complexity of hashes, lists, sets, sorted sets and streams", typesSuite},
 	{"persistence", "memory and latency during BGSAVE, and loading", persistenceSuite},
 	{"sync", "the time of a full sync", syncSuite},
 	{"replicated", "SET per second of CPU time of a master and its replica", replicatedSuite},

@@ -123,6 +123,6 @@ func (a *Arena) trimChunk(i int) (exists bool) {
 		a.idlePages -= c.idle.clear(first, end-first)
 		discard(c.memory, first*pageSize, end*pageSize)
 		a.mu.Unlock() // let allocations in
-		a.mu.Lock()   //nolint:staticcheck // the empty gap is the point
+		a.mu.Lock()
 	}
 }
