@@ -8,6 +8,7 @@ import (
 	"shoal/internal/rdb/packed"
 	"shoal/internal/rdb/wire"
 	"shoal/internal/resp"
+	"shoal/internal/resp/grisu"
 	"shoal/internal/value"
 	"shoal/internal/value/zset"
 )
@@ -35,7 +36,11 @@ var sortedSetCodec = codec{
 		s := zset.Read(v)
 		for member, score := range s.All() {
 			var pair Digest
-			text = resp.AppendDouble(text[:0], score)
+			if score == 0 || math.IsInf(score, 0) {
+				text = resp.AppendDouble(text[:0], score)
+			} else {
+				text = grisu.Append(text[:0], score) // even an integer may get an exponent
+			}
 			pair.mix(member)
 			pair.mix(text)
 			d.xor(pair[:])
