@@ -1,9 +1,10 @@
 package resp
 
 import (
-	"bytes"
 	"math"
 	"strconv"
+
+	"shoal/internal/resp/grisu"
 )
 
 // ParseInt reads an integer as Redis does: only in the one way that it would
@@ -30,8 +31,7 @@ func ParseInt(b []byte) (int64, bool) {
 	return int64(n), n <= math.MaxInt64
 }
 
-// AppendDouble spells f as Redis does a score: the shortest digits that read
-// back as f, with an exponent only where the plain form would be long.
+// AppendDouble spells f as Redis does a score.
 func AppendDouble(dst []byte, f float64) []byte {
 	switch {
 	case math.IsNaN(f):
@@ -45,15 +45,5 @@ func AppendDouble(dst []byte, f float64) []byte {
 	case f == math.Trunc(f) && math.Abs(f) <= 1<<62:
 		return strconv.AppendInt(dst, int64(f), 10)
 	}
-	var scratch [32]byte
-	text := strconv.AppendFloat(scratch[:0], f, 'e', -1, 64)
-	e := bytes.IndexByte(text, 'e')
-	exponent, _ := strconv.Atoi(string(text[e+1:]))
-	digits := max(1, len(bytes.TrimPrefix(text[:e], []byte("-")))-1)
-	decimals := digits - 1 - exponent
-	if decimals <= 0 && exponent < digits+7 || decimals > 0 && (decimals < 7 || max(exponent, -exponent) < 4) {
-		return strconv.AppendFloat(dst, f, 'f', -1, 64)
-	}
-	dst = append(dst, text[:e+2]...)
-	return strconv.AppendInt(dst, int64(max(exponent, -exponent)), 10)
+	return grisu.Append(dst, f)
 }
