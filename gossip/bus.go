@@ -179,7 +179,7 @@ func (b *Bus) Learn(peers ...Peer) {
 func (b *Bus) Forget(id string) {
 	b.book.forget(id)
 	for _, c := range b.openChannels() {
-		c.Drop(id)
+		c.drop(id)
 	}
 }
 

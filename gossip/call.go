@@ -29,8 +29,8 @@ func (b *Bus) Handle(service string, handler Handler) {
 // within Config.Timeout; the reply may take as long as ctx allows. Neither side
 // enters the other in its address book.
 func (b *Bus) Call(ctx context.Context, addr netip.AddrPort, service string, request []byte) (Peer, []byte, error) {
-	if len(request) > MaxMessage {
-		return Peer{}, nil, fmt.Errorf("call %s: a request of %d bytes is over the limit of %d", addr, len(request), MaxMessage)
+	if len(request) > maxMessage {
+		return Peer{}, nil, fmt.Errorf("call %s: a request of %d bytes is over the limit of %d", addr, len(request), maxMessage)
 	}
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
@@ -53,7 +53,7 @@ func exchange(s *stream, request []byte) ([]byte, error) {
 	if err := s.writeFrame(messageFrame, request); err != nil {
 		return nil, err
 	}
-	kind, reply, err := readFrame(s, MaxMessage)
+	kind, reply, err := readFrame(s, maxMessage)
 	switch {
 	case err != nil:
 		return nil, err
@@ -67,7 +67,7 @@ func exchange(s *stream, request []byte) ([]byte, error) {
 
 func (b *Bus) serveCall(s *stream, from Peer, handler Handler) error {
 	s.patience = b.timeout
-	kind, request, err := readFrame(s, MaxMessage)
+	kind, request, err := readFrame(s, maxMessage)
 	if err != nil {
 		return err
 	}
@@ -85,8 +85,8 @@ func (b *Bus) serveCall(s *stream, from Peer, handler Handler) error {
 	})
 
 	reply, err := handler(ctx, from, request)
-	if err == nil && len(reply) > MaxMessage {
-		err = fmt.Errorf("a reply of %d bytes is over the limit of %d", len(reply), MaxMessage)
+	if err == nil && len(reply) > maxMessage {
+		err = fmt.Errorf("a reply of %d bytes is over the limit of %d", len(reply), maxMessage)
 	}
 	if err != nil {
 		kind, reply = failureFrame, []byte(err.Error())

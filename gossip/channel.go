@@ -61,28 +61,16 @@ func (b *Bus) openChannels() []*Channel {
 	return slices.Collect(maps.Values(b.channels))
 }
 
-// Send copies a message into the queue for a node, which it starts to Watch. It
-// never blocks. It returns false if the message is over MaxMessage, or the queue
-// already holds that much. A message that has waited through one failed attempt
-// to connect is dropped.
+// Send copies a message into the queue for a node, and from then on keeps a link
+// to it. It never blocks. It returns false if the message is over 16 MiB, or the
+// queue already holds that much. A message that has waited through one failed
+// attempt to connect is dropped.
 func (c *Channel) Send(id string, message []byte) bool {
-	return len(message) <= MaxMessage && c.linkTo(id).enqueue(message)
+	return len(message) <= maxMessage && c.linkTo(id).enqueue(message)
 }
 
-// Watch keeps a link to a node, dialling again whenever it breaks, until Drop.
-func (c *Channel) Watch(id string) { c.linkTo(id) }
-
-// State returns the state of the link to a node, or zero if there is no link
-// or its first attempt has not ended.
-func (c *Channel) State(id string) State {
-	if l := c.find(id); l != nil {
-		return State(l.state.Load())
-	}
-	return 0
-}
-
-// Drop closes the link to a node and discards its queue.
-func (c *Channel) Drop(id string) {
+// drop closes the link to a node and discards its queue.
+func (c *Channel) drop(id string) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if l := c.links[id]; l != nil {
@@ -139,7 +127,7 @@ func (c *Channel) serve(s *stream, h hello) error {
 	}
 	defer c.claim(h.From.ID, s)()
 	for {
-		kind, message, err := readFrame(s, MaxMessage)
+		kind, message, err := readFrame(s, maxMessage)
 		if err != nil {
 			return err
 		}

@@ -47,7 +47,7 @@ func TestMessagesArriveWholeAndInOrder(t *testing.T) {
 	for i := range 1000 {
 		messages = append(messages, []byte(strconv.Itoa(i)))
 	}
-	messages = append(messages, bytes.Repeat([]byte{7}, MaxMessage))
+	messages = append(messages, bytes.Repeat([]byte{7}, maxMessage))
 	for _, m := range messages {
 		if !out.Send("a", m) {
 			t.Fatal("Send refused a message")
@@ -64,7 +64,7 @@ func TestMessagesArriveWholeAndInOrder(t *testing.T) {
 	if links := out.bus.Links(); len(links) != 1 || links[0].Peer != "a" || !links[0].Outgoing {
 		t.Errorf("the sender lists %v", links)
 	}
-	if out.Send("a", make([]byte, MaxMessage+1)) {
+	if out.Send("a", make([]byte, maxMessage+1)) {
 		t.Error("Send took an oversized message")
 	}
 }
@@ -88,7 +88,7 @@ func TestOrderHoldsAcrossRedials(t *testing.T) {
 			}
 			last = n
 		}
-		out.Drop("a")
+		out.drop("a")
 	}
 }
 
@@ -99,7 +99,7 @@ func TestStuckChannelIsBoundedAndDelaysNoOther(t *testing.T) {
 	b := start(t, "b", knowing(a.Self()))
 	bulk, chunk := b.Open("bulk", Callbacks{}), make([]byte, 1<<20)
 	for sent := 0; bulk.Send("a", chunk); sent += len(chunk) {
-		if sent > 8*MaxMessage {
+		if sent > 8*maxMessage {
 			t.Fatal("the queue has no bound")
 		}
 	}
@@ -217,4 +217,27 @@ func TestAbandonedCallEndsItsHandler(t *testing.T) {
 		t.Errorf("got %v", err)
 	}
 	next(t, ended)
+}
+
+// Probe shakes hands with a node on a new connection, and returns the outcome.
+// It takes no longer than Config.Timeout or than ctx allows.
+func (b *Bus) Probe(ctx context.Context, id string) State {
+	s, err := b.dialNode(ctx, hello{To: id})
+	if err != nil {
+		return stateAfter(err)
+	}
+	_ = s.Close()
+	return Up
+}
+
+// Watch keeps a link to a node, dialling again whenever it breaks, until drop.
+func (c *Channel) Watch(id string) { c.linkTo(id) }
+
+// State returns the state of the link to a node, or zero if there is no link
+// or its first attempt has not ended.
+func (c *Channel) State(id string) State {
+	if l := c.find(id); l != nil {
+		return State(l.state.Load())
+	}
+	return 0
 }

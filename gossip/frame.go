@@ -11,8 +11,8 @@ import (
 	"time"
 )
 
-// MaxMessage is the size of the largest message, request or reply.
-const MaxMessage = 16 << 20
+// maxMessage is the size of the largest message, request or reply.
+const maxMessage = 16 << 20
 
 // A frame is a kind, a big-endian 32-bit length and a payload.
 type frameKind byte

@@ -44,7 +44,7 @@ func startLink(c *Channel, id string) *link {
 func (l *link) enqueue(message []byte) bool {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if len(l.queue) >= MaxMessage {
+	if len(l.queue) >= maxMessage {
 		return false
 	}
 	l.queue = appendFrame(l.queue, messageFrame, message)

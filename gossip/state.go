@@ -45,17 +45,6 @@ func (s State) String() string {
 	return stateNames[s]
 }
 
-// Probe shakes hands with a node on a new connection, and returns the outcome.
-// It takes no longer than Config.Timeout or than ctx allows.
-func (b *Bus) Probe(ctx context.Context, id string) State {
-	s, err := b.dialNode(ctx, hello{To: id})
-	if err != nil {
-		return stateAfter(err)
-	}
-	_ = s.Close()
-	return Up
-}
-
 func stateAfter(err error) State {
 	var netErr net.Error
 	switch {

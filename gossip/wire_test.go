@@ -114,7 +114,7 @@ func FuzzReadFrame(f *testing.F) {
 		r := &widestRead{Reader: bytes.NewReader(data)}
 		var again []byte
 		for {
-			kind, payload, err := readFrame(r, MaxMessage)
+			kind, payload, err := readFrame(r, maxMessage)
 			if err != nil {
 				break
 			}
