@@ -178,8 +178,7 @@ func (s opened) position(text []byte) (stream.ID, error) {
 	case s.missing():
 		return stream.ID{}, nil
 	case sign == "+" && s.Len() > 0:
-		last, _ := s.Last()
-		return last.ID.Previous(), nil
+		return s.LastID.Previous(), nil
 	}
 	return s.LastID, nil
 }

@@ -9,9 +9,11 @@ func (s *Stream) Place(id ID) int64 {
 	switch {
 	case s.Added == 0:
 		return 0
-	case id == s.LastID || s.length == 0 && id.Less(s.LastID):
-		return s.Added
 	case s.LastID.Less(id):
+		return Unknown
+	case id == s.LastID || s.length == 0:
+		return s.Added
+	case !id.IsZero() && id.Less(s.MaxDeleted):
 		return Unknown
 	}
 	if first, _ := s.First(); s.MaxDeleted.Less(first.ID) {
@@ -24,19 +26,24 @@ func (s *Stream) Place(id ID) int64 {
 	return Unknown
 }
 
-// counted reports whether Read is known, and no entry after it has been removed.
+// counted reports whether Read is known, and Delete has removed no entry from there on.
 func (g *Group) counted() bool {
 	s := g.stream
-	if g.Read == Unknown {
+	return g.Read != Unknown && (s.length == 0 || s.MaxDeleted.IsZero() || s.MaxDeleted.Less(g.LastID))
+}
+
+// overtaken reports whether the group is behind the first entry that is left.
+func (g *Group) overtaken() bool {
+	if nodes := g.stream.nodes; len(nodes) > 1 && !g.LastID.Less(nodes[1].base) {
 		return false
 	}
-	first, found := s.First()
-	return !found || !g.LastID.Less(first.ID) && s.MaxDeleted.Less(g.LastID)
+	first, _ := g.stream.First()
+	return g.LastID.Less(first.ID)
 }
 
 // Advance records the delivery of the entry after LastID.
 func (g *Group) Advance(id ID) {
-	if g.counted() {
+	if g.counted() && !g.overtaken() {
 		g.Read++
 	} else {
 		g.Read = g.stream.Place(id)
