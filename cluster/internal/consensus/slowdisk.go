@@ -38,8 +38,8 @@ func (c *Core) tickRaft() {
 			heard++
 		}
 	}
-	stretch := v.timeout(c.now)/electionTimeout - 1
-	if heard < c.topology().Majority() && c.now < v.tickedAt+stretch*TickInterval {
+	stretch := (v.timeout(c.now) - electionTimeout) / (electionTimeout / TickInterval)
+	if heard < c.topology().Majority() && c.now < v.tickedAt+stretch {
 		return
 	}
 	v.ticks, v.tickedAt = v.ticks+1, c.now
