@@ -77,6 +77,23 @@ func (t *Tx) Peek(key []byte) (v value.Value, found bool) {
 	return v, true
 }
 
+// PrefetchMembers is Keyspace.Prefetch for members of a key's collection.
+func (t *Tx) PrefetchMembers(key []byte, members [][]byte) {
+	var at position
+	if t.search(&at, t.slotOf(key), index.HashOf(key), key); at.word == nil || at.entry.flags()&isObject == 0 {
+		return
+	}
+	if o, ok := at.slot.objectOf(at.entry).Object.(value.Indexed); ok {
+		table, heap := o.Index()
+		for _, member := range members {
+			table.PrefetchBucket(heap, index.HashOf(member))
+		}
+		for _, member := range members {
+			table.PrefetchBlock(heap, index.HashOf(member))
+		}
+	}
+}
+
 // Heap returns the place for the elements of an object that is meant for key.
 func (t *Tx) Heap(key []byte) *value.Heap { return t.keyspace.heap(t.slotOf(key).id) }
 

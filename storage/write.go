@@ -28,7 +28,12 @@ func (t *Tx) put(at *position, key []byte, v *value.Value) {
 	case v.Object == nil && len(v.Bytes) <= maxBody:
 		t.store(at, key, flagsOf(v), v.ExpireAt, v.Bytes, len(v.Bytes))
 	case old != nil && old.holds(v):
-		t.store(at, key, flagsOf(v)|isObject, v.ExpireAt, at.entry.body(), handleSize)
+		if f := flagsOf(v) | isObject; v.ExpireAt == at.entry.expireAt() {
+			const kept = expires | allLanes<<markShift
+			at.entry.setFlags(f.accessedAt(t.Now) | at.entry.flags()&kept)
+		} else {
+			t.store(at, key, f, v.ExpireAt, at.entry.body(), handleSize)
+		}
 	case v.Object != nil:
 		t.storeObject(at, key, v, share(v.Object))
 	default:

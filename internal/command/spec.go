@@ -17,6 +17,9 @@ type Spec struct {
 	// FindKeys replaces Keys for routing where they cannot say it exactly. It
 	// appends the keys of args to dst.
 	FindKeys func(dst, args [][]byte) [][]byte
+	// Member, if not 0, is the argument that names a member of the first key's
+	// collection, so that it can be prefetched.
+	Member int
 	// Reaches reports whether a request may also read keys that it does not name.
 	// It then runs as a WholeKeyspace command does.
 	Reaches func(args [][]byte) bool

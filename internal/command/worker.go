@@ -37,6 +37,7 @@ type Worker struct {
 	plan    plan
 	effects effects
 	places  []storage.Place
+	members [][]byte
 	block   blockRequest
 	ready   []string // changed keys that have waiters
 
@@ -73,6 +74,29 @@ func (w *Worker) Prepare(batch []Request) {
 		}
 	}
 	w.engine.Keyspace.Prefetch(w.places)
+	for len(batch) > 0 {
+		batch = batch[w.prefetchMembers(batch):]
+	}
+}
+
+// prefetchMembers looks at the leading requests that name members of one
+// collection, and returns how many it has dealt with. That needs the slot's
+// lock, which pays only if there are several.
+func (w *Worker) prefetchMembers(batch []Request) int {
+	const worthwhile = 4
+	w.members = w.members[:0]
+	for i := range batch {
+		r := &batch[i]
+		if r.err != nil || r.spec == nil || r.spec.Member == 0 || string(r.Args[1]) != string(batch[0].Args[1]) {
+			break
+		}
+		w.members = append(w.members, r.Args[r.spec.Member])
+	}
+	if len(w.members) >= worthwhile && w.tx.TryLock(batch[0].slot) {
+		w.tx.PrefetchMembers(batch[0].Args[1], w.members)
+		w.tx.Unlock()
+	}
+	return max(1, len(w.members))
 }
 
 // Run runs a prepared request and writes its reply to out. It never waits: if

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"shoal/internal/arena"
+	"shoal/internal/arena/index"
 )
 
 // Type is a Redis type. There is room for 16.
@@ -70,6 +71,12 @@ type Compactable interface {
 	// at cursor 0, and returns the cursor to go on from, or 0 when done. The
 	// object may be changed between calls.
 	Compact(cursor uint64) (next uint64)
+}
+
+// Indexed is an Object that finds its members by their hashes.
+type Indexed interface {
+	// Index returns that table, for prefetching.
+	Index() (*index.Table, *Heap)
 }
 
 // Heap is where an Object keeps its elements.

@@ -14,9 +14,9 @@ func reads() []*command.Spec {
 	const fast = command.ReadOnly | command.Fast
 	content, shape := command.FirstKey(command.RO|command.Reads), command.FirstKey(command.RO)
 	return []*command.Spec{
-		{Name: "HGET", Arity: 3, Flags: fast, Keys: content, Run: hget, Summary: "Returns a field's value."},
+		{Name: "HGET", Arity: 3, Member: 2, Flags: fast, Keys: content, Run: hget, Summary: "Returns a field's value."},
 		{Name: "HMGET", Arity: -3, Flags: fast, Keys: content, Run: hmget, Summary: "Returns the values of several fields."},
-		{Name: "HEXISTS", Arity: 3, Flags: fast, Keys: shape, Run: hexists, Summary: "Tells whether a hash has a field."},
+		{Name: "HEXISTS", Arity: 3, Member: 2, Flags: fast, Keys: shape, Run: hexists, Summary: "Tells whether a hash has a field."},
 		{Name: "HSTRLEN", Arity: 3, Flags: fast, Keys: shape, Run: hstrlen, Summary: "Returns the length of a field's value."},
 		{Name: "HLEN", Arity: 2, Flags: fast, Keys: shape, Run: hlen, Summary: "Counts the fields of a hash."},
 		{

@@ -25,17 +25,17 @@ func writes() []*command.Spec {
 	inserts := command.FirstKey(command.RW | command.Inserts)
 	increments := command.FirstKey(command.RW | command.Reads | command.Updates)
 	return []*command.Spec{
-		{Name: "HSET", Arity: -4, Flags: grows, Keys: updates, Run: hset, Summary: "Sets fields of a hash, and counts the new ones."},
+		{Name: "HSET", Arity: -4, Member: 2, Flags: grows, Keys: updates, Run: hset, Summary: "Sets fields of a hash, and counts the new ones."},
 		{Name: "HMSET", Arity: -4, Flags: grows, Keys: updates, Run: hmset, Summary: "Sets fields of a hash."},
 		{Name: "HSETNX", Arity: 4, Flags: grows, Keys: inserts, Run: hsetnx, Summary: "Sets a field unless the hash has it."},
 		{
 			Name: "HSETEX", Arity: -6, Flags: grows, Keys: inserts, Run: hsetex, Summary: "Sets fields of a hash.",
 			Difference: "Fields cannot expire. The only option is KEEPTTL, with which Redis 8 sends HINCRBYFLOAT to its replicas.",
 		},
-		{Name: "HINCRBY", Arity: 4, Flags: grows, Keys: increments, Run: hincrby, Summary: "Adds an integer to a field's value."},
+		{Name: "HINCRBY", Arity: 4, Member: 2, Flags: grows, Keys: increments, Run: hincrby, Summary: "Adds an integer to a field's value."},
 		{Name: "HINCRBYFLOAT", Arity: 4, Flags: grows, Keys: increments, Run: hincrbyfloat, Summary: "Adds a number to a field's value."},
 		{
-			Name: "HDEL", Arity: -3, Flags: command.Write | command.Fast, Keys: command.FirstKey(command.RW | command.Deletes),
+			Name: "HDEL", Arity: -3, Member: 2, Flags: command.Write | command.Fast, Keys: command.FirstKey(command.RW | command.Deletes),
 			Run: hdel, Summary: "Removes fields from a hash.",
 		},
 	}

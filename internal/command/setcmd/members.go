@@ -12,11 +12,11 @@ func memberCommands() []*command.Spec {
 	content, shape := command.FirstKey(command.RO|command.Reads), command.FirstKey(command.RO)
 	return []*command.Spec{
 		{
-			Name: "SADD", Arity: -3, Flags: writes | command.DenyOOM, Keys: command.FirstKey(command.RW | command.Inserts),
+			Name: "SADD", Arity: -3, Member: 2, Flags: writes | command.DenyOOM, Keys: command.FirstKey(command.RW | command.Inserts),
 			Run: sadd, Summary: "Adds members to a set.",
 		},
 		{
-			Name: "SREM", Arity: -3, Flags: writes, Keys: command.FirstKey(command.RW | command.Deletes),
+			Name: "SREM", Arity: -3, Member: 2, Flags: writes, Keys: command.FirstKey(command.RW | command.Deletes),
 			Run: srem, Summary: "Removes members from a set.",
 		},
 		{
@@ -25,7 +25,7 @@ func memberCommands() []*command.Spec {
 			Run:  smove, Summary: "Moves a member to another set.",
 		},
 		{Name: "SCARD", Arity: 2, Flags: reads, Keys: shape, Run: scard, Summary: "Counts the members of a set."},
-		{Name: "SISMEMBER", Arity: 3, Flags: reads, Keys: shape, Run: sismember, Summary: "Tells whether a set has a member."},
+		{Name: "SISMEMBER", Arity: 3, Member: 2, Flags: reads, Keys: shape, Run: sismember, Summary: "Tells whether a set has a member."},
 		{Name: "SMISMEMBER", Arity: -3, Flags: reads, Keys: content, Run: smismember, Summary: "Tells which of several members a set has."},
 		{
 			Name: "SMEMBERS", Arity: 2, Flags: command.ReadOnly, Keys: content, Tips: members.AnyOrder,

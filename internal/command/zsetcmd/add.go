@@ -9,7 +9,7 @@ import (
 
 func addCommands() []*command.Spec {
 	return []*command.Spec{{
-		Name: "ZADD", Arity: -4, Flags: growing | command.Fast, Keys: command.FirstKey(command.RW | command.Updates),
+		Name: "ZADD", Arity: -4, Member: 3, Flags: growing | command.Fast, Keys: command.FirstKey(command.RW | command.Updates),
 		Summary: "Adds members to a sorted set, or changes their scores.",
 		Run:     func(c *command.Call) error { return add(c, AddOptions{}) },
 	}, {

@@ -18,7 +18,7 @@ func memberCommands() []*command.Spec {
 		Name: "ZCARD", Arity: 2, Flags: fastRead, Keys: command.FirstKey(command.RO), Run: cardinality,
 		Summary: "Counts the members of a sorted set.",
 	}, {
-		Name: "ZSCORE", Arity: 3, Flags: fastRead, Keys: key, Run: scores,
+		Name: "ZSCORE", Arity: 3, Member: 2, Flags: fastRead, Keys: key, Run: scores,
 		Summary: "Returns the score of a member.",
 	}, {
 		Name: "ZMSCORE", Arity: -3, Flags: fastRead, Keys: key,

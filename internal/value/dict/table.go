@@ -21,6 +21,8 @@ type table struct {
 
 var _ value.Compactable = (*table)(nil)
 
+func (t *table) Index() (*index.Table, *value.Heap) { return &t.index, t.heap }
+
 func (t *table) record(e index.Entry) Record { return t.heap.Bytes(e.Ref(), arena.MaxBlock) }
 
 // search returns the index's own entry for a name, or nil.

@@ -21,6 +21,8 @@ type tree struct {
 
 const scoreSize = 8
 
+func (t *tree) Index() (*index.Table, *value.Heap) { return &t.table, t.heap }
+
 func treeOf(heap *value.Heap, members iter.Seq2[[]byte, float64]) *tree {
 	t := &tree{heap: heap}
 	t.root = t.newLeaf()
