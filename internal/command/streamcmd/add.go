@@ -13,6 +13,7 @@ func addCommands() []*command.Spec {
 	}, {
 		Name: "XTRIM", Arity: -4, Flags: command.Write, Keys: command.FirstKey(command.RW | command.Deletes),
 		Tips: []string{varies}, Summary: "Removes the oldest entries of a stream.", Run: trim,
+		Difference: "No emptied node is kept, nor a deleted entry across a reload, so `~` may remove another number of entries.",
 	}, {
 		Name: "XDEL", Arity: -3, Flags: command.Write | command.Fast, Keys: command.FirstKey(command.RW | command.Deletes),
 		Summary: "Removes entries from a stream.", Run: remove,

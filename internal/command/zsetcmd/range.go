@@ -8,7 +8,11 @@ import (
 func rangeCommands() []*command.Spec {
 	key := command.FirstKey(keyRead)
 	listing := func(name string, q query, summary string) *command.Spec {
-		return &command.Spec{Name: name, Arity: -4, Flags: command.ReadOnly, Keys: key, Summary: summary, Run: q.run}
+		spec := &command.Spec{Name: name, Arity: -4, Flags: command.ReadOnly, Keys: key, Summary: summary, Run: q.run}
+		if q.general {
+			spec.Difference = "A negative `LIMIT` offset selects nothing, here and in the older forms; in Valkey that depends on the encoding."
+		}
+		return spec
 	}
 	counting := func(name string, by scale, what string) *command.Spec {
 		return &command.Spec{
