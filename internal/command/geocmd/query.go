@@ -52,7 +52,8 @@ func (q *query) parse(c *command.Call, source int) (err error) {
 		i += 3
 	case general:
 	}
-	for used := 0; i < len(c.Args) && err == nil; i += 1 + used {
+	var used int
+	for ; i < len(c.Args) && err == nil; i += 1 + used {
 		used, err = q.parseOption(c, i)
 	}
 	if err != nil {
