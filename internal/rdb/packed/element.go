@@ -1,6 +1,6 @@
 // Package packed reads the compact encodings that Redis stores inside RDB
 // strings (listpack, ziplist and intset) and builds listpacks. It imports
-// nothing else from Shoal.
+// only resp from Shoal.
 //
 // Each Open function checks the whole blob, so iteration cannot fail and Len
 // is safe to allocate by.
@@ -9,6 +9,8 @@ package packed
 import (
 	"iter"
 	"strconv"
+
+	"shoal/internal/resp"
 )
 
 // Element is a string that may be stored as an integer.
@@ -23,7 +25,7 @@ func (e Element) Integer() (int64, bool) {
 	if e.Bytes == nil {
 		return e.Int, true
 	}
-	return ParseInt(e.Bytes)
+	return resp.ParseInt(e.Bytes)
 }
 
 // Append appends the element as a string.
@@ -36,31 +38,6 @@ func (e Element) Append(dst []byte) []byte {
 
 // MaxIntLen is the length of the longest integer in decimal.
 const MaxIntLen = len("-9223372036854775808")
-
-// ParseInt returns the integer that prints as exactly s.
-func ParseInt(s []byte) (int64, bool) {
-	if len(s) == 0 || len(s) > MaxIntLen {
-		return 0, false
-	}
-	digits := s
-	if s[0] == '-' {
-		digits = s[1:]
-	}
-	if len(digits) == 0 || len(digits) == MaxIntLen || digits[0] == '0' && len(s) > 1 {
-		return 0, false
-	}
-	var n uint64
-	for _, c := range digits {
-		if c-'0' > 9 {
-			return 0, false
-		}
-		n = n*10 + uint64(c-'0')
-	}
-	if s[0] == '-' {
-		return -int64(n), n <= 1<<63
-	}
-	return int64(n), n < 1<<63
-}
 
 // Sequence is a cursor over the elements of a checked blob.
 type Sequence struct {

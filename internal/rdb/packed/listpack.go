@@ -4,6 +4,8 @@ import (
 	"bytes"
 	"encoding/binary"
 	"errors"
+
+	"shoal/internal/resp"
 )
 
 // ErrListpack reports a damaged listpack.
@@ -114,7 +116,7 @@ func (l *Listpack) Size() int { return max(len(l.buf), listpackHeader) + 1 }
 
 // Add appends a string, as an integer if it is one.
 func (l *Listpack) Add(s []byte) {
-	if n, ok := ParseInt(s); ok {
+	if n, ok := resp.ParseInt(s); ok {
 		l.AddInt(n)
 		return
 	}

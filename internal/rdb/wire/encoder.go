@@ -6,7 +6,7 @@ import (
 	"math"
 
 	"shoal/internal/rdb/lzf"
-	"shoal/internal/rdb/packed"
+	"shoal/internal/resp"
 )
 
 const (
@@ -77,7 +77,7 @@ func (e *Encoder) Length(n uint64) {
 
 // String writes s in its shortest form: as an integer, compressed or plain.
 func (e *Encoder) String(s []byte) {
-	if n, ok := packed.ParseInt(s); ok && int64(int32(n)) == n {
+	if n, ok := resp.ParseInt(s); ok && int64(int32(n)) == n {
 		e.integer(int32(n))
 		return
 	}

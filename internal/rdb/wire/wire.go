@@ -1,6 +1,6 @@
 // Package wire reads and writes what RDB files and DUMP payloads are made of:
 // lengths, strings, numbers and the checksum. It knows nothing of keys or value
-// types, and imports only its sibling packages.
+// types, and imports only resp and its sibling packages.
 package wire
 
 import "hash/crc64"
