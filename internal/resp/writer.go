@@ -129,10 +129,19 @@ func (w *Writer) MapAt(m Mark, n int) { w.insert(m, n, (*Writer).Map) }
 // SetAt announces the n members written since m.
 func (w *Writer) SetAt(m Mark, n int) { w.insert(m, n, (*Writer).Set) }
 
+// PageAt makes the n replies written since m a page of a scan, with its next cursor.
+func (w *Writer) PageAt(m Mark, next uint64, n int) {
+	w.insert(m, n, func(w *Writer, n int) {
+		w.Array(2)
+		w.BulkInt(int64(next))
+		w.Array(n)
+	})
+}
+
 func (w *Writer) insert(m Mark, n int, announce func(*Writer, int)) {
 	end := len(w.Buf)
 	announce(w, n)
-	var scratch [24]byte
+	var scratch [64]byte
 	header := append(scratch[:0], w.Buf[end:]...)
 	w.Buf = slices.Insert(w.Buf[:end], int(m), header...)
 }

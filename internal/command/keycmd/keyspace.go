@@ -3,13 +3,11 @@ package keycmd
 import (
 	"fmt"
 	"math"
-	"slices"
 	"strconv"
 	"strings"
 
 	"shoal/internal/command"
 	"shoal/internal/glob"
-	"shoal/internal/resp"
 	"shoal/internal/value"
 )
 
@@ -137,10 +135,6 @@ func scan(c *command.Call) error {
 	}
 	start := c.Reply.Mark()
 	next, found := search.run(c, cursor)
-	var header resp.Writer
-	header.Array(2)
-	header.BulkInt(int64(next))
-	header.Array(found)
-	c.Reply.Buf = slices.Insert(c.Reply.Buf, int(start), header.Buf...)
+	c.Reply.PageAt(start, next, found)
 	return nil
 }

@@ -4,7 +4,6 @@
 package members
 
 import (
-	"slices"
 	"strconv"
 	"strings"
 
@@ -70,12 +69,7 @@ func Scan(c *command.Call, of value.Type, fill func(value.Value, *Page) (next ui
 		}
 		next = fill(v, &page)
 	}
-	var room [64]byte
-	header := resp.Writer{Buf: room[:0]}
-	header.Array(2)
-	header.BulkInt(int64(next))
-	header.Array(page.written)
-	c.Reply.Buf = slices.Insert(c.Reply.Buf, int(start), header.Buf...)
+	c.Reply.PageAt(start, next, page.written)
 	return nil
 }
 
