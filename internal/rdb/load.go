@@ -47,11 +47,18 @@ func Load(ctx context.Context, r *bufio.Reader, keys *storage.Keyspace, o LoadOp
 		l.now = time.Now().UnixMilli()
 	}
 	defer l.batch.flush()
+	return l.run(ctx)
+}
+
+func (l *loader) run(ctx context.Context) (Summary, error) {
 	var err error
 	if l.format, err = parseMagic(string(l.Raw(len(magic)))); err != nil {
 		l.Fail(err)
 	}
 	for records := 0; l.Err() == nil && l.record(); records++ {
+		if l.stopped != nil {
+			return l.Summary, l.stopped
+		}
 		if records%checkEvery == 0 && ctx.Err() != nil {
 			return l.Summary, ctx.Err()
 		}
@@ -83,6 +90,9 @@ type loader struct {
 	// expireAt is for the next key.
 	expireAt  int64
 	faultyKey []byte
+	// visit, if not nil, takes the keys in place of the batch. stopped is its error.
+	visit   func(storage.Record) error
+	stopped error
 }
 
 // record reads one record, and reports whether more follow.
@@ -156,6 +166,10 @@ func (l *loader) key(encoding code) {
 	case v.ExpireAt != 0 && v.ExpireAt < l.now:
 		free(v)
 		l.Expired++
+	case l.visit != nil:
+		l.stopped = l.visit(storage.Record{Key: key, Value: v})
+		free(v)
+		l.Keys++
 	default:
 		l.batch.add(key, v)
 		l.Keys++
