@@ -1,19 +1,27 @@
 package main
 
 import (
+	"context"
+	"errors"
 	"fmt"
 	"os"
-	"os/signal"
-	"syscall"
-	"time"
+	"strings"
 
 	"github.com/redis/go-redis/v9/logging"
 	"github.com/spf13/cobra"
 
-	"shoal/internal/operator"
+	"shoal/internal/progress"
+	"shoal/internal/remote"
 )
 
+// tool is what the subcommands of "shoal cluster" share.
+type tool struct {
+	dialer *remote.Dialer
+	report *progress.Reporter
+}
+
 func clusterCommand() *cobra.Command {
+	t := tool{dialer: &remote.Dialer{}, report: progress.New(os.Stdout)}
 	cmd := &cobra.Command{
 		Use:   "cluster",
 		Short: "Create and operate clusters",
@@ -23,57 +31,33 @@ func clusterCommand() *cobra.Command {
 		PersistentPreRun: func(*cobra.Command, []string) { logging.Disable() },
 	}
 	cmd.AddCommand(localCommand())
+	cmd.AddCommand(t.topologyCommands()...)
 	return cmd
 }
 
-func localCommand() *cobra.Command {
-	local := &operator.Local{Out: os.Stdout}
-	var detach bool
-	cmd := &cobra.Command{
-		Use:   "local [flags] [-- settings for every node]",
-		Short: "Run a cluster on this machine",
-		Long: `Run a cluster on this machine, until interrupted.
-
-The masters take the first ports, with the slots in port order. The data is kept
-for the next run, which also restarts any node that has died.`,
-		Example: "  shoal cluster local --masters 5 --replicas 2 --port 7000 -- --appendonly no",
-		Args: func(cmd *cobra.Command, args []string) error {
-			if len(args) > 0 && cmd.ArgsLenAtDash() != 0 {
-				return fmt.Errorf("unknown command %q: there are stop and clean", args[0])
-			}
-			return nil
-		},
-		RunE: func(cmd *cobra.Command, settings []string) error {
-			self, err := os.Executable()
-			if err != nil {
-				return err
-			}
-			local.Server = append([]string{self, "server"}, settings...)
-			if detach {
-				return local.Start(cmd.Context())
-			}
-			ctx, stop := signal.NotifyContext(cmd.Context(), syscall.SIGHUP)
-			defer stop()
-			return local.Run(ctx)
-		},
+// run makes a subcommand's RunE. The context ends at SIGINT or SIGTERM, and
+// whatever fails after that is reported as an interrupt.
+func (t tool) run(work func(ctx context.Context, args []string) error) func(*cobra.Command, []string) error {
+	return func(cmd *cobra.Command, args []string) error {
+		defer t.dialer.Close()
+		err := work(cmd.Context(), args)
+		if err != nil && cmd.Context().Err() != nil {
+			return errors.New("interrupted: run the same command again to finish")
+		}
+		return err
 	}
-	// Persistent, so that stop and clean take the line that started the cluster.
-	flags := cmd.PersistentFlags()
-	flags.StringVar(&local.Dir, "dir", ".cluster", "where the nodes keep their data and logs")
-	flags.IntVar(&local.Masters, "masters", 3, "the number of masters")
-	flags.IntVar(&local.Replicas, "replicas", 1, "the number of replicas of each master")
-	flags.IntVar(&local.Port, "port", 30001, "the first node's port")
-	flags.DurationVar(&local.Timeout, "timeout", time.Minute, "how long to wait for writes to succeed")
-	flags.BoolVar(&detach, "detach", false, "return once writes succeed, and leave the nodes running")
-	cmd.AddCommand(
-		&cobra.Command{
-			Use: "stop", Short: "Stop the nodes and keep their data", Args: cobra.NoArgs,
-			RunE: func(*cobra.Command, []string) error { return local.Stop() },
-		},
-		&cobra.Command{
-			Use: "clean", Short: "Kill the nodes and delete their data", Args: cobra.NoArgs,
-			RunE: func(*cobra.Command, []string) error { return local.Clean() },
-		},
-	)
-	return cmd
+}
+
+// argCount accepts from least to most arguments, and otherwise shows the usage.
+func argCount(least, most int) cobra.PositionalArgs {
+	return func(cmd *cobra.Command, args []string) error {
+		if len(args) < least || len(args) > most {
+			return fmt.Errorf("usage: %s", strings.TrimSuffix(cmd.UseLine(), " [flags]"))
+		}
+		return nil
+	}
+}
+
+func dryRunFlag(cmd *cobra.Command, dryRun *bool) {
+	cmd.Flags().BoolVar(dryRun, "dry-run", false, "say what would be done, and change nothing")
 }

@@ -27,7 +27,7 @@ var rows = [][]string{
 	{"internal/rdb"},
 	{"storage", "gossip"},
 	{"internal/replog", "internal/admission", "internal/topology", "internal/value"},
-	{"slots", "internal/resp", "internal/config", "internal/arena"},
+	{"slots", "internal/remote", "internal/progress", "internal/resp", "internal/config", "internal/arena"},
 	{"internal/glob", "internal/version", "internal/words", "internal/broadcast", "internal/socket", "internal/disk"},
 }
 

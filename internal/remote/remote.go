@@ -1,0 +1,95 @@
+// Package remote is how the operator's tool reaches a server: it checks
+// addresses, makes every client, and waits for a server to reach a state. It
+// imports nothing of Shoal.
+package remote
+
+import (
+	"context"
+	"fmt"
+	"net"
+	"sync"
+	"time"
+
+	"github.com/redis/go-redis/v9"
+)
+
+const (
+	dialTimeout  = 2 * time.Second
+	replyTimeout = 15 * time.Second
+	pollInterval = 20 * time.Millisecond
+	// poolSize is large because a pool stops dialling for a second once that
+	// many dials have failed, as they do while a node starts.
+	poolSize = 256
+)
+
+// Dialer holds a client for each server that has been addressed. The zero value
+// is ready, and safe for concurrent use.
+type Dialer struct {
+	mu      sync.Mutex
+	clients map[string]*redis.Client
+}
+
+// Conn opens a bare connection, for a stream that is not request and reply.
+// The caller closes it.
+func (d *Dialer) Conn(ctx context.Context, address string) (net.Conn, error) {
+	dialer := net.Dialer{Timeout: dialTimeout}
+	return dialer.DialContext(ctx, "tcp", address)
+}
+
+// Client returns the shared client of a server, without contacting it. It
+// speaks RESP2, never retries, and waits 15 s for a reply; WithTimeout gives
+// one that waits longer.
+func (d *Dialer) Client(address string) *redis.Client {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if d.clients[address] == nil {
+		if d.clients == nil {
+			d.clients = map[string]*redis.Client{}
+		}
+		d.clients[address] = redis.NewClient(&redis.Options{
+			Addr:     address,
+			Dialer:   func(ctx context.Context, _, address string) (net.Conn, error) { return d.Conn(ctx, address) },
+			Protocol: 2, DisableIdentity: true, ContextTimeoutEnabled: true, ReadTimeout: replyTimeout,
+			MaxRetries: -1, DialerRetries: 1, DialerRetryTimeout: pollInterval, PoolSize: poolSize,
+		})
+	}
+	return d.clients[address]
+}
+
+// Close closes the clients.
+func (d *Dialer) Close() {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	for _, client := range d.clients {
+		_ = client.Close() // no request is in flight
+	}
+	d.clients = nil
+}
+
+// Await repeats an attempt on a server until it succeeds or ctx ends. The goal
+// completes "waiting for ADDRESS to".
+func (d *Dialer) Await(ctx context.Context, address, goal string, attempt func(*redis.Client) error) error {
+	var last error
+	for {
+		err := attempt(d.Client(address))
+		if err == nil {
+			return nil
+		}
+		if last == nil || ctx.Err() == nil {
+			last = err
+		}
+		if Pause(ctx, pollInterval) != nil {
+			return fmt.Errorf("%w, while waiting for %s to %s (%w)", context.Cause(ctx), address, goal, last)
+		}
+	}
+}
+
+// Pause waits for a time, or until ctx ends.
+func Pause(ctx context.Context, d time.Duration) error {
+	select {
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	case <-time.After(d):
+		return nil
+	}
+}
