@@ -24,7 +24,8 @@ const ErrDissolved Refusal = "The cluster has dissolved into another"
 func UnknownNode(id NodeID) Refusal { return Refusal("Unknown node " + string(id)) }
 
 // Apply returns the topology after all of the changes, or the first refusal. If
-// they are already true it returns t itself.
+// they are already true it returns t itself. A change that leaves a migration
+// unable to commit also ends it.
 func (t *Topology) Apply(changes ...Change) (*Topology, error) {
 	if t.DissolvedInto != "" {
 		return nil, ErrDissolved
@@ -34,6 +35,7 @@ func (t *Topology) Apply(changes ...Change) (*Topology, error) {
 		if err := change.apply(next); err != nil {
 			return nil, err
 		}
+		next.failMigrations(next.obstacle)
 	}
 	if reflect.DeepEqual(t, next) {
 		return t, nil

@@ -32,6 +32,10 @@ var kinds = map[string]Change{
 	"clearMark":      ClearMark{},
 	"setConfigEpoch": SetConfigEpoch{},
 	"bumpEpoch":      BumpEpoch{},
+
+	"openMigration":   OpenMigration{},
+	"commitMigration": CommitMigration{},
+	"abortMigration":  AbortMigration{},
 }
 
 // Changes is a list of changes that can be written as JSON and read back.

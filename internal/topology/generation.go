@@ -41,12 +41,13 @@ func (l Lineage) Includes(other Lineage) bool {
 }
 
 // Fork returns the first topology of a new generation, whose only voter is
-// founder.
+// founder, and in which no migration is open.
 func (t *Topology) Fork(generation string, founder NodeID) *Topology {
 	next := t.clone()
 	next.Generation = Generation{generation, append(slices.Clone(t.Generation.Forks), Fork{t.Generation.ID, t.Version})}
 	next.Version++
 	next.LastRaftID++
 	next.Voters = []Voter{{founder, next.LastRaftID}}
+	next.failMigrations(func(*Migration) string { return "A takeover replaced the voters" })
 	return next
 }

@@ -52,6 +52,13 @@ func randomChange(rng *rand.Rand, t *Topology) Change {
 		BumpEpoch{id()}, SetConfigEpoch{3}, AdoptSpare{own.Basis(), node.Member(), shard.ID},
 		Promote{Basis: own.Basis(), Candidate: node.Member(), Force: true}, Reincarnate{Member{node.ID, node.Incarnation + 1}},
 	}
+	if owner := t.Owner(slot); owner != nil {
+		open := opening(t, MigrationID(origin), owner.Master, node.ID, oneSlot(slot))
+		changes = append(changes, open, open, open)
+	}
+	for _, m := range t.Migrations {
+		changes = append(changes, committing(m), AbortMigration{ID: m.ID, Reason: origin})
+	}
 	return changes[rng.IntN(len(changes))]
 }
 

@@ -1,7 +1,7 @@
 // Package topology is the value that the voters of a cluster agree on: its
-// nodes, shards, slot owners and voters, and the changes that lead from one
-// value to the next. It is pure: no clock, network, disk or randomness. It
-// imports only slots.
+// nodes, shards, slot owners, migrations and voters, and the changes that lead
+// from one value to the next. It is pure: no clock, network, disk or randomness.
+// It imports only slots.
 package topology
 
 import (
@@ -29,6 +29,9 @@ type Topology struct {
 
 	Voters     []Voter `json:"voters"` // in order of appointment
 	LastRaftID uint64  `json:"lastRaftId"`
+
+	Migrations []Migration      `json:"migrations,omitempty"` // the open ones, oldest first
+	Ended      []EndedMigration `json:"ended,omitempty"`      // in order of ending
 
 	Forgotten []Forgotten `json:"forgotten,omitempty"` // oldest first
 	// DissolvedInto is the bus address that every node is to join on its own,
@@ -136,6 +139,8 @@ func (t *Topology) clone() *Topology {
 	next.Nodes = slices.Clone(t.Nodes)
 	next.Shards = slices.Clone(t.Shards)
 	next.Voters = slices.Clone(t.Voters)
+	next.Migrations = slices.Clone(t.Migrations)
+	next.Ended = slices.Clone(t.Ended)
 	next.Forgotten = slices.Clone(t.Forgotten)
 	for i := range next.Shards {
 		shard := &next.Shards[i]

@@ -39,6 +39,11 @@ func (t *Topology) Validate() error {
 	if NewSlotSet(owned...).Len() != t.AssignedSlots() {
 		return errors.New("a slot has two owners")
 	}
+	for i := range t.Migrations {
+		if err := t.admitsMigration(&t.Migrations[i], t.Migrations[:i]); err != nil {
+			return fmt.Errorf("migration %s cannot be open: %w", t.Migrations[i].ID, err)
+		}
+	}
 	return nil
 }
 
