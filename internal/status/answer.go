@@ -1,0 +1,160 @@
+package status
+
+import (
+	"context"
+	"fmt"
+	"regexp"
+	"strconv"
+	"strings"
+
+	"github.com/redis/go-redis/v9"
+
+	"shoal/internal/topology"
+	"shoal/slots"
+)
+
+// answer is what one node said.
+type answer struct {
+	facts Facts
+	moves []Move
+	err   error
+}
+
+func (a *answer) ask(ctx context.Context, client *redis.Client, id string, master bool) error {
+	pipe := client.Pipeline()
+	self, state, info := pipe.ClusterMyID(ctx), pipe.ClusterInfo(ctx), pipe.Info(ctx)
+	mode := pipe.ConfigGet(ctx, "cluster-write-ack")
+	var nodes *redis.StringCmd
+	var jobs *redis.Cmd
+	if master {
+		nodes, jobs = pipe.ClusterNodes(ctx), pipe.Do(ctx, "CLUSTER", "GETSLOTMIGRATIONS")
+	}
+	// A node may refuse the rest, as when it is loading, and still be described.
+	if _, err := pipe.Exec(ctx); err != nil && (self.Val() == "" || state.Val() == "" || info.Val() == "") {
+		return err
+	}
+	if self.Val() != id {
+		return fmt.Errorf("another node, %s, has its address", self.Val())
+	}
+	a.facts = parseFacts(infoFields(info.Val() + "\n" + state.Val()))
+	a.facts.Async = mode.Val()["cluster-write-ack"] == "async"
+	if master {
+		a.moves = append(parseMarks(nodes.Val(), id), parseJobs(jobs.Val())...)
+	}
+	return nil
+}
+
+func parseFacts(info fields) Facts {
+	keys, _, _ := strings.Cut(strings.TrimPrefix(info["db0"], "keys="), ",")
+	return Facts{
+		Release: info["shoal_version"], Uptime: info.number("uptime_in_seconds"),
+		Keys: number(keys), Clients: info.number("connected_clients"),
+		Memory: info.number("used_memory"), MaxMemory: info.number("maxmemory"),
+		Offset: info.number("master_repl_offset"), Loading: info["loading"] == "1",
+		Linked: info["master_link_status"] == "up", Syncing: info["master_sync_in_progress"] == "1",
+
+		AppendOnly:    info["aof_enabled"] == "1",
+		AppendFailed:  info["aof_last_write_status"] == "err",
+		RewriteFailed: info["aof_last_bgrewrite_status"] == "err",
+		SaveFailed:    info["rdb_last_bgsave_status"] == "err",
+
+		Down: info["cluster_state"] != "ok", Split: info["cluster_split"] == "1",
+		Version: uint64(info.number("cluster_topology_version")), Generation: info["cluster_generation"],
+	}
+}
+
+var markPattern = regexp.MustCompile(`\[(\d+)-([<>])-([0-9a-f]+)\]`)
+
+// parseMarks finds the key-by-key moves in CLUSTER NODES, which shows a node's own only.
+func parseMarks(nodes, self string) (moves []Move) {
+	for _, mark := range markPattern.FindAllStringSubmatch(nodes, -1) {
+		move := Move{Kind: KeyByKey, Slots: parseSlots(mark[1]), From: self, To: mark[3], Migrating: true}
+		if mark[2] == "<" {
+			move.From, move.To, move.Migrating, move.Importing = mark[3], self, false, true
+		}
+		moves = append(moves, move)
+	}
+	return moves
+}
+
+// parseJobs finds the open jobs in the reply of CLUSTER GETSLOTMIGRATIONS.
+func parseJobs(reply any) (moves []Move) {
+	for _, entry := range list(reply) {
+		job := pairs(entry)
+		switch state := job.text("state"); state {
+		case "success", "failed", "cancelled":
+		default:
+			moves = append(moves, Move{
+				Kind: WholeSlots, Name: job.text("name"), State: state, Slots: parseSlots(job.text("slot_ranges")),
+				From: job.text("source_node"), To: job.text("target_node"),
+			})
+		}
+	}
+	return moves
+}
+
+// parseSlots reads ranges such as "7 10-20".
+func parseSlots(text string) topology.SlotSet {
+	var ranges []slots.Range
+	for span := range strings.FieldsSeq(text) {
+		first, last, isRange := strings.Cut(span, "-")
+		if !isRange {
+			last = first
+		}
+		ranges = append(ranges, slots.Range{First: slots.Slot(number(first)), Last: slots.Slot(number(last))})
+	}
+	return topology.NewSlotSet(ranges...)
+}
+
+// fields are the lines of INFO or CLUSTER INFO.
+type fields map[string]string
+
+func infoFields(text string) fields {
+	info := fields{}
+	for line := range strings.Lines(text) {
+		if name, value, ok := strings.Cut(line, ":"); ok {
+			info[name] = strings.TrimSpace(value)
+		}
+	}
+	return info
+}
+
+func (f fields) number(name string) int64 { return number(f[name]) }
+
+// number is 0 for a field that is absent.
+func number(text string) int64 {
+	n, _ := strconv.ParseInt(text, 10, 64)
+	return n
+}
+
+// record is a map in a reply, as go-redis gives it.
+type record map[any]any
+
+// pairs reads a map in either version of the protocol.
+func pairs(reply any) record {
+	if m, ok := reply.(map[any]any); ok {
+		return m
+	}
+	r := record{}
+	for items := list(reply); len(items) >= 2; items = items[2:] {
+		if name, ok := items[0].(string); ok {
+			r[name] = items[1]
+		}
+	}
+	return r
+}
+
+func (r record) text(name string) string {
+	text, _ := r[name].(string)
+	return text
+}
+
+func list(reply any) []any {
+	items, _ := reply.([]any)
+	return items
+}
+
+func integer(reply any) int64 {
+	n, _ := reply.(int64)
+	return n
+}

@@ -1,0 +1,76 @@
+package status
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"net"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/redis/go-redis/v9"
+
+	"shoal/internal/topology"
+	"shoal/slots"
+)
+
+// readLayout returns what one node's topology says, and that node's id.
+func readLayout(ctx context.Context, client *redis.Client) (*Report, string, error) {
+	// The version comes first, so that the shards are never older than it says.
+	pipe := client.Pipeline()
+	state, id, shards := pipe.ClusterInfo(ctx), pipe.ClusterMyID(ctx), pipe.Do(ctx, "CLUSTER", "SHARDS")
+	if _, err := pipe.Exec(ctx); err != nil {
+		return nil, "", err
+	}
+	info := infoFields(state.Val())
+	if _, ok := info["cluster_voters"]; !ok {
+		return nil, "", errors.New("it is not a Shoal node")
+	}
+	report := &Report{Version: uint64(info.number("cluster_topology_version")), Leader: info["cluster_leader"]}
+	voters := strings.Split(info["cluster_voters"], ",")
+	var owned []slots.Range
+	for _, entry := range list(shards.Val()) {
+		shard := parseShard(pairs(entry), voters)
+		report.Shards, owned = append(report.Shards, shard), append(owned, shard.Slots...)
+	}
+	everything := topology.SlotSet{{First: 0, Last: slots.Count - 1}}
+	report.Unowned = append(topology.SlotSet{}, everything.Minus(topology.NewSlotSet(owned...))...)
+	slices.SortFunc(report.Shards, func(a, b Shard) int {
+		return cmp.Or(cmp.Compare(firstSlot(a.Slots), firstSlot(b.Slots)), byAddress(a.Master, b.Master))
+	})
+	return report, id.Val(), nil
+}
+
+func parseShard(entry record, voters []string) Shard {
+	shard := Shard{Slots: topology.SlotSet{}, Replicas: []Node{}}
+	for ends := list(entry["slots"]); len(ends) >= 2; ends = ends[2:] {
+		shard.Slots = append(shard.Slots, slots.Range{First: slots.Slot(integer(ends[0])), Last: slots.Slot(integer(ends[1]))})
+	}
+	for _, item := range list(entry["nodes"]) {
+		n := pairs(item)
+		node := Node{
+			ID: n.text("id"), Host: n.text("ip"), Hostname: n.text("hostname"), Zone: n.text("availability-zone"),
+			Address: net.JoinHostPort(n.text("ip"), strconv.FormatInt(integer(n["port"]), 10)),
+			Voter:   slices.Contains(voters, n.text("id")),
+			Failed:  n.text("health") == "fail", InSync: n.text("health") == "online",
+		}
+		if n.text("role") == "master" {
+			shard.Master = node
+		} else {
+			shard.Replicas = append(shard.Replicas, node)
+		}
+	}
+	slices.SortFunc(shard.Replicas, byAddress)
+	return shard
+}
+
+func byAddress(a, b Node) int { return cmp.Compare(a.Address, b.Address) }
+
+// firstSlot sorts an empty set last.
+func firstSlot(set topology.SlotSet) int {
+	if len(set) == 0 {
+		return slots.Count
+	}
+	return int(set[0].First)
+}
