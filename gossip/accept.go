@@ -95,12 +95,12 @@ func (b *Bus) serveNode(s *stream) error {
 		b.adoptLocalIP(s)
 	}
 	b.mu.Lock()
-	channel, handler := b.channels[h.Channel], b.services[h.Service]
+	channel, handler, pipe := b.channels[h.Channel], b.services[h.Service], b.pipes[h.Pipe]
 	b.mu.Unlock()
 
 	w := welcome{From: b.Self()}
 	switch {
-	case h.Service != "" && handler == nil, h.Channel != "" && channel == nil:
+	case h.Service != "" && handler == nil, h.Channel != "" && channel == nil, h.Pipe != "" && pipe == nil:
 		w.Refusal = "not ready for this kind of message"
 	case h.Service == "":
 		w.Refusal = b.refusal(h)
@@ -114,6 +114,9 @@ func (b *Bus) serveNode(s *stream) error {
 	b.Learn(h.From)
 	if channel != nil {
 		return channel.serve(s, h)
+	}
+	if pipe != nil {
+		b.servePipe(s, h.From, pipe)
 	}
 	return nil
 }

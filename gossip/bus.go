@@ -1,7 +1,7 @@
 // Package gossip owns a node's bus port. It finds peers and tracks their
 // addresses through memberlist, and carries node-to-node messages: ordered
-// one-way streams within a cluster (Channel), and single requests to any
-// address (Call).
+// one-way streams within a cluster (Channel), raw connections within it
+// (DialPipe), and single requests to any address (Call).
 //
 // It knows nothing of the topology and imports no other package of Shoal.
 package gossip
@@ -62,6 +62,7 @@ type Bus struct {
 	mu       sync.Mutex
 	channels map[string]*Channel
 	services map[string]Handler
+	pipes    map[string]PipeHandler
 }
 
 // Start listens on the bus port and begins to look for the known peers.
@@ -87,6 +88,7 @@ func Start(cfg Config) (*Bus, error) {
 		book:     newBook(self, cfg.Known),
 		channels: map[string]*Channel{},
 		services: map[string]Handler{},
+		pipes:    map[string]PipeHandler{},
 	}
 	if b.admit == nil {
 		b.admit = func(string) bool { return true }

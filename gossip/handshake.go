@@ -20,14 +20,15 @@ const (
 	maxHello    = 4 << 10
 )
 
-// hello is the dialler's greeting. With neither a channel nor a service, it is
-// a probe.
+// hello is the dialler's greeting. With no channel, service or pipe, it is a
+// probe.
 type hello struct {
 	From Peer `json:"from"`
 	// To is the id that the dialler expects. A Call expects none.
 	To      string `json:"to,omitempty"`
 	Channel string `json:"channel,omitempty"`
 	Service string `json:"service,omitempty"`
+	Pipe    string `json:"pipe,omitempty"`
 	// PatienceMillis is the silence after which the dialler breaks a link. The
 	// other side goes by it too, so that nodes may differ in their timeouts.
 	PatienceMillis uint32 `json:"patienceMillis,omitempty"`
