@@ -25,6 +25,9 @@ const (
 // Dialer holds a client for each server that has been addressed. The zero value
 // is ready, and safe for concurrent use.
 type Dialer struct {
+	// User and Password, if set, log each client in. They are set before first use.
+	User, Password string
+
 	mu      sync.Mutex
 	clients map[string]*redis.Client
 }
@@ -47,7 +50,7 @@ func (d *Dialer) Client(address string) *redis.Client {
 			d.clients = map[string]*redis.Client{}
 		}
 		d.clients[address] = redis.NewClient(&redis.Options{
-			Addr:     address,
+			Addr: address, Username: d.User, Password: d.Password,
 			Dialer:   func(ctx context.Context, _, address string) (net.Conn, error) { return d.Conn(ctx, address) },
 			Protocol: 2, DisableIdentity: true, ContextTimeoutEnabled: true, ReadTimeout: replyTimeout,
 			MaxRetries: -1, DialerRetries: 1, DialerRetryTimeout: pollInterval, PoolSize: poolSize,

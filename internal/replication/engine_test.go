@@ -175,7 +175,7 @@ func TestASnapshotEndsExactlyAtItsMark(t *testing.T) {
 		stream := "\n\n$EOF:" + mark + "\r\n" + body + mark + "log"
 		for _, source := range []io.Reader{strings.NewReader(stream), iotest.OneByteReader(strings.NewReader(stream))} {
 			in := bufio.NewReaderSize(source, 64)
-			snapshot, _, err := openSnapshot(in)
+			snapshot, _, err := OpenSnapshot(in)
 			if err != nil {
 				t.Fatal(err)
 			}
@@ -198,7 +198,7 @@ func FuzzMastersAnswer(f *testing.F) {
 		if err == nil && (!replog.ValidID(answer.begins.ID) || answer.begins.Offset < 0) {
 			t.Errorf("accepted %v", answer)
 		}
-		if body, _, err := openSnapshot(bufio.NewReader(bytes.NewReader(stream))); err == nil {
+		if body, _, err := OpenSnapshot(bufio.NewReader(bytes.NewReader(stream))); err == nil {
 			if _, err := io.ReadAll(body); err != nil && !errors.Is(err, io.ErrUnexpectedEOF) {
 				t.Error(err)
 			}

@@ -285,3 +285,10 @@ func parseSyncAnswer(line string, own replog.Mark) (syncAnswer, error) {
 	}
 	return answer, nil
 }
+
+// ParseSyncAnswer reads a master's answer to a PSYNC that was sent from own. It
+// returns where the stream begins, and whether a snapshot comes first.
+func ParseSyncAnswer(line string, own replog.Mark) (begins replog.Mark, full bool, err error) {
+	answer, err := parseSyncAnswer(line, own)
+	return answer.begins, answer.full, err
+}

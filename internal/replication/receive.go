@@ -22,7 +22,7 @@ func (u *upstream) receiveSnapshot(mark replog.Mark) error {
 	e := u.engine
 	started := time.Now()
 	u.syncRead.Store(0)
-	body, size, err := openSnapshot(u.in)
+	body, size, err := OpenSnapshot(u.in)
 	if err != nil {
 		return err
 	}
@@ -100,9 +100,9 @@ func (u *upstream) replaceData(snapshot io.Reader, mark replog.Mark) error {
 	return nil
 }
 
-// openSnapshot reads the line that announces a snapshot, and returns a reader
+// OpenSnapshot reads the line that announces a snapshot, and returns a reader
 // of exactly its bytes. size is 0 if the master did not say.
-func openSnapshot(in *bufio.Reader) (body io.Reader, size int64, err error) {
+func OpenSnapshot(in *bufio.Reader) (body io.Reader, size int64, err error) {
 	var line []byte
 	for len(line) == 0 {
 		if line, err = in.ReadSlice('\n'); err != nil {
