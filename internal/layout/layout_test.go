@@ -19,7 +19,7 @@ var rows = [][]string{
 	{"e2e", "internal/layout"},
 	{"cmd/shoal"},
 	{"node", "internal/operator"},
-	{"internal/server", "internal/process"},
+	{"internal/server", "internal/process", "internal/status"},
 	{"internal/command"},
 	{"cluster"},
 	{"internal/replication", "internal/persistence", "internal/migration"},

@@ -46,7 +46,7 @@ func run(t *testing.T, e *command.Engine, n int, lines ...string) {
 }
 
 func withValue(e *command.Engine, use func(v value.Value, digest rdb.Digest)) {
-	tx := e.Keys.NewTx()
+	tx := e.Keyspace.NewTx()
 	tx.Lock(slots.Of(key))
 	defer tx.Unlock()
 	v, _ := tx.Peek(key)
