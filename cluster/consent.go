@@ -54,7 +54,7 @@ func (c *Cluster) insist(ctx context.Context, r slotRequest, attempt func(v *Vie
 		}
 		err := attempt(v, target, owner)
 		var refusal topology.Refusal
-		if errors.As(err, &refusal) && refusal != topology.ErrStale {
+		if errors.As(err, &refusal) && refusal != topology.ErrStale && refusal != topology.ErrLeftover {
 			return refusal
 		}
 		if err != nil && pause(ctx, consensus.TickInterval) != nil {
@@ -138,6 +138,11 @@ func (c *Cluster) releaseSlot(ctx context.Context, r slotRequest) error {
 	if owner == nil || owner.Master != v.Self || !c.serves(owner) {
 		return topology.ErrStale
 	}
+	// What would refuse the move later also ends the tenure, and with it the pause.
+	move := topology.AssignSlot{Slot: r.Slot, To: r.To, From: owner.Tenure()}
+	if _, err := v.Topology.Apply(move); err != nil {
+		return err
+	}
 	resume := c.holdSlot(r.Slot)
 	if c.keys.Occupied(r.Slot) {
 		resume()
@@ -149,7 +154,6 @@ func (c *Cluster) releaseSlot(ctx context.Context, r slotRequest) error {
 	}
 	// Once proposed, the move may commit at any time. So the pause outlasts the
 	// request, until the topology shows that it has, or that it no longer can.
-	move := topology.AssignSlot{Slot: r.Slot, To: r.To, From: owner.Tenure()}
 	done := make(chan error, 1)
 	c.spawn(func(ctx context.Context) {
 		err := error(topology.ErrStale)

@@ -72,7 +72,11 @@ func (c *Cluster) CatchUp(ctx context.Context) {
 func (c *Cluster) Commit(ctx context.Context, changes ...topology.Change) error {
 	ctx, cancel := context.WithTimeout(ctx, c.patience())
 	defer cancel()
-	if err := c.propose(ctx, changes...); err != nil {
+	err := c.propose(ctx, changes...)
+	for errors.Is(err, topology.ErrLeftover) && pause(ctx, consensus.TickInterval) == nil {
+		err = c.propose(ctx, changes...)
+	}
+	if err != nil {
 		return err
 	}
 	c.awaitRole(ctx)

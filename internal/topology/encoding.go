@@ -36,6 +36,7 @@ var kinds = map[string]Change{
 	"openMigration":   OpenMigration{},
 	"commitMigration": CommitMigration{},
 	"abortMigration":  AbortMigration{},
+	"clearLeftover":   ClearLeftover{},
 }
 
 // Changes is a list of changes that can be written as JSON and read back.

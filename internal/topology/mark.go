@@ -19,8 +19,6 @@ type Mark struct {
 // ErrSetSlotOnReplica refuses CLUSTER SETSLOT on a replica.
 const ErrSetSlotOnReplica Refusal = "Please use SETSLOT only with masters."
 
-const errMarkOnMigration Refusal = "A migration of whole slots is in progress for this slot."
-
 // MarkSlot sets a mark on the shard of a master.
 type MarkSlot struct {
 	Node      NodeID     `json:"node"`
@@ -38,8 +36,10 @@ func (c MarkSlot) apply(t *Topology) error {
 	switch {
 	case c.Slot >= slots.Count:
 		return errBadSlots
-	case slices.ContainsFunc(t.Migrations, func(m Migration) bool { return m.Slots.Has(c.Slot) }):
-		return errMarkOnMigration
+	case t.MigrationOf(c.Slot) != nil:
+		return t.MigrationOf(c.Slot).refusal(shard.ID)
+	case c.Importing && shard.Leftover.Has(c.Slot):
+		return ErrLeftover
 	case c.Importing && owns:
 		return Refusal(fmt.Sprintf("I'm already the owner of hash slot %d", c.Slot))
 	case !c.Importing && !owns:

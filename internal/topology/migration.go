@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+
+	"shoal/slots"
 )
 
 const (
@@ -77,12 +79,31 @@ func (t *Topology) EndedMigration(id MigrationID) *EndedMigration {
 	return nil
 }
 
+// MigrationOf returns the open migration that moves a slot, or nil.
+func (t *Topology) MigrationOf(slot slots.Slot) *Migration {
+	if i := slices.IndexFunc(t.Migrations, func(m Migration) bool { return m.Slots.Has(slot) }); i >= 0 {
+		return &t.Migrations[i]
+	}
+	return nil
+}
+
+// refusal words, for one shard, why a slot of m cannot also move key by key.
+func (m *Migration) refusal(asker ShardID) Refusal {
+	if asker == m.Source.Shard {
+		return errExporting
+	}
+	return errImporting
+}
+
 // The refusals of a migration.
 const (
 	ErrSlotsMoving     Refusal = "Some of the slots are already being migrated"
 	ErrSlotsMarked     Refusal = "Some of the slots are being migrated key by key"
 	ErrSlotsNotOwned   Refusal = "The source does not own all of the slots"
 	ErrMigrationClosed Refusal = "The migration is no longer open"
+
+	errExporting Refusal = "Slot export in progress."
+	errImporting Refusal = "Slot import in progress."
 )
 
 // OpenMigration opens a migration, unless its id is already known.
@@ -101,6 +122,11 @@ func (c OpenMigration) apply(t *Topology) error {
 		return err
 	}
 	t.Migrations = append(t.Migrations, c.Migration)
+	// Any consent that the source has given to part with a slot lapses.
+	t.Shard(c.Source.Shard).SlotsVersion++
+	// The target begins by emptying the slots in any case.
+	target := t.Shard(c.Target.Shard)
+	target.setLeftover(target.Leftover.Minus(c.Slots))
 	return nil
 }
 
@@ -215,6 +241,13 @@ func (t *Topology) obstacle(m *Migration) string {
 func (t *Topology) endMigration(ended EndedMigration) {
 	if t.Migrations = slices.DeleteFunc(t.Migrations, func(m Migration) bool { return m.ID == ended.ID }); len(t.Migrations) == 0 {
 		t.Migrations = nil
+	}
+	loser := ended.Target
+	if ended.Outcome == Moved {
+		loser = ended.Source
+	}
+	if shard := t.Shard(loser.Shard); shard != nil {
+		shard.setLeftover(shard.Leftover.Union(ended.Slots))
 	}
 	t.Ended = append(t.Ended, ended)
 	ranges := 0

@@ -51,8 +51,9 @@ func TestMigrationRefusals(t *testing.T) {
 		{opening(top, "k", "a", "b", nil), errBadSlots},
 		{stale, ErrStale},
 		{CommitMigration{ID: "j"}, ErrStale},
-		{MarkSlot{Node: "a", Slot: 10, Peer: "b"}, errMarkOnMigration},
-		{MarkSlot{Node: "b", Slot: 10, Importing: true, Peer: "a"}, errMarkOnMigration},
+		{MarkSlot{Node: "a", Slot: 10, Peer: "b"}, errExporting},
+		{MarkSlot{Node: "b", Slot: 10, Importing: true, Peer: "a"}, errImporting},
+		{AssignSlot{Slot: 10, To: "of-e", From: top.ShardOf("a").Tenure()}, errImporting},
 	} {
 		if _, err := top.Apply(c.change); !errors.Is(err, c.want) {
 			t.Errorf("%+v: got %v, want %s", c.change, err, c.want)
@@ -103,5 +104,26 @@ func TestMigrationsAreBounded(t *testing.T) {
 	top = apply(t, top, AbortMigration{ID: "0"}, open(MaxMigrations), FlushSlots{"a"})
 	if len(top.Ended) != maxEnded || top.EndedMigration("0") != nil || top.EndedMigration(open(MaxMigrations).ID) == nil {
 		t.Errorf("%d are on record, from %s", len(top.Ended), top.Ended[0].ID)
+	}
+}
+
+func TestTheSideWithoutTheSlotsMustDropItsCopy(t *testing.T) {
+	top := sample(t)
+	open := opening(top, "j", "a", "e", span(10, 19))
+	top = apply(t, top, open)
+	for loser, ending := range map[NodeID]Change{"a": committing(open.Migration), "e": DeleteSlots{span(10, 10)}} {
+		ended := apply(t, top, ending, DeleteSlots{span(10, 10)})
+		shard := ended.ShardOf(loser)
+		for _, change := range []Change{AddSlots{loser, span(10, 10)}, MarkSlot{loser, 10, true, "b"}, AssignSlot{Slot: 10, To: shard.ID}} {
+			if _, err := ended.Apply(change); !errors.Is(err, ErrLeftover) {
+				t.Errorf("%+v: %v", change, err)
+			}
+			apply(t, ended, ClearLeftover{shard.ID, shard.LeftoverVersion}, change)
+		}
+	}
+	aborted := apply(t, top, AbortMigration{ID: "j"})
+	again := apply(t, aborted, opening(aborted, "k", "a", "e", span(10, 14)))
+	if _, err := again.Apply(ClearLeftover{"of-e", aborted.ShardOf("e").LeftoverVersion}); !errors.Is(err, ErrStale) || again.ShardOf("e").Leftover.Len() != 5 {
+		t.Errorf("after another opening: %v, with %v left", err, again.ShardOf("e").Leftover)
 	}
 }

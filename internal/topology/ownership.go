@@ -79,6 +79,9 @@ func (c AssignSlot) apply(t *Topology) error {
 	case owner == nil && c.From != Tenure{}:
 		return ErrStale
 	case owner != nil && owner != target:
+		if m := t.MigrationOf(c.Slot); m != nil {
+			return m.refusal(c.To)
+		}
 		if owner.Tenure() != c.From {
 			return ErrStale
 		}
@@ -119,6 +122,9 @@ func (t *Topology) grant(shard *Shard, set SlotSet) error {
 				return Refusal(fmt.Sprintf("Slot %d is already busy", busy[0].First))
 			}
 		}
+	}
+	if len(shard.Leftover.Intersect(set)) > 0 {
+		return ErrLeftover
 	}
 	shard.Slots = shard.Slots.Union(set)
 	shard.dropMarks(func(m Mark) bool { return m.Importing && set.Has(m.Slot) })

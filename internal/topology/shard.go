@@ -39,9 +39,15 @@ type Shard struct {
 	// decided by it.
 	ConfigEpoch uint64  `json:"configEpoch"`
 	Slots       SlotSet `json:"slots,omitempty"`
-	// SlotsVersion rises whenever the shard loses a slot.
+	// SlotsVersion rises whenever the shard loses a slot or opens a migration of one.
 	SlotsVersion uint64 `json:"slotsVersion"`
 	Marks        []Mark `json:"marks,omitempty"` // sorted by slot
+
+	// Leftover holds the slots of which an ended migration left the shard a copy
+	// to drop. The shard neither owns nor imports any of them.
+	Leftover SlotSet `json:"leftover,omitempty"`
+	// LeftoverVersion rises with every change of Leftover.
+	LeftoverVersion uint64 `json:"leftoverVersion,omitempty"`
 }
 
 func newShard(master Node, epoch uint64) Shard {

@@ -53,6 +53,8 @@ func (t *Topology) validateShard(s *Shard) error {
 		return errors.New("its master is not one of its nodes")
 	case !s.Slots.valid():
 		return errors.New("its slots are out of range or order")
+	case !s.Leftover.valid() || len(s.Leftover.Intersect(s.Slots)) > 0:
+		return errors.New("it is to drop slots that it owns, or that are out of range or order")
 	case slices.ContainsFunc(s.InSync, func(m Member) bool { return t.ShardOf(m.ID) != s }):
 		return errors.New("its in-sync set names a stranger")
 	case slices.ContainsFunc(s.Marks, func(m Mark) bool {
