@@ -87,6 +87,12 @@ func (e entry) size() int {
 	return end
 }
 
+// usage returns the memory that the entry takes, without its object.
+func (e entry) usage() int {
+	const tableShare = 10
+	return arena.RoundUp(e.size()) + tableShare
+}
+
 func (e entry) handle() handle { return handle(binary.LittleEndian.Uint32(e.body())) }
 
 func entrySize(keySize, bodySize int, expireAt int64) int {

@@ -50,6 +50,7 @@ func (k *Keyspace) reschedule(s *slot, hash index.Hash, from, to int64) {
 	total.ticks.Add(ticks)
 	if expiring != 0 {
 		total.expiring.Add(expiring)
+		s.expiring.Store(int32(x.expiring))
 	}
 
 	if to != 0 && (from == 0 || to < from) {

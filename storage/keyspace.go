@@ -5,7 +5,6 @@
 package storage
 
 import (
-	"math/bits"
 	"runtime"
 	"sync"
 	"sync/atomic"
@@ -31,7 +30,9 @@ type Keyspace struct {
 
 	// These can be read without a lock.
 	totals   [maxHeaps]totals
-	occupied [slots.Count / 64]atomic.Uint64
+	occupied slotBits
+	hidden   atomic.Pointer[slotBits] // nil for none
+	flushes  atomic.Uint64
 	due      [slots.Count]atomic.Int64 // when each slot next needs Expire; 0 for never
 
 	snapshots snapshots
@@ -48,7 +49,8 @@ type slot struct {
 	// One bit a snapshot lane. While a lane is pending, it is owed each entry
 	// whose mark differs from the slot's.
 	pending, marks uint8
-	_              [12]byte
+	// These copy the counts of table and extra, for those who take no lock.
+	keys, expiring atomic.Int32
 }
 
 // extra is what a slot of plain, lasting keys does without.
@@ -64,11 +66,6 @@ func (s *slot) extras() *extra {
 	return s.extra
 }
 
-type totals struct {
-	keys, expiring, ticks atomic.Int64
-	_                     [40]byte
-}
-
 // New returns an empty keyspace.
 func New() *Keyspace {
 	k := &Keyspace{
@@ -82,7 +79,6 @@ func New() *Keyspace {
 	for i := range k.heaps {
 		k.heaps[i] = k.arena.Heap(i)
 	}
-	k.snapshots.init()
 	k.janitor.start(k)
 	return k
 }
@@ -95,45 +91,11 @@ func (k *Keyspace) Close() error {
 
 func (k *Keyspace) heap(s slots.Slot) *arena.Heap { return k.heaps[s%maxHeaps] }
 
-// Counts describes the keys, with those that are past their time but not yet deleted.
-type Counts struct {
-	Keys, Expiring int64
-	AverageTTL     time.Duration
-}
-
-// Counts waits for no lock.
-func (k *Keyspace) Counts() Counts {
-	var c Counts
-	var ticks int64
-	for i := range k.totals {
-		c.Keys += k.totals[i].keys.Load()
-		c.Expiring += k.totals[i].expiring.Load()
-		ticks += k.totals[i].ticks.Load()
-	}
-	if c.Expiring > 0 {
-		c.AverageTTL = max(0, time.Until(time.UnixMilli(k.timeOf(ticks/c.Expiring))))
-	}
-	return c
-}
-
 // Memory returns the size of the arena.
 func (k *Keyspace) Memory() arena.Usage { return k.arena.Usage() }
 
 // Heap returns a place for the elements of an object that is built outside a Tx.
 func (k *Keyspace) Heap(key []byte) *value.Heap { return k.heap(slots.Of(key)) }
-
-// Occupied reports whether a slot holds keys. It waits for no lock.
-func (k *Keyspace) Occupied(s slots.Slot) bool { return k.occupied[s/64].Load()>>(s%64)&1 != 0 }
-
-// nextOccupied returns the first slot from s on that holds keys, or slots.Count.
-func (k *Keyspace) nextOccupied(s slots.Slot) slots.Slot {
-	for ; s < slots.Count; s = s/64*64 + 64 {
-		if word := k.occupied[s/64].Load() >> (s % 64); word != 0 {
-			return s + slots.Slot(bits.TrailingZeros64(word))
-		}
-	}
-	return slots.Count
-}
 
 // Barrier returns once everything that held one of the slots when it was called
 // has let go. Without arguments it covers all slots.

@@ -104,8 +104,7 @@ func (t *Tx) Usage(key []byte) (size int, found bool) {
 	if !found {
 		return 0, false
 	}
-	const tableShare = 10
-	size = arena.RoundUp(at.entry.size()) + tableShare
+	size = at.entry.usage()
 	if o := at.slot.objectOf(at.entry); o != nil {
 		size += o.Size()
 	}

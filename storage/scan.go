@@ -12,7 +12,8 @@ import (
 
 // The methods here roam: the Tx must hold either all slots or none, and in the
 // second case they lock one slot at a time. A visitor must not change the
-// keyspace, and its key and value are valid only during the call.
+// keyspace, and its key and value are valid only during the call. Scan and
+// RandomKey pass over hidden slots.
 
 // scanStep bounds the keys that are looked at in one go.
 const scanStep = 128
@@ -59,7 +60,7 @@ func (t *Tx) Scan(cursor uint64, count int, visit func(key []byte, v value.Value
 	k := t.keyspace
 	id, hash := slots.Slot(min(cursor>>index.HashBits, slots.Count)), index.Hash(cursor%(1<<index.HashBits))
 	for {
-		if occupied := k.nextOccupied(id); occupied != id {
+		if occupied := k.nextVisible(id); occupied != id {
 			id, hash = occupied, 0
 		}
 		if id == slots.Count {
@@ -110,9 +111,9 @@ func (t *Tx) KeysIn(id slots.Slot, limit int) (keys [][]byte, total int) {
 func (t *Tx) RandomKey() (key []byte, found bool) {
 	k := t.keyspace
 	for range 100 {
-		id := k.nextOccupied(rand.N[slots.Slot](slots.Count))
+		id := k.nextVisible(rand.N[slots.Slot](slots.Count))
 		if id == slots.Count {
-			id = k.nextOccupied(0)
+			id = k.nextVisible(0)
 		}
 		if id == slots.Count {
 			return nil, false
@@ -131,7 +132,7 @@ func (t *Tx) RandomKey() (key []byte, found bool) {
 		}
 	}
 	// Nearly every key is past its time or locked: take the first that is not.
-	for id := k.nextOccupied(0); id < slots.Count && !found; id = k.nextOccupied(id + 1) {
+	for id := k.nextVisible(0); id < slots.Count && !found; id = k.nextVisible(id + 1) {
 		s := &k.slots[id]
 		t.enter(s, true)
 		for cursor, more := index.Hash(0), true; more && !found; more = cursor != 0 {
@@ -142,4 +143,27 @@ func (t *Tx) RandomKey() (key []byte, found bool) {
 		t.leave(s)
 	}
 	return key, found
+}
+
+// SlotUsage estimates the bytes that a slot's keys and values take, from all its
+// large values and a sample of the rest. It waits for the slot.
+func (t *Tx) SlotUsage(id slots.Slot) (size int) {
+	s, h := &t.keyspace.slots[id], t.keyspace.heap(id)
+	t.enter(s, true)
+	defer t.leave(s)
+	if t.scanned.fill(h, s, 0, scanStep); len(t.scanned) == 0 {
+		return 0
+	}
+	for _, word := range t.scanned {
+		size += entryAt(h, word.Ref()).usage()
+	}
+	size = size * s.table.Len() / len(t.scanned)
+	if s.extra != nil {
+		for _, o := range s.extra.objects.list {
+			if o != nil {
+				size += o.Size()
+			}
+		}
+	}
+	return size
 }

@@ -3,19 +3,16 @@ package storage
 import (
 	"context"
 	"errors"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
 
 	"shoal/internal/arena/index"
-	"shoal/internal/broadcast"
 	"shoal/slots"
 )
 
 const (
-	// lanes is how many snapshots can run at once. Each takes a bit of every entry.
-	lanes    = 2
-	allLanes = 1<<lanes - 1
 	// maxBacklog bounds the old values that wait for one snapshot. Beyond it,
 	// writers that would add to them wait.
 	maxBacklog = 16 << 20
@@ -26,51 +23,25 @@ const (
 // ErrFlushed ends a snapshot whose keys were all removed at once.
 var ErrFlushed = errors.New("the keyspace was flushed during the snapshot")
 
-type snapshots struct {
-	free    chan uint8 // lanes
-	running atomic.Int32
-	byLane  [lanes]atomic.Pointer[Snapshot]
-	// progress fires when a snapshot lets go of values.
-	progress broadcast.Signal
-}
-
-func (all *snapshots) init() {
-	all.free = make(chan uint8, lanes)
-	for lane := range uint8(lanes) {
-		all.free <- lane
-	}
-}
-
-func (all *snapshots) awaitRelease(o *shared) {
-	for progress := all.progress.Next(); o.pinned(); progress = all.progress.Next() {
-		<-progress
-	}
-}
-
-func (all *snapshots) fail(laneBits uint8) {
-	for lane := range all.byLane {
-		if laneBits>>lane&1 != 0 {
-			all.byLane[lane].Load().flushed.Store(true)
-		}
-	}
-}
-
 // Snapshot is the keyspace as it was at one moment, its cut. A scanner walks the
 // slots, and a writer that gets to a key first hands over its old value.
 type Snapshot struct {
-	// Counts is as of the cut.
+	// Counts is as of the cut, without AverageTTL.
 	Counts Counts
 
 	keyspace *Keyspace
+	covers   *slotBits
 	lane     uint8
 	flushed  atomic.Bool
 	// The scanner's place.
-	slot    slots.Slot
+	ahead   []slots.Range
+	slot    *slot
 	cursor  index.Hash
 	scanned scanBuffer
 
 	mu      sync.Mutex
-	backlog batch // from writers
+	backlog batch   // from writers
+	orphans []*slot // flushed before the scanner was through with them
 	closed  bool
 }
 
@@ -96,23 +67,28 @@ func (b *batch) add(s *slot, e entry) {
 // that the caller can note the log's position. If two snapshots are running, it
 // first waits for one to close. The caller must hold no slot.
 func (k *Keyspace) Snapshot(ctx context.Context, atCut func()) (*Snapshot, error) {
-	snap := &Snapshot{keyspace: k}
-	select {
-	case snap.lane = <-k.snapshots.free:
-	case <-ctx.Done():
-		return nil, ctx.Err()
-	}
-	k.snapshots.byLane[snap.lane].Store(snap)
-	k.snapshots.running.Add(1)
+	return k.SnapshotSlots(ctx, []slots.Range{{Last: slots.Count - 1}}, atCut)
+}
 
-	tx := k.NewTx()
-	tx.LockAll()
-	defer tx.Unlock()
-	for i := range k.slots {
-		k.slots[i].marks ^= 1 << snap.lane
-		k.slots[i].pending |= 1 << snap.lane
+// SnapshotSlots is Snapshot for some slots, given in ascending order, and stops
+// only the commands on those. Snapshots that share no slot count as one.
+func (k *Keyspace) SnapshotSlots(ctx context.Context, ranges []slots.Range, atCut func()) (*Snapshot, error) {
+	snap := &Snapshot{keyspace: k, covers: bitsOf(ranges), ahead: slices.Clone(ranges)}
+	if err := k.snapshots.join(ctx, snap); err != nil {
+		return nil, err
 	}
-	snap.Counts = k.Counts()
+	var locked []slots.Slot
+	for _, r := range ranges {
+		locked = slices.AppendSeq(locked, r.All())
+	}
+	tx := k.NewTx()
+	tx.Lock(locked...)
+	defer tx.Unlock()
+	tx.each(func(s *slot) {
+		s.marks ^= 1 << snap.lane
+		s.pending |= 1 << snap.lane
+		snap.Counts.add(s)
+	})
 	if atCut != nil {
 		atCut()
 	}
@@ -147,8 +123,13 @@ func (snap *Snapshot) Each(emit func(Record) error) error {
 // never waits long for a slot, whose holder may be waiting for the snapshot.
 func (snap *Snapshot) scan(b *batch) (done bool) {
 	k, bit := snap.keyspace, uint8(1)<<snap.lane
-	for snap.slot < slots.Count && (b == nil || b.size < scanBatch) {
-		s, h := &k.slots[snap.slot], k.heap(snap.slot)
+	for b == nil || b.size < scanBatch {
+		if snap.slot == nil {
+			if snap.slot = snap.nextSlot(); snap.slot == nil {
+				return true
+			}
+		}
+		s, h := snap.slot, k.heap(snap.slot.id)
 		if !s.mu.TryLock() && !s.spin() {
 			time.Sleep(100 * time.Microsecond)
 			return false
@@ -163,12 +144,41 @@ func (snap *Snapshot) scan(b *batch) (done bool) {
 			}
 		}
 		if snap.cursor == 0 {
-			s.pending &^= bit
-			snap.slot++
+			snap.slot = nil
+			if s.pending &^= bit; s.pending == 0 && s != &k.slots[s.id] {
+				k.janitor.later(func() { k.free(s) })
+			}
 		}
 		s.mu.Unlock()
 	}
-	return snap.slot == slots.Count
+	return false
+}
+
+// nextSlot returns nil at the end. Orphans come first, since they hold memory.
+// Only a pending slot leaves one, so none can follow the last slot.
+func (snap *Snapshot) nextSlot() *slot {
+	snap.mu.Lock()
+	defer snap.mu.Unlock()
+	if n := len(snap.orphans); n > 0 {
+		s := snap.orphans[n-1]
+		snap.orphans = slices.Delete(snap.orphans, n-1, n)
+		return s
+	}
+	if len(snap.ahead) == 0 {
+		return nil
+	}
+	r := &snap.ahead[0]
+	s := &snap.keyspace.slots[r.First]
+	if r.First++; r.First > r.Last {
+		snap.ahead = snap.ahead[1:]
+	}
+	return s
+}
+
+func (snap *Snapshot) adopt(orphan *slot) {
+	snap.mu.Lock()
+	defer snap.mu.Unlock()
+	snap.orphans = append(snap.orphans, orphan)
 }
 
 func (snap *Snapshot) drain(b *batch, emit func(Record) error) error {
@@ -211,10 +221,7 @@ func (snap *Snapshot) Close() {
 	for done := false; !done; {
 		done = snap.scan(nil) // the next snapshot in this lane needs the marks even
 	}
-	all := &snap.keyspace.snapshots
-	all.byLane[snap.lane].Store(nil)
-	all.running.Add(-1)
-	all.free <- snap.lane
+	snap.keyspace.snapshots.leave(snap)
 }
 
 // owed returns the lanes whose snapshots have yet to get the entry.
@@ -229,12 +236,7 @@ func (t *Tx) preserve(at *position) {
 
 // handOver reports false if it was polite and some backlog had no room.
 func (t *Tx) handOver(at *position, polite bool) bool {
-	owed := at.slot.owed(at.entry)
-	for lane := range t.keyspace.snapshots.byLane {
-		if owed>>lane&1 == 0 {
-			continue
-		}
-		snap := t.keyspace.snapshots.byLane[lane].Load()
+	for snap := range t.keyspace.snapshots.of(at.slot.id, at.slot.owed(at.entry)) {
 		snap.mu.Lock()
 		full := polite && snap.backlog.size >= maxBacklog
 		if !full && !snap.closed {
@@ -244,13 +246,13 @@ func (t *Tx) handOver(at *position, polite bool) bool {
 		if full {
 			return false
 		}
-		at.entry.setFlags(at.entry.flags() ^ 1<<(markShift+lane))
+		at.entry.setFlags(at.entry.flags() ^ 1<<(markShift+snap.lane))
 	}
 	return true
 }
 
 // Snapshotting reports whether writers need to call Ready.
-func (t *Tx) Snapshotting() bool { return t.keyspace.snapshots.running.Load() > 0 }
+func (t *Tx) Snapshotting() bool { return t.keyspace.snapshots.running.Load() != nil }
 
 // Ready returns nil if a key can be changed now. Otherwise a snapshot must catch
 // up first: unlock, wait for the channel and try again. A writer that does not

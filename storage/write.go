@@ -6,7 +6,6 @@ import (
 	"shoal/internal/arena"
 	"shoal/internal/arena/index"
 	"shoal/internal/value"
-	"shoal/slots"
 )
 
 // Put makes v the key's value and expiry, whatever it held. It copies v.Bytes,
@@ -100,16 +99,6 @@ func (t *Tx) link(at *position, ref arena.Ref) {
 	}
 	at.slot.table.Insert(at.heap, at.hash, ref)
 	t.keyspace.count(at.slot, 1)
-}
-
-func (k *Keyspace) count(s *slot, added int) {
-	k.totals[s.id%maxHeaps].keys.Add(int64(added))
-	switch bit := uint64(1) << (s.id % 64); s.table.Len() {
-	case 0:
-		k.occupied[s.id/64].And(^bit)
-	case added:
-		k.occupied[s.id/64].Or(bit)
-	}
 }
 
 func (t *Tx) changed(s *slot, key []byte) {
@@ -240,49 +229,4 @@ func (t *Tx) Rename(from, to []byte) bool {
 	t.Delete(from)
 	t.changed(target.slot, to)
 	return true
-}
-
-// Flush removes every key, and frees them in the background. All slots must be
-// locked. A snapshot that still needed any of them fails with ErrFlushed.
-func (t *Tx) Flush() {
-	k := t.keyspace
-	var removed []*slot
-	for id := k.nextOccupied(0); id < slots.Count; id = k.nextOccupied(id + 1) {
-		s := &k.slots[id]
-		k.snapshots.fail(s.pending)
-		old := &slot{extra: s.extra}
-		s.table.MoveTo(&old.table)
-		removed = append(removed, old)
-
-		t.Tally.Changes += int64(old.table.Len())
-		k.count(s, -old.table.Len())
-		if s.extra != nil {
-			k.totals[id%maxHeaps].expiring.Add(-s.extra.expiring)
-			k.totals[id%maxHeaps].ticks.Add(-s.extra.ticks)
-		}
-		s.extra = nil
-	}
-	t.Tally.Changes++
-	k.janitor.later(func() {
-		for _, s := range removed {
-			k.free(s)
-		}
-	})
-}
-
-// free frees a slot that is no longer part of the keyspace.
-func (k *Keyspace) free(s *slot) {
-	h := k.heaps[0]
-	for word := range s.table.All(h) {
-		h.Free(word.Ref())
-	}
-	s.table.Clear(h)
-	if s.extra == nil {
-		return
-	}
-	for _, o := range s.extra.objects.list {
-		if o != nil {
-			k.release(o)
-		}
-	}
 }

@@ -65,8 +65,7 @@ func (s *State) MayExpire(slot slots.Slot) bool {
 	if s.Routes == nil {
 		return true
 	}
-	status := s.Routes.Slots[slot].Status
-	return !s.Routes.Down && (status == Served || status == Migrating || status == Importing)
+	return !s.Routes.Down && s.Routes.Slots[slot].Status.Serves()
 }
 
 // Control publishes the State and the lease.

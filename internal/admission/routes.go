@@ -44,3 +44,6 @@ const (
 	// Down answers "CLUSTERDOWN The cluster is down".
 	Down
 )
+
+// Serves reports whether clients may write to a slot with this status.
+func (s Status) Serves() bool { return s == Served || s == Migrating || s == Importing }

@@ -2,6 +2,7 @@ package command
 
 import (
 	"errors"
+	"slices"
 	"strconv"
 
 	"shoal/internal/admission"
@@ -116,12 +117,7 @@ func (w *Worker) missingKeys(c *Client) (missing int) {
 }
 
 func (p *plan) severalKeys() bool {
-	for _, key := range p.keys[1:] {
-		if string(key) != string(p.keys[0]) {
-			return true
-		}
-	}
-	return false
+	return slices.ContainsFunc(p.keys, func(key []byte) bool { return string(key) != string(p.keys[0]) })
 }
 
 func redirect(code string, slot slots.Slot, routes *admission.Routes) Error {

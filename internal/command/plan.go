@@ -52,6 +52,11 @@ func (p *plan) add(r *Request) {
 	if r.spec.Reaches != nil && r.spec.Reaches(r.Args) {
 		p.flags |= WholeKeyspace
 	}
+	if r.spec.Slot != nil {
+		if slot, ok := r.spec.Slot(r.Args); ok {
+			p.slots = append(p.slots, slot)
+		}
+	}
 	before := len(p.keys)
 	p.keys = r.spec.AppendKeys(p.keys, r.Args)
 	for _, key := range p.keys[before:] {

@@ -2,6 +2,7 @@ package command
 
 import (
 	"bytes"
+	"context"
 	"errors"
 	"fmt"
 
@@ -22,6 +23,11 @@ var ErrDiverged = errors.New("a logged command failed")
 type Replayer struct {
 	worker *Worker
 	relay  bool
+	// admit, if set, is asked under the locks. It may have the command wait for a
+	// channel, or refuse it.
+	admit func(*plan) (<-chan struct{}, error)
+	// quit ends such a wait.
+	quit   <-chan struct{}
 	client Client
 	reply  resp.Writer
 	parser resp.Parser
@@ -147,9 +153,8 @@ func (r *Replayer) run(requests []Request, raw []byte) error {
 		}
 	}
 	p.sortSlots()
-	for p.lock(w.tx, true); w.tx.Snapshotting() && !p.clearOfSnapshots(w.tx); p.lock(w.tx, true) {
-		w.tx.Unlock()
-		<-p.snapshot
+	if err := r.lock(); err != nil {
+		return err
 	}
 	w.tx.Expiry, w.effects.wanted = storage.Keep, false
 	w.call.Client, w.call.Reply, w.call.Settings = &r.client, &r.reply, w.engine.Settings.Current()
@@ -170,6 +175,32 @@ func (r *Replayer) run(requests []Request, raw []byte) error {
 		w.serveWaiters()
 	}
 	return err
+}
+
+// lock returns with the plan's slots locked, unless it fails.
+func (r *Replayer) lock() (err error) {
+	p, tx := &r.worker.plan, r.worker.tx
+	for {
+		p.lock(tx, true)
+		var wait <-chan struct{}
+		if r.admit != nil {
+			wait, err = r.admit(p)
+		}
+		if wait == nil && err == nil {
+			if !tx.Snapshotting() || p.clearOfSnapshots(tx) {
+				return nil
+			}
+			wait = p.snapshot
+		}
+		if tx.Unlock(); err != nil {
+			return err
+		}
+		select {
+		case <-wait:
+		case <-r.quit:
+			return context.Canceled
+		}
+	}
 }
 
 // screen reports whether a request changes no data and is only passed on, or

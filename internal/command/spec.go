@@ -4,6 +4,8 @@
 // sockets, slots, locks or replicas. It may import everything below the server.
 package command
 
+import "shoal/slots"
+
 // Spec declares a command. Routing, locking, COMMAND and the reference page all
 // derive from it.
 type Spec struct {
@@ -17,6 +19,9 @@ type Spec struct {
 	// FindKeys replaces Keys for routing where they cannot say it exactly. It
 	// appends the keys of args to dst.
 	FindKeys func(dst, args [][]byte) [][]byte
+	// Slot, if set, finds the slot of a request that names one in place of keys.
+	// It reports false for a malformed request, which Run must then refuse.
+	Slot func(args [][]byte) (slots.Slot, bool)
 	// Member, if not 0, is the argument that names a member of the first key's
 	// collection, so that it can be prefetched.
 	Member int

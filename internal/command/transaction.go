@@ -88,7 +88,7 @@ const (
 func (w *Worker) enqueue(c *Client, r *Request, out *resp.Writer) {
 	t := c.transaction
 	t.batched = t.batched || r.spec.Batch != nil
-	t.locks = t.locks || len(w.plan.keys) > 0 || r.spec.Flags&(WholeKeyspace|Roaming) != 0
+	t.locks = t.locks || len(w.plan.slots) > 0 || r.spec.Flags&(WholeKeyspace|Roaming) != 0
 	t.size += requestOverhead
 	for _, arg := range r.Args {
 		t.size += argumentOverhead + len(arg)

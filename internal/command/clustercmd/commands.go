@@ -4,6 +4,7 @@ package clustercmd
 
 import (
 	"errors"
+	"slices"
 
 	"shoal/cluster"
 	"shoal/internal/command"
@@ -30,12 +31,13 @@ type family struct {
 // each subcommand answers that it is not in a cluster.
 func Commands(member *cluster.Cluster) []*command.Spec {
 	f := &family{cluster: member, edits: map[string]edit{}}
-	subcommands := append(f.queries(), f.editSpecs()...)
+	subcommands := slices.Concat(f.queries(), f.editSpecs(), f.slotData())
 	for _, spec := range subcommands {
 		run := spec.Run
 		spec.Group = command.Cluster
 		spec.Run = func(c *command.Call) error {
-			if member == nil {
+			// A node of a cluster may have written the log that a standalone one loads.
+			if member == nil && !c.Replaying() {
 				return errDisabled
 			}
 			return run(c)

@@ -177,6 +177,7 @@ var usage = map[string]string{
 	"DELSLOTS":              "<slot> [<slot> ...]",
 	"DELSLOTSRANGE":         "<first> <last> [<first> <last> ...]",
 	"FAILOVER":              "[FORCE|TAKEOVER]",
+	"FLUSHSLOT":             "<slot> [ASYNC|SYNC]",
 	"FORGET":                "<node-id>",
 	"GETKEYSINSLOT":         "<slot> <count>",
 	"KEYSLOT":               "<key>",
@@ -186,5 +187,6 @@ var usage = map[string]string{
 	"RESET":                 "[HARD|SOFT]",
 	"SET-CONFIG-EPOCH":      "<epoch>",
 	"SETSLOT":               "<slot> (IMPORTING <node-id>|MIGRATING <node-id>|STABLE|NODE <node-id>) [TIMEOUT <milliseconds>]",
+	"SLOT-STATS":            "SLOTSRANGE <first> <last> | ORDERBY <metric> [LIMIT <count>] [ASC|DESC]",
 	"SLAVES":                "<node-id>",
 }

@@ -33,7 +33,7 @@ func keyspaceCommands() []*command.Spec {
 		Name: "DBSIZE", Arity: 1, Flags: roaming | command.Fast, Group: command.Server, Tips: []string{allShards, "response_policy:agg_sum"},
 		Summary: "Counts the keys.",
 		Run: func(c *command.Call) error {
-			c.Reply.Int(c.Engine.Keyspace.Counts().Keys)
+			c.Reply.Int(c.Engine.Keyspace.Visible().Keys)
 			return nil
 		},
 	}, {

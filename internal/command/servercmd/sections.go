@@ -37,7 +37,7 @@ func (i instance) sections(c *command.Call) []command.InfoSection {
 		{Name: "CPU", Write: writeCPU},
 		{Name: "Cluster", Write: func(info *command.Info) { info.Flag("cluster_enabled", c.Settings.ClusterEnabled) }},
 		{Name: "Keyspace", Write: func(info *command.Info) {
-			if n := e.Keyspace.Counts(); n.Keys > 0 {
+			if n := e.Keyspace.Visible(); n.Keys > 0 {
 				info.Text("db0", fmt.Sprintf("keys=%d,expires=%d,avg_ttl=%d", n.Keys, n.Expiring, n.AverageTTL.Milliseconds()))
 			}
 		}},

@@ -1,0 +1,92 @@
+package command_test
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"testing"
+
+	"shoal/internal/admission"
+	"shoal/internal/command"
+	"shoal/internal/command/clustercmd"
+	"shoal/internal/command/commandtest"
+	"shoal/internal/command/keycmd"
+	"shoal/slots"
+)
+
+var slotOfFoo = []slots.Range{{First: 12182, Last: 12182}}
+
+func startTarget(t *testing.T) (*command.Engine, *commandtest.Client) {
+	t.Helper()
+	e := commandtest.NewEngine(t, slices.Concat(commandtest.Toys(), keycmd.Commands(nil), clustercmd.Commands(nil))...)
+	route(e, admission.Elsewhere)
+	return e, commandtest.NewClient(e)
+}
+
+func TestAnImporterLogsWhatItRunsAndADropUndoesIt(t *testing.T) {
+	e, _ := startTarget(t)
+	log, stream := e.Log.NewReader(), encode("PUT foo 1 5", "MULTI", "PUT {foo}a 2", "PUT {foo}b 3", "EXEC")
+	if _, err := e.NewImporter(t.Context(), slotOfFoo).Apply(stream); err != nil || e.Keyspace.Counts().Keys != 3 {
+		t.Fatalf("holds %+v after %v", e.Keyspace.Counts(), err)
+	}
+	if err := e.DropSlots(t.Context(), slotOfFoo); err != nil || e.Keyspace.Counts().Keys != 0 {
+		t.Fatalf("holds %+v after %v", e.Keyspace.Counts(), err)
+	}
+	if got, want := drain(log), string(stream)+string(encode("CLUSTER FLUSHSLOT 12182")); got != want {
+		t.Errorf("logged %q, want %q", got, want)
+	}
+}
+
+func TestAnImporterRefusesWhatIsNotItsToWrite(t *testing.T) {
+	for name, test := range map[string]struct {
+		request string
+		before  func(*command.Engine, *commandtest.Client, context.CancelFunc)
+	}{
+		"another slot":  {request: "PUT bar 1"},
+		"every slot":    {request: "FLUSHALL"},
+		"a served slot": {"PUT foo 1", func(e *command.Engine, _ *commandtest.Client, _ context.CancelFunc) { route(e, admission.Served) }},
+		"as a replica":  {"PUT foo 1", func(e *command.Engine, _ *commandtest.Client, _ context.CancelFunc) { e.Control.SetRole(true, false) }},
+		"after a flush": {"PUT foo 1", func(_ *command.Engine, c *commandtest.Client, _ context.CancelFunc) { c.Do("FLUSHALL") }},
+		"until a pause ends": {"PUT foo 1", func(e *command.Engine, _ *commandtest.Client, cancel context.CancelFunc) {
+			e.Control.PauseWrites()
+			go cancel()
+		}},
+	} {
+		e, c := startTarget(t)
+		ctx, cancel := context.WithCancel(t.Context())
+		importer := e.NewImporter(ctx, slotOfFoo)
+		if test.before != nil {
+			test.before(e, c, cancel)
+		}
+		end := e.Log.End()
+		if _, err := importer.Apply(encode(test.request)); err == nil || e.Log.End() != end || e.Keyspace.Counts().Keys != 0 {
+			t.Errorf("%s: the importer wrote, with error %v", name, err)
+		}
+		cancel()
+	}
+}
+
+func TestTheLogFilterKeepsItsSlotsHoweverTheLogArrives(t *testing.T) {
+	e, _ := startTarget(t)
+	log := encode("PUT bar 1", "PUT foo 1", "PING", "MULTI", "DEL bar", "EXEC", "MULTI", "DEL foo {foo}a", "PUT foo 2", "EXEC",
+		"CLUSTER FLUSHSLOT 7", "CLUSTER FLUSHSLOT 12182")
+	want := encode("PUT foo 1", "MULTI", "DEL foo {foo}a", "PUT foo 2", "EXEC", "CLUSTER FLUSHSLOT 12182")
+	for _, piece := range []int{1, 7, len(log)} {
+		filter := e.NewLogFilter(slotOfFoo)
+		var got []byte
+		for done, end := 0, 0; done < len(log); {
+			end = min(len(log), end+piece)
+			picked, n, err := filter.Filter(got, log[done:end])
+			if err != nil {
+				t.Fatal(err)
+			}
+			got, done = picked, done+n
+		}
+		if string(got) != string(want) {
+			t.Errorf("in pieces of %d, kept %q", piece, got)
+		}
+	}
+	if _, _, err := e.NewLogFilter(slotOfFoo).Filter(nil, encode("FLUSHALL")); !errors.Is(err, command.ErrFlushed) {
+		t.Errorf("FLUSHALL gave %v", err)
+	}
+}

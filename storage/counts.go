@@ -1,0 +1,133 @@
+package storage
+
+import (
+	"math/bits"
+	"sync/atomic"
+	"time"
+
+	"shoal/slots"
+)
+
+// Nothing here waits for a lock.
+
+// Counts describes the keys, with those that are past their time but not yet deleted.
+type Counts struct {
+	Keys, Expiring int64
+	AverageTTL     time.Duration
+}
+
+func (c *Counts) add(s *slot) {
+	c.Keys += int64(s.keys.Load())
+	c.Expiring += int64(s.expiring.Load())
+}
+
+type totals struct {
+	keys, expiring, ticks atomic.Int64
+	_                     [40]byte
+}
+
+// count records that a locked slot's table has gained or lost keys.
+func (k *Keyspace) count(s *slot, added int) {
+	k.totals[s.id%maxHeaps].keys.Add(int64(added))
+	s.keys.Store(int32(s.table.Len()))
+	switch bit := uint64(1) << (s.id % 64); s.table.Len() {
+	case 0:
+		k.occupied[s.id/64].And(^bit)
+	case added:
+		k.occupied[s.id/64].Or(bit)
+	}
+}
+
+// Counts covers all slots, the hidden ones too.
+func (k *Keyspace) Counts() Counts {
+	var c Counts
+	var ticks int64
+	for i := range k.totals {
+		c.Keys += k.totals[i].keys.Load()
+		c.Expiring += k.totals[i].expiring.Load()
+		ticks += k.totals[i].ticks.Load()
+	}
+	if c.Expiring > 0 {
+		c.AverageTTL = max(0, time.Until(time.UnixMilli(k.timeOf(ticks/c.Expiring))))
+	}
+	return c
+}
+
+// Visible is Counts without the keys of hidden slots.
+func (k *Keyspace) Visible() Counts {
+	c := k.Counts()
+	if k.hidden.Load() != nil {
+		c.Keys, c.Expiring = 0, 0
+		for id := k.nextVisible(0); id < slots.Count; id = k.nextVisible(id + 1) {
+			c.add(&k.slots[id])
+		}
+	}
+	return c
+}
+
+// Hide sets the slots whose keys clients are not to see, such as those that are
+// moving in. Snapshots still hold them.
+func (k *Keyspace) Hide(ranges []slots.Range) {
+	if len(ranges) == 0 {
+		k.hidden.Store(nil)
+	} else {
+		k.hidden.Store(bitsOf(ranges))
+	}
+}
+
+// Hidden reports whether a slot is hidden.
+func (k *Keyspace) Hidden(s slots.Slot) bool {
+	hidden := k.hidden.Load()
+	return hidden != nil && hidden.has(s)
+}
+
+// Occupied reports whether a slot holds keys.
+func (k *Keyspace) Occupied(s slots.Slot) bool { return k.occupied.has(s) }
+
+// KeyCount returns how many keys a slot holds.
+func (k *Keyspace) KeyCount(s slots.Slot) int { return int(k.slots[s].keys.Load()) }
+
+// nextOccupied returns the first slot from s on that holds keys, or slots.Count.
+func (k *Keyspace) nextOccupied(s slots.Slot) slots.Slot { return k.occupied.next(s, nil) }
+
+// nextVisible is nextOccupied without the hidden slots.
+func (k *Keyspace) nextVisible(s slots.Slot) slots.Slot { return k.occupied.next(s, k.hidden.Load()) }
+
+// slotBits is a set of slots.
+type slotBits [slots.Count / 64]atomic.Uint64
+
+func bitsOf(ranges []slots.Range) *slotBits {
+	b := new(slotBits)
+	for _, r := range ranges {
+		for s := range r.All() {
+			b[s/64].Or(1 << (s % 64))
+		}
+	}
+	return b
+}
+
+func (b *slotBits) has(s slots.Slot) bool { return b[s/64].Load()>>(s%64)&1 != 0 }
+
+func (b *slotBits) meets(other *slotBits) bool {
+	for i := range b {
+		if b[i].Load()&other[i].Load() != 0 {
+			return true
+		}
+	}
+	return false
+}
+
+// next returns the first member from s on that is not in except, which may be
+// nil, or slots.Count.
+func (b *slotBits) next(s slots.Slot, except *slotBits) slots.Slot {
+	for ; s < slots.Count; s = s/64*64 + 64 {
+		word := b[s/64].Load()
+		if except != nil {
+			word &^= except[s/64].Load()
+		}
+		if word >>= s % 64; word != 0 {
+			return s + slots.Slot(bits.TrailingZeros64(word))
+		}
+	}
+	return slots.Count
+}

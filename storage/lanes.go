@@ -1,0 +1,95 @@
+package storage
+
+import (
+	"context"
+	"iter"
+	"slices"
+	"sync"
+	"sync/atomic"
+
+	"shoal/internal/broadcast"
+	"shoal/slots"
+)
+
+const (
+	// lanes is how many snapshots can cover one slot at once. Each takes a bit of every entry.
+	lanes    = 2
+	allLanes = 1<<lanes - 1
+)
+
+// snapshots shares the lanes out among the running snapshots.
+type snapshots struct {
+	mu      sync.Mutex                  // orders the changes of running
+	running atomic.Pointer[[]*Snapshot] // nil for none
+	// progress fires when a snapshot lets go of values, or of its lane.
+	progress broadcast.Signal
+}
+
+func (all *snapshots) list() []*Snapshot {
+	if running := all.running.Load(); running != nil {
+		return *running
+	}
+	return nil
+}
+
+// join waits for a lane in which the snapshot's slots are free.
+func (all *snapshots) join(ctx context.Context, snap *Snapshot) error {
+	for progress := all.progress.Next(); !all.tryJoin(snap); progress = all.progress.Next() {
+		select {
+		case <-progress:
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
+	return nil
+}
+
+// tryJoin prefers a lane that is in use, which leaves the other to a snapshot of all slots.
+func (all *snapshots) tryJoin(snap *Snapshot) bool {
+	all.mu.Lock()
+	defer all.mu.Unlock()
+	var used, taken uint8
+	for _, other := range all.list() {
+		if used |= 1 << other.lane; other.covers.meets(snap.covers) {
+			taken |= 1 << other.lane
+		}
+	}
+	for _, choice := range []uint8{used &^ taken, allLanes &^ taken} {
+		for snap.lane = range uint8(lanes) {
+			if choice>>snap.lane&1 != 0 {
+				running := append(slices.Clone(all.list()), snap)
+				all.running.Store(&running)
+				return true
+			}
+		}
+	}
+	return false
+}
+
+func (all *snapshots) leave(snap *Snapshot) {
+	all.mu.Lock()
+	defer all.mu.Unlock()
+	if rest := slices.DeleteFunc(slices.Clone(all.list()), func(s *Snapshot) bool { return s == snap }); len(rest) > 0 {
+		all.running.Store(&rest)
+	} else {
+		all.running.Store(nil)
+	}
+	all.progress.Fire()
+}
+
+// of yields the snapshots that cover a slot in the given lanes.
+func (all *snapshots) of(id slots.Slot, laneBits uint8) iter.Seq[*Snapshot] {
+	return func(yield func(*Snapshot) bool) {
+		for _, snap := range all.list() {
+			if laneBits>>snap.lane&1 != 0 && snap.covers.has(id) && !yield(snap) {
+				return
+			}
+		}
+	}
+}
+
+func (all *snapshots) awaitRelease(o *shared) {
+	for progress := all.progress.Next(); o.pinned(); progress = all.progress.Next() {
+		<-progress
+	}
+}
