@@ -8,7 +8,6 @@ import (
 	"os"
 	"slices"
 	"strings"
-	"text/tabwriter"
 	"time"
 
 	"shoal/e2e/internal/fault"
@@ -103,11 +102,7 @@ func faultsSuite(ctx context.Context, r *rig) error {
 
 	fmt.Printf("\nLongest wait for an acknowledgement: 3 masters, 3 replicas, node timeout 2 s, a writer for each master "+
 		"that gives up a request after %v; worst of %d. No write was lost unless a cell says so.\n\n", traffic.GiveUp, r.rounds)
-	aligned := tabwriter.NewWriter(os.Stdout, 0, 0, 1, ' ', 0)
-	for _, cells := range lines {
-		fmt.Fprintf(aligned, "| %s\t|\n", strings.Join(cells, "\t| "))
-	}
-	return aligned.Flush()
+	return printAligned(os.Stdout, lines)
 }
 
 func (r *rig) faultRow(ctx context.Context, f fault.Fault, columns []faultColumn) ([]string, error) {

@@ -73,6 +73,11 @@ func (t *table) print(out io.Writer) error {
 	for _, row := range t.rows {
 		lines = append(lines, row.cells(t.programs))
 	}
+	return printAligned(out, lines)
+}
+
+// printAligned prints the lines of a Markdown table.
+func printAligned(out io.Writer, lines [][]string) error {
 	aligned := tabwriter.NewWriter(out, 0, 0, 1, ' ', 0)
 	for _, cells := range lines {
 		fmt.Fprintf(aligned, "| %s\t|\n", strings.Join(cells, "\t| "))
