@@ -9,6 +9,7 @@ import (
 
 	"github.com/redis/go-redis/v9"
 
+	"shoal/internal/remote"
 	"shoal/internal/topology"
 	"shoal/slots"
 )
@@ -36,7 +37,7 @@ func (a *answer) ask(ctx context.Context, client *redis.Client, id string, maste
 	if self.Val() != id {
 		return fmt.Errorf("another node, %s, has its address", self.Val())
 	}
-	a.facts = parseFacts(infoFields(info.Val() + "\n" + state.Val()))
+	a.facts = parseFacts(remote.Info(info.Val() + "\n" + state.Val()))
 	a.facts.Async = mode.Val()["cluster-write-ack"] == "async"
 	if master {
 		a.moves = append(parseMarks(nodes.Val(), id), parseJobs(jobs.Val())...)
@@ -44,22 +45,22 @@ func (a *answer) ask(ctx context.Context, client *redis.Client, id string, maste
 	return nil
 }
 
-func parseFacts(info fields) Facts {
-	keys, _, _ := strings.Cut(strings.TrimPrefix(info["db0"], "keys="), ",")
+func parseFacts(info remote.Info) Facts {
+	keys, _, _ := strings.Cut(strings.TrimPrefix(info.Field("db0"), "keys="), ",")
 	return Facts{
-		Release: info["shoal_version"], Uptime: info.number("uptime_in_seconds"),
-		Keys: number(keys), Clients: info.number("connected_clients"),
-		Memory: info.number("used_memory"), MaxMemory: info.number("maxmemory"),
-		Offset: info.number("master_repl_offset"), Loading: info["loading"] == "1",
-		Linked: info["master_link_status"] == "up", Syncing: info["master_sync_in_progress"] == "1",
+		Release: info.Field("shoal_version"), Uptime: info.Int("uptime_in_seconds"),
+		Keys: number(keys), Clients: info.Int("connected_clients"),
+		Memory: info.Int("used_memory"), MaxMemory: info.Int("maxmemory"),
+		Offset: info.Int("master_repl_offset"), Loading: info.Field("loading") == "1",
+		Linked: info.Field("master_link_status") == "up", Syncing: info.Field("master_sync_in_progress") == "1",
 
-		AppendOnly:    info["aof_enabled"] == "1",
-		AppendFailed:  info["aof_last_write_status"] == "err",
-		RewriteFailed: info["aof_last_bgrewrite_status"] == "err",
-		SaveFailed:    info["rdb_last_bgsave_status"] == "err",
+		AppendOnly:    info.Field("aof_enabled") == "1",
+		AppendFailed:  info.Field("aof_last_write_status") == "err",
+		RewriteFailed: info.Field("aof_last_bgrewrite_status") == "err",
+		SaveFailed:    info.Field("rdb_last_bgsave_status") == "err",
 
-		Down: info["cluster_state"] != "ok", Split: info["cluster_split"] == "1",
-		Version: uint64(info.number("cluster_topology_version")), Generation: info["cluster_generation"],
+		Down: info.Field("cluster_state") != "ok", Split: info.Field("cluster_split") == "1",
+		Version: uint64(info.Int("cluster_topology_version")), Generation: info.Field("cluster_generation"),
 	}
 }
 
@@ -106,22 +107,7 @@ func parseSlots(text string) topology.SlotSet {
 	return topology.NewSlotSet(ranges...)
 }
 
-// fields are the lines of INFO or CLUSTER INFO.
-type fields map[string]string
-
-func infoFields(text string) fields {
-	info := fields{}
-	for line := range strings.Lines(text) {
-		if name, value, ok := strings.Cut(line, ":"); ok {
-			info[name] = strings.TrimSpace(value)
-		}
-	}
-	return info
-}
-
-func (f fields) number(name string) int64 { return number(f[name]) }
-
-// number is 0 for a field that is absent.
+// number is 0 for an empty text.
 func number(text string) int64 {
 	n, _ := strconv.ParseInt(text, 10, 64)
 	return n

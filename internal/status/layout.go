@@ -11,6 +11,7 @@ import (
 
 	"github.com/redis/go-redis/v9"
 
+	"shoal/internal/remote"
 	"shoal/internal/topology"
 	"shoal/slots"
 )
@@ -23,12 +24,12 @@ func readLayout(ctx context.Context, client *redis.Client) (*Report, string, err
 	if _, err := pipe.Exec(ctx); err != nil {
 		return nil, "", err
 	}
-	info := infoFields(state.Val())
-	if _, ok := info["cluster_voters"]; !ok {
+	info := remote.Info(state.Val())
+	if info.Field("cluster_topology_version") == "" {
 		return nil, "", errors.New("it is not a Shoal node")
 	}
-	report := &Report{Version: uint64(info.number("cluster_topology_version")), Leader: info["cluster_leader"]}
-	voters := strings.Split(info["cluster_voters"], ",")
+	report := &Report{Version: uint64(info.Int("cluster_topology_version")), Leader: info.Field("cluster_leader")}
+	voters := strings.Split(info.Field("cluster_voters"), ",")
 	var owned []slots.Range
 	for _, entry := range list(shards.Val()) {
 		shard := parseShard(pairs(entry), voters)

@@ -1,0 +1,54 @@
+package main
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"shoal/internal/status"
+)
+
+func (t tool) statusCommand() *cobra.Command {
+	var asJSON bool
+	var timeout time.Duration
+	cmd := &cobra.Command{
+		Use:   "status ADDR",
+		Short: "Show the nodes, the open moves and the risks",
+		Long: `Show the cluster of the node at ADDR: its nodes, its open moves and its risks.
+
+It exits with 1 if a risk is critical or a warning. A notice leaves it healthy.`,
+		Args: argCount(1, 1),
+		RunE: t.run(func(ctx context.Context, args []string) error {
+			if timeout <= 0 {
+				return errors.New("--timeout must be more than 0, such as 2s")
+			}
+			if _, err := t.dialer.Node(ctx, args[0]); err != nil {
+				return err
+			}
+			report, err := status.Gather(ctx, t.dialer.Client, args[0], timeout)
+			if err != nil {
+				return err
+			}
+			assessment := status.Assess(report)
+			if asJSON {
+				out := json.NewEncoder(os.Stdout)
+				out.SetIndent("", "  ")
+				err = out.Encode(assessment)
+			} else {
+				_, err = fmt.Print(assessment)
+			}
+			if err == nil && !assessment.Healthy {
+				return errors.New("the cluster is unhealthy")
+			}
+			return err
+		}),
+	}
+	cmd.Flags().BoolVar(&asJSON, "json", false, "write the report as JSON")
+	cmd.Flags().DurationVar(&timeout, "timeout", 2*time.Second, "how long each node has to answer")
+	return cmd
+}
