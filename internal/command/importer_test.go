@@ -68,7 +68,7 @@ func TestAnImporterRefusesWhatIsNotItsToWrite(t *testing.T) {
 
 func TestTheLogFilterKeepsItsSlotsHoweverTheLogArrives(t *testing.T) {
 	e, _ := startTarget(t)
-	log := encode("PUT bar 1", "PUT foo 1", "PING", "MULTI", "DEL bar", "EXEC", "MULTI", "DEL foo {foo}a", "PUT foo 2", "EXEC",
+	log := encode("PUT bar 1", "PUT foo 1", "ECHO foo", "MULTI", "DEL bar", "EXEC", "MULTI", "DEL foo {foo}a", "PUT foo 2", "EXEC",
 		"CLUSTER FLUSHSLOT 7", "CLUSTER FLUSHSLOT 12182")
 	want := encode("PUT foo 1", "MULTI", "DEL foo {foo}a", "PUT foo 2", "EXEC", "CLUSTER FLUSHSLOT 12182")
 	for _, piece := range []int{1, 7, len(log)} {
