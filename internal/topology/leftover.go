@@ -11,15 +11,16 @@ func (s *Shard) setLeftover(set SlotSet) {
 }
 
 // ClearLeftover reports that every member of a shard has dropped the keys of
-// the leftover slots, as they stood at Version.
+// the leftover slots, as they stood at Version. Only the master of Epoch can.
 type ClearLeftover struct {
 	Shard   ShardID `json:"shard"`
+	Epoch   uint64  `json:"epoch"`
 	Version uint64  `json:"version"`
 }
 
 func (c ClearLeftover) apply(t *Topology) error {
 	shard := t.Shard(c.Shard)
-	if shard == nil || shard.LeftoverVersion != c.Version {
+	if shard == nil || shard.Epoch != c.Epoch || shard.LeftoverVersion != c.Version {
 		return ErrStale
 	}
 	if len(shard.Leftover) > 0 {

@@ -60,6 +60,8 @@ type EndedMigration struct {
 	Reason  string  `json:"reason,omitempty"`
 	// Ended is in Unix milliseconds, or 0 if another change ended the migration.
 	Ended int64 `json:"ended,omitempty"`
+	// PauseMillis is how long the source had paused the slots when it proposed the move.
+	PauseMillis int64 `json:"pauseMillis,omitempty"`
 }
 
 // Migration returns the open migration with the given id, or nil.
@@ -106,6 +108,9 @@ const (
 	errImporting Refusal = "Slot import in progress."
 )
 
+// ErrTooManyMigrations refuses a migration beyond MaxMigrations.
+var ErrTooManyMigrations = Refusal(fmt.Sprintf("The cluster is at its limit of %d open migrations", MaxMigrations))
+
 // OpenMigration opens a migration, unless its id is already known.
 type OpenMigration struct {
 	Migration
@@ -116,7 +121,7 @@ func (c OpenMigration) apply(t *Topology) error {
 	case t.Migration(c.ID) != nil || t.EndedMigration(c.ID) != nil:
 		return nil
 	case len(t.Migrations) >= MaxMigrations:
-		return Refusal(fmt.Sprintf("The cluster is at its limit of %d open migrations", MaxMigrations))
+		return ErrTooManyMigrations
 	}
 	if err := t.admitsMigration(&c.Migration, t.Migrations); err != nil {
 		return err
@@ -175,6 +180,7 @@ type CommitMigration struct {
 	SourceEpoch uint64      `json:"sourceEpoch"`
 	TargetEpoch uint64      `json:"targetEpoch"`
 	At          int64       `json:"at"` // Unix milliseconds
+	PauseMillis int64       `json:"pauseMillis,omitempty"`
 }
 
 func (c CommitMigration) apply(t *Topology) error {
@@ -190,7 +196,7 @@ func (c CommitMigration) apply(t *Topology) error {
 		return err
 	}
 	target := m.Target.Master
-	t.endMigration(EndedMigration{Migration: *m, Outcome: Moved, Ended: c.At})
+	t.endMigration(EndedMigration{Migration: *m, Outcome: Moved, Ended: c.At, PauseMillis: c.PauseMillis})
 	return BumpEpoch{target}.apply(t)
 }
 
@@ -206,7 +212,8 @@ type AbortMigration struct {
 
 func (c AbortMigration) apply(t *Topology) error {
 	if m := t.Migration(c.ID); m != nil {
-		ended := EndedMigration{*m, Failed, strings.ToValidUTF8(c.Reason[:min(len(c.Reason), maxReason)], ""), c.At}
+		ended := EndedMigration{Migration: *m, Outcome: Failed, Ended: c.At}
+		ended.Reason = strings.ToValidUTF8(c.Reason[:min(len(c.Reason), maxReason)], "")
 		if c.Cancelled {
 			ended.Outcome = Cancelled
 		}

@@ -118,12 +118,12 @@ func TestTheSideWithoutTheSlotsMustDropItsCopy(t *testing.T) {
 			if _, err := ended.Apply(change); !errors.Is(err, ErrLeftover) {
 				t.Errorf("%+v: %v", change, err)
 			}
-			apply(t, ended, ClearLeftover{shard.ID, shard.LeftoverVersion}, change)
+			apply(t, ended, ClearLeftover{shard.ID, shard.Epoch, shard.LeftoverVersion}, change)
 		}
 	}
 	aborted := apply(t, top, AbortMigration{ID: "j"})
 	again := apply(t, aborted, opening(aborted, "k", "a", "e", span(10, 14)))
-	if _, err := again.Apply(ClearLeftover{"of-e", aborted.ShardOf("e").LeftoverVersion}); !errors.Is(err, ErrStale) || again.ShardOf("e").Leftover.Len() != 5 {
+	if _, err := again.Apply(ClearLeftover{"of-e", open.Target.Epoch, aborted.ShardOf("e").LeftoverVersion}); !errors.Is(err, ErrStale) || again.ShardOf("e").Leftover.Len() != 5 {
 		t.Errorf("after another opening: %v, with %v left", err, again.ShardOf("e").Leftover)
 	}
 }

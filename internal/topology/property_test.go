@@ -49,7 +49,7 @@ func randomChange(rng *rand.Rand, t *Topology) Change {
 		Announce{id(), Profile{IP: origin}}, MarkFailed{id(), rng.IntN(2) == 0},
 		AddSlots{id(), randomSet(rng)}, DeleteSlots{randomSet(rng)}, FlushSlots{id()},
 		AssignSlot{slot, node.Shard, shard.Tenure()}, MarkSlot{id(), slot, rng.IntN(2) == 0, id()}, ClearMark{id(), slot},
-		ClearLeftover{shard.ID, shard.LeftoverVersion}, BumpEpoch{id()}, SetConfigEpoch{3}, AdoptSpare{own.Basis(), node.Member(), shard.ID},
+		ClearLeftover{shard.ID, shard.Epoch, shard.LeftoverVersion}, BumpEpoch{id()}, SetConfigEpoch{3}, AdoptSpare{own.Basis(), node.Member(), shard.ID},
 		Promote{Basis: own.Basis(), Candidate: node.Member(), Force: true}, Reincarnate{Member{node.ID, node.Incarnation + 1}},
 	}
 	if owner := t.Owner(slot); owner != nil {
