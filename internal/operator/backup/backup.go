@@ -1,0 +1,173 @@
+package backup
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"path/filepath"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"shoal/internal/disk"
+	"shoal/internal/operator/upstream"
+	"shoal/internal/progress"
+	"shoal/internal/remote"
+	"shoal/storage"
+)
+
+const (
+	maxAttempts = 3
+	// maxDownloads is how many shards are read at once.
+	maxDownloads = 32
+)
+
+// Backup saves a cluster.
+type Backup struct {
+	Dialer *remote.Dialer
+	Report *progress.Reporter
+	// Wait bounds each wait for a move or a failover to end.
+	Wait time.Duration
+	// Replace lets the backup take the place of one that is in the directory.
+	Replace bool
+	DryRun  bool
+}
+
+// Run saves the cluster of the node at address in dir. Whatever stops it, dir
+// holds either the whole new backup or what it held before.
+func (b Backup) Run(ctx context.Context, address, dir string) (err error) {
+	if _, err := b.Dialer.Node(ctx, address); err != nil {
+		return err
+	}
+	if err := checkDestination(dir, b.Replace); err != nil {
+		return err
+	}
+	owners, err := survey(ctx, b.Dialer, address, b.Wait, true)
+	if err != nil {
+		return err
+	}
+	if b.DryRun {
+		b.Report.Say("Would back up %d keys from %d shards to %s.", totalKeys(owners), len(owners), dir)
+		return nil
+	}
+	unlock, err := lockDestination(dir)
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, unlock()) }()
+	// Another backup may have ended since the first look.
+	if err := checkDestination(dir, b.Replace); err != nil {
+		return err
+	}
+	defer func() {
+		if err := sweep(dir); err != nil {
+			b.Report.Say("Files that the backup does not need are left in %s: %v", dir, err)
+		}
+	}()
+	m, err := b.takeSteady(ctx, address, dir, owners)
+	if err == nil {
+		err = m.write(disk.OS{}, dir)
+	}
+	if err != nil {
+		return err
+	}
+	var keys int64
+	for _, f := range m.Shards {
+		keys += f.Keys
+	}
+	b.Report.Say("Backed up %d keys from %d shards to %s.", keys, len(m.Shards), dir)
+	return nil
+}
+
+// takeSteady takes snapshots until every slot has had one owner all through them.
+// Otherwise a slot could be read on its old owner too late and its new one too early.
+func (b Backup) takeSteady(ctx context.Context, address, dir string, before []owner) (manifest, error) {
+	for attempt := 1; ; attempt++ {
+		if err := sweep(dir); err != nil {
+			return manifest{}, err
+		}
+		m, failure := b.take(ctx, dir, before)
+		if _, local := errors.AsType[*fs.PathError](failure); local || ctx.Err() != nil {
+			return m, fmt.Errorf("cannot write the backup: %w", errors.Join(failure, ctx.Err()))
+		}
+		// The node that the user named may be the one that has just failed.
+		after, err := survey(ctx, b.Dialer, b.reachable(ctx, address, before), b.Wait, true)
+		switch {
+		case err != nil:
+			return m, err
+		case failure == nil && sameOwners(before, after):
+			return m, nil
+		case failure == nil:
+			failure = errors.New("slots changed their master while they were read")
+		}
+		if before = after; attempt == maxAttempts {
+			return m, fmt.Errorf("no backup after %d attempts: %w", attempt, failure)
+		}
+		b.Report.Say("Starting again: %v.", failure)
+	}
+}
+
+func (b Backup) reachable(ctx context.Context, address string, owners []owner) string {
+	for _, o := range append([]owner{{address: address}}, owners...) {
+		if _, err := b.Dialer.Node(ctx, o.address); err == nil {
+			return o.address
+		}
+	}
+	return address
+}
+
+func (b Backup) take(ctx context.Context, dir string, owners []owner) (manifest, error) {
+	m := manifest{
+		Format: manifestFormat, Version: manifestVersion,
+		Created: time.Now().UTC().Truncate(time.Second), Shards: make([]shardFile, len(owners)),
+	}
+	task := b.Report.Start("Reading snapshots", totalKeys(owners), "keys")
+	defer task.End()
+	mark := newMark()
+	downloads, ctx := errgroup.WithContext(ctx)
+	downloads.SetLimit(maxDownloads)
+	for i, o := range owners {
+		downloads.Go(func() error {
+			name := shardFileName(mark, i)
+			c, err := b.download(ctx, o, filepath.Join(dir, name), task)
+			if err != nil {
+				return fmt.Errorf("the snapshot of %s failed: %w", o.address, err)
+			}
+			m.Shards[i] = shardFile{File: name, Node: o.address, Slots: pairsOf(o.slots), Keys: c.keys, Bytes: c.bytes, SHA256: c.sha256}
+			return nil
+		})
+	}
+	return m, downloads.Wait()
+}
+
+// download decodes the snapshot as it arrives, so that a file is known to load.
+func (b Backup) download(ctx context.Context, from owner, path string, task *progress.Task) (c content, err error) {
+	link, err := upstream.Dial(ctx, b.Dialer, from.address)
+	if err != nil {
+		return c, err
+	}
+	defer link.Close()
+	body, _, err := link.SnapshotOnly()
+	if err != nil {
+		return c, err
+	}
+	// The bar counts the keys that the master had a moment ago, and no more.
+	var seen, shown int64
+	show := func(int64) {
+		task.Add(min(seen, from.keys) - shown)
+		shown = min(seen, from.keys)
+	}
+	err = disk.Replace(disk.OS{}, path, func(file io.Writer) (err error) {
+		c, err = scan(ctx, io.TeeReader(body, file), from.slots, show, func(storage.Record) error {
+			seen++
+			return nil
+		})
+		return err
+	})
+	if err == nil {
+		task.Add(from.keys - shown)
+	}
+	return c, err
+}

@@ -1,0 +1,154 @@
+// Package backup saves a cluster as a directory of RDB files with a manifest,
+// and restores such a directory, or plain RDB files, into a cluster of any
+// shape. It may import the operator's other packages, and rdb.
+package backup
+
+import (
+	"encoding/hex"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+
+	"shoal/internal/disk"
+	"shoal/internal/topology"
+	"shoal/slots"
+)
+
+const (
+	manifestName    = "manifest.json"
+	manifestFormat  = "shoal-backup"
+	manifestVersion = 1
+	// maxManifestBytes leaves room for a shard to each slot.
+	maxManifestBytes = 16 << 20
+)
+
+// A manifest makes a set of files a backup. It is written last.
+type manifest struct {
+	Format  string      `json:"format"`
+	Version int         `json:"version"`
+	Created time.Time   `json:"created"`
+	Shards  []shardFile `json:"shards"`
+}
+
+type shardFile struct {
+	File string `json:"file"`
+	// Node is the address that the file came from.
+	Node string `json:"node"`
+	// Slots holds the first and last slot of each range. A key of another slot
+	// in the file is a copy that its node did not own.
+	Slots [][2]int `json:"slots"`
+	// Keys counts those in Slots.
+	Keys   int64  `json:"keys"`
+	Bytes  int64  `json:"bytes"`
+	SHA256 string `json:"sha256"`
+}
+
+func pairsOf(set topology.SlotSet) [][2]int {
+	pairs := make([][2]int, len(set))
+	for i, r := range set {
+		pairs[i] = [2]int{int(r.First), int(r.Last)}
+	}
+	return pairs
+}
+
+// owned needs a file that has passed check.
+func (f shardFile) owned() topology.SlotSet {
+	ranges := make([]slots.Range, len(f.Slots))
+	for i, pair := range f.Slots {
+		ranges[i] = slots.Range{First: slots.Slot(pair[0]), Last: slots.Slot(pair[1])}
+	}
+	return topology.NewSlotSet(ranges...)
+}
+
+func (f shardFile) check() error {
+	if !filepath.IsLocal(f.File) || strings.ContainsAny(f.File, `/\`) {
+		return fmt.Errorf("%q is not the name of a file beside it", f.File)
+	}
+	if sum, err := hex.DecodeString(f.SHA256); err != nil || len(sum) != 32 {
+		return fmt.Errorf("%q has no SHA-256 checksum", f.File)
+	}
+	for _, pair := range f.Slots {
+		if pair[0] < 0 || pair[0] > pair[1] || pair[1] >= slots.Count {
+			return fmt.Errorf("%d-%d is not a range of slots", pair[0], pair[1])
+		}
+	}
+	return nil
+}
+
+func (m manifest) check() error {
+	var covered topology.SlotSet
+	for _, f := range m.Shards {
+		if err := f.check(); err != nil {
+			return err
+		}
+		owned := f.owned()
+		if twice := covered.Intersect(owned); len(twice) > 0 {
+			return fmt.Errorf("slots %s belong to two files", twice[0])
+		}
+		covered = covered.Union(owned)
+	}
+	if missing := allSlots().Minus(covered); len(missing) > 0 {
+		return fmt.Errorf("no file has slots %s", missing[0])
+	}
+	return nil
+}
+
+func allSlots() topology.SlotSet { return topology.NewSlotSet(slots.Range{Last: slots.Count - 1}) }
+
+// readManifest returns an error that is fs.ErrNotExist if dir has none.
+func readManifest(dir string) (m manifest, err error) {
+	path := filepath.Join(dir, manifestName)
+	file, err := openRegular(path)
+	if err != nil {
+		return m, err
+	}
+	defer func() { err = errors.Join(err, file.Close()) }()
+	text, err := io.ReadAll(io.LimitReader(transform.NewReader(file, unicode.BOMOverride(transform.Nop)), maxManifestBytes+1))
+	if err != nil {
+		return m, err
+	}
+	if len(text) > maxManifestBytes {
+		return m, fmt.Errorf("%s is not a backup's manifest: it is over %d MB", path, maxManifestBytes>>20)
+	}
+	// A later version need not fit this one's fields, so the version is judged first.
+	switch err = json.Unmarshal(text, &m); {
+	case m.Format == manifestFormat && m.Version > manifestVersion:
+		return m, fmt.Errorf("%s has version %d, and this Shoal reads version %d; use a newer one", path, m.Version, manifestVersion)
+	case err == nil && (m.Format != manifestFormat || m.Version < 1):
+		return m, fmt.Errorf("%s is not the manifest of a Shoal backup", path)
+	case err == nil:
+		err = m.check()
+	}
+	if err != nil {
+		return m, fmt.Errorf("%s is damaged: %w", path, err)
+	}
+	return m, nil
+}
+
+func (m manifest) write(fsys disk.FS, dir string) error {
+	text, err := json.MarshalIndent(m, "", "  ")
+	if err != nil {
+		return err
+	}
+	return disk.WriteFile(fsys, filepath.Join(dir, manifestName), append(text, '\n'))
+}
+
+// openRegular refuses a pipe or a device, which could block or never end.
+func openRegular(path string) (*os.File, error) {
+	info, err := os.Stat(path)
+	if err != nil {
+		return nil, err
+	}
+	if !info.Mode().IsRegular() {
+		return nil, fmt.Errorf("%s is not a regular file", path)
+	}
+	return os.Open(path)
+}

@@ -1,0 +1,144 @@
+package backup
+
+import (
+	"cmp"
+	"context"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/redis/go-redis/v9"
+
+	"shoal/internal/operator/load"
+	"shoal/internal/progress"
+	"shoal/internal/remote"
+	"shoal/internal/value"
+	"shoal/slots"
+	"shoal/storage"
+)
+
+// markerKey is in the cluster from before a restore's first key until after its
+// last, and names what is being restored. It lets the same restore run again,
+// from any machine, and no other.
+const markerKey = "shoal:restore-in-progress"
+
+// Restore fills a cluster from a backup or from RDB files.
+type Restore struct {
+	Dialer *remote.Dialer
+	Report *progress.Reporter
+	// Wait bounds the wait for every master to answer.
+	Wait time.Duration
+	// Replace allows a cluster that holds keys. Those in the backup are replaced.
+	Replace bool
+	DryRun  bool
+}
+
+// Run restores what is at path into the cluster of the node at address. It
+// writes nothing unless every file is sound.
+func (r Restore) Run(ctx context.Context, path, address string) error {
+	parts, err := findParts(path)
+	if err != nil {
+		return err
+	}
+	if _, err := r.Dialer.Node(ctx, address); err != nil {
+		return err
+	}
+	// A refusal need not wait for the files to be read, but only the second look counts.
+	if _, err := r.admit(ctx, address, ""); err != nil {
+		return err
+	}
+	task := r.Report.Start("Checking", totalSize(parts), progress.Bytes)
+	err = verify(ctx, parts, task.Add)
+	if task.End(); err != nil {
+		return err
+	}
+	identity := identityOf(parts)
+	shards, err := r.admit(ctx, address, identity)
+	if err != nil {
+		return err
+	}
+	verb := "Would restore"
+	if !r.DryRun {
+		if err := r.write(ctx, parts, address, identity); err != nil {
+			return fmt.Errorf("%w; the restore is incomplete, and the same command finishes it", err)
+		}
+		verb = "Restored"
+	}
+	var keys, expired int64
+	for _, p := range parts {
+		keys, expired = keys+p.content.keys, expired+p.content.expired
+	}
+	r.Report.Say("%s %d keys from %d files into %d shards.", verb, keys-expired, len(parts), shards)
+	if expired > 0 {
+		r.Report.Say("%d keys have expired since the backup, and are left out.", expired)
+	}
+	return nil
+}
+
+// identityOf is the same for the same files under any names.
+func identityOf(parts []*part) string {
+	sums := make([]string, len(parts))
+	for i, p := range parts {
+		sums[i] = p.content.sha256
+	}
+	slices.Sort(sums)
+	return fmt.Sprintf("%x", sha256.Sum256(fmt.Append(nil, sums)))
+}
+
+// admit refuses a cluster in which the restore would replace what it did not
+// write itself. Without an identity, any interrupted restore passes.
+func (r Restore) admit(ctx context.Context, address, identity string) (shards int, err error) {
+	owners, err := survey(ctx, r.Dialer, address, r.Wait, false)
+	keys := totalKeys(owners)
+	if err != nil || keys == 0 || r.Replace {
+		return len(owners), err
+	}
+	holder := owners[slices.IndexFunc(owners, func(o owner) bool { return o.slots.Has(slots.Of([]byte(markerKey))) })]
+	switch marked, err := r.Dialer.Client(holder.address).Get(ctx, markerKey).Result(); {
+	case errors.Is(err, redis.Nil):
+		return 0, fmt.Errorf("the cluster already holds %d keys; empty it, or pass --replace to overwrite those that the backup has too", keys)
+	case err != nil:
+		return 0, remote.Explain(holder.address, err)
+	case identity == "":
+	case marked != identity:
+		return 0, errors.New("the cluster holds part of another backup; finish that restore, empty the cluster, or pass --replace")
+	default:
+		r.Report.Say("An earlier restore of this backup was interrupted; all its keys are written again.")
+	}
+	return len(owners), nil
+}
+
+func (r Restore) write(ctx context.Context, parts []*part, address, identity string) error {
+	loader, err := load.Open(ctx, r.Dialer, address)
+	if err != nil {
+		return err
+	}
+	defer loader.Close()
+	marker := storage.Record{Key: []byte(markerKey), Value: value.Value{Type: value.String, Bytes: []byte(identity)}}
+	if err := cmp.Or(loader.Put(marker), loader.Flush()); err != nil {
+		return err
+	}
+	task := r.Report.Start("Restoring", totalSize(parts), progress.Bytes)
+	defer task.End()
+	for _, p := range parts {
+		c, err := p.read(ctx, p.wanted, task.Add, func(record storage.Record) error {
+			if string(record.Key) == markerKey { // from a backup of a half-restored cluster
+				return nil
+			}
+			return loader.Put(record)
+		})
+		if err != nil {
+			return err
+		}
+		if c.sha256 != p.content.sha256 {
+			return fmt.Errorf("%s changed after it was checked", p.path)
+		}
+		p.content = c
+	}
+	if err := loader.Flush(); err != nil {
+		return err
+	}
+	return cmp.Or(loader.Delete(marker.Key), loader.Flush())
+}

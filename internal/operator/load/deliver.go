@@ -1,0 +1,119 @@
+package load
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/redis/go-redis/v9"
+
+	"shoal/internal/remote"
+)
+
+const (
+	// patience is how long a write may keep failing. A failover takes seconds.
+	patience = time.Minute
+	maxPause = 200 * time.Millisecond
+)
+
+// passing lists the refusals that a cluster gives while it changes.
+var passing = []string{"TRYAGAIN", "CLUSTERDOWN", "LOADING", "READONLY", "MASTERDOWN", "NOREPLICAS", "BUSY"}
+
+// A write is a command that gives one key its whole value.
+type write struct {
+	args []any
+	route
+	// err is from the last attempt.
+	err error
+}
+
+// deliver returns when every write has been acknowledged.
+func (l *Loader) deliver(writes []*write) error {
+	var wait backoff
+	for len(writes) > 0 {
+		began := time.Now()
+		byNode := map[string][]*write{}
+		for _, w := range writes {
+			address := l.routes.address(w.route)
+			byNode[address] = append(byNode[address], w)
+		}
+		var exchanges sync.WaitGroup
+		for address, share := range byNode {
+			exchanges.Go(func() { l.exchange(l.routes.dialer.Client(address).Pipeline(), share) })
+		}
+		exchanges.Wait()
+
+		var last error
+		for address, share := range byNode {
+			for _, w := range share {
+				if w.err == nil {
+					continue
+				}
+				if err := w.follow(address); err != nil {
+					return err
+				}
+				last = cmp.Or(last, remote.Explain(address, w.err))
+			}
+		}
+		if writes = slices.DeleteFunc(writes, func(w *write) bool { return w.err == nil }); len(writes) > 0 {
+			if err := l.recover(&wait, began, last); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// exchange sends writes to one node, and sets the err of each.
+func (l *Loader) exchange(pipe redis.Pipeliner, writes []*write) {
+	replies := make([]*redis.Cmd, len(writes))
+	for i, w := range writes {
+		if w.asking {
+			pipe.Do(l.ctx, "ASKING")
+		}
+		replies[i] = pipe.Do(l.ctx, w.args...)
+	}
+	_, err := pipe.Exec(l.ctx)
+	for i, w := range writes {
+		if w.err = replies[i].Err(); w.err == nil && replies[i].Val() == nil {
+			w.err = err // no reply was read
+		}
+	}
+}
+
+// follow picks the route for the next attempt at a write that failed at address,
+// or returns why none would succeed.
+func (w *write) follow(address string) error {
+	w.redirect, w.asking = "", false
+	reply, isReply := errors.AsType[redis.Error](w.err)
+	if !isReply {
+		return nil
+	}
+	switch words := strings.Split(reply.Error(), " "); {
+	case len(words) == 3 && (words[0] == "MOVED" || words[0] == "ASK"):
+		w.redirect, w.asking = resolve(words[2], address), words[0] == "ASK"
+	case !slices.Contains(passing, words[0]):
+		return fmt.Errorf("%s refused the key %.100q: %w", address, w.args[1], reply)
+	}
+	return nil
+}
+
+// backoff counts the failures of one batch or value.
+type backoff struct{ pause, spent time.Duration }
+
+// recover waits after an attempt that began and failed, and looks at the cluster again.
+func (l *Loader) recover(b *backoff, began time.Time, failure error) error {
+	if err := remote.Pause(l.ctx, b.pause); err != nil {
+		return err
+	}
+	b.pause = min(2*b.pause+time.Millisecond, maxPause)
+	_ = l.routes.refresh(l.ctx) // the next one asks another node
+	if b.spent += time.Since(began); b.spent > patience {
+		return fmt.Errorf("a shard has taken no writes for %v: %w", patience, failure)
+	}
+	return nil
+}
