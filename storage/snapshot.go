@@ -38,6 +38,7 @@ type Snapshot struct {
 	slot    *slot
 	cursor  index.Hash
 	scanned scanBuffer
+	own     batch // empty between steps
 
 	mu      sync.Mutex
 	backlog batch   // from writers
@@ -99,24 +100,11 @@ func (k *Keyspace) SnapshotSlots(ctx context.Context, ranges []slots.Range, atCu
 // are past their time. It holds no lock while it does, and a record is valid only
 // during the call. Writers slow down to the pace of emit if they must.
 func (snap *Snapshot) Each(emit func(Record) error) error {
-	var own batch
-	for done := false; !done; {
-		done = snap.scan(&own)
-		if snap.flushed.Load() {
-			snap.release(&own)
-			return ErrFlushed
-		}
-		if err := snap.drain(&own, emit); err != nil {
-			return err
-		}
-		snap.mu.Lock()
-		own, snap.backlog = snap.backlog, own
-		snap.mu.Unlock()
-		if err := snap.drain(&own, emit); err != nil {
+	for {
+		if done, err := snap.Step(emit); done || err != nil {
 			return err
 		}
 	}
-	return nil
 }
 
 // scan moves the scanner on, and adds what is owed to b unless that is nil. It

@@ -17,6 +17,7 @@ type Cluster struct {
 	ClusterReplicaNoFailover     bool
 	ClusterAllowReplicaMigration bool
 	ClusterMigrationBarrier      int
+	ClusterMigrationRateLimit    int64
 	AvailabilityZone             string
 	ClusterAnnounceIP            string
 	ClusterAnnouncePort          int
@@ -95,6 +96,11 @@ func clusterSettings() []setting {
 			name: "cluster-migration-barrier", effect: works, initial: "1",
 			value: integer(func(s *Settings) *int { return &s.ClusterMigrationBarrier }, 0, math.MaxInt32),
 			doc:   "How many replicas a master keeps when it gives up a spare one.",
+		},
+		{
+			name: "cluster-migration-rate-limit", effect: works, initial: "0",
+			value: memory(func(s *Settings) *int64 { return &s.ClusterMigrationRateLimit }, 0, math.MaxInt64),
+			doc:   "The bytes a second that a master sends of the slots that it is moving whole, until it pauses them. 0 means no limit.",
 		},
 		{
 			name: "availability-zone", effect: works, initial: "",

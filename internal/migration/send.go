@@ -1,0 +1,102 @@
+package migration
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"golang.org/x/time/rate"
+)
+
+// window bounds the bytes that are sent and not confirmed. The target's own
+// writes wait at its gate behind no more than this.
+const window = 1 << 20
+
+// errFinished stops the parts of a transfer that has succeeded.
+var errFinished = errors.New("finished")
+
+// write sends the snapshot, the writes after it, and the end.
+func (t *Transfer) write(ctx context.Context) error {
+	if err := t.link.send(hello, []byte(version)); err != nil {
+		return err
+	}
+	t.start(ctx, func(ctx context.Context) error { return t.link.beat(ctx, t.checkFlushes) })
+	if err := t.drain(ctx, &t.base); err != nil {
+		return err
+	}
+	if err := t.drain(ctx, &t.tail); err != nil {
+		return err
+	}
+	if err := t.checkFlushes(); err != nil {
+		return err
+	}
+	t.ended.Store(true)
+	return t.link.sendCount(end, t.sent.Load())
+}
+
+// drain sends a queue until it is complete and empty.
+func (t *Transfer) drain(ctx context.Context, q *queue) error {
+	for {
+		changed, complete := t.changed.Next(), q.complete.Load()
+		var chunk []byte
+		if t.sent.Load()-t.confirmed.Load() <= window-maxFrame {
+			if chunk = q.take(); chunk == nil && complete {
+				return nil
+			}
+		}
+		if chunk == nil {
+			select {
+			case <-changed:
+			case <-ctx.Done():
+				return ctx.Err()
+			}
+		}
+		for len(chunk) > 0 {
+			n, err := t.allowance(ctx, len(chunk))
+			if err != nil {
+				return err
+			}
+			t.sent.Add(int64(n))
+			q.size.Add(-int64(n))
+			if err := t.link.send(data, chunk[:n]); err != nil {
+				return err
+			}
+			chunk = chunk[n:]
+		}
+	}
+}
+
+// allowance waits until the rate limit lets some of the wanted bytes go. It gives
+// a tenth of a second's worth at most, so that a new limit is soon in force.
+func (t *Transfer) allowance(ctx context.Context, wanted int) (int, error) {
+	limit, limiter := t.engine.Settings.Current().ClusterMigrationRateLimit, t.engine.limiter
+	if limit == 0 || isClosed(t.finishing) {
+		return wanted, nil
+	}
+	n := int(min(int64(wanted), limit/10+1))
+	limiter.SetLimit(rate.Limit(limit))
+	return n, sleep(ctx, limiter.ReserveN(time.Now(), n).Delay(), t.finishing)
+}
+
+// listen takes what the target says.
+func (t *Transfer) listen(context.Context) error {
+	for buffer := make([]byte, 0, 8); ; {
+		k, content, err := t.link.receive(buffer)
+		switch count := countIn(content); {
+		case err != nil:
+			return err
+		case k == beat:
+		case k == confirmed && count >= t.confirmed.Load() && count <= t.sent.Load():
+			t.confirmed.Store(count)
+			t.changed.Fire()
+		case k == finished && t.ended.Load():
+			t.confirmed.Store(t.sent.Load())
+			return errFinished
+		case k == refused:
+			return fmt.Errorf("the target gave up: %.500s", content)
+		default:
+			return t.link.malformed(k)
+		}
+	}
+}
