@@ -27,6 +27,10 @@ func (f *family) queries() []*command.Spec {
 		Summary: "Returns each shard with its slots and nodes.",
 		Run:     func(c *command.Call) error { f.report(c).shards(c.Reply); return nil },
 	}, {
+		Name: "TOPOLOGY", Arity: 2, Flags: reading, Tips: varying, Run: f.topology,
+		Summary:    "Returns all that this node knows of the cluster, as JSON.",
+		Difference: "Only Shoal has it. It is for `shoal cluster`, and its fields may change between releases.",
+	}, {
 		Name: "REPLICAS", Arity: 3, Flags: inspecting, Tips: varying, Run: f.replicas,
 		Summary: "Describes the replicas of a master.",
 	}, {
@@ -182,6 +186,8 @@ var usage = map[string]string{
 	"GETKEYSINSLOT":         "<slot> <count>",
 	"KEYSLOT":               "<key>",
 	"MEET":                  "<ip> <port> [<bus-port>]",
+	"MIGRATESLOTS":          "SLOTSRANGE <first> <last> [<first> <last> ...] NODE <node-id> [SLOTSRANGE ... NODE <node-id> ...]",
+	"MIGRATION":             "(IMPORT <first> <last> [<first> <last> ...]|STATUS (ID <id>|ALL)|CANCEL (ID <id>|ALL))",
 	"REPLICAS":              "<node-id>",
 	"REPLICATE":             "<node-id>",
 	"RESET":                 "[HARD|SOFT]",
