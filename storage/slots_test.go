@@ -94,3 +94,32 @@ func TestHiddenSlotsAreSeenOnlyBySnapshots(t *testing.T) {
 		t.Error("the slot is still hidden")
 	}
 }
+
+func TestWaitingForSeveralSlotsStallsNoOther(t *testing.T) {
+	k, holder := open(t)
+	holder.Lock(100)
+	var lockers, arrived sync.WaitGroup
+	var inside int
+	for range 3 {
+		arrived.Add(1)
+		arrive := sync.OnceFunc(arrived.Done)
+		lockers.Go(func() {
+			k.lockEach(200, func(i int) slots.Slot {
+				if i == 100 {
+					arrive()
+				}
+				return slots.Slot(i)
+			})
+			inside++
+			for i := range 200 {
+				k.slots[i].mu.Unlock()
+			}
+		})
+	}
+	arrived.Wait() // each has had the slots below 100, and so the first two have let go
+	k.Barrier(5)
+	holder.Unlock()
+	if lockers.Wait(); inside != 3 {
+		t.Errorf("%d of 3 got their slots", inside)
+	}
+}

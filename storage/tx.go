@@ -1,6 +1,10 @@
 package storage
 
 import (
+	"math/rand/v2"
+	"runtime"
+	"time"
+
 	"shoal/internal/replog"
 	"shoal/slots"
 )
@@ -59,10 +63,47 @@ func (k *Keyspace) NewTx() *Tx { return &Tx{keyspace: k} }
 
 // Lock locks slots, which must be distinct and ascending. The Tx must hold none.
 func (t *Tx) Lock(ascending ...slots.Slot) {
-	for _, s := range ascending {
-		t.keyspace.slots[s].mu.Lock()
+	if len(ascending) == 1 {
+		t.keyspace.slots[ascending[0]].mu.Lock()
+	} else {
+		t.keyspace.lockEach(len(ascending), func(i int) slots.Slot { return ascending[i] })
 	}
 	t.hold(ascending)
+}
+
+// patience is about how long one who wants several slots keeps some while waiting for another.
+const patience = 10 * time.Millisecond
+
+// lockEach locks n slots. One that is held for long must not stall the others,
+// so it is awaited with none of them locked. It is then kept, out of order; two
+// who thus block each other give up after different times.
+func (k *Keyspace) lockEach(n int, nth func(int) slots.Slot) {
+	const none = -1
+	for i, awaited := 0, none; i < n; i++ {
+		if i == awaited || k.slots[nth(i)].lockPatiently() {
+			continue
+		}
+		for j := range i {
+			k.slots[nth(j)].mu.Unlock()
+		}
+		if awaited > i {
+			k.slots[nth(awaited)].mu.Unlock()
+		}
+		k.slots[nth(i)].mu.Lock()
+		i, awaited = -1, i
+	}
+}
+
+func (s *slot) lockPatiently() bool {
+	if s.mu.TryLock() {
+		return true
+	}
+	for deadline := time.Now().Add(patience/2 + rand.N(patience)); !s.spin(); runtime.Gosched() {
+		if time.Now().After(deadline) {
+			return false
+		}
+	}
+	return true
 }
 
 // TryLock is Lock, but gives up if a slot stays locked for some microseconds.
@@ -97,9 +138,7 @@ func (t *Tx) hold(locked []slots.Slot) {
 
 // LockAll locks every slot. The Tx must hold none.
 func (t *Tx) LockAll() {
-	for i := range t.keyspace.slots {
-		t.keyspace.slots[i].mu.Lock()
-	}
+	t.keyspace.lockEach(slots.Count, func(i int) slots.Slot { return slots.Slot(i) })
 	t.all = true
 }
 
