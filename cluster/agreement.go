@@ -31,6 +31,10 @@ type agreement struct {
 	// calls holds a token for each message on its way to a bare address.
 	calls chan struct{}
 
+	// halted is closed once the core has halted for the reason failure.
+	halted  chan struct{}
+	failure error
+
 	// Only the core's goroutine uses these.
 	saved   consensus.State
 	waiting map[consensus.Ticket]chan<- error
@@ -44,6 +48,7 @@ func (c *Cluster) startAgreement(state consensus.State, rng *rand.Rand) (err err
 	a := &c.agreement
 	a.started = time.Now()
 	a.inputs = make(chan input, maxInputs)
+	a.halted = make(chan struct{})
 	a.calls = make(chan struct{}, maxCalls)
 	a.waiting = map[consensus.Ticket]chan<- error{}
 	a.channel = c.bus.Open(topologyService, gossip.Callbacks{Receive: c.receive, Changed: c.linkChanged})
@@ -59,6 +64,10 @@ func (c *Cluster) runAgreement(ctx context.Context) {
 	ticker := time.NewTicker(consensus.TickInterval)
 	defer ticker.Stop()
 	for {
+		if err := a.core.Err(); err != nil && a.failure == nil {
+			a.failure = err
+			close(a.halted)
+		}
 		c.publishStatus()
 		select {
 		case <-ctx.Done():
@@ -77,13 +86,24 @@ func (c *Cluster) runAgreement(ctx context.Context) {
 	}
 }
 
+// Wait returns nil once the Cluster is closed. If the node meets a topology or a
+// change that it cannot read, Wait says so at once, and the node must stop.
+func (c *Cluster) Wait() error {
+	select {
+	case <-c.agreement.halted:
+		return c.agreement.failure
+	case <-c.ctx.Done():
+		return nil
+	}
+}
+
 func (c *Cluster) coreSettings() consensus.Settings {
 	s, self := c.settings.Current(), c.bus.Self()
 	settings := consensus.Settings{
 		NodeTimeout: s.ClusterNodeTimeout,
 		Profile: topology.Profile{
 			IP: self.Addr.Addr().String(), Port: int(self.ClientPort), BusPort: int(self.Addr.Port()),
-			Hostname: self.Hostname, Zone: s.AvailabilityZone,
+			Hostname: self.Hostname, Zone: s.AvailabilityZone, Dialect: topology.Spoken,
 		},
 	}
 	if s.ClusterAllowReplicaMigration {

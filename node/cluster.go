@@ -2,6 +2,7 @@ package node
 
 import (
 	"context"
+	"errors"
 	"net/netip"
 	"sync/atomic"
 
@@ -50,6 +51,15 @@ func (a *assembly) startCluster() (err error) {
 		return nil
 	})
 	a.farewells = append(a.farewells, func() { a.cluster.Retire(context.Background()) })
-	a.stops = append(a.stops, a.cluster.Close)
+	halted := make(chan error, 1)
+	go func() {
+		err := a.cluster.Wait()
+		if err != nil {
+			a.logger.Error("Stopping, unable to follow the cluster", "error", err)
+			a.requestStop()
+		}
+		halted <- err
+	}()
+	a.stops = append(a.stops, func() error { return errors.Join(a.cluster.Close(), <-halted) })
 	return nil
 }

@@ -37,6 +37,8 @@ func (c Join) apply(t *Topology) error {
 		return nil
 	case slices.Contains(t.Forgotten, Forgotten{c.Node.ID, c.Node.Origin}):
 		return ErrStale
+	case c.Node.Dialect < t.Dialect:
+		return errOldNode
 	case known != nil:
 		return c.readmit(t, known)
 	case len(t.Nodes) >= MaxNodes:

@@ -33,6 +33,8 @@ type Profile struct {
 	BusPort  int    `json:"busPort"`
 	Hostname string `json:"hostname,omitempty"`
 	Zone     string `json:"zone,omitempty"`
+	// Dialect is the newest that the node speaks.
+	Dialect Dialect `json:"dialect,omitempty"`
 }
 
 // Address returns the host and port at which clients and replicas reach the node.
@@ -44,7 +46,7 @@ func (p Profile) BusAddress() string { return net.JoinHostPort(p.IP, strconv.Ito
 // Member returns the node in its latest reported incarnation.
 func (n *Node) Member() Member { return Member{n.ID, n.Incarnation} }
 
-// Announce records a node's address and zone.
+// Announce records a node's address, zone and dialect.
 type Announce struct {
 	Node    NodeID  `json:"node"`
 	Profile Profile `json:"profile"`
@@ -54,6 +56,9 @@ func (c Announce) apply(t *Topology) error {
 	node := t.Node(c.Node)
 	if node == nil {
 		return UnknownNode(c.Node)
+	}
+	if c.Profile.Dialect < t.Dialect {
+		return errOldNode
 	}
 	node.Profile = c.Profile
 	return nil

@@ -21,6 +21,8 @@ type Topology struct {
 	Generation Generation `json:"generation"`
 	// Version counts the changes applied so far.
 	Version uint64 `json:"version"`
+	// Dialect is the newest of any change applied so far. Every node speaks it.
+	Dialect Dialect `json:"dialect,omitempty"`
 	// LastEpoch is the highest epoch that any shard has had.
 	LastEpoch uint64 `json:"lastEpoch"`
 

@@ -14,6 +14,9 @@ func (t *Topology) Validate() error {
 	if t == nil || t.Cluster == "" || len(t.Nodes) == 0 || len(t.Voters) == 0 {
 		return errors.New("the topology lacks an id, nodes or voters")
 	}
+	if err := t.Readable(); err != nil {
+		return err
+	}
 	for i, shard := range t.Shards {
 		if i > 0 && t.Shards[i-1].ID >= shard.ID {
 			return errors.New("the shards are out of order")

@@ -61,6 +61,7 @@ type Core struct {
 	host     Host
 	now      time.Duration
 
+	halted  error
 	state   State
 	unsaved bool
 	// saveFailed keeps a failing disk from being logged at every tick.
@@ -98,6 +99,9 @@ type result struct {
 // New returns the Core of a node that starts from state. It saves the state and
 // reports its topology before it returns.
 func New(cfg Config, state State, host Host, now time.Duration) (*Core, error) {
+	if err := state.checkLog(); err != nil {
+		return nil, err
+	}
 	if cfg.Log == nil {
 		cfg.Log = slog.New(slog.DiscardHandler)
 	}
@@ -181,6 +185,9 @@ func (c *Core) receive(from topology.NodeID, m Message) {
 // step runs one input and then its effects. A failed save is tried again at the
 // next input.
 func (c *Core) step(now time.Duration, input func()) {
+	if c.halted != nil {
+		return
+	}
 	stalled := now - c.now
 	if stalled > electionTimeout {
 		c.excuseSilence(stalled)
@@ -192,7 +199,7 @@ func (c *Core) step(now time.Duration, input func()) {
 	}
 	input()
 	err := c.settle()
-	if err != nil && !c.saveFailed {
+	if err != nil && c.halted == nil && !c.saveFailed {
 		c.log.Error("Cannot save the topology; this node takes no part in decisions until it can", "error", err)
 	}
 	c.saveFailed = err != nil
@@ -202,6 +209,9 @@ func (c *Core) step(now time.Duration, input func()) {
 // effects out.
 func (c *Core) settle() error {
 	for c.driveRaft() {
+	}
+	if c.halted != nil {
+		return c.halted
 	}
 	c.finishProposals()
 	outbox := c.outbox

@@ -53,6 +53,11 @@ func (c *Core) ProposeAs(now, timeout time.Duration, ticket Ticket, changes ...t
 			c.finished = append(c.finished, result{ticket, ErrBusy})
 			return
 		}
+		// A leader that cannot read the changes could not even refuse them.
+		if err := c.topology().CheckDialect(changes...); err != nil {
+			c.finished = append(c.finished, result{ticket, err})
+			return
+		}
 		c.open(&proposal{Proposal: Proposal{Ticket: ticket, Changes: changes}, deadline: now + timeout})
 	})
 }

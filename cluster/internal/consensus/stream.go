@@ -115,7 +115,10 @@ func (c *Core) onInquiry(inquiry Inquiry) {
 
 // onSnapshot adopts a committed topology that builds on this node's.
 func (c *Core) onSnapshot(s Snapshot) {
-	if s.Topology.Validate() != nil {
+	if err := s.Topology.Validate(); err != nil {
+		if s.Topology != nil && s.Topology.Cluster == c.topology().Cluster && s.Topology.Readable() != nil {
+			c.halt(err)
+		}
 		return
 	}
 	t, theirs := c.topology(), s.Topology

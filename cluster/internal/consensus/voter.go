@@ -1,7 +1,6 @@
 package consensus
 
 import (
-	"encoding/json"
 	"slices"
 	"time"
 
@@ -157,8 +156,11 @@ func (c *Core) driveRaft() bool {
 		c.leader = nil
 	}
 	if !raft.IsEmptySnap(ready.Snapshot) {
-		var snapshot Snapshot
-		must(json.Unmarshal(ready.Snapshot.GetData(), &snapshot))
+		snapshot, err := readSnapshot(ready.Snapshot.GetData())
+		if err != nil {
+			c.halt(err)
+			return false
+		}
 		must(v.log.ApplySnapshot(ready.Snapshot))
 		c.install(snapshot)
 	}
@@ -206,20 +208,16 @@ func (c *Core) sendRaft(v *voter, m *pb.Message) {
 func (c *Core) applyEntry(entry *pb.Entry) {
 	before := c.state.Snapshot
 	before.Index, before.Term = entry.GetIndex(), entry.GetTerm()
-	data := entry.GetData()
-	var announced *pb.ConfChange
-	if entry.GetType() == pb.EntryConfChange {
-		announced = new(pb.ConfChange)
-		must(proto.Unmarshal(data, announced))
-		data = announced.GetContext()
+	p, announced, err := readEntry(entry)
+	if err != nil {
+		c.halt(err)
+		return
 	}
-	if len(data) == 0 {
+	if p == nil {
 		c.install(before)
 		return
 	}
-	var p Proposal
-	must(json.Unmarshal(data, &p))
-	after, refusal := before.with(p)
+	after, refusal := before.with(*p)
 	if change := confChange(before.Topology, after.Topology); change != nil {
 		if announced.GetNodeId() != change.GetNodeId() || announced.GetType() != change.GetType() || movedVotes(before.Topology, after.Topology) > 1 {
 			// The voters changed under the proposal, and raft was not told that
@@ -230,10 +228,10 @@ func (c *Core) applyEntry(entry *pb.Entry) {
 		c.voter.raft.ApplyConfChange(change)
 	}
 	if c.leader != nil {
-		c.publish(before.Topology, after, p)
+		c.publish(before.Topology, after, *p)
 	}
 	c.install(after)
 	if c.leader != nil {
-		c.answer(p, refusal)
+		c.answer(*p, refusal)
 	}
 }
