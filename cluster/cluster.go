@@ -21,6 +21,7 @@ import (
 	"shoal/gossip"
 	"shoal/internal/admission"
 	"shoal/internal/config"
+	"shoal/internal/migration"
 	"shoal/internal/topology"
 	"shoal/storage"
 )
@@ -35,6 +36,8 @@ type Config struct {
 	Bind     []netip.Addr
 	Port     int
 	Failover FailoverParts
+	// Migration carries whole slots between nodes.
+	Migration *migration.Engine
 }
 
 // Cluster is one node's membership of a cluster. It is safe for concurrent use.
@@ -46,6 +49,7 @@ type Cluster struct {
 	file     *statefile.File
 	bus      *gossip.Bus
 	failover *failover
+	mover    *mover
 
 	agreement agreement
 	router    router
@@ -62,6 +66,7 @@ type Cluster struct {
 // bus port and publishes the first routes.
 func Start(cfg Config) (_ *Cluster, err error) {
 	c := &Cluster{settings: cfg.Settings, control: cfg.Control, keys: cfg.Keys, log: cfg.Log}
+	c.router.paused = map[topology.MigrationID]topology.SlotSet{}
 	c.ctx, c.stop = context.WithCancel(context.Background())
 	s := cfg.Settings.Current()
 	file, stored, err := statefile.Open(s.Path(s.ClusterConfigFile))
@@ -91,6 +96,7 @@ func Start(cfg Config) (_ *Cluster, err error) {
 	if c.failover, err = newFailover(c, cfg.Failover); err != nil {
 		return nil, err
 	}
+	c.mover = newMover(c, cfg.Migration)
 	c.bus.Handle(slotService, c.serveSlotRequest)
 	cfg.Settings.Check(c.checkSettings)
 	cfg.Settings.Watch(func(old, next *config.Settings) {
@@ -103,6 +109,7 @@ func Start(cfg Config) (_ *Cluster, err error) {
 	c.spawn(c.runAgreement)
 	c.spawn(c.keepPeers)
 	c.spawn(c.failover.run)
+	c.spawn(c.mover.run)
 	c.log.Info("Cluster node started", "id", stored.State.Self, "bus", c.bus.Self().Addr, "nodes", len(c.Topology().Nodes))
 	return c, nil
 }

@@ -54,6 +54,9 @@ type failover struct {
 	// master is the node that replication follows, if any.
 	master       topology.NodeID
 	resumeWrites func()
+	// leads is the epoch whose log this process writes, and movesIn the one in which
+	// the mover may. Either is 0 for none.
+	leads, movesIn uint64
 	// operators wait for the outcome of CLUSTER FAILOVER, oldest first.
 	operators []chan<- error
 	// afterStep runs once the effects of the next step have been carried out.
@@ -146,6 +149,10 @@ func (f *failover) step(ctx context.Context) time.Duration {
 		if f.perform(ctx, effect) != nil {
 			return wait // the node is stopping
 		}
+	}
+	// Only now does the gate wait for every member of a new epoch.
+	if f.resumeWrites == nil {
+		f.allowMoves(f.leads)
 	}
 	if changed && f.master != "" {
 		f.follow(f.master) // its address may have changed

@@ -25,6 +25,8 @@ func (f *failover) perform(ctx context.Context, effect shard.Effect) error {
 	case shard.Propose:
 		f.propose(e)
 	case shard.Halt:
+		f.leads = 0
+		f.allowMoves(0)
 		// A replica needs no lease, so its routes must no longer be a master's.
 		c.publishRoutes()
 		f.master = ""
@@ -35,6 +37,7 @@ func (f *failover) perform(ctx context.Context, effect shard.Effect) error {
 	case shard.Lead:
 		f.Replication.Lead(e.Term.ReplicationID(replog.NewID()))
 		f.acks.Open(e.Term)
+		f.leads = e.Term.Epoch
 	case shard.Await:
 		f.acks.Await(e.Replica)
 	case shard.Release:
@@ -108,11 +111,21 @@ func (f *failover) setLease(until shard.Time) {
 func (f *failover) pauseWrites(paused bool) {
 	if !paused {
 		f.resumeWrites()
+		f.resumeWrites = nil
 		return
 	}
+	f.allowMoves(0)
 	f.resumeWrites = f.c.control.PauseWrites()
 	f.c.keys.Barrier()
 	f.Log.Flush()
+}
+
+// allowMoves says in which epoch migrations may write to the log, or 0 for none.
+func (f *failover) allowMoves(epoch uint64) {
+	if epoch != f.movesIn {
+		f.movesIn = epoch
+		f.c.mover.lead(epoch)
+	}
 }
 
 func (f *failover) refuseWrites(refused bool) {

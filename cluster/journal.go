@@ -6,7 +6,7 @@ import (
 	"shoal/internal/topology"
 )
 
-// logChanges tells the operator of the changes in membership between two
+// logChanges tells the operator of the changes in membership and migrations between two
 // topologies of one cluster.
 func logChanges(log *slog.Logger, old, t *topology.Topology) {
 	if old.Cluster != t.Cluster {
@@ -15,6 +15,7 @@ func logChanges(log *slog.Logger, old, t *topology.Topology) {
 	if old.Generation.ID != t.Generation.ID {
 		log.Warn("Following a new generation of voters, after a takeover", "generation", t.Generation.ID)
 	}
+	logMigrations(log, old, t)
 	for _, node := range old.Nodes {
 		if t.Node(node.ID) == nil {
 			log.Info("Node forgotten", "node", node.ID)
@@ -39,6 +40,23 @@ func logChanges(log *slog.Logger, old, t *topology.Topology) {
 		}
 		if votes := t.RaftID(node.ID) != 0; votes != (old.RaftID(node.ID) != 0) {
 			log.Info("The voters changed", "node", node.ID, "votes", votes, "voters", len(t.Voters))
+		}
+	}
+}
+
+func logMigrations(log *slog.Logger, old, t *topology.Topology) {
+	for _, m := range t.Migrations {
+		if old.Migration(m.ID) == nil {
+			log.Info("Migration opened", "migration", m.ID, "slots", m.Slots.Len(), "source", m.Source.Master, "target", m.Target.Master)
+		}
+	}
+	for _, m := range old.Migrations {
+		switch ended := t.EndedMigration(m.ID); {
+		case ended == nil:
+		case ended.Outcome == topology.Moved:
+			log.Info("Migration moved its slots", "migration", m.ID)
+		default:
+			log.Warn("Migration aborted", "migration", m.ID, "reason", ended.Reason)
 		}
 	}
 }

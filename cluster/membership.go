@@ -20,7 +20,7 @@ func (c *Cluster) Meet(ctx context.Context, bus netip.AddrPort) error {
 // another node's.
 func (c *Cluster) OwnsKeys() bool {
 	v := c.View()
-	return v.Topology.IsMaster(v.Self) && !v.leftover && c.keys.Counts().Keys > 0
+	return v.Topology.IsMaster(v.Self) && !v.leftover && c.keys.Visible().Keys > 0
 }
 
 // Reset makes the node a master without slots in a cluster of its own, under a

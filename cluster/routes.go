@@ -1,8 +1,10 @@
 package cluster
 
 import (
+	"slices"
 	"sync"
 
+	"shoal/cluster/internal/move"
 	"shoal/internal/admission"
 	"shoal/internal/config"
 	"shoal/internal/topology"
@@ -37,6 +39,10 @@ type router struct {
 	service service
 	// held counts the reasons to hold a slot that is changing hands.
 	held map[slots.Slot]int
+	// paused holds the slots of each migration that is about to commit.
+	paused map[topology.MigrationID]topology.SlotSet
+	// hidden is what the keyspace was last told to hide.
+	hidden topology.SlotSet
 }
 
 // setService publishes routes for a new state of the shard. When it returns, no
@@ -71,7 +77,12 @@ func (c *Cluster) reroute(edit func(*router)) {
 	c.router.mu.Lock()
 	defer c.router.mu.Unlock()
 	edit(&c.router)
-	c.control.SetRoutes(c.router.routes(c.View(), c.settings.Current()))
+	v := c.View()
+	if hidden := move.Hidden(v.Topology, v.Topology.ShardOf(v.Self)); !slices.Equal(hidden, c.router.hidden) {
+		c.router.hidden = hidden
+		c.keys.Hide(hidden)
+	}
+	c.control.SetRoutes(c.router.routes(v, c.settings.Current()))
 }
 
 // routes returns what the node is to do with each slot. The endpoints are those
@@ -84,7 +95,7 @@ func (r *router) routes(v *View, s *config.Settings) *admission.Routes {
 	restarted := isMaster && r.service.state == absent
 	routes := &admission.Routes{
 		Down:      r.service.state >= down && (current || isMaster),
-		Held:      holds && isMaster,
+		Held:      holds && isMaster || len(r.paused) > 0,
 		Endpoints: make([]string, len(t.Shards)),
 	}
 
@@ -134,5 +145,20 @@ func (r *router) routes(v *View, s *config.Settings) *admission.Routes {
 	for slot := range r.held {
 		routes.Slots[slot].Status = admission.Held
 	}
+	for _, set := range r.paused {
+		hold(routes, set)
+	}
+	if holds {
+		// A master that has restarted may have missed the move.
+		hold(routes, move.Incoming(t, own))
+	}
 	return routes
+}
+
+func hold(routes *admission.Routes, set topology.SlotSet) {
+	for _, span := range set {
+		for slot := range span.All() {
+			routes.Slots[slot].Status = admission.Held
+		}
+	}
 }

@@ -41,7 +41,8 @@ func (a *assembly) startCluster() (err error) {
 	a.cluster, err = cluster.Start(cluster.Config{
 		Settings: a.Settings, Control: a.Control, Keys: a.Keyspace, Log: a.logger,
 		Bind: bind, Port: int(addresses[0].Port()),
-		Failover: cluster.FailoverParts{Replication: a.replication, Log: a.Log, Gate: a.Gate, Lineage: lineage},
+		Failover:  cluster.FailoverParts{Replication: a.replication, Log: a.Log, Gate: a.Gate, Lineage: lineage},
+		Migration: a.newMigration(),
 	})
 	if err != nil {
 		return err

@@ -50,7 +50,7 @@ func (e *Engine) NewImporter(ctx context.Context, ranges []slots.Range) *Replaye
 			return nil, ErrFlushed
 		case state.Routes != nil && state.Routes.Slots[p.slots[0]].Status.Serves():
 			return nil, fmt.Errorf("this node serves slot %d", p.slots[0])
-		case state.WritesPaused() || state.Routes != nil && state.Routes.Held:
+		case state.WritesPaused():
 			return changed, nil
 		}
 		return nil, nil

@@ -1,0 +1,171 @@
+package cluster
+
+import (
+	"context"
+	"slices"
+	"sync"
+	"time"
+
+	"shoal/cluster/internal/move"
+	"shoal/internal/broadcast"
+	"shoal/internal/migration"
+	"shoal/internal/topology"
+)
+
+// mover connects the machine that moves whole slots to the rest of the node. Only
+// the goroutine in run touches the machine.
+type mover struct {
+	c          *Cluster
+	engine     *migration.Engine
+	started    time.Time
+	events     chan func()
+	topologies <-chan struct{}
+
+	// mu guards transfers, which only run changes.
+	mu        sync.Mutex
+	transfers map[topology.MigrationID]*transfer
+	opened    broadcast.Signal
+
+	// The rest belongs to run.
+	machine  move.Machine
+	leads    uint64
+	stopDrop func()
+}
+
+func newMover(c *Cluster, engine *migration.Engine) *mover {
+	m := &mover{
+		c:          c,
+		engine:     engine,
+		started:    time.Now(),
+		events:     make(chan func()),
+		topologies: c.watch(),
+		transfers:  map[topology.MigrationID]*transfer{},
+	}
+	c.bus.HandlePipe(migrationPipe, m.accept)
+	return m
+}
+
+func (m *mover) run(ctx context.Context) {
+	var timer <-chan time.Time
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case event := <-m.events:
+			event()
+		case <-m.topologies:
+		case <-timer:
+		}
+		timer = nil
+		if wait := m.step(); wait > 0 {
+			timer = time.After(wait)
+		}
+	}
+}
+
+// tell has run carry out an event, unless ctx ends first. The channel has no
+// buffer, so a task that has been stopped has no event on its way.
+func (m *mover) tell(ctx context.Context, event func()) {
+	if ctx.Err() != nil {
+		return
+	}
+	select {
+	case m.events <- event:
+	case <-ctx.Done():
+	}
+}
+
+// lead says in which epoch this process may write to the log. Given 0, it returns
+// once no migration writes any more.
+func (m *mover) lead(epoch uint64) {
+	done := make(chan struct{})
+	m.tell(m.c.ctx, func() {
+		m.leads = epoch
+		m.step()
+		close(done)
+	})
+	_, _ = await(m.c.ctx, m.c, done)
+}
+
+func (m *mover) step() time.Duration {
+	v := m.c.View()
+	effects, wait := m.machine.Step(move.Facts{
+		Now: time.Since(m.started), NodeTimeout: m.c.settings.Current().ClusterNodeTimeout,
+		Self: v.Self, Topology: v.Topology, Leads: m.leads,
+	})
+	for _, effect := range effects {
+		m.perform(effect)
+	}
+	return wait
+}
+
+func (m *mover) perform(effect move.Effect) {
+	switch e := effect.(type) {
+	case move.Send:
+		m.begin(e.Migration, m.send)
+	case move.Receive:
+		m.begin(e.Migration, m.receive)
+	case move.Hold:
+		m.c.reroute(func(r *router) { r.paused[e.Migration.ID] = e.Migration.Slots })
+		for _, span := range e.Migration.Slots {
+			m.c.keys.Barrier(slices.Collect(span.All())...)
+		}
+	case move.Finish:
+		close(m.transfers[e.ID].paused)
+	case move.Stop:
+		m.end(e.ID)
+	case move.Release:
+		m.c.reroute(func(r *router) { delete(r.paused, e.ID) })
+	case move.Drop:
+		m.stopDrop = m.start(func(ctx context.Context) { m.drop(ctx, e.Slots) })
+	case move.StopDrop:
+		m.stopDrop()
+	case move.Propose:
+		m.c.submit(dated(e.Change))
+	}
+}
+
+// start runs a task. The function that it returns ends the task and waits for it.
+func (m *mover) start(task func(context.Context)) (stop func()) {
+	ctx, cancel := context.WithCancel(m.c.ctx)
+	done := make(chan struct{})
+	if !m.c.spawn(func(context.Context) {
+		defer close(done)
+		defer cancel()
+		task(ctx)
+	}) {
+		close(done)
+	}
+	return func() {
+		cancel()
+		<-done
+	}
+}
+
+func (m *mover) drop(ctx context.Context, set topology.SlotSet) {
+	err := m.engine.Drop(ctx, set)
+	if err == nil {
+		err = m.c.failover.passGate(ctx)
+	}
+	m.tell(ctx, func() {
+		if m.machine.Dropped(err == nil); err != nil {
+			m.c.log.Warn("Cannot yet drop the copy that a migration left", "slots", set.Len(), "error", err)
+		} else {
+			m.c.log.Info("Dropped the copy that a migration left", "slots", set.Len())
+		}
+	})
+}
+
+// dated adds the wall clock's time, which the machine does not know, to a change
+// that ends a migration.
+func dated(change topology.Change) topology.Change {
+	switch c := change.(type) {
+	case topology.CommitMigration:
+		c.At = time.Now().UnixMilli()
+		return c
+	case topology.AbortMigration:
+		c.At = time.Now().UnixMilli()
+		return c
+	}
+	return change
+}

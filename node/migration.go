@@ -1,0 +1,17 @@
+package node
+
+import (
+	"context"
+
+	"shoal/internal/migration"
+	"shoal/slots"
+)
+
+func (a *assembly) newMigration() *migration.Engine {
+	return migration.New(migration.Parts{
+		Settings: a.Settings, Keyspace: a.Keyspace, Log: a.Log, Gate: a.Gate,
+		NewImporter: func(ctx context.Context, r []slots.Range) migration.Importer { return a.engine.NewImporter(ctx, r) },
+		NewFilter:   func(r []slots.Range) migration.Filter { return a.engine.NewLogFilter(r) },
+		Drop:        a.engine.DropSlots,
+	})
+}
