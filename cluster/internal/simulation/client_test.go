@@ -35,6 +35,7 @@ type request struct {
 	ticket  replog.Ticket
 	saw     []record
 	waivers int
+	onReply func() // may be nil
 }
 
 func (p *process) promise() *promise { return p.promises[p.view.Node(p.id).Shard] }
@@ -73,11 +74,16 @@ func (p *process) command(value int) *request {
 		p.fail("%s serves without an acknowledged write", p.id)
 	}
 	if value != 0 {
-		p.append(value)
+		p.appendRecord(record{value: value})
 		r.reply = "OK"
 	} else {
 		r.reply = p.lastValue()
 	}
+	return p.hold(r)
+}
+
+// hold puts the reply of a command that has just run before the gate.
+func (p *process) hold(r *request) *request {
 	r.outcome, r.saw, r.waivers = "held", p.records, p.promise().waivers
 	r.ticket = replog.Ticket{Era: p.gate.Era(), After: p.logEnd()}
 	p.held = append(p.held, r)
@@ -116,6 +122,9 @@ func (p *process) reply(r *request) {
 		p.tally.writes++
 	} else {
 		p.tally.reads++
+	}
+	if r.onReply != nil {
+		r.onReply()
 	}
 	promise := p.promise()
 	if !p.isChecked() || r.waivers != promise.waivers {

@@ -67,6 +67,7 @@ type process struct {
 	held             []*request
 
 	replication
+	mover
 }
 
 func (n *node) start() {
@@ -74,6 +75,7 @@ func (n *node) start() {
 	p := &process{node: n, startedAt: n.now, quorumAt: n.now, view: n.topo}
 	n.process, n.dark = p, false
 	p.machine = shard.New(n.config, n.id, n.stored, n.topo)
+	p.holds, p.ends = map[topology.MigrationID]topology.SlotSet{}, map[topology.MigrationID]*end{}
 	p.acks = shard.NewAcks(&p.gate, func() { p.after(0, p.step) })
 	p.fileHold = p.gate.Hold(0)
 	p.after(0, p.step)
@@ -163,6 +165,10 @@ func (p *process) step() {
 		p.perform(effect)
 		p.passGate()
 	}
+	if !p.paused {
+		p.movesIn = p.leads
+	}
+	p.stepMoves()
 	if at := p.now + wait + 10*time.Microsecond; p.wakeAt <= p.now || at < p.wakeAt {
 		p.wakeAt = at
 		p.after(at-p.now, func() {
@@ -185,11 +191,14 @@ func (p *process) perform(effect shard.Effect) {
 	case shard.Propose:
 		p.submit(p, e, p.now+nodeTimeout)
 	case shard.Halt:
+		p.leads = 0
+		p.allowMoves(0)
 		p.halt()
 	case shard.Follow:
 		p.follow(p.world.node(e.Master))
 	case shard.Lead:
 		p.lead(e.Term)
+		p.leads = e.Term.Epoch
 	case shard.Await:
 		if p.flaw != noGate {
 			p.acks.Await(e.Replica)
@@ -207,6 +216,9 @@ func (p *process) perform(effect shard.Effect) {
 	case shard.Abandon:
 		p.gate.Abandon()
 	case shard.PauseWrites:
+		if e.Paused {
+			p.allowMoves(0)
+		}
 		p.paused = e.Paused
 	case shard.RefuseWrites:
 		p.refusing = e.Refused

@@ -9,10 +9,12 @@ import (
 	"shoal/internal/topology"
 )
 
-// record is one entry of a log: a write, or with value 0 the start of a term.
+// record is one entry of a log: a write of a value, an edit of a key, or with
+// neither the start of a term.
 type record struct {
 	id    string // the replication id
 	value int
+	edit  *edit
 	// serial is unique, so two logs that share a record share all before it.
 	serial uint64
 }
@@ -67,9 +69,10 @@ func (p *process) replaceData(records []record) {
 	p.fileHold.Advance(p.logEnd())
 }
 
-func (p *process) append(value int) {
+func (p *process) appendRecord(r record) {
 	p.serial++
-	p.records = append(p.records, record{p.historyID, value, p.serial})
+	r.id, r.serial = p.historyID, p.serial
+	p.records = append(p.records, r)
 	p.flush()
 	for _, c := range p.feeds {
 		c.feed()
@@ -102,7 +105,7 @@ func (p *process) lead(term shard.Term) {
 	}
 	p.historyID = term.ReplicationID(fmt.Sprintf("%040x", p.rand.Uint64()))
 	p.loading = false
-	p.append(0)
+	p.appendRecord(record{})
 	p.acks.Open(term)
 }
 

@@ -17,25 +17,32 @@ var (
 	first    = flag.Uint64("from", 1, "the first of them")
 )
 
+// A scenario plays one seed.
+type scenario func(seed uint64, flaw flaw, trace func(string, ...any)) *world
+
 func TestSeeds(t *testing.T) {
+	sum := runSeeds(t, runSeed, *seeds)
+	if *onlySeed == 0 && min(sum.writes, sum.reads, sum.promotions, sum.handovers, sum.setChanges, sum.fullSyncs, sum.emptySets, sum.abandoned) == 0 {
+		t.Errorf("some kind of event never happened: %+v", sum)
+	}
+}
+
+func runSeeds(t *testing.T, run scenario, count uint64) (sum tally) {
 	if *onlySeed != 0 {
-		if w := runSeed(*onlySeed, sound, t.Logf); w.violation != nil {
+		if w := run(*onlySeed, sound, t.Logf); w.violation != nil {
 			t.Fatal(w.violation)
 		}
-		return
+		return sum
 	}
-	var sum tally
-	for seed := *first; seed < *first+*seeds; seed++ {
-		w := runSeed(seed, sound, nil)
+	for seed := *first; seed < *first+count; seed++ {
+		w := run(seed, sound, nil)
 		if w.violation != nil {
 			t.Errorf("replay with -seed %d: %v", seed, w.violation)
 		}
 		sum.add(w.tally)
 	}
-	t.Logf("%d seeds: %+v", *seeds, sum)
-	if min(sum.writes, sum.reads, sum.promotions, sum.handovers, sum.setChanges, sum.fullSyncs, sum.emptySets, sum.abandoned) == 0 {
-		t.Errorf("some kind of event never happened: %+v", sum)
-	}
+	t.Logf("%d seeds: %+v", count, sum)
+	return sum
 }
 
 func (t *tally) add(other tally) {
@@ -47,20 +54,24 @@ func (t *tally) add(other tally) {
 	t.fullSyncs += other.fullSyncs
 	t.emptySets += other.emptySets
 	t.abandoned += other.abandoned
+	t.moved += other.moved
+	t.aborted += other.aborted
 }
 
 func TestEverySafeguardIsMissedWhenSwitchedOff(t *testing.T) {
 	for name, flaw := range map[string]flaw{"gate": noGate, "lease": noLease, "epoch check": noEpochCheck} {
-		t.Run(name, func(t *testing.T) {
-			for seed := uint64(1); seed <= 2000; seed++ {
-				if w := runSeed(seed, flaw, nil); w.violation != nil && !strings.Contains(w.violation.Error(), "recover") {
-					t.Logf("seed %d: %v", seed, w.violation)
-					return
-				}
-			}
-			t.Error("no seed broke a promise")
-		})
+		t.Run(name, func(t *testing.T) { expectViolation(t, runSeed, flaw) })
 	}
+}
+
+func expectViolation(t *testing.T, run scenario, flaw flaw) {
+	for seed := uint64(1); seed <= 2000; seed++ {
+		if w := run(seed, flaw, nil); w.violation != nil && !strings.Contains(w.violation.Error(), "recover") {
+			t.Logf("seed %d: %v", seed, w.violation)
+			return
+		}
+	}
+	t.Error("no seed broke a promise")
 }
 
 func TestASeedReplays(t *testing.T) {
@@ -104,14 +115,18 @@ func runSeed(seed uint64, flaw flaw, trace func(string, ...any)) *world {
 		// Faults come in bursts, to land inside each other's windows.
 		w.advance(w.upTo([]time.Duration{3 * time.Millisecond, 200 * time.Millisecond, time.Second, 3 * time.Second}[w.rand.IntN(4)]))
 	}
+	w.recover()
+	w.checkWritable()
+	return w
+}
+
+func (w *world) recover() {
 	w.endFaults()
 	w.advance(2 * nodeTimeout) // for what is still in flight
 	w.endFaults()
 	if !w.advanceUntil(15*nodeTimeout, w.isWhole) {
 		w.fail("the cluster did not recover: %+v", w.committed.Shards)
 	}
-	w.checkWritable()
-	return w
 }
 
 func (w *world) runClient() {
@@ -127,6 +142,10 @@ func (w *world) injectFault() {
 	if w.chance(0.3) {
 		n = w.node(w.committed.ShardOf(n.id).Master)
 	}
+	w.injectFaultOn(n)
+}
+
+func (w *world) injectFaultOn(n *node) {
 	p := n.process
 	if p == nil {
 		n.start()

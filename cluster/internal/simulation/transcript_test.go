@@ -17,7 +17,7 @@ import (
 // TestTranscripts plays each file in testdata. A line is a step, and what follows
 // its "->" is the expected result. The checks of the random runs apply throughout.
 //
-// The first step names the nodes of a shard, master first. They start in sync, but
+// The first step names the nodes of a shard, or of two, master first. They start in sync, but
 // for those that are marked "(down)". The voters are three other nodes.
 func TestTranscripts(t *testing.T) {
 	files, _ := filepath.Glob("testdata/*.txt")
@@ -99,7 +99,12 @@ func (s *script) run(words []string) string {
 		return fmt.Sprint(s.named(args[1]).process.answers)
 	case "running":
 		return strconv.FormatBool(s.named(args[0]).process != nil)
+	case "heal":
+		s.heal()
 	default:
+		if result, known := s.runMigrationStep(verb, args); known {
+			return result
+		}
 		return s.disturb(verb, args)
 	}
 	return ""
@@ -142,8 +147,6 @@ func (s *script) disturb(verb string, args []string) string {
 		n := s.named(args[0])
 		n.config.NoFailover = true
 		n.process.machine.Configure(n.config)
-	case "heal":
-		s.heal()
 	case "delay", "lose", "resume": // delay topology of a
 		what, known := trafficNames[args[0]]
 		if !known {
@@ -182,12 +185,16 @@ func (s *script) begin(args []string) {
 			names = append(names, name)
 		}
 	}
-	s.world = newWorld(s.seed, config, [][]string{names, {"v1"}, {"v2"}, {"v3"}}, []string{"v1", "v2", "v3"})
-	s.trace = func(format string, args ...any) { s.history = append(s.history, fmt.Sprintf(format, args...)) }
+	s.start(config, names)
 	for _, name := range down {
 		s.named(name).kill()
 	}
 	s.advance(time.Second)
+}
+
+func (s *script) start(config shard.Config, groups ...[]string) {
+	s.world = newWorld(s.seed, config, append(groups, []string{"v1"}, []string{"v2"}, []string{"v3"}), []string{"v1", "v2", "v3"})
+	s.trace = func(format string, args ...any) { s.history = append(s.history, fmt.Sprintf(format, args...)) }
 }
 
 // describe spells the committed shard as "master=a set=a,b".

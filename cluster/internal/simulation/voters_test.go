@@ -53,7 +53,14 @@ func (w *world) commit(change topology.Change) {
 	case topology.SetInSync:
 		w.tally.setChanges++
 	}
-	w.committed = next
+	for _, m := range w.committed.Migrations {
+		if ended := next.EndedMigration(m.ID); ended != nil && ended.Outcome == topology.Moved {
+			w.tally.moved++
+		} else if ended != nil {
+			w.tally.aborted++
+		}
+	}
+	w.committed, w.committedAt = next, w.now
 	for _, n := range w.nodes {
 		if p := n.process; p != nil {
 			p.after(w.latency(), func() { p.learn(next) })
@@ -72,6 +79,7 @@ func (w *world) notePromotion(c topology.Promote) {
 		}
 		if c.Force || before.Async || len(before.InSync) == 0 {
 			w.promises[before.ID].waive(c.Force)
+			w.waiveKeys(before)
 		}
 	}
 }

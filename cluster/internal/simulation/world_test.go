@@ -21,6 +21,10 @@ const (
 	noGate
 	noLease
 	noEpochCheck
+	noEmptying
+	noMoveGate
+	noTargetHold
+	resumeOnTrouble
 )
 
 // world is a cluster, its network and its clock.
@@ -37,18 +41,24 @@ type world struct {
 	stormy bool
 	flaw   flaw
 
+	committedAt  time.Duration
+	ledgers      [slotCount][keysPerSlot]ledger
+	jobs         int
+	pipes        map[topology.MigrationID]*pipe
+	onMoveEffect func(*process) // may be nil
+
 	trace     func(format string, args ...any) // may be nil
 	violation error
 	tally     tally
 }
 
 // tally counts what happened, to show that the runs are not idle.
-type tally struct{ writes, reads, promotions, handovers, setChanges, fullSyncs, emptySets, abandoned int }
+type tally struct{ writes, reads, promotions, handovers, setChanges, fullSyncs, emptySets, abandoned, moved, aborted int }
 
 // newWorld starts one shard for each group of names. The first of a group is its
 // master, and the others have yet to sync.
 func newWorld(seed uint64, config shard.Config, groups [][]string, voters []string) *world {
-	w := &world{rand: rand.New(rand.NewPCG(seed, 0)), promises: map[topology.ShardID]*promise{}}
+	w := &world{rand: rand.New(rand.NewPCG(seed, 0)), promises: map[topology.ShardID]*promise{}, pipes: map[topology.MigrationID]*pipe{}}
 	for _, group := range groups {
 		for _, name := range group {
 			w.found(topology.NodeID(name), config)
