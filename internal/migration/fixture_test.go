@@ -13,7 +13,6 @@ import (
 	"go.uber.org/goleak"
 
 	"shoal/internal/command"
-	"shoal/internal/command/clustercmd"
 	"shoal/internal/command/commandtest"
 	"shoal/internal/command/dumpcmd"
 	"shoal/internal/command/hashcmd"
@@ -33,6 +32,9 @@ var moving = []slots.Range{{First: 0, Last: 4095}}
 // ample is the patience of a test that is not about silence.
 const ample = 30 * time.Second
 
+// ClusterCommands is set from outside the package, since their package imports this one.
+var ClusterCommands []*command.Spec
+
 type testNode struct {
 	*Engine
 	tb       testing.TB
@@ -42,7 +44,7 @@ type testNode struct {
 
 func newNode(tb testing.TB) *testNode {
 	e := commandtest.NewEngine(tb, slices.Concat(stringcmd.Commands(), hashcmd.Commands(), listcmd.Commands(),
-		keycmd.Commands(nil), dumpcmd.Commands(nil), clustercmd.Commands(nil))...)
+		keycmd.Commands(nil), dumpcmd.Commands(nil), ClusterCommands)...)
 	return &testNode{tb: tb, commands: e, client: commandtest.NewClient(e), Engine: New(Parts{
 		Settings: e.Settings, Keyspace: e.Keyspace, Log: e.Log, Gate: e.Gate, Drop: e.DropSlots,
 		NewImporter: func(ctx context.Context, r []slots.Range) Importer { return e.NewImporter(ctx, r) },

@@ -1,0 +1,9 @@
+package migration_test
+
+import (
+	"shoal/internal/command/clustercmd"
+	"shoal/internal/migration"
+)
+
+// A target's replica must know CLUSTER FLUSHSLOT.
+func init() { migration.ClusterCommands = clustercmd.Commands(nil) }
