@@ -21,7 +21,8 @@ const (
 type snapshots struct {
 	mu      sync.Mutex                  // orders the changes of running
 	running atomic.Pointer[[]*Snapshot] // nil for none
-	// progress fires when a snapshot lets go of values, or of its lane.
+	pins    atomic.Int32                // how many Pins there are
+	// progress fires when a snapshot or a Pin lets go of values, or a lane comes free.
 	progress broadcast.Signal
 }
 

@@ -240,7 +240,10 @@ func (t *Tx) handOver(at *position, polite bool) bool {
 }
 
 // Snapshotting reports whether writers need to call Ready.
-func (t *Tx) Snapshotting() bool { return t.keyspace.snapshots.running.Load() != nil }
+func (t *Tx) Snapshotting() bool {
+	all := &t.keyspace.snapshots
+	return all.running.Load() != nil || all.pins.Load() > 0
+}
 
 // Ready returns nil if a key can be changed now. Otherwise a snapshot must catch
 // up first: unlock, wait for the channel and try again. A writer that does not

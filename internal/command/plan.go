@@ -45,6 +45,9 @@ func (p *plan) reset() {
 func (p *plan) add(r *Request) {
 	const unanimous = Loading | Stale
 	p.flags = (p.flags|r.spec.Flags)&^unanimous | p.flags&r.spec.Flags&unanimous
+	if r.spec.Slow != nil && r.spec.Slow(r.Args) {
+		p.flags |= OffLoop
+	}
 	if r.spec.onlyKey {
 		p.keys, p.slots = append(p.keys, r.Args[r.spec.firstKey]), append(p.slots, r.slot)
 		return

@@ -28,7 +28,9 @@ type Spec struct {
 	// Reaches reports whether a request may also read keys that it does not name.
 	// It then runs as a WholeKeyspace command does.
 	Reaches func(args [][]byte) bool
-	Group   Group
+	// Slow reports whether a request takes so long that it runs as an OffLoop command does.
+	Slow  func(args [][]byte) bool
+	Group Group
 	// Categories are the ACL categories that Flags and Group do not imply.
 	Categories Categories
 	// Tips are hints for clients, such as "request_policy:all_shards".

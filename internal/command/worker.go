@@ -5,6 +5,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"shoal/internal/admission"
 	"shoal/internal/replog"
 	"shoal/internal/resp"
 	"shoal/slots"
@@ -193,16 +194,28 @@ func (w *Worker) attempt(c *Client, r *Request, out *resp.Writer, mayWait bool) 
 	case p.writes() && w.tx.Snapshotting() && !p.clearOfSnapshots(w.tx):
 		result = behindSnapshot
 	default:
-		w.tx.Expiry = storage.Hide
-		if p.mayReap(state) {
-			w.tx.Expiry = storage.Reap
-		}
-		// A replica's log is its master's, byte for byte.
-		w.effects.wanted = !state.Replica && w.engine.Log.Active()
+		w.arm(state)
 		result = w.execute(c, r, out)
 	}
 	w.tx.Unlock()
 	return result
+}
+
+// arm sets what an admitted request may expire and log.
+func (w *Worker) arm(state *admission.State) {
+	w.tx.Expiry = storage.Hide
+	if w.plan.mayReap(state) {
+		w.tx.Expiry = storage.Reap
+	}
+	// A replica's log is its master's, byte for byte.
+	w.effects.wanted = !state.Replica && w.engine.Log.Active()
+}
+
+func (w *Worker) commitEffects(c *Client) {
+	if end, wrote := w.effects.commit(w.engine.Log); wrote {
+		w.tx.SetWritten(end)
+		c.LastWrite = end
+	}
 }
 
 // execute runs an admitted request under its locks, and logs what it did.
@@ -216,10 +229,7 @@ func (w *Worker) execute(c *Client, r *Request, out *resp.Writer) outcome {
 	} else if c.transaction != nil {
 		c.asking = asked // ASKING before MULTI covers the transaction
 	}
-	if end, wrote := w.effects.commit(w.engine.Log); wrote {
-		w.tx.SetWritten(end)
-		c.LastWrite = end
-	}
+	w.commitEffects(c)
 	if w.plan.flags&Roaming == 0 {
 		c.after = max(c.after, w.tx.Written())
 	} else if w.plan.usesData() {

@@ -1,0 +1,51 @@
+package storage
+
+import (
+	"shoal/internal/arena/index"
+	"shoal/internal/value"
+)
+
+// Pin keeps a large value unchanged, so that it can be read without its slot's
+// lock. The key's writers wait for it as for a snapshot: see Ready. Its readers
+// and the slot's other keys do not.
+type Pin struct {
+	// Value is valid until Release.
+	Value    value.Value
+	keyspace *Keyspace
+	object   *shared
+}
+
+// Pin returns nil unless the key's value takes more than size bytes, and is too
+// large for a writer to copy.
+func (t *Tx) Pin(key []byte, size int) *Pin {
+	at, o := t.objectAt(key)
+	if o == nil || o.Size() <= max(size, smallObject) {
+		return nil
+	}
+	o.users.Add(1)
+	t.keyspace.snapshots.pins.Add(1)
+	pin := &Pin{keyspace: t.keyspace, object: o}
+	at.entry.read(&pin.Value, o)
+	return pin
+}
+
+// Holds reports whether a key still has a pinned value. It may have expired, or
+// gone with its whole slot.
+func (t *Tx) Holds(key []byte, pin *Pin) bool {
+	_, o := t.objectAt(key)
+	return o == pin.object
+}
+
+func (t *Tx) objectAt(key []byte) (at position, o *shared) {
+	if t.search(&at, t.slotOf(key), index.HashOf(key), key); at.word != nil {
+		o = at.slot.objectOf(at.entry)
+	}
+	return at, o
+}
+
+// Release ends the pin. It is called once.
+func (p *Pin) Release() {
+	p.keyspace.release(p.object)
+	p.keyspace.snapshots.pins.Add(-1)
+	p.keyspace.snapshots.progress.Fire()
+}
