@@ -30,7 +30,7 @@ func clusterCommand() *cobra.Command {
 		// go-redis logs each failed dial, which the tool expects and reports itself.
 		PersistentPreRun: func(*cobra.Command, []string) { logging.Disable() },
 	}
-	cmd.AddCommand(localCommand())
+	cmd.AddCommand(t.localCommand())
 	cmd.AddCommand(t.backupCommand(), t.restoreCommand())
 	cmd.AddCommand(t.statusCommand())
 	cmd.AddCommand(t.topologyCommands()...)

@@ -1,9 +1,12 @@
 package main
 
 import (
+	"context"
 	"fmt"
 	"os"
 	"os/signal"
+	"strconv"
+	"strings"
 	"syscall"
 	"time"
 
@@ -12,8 +15,8 @@ import (
 	"shoal/internal/operator"
 )
 
-func localCommand() *cobra.Command {
-	local := &operator.Local{Out: os.Stdout}
+func (t tool) localCommand() *cobra.Command {
+	local := &operator.Local{Operator: operator.Operator{Dialer: t.dialer, Report: t.report}}
 	var detach bool
 	cmd := &cobra.Command{
 		Use:   "local [flags] [-- settings for every node]",
@@ -25,16 +28,15 @@ for the next run, which also restarts any node that has died.`,
 		Example: "  shoal cluster local --masters 5 --replicas 2 --port 7000 -- --appendonly no",
 		Args: func(cmd *cobra.Command, args []string) error {
 			if len(args) > 0 && cmd.ArgsLenAtDash() != 0 {
-				return fmt.Errorf("unknown command %q: there are stop and clean", args[0])
+				return fmt.Errorf("unknown command %q: there are add-node, remove-node, stop and clean", args[0])
 			}
 			return nil
 		},
 		RunE: func(cmd *cobra.Command, settings []string) error {
-			self, err := os.Executable()
-			if err != nil {
+			defer t.dialer.Close()
+			if err := setServer(local, settings); err != nil {
 				return err
 			}
-			local.Server = append([]string{self, "server"}, settings...)
 			if detach {
 				return local.Start(cmd.Context())
 			}
@@ -52,6 +54,7 @@ for the next run, which also restarts any node that has died.`,
 	flags.DurationVar(&local.Timeout, "timeout", time.Minute, "how long to wait for writes to succeed")
 	flags.BoolVar(&detach, "detach", false, "return once writes succeed, and leave the nodes running")
 	cmd.AddCommand(
+		t.localAddCommand(local), t.localRemoveCommand(local),
 		&cobra.Command{
 			Use: "stop", Short: "Stop the nodes and keep their data", Args: cobra.NoArgs,
 			RunE: func(*cobra.Command, []string) error { return local.Stop() },
@@ -61,5 +64,54 @@ for the next run, which also restarts any node that has died.`,
 			RunE: func(*cobra.Command, []string) error { return local.Clean() },
 		},
 	)
+	return cmd
+}
+
+func setServer(local *operator.Local, settings []string) error {
+	self, err := os.Executable()
+	local.Server, local.Settings = []string{self, "server"}, settings
+	return err
+}
+
+func (t tool) localAddCommand(local *operator.Local) *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "add-node [flags] [-- settings]",
+		Short: "Start a node on the next port, and add it to the cluster",
+		Args: func(cmd *cobra.Command, args []string) error {
+			if len(args) > 0 && cmd.ArgsLenAtDash() != 0 {
+				return fmt.Errorf("unexpected %q: the node takes the next port, and settings follow --", args[0])
+			}
+			return nil
+		},
+	}
+	role := roleFlags(cmd)
+	dryRunFlag(cmd, &local.DryRun)
+	cmd.RunE = t.run(func(ctx context.Context, settings []string) error {
+		if err := setServer(local, settings); err != nil {
+			return err
+		}
+		return local.Add(ctx, *role)
+	})
+	return cmd
+}
+
+func (t tool) localRemoveCommand(local *operator.Local) *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "remove-node [PORT]",
+		Short: "Take a node out of the cluster, by default the last, then stop it and delete its files",
+		Args:  argCount(0, 1),
+	}
+	force := forceFlag(cmd)
+	dryRunFlag(cmd, &local.DryRun)
+	cmd.RunE = t.run(func(ctx context.Context, args []string) error {
+		if len(args) == 0 {
+			return local.Remove(ctx, 0, *force)
+		}
+		port, err := strconv.Atoi(strings.TrimPrefix(args[0], "127.0.0.1:"))
+		if err != nil || port < 1 {
+			return fmt.Errorf("%q is not the port of a local node", args[0])
+		}
+		return local.Remove(ctx, port, *force)
+	})
 	return cmd
 }

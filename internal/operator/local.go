@@ -4,24 +4,22 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"os"
 	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
 	"syscall"
-	"time"
 )
 
 // Local is a cluster of processes on this machine, with a directory for each
 // node under Dir.
 type Local struct {
+	Operator
 	Shape
 	Dir string
-	// Server is the command that runs a node, with any settings for all of them.
-	Server []string
-	// Timeout bounds the wait for the first write.
-	Timeout time.Duration
-	// Out takes the messages for the user.
-	Out io.Writer
+	// Server is the command that runs a node, and Settings its arguments.
+	Server, Settings []string
 }
 
 // Start starts each node that is not running, forms the cluster if it is new,
@@ -41,13 +39,13 @@ func (l *Local) Run(ctx context.Context) error {
 	if len(c.nodes) == 0 {
 		return fmt.Errorf("the cluster in %s was already running, and is left so", l.Dir)
 	}
-	fmt.Fprintln(l.Out, "Press Ctrl-C to stop it.")
+	l.Report.Say("Press Ctrl-C to stop it.")
 	for running := len(c.nodes); running > 0; running-- {
 		select {
 		case <-ctx.Done():
 			return l.Stop()
 		case report := <-c.ended:
-			fmt.Fprintln(l.Out, report)
+			l.Report.Say("%v", report)
 		}
 	}
 	return nil
@@ -64,14 +62,47 @@ func (l *Local) start(ctx context.Context) (*children, error) {
 	if err != nil {
 		return nil, err
 	}
-	ctx, cancel := context.WithTimeoutCause(ctx, l.Timeout, fmt.Errorf("gave up after %s", l.Timeout))
+	ctx, cancel := l.bounded(ctx)
 	defer cancel()
 	ctx, fail := context.WithCancelCause(ctx)
 	defer fail(nil)
 
-	c := &children{ended: make(chan error, len(stopped))}
-	for _, node := range stopped {
-		cmd, err := node.start(l.Server)
+	c, err := launch(stopped, slices.Concat(l.Server, l.Settings), fail)
+	if err != nil {
+		return nil, err
+	}
+	if err := l.assemble(ctx, saved); err != nil {
+		return nil, c.abandon(err)
+	}
+	first := localNodeAt(l.Dir, saved.ports()[0]).address
+	l.Report.Say("The cluster takes writes on ports %s. Each node has its data, log and pid in %s.",
+		spellPorts(saved.ports()), filepath.Join(l.Dir, "PORT"))
+	l.Report.Say("Point any cluster client at %s, or run: redis-cli -c -p %d", first, first.Port())
+	return c, nil
+}
+
+// spellPorts writes rising ports as in "7000 to 7002, 7005".
+func spellPorts(ports []int) string {
+	var runs []string
+	for len(ports) > 0 {
+		n := 1
+		for n < len(ports) && ports[n] == ports[0]+n {
+			n++
+		}
+		run := strconv.Itoa(ports[0])
+		if n > 1 {
+			run += " to " + strconv.Itoa(ports[n-1])
+		}
+		runs, ports = append(runs, run), ports[n:]
+	}
+	return strings.Join(runs, ", ")
+}
+
+// launch starts nodes, and tells fail of each that ends.
+func launch(nodes []localNode, server []string, fail context.CancelCauseFunc) (*children, error) {
+	c := &children{ended: make(chan error, len(nodes))}
+	for _, node := range nodes {
+		cmd, err := node.start(server)
 		if err != nil {
 			return nil, c.abandon(err)
 		}
@@ -83,13 +114,6 @@ func (l *Local) start(ctx context.Context) (*children, error) {
 			c.ended <- report
 		}()
 	}
-	if err := l.form(ctx, saved); err != nil {
-		return nil, c.abandon(err)
-	}
-	first, last := l.addresses()[0], l.Port+l.size()-1
-	fmt.Fprintf(l.Out, "The cluster takes writes on ports %d to %d. Each node has its data, log and pid in %s.\n",
-		l.Port, last, filepath.Join(l.Dir, "PORT"))
-	fmt.Fprintf(l.Out, "Point any cluster client at %s, or run: redis-cli -c -p %d\n", first, l.Port)
 	return c, nil
 }
 
@@ -111,35 +135,46 @@ func (l *Local) prepare() (saved record, stopped []localNode, err error) {
 		return saved, nil, fmt.Errorf("%s holds a cluster of --masters %d --replicas %d --port %d: give those, clean it, or choose another --dir",
 			l.Dir, saved.Masters, saved.Replicas, saved.Port)
 	}
-	for _, node := range localNodes(l.Dir, l.Shape) {
+	saved.Version, saved.Shape = recordVersion, l.Shape
+	for _, node := range localNodes(l.Dir, saved.ports()) {
 		if _, err := os.Stat(node.dir); err == nil && !found {
 			return saved, nil, fmt.Errorf("%s exists and is not part of a local cluster: choose another --dir", node.dir)
 		}
 		pid, err := node.pid()
 		if err == nil && pid == 0 {
-			stopped, err = append(stopped, node), node.checkPorts()
+			stopped, err = append(stopped, node), node.checkPorts("stop what uses it, or choose other ports with --port")
 		}
 		if err != nil {
 			return saved, nil, err
 		}
 	}
-	if found {
-		return saved, stopped, nil
+	if len(stopped) == 0 {
+		return saved, nil, nil
 	}
 	if err := os.MkdirAll(l.Dir, 0o750); err != nil {
 		return saved, nil, err
 	}
-	saved = record{Version: recordVersion, Shape: l.Shape}
+	saved.Settings = l.Settings
 	return saved, stopped, saved.write(l.Dir)
 }
 
-func (l *Local) form(ctx context.Context, saved record) error {
+// assemble forms the cluster if it is new, and waits until it takes writes.
+func (l *Local) assemble(ctx context.Context, saved record) error {
+	var addresses []string
+	for _, node := range localNodes(l.Dir, saved.members()) {
+		addresses = append(addresses, node.address.String())
+	}
+	for _, address := range addresses {
+		if err := l.insist(ctx, address, "start", "PING"); err != nil {
+			return err
+		}
+	}
 	if !saved.Formed {
-		plan, err := NewPlan(l.addresses(), l.Masters)
+		shards, err := l.arrange(ctx, addresses, l.Masters)
 		if err != nil {
 			return err
 		}
-		if err := Form(ctx, plan); err != nil {
+		if err := l.form(ctx, shards); err != nil {
 			return err
 		}
 		saved.Formed = true
@@ -147,7 +182,17 @@ func (l *Local) form(ctx context.Context, saved record) error {
 			return err
 		}
 	}
-	return AwaitWritable(ctx, l.addresses())
+	// A node that was taken out with "shoal cluster remove-node" runs, but serves nothing.
+	var serving []string
+	for _, address := range addresses {
+		if expectField(l.Dialer.Client(address).ClusterInfo(ctx), "cluster_size", "0") != nil {
+			serving = append(serving, address)
+		}
+	}
+	if len(serving) == 0 {
+		return fmt.Errorf("no node in %s has slots", l.Dir)
+	}
+	return l.awaitWritable(ctx, serving)
 }
 
 // savedNodes lists the nodes of the cluster in Dir, whatever l.Shape says.
@@ -157,10 +202,10 @@ func (l *Local) savedNodes() ([]localNode, error) {
 		return nil, err
 	}
 	if !found {
-		fmt.Fprintf(l.Out, "There is no cluster in %s.\n", l.Dir)
+		l.Report.Say("There is no cluster in %s.", l.Dir)
 		return nil, nil
 	}
-	return localNodes(l.Dir, saved.Shape), nil
+	return localNodes(l.Dir, saved.ports()), nil
 }
 
 // Stop ends the nodes in Dir and keeps their data.
@@ -171,7 +216,7 @@ func (l *Local) Stop() error {
 	}
 	count, err := signalAll(nodes, syscall.SIGTERM)
 	if err == nil {
-		fmt.Fprintf(l.Out, "Stopped %d of %d nodes. Their data stays in %s.\n", count, len(nodes), l.Dir)
+		l.Report.Say("Stopped %d of %d nodes. Their data stays in %s.", count, len(nodes), l.Dir)
 	}
 	return err
 }
@@ -194,6 +239,6 @@ func (l *Local) Clean() error {
 		return err
 	}
 	_ = syscall.Rmdir(l.Dir) // stays if it holds anything of the user's
-	fmt.Fprintf(l.Out, "Deleted the cluster in %s.\n", l.Dir)
+	l.Report.Say("Deleted the cluster in %s.", l.Dir)
 	return nil
 }

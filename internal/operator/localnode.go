@@ -25,10 +25,13 @@ type localNode struct {
 	dir     string
 }
 
-func localNodes(dir string, shape Shape) []localNode {
-	nodes := make([]localNode, 0, shape.size())
-	for _, address := range shape.addresses() {
-		nodes = append(nodes, localNode{address, filepath.Join(dir, strconv.Itoa(int(address.Port())))})
+func localNodeAt(dir string, port int) localNode {
+	return localNode{netip.AddrPortFrom(netip.AddrFrom4([4]byte{127, 0, 0, 1}), uint16(port)), filepath.Join(dir, strconv.Itoa(port))}
+}
+
+func localNodes(dir string, ports []int) (nodes []localNode) {
+	for _, port := range ports {
+		nodes = append(nodes, localNodeAt(dir, port))
 	}
 	return nodes
 }
@@ -57,12 +60,12 @@ func (n localNode) pid() (int, error) {
 }
 
 // checkPorts names a port that the node needs and something else holds.
-func (n localNode) checkPorts() error {
+func (n localNode) checkPorts(advice string) error {
 	bus := netip.AddrPortFrom(n.address.Addr(), n.address.Port()+busOffset)
 	for _, address := range []netip.AddrPort{n.address, bus} {
 		listener, err := net.ListenTCP("tcp", net.TCPAddrFromAddrPort(address))
 		if err != nil {
-			return portError(address, err)
+			return portError(address, err, advice)
 		}
 		if err := listener.Close(); err != nil {
 			return err
@@ -70,14 +73,14 @@ func (n localNode) checkPorts() error {
 	}
 	socket, err := net.ListenUDP("udp", net.UDPAddrFromAddrPort(bus))
 	if err != nil {
-		return portError(bus, err)
+		return portError(bus, err, advice)
 	}
 	return socket.Close()
 }
 
-func portError(address netip.AddrPort, err error) error {
+func portError(address netip.AddrPort, err error, advice string) error {
 	if errors.Is(err, syscall.EADDRINUSE) {
-		return fmt.Errorf("port %d is taken: stop what uses it, or choose other ports with --port", address.Port())
+		return fmt.Errorf("port %d is taken: %s", address.Port(), advice)
 	}
 	return err
 }

@@ -6,13 +6,14 @@ import (
 	"fmt"
 	"io/fs"
 	"math"
-	"net/netip"
 	"os"
 	"path/filepath"
+	"slices"
 )
 
 const (
 	busOffset     = 10000
+	highestPort   = math.MaxUint16 - busOffset
 	maxLocalNodes = 256
 	recordName    = "local.json"
 	recordVersion = 1
@@ -34,18 +35,10 @@ func (s Shape) validate() error {
 	case max(s.Masters, s.Replicas) > maxLocalNodes || s.size() > maxLocalNodes:
 		return fmt.Errorf("a local cluster has at most %d nodes", maxLocalNodes)
 	}
-	if highest := math.MaxUint16 - busOffset - s.size() + 1; s.Port < 1 || s.Port > highest {
+	if highest := highestPort - s.size() + 1; s.Port < 1 || s.Port > highest {
 		return fmt.Errorf("--port must be between 1 and %d, since each node also uses its port + %d", highest, busOffset)
 	}
 	return nil
-}
-
-func (s Shape) addresses() []netip.AddrPort {
-	addresses := make([]netip.AddrPort, s.size())
-	for i := range addresses {
-		addresses[i] = netip.AddrPortFrom(netip.AddrFrom4([4]byte{127, 0, 0, 1}), uint16(s.Port+i))
-	}
-	return addresses
 }
 
 // record is what a local cluster's directory says of itself.
@@ -55,6 +48,27 @@ type record struct {
 	// Formed is set once the nodes have been joined. From then on the topology
 	// is theirs, whatever the shape was.
 	Formed bool `json:"formed"`
+	// Ports are those of the nodes, once one has been added or removed.
+	Ports []int `json:"ports,omitempty"`
+	// Joining is the port of a node whose addition has begun and not ended.
+	Joining int `json:"joining,omitempty"`
+	// Settings are those of the last start, for the nodes that are added.
+	Settings []string `json:"settings,omitempty"`
+}
+
+func (r record) ports() []int {
+	ports := slices.Clone(r.Ports)
+	if len(ports) == 0 {
+		for i := range r.size() {
+			ports = append(ports, r.Port+i)
+		}
+	}
+	return ports
+}
+
+// members are the ports of the nodes that are known to have joined.
+func (r record) members() []int {
+	return slices.DeleteFunc(r.ports(), func(port int) bool { return port == r.Joining })
 }
 
 func readRecord(dir string) (r record, found bool, err error) {

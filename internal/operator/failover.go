@@ -1,0 +1,106 @@
+package operator
+
+import (
+	"context"
+	"fmt"
+
+	"shoal/internal/remote"
+	"shoal/internal/status"
+)
+
+// Failover makes the node at address the master of its shard or, with stepDown,
+// has it hand over to a replica. Each names a result, so that a second run does
+// not undo the first.
+func (o *Operator) Failover(ctx context.Context, address string, stepDown bool) error {
+	c, node, err := o.open(ctx, address)
+	if err != nil {
+		return err
+	}
+	shard, _ := c.Find(node.ID)
+	master, heir := &shard.Master, node
+	switch {
+	case stepDown && node != master:
+		o.Report.Say("%s is already a replica, of %s.", address, master.Address)
+		return o.settle(ctx, c, node)
+	case !stepDown && node == master:
+		o.Report.Say("%s is already the master. To replace it, name one of its replicas, or add --step-down.", address)
+		return o.settle(ctx, c, node)
+	case stepDown:
+		if heir = successor(shard); heir == nil {
+			return fmt.Errorf("%s has no replica in sync to hand over to", address)
+		}
+	}
+	if err := c.needsMajority(); err != nil {
+		return err
+	}
+	if !master.Up() && !heir.InSync {
+		return fmt.Errorf("the master %s is down and %s is not in sync, so writes would be lost: bring the master back, or see remove-node --force",
+			master.Address, heir.Address)
+	}
+	o.say("make %s the master in place of %s", heir.Address, master.Address)
+	if o.DryRun {
+		return nil
+	}
+	if master.Up() {
+		if c, err = o.await(ctx, c, follows(heir.ID, master.ID)); err != nil {
+			return err
+		}
+	}
+	if c, err = o.promote(ctx, c, heir, !master.Up()); err != nil {
+		return err
+	}
+	if err := o.settle(ctx, c, heir); err != nil {
+		return err
+	}
+	o.Report.Say("%s is the master.", heir.Address)
+	return nil
+}
+
+// successor returns the replica in sync that lags least, or nil.
+func successor(shard *status.Shard) (best *status.Node) {
+	for i := range shard.Replicas {
+		if r := &shard.Replicas[i]; r.Up() && r.InSync && (best == nil || r.Facts.Offset > best.Facts.Offset) {
+			best = r
+		}
+	}
+	return best
+}
+
+// promote makes a replica the master. Force does without the old master.
+func (o *Operator) promote(ctx context.Context, c cluster, heir *status.Node, force bool) (cluster, error) {
+	command := []any{"CLUSTER", "FAILOVER"}
+	if force {
+		command = append(command, "FORCE")
+	}
+	leads := func(c cluster) error {
+		if shard, node := c.Find(heir.ID); node == nil || node != &shard.Master {
+			return fmt.Errorf("%s is not the master", heir.Address)
+		}
+		return nil
+	}
+	if refusal := o.Dialer.Client(heir.Address).Do(ctx, command...).Err(); refusal != nil {
+		// It may have been promoted meanwhile, by the cluster or an earlier run.
+		if now, err := o.resurvey(ctx, c); err != nil || leads(now) != nil {
+			return c, remote.Explain(heir.Address, refusal)
+		}
+	}
+	return o.await(ctx, c, leads)
+}
+
+// settle waits until the live nodes of a node's shard are in sync.
+func (o *Operator) settle(ctx context.Context, c cluster, of *status.Node) error {
+	if o.DryRun {
+		return nil
+	}
+	_, err := o.await(ctx, c, func(c cluster) error {
+		for shard, node := range c.Nodes() {
+			if own, _ := c.Find(of.ID); shard == own && node.Up() && shard.Master.Up() {
+				if err := follows(node.ID, of.ID)(c); err != nil {
+					return err
+				}
+			}
+		}
+		return nil
+	})
+	return err
+}

@@ -1,0 +1,164 @@
+// Package operator changes the shape of a cluster for "shoal cluster". It drives
+// nodes from outside, through the commands that any client has, and imports
+// nothing of a server.
+//
+// A command keeps no state. It reads the cluster, works out what is left to do,
+// does that, and waits until the nodes agree. So it can be run again after an
+// interrupt at any point.
+package operator
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/redis/go-redis/v9"
+
+	"shoal/internal/operator/plan"
+	"shoal/internal/progress"
+	"shoal/internal/remote"
+	"shoal/internal/status"
+)
+
+const (
+	pollInterval  = 20 * time.Millisecond
+	surveyTimeout = 2 * time.Second
+)
+
+// Operator runs commands on clusters.
+type Operator struct {
+	Dialer *remote.Dialer
+	Report *progress.Reporter
+	// DryRun makes a command stop once it has said what it would do.
+	DryRun bool
+	// Timeout bounds each wait for the nodes to agree. Copying data has no bound.
+	Timeout time.Duration
+}
+
+// cluster is a report, with the address that it was asked of.
+type cluster struct {
+	*status.Report
+	seed string
+}
+
+// open checks an address that the user gave, and returns the node there with its cluster.
+func (o *Operator) open(ctx context.Context, address string) (cluster, *status.Node, error) {
+	client, err := o.Dialer.Node(ctx, address)
+	if err != nil {
+		return cluster{}, nil, err
+	}
+	id, err := client.ClusterMyID(ctx).Result()
+	if err != nil {
+		return cluster{}, nil, remote.Explain(address, err)
+	}
+	c, err := o.survey(ctx, address)
+	if err != nil {
+		return c, nil, err
+	}
+	_, node := c.find(id)
+	if node == nil || node.Facts == nil {
+		return c, nil, fmt.Errorf("%s is cut off from its cluster: name another node", address)
+	}
+	if node.Facts.Split {
+		return c, nil, fmt.Errorf("the cluster of %s has split in two: see shoal cluster status", address)
+	}
+	return c, node, nil
+}
+
+func (o *Operator) survey(ctx context.Context, seed string) (cluster, error) {
+	report, err := status.Gather(ctx, o.Dialer.Client, seed, surveyTimeout)
+	return cluster{report, seed}, err
+}
+
+// resurvey reads a cluster again, from another node if the seed has gone.
+func (o *Operator) resurvey(ctx context.Context, old cluster) (cluster, error) {
+	c, err := o.survey(ctx, old.seed)
+	for _, node := range old.Nodes() {
+		if err != nil && node.Up() {
+			c, err = o.survey(ctx, node.Address)
+		}
+	}
+	return c, err
+}
+
+// find returns the node with an id, and the index of its shard.
+func (c cluster) find(id string) (int, *status.Node) {
+	for i := range c.Shards {
+		for node := range c.Shards[i].Nodes() {
+			if node.ID == id {
+				return i, node
+			}
+		}
+	}
+	return plan.Nobody, nil
+}
+
+func (c cluster) size() (nodes int) {
+	for range c.Nodes() {
+		nodes++
+	}
+	return nodes
+}
+
+// serving lists the shards that have slots, but for one.
+func (c cluster) serving(except int) (shards []int) {
+	for i, shard := range c.Shards {
+		if i != except && len(shard.Slots) > 0 {
+			shards = append(shards, i)
+		}
+	}
+	return shards
+}
+
+func (c cluster) owners() *plan.Owners {
+	owners := (*plan.Owners)(slices.Repeat([]int{plan.Nobody}, len(plan.Owners{})))
+	for i, shard := range c.Shards {
+		for _, span := range shard.Slots {
+			for slot := range span.All() {
+				owners[slot] = i
+			}
+		}
+	}
+	return owners
+}
+
+// needsMajority refuses early what the voters could not commit.
+func (c cluster) needsMajority() error {
+	voters, up := 0, 0
+	for _, node := range c.Nodes() {
+		if node.Voter {
+			voters++
+			if node.Facts != nil {
+				up++
+			}
+		}
+	}
+	if c.Leader == "" && 2*up <= voters {
+		return fmt.Errorf("only %d of the %d voters answer, so the cluster cannot change: bring the others back first", up, voters)
+	}
+	return nil
+}
+
+func site(node *status.Node) plan.Site { return plan.Site{Zone: node.Zone, Host: node.Host} }
+
+// say announces a step, which a dry run only would take. The format begins with a verb.
+func (o *Operator) say(format string, args ...any) {
+	lead := "Will "
+	if o.DryRun {
+		lead = "Would "
+	}
+	o.Report.Say(lead+format+".", args...)
+}
+
+func (o *Operator) bounded(ctx context.Context) (context.Context, context.CancelFunc) {
+	return context.WithTimeoutCause(ctx, o.Timeout, fmt.Errorf("gave up after %s", o.Timeout))
+}
+
+// insist sends a command until the node answers OK. A node answers OK to a
+// change that is already true.
+func (o *Operator) insist(ctx context.Context, address, goal string, command ...any) error {
+	ctx, cancel := o.bounded(ctx)
+	defer cancel()
+	return o.Dialer.Await(ctx, address, goal, func(client *redis.Client) error { return client.Do(ctx, command...).Err() })
+}
