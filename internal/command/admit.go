@@ -30,6 +30,8 @@ func (w *Worker) admit(c *Client, state *admission.State) (bool, error) {
 		held, refusal := routes.Held && p.usesData(), Error("")
 		if len(p.slots) > 0 {
 			held, refusal = w.route(c, routes)
+			// A transaction may flush the paused slots beside a key that is served.
+			held = held || routes.Held && p.flags&WholeKeyspace != 0
 		}
 		switch {
 		case refusal != "":

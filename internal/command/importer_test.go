@@ -4,7 +4,9 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"sync"
 	"testing"
+	"time"
 
 	"shoal/internal/admission"
 	"shoal/internal/command"
@@ -88,5 +90,46 @@ func TestTheLogFilterKeepsItsSlotsHoweverTheLogArrives(t *testing.T) {
 	}
 	if _, _, err := e.NewLogFilter(slotOfFoo).Filter(nil, encode("FLUSHALL")); !errors.Is(err, command.ErrFlushed) {
 		t.Errorf("FLUSHALL gave %v", err)
+	}
+}
+
+func TestAPauseHoldsAFlushBesideAServedKey(t *testing.T) {
+	e, c := startTarget(t)
+	routes := &admission.Routes{Held: true}
+	routes.Slots[slots.Of([]byte("bar"))].Status = admission.Served
+	e.Control.SetRoutes(routes)
+	play(t, c, "PUT bar 1 -> +OK", "MULTI", "PUT bar 2 -> +QUEUED", "FLUSHALL -> +QUEUED")
+	done := make(chan string)
+	go func() { done <- c.Do("EXEC") }()
+	select {
+	case reply := <-done:
+		t.Fatalf("the transaction ran during the pause: %q", reply)
+	case <-time.After(50 * time.Millisecond):
+	}
+	route(e, admission.Served)
+	if reply := <-done; e.Keyspace.Flushes() != 1 {
+		t.Errorf("after the pause, got %q", reply)
+	}
+}
+
+// The stream may yet bring a write that gave the key a longer life.
+func TestTheSweeperLeavesImportedKeys(t *testing.T) {
+	e, _ := startTarget(t)
+	witness := slots.Of([]byte("y")) // after the slot of foo
+	if _, err := e.NewImporter(t.Context(), []slots.Range{{First: 12182, Last: witness}}).Apply(encode("PUT foo 1 5", "PUT y 1 5")); err != nil {
+		t.Fatal(err)
+	}
+	routes := *e.Control.State().Routes
+	routes.Slots[witness].Status = admission.Served
+	e.Control.SetRoutes(&routes)
+	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
+	var sweeper sync.WaitGroup
+	sweeper.Go(func() { e.Sweep(ctx) })
+	for e.Keyspace.Occupied(witness) && ctx.Err() == nil {
+		time.Sleep(time.Millisecond)
+	}
+	cancel()
+	if sweeper.Wait(); e.Keyspace.Occupied(witness) || !e.Keyspace.Occupied(12182) {
+		t.Errorf("%+v is left, want foo alone", e.Keyspace.Counts())
 	}
 }
