@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"shoal/cluster/internal/consensus"
+	"shoal/cluster/internal/move"
 	"shoal/internal/topology"
 )
 
@@ -23,10 +24,24 @@ func (c *Cluster) OwnsKeys() bool {
 	return v.Topology.IsMaster(v.Self) && !v.leftover && c.keys.Visible().Keys > 0
 }
 
+// receivesKeys reports whether the node is a master that holds keys of an open
+// migration. That may commit unheard, and they are then the only copy.
+func (c *Cluster) receivesKeys() bool {
+	v := c.View()
+	for _, span := range move.Incoming(v.Topology, v.Topology.ShardOf(v.Self)) {
+		for slot := range span.All() {
+			if c.keys.Occupied(slot) {
+				return v.Topology.IsMaster(v.Self)
+			}
+		}
+	}
+	return false
+}
+
 // Reset makes the node a master without slots in a cluster of its own, under a
 // new id if hard. It needs no majority. The caller is to remove any keys.
 func (c *Cluster) Reset(ctx context.Context, hard bool) error {
-	if c.OwnsKeys() {
+	if c.OwnsKeys() || c.receivesKeys() {
 		return topology.Refusal("CLUSTER RESET can't be called with master nodes containing keys")
 	}
 	ctx, cancel := context.WithTimeout(ctx, c.patience())

@@ -48,7 +48,7 @@ func onSlots(name string, width int, change func(request, topology.SlotSet) topo
 }
 
 func flushSlots(r request) (step, error) {
-	if r.engine.Keyspace.Counts().Keys > 0 {
+	if r.engine.Keyspace.Visible().Keys > 0 {
 		return step{}, command.Error("ERR DB must be empty to perform CLUSTER FLUSHSLOTS.")
 	}
 	return step{change: topology.FlushSlots{Node: r.self}}, nil
