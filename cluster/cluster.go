@@ -2,6 +2,8 @@
 // with the voters, turns it into the routes that commands follow, fails shards
 // over and moves slots. It runs no commands and speaks no RESP, and imports only
 // replication, storage, gossip and the packages below them.
+//
+// A program should embed Shoal through package node, and not use this one.
 package cluster
 
 import (

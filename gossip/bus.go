@@ -4,6 +4,8 @@
 // (DialPipe), and single requests to any address (Call).
 //
 // It knows nothing of the topology and imports no other package of Shoal.
+//
+// A program should embed Shoal through package node, and not use this one.
 package gossip
 
 import (

@@ -75,12 +75,6 @@ func (k *Keyspace) Hide(ranges []slots.Range) {
 	}
 }
 
-// Hidden reports whether a slot is hidden.
-func (k *Keyspace) Hidden(s slots.Slot) bool {
-	hidden := k.hidden.Load()
-	return hidden != nil && hidden.has(s)
-}
-
 // Occupied reports whether a slot holds keys.
 func (k *Keyspace) Occupied(s slots.Slot) bool { return k.occupied.has(s) }
 

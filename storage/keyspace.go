@@ -2,6 +2,8 @@
 // keys and values packed in an arena, their expiry, and snapshots taken without
 // a fork. It knows nothing of commands, and imports only the log's positions,
 // the value types and the packages below them.
+//
+// A program should embed Shoal through package node, and not use this one.
 package storage
 
 import (
