@@ -25,12 +25,21 @@ func Commands(links *Links) []*command.Spec {
 		Group: command.Generic, Categories: dangerous,
 		Summary:    "Creates a key from what DUMP returned.",
 		Difference: "Takes the payloads of both Redis and Valkey. FREQ is checked and not kept.",
+		Slow:       hasLargePayload,
 		Run:        restore,
 	}, {
 		Name: "RESTORE-ASKING", Arity: -4, Flags: command.Write | command.DenyOOM | command.Asking, Keys: command.FirstKey(command.OW | command.Updates),
 		Group: command.Server, Categories: dangerous,
 		Summary: "Is RESTORE, also in a slot that is being imported.",
+		Slow:    hasLargePayload,
 		Run:     restore,
+	}, {
+		Name: "RESTORE-PIECE", Arity: -5, Flags: command.Write | command.DenyOOM | command.Asking | command.MovesKeys,
+		Keys:  []command.KeySpec{command.Key(1, command.OW|command.Updates), command.Key(2, command.RW|command.Updates)},
+		Group: command.Server, Categories: dangerous,
+		Summary:    "Takes a piece of a large value from MIGRATE.",
+		Difference: "Only Shoal has it.",
+		Run:        restorePiece,
 	}, {
 		Name: "MIGRATE", Arity: -6, Flags: command.Write | command.OffLoop | command.MovesKeys,
 		Keys: []command.KeySpec{
@@ -40,10 +49,12 @@ func Commands(links *Links) []*command.Spec {
 		FindKeys: migratedKeys,
 		Group:    command.Generic, Categories: dangerous, Tips: []string{"nondeterministic_output"},
 		Summary:    "Moves keys to another server.",
-		Difference: "Holds up only the commands on the slots of its keys.",
+		Difference: "Holds up only the commands on the slots of its keys. A value over 1 MiB goes to another Shoal in pieces, which hold up only its own writers.",
 		Run:        links.migrate,
 	}}
 }
+
+func hasLargePayload(args [][]byte) bool { return len(args[3]) > largeValue }
 
 func dump(c *command.Call) error {
 	if v, found := c.Keys.Get(c.Args[1]); found {
@@ -92,9 +103,9 @@ func restore(c *command.Call) error {
 		return err
 	}
 	if _, found := c.Keys.Peek(key); found && !o.replace {
-		return command.Error("BUSYKEY Target key name already exists.")
+		return errBusyKey
 	}
-	expireAt, err := restoredExpiry(c, o)
+	expireAt, err := restoredExpiry(c, 2, o.absolute)
 	if err != nil {
 		return err
 	}
@@ -126,14 +137,14 @@ func restore(c *command.Call) error {
 	return nil
 }
 
-func restoredExpiry(c *command.Call, o restoreOptions) (int64, error) {
-	ttl, err := c.Int(2)
+func restoredExpiry(c *command.Call, argument int, absolute bool) (int64, error) {
+	ttl, err := c.Int(argument)
 	switch {
 	case err != nil:
 		return 0, err
 	case ttl < 0:
 		return 0, command.Error("ERR Invalid TTL value, must be >= 0")
-	case ttl == 0 || o.absolute:
+	case ttl == 0 || absolute:
 		return ttl, nil
 	case ttl > math.MaxInt64-c.Keys.Now:
 		return 0, command.Error("ERR invalid expire time in 'restore' command")

@@ -140,6 +140,27 @@ func TestMigrateHoldsOnlyItsSlotAndTimesOut(t *testing.T) {
 	s.want("$17", "DUMP", "moving")
 }
 
+func TestMigrateAwaitsAHungTargetWithNoSlotLocked(t *testing.T) {
+	s := newSource(t, "moving")
+	var hung atomic.Bool
+	passed := make(chan struct{}, 2)
+	port, _ := fakeTarget(t, func([]string) string {
+		if !hung.Load() {
+			return "+OK"
+		}
+		s.engine.Keyspace.Barrier() // as a route change does
+		passed <- struct{}{}
+		return "-ERR awake"
+	})
+	s.want("+OK", "MIGRATE", "127.0.0.1", port, "moving", "0", "5000", "COPY")
+	hung.Store(true)
+	s.want("-ERR Target instance replied with error: ERR awake", "MIGRATE", "127.0.0.1", port, "moving", "0", "5000")
+	if len(passed) != 2 {
+		t.Errorf("the barrier passed %d times, want once for the idle link and once for a new one", len(passed))
+	}
+	s.want("$17", "DUMP", "moving")
+}
+
 func TestMigrateReusesItsLinkAndReplacesADeadOne(t *testing.T) {
 	var hangUp atomic.Bool
 	port, connections := fakeTarget(t, func([]string) string {

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"net"
+	"os"
 	"slices"
 	"strconv"
 	"sync"
@@ -53,9 +54,17 @@ func dial(ctx context.Context, to target, timeout time.Duration) (*link, error) 
 		return nil, errWrite
 	}
 	l := &link{target: to, conn: conn, replies: bufio.NewReader(conn)}
+	if err := l.greet(ctx, timeout, to.login); err != nil {
+		return nil, err
+	}
+	return l, nil
+}
+
+// greet closes the link unless the target accepts the login, if any, and the database.
+func (l *link) greet(ctx context.Context, timeout time.Duration, login string) error {
 	defer l.use(ctx, timeout)()
-	err = l.write(resp.AppendCommand([]byte(to.login), "SELECT", strconv.FormatInt(to.database, 10)))
-	if err == nil && to.login != "" {
+	err := l.write(resp.AppendCommand([]byte(login), "SELECT", strconv.FormatInt(l.target.database, 10)))
+	if err == nil && login != "" {
 		err = l.read()
 	}
 	if err == nil {
@@ -63,9 +72,8 @@ func dial(ctx context.Context, to target, timeout time.Duration) (*link, error) 
 	}
 	if err != nil {
 		l.close()
-		return nil, err
 	}
-	return l, nil
+	return err
 }
 
 // use sets how long the target may be silent, and has ctx break the link, until
@@ -106,8 +114,18 @@ type Links struct {
 	idle []*link
 }
 
-func (l *Links) take(to target) *link {
-	return l.remove(func(idle *link) bool { return idle.target == to })
+// open returns a link on which the target has just answered. It may have closed
+// an idle one, or hung, since that was used.
+func (l *Links) open(ctx context.Context, to target, timeout time.Duration) (*link, error) {
+	if idle := l.remove(func(idle *link) bool { return idle.target == to }); idle != nil {
+		switch err := idle.greet(ctx, timeout, ""); {
+		case err == nil:
+			return idle, nil
+		case errors.Is(err, os.ErrDeadlineExceeded):
+			return nil, err
+		}
+	}
+	return dial(ctx, to, timeout)
 }
 
 func (l *Links) remove(match func(*link) bool) *link {

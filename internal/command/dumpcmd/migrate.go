@@ -6,7 +6,6 @@ import (
 	"errors"
 	"math"
 	"net"
-	"os"
 	"strconv"
 	"time"
 
@@ -34,11 +33,12 @@ type migration struct {
 	keep, replace bool
 	keys          [][]byte
 
+	// staged holds the staging keys of the values that the target has in pieces.
+	staged map[string][]byte
 	// moved holds the keys that the target has taken.
 	moved [][]byte
-	// refusal is the target's first error, and heard says whether it has answered.
+	// refusal is the target's first error.
 	refusal error
-	heard   bool
 }
 
 func parseMigrate(args [][]byte) (*migration, error) {
@@ -92,21 +92,16 @@ func (l *Links) migrate(c *command.Call) error {
 	}
 	ctx, cancel := outlast(c.Context())
 	defer cancel()
-
-	link := l.take(m.target)
-	if link != nil {
-		// The target may have closed a link while it lay idle.
-		if err = m.send(ctx, c, link); err != nil && !m.heard && !errors.Is(err, os.ErrDeadlineExceeded) {
-			link.close()
-			link = nil
-		}
+	link, err := m.prepare(ctx, c, l)
+	if err != nil {
+		return err
 	}
-	if link == nil {
-		if link, err = dial(ctx, m.target, m.timeout); err != nil {
-			return err
-		}
-		err = m.send(ctx, c, link)
+	if len(m.keys) == 0 { // They went while their slots were unlocked.
+		l.keep(link)
+		c.Reply.Status("NOKEY")
+		return nil
 	}
+	err = m.send(ctx, c, link)
 	if err == nil {
 		l.keep(link)
 	} else {
@@ -151,7 +146,9 @@ func (m *migration) send(ctx context.Context, c *command.Call, link *link) error
 		count := 0
 		for request = request[:0]; count < min(len(keys), batchKeys) && len(request) < batchBytes; count++ {
 			v, _ := c.Keys.Peek(keys[count])
-			payload = rdb.AppendPayload(payload[:0], v, c.Settings.RDBCompression)
+			if m.staged[string(keys[count])] == nil {
+				payload = rdb.AppendPayload(payload[:0], v, c.Settings.RDBCompression)
+			}
 			request = m.appendRestore(request, keys[count], v.ExpireAt, payload, c.Settings.ClusterEnabled)
 		}
 		if err := link.write(request); err != nil {
@@ -166,7 +163,6 @@ func (m *migration) send(ctx context.Context, c *command.Call, link *link) error
 			case m.refusal == nil:
 				m.refusal = err
 			}
-			m.heard = true
 		}
 		keys = keys[count:]
 	}
@@ -183,6 +179,9 @@ func (m *migration) appendRestore(dst, key []byte, expireAt int64, payload []byt
 		ttl = max(expireAt-time.Now().UnixMilli(), 1)
 	}
 	args := [][]byte{[]byte(name), key, strconv.AppendInt(nil, ttl, 10), payload}
+	if staging := m.staged[string(key)]; staging != nil {
+		args = [][]byte{[]byte("RESTORE-PIECE"), key, staging, []byte("LAST"), args[2]}
+	}
 	if m.replace {
 		args = append(args, []byte("REPLACE"))
 	}
