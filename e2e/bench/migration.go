@@ -167,19 +167,23 @@ func expectCount(n *clusters.Node, least, most int, command ...string) error {
 	return err
 }
 
-// fillSlots returns once the source's replicas have the data too.
 func fillSlots(m move.Move, hash string, replicas int) error {
-	const batch = 1000
-	conn, err := m.Source.Dial()
-	if err != nil {
-		return err
-	}
-	defer conn.Close()
 	var commands [][]string
 	value := strings.Repeat("x", movedValue)
 	for _, key := range m.Keys("key:", movedStrings) {
 		commands = append(commands, []string{"SET", key, value})
 	}
+	return fillHash(m.Source, hash, replicas, commands)
+}
+
+// fillHash runs commands first. It returns once the node's replicas have the data too.
+func fillHash(n *clusters.Node, hash string, replicas int, commands [][]string) error {
+	const batch = 1000
+	conn, err := n.Dial()
+	if err != nil {
+		return err
+	}
+	defer conn.Close()
 	for first := 0; first < movedFields; first += batch {
 		command := []string{"HSET", hash}
 		for n := first; n < first+batch; n++ {
