@@ -107,6 +107,7 @@ func (r report) info() string {
 	field("leader", r.Leader)
 	field("voters", strings.Join(voters, ","))
 	field("topology_version", t.Version)
+	field("my_slots_version", t.ShardOf(r.Self).SlotsVersion)
 	field("generation", t.Generation.ID)
 	field("split", split)
 	return text.String()

@@ -49,7 +49,7 @@ func (b Backup) Run(ctx context.Context, address, dir string) (err error) {
 		return err
 	}
 	if b.DryRun {
-		b.Report.Say("Would back up %d keys from %d shards to %s.", totalKeys(owners), len(owners), dir)
+		b.Report.Say("Would back up %s from %s to %s.", count(totalKeys(owners), "key"), count(len(owners), "shard"), dir)
 		return nil
 	}
 	unlock, err := lockDestination(dir)
@@ -77,7 +77,7 @@ func (b Backup) Run(ctx context.Context, address, dir string) (err error) {
 	for _, f := range m.Shards {
 		keys += f.Keys
 	}
-	b.Report.Say("Backed up %d keys from %d shards to %s.", keys, len(m.Shards), dir)
+	b.Report.Say("Backed up %s from %s to %s.", count(keys, "key"), count(len(m.Shards), "shard"), dir)
 	return nil
 }
 
@@ -160,7 +160,7 @@ func (b Backup) download(ctx context.Context, from owner, path string, task *pro
 		shown = min(seen, from.keys)
 	}
 	err = disk.Replace(disk.OS{}, path, func(file io.Writer) (err error) {
-		c, err = scan(ctx, io.TeeReader(body, file), from.slots, show, func(storage.Record) error {
+		c, err = scan(ctx, io.TeeReader(body, file), from.slots, 0, show, func(storage.Record) error {
 			seen++
 			return nil
 		})

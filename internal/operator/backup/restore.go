@@ -42,8 +42,17 @@ func (r Restore) Run(ctx context.Context, path, address string) error {
 	if err != nil {
 		return err
 	}
-	if _, err := r.Dialer.Node(ctx, address); err != nil {
+	node, err := r.Dialer.Node(ctx, address)
+	if err != nil {
 		return err
+	}
+	// If this machine's clock were ahead of the cluster's, it would leave out live keys.
+	now, err := node.Time(ctx).Result()
+	if err != nil {
+		return remote.Explain(address, err)
+	}
+	for _, p := range parts {
+		p.now = now.UnixMilli()
 	}
 	// A refusal need not wait for the files to be read, but only the second look counts.
 	if _, err := r.admit(ctx, address, ""); err != nil {
@@ -70,11 +79,18 @@ func (r Restore) Run(ctx context.Context, path, address string) error {
 	for _, p := range parts {
 		keys, expired = keys+p.content.keys, expired+p.content.expired
 	}
-	r.Report.Say("%s %d keys from %d files into %d shards.", verb, keys-expired, len(parts), shards)
+	r.Report.Say("%s %s from %s into %s.", verb, count(keys-expired, "key"), count(len(parts), "file"), count(shards, "shard"))
 	if expired > 0 {
-		r.Report.Say("%d keys have expired since the backup, and are left out.", expired)
+		r.Report.Say("Left out: %s that expired since the backup.", count(expired, "key"))
 	}
 	return nil
+}
+
+func count[N int | int64](n N, noun string) string {
+	if n == 1 {
+		return "1 " + noun
+	}
+	return fmt.Sprintf("%d %ss", n, noun)
 }
 
 // identityOf is the same for the same files under any names.
@@ -98,7 +114,7 @@ func (r Restore) admit(ctx context.Context, address, identity string) (shards in
 	holder := owners[slices.IndexFunc(owners, func(o owner) bool { return o.slots.Has(slots.Of([]byte(markerKey))) })]
 	switch marked, err := r.Dialer.Client(holder.address).Get(ctx, markerKey).Result(); {
 	case errors.Is(err, redis.Nil):
-		return 0, fmt.Errorf("the cluster already holds %d keys; empty it, or pass --replace to overwrite those that the backup has too", keys)
+		return 0, fmt.Errorf("the cluster already holds %s; empty it, or pass --replace to overwrite the keys that the backup has too", count(keys, "key"))
 	case err != nil:
 		return 0, remote.Explain(holder.address, err)
 	case identity == "":

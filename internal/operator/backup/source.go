@@ -20,6 +20,8 @@ type part struct {
 	wanted topology.SlotSet
 	// listed is its entry in the manifest, if there is one.
 	listed *shardFile
+	// now is the Unix millisecond by which its keys count as expired.
+	now int64
 	// content is set by verify.
 	content content
 }

@@ -21,19 +21,19 @@ const (
 type owner struct {
 	id, address string
 	slots       topology.SlotSet
-	// epoch rises when the shard gains a slot or changes its master, so it shows
-	// a change that has since been undone.
-	epoch string
-	keys  int64
+	// epoch rises when the shard changes its master, and slotsVersion when it loses
+	// a slot, so they show a change that has since been undone.
+	epoch, slotsVersion string
+	keys                int64
 }
 
 func sameOwners(a, b []owner) bool {
 	return slices.EqualFunc(a, b, func(a, b owner) bool {
-		return a.id == b.id && a.epoch == b.epoch && slices.Equal(a.slots, b.slots)
+		return a.id == b.id && a.epoch == b.epoch && a.slotsVersion == b.slotsVersion && slices.Equal(a.slots, b.slots)
 	})
 }
 
-// survey finds the owner of every slot, and the open moves. It waits up to
+// survey finds the owner of every slot. It waits up to
 // patience for every owner to answer and, if still is set, for the moves to end.
 func survey(ctx context.Context, dialer *remote.Dialer, address string, patience time.Duration, still bool) ([]owner, error) {
 	for deadline := time.Now().Add(patience); ; {
@@ -83,8 +83,8 @@ func ownersIn(ctx context.Context, dialer *remote.Dialer, report *status.Report)
 			return nil, remote.Explain(master.Address, err)
 		}
 		owners = append(owners, owner{
-			id: master.ID, address: master.Address, slots: shard.Slots,
-			epoch: remote.Info(info).Field("cluster_my_epoch"), keys: master.Facts.Keys,
+			id: master.ID, address: master.Address, slots: shard.Slots, keys: master.Facts.Keys,
+			epoch: remote.Info(info).Field("cluster_my_epoch"), slotsVersion: remote.Info(info).Field("cluster_my_slots_version"),
 		})
 	}
 	return owners, nil

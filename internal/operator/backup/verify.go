@@ -11,7 +11,6 @@ import (
 	"io"
 	"slices"
 	"strings"
-	"time"
 
 	"shoal/internal/rdb"
 	"shoal/internal/topology"
@@ -36,9 +35,10 @@ func (m meter) Write(p []byte) (int, error) {
 	return len(p), nil
 }
 
-// scan reads an RDB file, and shows visit the wanted keys that have not expired.
-func scan(ctx context.Context, file io.Reader, wanted topology.SlotSet, advance meter, visit func(storage.Record) error) (c content, err error) {
-	sum, now := sha256.New(), time.Now().UnixMilli()
+// scan reads an RDB file, and shows visit the wanted keys that have not expired
+// by now, a Unix millisecond.
+func scan(ctx context.Context, file io.Reader, wanted topology.SlotSet, now int64, advance meter, visit func(storage.Record) error) (c content, err error) {
+	sum := sha256.New()
 	count := meter(func(n int64) { c.bytes += n })
 	in := bufio.NewReaderSize(io.TeeReader(file, io.MultiWriter(sum, count, advance)), 256<<10)
 	var occupied [slots.Count]bool
@@ -76,17 +76,18 @@ func (p *part) read(ctx context.Context, wanted topology.SlotSet, advance meter,
 	}
 	defer func() { _ = file.Close() }() // it was only read
 	var refused error
-	c, err := scan(ctx, file, wanted, advance, func(r storage.Record) error {
+	c, err := scan(ctx, file, wanted, p.now, advance, func(r storage.Record) error {
 		refused = visit(r)
 		return refused
 	})
 	switch {
 	case err == nil, refused != nil, ctx.Err() != nil:
 		return c, err
-	case errors.Is(err, rdb.ErrUnsupported):
+	// Shoal writes nothing that it cannot read, so in its own files that is damage.
+	case errors.Is(err, rdb.ErrUnsupported) && p.listed == nil:
 		return c, fmt.Errorf("%s cannot be restored: %w", p.path, err)
 	case errors.Is(err, io.ErrUnexpectedEOF):
-		return c, fmt.Errorf("%s is cut short or damaged: %w", p.path, err)
+		return c, fmt.Errorf("%s is damaged or cut short: %w", p.path, err)
 	}
 	return c, fmt.Errorf("%s is damaged: %w", p.path, err)
 }
