@@ -7,6 +7,7 @@ import (
 	"io"
 	"io/fs"
 	"path/filepath"
+	"strings"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -142,17 +143,34 @@ func (b Backup) take(ctx context.Context, dir string, owners []owner) (manifest,
 	return m, downloads.Wait()
 }
 
+// openSnapshot waits for a master that has been elected and does not serve yet.
+func (b Backup) openSnapshot(ctx context.Context, address string) (*upstream.Link, io.Reader, error) {
+	for deadline := time.Now().Add(b.Wait); ; {
+		link, err := upstream.Dial(ctx, b.Dialer, address)
+		if err != nil {
+			return nil, nil, err
+		}
+		body, _, err := link.SnapshotOnly()
+		if err == nil {
+			return link, body, nil
+		}
+		link.Close()
+		if !strings.HasPrefix(err.Error(), "NOMASTERLINK") || time.Now().After(deadline) {
+			return nil, nil, err
+		}
+		if err := remote.Pause(ctx, surveyPause); err != nil {
+			return nil, nil, err
+		}
+	}
+}
+
 // download decodes the snapshot as it arrives, so that a file is known to load.
 func (b Backup) download(ctx context.Context, from owner, path string, task *progress.Task) (c content, err error) {
-	link, err := upstream.Dial(ctx, b.Dialer, from.address)
+	link, body, err := b.openSnapshot(ctx, from.address)
 	if err != nil {
 		return c, err
 	}
 	defer link.Close()
-	body, _, err := link.SnapshotOnly()
-	if err != nil {
-		return c, err
-	}
 	// The bar counts the keys that the master had a moment ago, and no more.
 	var seen, shown int64
 	show := func(int64) {
