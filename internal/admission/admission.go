@@ -44,6 +44,9 @@ const (
 	causes
 )
 
+// OneSlot reports whether a request's keys must all be in one slot.
+func (s *State) OneSlot() bool { return s.Routes != nil }
+
 // WritesPaused reports whether writes must wait.
 func (s *State) WritesPaused() bool { return s.pauses > 0 }
 

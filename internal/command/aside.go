@@ -24,7 +24,7 @@ func (c *Call) StepAside(ctx context.Context, work func()) error {
 	for {
 		changed := control.Changed()
 		w.Begin()
-		w.plan.lock(w.tx, true)
+		w.plan.lock(w.tx)
 		state := control.State()
 		c.Settings = c.Engine.Settings.Current()
 		admitted, err := w.admit(c.Client, state)

@@ -5,6 +5,7 @@ import (
 	"net"
 
 	"shoal/internal/config"
+	"shoal/internal/replog"
 	"shoal/internal/resp"
 	"shoal/internal/value"
 	"shoal/storage"
@@ -24,6 +25,7 @@ type Call struct {
 
 	worker        *Worker
 	inTransaction bool
+	nested        bool
 	logged        bool // the handler has said what to log
 }
 
@@ -80,7 +82,7 @@ func (c *Call) LogCommand(name string, args ...[]byte) {
 // time in the past must then be stored, since the log will delete the key.
 func (c *Call) Replaying() bool { return c.Keys.Expiry == storage.Keep }
 
-// InTransaction reports whether the command runs inside EXEC.
+// InTransaction reports whether the command runs inside EXEC or a script.
 func (c *Call) InTransaction() bool { return c.inTransaction }
 
 // Context ends when the client goes away. Only an OffLoop command may wait on it.
@@ -91,8 +93,11 @@ func (c *Call) Context() context.Context {
 	return context.Background()
 }
 
-// SetRESP3 sets the protocol of this reply and those after it.
-func (c *Call) SetRESP3(on bool) { c.Client.resp3, c.Reply.RESP3 = on, on }
+// AfterLog has then called when the request's effects are in the log, with its
+// slots still locked. What it tells others about them must wait for the ticket.
+func (c *Call) AfterLog(then func(replog.Ticket)) {
+	c.worker.afterLog = append(c.worker.afterLog, then)
+}
 
 // Hangup closes the connection after this reply, if the handler writes one.
 func (c *Call) Hangup() { c.Client.Leaving = true }

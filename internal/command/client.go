@@ -35,6 +35,7 @@ type Client struct {
 	after       replog.Position // what the replies since the last Ticket depend on
 	attachments []any           // each of a family's own type; see Attached
 	kill        func()
+	pushes      pushes
 
 	mu     sync.Mutex
 	status Status
@@ -98,8 +99,23 @@ func (c *Client) Kill() { c.kill() }
 // Ask lets the next command, or transaction, run in a slot that is being imported.
 func (c *Client) Ask() { c.asking = true }
 
-// Reset drops the transaction and the cluster modes.
-func (c *Client) Reset() { c.transaction, c.asking, c.ReadOnly = nil, false, false }
+// Reset drops the transaction, the cluster modes and what attachments hold.
+func (c *Client) Reset() {
+	c.transaction, c.asking, c.ReadOnly = nil, false, false
+	for _, a := range c.attachments {
+		if holder, ok := a.(Detacher); ok {
+			holder.Detach(c)
+		}
+	}
+}
+
+// Close is called after the client's last command.
+func (c *Client) Close() { c.Reset() }
+
+// Detacher is an attachment that holds something outside its client, such as a
+// subscription. Detach is called at RESET and when the connection has closed,
+// never beside one of the client's commands.
+type Detacher interface{ Detach(c *Client) }
 
 // Attached returns the client's own T, which starts as zero. It lets a family of
 // commands keep state for a connection.

@@ -21,6 +21,9 @@ type Engine struct {
 	waiting waiting
 	spare   sync.Pool // of workers, for tasks
 	noSweep atomic.Bool
+	busy    busy
+	// reach is held by the one command that may wait for slots in any order.
+	reach sync.Mutex
 }
 
 // Parts are what commands run on.
@@ -56,6 +59,7 @@ func NewEngine(parts Parts) *Engine {
 	e := &Engine{Parts: parts}
 	e.Clients.byID = map[int64]*Client{}
 	e.waiting.queues = map[string]*queue{}
+	e.busy.holders = map[*Worker]hold{}
 	e.spare.New = func() any { return e.NewWorker() }
 	return e
 }

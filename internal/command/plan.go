@@ -29,7 +29,7 @@ func (w *Worker) makePlan(c *Client, r *Request) *plan {
 		}
 	case t != nil && r.spec.Flags&Immediate == 0:
 		p.add(r)
-		p.flags &^= OffLoop | WholeKeyspace
+		p.flags &^= OffLoop | WholeKeyspace | Nests
 		p.queueing = true
 	default:
 		p.add(r)
@@ -89,17 +89,13 @@ func (p *plan) writes() bool { return p.flags&(Write|MayWrite) != 0 }
 // usesData reports whether the reply may depend on what keys hold.
 func (p *plan) usesData() bool { return len(p.keys) > 0 || p.flags&(Write|ReadOnly) != 0 }
 
-// lock reports false if it would have to wait and may not.
-func (p *plan) lock(tx *storage.Tx, mayWait bool) bool {
-	switch {
-	case !mayWait:
-		return p.flags&(OffLoop|WholeKeyspace) == 0 && tx.TryLock(p.slots...)
-	case p.flags&WholeKeyspace != 0:
+// lock waits for the plan's slots.
+func (p *plan) lock(tx *storage.Tx) {
+	if p.flags&WholeKeyspace != 0 {
 		tx.LockAll()
-	default:
+	} else {
 		tx.Lock(p.slots...)
 	}
-	return true
 }
 
 // clearOfSnapshots reports whether the keys can be changed now. If not, it sets p.snapshot.

@@ -170,6 +170,7 @@ func (r *Replayer) run(requests []Request, raw []byte) error {
 	if r.relay && err == nil {
 		w.tx.SetWritten(w.engine.Log.Append(raw))
 	}
+	w.runAfterLog()
 	w.tx.Unlock()
 	if len(w.ready) > 0 {
 		w.serveWaiters()
@@ -181,7 +182,7 @@ func (r *Replayer) run(requests []Request, raw []byte) error {
 func (r *Replayer) lock() (err error) {
 	p, tx := &r.worker.plan, r.worker.tx
 	for {
-		p.lock(tx, true)
+		p.lock(tx)
 		var wait <-chan struct{}
 		if r.admit != nil {
 			wait, err = r.admit(p)

@@ -107,6 +107,8 @@ const (
 	MovesKeys
 	// Immediate commands are not queued by MULTI.
 	Immediate
+	// Nests commands run other commands, as scripts do: see Call.Nest.
+	Nests
 )
 
 // Group is a family of commands, named as in COMMAND DOCS.

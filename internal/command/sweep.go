@@ -55,6 +55,7 @@ func (w *Worker) sweep() (again bool) {
 		if end, wrote := w.effects.commit(e.Log); wrote {
 			w.tx.SetWritten(end)
 		}
+		w.runAfterLog()
 		w.tx.Unlock()
 		w.serveWaiters()
 		if time.Since(w.now) > sweepBurst {

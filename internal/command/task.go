@@ -24,6 +24,8 @@ type Task struct {
 	request Request
 	ctx     context.Context //nolint:containedctx // it lasts as long as the task
 	cancel  context.CancelCauseFunc
+	// runner holds a command that is under way.
+	runner *runner
 	// poked makes Run attempt the command again, or see that another did.
 	poked chan struct{}
 
@@ -44,6 +46,7 @@ func (w *Worker) newTask(c *Client, r *Request) *Task {
 	t.Earlier = w.Ticket(c)
 	c.Publish(w.now, 0, 0)
 	c.setTask(t)
+	c.pushes.setBehind(false)
 	return t
 }
 
@@ -60,6 +63,10 @@ func (t *Task) Cancel() { t.cancel(nil) }
 func (t *Task) Run() (replied bool) {
 	defer t.client.setTask(nil)
 	defer t.Cancel()
+	if t.runner != nil {
+		t.finishRunner()
+		return true
+	}
 	control := t.engine.Control
 	for poked := false; ; {
 		changed, stateChanged := control.Changed(), control.StateChanged()
@@ -104,10 +111,13 @@ func (t *Task) step(poked bool) (result outcome, snapshot <-chan struct{}, deadl
 // attempt needs t.mu.
 func (t *Task) attempt(w *Worker, mayWait bool) outcome {
 	w.task = t
+	t.client.pushes.setBehind(true)
 	result := w.attempt(t.client, &t.request, &t.Reply, mayWait)
 	w.task = nil
 	if result == finished {
 		t.finish(w.Ticket(t.client))
+	} else {
+		t.client.pushes.setBehind(false)
 	}
 	return result
 }

@@ -1,6 +1,7 @@
 package command
 
 import (
+	"slices"
 	"strings"
 
 	"shoal/internal/resp"
@@ -124,15 +125,21 @@ func (w *Worker) reject(c *Client, r *Request, out *resp.Writer, err error) outc
 
 // detach returns a copy of the request that does not depend on the read buffer.
 func (r *Request) detach() Request {
+	copied, _ := r.copyTo(nil, nil)
+	return copied
+}
+
+// copyTo is detach into empty buffers. It returns the one for bytes, which may have grown.
+func (r *Request) copyTo(args [][]byte, bytes []byte) (Request, []byte) {
 	size := 0
 	for _, arg := range r.Args {
 		size += len(arg)
 	}
-	copied, bytes := *r, make([]byte, 0, size)
-	copied.Args, copied.Raw = make([][]byte, len(r.Args)), nil
-	for i, arg := range r.Args {
+	copied := *r
+	copied.Args, copied.Raw, bytes = slices.Grow(args, len(r.Args)), nil, slices.Grow(bytes, size)
+	for _, arg := range r.Args {
 		bytes = append(bytes, arg...)
-		copied.Args[i] = bytes[len(bytes)-len(arg) : len(bytes) : len(bytes)]
+		copied.Args = append(copied.Args, bytes[len(bytes)-len(arg):len(bytes):len(bytes)])
 	}
-	return copied
+	return copied, bytes
 }

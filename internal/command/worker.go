@@ -34,6 +34,18 @@ type Worker struct {
 	now    time.Time
 	era    replog.Era
 
+	// screened means that something on this node keeps some commands from running.
+	screened bool
+	// state is the one under which the present request was admitted.
+	state *admission.State
+	// reaching means that the worker holds Engine.reach.
+	reaching bool
+	nesting  nesting
+	runner   *runner
+	// leaveLoop is set while this is a runner's worker, and on a loop.
+	leaveLoop func()
+	afterLog  []func(replog.Ticket)
+
 	task    *Task // whose command is being attempted
 	plan    plan
 	effects effects
@@ -57,7 +69,7 @@ func (e *Engine) NewWorker() *Worker {
 // so the round's requests must have been read already.
 func (w *Worker) Begin() time.Time {
 	w.now, w.era = time.Now(), w.engine.Gate.Era()
-	w.tx.Now = w.now.UnixMilli()
+	w.tx.Now, w.screened = w.now.UnixMilli(), w.engine.busy.count.Load() > 0
 	return w.now
 }
 
@@ -109,6 +121,8 @@ func (w *Worker) Run(c *Client, r *Request, out *resp.Writer) *Task {
 	case finished:
 	case blocked:
 		task = w.block.task
+	case mustNest:
+		task = w.runNesting(c, r, out)
 	default:
 		task = w.newTask(c, r)
 	}
@@ -128,6 +142,10 @@ func (w *Worker) Ticket(c *Client) replog.Ticket {
 // Finish ends a round: it hands the round's writes to the log's readers.
 func (w *Worker) Finish() {
 	e, tally := w.engine, &w.tx.Tally
+	if n := w.runner; n != nil && n.used {
+		n.used = false
+		n.worker.Finish()
+	}
 	e.Log.Flush()
 	if changes := tally.Changes + tally.Expired; changes != 0 {
 		e.changes.Add(changes)
@@ -155,6 +173,8 @@ const (
 	finished outcome = iota
 	// mustLeaveLoop means that the command would make the goroutine wait.
 	mustLeaveLoop
+	// mustNest means that the command needs a runner to run on a loop.
+	mustNest
 	// notAdmitted means to try again when the admission state or the lease changes.
 	notAdmitted
 	// behindSnapshot means to try again when plan.snapshot is closed.
@@ -175,11 +195,20 @@ func (w *Worker) attempt(c *Client, r *Request, out *resp.Writer, mayWait bool) 
 	}
 	p := w.makePlan(c, r)
 	state := w.engine.Control.State()
-	if len(p.slots) > 1 && state.Routes != nil {
+	if len(p.slots) > 1 && state.OneSlot() {
 		return w.reject(c, r, out, errCrossSlot)
 	}
-	if !p.lock(w.tx, mayWait) {
-		return mustLeaveLoop
+	if w.screened {
+		if err := w.busyRefusal(); err != nil {
+			return w.reject(c, r, out, err)
+		}
+	}
+	if p.flags&(OffLoop|WholeKeyspace|Nests) != 0 || !w.tx.TryLock(p.slots...) {
+		if result, err := w.lockSlowly(mayWait); err != nil {
+			return w.reject(c, r, out, err)
+		} else if result != finished {
+			return result
+		}
 	}
 	w.call.Settings, state = w.engine.Settings.Current(), w.engine.Control.State()
 	admitted, err := w.admit(c, state)
@@ -197,13 +226,13 @@ func (w *Worker) attempt(c *Client, r *Request, out *resp.Writer, mayWait bool) 
 		w.arm(state)
 		result = w.execute(c, r, out)
 	}
-	w.tx.Unlock()
+	w.unlock()
 	return result
 }
 
 // arm sets what an admitted request may expire and log.
 func (w *Worker) arm(state *admission.State) {
-	w.tx.Expiry = storage.Hide
+	w.state, w.tx.Expiry = state, storage.Hide
 	if w.plan.mayReap(state) {
 		w.tx.Expiry = storage.Reap
 	}
@@ -216,12 +245,27 @@ func (w *Worker) commitEffects(c *Client) {
 		w.tx.SetWritten(end)
 		c.LastWrite = end
 	}
+	if len(w.afterLog) > 0 {
+		w.runAfterLog()
+	}
+}
+
+func (w *Worker) runAfterLog() {
+	ticket := replog.Ticket{Era: w.era, After: w.tx.Written()}
+	for _, then := range w.afterLog {
+		then(ticket)
+	}
+	clear(w.afterLog)
+	w.afterLog = w.afterLog[:0]
 }
 
 // execute runs an admitted request under its locks, and logs what it did.
 func (w *Worker) execute(c *Client, r *Request, out *resp.Writer) outcome {
 	asked := c.asking
 	c.asking, w.call.Client, w.call.Reply = false, c, out
+	if w.plan.flags&Nests != 0 {
+		w.beginNesting(asked)
+	}
 	result := finished
 	if err := w.invoke(r); err != nil && errors.Is(err, errBlocked) {
 		c.asking = asked
@@ -234,6 +278,9 @@ func (w *Worker) execute(c *Client, r *Request, out *resp.Writer) outcome {
 		c.after = max(c.after, w.tx.Written())
 	} else if w.plan.usesData() {
 		c.after = w.engine.Log.End()
+	}
+	if w.plan.flags&Nests != 0 {
+		w.endNesting()
 	}
 	if w.plan.flags&(WholeKeyspace|Write) == WholeKeyspace|Write {
 		w.engine.waiting.pokeAll()
@@ -258,7 +305,7 @@ func (w *Worker) invoke(r *Request) error {
 		w.effects.add(r)
 	}
 	if err != nil {
-		if call.Reply.Rewind(start); errors.Is(err, errBlocked) {
+		if call.Reply.Rewind(start); call.nested || errors.Is(err, errBlocked) {
 			return err
 		}
 		w.fail(call.Reply, err)

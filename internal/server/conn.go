@@ -21,6 +21,9 @@ type conn struct {
 	// evict ends the goroutine that has taken the connection over.
 	evict context.CancelFunc
 
+	// pushed counts the bytes pushed since the output was last empty.
+	pushed int
+
 	active    time.Time
 	overSince time.Time // when the output passed the soft limit
 	watching  interest

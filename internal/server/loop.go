@@ -4,6 +4,7 @@ import (
 	"net/netip"
 	"runtime"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"shoal/internal/command"
@@ -44,8 +45,13 @@ type loop struct {
 	bytesIn      int
 	bytesOut     int
 
+	// running means that the round has yet to collect the pushes.
+	running, anyPushed atomic.Bool
+	sparePushed        []*conn
+
 	mu      sync.Mutex
 	mail    []func()
+	pushed  []*conn
 	stopped bool
 }
 
@@ -86,6 +92,7 @@ func (l *loop) readMail() {
 func (l *loop) run() {
 	for !l.stopping {
 		events, woken := l.wait()
+		l.running.Store(true)
 		l.settings = l.server.engine.Settings.Current()
 		for _, e := range events {
 			c := l.conns[e.fd]
@@ -101,6 +108,7 @@ func (l *loop) run() {
 		l.now = l.worker.Begin()
 		l.runRequests()
 		l.worker.Finish()
+		l.collectPushes()
 		l.sendReplies()
 		if l.now.Sub(l.ticked) >= tickEvery {
 			l.tick()
@@ -138,6 +146,7 @@ func (l *loop) enlist(c *conn) {
 
 func (l *loop) adopt(c *conn, remote, local netip.AddrPort) {
 	c.client = l.server.engine.Clients.Add(remote, local, func() { l.post(func() { l.close(c) }) })
+	c.client.OnPush(func() { l.notePushes(c) })
 	c.active, c.starved = c.client.Created, true
 	if c.fd >= len(l.conns) {
 		l.conns = append(l.conns, make([]*conn, c.fd+1-len(l.conns))...)
@@ -183,4 +192,5 @@ func (l *loop) stop() {
 		}
 	}
 	l.poller.close()
+	l.worker.Close()
 }

@@ -77,7 +77,7 @@ func (l *loop) send(c *conn) {
 		if len(l.spareOutputs) < maxSpareOutputs && cap(out.Buf) <= maxSpareOutput {
 			l.spareOutputs = append(l.spareOutputs, out.Buf[:0])
 		}
-		out.Buf = nil
+		out.Buf, c.pushed = nil, 0
 	}
 	l.watch(c)
 }
@@ -126,6 +126,10 @@ func (l *loop) watch(c *conn) {
 
 func (l *loop) limitOutput(c *conn) {
 	limit, unsent := l.settings.ClientOutputBufferLimit.Normal, int64(c.output.unsent())
+	if c.pushed > 0 || c.task != nil && c.client.HasPushes() {
+		// A client did not ask for these, so only a limit keeps them from piling up.
+		limit, unsent = l.settings.ClientOutputBufferLimit.PubSub, min(unsent, int64(c.pushed))+int64(c.client.Pushes())
+	}
 	switch {
 	case limit.Soft == 0 || unsent < limit.Soft:
 		c.overSince = time.Time{}
@@ -144,6 +148,9 @@ func (l *loop) release(c *conn) {
 	l.poller.remove(c.fd)
 	c.released, l.conns[c.fd] = true, nil
 	c.input, c.output = input{}, output{}
+	if c.client.OnPush(nil); c.task == nil {
+		c.client.Close()
+	}
 }
 
 // close may be called more than once, but not while a batch is being gathered.

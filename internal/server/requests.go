@@ -120,7 +120,7 @@ func (l *loop) runBatch() {
 		}
 		r, out := &b.requests[i], l.outputOf(c)
 		c.input.pending = c.input.pending[len(r.Raw):]
-		if len(r.Args) > 0 {
+		if l.takePushes(c); len(r.Args) > 0 {
 			c.task = l.worker.Run(c.client, r, &out.Writer)
 		}
 		if c.task != nil {
@@ -150,6 +150,7 @@ func (l *loop) park(c *conn) {
 		l.post(func() {
 			c.task = nil
 			if c.released {
+				c.client.Close()
 				return
 			}
 			if out := l.outputOf(c); len(out.Buf) == 0 && len(task.Reply.Buf) > cap(out.Buf) {
@@ -157,6 +158,7 @@ func (l *loop) park(c *conn) {
 			} else {
 				out.Buf = append(out.Buf, task.Reply.Buf...)
 			}
+			l.takePushes(c)
 			c.output.seal(task.Ticket)
 			c.leaving = c.client.Leaving || !replied
 			l.enlist(c)

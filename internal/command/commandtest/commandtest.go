@@ -65,5 +65,11 @@ func (c *Client) Do(args ...string) string {
 	return reply
 }
 
+// Close ends the client, and what its worker keeps for scripts.
+func (c *Client) Close() {
+	c.Client.Close()
+	c.worker.Close()
+}
+
 // Ticket returns what the replies since the last call must show at the gate.
 func (c *Client) Ticket() replog.Ticket { return c.worker.Ticket(c.Client) }

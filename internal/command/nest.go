@@ -1,0 +1,194 @@
+package command
+
+import (
+	"errors"
+
+	"shoal/internal/admission"
+	"shoal/internal/resp"
+	"shoal/slots"
+)
+
+// What Nest refuses, besides what any command can be refused.
+const (
+	ErrNoScript      Error = "ERR This Redis command is not allowed from script"
+	errNotLocal      Error = "ERR Script attempted to access a non local key in a cluster node"
+	errSecondSlot    Error = "ERR Script attempted to access keys that do not hash to the same slot"
+	errKeyspaceInUse Error = "TRYAGAIN Another script is using the whole keyspace"
+)
+
+// manySlots is how many slots a command locks one by one before it locks all.
+const manySlots = 64
+
+// nesting is the state of a request that runs commands of its own.
+type nesting struct {
+	// slot is the one that it may use in a cluster, once it has one.
+	slot    slots.Slot
+	hasSlot bool
+	asked   bool
+	changes int64 // the tally at its start
+	busy    Error
+	outer   plan
+}
+
+func (w *Worker) beginNesting(asked bool) {
+	n := &w.nesting
+	n.asked, n.changes = asked, w.tx.Tally.Changes
+	if n.hasSlot = len(w.plan.slots) > 0; n.hasSlot {
+		n.slot = w.plan.slots[0]
+	}
+}
+
+func (w *Worker) endNesting() {
+	if w.nesting.busy != "" {
+		w.nesting.busy = ""
+		w.publishBusy()
+	}
+}
+
+// Wrote reports whether a Nests command, or the transaction around it, has changed a key.
+func (c *Call) Wrote() bool { return c.worker.tx.Tally.Changes != c.worker.nesting.changes }
+
+// Nest runs a command as part of this one, which must have the Nests flag, and
+// writes its reply, in reply's protocol. An error is returned instead of written.
+// spec is what the table found for args. The command's keys need not have been
+// declared: their slots are locked as they come, and stay so. In a cluster they
+// must all be in one. Its effects are logged in this command's place.
+func (c *Call) Nest(spec *Spec, args [][]byte, reply *resp.Writer) error {
+	if spec.Flags&NoScript != 0 || spec.Batch != nil {
+		return ErrNoScript
+	}
+	w, r := c.worker, Request{Args: args, spec: spec}
+	if spec.firstKey > 0 {
+		r.slot = slots.Of(args[spec.firstKey])
+	}
+	w.plan, w.nesting.outer = w.nesting.outer, w.plan
+	w.plan.reset()
+	w.plan.add(&r)
+	w.plan.sortSlots()
+	err := w.admitNested(c.Client)
+	if err == nil {
+		own := *c
+		c.Reply, c.inTransaction, c.nested = reply, true, true
+		err = w.invoke(&r)
+		*c = own
+	}
+	w.plan, w.nesting.outer = w.nesting.outer, w.plan
+	c.logged = true
+	return err
+}
+
+// Nested reports whether the command is run by Nest, as a script's are.
+func (c *Call) Nested() bool { return c.nested }
+
+// admitNested locks what the plan needs, and says whether it may run. Once a
+// request holds a slot, the state under which it got that stands to its end.
+func (w *Worker) admitNested(c *Client) error {
+	p, n := &w.plan, &w.nesting
+	if p.flags&Roaming != 0 {
+		p.flags = p.flags&^Roaming | WholeKeyspace
+	}
+	if p.flags&(OffLoop|WholeKeyspace) != 0 {
+		w.call.LeaveLoop()
+	}
+	if w.state.OneSlot() && len(p.slots) > 0 && (len(p.slots) > 1 || n.hasSlot && p.slots[0] != n.slot) {
+		return errSecondSlot
+	}
+	c.asking = n.asked
+	defer func() { c.asking = false }()
+	held := w.tx.Held()
+	var err error
+	if held == 0 && (len(p.slots) > 0 || p.flags&WholeKeyspace != 0) {
+		err = w.admitFirst(c)
+	} else if err = w.extend(); err == nil {
+		err = w.admitFurther(c, w.state)
+	}
+	if err == nil && !n.hasSlot && len(p.slots) > 0 {
+		n.slot, n.hasSlot = p.slots[0], true
+	}
+	if p.flags&(WholeKeyspace|Write) == WholeKeyspace|Write {
+		n.outer.flags |= WholeKeyspace | Write // so that its end wakes all who are blocked
+	}
+	if len(p.slots) > 0 || held == 0 {
+		w.arm(w.state)
+	}
+	if n.busy != "" && held != w.tx.Held() {
+		w.publishBusy()
+	}
+	if _, ok := errors.AsType[redirection](err); ok {
+		return errNotLocal
+	}
+	return err
+}
+
+// admitFirst admits the first command on keys of a request that declared none.
+// Nothing has been read yet, so it can wait as any request does.
+func (w *Worker) admitFirst(c *Client) error {
+	control := w.engine.Control
+	for {
+		changed := control.Changed()
+		if w.plan.flags&WholeKeyspace != 0 || !w.tx.TryLock(w.plan.slots...) {
+			w.call.LeaveLoop()
+			if err := w.awaitLocks(false); err != nil {
+				return err
+			}
+		}
+		w.Begin()
+		w.state = control.State()
+		admitted, err := w.admit(c, w.state)
+		if admitted {
+			return nil
+		}
+		if w.tx.Unlock(); err != nil {
+			return err
+		}
+		w.call.LeaveLoop()
+		select {
+		case <-changed:
+		case <-w.call.Context().Done():
+			return errTryAgain
+		}
+	}
+}
+
+// admitFurther is admit for a request that is under way, and so cannot wait.
+func (w *Worker) admitFurther(c *Client, state *admission.State) error {
+	p := &w.plan
+	if state.Routes != nil && len(p.slots) > 0 {
+		if held, refusal := w.route(c, state.Routes); held || refusal != "" {
+			return errNotLocal
+		}
+	}
+	switch {
+	case p.flags&Write == 0:
+	case state.Replica && (w.call.Settings.ReplicaReadOnly || state.Routes != nil):
+		return errReadOnly
+	case state.Replica, w.call.Wrote():
+	case state.WriteRefusal() != "":
+		return Error(state.WriteRefusal())
+	}
+	if p.writes() && state.WritesPaused() {
+		return errTryAgain
+	}
+	return nil
+}
+
+// extend adds the plan's slots to those that are locked.
+func (w *Worker) extend() error {
+	p, tx := &w.plan, w.tx
+	if tx.Held() == slots.Count {
+		return nil
+	}
+	if p.flags&WholeKeyspace != 0 || tx.Held()+len(p.slots) > manySlots {
+		if w.call.LeaveLoop(); !w.tryReach() {
+			return errKeyspaceInUse
+		}
+		tx.ExtendAll()
+	}
+	for _, slot := range p.slots {
+		if !tx.Locked(slot) && !tx.Extend(slot, false) {
+			w.call.LeaveLoop()
+			tx.Extend(slot, true)
+		}
+	}
+	return nil
+}

@@ -1,0 +1,44 @@
+package server
+
+import "shoal/internal/replog"
+
+// notePushes has the loop send a connection's pushes. It is safe on any
+// goroutine, and wakes the loop only if its round will not come to them anyway.
+func (l *loop) notePushes(c *conn) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.stopped {
+		return
+	}
+	l.pushed = append(l.pushed, c)
+	if !l.anyPushed.Swap(true) && !l.running.Load() {
+		l.poller.wake()
+	}
+}
+
+// collectPushes adds the connections that have pushes to the round.
+func (l *loop) collectPushes() {
+	if l.running.Store(false); !l.anyPushed.Load() {
+		return
+	}
+	l.mu.Lock()
+	pushed := l.pushed
+	l.pushed, l.sparePushed = l.sparePushed[:0], pushed
+	l.anyPushed.Store(false)
+	l.mu.Unlock()
+	for _, c := range pushed {
+		if !c.released && !c.leaving {
+			l.takePushes(c)
+			c.output.seal(replog.Ticket{})
+			l.enlist(c)
+		}
+	}
+	clear(pushed)
+}
+
+// takePushes must come between whole replies, and be followed by a seal.
+func (l *loop) takePushes(c *conn) {
+	if c.client.HasPushes() {
+		c.pushed += c.client.TakePushes(&l.outputOf(c).Writer, c.task != nil)
+	}
+}
