@@ -110,7 +110,7 @@ func (o *Operator) member(ctx context.Context, c cluster, name string) (int, *st
 	}
 	if !isID(id) {
 		if !strings.Contains(name, ":") {
-			return 0, nil, fmt.Errorf("%q is neither HOST:PORT nor a node's id of 40 characters", name)
+			return 0, nil, fmt.Errorf("%q is neither HOST:PORT nor a node's id, of which %d characters are enough", name, shortestID)
 		}
 		client, err := o.Dialer.Node(ctx, name)
 		if err != nil {
@@ -120,18 +120,33 @@ func (o *Operator) member(ctx context.Context, c cluster, name string) (int, *st
 			return 0, nil, remote.Explain(name, err)
 		}
 	}
-	shard, node := c.find(id)
-	if node == nil {
-		return 0, nil, strangerError{name, c.seed}
+	var matches []string
+	for _, node := range c.Nodes() {
+		if strings.HasPrefix(node.ID, id) {
+			matches = append(matches, node.ID)
+		}
 	}
-	return shard, node, nil
+	switch len(matches) {
+	case 0:
+		return 0, nil, strangerError{name, c.seed}
+	case 1:
+		shard, node := c.find(matches[0])
+		return shard, node, nil
+	}
+	return 0, nil, fmt.Errorf("%s begins several ids: name one of %s", name, strings.Join(matches, ", "))
 }
 
 type strangerError struct{ name, seed string }
 
 func (e strangerError) Error() string { return e.name + " is not in the cluster of " + e.seed }
 
-func isID(name string) bool { return len(name) == 40 && strings.Trim(name, "0123456789abcdef") == "" }
+// shortestID is as much of an id as "shoal cluster status" shows.
+const shortestID = 8
+
+// isID reports whether a name is a node's id, or the start of one.
+func isID(name string) bool {
+	return len(name) >= shortestID && strings.Trim(name, "0123456789abcdefABCDEF") == ""
+}
 
 func parseSlots(text string) (topology.SlotSet, error) {
 	var ranges []slots.Range

@@ -1,0 +1,96 @@
+// Package operator_test follows docs/operations.md with "shoal cluster".
+package operator_test
+
+import (
+	"os/exec"
+	"strconv"
+	"strings"
+	"testing"
+
+	"github.com/redis/go-redis/v9"
+
+	"shoal/e2e/internal/proc"
+)
+
+func run(t *testing.T, succeeds bool, want string, args ...string) {
+	t.Helper()
+	shoal, err := proc.Shoal.Path()
+	if err != nil {
+		t.Fatal(err)
+	}
+	out, err := exec.Command(shoal, append([]string{"cluster"}, args...)...).CombinedOutput()
+	if (err == nil) != succeeds || !strings.Contains(string(out), want) {
+		t.Fatalf("%v: got %v and %q, want %q", args, err, out, want)
+	}
+}
+
+func TestKeysSurviveEachTask(t *testing.T) {
+	const keys = 100
+	start := func() *proc.Server {
+		return proc.Run(t, proc.Options{Args: []string{"--cluster-enabled", "yes"}})
+	}
+	first, old, fresh := start().Addr(), start().Addr(), start().Addr()
+	must := func(want string, args ...string) { t.Helper(); run(t, true, want, args...) }
+	twice := func(args ...string) { t.Helper(); must("", args...); must("", args...) }
+	connect := func() *redis.ClusterClient {
+		client := redis.NewClusterClient(&redis.ClusterOptions{Addrs: []string{first}})
+		t.Cleanup(func() { client.Close() })
+		return client
+	}
+
+	twice("create", first)
+	writer := connect()
+	for i := range keys {
+		if err := writer.Set(t.Context(), strconv.Itoa(i), i, 0).Err(); err != nil {
+			t.Fatal(err)
+		}
+	}
+	run(t, false, "holds keys", "add-node", first, old)
+	run(t, false, "nowhere to go", "remove-node", first)
+
+	must("Would join", "add-node", old, first, "--dry-run")
+	must("is in no cluster", "remove-node", old)
+	twice("add-node", old, first)
+	twice("move", first, "--slots", "0-99", "--to", old)
+	must("move 100 slots", "rebalance", first)
+	must("already balanced", "rebalance", first)
+
+	twice("add-node", fresh, old, "--replica-of", old)
+	twice("failover", old, "--step-down")
+	twice("remove-node", old)
+	twice("remove-node", fresh)
+	must("", "status", first)
+
+	reader := connect()
+	for i := range keys {
+		if got, err := reader.Get(t.Context(), strconv.Itoa(i)).Int(); got != i || err != nil {
+			t.Errorf("GET %d = %d, %v", i, got, err)
+		}
+	}
+}
+
+func TestDeadMasterIsRemovedOnlyByForce(t *testing.T) {
+	var nodes []*proc.Server
+	create := []string{"create"}
+	for range 3 {
+		node := proc.Run(t, proc.Options{Args: []string{"--cluster-enabled", "yes", "--cluster-node-timeout", "2000"}})
+		nodes, create = append(nodes, node), append(create, node.Addr())
+	}
+	run(t, true, "takes writes", create...)
+	live, dead := nodes[0].Addr(), nodes[2]
+	client := redis.NewClient(&redis.Options{Addr: dead.Addr()})
+	defer client.Close()
+	id, err := client.ClusterMyID(t.Context()).Result()
+	if err != nil {
+		t.Fatal(err)
+	}
+	dead.Kill()
+
+	run(t, false, "unhealthy", "status", live)
+	run(t, false, "nothing listens", "remove-node", dead.Addr())
+	run(t, false, "needs --via", "remove-node", id)
+	run(t, false, "--force", "remove-node", id, "--via", live)
+	run(t, true, "has left", "remove-node", id[:8], "--via", live, "--force")
+	run(t, true, "already left", "remove-node", id, "--via", live)
+	run(t, true, "Nodes up: 2 of 2", "status", live)
+}
