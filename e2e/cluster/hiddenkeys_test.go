@@ -15,6 +15,9 @@ func TestATargetKeepsItsHiddenKeysUntilTheMoveEnds(t *testing.T) {
 	source.Must(t, "CONFIG", "SET", "cluster-migration-rate-limit", "10000")
 	source.Must(t, "CLUSTER", "MIGRATESLOTS", "SLOTSRANGE", "12182", "12222", "NODE", target.ID)
 	awaitReply(t, target, "1", "CLUSTER", "COUNTKEYSINSLOT", "12182")
+	if job := source.Must(t, "CLUSTER", "GETSLOTMIGRATIONS").Elems[0]; job.Field("state").Text != "snapshotting" {
+		t.Errorf("the source shows %v", job)
+	}
 	if size := target.Must(t, "DBSIZE").Text; size != "0" {
 		t.Errorf("DBSIZE counts %s hidden keys", size)
 	}

@@ -64,7 +64,10 @@ func (r report) jobs(wanted func(*topology.Migration) bool) []job {
 	return jobs
 }
 
-func (r report) progress(topology.MigrationID) topology.Progress {
+func (r report) progress(id topology.MigrationID) topology.Progress {
+	if p, ok := r.cluster.MigrationProgress(id); ok {
+		return p
+	}
 	return topology.Progress{Phase: topology.Connecting}
 }
 
