@@ -144,7 +144,7 @@ func (o *Operator) addReplica(ctx context.Context, c cluster, node *status.Node,
 		return err
 	}
 	if shard != own {
-		if c, err = o.follow(ctx, c, node, master); err != nil || o.DryRun {
+		if _, err = o.follow(ctx, c, node, master); err != nil || o.DryRun {
 			return err
 		}
 	} else if _, err = o.await(ctx, c, follows(node.ID, master.ID)); err != nil {
