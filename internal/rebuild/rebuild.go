@@ -138,7 +138,7 @@ func (e *Encoder) beginRun(name string, key []byte) {
 // add adds an element to the run, and reports whether to go on.
 func (e *Encoder) add(element []byte) bool {
 	e.reserve(len(element) + framing)
-	e.out.Bulk(element)
+	e.out.Buf = appendElement(e.out.Buf, element)
 	e.run.arguments++
 	return e.err == nil
 }
@@ -146,10 +146,23 @@ func (e *Encoder) add(element []byte) bool {
 // addPair is add for an element of two arguments.
 func (e *Encoder) addPair(first, second []byte) bool {
 	e.reserve(len(first) + len(second) + 2*framing)
-	e.out.Bulk(first)
-	e.out.Bulk(second)
+	e.out.Buf = appendElement(appendElement(e.out.Buf, first), second)
 	e.run.arguments += 2
 	return e.err == nil
+}
+
+// appendElement is Writer.Bulk, made quick for short elements: a large value's
+// writers wait while millions of them are spelled.
+func appendElement(dst, element []byte) []byte {
+	switch n := len(element); {
+	case n < 10:
+		dst = append(dst, '$', '0'+byte(n), '\r', '\n')
+	case n < 100:
+		dst = append(dst, '$', '0'+byte(n/10), '0'+byte(n%10), '\r', '\n')
+	default:
+		dst = append(strconv.AppendInt(append(dst, '$'), int64(n), 10), '\r', '\n')
+	}
+	return append(append(dst, element...), '\r', '\n')
 }
 
 func (e *Encoder) reserve(size int) {

@@ -118,17 +118,29 @@ func (t *Table) Scan(h *arena.Heap, cursor Hash, limit int, dst []Entry) (_ []En
 // All yields every entry. The table must not change meanwhile.
 func (t *Table) All(h *arena.Heap) iter.Seq[Entry] {
 	return func(yield func(Entry) bool) {
-		var scratch [40]Entry
+		// Each block is asked for some entries before its turn, so that the
+		// caller's work and the cache misses overlap.
+		const ahead = 16
+		var scratch [ahead + 136]Entry
+		batch := scratch[:0]
 		for cursor, more := Hash(0), true; more; more = cursor != 0 {
-			var batch []Entry
-			batch, cursor = t.Scan(h, cursor, 32, scratch[:0])
-			for _, e := range batch {
-				h.Prefetch(e.Ref())
-			}
-			for _, e := range batch {
-				if !yield(e) {
+			asked := len(batch)
+			batch, cursor = t.Scan(h, cursor, 128, batch)
+			next := 0
+			for ; asked < len(batch); asked++ {
+				if h.Prefetch(batch[asked].Ref()); asked-next < ahead {
+					continue
+				}
+				if !yield(batch[next]) {
 					return
 				}
+				next++
+			}
+			batch = append(scratch[:0], batch[next:]...)
+		}
+		for _, e := range batch {
+			if !yield(e) {
+				return
 			}
 		}
 	}
