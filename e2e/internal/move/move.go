@@ -6,6 +6,7 @@ package move
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"strconv"
 
 	"shoal/e2e/internal/proc"
@@ -48,13 +49,16 @@ func (s Spelling) Jobs(n *rig.Node) ([]wire.Reply, error) {
 	return reply.Elems, err
 }
 
+// IsOpen reports whether a job in this state has yet to end.
+func IsOpen(state string) bool {
+	return !slices.Contains([]string{"success", "completed", "failed", "cancelled", "canceled"}, state)
+}
+
 // Ended returns nil if the node lists no open job.
 func (s Spelling) Ended(n *rig.Node) error {
 	jobs, err := s.Jobs(n)
 	for _, job := range jobs {
-		switch job.Field("state").Text {
-		case "success", "completed", "failed", "cancelled", "canceled": //nolint:misspell // Each is a server's own word.
-		default:
+		if IsOpen(job.Field("state").Text) {
 			return fmt.Errorf("%s lists the open job %s", n, job)
 		}
 	}
