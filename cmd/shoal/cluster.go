@@ -31,6 +31,7 @@ func clusterCommand() *cobra.Command {
 		PersistentPreRun: func(*cobra.Command, []string) { logging.Disable() },
 	}
 	cmd.AddCommand(t.localCommand())
+	cmd.AddCommand(t.importCommand())
 	cmd.AddCommand(t.backupCommand(), t.restoreCommand())
 	cmd.AddCommand(t.statusCommand())
 	cmd.AddCommand(t.topologyCommands()...)

@@ -1,0 +1,125 @@
+package importing_test
+
+import (
+	"errors"
+	"fmt"
+	"strconv"
+	"testing"
+
+	"shoal/e2e/internal/proc"
+	"shoal/e2e/internal/rig"
+)
+
+const following = "Lag: "
+
+func standalone(t *testing.T, peer proc.Program, args ...string) *proc.Server {
+	t.Helper()
+	return proc.Run(t, proc.Options{Program: peer, Args: append(args, settings...)})
+}
+
+func cluster(t *testing.T, replicas int) (*rig.Cluster, string) {
+	t.Helper()
+	c := rig.Run(t, rig.Options{Replicas: replicas, Args: settings})
+	return c, c.Nodes[0].Addr()
+}
+
+func TestCopiesUnderWritesThroughABrokenLink(t *testing.T) {
+	t.Parallel()
+	for _, peer := range []proc.Program{proc.Valkey, proc.Redis} {
+		for _, clustered := range []bool{false, true} {
+			t.Run(fmt.Sprintf("%s,cluster=%v", peer, clustered), func(t *testing.T) {
+				t.Parallel()
+				var source []*proc.Server
+				if clustered {
+					source = servers(rig.Run(t, rig.Options{Program: peer, Args: settings}).Nodes)
+				} else {
+					source = append(source, standalone(t, peer))
+				}
+				target, address := cluster(t, 0)
+				stopWrites := write(t, source[0].Addr(), clustered)
+				r := start(t, source[0].Addr(), address).says(t, following)
+				source[0].Must(t, "CLIENT", "KILL", "TYPE", "replica")
+				r.says(t, "from where the link broke")
+				stopWrites()
+				r.stop(t)
+				wantSame(t, target, source...)
+			})
+		}
+	}
+}
+
+func TestFollowsFailoversOfBothSides(t *testing.T) {
+	t.Parallel()
+	old := standalone(t, proc.Valkey)
+	heir := standalone(t, proc.Valkey, "--replicaof", old.Host, strconv.Itoa(old.Port))
+	target, address := cluster(t, 1)
+	stopWrites := write(t, old.Addr(), false)
+	old.Must(t, "WAIT", "1", "20000")
+	r := start(t, old.Addr(), address).says(t, following)
+	_, replica := target.MustShard(t, "b")
+	rig.Check(t, target.Promote(replica))
+	stopWrites()
+	old.Kill()
+	heir.Must(t, "REPLICAOF", "NO", "ONE")
+	write(t, heir.Addr(), false)()
+	r.stop(t)
+	wantSame(t, target, heir)
+}
+
+func TestRunsAgainAfterAKillAndKeepsKeysWhoseLifeIsExtended(t *testing.T) {
+	t.Parallel()
+	source := standalone(t, proc.Redis)
+	target, address := cluster(t, 0)
+	source.Must(t, "MSET", "gone", "1", "kept", "2")
+	start(t, source.Addr(), address, "--dry-run").ends(t, true, "Would copy 2 keys")
+	if held := contents(t, servers(target.Nodes)); len(held) > 0 {
+		t.Fatalf("a dry run wrote %v", held)
+	}
+	r := start(t, source.Addr(), address).says(t, following)
+	start(t, source.Addr(), address).ends(t, false, "another import")
+	r.Kill()
+	source.Must(t, "DEL", "gone")
+	r = start(t, source.Addr(), address).says(t, following)
+
+	rig.Check(t, r.Freeze())
+	_, err := source.Connect(t).Pipeline([][]string{{"MULTI"}, {"SET", "late", "v", "PX", "200"}, {"PERSIST", "late"}, {"SET", "brief", "v", "PX", "200"}, {"EXEC"}})
+	rig.Check(t, err)
+	proc.Eventually(t, "the key to expire", func() error {
+		if source.Must(t, "EXISTS", "brief").Text != "0" {
+			return errors.New("it is there")
+		}
+		return nil
+	})
+	rig.Check(t, r.Thaw())
+	r.stop(t)
+	wantSame(t, target, source)
+}
+
+func TestRefusesToLoseData(t *testing.T) {
+	t.Parallel()
+	source := standalone(t, proc.Valkey)
+	target, address := cluster(t, 0)
+	first := target.Nodes[0]
+	start(t, target.Nodes[1].Addr(), address).ends(t, false, "same cluster")
+	start(t, source.Addr(), address, "--finish").ends(t, false, "no unfinished import")
+	first.Must(t, "SET", "b", "mine")
+	start(t, source.Addr(), address).ends(t, false, "already holds 1 keys")
+
+	source.Must(t, "SET", "b", "theirs", "PXAT", "9000000000000")
+	r := start(t, source.Addr(), address, "--replace").says(t, following)
+	_, err := source.Connect(t).Pipeline([][]string{{"SELECT", "3"}, {"SET", "k", "v"}})
+	rig.Check(t, err)
+	r.ends(t, false, "wrote to database 3")
+	start(t, source.Addr(), address).ends(t, false, "keys in database 3")
+	_, err = source.Connect(t).Pipeline([][]string{{"SELECT", "3"}, {"FLUSHDB"}})
+	rig.Check(t, err)
+
+	r = start(t, source.Addr(), address).says(t, following)
+	rig.Check(t, source.Restart())
+	r.ends(t, false, "without its history")
+	start(t, source.Addr(), address).ends(t, false, "the source is empty")
+	start(t, source.Addr(), address, "--finish").ends(t, true, "keeps what had arrived")
+	if at, held := first.Must(t, "PEXPIRETIME", "b").Text, contents(t, servers(target.Nodes)); at != "9000000000000" || len(held) != 1 {
+		t.Errorf("the target holds %v", held)
+	}
+}

@@ -1,0 +1,141 @@
+// Package importer copies a live Redis or Valkey into a cluster and follows its
+// writes, as a replica of each of its masters. It may import load, upstream and
+// the packages below them.
+package importer
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"shoal/internal/progress"
+	"shoal/internal/remote"
+)
+
+// PasswordVariable names the environment variable for the source's password.
+const PasswordVariable = "SHOAL_SOURCE_PASSWORD"
+
+// Import fills a cluster from a running server or cluster.
+type Import struct {
+	// Dialer reaches the target.
+	Dialer *remote.Dialer
+	Report *progress.Reporter
+	// Replace allows a target that holds keys, and deletes them all.
+	Replace bool
+	DryRun  bool
+}
+
+// Run copies source into the cluster of the node at address, and follows it
+// until stop ends. It returns nil only if the target then holds every write
+// that the source had taken by that time.
+func (im Import) Run(stop context.Context, source Source, address string) error {
+	dialer := &remote.Dialer{User: source.User, Password: source.Password}
+	defer dialer.Close()
+	shards, ids, err := discover(stop, dialer, source.Address)
+	if err != nil {
+		return err
+	}
+	t, err := openTarget(stop, im.Dialer, address)
+	if err != nil {
+		return err
+	}
+	if slices.ContainsFunc(ids, func(id string) bool { return slices.Contains(t.layout.ids, id) }) {
+		return fmt.Errorf("%s and %s are in the same cluster", source.Address, address)
+	}
+	var keys int64
+	for _, s := range shards {
+		n, err := s.survey(stop)
+		if err != nil {
+			return err
+		}
+		keys += n
+	}
+	w := newWriter(im.Dialer, t.layout)
+	defer w.close()
+	held, err := im.admit(stop, t, w, source.Address, keys)
+	if err != nil {
+		return err
+	}
+	if im.DryRun {
+		if held > 0 {
+			im.Report.Say("Would delete the %d keys in the target.", held)
+		}
+		im.Report.Say("Would copy %d keys from %s into the cluster of %s, and follow its writes.", keys, source.Address, address)
+		return nil
+	}
+	if _, err := w.onState(stop, "SET", source.Address); err != nil {
+		return err
+	}
+	if held > 0 {
+		im.Report.Say("Deleting the %d keys in the target.", held)
+		err = w.clear(stop, everySlot())
+	}
+	if err == nil {
+		err = im.replicate(stop, t, w, shards, keys)
+	}
+	if errors.Is(err, context.Canceled) {
+		err = errStoppedEarly
+	}
+	if err != nil {
+		return fmt.Errorf("%w\nThe import is incomplete: run it again to start afresh, or with --finish to keep what has arrived", err)
+	}
+	return nil
+}
+
+// admit counts the target's keys, and refuses if deleting them could lose data.
+func (im Import) admit(ctx context.Context, t *target, w *writer, source string, sourceKeys int64) (held int64, err error) {
+	if held, err = t.survey(ctx); err != nil || held == 0 || im.Replace {
+		return held, err
+	}
+	switch earlier, err := w.onState(ctx, "GET"); {
+	case err != nil:
+		return 0, err
+	case earlier == "":
+		return 0, fmt.Errorf("the cluster already holds %d keys: pass --replace to delete them all first", held)
+	case earlier != source:
+		return 0, fmt.Errorf("the cluster holds an unfinished import of %.100q: pass --replace to delete it first", earlier)
+	case sourceKeys == 0 && held > 1:
+		return 0, errors.New("the source is empty, and the cluster holds an unfinished import of it: pass --finish to keep that, or --replace to delete it")
+	}
+	im.Report.Say("An earlier import of %s did not finish, so this one starts afresh.", source)
+	return held, nil
+}
+
+// Finish ends an interrupted import without its source, and keeps what arrived.
+func (im Import) Finish(ctx context.Context, address string) error {
+	t, err := openTarget(ctx, im.Dialer, address)
+	if err != nil {
+		return err
+	}
+	if _, err := t.survey(ctx); err != nil {
+		return err
+	}
+	w := newWriter(im.Dialer, t.layout)
+	defer w.close()
+	switch source, err := w.onState(ctx, "GET"); {
+	case err != nil:
+		return err
+	case source == "":
+		return fmt.Errorf("the cluster of %s holds no unfinished import", address)
+	case im.DryRun:
+		im.Report.Say("Would keep what has arrived from %.100q, and let its keys expire.", source)
+		return nil
+	}
+	if err := im.handOver(ctx, w); err != nil {
+		return err
+	}
+	im.Report.Say("The cluster keeps what had arrived, which may be less than the source held.")
+	return nil
+}
+
+// handOver leaves the target with nothing of the import but the data.
+func (im Import) handOver(ctx context.Context, w *writer) error {
+	task := im.Report.Start("Setting expiry times", -1, "keys")
+	err := w.release(ctx, task.Add)
+	if task.End(); err != nil {
+		return err
+	}
+	_, err = w.onState(ctx, "DEL")
+	return err
+}

@@ -1,0 +1,233 @@
+package importer
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"net/url"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+
+	"shoal/internal/remote"
+)
+
+// Source is the server to copy, or any node of the cluster to copy.
+type Source struct{ Address, User, Password string }
+
+// ParseSource reads HOST:PORT or a redis:// URL. Its errors never quote the
+// text, which may hold a password.
+func ParseSource(text string) (Source, error) {
+	malformed := errors.New("the source must be HOST:PORT or redis://[USER:PASSWORD@]HOST[:PORT], with punctuation in the password percent-encoded")
+	if !strings.Contains(text, "://") {
+		if remote.CheckAddress(text) != nil {
+			return Source{}, malformed
+		}
+		return Source{Address: text}, nil
+	}
+	u, err := url.Parse(text)
+	switch {
+	case err != nil || u.RawQuery != "" || u.Fragment != "" || strings.Contains(u.Path, "@"):
+		return Source{}, malformed
+	case u.Scheme != "redis" && u.Scheme != "valkey":
+		return Source{}, errors.New("the source's URL must start with redis://, since the import does not speak TLS")
+	case u.Path != "" && u.Path != "/" && u.Path != "/0":
+		return Source{}, errors.New("the source's URL names a database other than 0, which is the only one that a cluster has")
+	}
+	s := Source{Address: net.JoinHostPort(u.Hostname(), cmp.Or(u.Port(), "6379")), User: u.User.Username()}
+	var hasUser bool
+	if s.Password, hasUser = u.User.Password(); !hasUser {
+		s.User, s.Password = "", s.User // as redis-cli reads it
+	}
+	if remote.CheckAddress(s.Address) != nil {
+		return Source{}, malformed
+	}
+	return s, nil
+}
+
+// shard is one master of the source, with the nodes that could succeed it.
+type shard struct {
+	dialer    *remote.Dialer
+	clustered bool
+	slots     *slotSet
+
+	mu sync.Mutex
+	// nodes starts with the latest master.
+	nodes []string
+}
+
+// discover returns the source's shards, and its node ids if it is a cluster.
+func discover(ctx context.Context, dialer *remote.Dialer, address string) (shards []*shard, ids []string, err error) {
+	_, info, err := dialer.Server(ctx, address)
+	switch {
+	case hasCode(err, "NOAUTH"):
+		return nil, nil, fmt.Errorf("%s needs a password: set %s, or give the source as a redis:// URL", address, PasswordVariable)
+	case hasCode(err, "WRONGPASS"):
+		return nil, nil, fmt.Errorf("%s refused the user name or the password", address)
+	case err != nil:
+		return nil, nil, err
+	case info.Field("cluster_enabled") != "1":
+		return []*shard{{dialer: dialer, slots: everySlot(), nodes: []string{address}}}, nil, nil
+	}
+	l, err := readLayout(ctx, dialer, address)
+	if err != nil {
+		return nil, nil, err
+	}
+	for _, master := range l.masters {
+		shards = append(shards, &shard{dialer: dialer, clustered: true, slots: l.slotsOf(master), nodes: append([]string{master}, l.nodes...)})
+	}
+	return shards, l.ids, l.checkCovered(address)
+}
+
+// master is a shard's master, with its INFO REPLICATION.
+type master struct {
+	address string
+	info    remote.Info
+}
+
+// locate finds the shard's master. history is the replication id followed so far, or "".
+func (s *shard) locate(ctx context.Context, history string) (master, error) {
+	s.mu.Lock()
+	nodes := s.nodes
+	s.mu.Unlock()
+	var (
+		m   master
+		err error
+	)
+	if s.clustered {
+		m, nodes, err = s.locateInCluster(ctx, nodes)
+	} else {
+		m, err = s.locateStandalone(ctx, nodes, history)
+		nodes = m.replicas()
+	}
+	if err == nil {
+		s.mu.Lock()
+		s.nodes = append([]string{m.address}, nodes...)
+		s.mu.Unlock()
+	}
+	return m, err
+}
+
+func (s *shard) ask(ctx context.Context, address string) (master, error) {
+	ctx, cancel := context.WithTimeout(ctx, askTimeout)
+	defer cancel()
+	info, err := s.dialer.Client(address).Info(ctx, "replication").Result()
+	return master{address, remote.Info(info)}, remote.Explain(address, err)
+}
+
+func (m master) leads() bool { return m.info.Field("role") == "master" }
+
+// continues reports whether the master descends from a replication id, or that is "".
+func (m master) continues(history string) bool {
+	return history == "" || history == m.info.Field("master_replid") || history == m.info.Field("master_replid2")
+}
+
+func (m master) replicas() (addresses []string) {
+	for i := range int(m.info.Int("connected_slaves")) {
+		line := m.info.Field("slave" + strconv.Itoa(i))
+		if port := subfield(line, "port"); port != "0" && port != "" {
+			addresses = append(addresses, net.JoinHostPort(subfield(line, "ip"), port))
+		}
+	}
+	return addresses
+}
+
+// subfield finds a value in a line of INFO such as "keys=1,expires=0".
+func subfield(line, name string) string {
+	for pair := range strings.SplitSeq(line, ",") {
+		if value, ok := strings.CutPrefix(pair, name+"="); ok {
+			return value
+		}
+	}
+	return ""
+}
+
+// locateStandalone prefers a master that carries the history on to one that has
+// come back at the old address without it.
+func (s *shard) locateStandalone(ctx context.Context, nodes []string, history string) (latest master, latestErr error) {
+	const longestChain = 8
+	for i, address := range nodes {
+		m, err := s.ask(ctx, address)
+		for hop := 0; err == nil && !m.leads(); hop++ {
+			if hop == longestChain {
+				err = fmt.Errorf("%s is a replica, and leads to no master", address)
+				break
+			}
+			m, err = s.ask(ctx, net.JoinHostPort(m.info.Field("master_host"), m.info.Field("master_port")))
+		}
+		if err == nil && m.continues(history) {
+			return m, nil
+		}
+		if i == 0 {
+			latest, latestErr = m, err
+		}
+	}
+	return latest, latestErr
+}
+
+func (s *shard) locateInCluster(ctx context.Context, nodes []string) (master, []string, error) {
+	var first error
+	failed := map[string]bool{}
+	for _, address := range nodes {
+		if failed[address] {
+			continue
+		}
+		l, err := readLayout(ctx, s.dialer, address)
+		if err != nil {
+			first, failed[address] = cmp.Or(first, err), true
+			continue
+		}
+		owner := l.owners[slices.Index(s.slots[:], true)]
+		if owner == "" || failed[owner] {
+			continue
+		}
+		m, err := s.ask(ctx, owner)
+		if err != nil || !m.leads() {
+			first, failed[owner] = cmp.Or(first, err), true
+			continue
+		}
+		if *l.slotsOf(owner) != *s.slots {
+			return master{}, nil, errSlotsMove
+		}
+		moving, err := movesKeys(ctx, s.dialer, owner)
+		if moving {
+			err = errSlotsMove
+		}
+		return m, l.nodes, err
+	}
+	return master{}, nil, cmp.Or(first, fmt.Errorf("the shard of %s has no master", nodes[0]))
+}
+
+var errSlotsMove = fatalf("slots are moving in the source cluster: let the move finish, then run the import again")
+
+// survey counts a master's keys, and refuses what INFO shows that Shoal cannot hold.
+func (s *shard) survey(ctx context.Context) (keys int64, err error) {
+	m, err := s.locate(ctx, "")
+	if err != nil {
+		return 0, err
+	}
+	_, info, err := s.dialer.Server(ctx, m.address)
+	if err != nil {
+		return 0, err
+	}
+	for line := range strings.Lines(string(info)) {
+		name, _, _ := strings.Cut(line, ":")
+		if db, err := strconv.Atoi(strings.TrimPrefix(name, "db")); err == nil && db != 0 {
+			return 0, fmt.Errorf("%s holds keys in database %d, and a cluster has only database 0: move or delete them first", m.address, db)
+		}
+	}
+	count := func(name string) int64 {
+		n, _ := strconv.ParseInt(subfield(info.Field("db0"), name), 10, 64) // absent is none
+		return n
+	}
+	if count("subexpiry")+count("keys_with_volatile_items") > 0 {
+		return 0, fmt.Errorf("%s holds hash fields with their own expiry, which Shoal lacks: HPERSIST them first", m.address)
+	}
+	if info.Int("number_of_libraries") > 0 {
+		return 0, fmt.Errorf("%s holds a function library, which Shoal cannot load: FUNCTION FLUSH first", m.address)
+	}
+	return count("keys"), nil
+}

@@ -1,0 +1,157 @@
+package importer
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/redis/go-redis/v9"
+
+	"shoal/internal/remote"
+	"shoal/slots"
+)
+
+const (
+	// stateKey marks a target whose import has not finished, and holds the source's address.
+	stateKey = "shoal:import"
+	// sweepKeys is how many key names a sweep asks for at once.
+	sweepKeys = 10_000
+)
+
+// target is the cluster that is written to.
+type target struct {
+	dialer  *remote.Dialer
+	address string
+	// layout is as it was at the start. Each writer keeps its own up to date.
+	layout *layout
+	// commands is the answer to COMMAND, by lower-case name.
+	commands map[string]*redis.CommandInfo
+}
+
+func openTarget(ctx context.Context, dialer *remote.Dialer, address string) (*target, error) {
+	client, err := dialer.Node(ctx, address)
+	if err != nil {
+		return nil, err
+	}
+	t := &target{dialer: dialer, address: address}
+	if t.commands, err = client.Command(ctx).Result(); err != nil {
+		return nil, remote.Explain(address, err)
+	}
+	if t.layout, err = readLayout(ctx, dialer, address); err != nil {
+		return nil, err
+	}
+	return t, t.layout.checkCovered(address)
+}
+
+// survey counts the keys, and refuses a target that an import is writing to.
+func (t *target) survey(ctx context.Context) (keys int64, err error) {
+	for _, address := range t.layout.masters {
+		client := t.dialer.Client(address)
+		list, err := client.ClientList(ctx).Result()
+		if err != nil {
+			return 0, remote.Explain(address, err)
+		}
+		if strings.Contains(list, " name="+clientName+" ") {
+			return 0, fmt.Errorf("another import is writing to %s (its connections are named %s): stop it first", address, clientName)
+		}
+		n, err := client.DBSize(ctx).Result()
+		if err != nil {
+			return 0, remote.Explain(address, err)
+		}
+		keys += n
+	}
+	return keys, nil
+}
+
+// onState runs a command on stateKey, and returns its reply if that is a string.
+func (w *writer) onState(ctx context.Context, name string, args ...any) (string, error) {
+	replies, err := w.read(ctx, slots.Of([]byte(stateKey)), append(request{name, stateKey}, args...))
+	if err != nil {
+		return "", err
+	}
+	text, _ := replies[0].(string)
+	return text, nil
+}
+
+// sweep shows visit all the keys in some slots but stateKey, a part at a time.
+// It starts again if the target changes shape, so visit may see a key twice.
+func (w *writer) sweep(ctx context.Context, set *slotSet, visit func(keys []string) error) error {
+	for deadline := time.Now().Add(targetPatience); ; {
+		var err error
+		before := w.layout
+		for _, master := range before.masters {
+			if err = w.sweepMaster(ctx, before, master, set, visit); err != nil {
+				w.refresh(ctx, slots.Slot(slices.Index(before.owners[:], master)))
+				break
+			}
+		}
+		if err == nil || isFatal(err) {
+			return err
+		}
+		if time.Now().After(deadline) {
+			return fatalf("cannot list the target's keys: %w", err)
+		}
+		if err := remote.Pause(ctx, retryPause); err != nil {
+			return fatalError{err}
+		}
+	}
+}
+
+func (w *writer) sweepMaster(ctx context.Context, l *layout, master string, set *slotSet, visit func(keys []string) error) error {
+	for cursor := uint64(0); ; {
+		keys, next, err := w.dialer.Client(master).Scan(ctx, cursor, "", sweepKeys).Result()
+		if err != nil {
+			return remote.Explain(master, err)
+		}
+		if err := visit(slices.DeleteFunc(keys, func(key string) bool { return key == stateKey || !set[slots.Of([]byte(key))] })); err != nil {
+			return err
+		}
+		if cursor = next; cursor == 0 {
+			break
+		}
+	}
+	now, err := readLayout(ctx, w.dialer, master)
+	if err != nil {
+		return err
+	}
+	moving, err := movesKeys(ctx, w.dialer, master)
+	if err != nil || (!moving && now.owners == l.owners) {
+		return err
+	}
+	if now.checkCovered(master) == nil {
+		w.layout = now
+	}
+	return fmt.Errorf("slots are moving on %s", master)
+}
+
+// texts returns the strings of an array reply.
+func texts(reply any) []string {
+	elements, _ := reply.([]any)
+	all := make([]string, len(elements))
+	for i, element := range elements {
+		all[i], _ = element.(string)
+	}
+	return all
+}
+
+func onKey(name, key string, args ...any) *step {
+	return &step{slot: slots.Of([]byte(key)), requests: []request{append(request{name, key}, args...)}}
+}
+
+func onEach(name string, keys []string) []*step {
+	steps := make([]*step, len(keys))
+	for i, key := range keys {
+		steps[i] = onKey(name, key)
+	}
+	return steps
+}
+
+// clear deletes the keys in some slots.
+func (w *writer) clear(ctx context.Context, set *slotSet) error {
+	return w.sweep(ctx, set, func(keys []string) error { return w.run(ctx, onEach("UNLINK", keys)) })
+}
+
+// isOwn reports whether a key is the import's: stateKey, a receipt or a passing copy.
+func isOwn(key string) bool { return key == stateKey || strings.HasPrefix(key, stateKey+":{") }

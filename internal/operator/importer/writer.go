@@ -1,0 +1,276 @@
+package importer
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+	"sync"
+	"time"
+
+	"github.com/redis/go-redis/v9"
+
+	"shoal/internal/remote"
+	"shoal/slots"
+)
+
+const (
+	// targetPatience is how long a slot of the target may refuse or not answer.
+	targetPatience = 2 * time.Minute
+	retryPause     = 50 * time.Millisecond
+	// clientName lets an import see that another is running.
+	clientName = "shoal-import"
+)
+
+// tags holds a hash tag for each slot.
+var tags = sync.OnceValue(func() *[slots.Count]string {
+	var all [slots.Count]string
+	for n, missing := int64(0), slots.Count; missing > 0; n++ {
+		tag := strconv.FormatInt(n, 36)
+		if slot := slots.Of([]byte(tag)); all[slot] == "" {
+			all[slot] = tag
+			missing--
+		}
+	}
+	return &all
+})
+
+// receiptKey names the key that tells which step last took effect in a slot.
+func receiptKey(slot slots.Slot) string { return stateKey + ":{" + tags()[slot] + "}" }
+
+// request is a command, in the form that go-redis takes.
+type request []any
+
+func requestOf(args [][]byte) request {
+	r := make(request, len(args))
+	for i, arg := range args {
+		r[i] = arg
+	}
+	return r
+}
+
+// step is commands for one slot, which take effect together or not at all. So a
+// redirect cannot put them out of order.
+type step struct {
+	slot     slots.Slot
+	requests []request
+	// once is set if a second run would change the result. Such a step leaves a
+	// receipt, which is read if its reply gets lost.
+	once bool
+	// replies is set by run, unless once is.
+	replies []any
+
+	unsure, done bool
+}
+
+// writer runs steps on the target, through its redirects and failovers. It serves
+// one goroutine, and no two writers may run steps with receipts in the same slot.
+type writer struct {
+	dialer *remote.Dialer
+	layout *layout
+	links  map[string]*targetLink
+}
+
+func newWriter(dialer *remote.Dialer, l *layout) *writer {
+	return &writer{dialer: dialer, layout: l, links: map[string]*targetLink{}}
+}
+
+func (w *writer) close() {
+	for _, link := range w.links {
+		link.close()
+	}
+}
+
+// read runs commands that change nothing, or may be repeated, in one slot.
+func (w *writer) read(ctx context.Context, slot slots.Slot, requests ...request) ([]any, error) {
+	s := &step{slot: slot, requests: requests}
+	err := w.run(ctx, []*step{s})
+	return s.replies, err
+}
+
+// run returns once every step has taken effect, in no particular order. Any error is fatal.
+func (w *writer) run(ctx context.Context, steps []*step) error {
+	receipt := rand.Text()
+	for deadline := time.Now().Add(targetPatience); ; {
+		err := w.attempt(ctx, steps, receipt)
+		if isFatal(err) {
+			return err
+		}
+		steps = slices.DeleteFunc(slices.Clone(steps), func(s *step) bool { return s.done })
+		if len(steps) == 0 {
+			return nil
+		}
+		if time.Now().After(deadline) {
+			return fatalf("the target has not served slot %d for %v: %w", steps[0].slot, targetPatience, err)
+		}
+		if err := remote.Pause(ctx, retryPause); err != nil {
+			return fatalError{err}
+		}
+		w.refresh(ctx, steps[0].slot)
+	}
+}
+
+// refresh looks for a node that knows of a new master for a slot.
+func (w *writer) refresh(ctx context.Context, slot slots.Slot) {
+	old := w.layout.owners[slot]
+	for _, address := range w.layout.nodes {
+		if link := w.links[address]; link != nil && link.conn == nil && address == old && len(w.layout.nodes) > 1 {
+			continue // it has just failed to answer
+		}
+		if l, err := readLayout(ctx, w.dialer, address); err == nil && l.checkCovered(address) == nil && l.owners[slot] != old {
+			w.layout = l
+			return
+		}
+	}
+}
+
+func (w *writer) attempt(ctx context.Context, steps []*step, receipt string) error {
+	byOwner := map[string][]*step{}
+	for _, s := range steps {
+		owner := w.layout.owners[s.slot]
+		byOwner[owner] = append(byOwner[owner], s)
+	}
+	failures := make(chan error, len(byOwner))
+	for owner, steps := range byOwner {
+		if w.links[owner] == nil {
+			w.links[owner] = &targetLink{client: w.dialer.Client(owner)}
+		}
+		link := w.links[owner]
+		go func() { failures <- link.send(ctx, steps, receipt) }()
+	}
+	var worst error
+	for range byOwner {
+		if err := <-failures; worst == nil || isFatal(err) {
+			worst = err
+		}
+	}
+	return worst
+}
+
+// targetLink is a connection to one master of the target.
+type targetLink struct {
+	client *redis.Client
+	conn   *redis.Conn
+	// kill ends the latest connection on the server's side.
+	kill request
+}
+
+func (l *targetLink) close() {
+	if l.conn != nil {
+		_ = l.conn.Close() // it is broken, or idle
+		l.conn = nil
+	}
+}
+
+// open first makes sure that the last connection is gone: a step still waiting
+// in it could otherwise run after its receipt was found missing.
+func (l *targetLink) open(ctx context.Context) error {
+	for l.kill != nil {
+		killed, err := l.client.Do(ctx, l.kill...).Int()
+		if err != nil {
+			return err
+		}
+		if killed == 0 {
+			l.kill = nil
+		}
+	}
+	l.conn = l.client.Conn()
+	info, err := l.conn.ClientInfo(ctx).Result()
+	if err == nil {
+		err = l.conn.ClientSetName(ctx, clientName).Err()
+	}
+	if err != nil {
+		l.close()
+		return err
+	}
+	l.kill = request{"CLIENT", "KILL", "ID", info.ID, "ADDR", info.Addr}
+	return nil
+}
+
+// send runs each step, or, if it may have run already, reads its receipt.
+func (l *targetLink) send(ctx context.Context, steps []*step, receipt string) (failure error) {
+	if l.conn == nil {
+		if err := l.open(ctx); err != nil {
+			return err
+		}
+	}
+	pipe := l.conn.Pipeline()
+	sent := make([][]*redis.Cmd, len(steps))
+	for i, s := range steps {
+		for _, r := range s.wire(receipt) {
+			sent[i] = append(sent[i], pipe.Do(ctx, r...))
+		}
+	}
+	_, _ = pipe.Exec(ctx) // each command holds its own error
+	for i, s := range steps {
+		err := s.settle(sent[i], receipt)
+		if isFatal(err) {
+			return err
+		}
+		if err != nil && !errors.As(err, new(redis.Error)) {
+			s.unsure = s.once
+			l.close()
+		}
+		failure = cmp.Or(failure, err)
+	}
+	return failure
+}
+
+func (s *step) wire(receipt string) []request {
+	switch {
+	case s.unsure:
+		return []request{{"GET", receiptKey(s.slot)}}
+	case s.once:
+		return slices.Concat([]request{{"MULTI"}}, s.requests, []request{{"SET", receiptKey(s.slot), receipt}, {"EXEC"}})
+	case len(s.requests) > 1:
+		return slices.Concat([]request{{"MULTI"}}, s.requests, []request{{"EXEC"}})
+	}
+	return s.requests
+}
+
+// settle reads the replies to what wire returned.
+func (s *step) settle(sent []*redis.Cmd, receipt string) error {
+	last := sent[len(sent)-1]
+	if err := last.Err(); err != nil && !errors.As(err, new(redis.Error)) {
+		return err
+	}
+	for _, cmd := range sent {
+		switch err := cmd.Err(); {
+		case err == nil || errors.Is(err, redis.Nil):
+		// ASK means a key-by-key move, whose end the step waits for.
+		case hasCode(err, "MOVED", "ASK", "TRYAGAIN", "CLUSTERDOWN", "LOADING", "READONLY", "MASTERDOWN", "NOREPLICAS"):
+			return err
+		default:
+			return refused(cmd.Args(), err)
+		}
+	}
+	switch {
+	case s.unsure:
+		s.unsure, s.done = false, last.Val() == receipt
+		return nil
+	case len(sent) == 1:
+		s.replies = []any{last.Val()}
+	default:
+		if s.replies, _ = last.Val().([]any); len(s.replies) < len(s.requests) {
+			return fatalf("the target gave a faulty answer to EXEC")
+		}
+	}
+	for i, r := range s.requests {
+		if err, failed := s.replies[i].(error); failed {
+			return refused(r, err)
+		}
+	}
+	s.done = true
+	return nil
+}
+
+func refused(r request, err error) error {
+	what := fmt.Sprintf("%s", r[0])
+	if len(r) > 1 {
+		what += fmt.Sprintf(" %.100q", r[1])
+	}
+	return fatalf("the target refused %s, so it would differ from the source: %w", what, err)
+}
