@@ -42,6 +42,10 @@ func (o *Operator) forget(ctx context.Context, c cluster, id string) error {
 	if c.seed == "" {
 		return fmt.Errorf("no other master is up to forget %s: remove its replicas first", node.Address)
 	}
+	// A forgotten node has an empty slot map, which a client must not be about to load.
+	if node.Up() {
+		o.linger(ctx, node.Address)
+	}
 	if ctx.Err() != nil {
 		return context.Cause(ctx)
 	}
@@ -63,7 +67,6 @@ func (o *Operator) forget(ctx context.Context, c cluster, id string) error {
 		o.Report.Say("%s has left the cluster.", node.Address)
 		return nil
 	}
-	o.linger(ctx, node.Address)
 	o.Report.Say("%s has left the cluster, and can be stopped.", node.Address)
 	return nil
 }
