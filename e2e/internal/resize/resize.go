@@ -1,6 +1,6 @@
 // Package resize grows a cluster from 3+3 nodes to 5+5 and shrinks it back with
 // `shoal cluster`, under stock clients on their default settings. A test and a
-// benchmark share it. It imports rig, traffic, proc and slots.
+// benchmark share it. It imports rig, traffic, nodejs, proc and slots.
 package resize
 
 import (
@@ -36,7 +36,7 @@ func Run(ctx context.Context, c *rig.Cluster) (result Result, err error) {
 	if err != nil {
 		return result, err
 	}
-	defer ioredis.close()
+	defer ioredis.Close()
 
 	began := time.Now()
 	if err := growAndShrink(ctx, c, seed); err != nil {
@@ -44,7 +44,7 @@ func Run(ctx context.Context, c *rig.Cluster) (result Result, err error) {
 	}
 	result.Took = time.Since(began)
 	var goErr, ioErr error
-	result.Ioredis, ioErr = ioredis.finish()
+	result.Ioredis, ioErr = ioredis.Finish()
 	result.GoRedis, goErr = goRedis.finish(ctx)
 	return result, errors.Join(goErr, ioErr)
 }
