@@ -27,6 +27,8 @@ type load struct {
 	sequential bool
 	requests   int
 	pipeline   int // 1 unless set
+	// before, if set, is applied ahead of each measurement, and is no part of it.
+	before *load
 }
 
 // apply sends a load from the load generator's core. An error reply fails it.
@@ -49,6 +51,11 @@ func (r *rig) apply(ctx context.Context, server *proc.Server, l load) error {
 // perCPUSecond applies a load and returns its requests per second of CPU time, summed
 // over the server and any others that share its work, such as replicas.
 func (r *rig) perCPUSecond(ctx context.Context, l load, server *proc.Server, others ...*proc.Server) (float64, error) {
+	if l.before != nil {
+		if err := r.apply(ctx, server, *l.before); err != nil {
+			return 0, err
+		}
+	}
 	all := append([]*proc.Server{server}, others...)
 	before, err := cpuTime(all...)
 	if err != nil {

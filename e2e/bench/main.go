@@ -29,6 +29,7 @@ type suite struct {
 var suites = []suite{
 	{"strings", "GET and SET per second of server CPU time, and memory a key", stringsSuite},
 	{"types", "speed, memory and complexity of hashes, lists, sets, sorted sets and streams", typesSuite},
+	{"scripts", "EVALSHA of a lock release and of a rate limiter per second of server CPU time", scriptsSuite},
 	{"persistence", "memory and latency during BGSAVE, and loading", persistenceSuite},
 	{"sync", "the time of a full sync", syncSuite},
 	{"replicated", "SET per second of CPU time of a master and its replica", replicatedSuite},
