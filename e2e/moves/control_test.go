@@ -173,7 +173,7 @@ func TestBothSpellingsSeeAndCancelOneJob(t *testing.T) {
 		rig.Check(t, errors.Join(err, expect("the reply to "+step.command, reply.Text, step.want)))
 	}
 	j.awaitEnd()
-	for spelling, state := range map[move.Spelling]string{move.Valkey: "cancelled", move.Redis: "canceled"} { //nolint:misspell // Each is a server's own word.
+	for spelling, state := range map[move.Spelling]string{move.Valkey: "cancelled", move.Redis: "canceled"} {
 		j.Spelling = spelling
 		for _, n := range []*rig.Node{j.Source, j.Target} {
 			rig.Check(t, expect("the state on "+n.String(), j.states(n)[id], state))
