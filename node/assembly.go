@@ -8,6 +8,7 @@ import (
 	"sync"
 
 	"shoal/internal/admission"
+	"shoal/internal/certs"
 	"shoal/internal/command"
 	"shoal/internal/config"
 	"shoal/internal/process"
@@ -23,6 +24,7 @@ type assembly struct {
 	command.Parts
 	engine *command.Engine
 	server *server.Server
+	certs  *certs.Store
 	logger *slog.Logger
 	// requestStop makes the node stop, and does not wait.
 	requestStop func()
@@ -51,6 +53,9 @@ func (a *assembly) assemble(settings *config.Store) error {
 		Settings: settings, Keyspace: storage.New(), Log: replog.NewLog(), Gate: new(replog.Gate), Control: admission.New(),
 	}
 	a.stops = append(a.stops, host.Close, a.Keyspace.Close)
+	if a.certs, err = certs.Open(settings, a.logger); err != nil {
+		return err
+	}
 	a.engine = command.NewEngine(a.Parts)
 	if a.server, err = server.Listen(a.engine, a.logger); err != nil {
 		return err

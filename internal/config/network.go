@@ -2,7 +2,9 @@ package config
 
 import (
 	"errors"
+	"io/fs"
 	"math"
+	"strconv"
 	"strings"
 	"time"
 )
@@ -11,6 +13,9 @@ import (
 type Network struct {
 	Bind                    []string
 	Port                    int
+	UnixSocket              string
+	UnixSocketPerm          fs.FileMode
+	UnixSocketGroup         string
 	ProtectedMode           bool
 	MaxClients              int
 	Timeout                 time.Duration
@@ -32,7 +37,22 @@ func networkSettings() []setting {
 		{
 			name: "port", effect: works, change: atStart, initial: "6379",
 			value: integer(func(s *Settings) *int { return &s.Port }, 0, 65535),
-			doc:   "The port for clients.",
+			doc:   "The port for clients without TLS. 0 means none.",
+		},
+		{
+			name: "unixsocket", effect: works, change: atStart,
+			value: text(func(s *Settings) *string { return &s.UnixSocket }, "path"),
+			doc:   "A Unix socket for clients.",
+		},
+		{
+			name: "unixsocketperm", effect: works, change: atStart, initial: "0",
+			value: permissions(func(s *Settings) *fs.FileMode { return &s.UnixSocketPerm }),
+			doc:   "Its permissions. 0 leaves them to the umask.",
+		},
+		{
+			name: "unixsocketgroup", effect: works, change: atStart,
+			value: text(func(s *Settings) *string { return &s.UnixSocketGroup }, "name"),
+			doc:   "The group that owns it.",
 		},
 		{
 			name: "protected-mode", effect: works, initial: "yes",
@@ -95,4 +115,14 @@ func addresses(field func(*Settings) *[]string) value {
 		}
 		return list, nil
 	}, func(list []string) string { return strings.Join(list, " ") }).asList()
+}
+
+func permissions(field func(*Settings) *fs.FileMode) value {
+	return typed(field, "octal, 0 to 777", func(text string) (fs.FileMode, error) {
+		mode, err := strconv.ParseUint(text, 8, 9)
+		if err != nil {
+			return 0, errors.New("argument must be an octal number between 0 and 777")
+		}
+		return fs.FileMode(mode), nil
+	}, func(mode fs.FileMode) string { return strconv.FormatUint(uint64(mode), 8) })
 }

@@ -17,6 +17,7 @@ import (
 type Settings struct {
 	General
 	Network
+	TLS
 	Cluster
 	Replication
 	Persistence
@@ -73,6 +74,7 @@ func topics() []topic {
 	return []topic{
 		{"General", generalSettings()},
 		{"Network", networkSettings()},
+		{"TLS", tlsSettings()},
 		{"Cluster", clusterSettings()},
 		{"Replication", replicationSettings()},
 		{"Persistence", persistenceSettings()},

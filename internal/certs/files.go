@@ -1,0 +1,108 @@
+package certs
+
+import (
+	"bytes"
+	"crypto/tls"
+	"crypto/x509"
+	"encoding/pem"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"github.com/youmark/pkcs8"
+)
+
+// maxFileBytes is many times a system's whole bundle of authorities.
+const maxFileBytes = 16 << 20
+
+func readPEM(path string) ([]byte, error) {
+	info, err := os.Stat(path)
+	if err != nil {
+		return nil, err
+	}
+	if !info.Mode().IsRegular() || info.Size() > maxFileBytes {
+		return nil, fmt.Errorf("%s is not a regular file of at most %d MiB", path, maxFileBytes>>20)
+	}
+	text, err := os.ReadFile(path)
+	// Files that were joined may each have brought a byte order mark.
+	return bytes.ReplaceAll(text, []byte("\ufeff"), nil), err
+}
+
+func readKeyPair(certFile, keyFile, passphrase string) (*tls.Certificate, error) {
+	if certFile == "" || keyFile == "" {
+		return nil, errors.New("both must be given")
+	}
+	chain, err := readPEM(certFile)
+	if err != nil {
+		return nil, err
+	}
+	key, err := readPEM(keyFile)
+	if err != nil {
+		return nil, err
+	}
+	if key, err = decrypt(key, passphrase); err != nil {
+		return nil, fmt.Errorf("%s is encrypted, and its passphrase is missing or wrong: %w", keyFile, err)
+	}
+	pair, err := tls.X509KeyPair(chain, key)
+	if err != nil {
+		return nil, fmt.Errorf("%s and %s: %w", certFile, keyFile, err)
+	}
+	if now, leaf := time.Now(), pair.Leaf; now.Before(leaf.NotBefore) || now.After(leaf.NotAfter) {
+		return nil, fmt.Errorf("%s is valid only from %s to %s", certFile, leaf.NotBefore.Format(time.RFC3339), leaf.NotAfter.Format(time.RFC3339))
+	}
+	return &pair, nil
+}
+
+// decrypt opens a key in either of OpenSSL's encrypted forms, and returns any other as it is.
+func decrypt(text []byte, passphrase string) ([]byte, error) {
+	for block, rest := pem.Decode(text); block != nil; block, rest = pem.Decode(rest) {
+		switch {
+		case block.Type == "ENCRYPTED PRIVATE KEY":
+			key, err := pkcs8.ParsePKCS8PrivateKey(block.Bytes, []byte(passphrase))
+			if err != nil {
+				return nil, errors.New("PKCS #8 cannot be read")
+			}
+			plain, err := x509.MarshalPKCS8PrivateKey(key)
+			return pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: plain}), err
+		case strings.Contains(block.Headers["Proc-Type"], "ENCRYPTED"):
+			plain, err := x509.DecryptPEMBlock(block, []byte(passphrase)) //nolint:staticcheck // users have such keys
+			return pem.EncodeToMemory(&pem.Block{Type: block.Type, Bytes: plain}), err
+		}
+	}
+	return text, nil
+}
+
+// readAuthorities never returns a nil pool, which would mean the system's.
+func readAuthorities(file, dir string) (*x509.CertPool, error) {
+	pool := x509.NewCertPool()
+	if file != "" {
+		text, err := readPEM(file)
+		if err != nil {
+			return nil, err
+		}
+		if !pool.AppendCertsFromPEM(text) {
+			return nil, fmt.Errorf("%s holds no certificate in PEM", file)
+		}
+	}
+	if dir == "" {
+		return pool, nil
+	}
+	entries, err := os.ReadDir(dir)
+	if err != nil {
+		return nil, err
+	}
+	found := false
+	for _, entry := range entries {
+		// Such a folder holds other things too.
+		if text, err := readPEM(filepath.Join(dir, entry.Name())); err == nil && pool.AppendCertsFromPEM(text) {
+			found = true
+		}
+	}
+	if !found {
+		return nil, fmt.Errorf("%s holds no certificate in PEM", dir)
+	}
+	return pool, nil
+}

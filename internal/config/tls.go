@@ -1,0 +1,244 @@
+package config
+
+import (
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"math"
+	"slices"
+	"strings"
+	"time"
+)
+
+// TLS holds what is encrypted, and with which certificates.
+type TLS struct {
+	TLSPort        int
+	TLSReplication bool
+	TLSCluster     bool
+
+	TLSServer, TLSClient KeyPair
+	TLSCACertFile        string
+	TLSCACertDir         string
+	TLSAuthClients       ClientAuth
+	TLSProtocols         TLSVersions
+	TLSCiphers           TLSCiphers
+	TLSCipherSuites      string
+	TLSSessionCaching    bool
+	TLSSessionTimeout    time.Duration
+	TLSReloadInterval    time.Duration
+
+	// TLSRevision counts the assignments to these settings. Giving a file the
+	// name that it has already is how users ask for it to be read again.
+	TLSRevision int
+}
+
+// UsesTLS reports whether anything is encrypted, so that certificates are needed.
+func (t *TLS) UsesTLS() bool { return t.TLSPort != 0 || t.TLSReplication || t.TLSCluster }
+
+// KeyPair names the files of a certificate and its key.
+type KeyPair struct{ CertFile, KeyFile, KeyPass string }
+
+// ClientAuth says whether a client must show a certificate.
+type ClientAuth string
+
+// The values of tls-auth-clients.
+const (
+	ClientAuthYes      ClientAuth = "yes"
+	ClientAuthNo       ClientAuth = "no"
+	ClientAuthOptional ClientAuth = "optional"
+)
+
+func tlsSettings() []setting {
+	settings := []setting{
+		{
+			name: "tls-port", effect: works, change: atStart, initial: "0",
+			value: integer(func(s *Settings) *int { return &s.TLSPort }, 0, 65535),
+			doc:   "The port for clients that use TLS. 0 means none.",
+		},
+		{
+			name: "tls-replication", effect: works, initial: "no",
+			value: boolean(func(s *Settings) *bool { return &s.TLSReplication }),
+			doc:   "A standalone replica reaches its master over TLS.",
+		},
+		{
+			name: "tls-cluster", effect: works, change: atStart, initial: "no",
+			value: boolean(func(s *Settings) *bool { return &s.TLSCluster }),
+			doc:   "The cluster bus and `MIGRATE` use TLS.",
+		},
+		{
+			name: "tls-cert-file", effect: works,
+			value: text(func(s *Settings) *string { return &s.TLSServer.CertFile }, "path"),
+			doc:   "The server's certificate, followed by any intermediates, in PEM.",
+		},
+		{
+			name: "tls-key-file", effect: works,
+			value: text(func(s *Settings) *string { return &s.TLSServer.KeyFile }, "path"),
+			doc:   "Its private key, in PEM.",
+		},
+		{
+			name: "tls-key-file-pass", effect: works,
+			value: text(func(s *Settings) *string { return &s.TLSServer.KeyPass }, "text"),
+			doc:   "The passphrase of that key, if it is encrypted.",
+		},
+		{
+			name: "tls-client-cert-file", effect: works,
+			value: text(func(s *Settings) *string { return &s.TLSClient.CertFile }, "path"),
+			doc:   "The certificate that the server shows when it connects to another. Empty means `tls-cert-file`.",
+		},
+		{
+			name: "tls-client-key-file", effect: works,
+			value: text(func(s *Settings) *string { return &s.TLSClient.KeyFile }, "path"),
+			doc:   "Its private key.",
+		},
+		{
+			name: "tls-client-key-file-pass", effect: works,
+			value: text(func(s *Settings) *string { return &s.TLSClient.KeyPass }, "text"),
+			doc:   "The passphrase of that key, if it is encrypted.",
+		},
+		{
+			name: "tls-ca-cert-file", effect: works,
+			value: text(func(s *Settings) *string { return &s.TLSCACertFile }, "path"),
+			doc:   "The authorities whose certificates are trusted, in clients and in other servers.",
+		},
+		{
+			name: "tls-ca-cert-dir", effect: works,
+			value: text(func(s *Settings) *string { return &s.TLSCACertDir }, "path"),
+			doc:   "A folder of more of them.",
+		},
+		{
+			name: "tls-auth-clients", effect: works, initial: "yes",
+			value: oneOf(func(s *Settings) *ClientAuth { return &s.TLSAuthClients }, ClientAuthYes, ClientAuthNo, ClientAuthOptional),
+			doc:   "Whether a client must show a certificate. With `optional`, one that is shown must be trusted.",
+		},
+		{
+			name: "tls-protocols", effect: works,
+			value: typed(func(s *Settings) *TLSVersions { return &s.TLSProtocols }, "TLSv1.2, TLSv1.3", parseTLSVersions,
+				func(v TLSVersions) string { return v.text }).asList(),
+			doc: "The versions of TLS to allow. Empty means both.",
+		},
+		{
+			name: "tls-ciphers", effect: works,
+			value: typed(func(s *Settings) *TLSCiphers { return &s.TLSCiphers }, "OpenSSL names", ParseTLSCiphers,
+				func(c TLSCiphers) string { return c.text }),
+			doc: "The [ciphers](tls.md#versions-and-ciphers) to allow in TLS 1.2.",
+		},
+		{
+			name: "tls-ciphersuites", effect: works,
+			value: checked(func(s *Settings) *string { return &s.TLSCipherSuites }, "OpenSSL names", CheckTLSCipherSuites),
+			doc:   "The ciphers to allow in TLS 1.3. A list that leaves out one of the usual three is refused.",
+		},
+		{
+			name: "tls-session-caching", effect: works, initial: "yes",
+			value: boolean(func(s *Settings) *bool { return &s.TLSSessionCaching }),
+			doc:   "Lets a client resume a session with a shorter handshake.",
+		},
+		{
+			name: "tls-session-cache-timeout", effect: works, initial: "300",
+			value: seconds(func(s *Settings) *time.Duration { return &s.TLSSessionTimeout }, 0, math.MaxInt32),
+			doc:   "How long a session can be resumed.",
+		},
+		{
+			name: "tls-auto-reload-interval", effect: works, initial: "0",
+			value: seconds(func(s *Settings) *time.Duration { return &s.TLSReloadInterval }, 0, math.MaxInt32),
+			doc:   "Reads the certificates again when they were read this long ago. 0 means never.",
+		},
+	}
+	for i := range settings {
+		parse := settings[i].value.parse
+		settings[i].value.parse = func(s *Settings, text string) error {
+			s.TLSRevision++
+			return parse(s, text)
+		}
+	}
+	// The server always chooses the cipher, has none that needs Diffie-Hellman
+	// parameters, and keeps sessions in tickets that the clients hold.
+	return append(settings, untyped(ignored, map[string]string{
+		"tls-prefer-server-ciphers": "no",
+		"tls-dh-params-file":        "",
+		"tls-session-cache-size":    "20480",
+	})...)
+}
+
+// TLSVersions is a range of versions, as crypto/tls numbers them.
+type TLSVersions struct {
+	Min, Max uint16
+	text     string
+}
+
+func parseTLSVersions(text string) (TLSVersions, error) {
+	names := strings.Fields(strings.ToLower(text))
+	if len(names) == 0 {
+		return TLSVersions{tls.VersionTLS12, tls.VersionTLS13, ""}, nil
+	}
+	var versions []uint16
+	for _, name := range names {
+		switch name {
+		case "tlsv1.2":
+			versions = append(versions, tls.VersionTLS12)
+		case "tlsv1.3":
+			versions = append(versions, tls.VersionTLS13)
+		default:
+			return TLSVersions{}, errors.New("argument must be TLSv1.2, TLSv1.3 or both; older versions are not supported")
+		}
+	}
+	return TLSVersions{slices.Min(versions), slices.Max(versions), text}, nil
+}
+
+// TLSCiphers is a choice among the ciphers of TLS 1.2.
+type TLSCiphers struct {
+	IDs  []uint16
+	text string
+}
+
+// tlsCiphers are those with forward secrecy and authenticated encryption.
+var tlsCiphers = map[string]uint16{
+	"ECDHE-ECDSA-AES128-GCM-SHA256": tls.TLS_ECDHE_ECDSA_WITH_AES_128_GCM_SHA256,
+	"ECDHE-ECDSA-AES256-GCM-SHA384": tls.TLS_ECDHE_ECDSA_WITH_AES_256_GCM_SHA384,
+	"ECDHE-ECDSA-CHACHA20-POLY1305": tls.TLS_ECDHE_ECDSA_WITH_CHACHA20_POLY1305_SHA256,
+	"ECDHE-RSA-AES128-GCM-SHA256":   tls.TLS_ECDHE_RSA_WITH_AES_128_GCM_SHA256,
+	"ECDHE-RSA-AES256-GCM-SHA384":   tls.TLS_ECDHE_RSA_WITH_AES_256_GCM_SHA384,
+	"ECDHE-RSA-CHACHA20-POLY1305":   tls.TLS_ECDHE_RSA_WITH_CHACHA20_POLY1305_SHA256,
+}
+
+// weakCiphers are OpenSSL's classes that hold none of tlsCiphers.
+var weakCiphers = strings.Fields("MEDIUM LOW EXP EXPORT NULL ANULL ENULL ADH AECDH MD5 SHA1 RC2 RC4 DES 3DES IDEA SEED CAMELLIA ARIA PSK SRP DSS KRSA SSLV2 SSLV3")
+
+// ParseTLSCiphers reads an OpenSSL cipher list. It never allows a cipher that
+// OpenSSL would not: an unknown word adds nothing, and an unknown exclusion is an error.
+func ParseTLSCiphers(text string) (TLSCiphers, error) {
+	words := strings.FieldsFunc(strings.ToUpper(text), func(r rune) bool { return strings.ContainsRune(":, ", r) })
+	if len(words) == 0 {
+		words = []string{"DEFAULT"}
+	}
+	chosen := TLSCiphers{text: text}
+	for _, word := range words {
+		name := strings.TrimLeft(word, "!-")
+		if _, known := tlsCiphers[name]; name != word && !known && !slices.Contains(weakCiphers, name) || strings.HasPrefix(word, "@SECLEVEL") {
+			return TLSCiphers{}, fmt.Errorf("%.40q is not supported; list the ciphers to allow by name", word)
+		}
+	}
+	has := func(wanted ...string) bool {
+		return slices.ContainsFunc(wanted, func(word string) bool { return slices.Contains(words, word) })
+	}
+	for name, id := range tlsCiphers {
+		if has(name, "DEFAULT", "HIGH", "ALL") && !has("!"+name, "-"+name) {
+			chosen.IDs = append(chosen.IDs, id)
+		}
+	}
+	if len(chosen.IDs) == 0 {
+		return TLSCiphers{}, errors.New("argument names no supported cipher, such as ECDHE-RSA-AES256-GCM-SHA384")
+	}
+	slices.Sort(chosen.IDs)
+	return chosen, nil
+}
+
+// CheckTLSCipherSuites refuses a list that forbids a cipher of TLS 1.3, which crypto/tls cannot do.
+func CheckTLSCipherSuites(text string) error {
+	names := strings.Split(strings.ToUpper(text), ":")
+	for _, id := range []uint16{tls.TLS_AES_128_GCM_SHA256, tls.TLS_AES_256_GCM_SHA384, tls.TLS_CHACHA20_POLY1305_SHA256} {
+		if name := tls.CipherSuiteName(id); text != "" && !slices.Contains(names, name) {
+			return fmt.Errorf("the ciphers of TLS 1.3 cannot be restricted, and this list leaves out %s", name)
+		}
+	}
+	return nil
+}
