@@ -180,6 +180,9 @@ func (h host) Applied(t *topology.Topology) {
 	v := *h.View()
 	old := v.Topology
 	v.Self, v.Topology, v.leftover = h.agreement.saved.Self, t, h.agreement.saved.Leftover
+	if core := h.agreement.core; core != nil { // it is nil for the stored topology
+		v.former = core.Former()
+	}
 	h.view.Store(&v)
 	h.updateBook(&v, old)
 	h.publishRoutes()

@@ -88,8 +88,7 @@ func (c *Cluster) reroute(edit func(*router)) {
 // routes returns what the node is to do with each slot. The endpoints are those
 // of the shards' masters, in the order of the shards.
 func (r *router) routes(v *View, s *config.Settings) *admission.Routes {
-	t := v.Topology
-	own := t.ShardOf(v.Self)
+	t, own := v.ForClients().Topology, v.Topology.ShardOf(v.Self)
 	isMaster, current := own.Master == v.Self, r.service.epoch == own.Epoch
 	holds := current && r.service.state == holding || !current && isMaster
 	restarted := isMaster && r.service.state == absent

@@ -22,6 +22,16 @@ type View struct {
 
 	// leftover says that the node's keys are a copy from a cluster that it lost.
 	leftover bool
+	former   *topology.Topology
+}
+
+// ForClients returns the view from which clients learn where the slots are. On a
+// forgotten node that is its former cluster, which its clients would otherwise lose.
+func (v *View) ForClients() *View {
+	if v.former == nil {
+		return v
+	}
+	return &View{Self: v.Self, Topology: v.former}
 }
 
 // View returns what the node knows now.

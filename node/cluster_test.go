@@ -219,7 +219,10 @@ func TestForgottenReplicaIsResetAndReadmitted(t *testing.T) {
 		b: SET foo 2                     -> OK
 		r: CLUSTER INFO                  ~> ...cluster_known_nodes:1...
 		r: DBSIZE                        -> 1
+		r: GET foo                       -> MOVED 12182 127.0.0.1:@b
+		r: CLUSTER SLOTS                 -> ...127.0.0.1 @b $b...
 		r: CLUSTER RESET SOFT            -> OK
+		r: CLUSTER SLOTS                 -> []
 		r: DBSIZE                        -> 0
 		a: CLUSTER INFO                  -> ...cluster_known_nodes:2...
 		a: CLUSTER MEET 127.0.0.1 @r %r  -> OK

@@ -42,7 +42,7 @@ func (o *Operator) forget(ctx context.Context, c cluster, id string) error {
 	if c.seed == "" {
 		return fmt.Errorf("no other master is up to forget %s: remove its replicas first", node.Address)
 	}
-	// A forgotten node has an empty slot map, which a client must not be about to load.
+	// The node may be stopped as soon as this returns, so let its clients learn the new slot map.
 	if node.Up() {
 		o.linger(ctx, node.Address)
 	}

@@ -74,6 +74,9 @@ type Core struct {
 	outbox   []envelope
 	finished []result
 
+	// former is the topology that forgot this node, while it stays alone and without slots.
+	former *topology.Topology
+
 	voter     *voter  // nil unless this node has a vote
 	leader    *leader // nil unless it leads raft
 	stream    stream

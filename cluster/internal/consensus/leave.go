@@ -24,7 +24,7 @@ func (c *Core) leave(t *topology.Topology, id topology.NodeID) {
 	node := topology.Node{ID: id, Incarnation: t.Node(c.state.Self).Incarnation + 1, Profile: c.settings.Profile}
 	leftover := c.state.Leftover || !t.IsMaster(c.state.Self)
 	c.state, c.unsaved = loneState(c.rand, node, t.LastEpoch), true
-	c.state.Leftover = leftover
+	c.state.Leftover, c.former = leftover, nil
 	for _, p := range c.proposals {
 		c.finish(p, ErrLeft)
 	}
@@ -36,6 +36,10 @@ func (c *Core) leave(t *topology.Topology, id topology.NodeID) {
 // Leftover reports whether the node's keys are a copy that it kept from its
 // time as a replica, in a cluster that it has lost.
 func (c *Core) Leftover() bool { return c.saved.Leftover }
+
+// Former returns the topology that forgot this node, or nil if it has been
+// restarted or reset since, or has found a new use.
+func (c *Core) Former() *topology.Topology { return c.former }
 
 // Survey asks every node for its topology, so that a TakeOver that follows
 // builds on the latest that is in reach.

@@ -108,6 +108,7 @@ func (c *Core) install(s Snapshot) {
 	case shard == nil:
 		c.log.Warn("This node has been forgotten by its cluster, and is now alone; CLUSTER MEET readmits it")
 		c.leave(old, c.state.Self)
+		c.former = t
 		return
 	case t.DissolvedInto != "":
 		c.log.Info("The cluster has no slots and dissolves into another", "address", t.DissolvedInto)
@@ -117,6 +118,9 @@ func (c *Core) install(s Snapshot) {
 		return
 	case shard.Master != c.state.Self || len(shard.Slots) > 0:
 		c.state.Leftover = false
+	}
+	if len(t.Nodes) > 1 || len(t.Shards[0].Slots) > 0 {
+		c.former = nil
 	}
 	c.endMeetingsWithNewcomers(old)
 	if t.Cluster != old.Cluster || t.Generation.ID != old.Generation.ID {

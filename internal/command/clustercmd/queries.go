@@ -21,11 +21,11 @@ func (f *family) queries() []*command.Spec {
 	}, {
 		Name: "SLOTS", Arity: 2, Flags: reading, Tips: varying,
 		Summary: "Returns each range of slots with the nodes that serve it.",
-		Run:     func(c *command.Call) error { f.report(c).slots(c.Reply); return nil },
+		Run:     func(c *command.Call) error { f.slotMap(c).slots(c.Reply); return nil },
 	}, {
 		Name: "SHARDS", Arity: 2, Flags: reading, Tips: varying,
 		Summary: "Returns each shard with its slots and nodes.",
-		Run:     func(c *command.Call) error { f.report(c).shards(c.Reply); return nil },
+		Run:     func(c *command.Call) error { f.slotMap(c).shards(c.Reply); return nil },
 	}, {
 		Name: "TOPOLOGY", Arity: 2, Flags: reading, Tips: varying, Run: f.topology,
 		Summary:    "Returns all that this node knows of the cluster, as JSON.",
@@ -77,6 +77,10 @@ func (f *family) report(c *command.Call) report {
 		f.cluster.CatchUp(c.Context())
 	}
 	return report{f.cluster.View(), f.cluster}
+}
+
+func (f *family) slotMap(c *command.Call) report {
+	return report{f.report(c).ForClients(), f.cluster}
 }
 
 func (f *family) replicas(c *command.Call) error {
