@@ -1,0 +1,112 @@
+package acl
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+)
+
+const maxFileBytes = 64 << 20
+
+// Definition is a line that defines a user.
+type Definition struct {
+	// Origin tells where the line is, for errors.
+	Origin string
+	// Words are the name and then the rules.
+	Words []string
+}
+
+// Parse returns the definitions in an ACL file. path is for errors.
+func Parse(file io.Reader, path string) ([]Definition, error) {
+	content, err := io.ReadAll(io.LimitReader(transform.NewReader(file, unicode.BOMOverride(transform.Nop)), maxFileBytes+1))
+	if err != nil {
+		return nil, err
+	}
+	if len(content) > maxFileBytes {
+		return nil, fmt.Errorf("%s is over %d MB, too large for an ACL file", path, maxFileBytes>>20)
+	}
+	var definitions []Definition
+	number := 0
+	for line := range strings.Lines(strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(string(content))) {
+		number++
+		words := fields(line)
+		if len(words) == 0 || words[0][0] == '#' {
+			continue
+		}
+		origin := fmt.Sprintf("%s:%d", path, number)
+		if !strings.EqualFold(words[0], "user") || len(words) < 2 {
+			return nil, fmt.Errorf("%s should start with user keyword followed by the username", origin)
+		}
+		if definitions = append(definitions, Definition{origin, words[1:]}); len(definitions) > maxUsers {
+			return nil, fmt.Errorf("%s: %w", origin, errTooManyUsers)
+		}
+	}
+	return definitions, nil
+}
+
+// Write writes an ACL file, unless it is too large to be read back.
+func (u *Users) Write(file io.Writer) error {
+	var content strings.Builder
+	for _, user := range u.All() {
+		if content.WriteString(user.String() + "\n"); content.Len() > maxFileBytes {
+			return fmt.Errorf("the users take over %d MB, too much for an ACL file", maxFileBytes>>20)
+		}
+	}
+	_, err := io.WriteString(file, content.String())
+	return err
+}
+
+// Replace makes the definitions the only users, or changes nothing. A user that
+// stays keeps its identity. If the default user is not among them it may do
+// anything, with the password given as for RequirePassword.
+func (u *Users) Replace(definitions []Definition, defaultPassword string) error {
+	u.editing.Lock()
+	defer u.editing.Unlock()
+	next := map[string]*Rules{}
+	for _, d := range definitions {
+		if err := (editor{&u.Catalog, u.allChannels}).define(next, d.Words); err != nil {
+			return fmt.Errorf("%s: %w", d.Origin, err)
+		}
+	}
+	if next[DefaultName] == nil {
+		next[DefaultName] = withPassword(defaultRules(), defaultPassword)
+	}
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	for name, user := range u.byName {
+		if next[name] == nil {
+			u.remove(user)
+		}
+	}
+	for name, rules := range next {
+		u.put(name, rules)
+	}
+	return nil
+}
+
+func (e editor) define(in map[string]*Rules, words []string) error {
+	if len(words) == 0 {
+		return errors.New("the user has no name")
+	}
+	name := words[0]
+	if err := checkName(name); err != nil {
+		return err
+	}
+	if in[name] != nil {
+		return fmt.Errorf("Duplicate user '%.128s'", name)
+	}
+	rules, err := e.edit(e.newRules(), words[1:])
+	switch {
+	case err == nil:
+		in[name] = rules
+		return nil
+	case errors.Is(err.cause, errUnknownName) && err.rule[0] != '(':
+		return fmt.Errorf("Error in applying operation '%.128s': %w", err.rule, err.cause)
+	}
+	// This may reach the log, and a stray word may be the rest of a password.
+	return err.cause
+}
