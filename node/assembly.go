@@ -57,7 +57,7 @@ func (a *assembly) assemble(settings *config.Store) error {
 		return err
 	}
 	a.engine = command.NewEngine(a.Parts)
-	if a.server, err = server.Listen(a.engine, a.logger); err != nil {
+	if a.server, err = server.Listen(a.engine, a.certs, a.logger); err != nil {
 		return err
 	}
 	for _, wire := range []func() error{a.wirePersistence, a.wireReplication, a.wireCluster, a.wireExpiry, a.wireCommands} {
@@ -71,7 +71,7 @@ func (a *assembly) assemble(settings *config.Store) error {
 			return err
 		}
 	}
-	a.logger.Info("ready for clients", "addresses", a.server.Addresses(), "version", version.Shoal)
+	a.logger.Info("ready for clients", "addresses", a.server.Endpoints(), "version", version.Shoal)
 	return nil
 }
 

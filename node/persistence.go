@@ -2,6 +2,7 @@ package node
 
 import (
 	"context"
+	"crypto/tls"
 	"slices"
 
 	"shoal/internal/aof"
@@ -27,7 +28,7 @@ func (a *assembly) wirePersistence() error {
 		Changes: a.engine.Changes,
 		Replay:  func() aof.Apply { return a.engine.NewReplayer(false).Apply },
 	})
-	links := new(dumpcmd.Links)
+	links := &dumpcmd.Links{TLS: func() *tls.Config { return a.certs.ClientIf(a.Settings.Current().TLSCluster) }}
 	a.stops = append(a.stops, lock.Close, a.persistence.Close, links.Close)
 
 	loading, stopLoading := context.WithCancel(context.Background())

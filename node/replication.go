@@ -7,6 +7,7 @@ import (
 	"net"
 	"sync"
 
+	"shoal/internal/certs"
 	"shoal/internal/command"
 	"shoal/internal/command/replcmd"
 	"shoal/internal/config"
@@ -23,7 +24,7 @@ func (a *assembly) wireReplication() error {
 		Data:        replication.Keyspace{Keys: a.Keyspace, Log: a.Log, Settings: a.Settings},
 		NewReplayer: func() replication.Replayer { return masterStream{a.engine.NewReplayer(true)} },
 		Dial:        a.dialMaster,
-		Port:        func() int { return int(a.server.Addresses()[0].Port()) },
+		Port:        func() int { return a.Settings.Current().ReplicaPort() },
 	})
 	a.commands = append(a.commands, replcmd.Commands(a.replication)...)
 	a.sections = append(a.sections, replcmd.Info(a.replication)...)
@@ -61,7 +62,7 @@ func (s masterStream) Apply(p []byte) (int, error) {
 
 // dialMaster lists the link to the master among the clients, so that CLIENT KILL finds it.
 func (a *assembly) dialMaster(ctx context.Context, addr string) (net.Conn, error) {
-	conn, err := new(net.Dialer).DialContext(ctx, "tcp", addr)
+	conn, err := certs.Dial(ctx, new(net.Dialer), addr, a.certs.ClientIf(a.Settings.Current().TLSReplication))
 	if err != nil {
 		return nil, err
 	}

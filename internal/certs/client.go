@@ -52,8 +52,18 @@ func Dial(ctx context.Context, dialer *net.Dialer, address string, client *tls.C
 	if client == nil {
 		return dialer.DialContext(ctx, "tcp", address)
 	}
-	return (&tls.Dialer{NetDialer: dialer, Config: client}).DialContext(ctx, "tcp", address)
+	conn, err := (&tls.Dialer{NetDialer: dialer, Config: client}).DialContext(ctx, "tcp", address)
+	if err != nil {
+		return nil, err
+	}
+	return Conn{conn.(*tls.Conn)}, nil //nolint:forcetypeassert // so its documentation says
 }
+
+// Conn is a TLS connection whose Close never waits, like a plain one's.
+type Conn struct{ *tls.Conn }
+
+// Close leaves out the last alert, which a peer that does not read would hold up.
+func (c Conn) Close() error { return c.NetConn().Close() }
 
 // show sends the certificate even to a server that lists other authorities, so
 // that the refusal names the true cause.

@@ -60,6 +60,14 @@ func (s *Store) PeerServer() *tls.Config { return s.fresh().peerServer }
 // come from a trusted authority, and may bear any name.
 func (s *Store) Client() *tls.Config { return s.fresh().client }
 
+// ClientIf returns Client, or nil, which Dial takes to mean no TLS.
+func (s *Store) ClientIf(encrypted bool) *tls.Config {
+	if !encrypted {
+		return nil
+	}
+	return s.Client()
+}
+
 func (s *Store) adopt(settings *config.Settings, loaded configs) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -115,7 +123,7 @@ func load(s *config.Settings) (configs, error) {
 		return configs{}, fmt.Errorf("tls-ca-cert-file or tls-ca-cert-dir: %w", err)
 	}
 
-	base := &tls.Config{MinVersion: s.TLSProtocols.Min, MaxVersion: s.TLSProtocols.Max, CipherSuites: s.TLSCiphers.IDs}
+	base := &tls.Config{MinVersion: s.TLSProtocols.Min, MaxVersion: s.TLSProtocols.Max, CipherSuites: s.TLSCiphers.IDs, DynamicRecordSizingDisabled: true}
 	c := configs{server: base.Clone(), client: base.Clone()}
 	show(c.client, shown)
 	trustAnyName(c.client, trusted)

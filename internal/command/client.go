@@ -19,6 +19,8 @@ type Client struct {
 	Remote, Local netip.AddrPort
 	Created       time.Time
 
+	// TLS means that the connection is encrypted.
+	TLS bool
 	// ReadOnly lets a replica in a cluster answer reads.
 	ReadOnly bool
 	// LastWrite is where the log ended after the client's last write.
@@ -63,6 +65,8 @@ type Labels struct {
 	// Replica is set once the client follows the log, and Master on the link
 	// that this node follows.
 	Replica, Master bool
+	// UnixSocket is the path that the client came by, if any. Its addresses are then loopback, with port 0.
+	UnixSocket string
 }
 
 // Status is safe on any goroutine.

@@ -1,6 +1,7 @@
 package config
 
 import (
+	"cmp"
 	"crypto/tls"
 	"errors"
 	"fmt"
@@ -34,6 +35,20 @@ type TLS struct {
 
 // UsesTLS reports whether anything is encrypted, so that certificates are needed.
 func (t *TLS) UsesTLS() bool { return t.TLSPort != 0 || t.TLSReplication || t.TLSCluster }
+
+// MainPort is the port that a node of a cluster is known by: tls-port under
+// tls-cluster, else port, and the other if that one is 0.
+func (s *Settings) MainPort() int { return s.portFor(s.TLSCluster) }
+
+// ReplicaPort is the port that a replica tells its master.
+func (s *Settings) ReplicaPort() int { return s.portFor(s.TLSReplication) }
+
+func (s *Settings) portFor(encrypted bool) int {
+	if encrypted {
+		return cmp.Or(s.TLSPort, s.Port)
+	}
+	return cmp.Or(s.Port, s.TLSPort)
+}
 
 // KeyPair names the files of a certificate and its key.
 type KeyPair struct{ CertFile, KeyFile, KeyPass string }

@@ -11,11 +11,12 @@ import (
 
 // conn is one connection. Only its loop touches it.
 type conn struct {
-	fd     int
-	client *command.Client
-	parser resp.Parser
-	input  input
-	output output
+	fd      int
+	session *session // nil without TLS
+	client  *command.Client
+	parser  resp.Parser
+	input   input
+	output  output
 	// task is the command that the connection is parked on.
 	task *command.Task
 	// evict ends the goroutine that has taken the connection over.
@@ -54,10 +55,9 @@ type input struct {
 	shared  bool
 }
 
-// room returns where to read more, once pending is in own. Memory follows the
+// room returns where to read at least that much more, once pending is in own. Memory follows the
 // bytes received: it doubles when it is full.
-func (in *input) room() []byte {
-	const least = 4 << 10
+func (in *input) room(least int) []byte {
 	if size := len(in.pending); cap(in.pending)-size < least {
 		// Moving is worth it only if it frees half.
 		if cap(in.own) < 2*size+least {

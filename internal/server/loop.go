@@ -40,6 +40,7 @@ type loop struct {
 	seen replog.Ticket
 
 	shared       []byte // this round's reads, where no request is left over
+	encrypted    []byte // what a TLS session is sending
 	batch        batch
 	spareOutputs [][]byte
 	bytesIn      int
@@ -62,7 +63,7 @@ func newLoop(s *Server) (*loop, error) {
 	}
 	return &loop{
 		server: s, poller: p, worker: s.engine.NewWorker(), bell: s.engine.Gate.Bell(p.wake),
-		shared: make([]byte, 0, sharedInput), now: time.Now(),
+		shared: make([]byte, 0, sharedInput), now: time.Now(), settings: s.engine.Settings.Current(),
 	}, nil
 }
 
@@ -147,7 +148,14 @@ func (l *loop) enlist(c *conn) {
 func (l *loop) adopt(c *conn, remote, local netip.AddrPort) {
 	c.client = l.server.engine.Clients.Add(remote, local, func() { l.post(func() { l.close(c) }) })
 	c.client.OnPush(func() { l.notePushes(c) })
-	c.active, c.starved = c.client.Created, true
+	c.client.TLS = c.session != nil
+	if local.Port() == 0 {
+		c.client.Label(func(labels *command.Labels) { labels.UnixSocket = l.settings.Path(l.settings.UnixSocket) })
+	}
+	c.active, c.starved = c.client.Created, len(c.input.pending) == 0
+	if c.ended || !c.starved {
+		l.enlist(c)
+	}
 	if c.fd >= len(l.conns) {
 		l.conns = append(l.conns, make([]*conn, c.fd+1-len(l.conns))...)
 	}
@@ -177,7 +185,7 @@ func (l *loop) tick() {
 		}
 	}
 	l.ticked = l.now
-	l.batch, l.spareOutputs = batch{}, nil
+	l.batch, l.spareOutputs, l.encrypted = batch{}, nil, nil
 }
 
 func (l *loop) stop() {

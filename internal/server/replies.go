@@ -99,13 +99,20 @@ func (l *loop) write(c *conn) bool {
 	if out.sent == out.cleared {
 		return true
 	}
-	n, err := socket.Send(c.fd, out.Buf[out.sent:out.cleared])
+	n, err := l.transmit(c, out.Buf[out.sent:out.cleared])
 	if err != nil {
 		return errors.Is(err, unix.EAGAIN) || errors.Is(err, unix.EINTR)
 	}
 	l.bytesOut += n
 	out.advance(n)
 	return true
+}
+
+func (l *loop) transmit(c *conn, p []byte) (int, error) {
+	if c.session != nil {
+		return c.session.send(c.fd, p, &l.encrypted)
+	}
+	return socket.Send(c.fd, p)
 }
 
 func (l *loop) watch(c *conn) {
@@ -166,6 +173,9 @@ func (l *loop) close(c *conn) {
 	}
 	l.release(c)
 	l.server.forget(c)
+	if c.session != nil {
+		c.session.close(c.fd)
+	}
 	_ = unix.Close(c.fd)
 }
 
@@ -185,6 +195,10 @@ func (l *loop) handOver(c *conn) {
 			return
 		}
 		context.AfterFunc(ctx, func() { _ = taken.Close() })
-		c.client.Successor(taken, unread)
+		if c.session != nil {
+			c.client.Successor(c.session.resume(taken), unread)
+		} else {
+			c.client.Successor(taken, unread)
+		}
 	})
 }

@@ -14,6 +14,7 @@ const (
 	// readSize bounds one read into the shared buffer. It is also about how much
 	// of one connection's input is run in a round, which keeps rounds fair.
 	readSize    = 64 << 10
+	leastRead   = 4 << 10
 	sharedInput = 16 * readSize
 	// batchSize is how many requests have their keys prefetched together.
 	batchSize = 32
@@ -36,10 +37,12 @@ func (l *loop) receive(c *conn) {
 	shared := len(in.pending) == 0 && len(room) >= readSize && cap(in.own) <= readSize
 	if shared {
 		room = room[:readSize]
+	} else if c.session != nil {
+		room = in.room(leastRead + maxRecord)
 	} else {
-		room = in.room()
+		room = in.room(leastRead)
 	}
-	n, err := socket.Receive(c.fd, room)
+	n, err := c.receive(room)
 	switch {
 	case n > 0 && c.leaving:
 		return
@@ -64,6 +67,13 @@ func (l *loop) receive(c *conn) {
 		l.server.logger.Warn("closing a client whose input passed client-query-buffer-limit", "client", c.client.Remote)
 		l.close(c)
 	}
+}
+
+func (c *conn) receive(room []byte) (int, error) {
+	if c.session != nil {
+		return c.session.receive(c.fd, room)
+	}
+	return socket.Receive(c.fd, room)
 }
 
 // runRequests runs what the round's connections have received.

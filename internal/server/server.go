@@ -7,31 +7,36 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"log/slog"
 	"net"
 	"net/netip"
 	"runtime"
-	"strconv"
-	"strings"
 	"sync"
 	"sync/atomic"
-	"syscall"
 	"time"
 
 	"golang.org/x/sys/unix"
+	"golang.org/x/time/rate"
 
+	"shoal/internal/certs"
 	"shoal/internal/command"
 	"shoal/internal/config"
 )
 
 // Server serves clients on the bound addresses.
 type Server struct {
-	engine    *command.Engine
-	logger    *slog.Logger
-	listeners []*net.TCPListener
-	loops     []*loop
-	open      atomic.Int32  // connections
-	next      atomic.Uint32 // the loop that gets the next connection
+	engine     *command.Engine
+	logger     *slog.Logger
+	certs      *certs.Store
+	handshakes handshakes
+	listeners  []listener
+	loops      []*loop
+	open       atomic.Int32  // connections
+	next       atomic.Uint32 // the loop that gets the next connection
+	// admitting makes counting a connection one step with checking maxclients.
+	admitting        sync.Mutex
+	failedHandshakes rate.Sometimes
 
 	accepting, looping sync.WaitGroup
 	// offLoop counts tasks, and the goroutines that took a connection over.
@@ -41,78 +46,37 @@ type Server struct {
 }
 
 // Listen binds the addresses in the settings. Clients wait until Serve.
-func Listen(engine *command.Engine, logger *slog.Logger) (*Server, error) {
-	s := &Server{engine: engine, logger: logger}
+func Listen(engine *command.Engine, certificates *certs.Store, logger *slog.Logger) (_ *Server, err error) {
+	s := &Server{engine: engine, certs: certificates, logger: logger}
+	s.handshakes.turns, s.failedHandshakes.Interval = make(chan struct{}, maxHandshakes), time.Second
 	s.closing, s.cancel = context.WithCancel(context.Background())
-	if err := s.listen(engine.Settings.Current()); err != nil {
+	if s.listeners, err = listen(engine.Settings.Current()); err != nil {
 		s.Close()
 		return nil, err
 	}
 	return s, nil
 }
 
-func (s *Server) listen(settings *config.Settings) error {
-	if settings.Port == 0 {
-		return errors.New("port is 0, so no client could connect; choose a port")
-	}
-	for _, bind := range settings.Bind {
-		host, optional := strings.CutPrefix(bind, "-")
-		listener, err := listenOn(host, settings)
-		switch {
-		case err == nil:
-			s.listeners = append(s.listeners, listener)
-		case optional && (errors.Is(err, syscall.EADDRNOTAVAIL) || errors.Is(err, syscall.EAFNOSUPPORT)):
-		default:
-			return fmt.Errorf("cannot listen on port %d of bind address %q: %w", settings.Port, host, err)
-		}
-	}
-	if len(s.listeners) == 0 {
-		return errors.New("this machine has none of the addresses in bind")
-	}
-	return nil
-}
-
-func listenOn(host string, settings *config.Settings) (*net.TCPListener, error) {
-	network := "tcp4"
-	if strings.Contains(host, ":") {
-		network = "tcp6"
-	}
-	address, err := net.ResolveTCPAddr(network, net.JoinHostPort(strings.TrimSuffix(host, "*"), strconv.Itoa(settings.Port)))
-	if err != nil {
-		return nil, err
-	}
-	listener, err := net.ListenTCP(network, address)
-	if err != nil {
-		return nil, err
-	}
-	if err := control(listener, func(fd int) error { return unix.Listen(fd, settings.TCPBacklog) }); err != nil {
-		return nil, errors.Join(err, listener.Close())
-	}
-	return listener, nil
-}
-
-func control(socket syscall.Conn, use func(fd int) error) error {
-	raw, err := socket.SyscallConn()
-	if err != nil {
-		return err
-	}
-	var useErr error
-	err = raw.Control(func(fd uintptr) { useErr = use(int(fd)) })
-	return errors.Join(err, useErr)
-}
-
-// Addresses returns what the server listens on.
+// Addresses returns each bound address with the main port: see config.Settings.MainPort.
 func (s *Server) Addresses() []netip.AddrPort {
 	var addresses []netip.AddrPort
-	for _, listener := range s.listeners {
-		addresses = append(addresses, addrPort(listener.Addr()))
+	for _, l := range s.listeners {
+		if address := addrPort(l.Addr()); address.Port() != 0 && int(address.Port()) == s.engine.Settings.Current().MainPort() {
+			addresses = append(addresses, address)
+		}
 	}
 	return addresses
 }
 
-func addrPort(address net.Addr) netip.AddrPort {
-	tcp := address.(*net.TCPAddr).AddrPort() //nolint:forcetypeassert // every socket here is TCP
-	return netip.AddrPortFrom(tcp.Addr().Unmap(), tcp.Port())
+// Endpoints describes all that the server listens on, for the log.
+func (s *Server) Endpoints() []string {
+	endpoints := make([]string, len(s.listeners))
+	for i, l := range s.listeners {
+		if endpoints[i] = l.Addr().String(); l.tls {
+			endpoints[i] = "tls://" + endpoints[i]
+		}
+	}
+	return endpoints
 }
 
 // Serve starts the event loops. The engine's commands must be installed.
@@ -143,8 +107,8 @@ func (s *Server) Close() {
 	for _, listener := range s.listeners {
 		_ = listener.Close()
 	}
-	s.accepting.Wait()
 	s.cancel()
+	s.accepting.Wait()
 	for _, l := range s.loops {
 		l.post(func() { l.stopping = true })
 	}
@@ -152,20 +116,24 @@ func (s *Server) Close() {
 	s.offLoop.Wait()
 }
 
+const cannotAccept = "cannot accept clients; raise the limit on open files or lower maxclients"
+
 // acceptPause is the wait after a failure such as running out of descriptors.
 const acceptPause = 100 * time.Millisecond
 
-func (s *Server) accept(listener *net.TCPListener) {
+func (s *Server) accept(from listener) {
 	for failing := false; ; {
-		socket, err := listener.AcceptTCP()
+		socket, err := from.Accept()
 		if errors.Is(err, net.ErrClosed) {
 			return
 		}
-		if err == nil {
-			err = s.welcome(socket)
+		if err == nil && from.tls {
+			s.secure(socket)
+		} else if err == nil {
+			err = s.welcome(socket, nil)
 		}
 		if err != nil && !failing {
-			s.logger.Warn("cannot accept clients; raise the limit on open files or lower maxclients", "error", err)
+			s.logger.Warn(cannotAccept, "error", err)
 		}
 		if failing = err != nil; failing {
 			time.Sleep(acceptPause)
@@ -176,25 +144,54 @@ func (s *Server) accept(listener *net.TCPListener) {
 const protectedMode = "-DENIED Shoal is running in protected mode, so it accepts clients only on the loopback interface. " +
 	"If the network is trusted, start it with '--protected-mode no', or send 'CONFIG SET protected-mode no' from its own host.\r\n"
 
-// welcome moves a connection from the runtime's poller to an event loop.
-func (s *Server) welcome(socket *net.TCPConn) error {
+// secure welcomes a connection once it has made its TLS handshake.
+func (s *Server) secure(socket net.Conn) {
+	end := s.handshakes.begin(socket)
+	s.accepting.Go(func() {
+		defer end()
+		session := newSession(socket, s.certs.Server())
+		if err := session.tls.HandshakeContext(s.closing); err != nil {
+			// Anyone can cause this, as often as they like.
+			if !errors.Is(err, io.EOF) && s.closing.Err() == nil {
+				s.failedHandshakes.Do(func() { s.logger.Warn("a TLS handshake failed", "client", socket.RemoteAddr(), "error", err) })
+			}
+			_ = socket.Close()
+		} else if err := s.welcome(socket, session); err != nil {
+			s.failedHandshakes.Do(func() { s.logger.Warn(cannotAccept, "error", err) })
+		}
+	})
+}
+
+// welcome moves a connection from the runtime's poller to an event loop. session is nil without TLS.
+func (s *Server) welcome(socket net.Conn, session *session) error {
 	defer socket.Close()
 	settings, remote, local := s.engine.Settings.Current(), addrPort(socket.RemoteAddr()), addrPort(socket.LocalAddr())
+	s.admitting.Lock()
+	defer s.admitting.Unlock()
 	if refusal := s.refusal(settings, remote.Addr()); refusal != "" {
 		s.engine.Stats.Rejected.Add(1)
-		_, _ = socket.Write([]byte(refusal)) // a new socket's buffer has room
+		var to io.Writer = socket
+		if session != nil {
+			to = session.tls
+		}
+		_, _ = io.WriteString(to, refusal) // a new socket's buffer has room
 		return nil
 	}
-	keepalive := settings.TCPKeepalive
-	// This fails only if the client has gone already, which the loop will see.
-	_ = socket.SetKeepAliveConfig(net.KeepAliveConfig{Enable: keepalive > 0, Idle: keepalive, Interval: max(time.Second, keepalive/3), Count: 3})
+	if tcp, ok := socket.(*net.TCPConn); ok {
+		keepalive := settings.TCPKeepalive
+		// This fails only if the client has gone already, which the loop will see.
+		_ = tcp.SetKeepAliveConfig(net.KeepAliveConfig{Enable: keepalive > 0, Idle: keepalive, Interval: max(time.Second, keepalive/3), Count: 3})
+	}
 
-	c := &conn{}
+	c := &conn{session: session}
 	if err := control(socket, func(fd int) (err error) {
 		c.fd, err = unix.FcntlInt(uintptr(fd), unix.F_DUPFD_CLOEXEC, 0)
 		return err
 	}); err != nil {
 		return err
+	}
+	if session != nil {
+		c.input.pending, c.ended = session.leaveSocket()
 	}
 	l := s.loops[int(s.next.Add(1))%len(s.loops)]
 	s.open.Add(1)

@@ -17,6 +17,7 @@ import (
 
 	"go.uber.org/goleak"
 
+	"shoal/internal/certs"
 	"shoal/internal/command"
 	"shoal/internal/command/commandtest"
 	"shoal/internal/config"
@@ -29,6 +30,8 @@ type fixture struct {
 	*command.Engine
 	t       *testing.T
 	address string
+	// connect reaches the server by the transport that the test is about.
+	connect func() (net.Conn, error)
 }
 
 func serve(t *testing.T, change func(*config.Settings)) fixture {
@@ -53,12 +56,17 @@ func serve(t *testing.T, change func(*config.Settings)) fixture {
 			}
 		})
 		_ = probe.Close()
-		if s, err := Listen(e, slog.New(slog.DiscardHandler)); err == nil {
+		connect, logger := chooseTransport(t, e.Settings), slog.New(slog.DiscardHandler)
+		certificates, err := certs.Open(e.Settings, logger)
+		if err != nil {
+			t.Fatal(err)
+		}
+		if s, err := Listen(e, certificates, logger); err == nil {
 			t.Cleanup(s.Close)
 			if err := s.Serve(); err != nil {
 				t.Fatal(err)
 			}
-			return fixture{e, t, probe.Addr().String()}
+			return fixture{e, t, probe.Addr().String(), connect}
 		}
 	}
 	t.Fatal("no free port")
@@ -75,19 +83,24 @@ func (f fixture) await(what string, holds func() bool) {
 }
 
 type peer struct {
-	*net.TCPConn
+	halfCloser
 	t *testing.T
+}
+
+type halfCloser interface {
+	net.Conn
+	CloseWrite() error
 }
 
 func (f fixture) dial(first string) peer {
 	f.t.Helper()
-	conn, err := net.Dial("tcp", f.address)
+	conn, err := f.connect()
 	if err != nil {
 		f.t.Fatal(err)
 	}
 	f.t.Cleanup(func() { _ = conn.Close() })
 	_ = conn.SetDeadline(time.Now().Add(30 * time.Second))
-	return peer{conn.(*net.TCPConn), f.t}.send(first) //nolint:forcetypeassert // it was dialled as TCP
+	return peer{conn.(halfCloser), f.t}.send(first) //nolint:forcetypeassert // every transport is one
 }
 
 // send ignores errors, since the server may have closed the connection on purpose.

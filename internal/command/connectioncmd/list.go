@@ -59,10 +59,14 @@ func describe(c *command.Call, clients []*command.Client) {
 		if s.LastCommand != nil {
 			last = s.LastCommand.FullName()
 		}
+		remote, local := client.Remote.String(), client.Local.String()
+		if s.UnixSocket != "" {
+			remote, local = s.UnixSocket+":0", s.UnixSocket+":0"
+		}
 		fmt.Fprintf(&text, "id=%d addr=%s laddr=%s fd=-1 name=%s age=%d idle=%d flags=%s db=0 sub=0 psub=0 ssub=0 multi=%d "+
 			"qbuf=%d qbuf-free=0 argv-mem=0 multi-mem=%d rbs=0 rbp=0 obl=0 oll=0 omem=%d tot-mem=%d events=r "+
 			"cmd=%s user=%s redir=-1 resp=%d lib-name=%s lib-ver=%s\n",
-			client.ID, client.Remote, client.Local, s.Name, now.Sub(client.Created)/time.Second, now.Sub(s.LastActive)/time.Second, flags(s), s.Queued,
+			client.ID, remote, local, s.Name, now.Sub(client.Created)/time.Second, now.Sub(s.LastActive)/time.Second, flags(s), s.Queued,
 			s.Input, s.QueuedBytes, s.Output, s.Input+s.QueuedBytes+s.Output,
 			last, defaultUser, protocolNumber(s.RESP3), s.LibName, s.LibVersion)
 	}
@@ -74,7 +78,7 @@ func flags(s command.Status) string {
 	for _, flag := range []struct {
 		letter byte
 		set    bool
-	}{{'S', s.Replica}, {'M', s.Master}, {'x', s.Queued >= 0}, {'b', s.Parked}, {'r', s.ReadOnly}, {'e', s.NoEvict}, {'T', s.NoTouch}} {
+	}{{'S', s.Replica}, {'M', s.Master}, {'x', s.Queued >= 0}, {'b', s.Parked}, {'r', s.ReadOnly}, {'U', s.UnixSocket != ""}, {'e', s.NoEvict}, {'T', s.NoTouch}} {
 		if flag.set {
 			letters = append(letters, flag.letter)
 		}

@@ -3,6 +3,7 @@ package dumpcmd
 import (
 	"bufio"
 	"context"
+	"crypto/tls"
 	"errors"
 	"net"
 	"os"
@@ -11,6 +12,7 @@ import (
 	"sync"
 	"time"
 
+	"shoal/internal/certs"
 	"shoal/internal/command"
 	"shoal/internal/resp"
 )
@@ -46,8 +48,8 @@ type link struct {
 
 // dial waits for the target to accept the login and the database, so that no
 // key can land in the wrong one.
-func dial(ctx context.Context, to target, timeout time.Duration) (*link, error) {
-	conn, err := (&net.Dialer{Timeout: timeout}).DialContext(ctx, "tcp", to.address)
+func dial(ctx context.Context, to target, timeout time.Duration, encrypted *tls.Config) (*link, error) {
+	conn, err := certs.Dial(ctx, &net.Dialer{Timeout: timeout}, to.address, encrypted)
 	if timedOut, ok := errors.AsType[net.Error](err); ok && timedOut.Timeout() {
 		return nil, command.Error("IOERR error or timeout connecting to the client")
 	} else if err != nil {
@@ -110,6 +112,9 @@ func (l *link) read() error {
 // Links keeps MIGRATE's connections for a while, since moving a slot takes many
 // calls. The zero value is ready to use.
 type Links struct {
+	// TLS, if set, gives the configuration for a new link, or nil for a plain one.
+	TLS func() *tls.Config
+
 	mu   sync.Mutex
 	idle []*link
 }
@@ -125,7 +130,10 @@ func (l *Links) open(ctx context.Context, to target, timeout time.Duration) (*li
 			return nil, err
 		}
 	}
-	return dial(ctx, to, timeout)
+	if l.TLS != nil {
+		return dial(ctx, to, timeout, l.TLS())
+	}
+	return dial(ctx, to, timeout, nil)
 }
 
 func (l *Links) remove(match func(*link) bool) *link {

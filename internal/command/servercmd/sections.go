@@ -1,6 +1,7 @@
 package servercmd
 
 import (
+	"cmp"
 	"crypto/rand"
 	"encoding/hex"
 	"fmt"
@@ -61,7 +62,7 @@ func (i instance) writeServer(info *command.Info, c *command.Call) {
 	info.Text("go_version", runtime.Version())
 	info.Int("process_id", int64(os.Getpid()))
 	info.Text("run_id", i.id)
-	info.Int("tcp_port", int64(c.Client.Local.Port()))
+	info.Int("tcp_port", int64(cmp.Or(c.Settings.Port, c.Settings.TLSPort)))
 	info.Int("server_time_usec", time.Now().UnixMicro())
 	info.Int("uptime_in_seconds", int64(uptime/time.Second))
 	info.Int("uptime_in_days", int64(uptime/(24*time.Hour)))

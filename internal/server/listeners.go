@@ -1,0 +1,134 @@
+package server
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"net"
+	"net/netip"
+	"os"
+	"os/user"
+	"strconv"
+	"strings"
+	"syscall"
+
+	"golang.org/x/sys/unix"
+
+	"shoal/internal/config"
+)
+
+// listener is a socket that clients connect to.
+type listener struct {
+	net.Listener
+	tls bool
+}
+
+// listen binds port and tls-port on each address in bind, and the Unix socket.
+// It returns what it has bound even if it fails.
+func listen(settings *config.Settings) (listeners []listener, err error) {
+	if settings.Port != 0 && settings.Port == settings.TLSPort {
+		return nil, errors.New("port and tls-port are the same; for TLS alone, set port to 0")
+	}
+	for _, bind := range settings.Bind {
+		host, optional := strings.CutPrefix(bind, "-")
+		for _, port := range []int{settings.Port, settings.TLSPort} {
+			if port == 0 {
+				continue
+			}
+			switch tcp, err := listenTCP(host, port); {
+			case err == nil:
+				listeners = append(listeners, listener{tcp, port == settings.TLSPort})
+			case optional && (errors.Is(err, syscall.EADDRNOTAVAIL) || errors.Is(err, syscall.EAFNOSUPPORT)):
+			default:
+				return listeners, fmt.Errorf("cannot listen on port %d of bind address %q: %w", port, host, err)
+			}
+		}
+	}
+	switch {
+	case len(listeners) == 0 && settings.MainPort() != 0:
+		return nil, errors.New("this machine has none of the addresses in bind")
+	case len(listeners) == 0 && settings.ClusterEnabled:
+		return nil, errors.New("a node of a cluster needs port or tls-port")
+	case len(listeners) == 0 && settings.UnixSocket == "":
+		return nil, errors.New("port is 0, so no client could connect; set port, tls-port or unixsocket")
+	case settings.UnixSocket != "":
+		local, err := listenUnix(settings.Path(settings.UnixSocket), settings.UnixSocketPerm, settings.UnixSocketGroup)
+		if err != nil {
+			return listeners, fmt.Errorf("cannot listen on unixsocket: %w", err)
+		}
+		listeners = append(listeners, listener{Listener: local})
+	}
+	for _, l := range listeners {
+		err = errors.Join(err, control(l.Listener, func(fd int) error { return unix.Listen(fd, settings.TCPBacklog) }))
+	}
+	return listeners, err
+}
+
+func listenTCP(host string, port int) (net.Listener, error) {
+	network := "tcp4"
+	if strings.Contains(host, ":") {
+		network = "tcp6"
+	}
+	return net.Listen(network, net.JoinHostPort(strings.TrimSuffix(host, "*"), strconv.Itoa(port)))
+}
+
+// listenUnix replaces a socket that a dead server left, and nothing else.
+func listenUnix(path string, mode fs.FileMode, group string) (net.Listener, error) {
+	if len(path) >= len(unix.RawSockaddrUnix{}.Path) {
+		return nil, fmt.Errorf("%s is longer than a socket's path may be", path)
+	}
+	if info, err := os.Lstat(path); err == nil && info.Mode().Type() == fs.ModeSocket {
+		if live, err := net.Dial("unix", path); err == nil {
+			_ = live.Close()
+		} else if errors.Is(err, syscall.ECONNREFUSED) {
+			_ = os.Remove(path) // Listen reports it if it is still there
+		}
+	}
+	local, err := net.Listen("unix", path)
+	if err != nil {
+		return nil, err
+	}
+	if group != "" {
+		err = giveToGroup(path, group)
+	}
+	if err == nil && mode != 0 {
+		err = os.Chmod(path, mode)
+	}
+	if err != nil {
+		return nil, errors.Join(err, local.Close())
+	}
+	return local, nil
+}
+
+func giveToGroup(path, name string) error {
+	group, err := user.LookupGroup(name)
+	if err != nil {
+		return err
+	}
+	id, err := strconv.Atoi(group.Gid)
+	if err != nil {
+		return err
+	}
+	return os.Chown(path, -1, id)
+}
+
+// control lends the descriptor of a connection or listener of package net.
+func control(socket io.Closer, use func(fd int) error) error {
+	raw, err := socket.(syscall.Conn).SyscallConn() //nolint:forcetypeassert // they all have one
+	if err != nil {
+		return err
+	}
+	var useErr error
+	err = raw.Control(func(fd uintptr) { useErr = use(int(fd)) })
+	return errors.Join(err, useErr)
+}
+
+// addrPort gives either end of a Unix socket as loopback, with port 0.
+func addrPort(address net.Addr) netip.AddrPort {
+	tcp, ok := address.(*net.TCPAddr)
+	if !ok {
+		return netip.AddrPortFrom(netip.AddrFrom4([4]byte{127, 0, 0, 1}), 0)
+	}
+	return netip.AddrPortFrom(tcp.AddrPort().Addr().Unmap(), tcp.AddrPort().Port())
+}
