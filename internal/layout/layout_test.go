@@ -21,7 +21,7 @@ var rows = [][]string{
 	{"node", "internal/operator"},
 	{"internal/server", "internal/process", "internal/status"},
 	{"internal/command"},
-	{"cluster", "internal/acl"},
+	{"cluster", "internal/script", "internal/acl"},
 	{"internal/replication", "internal/persistence", "internal/migration"},
 	{"internal/aof", "internal/rebuild"},
 	{"internal/rdb"},

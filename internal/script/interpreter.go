@@ -1,0 +1,95 @@
+package script
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+
+	lua "github.com/yuin/gopher-lua"
+
+	"shoal/internal/resp"
+	"shoal/internal/script/vm"
+)
+
+// keptBuffer bounds the bytes of a buffer that an idle interpreter keeps.
+const keptBuffer = 64 << 10
+
+// interpreter is a Lua state with the server's libraries.
+type interpreter struct {
+	*vm.State
+	main   *lua.LFunction // of whichever script runs
+	server *lua.LTable
+
+	host    Host
+	request request
+	reply   resp.Writer // of the last command
+}
+
+func newInterpreter() *interpreter {
+	in := &interpreter{State: vm.New()}
+	in.Poll = func() error { return in.host.Poll() }
+	in.main, in.server = in.Load(nil), in.serverTable()
+	installServer(in.State, in.Globals, in.server)
+	return in
+}
+
+func installServer(s *vm.State, globals, server *lua.LTable) {
+	view := s.Freeze(server)
+	globals.RawSetString("redis", view)
+	globals.RawSetString("server", view)
+}
+
+func (in *interpreter) evaluate(s *Script, host Host, keys, args [][]byte, out *resp.Writer) {
+	in.main.Proto = s.chunk
+	in.Globals.RawSetString("KEYS", list(keys))
+	in.Globals.RawSetString("ARGV", list(args))
+	in.run(host, out, in.main)
+}
+
+func list(elements [][]byte) *lua.LTable {
+	t := vm.NewTable(len(elements), 0)
+	for i, element := range elements {
+		t.RawSetInt(i+1, lua.LString(element))
+	}
+	return t
+}
+
+func (in *interpreter) run(host Host, out *resp.Writer, fn *lua.LFunction, args ...lua.LValue) {
+	in.host, in.reply.RESP3 = host, false
+	result, failure := in.Run(fn, args...)
+	if failure != nil {
+		out.Error(in.describe(failure) + place(failure))
+	} else {
+		writeResult(out, result, in.reply.RESP3, in.MaxMemory)
+	}
+	in.host = nil
+	if cap(in.reply.Buf)+cap(in.request.bytes) > keptBuffer {
+		in.reply.Buf, in.request = nil, request{}
+	}
+}
+
+// describe returns the error reply for a failed run.
+func (in *interpreter) describe(failure *vm.Error) string {
+	if halt := in.Halted(); errors.Is(halt, vm.ErrMemory) {
+		return fmt.Sprintf("ERR %v: a script may hold %d MiB", halt, in.MaxMemory>>20)
+	} else if halt != nil {
+		return halt.Error()
+	}
+	if t, ok := failure.Value.(*lua.LTable); ok {
+		if text, ok := vm.ToString(t.RawGetString("err")); ok {
+			return strings.TrimPrefix(text, "-")
+		}
+		return "ERR unknown error"
+	}
+	if text, ok := vm.ToString(failure.Value); ok {
+		return "ERR " + text
+	}
+	return "ERR " + failure.Value.String()
+}
+
+func place(failure *vm.Error) string {
+	if failure.Line <= 0 {
+		return ""
+	}
+	return fmt.Sprintf(" script: on @%s:%d.", failure.Source, failure.Line)
+}

@@ -1,0 +1,199 @@
+package script
+
+import (
+	"bytes"
+	"fmt"
+	"strings"
+
+	lua "github.com/yuin/gopher-lua"
+
+	"shoal/internal/resp"
+	"shoal/internal/script/vm"
+)
+
+// replyReader is what is left of a command's reply, which the server wrote and so
+// is well formed.
+type replyReader []byte
+
+func (r *replyReader) next() lua.LValue {
+	end := bytes.IndexByte(*r, '\r')
+	kind, line := (*r)[0], (*r)[1:end]
+	*r = (*r)[end+2:]
+	switch kind {
+	case '+':
+		return vm.Field("ok", lua.LString(line))
+	case '-':
+		return errorTable(string(line))
+	case '_':
+		return lua.LNil
+	case '#':
+		return lua.LBool(line[0] == 't')
+	case '(':
+		return vm.Field("big_number", lua.LString(line))
+	case ',':
+		n, _ := vm.ParseNumber(string(line))
+		return vm.Field("double", lua.LNumber(n))
+	}
+	n, _ := resp.ParseInt(line)
+	switch {
+	case kind == ':':
+		return vm.Number(float64(n))
+	case n < 0:
+		return lua.LFalse
+	case kind == '$' || kind == '=':
+		text := lua.LString((*r)[:n])
+		if *r = (*r)[n+2:]; kind == '$' {
+			return text
+		}
+		verbatim := vm.Field("string", text[4:])
+		verbatim.RawSetString("format", text[:3])
+		return vm.Field("verbatim_string", verbatim)
+	}
+	return r.aggregate(kind, int(n))
+}
+
+func (r *replyReader) aggregate(kind byte, n int) lua.LValue {
+	if kind == '*' {
+		elements := vm.NewTable(n, 0)
+		for i := range n {
+			elements.RawSetInt(i+1, r.next())
+		}
+		return elements
+	}
+	members := vm.NewTable(0, n)
+	for range n {
+		key, value := r.next(), lua.LValue(lua.LTrue)
+		if kind == '%' {
+			value = r.next()
+		}
+		members.RawSet(key, value)
+	}
+	if kind == '%' {
+		return vm.Field("map", members)
+	}
+	return vm.Field("set", members)
+}
+
+// maxReplyDepth bounds the nesting of a result, which may contain itself.
+const maxReplyDepth = 1000
+
+// resultWriter turns what a script returns into a reply.
+type resultWriter struct {
+	out *resp.Writer
+	// booleans is set once the script has chosen RESP3.
+	booleans bool
+	end      int // the length that out.Buf may reach
+	fault    string
+}
+
+func writeResult(out *resp.Writer, result lua.LValue, booleans bool, limit int) {
+	start := out.Mark()
+	w := resultWriter{out: out, booleans: booleans, end: len(out.Buf) + limit}
+	if w.value(result, 0); w.fault != "" {
+		out.Rewind(start)
+		out.Error(w.fault)
+	}
+}
+
+func (w *resultWriter) value(value lua.LValue, depth int) {
+	switch v := value.(type) {
+	case lua.LString:
+		w.out.BulkString(string(v))
+	case lua.LNumber:
+		w.out.Int(vm.Integer(float64(v)))
+	case lua.LBool:
+		w.boolean(bool(v))
+	case *lua.LTable:
+		if depth == maxReplyDepth {
+			w.fault = "ERR reached lua stack limit"
+		} else if !w.special(v, depth+1) {
+			w.array(v, depth+1)
+		}
+	default:
+		w.out.Null()
+	}
+	if len(w.out.Buf) > w.end {
+		w.fault = "ERR the script's reply is too large"
+	}
+}
+
+func (w *resultWriter) boolean(yes bool) {
+	switch {
+	case w.booleans && w.out.RESP3 && yes:
+		w.out.Buf = append(w.out.Buf, "#t\r\n"...)
+	case w.booleans && w.out.RESP3:
+		w.out.Buf = append(w.out.Buf, "#f\r\n"...)
+	case w.booleans || yes:
+		w.out.Flag(yes)
+	default:
+		w.out.Null()
+	}
+}
+
+func (w *resultWriter) array(t *lua.LTable, depth int) {
+	n := 0
+	for vm.At(t, n+1) != lua.LNil {
+		n++
+	}
+	w.out.Array(n)
+	for i := 1; i <= n && w.fault == ""; i++ {
+		w.value(vm.At(t, i), depth)
+	}
+}
+
+var oneLine = strings.NewReplacer("\r", " ", "\n", " ")
+
+// special writes a table whose field names a type of reply.
+func (w *resultWriter) special(t *lua.LTable, depth int) bool {
+	if text, ok := t.RawGetString("err").(lua.LString); ok {
+		w.out.Error(strings.TrimPrefix(string(text), "-"))
+	} else if text, ok := t.RawGetString("ok").(lua.LString); ok {
+		w.out.Status(string(text))
+	} else if n, ok := t.RawGetString("double").(lua.LNumber); ok {
+		w.out.Double(float64(n))
+	} else if digits, ok := t.RawGetString("big_number").(lua.LString); ok {
+		w.bigNumber(oneLine.Replace(string(digits)))
+	} else if verbatim, ok := t.RawGetString("verbatim_string").(*lua.LTable); ok {
+		return w.verbatim(verbatim)
+	} else if pairs, ok := t.RawGetString("map").(*lua.LTable); ok {
+		w.members(pairs, w.out.Map, true, depth)
+	} else if set, ok := t.RawGetString("set").(*lua.LTable); ok {
+		w.members(set, w.out.Set, false, depth)
+	} else {
+		return false
+	}
+	return true
+}
+
+func (w *resultWriter) bigNumber(digits string) {
+	if w.out.RESP3 {
+		w.out.Buf = fmt.Appendf(w.out.Buf, "(%s\r\n", digits)
+	} else {
+		w.out.BulkString(digits)
+	}
+}
+
+func (w *resultWriter) verbatim(t *lua.LTable) bool {
+	format, hasFormat := t.RawGetString("format").(lua.LString)
+	text, hasText := t.RawGetString("string").(lua.LString)
+	switch {
+	case !hasFormat || !hasText:
+		return false
+	case w.out.RESP3:
+		w.out.Buf = fmt.Appendf(w.out.Buf, "=%d\r\n%s:%s\r\n", len(text)+4, string(format + "   ")[:3], string(text))
+	default:
+		w.out.BulkString(string(text))
+	}
+	return true
+}
+
+func (w *resultWriter) members(t *lua.LTable, announce func(int), withValues bool, depth int) {
+	n := 0
+	t.ForEach(func(_, _ lua.LValue) { n++ })
+	announce(n)
+	for key, value := t.Next(lua.LNil); key != lua.LNil && w.fault == ""; key, value = t.Next(key) {
+		if w.value(key, depth); withValues {
+			w.value(value, depth)
+		}
+	}
+}

@@ -1,0 +1,142 @@
+package script
+
+import (
+	"errors"
+	"log/slog"
+	"strings"
+	"testing"
+
+	"shoal/internal/resp"
+)
+
+// host answers a few commands, and kills a run after so many polls.
+type host struct {
+	patience int
+	polls    int
+	targets  Targets
+	logged   string
+}
+
+func (h *host) Call(args [][]byte, reply *resp.Writer) {
+	switch string(args[0]) {
+	case "echo":
+		reply.Bulk(args[1])
+	case "get":
+		reply.BulkString("token")
+	case "set":
+		reply.OK()
+	case "del", "incr", "pexpire":
+		reply.Int(1)
+	case "raw":
+		reply.Buf = append(reply.Buf, args[1]...)
+	default:
+		reply.Error("ERR unknown")
+	}
+}
+
+func (h *host) Permits(args [][]byte) (bool, error) { return string(args[0]) == "get", nil }
+func (h *host) Propagate(to Targets)                { h.targets = to }
+func (h *host) Log(level slog.Level, text string)   { h.logged = level.String() + " " + text }
+
+func (h *host) Poll() error {
+	if h.polls++; h.polls == h.patience {
+		return errors.New("ERR killed")
+	}
+	return nil
+}
+
+func spell(out resp.Writer) string {
+	return strings.TrimSpace(strings.ReplaceAll(string(out.Buf), "\r\n", " "))
+}
+
+var (
+	someKeys = [][]byte{[]byte("lock:{orders}")}
+	someArgs = [][]byte{[]byte("token"), []byte("100")}
+)
+
+func eval(h *host, source string) string {
+	s, err := Compile(source)
+	if err != nil {
+		return "-" + err.Error()
+	}
+	out := resp.Writer{RESP3: true}
+	s.Run(h, someKeys, someArgs, &out)
+	return spell(out)
+}
+
+func TestConversions(t *testing.T) {
+	for source, want := range map[string]string{
+		`return {KEYS[1], #ARGV, 7.9, true, false, nil, 1}`:                "*5 $13 lock:{orders} :2 :7 :1 _",
+		`return 'id'..(10/2)`:                                              "$3 id5",
+		`return redis.call('echo', 1700000000000)`:                         "$13 1700000000000",
+		`return server.call('echo', 2^53 - 1)`:                             "$16 9007199254740991",
+		`return redis.call('set')`:                                         "+OK",
+		`return redis.pcall('nope')`:                                       "-ERR unknown",
+		"\nredis.call('nope')":                                             "-ERR unknown script: on @user_script:2.",
+		`return {ok = 'a\r\n:1'}`:                                          "+a  :1",
+		`return redis.call('raw', '*2\r\n$-1\r\n:-3\r\n')`:                 "*2 _ :-3",
+		`return redis.call('raw', '%1\r\n$1\r\na\r\n~1\r\n,1.5\r\n')`:      "%1 $1 a ~1 ,1.5",
+		`return redis.call('raw', '*2\r\n=5\r\ntxt:a\r\n(12\r\n')`:         "*2 =5 txt:a (12",
+		`redis.setresp(3) return {true, false, redis.acl_check_cmd 'get'}`: "*3 #t #f #t",
+		"#!lua flags=no-writes\r\nreturn 1":                                ":1",
+		`local t = {} t[1] = t return t`:                                   "-ERR reached lua stack limit",
+	} {
+		if got := eval(&host{}, source); got != want {
+			t.Errorf("%s\n got %s\nwant %s", source, got, want)
+		}
+	}
+}
+
+func TestSettingsReachTheHost(t *testing.T) {
+	h := &host{}
+	eval(h, `redis.set_repl(redis.REPL_AOF) redis.log(redis.LOG_WARNING, 'a', 1.5)`)
+	if h.targets != ToAOF || h.logged != "WARN a 1.5" {
+		t.Errorf("host has %+v", h)
+	}
+}
+
+func TestLibrary(t *testing.T) {
+	lib, err := LoadLibrary(`#!lua name=counter
+		local calls = 0
+		redis.register_function{function_name = 'Next', flags = {'no-writes'}, callback = function(keys, args)
+			calls = calls + 1
+			return {calls, redis.call('echo', string.upper(args[1]))}
+		end}`)
+	if err != nil {
+		t.Fatal(err)
+	}
+	f := lib.Functions[0]
+	if lib.Name != "counter" || f.Name != "Next" || f.Flags != NoWrites || f.Library != lib {
+		t.Errorf("loaded %+v", f)
+	}
+	var out resp.Writer
+	f.Run(&host{}, nil, someArgs, &out)
+	f.Run(&host{}, nil, someArgs, &out)
+	lib.idle = nil // as if all were busy
+	f.Run(&host{}, nil, someArgs, &out)
+	if got, want := spell(out), "*2 :1 $5 TOKEN *2 :2 $5 TOKEN *2 :1 $5 TOKEN"; got != want {
+		t.Errorf("got %s, want %s", got, want)
+	}
+}
+
+func BenchmarkRun(b *testing.B) {
+	for name, source := range map[string]string{
+		"unlock": `if redis.call('get', KEYS[1]) == ARGV[1] then return redis.call('del', KEYS[1]) end return 0`,
+		"limit": `local n = redis.call('incr', KEYS[1])
+			if n == 1 then redis.call('pexpire', KEYS[1], 1000) end
+			return n <= tonumber(ARGV[2])`,
+	} {
+		b.Run(name, func(b *testing.B) {
+			s, err := Compile(source)
+			if err != nil {
+				b.Fatal(err)
+			}
+			h, out := &host{}, &resp.Writer{}
+			b.ReportAllocs()
+			for b.Loop() {
+				out.Buf = out.Buf[:0]
+				s.Run(h, someKeys, someArgs, out)
+			}
+		})
+	}
+}

@@ -1,0 +1,175 @@
+package vm
+
+import (
+	"errors"
+	"runtime/metrics"
+
+	lua "github.com/yuin/gopher-lua"
+)
+
+const maxMemory = 512 << 20
+
+// ErrMemory ends a run that holds more than MaxMemory.
+var ErrMemory = errors.New("not enough memory")
+
+// gauge decides when to measure a run. Go does not say who allocated what, but
+// a run cannot have grown by more than the whole process has allocated.
+type gauge struct {
+	held     int    // at the last measurement
+	baseline uint64 // what the process had allocated by then
+	sample   [1]metrics.Sample
+}
+
+func (g *gauge) due(limit int) bool {
+	g.sample[0].Name = "/gc/heap/allocs:bytes"
+	metrics.Read(g.sample[:])
+	now := g.sample[0].Value.Uint64()
+	if g.baseline == 0 {
+		g.baseline = now
+	}
+	if now-g.baseline < uint64(max(limit-g.held, limit/4)) {
+		return false
+	}
+	g.baseline = now
+	return true
+}
+
+// Reserve must precede the making of a string of that size.
+func (s *State) Reserve(size int) { s.Grow(0, size) }
+
+// Grow must accompany the growth of a buffer that no Lua value refers to yet.
+func (s *State) Grow(size, more int) {
+	if more > s.MaxMemory-size {
+		s.stop(ErrMemory)
+	}
+	s.Work(1 + more/64)
+}
+
+// What gopher-lua's values cost, roughly, in bytes.
+const (
+	slotSize     = 24
+	tableSize    = 96
+	hashSize     = 512
+	hashSlotSize = 128
+	closureSize  = 96
+	threadSize   = 16 << 10
+	sharedString = 256 // a string this long is counted once, however many refer to it
+)
+
+// census adds up what a run can reach.
+type census struct {
+	size    int
+	seen    map[lua.LValue]struct{}
+	pending []lua.LValue
+}
+
+func (s *State) measure() {
+	c := census{seen: map[lua.LValue]struct{}{}}
+	c.add(s.Globals)
+	for _, l := range s.running {
+		c.add(l)
+	}
+	for n := 1; len(c.pending) > 0 && c.size <= s.MaxMemory && s.halt == nil; n++ {
+		last := len(c.pending) - 1
+		value := c.pending[last]
+		c.pending = c.pending[:last]
+		c.visit(value)
+		if n%pollSteps == 0 {
+			s.halt = s.Poll()
+		}
+	}
+	if s.memory.held = c.size; c.size > s.MaxMemory {
+		s.halt = ErrMemory
+	}
+}
+
+func (c *census) add(value lua.LValue) {
+	switch v := value.(type) {
+	case lua.LString:
+		if len(v) < sharedString {
+			c.size += len(v)
+			return
+		}
+	case *lua.LTable, *lua.LFunction, *lua.LState:
+	default:
+		return
+	}
+	if _, seen := c.seen[value]; !seen {
+		c.seen[value] = struct{}{}
+		c.pending = append(c.pending, value)
+	}
+}
+
+func (c *census) visit(value lua.LValue) {
+	switch v := value.(type) {
+	case lua.LString:
+		c.size += len(v)
+	case *lua.LTable:
+		c.visitTable(v)
+	case *lua.LFunction:
+		c.size += closureSize
+		if !v.IsG && v.Proto.LineDefined == 0 {
+			c.size += chunkSize(v.Proto)
+		}
+		for _, up := range v.Upvalues {
+			if up != nil {
+				c.add(up.Value())
+			}
+		}
+	case *lua.LState:
+		c.visitThread(v)
+	}
+}
+
+func chunkSize(p *lua.FunctionProto) int {
+	size := 4096 + 12*len(p.Code)
+	for _, constant := range p.Constants {
+		size += slotSize + len(lua.LVAsString(constant))
+	}
+	for _, inner := range p.FunctionPrototypes {
+		size += chunkSize(inner)
+	}
+	return size
+}
+
+func (c *census) visitTable(t *lua.LTable) {
+	c.add(t.Metatable)
+	inArray, hashed := t.Len(), 0
+	t.ForEach(func(key, value lua.LValue) {
+		if n, ok := key.(lua.LNumber); !ok || n > lua.LNumber(inArray) || n < 1 {
+			hashed++
+		}
+		c.add(key)
+		c.add(value)
+	})
+	c.size += tableSize + inArray*slotSize + min(hashed, 1)*hashSize + hashed*hashSlotSize
+}
+
+func (c *census) visitThread(l *lua.LState) {
+	c.size += threadSize
+	for _, slot := range stackOf(l) {
+		c.size += slotSize
+		c.add(slot)
+	}
+}
+
+// stackOf returns the functions and values of all of a thread's frames.
+func stackOf(l *lua.LState) []lua.LValue {
+	var values []lua.LValue
+	for level := range maxCalls {
+		frame, ok := l.GetStack(level)
+		if !ok {
+			break
+		}
+		fn, _ := l.GetInfo("fS", frame, lua.LNil)
+		values = append(values, fn)
+		for n := 1; ; n++ {
+			name, value := l.GetLocal(frame, n)
+			if name == "" {
+				break
+			}
+			values = append(values, value)
+		}
+	}
+	return values
+}
