@@ -37,7 +37,7 @@ func (b *Bus) readPackets(udp *net.UDPConn) {
 			return
 		case err != nil:
 			pause(b.ctx, socketRetry, nil)
-		case n > 0:
+		case n > 0 && b.guard.opening() != nil:
 			b.members.takePacket(&memberlist.Packet{Buf: bytes.Clone(buf[:n]), From: from, Timestamp: time.Now()})
 		}
 	}
@@ -57,9 +57,10 @@ func (b *Bus) acceptStreams(tcp *net.TCPListener) {
 		}
 		select {
 		case inUse <- struct{}{}:
+			leaveLobby := b.lobby.enter(conn)
 			b.tasks.Go(func() {
 				defer func() { <-inUse }()
-				b.serve(newStream(conn))
+				b.serve(conn, leaveLobby)
 			})
 		default:
 			_ = conn.Close()
@@ -67,23 +68,32 @@ func (b *Bus) acceptStreams(tcp *net.TCPListener) {
 	}
 }
 
-func (b *Bus) serve(s *stream) {
+func (b *Bus) serve(conn net.Conn, leaveLobby func()) {
+	defer conn.Close()
+	defer leaveLobby()
+	defer closeWhenDone(b.ctx, conn)()
+	_ = conn.SetDeadline(time.Now().Add(b.timeout))
+	s, err := b.guard.accept(conn)
+	if err != nil {
+		b.complain("Refused a connection on the cluster bus", addrPort(conn.RemoteAddr()), err)
+		return
+	}
 	defer s.Close()
-	defer closeWhenDone(b.ctx, s)()
-	_ = s.SetDeadline(time.Now().Add(b.timeout))
 	first, err := s.in.Peek(1)
 	if err != nil {
 		return
 	}
 	if first[0] == memberlistByte {
+		leaveLobby()
 		b.members.serveStream(s)
-	} else if err := b.serveNode(s); err != nil {
+	} else if err := b.serveNode(s, leaveLobby); err != nil {
 		b.log.Debug("closed a connection on the cluster bus", "from", s.RemoteAddr(), "reason", err)
 	}
 }
 
-func (b *Bus) serveNode(s *stream) error {
+func (b *Bus) serveNode(s *stream, leaveLobby func()) error {
 	h, err := readGreeting[hello](s)
+	leaveLobby()
 	if err == nil {
 		err = h.From.validate()
 	}

@@ -1,7 +1,8 @@
 // Package gossip owns a node's bus port. It finds peers and tracks their
 // addresses through memberlist, and carries node-to-node messages: ordered
 // one-way streams within a cluster (Channel), raw connections within it
-// (DialPipe), and single requests to any address (Call).
+// (DialPipe), and single requests to any address (Call). With a secret or
+// certificates, all of it is authenticated and encrypted.
 //
 // It knows nothing of the topology and imports no other package of Shoal.
 //
@@ -15,6 +16,7 @@ import (
 	"log/slog"
 	"net/netip"
 	"sync"
+	"sync/atomic"
 	"time"
 )
 
@@ -38,6 +40,11 @@ type Config struct {
 	// admits all. It is asked for every message, from any goroutine, so it must
 	// be quick, and must not call the Bus.
 	Admit func(id string) bool
+	// Secrets, at most four, are those of which another node must know one. The
+	// empty secret is known to all, and is what a node without any holds.
+	Secrets []string
+	// Certificates, if set, makes every connection use mutual TLS.
+	Certificates Certificates
 	// Timeout is how long a handshake may take, and how long a link may be
 	// silent. It also paces memberlist. The default is 2 s.
 	Timeout time.Duration
@@ -51,7 +58,11 @@ type Bus struct {
 	timeout time.Duration
 	log     *slog.Logger
 	// floating is set when nothing in the Config fixes the announced IP.
-	floating bool
+	floating atomic.Bool
+
+	guard      guard
+	lobby      lobby
+	complaints complaints
 
 	sockets *sockets
 	book    *book
@@ -74,9 +85,7 @@ func Start(cfg Config) (*Bus, error) {
 		return nil, fmt.Errorf("listen on the cluster bus: %w", err)
 	}
 	self := cfg.Self
-	self.Addr = netip.AddrPortFrom(
-		cmp.Or(self.Addr.Addr().Unmap(), sockets.likelyIP(self.ID, cfg.Known)),
-		cmp.Or(self.Addr.Port(), sockets.port))
+	self.Addr = sockets.complete(self, cfg.Known)
 	if err := self.validate(); err != nil {
 		sockets.close()
 		return nil, fmt.Errorf("announce this node: %w", err)
@@ -85,13 +94,18 @@ func Start(cfg Config) (*Bus, error) {
 		admit:    cfg.Admit,
 		timeout:  cmp.Or(cfg.Timeout, defaultTimeout),
 		log:      cmp.Or(cfg.Logger, slog.Default()),
-		floating: !cfg.Self.Addr.Addr().IsValid(),
+		guard:    guard{certificates: cfg.Certificates},
 		sockets:  sockets,
 		book:     newBook(self, cfg.Known),
 		channels: map[string]*Channel{},
 		services: map[string]Handler{},
 		pipes:    map[string]PipeHandler{},
 	}
+	if err := b.SetSecrets(cfg.Secrets); err != nil {
+		sockets.close()
+		return nil, err
+	}
+	b.floating.Store(!cfg.Self.Addr.Addr().IsValid())
 	if b.admit == nil {
 		b.admit = func(string) bool { return true }
 	}
@@ -130,12 +144,32 @@ func (b *Bus) Self() Peer { return b.book.own() }
 func (b *Bus) SetIdentity(id, cluster string) error {
 	changed, err := b.book.announce(func(self *Peer) { self.ID, self.Cluster = id, cluster })
 	if changed {
-		b.members.wake()
-		for _, c := range b.openChannels() {
-			c.redialAll()
-		}
+		b.introduceAgain()
 	}
 	return err
+}
+
+// SetSecrets replaces Config.Secrets. Connections that rest on a secret which is
+// no longer listed break.
+func (b *Bus) SetSecrets(secrets []string) error { return b.guard.set(secrets) }
+
+// SetAddress announces another address and client port, as in Config.Self.
+func (b *Bus) SetAddress(addr netip.AddrPort, clientPort uint16) error {
+	b.floating.Store(!addr.Addr().IsValid())
+	addr = b.sockets.complete(Peer{ID: b.Self().ID, Addr: addr}, b.Peers())
+	changed, err := b.book.announce(func(self *Peer) { self.Addr, self.ClientPort = addr, clientPort })
+	if changed {
+		b.introduceAgain()
+	}
+	return err
+}
+
+// introduceAgain brings a changed announcement to the peers.
+func (b *Bus) introduceAgain() {
+	b.members.wake()
+	for _, c := range b.openChannels() {
+		c.redialAll()
+	}
 }
 
 // SetHostname announces another hostname.

@@ -8,6 +8,7 @@ import (
 	"io"
 	"net"
 	"slices"
+	"syscall"
 	"time"
 )
 
@@ -66,17 +67,40 @@ func readFrame(r io.Reader, limit int) (frameKind, []byte, error) {
 
 // stream is a connection on the bus port, with buffered reads.
 type stream struct {
-	net.Conn
-	in     *bufio.Reader
-	opened time.Time
+	net.Conn // the socket, or a TLS session on it
+	socket   net.Conn
+	// release stops watching the secret that the stream rests on.
+	release func() bool
+	in      *bufio.Reader
+	opened  time.Time
 	// patience, unless zero, is how long each read of the socket may wait.
 	patience time.Duration
 }
 
-func newStream(conn net.Conn) *stream {
-	s := &stream{Conn: conn, opened: time.Now()}
+func newStream(conn, socket net.Conn) *stream {
+	s := &stream{Conn: conn, socket: socket, release: func() bool { return true }, opened: time.Now()}
 	s.in = bufio.NewReader(patientReader{s})
 	return s
+}
+
+// restOn makes the stream end when the node gives up a secret.
+func (s *stream) restOn(shared *secret) *stream {
+	s.release = closeWhenDone(shared.held, s.socket)
+	return s
+}
+
+// Close never waits, as TLS would to say goodbye.
+func (s *stream) Close() error {
+	s.release()
+	return s.socket.Close()
+}
+
+// SyscallConn lets the user of a pipe write straight to the socket, unless it is sealed.
+func (s *stream) SyscallConn() (syscall.RawConn, error) {
+	if plain, ok := s.Conn.(syscall.Conn); ok {
+		return plain.SyscallConn()
+	}
+	return nil, errors.ErrUnsupported
 }
 
 func (s *stream) Read(p []byte) (int, error) { return s.in.Read(p) }

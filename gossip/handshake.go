@@ -38,6 +38,8 @@ type hello struct {
 type welcome struct {
 	From    Peer   `json:"from"`
 	Refusal string `json:"refusal,omitempty"`
+	// Sealed says that the node takes only sealed connections. From is then empty.
+	Sealed bool `json:"sealed,omitempty"`
 }
 
 var (
@@ -93,11 +95,10 @@ func (b *Bus) dialNode(ctx context.Context, h hello) (*stream, error) {
 func (b *Bus) dial(ctx context.Context, addr netip.AddrPort, h hello) (*stream, Peer, error) {
 	ctx, cancel := context.WithTimeout(ctx, b.timeout)
 	defer cancel()
-	conn, err := b.sockets.dial(ctx, addr)
+	s, err := b.connect(ctx, addr)
 	if err != nil {
 		return nil, Peer{}, err
 	}
-	s := newStream(conn)
 	keep := closeWhenDone(ctx, s)
 	peer, err := b.greet(s, h)
 	if !keep() {
@@ -105,9 +106,33 @@ func (b *Bus) dial(ctx context.Context, addr netip.AddrPort, h hello) (*stream, 
 	}
 	if err != nil {
 		_ = s.Close()
+		b.complain(cannotLink, addr, err)
 		return nil, Peer{}, err
 	}
 	return s, peer, nil
+}
+
+const cannotLink = "Cannot link to a node on the cluster bus"
+
+// connect makes a connection that has passed the guard, before ctx ends.
+func (b *Bus) connect(ctx context.Context, addr netip.AddrPort) (*stream, error) {
+	conn, err := b.sockets.dial(ctx, addr)
+	if err != nil {
+		return nil, err
+	}
+	keep := closeWhenDone(ctx, conn)
+	s, err := b.guard.dial(conn)
+	if !keep() {
+		if err == nil {
+			_ = s.Close()
+		}
+		return nil, ctx.Err()
+	}
+	if err != nil {
+		_ = conn.Close()
+		b.complain(cannotLink, addr, err)
+	}
+	return s, err
 }
 
 func (b *Bus) greet(s *stream, h hello) (Peer, error) {
@@ -119,6 +144,9 @@ func (b *Bus) greet(s *stream, h hello) (Peer, error) {
 	w, err := readGreeting[welcome](s)
 	if err != nil {
 		return Peer{}, err
+	}
+	if w.Sealed {
+		return Peer{}, errUnsealed
 	}
 	if err := w.From.validate(); err != nil {
 		return Peer{}, fmt.Errorf("%w: %w", errMalformed, err)
@@ -135,7 +163,7 @@ func (b *Bus) greet(s *stream, h hello) (Peer, error) {
 // adoptLocalIP lets a node that listens on several addresses, and knows nobody
 // yet, announce the address that its first contact uses.
 func (b *Bus) adoptLocalIP(conn net.Conn) {
-	if !b.floating || !b.book.isAlone() {
+	if !b.floating.Load() || !b.book.isAlone() {
 		return
 	}
 	// An address that cannot be announced, such as a link-local one, is passed over.

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"log/slog"
 	"math/rand/v2"
+	"net"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -15,16 +16,33 @@ import (
 // maxJoins bounds the missing peers that are being contacted at once.
 const maxJoins = 8
 
+const packetChannel = "memberlist"
+
 // membership runs memberlist. A memberlist's name and label are fixed, so each
 // announcement of this node gets a new one, on the same sockets.
 type membership struct {
 	bus       *Bus
 	notices   chan struct{}
 	transport atomic.Pointer[transport] // of the running memberlist
+	// sealed carries the packets of a node that sends no UDP.
+	sealed *Channel
 }
 
 func newMembership(b *Bus) *membership {
-	return &membership{bus: b, notices: make(chan struct{}, 1)}
+	m := &membership{bus: b, notices: make(chan struct{}, 1)}
+	m.sealed = b.Open(packetChannel, Callbacks{Receive: func(from Peer, packet []byte) {
+		if len(packet) > 0 && len(packet) <= maxPacket {
+			m.takePacket(&memberlist.Packet{Buf: packet, From: net.UDPAddrFromAddrPort(from.Addr), Timestamp: time.Now()})
+		}
+	}})
+	return m
+}
+
+// sendSealed may lose the packet, as UDP would.
+func (m *membership) sendSealed(id string, packet []byte) {
+	if _, known := m.bus.Lookup(id); known {
+		m.sealed.Send(id, packet)
+	}
 }
 
 // wake says that this node's announcement or the address book has changed.
@@ -48,7 +66,7 @@ func (m *membership) runAs(self Peer) error {
 	if err != nil {
 		return err
 	}
-	t := newTransport(ctx, b.sockets, self.Addr)
+	t := newTransport(ctx, b, self.Addr)
 	d := &delegate{ctx: ctx, bus: b, self: self, metadata: metadata}
 	list, err := memberlist.Create(m.config(self, t, d))
 	if err != nil {

@@ -1,6 +1,7 @@
 package gossip
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"net"
@@ -92,6 +93,11 @@ func (s *sockets) dial(ctx context.Context, to netip.AddrPort) (net.Conn, error)
 func (s *sockets) sendPacket(packet []byte, to netip.AddrPort) error {
 	_, err := s.udp[s.source(to)].WriteToUDPAddrPort(packet, to)
 	return err
+}
+
+// complete returns the address that a node announces, with what it left open filled in.
+func (s *sockets) complete(self Peer, known []Peer) netip.AddrPort {
+	return netip.AddrPortFrom(cmp.Or(self.Addr.Addr().Unmap(), s.likelyIP(self.ID, known)), cmp.Or(self.Addr.Port(), s.port))
 }
 
 // likelyIP returns the IP by which the known peers can reach the node.

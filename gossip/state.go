@@ -26,7 +26,7 @@ const (
 	TimedOut
 	// Rejected means that something answered but will not talk: the node is in
 	// another cluster, does not admit this one, has not opened the channel yet,
-	// or speaks another protocol.
+	// shares no secret with this one, or speaks another protocol.
 	Rejected
 	// Unreachable means that no address is known, that no route leads there, or
 	// that this host could not make the connection.
@@ -52,12 +52,12 @@ func stateAfter(err error) State {
 		return Refused
 	case errors.Is(err, errReplaced):
 		return Replaced
-	case errors.Is(err, errRejected), errors.Is(err, errMalformed):
+	case errors.Is(err, errRejected), errors.Is(err, errMalformed), errors.Is(err, errUntrusted):
 		return Rejected
 	case errors.As(err, &netErr) && netErr.Timeout():
 		return TimedOut
 	case errors.Is(err, io.EOF), errors.Is(err, io.ErrUnexpectedEOF), errors.Is(err, context.Canceled),
-		errors.Is(err, syscall.ECONNRESET), errors.Is(err, syscall.EPIPE):
+		errors.Is(err, syscall.ECONNRESET), errors.Is(err, syscall.EPIPE), errors.Is(err, net.ErrClosed):
 		return Reset
 	}
 	return Unreachable

@@ -4,6 +4,7 @@ import (
 	"context"
 	"net"
 	"net/netip"
+	"strings"
 	"time"
 
 	"github.com/hashicorp/memberlist"
@@ -16,7 +17,7 @@ const maxWaitingPackets = 256
 // transport lends the bus port to one memberlist, until ctx ends.
 type transport struct {
 	ctx     context.Context
-	sockets *sockets
+	bus     *Bus
 	addr    netip.AddrPort
 	packets chan *memberlist.Packet
 	streams chan net.Conn
@@ -24,9 +25,9 @@ type transport struct {
 
 var _ memberlist.NodeAwareTransport = (*transport)(nil)
 
-func newTransport(ctx context.Context, s *sockets, announced netip.AddrPort) *transport {
+func newTransport(ctx context.Context, b *Bus, announced netip.AddrPort) *transport {
 	return &transport{
-		ctx: ctx, sockets: s, addr: announced,
+		ctx: ctx, bus: b, addr: announced,
 		packets: make(chan *memberlist.Packet, maxWaitingPackets), streams: make(chan net.Conn),
 	}
 }
@@ -76,15 +77,20 @@ func (t *transport) StreamCh() <-chan net.Conn           { return t.streams }
 func (t *transport) Shutdown() error { return nil }
 
 func (t *transport) WriteTo(packet []byte, addr string) (time.Time, error) {
-	to, err := netip.ParseAddrPort(addr)
-	if err == nil {
-		err = t.sockets.sendPacket(packet, to)
-	}
-	return time.Now(), err
+	return t.WriteToAddress(packet, memberlist.Address{Addr: addr})
 }
 
 func (t *transport) WriteToAddress(packet []byte, addr memberlist.Address) (time.Time, error) {
-	return t.WriteTo(packet, addr.Addr)
+	if t.bus.guard.seals() {
+		id, _, _ := strings.Cut(addr.Name, "@")
+		t.bus.members.sendSealed(id, packet)
+		return time.Now(), nil
+	}
+	to, err := netip.ParseAddrPort(addr.Addr)
+	if err == nil {
+		err = t.bus.sockets.sendPacket(packet, to)
+	}
+	return time.Now(), err
 }
 
 func (t *transport) DialTimeout(addr string, timeout time.Duration) (net.Conn, error) {
@@ -94,7 +100,7 @@ func (t *transport) DialTimeout(addr string, timeout time.Duration) (net.Conn, e
 	}
 	ctx, cancel := context.WithTimeout(t.ctx, timeout)
 	defer cancel()
-	conn, err := t.sockets.dial(ctx, to)
+	conn, err := t.bus.connect(ctx, to)
 	if err != nil {
 		return nil, err
 	}
