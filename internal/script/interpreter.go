@@ -8,6 +8,7 @@ import (
 	lua "github.com/yuin/gopher-lua"
 
 	"shoal/internal/resp"
+	"shoal/internal/script/codec"
 	"shoal/internal/script/vm"
 )
 
@@ -30,6 +31,7 @@ func newInterpreter() *interpreter {
 	in.Poll = func() error { return in.host.Poll() }
 	in.main, in.server = in.Load(nil), in.serverTable()
 	installServer(in.State, in.Globals, in.server)
+	codec.Install(in.State)
 	return in
 }
 

@@ -3,6 +3,7 @@ package vm
 import (
 	"errors"
 	"runtime/metrics"
+	"strings"
 
 	lua "github.com/yuin/gopher-lua"
 )
@@ -37,6 +38,13 @@ func (g *gauge) due(limit int) bool {
 // Reserve must precede the making of a string of that size.
 func (s *State) Reserve(size int) { s.Grow(0, size) }
 
+// Copy makes a value of part of a string. The part itself would keep the whole
+// alive, uncounted.
+func (s *State) Copy(part string) lua.LValue {
+	s.Reserve(len(part))
+	return lua.LString(strings.Clone(part))
+}
+
 // Grow must accompany the growth of a buffer that no Lua value refers to yet.
 func (s *State) Grow(size, more int) {
 	if more > s.MaxMemory-size {
@@ -55,6 +63,14 @@ const (
 	threadSize   = 16 << 10
 	sharedString = 256 // a string this long is counted once, however many refer to it
 )
+
+// GapSize returns the bytes of the empty slots that t gains with an index.
+func GapSize(t *lua.LTable, index lua.LNumber) int {
+	if !(0 < index && index < arrayLimit) {
+		return 0
+	}
+	return max(int(index)-t.Len(), 0) * slotSize
+}
 
 // census adds up what a run can reach.
 type census struct {

@@ -29,6 +29,8 @@ type State struct {
 
 	// Poll is called now and then. An error ends the run, past any pcall.
 	Poll func() error
+	// OnReset puts back, before each run, what a library lets a script change.
+	OnReset func()
 	// Globals is what scripts see, read-only, as their globals.
 	Globals *lua.LTable
 	// MaxMemory bounds the bytes that a run can reach.
@@ -64,7 +66,7 @@ type Error struct {
 func New() *State {
 	configure()
 	s := &State{
-		Context: context.Background(), Globals: NewTable(0, 64), MaxMemory: maxMemory,
+		Context: context.Background(), Globals: NewTable(0, 64), MaxMemory: maxMemory, OnReset: func() {},
 		frozen: map[*lua.LTable]*lua.LTable{}, enter: Function(enter),
 	}
 	s.addThread(lua.NewState(options(0)))
@@ -146,6 +148,7 @@ func (s *State) Load(chunk *lua.FunctionProto) *lua.LFunction {
 // Run calls a function and returns its first result.
 func (s *State) Run(fn *lua.LFunction, args ...lua.LValue) (lua.LValue, *Error) {
 	s.steps, s.memory, s.random = pollSteps, gauge{}, rand48{}
+	s.OnReset()
 	t := s.threads[0]
 	t.Push(s.enter)
 	t.Push(fn)

@@ -8,10 +8,11 @@ import (
 )
 
 var stringLibrary = Library{
-	"byte": byteValues, "char": characters, "rep": repeat,
+	"byte": byteValues, "char": characters, "rep": repeat, "format": format,
+	"find": find, "match": match, "gmatch": eachMatch, "gfind": eachMatch, "gsub": substitute,
 	"len": func(l *lua.LState) int { return ReturnNumber(l, len(StringArg(l, 1))) },
 	"sub": func(l *lua.LState) int {
-		return ReturnString(l, strings.Clone(substring(l, StringArg(l, 1), IntArg(l, 2), OptionalInt(l, 3, -1))))
+		return Return(l, Of(l).Copy(substring(StringArg(l, 1), IntArg(l, 2), OptionalInt(l, 3, -1))))
 	},
 	"reverse": inPlace(slices.Reverse), "upper": inPlace(shiftCase('a', 'z')), "lower": inPlace(shiftCase('A', 'Z')),
 }
@@ -51,18 +52,17 @@ func fromStart(position, size int) int {
 	return position
 }
 
-func substring(l *lua.LState, s string, first, last int) string {
+func substring(s string, first, last int) string {
 	first, last = max(fromStart(first, len(s)), 1), min(fromStart(last, len(s)), len(s))
 	if first > last {
 		return ""
 	}
-	Of(l).Reserve(last - first)
 	return s[first-1 : last]
 }
 
 func byteValues(l *lua.LState) int {
 	s, first := StringArg(l, 1), OptionalInt(l, 2, 1)
-	s = substring(l, s, first, OptionalInt(l, 3, first))
+	s = substring(s, first, OptionalInt(l, 3, first))
 	if len(s) > MaxResults {
 		Fail(l, "stack overflow (string slice too long)")
 	}

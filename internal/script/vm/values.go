@@ -113,6 +113,14 @@ func Integer(n float64) int64 {
 	return math.MinInt64
 }
 
+// Unsigned is Integer for C's unsigned long.
+func Unsigned(n float64) uint64 {
+	if n >= 1<<63 {
+		return uint64(Integer(n-1<<63)) ^ 1<<63
+	}
+	return uint64(Integer(n))
+}
+
 // FormatNumber spells n as tostring does.
 func FormatNumber(n float64) string {
 	switch {
