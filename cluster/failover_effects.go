@@ -45,7 +45,7 @@ func (f *failover) perform(ctx context.Context, effect shard.Effect) error {
 	case shard.SetLease:
 		f.setLease(e.Until)
 	case shard.Abandon:
-		c.keys.Barrier()
+		c.quiesce(0)
 		f.Gate.Abandon()
 	case shard.PauseWrites:
 		f.pauseWrites(e.Paused)
@@ -116,7 +116,7 @@ func (f *failover) pauseWrites(paused bool) {
 	}
 	f.allowMoves(0)
 	f.resumeWrites = f.c.control.PauseWrites()
-	f.c.keys.Barrier()
+	f.c.quiesce(f.c.settings.Current().ClusterNodeTimeout / 4)
 	f.Log.Flush()
 }
 

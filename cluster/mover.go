@@ -2,7 +2,6 @@ package cluster
 
 import (
 	"context"
-	"slices"
 	"sync"
 	"time"
 
@@ -107,9 +106,6 @@ func (m *mover) perform(effect move.Effect) {
 		m.begin(e.Migration, m.receive)
 	case move.Hold:
 		m.c.reroute(func(r *router) { r.paused[e.Migration.ID] = e.Migration.Slots })
-		for _, span := range e.Migration.Slots {
-			m.c.keys.Barrier(slices.Collect(span.All())...)
-		}
 	case move.Finish:
 		close(m.transfers[e.ID].paused)
 	case move.Stop:

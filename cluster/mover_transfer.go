@@ -69,11 +69,19 @@ func (m *mover) job(t *transfer) migration.Job {
 }
 
 // awaitPause tells the machine that the stream is ready to end, and returns once
-// the slots are held.
+// the slots are held and no command runs in them.
 func (m *mover) awaitPause(ctx context.Context, t *transfer) error {
 	m.tell(ctx, func() { m.machine.Ready(t.ID) })
-	_, err := await(ctx, m.c, t.paused)
-	return err
+	if _, err := await(ctx, m.c, t.paused); err != nil {
+		return err
+	}
+	// A script in one slot must not keep the others waiting.
+	ctx, cancel := context.WithTimeout(ctx, m.c.settings.Current().ClusterNodeTimeout/2)
+	defer cancel()
+	if m.c.keys.Quiesce(ctx, t.Slots...) != nil {
+		return errors.New("a long script is running in one of the slots")
+	}
+	return nil
 }
 
 func (m *mover) send(ctx context.Context, t *transfer) error {

@@ -1,8 +1,10 @@
 package cluster
 
 import (
+	"context"
 	"slices"
 	"sync"
+	"time"
 
 	"shoal/cluster/internal/move"
 	"shoal/internal/admission"
@@ -46,10 +48,19 @@ type router struct {
 }
 
 // setService publishes routes for a new state of the shard. When it returns, no
-// command runs under the old ones.
+// command but a long script runs under the old ones.
 func (c *Cluster) setService(s service) {
 	c.reroute(func(r *router) { r.service = s })
-	c.keys.Barrier()
+	c.quiesce(0)
+}
+
+// quiesce waits for the commands that are running, but for a long script only as
+// long as told: the failover's goroutine must go on to send heartbeats. Such a
+// script's reply still has to pass the gate, in the era in which it started.
+func (c *Cluster) quiesce(patience time.Duration) {
+	ctx, cancel := context.WithTimeout(c.ctx, patience)
+	defer cancel()
+	_ = c.keys.Quiesce(ctx, slots.Range{Last: slots.Count - 1}) // it only says that a script is left
 }
 
 // holdSlot makes commands on a slot wait until release is called. When it

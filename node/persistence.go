@@ -43,7 +43,8 @@ func (a *assembly) wirePersistence() error {
 		stopLoading()
 		a.requestStop()
 	}
-	a.commands = slices.Concat(a.commands, dumpcmd.Commands(links), savecmd.Commands(a.persistence, shutdown), debugcmd.Commands(a.persistence))
+	scripts := a.newScripts()
+	a.commands = slices.Concat(a.commands, dumpcmd.Commands(links), savecmd.Commands(a.persistence, shutdown, scripts.YieldToShutdown), debugcmd.Commands(a.persistence))
 	a.sections = append(a.sections, command.InfoSection{Name: "Persistence", Write: func(info *command.Info) { a.persistence.Info(info) }})
 	return nil
 }

@@ -14,6 +14,7 @@ import (
 
 	"shoal/internal/arena"
 	"shoal/internal/arena/index"
+	"shoal/internal/catalog"
 	"shoal/internal/replog"
 	"shoal/internal/value"
 	"shoal/slots"
@@ -24,6 +25,9 @@ const maxHeaps = 16
 
 // Keyspace holds the keys of one node. All access goes through a Tx.
 type Keyspace struct {
+	// Catalog holds the scripts and functions, which are in every snapshot of the keys.
+	Catalog catalog.Catalog
+
 	slots *[slots.Count]slot
 	arena *arena.Arena
 	heaps [maxHeaps]*arena.Heap
@@ -31,11 +35,13 @@ type Keyspace struct {
 	origin int64
 
 	// These can be read without a lock.
-	totals   [maxHeaps]totals
-	occupied slotBits
-	hidden   atomic.Pointer[slotBits] // nil for none
-	flushes  atomic.Uint64
-	due      [slots.Count]atomic.Int64 // when each slot next needs Expire; 0 for never
+	totals    [maxHeaps]totals
+	occupied  slotBits
+	hidden    atomic.Pointer[slotBits] // nil for none
+	flushes   atomic.Uint64
+	lingering slotBits
+	spoiled   atomic.Bool
+	due       [slots.Count]atomic.Int64 // when each slot next needs Expire; 0 for never
 
 	snapshots snapshots
 	janitor   janitor
@@ -100,7 +106,7 @@ func (k *Keyspace) Memory() arena.Usage { return k.arena.Usage() }
 func (k *Keyspace) Heap(key []byte) *value.Heap { return k.heap(slots.Of(key)) }
 
 // Barrier returns once everything that held one of the slots when it was called
-// has let go. Without arguments it covers all slots.
+// has let go, and so has whoever was changing the catalog. Without arguments it covers all slots.
 func (k *Keyspace) Barrier(only ...slots.Slot) {
 	pass := func(s *slot) {
 		s.mu.Lock()
@@ -114,6 +120,7 @@ func (k *Keyspace) Barrier(only ...slots.Slot) {
 			pass(&k.slots[i])
 		}
 	}
+	k.passCatalog()
 }
 
 // Place is where a key is, or would be.

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"shoal/internal/arena/index"
+	"shoal/internal/catalog"
 	"shoal/slots"
 )
 
@@ -23,11 +24,15 @@ const (
 // ErrFlushed ends a snapshot whose keys were all removed at once.
 var ErrFlushed = errors.New("the keyspace was flushed during the snapshot")
 
+var errSpoiled = errors.New("the keyspace holds half of a script's writes")
+
 // Snapshot is the keyspace as it was at one moment, its cut. A scanner walks the
 // slots, and a writer that gets to a key first hands over its old value.
 type Snapshot struct {
 	// Counts is as of the cut, without AverageTTL.
 	Counts Counts
+	// Catalog is as of the cut.
+	Catalog catalog.Contents
 
 	keyspace *Keyspace
 	covers   *slotBits
@@ -75,6 +80,10 @@ func (k *Keyspace) Snapshot(ctx context.Context, atCut func()) (*Snapshot, error
 // only the commands on those. Snapshots that share no slot count as one.
 func (k *Keyspace) SnapshotSlots(ctx context.Context, ranges []slots.Range, atCut func()) (*Snapshot, error) {
 	snap := &Snapshot{keyspace: k, covers: bitsOf(ranges), ahead: slices.Clone(ranges)}
+	// A wait for locks cannot be given up.
+	if err := k.Quiesce(ctx, ranges...); err != nil {
+		return nil, err
+	}
 	if err := k.snapshots.join(ctx, snap); err != nil {
 		return nil, err
 	}
@@ -85,6 +94,13 @@ func (k *Keyspace) SnapshotSlots(ctx context.Context, ranges []slots.Range, atCu
 	tx := k.NewTx()
 	tx.Lock(locked...)
 	defer tx.Unlock()
+	if k.Spoiled() {
+		k.snapshots.leave(snap)
+		return nil, errSpoiled
+	}
+	k.Catalog.Order.Lock()
+	defer k.Catalog.Order.Unlock()
+	snap.Catalog = k.Catalog.Shared()
 	tx.each(func(s *slot) {
 		s.marks ^= 1 << snap.lane
 		s.pending |= 1 << snap.lane

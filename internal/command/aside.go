@@ -54,7 +54,7 @@ func (c *Call) RunWithin(key []byte, args [][]byte) error {
 	}
 	const kind = Write | Blocking | OffLoop | WholeKeyspace | Roaming | MovesKeys | Asking
 	keys := spec.AppendKeys(nil, args)
-	if spec.Flags&kind != Write || spec.Reaches != nil || len(keys) != 1 || string(keys[0]) != string(key) {
+	if spec.Flags&kind != Write || spec.FlagsOf(args)&WholeKeyspace != 0 || len(keys) != 1 || string(keys[0]) != string(key) {
 		return Error("ERR '" + spec.fullName + "' is not a plain write to that key")
 	}
 	ownArgs, ownSpec, start := c.Args, c.Spec, c.Reply.Mark()

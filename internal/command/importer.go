@@ -31,7 +31,7 @@ func tableOf(ranges []slots.Range) *slotTable {
 
 // NewImporter returns a Replayer for a master's copy of slots that it does not
 // serve. What it runs goes to the master's own log. It waits while writes are
-// paused, until ctx ends. It refuses a command on any other slot, and all
+// paused, until ctx ends. It takes scripts and functions. It refuses a command on any other slot, and all
 // commands once the node has been flushed, is a replica or serves their slot.
 func (e *Engine) NewImporter(ctx context.Context, ranges []slots.Range) *Replayer {
 	r, own, flushes := e.NewReplayer(true), tableOf(ranges), e.Keyspace.Flushes()
@@ -42,13 +42,13 @@ func (e *Engine) NewImporter(ctx context.Context, ranges []slots.Range) *Replaye
 		switch {
 		case ctx.Err() != nil:
 			return nil, ctx.Err()
-		case len(p.slots) != 1 || !own[p.slots[0]]:
+		case (len(p.slots) != 1 || !own[p.slots[0]]) && (len(p.slots) > 0 || p.flags&Amends == 0):
 			return nil, errors.New("a command is outside the slots that are moving")
 		case state.Replica || state.Loading:
 			return nil, ErrNotMaster
 		case e.Keyspace.Flushes() != flushes:
 			return nil, ErrFlushed
-		case state.Routes != nil && state.Routes.Slots[p.slots[0]].Status.Serves():
+		case state.Routes != nil && len(p.slots) > 0 && state.Routes.Slots[p.slots[0]].Status.Serves():
 			return nil, fmt.Errorf("this node serves slot %d", p.slots[0])
 		case state.WritesPaused():
 			return changed, nil

@@ -1,7 +1,9 @@
 package command
 
 import (
+	"bytes"
 	"errors"
+	"slices"
 
 	"shoal/internal/admission"
 	"shoal/internal/resp"
@@ -27,7 +29,10 @@ type nesting struct {
 	asked   bool
 	changes int64 // the tally at its start
 	busy    Error
-	outer   plan
+	// lingering counts the slots that have been marked as held for long.
+	lingering int
+	void      bool
+	outer     plan
 }
 
 func (w *Worker) beginNesting(asked bool) {
@@ -38,11 +43,50 @@ func (w *Worker) beginNesting(asked bool) {
 	}
 }
 
-func (w *Worker) endNesting() {
-	if w.nesting.busy != "" {
-		w.nesting.busy = ""
+func (w *Worker) endNesting(c *Client, out *resp.Writer) {
+	n := &w.nesting
+	if n.lingering > 0 {
+		n.lingering = 0
+		w.tx.Linger(false)
+	}
+	if n.busy != "" {
+		n.busy = ""
 		w.publishBusy()
 	}
+	if n.void {
+		n.void, c.Leaving = false, true
+		w.effects.count, w.effects.borrowed, w.afterLog = 0, nil, nil
+		out.Rewind(0) // a Nests command has a writer of its own
+	}
+}
+
+// Linger is LeaveLoop for a command that may never end. It keeps those who only
+// pass the locks from waiting for it. Call it again after more has been locked.
+func (c *Call) Linger() {
+	c.LeaveLoop()
+	if w := c.worker; w.nesting.lingering != w.tx.Held() {
+		w.nesting.lingering = w.tx.Held()
+		w.tx.Linger(true)
+	}
+}
+
+// InTheWay reports whether a change of role, or of its slot's owner, is waiting
+// for a Nests command to end.
+func (c *Call) InTheWay() bool {
+	w, now := c.worker, c.Engine.Control.State()
+	if now.Replica != w.state.Replica || now.Loading {
+		return true
+	}
+	return now.Routes != nil && w.nesting.hasSlot && now.Routes.Slots[w.nesting.slot].Status == admission.Held
+}
+
+// Void gives up a Nests command that has written, on a node that is about to stop.
+// Nothing of it, or of the transaction around it, is logged or answered, and the
+// keys can no longer be read or saved.
+func (c *Call) Void() {
+	c.Keys.Spoil()
+	c.Engine.Control.SetLoading(true)
+	c.worker.nesting.void = true
 }
 
 // Wrote reports whether a Nests command, or the transaction around it, has changed a key.
@@ -67,6 +111,10 @@ func (c *Call) Nest(spec *Spec, args [][]byte, reply *resp.Writer) error {
 	w.plan.sortSlots()
 	err := w.admitNested(c.Client)
 	if err == nil {
+		// The write will wait for the snapshot with its slot held.
+		if w.plan.writes() && w.tx.Snapshotting() && !w.plan.clearOfSnapshots(w.tx) {
+			c.LeaveLoop()
+		}
 		own := *c
 		c.Reply, c.inTransaction, c.nested = reply, true, true
 		err = w.invoke(&r)
@@ -111,8 +159,13 @@ func (w *Worker) admitNested(c *Client) error {
 	if len(p.slots) > 0 || held == 0 {
 		w.arm(w.state)
 	}
-	if n.busy != "" && held != w.tx.Held() {
-		w.publishBusy()
+	if held != w.tx.Held() {
+		if n.lingering > 0 {
+			w.call.Linger()
+		}
+		if n.busy != "" {
+			w.publishBusy()
+		}
 	}
 	if _, ok := errors.AsType[redirection](err); ok {
 		return errNotLocal
@@ -153,7 +206,7 @@ func (w *Worker) admitFirst(c *Client) error {
 // admitFurther is admit for a request that is under way, and so cannot wait.
 func (w *Worker) admitFurther(c *Client, state *admission.State) error {
 	p := &w.plan
-	if state.Routes != nil && len(p.slots) > 0 {
+	if state.Routes != nil && len(p.slots) > 0 && !w.movingButDeclared(state.Routes) {
 		if held, refusal := w.route(c, state.Routes); held || refusal != "" {
 			return errNotLocal
 		}
@@ -170,6 +223,21 @@ func (w *Worker) admitFurther(c *Client, state *admission.State) error {
 		return errTryAgain
 	}
 	return nil
+}
+
+// movingButDeclared reports whether the plan's slot is moving key by key, and the
+// request was admitted for all its keys. It may have deleted some since.
+func (w *Worker) movingButDeclared(routes *admission.Routes) bool {
+	status := routes.Slots[w.plan.slots[0]].Status
+	if routes.Down || status != admission.Migrating && status != admission.Importing {
+		return false
+	}
+	for _, key := range w.plan.keys {
+		if !slices.ContainsFunc(w.nesting.outer.keys, func(declared []byte) bool { return bytes.Equal(declared, key) }) {
+			return false
+		}
+	}
+	return true
 }
 
 // extend adds the plan's slots to those that are locked.

@@ -44,16 +44,11 @@ func (p *plan) reset() {
 
 func (p *plan) add(r *Request) {
 	const unanimous = Loading | Stale
-	p.flags = (p.flags|r.spec.Flags)&^unanimous | p.flags&r.spec.Flags&unanimous
-	if r.spec.Slow != nil && r.spec.Slow(r.Args) {
-		p.flags |= OffLoop
-	}
+	flags := r.spec.FlagsOf(r.Args)
+	p.flags = (p.flags|flags)&^unanimous | p.flags&flags&unanimous
 	if r.spec.onlyKey {
 		p.keys, p.slots = append(p.keys, r.Args[r.spec.firstKey]), append(p.slots, r.slot)
 		return
-	}
-	if r.spec.Reaches != nil && r.spec.Reaches(r.Args) {
-		p.flags |= WholeKeyspace
 	}
 	if r.spec.Slot != nil {
 		if slot, ok := r.spec.Slot(r.Args); ok {

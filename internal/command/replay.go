@@ -157,6 +157,7 @@ func (r *Replayer) run(requests []Request, raw []byte) error {
 		return err
 	}
 	w.tx.Expiry, w.effects.wanted = storage.Keep, false
+	w.replaying, w.importing = true, r.admit != nil
 	w.call.Client, w.call.Reply, w.call.Settings = &r.client, &r.reply, w.engine.Settings.Current()
 	var err error
 	for i := 0; i < len(requests) && err == nil; i++ {
@@ -167,7 +168,8 @@ func (r *Replayer) run(requests []Request, raw []byte) error {
 			err = fmt.Errorf("%w: %.40q: %w", ErrDiverged, requests[i].Args[0], err)
 		}
 	}
-	if r.relay && err == nil {
+	// What an importer adds to the catalog is logged only if it is new here.
+	if r.relay && err == nil && (!w.importing || p.flags&Amends == 0) {
 		w.tx.SetWritten(w.engine.Log.Append(raw))
 	}
 	w.runAfterLog()

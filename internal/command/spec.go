@@ -26,11 +26,12 @@ type Spec struct {
 	// collection, so that it can be prefetched.
 	Member int
 	// Reaches reports whether a request may also read keys that it does not name.
-	// It then runs as a WholeKeyspace command does.
 	Reaches func(args [][]byte) bool
 	// Slow reports whether a request takes so long that it runs as an OffLoop command does.
-	Slow  func(args [][]byte) bool
-	Group Group
+	Slow func(args [][]byte) bool
+	// Refine, if set, returns the flags of one request, given the declared ones.
+	Refine func(args [][]byte, declared Flags) Flags
+	Group  Group
 	// Categories are the ACL categories that Flags and Group do not imply.
 	Categories Categories
 	// Tips are hints for clients, such as "request_policy:all_shards".
@@ -59,6 +60,30 @@ func (s *Spec) FullName() string { return s.fullName }
 
 // Takes reports whether n arguments, with the name, fit the arity.
 func (s *Spec) Takes(n int) bool { return n == s.Arity || s.Arity < 0 && n >= -s.Arity }
+
+// FlagsOf returns the flags under which a request is admitted and run.
+func (s *Spec) FlagsOf(args [][]byte) Flags {
+	if s.Refine != nil {
+		return s.Refine(args, s.Flags)
+	}
+	if s.Slow != nil && s.Slow(args) {
+		return s.Flags | OffLoop
+	}
+	if s.Reaches != nil && s.Reaches(args) {
+		return s.Flags | WholeKeyspace
+	}
+	return s.Flags
+}
+
+// When returns a Refine that adds flags to the requests for which applies is true.
+func When(applies func(args [][]byte) bool, more Flags) func([][]byte, Flags) Flags {
+	return func(args [][]byte, declared Flags) Flags {
+		if applies(args) {
+			return declared | more
+		}
+		return declared
+	}
+}
 
 // Batch runs, as one, the neighbours in a transaction that share it. Such a
 // transaction may not also use keys, so Run is called with no slot locked.
@@ -109,6 +134,8 @@ const (
 	Immediate
 	// Nests commands run other commands, as scripts do: see Call.Nest.
 	Nests
+	// Amends commands change the catalog and no key: see Call.Amend.
+	Amends
 )
 
 // Group is a family of commands, named as in COMMAND DOCS.

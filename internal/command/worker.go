@@ -40,8 +40,10 @@ type Worker struct {
 	state *admission.State
 	// reaching means that the worker holds Engine.reach.
 	reaching bool
-	nesting  nesting
-	runner   *runner
+	// replaying means that the worker is a Replayer's, and importing that that is an importer.
+	replaying, importing bool
+	nesting              nesting
+	runner               *runner
 	// leaveLoop is set while this is a runner's worker, and on a loop.
 	leaveLoop func()
 	afterLog  []func(replog.Ticket)
@@ -273,14 +275,14 @@ func (w *Worker) execute(c *Client, r *Request, out *resp.Writer) outcome {
 	} else if c.transaction != nil {
 		c.asking = asked // ASKING before MULTI covers the transaction
 	}
+	if w.plan.flags&Nests != 0 {
+		w.endNesting(c, out)
+	}
 	w.commitEffects(c)
 	if w.plan.flags&Roaming == 0 {
 		c.after = max(c.after, w.tx.Written())
 	} else if w.plan.usesData() {
 		c.after = w.engine.Log.End()
-	}
-	if w.plan.flags&Nests != 0 {
-		w.endNesting()
 	}
 	if w.plan.flags&(WholeKeyspace|Write) == WholeKeyspace|Write {
 		w.engine.waiting.pokeAll()

@@ -1,5 +1,10 @@
 package config
 
+import (
+	"math"
+	"time"
+)
+
 // General holds the settings of the process. Dir is absolute after Load;
 // resolve the file names with Settings.Path.
 type General struct {
@@ -8,6 +13,7 @@ type General struct {
 	LogFile            string
 	PidFile            string
 	EnableDebugCommand Access
+	BusyReplyThreshold time.Duration
 }
 
 // LogLevel is the least severe kind of event that is logged.
@@ -58,6 +64,11 @@ func generalSettings() []setting {
 			name: "enable-debug-command", effect: works, change: atStart, initial: "no",
 			value: oneOf(func(s *Settings) *Access { return &s.EnableDebugCommand }, AccessNone, AccessAll, AccessLocal),
 			doc:   "Who may run DEBUG. `local` means connections from loopback.",
+		},
+		{
+			name: "busy-reply-threshold", aliases: []string{"lua-time-limit"}, effect: works, initial: "5000",
+			value: milliseconds(func(s *Settings) *time.Duration { return &s.BusyReplyThreshold }, 0, math.MaxInt64/int64(time.Millisecond)),
+			doc:   "How long a [script](scripts.md) runs before those who wait for it get `BUSY`. 0 means never.",
 		},
 	}
 }

@@ -26,6 +26,7 @@ var rows = [][]string{
 	{"internal/aof", "internal/rebuild"},
 	{"internal/rdb"},
 	{"storage", "gossip"},
+	{"internal/catalog"},
 	{"internal/replog", "internal/admission", "internal/topology", "internal/value", "internal/certs"},
 	{"slots", "internal/remote", "internal/progress", "internal/resp", "internal/config", "internal/arena"},
 	{"internal/glob", "internal/version", "internal/words", "internal/broadcast", "internal/socket", "internal/disk"},

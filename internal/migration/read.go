@@ -5,8 +5,10 @@ import (
 	"fmt"
 	"time"
 
+	"shoal/internal/catalog"
 	"shoal/internal/rebuild"
 	"shoal/internal/replog"
+	"shoal/internal/resp"
 	"shoal/storage"
 )
 
@@ -83,12 +85,14 @@ func (t *Transfer) copyKeys(ctx context.Context, snapshot *storage.Snapshot) err
 }
 
 // follow fills tail, from the cut on, so that the log need not keep the writes to
-// other slots for as long as the snapshot takes.
+// other slots for as long as the snapshot takes. It adds the scripts and
+// functions, as they come.
 func (t *Transfer) follow(ctx context.Context, log *replog.Reader) error {
 	filter := t.engine.NewFilter(t.job.Slots)
 	var unread, picked []byte
 	var round chunks
 	var snapshotDone time.Time
+	var sent catalog.Cursor
 	for {
 		last := isClosed(t.finishing)
 		for logEnd := t.engine.Log.End(); log.Position() < logEnd; {
@@ -106,6 +110,11 @@ func (t *Transfer) follow(ctx context.Context, log *replog.Reader) error {
 			if log.Lag()+round.size+t.tail.size.Load() > t.engine.maxHeld {
 				return fmt.Errorf("writes have run %d MB ahead of the target: raise cluster-migration-rate-limit, or move fewer slots at once", t.engine.maxHeld>>20)
 			}
+		}
+		var added catalog.Contents
+		added, sent = t.engine.Keyspace.Catalog.Since(sent)
+		for args := range added.Commands() {
+			round.write(resp.AppendCommand(nil, args...))
 		}
 		if round.size > 0 || last {
 			t.tail.put(&round)

@@ -162,7 +162,7 @@ func (e *Engine) PrepareShutdown(ctx context.Context, choice FinalSave, force bo
 	e.Keys.Barrier()
 	if err := e.secure(ctx, choice); err != nil {
 		e.Logger.Error("cannot put the data on disk before shutting down", "error", err)
-		if !force {
+		if !force && !e.Keys.Spoiled() {
 			resume()
 			return err
 		}

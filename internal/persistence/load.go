@@ -190,6 +190,7 @@ func (e *Engine) ReloadFile() error {
 	tx := e.Keys.NewTx()
 	tx.LockAll()
 	tx.Flush()
+	e.Keys.Catalog.Clear()
 	tx.Unlock()
 	err := e.watchLoad(func(l *loading) error { return e.file.Replay(e.ctx, e.fileOptions(e.ctx, l)) })
 	e.setLoaded(err == nil)

@@ -9,6 +9,7 @@ import (
 	"strconv"
 	"time"
 
+	"shoal/internal/catalog"
 	"shoal/internal/config"
 	"shoal/internal/rdb/wire"
 	"shoal/storage"
@@ -32,9 +33,11 @@ type Summary struct {
 	Keys, Expired int64
 	// StreamDB is the database that the log after the snapshot starts in.
 	StreamDB int64
+	// Catalog holds the scripts and function libraries.
+	Catalog catalog.Contents
 }
 
-// Load adds the keys of an RDB file to the keyspace, without logging them. It
+// Load adds the keys and the catalog of an RDB file to the keyspace, without logging them. It
 // takes from r just what belongs to the file, and is fastest if r's buffer holds
 // 64 KB or more. A fault in the file is a *wire.Error, and leaves the keys before
 // it in the keyspace.
@@ -47,7 +50,11 @@ func Load(ctx context.Context, r *bufio.Reader, keys *storage.Keyspace, o LoadOp
 		l.now = time.Now().UnixMilli()
 	}
 	defer l.batch.flush()
-	return l.run(ctx)
+	summary, err := l.run(ctx)
+	if err == nil {
+		keys.Catalog.Load(summary.Catalog)
+	}
+	return summary, err
 }
 
 func (l *loader) run(ctx context.Context) (Summary, error) {
@@ -117,7 +124,11 @@ func (l *loader) record() bool {
 		l.Length()
 	case opFrequency:
 		l.Byte()
-	case opKeyMeta, opFunction, opOldFunction, opModuleAux:
+	case opFunction:
+		if library := l.library(); library != nil {
+			l.Catalog.Libraries = append(l.Catalog.Libraries, library)
+		}
+	case opKeyMeta, opOldFunction, opModuleAux:
 		l.Fail(l.refuseOpcode(op))
 	default:
 		l.key(op)
@@ -135,6 +146,10 @@ func (l *loader) aux(name, text string) {
 		l.Origin.Offset, l.hasOffset = n, err == nil
 	case name == auxStreamDB:
 		l.StreamDB = n
+	case name == auxLoadedScript:
+		l.Catalog.Scripts = append(l.Catalog.Scripts, catalog.NewScript([]byte(text), catalog.Loaded))
+	case name == auxEvictableScript:
+		l.Catalog.Scripts = append(l.Catalog.Scripts, catalog.NewScript([]byte(text), catalog.Evictable))
 	}
 }
 

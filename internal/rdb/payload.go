@@ -35,23 +35,36 @@ func AppendPayload(dst []byte, v value.Value, compress bool) []byte {
 	out, c := wire.NewEncoder(buf, compressor), codecs[v.Type]
 	out.Byte(byte(c.encoding(v)))
 	c.write(out, v)
-	out.Raw([]byte{Version, 0})
-	_ = out.Finish() // A bytes.Buffer does not fail.
+	finishPayload(out)
 	return buf.Bytes()
+}
+
+func finishPayload(out *wire.Encoder) {
+	out.Raw([]byte{Version, 0})
+	_ = out.Finish() // It writes to a bytes.Buffer, which does not fail.
+}
+
+// openPayload checks the footer, and returns a reader of what is before it.
+func openPayload(payload []byte) (input, error) {
+	size := len(payload) - footerSize
+	if size < 0 {
+		return input{}, ErrFooter
+	}
+	version, summed := format(binary.LittleEndian.Uint16(payload[size:])), len(payload)-checksumSize
+	if !version.known() || wire.Checksum(0, payload[:summed]) != binary.LittleEndian.Uint64(payload[summed:]) {
+		return input{}, ErrFooter
+	}
+	return input{Decoder: wire.DecoderOf(payload[:size]), format: version}, nil
 }
 
 // ReadPayload returns the value in a DUMP payload. Its Bytes may point into the
 // payload; its Object lives in heap, and the caller must store or free it.
 func ReadPayload(payload []byte, heap *value.Heap, settings *config.Settings) (value.Value, error) {
-	size := len(payload) - footerSize
-	if size < 0 {
-		return value.Value{}, ErrFooter
+	in, err := openPayload(payload)
+	if err != nil {
+		return value.Value{}, err
 	}
-	version, summed := format(binary.LittleEndian.Uint16(payload[size:])), len(payload)-checksumSize
-	if !version.known() || wire.Checksum(0, payload[:summed]) != binary.LittleEndian.Uint64(payload[summed:]) {
-		return value.Value{}, ErrFooter
-	}
-	in := input{Decoder: wire.DecoderOf(payload[:size]), format: version, heap: heap, settings: settings}
+	in.heap, in.settings = heap, settings
 	v := in.value(code(in.Byte()))
 	if isEmpty(v) {
 		in.Fail(errors.New("an empty collection"))

@@ -10,6 +10,7 @@ import (
 	"math/rand/v2"
 	"os"
 	"path/filepath"
+	"reflect"
 	"strings"
 	"sync"
 	"testing"
@@ -93,7 +94,7 @@ func TestRefusedByName(t *testing.T) {
 		{samples: "refused-database", want: "database 3"},
 		{samples: "refused-field-expiry", want: "a hash field with its own expiry"},
 		{samples: "refused-array", want: "the array type"},
-		{samples: "refused-function", want: "name=mylib"},
+		{file: "REDIS0011\xf5\x0c#!js name=a\n", want: "#!js name=a"},
 		{file: "REDIS0011\x07\x01k" + moduleID, want: "the module type ReJSON-RL"},
 		{file: "REDIS0011\xf7" + moduleID, want: "the module ReJSON-RL"},
 		{file: "REDIS0014\xf3", want: "metadata"},
@@ -147,7 +148,7 @@ func TestOriginExpiryAndEnd(t *testing.T) {
 	for drop, want := range map[bool]Summary{false: {Origin: origin, Keys: 2}, true: {Origin: origin, Keys: 1, Expired: 1}} {
 		r := bufio.NewReader(bytes.NewReader(file))
 		got := must(Load(t.Context(), r, newKeyspace(t), LoadOptions{Settings: defaults, DropExpired: drop}))
-		if rest := must(io.ReadAll(r)); got != want || string(rest) != "the log" {
+		if rest := must(io.ReadAll(r)); !reflect.DeepEqual(got, want) || string(rest) != "the log" {
 			t.Errorf("got %+v, and left %q", got, rest)
 		}
 	}

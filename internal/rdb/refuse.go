@@ -1,7 +1,6 @@
 package rdb
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
 )
@@ -38,9 +37,6 @@ func (in *input) refuseOpcode(op code) error {
 	switch {
 	case op == opModuleAux:
 		return unsupported("data of the module %s", moduleName(in.Length()))
-	case op == opFunction:
-		header, _, _ := bytes.Cut(in.String(), []byte("\n"))
-		return unsupported("the function library %.80q", header)
 	case op == opOldFunction:
 		return unsupported("a function from a release candidate of Redis 7.0")
 	case in.format == valkey9:

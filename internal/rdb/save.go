@@ -8,6 +8,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"shoal/internal/catalog"
 	"shoal/internal/rdb/lzf"
 	"shoal/internal/rdb/wire"
 	"shoal/internal/value"
@@ -27,12 +28,12 @@ const checkEvery = 1024
 
 // Save writes a snapshot as an RDB file. The caller closes the snapshot.
 func Save(ctx context.Context, w io.Writer, snapshot *storage.Snapshot, o SaveOptions) error {
-	return save(ctx, w, snapshot.Counts, snapshot.Each, o)
+	return save(ctx, w, snapshot.Counts, snapshot.Catalog, snapshot.Each, o)
 }
 
 // SaveLocked writes the keyspace as it is. tx must hold every slot.
 func SaveLocked(ctx context.Context, w io.Writer, tx *storage.Tx, counts storage.Counts, o SaveOptions) error {
-	return save(ctx, w, counts, func(emit func(storage.Record) error) (err error) {
+	return save(ctx, w, counts, tx.Catalog().Shared(), func(emit func(storage.Record) error) (err error) {
 		visitAll(tx, func(key []byte, v value.Value) {
 			if err == nil {
 				err = emit(storage.Record{Key: key, Value: v})
@@ -54,13 +55,13 @@ func keepExpired(tx *storage.Tx) (undo func()) {
 	return func() { tx.Expiry = before }
 }
 
-func save(ctx context.Context, w io.Writer, counts storage.Counts, each func(func(storage.Record) error) error, o SaveOptions) error {
+func save(ctx context.Context, w io.Writer, counts storage.Counts, code catalog.Contents, each func(func(storage.Record) error) error, o SaveOptions) error {
 	var compressor *lzf.Compressor
 	if o.Compress {
 		compressor = new(lzf.Compressor)
 	}
 	out := wire.NewEncoder(w, compressor)
-	writeHeader(out, o.Origin, counts)
+	writeHeader(out, o.Origin, counts, code)
 	var saved int64
 	err := each(func(r storage.Record) error {
 		if r.ExpireAt != 0 {
@@ -86,12 +87,8 @@ func save(ctx context.Context, w io.Writer, counts storage.Counts, each func(fun
 	return out.Finish()
 }
 
-func writeHeader(out *wire.Encoder, origin Origin, counts storage.Counts) {
-	aux := func(name, text string) {
-		out.Byte(byte(opAux))
-		out.String([]byte(name))
-		out.String([]byte(text))
-	}
+func writeHeader(out *wire.Encoder, origin Origin, counts storage.Counts, code catalog.Contents) {
+	aux := func(name, text string) { writeAux(out, name, text) }
 	out.Raw([]byte(magic))
 	aux("redis-ver", "7.2.4")
 	aux("redis-bits", strconv.Itoa(strconv.IntSize))
@@ -101,6 +98,7 @@ func writeHeader(out *wire.Encoder, origin Origin, counts storage.Counts) {
 		aux(auxReplicationID, origin.ID)
 		aux(auxReplicationOffset, strconv.FormatInt(origin.Offset, 10))
 	}
+	writeCatalog(out, code)
 	out.Byte(byte(opSelectDB))
 	out.Length(0)
 	out.Byte(byte(opResizeDB))

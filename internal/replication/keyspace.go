@@ -54,6 +54,7 @@ func (k Keyspace) Clear() {
 	tx.LockAll()
 	defer tx.Unlock()
 	tx.Flush()
+	k.Keys.Catalog.Clear()
 }
 
 // Empty implements Data.

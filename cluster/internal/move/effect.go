@@ -15,8 +15,8 @@ type (
 	// the slots and applies it. The owner reports Ready when its end arrives.
 	Receive struct{ Migration topology.Migration }
 
-	// Hold makes commands on the slots, and on the whole keyspace, wait. It waits
-	// for those that are running.
+	// Hold makes commands on the slots, and on the whole keyspace, wait. The
+	// transfer waits for those that are running before it finishes.
 	Hold struct{ Migration topology.Migration }
 
 	// Finish lets the stream end. A source passes its gate and sends the end; a

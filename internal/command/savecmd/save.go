@@ -10,13 +10,17 @@ import (
 )
 
 type family struct {
-	files *persistence.Engine
-	stop  func()
+	files   *persistence.Engine
+	stop    func()
+	scripts Scripts
 }
 
+// Scripts has long scripts give way to a SHUTDOWN, or refuses it. undo is called if that fails.
+type Scripts func(c *command.Call, noSave bool) (undo func(), err error)
+
 // Commands returns the family. stop asks the node to close, and must not wait.
-func Commands(files *persistence.Engine, stop func()) []*command.Spec {
-	f := family{files, stop}
+func Commands(files *persistence.Engine, stop func(), scripts Scripts) []*command.Spec {
+	f := family{files, stop, scripts}
 	const admin = command.Admin | command.NoScript
 	return []*command.Spec{{
 		Name: "SAVE", Arity: 1, Flags: admin | command.NoAsyncLoading | command.NoMulti | command.OffLoop, Group: command.Server,

@@ -38,8 +38,13 @@ func (f family) shutdown(c *command.Call) error {
 	case noSave:
 		choice = persistence.SaveNever
 	}
+	undo, err := f.scripts(c, noSave)
+	if err != nil {
+		return err
+	}
 	// A client may send SHUTDOWN and leave.
 	if f.files.PrepareShutdown(context.WithoutCancel(c.Context()), choice, force) != nil {
+		undo()
 		return command.Error("ERR Errors trying to SHUTDOWN. Check logs.")
 	}
 	f.stop()

@@ -36,6 +36,7 @@ func flagNames(s *command.Spec) []string {
 		{"asking", has(command.Asking)},
 		{"fast", has(command.Fast)},
 		{"no_auth", has(command.NoAuth)},
+		{"no_mandatory_keys", has(command.Nests)},
 		{"no_async_loading", has(command.NoAsyncLoading)},
 		{"no_multi", has(command.NoMulti)},
 		{"movablekeys", rangeOf(s.Keys).partial},

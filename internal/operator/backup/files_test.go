@@ -146,7 +146,6 @@ func TestPlainFilesAreChecked(t *testing.T) {
 		"commands follow":  {changes: []change{copyIn(first, "a.rdb"), edit("a.rdb", func(b []byte) []byte { return append(b, "*1\r\n"...) })}, refusal: "4 bytes follow"},
 		"not RDB":          {changes: []change{copyIn(filepath.Join(fixture, manifestName), "a.rdb")}, refusal: "not an RDB file"},
 		"another database": {changes: peer("valkey-9.1/refused-database"), refusal: "database"},
-		"a function":       {changes: peer("redis-7.0/refused-function"), refusal: "function library"},
 		"an unknown type":  {changes: peer("redis-8.8/refused-array"), refusal: "array type is not supported"},
 	} {
 		t.Run(name, func(t *testing.T) {

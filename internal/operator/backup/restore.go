@@ -151,6 +151,9 @@ func (r Restore) write(ctx context.Context, parts []*part, address, identity str
 		if c.sha256 != p.content.sha256 {
 			return fmt.Errorf("%s changed after it was checked", p.path)
 		}
+		if err := loader.PutCatalog(c.catalog); err != nil {
+			return err
+		}
 		p.content = c
 	}
 	if err := loader.Flush(); err != nil {

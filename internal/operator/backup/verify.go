@@ -12,6 +12,7 @@ import (
 	"slices"
 	"strings"
 
+	"shoal/internal/catalog"
 	"shoal/internal/rdb"
 	"shoal/internal/topology"
 	"shoal/slots"
@@ -25,6 +26,7 @@ type content struct {
 	occupied      topology.SlotSet
 	bytes         int64
 	sha256        string
+	catalog       catalog.Contents
 }
 
 // A meter is told of the bytes that have been read.
@@ -42,7 +44,7 @@ func scan(ctx context.Context, file io.Reader, wanted topology.SlotSet, now int6
 	count := meter(func(n int64) { c.bytes += n })
 	in := bufio.NewReaderSize(io.TeeReader(file, io.MultiWriter(sum, count, advance)), 256<<10)
 	var occupied [slots.Count]bool
-	_, err = rdb.Scan(ctx, in, func(r storage.Record) error {
+	summary, err := rdb.Scan(ctx, in, func(r storage.Record) error {
 		slot := slots.Of(r.Key)
 		if !wanted.Has(slot) {
 			return nil
@@ -63,6 +65,7 @@ func scan(ctx context.Context, file io.Reader, wanted topology.SlotSet, now int6
 		return c, fmt.Errorf("%d bytes follow the end of the snapshot", rest)
 	}
 	c.occupied = slots.Ranges(func(s slots.Slot) bool { return occupied[s] })
+	c.catalog = summary.Catalog
 	c.sha256 = hex.EncodeToString(sum.Sum(nil))
 	return c, nil
 }

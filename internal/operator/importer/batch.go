@@ -63,7 +63,7 @@ func (b *batch) apply(ctx context.Context, c upstream.Command) error {
 		return malformed(c.Name)
 	}
 	switch c.Name {
-	case "", "PING", "REPLCONF", "MULTI", "EXEC", "PUBLISH", "SPUBLISH", "SCRIPT":
+	case "", "PING", "REPLCONF", "MULTI", "EXEC", "PUBLISH", "SPUBLISH":
 		return nil
 	case "SELECT":
 		b.database = string(c.Args[1])
@@ -74,10 +74,8 @@ func (b *batch) apply(ctx context.Context, c upstream.Command) error {
 		}
 		clear(b.steps)
 		return b.writer.clear(ctx, b.shard.slots)
-	case "FUNCTION":
-		if len(c.Args) > 1 && indexWord(c.Args[1:2], "FLUSH") == 0 {
-			return nil
-		}
+	case "SCRIPT", "FUNCTION":
+		return b.amendCatalog(ctx, c.Args)
 	case "MOVE", "SWAPDB":
 		return otherDatabase(c.Name)
 	case "CLUSTER", "TRIMSLOTS", "SFLUSH", "RESTORE-ASKING":

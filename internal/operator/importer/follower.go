@@ -151,6 +151,9 @@ func (f *follower) copySnapshot(ctx context.Context, link *upstream.Link, addres
 	if err != nil {
 		return err
 	}
+	if err := loader.PutCatalog(summary.Catalog); err != nil {
+		return fatalError{err}
+	}
 	f.database = strconv.FormatInt(summary.StreamDB, 10)
 	_, err = io.Copy(io.Discard, body)
 	return err

@@ -1,0 +1,174 @@
+package scriptcmd
+
+import (
+	"context"
+	"log/slog"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"shoal/internal/command"
+	"shoal/internal/resp"
+	"shoal/internal/script"
+)
+
+const (
+	errReadOnlyScript command.Error = "ERR Write commands are not allowed from read-only scripts."
+	errStale          command.Error = "ERR Can not execute the command on a stale replica"
+	errUnknown        command.Error = "ERR Unknown command called from script"
+	errArity          command.Error = "ERR Wrong number of args calling command from script"
+
+	// quickCalls is how many commands a script runs before each is timed.
+	quickCalls = 16
+)
+
+// runner declares a command that runs Lua, with its keys counted in the second argument.
+func runner(name string, readOnly bool, refine func([][]byte, command.Flags) command.Flags, run func(*command.Call) error, summary string) *command.Spec {
+	flags, access := command.NoScript|command.Stale|command.SkipMonitor|command.Nests, command.RW|command.Reads|command.Updates
+	if readOnly {
+		flags, access = flags|command.ReadOnly, command.RO|command.Reads
+	}
+	return &command.Spec{
+		Name: name, Arity: -3, Flags: flags, Refine: refine, Keys: []command.KeySpec{command.CountedKeys(2, access)},
+		Group: command.Scripting, Summary: summary, Run: run,
+		Difference: "In a cluster it may use the keys of one slot, declared or not.",
+	}
+}
+
+func splitArguments(c *command.Call, notNumber command.Error) (keys, args [][]byte, err error) {
+	rest := c.Args[3:]
+	switch n, ok := resp.ParseInt(c.Args[2]); {
+	case !ok:
+		return nil, nil, notNumber
+	case n > int64(len(rest)):
+		return nil, nil, command.Error("ERR Number of keys can't be greater than number of args")
+	case n < 0:
+		return nil, nil, command.Error("ERR Number of keys can't be negative")
+	default:
+		return rest[:n], rest[n:], nil
+	}
+}
+
+// policy is what a script says about itself.
+type policy struct {
+	flags script.Flags
+	// declared is false for a script without a shebang, which is refused only
+	// when it gets to a command that cannot run.
+	declared bool
+}
+
+func (p policy) has(flag script.Flags) bool { return p.flags&flag != 0 }
+
+// refine returns the flags under which the script is admitted.
+func (p policy) refine(flags command.Flags) command.Flags {
+	if !p.has(script.AllowStale) {
+		flags &^= command.Stale
+	}
+	switch {
+	case p.has(script.NoWrites), flags&command.ReadOnly != 0:
+		return flags
+	case !p.declared:
+		return flags | command.MayWrite
+	case p.has(script.AllowOOM):
+		return flags | command.Write
+	}
+	return flags | command.Write | command.DenyOOM
+}
+
+// A program is a script or a function.
+type program interface {
+	Run(host script.Host, keys, args [][]byte, out *resp.Writer)
+}
+
+// host is one run of a program.
+type host struct {
+	family   *Family
+	call     *command.Call
+	kind     *kind
+	request  [][]byte
+	readOnly bool
+	calls    int
+	// started is set at the first poll, so that a short run reads no clock.
+	started    time.Time
+	long, busy bool
+	fate       atomic.Int32
+}
+
+// The fates of a run. It leaves the first for one of the others.
+const (
+	harmless int32 = iota
+	written
+	killed
+)
+
+var hosts = sync.Pool{New: func() any { return new(host) }}
+
+func (f *Family) run(c *command.Call, code program, p policy, k *kind, keys, args [][]byte) error {
+	readOnly := c.Spec.Flags&command.ReadOnly != 0
+	switch {
+	case p.has(script.NoCluster) && c.Settings.ClusterEnabled:
+		return command.Error("ERR Can not run script on cluster, 'no-cluster' flag is set.")
+	case readOnly && p.declared && !p.has(script.NoWrites):
+		return command.Error("ERR Can not execute a script with write flag using *_ro command.")
+	}
+	h := hosts.Get().(*host) //nolint:forcetypeassert // the pool holds only hosts
+	h.family, h.call, h.kind, h.request, h.readOnly = f, c, k, c.Args, readOnly || p.has(script.NoWrites)
+	code.Run(h, keys, args, c.Reply)
+	if h.long {
+		f.long.remove(h)
+	}
+	*h = host{}
+	hosts.Put(h)
+	return nil
+}
+
+// Call implements script.Host.
+func (h *host) Call(args [][]byte, reply *resp.Writer) {
+	if err := h.nest(args, reply); err != nil {
+		reply.Error(command.ErrorText(err))
+	}
+}
+
+func (h *host) nest(args [][]byte, reply *resp.Writer) error {
+	c := h.call
+	if h.calls++; h.calls > quickCalls {
+		h.watch()
+	}
+	spec, err := c.Engine.Table().Find(args)
+	switch {
+	case spec == nil && c.Engine.Table().Command(args[0]) == nil:
+		return errUnknown
+	case spec == nil:
+		return err
+	case err != nil:
+		return errArity
+	case spec.Flags&command.NoScript != 0:
+		return command.ErrNoScript
+	case spec.Flags&command.Stale == 0 && !c.Settings.ReplicaServeStaleData && c.Engine.Control.State().Stale:
+		return errStale
+	case h.readOnly && spec.Flags&(command.Write|command.MayWrite) != 0:
+		return errReadOnlyScript
+	case spec.Flags&command.Write != 0 && !h.fate.CompareAndSwap(harmless, written) && h.fate.Load() == killed:
+		return h.kind.killed
+	}
+	return c.Nest(spec, args, reply)
+}
+
+// Permits implements script.Host.
+func (h *host) Permits(args [][]byte) (bool, error) {
+	if spec, err := h.call.Engine.Table().Find(args); spec == nil {
+		return false, command.Error("ERR Invalid command passed to server.acl_check_cmd()")
+	} else if err != nil {
+		return false, command.Error("ERR Wrong number of args for server.acl_check_cmd()")
+	}
+	return true, nil
+}
+
+// Propagate implements script.Host. Every write is logged all the same, since a
+// failover or a move would lose one that was not.
+func (*host) Propagate(script.Targets) {}
+
+// Log implements script.Host.
+func (h *host) Log(level slog.Level, message string) {
+	h.family.logger.Log(context.Background(), level, "a script says", "message", message)
+}

@@ -1,0 +1,71 @@
+package load
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/redis/go-redis/v9"
+
+	"shoal/internal/catalog"
+	"shoal/internal/remote"
+)
+
+// PutCatalog gives every master some scripts and function libraries, since the
+// keys that go with them may land on any. A library replaces one of its name.
+func (l *Loader) PutCatalog(contents catalog.Contents) error {
+	var commands [][]string
+	for _, library := range contents.Libraries {
+		commands = append(commands, []string{"FUNCTION", "LOAD", "REPLACE", library.Code})
+	}
+	return l.Broadcast(slices.AppendSeq(commands, catalog.Contents{Scripts: contents.Scripts}.Commands())...)
+}
+
+// Broadcast runs SCRIPT and FUNCTION commands on every master, maybe more than once.
+func (l *Loader) Broadcast(commands ...[]string) error {
+	for wait := (backoff{}); len(commands) > 0; {
+		began := time.Now()
+		var failure error
+		for _, address := range l.routes.allMasters() {
+			err := l.runAll(address, commands)
+			if reply, ok := errors.AsType[redis.Error](err); ok && !slices.Contains(passing, strings.SplitN(reply.Error(), " ", 2)[0]) {
+				return fmt.Errorf("%s refused a script or a function library: %w", address, reply)
+			} else if err != nil {
+				failure = remote.Explain(address, err)
+			}
+		}
+		if failure == nil {
+			break
+		}
+		if err := l.recover(&wait, began, failure); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (l *Loader) runAll(address string, commands [][]string) error {
+	for batch := range slices.Chunk(commands, 256) {
+		pipe := l.routes.dialer.Client(address).Pipeline()
+		for _, command := range batch {
+			args := make([]any, len(command))
+			for i, word := range command {
+				args[i] = word
+			}
+			pipe.Do(l.ctx, args...)
+		}
+		// Several sources may each delete a library.
+		if _, err := pipe.Exec(l.ctx); err != nil && !redis.HasErrorPrefix(err, "Library not found") {
+			return err
+		}
+	}
+	return nil
+}
+
+func (r *routes) allMasters() []string {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return slices.DeleteFunc(slices.Compact(slices.Sorted(slices.Values(r.masters[:]))), func(a string) bool { return a == "" })
+}

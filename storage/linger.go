@@ -1,0 +1,72 @@
+package storage
+
+import (
+	"context"
+	"time"
+
+	"shoal/internal/catalog"
+	"shoal/slots"
+)
+
+// Linger marks the slots that the Tx holds as held for long, maybe for ever, as
+// by a script. Call it with false before they are unlocked.
+func (t *Tx) Linger(on bool) {
+	t.each(func(s *slot) {
+		if word, bit := &t.keyspace.lingering[s.id/64], uint64(1)<<(s.id%64); on {
+			word.Or(bit)
+		} else {
+			word.And(^bit)
+		}
+	})
+}
+
+// Quiesce is Barrier for some slots, but once ctx has ended it passes over those
+// whose holder lingers, and then returns ctx's error.
+func (k *Keyspace) Quiesce(ctx context.Context, ranges ...slots.Range) (err error) {
+	for _, r := range ranges {
+		for id := range r.All() {
+			if !k.pass(ctx, &k.slots[id]) {
+				err = ctx.Err()
+			}
+		}
+	}
+	k.passCatalog()
+	return err
+}
+
+func (k *Keyspace) pass(ctx context.Context, s *slot) bool {
+	if s.mu.TryLock() {
+		s.mu.Unlock()
+		return true
+	}
+	// This takes its turn among the waiters, and ends when the holder lets go.
+	passed := make(chan struct{})
+	go func() {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		close(passed)
+	}()
+	for ctx.Err() == nil || !k.lingering.has(s.id) {
+		select {
+		case <-passed:
+			return true
+		case <-time.After(time.Millisecond):
+		}
+	}
+	return false
+}
+
+func (k *Keyspace) passCatalog() {
+	k.Catalog.Order.Lock()
+	defer k.Catalog.Order.Unlock()
+}
+
+// Spoil says that the keys hold half of a change, which is not in the log. No
+// snapshot can be cut from then on.
+func (t *Tx) Spoil() { t.keyspace.spoiled.Store(true) }
+
+// Spoiled reports whether Spoil has been called.
+func (k *Keyspace) Spoiled() bool { return k.spoiled.Load() }
+
+// Catalog returns the scripts and functions that go with the keys.
+func (t *Tx) Catalog() *catalog.Catalog { return &t.keyspace.Catalog }
