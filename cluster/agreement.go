@@ -106,6 +106,11 @@ func (c *Cluster) coreSettings() consensus.Settings {
 			Hostname: self.Hostname, Zone: s.AvailabilityZone, Dialect: topology.Spoken,
 		},
 	}
+	if p := &settings.Profile; s.TLSPort != 0 {
+		if p.PlainPort, p.TLSPort = s.AnnouncedPorts(); s.MainPort() == s.TLSPort {
+			p.Port = p.TLSPort
+		}
+	}
 	if s.ClusterAllowReplicaMigration {
 		settings.MigrationBarrier = max(1, s.ClusterMigrationBarrier)
 	}

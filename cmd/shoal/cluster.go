@@ -27,8 +27,11 @@ func clusterCommand() *cobra.Command {
 		Short: "Create and operate clusters",
 		Args:  cobra.NoArgs,
 		RunE:  func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
-		// go-redis logs each failed dial, which the tool expects and reports itself.
-		PersistentPreRun: func(*cobra.Command, []string) { logging.Disable() },
+	}
+	applyAccess := accessFlags(cmd, t.dialer)
+	cmd.PersistentPreRunE = func(*cobra.Command, []string) error {
+		logging.Disable() // go-redis logs each failed dial, which the tool expects and reports itself
+		return applyAccess()
 	}
 	cmd.AddCommand(t.localCommand())
 	cmd.AddCommand(t.importCommand())

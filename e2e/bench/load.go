@@ -29,6 +29,8 @@ type load struct {
 	pipeline   int // 1 unless set
 	// before, if set, is applied ahead of each measurement, and is no part of it.
 	before *load
+	// options, if set, gives more options of valkey-benchmark, which override the usual ones.
+	options func(*proc.Server) []string
 }
 
 // apply sends a load from the load generator's core. An error reply fails it.
@@ -37,6 +39,9 @@ func (r *rig) apply(ctx context.Context, server *proc.Server, l load) error {
 		"-c", r.loadCPU, "valkey-benchmark", "-q", "-h", server.Host, "-p", strconv.Itoa(server.Port),
 		"-c", strconv.Itoa(connections), "-d", strconv.Itoa(valueBytes), "-r", strconv.Itoa(max(l.keyspace, 1)),
 		"-n", strconv.Itoa(l.requests), "-P", strconv.Itoa(cmp.Or(l.pipeline, 1)),
+	}
+	if l.options != nil {
+		args = append(args, l.options(server)...)
 	}
 	if l.sequential {
 		args = append(args, "--sequential")

@@ -12,6 +12,8 @@ type Routes struct {
 	Slots [slots.Count]Route
 	// Endpoints holds the "host:port" texts that redirections name.
 	Endpoints []string
+	// TLSEndpoints, if set, replaces it for clients that use TLS.
+	TLSEndpoints []string
 }
 
 // Route is the part of Routes for one slot.

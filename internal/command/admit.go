@@ -94,7 +94,7 @@ func (w *Worker) route(c *Client, routes *admission.Routes) (held bool, refusal 
 		case 0:
 			return false, ""
 		case len(p.keys):
-			return false, redirect("ASK", slot, routes)
+			return false, c.redirect("ASK", slot, routes)
 		}
 		return false, errTryAgain
 	case route.Status == admission.Importing && (c.asking || p.flags&Asking != 0):
@@ -103,7 +103,7 @@ func (w *Worker) route(c *Client, routes *admission.Routes) (held bool, refusal 
 		}
 		return false, ""
 	}
-	return false, redirect("MOVED", slot, routes)
+	return false, c.redirect("MOVED", slot, routes)
 }
 
 func (w *Worker) missingKeys(c *Client) (missing int) {
@@ -122,6 +122,10 @@ func (p *plan) severalKeys() bool {
 	return slices.ContainsFunc(p.keys, func(key []byte) bool { return string(key) != string(p.keys[0]) })
 }
 
-func redirect(code string, slot slots.Slot, routes *admission.Routes) Error {
-	return Error(code + " " + strconv.Itoa(int(slot)) + " " + routes.Endpoints[routes.Slots[slot].Endpoint])
+func (c *Client) redirect(code string, slot slots.Slot, routes *admission.Routes) Error {
+	endpoints := routes.Endpoints
+	if c.TLS && routes.TLSEndpoints != nil {
+		endpoints = routes.TLSEndpoints
+	}
+	return Error(code + " " + strconv.Itoa(int(slot)) + " " + endpoints[routes.Slots[slot].Endpoint])
 }

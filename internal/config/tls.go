@@ -17,6 +17,8 @@ type TLS struct {
 	TLSReplication bool
 	TLSCluster     bool
 
+	ClusterAnnounceTLSPort int
+
 	TLSServer, TLSClient KeyPair
 	TLSCACertFile        string
 	TLSCACertDir         string
@@ -39,6 +41,15 @@ func (t *TLS) UsesTLS() bool { return t.TLSPort != 0 || t.TLSReplication || t.TL
 // MainPort is the port that a node of a cluster is known by: tls-port under
 // tls-cluster, else port, and the other if that one is 0.
 func (s *Settings) MainPort() int { return s.portFor(s.TLSCluster) }
+
+// AnnouncedPorts returns the client ports that a node tells its cluster. Either
+// may be 0. Without a plain port, cluster-announce-port can mean only the other.
+func (s *Settings) AnnouncedPorts() (plain, encrypted int) {
+	if s.Port == 0 {
+		return 0, cmp.Or(s.ClusterAnnounceTLSPort, s.ClusterAnnouncePort, s.TLSPort)
+	}
+	return cmp.Or(s.ClusterAnnouncePort, s.Port), cmp.Or(s.ClusterAnnounceTLSPort, s.TLSPort)
+}
 
 // ReplicaPort is the port that a replica tells its master.
 func (s *Settings) ReplicaPort() int { return s.portFor(s.TLSReplication) }
@@ -79,6 +90,11 @@ func tlsSettings() []setting {
 			name: "tls-cluster", effect: works, change: atStart, initial: "no",
 			value: boolean(func(s *Settings) *bool { return &s.TLSCluster }),
 			doc:   "The cluster bus and `MIGRATE` use TLS.",
+		},
+		{
+			name: "cluster-announce-tls-port", effect: works, change: atStart, initial: "0",
+			value: integer(func(s *Settings) *int { return &s.ClusterAnnounceTLSPort }, 0, 65535),
+			doc:   "The TLS port that others are told. 0 means the real one.",
 		},
 		{
 			name: "tls-cert-file", effect: works,

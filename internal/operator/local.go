@@ -67,7 +67,7 @@ func (l *Local) start(ctx context.Context) (*children, error) {
 	ctx, fail := context.WithCancelCause(ctx)
 	defer fail(nil)
 
-	c, err := launch(stopped, slices.Concat(l.Server, l.Settings), fail)
+	c, err := l.launch(stopped, slices.Concat(l.Server, l.Settings), fail)
 	if err != nil {
 		return nil, err
 	}
@@ -77,7 +77,11 @@ func (l *Local) start(ctx context.Context) (*children, error) {
 	first := localNodeAt(l.Dir, saved.ports()[0]).address
 	l.Report.Say("The cluster takes writes on ports %s. Each node has its data, log and pid in %s.",
 		spellPorts(saved.ports()), filepath.Join(l.Dir, "PORT"))
-	l.Report.Say("Point any cluster client at %s, or run: redis-cli -c -p %d", first, first.Port())
+	if l.Dialer.TLS != nil {
+		l.Report.Say("Point any cluster client at %s, over TLS.", first)
+	} else {
+		l.Report.Say("Point any cluster client at %s, or run: redis-cli -c -p %d", first, first.Port())
+	}
 	return c, nil
 }
 
@@ -99,10 +103,10 @@ func spellPorts(ports []int) string {
 }
 
 // launch starts nodes, and tells fail of each that ends.
-func launch(nodes []localNode, server []string, fail context.CancelCauseFunc) (*children, error) {
+func (l *Local) launch(nodes []localNode, server []string, fail context.CancelCauseFunc) (*children, error) {
 	c := &children{ended: make(chan error, len(nodes))}
 	for _, node := range nodes {
-		cmd, err := node.start(server)
+		cmd, err := node.start(server, l.Dialer.TLS != nil)
 		if err != nil {
 			return nil, c.abandon(err)
 		}

@@ -86,7 +86,7 @@ func portError(address netip.AddrPort, err error, advice string) error {
 }
 
 // start runs the node in a session of its own, out of the terminal's reach.
-func (n localNode) start(server []string) (*exec.Cmd, error) {
+func (n localNode) start(server []string, encrypted bool) (*exec.Cmd, error) {
 	if err := os.MkdirAll(n.dir, 0o750); err != nil {
 		return nil, err
 	}
@@ -108,6 +108,9 @@ func (n localNode) start(server []string) (*exec.Cmd, error) {
 	defer log.Close()
 
 	own := []string{"--port", strconv.Itoa(int(n.address.Port())), "--dir", n.dir, "--cluster-enabled", "yes"}
+	if encrypted {
+		own = append(own, "--tls-port", own[1], "--port", "0", "--tls-cluster", "yes")
+	}
 	cmd := exec.Command(server[0], slices.Concat(server[1:], own)...)
 	cmd.Stdout, cmd.Stderr, cmd.ExtraFiles = log, log, []*os.File{pidFile}
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}

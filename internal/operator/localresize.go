@@ -51,7 +51,7 @@ func (l *Local) Add(ctx context.Context, role Role) error {
 	if pid == 0 {
 		ctx, fail := context.WithCancelCause(ctx)
 		defer fail(nil)
-		if _, err := launch([]localNode{node}, slices.Concat(l.Server, saved.Settings, l.Settings), fail); err != nil {
+		if _, err := l.launch([]localNode{node}, slices.Concat(l.Server, saved.Settings, l.Settings), fail); err != nil {
 			return err
 		}
 		if err := l.insist(ctx, node.address.String(), "start", "PING"); err != nil {

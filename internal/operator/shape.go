@@ -98,7 +98,7 @@ func (r record) write(dir string) error {
 		return err
 	}
 	path := filepath.Join(dir, recordName)
-	if err := os.WriteFile(path+".new", append(content, '\n'), 0o644); err != nil {
+	if err := os.WriteFile(path+".new", append(content, '\n'), 0o600); err != nil { // the settings may hold passwords
 		return err
 	}
 	return os.Rename(path+".new", path)

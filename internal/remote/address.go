@@ -2,6 +2,8 @@ package remote
 
 import (
 	"context"
+	"crypto/tls"
+	"crypto/x509"
 	"errors"
 	"fmt"
 	"io"
@@ -43,6 +45,12 @@ func (d *Dialer) Server(ctx context.Context, address string) (*redis.Client, Inf
 	if ctx.Err() != nil {
 		return nil, "", context.Cause(ctx)
 	}
+	if redis.IsAuthError(err) {
+		return nil, "", fmt.Errorf("%s refused the login (%w): check the user and the password", address, err)
+	}
+	if d.TLS != nil && errors.Is(err, context.DeadlineExceeded) {
+		return nil, "", fmt.Errorf("%s does not answer over TLS: check that it is a node's tls-port, and that the node is not frozen", address)
+	}
 	if err != nil {
 		return nil, "", Explain(address, err)
 	}
@@ -77,7 +85,11 @@ func Explain(address string, err error) error {
 	case errors.As(err, &reply):
 		return fmt.Errorf("%s answered: %w", address, err)
 	case errors.Is(err, io.EOF), errors.Is(err, syscall.ECONNRESET):
-		return fmt.Errorf("%s closed the connection: check that it is a node's client port", address)
+		return fmt.Errorf("%s closed the connection: check that it is a node's client port, and whether it needs TLS or a client certificate", address)
+	case errors.As(err, new(x509.UnknownAuthorityError)):
+		return fmt.Errorf("the certificate of %s comes from an unknown authority: name the authority with --cacert", address)
+	case errors.As(err, new(*tls.CertificateVerificationError)), errors.As(err, new(x509.CertificateInvalidError)):
+		return fmt.Errorf("the certificate of %s is not accepted: %w", address, err)
 	case errors.As(err, &network):
 		return fmt.Errorf("%s cannot be reached: %w", address, network.Err)
 	}

@@ -5,6 +5,7 @@ package remote
 
 import (
 	"context"
+	"crypto/tls"
 	"fmt"
 	"net"
 	"sync"
@@ -27,6 +28,8 @@ const (
 type Dialer struct {
 	// User and Password, if set, log each client in. They are set before first use.
 	User, Password string
+	// TLS, if set, encrypts each connection.
+	TLS *tls.Config
 
 	mu      sync.Mutex
 	clients map[string]*redis.Client
@@ -36,8 +39,14 @@ type Dialer struct {
 // The caller closes it.
 func (d *Dialer) Conn(ctx context.Context, address string) (net.Conn, error) {
 	dialer := net.Dialer{Timeout: dialTimeout}
+	if d.TLS != nil {
+		return (&tls.Dialer{NetDialer: &dialer, Config: d.TLS}).DialContext(ctx, "tcp", address)
+	}
 	return dialer.DialContext(ctx, "tcp", address)
 }
+
+// Fork returns a Dialer that connects as d does, with clients of its own.
+func (d *Dialer) Fork() *Dialer { return &Dialer{User: d.User, Password: d.Password, TLS: d.TLS} }
 
 // Client returns the shared client of a server, without contacting it. It
 // speaks RESP2, never retries, and waits 15 s for a reply; WithTimeout gives
@@ -50,7 +59,7 @@ func (d *Dialer) Client(address string) *redis.Client {
 			d.clients = map[string]*redis.Client{}
 		}
 		d.clients[address] = redis.NewClient(&redis.Options{
-			Addr: address, Username: d.User, Password: d.Password,
+			Addr: address, Username: d.User, Password: d.Password, TLSConfig: d.TLS,
 			Dialer:   func(ctx context.Context, _, address string) (net.Conn, error) { return d.Conn(ctx, address) },
 			Protocol: 2, DisableIdentity: true, ContextTimeoutEnabled: true, ReadTimeout: replyTimeout,
 			MaxRetries: -1, DialerRetries: 1, DialerRetryTimeout: pollInterval, PoolSize: poolSize,

@@ -32,7 +32,7 @@ func readLayout(ctx context.Context, client *redis.Client) (*Report, string, err
 	voters := strings.Split(info.Field("cluster_voters"), ",")
 	var owned []slots.Range
 	for _, entry := range list(shards.Val()) {
-		shard := parseShard(pairs(entry), voters)
+		shard := parseShard(pairs(entry), voters, client.Options().TLSConfig != nil)
 		report.Shards, owned = append(report.Shards, shard), append(owned, shard.Slots...)
 	}
 	everything := topology.SlotSet{{First: 0, Last: slots.Count - 1}}
@@ -43,16 +43,20 @@ func readLayout(ctx context.Context, client *redis.Client) (*Report, string, err
 	return report, id.Val(), nil
 }
 
-func parseShard(entry record, voters []string) Shard {
+func parseShard(entry record, voters []string, encrypted bool) Shard {
 	shard := Shard{Slots: topology.SlotSet{}, Replicas: []Node{}}
 	for ends := list(entry["slots"]); len(ends) >= 2; ends = ends[2:] {
 		shard.Slots = append(shard.Slots, slots.Range{First: slots.Slot(integer(ends[0])), Last: slots.Slot(integer(ends[1]))})
 	}
 	for _, item := range list(entry["nodes"]) {
 		n := pairs(item)
+		port := integer(n["port"])
+		if encrypted || port == 0 {
+			port = cmp.Or(integer(n["tls-port"]), port)
+		}
 		node := Node{
 			ID: n.text("id"), Host: n.text("ip"), Hostname: n.text("hostname"), Zone: n.text("availability-zone"),
-			Address: net.JoinHostPort(n.text("ip"), strconv.FormatInt(integer(n["port"]), 10)),
+			Address: net.JoinHostPort(n.text("ip"), strconv.FormatInt(port, 10)),
 			Voter:   slices.Contains(voters, n.text("id")),
 			Failed:  n.text("health") == "fail", InSync: n.text("health") == "online",
 		}

@@ -1,6 +1,7 @@
 package topology
 
 import (
+	"cmp"
 	"net"
 	"strconv"
 )
@@ -28,17 +29,28 @@ type Node struct {
 
 // Profile is what a node says about itself.
 type Profile struct {
-	IP       string `json:"ip"`
-	Port     int    `json:"port"`
-	BusPort  int    `json:"busPort"`
-	Hostname string `json:"hostname,omitempty"`
-	Zone     string `json:"zone,omitempty"`
+	IP      string `json:"ip"`
+	Port    int    `json:"port"`
+	BusPort int    `json:"busPort"`
+	// TLSPort and PlainPort are set only on a node with TLS, whose Port is one of them.
+	TLSPort   int    `json:"tlsPort,omitempty"`
+	PlainPort int    `json:"plainPort,omitempty"`
+	Hostname  string `json:"hostname,omitempty"`
+	Zone      string `json:"zone,omitempty"`
 	// Dialect is the newest that the node speaks.
 	Dialect Dialect `json:"dialect,omitempty"`
 }
 
 // Address returns the host and port at which clients and replicas reach the node.
 func (p Profile) Address() string { return net.JoinHostPort(p.IP, strconv.Itoa(p.Port)) }
+
+// PortFor returns the port for a client that does or does not use TLS, or the only one.
+func (p Profile) PortFor(encrypted bool) int {
+	if encrypted {
+		return cmp.Or(p.TLSPort, p.Port)
+	}
+	return cmp.Or(p.PlainPort, p.Port)
+}
 
 // BusAddress returns the host and port of the node's cluster bus.
 func (p Profile) BusAddress() string { return net.JoinHostPort(p.IP, strconv.Itoa(p.BusPort)) }

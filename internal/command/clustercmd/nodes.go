@@ -13,6 +13,8 @@ import (
 type report struct {
 	*cluster.View
 	cluster *cluster.Cluster
+	// encrypted means that the client uses TLS, and is told the ports that do.
+	encrypted bool
 }
 
 // nodes returns the text of CLUSTER NODES.
@@ -42,7 +44,7 @@ func (r report) nodeLine(node *topology.Node) string {
 	}
 
 	var line strings.Builder
-	fmt.Fprintf(&line, "%s %s:%d@%d", node.ID, node.IP, node.Port, node.BusPort)
+	fmt.Fprintf(&line, "%s %s:%d@%d", node.ID, node.IP, node.PortFor(r.encrypted), node.BusPort)
 	if node.Hostname != "" {
 		line.WriteString("," + node.Hostname)
 	}

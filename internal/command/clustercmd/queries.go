@@ -76,11 +76,11 @@ func (f *family) report(c *command.Call) report {
 	if !c.InTransaction() {
 		f.cluster.CatchUp(c.Context())
 	}
-	return report{f.cluster.View(), f.cluster}
+	return report{f.cluster.View(), f.cluster, c.Client.TLS}
 }
 
 func (f *family) slotMap(c *command.Call) report {
-	return report{f.report(c).ForClients(), f.cluster}
+	return report{f.report(c).ForClients(), f.cluster, c.Client.TLS}
 }
 
 func (f *family) replicas(c *command.Call) error {

@@ -43,7 +43,7 @@ func (r report) slotsNode(w *resp.Writer, node *topology.Node) {
 	} else {
 		w.BulkString(endpoint)
 	}
-	w.Count(node.Port)
+	w.Count(node.PortFor(r.encrypted))
 	w.BulkString(string(node.ID))
 	extras := beginFields(w)
 	if endpoint != node.IP {
@@ -90,7 +90,12 @@ func (r report) shardsNode(w *resp.Writer, shard *topology.Shard, node *topology
 	}
 	f := beginFields(w)
 	f.text("id", string(node.ID))
-	f.number("port", int64(node.Port))
+	if node.TLSPort == 0 || node.PlainPort != 0 {
+		f.number("port", int64(node.PortFor(false)))
+	}
+	if node.TLSPort != 0 {
+		f.number("tls-port", int64(node.TLSPort))
+	}
 	f.text("ip", node.IP)
 	f.text("endpoint", r.cluster.Endpoint(node))
 	f.optional("hostname", node.Hostname)

@@ -5,6 +5,7 @@ package importer
 
 import (
 	"context"
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"slices"
@@ -20,7 +21,9 @@ const PasswordVariable = "SHOAL_SOURCE_PASSWORD"
 type Import struct {
 	// Dialer reaches the target.
 	Dialer *remote.Dialer
-	Report *progress.Reporter
+	// SourceTLS, if set, encrypts the connections to the source.
+	SourceTLS *tls.Config
+	Report    *progress.Reporter
 	// Replace allows a target that holds keys, and deletes them all.
 	Replace bool
 	DryRun  bool
@@ -30,7 +33,7 @@ type Import struct {
 // until stop ends. It returns nil only if the target then holds every write
 // that the source had taken by that time.
 func (im Import) Run(stop context.Context, source Source, address string) error {
-	dialer := &remote.Dialer{User: source.User, Password: source.Password}
+	dialer := &remote.Dialer{User: source.User, Password: source.Password, TLS: im.SourceTLS}
 	defer dialer.Close()
 	shards, ids, err := discover(stop, dialer, source.Address)
 	if err != nil {

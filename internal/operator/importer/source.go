@@ -16,9 +16,13 @@ import (
 )
 
 // Source is the server to copy, or any node of the cluster to copy.
-type Source struct{ Address, User, Password string }
+type Source struct {
+	Address, User, Password string
+	// Encrypted means that the URL asks for TLS.
+	Encrypted bool
+}
 
-// ParseSource reads HOST:PORT or a redis:// URL. Its errors never quote the
+// ParseSource reads HOST:PORT or a redis:// or rediss:// URL. Its errors never quote the
 // text, which may hold a password.
 func ParseSource(text string) (Source, error) {
 	malformed := errors.New("the source must be HOST:PORT or redis://[USER:PASSWORD@]HOST[:PORT], with punctuation in the password percent-encoded")
@@ -32,12 +36,13 @@ func ParseSource(text string) (Source, error) {
 	switch {
 	case err != nil || u.RawQuery != "" || u.Fragment != "" || strings.Contains(u.Path, "@"):
 		return Source{}, malformed
-	case u.Scheme != "redis" && u.Scheme != "valkey":
-		return Source{}, errors.New("the source's URL must start with redis://, since the import does not speak TLS")
+	case !slices.Contains([]string{"redis", "rediss", "valkey", "valkeys"}, u.Scheme):
+		return Source{}, errors.New("the source's URL must start with redis://, or with rediss:// for TLS")
 	case u.Path != "" && u.Path != "/" && u.Path != "/0":
 		return Source{}, errors.New("the source's URL names a database other than 0, which is the only one that a cluster has")
 	}
 	s := Source{Address: net.JoinHostPort(u.Hostname(), cmp.Or(u.Port(), "6379")), User: u.User.Username()}
+	s.Encrypted = u.Scheme == "rediss" || u.Scheme == "valkeys"
 	var hasUser bool
 	if s.Password, hasUser = u.User.Password(); !hasUser {
 		s.User, s.Password = "", s.User // as redis-cli reads it

@@ -57,7 +57,10 @@ func Dial(ctx context.Context, dialer *remote.Dialer, address string) (*Link, er
 	case dialer.User != "":
 		_, err = l.call("AUTH", dialer.User, dialer.Password)
 	case dialer.Password != "":
-		_, err = l.call("AUTH", dialer.Password)
+		// A password from the environment may be meant for other servers.
+		if _, err = l.call("AUTH", dialer.Password); err != nil && strings.Contains(err.Error(), "without any password configured") {
+			err = nil
+		}
 	}
 	if err == nil {
 		_, err = l.call("REPLCONF", "capa", "eof", "capa", "psync2")
