@@ -35,9 +35,11 @@ type Config struct {
 	Keys     *storage.Keyspace
 	Log      *slog.Logger
 	// Bind and Port are where the node listens for clients.
-	Bind     []netip.Addr
-	Port     int
-	Failover FailoverParts
+	Bind []netip.Addr
+	Port int
+	// Certificates is set if the bus uses mutual TLS.
+	Certificates gossip.Certificates
+	Failover     FailoverParts
 	// Migration carries whole slots between nodes.
 	Migration *migration.Engine
 }
@@ -100,9 +102,7 @@ func Start(cfg Config) (_ *Cluster, err error) {
 	}
 	c.mover = newMover(c, cfg.Migration)
 	c.bus.Handle(slotService, c.serveSlotRequest)
-	cfg.Settings.Check(c.checkSettings)
 	cfg.Settings.Watch(func(old, next *config.Settings) {
-		_ = c.bus.SetHostname(next.ClusterAnnounceHostname) // checkSettings has passed it.
 		c.publishRoutes()
 		if shardConfig(old) != shardConfig(next) {
 			c.failover.reconfigure()

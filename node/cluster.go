@@ -7,6 +7,7 @@ import (
 	"sync/atomic"
 
 	"shoal/cluster"
+	"shoal/gossip"
 	"shoal/internal/command/clustercmd"
 )
 
@@ -38,9 +39,13 @@ func (a *assembly) startCluster() (err error) {
 		}
 		return a.persistence.Lineage()
 	}
+	var certificates gossip.Certificates
+	if a.Settings.Current().TLSCluster {
+		certificates = a.certs
+	}
 	a.cluster, err = cluster.Start(cluster.Config{
 		Settings: a.Settings, Control: a.Control, Keys: a.Keyspace, Log: a.logger,
-		Bind: bind, Port: int(addresses[0].Port()),
+		Bind: bind, Port: int(addresses[0].Port()), Certificates: certificates,
 		Failover:  cluster.FailoverParts{Replication: a.replication, Log: a.Log, Gate: a.Gate, Lineage: lineage},
 		Migration: a.newMigration(),
 	})
@@ -48,6 +53,7 @@ func (a *assembly) startCluster() (err error) {
 		return err
 	}
 	a.starts = append(a.starts, func() error {
+		a.cluster.HandleReplicas(a.serveReplica)
 		loaded.Store(true)
 		return nil
 	})

@@ -60,17 +60,32 @@ func (s masterStream) Apply(p []byte) (int, error) {
 	return n, err
 }
 
-// dialMaster lists the link to the master among the clients, so that CLIENT KILL finds it.
-func (a *assembly) dialMaster(ctx context.Context, addr string) (net.Conn, error) {
-	conn, err := certs.Dial(ctx, new(net.Dialer), addr, a.certs.ClientIf(a.Settings.Current().TLSReplication))
+func (a *assembly) dialMaster(ctx context.Context, addr string) (conn net.Conn, err error) {
+	if settings := a.Settings.Current(); settings.ClusterEnabled {
+		conn, err = a.cluster.DialMaster(ctx, addr)
+	} else {
+		conn, err = certs.Dial(ctx, new(net.Dialer), addr, a.certs.ClientIf(settings.TLSReplication))
+	}
 	if err != nil {
 		return nil, err
 	}
+	return a.list(conn, func(l *command.Labels) { l.Master = true }), nil
+}
+
+// serveReplica feeds a node of the cluster that has come by the bus.
+func (a *assembly) serveReplica(conn net.Conn) {
+	listed := a.list(conn, func(l *command.Labels) { l.Replica = true })
+	defer listed.Close()
+	a.replication.ServeMember(conn)
+}
+
+// list shows a link among the clients until it is closed, so that CLIENT KILL finds it.
+func (a *assembly) list(conn net.Conn, label func(*command.Labels)) net.Conn {
 	//nolint:forcetypeassert // it is a TCP connection
 	remote, local := conn.RemoteAddr().(*net.TCPAddr).AddrPort(), conn.LocalAddr().(*net.TCPAddr).AddrPort()
 	client := a.engine.Clients.Add(remote, local, func() { _ = conn.Close() })
-	client.Label(func(l *command.Labels) { l.Master = true })
-	return listedConn{conn, sync.OnceFunc(func() { a.engine.Clients.Remove(client) })}, nil
+	client.Label(label)
+	return listedConn{conn, sync.OnceFunc(func() { a.engine.Clients.Remove(client) })}
 }
 
 type listedConn struct {

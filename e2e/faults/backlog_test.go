@@ -15,7 +15,7 @@ func TestAwaitedReplicaOutlastsTheBacklogTTL(t *testing.T) {
 	for _, n := range c.Without(master, replica) {
 		rig.Check(t, n.Freeze())
 	}
-	replica.Must(t, "CONFIG", "SET", "masterauth", "wrong")
+	replica.Must(t, "CONFIG", "SET", "replica-announce-ip", "a name that its master refuses")
 	master.Must(t, "CLIENT", "KILL", "TYPE", "replica")
 	awaitField(t, master, "connected_slaves", "0", "INFO", "replication")
 	time.Sleep(1500 * time.Millisecond) // the TTL itself

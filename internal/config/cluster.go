@@ -10,6 +10,9 @@ type Cluster struct {
 	ClusterEnabled               bool
 	ClusterConfigFile            string
 	ClusterPort                  int
+	ClusterSecret                string
+	ClusterSecretPrevious        string
+	ClusterSecretOptional        bool
 	ClusterNodeTimeout           time.Duration
 	ClusterWriteAck              WriteAck
 	ClusterRequireFullCoverage   bool
@@ -63,6 +66,21 @@ func clusterSettings() []setting {
 			doc:   "The bus port, TCP and UDP. 0 means `port` + 10000.",
 		},
 		{
+			name: "cluster-secret", effect: works, initial: "",
+			value: text(func(s *Settings) *string { return &s.ClusterSecret }, "text"),
+			doc:   "What a node must know to use the bus, which is then [encrypted](security.md#the-bus).",
+		},
+		{
+			name: "cluster-secret-previous", effect: works, initial: "",
+			value: text(func(s *Settings) *string { return &s.ClusterSecretPrevious }, "text"),
+			doc:   "A second secret that serves as well, while the secret is being [changed](security.md#change-the-secret).",
+		},
+		{
+			name: "cluster-secret-optional", effect: works, initial: "no",
+			value: boolean(func(s *Settings) *bool { return &s.ClusterSecretOptional }),
+			doc:   "Also talks to nodes without a secret, while a running cluster gets its first.",
+		},
+		{
 			name: "cluster-node-timeout", effect: works, initial: "2000",
 			value: milliseconds(func(s *Settings) *time.Duration { return &s.ClusterNodeTimeout }, 1, math.MaxInt32),
 			doc:   "How long a master may be silent before a replica takes over.",
@@ -108,17 +126,17 @@ func clusterSettings() []setting {
 			doc:   "The node's zone. Voters are spread over zones.",
 		},
 		{
-			name: "cluster-announce-ip", effect: works, change: atStart, initial: "",
+			name: "cluster-announce-ip", effect: works, initial: "",
 			value: text(func(s *Settings) *string { return &s.ClusterAnnounceIP }, "address"),
 			doc:   "The address that others are told, behind NAT.",
 		},
 		{
-			name: "cluster-announce-port", effect: works, change: atStart, initial: "0",
+			name: "cluster-announce-port", effect: works, initial: "0",
 			value: integer(func(s *Settings) *int { return &s.ClusterAnnouncePort }, 0, 65535),
 			doc:   "The client port that others are told. 0 means the real one.",
 		},
 		{
-			name: "cluster-announce-bus-port", effect: works, change: atStart, initial: "0",
+			name: "cluster-announce-bus-port", effect: works, initial: "0",
 			value: integer(func(s *Settings) *int { return &s.ClusterAnnounceBusPort }, 0, 65535),
 			doc:   "The bus port that others are told. 0 means the real one.",
 		},

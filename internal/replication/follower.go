@@ -202,7 +202,7 @@ func (u *upstream) greet() error {
 	settings := e.settings()
 	var commands [][]string
 	switch {
-	case settings.MasterAuth == "":
+	case settings.MasterAuth == "", e.shard != nil:
 	case settings.MasterUser == "":
 		commands = append(commands, []string{"AUTH", settings.MasterAuth})
 	default:
@@ -233,7 +233,7 @@ func (u *upstream) greet() error {
 			return err
 		case command[0] == "AUTH" || strings.HasPrefix(string(refusal), "NOAUTH"):
 			return fmt.Errorf("the master refused to log this node in; check masterauth and masteruser: %w", err)
-		case command[1] == memberOption:
+		case e.shard != nil: // a node of the cluster knows every option
 			return err
 		}
 	}

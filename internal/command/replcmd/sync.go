@@ -5,7 +5,6 @@ import (
 
 	"shoal/internal/command"
 	"shoal/internal/replication"
-	"shoal/internal/replog"
 	"shoal/internal/resp"
 )
 
@@ -44,9 +43,7 @@ func (f family) psyncSpec() *command.Spec {
 				return err
 			}
 			request := replication.Request{Takeover: len(c.Args) > 3 && c.Is(3, "FAILOVER")}
-			if id := string(c.Args[1]); replog.ValidID(id) {
-				request.From = replog.Mark{ID: id, Offset: max(next, 0) - 1}
-			}
+			request.From = replication.ResumeAt(string(c.Args[1]), next)
 			f.serve(c, request)
 			return nil
 		},
