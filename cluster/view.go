@@ -83,8 +83,8 @@ func endpoint(node *topology.Node, preferred config.EndpointType) string {
 }
 
 // redirection spells an address as MOVED does, with no brackets around IPv6.
-func redirection(node *topology.Node, preferred config.EndpointType) string {
-	return endpoint(node, preferred) + ":" + strconv.Itoa(node.Port)
+func redirection(node *topology.Node, preferred config.EndpointType, encrypted bool) string {
+	return endpoint(node, preferred) + ":" + strconv.Itoa(node.PortFor(encrypted))
 }
 
 // watchers are told of each new topology.

@@ -45,9 +45,8 @@ type follower struct {
 
 func newFollower(t *target, s *shard, report *progress.Reporter) *follower {
 	// A writer keeps a connection to each master, so followers cannot share a pool.
-	dialer := &remote.Dialer{User: t.dialer.User, Password: t.dialer.Password}
 	return &follower{
-		batch:  batch{target: t, writer: newWriter(dialer, t.layout), shard: s, steps: map[slots.Slot]*step{}},
+		batch:  batch{target: t, writer: newWriter(t.dialer.Fork(), t.layout), shard: s, steps: map[slots.Slot]*step{}},
 		report: report,
 	}
 }
