@@ -62,7 +62,7 @@ func (in *interpreter) run(host Host, out *resp.Writer, fn *lua.LFunction, args 
 	if failure != nil {
 		out.Error(in.describe(failure) + place(failure))
 	} else {
-		writeResult(out, result, in.reply.RESP3, in.MaxMemory)
+		in.writeResult(out, result)
 	}
 	in.host = nil
 	if cap(in.reply.Buf)+cap(in.request.bytes) > keptBuffer {
@@ -73,7 +73,7 @@ func (in *interpreter) run(host Host, out *resp.Writer, fn *lua.LFunction, args 
 // describe returns the error reply for a failed run.
 func (in *interpreter) describe(failure *vm.Error) string {
 	if halt := in.Halted(); errors.Is(halt, vm.ErrMemory) {
-		return fmt.Sprintf("ERR %v: a script may hold %d MiB", halt, in.MaxMemory>>20)
+		return memoryError(in.MaxMemory)
 	} else if halt != nil {
 		return halt.Error()
 	}
@@ -87,6 +87,10 @@ func (in *interpreter) describe(failure *vm.Error) string {
 		return "ERR " + text
 	}
 	return "ERR " + failure.Value.String()
+}
+
+func memoryError(limit int) string {
+	return fmt.Sprintf("ERR %v: a script may hold %d MiB", vm.ErrMemory, limit>>20)
 }
 
 func place(failure *vm.Error) string {

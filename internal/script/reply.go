@@ -3,6 +3,7 @@ package script
 import (
 	"bytes"
 	"fmt"
+	"math"
 	"strings"
 
 	lua "github.com/yuin/gopher-lua"
@@ -82,16 +83,26 @@ type resultWriter struct {
 	out *resp.Writer
 	// booleans is set once the script has chosen RESP3.
 	booleans bool
-	end      int // the length that out.Buf may reach
+	poll     func() error
+	limit    int // of bytes
+	count    int // of values so far
 	fault    string
 }
 
-func writeResult(out *resp.Writer, result lua.LValue, booleans bool, limit int) {
-	start := out.Mark()
-	w := resultWriter{out: out, booleans: booleans, end: len(out.Buf) + limit}
+// writeResult builds a table's reply aside, because a small table can spell a huge
+// reply, and out is not to be touched while the host is polled.
+func (in *interpreter) writeResult(out *resp.Writer, result lua.LValue) {
+	w := resultWriter{out: out, booleans: in.reply.RESP3, poll: in.Poll, limit: math.MaxInt}
+	if result.Type() != lua.LTTable {
+		w.value(result, 0)
+		return
+	}
+	in.reply = resp.Writer{Buf: in.reply.Buf[:0], RESP3: out.RESP3}
+	w.out, w.limit = &in.reply, in.MaxMemory
 	if w.value(result, 0); w.fault != "" {
-		out.Rewind(start)
 		out.Error(w.fault)
+	} else {
+		out.Buf = append(out.Buf, in.reply.Buf...)
 	}
 }
 
@@ -112,8 +123,13 @@ func (w *resultWriter) value(value lua.LValue, depth int) {
 	default:
 		w.out.Null()
 	}
-	if len(w.out.Buf) > w.end {
-		w.fault = "ERR the script's reply is too large"
+	if len(w.out.Buf) > w.limit {
+		w.fault = memoryError(w.limit)
+	}
+	if w.count++; w.count%vm.PollSteps == 0 {
+		if err := w.poll(); err != nil {
+			w.fault = err.Error()
+		}
 	}
 }
 

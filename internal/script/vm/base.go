@@ -103,7 +103,14 @@ func setMetatable(l *lua.LState) int {
 }
 
 func next(l *lua.LState) int {
-	key, value := readableArg(l, 1).Next(l.Get(2))
+	t, key := readableArg(l, 1), l.Get(2)
+	// Past the end of an array that has shrunk, Next would skip a field.
+	if i, ok := key.(lua.LNumber); ok && isArrayIndex(i) && t.RawGet(key) == lua.LNil && int(i) > t.Len() {
+		if key = lua.LNil; t.Len() > 0 {
+			key = lua.LNumber(t.Len())
+		}
+	}
+	key, value := t.Next(key)
 	if l.Push(key); key == lua.LNil {
 		return 1
 	}

@@ -14,11 +14,23 @@ var coroutines = sync.OnceValue(func() Library {
 	return stock
 })
 
-func coroutineLibrary() Library {
-	return Library{
-		"create": createCoroutine, "resume": resume, "wrap": wrap,
-		"yield": coroutines()["yield"], "status": coroutines()["status"], "running": runningCoroutine,
+// yieldChunk wraps gopher-lua's yield, which leaves garbage for the results that a
+// caller wants and resume does not give.
+var yieldChunk = sync.OnceValue(func() *lua.FunctionProto {
+	chunk, err := Compile(`local yield, list = ... return function(...) return list(yield(...)) end`, "coroutine.yield")
+	if err != nil {
+		panic(err)
 	}
+	return chunk
+})
+
+func (s *State) coroutineTable() *lua.LTable {
+	t := Library{
+		"create": createCoroutine, "resume": resume, "wrap": wrap, "status": coroutines()["status"], "running": runningCoroutine,
+	}.Table()
+	yield, _ := s.Run(s.Load(yieldChunk()), Function(coroutines()["yield"]), operators["list"])
+	t.RawSetString("yield", yield)
+	return t
 }
 
 // coroutineCalls bounds the nested calls of a coroutine, which may be resumed at

@@ -2,6 +2,7 @@ package vm
 
 import (
 	"errors"
+	"reflect"
 	"runtime/metrics"
 	"strings"
 
@@ -66,7 +67,7 @@ const (
 
 // GapSize returns the bytes of the empty slots that t gains with an index.
 func GapSize(t *lua.LTable, index lua.LNumber) int {
-	if !(0 < index && index < arrayLimit) {
+	if !isArrayIndex(index) {
 		return 0
 	}
 	return max(int(index)-t.Len(), 0) * slotSize
@@ -90,7 +91,7 @@ func (s *State) measure() {
 		value := c.pending[last]
 		c.pending = c.pending[:last]
 		c.visit(value)
-		if n%pollSteps == 0 {
+		if n%PollSteps == 0 {
 			s.halt = s.Poll()
 		}
 	}
@@ -148,44 +149,44 @@ func chunkSize(p *lua.FunctionProto) int {
 	return size
 }
 
+// A table keeps room for each key that it has ever had, which only its private
+// fields tell.
+var (
+	arrayField, _ = reflect.TypeFor[lua.LTable]().FieldByName("array")
+	keysField, _  = reflect.TypeFor[lua.LTable]().FieldByName("keys")
+)
+
 func (c *census) visitTable(t *lua.LTable) {
-	c.add(t.Metatable)
-	inArray, hashed := t.Len(), 0
-	t.ForEach(func(key, value lua.LValue) {
-		if n, ok := key.(lua.LNumber); !ok || n > lua.LNumber(inArray) || n < 1 {
-			hashed++
+	fields := reflect.ValueOf(t).Elem()
+	keys := fields.FieldByIndex(keysField.Index)
+	c.size += tableSize + fields.FieldByIndex(arrayField.Index).Cap()*slotSize + min(keys.Len(), 1)*hashSize + keys.Len()*hashSlotSize
+	for i := range keys.Len() {
+		if key := keys.Index(i).Elem(); key.Kind() == reflect.String {
+			c.add(lua.LString(key.String()))
 		}
-		c.add(key)
+	}
+	c.add(t.Metatable)
+	t.ForEach(func(key, value lua.LValue) {
+		if key.Type() != lua.LTString {
+			c.add(key)
+		}
 		c.add(value)
 	})
-	c.size += tableSize + inArray*slotSize + min(hashed, 1)*hashSize + hashed*hashSlotSize
 }
 
+// visitThread reads the whole stack as locals of the top frame: those numbered
+// below 1 are its callers'.
 func (c *census) visitThread(l *lua.LState) {
-	c.size += threadSize
-	for _, slot := range stackOf(l) {
-		c.size += slotSize
-		c.add(slot)
+	slots := int(reflect.ValueOf(l).Elem().FieldByName("reg").Elem().FieldByName("top").Int())
+	c.size += threadSize + slots*slotSize
+	if bottom, ok := l.GetStack(-1); ok {
+		fn, _ := l.GetInfo("f", bottom, lua.LNil)
+		c.add(fn)
 	}
-}
-
-// stackOf returns the functions and values of all of a thread's frames.
-func stackOf(l *lua.LState) []lua.LValue {
-	var values []lua.LValue
-	for level := range maxCalls {
-		frame, ok := l.GetStack(level)
-		if !ok {
-			break
-		}
-		fn, _ := l.GetInfo("fS", frame, lua.LNil)
-		values = append(values, fn)
-		for n := 1; ; n++ {
-			name, value := l.GetLocal(frame, n)
-			if name == "" {
-				break
-			}
-			values = append(values, value)
+	if top, ok := l.GetStack(0); ok {
+		for i := range slots {
+			_, value := l.GetLocal(top, l.GetTop()-i)
+			c.add(value)
 		}
 	}
-	return values
 }

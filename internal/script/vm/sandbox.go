@@ -66,7 +66,7 @@ func (s *State) openLibraries() {
 	s.Install("table", tableLibrary.Table())
 	s.Install("math", mathTable())
 	s.Install("os", osLibrary.Table())
-	s.Install("coroutine", coroutineLibrary().Table())
+	s.Install("coroutine", s.coroutineTable())
 
 	strings := stringLibrary.Table()
 	s.Install("string", strings)

@@ -13,10 +13,11 @@ import (
 )
 
 const (
-	pollSteps  = 1000    // instructions, or like work in a library, between two polls
 	maxCalls   = 16_000  // nested calls; inside n protected calls or coroutines, 1/(n+1) of it
 	maxNesting = 200     // protected calls and coroutines inside one another
 	maxSlots   = 1 << 18 // values on one thread's stack
+	// PollSteps is the instructions, or like work in a library, between two polls.
+	PollSteps = 1000
 	// MaxResults bounds the values that one library call returns.
 	MaxResults = 8000
 )
@@ -127,7 +128,7 @@ func (s *State) poll() {
 	if s.halt != nil {
 		s.stop(s.halt)
 	}
-	s.steps = pollSteps
+	s.steps = PollSteps
 }
 
 // stop ends the run. Whatever catches the error meets it again at its next step.
@@ -147,7 +148,7 @@ func (s *State) Load(chunk *lua.FunctionProto) *lua.LFunction {
 
 // Run calls a function and returns its first result.
 func (s *State) Run(fn *lua.LFunction, args ...lua.LValue) (lua.LValue, *Error) {
-	s.steps, s.memory, s.random = pollSteps, gauge{}, rand48{}
+	s.steps, s.memory, s.random = PollSteps, gauge{}, rand48{}
 	s.OnReset()
 	t := s.threads[0]
 	t.Push(s.enter)

@@ -18,6 +18,8 @@ const arrayLimit = 1 << 15
 
 var configure = sync.OnceFunc(func() { lua.MaxArrayIndex = arrayLimit })
 
+func isArrayIndex(n lua.LNumber) bool { return 0 < n && n < arrayLimit && n == lua.LNumber(int(n)) }
+
 // NewTable returns a table with room for so many elements and fields.
 func NewTable(elements, fields int) *lua.LTable {
 	return (*lua.LState)(nil).CreateTable(min(elements, arrayLimit), fields)
