@@ -10,6 +10,7 @@ import (
 	"shoal/internal/admission"
 	"shoal/internal/certs"
 	"shoal/internal/command"
+	"shoal/internal/command/aclcmd"
 	"shoal/internal/config"
 	"shoal/internal/process"
 	"shoal/internal/replog"
@@ -66,6 +67,9 @@ func (a *assembly) assemble(settings *config.Store) error {
 		}
 	}
 	a.engine.Install(a.commands)
+	if err := aclcmd.Configure(a.engine, a.logger); err != nil {
+		return err
+	}
 	for _, start := range append([]func() error{a.server.Serve}, a.starts...) {
 		if err := start(); err != nil {
 			return err

@@ -9,6 +9,7 @@ import (
 	"sync"
 	"time"
 
+	"shoal/internal/acl"
 	"shoal/internal/replog"
 )
 
@@ -30,6 +31,8 @@ type Client struct {
 	Leaving   bool
 	Successor func(conn net.Conn, unread []byte)
 
+	user        *acl.User // nil until it has logged in
+	users       *acl.Users
 	resp3       bool
 	asking      bool
 	transaction *transaction
@@ -47,6 +50,8 @@ type Client struct {
 // Status is what others can see of a client. It is as of the client's last batch.
 type Status struct {
 	Labels
+	// User is the default user until the client has logged in.
+	User        *acl.User
 	LastActive  time.Time
 	LastCommand *Spec // nil at first
 	RESP3       bool
@@ -136,6 +141,7 @@ func Attached[T any](c *Client) *T {
 
 // Clients is the register of connected clients.
 type Clients struct {
+	users  *acl.Users
 	mu     sync.Mutex
 	lastID int64
 	byID   map[int64]*Client
@@ -146,7 +152,8 @@ func (r *Clients) Add(remote, local netip.AddrPort, kill func()) *Client {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.lastID++
-	c := &Client{ID: r.lastID, Remote: remote, Local: local, Created: time.Now(), kill: kill}
+	c := &Client{ID: r.lastID, Remote: remote, Local: local, Created: time.Now(), kill: kill, users: r.users}
+	c.LogOut()
 	c.Publish(c.Created, 0, 0)
 	r.byID[c.ID] = c
 	return c

@@ -22,7 +22,7 @@ type effects struct {
 }
 
 func (e *effects) add(r *Request) {
-	if e.count == 0 && len(r.Raw) > 0 && r.Raw[0] == '*' {
+	if e.count == 0 && len(r.Raw) > 0 && r.Raw[0] == '*' && !r.spec.disguised {
 		e.count, e.borrowed = 1, r.Raw
 		return
 	}

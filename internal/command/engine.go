@@ -3,7 +3,9 @@ package command
 import (
 	"sync"
 	"sync/atomic"
+	"time"
 
+	"shoal/internal/acl"
 	"shoal/internal/admission"
 	"shoal/internal/config"
 	"shoal/internal/replog"
@@ -15,13 +17,19 @@ type Engine struct {
 	Parts
 	Clients Clients
 	Stats   Stats
+	Users   *acl.Users
+	// Refusals is the ACL LOG, and DescribeClient gives it a line of CLIENT LIST.
+	Refusals       acl.Log
+	DescribeClient func(c *Client, now time.Time) string
 
-	table   *Table
-	changes atomic.Int64
-	waiting waiting
-	spare   sync.Pool // of workers, for tasks
-	noSweep atomic.Bool
-	busy    busy
+	// table has the commands by their declared names, as logs do, and offered by
+	// the names that clients use.
+	table, offered *Table
+	changes        atomic.Int64
+	waiting        waiting
+	spare          sync.Pool // of workers, for tasks
+	noSweep        atomic.Bool
+	busy           busy
 	// reach is held by the one command that may wait for slots in any order.
 	reach sync.Mutex
 }
@@ -56,7 +64,8 @@ func (s *Stats) Reset() {
 
 // NewEngine returns an engine that can run nothing until Install is called.
 func NewEngine(parts Parts) *Engine {
-	e := &Engine{Parts: parts}
+	e := &Engine{Parts: parts, Users: acl.NewUsers(), DescribeClient: func(*Client, time.Time) string { return "" }}
+	e.Clients.users = e.Users
 	e.Clients.byID = map[int64]*Client{}
 	e.waiting.queues = map[string]*queue{}
 	e.busy.holders = map[*Worker]hold{}
@@ -65,10 +74,13 @@ func NewEngine(parts Parts) *Engine {
 }
 
 // Install sets the commands, and adds those of transactions. Call it once, before any runs.
-func (e *Engine) Install(specs []*Spec) { e.table = NewTable(append(transactionCommands(), specs...)) }
+func (e *Engine) Install(specs []*Spec) {
+	e.table = NewTable(append(transactionCommands(), specs...))
+	e.offered, e.Users.Catalog = e.table, e.table.enumerate()
+}
 
-// Table returns the installed commands.
-func (e *Engine) Table() *Table { return e.table }
+// Table returns the commands as clients know them.
+func (e *Engine) Table() *Table { return e.offered }
 
 // Changes counts the changes to keys since the start. It lags by a batch at most.
 func (e *Engine) Changes() int64 { return e.changes.Load() }

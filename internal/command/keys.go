@@ -104,3 +104,37 @@ func (s *Spec) AppendKeys(dst, args [][]byte) [][]byte {
 	}
 	return dst
 }
+
+// AppendAccess appends what a request does to each of the keys that AppendKeys finds.
+func (s *Spec) AppendAccess(dst []Access, args [][]byte) []Access {
+	s.visitKeys(nil, args, func(access Access) { dst = append(dst, access) })
+	return dst
+}
+
+// visitKeys is AppendKeys into an empty buffer. It tells visit what is done to each key.
+func (s *Spec) visitKeys(keys, args [][]byte, visit func(Access)) [][]byte {
+	if s.FindKeys != nil {
+		keys = s.FindKeys(keys, args)
+		for i := range keys {
+			// The first key is the first specification's, and the others the last's.
+			visit(s.access(min(i, 1)*(len(s.Keys)-1), args))
+		}
+		return keys
+	}
+	for i := range s.Keys {
+		before := len(keys)
+		keys = s.Keys[i].AppendKeys(keys, args)
+		for range len(keys) - before {
+			visit(s.access(i, args))
+		}
+	}
+	return keys
+}
+
+// access returns what a request does to the keys of one specification.
+func (s *Spec) access(i int, args [][]byte) Access {
+	if s.AccessOf != nil {
+		return s.AccessOf(args)
+	}
+	return s.Keys[i].Access
+}

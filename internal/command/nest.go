@@ -102,6 +102,9 @@ func (c *Call) Nest(spec *Spec, args [][]byte, reply *resp.Writer) error {
 		return ErrNoScript
 	}
 	w, r := c.worker, Request{Args: args, spec: spec}
+	if err := w.permitNested(c.Client, &r); err != nil {
+		return err
+	}
 	if spec.firstKey > 0 {
 		r.slot = slots.Of(args[spec.firstKey])
 	}

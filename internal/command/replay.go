@@ -89,7 +89,7 @@ func (r *Replayer) commands(p []byte) (n int, err error) {
 		at += len(request.Raw)
 		r.batch = append(r.batch, request)
 	}
-	r.worker.Prepare(r.batch)
+	r.worker.prepare(r.worker.engine.table, r.batch)
 	for i := range r.batch {
 		if err := r.run(r.batch[i:i+1], r.batch[i].Raw); err != nil {
 			return n, err
@@ -118,7 +118,7 @@ func (r *Replayer) transaction(p []byte) (n int, err error) {
 		r.batch = append(r.batch, request)
 	}
 	inner := r.batch[1 : len(r.batch)-1]
-	r.worker.Prepare(inner)
+	r.worker.prepare(r.worker.engine.table, inner)
 	if err := r.run(inner, p[:n]); err != nil {
 		return 0, err
 	}

@@ -19,6 +19,14 @@ type Spec struct {
 	// FindKeys replaces Keys for routing where they cannot say it exactly. It
 	// appends the keys of args to dst.
 	FindKeys func(dst, args [][]byte) [][]byte
+	// AccessOf, if set, says what a request does to a key that has VariableFlags.
+	AccessOf func(args [][]byte) Access
+	// Channels, if set, returns the channels that a request publishes or subscribes
+	// to, and whether they are patterns.
+	Channels func(args [][]byte) (names [][]byte, patterns bool)
+	// Secret, if set, reports whether argument i must not be shown: see Redact. It
+	// may be given a request of the wrong arity.
+	Secret func(args [][]byte, i int) bool
 	// Slot, if set, finds the slot of a request that names one in place of keys.
 	// It reports false for a malformed request, which Run must then refuse.
 	Slot func(args [][]byte) (slots.Slot, bool)
@@ -49,6 +57,11 @@ type Spec struct {
 	Batch *Batch
 
 	fullName string
+	// called is the name that finds it, and disguised says that this is not Name.
+	called    string
+	disguised bool
+	parent    *Spec
+	id        int // in the catalog for ACL rules
 	// firstKey is the index of a key that is always there, or 0, and onlyKey
 	// says that there is never another.
 	firstKey int
@@ -57,6 +70,9 @@ type Spec struct {
 
 // FullName is the name in errors and in COMMAND, such as "get" or "config|set".
 func (s *Spec) FullName() string { return s.fullName }
+
+// Parent returns the command of a subcommand.
+func (s *Spec) Parent() *Spec { return s.parent }
 
 // Takes reports whether n arguments, with the name, fit the arity.
 func (s *Spec) Takes(n int) bool { return n == s.Arity || s.Arity < 0 && n >= -s.Arity }

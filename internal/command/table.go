@@ -31,17 +31,22 @@ func NewTable(specs []*Spec) *Table {
 				panic("command: " + parent.Name + " " + sub.Name + " is declared twice")
 			}
 			resolved := sub.resolve(parent.fullName + "|")
-			resolved.Group = cmp.Or(resolved.Group, parent.Group)
+			resolved.Group, resolved.parent = cmp.Or(resolved.Group, parent.Group), parent
 			parent.Subcommands = append(parent.Subcommands, resolved)
 		}
 	}
-	slices.SortFunc(t.specs, func(a, b *Spec) int { return cmp.Compare(a.Name, b.Name) })
+	t.sort()
 	return t
+}
+
+func (t *Table) sort() {
+	slices.SortFunc(t.specs, func(a, b *Spec) int { return cmp.Compare(a.Name, b.Name) })
 }
 
 func (s *Spec) resolve(prefix string) *Spec {
 	resolved := *s
 	resolved.fullName, resolved.Subcommands = prefix+strings.ToLower(s.Name), nil
+	resolved.called = s.Name
 	if len(s.Keys) > 0 && s.FindKeys == nil {
 		if k := s.Keys[0]; k.Keyword == "" && !k.Counted && k.Index < max(s.Arity, -s.Arity) {
 			resolved.firstKey, resolved.onlyKey = k.Index, len(s.Keys) == 1 && k.Last == 0
@@ -56,7 +61,7 @@ func (t *Table) bucket(name []byte) **Spec {
 		hash = hash*37 + uint(c|0x20)
 	}
 	for ; ; hash++ {
-		if bucket := &t.buckets[hash%uint(len(t.buckets))]; *bucket == nil || Is(name, (*bucket).Name) {
+		if bucket := &t.buckets[hash%uint(len(t.buckets))]; *bucket == nil || Is(name, (*bucket).called) {
 			return bucket
 		}
 	}

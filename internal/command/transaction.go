@@ -63,13 +63,18 @@ func exec(c *Call) error {
 	c.inTransaction = true
 	for rest := t.requests; len(rest) > 0; {
 		batch := rest[0].spec.Batch
+		if err := w.permitQueued(c.Client, &rest[0]); err != nil {
+			w.fail(c.Reply, err)
+			rest = rest[1:]
+			continue
+		}
 		if batch == nil {
 			_ = w.invoke(&rest[0]) // an error is that command's reply
 			rest = rest[1:]
 			continue
 		}
-		var requests [][][]byte
-		for ; len(rest) > 0 && rest[0].spec.Batch == batch; rest = rest[1:] {
+		requests := [][][]byte{rest[0].Args}
+		for rest = rest[1:]; len(rest) > 0 && rest[0].spec.Batch == batch && c.May(rest[0].spec, rest[0].Args); rest = rest[1:] {
 			requests = append(requests, rest[0].Args)
 		}
 		w.commands += int64(len(requests))

@@ -5,6 +5,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"shoal/internal/acl"
 	"shoal/internal/admission"
 	"shoal/internal/replog"
 	"shoal/internal/resp"
@@ -48,13 +49,14 @@ type Worker struct {
 	leaveLoop func()
 	afterLog  []func(replog.Ticket)
 
-	task    *Task // whose command is being attempted
-	plan    plan
-	effects effects
-	places  []storage.Place
-	members [][]byte
-	block   blockRequest
-	ready   []string // changed keys that have waiters
+	checking acl.Request
+	task     *Task // whose command is being attempted
+	plan     plan
+	effects  effects
+	places   []storage.Place
+	members  [][]byte
+	block    blockRequest
+	ready    []string // changed keys that have waiters
 
 	commands, errors, hits, misses int64
 }
@@ -76,14 +78,16 @@ func (w *Worker) Begin() time.Time {
 }
 
 // Prepare looks up the commands of a batch, and starts to load their keys.
-func (w *Worker) Prepare(batch []Request) {
+func (w *Worker) Prepare(batch []Request) { w.prepare(w.engine.offered, batch) }
+
+func (w *Worker) prepare(table *Table, batch []Request) {
 	w.places = w.places[:0]
 	for i := range batch {
 		r := &batch[i]
 		if len(r.Args) == 0 {
 			continue
 		}
-		if r.spec, r.err = w.engine.table.Find(r.Args); r.err == nil && r.spec.firstKey > 0 {
+		if r.spec, r.err = table.Find(r.Args); r.err == nil && r.spec.firstKey > 0 {
 			place := w.engine.Keyspace.Locate(r.Args[r.spec.firstKey])
 			r.slot, w.places = place.Slot, append(w.places, place)
 		}
@@ -189,6 +193,11 @@ const (
 // changed nothing and written no reply.
 func (w *Worker) attempt(c *Client, r *Request, out *resp.Writer, mayWait bool) outcome {
 	out.RESP3, c.last = c.resp3, r.spec
+	if !c.user.Unrestricted() {
+		if err := w.permit(c, r); err != nil {
+			return w.reject(c, r, out, err)
+		}
+	}
 	if r.err != nil {
 		return w.reject(c, r, out, r.err)
 	}

@@ -10,8 +10,6 @@ import (
 // read back what they set.
 func foreignSettings() []setting {
 	return untyped(ignored, map[string]string{
-		"acl-pubsub-default":                           "resetchannels",
-		"acllog-max-len":                               "128",
 		"active-defrag-cycle-max":                      "25",
 		"active-defrag-cycle-min":                      "1",
 		"active-defrag-cycle-us":                       "500",

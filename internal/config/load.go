@@ -48,6 +48,9 @@ func Load(args, environ []string) (*Store, error) {
 		if err := s.assign(settings, layers.GetString(s.name)); err != nil {
 			return nil, fmt.Errorf("%s: %w", s.name, err)
 		}
+		if lines := s.value.lines; lines != nil {
+			*lines(settings) = *lines(l.scratch)
+		}
 	}
 	if settings.Dir, err = existingDirectory(settings.Dir); err != nil {
 		return nil, fmt.Errorf("dir: %w", err)
@@ -97,6 +100,12 @@ func (l *loader) add(to layer, d directive, inFile bool) error {
 	s := lookup(d.name)
 	if s == nil {
 		return fmt.Errorf("%s: unknown setting %.60q", d.origin, d.name)
+	}
+	if s.value.lines != nil {
+		if err := addLine(s.value.lines(l.scratch), d, inFile); err != nil {
+			return fmt.Errorf("%s: %s: %w", d.origin, s.name, err)
+		}
+		return nil
 	}
 	if !s.value.list && len(d.words) != 1 {
 		return fmt.Errorf("%s: %s takes one value, not %d", d.origin, s.name, len(d.words))

@@ -57,7 +57,7 @@ func networkSettings() []setting {
 		{
 			name: "protected-mode", effect: works, initial: "yes",
 			value: boolean(func(s *Settings) *bool { return &s.ProtectedMode }),
-			doc:   "Refuses clients that are not on loopback.",
+			doc:   "Refuses clients that are not on loopback, while the default user has no password.",
 		},
 		{
 			name: "maxclients", effect: works, initial: "10000",

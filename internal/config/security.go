@@ -8,10 +8,6 @@ var errCannotHonour = errors.New("this security setting is not supported, and ig
 // at its default only.
 func securitySettings() []setting {
 	return untyped(refused, map[string]string{
-		"aclfile":               "",
-		"rename-command":        "",
-		"requirepass":           "",
 		"tls-auth-clients-user": "off",
-		"user":                  "",
 	})
 }

@@ -17,6 +17,7 @@ import (
 type Settings struct {
 	General
 	Network
+	Permissions
 	TLS
 	Cluster
 	Replication
@@ -74,6 +75,7 @@ func topics() []topic {
 	return []topic{
 		{"General", generalSettings()},
 		{"Network", networkSettings()},
+		{"Access", accessSettings()},
 		{"TLS", tlsSettings()},
 		{"Cluster", clusterSettings()},
 		{"Replication", replicationSettings()},

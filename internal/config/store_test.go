@@ -39,14 +39,14 @@ func TestSetIsAllOrNothing(t *testing.T) {
 	store.Watch(func(_, _ *Settings) { t.Error("a watcher heard of a refused change") })
 	before := store.Get("*")
 	for bad, want := range map[Pair]string{
-		{"nope", "1"}:        "Unknown option or number of arguments for CONFIG SET - 'nope'",
-		{"tcp-backlog", "1"}: failed + "'tcp-backlog') - can't set immutable config",
-		{"dir", "/"}:         failed + "'dir') - can't set protected config",
-		{"HZ", "1"}:          failed + "'HZ') - duplicate parameter",
-		{"timeout", "-1"}:    failed + "'timeout') - argument must be between 0 and 2147483647 inclusive",
-		{"save", "1"}:        failed + "'save') - Invalid save parameters",
-		{"requirepass", "x"}: failed + "'requirepass') - " + errCannotHonour.Error(),
-		{"maxclients", "13"}: failed + "'hz') - unlucky",
+		{"nope", "1"}:                  "Unknown option or number of arguments for CONFIG SET - 'nope'",
+		{"tcp-backlog", "1"}:           failed + "'tcp-backlog') - can't set immutable config",
+		{"dir", "/"}:                   failed + "'dir') - can't set protected config",
+		{"HZ", "1"}:                    failed + "'HZ') - duplicate parameter",
+		{"timeout", "-1"}:              failed + "'timeout') - argument must be between 0 and 2147483647 inclusive",
+		{"save", "1"}:                  failed + "'save') - Invalid save parameters",
+		{"tls-auth-clients-user", "x"}: failed + "'tls-auth-clients-user') - " + errCannotHonour.Error(),
+		{"maxclients", "13"}:           failed + "'hz') - unlucky",
 	} {
 		if err := store.Set(Pair{"hz", "50"}, Pair{"tcp-keepalive", "5"}, bad); err == nil || err.Error() != want {
 			t.Errorf("Set(%v) = %v, want %s", bad, err, want)

@@ -22,6 +22,8 @@ type value struct {
 	list bool
 	// addsUp is set when a file's repeated lines are joined, not replaced.
 	addsUp bool
+	// lines is set for a setting that keeps each use apart.
+	lines func(*Settings) *[]Line
 }
 
 // typed builds a value from a field and the two conversions of its type.

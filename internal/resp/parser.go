@@ -15,6 +15,9 @@ const (
 	MaxLine = 64 << 10
 	// MaxArguments bounds the arguments of one request.
 	MaxArguments = math.MaxInt32
+
+	guestArguments = 10
+	guestBulk      = 16 << 10
 )
 
 // ProtocolError is a request that cannot be read. Nothing after it can be either.
@@ -28,6 +31,8 @@ func (e ProtocolError) Error() string { return "Protocol error: " + string(e) }
 type Parser struct {
 	// MaxBulk bounds one argument.
 	MaxBulk int
+	// Guest allows only requests that are large enough to log in with.
+	Guest bool
 
 	// Of a request that has arrived in part: how many bytes are known to be
 	// sound, and how many arguments come after them.
@@ -58,6 +63,9 @@ func (p *Parser) Parse(buf []byte, args [][]byte) (_ [][]byte, length int, err e
 	if count > MaxArguments {
 		return args, 0, arrayHeader.invalid
 	}
+	if p.Guest && count > guestArguments {
+		return args, 0, errGuestArguments
+	}
 	before := len(args)
 	for ; count > 0; count-- {
 		start, end, err := p.bulk(buf, at)
@@ -72,7 +80,7 @@ func (p *Parser) Parse(buf []byte, args [][]byte) (_ [][]byte, length int, err e
 }
 
 // Restarted returns a parser that has seen no part of a request.
-func (p *Parser) Restarted() Parser { return Parser{MaxBulk: p.MaxBulk} }
+func (p *Parser) Restarted() Parser { return Parser{MaxBulk: p.MaxBulk, Guest: p.Guest} }
 
 // resume checks the arguments that have arrived since the last call.
 func (p *Parser) resume(buf []byte) (whole bool, err error) {
@@ -99,6 +107,9 @@ func (p *Parser) bulk(buf []byte, at int) (start, end int, err error) {
 	if size < 0 || size > p.MaxBulk {
 		return 0, 0, bulkHeader.invalid
 	}
+	if size > guestBulk && p.Guest {
+		return 0, 0, errGuestBulk
+	}
 	end = start + size
 	if end+2 > len(buf) {
 		return 0, 0, nil
@@ -109,7 +120,11 @@ func (p *Parser) bulk(buf []byte, at int) (start, end int, err error) {
 	return start, end, nil
 }
 
-const errLineEnd ProtocolError = "invalid CRLF in request"
+const (
+	errLineEnd        ProtocolError = "invalid CRLF in request"
+	errGuestArguments ProtocolError = "unauthenticated multibulk length"
+	errGuestBulk      ProtocolError = "unauthenticated bulk length"
+)
 
 type header struct {
 	mark             byte

@@ -18,6 +18,8 @@ const (
 	sharedInput = 16 * readSize
 	// batchSize is how many requests have their keys prefetched together.
 	batchSize = 32
+	// guestBuffers bounds the input and the replies that wait for a client that has yet to log in.
+	guestBuffers = 1 << 20
 )
 
 // batch is a run of requests, from one connection or several.
@@ -66,6 +68,8 @@ func (l *loop) receive(c *conn) {
 		l.server.engine.Stats.InputCutoff.Add(1)
 		l.server.logger.Warn("closing a client whose input passed client-query-buffer-limit", "client", c.client.Remote)
 		l.close(c)
+	} else if c.parser.Guest && c.task == nil && len(in.pending)+c.output.unsent() > guestBuffers && c.client.MustLogIn() {
+		l.close(c)
 	}
 }
 
@@ -82,6 +86,9 @@ func (l *loop) runRequests() {
 		c.parser.MaxBulk = l.settings.ProtoMaxBulkLen
 		// ahead is how much of the input is in the batch, and not yet run.
 		for ahead, budget := 0, readSize; c.runnable() && budget > 0; {
+			if ahead == 0 { // a refusal for size is final only here, where any AUTH before it has run
+				c.parser.Guest = c.client.MustLogIn()
+			}
 			length, err := l.parse(c, ahead)
 			switch {
 			case length > 0:

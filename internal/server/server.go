@@ -142,7 +142,7 @@ func (s *Server) accept(from listener) {
 }
 
 const protectedMode = "-DENIED Shoal is running in protected mode, so it accepts clients only on the loopback interface. " +
-	"If the network is trusted, start it with '--protected-mode no', or send 'CONFIG SET protected-mode no' from its own host.\r\n"
+	"Give it a password with '--requirepass'. Or, if the network is trusted, start it with '--protected-mode no', or send 'CONFIG SET protected-mode no' from its own host.\r\n"
 
 // secure welcomes a connection once it has made its TLS handshake.
 func (s *Server) secure(socket net.Conn) {
@@ -209,7 +209,7 @@ func (s *Server) refusal(settings *config.Settings, remote netip.Addr) string {
 	switch {
 	case int(s.open.Load()) >= settings.MaxClients:
 		return "-ERR max number of clients reached\r\n"
-	case settings.ProtectedMode && !remote.IsLoopback():
+	case settings.ProtectedMode && s.engine.Users.Default().Rules().NoPassword() && !remote.IsLoopback():
 		return protectedMode
 	}
 	return ""

@@ -219,8 +219,12 @@ func TestLimits(t *testing.T) {
 	})
 	t.Run("protected mode", func(t *testing.T) {
 		settings, outsider := config.Defaults(), netip.MustParseAddr("192.0.2.1")
-		if s := new(Server); s.refusal(settings, outsider) != protectedMode || s.refusal(settings, netip.IPv6Loopback()) != "" {
+		s := &Server{engine: command.NewEngine(command.Parts{})}
+		if s.refusal(settings, outsider) != protectedMode || s.refusal(settings, netip.IPv6Loopback()) != "" {
 			t.Error("protected mode does not tell loopback from the rest")
+		}
+		if s.engine.Users.RequirePassword("secret"); s.refusal(settings, outsider) != "" {
+			t.Error("a password does not lift protected mode")
 		}
 	})
 }

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 
+	"shoal/internal/acl"
 	"shoal/internal/command"
 	"shoal/internal/version"
 )
@@ -11,26 +12,24 @@ import (
 // handshake holds the flags of the commands that any connection may always run.
 const handshake = anyState | command.NoScript | command.Fast | command.NoAuth | command.AllowBusy
 
-// defaultUser is the only user. It has no password, and so takes any.
-const defaultUser = "default"
-
-const errWrongPassword command.Error = "WRONGPASS invalid username-password pair or user is disabled."
+const errHelloFirst command.Error = "NOAUTH HELLO must be called with the client already authenticated, otherwise the " +
+	"HELLO <proto> AUTH <user> <pass> option can be used to authenticate the client and select the RESP protocol version at the same time"
 
 func handshakeCommands() []*command.Spec {
 	return []*command.Spec{{
-		Name: "HELLO", Arity: -1, Flags: handshake, Group: command.Connection,
+		Name: "HELLO", Arity: -1, Flags: handshake, Group: command.Connection, Secret: command.SecretFrom(2),
 		Summary: "Chooses RESP2 or RESP3, and describes the server.",
 		Run:     hello,
 	}, {
-		Name: "AUTH", Arity: -2, Flags: handshake, Group: command.Connection,
-		Summary:    "Logs in.",
-		Difference: "The only user is `default`, and it has no password.",
-		Run:        auth,
+		Name: "AUTH", Arity: -2, Flags: handshake, Group: command.Connection, Secret: command.SecretFrom(1),
+		Summary: "Logs in, as a user or as the default one.",
+		Run:     auth,
 	}, {
 		Name: "RESET", Arity: 1, Flags: handshake | command.Immediate, Group: command.Connection,
 		Summary: "Puts the connection back as it was when it opened.",
 		Run: func(c *command.Call) error {
 			c.Client.Reset()
+			c.Client.LogOut()
 			c.Client.Label(func(l *command.Labels) { l.Name, l.NoEvict, l.NoTouch = "", false, false })
 			c.SetRESP3(false)
 			c.Reply.Status("RESET")
@@ -40,13 +39,17 @@ func handshakeCommands() []*command.Spec {
 }
 
 func auth(c *command.Call) error {
+	name := []byte(acl.DefaultName)
 	switch {
 	case len(c.Args) > 3:
 		return command.ErrSyntax
-	case len(c.Args) == 2:
+	case len(c.Args) == 3:
+		name = c.Args[1]
+	case c.Engine.Users.Default().Rules().NoPassword():
 		return errors.New("AUTH <password> called without any password configured for the default user. Are you sure your configuration is correct?")
-	case string(c.Args[1]) != defaultUser:
-		return errWrongPassword
+	}
+	if err := c.LogIn(name, c.Args[len(c.Args)-1]); err != nil {
+		return err
 	}
 	c.Reply.OK()
 	return nil
@@ -64,11 +67,11 @@ func hello(c *command.Call) error {
 		}
 		resp3 = protocol == 3
 	}
-	user, nameAt := defaultUser, 0
+	userAt, nameAt := 0, 0
 	for i := 2; i < len(c.Args); {
 		switch more := len(c.Args) - i - 1; {
 		case c.Is(i, "AUTH") && more >= 2:
-			user, i = string(c.Args[i+1]), i+3
+			userAt, i = i+1, i+3
 		case c.Is(i, "SETNAME") && more >= 1:
 			if err := checkName(c.Args[i+1]); err != nil {
 				return err
@@ -78,8 +81,13 @@ func hello(c *command.Call) error {
 			return fmt.Errorf("Syntax error in HELLO option '%.128s'", c.Args[i])
 		}
 	}
-	if user != defaultUser {
-		return errWrongPassword
+	if userAt > 0 {
+		if err := c.LogIn(c.Args[userAt], c.Args[userAt+1]); err != nil {
+			return err
+		}
+	}
+	if c.Client.User() == nil {
+		return errHelloFirst
 	}
 	if nameAt > 0 {
 		c.Client.Label(func(l *command.Labels) { l.Name = string(c.Args[nameAt]) })

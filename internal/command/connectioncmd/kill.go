@@ -85,10 +85,11 @@ func parseKillOption(c *command.Call, i int) (filter, error) {
 	case c.Is(i, "LADDR"):
 		return func(other *command.Client) bool { return other.Local.String() == string(value) }, nil
 	case c.Is(i, "USER"):
-		if string(value) != defaultUser {
+		user := c.Engine.Users.Get(string(value))
+		if user == nil {
 			return nil, fmt.Errorf("No such user '%.128s'", value)
 		}
-		return func(*command.Client) bool { return true }, nil
+		return func(other *command.Client) bool { return other.Status().User == user }, nil
 	case c.Is(i, "SKIPME") && (c.Is(i+1, "YES") || c.Is(i+1, "NO")):
 		skip := c.Is(i+1, "YES")
 		return func(other *command.Client) bool { return !skip || other != c.Client }, nil

@@ -47,30 +47,35 @@ func list(c *command.Call) error {
 
 var errClientID = errors.New("client-id should be greater than 0")
 
-// describe replies with a line for each client. It has all of Redis 7.2's
-// fields, in order, because client libraries parse them.
+// describe replies with a line for each client.
 func describe(c *command.Call, clients []*command.Client) {
 	now, own := time.Now(), c.Client.Status()
 	c.Client.Publish(now, own.Input, own.Output)
 
 	var text strings.Builder
 	for _, client := range clients {
-		s, last := client.Status(), "NULL"
-		if s.LastCommand != nil {
-			last = s.LastCommand.FullName()
-		}
-		remote, local := client.Remote.String(), client.Local.String()
-		if s.UnixSocket != "" {
-			remote, local = s.UnixSocket+":0", s.UnixSocket+":0"
-		}
-		fmt.Fprintf(&text, "id=%d addr=%s laddr=%s fd=-1 name=%s age=%d idle=%d flags=%s db=0 sub=0 psub=0 ssub=0 multi=%d "+
-			"qbuf=%d qbuf-free=0 argv-mem=0 multi-mem=%d rbs=0 rbp=0 obl=0 oll=0 omem=%d tot-mem=%d events=r "+
-			"cmd=%s user=%s redir=-1 resp=%d lib-name=%s lib-ver=%s\n",
-			client.ID, remote, local, s.Name, now.Sub(client.Created)/time.Second, now.Sub(s.LastActive)/time.Second, flags(s), s.Queued,
-			s.Input, s.QueuedBytes, s.Output, s.Input+s.QueuedBytes+s.Output,
-			last, defaultUser, protocolNumber(s.RESP3), s.LibName, s.LibVersion)
+		text.WriteString(Describe(client, now) + "\n")
 	}
 	c.Reply.Text(text.String())
+}
+
+// Describe returns a client's line in CLIENT LIST. It has all of Redis 7.2's
+// fields, in order, because client libraries parse them.
+func Describe(client *command.Client, now time.Time) string {
+	s, last := client.Status(), "NULL"
+	if s.LastCommand != nil {
+		last = s.LastCommand.FullName()
+	}
+	remote, local := client.Remote.String(), client.Local.String()
+	if s.UnixSocket != "" {
+		remote, local = s.UnixSocket+":0", s.UnixSocket+":0"
+	}
+	return fmt.Sprintf("id=%d addr=%s laddr=%s fd=-1 name=%s age=%d idle=%d flags=%s db=0 sub=0 psub=0 ssub=0 multi=%d "+
+		"qbuf=%d qbuf-free=0 argv-mem=0 multi-mem=%d rbs=0 rbp=0 obl=0 oll=0 omem=%d tot-mem=%d events=r "+
+		"cmd=%s user=%s redir=-1 resp=%d lib-name=%s lib-ver=%s",
+		client.ID, remote, local, s.Name, now.Sub(client.Created)/time.Second, now.Sub(s.LastActive)/time.Second, flags(s), s.Queued,
+		s.Input, s.QueuedBytes, s.Output, s.Input+s.QueuedBytes+s.Output,
+		last, s.User.Name(), protocolNumber(s.RESP3), s.LibName, s.LibVersion)
 }
 
 func flags(s command.Status) string {

@@ -156,12 +156,13 @@ func (h *host) nest(args [][]byte, reply *resp.Writer) error {
 
 // Permits implements script.Host.
 func (h *host) Permits(args [][]byte) (bool, error) {
-	if spec, err := h.call.Engine.Table().Find(args); spec == nil {
+	spec, err := h.call.Engine.Table().Find(args)
+	if spec == nil {
 		return false, command.Error("ERR Invalid command passed to server.acl_check_cmd()")
 	} else if err != nil {
 		return false, command.Error("ERR Wrong number of args for server.acl_check_cmd()")
 	}
-	return true, nil
+	return h.call.May(spec, args), nil
 }
 
 // Propagate implements script.Host. Every write is logged all the same, since a

@@ -22,6 +22,7 @@ func configCommand(log *slog.Logger) *command.Spec {
 		}, {
 			// A subsystem may wait for its disk while it takes a change.
 			Name: "SET", Arity: -4, Flags: flags | command.OffLoop, Tips: everyNode,
+			Secret:     func(args [][]byte, i int) bool { return i > 2 && config.IsSecret(string(args[i-1])) },
 			Summary:    "Changes settings, all of them or none.",
 			Difference: "A setting that has no effect in Shoal is accepted, with a warning in the log.",
 			Run:        func(c *command.Call) error { return configSet(c, log) },

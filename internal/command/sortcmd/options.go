@@ -40,15 +40,14 @@ func parse(c *command.Call) (o options, err error) {
 		case c.Is(i, "BY") && left >= 1:
 			i++
 			if o.by = c.Args[i]; o.by.varies() {
-				err = o.by.checkSlot(c, "BY")
+				err = o.by.check(c, "BY")
 			} else {
 				o.unsorted = true
 			}
 		case c.Is(i, "GET") && left >= 1:
 			i++
-			if o.gets = append(o.gets, c.Args[i]); string(c.Args[i]) != itself {
-				err = pattern(c.Args[i]).checkSlot(c, "GET")
-			}
+			o.gets = append(o.gets, c.Args[i])
+			err = pattern(c.Args[i]).check(c, "GET")
 		default:
 			err = command.ErrSyntax
 		}
@@ -87,8 +86,9 @@ const itself = "#"
 
 func (p pattern) varies() bool { return bytes.IndexByte(p, '*') >= 0 }
 
-// checkSlot refuses, in a cluster, a pattern whose keys may not be in the sorted key's slot.
-func (p pattern) checkSlot(c *command.Call, option string) error {
+// check refuses a pattern unless the user may read every key and, in a cluster,
+// the pattern's keys are in the sorted key's slot.
+func (p pattern) check(c *command.Call, option string) error {
 	fixed := p
 	if i := bytes.IndexAny(p, `*?[\`); i >= 0 {
 		// Only a whole hash tag before the star keeps all the keys in one slot.
@@ -96,8 +96,11 @@ func (p pattern) checkSlot(c *command.Call, option string) error {
 			fixed = nil
 		}
 	}
-	if c.Settings.ClusterEnabled && !c.Replaying() && (fixed == nil || slots.Of(fixed) != slots.Of(c.Args[1])) {
+	if c.Settings.ClusterEnabled && !c.Replaying() && string(p) != itself && (fixed == nil || slots.Of(fixed) != slots.Of(c.Args[1])) {
 		return command.Error("ERR " + option + " option of SORT denied in Cluster mode when keys formed by the pattern may be in different slots.")
+	}
+	if !c.MayReadAnyKey() {
+		return command.Error("ERR " + option + " option of SORT denied due to insufficient ACL permissions.")
 	}
 	return nil
 }

@@ -44,9 +44,8 @@ func Commands() []*command.Spec {
 		Run:     func(c *command.Call) error { return getKeys(c, false) },
 	}, {
 		Name: "GETKEYSANDFLAGS", Arity: -3,
-		Summary:    "Returns the keys of a request, and what it does to each.",
-		Difference: "Where the flags depend on the options, as for SET, gives all that may apply.",
-		Run:        func(c *command.Call) error { return getKeys(c, true) },
+		Summary: "Returns the keys of a request, and what it does to each.",
+		Run:     func(c *command.Call) error { return getKeys(c, true) },
 	}}
 	for _, sub := range subcommands {
 		sub.Flags, sub.Categories = anyState, command.ConnectionCategory
@@ -109,7 +108,7 @@ func parseFilter(c *command.Call) (func(*command.Spec) bool, error) {
 	case c.Is(3, "MODULE"):
 		return func(*command.Spec) bool { return false }, nil
 	case c.Is(3, "ACLCAT"):
-		return func(s *command.Spec) bool { return slices.Contains(categories(s), "@"+value) }, nil
+		return func(s *command.Spec) bool { return slices.Contains(s.CategoryNames(), value) }, nil
 	case c.Is(3, "PATTERN"):
 		return func(s *command.Spec) bool { return glob.Match(value, s.FullName()) }, nil
 	}
@@ -138,25 +137,10 @@ func getKeys(c *command.Call, withFlags bool) error {
 		}
 		return nil
 	}
-	for i, access := range accessToKeys(spec, request, len(keys)) {
+	for i, access := range spec.AppendAccess(nil, request) {
 		c.Reply.Array(2)
 		c.Reply.Bulk(keys[i])
 		writeStatuses(c.Reply, accessNames(access&^(command.Incomplete|command.VariableFlags)))
 	}
 	return nil
-}
-
-// accessToKeys returns what a request does to each of its count keys. The keys
-// that only FindKeys can find are those of the last key specification.
-func accessToKeys(spec *command.Spec, request [][]byte, count int) []command.Access {
-	var all []command.Access
-	var last command.Access
-	for _, k := range spec.Keys {
-		last = k.Access
-		all = append(all, slices.Repeat([]command.Access{last}, len(k.AppendKeys(nil, request)))...)
-	}
-	for len(all) < count {
-		all = append(all, last)
-	}
-	return all[:count]
 }

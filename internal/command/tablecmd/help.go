@@ -30,7 +30,7 @@ func WithHelp(specs []*command.Spec) []*command.Spec {
 }
 
 func help(c *command.Call) error {
-	parent := c.Engine.Table().Command(c.Args[0])
+	parent := c.Spec.Parent()
 	c.Reply.Array(1 + 2*len(parent.Subcommands))
 	c.Reply.Status(parent.Name + " <subcommand> [<arg> [value] [opt] ...]. Subcommands are:")
 	for _, sub := range slices.SortedFunc(slices.Values(parent.Subcommands), func(a, b *command.Spec) int { return cmp.Compare(a.Name, b.Name) }) {

@@ -30,7 +30,11 @@ func writeInfo(w *resp.Writer, s *command.Spec) {
 	w.Count(keys.first)
 	w.Count(keys.last)
 	w.Count(keys.step)
-	writeStatuses(w, categories(s))
+	categories := s.CategoryNames()
+	w.Set(len(categories))
+	for _, name := range categories {
+		w.Status("@" + name)
+	}
 	w.Set(len(s.Tips))
 	for _, tip := range s.Tips {
 		w.BulkString(tip)

@@ -44,38 +44,6 @@ func flagNames(s *command.Spec) []string {
 	})
 }
 
-func categories(s *command.Spec) []string {
-	if s.Run == nil && s.Flags == 0 && len(s.Subcommands) > 0 {
-		return []string{"@slow"} // only its subcommands run
-	}
-	has := func(flag command.Flags) bool { return s.Flags&flag != 0 }
-	declares := func(category command.Categories) bool { return s.Categories&category != 0 }
-	collections := declares(command.CollectionCategories)
-	return applying([]term{
-		{"@keyspace", declares(command.KeyspaceCategory)},
-		{"@read", has(command.ReadOnly) && s.Group != command.Scripting},
-		{"@write", has(command.Write)},
-		{"@set", s.Group == command.Sets || collections},
-		{"@sortedset", s.Group == command.SortedSets || collections},
-		{"@list", s.Group == command.Lists || collections},
-		{"@hash", s.Group == command.Hashes},
-		{"@string", s.Group == command.Strings},
-		{"@bitmap", s.Group == command.Bitmaps},
-		{"@hyperloglog", s.Group == command.HyperLogLogs},
-		{"@geo", s.Group == command.Geo},
-		{"@stream", s.Group == command.Streams},
-		{"@pubsub", has(command.PubSub)},
-		{"@admin", has(command.Admin) || declares(command.AdminCategory)},
-		{"@fast", has(command.Fast)},
-		{"@slow", !has(command.Fast)},
-		{"@blocking", has(command.Blocking)},
-		{"@dangerous", has(command.Admin) || declares(command.DangerousCategory)},
-		{"@connection", s.Group == command.Connection || declares(command.ConnectionCategory)},
-		{"@transaction", s.Group == command.Transactions},
-		{"@scripting", s.Group == command.Scripting},
-	})
-}
-
 func accessNames(access command.Access) []string {
 	has := func(flag command.Access) bool { return access&flag != 0 }
 	return applying([]term{

@@ -1,0 +1,89 @@
+package config
+
+import (
+	"math"
+	"slices"
+	"strings"
+
+	"shoal/internal/words"
+)
+
+// Permissions say who may do what.
+type Permissions struct {
+	RequirePass string
+	ACLFile     string
+	// ACLPubSubDefault is "allchannels" or "resetchannels".
+	ACLPubSubDefault string
+	ACLLogMaxLen     int
+	Users, Renames   []Line
+}
+
+// Line is one use of a setting that may be given many times.
+type Line struct {
+	// Origin tells a user where to find it.
+	Origin string
+	Words  []string
+}
+
+func accessSettings() []setting {
+	return []setting{
+		{
+			name: "requirepass", effect: works, initial: "",
+			value: text(func(s *Settings) *string { return &s.RequirePass }, "text"),
+			doc:   "The default user's password. See [passwords and users](acl.md).",
+		},
+		{
+			name: "user", effect: works, change: atStart,
+			value: repeated(func(s *Settings) *[]Line { return &s.Users }, "a name and rules"),
+			doc:   "Defines a user. Give it once for each.",
+		},
+		{
+			name: "aclfile", effect: works, change: atStart, initial: "",
+			value: text(func(s *Settings) *string { return &s.ACLFile }, "path"),
+			doc:   "A file of `user` lines, for the start, `ACL LOAD` and `ACL SAVE`. It cannot be used with `user`.",
+		},
+		{
+			name: "acl-pubsub-default", effect: works, initial: "resetchannels",
+			value: oneOf(func(s *Settings) *string { return &s.ACLPubSubDefault }, "allchannels", "resetchannels"),
+			doc:   "The channels that a new user or selector starts with.",
+		},
+		{
+			name: "acllog-max-len", effect: works, initial: "128",
+			value: integer(func(s *Settings) *int { return &s.ACLLogMaxLen }, 0, math.MaxInt32),
+			doc:   "How many entries `ACL LOG` keeps.",
+		},
+		{
+			name: "rename-command", effect: works, change: atStart,
+			value: repeated(func(s *Settings) *[]Line { return &s.Renames }, "two names"),
+			doc:   "Gives a command another name or, with `\"\"`, none. Give it once for each.",
+		},
+	}
+}
+
+// repeated is a setting whose uses in the file, the environment and the flags all
+// count. It has no text.
+func repeated(field func(*Settings) *[]Line, syntax string) value {
+	return value{
+		syntax: syntax, lines: field,
+		parse:  func(*Settings, string) error { return nil },
+		format: func(*Settings) string { return "" },
+	}
+}
+
+// addLine keeps a use of a repeated setting. A variable, or a flag in quotes, has
+// all of its words in one.
+func addLine(to *[]Line, d directive, inFile bool) (err error) {
+	line := Line{d.origin, slices.Clone(d.words)}
+	if !inFile && len(d.words) == 1 {
+		line.Words, err = words.Split(d.words[0])
+	}
+	*to = append(*to, line)
+	return err
+}
+
+// IsSecret reports whether a setting's value must not be shown. It goes by the
+// name alone, so that it also covers a name that is mistyped.
+func IsSecret(name string) bool {
+	name = strings.ToLower(name)
+	return strings.Contains(name, "pass") || strings.Contains(name, "secret") || strings.HasSuffix(name, "auth")
+}
