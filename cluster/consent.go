@@ -143,12 +143,16 @@ func (c *Cluster) releaseSlot(ctx context.Context, r slotRequest) error {
 	if _, err := v.Topology.Apply(move); err != nil {
 		return err
 	}
+	// Most of the catalog goes before the slot is held, and the rest after.
+	if err := c.mover.shareCatalog(ctx, r.To); err != nil {
+		return err
+	}
 	resume := c.holdSlot(r.Slot)
 	if c.keys.Occupied(r.Slot) {
 		resume()
 		return topology.Refusal(fmt.Sprintf("Can't assign hashslot %d to a different node while I still hold keys for this hash slot.", r.Slot))
 	}
-	if err := c.failover.passGate(ctx); err != nil {
+	if err := errors.Join(c.mover.shareCatalog(ctx, r.To), c.failover.passGate(ctx)); err != nil {
 		resume()
 		return err
 	}

@@ -25,6 +25,8 @@ type mover struct {
 	transfers map[topology.MigrationID]*transfer
 	opened    broadcast.Signal
 
+	shares catalogShares
+
 	// The rest belongs to run.
 	machine  move.Machine
 	leads    uint64
@@ -41,6 +43,7 @@ func newMover(c *Cluster, engine *migration.Engine) *mover {
 		transfers:  map[topology.MigrationID]*transfer{},
 	}
 	c.bus.HandlePipe(migrationPipe, m.accept)
+	c.bus.HandlePipe(catalogPipe, m.acceptCatalog)
 	return m
 }
 
@@ -53,6 +56,7 @@ func (m *mover) run(ctx context.Context) {
 		case event := <-m.events:
 			event()
 		case <-m.topologies:
+			m.shareWithImporters()
 		case <-timer:
 		}
 		timer = nil

@@ -12,6 +12,7 @@ import (
 	"shoal/internal/command/savecmd"
 	"shoal/internal/disk"
 	"shoal/internal/persistence"
+	"shoal/slots"
 )
 
 type persistenceParts struct {
@@ -29,6 +30,9 @@ func (a *assembly) wirePersistence() error {
 		Replay:  func() aof.Apply { return a.engine.NewReplayer(false).Apply },
 	})
 	links := &dumpcmd.Links{TLS: func() *tls.Config { return a.certs.ClientIf(a.Settings.Current().TLSCluster) }}
+	if a.Settings.Current().ClusterEnabled {
+		links.Ahead = func(ctx context.Context, slot slots.Slot) error { return a.cluster.ShareCatalog(ctx, slot) }
+	}
 	a.stops = append(a.stops, lock.Close, a.persistence.Close, links.Close)
 
 	loading, stopLoading := context.WithCancel(context.Background())

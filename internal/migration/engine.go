@@ -11,6 +11,7 @@ import (
 
 	"golang.org/x/time/rate"
 
+	"shoal/internal/catalog"
 	"shoal/internal/config"
 	"shoal/internal/replog"
 	"shoal/slots"
@@ -67,6 +68,8 @@ type Job struct {
 	Slots []slots.Range
 	// Patience is how long the other side may be silent. It must be positive.
 	Patience time.Duration
+	// CatalogAfter is how much of the source's catalog the target has already.
+	CatalogAfter catalog.Cursor
 
 	// Finishing, if set, is called on the target once all has been applied, before
 	// the last wait at the gate and the last check for a flush.

@@ -92,7 +92,7 @@ func (t *Transfer) follow(ctx context.Context, log *replog.Reader) error {
 	var unread, picked []byte
 	var round chunks
 	var snapshotDone time.Time
-	var sent catalog.Cursor
+	sent := t.job.CatalogAfter
 	for {
 		last := isClosed(t.finishing)
 		for logEnd := t.engine.Log.End(); log.Position() < logEnd; {

@@ -15,6 +15,7 @@ import (
 	"shoal/internal/certs"
 	"shoal/internal/command"
 	"shoal/internal/resp"
+	"shoal/slots"
 )
 
 const (
@@ -112,6 +113,9 @@ func (l *link) read() error {
 // Links keeps MIGRATE's connections for a while, since moving a slot takes many
 // calls. The zero value is ready to use.
 type Links struct {
+	// Ahead, if set, sends what must reach a slot's next owner before its keys do.
+	Ahead func(context.Context, slots.Slot) error
+
 	// TLS, if set, gives the configuration for a new link, or nil for a plain one.
 	TLS func() *tls.Config
 

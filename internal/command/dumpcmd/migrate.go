@@ -12,6 +12,7 @@ import (
 	"shoal/internal/command"
 	"shoal/internal/rdb"
 	"shoal/internal/resp"
+	"shoal/slots"
 )
 
 const (
@@ -101,7 +102,12 @@ func (l *Links) migrate(c *command.Call) error {
 		c.Reply.Status("NOKEY")
 		return nil
 	}
-	err = m.send(ctx, c, link)
+	if l.Ahead != nil {
+		err = l.Ahead(ctx, slots.Of(m.keys[0]))
+	}
+	if err == nil {
+		err = m.send(ctx, c, link)
+	}
 	if err == nil {
 		l.keep(link)
 	} else {

@@ -231,8 +231,5 @@ func (s *shard) survey(ctx context.Context) (keys int64, err error) {
 	if count("subexpiry")+count("keys_with_volatile_items") > 0 {
 		return 0, fmt.Errorf("%s holds hash fields with their own expiry, which Shoal lacks: HPERSIST them first", m.address)
 	}
-	if info.Int("number_of_libraries") > 0 {
-		return 0, fmt.Errorf("%s holds a function library, which Shoal cannot load: FUNCTION FLUSH first", m.address)
-	}
 	return count("keys"), nil
 }

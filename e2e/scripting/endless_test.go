@@ -1,0 +1,142 @@
+package scripting_test
+
+import (
+	"fmt"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+
+	"shoal/e2e/internal/move"
+	"shoal/e2e/internal/proc"
+	"shoal/e2e/internal/rig"
+	"shoal/e2e/internal/wire"
+)
+
+const (
+	endless      = "while true do end"
+	endlessWrite = "redis.call('set', KEYS[1], 'half') while true do end"
+)
+
+var soonBusy = []string{"--busy-reply-threshold", "20"}
+
+// hang starts an endless request on a key, and returns once others are refused.
+func hang(t *testing.T, s *proc.Server, verb, code, key string) *wire.Conn {
+	t.Helper()
+	conn := s.Connect(t)
+	rig.Check(t, conn.Send(verb, code, "1", key))
+	proc.Eventually(t, "BUSY", func() error {
+		if reply, err := s.Do("GET", key); err != nil || !strings.HasPrefix(reply.Text, "BUSY") {
+			return fmt.Errorf("GET gave %v, %w", reply, err)
+		}
+		return nil
+	})
+	return conn
+}
+
+func endsWith(t *testing.T, conn *wire.Conn, want string) {
+	t.Helper()
+	if reply, err := conn.Receive(); err != nil || !strings.Contains(reply.Text, want) {
+		t.Fatalf("the script gave %v, %v; want %q", reply, err, want)
+	}
+}
+
+func exits(t *testing.T, s *proc.Server) {
+	t.Helper()
+	select {
+	case <-s.Exited():
+		rig.Check(t, s.Wait())
+	case <-time.After(proc.Patience):
+		t.Fatal("the server did not stop")
+	}
+}
+
+func TestKillingScriptsAndFunctions(t *testing.T) {
+	s := proc.Run(t, proc.Options{Args: soonBusy})
+	conn := hang(t, s, "EVAL", "while true do pcall(function() "+endless+" end) end", "k")
+	refuses(t, s, "BUSY", "FUNCTION", "KILL")
+	refuses(t, s, "BUSY", "SHUTDOWN")
+	s.Must(t, "SCRIPT", "KILL")
+	endsWith(t, conn, "killed by user with SCRIPT KILL")
+
+	s.Must(t, "FUNCTION", "LOAD", "#!lua name=l\nredis.register_function('spin', function() "+endless+" end)")
+	conn = hang(t, s, "FCALL", "spin", "k")
+	if got := s.Must(t, "FUNCTION", "STATS").Field("running_script").Field("name").Text; got != "spin" {
+		t.Errorf("FUNCTION STATS names %q", got)
+	}
+	s.Must(t, "FUNCTION", "KILL")
+	endsWith(t, conn, "killed by user")
+
+	hang(t, s, "EVAL", endless, "k")
+	rig.Check(t, s.Signal(syscall.SIGTERM))
+	exits(t, s)
+}
+
+func TestShutdownNoSaveKeepsNoHalfOfAScript(t *testing.T) {
+	s := proc.Run(t, proc.Options{Args: append([]string{"--save", "3600 1"}, soonBusy...)})
+	s.Must(t, "SET", "k", "whole")
+	conn := hang(t, s, "EVAL", endlessWrite, "k")
+	refuses(t, s, "UNKILLABLE", "SCRIPT", "KILL")
+	rig.Check(t, s.Connect(t).Send("SHUTDOWN", "NOSAVE"))
+	exits(t, s)
+	if reply, err := conn.Receive(); err == nil {
+		t.Errorf("the script was answered with %v", reply)
+	}
+	rig.Check(t, s.Restart())
+	if got := s.Must(t, "GET", "k").Text; got != "whole" {
+		t.Errorf("the key holds %q", got)
+	}
+}
+
+func TestAnEndlessScriptStopsOnlyItsSlot(t *testing.T) {
+	c := rig.Run(t, rig.Options{Replicas: 1, Args: soonBusy})
+	master, replica := c.MustShard(t, "a")
+	other, otherReplica := c.MustShard(t, "b")
+	master.Must(t, "SET", "a", "whole")
+	hang(t, master.Server, "EVAL", endlessWrite, "a")
+
+	// Slots leave and arrive beside it, and another shard fails over, which takes longer than a lease.
+	away := move.Move{Spelling: move.Valkey, Source: master, Target: other, First: rig.Slot("a") + 1, Last: rig.Slot("a") + 9}
+	rig.Check(t, away.Run())
+	rig.Check(t, move.Move{Spelling: move.Valkey, Source: other, Target: master, First: rig.Slot("b"), Last: rig.Slot("b")}.Run())
+	rig.Check(t, other.Freeze())
+	proc.Eventually(t, "the other shard's failover", func() error { return otherReplica.Expect("role", "master", "INFO") })
+	proc.Eventually(t, "a write beside the script", func() error { _, err := master.Call("SET", "b", "1"); return err })
+	master.Must(t, "FUNCTION", "LOAD", kit("beside").library())
+	rig.Check(t, replica.Expect("role", "slave", "INFO"))
+	refuses(t, master.Server, "BUSY", "GET", "a")
+
+	rig.Check(t, master.Connect(t).Send("SHUTDOWN", "NOSAVE"))
+	exits(t, master.Server)
+	proc.Eventually(t, "the replica to serve the key as it was", func() error {
+		if reply, err := replica.Call("GET", "a"); err != nil || reply.Text != "whole" {
+			return fmt.Errorf("GET gave %v, %w", reply, err)
+		}
+		return nil
+	})
+}
+
+func TestAManualFailoverEndsAScriptThatHasNotWritten(t *testing.T) {
+	c := rig.Run(t, rig.Options{Replicas: 1, Args: soonBusy})
+	master, replica := c.MustShard(t, "a")
+	conn := hang(t, master.Server, "EVAL", endless, "a")
+	rig.Check(t, c.Promote(replica))
+	endsWith(t, conn, "TRYAGAIN")
+}
+
+func TestAScriptThatOutlastsAFailoverIsNeitherAnsweredNorKept(t *testing.T) {
+	c := rig.Run(t, rig.Options{Replicas: 1, Args: soonBusy})
+	master, replica := c.MustShard(t, "a")
+	master.Must(t, "SET", "a", "before")
+	conn := hang(t, master.Server, "EVAL", "redis.call('set', KEYS[1], 'late') while redis.call('info', 'replication'):find('role:master') do end", "a")
+	rig.Check(t, c.Promote(replica))
+	if reply, err := conn.Receive(); err == nil {
+		t.Errorf("the script was answered with %v", reply)
+	}
+	c.MustSettle(t)
+	reader := master.Connect(t)
+	replies, err := reader.Pipeline([][]string{{"READONLY"}, {"GET", "a"}})
+	if err != nil || replies[1].Text != "before" || replica.Must(t, "GET", "a").Text != "before" {
+		t.Errorf("the old master holds %v, %v", replies, err)
+	}
+}

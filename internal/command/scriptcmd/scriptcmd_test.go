@@ -1,0 +1,112 @@
+package scriptcmd_test
+
+import (
+	"log/slog"
+	"strings"
+	"testing"
+
+	"shoal/internal/catalog"
+	"shoal/internal/command"
+	"shoal/internal/command/commandtest"
+	"shoal/internal/command/scriptcmd"
+	"shoal/internal/replog"
+)
+
+func start(tb testing.TB) (*command.Engine, func() *commandtest.Client) {
+	tb.Helper()
+	e := commandtest.NewEngine(tb)
+	e.Install(append(commandtest.Toys(), scriptcmd.New(&e.Keyspace.Catalog, slog.New(slog.DiscardHandler)).Commands()...))
+	return e, func() *commandtest.Client {
+		c := commandtest.NewClient(e)
+		tb.Cleanup(c.Close)
+		return c
+	}
+}
+
+func sha(source string) string { return catalog.IDOf([]byte(source)).String() }
+
+func want(t *testing.T, c *commandtest.Client, prefix string, args ...string) {
+	t.Helper()
+	if got := c.Do(args...); !strings.HasPrefix(got, prefix) {
+		t.Fatalf("%q gave %q, want %q", args, got, prefix)
+	}
+}
+
+func TestWhoeverUsesAScriptWaitsUntilItIsSafe(t *testing.T) {
+	e, connect := start(t)
+	defer e.Log.NewReader().Close()
+	replica := e.Gate.Hold(0)
+	var tickets []replog.Ticket
+	for _, args := range [][]string{{"EVAL", "return 1", "0"}, {"EVALSHA", sha("return 1"), "0"}, {"SCRIPT", "EXISTS", sha("return 1")}} {
+		c := connect()
+		_, task := c.Start(args...)
+		ticket := c.Ticket()
+		if task != nil && task.Run() {
+			ticket = task.Ticket
+		}
+		if tickets = append(tickets, ticket); e.Gate.Check(ticket) != replog.Held {
+			t.Errorf("%q was answered before the replica had the script", args)
+		}
+	}
+	replica.Advance(e.Log.End())
+	for _, ticket := range tickets {
+		if e.Gate.Check(ticket) != replog.Passed {
+			t.Error("a reply is still held")
+		}
+	}
+}
+
+func TestAScriptIsLoggedOnceAndNeverByAReplica(t *testing.T) {
+	e, connect := start(t)
+	defer e.Log.NewReader().Close()
+	c := connect()
+	e.Control.SetRole(true, false)
+	want(t, c, "$40", "SCRIPT", "LOAD", "return 1")
+	want(t, c, ":1", "EVALSHA", sha("return 1"), "0")
+	if e.Log.End() != 0 {
+		t.Fatal("a replica wrote to its log")
+	}
+	e.Control.SetRole(false, false)
+	want(t, c, ":1", "EVALSHA", sha("return 1"), "0")
+	logged := e.Log.End()
+	want(t, c, ":1", "EVAL", "return 1", "0")
+	if logged == 0 || e.Log.End() != logged {
+		t.Errorf("the log ended at %d after the first run as a master, and at %d after the second", logged, e.Log.End())
+	}
+}
+
+func TestFlagsDecideWhatIsAdmitted(t *testing.T) {
+	e, connect := start(t)
+	const writes, reads, stale = "#!lua\nreturn 1", "#!lua flags=no-writes\nreturn 1", "#!lua flags=no-writes,allow-stale\nreturn redis.pcall('read', 'k')"
+	c := connect()
+	want(t, c, ":1", "EVAL", reads, "0")
+
+	resume := e.Control.PauseWrites()
+	want(t, c, ":1", "EVAL", reads, "0")
+	for _, args := range [][]string{{"EVAL", writes, "0"}, {"EVAL", "return 1", "0"}, {"EVAL_RO", "return 'new'", "0"}} {
+		if reply, task := connect().Start(args...); task == nil {
+			t.Errorf("%q gave %q while writes were paused", args, reply)
+		}
+	}
+	resume()
+
+	e.Control.SetRole(true, true)
+	want(t, c, "-READONLY", "EVAL", writes, "0")
+	want(t, c, "-READONLY", "EVAL", "return redis.pcall('put', 'k', 1)", "0")
+	want(t, c, ":1", "EVAL", reads, "0")
+	if err := e.Settings.Set("replica-serve-stale-data", "no"); err != nil {
+		t.Fatal(err)
+	}
+	want(t, c, "-MASTERDOWN", "EVAL", reads, "0")
+	want(t, c, "-ERR Can not execute the command on a stale replica", "EVAL", stale, "0")
+}
+
+func TestALibraryThatDoesNotCompileIsKeptAndNamed(t *testing.T) {
+	e, connect := start(t)
+	e.Keyspace.Catalog.Load(catalog.Contents{Libraries: []*catalog.Library{{Name: "bad", Code: "#!lua name=bad\n("}}})
+	c := connect()
+	want(t, c, "-ERR Function not found, and the library bad does not load", "FCALL", "f", "0")
+	want(t, c, "$4", "FUNCTION", "LOAD", "#!lua name=good\nredis.register_function('f', function() return 1 end)")
+	want(t, c, ":1", "FCALL", "f", "0")
+	want(t, c, "+OK", "FUNCTION", "DELETE", "bad")
+}
