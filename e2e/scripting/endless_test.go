@@ -128,7 +128,7 @@ func TestAScriptThatOutlastsAFailoverIsNeitherAnsweredNorKept(t *testing.T) {
 	c := rig.Run(t, rig.Options{Replicas: 1, Args: soonBusy})
 	master, replica := c.MustShard(t, "a")
 	master.Must(t, "SET", "a", "before")
-	conn := hang(t, master.Server, "EVAL", "redis.call('set', KEYS[1], 'late') while redis.call('info', 'replication'):find('role:master') do end", "a")
+	conn := hang(t, master.Server, "EVAL", "redis.call('set', KEYS[1], 'late') while redis.call('cluster', 'nodes'):find('myself,master') do end", "a")
 	rig.Check(t, c.Promote(replica))
 	if reply, err := conn.Receive(); err == nil {
 		t.Errorf("the script was answered with %v", reply)

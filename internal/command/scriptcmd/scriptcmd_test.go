@@ -9,6 +9,7 @@ import (
 	"shoal/internal/command"
 	"shoal/internal/command/commandtest"
 	"shoal/internal/command/scriptcmd"
+	"shoal/internal/config"
 	"shoal/internal/replog"
 )
 
@@ -94,7 +95,7 @@ func TestFlagsDecideWhatIsAdmitted(t *testing.T) {
 	want(t, c, "-READONLY", "EVAL", writes, "0")
 	want(t, c, "-READONLY", "EVAL", "return redis.pcall('put', 'k', 1)", "0")
 	want(t, c, ":1", "EVAL", reads, "0")
-	if err := e.Settings.Set("replica-serve-stale-data", "no"); err != nil {
+	if err := e.Settings.Set(config.Pair{Name: "replica-serve-stale-data", Value: "no"}); err != nil {
 		t.Fatal(err)
 	}
 	want(t, c, "-MASTERDOWN", "EVAL", reads, "0")
