@@ -24,6 +24,7 @@ import (
 	"shoal/internal/admission"
 	"shoal/internal/config"
 	"shoal/internal/migration"
+	"shoal/internal/pubsub"
 	"shoal/internal/topology"
 	"shoal/storage"
 )
@@ -42,6 +43,8 @@ type Config struct {
 	Failover     FailoverParts
 	// Migration carries whole slots between nodes.
 	Migration *migration.Engine
+	// PubSub is joined to that of the other nodes.
+	PubSub *pubsub.Hub
 }
 
 // Cluster is one node's membership of a cluster. It is safe for concurrent use.
@@ -102,6 +105,7 @@ func Start(cfg Config) (_ *Cluster, err error) {
 	}
 	c.mover = newMover(c, cfg.Migration)
 	c.bus.Handle(slotService, c.serveSlotRequest)
+	c.carryMessages(cfg.PubSub)
 	cfg.Settings.Watch(func(old, next *config.Settings) {
 		c.publishRoutes()
 		if shardConfig(old) != shardConfig(next) {

@@ -61,7 +61,7 @@ func (a *assembly) assemble(settings *config.Store) error {
 	if a.server, err = server.Listen(a.engine, a.certs, a.logger); err != nil {
 		return err
 	}
-	for _, wire := range []func() error{a.wirePersistence, a.wireReplication, a.wireCluster, a.wireExpiry, a.wireCommands} {
+	for _, wire := range []func() error{a.wirePersistence, a.wireReplication, a.wireCluster, a.wireExpiry, a.wirePubSub, a.wireCommands} {
 		if err := wire(); err != nil {
 			return err
 		}
@@ -80,15 +80,20 @@ func (a *assembly) assemble(settings *config.Store) error {
 }
 
 func (a *assembly) wireExpiry() error {
+	a.background(a.engine.Sweep)
+	return nil
+}
+
+// background runs a task until the node stops.
+func (a *assembly) background(task func(context.Context)) {
 	ctx, cancel := context.WithCancel(context.Background())
-	var sweeper sync.WaitGroup
-	sweeper.Go(func() { a.engine.Sweep(ctx) })
+	var running sync.WaitGroup
+	running.Go(func() { task(ctx) })
 	a.stops = append(a.stops, func() error {
 		cancel()
-		sweeper.Wait()
+		running.Wait()
 		return nil
 	})
-	return nil
 }
 
 func (a *assembly) dismantle() (err error) {

@@ -47,7 +47,7 @@ func (a *assembly) startCluster() (err error) {
 		Settings: a.Settings, Control: a.Control, Keys: a.Keyspace, Log: a.logger,
 		Bind: bind, Port: int(addresses[0].Port()), Certificates: certificates,
 		Failover:  cluster.FailoverParts{Replication: a.replication, Log: a.Log, Gate: a.Gate, Lineage: lineage},
-		Migration: a.newMigration(),
+		Migration: a.newMigration(), PubSub: a.engine.PubSub,
 	})
 	if err != nil {
 		return err

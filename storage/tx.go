@@ -19,6 +19,8 @@ type Tx struct {
 	Expiry Expiry
 	// Observer, if set, hears of changes.
 	Observer Observer
+	// Created, if set, is called with each key that is added.
+	Created func(key []byte)
 	// Tally only ever grows.
 	Tally Tally
 

@@ -78,7 +78,9 @@ func (t *Tx) store(at *position, key []byte, f flags, expireAt int64, content []
 		body := at.entry.writeHeader(f, len(key), size, expireAt)
 		body += copy(at.entry[body:], key)
 		copy(at.entry[body:body+size], content)
-		t.link(at, ref)
+		if t.link(at, ref); at.word == nil && t.Created != nil {
+			t.Created(key)
+		}
 	}
 	if dropped != nil {
 		t.keyspace.release(dropped)

@@ -30,6 +30,7 @@ var suites = []suite{
 	{"strings", "GET and SET per second of server CPU time, and memory a key", stringsSuite},
 	{"types", "speed, memory and complexity of hashes, lists, sets, sorted sets and streams", typesSuite},
 	{"scripts", "EVALSHA of a lock release and of a rate limiter per second of server CPU time", scriptsSuite},
+	{"pubsub", "PUBLISH to 100 subscribers per second of server CPU time", pubsubSuite},
 	{"persistence", "memory and latency during BGSAVE, and loading", persistenceSuite},
 	{"sync", "the time of a full sync", syncSuite},
 	{"replicated", "SET per second of CPU time of a master and its replica", replicatedSuite},

@@ -19,7 +19,7 @@ func (r redirection) Unwrap() error { return r.reply }
 
 func isRedirection(err error) bool {
 	_, ok := errors.AsType[redirection](err)
-	return ok || errors.Is(err, errCrossSlot)
+	return ok || errors.Is(err, ErrCrossSlot)
 }
 
 // admit decides, with the plan's slots locked, whether it runs now, waits (false
@@ -77,7 +77,7 @@ func (w *Worker) route(c *Client, routes *admission.Routes) (held bool, refusal 
 	switch {
 	case route.Status == admission.Unassigned:
 		return false, errUnassigned
-	case route.Status == admission.Down, routes.Down && !w.call.Settings.ClusterAllowReadsWhenDown:
+	case route.Status == admission.Down, routes.Down && !w.call.Settings.ClusterAllowReadsWhenDown && !p.onlyChannels():
 		return false, errDown
 	case routes.Down && p.flags&Write != 0:
 		return false, errDownWrite
@@ -85,7 +85,7 @@ func (w *Worker) route(c *Client, routes *admission.Routes) (held bool, refusal 
 		return false, ""
 	case route.Status == admission.Held:
 		return true, ""
-	case route.Status == admission.Replicated && c.ReadOnly && p.flags&Write == 0:
+	case route.Status == admission.Replicated && (c.ReadOnly || p.onlyChannels()) && p.flags&Write == 0:
 		return false, ""
 	case p.flags&MovesKeys != 0 && (route.Status == admission.Migrating || route.Status == admission.Importing):
 		return false, ""

@@ -43,7 +43,9 @@ func (c *Call) Int(i int) (int64, error) {
 
 // Get returns a key's value for reading, or ErrWrongType.
 func (c *Call) Get(key []byte, want value.Type) (v value.Value, found bool, err error) {
-	if v, found = c.Keys.Get(key); found && v.Type != want {
+	if v, found = c.Keys.Get(key); !found {
+		c.Missed(key)
+	} else if v.Type != want {
 		return value.Value{}, false, ErrWrongType
 	}
 	return v, found, nil

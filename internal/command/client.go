@@ -10,15 +10,17 @@ import (
 	"time"
 
 	"shoal/internal/acl"
+	"shoal/internal/pubsub"
 	"shoal/internal/replog"
 )
 
-// Client is the state of one connection. Its exported fields after Created belong
+// Client is the state of one connection. Its exported fields after Subscriber belong
 // to whoever runs its commands; others use its methods.
 type Client struct {
 	ID            int64
 	Remote, Local netip.AddrPort
 	Created       time.Time
+	Subscriber    pubsub.Subscriber
 
 	// TLS means that the connection is encrypted.
 	TLS bool
@@ -41,6 +43,7 @@ type Client struct {
 	attachments []any           // each of a family's own type; see Attached
 	kill        func()
 	pushes      pushes
+	publisher   pubsub.Publisher
 
 	mu     sync.Mutex
 	status Status

@@ -8,6 +8,7 @@ import (
 	"shoal/internal/acl"
 	"shoal/internal/admission"
 	"shoal/internal/config"
+	"shoal/internal/pubsub"
 	"shoal/internal/replog"
 	"shoal/storage"
 )
@@ -17,6 +18,7 @@ type Engine struct {
 	Parts
 	Clients Clients
 	Stats   Stats
+	PubSub  *pubsub.Hub
 	Users   *acl.Users
 	// Refusals is the ACL LOG, and DescribeClient gives it a line of CLIENT LIST.
 	Refusals       acl.Log
@@ -32,6 +34,8 @@ type Engine struct {
 	busy           busy
 	// reach is held by the one command that may wait for slots in any order.
 	reach sync.Mutex
+	// publisher stands for the sweeper.
+	publisher pubsub.Publisher
 }
 
 // Parts are what commands run on.
@@ -64,7 +68,7 @@ func (s *Stats) Reset() {
 
 // NewEngine returns an engine that can run nothing until Install is called.
 func NewEngine(parts Parts) *Engine {
-	e := &Engine{Parts: parts, Users: acl.NewUsers(), DescribeClient: func(*Client, time.Time) string { return "" }}
+	e := &Engine{Parts: parts, PubSub: pubsub.NewHub(parts.Gate), Users: acl.NewUsers(), DescribeClient: func(*Client, time.Time) string { return "" }}
 	e.Clients.users = e.Users
 	e.Clients.byID = map[int64]*Client{}
 	e.waiting.queues = map[string]*queue{}

@@ -18,10 +18,10 @@ const (
 	ErrNotInteger Error = "ERR value is not an integer or out of range"
 	ErrNotFloat   Error = "ERR value is not a valid float"
 	ErrNoSuchKey  Error = "ERR no such key"
+	ErrCrossSlot  Error = "CROSSSLOT Keys in request don't hash to the same slot"
 )
 
 const (
-	errCrossSlot  Error = "CROSSSLOT Keys in request don't hash to the same slot"
 	errTryAgain   Error = "TRYAGAIN Multiple keys request during rehashing of slot"
 	errUnassigned Error = "CLUSTERDOWN Hash slot not served"
 	errDown       Error = "CLUSTERDOWN The cluster is down"

@@ -44,6 +44,7 @@ func (c *Call) DeleteIfPast(key []byte, expireAt int64) bool {
 		return false
 	}
 	if c.Keys.Delete(key) {
+		c.Notify(expired, key)
 		c.LogCommand("DEL", key)
 	}
 	return true
@@ -55,6 +56,7 @@ func (c *Call) Expire(key []byte, expireAt int64) {
 		return
 	}
 	c.Keys.SetExpiry(key, max(1, expireAt))
+	c.Notify(Expiring, key)
 	if w := c.Log(3); w != nil {
 		w.BulkString("PEXPIREAT")
 		w.Bulk(key)

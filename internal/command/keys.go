@@ -34,6 +34,8 @@ const (
 	Deletes
 	Incomplete
 	VariableFlags
+	// NotKey marks a shard channel. It only tells clients where to send the command.
+	NotKey
 )
 
 // Key declares one key at an index.
@@ -56,7 +58,7 @@ func CountedKeys(index int, access Access) KeySpec {
 // malformed it finds none, and the handler must refuse them before it uses any.
 func (k *KeySpec) AppendKeys(dst, args [][]byte) [][]byte {
 	first := k.begin(args)
-	if first <= 0 || first >= len(args) {
+	if first <= 0 || first >= len(args) || k.Access == NotKey {
 		return dst
 	}
 	last := first + k.Last

@@ -84,6 +84,9 @@ func (p *plan) writes() bool { return p.flags&(Write|MayWrite) != 0 }
 // usesData reports whether the reply may depend on what keys hold.
 func (p *plan) usesData() bool { return len(p.keys) > 0 || p.flags&(Write|ReadOnly) != 0 }
 
+// onlyChannels reports whether the plan's slot is that of a shard channel, and of no key.
+func (p *plan) onlyChannels() bool { return p.flags&PubSub != 0 && !p.usesData() }
+
 // lock waits for the plan's slots.
 func (p *plan) lock(tx *storage.Tx) {
 	if p.flags&WholeKeyspace != 0 {

@@ -7,8 +7,10 @@ import (
 	"shoal/internal/resp"
 )
 
-// maxKeptPushes bounds the buffer that a client keeps between pushes.
-const maxKeptPushes = 16 << 10
+// sparePushes lends buffers of up to maxSparePushes, so that an idle client has none.
+var sparePushes = sync.Pool{New: func() any { return new([]byte) }}
+
+const maxSparePushes = 1 << 20
 
 // pushes are the messages that others have left for a client. They join its
 // output only between whole replies.
@@ -16,7 +18,7 @@ type pushes struct {
 	waiting atomic.Bool
 
 	mu    sync.Mutex
-	buf   []byte
+	buf   *[]byte // nil while none waits
 	resp3 bool
 	// behind means that a task's reply, which must go first, may be on its way.
 	behind bool
@@ -46,10 +48,12 @@ func (c *Client) Push(resp2, resp3 []byte) {
 	if p.wake == nil || message == nil {
 		return
 	}
-	if p.buf = append(p.buf, message...); len(p.buf) == len(message) {
+	if p.buf == nil {
+		p.buf = sparePushes.Get().(*[]byte) //nolint:forcetypeassert // the pool holds nothing else
 		p.waiting.Store(true)
 		p.wake()
 	}
+	*p.buf = append(*p.buf, message...)
 }
 
 // HasPushes reports whether TakePushes has anything to give.
@@ -59,7 +63,10 @@ func (c *Client) HasPushes() bool { return c.pushes.waiting.Load() }
 func (c *Client) Pushes() int {
 	c.pushes.mu.Lock()
 	defer c.pushes.mu.Unlock()
-	return len(c.pushes.buf)
+	if c.pushes.buf == nil {
+		return 0
+	}
+	return len(*c.pushes.buf)
 }
 
 // TakePushes moves the waiting pushes to out, and returns their size. While the
@@ -75,11 +82,19 @@ func (c *Client) TakePushes(out *resp.Writer, parked bool) int {
 }
 
 func (p *pushes) moveTo(out *resp.Writer) int {
-	size := len(p.buf)
-	out.Buf = append(out.Buf, p.buf...)
-	if p.buf = p.buf[:0]; cap(p.buf) > maxKeptPushes {
-		p.buf = nil
+	if p.buf == nil {
+		return 0
 	}
+	size := len(*p.buf)
+	if len(out.Buf) == 0 {
+		out.Buf, *p.buf = *p.buf, out.Buf
+	} else {
+		out.Buf = append(out.Buf, *p.buf...)
+	}
+	if *p.buf = (*p.buf)[:0]; cap(*p.buf) <= maxSparePushes {
+		sparePushes.Put(p.buf)
+	}
+	p.buf = nil
 	p.waiting.Store(false)
 	return size
 }
@@ -87,7 +102,7 @@ func (p *pushes) moveTo(out *resp.Writer) int {
 func (p *pushes) setBehind(behind bool) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if p.behind = behind; !behind && len(p.buf) > 0 && p.wake != nil {
+	if p.behind = behind; !behind && p.buf != nil && p.wake != nil {
 		p.wake()
 	}
 }

@@ -55,7 +55,9 @@ func (r *Replayer) AckAsked() bool {
 // log, and returns their length. The rest must be offered again, with more after
 // it. After an error, n is where the command or transaction at fault starts.
 func (r *Replayer) Apply(p []byte) (n int, err error) {
-	r.worker.Begin()
+	if r.worker.Begin(); r.admit != nil {
+		r.worker.chooseEvents(0) // keys that only move have not changed
+	}
 	defer r.worker.Finish()
 	for {
 		var used int
@@ -220,7 +222,7 @@ func (r *Replayer) screen(request *Request) (skip bool, err error) {
 		}
 	case name == "REPLCONF":
 		r.ackAsked = r.ackAsked || len(args) > 1 && Is(args[1], "GETACK")
-	case name == "PING", name == "PUBLISH", name == "SPUBLISH":
+	case name == "PING":
 	case request.err != nil:
 		return false, request.err
 	default:

@@ -174,6 +174,7 @@ const (
 	Cluster      Group = "cluster"
 	Transactions Group = "transactions"
 	Scripting    Group = "scripting"
+	Messaging    Group = "pubsub"
 )
 
 // Categories are ACL categories. A command's flags imply @read, @write, @admin,

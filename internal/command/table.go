@@ -48,7 +48,7 @@ func (s *Spec) resolve(prefix string) *Spec {
 	resolved.fullName, resolved.Subcommands = prefix+strings.ToLower(s.Name), nil
 	resolved.called = s.Name
 	if len(s.Keys) > 0 && s.FindKeys == nil {
-		if k := s.Keys[0]; k.Keyword == "" && !k.Counted && k.Index < max(s.Arity, -s.Arity) {
+		if k := s.Keys[0]; k.Access != NotKey && k.Keyword == "" && !k.Counted && k.Index < max(s.Arity, -s.Arity) {
 			resolved.firstKey, resolved.onlyKey = k.Index, len(s.Keys) == 1 && k.Last == 0
 		}
 	}

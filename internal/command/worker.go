@@ -7,6 +7,8 @@ import (
 
 	"shoal/internal/acl"
 	"shoal/internal/admission"
+	"shoal/internal/config"
+	"shoal/internal/pubsub"
 	"shoal/internal/replog"
 	"shoal/internal/resp"
 	"shoal/slots"
@@ -48,6 +50,9 @@ type Worker struct {
 	// leaveLoop is set while this is a runner's worker, and on a loop.
 	leaveLoop func()
 	afterLog  []func(replog.Ticket)
+	// events are the keyspace notifications that are on in this round.
+	events config.Events
+	outbox []pubsub.Message // of the present request
 
 	checking acl.Request
 	task     *Task // whose command is being attempted
@@ -74,6 +79,7 @@ func (e *Engine) NewWorker() *Worker {
 func (w *Worker) Begin() time.Time {
 	w.now, w.era = time.Now(), w.engine.Gate.Era()
 	w.tx.Now, w.screened = w.now.UnixMilli(), w.engine.busy.count.Load() > 0
+	w.chooseEvents(w.engine.Settings.Current().NotifyKeyspaceEvents)
 	return w.now
 }
 
@@ -207,9 +213,12 @@ func (w *Worker) attempt(c *Client, r *Request, out *resp.Writer, mayWait bool) 
 	p := w.makePlan(c, r)
 	state := w.engine.Control.State()
 	if len(p.slots) > 1 && state.OneSlot() {
-		return w.reject(c, r, out, errCrossSlot)
+		return w.reject(c, r, out, ErrCrossSlot)
 	}
-	if w.screened {
+	if w.screened || c.Subscriber.Any() {
+		if err := c.listenerRefusal(r.spec); err != nil {
+			return w.reject(c, r, out, err)
+		}
 		if err := w.busyRefusal(); err != nil {
 			return w.reject(c, r, out, err)
 		}
@@ -344,5 +353,6 @@ func (o *observer) Expired(slot slots.Slot, key []byte) {
 		w.BulkString("DEL")
 		w.Bulk(key)
 	}
+	o.call.Notify(expired, key)
 	o.Changed(slot, key)
 }

@@ -112,7 +112,6 @@ func foreignSettings() []setting {
 		"min-string-size-avoid-copy-reply-threaded":    "",
 		"mptcp":                                  "no",
 		"no-appendfsync-on-rewrite":              "no",
-		"notify-keyspace-events":                 "",
 		"oom-score-adj":                          "no",
 		"oom-score-adj-values":                   "0 200 800",
 		"prefetch-batch-max-size":                "16",

@@ -8,12 +8,13 @@ import (
 // General holds the settings of the process. Dir is absolute after Load;
 // resolve the file names with Settings.Path.
 type General struct {
-	Dir                string
-	LogLevel           LogLevel
-	LogFile            string
-	PidFile            string
-	EnableDebugCommand Access
-	BusyReplyThreshold time.Duration
+	Dir                  string
+	LogLevel             LogLevel
+	LogFile              string
+	PidFile              string
+	EnableDebugCommand   Access
+	NotifyKeyspaceEvents Events
+	BusyReplyThreshold   time.Duration
 }
 
 // LogLevel is the least severe kind of event that is logged.
@@ -59,6 +60,11 @@ func generalSettings() []setting {
 			name: "pidfile", effect: works, change: atStart, initial: "",
 			value: text(func(s *Settings) *string { return &s.PidFile }, "path"),
 			doc:   "A file that holds the process id while the server runs.",
+		},
+		{
+			name: "notify-keyspace-events", effect: works, initial: "",
+			value: typed(func(s *Settings) *Events { return &s.NotifyKeyspaceEvents }, "letters", parseEvents, formatEvents),
+			doc:   "The [keyspace notifications](pubsub.md#keyspace-notifications) that are published.",
 		},
 		{
 			name: "enable-debug-command", effect: works, change: atStart, initial: "no",

@@ -25,7 +25,7 @@ var rows = [][]string{
 	{"internal/replication", "internal/persistence", "internal/migration"},
 	{"internal/aof", "internal/rebuild"},
 	{"internal/rdb"},
-	{"storage", "gossip"},
+	{"storage", "gossip", "internal/pubsub"},
 	{"internal/catalog"},
 	{"internal/replog", "internal/admission", "internal/topology", "internal/value", "internal/certs"},
 	{"slots", "internal/remote", "internal/progress", "internal/resp", "internal/config", "internal/arena"},

@@ -12,6 +12,7 @@ import (
 	"log/slog"
 	"net"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"shoal/internal/admission"
@@ -108,7 +109,9 @@ type Engine struct {
 	workers sync.WaitGroup
 	acks    broadcast.Signal // some replica acknowledged, came or went
 	base    base
-	counts  counters
+
+	hasReplicas atomic.Bool
+	counts      counters
 
 	// switching orders changes of role, and is held while the old role winds down.
 	switching sync.Mutex

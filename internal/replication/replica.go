@@ -146,6 +146,7 @@ func (e *Engine) attach(r *replica) (resumed bool, err error) {
 	r.origin.Store(int64(reader.Position()) - reader.Mark().Offset)
 	r.feed = newFeed(r, reader)
 	e.replicas = append(e.replicas, r)
+	e.hasReplicas.Store(true)
 	e.workers.Add(1)
 	return resumed, nil
 }
@@ -155,6 +156,7 @@ func (e *Engine) detach(r *replica) {
 	r.feed.reader.Close()
 	e.mu.Lock()
 	e.replicas = slices.DeleteFunc(e.replicas, func(other *replica) bool { return other == r })
+	e.hasReplicas.Store(len(e.replicas) > 0)
 	e.aloneSince = time.Now()
 	e.mu.Unlock()
 	e.acks.Fire()
@@ -168,6 +170,7 @@ func (e *Engine) dropReplicas(cause error) {
 		_ = r.conn.Close() // so that it gets no byte of another history
 	}
 	e.replicas = nil
+	e.hasReplicas.Store(false)
 	e.acks.Fire()
 }
 
@@ -213,3 +216,6 @@ func (r *replica) resume() error {
 	_, err := r.feed.Write([]byte(line + "\r\n"))
 	return err
 }
+
+// HasReplicas reports whether any replica is connected. It takes no lock.
+func (e *Engine) HasReplicas() bool { return e.hasReplicas.Load() }

@@ -109,6 +109,15 @@ func (w *Writer) Set(n int) {
 	}
 }
 
+// Push announces a message of n elements that is no reply, or in RESP2 an array.
+func (w *Writer) Push(n int) {
+	if w.RESP3 {
+		w.header('>', n)
+	} else {
+		w.Array(n)
+	}
+}
+
 func (w *Writer) header(mark byte, n int) {
 	w.Buf = append(strconv.AppendInt(append(w.Buf, mark), int64(n), 10), "\r\n"...)
 }

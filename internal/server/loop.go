@@ -178,7 +178,7 @@ func (l *loop) tick() {
 		if idle >= tickEvery && len(c.input.pending) == 0 {
 			c.input = input{}
 		}
-		if timeout := l.settings.Timeout; timeout > 0 && idle > timeout && c.task == nil && len(c.output.held) == 0 {
+		if timeout := l.settings.Timeout; timeout > 0 && idle > timeout && c.task == nil && !c.client.Subscriber.Any() && len(c.output.held) == 0 {
 			l.close(c)
 		} else {
 			l.limitOutput(c)

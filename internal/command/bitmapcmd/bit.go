@@ -67,6 +67,7 @@ var setBit = &command.Spec{
 		was, size := bitmap.Get(v.Bytes, at), max(len(v.Bytes), int(at/8)+1)
 		if was != on || size > len(v.Bytes) {
 			bitmap.Set(c.Keys.Resize(c.Args[1], size), at, on)
+			c.Notify(onSetBit, c.Args[1])
 		}
 		c.Reply.Flag(was)
 		return nil
@@ -99,9 +100,10 @@ var bitOp = &command.Spec{
 			combine(result, source)
 		}
 		if size == 0 {
-			c.Keys.Delete(c.Args[2])
+			c.Delete(c.Args[2])
 		} else {
 			c.Keys.Put(c.Args[2], value.Value{Bytes: result})
+			c.Notify(onSet, c.Args[2])
 		}
 		c.Reply.Count(size)
 		return nil

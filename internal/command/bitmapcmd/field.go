@@ -67,16 +67,17 @@ func runOperations(c *command.Call) error {
 	if err != nil {
 		return err
 	}
-	if needed > len(v.Bytes) {
+	changed := needed > len(v.Bytes)
+	if changed {
 		v.Bytes = c.Keys.Resize(key, needed)
 	}
-	changed := false
 	c.Reply.Array(len(operations))
 	for _, op := range operations {
 		changed = op.apply(v.Bytes, c.Reply) || changed
 	}
 	if changed {
 		c.Keys.Put(key, v)
+		c.Notify(onSetBit, key)
 	}
 	return nil
 }

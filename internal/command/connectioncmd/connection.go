@@ -69,13 +69,17 @@ func basicCommands() []*command.Spec {
 }
 
 func ping(c *command.Call) error {
-	switch len(c.Args) {
-	case 1:
-		c.Reply.Status("PONG")
-	case 2:
+	switch {
+	case len(c.Args) > 2:
+		return c.Spec.WrongArity()
+	case c.Client.OnlyListens() && !c.Nested():
+		c.Reply.Array(2)
+		c.Reply.BulkString("pong")
+		c.Reply.Bulk(slices.Concat(c.Args[1:]...))
+	case len(c.Args) == 2:
 		c.Reply.Bulk(c.Args[1])
 	default:
-		return c.Spec.WrongArity()
+		c.Reply.Status("PONG")
 	}
 	return nil
 }

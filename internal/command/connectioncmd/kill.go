@@ -27,14 +27,14 @@ func parseType(name []byte) (filter, error) {
 	case "normal":
 		return func(c *command.Client) bool {
 			s := c.Status()
-			return !s.Replica && !s.Master
+			return !s.Replica && !s.Master && !c.Subscriber.Any()
 		}, nil
 	case "replica", "slave":
 		return func(c *command.Client) bool { return c.Status().Replica }, nil
 	case "master", "primary":
 		return func(c *command.Client) bool { return c.Status().Master }, nil
 	case "pubsub":
-		return func(*command.Client) bool { return false }, nil
+		return func(c *command.Client) bool { return c.Subscriber.Any() }, nil
 	}
 	return nil, fmt.Errorf("Unknown client type '%.128s'", name)
 }

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"shoal/internal/command"
+	"shoal/internal/pubsub"
 )
 
 func info(c *command.Call) error {
@@ -70,20 +71,21 @@ func Describe(client *command.Client, now time.Time) string {
 	if s.UnixSocket != "" {
 		remote, local = s.UnixSocket+":0", s.UnixSocket+":0"
 	}
-	return fmt.Sprintf("id=%d addr=%s laddr=%s fd=-1 name=%s age=%d idle=%d flags=%s db=0 sub=0 psub=0 ssub=0 multi=%d "+
+	return fmt.Sprintf("id=%d addr=%s laddr=%s fd=-1 name=%s age=%d idle=%d flags=%s db=0 sub=%d psub=%d ssub=%d multi=%d "+
 		"qbuf=%d qbuf-free=0 argv-mem=0 multi-mem=%d rbs=0 rbp=0 obl=0 oll=0 omem=%d tot-mem=%d events=r "+
 		"cmd=%s user=%s redir=-1 resp=%d lib-name=%s lib-ver=%s",
-		client.ID, remote, local, s.Name, now.Sub(client.Created)/time.Second, now.Sub(s.LastActive)/time.Second, flags(s), s.Queued,
+		client.ID, remote, local, s.Name, now.Sub(client.Created)/time.Second, now.Sub(s.LastActive)/time.Second, flags(client, s),
+		client.Subscriber.Count(pubsub.Channel), client.Subscriber.Count(pubsub.Pattern), client.Subscriber.Count(pubsub.Shard), s.Queued,
 		s.Input, s.QueuedBytes, s.Output, s.Input+s.QueuedBytes+s.Output,
 		last, s.User.Name(), protocolNumber(s.RESP3), s.LibName, s.LibVersion)
 }
 
-func flags(s command.Status) string {
+func flags(client *command.Client, s command.Status) string {
 	var letters []byte
 	for _, flag := range []struct {
 		letter byte
 		set    bool
-	}{{'S', s.Replica}, {'M', s.Master}, {'x', s.Queued >= 0}, {'b', s.Parked}, {'r', s.ReadOnly}, {'U', s.UnixSocket != ""}, {'e', s.NoEvict}, {'T', s.NoTouch}} {
+	}{{'S', s.Replica}, {'M', s.Master}, {'P', client.Subscriber.Any()}, {'x', s.Queued >= 0}, {'b', s.Parked}, {'r', s.ReadOnly}, {'U', s.UnixSocket != ""}, {'e', s.NoEvict}, {'T', s.NoTouch}} {
 		if flag.set {
 			letters = append(letters, flag.letter)
 		}

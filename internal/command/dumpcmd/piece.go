@@ -47,6 +47,7 @@ func restorePiece(c *command.Call) error {
 	if err != nil || length != len(c.Args[4]) || len(args) == 0 {
 		return command.Error("ERR A piece must be one whole command")
 	}
+	defer c.Mute()()
 	if err := c.RunWithin(staging, args); err != nil {
 		return err
 	}
@@ -69,6 +70,7 @@ func publish(c *command.Call, key, staging []byte, replace bool) error {
 	}
 	c.Keys.Rename(staging, key)
 	c.Keys.SetExpiry(key, expireAt)
+	c.Notify(onRestore, key)
 	c.LogCommand("RENAME", staging, key)
 	if expireAt == 0 {
 		c.LogCommand("PERSIST", key)

@@ -108,7 +108,11 @@ func (q *query) store(c *command.Call, hits []hit) {
 			entries[i].Score = h.meters / q.unit
 		}
 	}
-	zsetcmd.Store(c, q.target, len(entries), zsetcmd.Each(entries))
+	event := onRadiusStore
+	if q.form == general {
+		event = onSearchStore
+	}
+	zsetcmd.Store(c, event, q.target, len(entries), zsetcmd.Each(entries))
 }
 
 func (q *query) reply(c *command.Call, hits []hit) {

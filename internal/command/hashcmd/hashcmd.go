@@ -42,12 +42,13 @@ func (h *edited) open(c *command.Call) (err error) {
 }
 
 // save must follow any change.
-func (h *edited) save(c *command.Call) {
+func (h *edited) save(c *command.Call, event command.Event) {
 	if h.Len() == 0 {
-		c.Keys.Delete(c.Args[1])
+		c.DeleteEmptied(event, c.Args[1])
 	} else {
 		h.Store(&h.stored)
 		c.Keys.Put(c.Args[1], h.stored)
+		c.Notify(event, c.Args[1])
 	}
 	h.Release()
 }

@@ -56,7 +56,7 @@ func setPairs(c *command.Call, pairs [][]byte) (added int, err error) {
 			added++
 		}
 	}
-	h.save(c)
+	h.save(c, onSet)
 	return added, nil
 }
 
@@ -100,7 +100,7 @@ func hsetnx(c *command.Call) error {
 	missing := h.Find(c.Args[2]) == nil
 	if missing {
 		h.Put(c.Args[2], c.Args[3])
-		h.save(c)
+		h.save(c, onSet)
 	}
 	c.Reply.Flag(missing)
 	return nil
@@ -118,7 +118,7 @@ func hdel(c *command.Call) error {
 		}
 	}
 	if removed > 0 {
-		h.save(c)
+		h.save(c, onDelete)
 	}
 	c.Reply.Count(removed)
 	return nil
@@ -146,7 +146,7 @@ func hincrby(c *command.Call) error {
 	}
 	var digits pack.Digits
 	h.Put(c.Args[2], strconv.AppendInt(digits[:0], sum, 10))
-	h.save(c)
+	h.save(c, onIncrBy)
 	c.Reply.Int(sum)
 	return nil
 }
@@ -175,7 +175,7 @@ func hincrbyfloat(c *command.Call) error {
 	}
 	text := sum.Text()
 	h.Put(c.Args[2], text)
-	h.save(c)
+	h.save(c, onIncrByFloat)
 	// Another machine might round the sum differently.
 	c.LogCommand("HSET", c.Args[1], c.Args[2], text)
 	c.Reply.Bulk(text)

@@ -54,6 +54,7 @@ func update(c *command.Call, change func(*hyperloglog.Sketch) (changed bool, err
 	}
 	v.Bytes = sketch
 	c.Keys.Put(c.Args[1], v)
+	c.Notify(onAdd, c.Args[1])
 	return true, nil
 }
 

@@ -38,7 +38,10 @@ func expiryCommands() []*command.Spec {
 			Summary: "Makes a key last.",
 			Run: func(c *command.Call) error {
 				v, _ := c.Keys.Peek(c.Args[1])
-				c.Reply.Flag(v.ExpireAt != 0 && c.Keys.SetExpiry(c.Args[1], 0))
+				if c.Reply.Flag(v.ExpireAt != 0); v.ExpireAt != 0 {
+					c.Keys.SetExpiry(c.Args[1], 0)
+					c.Notify(command.Persisted, c.Args[1])
+				}
 				return nil
 			},
 		},
@@ -49,6 +52,7 @@ func expiryOf(c *command.Call, form command.TimeForm) int64 {
 	v, found := c.Keys.Peek(c.Args[1])
 	switch {
 	case !found:
+		c.Missed(c.Args[1])
 		return -2
 	case v.ExpireAt == 0:
 		return -1

@@ -44,7 +44,26 @@ func counting(name string, flags command.Flags, access command.Access, summary s
 	}
 }
 
-func remove(c *command.Call, key []byte) bool { return c.Keys.Delete(key) }
+// reported makes a test raise the event for a missing key.
+func reported(test func(*command.Call, []byte) bool) func(*command.Call, []byte) bool {
+	return func(c *command.Call, key []byte) bool {
+		found := test(c, key)
+		if !found {
+			c.Missed(key)
+		}
+		return found
+	}
+}
+
+// rename moves a key that is there. The target counts as new even if it was there too.
+func rename(c *command.Call, from, to []byte) {
+	if string(from) != string(to) {
+		c.Keys.Delete(to)
+		c.Keys.Rename(from, to)
+		c.Notify(onRenameFrom, from)
+		c.Notify(onRenameTo, to)
+	}
+}
 
 func exists(c *command.Call, key []byte) bool {
 	_, found := c.Keys.Peek(key)
@@ -59,10 +78,10 @@ func touch(c *command.Call, key []byte) bool {
 func keyCommands() []*command.Spec {
 	source := command.Key(1, command.RW|command.Reads|command.Deletes)
 	return []*command.Spec{
-		counting("DEL", command.Write, command.RM|command.Deletes, "Deletes keys. A large value is freed in the background.", remove),
-		counting("UNLINK", writing, command.RM|command.Deletes, "The same as DEL.", remove),
-		counting("EXISTS", reading, command.RO, "Counts the keys that are there.", exists),
-		counting("TOUCH", reading, command.RO, "Marks keys as accessed, and counts those that are there.", touch),
+		counting("DEL", command.Write, command.RM|command.Deletes, "Deletes keys. A large value is freed in the background.", (*command.Call).Delete),
+		counting("UNLINK", writing, command.RM|command.Deletes, "The same as DEL.", (*command.Call).Delete),
+		counting("EXISTS", reading, command.RO, "Counts the keys that are there.", reported(exists)),
+		counting("TOUCH", reading, command.RO, "Marks keys as accessed, and counts those that are there.", reported(touch)),
 		{
 			Name: "TYPE", Arity: 2, Flags: reading, Keys: command.FirstKey(command.RO),
 			Summary: "Returns the type of a key's value.",
@@ -70,6 +89,7 @@ func keyCommands() []*command.Spec {
 				if v, found := c.Keys.Peek(c.Args[1]); found {
 					c.Reply.Status(v.Type.String())
 				} else {
+					c.Missed(c.Args[1])
 					c.Reply.Status("none")
 				}
 				return nil
@@ -79,9 +99,10 @@ func keyCommands() []*command.Spec {
 			Name: "RENAME", Arity: 3, Flags: command.Write, Keys: []command.KeySpec{source, command.Key(2, command.OW|command.Updates)},
 			Summary: "Moves a value to another key, whatever that held.",
 			Run: func(c *command.Call) error {
-				if !c.Keys.Rename(c.Args[1], c.Args[2]) {
+				if !exists(c, c.Args[1]) {
 					return command.ErrNoSuchKey
 				}
+				rename(c, c.Args[1], c.Args[2])
 				c.Reply.OK()
 				return nil
 			},
@@ -93,7 +114,10 @@ func keyCommands() []*command.Spec {
 				if !exists(c, c.Args[1]) {
 					return command.ErrNoSuchKey
 				}
-				c.Reply.Flag(!exists(c, c.Args[2]) && c.Keys.Rename(c.Args[1], c.Args[2]))
+				free := !exists(c, c.Args[2])
+				if c.Reply.Flag(free); free {
+					rename(c, c.Args[1], c.Args[2])
+				}
 				return nil
 			},
 		},
@@ -125,12 +149,19 @@ func copyKey(c *command.Call) error {
 		return errSameKey
 	}
 	taken := exists(c, to) && !replace
+	if !taken && exists(c, from) {
+		c.Keys.Delete(to) // so that it counts as new
+	}
 	v, found := c.Keys.Get(from)
+	if !found {
+		c.Missed(from)
+	}
 	if c.Reply.Flag(found && !taken); found && !taken {
 		if v.Object != nil {
 			v.Object = v.Object.Clone()
 		}
 		c.Keys.Put(to, v)
+		c.Notify(onCopyTo, to)
 	}
 	return nil
 }

@@ -40,7 +40,7 @@ func push(c *command.Call, tail, creates bool) error {
 		}
 	}
 	c.Reply.Count(l.Len())
-	l.save(c)
+	l.save(c, onPush(tail))
 	return nil
 }
 
@@ -66,7 +66,7 @@ func linsert(c *command.Call) error {
 			}
 			l.Insert(i, c.Args[4])
 			c.Reply.Count(l.Len())
-			l.save(c)
+			l.save(c, onInsert)
 			return nil
 		}
 	}
@@ -89,7 +89,7 @@ func lset(c *command.Call) error {
 		err = command.Error("ERR index out of range")
 	default:
 		l.Set(i, c.Args[3])
-		l.save(c)
+		l.save(c, onSet)
 		c.Reply.OK()
 		return nil
 	}
@@ -108,7 +108,7 @@ func lrem(c *command.Call) error {
 	}
 	removed := l.Remove(c.Args[3], cmp.Or(int(max(count, -count)), l.Len()), count < 0)
 	if c.Reply.Count(removed); removed > 0 {
-		l.save(c)
+		l.save(c, onRemove)
 	} else {
 		l.Close()
 	}
@@ -128,14 +128,17 @@ func ltrim(c *command.Call) error {
 	c.Reply.OK()
 	switch start, count := ordered.Clamp(first, last, l.Len()); count {
 	case l.Len():
+		if count > 0 {
+			c.Notify(onTrim, l.key)
+		}
 		l.Close()
 	case 0:
 		l.Close()
-		c.Keys.Delete(l.key)
+		c.DeleteEmptied(onTrim, l.key)
 	default:
 		l.Drop(start, false)
 		l.Drop(l.Len()-count, true)
-		l.save(c)
+		l.save(c, onTrim)
 	}
 	return nil
 }

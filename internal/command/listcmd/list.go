@@ -48,11 +48,12 @@ func edit(c *command.Call, key []byte) (edited, error) {
 }
 
 // save stores the list, or deletes its key if it is empty, and closes it.
-func (l edited) save(c *command.Call) {
+func (l edited) save(c *command.Call, event command.Event) {
 	if l.Len() == 0 {
-		c.Keys.Delete(l.key)
+		c.DeleteEmptied(event, l.key)
 	} else {
 		c.Keys.Put(l.key, l.Value(l.expireAt))
+		c.Notify(event, l.key)
 	}
 	l.Close()
 }

@@ -52,7 +52,7 @@ func move(c *command.Call) error {
 		return err
 	}
 	// Looking a key up may expire it, so do that before a list is open.
-	_, _, targetErr := c.Get(args[2], value.List)
+	_, _, targetErr := c.Edit(args[2], value.List)
 	source, found, err := firstList(c, args[1])
 	switch {
 	case err != nil:
@@ -71,12 +71,17 @@ func move(c *command.Call) error {
 	element := slices.Clone(cursor.Step(fromTail).Text(&digits))
 	source.Drop(1, fromTail)
 	target := source // so that a list of one that is rotated keeps its expiry
+	emptied := false
 	if string(args[1]) != string(args[2]) {
-		source.save(c)
-		target, _ = edit(c, args[2]) // its type has been checked
+		emptied = source.Len() == 0
+		source.save(c, command.Event{}) // its events follow the target's
+		target, _ = edit(c, args[2])    // its type has been checked
 	}
 	target.Push(element, toTail)
-	target.save(c)
+	target.save(c, onPush(toTail))
+	if c.Notify(onPop(fromTail), args[1]); emptied {
+		c.Notify(command.Deleted, args[1])
+	}
 	if c.Reply.Bulk(element); waits {
 		c.LogCommand(c.Spec.Name[len("B"):], args[1:]...)
 	}

@@ -45,7 +45,7 @@ func popCommands() []*command.Spec {
 func (l edited) take(c *command.Call, n int, tail bool) {
 	replyWith(c, l.End(tail), n, tail)
 	l.Drop(n, tail)
-	l.save(c)
+	l.save(c, onPop(tail))
 }
 
 func pop(c *command.Call, tail bool) (err error) {

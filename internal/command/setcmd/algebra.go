@@ -84,9 +84,9 @@ func (op operation) store(c *command.Call) error {
 	c.Reply.Count(result.Len())
 	if result.Len() == 0 {
 		result.Discard()
-		c.Keys.Delete(c.Args[1])
+		c.Delete(c.Args[1])
 	} else {
-		result.save(c, c.Args[1])
+		result.save(c, onStore(c), c.Args[1])
 	}
 	return nil
 }

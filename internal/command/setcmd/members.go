@@ -45,7 +45,7 @@ func sadd(c *command.Call) error {
 	}
 	added := s.AddAll(c.Args[2:])
 	if added > 0 {
-		s.save(c, c.Args[1])
+		s.save(c, onAdd, c.Args[1])
 	}
 	c.Reply.Count(added)
 	return nil
@@ -63,7 +63,7 @@ func srem(c *command.Call) error {
 		}
 	}
 	if removed > 0 {
-		s.save(c, c.Args[1])
+		s.save(c, onRemove, c.Args[1])
 	}
 	c.Reply.Count(removed)
 	return nil
@@ -84,9 +84,9 @@ func smove(c *command.Call) error {
 	}
 	moved := source.Remove(member)
 	if moved {
-		source.save(c, from)
+		source.save(c, onRemove, from)
 		if target.Add(member) {
-			target.save(c, to)
+			target.save(c, onAdd, to)
 		}
 	}
 	c.Reply.Flag(moved)

@@ -78,7 +78,7 @@ func spop(c *command.Call) (err error) {
 		c.Reply.Set(0)
 	case count >= int64(s.Len()):
 		writeMembers(c, &s.Set)
-		c.Keys.Delete(key)
+		c.DeleteEmptied(onPop, key)
 		c.LogCommand("DEL", key)
 	default:
 		c.Reply.Set(int(count))
@@ -108,12 +108,12 @@ func pop(c *command.Call, s *edited, count int) {
 		}
 	}
 	if s.stored.Object == nil || s.Len()*rebuildRatio > count {
-		s.save(c, key)
+		s.save(c, onPop, key)
 		return
 	}
 	rest := edited{stored: value.Value{Form: set.Strings, ExpireAt: s.stored.ExpireAt}}
 	rest.Open(&rest.stored)
 	rest.Allow(c.Keys.Heap(key), &c.Settings.Encodings)
 	rest.AddUnion([]*set.Set{&s.Set})
-	rest.save(c, key)
+	rest.save(c, onPop, key)
 }

@@ -42,12 +42,13 @@ func (s *edited) open(c *command.Call, key []byte) (err error) {
 }
 
 // save must follow any change.
-func (s *edited) save(c *command.Call, key []byte) {
+func (s *edited) save(c *command.Call, event command.Event, key []byte) {
 	if s.Len() == 0 {
-		c.Keys.Delete(key)
+		c.DeleteEmptied(event, key)
 	} else {
 		s.Store(&s.stored)
 		c.Keys.Put(key, s.stored)
+		c.Notify(event, key)
 	}
 	s.Release()
 }

@@ -56,6 +56,9 @@ func add(c *command.Call) error {
 	s.Add(id, pairs, stream.NodeLimits{Bytes: c.Settings.StreamNodeMaxBytes, Entries: c.Settings.StreamNodeMaxEntries})
 	trimmed := o.trims && s.Trim(o.trim) > 0
 	s.save(c)
+	if c.Notify(onAdd, s.key); trimmed {
+		c.Notify(onTrim, s.key)
+	}
 	writeID(c.Reply, id)
 	if o.autoID || o.autoSeq || o.trims {
 		if w := logLength(c, "XADD", s, trimmed, 1+len(pairs)); w != nil {
@@ -102,6 +105,7 @@ func trim(c *command.Call) error {
 	}
 	if removed > 0 {
 		s.save(c)
+		c.Notify(onTrim, s.key)
 		logLength(c, "XTRIM", s, true, 0)
 	}
 	c.Reply.Count(removed)
@@ -116,11 +120,11 @@ func remove(c *command.Call) error {
 		c.Reply.Int(0)
 		return nil
 	}
-	return s.countEach(c, c.Args[2:], s.Delete)
+	return s.countEach(c, onDelete, c.Args[2:], s.Delete)
 }
 
 // countEach applies a change to each of the IDs, and replies with how often it took effect.
-func (s opened) countEach(c *command.Call, args [][]byte, change func(stream.ID) bool) error {
+func (s opened) countEach(c *command.Call, event command.Event, args [][]byte, change func(stream.ID) bool) error {
 	ids, err := parseIDs(args)
 	if err != nil {
 		return err
@@ -133,6 +137,7 @@ func (s opened) countEach(c *command.Call, args [][]byte, change func(stream.ID)
 	}
 	if changed > 0 {
 		s.save(c)
+		c.Notify(event, s.key)
 	}
 	c.Reply.Count(changed)
 	return nil
@@ -177,6 +182,7 @@ func setID(c *command.Call) error {
 		s.MaxDeleted = maxDeleted
 	}
 	s.save(c)
+	c.Notify(onSetID, s.key)
 	c.Reply.OK()
 	return nil
 }

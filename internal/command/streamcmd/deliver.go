@@ -63,6 +63,7 @@ func join(c *command.Call, s opened, g *stream.Group, name []byte) member {
 	m := member{opened: s, call: c, group: g, consumer: g.Consumer(name)}
 	if m.consumer == nil {
 		m.consumer, m.changed = g.AddConsumer(string(name), c.Keys.Now), true
+		c.Notify(onCreateConsumer, s.key)
 		c.LogCommand("XGROUP", []byte("CREATECONSUMER"), s.key, []byte(g.Name), name)
 	}
 	m.consumer.Seen = c.Keys.Now

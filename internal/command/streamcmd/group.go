@@ -94,6 +94,7 @@ func createGroup(c *command.Call) error {
 	}
 	s.AddGroup(string(c.Args[3]), id, entriesRead)
 	s.save(c)
+	c.Notify(onCreateGroup, s.key)
 	c.Reply.OK()
 	return nil
 }
@@ -117,6 +118,7 @@ func moveGroup(c *command.Call) error {
 	}
 	g.LastID, g.Read = id, entriesRead
 	s.save(c)
+	c.Notify(onMoveGroup, s.key)
 	c.Reply.OK()
 	return nil
 }
@@ -129,6 +131,7 @@ func destroyGroup(c *command.Call) error {
 	if c.Reply.Flag(g != nil); g != nil {
 		s.RemoveGroup(g)
 		s.save(c)
+		c.Notify(onDestroyGroup, s.key)
 	}
 	return nil
 }
@@ -142,6 +145,7 @@ func createConsumer(c *command.Call) error {
 	if c.Reply.Flag(isNew); isNew {
 		g.AddConsumer(string(c.Args[4]), c.Keys.Now)
 		s.save(c)
+		c.Notify(onCreateConsumer, s.key)
 	}
 	return nil
 }
@@ -156,6 +160,7 @@ func removeConsumer(c *command.Call) error {
 		pending = consumer.Pending.Len()
 		g.RemoveConsumer(consumer)
 		s.save(c)
+		c.Notify(onRemoveConsumer, s.key)
 	}
 	c.Reply.Count(pending)
 	return nil

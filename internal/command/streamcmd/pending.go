@@ -27,7 +27,7 @@ func acknowledge(c *command.Call) error {
 		return err
 	}
 	if g := s.Group(c.Args[2]); g != nil {
-		return s.countEach(c, c.Args[3:], g.Acknowledge)
+		return s.countEach(c, command.Event{}, c.Args[3:], g.Acknowledge)
 	}
 	c.Reply.Int(0)
 	return nil

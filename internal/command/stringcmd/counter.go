@@ -56,6 +56,7 @@ func add(c *command.Call, step int64) error {
 	var scratch [20]byte
 	digits := strconv.AppendInt(scratch[:0], sum, 10)
 	copy(c.Keys.Resize(c.Args[1], len(digits)), digits)
+	c.Notify(onIncrBy, c.Args[1])
 	c.Reply.Int(sum)
 	return nil
 }
@@ -79,6 +80,7 @@ func addFloat(c *command.Call) error {
 	}
 	v.Bytes = sum.Text()
 	c.Keys.Put(c.Args[1], v)
+	c.Notify(onIncrByFloat, c.Args[1])
 	c.Reply.Bulk(v.Bytes)
 	// Another machine might round differently.
 	c.LogCommand("SET", c.Args[1], v.Bytes, []byte("KEEPTTL"))

@@ -53,7 +53,7 @@ func getCommands() []*command.Spec {
 		Run: func(c *command.Call) error {
 			found, err := replyWithString(c)
 			if found {
-				c.Keys.Delete(c.Args[1])
+				c.Delete(c.Args[1])
 			}
 			return err
 		},
@@ -68,7 +68,7 @@ func getCommands() []*command.Spec {
 		Run: func(c *command.Call) error {
 			c.Reply.Array(len(c.Args) - 1)
 			for _, key := range c.Args[1:] {
-				if v, found := c.Keys.Get(key); found && v.Type == value.String {
+				if v, found, _ := c.Get(key, value.String); found {
 					c.Reply.Bulk(v.Bytes)
 				} else {
 					c.Reply.Null()
@@ -91,6 +91,7 @@ func replyWithString(c *command.Call) (found bool, err error) {
 	v, found := c.Keys.Get(c.Args[1])
 	switch {
 	case !found:
+		c.Missed(c.Args[1])
 		c.Reply.Null()
 	case v.Type != value.String:
 		return false, command.ErrWrongType
@@ -116,6 +117,7 @@ func getEx(c *command.Call) error {
 		c.Expire(key, expireAt)
 	} else if v, _ := c.Keys.Peek(key); o.given&persist != 0 && v.ExpireAt != 0 {
 		c.Keys.SetExpiry(key, 0)
+		c.Notify(command.Persisted, key)
 		c.LogCommand("PERSIST", key)
 	}
 	return nil

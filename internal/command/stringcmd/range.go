@@ -34,7 +34,7 @@ func rangeCommands() []*command.Spec {
 				c.Reply.Count(len(v.Bytes))
 				return err
 			}
-			return writeAt(c, len(v.Bytes), int(offset), c.Args[3])
+			return writeAt(c, onSetRange, len(v.Bytes), int(offset), c.Args[3])
 		},
 	}, {
 		Name: "APPEND", Arity: 3, Flags: writing | command.Fast, Keys: command.FirstKey(command.RW | command.Inserts),
@@ -44,18 +44,19 @@ func rangeCommands() []*command.Spec {
 			if err != nil {
 				return err
 			}
-			return writeAt(c, len(v.Bytes), len(v.Bytes), c.Args[2])
+			return writeAt(c, onAppend, len(v.Bytes), len(v.Bytes), c.Args[2])
 		},
 	}}
 }
 
 // writeAt writes into a string of some size, and replies with its new one.
-func writeAt(c *command.Call, size, offset int, text []byte) error {
+func writeAt(c *command.Call, event command.Event, size, offset int, text []byte) error {
 	if offset > c.MaxString()-len(text) {
 		return errTooLong
 	}
 	whole := c.Keys.Resize(c.Args[1], max(size, offset+len(text)))
 	copy(whole[offset:], text)
+	c.Notify(event, c.Args[1])
 	c.Reply.Count(len(whole))
 	return nil
 }

@@ -16,6 +16,7 @@ func setCommands() []*command.Spec {
 		Run: func(c *command.Call) error {
 			if len(c.Args) == 3 {
 				c.Keys.Put(c.Args[1], value.Value{Bytes: c.Args[2]})
+				c.Notify(onSet, c.Args[1])
 				c.Reply.OK()
 				return nil
 			}
@@ -88,10 +89,14 @@ func set(c *command.Call, text []byte, o options) error {
 	case refused:
 	case o.given&keepTTL != 0:
 		c.Keys.Put(key, value.Value{Bytes: text, ExpireAt: old.ExpireAt})
+		c.Notify(onSet, key)
 	case expireAt == 0:
 		c.Keys.Put(key, value.Value{Bytes: text})
+		c.Notify(onSet, key)
 	case !c.DeleteIfPast(key, expireAt):
 		c.Keys.Put(key, value.Value{Bytes: text, ExpireAt: expireAt})
+		c.Notify(onSet, key)
+		c.Notify(command.Expiring, key)
 		if w := c.Log(5); w != nil {
 			w.BulkString("SET")
 			w.Bulk(key)
@@ -106,6 +111,7 @@ func set(c *command.Call, text []byte, o options) error {
 func setPairs(c *command.Call) {
 	for i := 1; i < len(c.Args); i += 2 {
 		c.Keys.Put(c.Args[i], value.Value{Bytes: c.Args[i+1]})
+		c.Notify(onSet, c.Args[i])
 	}
 }
 

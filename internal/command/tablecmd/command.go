@@ -121,7 +121,7 @@ func getKeys(c *command.Call, withFlags bool) error {
 	switch {
 	case spec == nil:
 		return errors.New("Invalid command specified")
-	case len(spec.Keys) == 0 && spec.FindKeys == nil:
+	case len(spec.Keys) == 0 && spec.FindKeys == nil, spec.Flags&command.PubSub != 0:
 		return errors.New("The command has no key arguments")
 	case err != nil:
 		return errors.New("Invalid number of arguments specified for command")

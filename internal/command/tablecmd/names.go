@@ -55,6 +55,7 @@ func accessNames(access command.Access) []string {
 		{"update", has(command.Updates)},
 		{"insert", has(command.Inserts)},
 		{"delete", has(command.Deletes)},
+		{"not_key", has(command.NotKey)},
 		{"incomplete", has(command.Incomplete)},
 		{"variable_flags", has(command.VariableFlags)},
 	})

@@ -116,8 +116,10 @@ func Add(c *command.Call, o AddOptions, entries []Entry) error {
 	default:
 		c.Reply.Count(s.Len() - before)
 	}
-	if changed > 0 {
-		s.save(c)
+	if changed > 0 && o.increment {
+		s.save(c, onIncrement)
+	} else if changed > 0 {
+		s.save(c, onAdd)
 	}
 	return nil
 }

@@ -21,7 +21,11 @@ type source struct {
 }
 
 func (s *source) open(c *command.Call, key []byte) error {
-	switch v, found := c.Keys.Get(key); {
+	v, found := c.Keys.Get(key)
+	if !found {
+		c.Missed(key)
+	}
+	switch {
 	case !found || v.Type == value.SortedSet:
 		sorted := zset.Read(v)
 		*s = source{sorted.Len(), 1, sorted.All(), func(member []byte) (float64, bool) {

@@ -140,7 +140,7 @@ func (k combination) run(c *command.Call) error {
 		return bytes.Compare(a.Member, b.Member)
 	})
 	if k.stores {
-		Store(c, c.Args[1], len(entries), Each(entries))
+		Store(c, ownEvent(c), c.Args[1], len(entries), Each(entries))
 		return nil
 	}
 	l := layoutOf(c, k.withScores)

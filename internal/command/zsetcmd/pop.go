@@ -50,12 +50,12 @@ func popName(high bool) string {
 
 // take removes n members at one end and writes them, without announcing them.
 func (s *edited) take(c *command.Call, l layout, n int, high bool) {
-	start := 0
+	start, event := 0, onPopMin
 	if high {
-		start = s.Len() - n
+		start, event = s.Len()-n, onPopMax
 	}
 	l.writeRange(c, &s.Set, start, n, high)
-	s.drop(c, start, n)
+	s.drop(c, event, start, n)
 }
 
 func pop(c *command.Call, high bool) (err error) {

@@ -135,7 +135,7 @@ func (q query) run(c *command.Call) error {
 	}
 	start, n := q.ranks(&s)
 	if q.stores {
-		Store(c, c.Args[1], n, s.Range(start, n, false))
+		Store(c, ownEvent(c), c.Args[1], n, s.Range(start, n, false))
 		return nil
 	}
 	l := layoutOf(c, q.withScores)

@@ -31,7 +31,7 @@ func remove(c *command.Call) error {
 		}
 	}
 	if c.Reply.Count(removed); removed > 0 {
-		s.save(c)
+		s.save(c, ownEvent(c))
 	}
 	return nil
 }
@@ -45,19 +45,19 @@ func removeSpan(c *command.Call, r span) error {
 		return err
 	}
 	start, n := r.within(&s.Set)
-	s.drop(c, start, n)
+	s.drop(c, ownEvent(c), start, n)
 	c.Reply.Count(n)
 	return nil
 }
 
 // drop removes n members from a rank on, and saves the set.
-func (s *edited) drop(c *command.Call, start, n int) {
+func (s *edited) drop(c *command.Call, event command.Event, start, n int) {
 	switch n {
 	case 0:
 	case s.Len():
-		c.Keys.Delete(s.key) // which frees a large set in the background
+		c.DeleteEmptied(event, s.key) // which frees a large set in the background
 	default:
 		s.RemoveRange(start, n)
-		s.save(c)
+		s.save(c, event)
 	}
 }

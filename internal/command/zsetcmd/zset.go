@@ -52,11 +52,12 @@ func Read(c *command.Call, key []byte) (zset.Set, error) {
 }
 
 // Store makes n distinct members the content of a key, whatever it held, and replies with n.
-func Store(c *command.Call, key []byte, n int, members iter.Seq2[[]byte, float64]) {
+func Store(c *command.Call, event command.Event, key []byte, n int, members iter.Seq2[[]byte, float64]) {
 	if n == 0 {
-		c.Keys.Delete(key)
+		c.Delete(key)
 	} else {
 		c.Keys.Put(key, zset.Build(c.Keys.Heap(key), limits(c), n, members))
+		c.Notify(event, key)
 	}
 	c.Reply.Count(n)
 }
@@ -79,11 +80,12 @@ func (s *edited) open(c *command.Call, key []byte) error {
 }
 
 // save stores the set, or deletes its key if it is empty.
-func (s *edited) save(c *command.Call) {
+func (s *edited) save(c *command.Call, event command.Event) {
 	if s.Len() == 0 {
-		c.Keys.Delete(s.key)
+		c.DeleteEmptied(event, s.key)
 	} else {
 		c.Keys.Put(s.key, s.Value(s.expireAt))
+		c.Notify(event, s.key)
 	}
 	s.Close()
 }
