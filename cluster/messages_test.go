@@ -36,3 +36,22 @@ func TestUnreadableMessagesAreRefused(t *testing.T) {
 		}
 	}
 }
+
+func FuzzTopologyMessage(f *testing.F) {
+	fixture, err := os.ReadFile("testdata/topology-messages-1.jsonl")
+	if err != nil {
+		f.Fatal(err)
+	}
+	for line := range bytes.Lines(fixture) {
+		f.Add(append([]byte{1}, line...))
+	}
+	f.Fuzz(func(t *testing.T, data []byte) {
+		m, err := decode[consensus.Message](data)
+		if err != nil {
+			return
+		}
+		if _, err := decode[consensus.Message](encode(m)); err != nil {
+			t.Errorf("the message cannot be passed on: %v", err)
+		}
+	})
+}

@@ -1,6 +1,6 @@
 // Package rig forms clusters of real processes for tests and benchmarks, with
 // the commands that an operator would send, and reads back what the nodes
-// believe. It imports proc, wire, netns and slots.
+// believe. It imports proc, wire, netns, certstest and slots.
 package rig
 
 import (
@@ -31,6 +31,8 @@ type Options struct {
 	// Hosts puts each node in a network namespace, so that it can be cut off.
 	// The program must have called netns.Enter.
 	Hosts bool
+	// Secured gives the nodes of a test TLS, a user and a secret.
+	Secured bool
 }
 
 // Node is a server in cluster mode.

@@ -15,6 +15,9 @@ import (
 // Shoal promises more.
 func Empty(t testing.TB, options Options) *Cluster {
 	options.Program = cmp.Or(options.Program, proc.Program(os.Getenv("E2E_CLUSTER")))
+	if options.Secured {
+		return &Cluster{options: options, newServer: securedServers(t)}
+	}
 	return &Cluster{options: options, newServer: func(o proc.Options) (*proc.Server, error) {
 		return proc.Prepare(t, o), nil
 	}}

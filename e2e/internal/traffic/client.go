@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"math/rand/v2"
-	"net"
 	"strings"
 	"time"
 
@@ -72,12 +71,10 @@ func (c *Client) follow(args []string) (wire.Reply, error) {
 func (c *Client) send(addr string, commands [][]string) (wire.Reply, error) {
 	conn := c.conns[addr]
 	if conn == nil {
-		socket, err := net.DialTimeout("tcp", addr, c.timeout)
-		if err != nil {
+		var err error
+		if conn, err = wire.DialWithin(addr, c.timeout); err != nil {
 			return wire.Reply{}, err
 		}
-		conn = wire.NewConn(socket)
-		conn.Timeout = c.timeout
 		c.conns[addr] = conn
 	}
 	replies, err := conn.Pipeline(commands)

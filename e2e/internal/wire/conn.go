@@ -23,13 +23,7 @@ type Conn struct {
 }
 
 // Dial connects to a TCP address.
-func Dial(addr string) (*Conn, error) {
-	socket, err := net.DialTimeout("tcp", addr, DefaultTimeout)
-	if err != nil {
-		return nil, err
-	}
-	return NewConn(socket), nil
-}
+func Dial(addr string) (*Conn, error) { return DialWithin(addr, DefaultTimeout) }
 
 // NewConn takes over an open connection.
 func NewConn(socket net.Conn) *Conn {
