@@ -3,6 +3,7 @@ package aclcmd
 import (
 	"shoal/internal/acl"
 	"shoal/internal/command"
+	"shoal/internal/pubsub"
 	"shoal/internal/resp"
 )
 
@@ -92,15 +93,26 @@ func deleteUsers(c *command.Call) error {
 	return nil
 }
 
-// closeBarred closes the clients whose user is gone.
+// closeBarred closes the clients whose user is gone, or may no longer hear one of their channels.
 func closeBarred(c *command.Call) {
 	for _, client := range c.Engine.Clients.All() {
 		switch user := client.Status().User; {
-		case !user.Removed():
+		case !user.Removed() && mayListen(c.Engine.PubSub, client, user.Rules()):
 		case client == c.Client:
 			c.Hangup()
 		default:
 			client.Kill()
 		}
 	}
+}
+
+func mayListen(hub *pubsub.Hub, client *command.Client, rules *acl.Rules) bool {
+	for _, kind := range []pubsub.Kind{pubsub.Channel, pubsub.Pattern, pubsub.Shard} {
+		for _, name := range hub.NamesOf(&client.Subscriber, kind) {
+			if !rules.MayListen(name, kind == pubsub.Pattern) {
+				return false
+			}
+		}
+	}
+	return true
 }
