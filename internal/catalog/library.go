@@ -23,8 +23,6 @@ type Library struct {
 }
 
 // ParseLibrary reads a library's first line. Its errors are Valkey's.
-//
-//nolint:staticcheck // Valkey's errors start with a capital
 func ParseLibrary(code string) (*Library, error) {
 	line, _, whole := strings.Cut(code, "\n")
 	if !strings.HasPrefix(line, "#!") {

@@ -33,10 +33,6 @@ type Spec struct {
 	// Member, if not 0, is the argument that names a member of the first key's
 	// collection, so that it can be prefetched.
 	Member int
-	// Reaches reports whether a request may also read keys that it does not name.
-	Reaches func(args [][]byte) bool
-	// Slow reports whether a request takes so long that it runs as an OffLoop command does.
-	Slow func(args [][]byte) bool
 	// Refine, if set, returns the flags of one request, given the declared ones.
 	Refine func(args [][]byte, declared Flags) Flags
 	Group  Group
@@ -81,12 +77,6 @@ func (s *Spec) Takes(n int) bool { return n == s.Arity || s.Arity < 0 && n >= -s
 func (s *Spec) FlagsOf(args [][]byte) Flags {
 	if s.Refine != nil {
 		return s.Refine(args, s.Flags)
-	}
-	if s.Slow != nil && s.Slow(args) {
-		return s.Flags | OffLoop
-	}
-	if s.Reaches != nil && s.Reaches(args) {
-		return s.Flags | WholeKeyspace
 	}
 	return s.Flags
 }

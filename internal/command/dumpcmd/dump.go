@@ -25,13 +25,13 @@ func Commands(links *Links) []*command.Spec {
 		Group: command.Generic, Categories: dangerous,
 		Summary:    "Creates a key from what DUMP returned.",
 		Difference: "Takes the payloads of both Redis and Valkey. FREQ is checked and not kept.",
-		Slow:       hasLargePayload,
+		Refine:     command.When(hasLargePayload, command.OffLoop),
 		Run:        restore,
 	}, {
 		Name: "RESTORE-ASKING", Arity: -4, Flags: command.Write | command.DenyOOM | command.Asking, Keys: command.FirstKey(command.OW | command.Updates),
 		Group: command.Server, Categories: dangerous,
 		Summary: "Is RESTORE, also in a slot that is being imported.",
-		Slow:    hasLargePayload,
+		Refine:  command.When(hasLargePayload, command.OffLoop),
 		Run:     restore,
 	}, {
 		Name: "RESTORE-PIECE", Arity: -5, Flags: command.Write | command.DenyOOM | command.Asking | command.MovesKeys,

@@ -59,15 +59,26 @@ func (f *Family) functionCommand() *command.Spec {
 // An edit returns the libraries that follow from the present ones.
 type edit func(*catalog.Libraries) ([]*catalog.Library, error)
 
-// errDone is what an edit returns when a replayed command has nothing to do.
-var errDone = errors.New("done already")
+var (
+	// errDone is what an edit returns when a replayed command has nothing to do.
+	errDone = errors.New("done already")
+	// errOvertaken means that the libraries changed after an edit was checked.
+	errOvertaken = errors.New("overtaken")
+)
 
 // change applies and logs an edit, which adds those libraries. A client's is checked first.
 func (f *Family) change(c *command.Call, added []*catalog.Library, apply edit) error {
+	for {
+		if err := f.tryChange(c, added, apply); !errors.Is(err, errOvertaken) {
+			return err
+		}
+	}
+}
+
+func (f *Family) tryChange(c *command.Call, added []*catalog.Library, apply edit) error {
 	var checked *index
+	before := f.catalog.Libraries()
 	if !c.Replaying() {
-		f.editing.Lock()
-		defer f.editing.Unlock()
 		var err error
 		if checked, err = f.check(c, added, apply); err != nil {
 			return err
@@ -79,6 +90,8 @@ func (f *Family) change(c *command.Call, added []*catalog.Library, apply edit) e
 		switch {
 		case err != nil:
 			return err
+		case checked != nil && before != f.catalog.Libraries():
+			return errOvertaken
 		case journal != nil:
 			args := make([]string, len(c.Args))
 			for i, arg := range c.Args {

@@ -21,8 +21,8 @@ type Family struct {
 	long    longRuns
 
 	functions atomic.Pointer[index]
-	// indexing is held while libraries are compiled, and editing while a client changes them.
-	indexing, editing sync.Mutex
+	// indexing is held while libraries are compiled.
+	indexing sync.Mutex
 }
 
 // New returns the family for a catalog. logger takes what scripts log.

@@ -1,8 +1,10 @@
 package scriptcmd_test
 
 import (
+	"fmt"
 	"log/slog"
 	"strings"
+	"sync"
 	"testing"
 
 	"shoal/internal/catalog"
@@ -110,4 +112,29 @@ func TestALibraryThatDoesNotCompileIsKeptAndNamed(t *testing.T) {
 	want(t, c, "$4", "FUNCTION", "LOAD", "#!lua name=good\nredis.register_function('f', function() return 1 end)")
 	want(t, c, ":1", "FCALL", "f", "0")
 	want(t, c, "+OK", "FUNCTION", "DELETE", "bad")
+}
+
+func TestOfRacingLibrariesOneGetsAFunctionsName(t *testing.T) {
+	e, connect := start(t)
+	var loads sync.WaitGroup
+	for i := range 8 {
+		c := connect()
+		loads.Go(func() {
+			c.Do("FUNCTION", "LOAD", fmt.Sprintf("#!lua name=l%d\nredis.register_function('f', function() end)", i))
+		})
+	}
+	loads.Wait()
+	if got := len(e.Keyspace.Catalog.Libraries().All); got != 1 {
+		t.Errorf("%d libraries define the function", got)
+	}
+}
+
+func BenchmarkEvalSHA(b *testing.B) {
+	_, connect := start(b)
+	const source = "if redis.call('read', KEYS[1]).ok == ARGV[1] then return redis.call('put', KEYS[1], '') end return 0"
+	c, id := connect(), sha(source)
+	c.Do("SCRIPT", "LOAD", source)
+	for b.Loop() {
+		c.Do("EVALSHA", id, "1", "k", "token")
+	}
 }

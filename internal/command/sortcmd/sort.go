@@ -25,12 +25,12 @@ func Commands() []*command.Spec {
 	)
 	return []*command.Spec{{
 		Name: "SORT", Arity: -2, Flags: command.Write | command.DenyOOM, Group: command.Generic, Categories: categories,
-		Keys: append(slices.Clone(read), command.KeySpec{Access: command.OW | command.Updates}), FindKeys: findKeys, Reaches: hasPattern,
+		Keys: append(slices.Clone(read), command.KeySpec{Access: command.OW | command.Updates}), FindKeys: findKeys, Refine: command.When(hasPattern, command.WholeKeyspace),
 		Summary: "Sorts a list, a set or a sorted set, and returns or stores the result.", Difference: difference,
 		Run: sort,
 	}, {
 		Name: "SORT_RO", Arity: -2, Flags: command.ReadOnly, Group: command.Generic, Categories: categories,
-		Keys: read, FindKeys: func(dst, args [][]byte) [][]byte { return append(dst, args[1]) }, Reaches: hasPattern,
+		Keys: read, FindKeys: func(dst, args [][]byte) [][]byte { return append(dst, args[1]) }, Refine: command.When(hasPattern, command.WholeKeyspace),
 		Summary: "SORT without STORE.", Difference: difference,
 		Run: sort,
 	}}
