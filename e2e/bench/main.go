@@ -31,6 +31,7 @@ var suites = []suite{
 	{"types", "speed, memory and complexity of hashes, lists, sets, sorted sets and streams", typesSuite},
 	{"scripts", "EVALSHA of a lock release and of a rate limiter per second of server CPU time", scriptsSuite},
 	{"pubsub", "PUBLISH to 100 subscribers per second of server CPU time", pubsubSuite},
+	{"idle", "memory with 10,000 idle connections", idleSuite},
 	{"persistence", "memory and latency during BGSAVE, and loading", persistenceSuite},
 	{"sync", "the time of a full sync", syncSuite},
 	{"replicated", "SET per second of CPU time of a master and its replica", replicatedSuite},

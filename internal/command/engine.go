@@ -54,13 +54,14 @@ type Stats struct {
 	Accepted, Rejected        atomic.Int64
 	BytesIn, BytesOut         atomic.Int64
 	InputCutoff, OutputCutoff atomic.Int64
+	EvictedClients            atomic.Int64
 }
 
 // Reset sets every count to zero.
 func (s *Stats) Reset() {
 	for _, count := range []*atomic.Int64{
 		&s.Commands, &s.Errors, &s.Hits, &s.Misses, &s.Expired, &s.Accepted, &s.Rejected,
-		&s.BytesIn, &s.BytesOut, &s.InputCutoff, &s.OutputCutoff,
+		&s.BytesIn, &s.BytesOut, &s.InputCutoff, &s.OutputCutoff, &s.EvictedClients,
 	} {
 		count.Store(0)
 	}

@@ -103,7 +103,6 @@ func foreignSettings() []setting {
 		"max-new-connections-per-cycle":                "10",
 		"max-new-tls-connections-per-cycle":            "1",
 		"maxmemory":                                    "0",
-		"maxmemory-clients":                            "0",
 		"maxmemory-eviction-tenacity":                  "10",
 		"maxmemory-policy":                             "noeviction",
 		"maxmemory-samples":                            "5",

@@ -56,7 +56,7 @@ func Load(args, environ []string) (*Store, error) {
 		return nil, fmt.Errorf("dir: %w", err)
 	}
 	slices.Sort(l.ignored)
-	store := &Store{file: file, ignored: slices.Compact(l.ignored)}
+	store := &Store{file: file, ignored: slices.Compact(l.ignored), environment: l.environment}
 	store.current.Store(settings)
 	return store, nil
 }
@@ -86,10 +86,11 @@ type layer = map[string]any
 type loader struct {
 	// scratch has had every directive applied, which lets one that gives only
 	// a part of a value keep the rest.
-	scratch  *Settings
-	ignored  []string
-	mainFile string
-	files    int // read so far, includes too
+	scratch     *Settings
+	ignored     []string
+	mainFile    string
+	environment map[string]string
+	files       int // read so far, includes too
 }
 
 // add checks a directive and puts it in the layer.
@@ -141,6 +142,10 @@ func (l *loader) readEnvironment(layers *viper.Viper, environ []string) error {
 		if err := l.add(given, directive{variable, name, []string{text}}, false); err != nil {
 			return err
 		}
+	}
+	l.environment = map[string]string{}
+	for name := range given {
+		l.environment[name] = lookup(name).value.format(l.scratch)
 	}
 	return layers.MergeConfigMap(given)
 }

@@ -24,6 +24,7 @@ type Network struct {
 	ProtoMaxBulkLen         int
 	ClientQueryBufferLimit  int
 	ClientOutputBufferLimit OutputLimits
+	MaxMemoryClients        Share
 	IOThreads               int
 }
 
@@ -62,12 +63,12 @@ func networkSettings() []setting {
 		{
 			name: "maxclients", effect: works, initial: "10000",
 			value: integer(func(s *Settings) *int { return &s.MaxClients }, 1, math.MaxInt32),
-			doc:   "The most clients at once.",
+			doc:   "The most clients at once. It is lowered to fit the limit on open files.",
 		},
 		{
 			name: "timeout", effect: works, initial: "0",
 			value: seconds(func(s *Settings) *time.Duration { return &s.Timeout }, 0, math.MaxInt32),
-			doc:   "Closes a client that has been idle this long. 0 means never.",
+			doc:   "Closes a client that has been idle this long, or has sent less than 1 KiB of an unfinished request in that time. 0 means never.",
 		},
 		{
 			name: "tcp-keepalive", effect: works, initial: "300",
@@ -93,6 +94,11 @@ func networkSettings() []setting {
 			name: "client-output-buffer-limit", effect: works, initial: "normal 0 0 0 replica 256mb 64mb 60 pubsub 32mb 8mb 60",
 			value: outputLimits(func(s *Settings) *OutputLimits { return &s.ClientOutputBufferLimit }),
 			doc:   "Closes a client whose unsent replies pass the hard limit, or stay past the soft one. 0 means no limit.",
+		},
+		{
+			name: "maxmemory-clients", effect: works, initial: "0",
+			value: share(func(s *Settings) *Share { return &s.MaxMemoryClients }),
+			doc:   "Closes the largest clients while the buffers of all pass this size, or this share of `maxmemory`. 0 means no limit.",
 		},
 		{
 			name: "io-threads", effect: works, change: atStart, initial: "0",

@@ -17,6 +17,8 @@ type Store struct {
 	current atomic.Pointer[Settings]
 	file    string
 	ignored []string
+	// environment holds the texts that SHOAL_ variables gave.
+	environment map[string]string
 
 	mu       sync.Mutex // orders changes, and guards the two lists
 	checks   []func(old, next *Settings) error

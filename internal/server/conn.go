@@ -22,6 +22,10 @@ type conn struct {
 	// evict ends the goroutine that has taken the connection over.
 	evict context.CancelFunc
 
+	// charged is what it counts for under maxmemory-clients.
+	charged int
+	// unfinished is the size of the unfinished request when it was last active.
+	unfinished int
 	// pushed counts the bytes pushed since the output was last empty.
 	pushed int
 
@@ -45,6 +49,19 @@ const maxUnsent = 64 << 20
 
 func (c *conn) runnable() bool {
 	return !c.starved && c.task == nil && !c.leaving && !c.released && c.output.unsent() < maxUnsent
+}
+
+// leastProgress is how much of an unfinished request counts as activity.
+const leastProgress = 1 << 10
+
+// trickling reports whether the round brought only a little more of a request.
+func (c *conn) trickling(replying bool) bool {
+	size := len(c.input.pending)
+	if !replying && c.starved && size > 0 && size-c.unfinished < leastProgress {
+		return true
+	}
+	c.unfinished = size
+	return false
 }
 
 // input is the bytes that have been received and not yet run.
@@ -85,7 +102,9 @@ func (in *input) keep() {
 type output struct {
 	resp.Writer
 	sent, cleared int
-	held          []heldReplies
+	// chargeAt is the size at which a round next asks the budget.
+	chargeAt int
+	held     []heldReplies
 }
 
 // heldReplies are those up to end that follow the ones before.

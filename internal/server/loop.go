@@ -177,6 +177,7 @@ func (l *loop) tick() {
 		idle := l.now.Sub(c.active)
 		if idle >= tickEvery && len(c.input.pending) == 0 {
 			c.input = input{}
+			l.charge(c)
 		}
 		if timeout := l.settings.Timeout; timeout > 0 && idle > timeout && c.task == nil && !c.client.Subscriber.Any() && len(c.output.held) == 0 {
 			l.close(c)

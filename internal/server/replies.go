@@ -55,6 +55,7 @@ func (l *loop) sendReplies() {
 
 func (l *loop) send(c *conn) {
 	out := &c.output
+	replying := out.unsent() > 0
 	sound := out.pass(l.server.engine.Gate)
 	if !l.write(c) || !sound {
 		l.close(c)
@@ -63,7 +64,10 @@ func (l *loop) send(c *conn) {
 	if len(out.held) > 0 {
 		l.awaitGate(c)
 	}
-	if c.active = l.now; c.task == nil {
+	if !c.trickling(replying) {
+		c.active = l.now
+	}
+	if c.task == nil {
 		c.client.Publish(l.now, len(c.input.pending), out.unsent())
 	}
 	switch {
@@ -80,6 +84,7 @@ func (l *loop) send(c *conn) {
 		out.Buf, c.pushed = nil, 0
 	}
 	l.watch(c)
+	l.charge(c)
 }
 
 // awaitGate has a connection looked at again when the gate changes.
@@ -155,6 +160,7 @@ func (l *loop) release(c *conn) {
 	l.poller.remove(c.fd)
 	c.released, l.conns[c.fd] = true, nil
 	c.input, c.output = input{}, output{}
+	l.charge(c)
 	if c.client.OnPush(nil); c.task == nil {
 		c.client.Close()
 	}

@@ -149,6 +149,9 @@ func (l *loop) runBatch() {
 		if c.leaving || i+1 == len(b.from) || b.from[i+1] != c || out.unsent() >= maxUnsent {
 			out.seal(l.worker.Ticket(c.client))
 		}
+		if len(out.Buf) > out.chargeAt {
+			l.charge(c)
+		}
 	}
 	b.requests, b.from, b.args = b.requests[:0], b.from[:0], b.args[:0]
 }

@@ -38,6 +38,8 @@ type Server struct {
 	admitting        sync.Mutex
 	failedHandshakes rate.Sometimes
 
+	budget budget
+
 	accepting, looping sync.WaitGroup
 	// offLoop counts tasks, and the goroutines that took a connection over.
 	offLoop sync.WaitGroup
@@ -50,6 +52,10 @@ func Listen(engine *command.Engine, certificates *certs.Store, logger *slog.Logg
 	s := &Server{engine: engine, certs: certificates, logger: logger}
 	s.handshakes.turns, s.failedHandshakes.Interval = make(chan struct{}, maxHandshakes), time.Second
 	s.closing, s.cancel = context.WithCancel(context.Background())
+	s.budget.charges = map[*conn]charge{}
+	if err := s.fitDescriptors(engine.Settings); err != nil {
+		return nil, err
+	}
 	if s.listeners, err = listen(engine.Settings.Current()); err != nil {
 		s.Close()
 		return nil, err

@@ -4,6 +4,7 @@ package words
 
 import (
 	"errors"
+	"fmt"
 	"strconv"
 	"strings"
 )
@@ -54,4 +55,23 @@ func unescape(s string) (c byte, used int) {
 		return "\n\r\t\b\a"[i], 2
 	}
 	return s[1], 2
+}
+
+// Quote returns a word in a form that Split reads back, on one line.
+func Quote(word string) string {
+	if word != "" && !strings.ContainsFunc(word, func(r rune) bool { return r <= ' ' || r > '~' || r == '"' || r == '\'' }) {
+		return word
+	}
+	quoted := []byte{'"'}
+	for _, c := range []byte(word) {
+		switch {
+		case c == '"' || c == '\\':
+			quoted = append(quoted, '\\', c)
+		case c < ' ' || c > '~':
+			quoted = fmt.Appendf(quoted, `\x%02x`, c)
+		default:
+			quoted = append(quoted, c)
+		}
+	}
+	return string(quoted) + `"`
 }

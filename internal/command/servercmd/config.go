@@ -27,6 +27,11 @@ func configCommand(log *slog.Logger) *command.Spec {
 			Difference: "A setting that has no effect in Shoal is accepted, with a warning in the log.",
 			Run:        func(c *command.Call) error { return configSet(c, log) },
 		}, {
+			Name: "REWRITE", Arity: 2, Flags: flags | command.OffLoop, Tips: everyNode,
+			Summary:    "Makes the settings file give the settings in force.",
+			Difference: "Lines that are still right stay as they are, and what the environment gave is not written.",
+			Run:        configRewrite,
+		}, {
 			Name: "RESETSTAT", Arity: 2, Flags: flags, Tips: everyNode,
 			Summary: "Sets the counts of commands, connections and keys in INFO to zero.",
 			Run: func(c *command.Call) error {
@@ -36,6 +41,18 @@ func configCommand(log *slog.Logger) *command.Spec {
 			},
 		}},
 	}
+}
+
+func configRewrite(c *command.Call) error {
+	var users []string
+	if c.Settings.ACLFile == "" {
+		users = c.Engine.Users.Lines(c.Settings.RequirePass)
+	}
+	if err := c.Engine.Settings.Rewrite(users); err != nil {
+		return err
+	}
+	c.Reply.OK()
+	return nil
 }
 
 func configGet(c *command.Call) error {

@@ -96,6 +96,7 @@ func writeStats(info *command.Info, stats *command.Stats) {
 	info.Int("keyspace_hits", stats.Hits.Load())
 	info.Int("keyspace_misses", stats.Misses.Load())
 	info.Int("total_error_replies", stats.Errors.Load())
+	info.Int("evicted_clients", stats.EvictedClients.Load())
 	info.Int("client_query_buffer_limit_disconnections", stats.InputCutoff.Load())
 	info.Int("client_output_buffer_limit_disconnections", stats.OutputCutoff.Load())
 }
