@@ -72,6 +72,7 @@ func TestMemoryIsLimited(t *testing.T) {
 		`local s = 'x' while true do s = s .. s end`,
 		`local t = {} while true do t[#t + 1] = {} end`,
 		`local t = {} for i = 1, 1e9 do t[i] = ('x'):rep(1e5) .. i end`,
+		`local t = {} for i = 1, 1000 do t[i] = ('x'):rep(1e5) end`,
 		`local t while true do t = {next = t} end`,
 		`local t while true do t = {t} t[30000] = 1 t[30000] = nil end`,
 		`local t = {} for i = 1, 1e9 do t[-i] = 1 t[-i] = nil end`,

@@ -54,6 +54,16 @@ func (s *State) Grow(size, more int) {
 	s.Work(1 + more/64)
 }
 
+// Extend is Grow that also makes the room. It doubles the buffer: the smaller steps
+// of append leave four times its size to the collector.
+func (s *State) Extend(buffer []byte, more int) []byte {
+	s.Grow(len(buffer), more)
+	if more <= cap(buffer)-len(buffer) {
+		return buffer
+	}
+	return append(make([]byte, 0, min(2*len(buffer)+max(more, 64), s.MaxMemory)), buffer...)
+}
+
 // What gopher-lua's values cost, roughly, in bytes.
 const (
 	slotSize     = 24
@@ -78,10 +88,12 @@ type census struct {
 	size    int
 	seen    map[lua.LValue]struct{}
 	pending []lua.LValue
+	// strings holds addresses, since equal strings need not share their bytes.
+	strings map[uintptr]struct{}
 }
 
 func (s *State) measure() {
-	c := census{seen: map[lua.LValue]struct{}{}}
+	c := census{seen: map[lua.LValue]struct{}{}, strings: map[uintptr]struct{}{}}
 	c.add(s.Globals)
 	for _, l := range s.running {
 		c.add(l)
@@ -103,10 +115,8 @@ func (s *State) measure() {
 func (c *census) add(value lua.LValue) {
 	switch v := value.(type) {
 	case lua.LString:
-		if len(v) < sharedString {
-			c.size += len(v)
-			return
-		}
+		c.addString(value, len(v))
+		return
 	case *lua.LTable, *lua.LFunction, *lua.LState:
 	default:
 		return
@@ -117,10 +127,19 @@ func (c *census) add(value lua.LValue) {
 	}
 }
 
+func (c *census) addString(text lua.LValue, size int) {
+	if size >= sharedString {
+		address := reflect.ValueOf(text).Pointer()
+		if _, seen := c.strings[address]; seen {
+			return
+		}
+		c.strings[address] = struct{}{}
+	}
+	c.size += size
+}
+
 func (c *census) visit(value lua.LValue) {
 	switch v := value.(type) {
-	case lua.LString:
-		c.size += len(v)
 	case *lua.LTable:
 		c.visitTable(v)
 	case *lua.LFunction:

@@ -28,14 +28,12 @@ func NewBuffer(l *lua.LState) Buffer { return Buffer{state: Of(l)} }
 
 // Add appends s.
 func (b *Buffer) Add(s string) {
-	b.state.Grow(len(b.bytes), len(s))
-	b.bytes = append(b.bytes, s...)
+	b.bytes = append(b.state.Extend(b.bytes, len(s)), s...)
 }
 
 // Write appends p, and never fails.
 func (b *Buffer) Write(p []byte) (int, error) {
-	b.state.Grow(len(b.bytes), len(p))
-	b.bytes = append(b.bytes, p...)
+	b.bytes = append(b.state.Extend(b.bytes, len(p)), p...)
 	return len(p), nil
 }
 
