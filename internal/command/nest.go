@@ -16,6 +16,7 @@ const (
 	errNotLocal      Error = "ERR Script attempted to access a non local key in a cluster node"
 	errSecondSlot    Error = "ERR Script attempted to access keys that do not hash to the same slot"
 	errKeyspaceInUse Error = "TRYAGAIN Another script is using the whole keyspace"
+	errManyWrites    Error = "ERR Script has written more than client-query-buffer-limit, and can write no more"
 )
 
 // manySlots is how many slots a command locks one by one before it locks all.
@@ -135,6 +136,9 @@ func (c *Call) Nested() bool { return c.nested }
 // request holds a slot, the state under which it got that stands to its end.
 func (w *Worker) admitNested(c *Client) error {
 	p, n := &w.plan, &w.nesting
+	if p.writes() && w.effects.count > 0 && len(w.effects.encoded.Buf) > w.call.Settings.ClientQueryBufferLimit {
+		return errManyWrites
+	}
 	if p.flags&Roaming != 0 {
 		p.flags = p.flags&^Roaming | WholeKeyspace
 	}

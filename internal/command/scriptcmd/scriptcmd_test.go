@@ -138,3 +138,18 @@ func BenchmarkEvalSHA(b *testing.B) {
 		c.Do("EVALSHA", id, "1", "k", "token")
 	}
 }
+
+func TestALoopOfWritesEndsAtItsLimit(t *testing.T) {
+	e, connect := start(t)
+	defer e.Log.NewReader().Close()
+	if err := e.Settings.Set(config.Pair{Name: "client-query-buffer-limit", Value: "1mb"}); err != nil {
+		t.Fatal(err)
+	}
+	c := connect()
+	const loop = "for i = 1, ARGV[1] do redis.call('PUT', KEYS[1], ('x'):rep(1e5)) end return 1"
+	want(t, c, "-ERR Script has written more than", "EVAL", loop, "1", "k", "100")
+	if end := e.Log.End(); end < 1<<20 || end > 2<<20 {
+		t.Errorf("the log holds %d bytes of the writes before the limit", end)
+	}
+	want(t, c, ":1", "EVAL", loop, "1", "k", "10")
+}
