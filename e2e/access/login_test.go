@@ -114,6 +114,11 @@ func TestReplicasAndMigrateLogIn(t *testing.T) {
 	expect(t, source, migrate+"a 0 5000 AUTH secret", "+OK")
 	expect(t, source, migrate+"b 0 5000 AUTH2 mover move", "+OK")
 	expect(t, admin, "MGET a b", `*["1" "2"]`)
+	for _, login := range []string{"AUTH secret", "AUTH2 mover move"} { // in pieces, and whole
+		expect(t, source, "SETRANGE large 2000000 x", ":2000001")
+		expect(t, source, migrate+"large 0 5000 "+login, "+OK")
+		expect(t, admin, "DEL large", ":1")
+	}
 	for _, replica := range replicas {
 		awaitKey(t, logIn(t, replica, "reader read"), "b", "2")
 	}

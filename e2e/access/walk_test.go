@@ -92,8 +92,11 @@ func TestNothingRunsWithoutPermission(t *testing.T) {
 		}
 		expect(t, guest, c.line, "-NOAUTH")
 		expect(t, nothing, c.line, "-NOPERM User nothing")
-		if c.hasFixed && !strings.Contains(strings.Join(c.flags, " "), "pubsub") {
+		if c.hasFixed && !slices.Contains(c.flags, "pubsub") {
 			expect(t, keyless, c.line, "-NOPERM No permissions to access a key")
+		}
+		if (strings.HasSuffix(name, "publish") || strings.HasSuffix(name, "subscribe")) && !strings.HasSuffix(name, "unsubscribe") {
+			expect(t, keyless, c.line, "-NOPERM No permissions to access a channel")
 		}
 		if slices.Contains(c.flags, "no_multi") || name == "discard" {
 			continue
@@ -127,4 +130,11 @@ func TestScriptsRunAsTheirCaller(t *testing.T) {
 	expect(t, conn, `EVAL "return redis.call('get', 'b')" 0`, "-ERR ACL failure in script: No permissions to access a key")
 	expect(t, admin, "ACL LOG 1", `*[*["count" :1 "reason" "key" "context" "lua" "object" "b" "username" "u"`)
 	expect(t, conn, `EVAL "local may = redis.acl_check_cmd return {may('get', 'a'), may('get', 'b'), may('del', 'a')}" 0`, "*[:1 $nil $nil]")
+}
+
+func TestPiecesAreChecked(t *testing.T) {
+	s := proc.Run(t, proc.Options{Args: []string{"--user", "u on nopass ~own* %W~drop* +@all -hset"}})
+	s.Must(t, "SET", "drop", "unreadable", "EX", "100")
+	conn := logIn(t, s, "u x")
+	expect(t, conn, `RESTORE-PIECE own own2 FIRST "HSET own2 a b\r\n"`, "-NOPERM User u has no permissions to run the 'hset'")
 }

@@ -38,6 +38,7 @@ var suites = []suite{
 	{"faults", "how long writers wait, and what they lose, when nodes die, freeze or are cut off", faultsSuite},
 	{"migration", "how long slots take to move, and what clients feel of it and of adding and removing nodes", migrationSuite},
 	{"reshard", "what other writers feel while a huge hash moves key by key", reshardSuite},
+	{"security", "what ACL rules and TLS cost", securitySuite},
 }
 
 func main() {

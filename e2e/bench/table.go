@@ -16,6 +16,8 @@ import (
 type bar struct {
 	ratio         float64
 	lowerIsBetter bool
+	// absolute means that the figure is a ratio itself, and is held to the bar without a peer.
+	absolute bool
 }
 
 func atLeast(ratio float64) bar { return bar{ratio: ratio} }
@@ -32,6 +34,9 @@ func (b bar) judge(shoal float64, peers []float64) []string {
 	ratio := fmt.Sprintf("%.2f×", shoal/best)
 	if b.ratio == 0 {
 		return []string{ratio, "", ""}
+	}
+	if b.absolute {
+		ratio = ""
 	}
 	verdict := "MISSED"
 	if met {
@@ -98,6 +103,9 @@ func (r *row) cells(programs []proc.Program) []string {
 		if program != proc.Shoal {
 			peers = append(peers, figure)
 		}
+	}
+	if r.bar.absolute {
+		peers = []float64{1}
 	}
 	if len(peers) == 0 || len(r.samples[proc.Shoal]) == 0 {
 		return append(cells, "", "", "")

@@ -57,8 +57,12 @@ func (c *Call) RunWithin(key []byte, args [][]byte) error {
 	if spec.Flags&kind != Write || spec.FlagsOf(args)&WholeKeyspace != 0 || len(keys) != 1 || string(keys[0]) != string(key) {
 		return Error("ERR '" + spec.fullName + "' is not a plain write to that key")
 	}
+	r := &Request{Args: args, spec: spec}
+	if err := c.worker.permitInner(c.Client, r, atTopLevel); err != nil {
+		return err
+	}
 	ownArgs, ownSpec, start := c.Args, c.Spec, c.Reply.Mark()
-	err = c.worker.invoke(&Request{Args: args, spec: spec})
+	err = c.worker.invoke(r)
 	c.Args, c.Spec, c.logged = ownArgs, ownSpec, true
 	c.Reply.Rewind(start)
 	return err

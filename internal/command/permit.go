@@ -129,15 +129,21 @@ func (w *Worker) enforce(c *Client, r *Request, context string) error {
 	return d
 }
 
+// permitInner checks a command that another one runs.
+func (w *Worker) permitInner(c *Client, r *Request, context string) error {
+	if c.user.Unrestricted() || w.call.Replaying() {
+		return nil
+	}
+	return w.enforce(c, r, context)
+}
+
 // permitQueued checks a request again at EXEC, since the rules may have changed.
 func (w *Worker) permitQueued(c *Client, r *Request) error {
-	if c.user.Unrestricted() {
+	err := w.permitInner(c, r, inTransaction)
+	if err == nil {
 		return nil
 	}
-	d, denied := errors.AsType[*Denial](w.enforce(c, r, inTransaction))
-	if !denied {
-		return nil
-	}
+	d, _ := errors.AsType[*Denial](err)
 	reason := [...]string{
 		acl.DeniedDatabase: "access one of the databases used as arguments",
 		acl.DeniedCommand:  "execute the command or subcommand",
@@ -150,10 +156,7 @@ func (w *Worker) permitQueued(c *Client, r *Request) error {
 
 // permitNested checks a command of a script.
 func (w *Worker) permitNested(c *Client, r *Request) error {
-	if c.user.Unrestricted() || w.call.Replaying() {
-		return nil
-	}
-	if err := w.enforce(c, r, inScript); err != nil {
+	if err := w.permitInner(c, r, inScript); err != nil {
 		return Error("ERR ACL failure in script: " + err.Error())
 	}
 	return nil

@@ -28,7 +28,7 @@ func (f *file) load(c *command.Call) error {
 	if err := loadFile(c.Engine.Users, c.Settings); err != nil {
 		return fmt.Errorf("%w. WARNING: ACL errors detected, no change to the previously active ACL rules was performed", err)
 	}
-	closeBarred(c)
+	closeBarred(c, func(*acl.User) bool { return true })
 	c.Reply.OK()
 	return nil
 }

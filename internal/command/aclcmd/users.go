@@ -78,7 +78,8 @@ func setUser(c *command.Call) error {
 	if err := c.Engine.Users.Set(name, asStrings(c.Args[3:])...); err != nil {
 		return err
 	}
-	closeBarred(c)
+	changed := c.Engine.Users.Get(name)
+	closeBarred(c, func(user *acl.User) bool { return user == changed })
 	c.Reply.OK()
 	return nil
 }
@@ -88,16 +89,16 @@ func deleteUsers(c *command.Call) error {
 	if err != nil {
 		return err
 	}
-	closeBarred(c)
+	closeBarred(c, (*acl.User).Removed)
 	c.Reply.Count(deleted)
 	return nil
 }
 
-// closeBarred closes the clients whose user is gone, or may no longer hear one of their channels.
-func closeBarred(c *command.Call) {
+// closeBarred closes the clients whose changed user is gone, or may no longer hear one of their channels.
+func closeBarred(c *command.Call, changed func(*acl.User) bool) {
 	for _, client := range c.Engine.Clients.All() {
 		switch user := client.Status().User; {
-		case !user.Removed() && mayListen(c.Engine.PubSub, client, user.Rules()):
+		case !changed(user), !user.Removed() && mayListen(c.Engine.PubSub, client, user.Rules()):
 		case client == c.Client:
 			c.Hangup()
 		default:

@@ -18,6 +18,7 @@ const (
 var bitField = &command.Spec{
 	Name: "BITFIELD", Arity: -2, Flags: command.Write | command.DenyOOM, Group: command.Bitmaps,
 	Keys:       command.FirstKey(command.RW | command.Reads | command.Updates | command.VariableFlags),
+	AccessOf:   fieldAccess,
 	Summary:    "Reads, sets and increments integers of any width inside a string.",
 	Difference: "With `OVERFLOW SAT`, setting a signed field to a number near -2^63 gives the field's lowest value. Valkey gives its highest.",
 	Run:        runOperations,
@@ -167,4 +168,14 @@ func parseField(c *command.Call, kind, offset []byte) (f bitmap.Field, err error
 	}
 	f.Offset, err = parseOffset(c, offset, unit)
 	return f, err
+}
+
+// fieldAccess says that BITFIELD changes its key only with SET or INCRBY.
+func fieldAccess(args [][]byte) command.Access {
+	for _, arg := range args[2:] {
+		if command.Is(arg, "SET") || command.Is(arg, "INCRBY") {
+			return command.RW | command.Reads | command.Updates
+		}
+	}
+	return command.RO | command.Reads
 }

@@ -82,6 +82,11 @@ func migratedKeys(dst, args [][]byte) [][]byte {
 	return append(dst, m.keys...)
 }
 
+// isLogin reports whether argument i follows AUTH or AUTH2, even in a malformed request.
+func isLogin(args [][]byte, i int) bool {
+	return i > 1 && (command.Is(args[i-1], "AUTH") || command.Is(args[i-1], "AUTH2") || command.Is(args[i-2], "AUTH2"))
+}
+
 func (l *Links) migrate(c *command.Call) error {
 	m, err := parseMigrate(c.Args)
 	if err != nil {

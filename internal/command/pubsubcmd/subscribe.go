@@ -49,6 +49,10 @@ func subscribe(kind pubsub.Kind) func(*command.Call) error {
 			hub.Subscribe(&c.Client.Subscriber, c.Client, kind, string(name))
 			confirm(c, kind, name)
 		}
+		// A change of rules since the check may have looked for subscribers too early.
+		if !c.May(c.Spec, c.Args) {
+			c.Hangup()
+		}
 		return nil
 	}
 }

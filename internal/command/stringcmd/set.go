@@ -11,7 +11,7 @@ func setCommands() []*command.Spec {
 		return []command.KeySpec{{Access: command.OW | access, Index: 1, Last: -1, Step: 2}}
 	}
 	return []*command.Spec{{
-		Name: "SET", Arity: -3, Flags: writing, Keys: command.FirstKey(keyUpdated | command.VariableFlags),
+		Name: "SET", Arity: -3, Flags: writing, Keys: command.FirstKey(keyUpdated | command.VariableFlags), AccessOf: setAccess,
 		Summary: "Stores a string, whatever the key held.",
 		Run: func(c *command.Call) error {
 			if len(c.Args) == 3 {
@@ -128,4 +128,14 @@ func setPairsIfMissing(c *command.Call) error {
 	}
 	c.Reply.Flag(!found)
 	return nil
+}
+
+// setAccess says that SET reads its key only with GET.
+func setAccess(args [][]byte) command.Access {
+	for _, option := range args[3:] {
+		if command.Is(option, "GET") {
+			return keyUpdated
+		}
+	}
+	return command.OW | command.Updates
 }
