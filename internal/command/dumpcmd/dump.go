@@ -60,6 +60,7 @@ func dump(c *command.Call) error {
 	if v, found := c.Keys.Get(c.Args[1]); found {
 		c.Reply.Bulk(rdb.AppendPayload(nil, v, c.Settings.RDBCompression))
 	} else {
+		c.Missed(c.Args[1])
 		c.Reply.Null()
 	}
 	return nil
@@ -123,11 +124,13 @@ func restore(c *command.Call) error {
 		if v.Object != nil {
 			v.Object.Free()
 		}
-		if c.Keys.Delete(key) {
+		if c.Delete(key) {
 			c.LogCommand("DEL", key)
 		}
 	} else {
+		c.Keys.Delete(key) // so that it counts as new
 		c.Keys.Put(key, v)
+		c.Notify(onRestore, key)
 		if o.idleSeconds >= 0 {
 			c.Keys.SetIdle(key, time.Duration(min(o.idleSeconds, math.MaxInt32))*time.Second)
 		}

@@ -121,7 +121,7 @@ func (l *Links) migrate(c *command.Call) error {
 
 	if !m.keep && len(m.moved) > 0 {
 		for _, key := range m.moved {
-			c.Keys.Delete(key)
+			c.Delete(key)
 		}
 		c.LogCommand("DEL", m.moved...)
 	}

@@ -50,6 +50,9 @@ func sort(c *command.Call) error {
 	}
 	var items []item
 	v, found := c.Keys.Get(c.Args[1])
+	if !found {
+		c.Missed(c.Args[1])
+	}
 	if found {
 		elements := elementsOf(v)
 		if elements == nil {
@@ -142,10 +145,11 @@ func (o *options) order(c *command.Call, items []item) error {
 // store logs the result itself, since a replica may break ties in another way.
 func store(c *command.Call, key []byte, results [][]byte) {
 	c.Reply.Count(len(results))
-	if c.Keys.Delete(key) {
+	if _, found := c.Keys.Peek(key); found {
 		c.LogCommand("DEL", key)
 	}
 	if len(results) == 0 {
+		c.Delete(key)
 		return
 	}
 	l := list.Edit(value.Value{}, c.Keys.Heap(key), list.Limit(c.Settings.ListMaxListpackSize))
@@ -154,5 +158,6 @@ func store(c *command.Call, key []byte, results [][]byte) {
 		l.Push(result, true)
 	}
 	c.Keys.Put(key, l.Value(0))
+	c.Notify(onStore, key)
 	c.LogCommand("RPUSH", append([][]byte{key}, results...)...)
 }
