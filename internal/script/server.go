@@ -75,8 +75,7 @@ func (r *request) read(l *lua.LState) (fault string) {
 		start := len(r.bytes)
 		switch v := l.Get(i).(type) {
 		case lua.LString:
-			state.Grow(start, len(v))
-			r.bytes = append(r.bytes, v...)
+			r.bytes = append(state.Extend(r.bytes, len(v)), v...)
 		case lua.LNumber:
 			if whole := vm.Integer(float64(v)); lua.LNumber(whole) == v {
 				r.bytes = strconv.AppendInt(r.bytes, whole, 10)
