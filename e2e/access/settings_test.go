@@ -84,3 +84,12 @@ func TestBadSettingsStopTheStart(t *testing.T) {
 		}
 	}
 }
+
+func TestRewriteKeepsARuleWhole(t *testing.T) {
+	s := proc.Run(t, proc.Options{ConfigFile: write(t, filepath.Join(t.TempDir(), "redis.conf"), "")})
+	s.Must(t, "ACL", "SETUSER", "u", "on", "nopass", "+get", "~a\u00a0allkeys", `~"b'`, "(+set ~c)")
+	before := s.Must(t, "ACL", "LIST").String()
+	s.Must(t, "CONFIG", "REWRITE")
+	restart(t, s)
+	expect(t, s.Connect(t), "ACL LIST", before)
+}

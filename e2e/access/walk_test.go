@@ -136,5 +136,6 @@ func TestPiecesAreChecked(t *testing.T) {
 	s := proc.Run(t, proc.Options{Args: []string{"--user", "u on nopass ~own* %W~drop* +@all -hset"}})
 	s.Must(t, "SET", "drop", "unreadable", "EX", "100")
 	conn := logIn(t, s, "u x")
+	expect(t, conn, "RESTORE-PIECE own drop LAST 0", "-NOPERM No permissions to access a key")
 	expect(t, conn, `RESTORE-PIECE own own2 FIRST "HSET own2 a b\r\n"`, "-NOPERM User u has no permissions to run the 'hset'")
 }

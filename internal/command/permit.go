@@ -65,10 +65,12 @@ func (s *Spec) check(user *acl.User, args [][]byte, r *acl.Request) *Denial {
 		return nil
 	}
 	d := &Denial{Reason: reason, User: user.Name(), Object: s.fullName}
-	if reason == acl.DeniedKey {
+	switch reason {
+	case acl.DeniedKey:
 		d.Object = string(r.Keys[at])
-	} else if reason == acl.DeniedChannel {
+	case acl.DeniedChannel:
 		d.Object = string(r.Channels[at])
+	default:
 	}
 	return d
 }

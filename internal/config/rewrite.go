@@ -120,7 +120,7 @@ func (d *draft) moveToEnd(s *setting, lines ...string) {
 func (d *draft) setUsers(users []string) error {
 	var lines []string
 	for _, user := range users {
-		lines = append(lines, quoted(strings.Fields(user)))
+		lines = append(lines, quoted(strings.Split(user, " "))) // other spaces of Unicode may be inside a rule
 	}
 	d.replace(lookup("user"), lines...)
 	given, err := d.read()

@@ -35,7 +35,7 @@ func Commands(links *Links) []*command.Spec {
 		Run:     restore,
 	}, {
 		Name: "RESTORE-PIECE", Arity: -5, Flags: command.Write | command.DenyOOM | command.Asking | command.MovesKeys,
-		Keys:  []command.KeySpec{command.Key(1, command.OW|command.Updates), command.Key(2, command.RW|command.Updates)},
+		Keys:  []command.KeySpec{command.Key(1, command.OW|command.Updates), command.Key(2, command.RW|command.Reads|command.Updates|command.Deletes)},
 		Group: command.Server, Categories: dangerous,
 		Summary:    "Takes a piece of a large value from MIGRATE.",
 		Difference: "Only Shoal has it.",
@@ -47,6 +47,7 @@ func Commands(links *Links) []*command.Spec {
 			{Access: command.RW | command.Reads | command.Deletes | command.Incomplete, Keyword: "KEYS", Index: -2, Last: -1},
 		},
 		FindKeys: migratedKeys,
+		Secret:   isLogin,
 		Group:    command.Generic, Categories: dangerous, Tips: []string{"nondeterministic_output"},
 		Summary:    "Moves keys to another server.",
 		Difference: "Holds up only the commands on the slots of its keys. A value over 1 MiB goes to another Shoal in pieces, which hold up only its own writers.",
