@@ -20,6 +20,9 @@ func securitySuite(ctx context.Context, r *rig) error {
 	if err := r.measureACL(ctx, results, *keys, *requests); err != nil {
 		return err
 	}
+	if err := r.measureTLS(ctx, results, *keys, *requests); err != nil {
+		return err
+	}
 	fmt.Printf("\nSpeeds are requests per second of server CPU time: %d keys, %d-byte values, %d connections, median of %d.\n\n",
 		*keys, valueBytes, connections, r.rounds)
 	return results.print(os.Stdout)

@@ -130,11 +130,11 @@ func TestTheToolOverTLS(t *testing.T) {
 	t.Parallel()
 	id, first := certstest.New(t).Issue("node"), strconv.Itoa(reserve(t, 4))
 	seed := "127.0.0.1:" + first
-	run := func(args ...string) *exec.Cmd { return tool(t, "", append(id.ClientFlags(), args...)...) }
+	run := func(args ...string) *exec.Cmd { return tool(t, "word", append(id.ClientFlags(), args...)...) }
 	local := []string{"local", "--dir", filepath.Join(t.TempDir(), "c"), "--port", first, "--replicas", "0"}
 	t.Cleanup(func() { mustRun(t, run(append(local, "clean")...)) })
-	mustRun(t, run(slices.Concat(local, []string{"--detach", "--"}, id.ServerFlags())...))
-	client := redis.NewClusterClient(&redis.ClusterOptions{Addrs: []string{seed}, TLSConfig: id.Client()})
+	mustRun(t, run(slices.Concat(local, []string{"--detach", "--", "--requirepass", "word"}, id.ServerFlags())...))
+	client := redis.NewClusterClient(&redis.ClusterOptions{Addrs: []string{seed}, TLSConfig: id.Client(), Password: "word"})
 	defer client.Close()
 
 	elsewhere := certstest.New(t).Issue("source")
@@ -156,9 +156,10 @@ func TestTheToolOverTLS(t *testing.T) {
 	proc.Eventually(t, "the key outlives the move", hasKey)
 
 	for want, cmd := range map[string]*exec.Cmd{
-		"whether it needs TLS": tool(t, "", "status", seed),
-		"unknown authority":    tool(t, "", append(elsewhere.ClientFlags(), "status", seed)...),
-		"certificate required": tool(t, "", "--cacert", id.CAFile, "status", seed),
+		"whether it needs TLS": tool(t, "word", "status", seed),
+		"unknown authority":    tool(t, "word", append(elsewhere.ClientFlags(), "status", seed)...),
+		"certificate required": tool(t, "word", "--cacert", id.CAFile, "status", seed),
+		"refused the login":    tool(t, "wrong", append(id.ClientFlags(), "status", seed)...),
 	} {
 		if out, err := cmd.CombinedOutput(); err == nil || !strings.Contains(string(out), want) {
 			t.Errorf("got %v and %q, want %q", err, out, want)
