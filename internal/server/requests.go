@@ -37,11 +37,12 @@ func (l *loop) receive(c *conn) {
 	}
 	room := l.shared[len(l.shared):cap(l.shared)]
 	shared := len(in.pending) == 0 && len(room) >= readSize && cap(in.own) <= readSize
-	if shared {
+	switch {
+	case shared:
 		room = room[:readSize]
-	} else if c.session != nil {
+	case c.session != nil:
 		room = in.room(leastRead + maxRecord)
-	} else {
+	default:
 		room = in.room(leastRead)
 	}
 	n, err := c.receive(room)
