@@ -18,8 +18,9 @@ const keptBuffer = 64 << 10
 // interpreter is a Lua state with the server's libraries.
 type interpreter struct {
 	*vm.State
-	main   *lua.LFunction // of whichever script runs
-	server *lua.LTable
+	main       *lua.LFunction // of whichever script runs
+	view       *lua.LTable    // of the globals, read-only
+	keys, args globalList
 
 	host    Host
 	request request
@@ -29,8 +30,9 @@ type interpreter struct {
 func newInterpreter() *interpreter {
 	in := &interpreter{State: vm.New()}
 	in.Poll = func() error { return in.host.Poll() }
-	in.main, in.server = in.Load(nil), in.serverTable()
-	installServer(in.State, in.Globals, in.server)
+	in.main = in.Load(nil)
+	in.view = in.main.Env
+	installServer(in.State, in.Globals, in.serverTable())
 	codec.Install(in.State)
 	return in
 }
@@ -42,10 +44,37 @@ func installServer(s *vm.State, globals, server *lua.LTable) {
 }
 
 func (in *interpreter) evaluate(s *Script, host Host, keys, args [][]byte, out *resp.Writer) {
-	in.main.Proto = s.chunk
-	in.Globals.RawSetString("KEYS", list(keys))
-	in.Globals.RawSetString("ARGV", list(args))
+	in.main.Proto, in.main.Env = s.chunk, in.view
+	if !s.setsGlobals {
+		in.main.Env = in.Globals // saves two lookups for each name
+	}
+	in.keys.fill(in.Globals, "KEYS", keys)
+	in.args.fill(in.Globals, "ARGV", args)
 	in.run(host, out, in.main)
+}
+
+// reuses bounds the runs that share a table, since it keeps room for all that they
+// put in it.
+const reuses = 256
+
+// globalList is KEYS or ARGV. A short script spends a quarter of its time making
+// them, unless the last run's are refilled.
+type globalList struct {
+	table *lua.LTable
+	uses  int
+}
+
+func (g *globalList) fill(globals *lua.LTable, name string, elements [][]byte) {
+	if g.uses++; g.table == nil || g.uses > reuses || !vm.Truncate(g.table, len(elements)) {
+		*g = globalList{table: list(elements)}
+		globals.RawSetString(name, g.table)
+		return
+	}
+	for i, element := range elements {
+		if last, ok := vm.At(g.table, i+1).(lua.LString); !ok || string(last) != string(element) {
+			g.table.RawSetInt(i+1, lua.LString(element))
+		}
+	}
 }
 
 func list(elements [][]byte) *lua.LTable {

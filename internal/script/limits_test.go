@@ -31,21 +31,21 @@ func TestEndlessScriptsCanBeKilled(t *testing.T) {
 
 func TestDepthIsLimited(t *testing.T) {
 	for source, want := range map[string]string{
-		`local function f() return 1 + f() end f()`:                                                                  "stack overflow",
-		`local function f(...) return 1 + f(1, ...) end f()`:                                                         "stack overflow",
-		`return setmetatable({}, {__index = function(t, k) return t[k] + 1 end}).x`:                                  "stack overflow",
-		`local function f() return (('a'):gsub('.', f)) end f()`:                                                     "stack overflow",
-		`local function f() error(select(2, pcall(f)), 0) end f()`:                                                   "C stack overflow",
-		`local function f() coroutine.wrap(f)() end f()`:                                                             "C stack overflow",
-		`local n = 1 local function f() return n + f() end pcall(f) n = 5 return -n`:                                 ":-5",
-		`return cjson.decode(('['):rep(1e6))`:                                                                        "too many nested",
-		`cjson.decode_max_depth(1e9) return cjson.decode(('{"a":'):rep(1e6))`:                                        "too many nested",
-		`return cmsgpack.unpack(('\145'):rep(1e6))`:                                                                  "nested deeper",
-		`return ('a'):rep(1e5):find(('a?'):rep(1e5))`:                                                                "pattern too complex",
-		"return " + strings.Repeat("{", 1e5) + strings.Repeat("}", 1e5):                                              "too many syntax levels",
-		"return " + strings.Repeat("1+", 1e5) + "1":                                                                  "too many syntax levels",
-		strings.Repeat("do ", 1e5) + strings.Repeat("end ", 1e5):                                                     "too many syntax levels",
-		`local t = {} for i = 1, 3e4 do t[i] = i end return {loadstring('return {' .. table.concat(t, ',') .. '}')}`: "*0",
+		`local function f() return 1 + f() end f()`:                                                                        "stack overflow",
+		`local function f(...) return 1 + f(1, ...) end f()`:                                                               "stack overflow",
+		`return setmetatable({}, {__index = function(t, k) return t[k] + 1 end}).x`:                                        "stack overflow",
+		`local function f() return (('a'):gsub('.', f)) end f()`:                                                           "stack overflow",
+		`local function f() error(select(2, pcall(f)), 0) end f()`:                                                         "C stack overflow",
+		`local function f() coroutine.wrap(f)() end f()`:                                                                   "C stack overflow",
+		`local n = 1 local function f() return n + f() end pcall(f) n = 5 return -n`:                                       ":-5",
+		`return cjson.decode(('['):rep(1e6))`:                                                                              "too many nested",
+		`cjson.decode_max_depth(1e9) return cjson.decode(('{"a":'):rep(1e6))`:                                              "too many nested",
+		`return cmsgpack.unpack(('\145'):rep(1e6))`:                                                                        "nested deeper",
+		`return ('a'):rep(1e5):find(('a?'):rep(1e5))`:                                                                      "pattern too complex",
+		"return " + strings.Repeat("{", 1e5) + strings.Repeat("}", 1e5):                                                    "too many syntax levels",
+		"return " + strings.Repeat("1+", 1e5) + "1":                                                                        "too many syntax levels",
+		strings.Repeat("do ", 1e5) + strings.Repeat("end ", 1e5):                                                           "too many syntax levels",
+		`local t = {} for i = 1, 3e4 do t[i] = i end return select(2, loadstring('f(' .. table.concat(t, ') f(') .. ')'))`: "constant table overflow",
 	} {
 		if got := eval(&host{}, source); !strings.Contains(got, want) {
 			t.Errorf("%.200s\n got %.200s\nwant %s", source, got, want)
@@ -103,8 +103,8 @@ func TestNothingOutlivesARun(t *testing.T) {
 	in := newInterpreter()
 	var out resp.Writer
 	for _, source := range []string{
-		`cjson.encode_number_precision(2) redis.setresp(3) KEYS.x = 1 pcall(function() getmetatable(cjson.null).x = 1 end) return 1`,
-		`return {cjson.encode(1.234), false, KEYS.x or 0, getmetatable(cjson.null) or 0}`,
+		`cjson.encode_number_precision(2) redis.setresp(3) KEYS.x = 1 ARGV[3] = 1 pcall(function() getmetatable(cjson.null).x = 1 end) return 1`,
+		`return {cjson.encode(1.234), false, KEYS.x or ARGV[3] or 0, getmetatable(cjson.null) or 0}`,
 	} {
 		s, err := Compile(source)
 		if err != nil {

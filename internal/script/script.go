@@ -83,7 +83,8 @@ type Script struct {
 	Shebang     bool
 	Flags       Flags
 
-	chunk *lua.FunctionProto
+	chunk       *lua.FunctionProto
+	setsGlobals bool
 }
 
 // Digest returns the name by which a script is cached.
@@ -112,6 +113,7 @@ func Compile(source string) (*Script, error) {
 	if s.chunk, err = vm.Compile(source, "user_script"); err != nil {
 		return nil, fmt.Errorf("ERR Error compiling script (new function): %w", err)
 	}
+	s.setsGlobals = vm.SetsGlobals(s.chunk)
 	return s, nil
 }
 

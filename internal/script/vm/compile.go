@@ -12,9 +12,9 @@ import (
 )
 
 const (
-	maxSource   = 16 << 20
-	maxElements = 25_000 // of a table constructor: gopher-lua misplaces those past 511 batches
-	maxSyntax   = 1000   // levels of the syntax tree
+	maxSource   = 1 << 20 // the parser takes up to 600 bytes for each, and cannot be interrupted
+	maxElements = 25_000  // of a table constructor: gopher-lua misplaces those past 511 batches
+	maxSyntax   = 1000    // levels of the syntax tree
 	// maxLookups bounds the compiler's time: for each use of a constant it
 	// searches those that the function has so far.
 	maxLookups = 1 << 28

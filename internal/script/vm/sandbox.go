@@ -1,6 +1,10 @@
 package vm
 
-import lua "github.com/yuin/gopher-lua"
+import (
+	"slices"
+
+	lua "github.com/yuin/gopher-lua"
+)
 
 const readOnly = "Attempt to modify a readonly table"
 
@@ -31,6 +35,14 @@ func (s *State) Contents(t *lua.LTable) *lua.LTable {
 // Install makes a library a read-only global.
 func (s *State) Install(name string, library *lua.LTable) {
 	s.Globals.RawSetString(name, s.Freeze(library))
+}
+
+// SetsGlobals says whether code assigns to a global. Code that does not may have
+// Globals itself as its environment, to which it can get no reference.
+func SetsGlobals(p *lua.FunctionProto) bool {
+	const opcodeShift = 26
+	return slices.ContainsFunc(p.Code, func(instruction uint32) bool { return int(instruction>>opcodeShift) == lua.OP_SETGLOBAL }) ||
+		slices.ContainsFunc(p.FunctionPrototypes, SetsGlobals)
 }
 
 // SwapGlobals changes the globals of all functions, and returns the former ones.

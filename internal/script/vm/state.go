@@ -67,7 +67,7 @@ type Error struct {
 func New() *State {
 	configure()
 	s := &State{
-		Context: context.Background(), Globals: NewTable(0, 64), MaxMemory: maxMemory, OnReset: func() {},
+		Context: context.Background(), Globals: NewTable(0, 48), MaxMemory: maxMemory, OnReset: func() {},
 		frozen: map[*lua.LTable]*lua.LTable{}, enter: Function(enter),
 	}
 	s.addThread(lua.NewState(options(0)))

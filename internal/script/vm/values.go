@@ -61,6 +61,21 @@ func Length(t *lua.LTable) int {
 	return present
 }
 
+// Truncate drops a plain array's elements past the nth. It refuses any other table.
+func Truncate(t *lua.LTable, n int) bool {
+	last, end := t.Len(), lua.LNil
+	if last > 0 {
+		end = Number(float64(last))
+	}
+	if hashed, _ := t.Next(end); hashed != lua.LNil || t.Metatable != lua.LNil {
+		return false
+	}
+	for ; last > n; last-- {
+		t.Remove(last)
+	}
+	return true
+}
+
 // Function wraps a Go function.
 func Function(fn lua.LGFunction) *lua.LFunction { return &lua.LFunction{IsG: true, GFunction: fn} }
 
