@@ -79,7 +79,7 @@ func heldBy(c *conn, status command.Status) int {
 	if status.NoEvict {
 		return 0
 	}
-	size := cap(c.input.own) + status.QueuedBytes + c.client.Pushes()
+	size := cap(c.input.Own) + status.QueuedBytes + c.client.Pushes()
 	// An output buffer is lent, and may be far larger than this client needs.
 	return size + len(c.output.Buf)
 }

@@ -7,15 +7,16 @@ import (
 	"shoal/internal/command"
 	"shoal/internal/replog"
 	"shoal/internal/resp"
+	"shoal/internal/server/transport"
 )
 
 // conn is one connection. Only its loop touches it.
 type conn struct {
 	fd      int
-	session *session // nil without TLS
+	session *transport.Session // nil without TLS
 	client  *command.Client
 	parser  resp.Parser
-	input   input
+	input   transport.Input
 	output  output
 	// task is the command that the connection is parked on.
 	task *command.Task
@@ -31,7 +32,7 @@ type conn struct {
 
 	active    time.Time
 	overSince time.Time // when the output passed the soft limit
-	watching  interest
+	watching  transport.Interest
 
 	// starved means that the input holds no whole request.
 	starved bool
@@ -56,45 +57,12 @@ const leastProgress = 1 << 10
 
 // trickling reports whether the round brought only a little more of a request.
 func (c *conn) trickling(replying bool) bool {
-	size := len(c.input.pending)
+	size := len(c.input.Pending)
 	if !replying && c.starved && size > 0 && size-c.unfinished < leastProgress {
 		return true
 	}
 	c.unfinished = size
 	return false
-}
-
-// input is the bytes that have been received and not yet run.
-type input struct {
-	// pending lies in own, or during a round in the loop's shared buffer.
-	pending []byte
-	own     []byte
-	shared  bool
-}
-
-// room returns where to read at least that much more, once pending is in own. Memory follows the
-// bytes received: it doubles when it is full.
-func (in *input) room(least int) []byte {
-	if size := len(in.pending); cap(in.pending)-size < least {
-		// Moving is worth it only if it frees half.
-		if cap(in.own) < 2*size+least {
-			in.own = make([]byte, 2*size+least)
-		}
-		in.pending = in.own[:copy(in.own, in.pending)]
-	}
-	return in.pending[len(in.pending):cap(in.pending)]
-}
-
-// keep ends the use of the shared buffer.
-func (in *input) keep() {
-	switch {
-	case len(in.pending) == 0:
-		in.pending = in.own[:0]
-	case in.shared:
-		in.pending = append(in.own[:0], in.pending...)
-		in.own = in.pending[:cap(in.pending)]
-	}
-	in.shared = false
 }
 
 // output is the replies that have not been sent. Those before cleared have

@@ -10,6 +10,7 @@ import (
 	"shoal/internal/command"
 	"shoal/internal/config"
 	"shoal/internal/replog"
+	"shoal/internal/server/transport"
 )
 
 const (
@@ -24,7 +25,7 @@ const (
 // for the poller.
 type loop struct {
 	server   *Server
-	poller   *poller
+	poller   *transport.Poller
 	worker   *command.Worker
 	bell     *replog.Bell
 	settings *config.Settings
@@ -57,12 +58,12 @@ type loop struct {
 }
 
 func newLoop(s *Server) (*loop, error) {
-	p, err := newPoller()
+	p, err := transport.NewPoller()
 	if err != nil {
 		return nil, err
 	}
 	return &loop{
-		server: s, poller: p, worker: s.engine.NewWorker(), bell: s.engine.Gate.Bell(p.wake),
+		server: s, poller: p, worker: s.engine.NewWorker(), bell: s.engine.Gate.Bell(p.Wake),
 		shared: make([]byte, 0, sharedInput), now: time.Now(), settings: s.engine.Settings.Current(),
 	}, nil
 }
@@ -76,7 +77,7 @@ func (l *loop) post(do func()) {
 		return
 	}
 	if l.mail = append(l.mail, do); len(l.mail) == 1 {
-		l.poller.wake()
+		l.poller.Wake()
 	}
 }
 
@@ -96,10 +97,10 @@ func (l *loop) run() {
 		l.running.Store(true)
 		l.settings = l.server.engine.Settings.Current()
 		for _, e := range events {
-			c := l.conns[e.fd]
-			if l.enlist(c); e.broken {
+			c := l.conns[e.FD]
+			if l.enlist(c); e.Broken {
 				l.close(c)
-			} else if e.readable {
+			} else if e.Readable {
 				l.receive(c)
 			}
 		}
@@ -122,7 +123,7 @@ func (l *loop) run() {
 	l.stop()
 }
 
-func (l *loop) wait() (events []event, woken bool) {
+func (l *loop) wait() (events []transport.Event, woken bool) {
 	timeout := tickEvery
 	if len(l.held) > 0 {
 		l.bell.Arm()
@@ -131,7 +132,7 @@ func (l *loop) wait() (events []event, woken bool) {
 	if len(l.round) > 0 || len(l.held) > 0 && l.gateState() != l.seen {
 		timeout = 0
 	}
-	return l.poller.wait(timeout)
+	return l.poller.Wait(timeout)
 }
 
 func (l *loop) gateState() replog.Ticket {
@@ -152,7 +153,7 @@ func (l *loop) adopt(c *conn, remote, local netip.AddrPort) {
 	if local.Port() == 0 {
 		c.client.Label(func(labels *command.Labels) { labels.UnixSocket = l.settings.Path(l.settings.UnixSocket) })
 	}
-	c.active, c.starved = c.client.Created, len(c.input.pending) == 0
+	c.active, c.starved = c.client.Created, len(c.input.Pending) == 0
 	if c.ended || !c.starved {
 		l.enlist(c)
 	}
@@ -160,11 +161,11 @@ func (l *loop) adopt(c *conn, remote, local netip.AddrPort) {
 		l.conns = append(l.conns, make([]*conn, c.fd+1-len(l.conns))...)
 	}
 	l.conns[c.fd] = c
-	if err := l.poller.add(c.fd); err != nil {
+	if err := l.poller.Add(c.fd); err != nil {
 		l.server.logger.Warn("cannot watch a client's connection", "client", remote, "error", err)
 		l.close(c)
 	}
-	c.watching = reading
+	c.watching = transport.Reading
 }
 
 // tick closes the connections that have been idle or behind for too long, and
@@ -175,8 +176,8 @@ func (l *loop) tick() {
 			continue
 		}
 		idle := l.now.Sub(c.active)
-		if idle >= tickEvery && len(c.input.pending) == 0 {
-			c.input = input{}
+		if idle >= tickEvery && len(c.input.Pending) == 0 {
+			c.input = transport.Input{}
 			l.charge(c)
 		}
 		if timeout := l.settings.Timeout; timeout > 0 && idle > timeout && c.task == nil && !c.client.Subscriber.Any() && len(c.output.held) == 0 {
@@ -200,6 +201,6 @@ func (l *loop) stop() {
 			l.close(c)
 		}
 	}
-	l.poller.close()
+	l.poller.Close()
 	l.worker.Close()
 }

@@ -12,7 +12,7 @@ func (l *loop) notePushes(c *conn) {
 	}
 	l.pushed = append(l.pushed, c)
 	if !l.anyPushed.Swap(true) && !l.running.Load() {
-		l.poller.wake()
+		l.poller.Wake()
 	}
 }
 

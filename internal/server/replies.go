@@ -10,7 +10,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"shoal/internal/socket"
+	"shoal/internal/server/transport"
 )
 
 // A loop lends output buffers to its connections, so that an idle one has none.
@@ -68,7 +68,7 @@ func (l *loop) send(c *conn) {
 		c.active = l.now
 	}
 	if c.task == nil {
-		c.client.Publish(l.now, len(c.input.pending), out.unsent())
+		c.client.Publish(l.now, len(c.input.Pending), out.unsent())
 	}
 	switch {
 	case out.unsent() > 0:
@@ -104,7 +104,7 @@ func (l *loop) write(c *conn) bool {
 	if out.sent == out.cleared {
 		return true
 	}
-	n, err := l.transmit(c, out.Buf[out.sent:out.cleared])
+	n, err := c.session.Send(c.fd, out.Buf[out.sent:out.cleared], &l.encrypted)
 	if err != nil {
 		return errors.Is(err, unix.EAGAIN) || errors.Is(err, unix.EINTR)
 	}
@@ -113,24 +113,17 @@ func (l *loop) write(c *conn) bool {
 	return true
 }
 
-func (l *loop) transmit(c *conn, p []byte) (int, error) {
-	if c.session != nil {
-		return c.session.send(c.fd, p, &l.encrypted)
-	}
-	return socket.Send(c.fd, p)
-}
-
 func (l *loop) watch(c *conn) {
-	var want interest
+	var want transport.Interest
 	// Bytes after a takeover are the successor's, so they stay in the socket.
 	if !c.ended && (!c.leaving || c.client.Successor == nil) {
-		want |= reading
+		want |= transport.Reading
 	}
 	if c.output.sent < c.output.cleared {
-		want |= writing
+		want |= transport.Writing
 	}
 	if want != c.watching && !c.released {
-		if c.watching = want; l.poller.change(c.fd, want) != nil {
+		if c.watching = want; l.poller.Change(c.fd, want) != nil {
 			l.close(c)
 		}
 	}
@@ -157,9 +150,9 @@ func (l *loop) limitOutput(c *conn) {
 
 // release ends the loop's use of a connection.
 func (l *loop) release(c *conn) {
-	l.poller.remove(c.fd)
+	l.poller.Remove(c.fd)
 	c.released, l.conns[c.fd] = true, nil
-	c.input, c.output = input{}, output{}
+	c.input, c.output = transport.Input{}, output{}
 	l.charge(c)
 	if c.client.OnPush(nil); c.task == nil {
 		c.client.Close()
@@ -179,15 +172,12 @@ func (l *loop) close(c *conn) {
 	}
 	l.release(c)
 	l.server.forget(c)
-	if c.session != nil {
-		c.session.close(c.fd)
-	}
-	_ = unix.Close(c.fd)
+	c.session.Close(c.fd)
 }
 
 // handOver gives a connection to the goroutine that a command named.
 func (l *loop) handOver(c *conn) {
-	s, unread := l.server, slices.Clone(c.input.pending)
+	s, unread := l.server, slices.Clone(c.input.Pending)
 	l.release(c)
 	ctx, evict := context.WithCancel(s.closing)
 	c.evict = evict
@@ -202,7 +192,7 @@ func (l *loop) handOver(c *conn) {
 		}
 		context.AfterFunc(ctx, func() { _ = taken.Close() })
 		if c.session != nil {
-			c.client.Successor(c.session.resume(taken), unread)
+			c.client.Successor(c.session.Resume(taken), unread)
 		} else {
 			c.client.Successor(taken, unread)
 		}

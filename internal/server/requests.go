@@ -7,7 +7,7 @@ import (
 
 	"shoal/internal/command"
 	"shoal/internal/replog"
-	"shoal/internal/socket"
+	"shoal/internal/server/transport"
 )
 
 const (
@@ -36,23 +36,23 @@ func (l *loop) receive(c *conn) {
 		return // it has a round's work already, so let TCP hold the rest back
 	}
 	room := l.shared[len(l.shared):cap(l.shared)]
-	shared := len(in.pending) == 0 && len(room) >= readSize && cap(in.own) <= readSize
+	shared := len(in.Pending) == 0 && len(room) >= readSize && cap(in.Own) <= readSize
 	switch {
 	case shared:
 		room = room[:readSize]
 	case c.session != nil:
-		room = in.room(leastRead + maxRecord)
+		room = in.Room(leastRead + transport.MaxRecord)
 	default:
-		room = in.room(leastRead)
+		room = in.Room(leastRead)
 	}
-	n, err := c.receive(room)
+	n, err := c.session.Receive(c.fd, room)
 	switch {
 	case n > 0 && c.leaving:
 		return
 	case n > 0 && shared:
-		in.pending, in.shared, l.shared = room[:n:n], true, l.shared[:len(l.shared)+n]
+		in.Pending, in.Shared, l.shared = room[:n:n], true, l.shared[:len(l.shared)+n]
 	case n > 0:
-		in.pending = in.pending[:len(in.pending)+n]
+		in.Pending = in.Pending[:len(in.Pending)+n]
 	case err == nil:
 		if c.ended = true; c.task != nil {
 			c.task.Cancel()
@@ -65,20 +65,13 @@ func (l *loop) receive(c *conn) {
 		return
 	}
 	l.bytesIn += n
-	if c.starved = false; len(in.pending) > l.settings.ClientQueryBufferLimit {
+	if c.starved = false; len(in.Pending) > l.settings.ClientQueryBufferLimit {
 		l.server.engine.Stats.InputCutoff.Add(1)
 		l.server.logger.Warn("closing a client whose input passed client-query-buffer-limit", "client", c.client.Remote)
 		l.close(c)
-	} else if c.parser.Guest && c.task == nil && len(in.pending)+c.output.unsent() > guestBuffers && c.client.MustLogIn() {
+	} else if c.parser.Guest && c.task == nil && len(in.Pending)+c.output.unsent() > guestBuffers && c.client.MustLogIn() {
 		l.close(c)
 	}
-}
-
-func (c *conn) receive(room []byte) (int, error) {
-	if c.session != nil {
-		return c.session.receive(c.fd, room)
-	}
-	return socket.Receive(c.fd, room)
 }
 
 // runRequests runs what the round's connections have received.
@@ -112,14 +105,14 @@ func (l *loop) runRequests() {
 	}
 	l.runBatch()
 	for _, c := range l.round {
-		c.input.keep()
+		c.input.Keep()
 	}
 	l.shared = l.shared[:0]
 }
 
 // parse adds a connection's next request to the batch.
 func (l *loop) parse(c *conn, ahead int) (length int, err error) {
-	b, bytes := &l.batch, c.input.pending[ahead:]
+	b, bytes := &l.batch, c.input.Pending[ahead:]
 	start := len(b.args)
 	if b.args, length, err = c.parser.Parse(bytes, b.args); length > 0 {
 		b.requests = append(b.requests, command.Request{Args: b.args[start:], Raw: bytes[:length]})
@@ -137,7 +130,7 @@ func (l *loop) runBatch() {
 			continue
 		}
 		r, out := &b.requests[i], l.outputOf(c)
-		c.input.pending = c.input.pending[len(r.Raw):]
+		c.input.Pending = c.input.Pending[len(r.Raw):]
 		if l.takePushes(c); len(r.Args) > 0 {
 			c.task = l.worker.Run(c.client, r, &out.Writer)
 		}

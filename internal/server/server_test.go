@@ -22,6 +22,7 @@ import (
 	"shoal/internal/command/commandtest"
 	"shoal/internal/config"
 	"shoal/internal/resp"
+	"shoal/internal/server/transport"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
@@ -51,7 +52,7 @@ func serve(t *testing.T, change func(*config.Settings)) fixture {
 			t.Fatal(err)
 		}
 		e.Settings.Record(func(s *config.Settings) {
-			if s.Port, s.IOThreads = int(addrPort(probe.Addr()).Port()), 2; change != nil {
+			if s.Port, s.IOThreads = int(netip.MustParseAddrPort(probe.Addr().String()).Port()), 2; change != nil {
 				change(s)
 			}
 		})
@@ -220,7 +221,7 @@ func TestLimits(t *testing.T) {
 	t.Run("protected mode", func(t *testing.T) {
 		settings, outsider := config.Defaults(), netip.MustParseAddr("192.0.2.1")
 		s := &Server{engine: command.NewEngine(command.Parts{})}
-		if s.refusal(settings, outsider) != protectedMode || s.refusal(settings, netip.IPv6Loopback()) != "" {
+		if s.refusal(settings, outsider) != transport.ProtectedMode || s.refusal(settings, netip.IPv6Loopback()) != "" {
 			t.Error("protected mode does not tell loopback from the rest")
 		}
 		if s.engine.Users.RequirePassword("secret"); s.refusal(settings, outsider) != "" {

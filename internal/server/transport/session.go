@@ -1,4 +1,4 @@
-package server
+package transport
 
 import (
 	"crypto/tls"
@@ -14,15 +14,16 @@ import (
 )
 
 const (
-	// maxRecord is the longest record of TLS, with its header.
-	maxRecord = 16<<10 + 2<<10 + 5
+	// MaxRecord is the longest record of TLS, with its header.
+	MaxRecord = 16<<10 + 2<<10 + 5
 	// sealSize is how much output is encrypted at a time.
 	sealSize = 256 << 10
 )
 
-// session is TLS on a socket that does not wait. Its receive and send behave as
-// those of package socket do, so that a loop treats both kinds of connection alike.
-type session struct {
+// Session is TLS on a socket that does not wait. Its Receive and Send behave as
+// those of package socket do, and a nil Session is a connection without TLS, so
+// that a loop treats both kinds alike.
+type Session struct {
 	tls  *tls.Conn
 	wire wire
 	// sealed counts the output that wire.unsent carries. It is reported as sent
@@ -69,35 +70,43 @@ func (w *wire) Write(p []byte) (int, error) {
 	return w.Conn.Write(p)
 }
 
-func newSession(socket net.Conn, config *tls.Config) *session {
-	s := &session{wire: wire{Conn: socket}}
-	s.tls = tls.Server(&s.wire, config)
+func newSession(socket net.Conn, config *tls.Config, side func(net.Conn, *tls.Config) *tls.Conn) *Session {
+	s := &Session{wire: wire{Conn: socket}}
+	s.tls = side(&s.wire, config)
 	return s
 }
 
 // leaveSocket readies the session for a loop. It returns the input that came
 // with the end of the handshake, of which no poller will tell.
-func (s *session) leaveSocket() (early []byte, ended bool) {
+func (s *Session) leaveSocket() (early []byte, ended bool) {
 	s.wire.onLoop = true
 	early, err := io.ReadAll(s.tls)
 	return early, !errors.Is(err, unix.EAGAIN)
 }
 
-// resume returns the session as an ordinary connection over socket.
-func (s *session) resume(socket net.Conn) net.Conn {
+// Resume returns the session as an ordinary connection over socket.
+func (s *Session) Resume(socket net.Conn) net.Conn {
 	s.wire.Conn, s.wire.onLoop = socket, false
 	return certs.Conn{Conn: s.tls}
 }
 
+// Receive reads once. With TLS, room must be longer than MaxRecord.
+func (s *Session) Receive(fd int, room []byte) (int, error) {
+	if s == nil {
+		return socket.Receive(fd, room)
+	}
+	return s.receive(fd, room)
+}
+
 // receive reads once, and decrypts every whole record into room, which must be
-// longer than maxRecord. That much is left before the bytes that are read: the
+// longer than MaxRecord. That much is left before the bytes that are read: the
 // last call may have left most of a record, and what is decrypted must not overtake them.
-func (s *session) receive(fd int, room []byte) (int, error) {
-	n, err := socket.Receive(fd, room[maxRecord:])
+func (s *Session) receive(fd int, room []byte) (int, error) {
+	n, err := socket.Receive(fd, room[MaxRecord:])
 	if n <= 0 {
 		return 0, err
 	}
-	s.wire.received = room[maxRecord:][:n]
+	s.wire.received = room[MaxRecord:][:n]
 	total := 0
 	for err == nil {
 		n, err = s.tls.Read(room[total:])
@@ -113,9 +122,12 @@ func (s *session) receive(fd int, room []byte) (int, error) {
 	return 0, err
 }
 
-// send returns how much of p has left. Until it has, p must begin with the same
+// Send returns how much of p has left. Until it has, p must begin with the same
 // bytes at each call. scratch is the loop's, so that an idle session has no buffer.
-func (s *session) send(fd int, p []byte, scratch *[]byte) (int, error) {
+func (s *Session) Send(fd int, p []byte, scratch *[]byte) (int, error) {
+	if s == nil {
+		return socket.Send(fd, p)
+	}
 	w, borrowed := &s.wire, s.sealed == 0
 	if borrowed {
 		w.unsent = append((*scratch)[:0], w.unsent...)
@@ -137,9 +149,13 @@ func (s *session) send(fd int, p []byte, scratch *[]byte) (int, error) {
 	return 0, err
 }
 
-// close tells the client that the end is meant, if the socket has room.
-func (s *session) close(fd int) {
-	if _ = s.tls.CloseWrite(); s.sealed == 0 && len(s.wire.unsent) > 0 {
-		_, _ = socket.Send(fd, s.wire.unsent)
+// Close closes the descriptor. With TLS it first tells the peer that the end is
+// meant, if the socket has room.
+func (s *Session) Close(fd int) {
+	if s != nil {
+		if _ = s.tls.CloseWrite(); s.sealed == 0 && len(s.wire.unsent) > 0 {
+			_, _ = socket.Send(fd, s.wire.unsent)
+		}
 	}
+	_ = unix.Close(fd)
 }

@@ -1,6 +1,6 @@
 //go:build linux && !poll
 
-package server
+package transport
 
 import (
 	"errors"
@@ -12,39 +12,43 @@ import (
 // maxEvents bounds the connections of one round.
 const maxEvents = 256
 
-// poller waits for descriptors with epoll. Only wake is safe on other goroutines.
-type poller struct {
+// Poller waits for descriptors with epoll. Only Wake is safe on other goroutines.
+type Poller struct {
 	epoll, wakeup int
 	raw           [maxEvents]unix.EpollEvent
-	events        [maxEvents]event
+	events        [maxEvents]Event
 }
 
-func newPoller() (*poller, error) {
+// NewPoller returns a poller that watches nothing.
+func NewPoller() (*Poller, error) {
 	epoll, epollErr := unix.EpollCreate1(unix.EPOLL_CLOEXEC)
 	wakeup, wakeupErr := unix.Eventfd(0, unix.EFD_CLOEXEC|unix.EFD_NONBLOCK)
-	p := &poller{epoll: epoll, wakeup: wakeup}
+	p := &Poller{epoll: epoll, wakeup: wakeup}
 	// Edge-triggered, each write to the counter is an event, and it need never be read.
 	if err := errors.Join(epollErr, wakeupErr, p.control(unix.EPOLL_CTL_ADD, wakeup, unix.EPOLLIN|unix.EPOLLET)); err != nil {
-		p.close()
+		p.Close()
 		return nil, err
 	}
 	return p, nil
 }
 
-func (p *poller) control(operation, fd int, events uint32) error {
+func (p *Poller) control(operation, fd int, events uint32) error {
 	return unix.EpollCtl(p.epoll, operation, fd, &unix.EpollEvent{Fd: int32(fd), Events: events})
 }
 
-func (p *poller) add(fd int) error { return p.control(unix.EPOLL_CTL_ADD, fd, unix.EPOLLIN) }
+// Add watches a descriptor for reading.
+func (p *Poller) Add(fd int) error { return p.control(unix.EPOLL_CTL_ADD, fd, unix.EPOLLIN) }
 
-func (p *poller) remove(fd int) { _ = p.control(unix.EPOLL_CTL_DEL, fd, 0) }
+// Remove stops watching a descriptor.
+func (p *Poller) Remove(fd int) { _ = p.control(unix.EPOLL_CTL_DEL, fd, 0) }
 
-func (p *poller) change(fd int, want interest) error {
+// Change sets what a descriptor is watched for.
+func (p *Poller) Change(fd int, want Interest) error {
 	var events uint32
-	if want&reading != 0 {
+	if want&Reading != 0 {
 		events |= unix.EPOLLIN
 	}
-	if want&writing != 0 {
+	if want&Writing != 0 {
 		events |= unix.EPOLLOUT
 	}
 	return p.control(unix.EPOLL_CTL_MOD, fd, events)
@@ -52,10 +56,11 @@ func (p *poller) change(fd int, want interest) error {
 
 var one = []byte{1, 0, 0, 0, 0, 0, 0, 0}
 
-func (p *poller) wake() { _, _ = unix.Write(p.wakeup, one) }
+// Wake ends the present or next Wait.
+func (p *Poller) Wake() { _, _ = unix.Write(p.wakeup, one) }
 
-// wait returns the ready descriptors, and whether wake was called.
-func (p *poller) wait(timeout time.Duration) (events []event, woken bool) {
+// Wait returns the ready descriptors, and whether Wake was called.
+func (p *Poller) Wait(timeout time.Duration) (events []Event, woken bool) {
 	n, _ := unix.EpollWait(p.epoll, p.raw[:], int(timeout.Milliseconds())) // it can only be interrupted
 	events = p.events[:0]
 	for _, e := range p.raw[:max(0, n)] {
@@ -64,12 +69,13 @@ func (p *poller) wait(timeout time.Duration) (events []event, woken bool) {
 			continue
 		}
 		readable := e.Events&unix.EPOLLIN != 0
-		events = append(events, event{e.Fd, readable, !readable && e.Events&(unix.EPOLLERR|unix.EPOLLHUP) != 0})
+		events = append(events, Event{e.Fd, readable, !readable && e.Events&(unix.EPOLLERR|unix.EPOLLHUP) != 0})
 	}
 	return events, woken
 }
 
-func (p *poller) close() {
+// Close frees the poller.
+func (p *Poller) Close() {
 	_ = unix.Close(p.epoll)
 	_ = unix.Close(p.wakeup)
 }

@@ -1,7 +1,8 @@
-package server
+package transport
 
 import (
 	"fmt"
+	"log/slog"
 	"math"
 
 	"golang.org/x/sys/unix"
@@ -14,7 +15,7 @@ import (
 const mostReserved = 512
 
 // fitDescriptors keeps maxclients within the limit on open files, now and later.
-func (s *Server) fitDescriptors(settings *config.Store) error {
+func fitDescriptors(settings *config.Store, logger *slog.Logger) error {
 	var limit unix.Rlimit
 	if err := unix.Getrlimit(unix.RLIMIT_NOFILE, &limit); err != nil {
 		return fmt.Errorf("cannot read the limit on open files: %w", err)
@@ -22,7 +23,7 @@ func (s *Server) fitDescriptors(settings *config.Store) error {
 	files := int(min(limit.Cur, math.MaxInt32))
 	room := files - min(mostReserved, files/3)
 	if settings.Current().MaxClients > room {
-		s.logger.Warn("maxclients is lowered to fit the limit on open files; raise that with ulimit -n", "maxclients", room, "files", files)
+		logger.Warn("maxclients is lowered to fit the limit on open files; raise that with ulimit -n", "maxclients", room, "files", files)
 		settings.Record(func(next *config.Settings) { next.MaxClients = room })
 	}
 	settings.Check(func(_, next *config.Settings) error {

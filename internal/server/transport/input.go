@@ -1,0 +1,34 @@
+package transport
+
+// Input is the bytes that have been received and not yet run.
+type Input struct {
+	// Pending lies in Own, or during a round in the loop's shared buffer.
+	Pending []byte
+	Own     []byte
+	Shared  bool
+}
+
+// Room returns where to read at least that much more, once Pending is in Own. Memory follows the
+// bytes received: it doubles when it is full.
+func (in *Input) Room(least int) []byte {
+	if size := len(in.Pending); cap(in.Pending)-size < least {
+		// Moving is worth it only if it frees half.
+		if cap(in.Own) < 2*size+least {
+			in.Own = make([]byte, 2*size+least)
+		}
+		in.Pending = in.Own[:copy(in.Own, in.Pending)]
+	}
+	return in.Pending[len(in.Pending):cap(in.Pending)]
+}
+
+// Keep ends the use of the shared buffer.
+func (in *Input) Keep() {
+	switch {
+	case len(in.Pending) == 0:
+		in.Pending = in.Own[:0]
+	case in.Shared:
+		in.Pending = append(in.Own[:0], in.Pending...)
+		in.Own = in.Pending[:cap(in.Pending)]
+	}
+	in.Shared = false
+}
