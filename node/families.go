@@ -5,6 +5,7 @@ import (
 
 	"shoal/internal/command"
 	"shoal/internal/command/bitmapcmd"
+	"shoal/internal/command/filtercmd"
 	"shoal/internal/command/geocmd"
 	"shoal/internal/command/hashcmd"
 	"shoal/internal/command/hllcmd"
@@ -16,6 +17,7 @@ import (
 	"shoal/internal/command/stringcmd"
 	"shoal/internal/command/zsetcmd"
 	"shoal/internal/value"
+	"shoal/internal/value/filter"
 	"shoal/internal/value/hash"
 	"shoal/internal/value/list"
 	"shoal/internal/value/set"
@@ -33,6 +35,8 @@ func dataCommands() []*command.Spec {
 			value.Set:       set.Encoding,
 			value.Hash:      hash.Encoding,
 			value.Stream:    stream.Encoding,
+			value.Bloom:     filter.Encoding,
+			value.Cuckoo:    filter.Encoding,
 		}),
 		stringcmd.Commands(),
 		listcmd.Commands(),
@@ -44,5 +48,6 @@ func dataCommands() []*command.Spec {
 		bitmapcmd.Commands(),
 		hllcmd.Commands(),
 		streamcmd.Commands(),
+		filtercmd.Commands(),
 	)
 }

@@ -2,6 +2,12 @@ package command
 
 import "shoal/internal/acl"
 
+// The groups that a module provides in Redis.
+const (
+	BloomFilters  Group = "bloom"
+	CuckooFilters Group = "cuckoo"
+)
+
 type membership struct {
 	category string
 	member   bool
@@ -34,6 +40,8 @@ func (s *Spec) memberships() []membership {
 		{"connection", s.Group == Connection || declares(ConnectionCategory)},
 		{"transaction", s.Group == Transactions},
 		{"scripting", s.Group == Scripting},
+		{"bloom", s.Group == BloomFilters},
+		{"cuckoo", s.Group == CuckooFilters},
 	}
 }
 

@@ -19,7 +19,7 @@ const (
 	ExpiredEvents
 	EvictedEvents
 	StreamEvents
-	moduleEvents
+	ModuleEvents
 	NewKeyEvents
 	KeyspaceChannels
 	KeyeventChannels

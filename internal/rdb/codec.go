@@ -9,13 +9,15 @@ import (
 )
 
 // codecs has a row for each type, which is defined in a file of its own.
-var codecs = [value.Stream + 1]*codec{
+var codecs = [value.Cuckoo + 1]*codec{
 	value.String:    &stringCodec,
 	value.List:      &listCodec,
 	value.SortedSet: &sortedSetCodec,
 	value.Set:       &setCodec,
 	value.Hash:      &hashCodec,
 	value.Stream:    &streamCodec,
+	value.Bloom:     &filterCodec,
+	value.Cuckoo:    &filterCodec,
 }
 
 // A codec is all that this package knows of one type.

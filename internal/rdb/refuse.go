@@ -20,8 +20,8 @@ func (in *input) refuseValue(encoding code) error {
 		return fmt.Errorf("unknown record type %d", encoding)
 	}
 	switch encoding {
-	case 6, 7:
-		return unsupported("a value of the module type %s", moduleName(in.Length()))
+	case 6:
+		return refuseModuleValue(in.Length())
 	case 9:
 		return unsupported("a hash in the zipmap encoding of Redis 2.4")
 	case 22, 23, 24, 25:
@@ -30,6 +30,10 @@ func (in *input) refuseValue(encoding code) error {
 		return unsupported("the array type")
 	}
 	return fmt.Errorf("unknown record type %d", encoding)
+}
+
+func refuseModuleValue(id uint64) error {
+	return unsupported("a value of the module type %s", moduleName(id))
 }
 
 // refuseOpcode says what a record is that Shoal has no place for.
@@ -45,13 +49,14 @@ func (in *input) refuseOpcode(op code) error {
 	return unsupported("a module's metadata on a key")
 }
 
+const moduleLetters = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789-_"
+
 // moduleName unpacks a module's id: nine letters of six bits, and ten bits of
 // version.
 func moduleName(id uint64) string {
-	const letters = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789-_"
 	var name [9]byte
 	for i := range name {
-		name[i] = letters[id>>(58-6*i)&63]
+		name[i] = moduleLetters[id>>(58-6*i)&63]
 	}
 	return string(name[:])
 }

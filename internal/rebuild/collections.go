@@ -26,6 +26,8 @@ func piecesOf(t value.Type) func(e *Encoder, key []byte, v value.Value) {
 		return (*Encoder).hash
 	case value.Stream:
 		return (*Encoder).stream
+	case value.Bloom, value.Cuckoo:
+		return (*Encoder).filter
 	default:
 		return nil
 	}

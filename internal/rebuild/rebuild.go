@@ -1,6 +1,7 @@
 // Package rebuild spells a key's value as the commands that build it again, none
 // of them large, so that a huge value holds up nobody where it arrives. They are
-// commands that Redis has too. It may import rdb and the packages below it.
+// commands that Redis has too, though only Shoal reads the chunks of a filter.
+// It may import rdb and the packages below it.
 package rebuild
 
 import (

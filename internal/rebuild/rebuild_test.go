@@ -12,6 +12,7 @@ import (
 	"shoal/internal/command"
 	"shoal/internal/command/commandtest"
 	"shoal/internal/command/dumpcmd"
+	"shoal/internal/command/filtercmd"
 	"shoal/internal/command/hashcmd"
 	"shoal/internal/command/keycmd"
 	"shoal/internal/command/listcmd"
@@ -29,7 +30,7 @@ var key = []byte("k")
 
 func newEngine(t *testing.T) *command.Engine {
 	return commandtest.NewEngine(t, slices.Concat(stringcmd.Commands(), hashcmd.Commands(), listcmd.Commands(), setcmd.Commands(),
-		zsetcmd.Commands(), streamcmd.Commands(), keycmd.Commands(nil), dumpcmd.Commands(nil))...)
+		zsetcmd.Commands(), streamcmd.Commands(), filtercmd.Commands(), keycmd.Commands(nil), dumpcmd.Commands(nil))...)
 }
 
 // run runs lines of commands. A line with a # runs n times, with the numbers from 1.
@@ -71,6 +72,9 @@ func TestAValueIsRebuiltExactlyByBoundedCommands(t *testing.T) {
 		"hash":         {"HSET k # 0# field-# #"},
 		"sorted set":   {"ZADD k 0.#1 a# #e290 b# -#e-310 c#", "ZADD k inf top -inf bottom 9007199254740993 odd"},
 		"stream":       {fill, "XDEL k 2-1", "XSETID k 99999-5 ENTRIESADDED 123456"},
+		"bloom":        {"BF.RESERVE k 1e-18 2000", "BF.MADD k a# b#"},
+		"sparse bloom": {"BF.RESERVE k 0.2 2000000", "BF.ADD k #"},
+		"cuckoo":       {"CF.RESERVE k 8000 BUCKETSIZE 3 EXPANSION 8", "CF.INSERT k ITEMS a# b# c#", "CF.DEL k b#"},
 		"groups": {
 			fill, group, "XGROUP CREATE k late $", "XGROUP CREATECONSUMER k g idle", read, "XACK k g 3-1",
 			"XCLAIM k g bob 0 2-1 TIME 1234 RETRYCOUNT 7",

@@ -38,6 +38,18 @@ func (w *Writer) Flag(yes bool) {
 	}
 }
 
+// Bool writes true or false.
+func (w *Writer) Bool(yes bool) {
+	switch {
+	case !w.RESP3:
+		w.Flag(yes)
+	case yes:
+		w.Buf = append(w.Buf, "#t\r\n"...)
+	default:
+		w.Buf = append(w.Buf, "#f\r\n"...)
+	}
+}
+
 // Bulk writes a binary string.
 func (w *Writer) Bulk(b []byte) { w.Buf = redcon.AppendBulk(w.Buf, b) }
 

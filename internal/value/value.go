@@ -5,6 +5,7 @@ package value
 
 import (
 	"slices"
+	"strings"
 
 	"shoal/internal/arena"
 	"shoal/internal/arena/index"
@@ -21,16 +22,19 @@ const (
 	SortedSet
 	Hash
 	Stream
+	Bloom
+	Cuckoo
 )
 
-var typeNames = []string{"string", "list", "set", "zset", "hash", "stream"}
+// The filters have the names that RedisBloom gives them.
+var typeNames = []string{"string", "list", "set", "zset", "hash", "stream", "MBbloom--", "MBbloomCF"}
 
 // String returns the name that TYPE gives.
 func (t Type) String() string { return typeNames[t] }
 
-// TypeNamed is the inverse of String.
+// TypeNamed is the inverse of String, in any letter case.
 func TypeNamed(name string) (t Type, known bool) {
-	i := slices.Index(typeNames, name)
+	i := slices.IndexFunc(typeNames, func(known string) bool { return strings.EqualFold(known, name) })
 	return Type(i), i >= 0
 }
 
