@@ -16,6 +16,7 @@ import (
 	"shoal/internal/replog"
 	"shoal/internal/server"
 	"shoal/internal/version"
+	"shoal/internal/web"
 	"shoal/storage"
 )
 
@@ -36,6 +37,7 @@ type assembly struct {
 
 	commands []*command.Spec
 	sections []command.InfoSection
+	routes   []web.Route
 	// starts run in order once clients are being answered.
 	starts []func() error
 	// farewells run first when the node stops, while clients are still answered.
@@ -61,7 +63,7 @@ func (a *assembly) assemble(settings *config.Store) error {
 	if a.server, err = server.Listen(a.engine, a.certs, a.logger); err != nil {
 		return err
 	}
-	for _, wire := range []func() error{a.wirePersistence, a.wireReplication, a.wireCluster, a.wireExpiry, a.wirePubSub, a.wireCommands} {
+	for _, wire := range []func() error{a.wirePersistence, a.wireReplication, a.wireCluster, a.wireExpiry, a.wirePubSub, a.wireCommands, a.wireHTTP} {
 		if err := wire(); err != nil {
 			return err
 		}

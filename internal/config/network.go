@@ -26,10 +26,11 @@ type Network struct {
 	ClientOutputBufferLimit OutputLimits
 	MaxMemoryClients        Share
 	IOThreads               int
+	HTTP
 }
 
 func networkSettings() []setting {
-	return []setting{
+	return append([]setting{
 		{
 			name: "bind", effect: works, change: atStart, initial: "127.0.0.1",
 			value: addresses(func(s *Settings) *[]string { return &s.Bind }),
@@ -105,7 +106,7 @@ func networkSettings() []setting {
 			value: integer(func(s *Settings) *int { return &s.IOThreads }, 0, 256),
 			doc:   "The number of event loops. 0 means one a core.",
 		},
-	}
+	}, httpSettings()...)
 }
 
 // MaxBulkLen is the highest proto-max-bulk-len. A key and a value that long fit one block of the arena.
