@@ -19,7 +19,8 @@ var rows = [][]string{
 	{"e2e", "internal/layout"},
 	{"cmd/shoal"},
 	{"node", "internal/operator"},
-	{"internal/server", "internal/process", "internal/status"},
+	{"internal/metrics", "internal/dashboard"},
+	{"internal/web", "internal/server", "internal/process", "internal/status"},
 	{"internal/command"},
 	{"cluster", "internal/script", "internal/acl"},
 	{"internal/replication", "internal/persistence", "internal/migration"},
@@ -29,7 +30,7 @@ var rows = [][]string{
 	{"internal/catalog"},
 	{"internal/replog", "internal/admission", "internal/topology", "internal/value", "internal/certs"},
 	{"slots", "internal/remote", "internal/progress", "internal/resp", "internal/config", "internal/arena"},
-	{"internal/glob", "internal/version", "internal/words", "internal/broadcast", "internal/socket", "internal/disk"},
+	{"internal/bind", "internal/glob", "internal/version", "internal/words", "internal/broadcast", "internal/socket", "internal/disk"},
 }
 
 // unsafeFolders are the only places where unsafe may be used.
