@@ -28,7 +28,7 @@ var rows = [][]string{
 	{"internal/rdb"},
 	{"storage", "gossip", "internal/pubsub"},
 	{"internal/catalog"},
-	{"internal/replog", "internal/admission", "internal/topology", "internal/value", "internal/certs"},
+	{"internal/tracking", "internal/replog", "internal/admission", "internal/topology", "internal/value", "internal/certs"},
 	{"slots", "internal/remote", "internal/progress", "internal/resp", "internal/config", "internal/arena"},
 	{"internal/bind", "internal/glob", "internal/version", "internal/words", "internal/broadcast", "internal/socket", "internal/disk"},
 }
