@@ -29,6 +29,7 @@ type suite struct {
 var suites = []suite{
 	{"strings", "GET and SET per second of server CPU time, and memory a key", stringsSuite},
 	{"types", "speed, memory and complexity of hashes, lists, sets, sorted sets and streams", typesSuite},
+	{"transactions", "MULTI and EXEC around three commands, per second of server CPU time", transactionsSuite},
 	{"scripts", "EVALSHA of a lock release and of a rate limiter per second of server CPU time", scriptsSuite},
 	{"pubsub", "PUBLISH to 100 subscribers per second of server CPU time", pubsubSuite},
 	{"idle", "memory with 10,000 idle connections", idleSuite},

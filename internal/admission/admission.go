@@ -28,6 +28,9 @@ type State struct {
 	Stale bool
 	// Loading makes most commands answer LOADING.
 	Loading bool
+	// ClientPause is what CLIENT PAUSE holds back, until ClientPauseEnd.
+	ClientPause    ClientPause
+	ClientPauseEnd time.Time
 
 	pauses   int
 	refusals [causes]string
@@ -62,7 +65,7 @@ func (s *State) WriteRefusal() string {
 
 // MayExpire reports whether this node may now delete the expired keys of a slot.
 func (s *State) MayExpire(slot slots.Slot) bool {
-	if s.Replica || s.Loading || s.WritesPaused() {
+	if s.Replica || s.Loading || s.WritesPaused() || s.ClientPause != NoPause {
 		return false
 	}
 	if s.Routes == nil {
@@ -79,6 +82,8 @@ type Control struct {
 
 	mu                    sync.Mutex // orders the updates
 	changed, stateChanged broadcast.Signal
+	observers             []func(old, next *State)
+	pauseTimer            *time.Timer
 }
 
 // New returns the Control of a standalone master that needs no lease.
@@ -99,12 +104,23 @@ func (c *Control) Changed() <-chan struct{} { return c.changed.Next() }
 // StateChanged is Changed without the lease, which is renewed all the time.
 func (c *Control) StateChanged() <-chan struct{} { return c.stateChanged.Next() }
 
+// Observe has each later change of the state told to observer, in order, once State
+// returns next. The observer must not wait or change the state.
+func (c *Control) Observe(observer func(old, next *State)) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.observers = append(c.observers, observer)
+}
+
 func (c *Control) update(change func(*State)) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	next := *c.State()
 	change(&next)
-	c.state.Store(&next)
+	old := c.state.Swap(&next)
+	for _, observer := range c.observers {
+		observer(old, &next)
+	}
 	c.changed.Fire()
 	c.stateChanged.Fire()
 }

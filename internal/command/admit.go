@@ -26,6 +26,9 @@ func isRedirection(err error) bool {
 // and no error) or is refused. The order of the refusals is Redis's.
 func (w *Worker) admit(c *Client, state *admission.State) (bool, error) {
 	p, settings := &w.plan, w.call.Settings
+	if state.ClientPause != admission.NoPause && w.pausedBy(c, state) {
+		return false, nil
+	}
 	if routes := state.Routes; routes != nil {
 		held, refusal := routes.Held && p.usesData(), Error("")
 		if len(p.slots) > 0 {
@@ -67,6 +70,28 @@ func (w *Worker) admit(c *Client, state *admission.State) (bool, error) {
 		return false, errDown
 	}
 	return false, nil
+}
+
+// pausedBy reports whether CLIENT PAUSE holds the plan back. It lets replicas
+// connect, since one that cannot would start a failover.
+func (w *Worker) pausedBy(c *Client, state *admission.State) bool {
+	p := &w.plan
+	if routes := state.Routes; routes != nil && len(p.slots) > 0 {
+		if _, refusal := w.route(c, routes); refusal != "" {
+			return false
+		}
+	}
+	switch {
+	case p.queueing, state.Replica && p.flags&Write != 0 && w.call.Settings.ReplicaReadOnly:
+		return false
+	case state.ClientPause == admission.PauseOfWrites:
+		return p.writes()
+	}
+	switch c.last.fullName {
+	case "auth", "replconf", "psync", "client|unpause":
+		return false
+	}
+	return true
 }
 
 // route applies the routes to the plan's one slot.

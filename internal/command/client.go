@@ -10,8 +10,11 @@ import (
 	"time"
 
 	"shoal/internal/acl"
+	"shoal/internal/admission"
 	"shoal/internal/pubsub"
 	"shoal/internal/replog"
+	"shoal/internal/tracking"
+	"shoal/slots"
 )
 
 // Client is the state of one connection. Its exported fields after Subscriber belong
@@ -26,6 +29,8 @@ type Client struct {
 	TLS bool
 	// ReadOnly lets a replica in a cluster answer reads.
 	ReadOnly bool
+	// Tracker is set while CLIENT TRACKING is on.
+	Tracker *tracking.Tracker
 	// LastWrite is where the log ended after the client's last write.
 	LastWrite replog.Position
 	// Leaving means that no more requests are run. The connection then goes to
@@ -37,7 +42,9 @@ type Client struct {
 	users       *acl.Users
 	resp3       bool
 	asking      bool
+	modes       modes
 	transaction *transaction
+	watching    *watching
 	last        *Spec
 	after       replog.Position // what the replies since the last Ticket depend on
 	attachments []any           // each of a family's own type; see Attached
@@ -62,6 +69,8 @@ type Status struct {
 	Parked      bool
 	// Queued counts the commands of the open transaction, or is -1.
 	Queued, QueuedBytes int
+	// Doomed means that a watched key has changed.
+	Doomed bool
 	// Input and Output are the bytes that wait to be run and to be sent.
 	Input, Output int
 }
@@ -73,8 +82,25 @@ type Labels struct {
 	// Replica is set once the client follows the log, and Master on the link
 	// that this node follows.
 	Replica, Master bool
+	Tracking        TrackingLabel
 	// UnixSocket is the path that the client came by, if any. Its addresses are then loopback, with port 0.
 	UnixSocket string
+}
+
+// TrackingLabel describes a client's CLIENT TRACKING.
+type TrackingLabel struct {
+	On, Broadcast bool
+	// Redirect is the client that gets the messages, or 0. Broken means that it has gone.
+	Redirect int64
+	Broken   bool
+}
+
+// Redirection returns Redirect, or -1 while tracking is off.
+func (l TrackingLabel) Redirection() int64 {
+	if !l.On {
+		return -1
+	}
+	return l.Redirect
 }
 
 // Status is safe on any goroutine.
@@ -99,6 +125,7 @@ func (c *Client) Publish(now time.Time, input, output int) {
 	s := &c.status
 	s.LastActive, s.LastCommand, s.RESP3, s.ReadOnly = now, c.last, c.resp3, c.ReadOnly
 	s.Queued, s.QueuedBytes, s.Input, s.Output = -1, 0, input, output
+	s.Doomed = c.watching != nil && c.watching.broken.Load()
 	if t := c.transaction; t != nil {
 		s.Queued, s.QueuedBytes = len(t.requests), t.size
 	}
@@ -111,9 +138,10 @@ func (c *Client) Kill() { c.kill() }
 // Ask lets the next command, or transaction, run in a slot that is being imported.
 func (c *Client) Ask() { c.asking = true }
 
-// Reset drops the transaction, the cluster modes and what attachments hold.
+// Reset drops the transaction, the watches, the modes and what attachments hold.
 func (c *Client) Reset() {
-	c.transaction, c.asking, c.ReadOnly = nil, false, false
+	c.endTransaction()
+	c.ReadOnly, c.modes = false, c.modes&skipThisReply
 	for _, a := range c.attachments {
 		if holder, ok := a.(Detacher); ok {
 			holder.Detach(c)
@@ -142,8 +170,13 @@ func Attached[T any](c *Client) *T {
 	return created
 }
 
-// Clients is the register of connected clients.
+// Clients is the register of connected clients, and of the keys that they cache and watch.
 type Clients struct {
+	Tracking tracking.Table
+	watches  watches
+	// settled is each slot's last status other than Held, for StateChanged.
+	settled [slots.Count]admission.Status
+
 	users  *acl.Users
 	mu     sync.Mutex
 	lastID int64

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"strconv"
 
+	"shoal/internal/admission"
 	"shoal/internal/resp"
 	"shoal/slots"
 )
@@ -50,7 +51,7 @@ func (e *Engine) NewImporter(ctx context.Context, ranges []slots.Range) *Replaye
 			return nil, ErrFlushed
 		case state.Routes != nil && len(p.slots) > 0 && state.Routes.Slots[p.slots[0]].Status.Serves():
 			return nil, fmt.Errorf("this node serves slot %d", p.slots[0])
-		case state.WritesPaused():
+		case state.WritesPaused(), state.ClientPause != admission.NoPause:
 			return changed, nil
 		}
 		return nil, nil

@@ -26,6 +26,9 @@ func (w *Worker) makePlan(c *Client, r *Request) *plan {
 	case t != nil && r.spec.Name == "EXEC":
 		if !t.doomed {
 			p.addAll(t.requests)
+			if c.watching != nil && !t.batched {
+				p.addWatched(c.watching, w.engine.Control.State())
+			}
 		}
 	case t != nil && r.spec.Flags&Immediate == 0:
 		p.add(r)

@@ -116,7 +116,7 @@ func (c *Call) SetRESP3(on bool) {
 	p := &c.Client.pushes
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if !c.inTransaction {
+	if !c.inTransaction && !c.Client.muted() {
 		p.moveTo(c.Reply)
 	}
 	p.resp3, c.Client.resp3, c.Reply.RESP3 = on, on, on

@@ -138,6 +138,9 @@ const (
 	MovesKeys
 	// Immediate commands are not queued by MULTI.
 	Immediate
+	// Bookkeeping commands change only what WATCH disregards, such as a stream's
+	// consumer groups, unless they create the key.
+	Bookkeeping
 	// Nests commands run other commands, as scripts do: see Call.Nest.
 	Nests
 	// Amends commands change the catalog and no key: see Call.Amend.

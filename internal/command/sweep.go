@@ -21,18 +21,20 @@ const (
 // SetSweeping turns the work of Sweep off or on.
 func (e *Engine) SetSweeping(on bool) { e.noSweep.Store(!on) }
 
-// Sweep deletes keys as they expire, until ctx ends.
+// Sweep deletes keys as they expire, and tells the clients that cache them, until ctx ends.
 func (e *Engine) Sweep(ctx context.Context) {
 	w, ticker := e.NewWorker(), time.NewTicker(sweepEvery)
 	defer ticker.Stop()
+	caches := cacheTimer{engine: e}
 	for {
 		select {
 		case <-ctx.Done():
 			return
 		case <-ticker.C:
 		}
-		for again := true; again && ctx.Err() == nil && !e.noSweep.Load(); {
-			again = w.sweep()
+		for again := true; again && ctx.Err() == nil; {
+			again = !e.noSweep.Load() && w.sweep()
+			caches.tick()
 		}
 	}
 }

@@ -63,6 +63,11 @@ func (t *Task) Cancel() { t.cancel(nil) }
 func (t *Task) Run() (replied bool) {
 	defer t.client.setTask(nil)
 	defer t.Cancel()
+	defer func() {
+		if t.client.muted() {
+			t.Reply.Rewind(0)
+		}
+	}()
 	if t.runner != nil {
 		t.finishRunner()
 		return true

@@ -11,6 +11,9 @@ import (
 type transaction struct {
 	requests []Request
 	size     int
+	// args and bytes hold the arguments of the latest requests.
+	args  [][]byte
+	bytes []byte
 	// A transaction cannot have both, since a batch may wait for slots.
 	batched, locks bool
 	// doomed means that a request was refused, so EXEC will run none.
@@ -19,11 +22,11 @@ type transaction struct {
 
 func transactionCommands() []*Spec {
 	const flags = NoScript | Loading | Stale | Immediate
-	return []*Spec{{
+	return append(watchCommands(), []*Spec{{
 		Name: "MULTI", Arity: 1, Flags: flags | Fast | NoMulti | AllowBusy, Group: Transactions,
 		Summary: "Starts to queue commands for EXEC.",
 		Run: func(c *Call) error {
-			c.Client.transaction = &transaction{}
+			c.Client.transaction = c.worker.newTransaction()
 			c.Reply.OK()
 			return nil
 		},
@@ -31,9 +34,10 @@ func transactionCommands() []*Spec {
 		Name: "DISCARD", Arity: 1, Flags: flags | Fast | AllowBusy, Group: Transactions,
 		Summary: "Drops the queued commands.",
 		Run: func(c *Call) error {
-			if c.Client.endTransaction() == nil {
+			if c.Client.transaction == nil {
 				return Error("ERR DISCARD without MULTI")
 			}
+			c.Client.endTransaction()
 			c.Reply.OK()
 			return nil
 		},
@@ -42,22 +46,62 @@ func transactionCommands() []*Spec {
 		Summary:    "Runs the queued commands, with no other command between them.",
 		Difference: "Commands that change the topology cannot share a transaction with commands on keys.",
 		Run:        exec,
-	}}
+	}}...)
 }
 
-func (c *Client) endTransaction() *transaction {
-	t := c.transaction
+func (c *Client) endTransaction() {
 	c.transaction, c.asking = nil, false
+	c.unwatch()
+}
+
+// A worker keeps some ended transactions, so that small ones allocate nothing.
+const (
+	maxSpareTransactions = 128
+	maxSpareTransaction  = 16 << 10
+)
+
+func (w *Worker) newTransaction() *transaction {
+	n := len(w.spareTransactions)
+	if n == 0 {
+		return new(transaction)
+	}
+	t := w.spareTransactions[n-1]
+	w.spareTransactions = w.spareTransactions[:n-1]
+	*t = transaction{requests: t.requests[:0], args: t.args[:0], bytes: t.bytes[:0]}
 	return t
 }
 
+// add queues a copy of a request. A full buffer is replaced, not moved, since
+// earlier requests point into it.
+func (t *transaction) add(r *Request, size int) {
+	if cap(t.args)-len(t.args) < len(r.Args) {
+		t.args = make([][]byte, 0, max(len(r.Args), min(2*cap(t.args)+8, maxSpareTransaction/argumentOverhead)))
+	}
+	if cap(t.bytes)-len(t.bytes) < size {
+		t.bytes = make([]byte, 0, max(size, min(2*cap(t.bytes)+256, maxSpareTransaction)))
+	}
+	var copied Request
+	copied, t.bytes = r.copyTo(t.args[len(t.args):], t.bytes)
+	t.args = t.args[:len(t.args)+len(r.Args)]
+	t.requests = append(t.requests, copied)
+}
+
 func exec(c *Call) error {
-	t, w := c.Client.endTransaction(), c.worker
-	switch {
-	case t == nil:
+	t, w := c.Client.transaction, c.worker
+	if t == nil {
 		return Error("ERR EXEC without MULTI")
+	}
+	unchanged := c.Client.watching.holds(c.Keys.Now)
+	c.Client.endTransaction()
+	if t.size <= maxSpareTransaction && len(w.spareTransactions) < maxSpareTransactions {
+		w.spareTransactions = append(w.spareTransactions, t)
+	}
+	switch {
 	case t.doomed:
 		return Error("EXECABORT Transaction discarded because of previous errors.")
+	case !unchanged:
+		c.Reply.NullArray()
+		return nil
 	}
 	c.Reply.Array(len(t.requests))
 	c.inTransaction = true
@@ -95,10 +139,11 @@ func (w *Worker) enqueue(c *Client, r *Request, out *resp.Writer) {
 	t := c.transaction
 	t.batched = t.batched || r.spec.Batch != nil
 	t.locks = t.locks || len(w.plan.slots) > 0 || r.spec.Flags&(WholeKeyspace|Roaming) != 0
-	t.size += requestOverhead
+	size := 0
 	for _, arg := range r.Args {
-		t.size += argumentOverhead + len(arg)
+		size += len(arg)
 	}
+	t.size += requestOverhead + argumentOverhead*len(r.Args) + size
 	switch {
 	case t.batched && t.locks:
 		w.reject(c, r, out, Error("ERR a transaction cannot both change the topology and use keys"))
@@ -107,7 +152,7 @@ func (w *Worker) enqueue(c *Client, r *Request, out *resp.Writer) {
 	case t.doomed:
 		out.Status("QUEUED")
 	default:
-		t.requests = append(t.requests, r.detach())
+		t.add(r, size)
 		out.Status("QUEUED")
 	}
 }
@@ -134,7 +179,7 @@ func (r *Request) detach() Request {
 	return copied
 }
 
-// copyTo is detach into empty buffers. It returns the one for bytes, which may have grown.
+// copyTo is detach into an empty args and the end of bytes, which it returns.
 func (r *Request) copyTo(args [][]byte, bytes []byte) (Request, []byte) {
 	size := 0
 	for _, arg := range r.Args {

@@ -11,6 +11,7 @@ import (
 	"shoal/internal/pubsub"
 	"shoal/internal/replog"
 	"shoal/internal/resp"
+	"shoal/internal/tracking"
 	"shoal/slots"
 	"shoal/storage"
 )
@@ -54,14 +55,18 @@ type Worker struct {
 	events config.Events
 	outbox []pubsub.Message // of the present request
 
-	checking acl.Request
-	task     *Task // whose command is being attempted
-	plan     plan
-	effects  effects
-	places   []storage.Place
-	members  [][]byte
-	block    blockRequest
-	ready    []string // changed keys that have waiters
+	checking   acl.Request
+	task       *Task // whose command is being attempted
+	plan       plan
+	effects    effects
+	places     []storage.Place
+	members    [][]byte
+	block      blockRequest
+	readKeys   [][]byte
+	broadcasts tracking.Batch
+	// spareTransactions have ended, and their buffers are free from the next command on.
+	spareTransactions []*transaction
+	ready             []string // changed keys that have waiters
 
 	commands, errors, hits, misses int64
 }
@@ -128,6 +133,13 @@ func (w *Worker) prefetchMembers(batch []Request) int {
 // the command must, Run writes nothing and returns a Task. The client's later
 // requests must then be held back until that has finished.
 func (w *Worker) Run(c *Client, r *Request, out *resp.Writer) *Task {
+	if c.modes != 0 {
+		return w.runInModes(c, r, out)
+	}
+	return w.run(c, r, out)
+}
+
+func (w *Worker) run(c *Client, r *Request, out *resp.Writer) *Task {
 	var task *Task
 	switch w.attempt(c, r, out, false) {
 	case finished:
@@ -159,6 +171,7 @@ func (w *Worker) Finish() {
 		n.worker.Finish()
 	}
 	e.Log.Flush()
+	w.broadcasts.Send()
 	if changes := tally.Changes + tally.Expired; changes != 0 {
 		e.changes.Add(changes)
 	}
@@ -320,6 +333,9 @@ func (w *Worker) invoke(r *Request) error {
 	if r.spec.Flags&ReadOnly != 0 {
 		w.hits += tally.Hits
 		w.misses += tally.Misses
+		if w.engine.Clients.Tracking.Active() {
+			w.track(r)
+		}
 	}
 	if w.effects.wanted && !call.logged && tally.Changes != changes && r.spec.Flags&Immediate == 0 {
 		w.effects.add(r)
@@ -343,6 +359,13 @@ func (w *Worker) fail(out *resp.Writer, err error) {
 type observer Worker
 
 func (o *observer) Changed(slot slots.Slot, key []byte) {
+	if o.engine.observed() {
+		(*Worker)(o).outdate(slot, key)
+	}
+	o.wake(slot, key)
+}
+
+func (o *observer) wake(slot slots.Slot, key []byte) {
 	if waiting := &o.engine.waiting; waiting.perSlot[slot].Load() > 0 {
 		o.ready = waiting.appendIfAwaited(o.ready, key)
 	}
@@ -354,5 +377,6 @@ func (o *observer) Expired(slot slots.Slot, key []byte) {
 		w.Bulk(key)
 	}
 	o.call.Notify(expired, key)
-	o.Changed(slot, key)
+	(*Worker)(o).outdateExpired(slot, key)
+	o.wake(slot, key)
 }

@@ -25,6 +25,7 @@ type Network struct {
 	ClientQueryBufferLimit  int
 	ClientOutputBufferLimit OutputLimits
 	MaxMemoryClients        Share
+	TrackingTableMaxKeys    int
 	IOThreads               int
 	HTTP
 }
@@ -100,6 +101,11 @@ func networkSettings() []setting {
 			name: "maxmemory-clients", effect: works, initial: "0",
 			value: share(func(s *Settings) *Share { return &s.MaxMemoryClients }),
 			doc:   "Closes the largest clients while the buffers of all pass this size, or this share of `maxmemory`. 0 means no limit.",
+		},
+		{
+			name: "tracking-table-max-keys", effect: works, initial: "1000000",
+			value: integer(func(s *Settings) *int { return &s.TrackingTableMaxKeys }, 0, math.MaxInt64),
+			doc:   "The most keys that are remembered for client-side caches. Past it, some are invalidated early. 0 means no limit.",
 		},
 		{
 			name: "io-threads", effect: works, change: atStart, initial: "0",

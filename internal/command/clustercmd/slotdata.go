@@ -38,7 +38,7 @@ func flushSlot(c *command.Call) error {
 	case len(c.Args) == 4 && !c.Is(3, "SYNC") && !c.Is(3, "ASYNC"):
 		return command.ErrSyntax
 	}
-	c.Keys.FlushSlot(slot)
+	c.FlushSlot(slot)
 	c.Reply.OK()
 	return nil
 }

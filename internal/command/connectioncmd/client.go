@@ -138,11 +138,15 @@ func setSwitch(set func(l *command.Labels, on bool)) func(*command.Call) error {
 	}
 }
 
+func wrongUse(c *command.Call) error {
+	return fmt.Errorf("unknown subcommand or wrong number of arguments for '%s'. Try CLIENT HELP.", c.Args[1])
+}
+
 func unblock(c *command.Call) error {
 	reason := command.ErrTimedOut
 	switch {
 	case len(c.Args) > 4:
-		return fmt.Errorf("unknown subcommand or wrong number of arguments for '%s'. Try CLIENT HELP.", c.Args[1])
+		return wrongUse(c)
 	case len(c.Args) == 3 || c.Is(3, "TIMEOUT"):
 	case c.Is(3, "ERROR"):
 		reason = command.Error("UNBLOCKED client unblocked via CLIENT UNBLOCK")

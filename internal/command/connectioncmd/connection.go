@@ -17,7 +17,7 @@ const anyState = command.Loading | command.Stale
 
 // Commands returns the family.
 func Commands() []*command.Spec {
-	return slices.Concat(basicCommands(), handshakeCommands(), []*command.Spec{clientCommand()})
+	return slices.Concat(basicCommands(), handshakeCommands(), []*command.Spec{clientCommand(), flowCommands()})
 }
 
 func basicCommands() []*command.Spec {

@@ -73,11 +73,11 @@ func Describe(client *command.Client, now time.Time) string {
 	}
 	return fmt.Sprintf("id=%d addr=%s laddr=%s fd=-1 name=%s age=%d idle=%d flags=%s db=0 sub=%d psub=%d ssub=%d multi=%d "+
 		"qbuf=%d qbuf-free=0 argv-mem=0 multi-mem=%d rbs=0 rbp=0 obl=0 oll=0 omem=%d tot-mem=%d events=r "+
-		"cmd=%s user=%s redir=-1 resp=%d lib-name=%s lib-ver=%s",
+		"cmd=%s user=%s redir=%d resp=%d lib-name=%s lib-ver=%s",
 		client.ID, remote, local, s.Name, now.Sub(client.Created)/time.Second, now.Sub(s.LastActive)/time.Second, flags(client, s),
 		client.Subscriber.Count(pubsub.Channel), client.Subscriber.Count(pubsub.Pattern), client.Subscriber.Count(pubsub.Shard), s.Queued,
 		s.Input, s.QueuedBytes, s.Output, s.Input+s.QueuedBytes+s.Output,
-		last, s.User.Name(), protocolNumber(s.RESP3), s.LibName, s.LibVersion)
+		last, s.User.Name(), s.Tracking.Redirection(), protocolNumber(s.RESP3), s.LibName, s.LibVersion)
 }
 
 func flags(client *command.Client, s command.Status) string {
@@ -85,7 +85,9 @@ func flags(client *command.Client, s command.Status) string {
 	for _, flag := range []struct {
 		letter byte
 		set    bool
-	}{{'S', s.Replica}, {'M', s.Master}, {'P', client.Subscriber.Any()}, {'x', s.Queued >= 0}, {'b', s.Parked}, {'r', s.ReadOnly}, {'U', s.UnixSocket != ""}, {'e', s.NoEvict}, {'T', s.NoTouch}} {
+	}{{'S', s.Replica}, {'M', s.Master}, {'P', client.Subscriber.Any()}, {'x', s.Queued >= 0}, {'b', s.Parked},
+		{'t', s.Tracking.On}, {'R', s.Tracking.Broken}, {'B', s.Tracking.Broadcast}, {'d', s.Doomed},
+		{'r', s.ReadOnly}, {'U', s.UnixSocket != ""}, {'e', s.NoEvict}, {'T', s.NoTouch}} {
 		if flag.set {
 			letters = append(letters, flag.letter)
 		}

@@ -70,7 +70,7 @@ func flush(c *command.Call) error {
 	if len(c.Args) > 2 || len(c.Args) == 2 && !c.Is(1, "SYNC") && !c.Is(1, "ASYNC") {
 		return command.ErrSyntax
 	}
-	c.Keys.Flush()
+	c.Flush()
 	c.Reply.OK()
 	return nil
 }

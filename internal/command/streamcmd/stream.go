@@ -16,7 +16,16 @@ const varies = "nondeterministic_output"
 
 // Commands returns the family.
 func Commands() []*command.Spec {
-	specs := slices.Concat(addCommands(), rangeCommands(), readCommands(), groupCommands(), pendingCommands(), claimCommands(), infoCommands())
+	onGroups := slices.Concat(readCommands(), groupCommands(), pendingCommands(), claimCommands())
+	for _, spec := range onGroups {
+		if spec.Run != nil {
+			spec.Flags |= command.Bookkeeping
+		}
+		for _, sub := range spec.Subcommands {
+			sub.Flags |= command.Bookkeeping
+		}
+	}
+	specs := slices.Concat(addCommands(), rangeCommands(), onGroups, infoCommands())
 	for _, spec := range specs {
 		spec.Group = command.Streams
 		for _, sub := range spec.Subcommands {
