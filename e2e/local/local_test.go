@@ -198,7 +198,7 @@ func TestRunsUntilInterrupted(t *testing.T) {
 
 func TestNamesATakenPort(t *testing.T) {
 	c := prepareLocal(t, 6)
-	for _, port := range []int{c.port + 4, c.port + 2 + proc.BusOffset} {
+	for _, port := range []int{c.port + 4, c.port + 2 + proc.BusOffset, c.port + 1 + proc.HTTPOffset} {
 		listener, err := net.Listen("tcp", fmt.Sprintf("127.0.0.1:%d", port))
 		if err != nil {
 			t.Fatal(err)
@@ -213,6 +213,7 @@ func TestBadArgumentsLeaveNothingRunning(t *testing.T) {
 	c := prepareLocal(t, 6)
 	c.mustFail("--masters of 1 or more", "--masters", "0")
 	c.mustFail("--port must be between", "--port", "60000")
+	c.mustFail("--http-offset must be", "--http-offset", "3")
 	c.mustFail(`unknown command "halt"`, "halt")
 	c.mustFail(`unknown setting "apendonly"`, "--", "--apendonly", "no")
 	c.expectStopped()

@@ -20,6 +20,8 @@ type Local struct {
 	Dir string
 	// Server is the command that runs a node, and Settings its arguments.
 	Server, Settings []string
+	// HTTPOffset is how far a node's http-port lies above its port, or 0 for none.
+	HTTPOffset int
 }
 
 // Start starts each node that is not running, forms the cluster if it is new,
@@ -82,7 +84,18 @@ func (l *Local) start(ctx context.Context) (*children, error) {
 	} else {
 		l.Report.Say("Point any cluster client at %s, or run: redis-cli -c -p %d", first, first.Port())
 	}
+	l.sayDashboard(saved.node(l.Dir, saved.ports()[0]))
 	return c, nil
+}
+
+func (l *Local) sayDashboard(node localNode) {
+	scheme := "http"
+	if l.Dialer.TLS != nil {
+		scheme = "https"
+	}
+	if node.httpPort != 0 {
+		l.Report.Say("The dashboard is at %s://%s:%d/, and that node's metrics at /metrics.", scheme, node.address.Addr(), node.httpPort)
+	}
 }
 
 // spellPorts writes rising ports as in "7000 to 7002, 7005".
@@ -131,6 +144,9 @@ func (l *Local) prepare() (saved record, stopped []localNode, err error) {
 	if err := l.validate(); err != nil {
 		return saved, nil, err
 	}
+	if o := l.HTTPOffset; o != 0 && (o < maxLocalNodes || o > busOffset-maxLocalNodes && o < busOffset+maxLocalNodes) {
+		return saved, nil, fmt.Errorf("--http-offset must be 0, or at least %d and that far from %d, to keep clear of the nodes' other ports", maxLocalNodes, busOffset)
+	}
 	saved, found, err := readRecord(l.Dir)
 	if err != nil {
 		return saved, nil, err
@@ -140,7 +156,10 @@ func (l *Local) prepare() (saved record, stopped []localNode, err error) {
 			l.Dir, saved.Masters, saved.Replicas, saved.Port)
 	}
 	saved.Version, saved.Shape = recordVersion, l.Shape
-	for _, node := range localNodes(l.Dir, saved.ports()) {
+	next := saved
+	next.Settings, next.HTTPOffset = l.Settings, l.HTTPOffset
+	for _, port := range saved.ports() {
+		node := next.node(l.Dir, port)
 		if _, err := os.Stat(node.dir); err == nil && !found {
 			return saved, nil, fmt.Errorf("%s exists and is not part of a local cluster: choose another --dir", node.dir)
 		}
@@ -158,8 +177,7 @@ func (l *Local) prepare() (saved record, stopped []localNode, err error) {
 	if err := os.MkdirAll(l.Dir, 0o750); err != nil {
 		return saved, nil, err
 	}
-	saved.Settings = l.Settings
-	return saved, stopped, saved.write(l.Dir)
+	return next, stopped, next.write(l.Dir)
 }
 
 // assemble forms the cluster if it is new, and waits until it takes writes.

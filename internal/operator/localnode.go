@@ -1,9 +1,11 @@
 package operator
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
+	"math"
 	"net"
 	"net/netip"
 	"os"
@@ -23,10 +25,12 @@ import (
 type localNode struct {
 	address netip.AddrPort
 	dir     string
+	// httpPort is 0 for none.
+	httpPort int
 }
 
 func localNodeAt(dir string, port int) localNode {
-	return localNode{netip.AddrPortFrom(netip.AddrFrom4([4]byte{127, 0, 0, 1}), uint16(port)), filepath.Join(dir, strconv.Itoa(port))}
+	return localNode{address: netip.AddrPortFrom(netip.AddrFrom4([4]byte{127, 0, 0, 1}), uint16(port)), dir: filepath.Join(dir, strconv.Itoa(port))}
 }
 
 func localNodes(dir string, ports []int) (nodes []localNode) {
@@ -62,20 +66,33 @@ func (n localNode) pid() (int, error) {
 // checkPorts names a port that the node needs and something else holds.
 func (n localNode) checkPorts(advice string) error {
 	bus := netip.AddrPortFrom(n.address.Addr(), n.address.Port()+busOffset)
-	for _, address := range []netip.AddrPort{n.address, bus} {
-		listener, err := net.ListenTCP("tcp", net.TCPAddrFromAddrPort(address))
-		if err != nil {
-			return portError(address, err, advice)
-		}
-		if err := listener.Close(); err != nil {
-			return err
-		}
+	if err := cmp.Or(checkTCP(n.address, advice), checkTCP(bus, advice), n.checkHTTPPort()); err != nil {
+		return err
 	}
 	socket, err := net.ListenUDP("udp", net.UDPAddrFromAddrPort(bus))
 	if err != nil {
 		return portError(bus, err, advice)
 	}
 	return socket.Close()
+}
+
+func (n localNode) checkHTTPPort() error {
+	const advice = "start the cluster with another --http-offset, or with 0 for no HTTP"
+	switch {
+	case n.httpPort == 0:
+		return nil
+	case n.httpPort > math.MaxUint16:
+		return fmt.Errorf("there is no port %d: %s", n.httpPort, advice)
+	}
+	return checkTCP(netip.AddrPortFrom(n.address.Addr(), uint16(n.httpPort)), advice)
+}
+
+func checkTCP(address netip.AddrPort, advice string) error {
+	listener, err := net.ListenTCP("tcp", net.TCPAddrFromAddrPort(address))
+	if err != nil {
+		return portError(address, err, advice)
+	}
+	return listener.Close()
 }
 
 func portError(address netip.AddrPort, err error, advice string) error {
@@ -108,6 +125,9 @@ func (n localNode) start(server []string, encrypted bool) (*exec.Cmd, error) {
 	defer log.Close()
 
 	own := []string{"--port", strconv.Itoa(int(n.address.Port())), "--dir", n.dir, "--cluster-enabled", "yes"}
+	if n.httpPort != 0 {
+		own = append(own, "--http-port", strconv.Itoa(n.httpPort))
+	}
 	if encrypted {
 		own = append(own, "--tls-port", own[1], "--port", "0", "--tls-cluster", "yes")
 	}

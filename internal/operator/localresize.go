@@ -21,7 +21,7 @@ func (l *Local) Add(ctx context.Context, role Role) error {
 	if port == 0 {
 		port = slices.Max(saved.ports()) + 1
 	}
-	node := localNodeAt(l.Dir, port)
+	node := saved.node(l.Dir, port)
 	pid, err := node.pid()
 	if err != nil {
 		return err
@@ -61,6 +61,7 @@ func (l *Local) Add(ctx context.Context, role Role) error {
 	if err := l.AddNode(ctx, node.address.String(), seed, role); err != nil {
 		return err
 	}
+	l.sayDashboard(node)
 	saved.Joining = 0
 	return saved.write(l.Dir)
 }

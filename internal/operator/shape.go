@@ -54,6 +54,17 @@ type record struct {
 	Joining int `json:"joining,omitempty"`
 	// Settings are those of the last start, for the nodes that are added.
 	Settings []string `json:"settings,omitempty"`
+	// HTTPOffset is that of the last start too.
+	HTTPOffset int `json:"httpOffset,omitempty"`
+}
+
+// node returns the node on a port, with the HTTP port that it is to have.
+func (r record) node(dir string, port int) localNode {
+	node := localNodeAt(dir, port)
+	if r.HTTPOffset != 0 {
+		node.httpPort = port + r.HTTPOffset
+	}
+	return node
 }
 
 func (r record) ports() []int {

@@ -1,0 +1,27 @@
+package local_test
+
+import (
+	"fmt"
+	"net/http"
+	"strings"
+	"testing"
+
+	"shoal/e2e/internal/proc"
+)
+
+func TestEveryNodeServesHTTPAtTheAddressPrinted(t *testing.T) {
+	c := prepareLocal(t, 2)
+	for node, args := range [][]string{{"--detach", "--masters", "1", "--replicas", "0"}, {"add-node", "--replica"}} {
+		url := fmt.Sprintf("http://127.0.0.1:%d/", c.port+node+proc.HTTPOffset)
+		if out, err := c.cmd(args...).CombinedOutput(); err != nil || !strings.Contains(string(out), url) {
+			t.Fatalf("%v: got %v and %q, want %s", args, err, out, url)
+		}
+		response, err := http.Get(url + "healthz")
+		if err != nil {
+			t.Fatal(err)
+		}
+		if response.Body.Close(); response.StatusCode != http.StatusOK {
+			t.Errorf("%s answers %s", url, response.Status)
+		}
+	}
+}
