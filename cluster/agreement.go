@@ -187,6 +187,7 @@ func (h host) Applied(t *topology.Topology) {
 	v.Self, v.Topology, v.leftover = h.agreement.saved.Self, t, h.agreement.saved.Leftover
 	if core := h.agreement.core; core != nil { // it is nil for the stored topology
 		v.former = core.Former()
+		v.Tally.add(v.Self, old, t)
 	}
 	h.view.Store(&v)
 	h.updateBook(&v, old)

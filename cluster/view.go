@@ -19,6 +19,8 @@ type View struct {
 	// Split is set while some nodes follow voters that have diverged from this
 	// node's since a takeover.
 	Split bool
+	// Tally counts what has happened to this node since it started.
+	Tally tally
 
 	// leftover says that the node's keys are a copy from a cluster that it lost.
 	leftover bool

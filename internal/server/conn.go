@@ -79,6 +79,8 @@ type output struct {
 type heldReplies struct {
 	end    int
 	ticket replog.Ticket
+	// since is when the gate first held them, after epoch, or 0 if it has not.
+	since time.Duration
 }
 
 func (o *output) unsent() int { return len(o.Buf) - o.sent }
@@ -87,7 +89,7 @@ func (o *output) unsent() int { return len(o.Buf) - o.sent }
 func (o *output) seal(ticket replog.Ticket) {
 	switch n := len(o.held); {
 	case ticket.After != 0:
-		o.held = append(o.held, heldReplies{len(o.Buf), ticket})
+		o.held = append(o.held, heldReplies{end: len(o.Buf), ticket: ticket})
 	case n > 0:
 		o.held[n-1].end = len(o.Buf)
 	default:
@@ -96,13 +98,16 @@ func (o *output) seal(ticket replog.Ticket) {
 }
 
 // pass clears what the gate lets through. It reports false if the next reply is abandoned.
-func (o *output) pass(gate *replog.Gate) bool {
+func (o *output) pass(gate *replog.Gate, now time.Time, waits *Waits) bool {
 	passed, verdict := 0, replog.Passed
 	for ; passed < len(o.held); passed++ {
 		if verdict = gate.Check(o.held[passed].ticket); verdict != replog.Passed {
 			break
 		}
 		o.cleared = o.held[passed].end
+		if since := o.held[passed].since; since != 0 {
+			waits.add(now.Sub(epoch) - since)
+		}
 	}
 	if passed > 0 {
 		o.held = o.held[:copy(o.held, o.held[passed:])]

@@ -46,6 +46,7 @@ type loop struct {
 	spareOutputs [][]byte
 	bytesIn      int
 	bytesOut     int
+	waits        Waits
 
 	// running means that the round has yet to collect the pushes.
 	running, anyPushed atomic.Bool

@@ -51,12 +51,15 @@ func (l *loop) sendReplies() {
 	stats.BytesIn.Add(int64(l.bytesIn))
 	stats.BytesOut.Add(int64(l.bytesOut))
 	l.bytesIn, l.bytesOut = 0, 0
+	if l.waits.Sum != 0 {
+		l.server.waits.take(&l.waits)
+	}
 }
 
 func (l *loop) send(c *conn) {
 	out := &c.output
 	replying := out.unsent() > 0
-	sound := out.pass(l.server.engine.Gate)
+	sound := out.pass(l.server.engine.Gate, l.now, &l.waits)
 	if !l.write(c) || !sound {
 		l.close(c)
 		return
@@ -89,6 +92,7 @@ func (l *loop) send(c *conn) {
 
 // awaitGate has a connection looked at again when the gate changes.
 func (l *loop) awaitGate(c *conn) {
+	c.output.stamp(l.now)
 	if !c.inHeld {
 		c.inHeld, l.held = true, append(l.held, c)
 	}

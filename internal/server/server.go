@@ -28,6 +28,7 @@ type Server struct {
 	next   atomic.Uint32 // the loop that gets the next connection
 
 	budget budget
+	waits  sharedWaits
 
 	looping sync.WaitGroup
 	// offLoop counts tasks, and the goroutines that took a connection over.
