@@ -83,6 +83,7 @@ func (a *assembly) assemble(settings *config.Store) error {
 
 func (a *assembly) wireExpiry() error {
 	a.background(a.engine.Sweep)
+	a.background(a.engine.Evict)
 	return nil
 }
 

@@ -29,7 +29,7 @@ const (
 )
 
 // flags holds, from the lowest bit: the type (4 bits), the form (2), expires,
-// isObject, the snapshot marks (2) and the second of the last access (22).
+// isObject, the snapshot marks (2) and the clock of its accesses (22).
 type flags uint32
 
 const (
@@ -47,11 +47,6 @@ func (e entry) flags() flags     { return flags(binary.LittleEndian.Uint32(e)) }
 func (e entry) setFlags(f flags) { binary.LittleEndian.PutUint32(e, uint32(f)) }
 
 func (f flags) marks() uint8 { return uint8(f>>markShift) & allLanes }
-
-// accessedAt returns the flags with the clock set to a Unix millisecond.
-func (f flags) accessedAt(now int64) flags {
-	return f&(1<<clockShift-1) | flags(now/1000)<<clockShift
-}
 
 func (e entry) expireAt() int64 {
 	if e.flags()&expires == 0 {

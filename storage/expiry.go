@@ -46,10 +46,9 @@ func (k *Keyspace) reschedule(s *slot, hash index.Hash, from, to int64) {
 	}
 	x.expiring += expiring
 	x.ticks += ticks
-	total := &k.totals[s.id%maxHeaps]
-	total.ticks.Add(ticks)
+	k.totals[s.id%maxHeaps].ticks.Add(ticks)
 	if expiring != 0 {
-		total.expiring.Add(expiring)
+		k.countExpiring(s.id, expiring)
 		s.expiring.Store(int32(x.expiring))
 	}
 
@@ -93,17 +92,8 @@ func (t *Tx) Expire(limit int) (more bool) {
 		return false
 	}
 	x, h := &s.extra.expiries, k.heap(s.id)
-	remind := func(word index.Entry) {
-		if expireAt := entryAt(h, word.Ref()).expireAt(); expireAt != 0 {
-			x.push(reminder(k.tickOf(expireAt))<<index.HashBits | reminder(word.Hash()))
-		}
-	}
 	if x.rebuilding {
-		x.rebuiltTo = t.scanned.fill(h, s, x.rebuiltTo, limit)
-		x.rebuilding = x.rebuiltTo != 0
-		for _, word := range t.scanned {
-			remind(word)
-		}
+		t.rebuildReminders(s, limit)
 		return true
 	}
 	if t.Expiry != Reap {
@@ -120,12 +110,28 @@ func (t *Tx) Expire(limit int) (more bool) {
 	for _, word := range t.scanned.distinct() {
 		e := entryAt(h, word.Ref())
 		if !t.lapsed(e) {
-			remind(word)
+			k.remind(s, word)
 			continue
 		}
 		t.reap(&position{slot: s, heap: h, hash: word.Hash(), word: &word, entry: e})
 	}
 	return limit == 0
+}
+
+func (k *Keyspace) remind(s *slot, word index.Entry) {
+	if expireAt := entryAt(k.heap(s.id), word.Ref()).expireAt(); expireAt != 0 {
+		s.extra.push(reminder(k.tickOf(expireAt))<<index.HashBits | reminder(word.Hash()))
+	}
+}
+
+// rebuildReminders takes a rebuild about limit keys further.
+func (t *Tx) rebuildReminders(s *slot, limit int) {
+	k, x := t.keyspace, &s.extra.expiries
+	x.rebuiltTo = t.scanned.fill(k.heap(s.id), s, x.rebuiltTo, limit)
+	x.rebuilding = x.rebuiltTo != 0
+	for _, word := range t.scanned {
+		k.remind(s, word)
+	}
 }
 
 func (t *Tx) reap(at *position) {

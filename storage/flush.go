@@ -16,7 +16,7 @@ func (t *Tx) Flush() {
 	}
 	t.Tally.Changes++
 	k.flushes.Add(1)
-	k.janitor.later(func() {
+	k.freeLater(max(0, k.arena.Allocated()-k.ledger.doomed.Load()), func() {
 		for _, s := range removed {
 			k.free(s)
 		}
@@ -38,7 +38,7 @@ func (t *Tx) FlushSlot(id slots.Slot) {
 	}
 	old := t.detach(s)
 	if old.pending == 0 {
-		k.janitor.later(func() { k.free(old) })
+		k.freeLater(int64(t.usage(old, fewKeys)), func() { k.free(old) })
 		return
 	}
 	for snap := range k.snapshots.of(id, s.pending) {
@@ -53,7 +53,8 @@ func (t *Tx) detach(s *slot) *slot {
 	t.Tally.Changes += int64(old.table.Len())
 	k.count(s, -old.table.Len())
 	if s.extra != nil {
-		k.totals[s.id%maxHeaps].expiring.Add(-s.extra.expiring)
+		k.countExpiring(s.id, -s.extra.expiring)
+		k.ledger.outside.Add(-objectCost * int64(len(s.extra.objects.list)-len(s.extra.objects.unused)))
 		k.totals[s.id%maxHeaps].ticks.Add(-s.extra.ticks)
 	}
 	s.extra = nil
@@ -72,8 +73,8 @@ func (k *Keyspace) free(s *slot) {
 		return
 	}
 	for _, o := range s.extra.objects.list {
-		if o != nil {
-			k.release(o)
+		if o != nil && o.users.Add(-1) == 0 {
+			o.Free()
 		}
 	}
 }

@@ -18,8 +18,8 @@ const (
 
 // janitor frees large values, compacts the arena and returns pages to the system.
 type janitor struct {
-	wake, quit chan struct{}
-	running    sync.WaitGroup
+	wake, urge, quit chan struct{}
+	running          sync.WaitGroup
 
 	mu sync.Mutex
 	// chores free memory, so what was allocated bounds them.
@@ -27,7 +27,7 @@ type janitor struct {
 }
 
 func (j *janitor) start(k *Keyspace) {
-	j.wake, j.quit = make(chan struct{}, 1), make(chan struct{})
+	j.wake, j.urge, j.quit = make(chan struct{}, 1), make(chan struct{}, 1), make(chan struct{})
 	j.running.Go(func() {
 		ticker := time.NewTicker(tidyEvery)
 		defer ticker.Stop()
@@ -38,7 +38,12 @@ func (j *janitor) start(k *Keyspace) {
 			case <-j.wake:
 				j.doChores()
 			case <-ticker.C:
-				k.tidy()
+				k.compact(max(compactionWorth, k.arena.Allocated()/16))
+				k.arena.Trim()
+			case <-j.urge:
+				if k.arena.Waste()-k.ledger.stuck.Load() >= compactionWorth {
+					k.compact(0)
+				}
 			}
 		}
 	})
@@ -59,6 +64,14 @@ func (j *janitor) later(chore func()) {
 	}
 }
 
+// hurry asks for a compaction now.
+func (j *janitor) hurry() {
+	select {
+	case j.urge <- struct{}{}:
+	default:
+	}
+}
+
 func (j *janitor) doChores() {
 	j.mu.Lock()
 	chores := j.chores
@@ -69,29 +82,38 @@ func (j *janitor) doChores() {
 	}
 }
 
-func (k *Keyspace) tidy() {
-	usage := k.arena.Usage()
-	if worth := max(compactionWorth, usage.Blocks/16); usage.Spans-usage.Blocks >= worth {
-		k.arena.Compact(worth, func() {
-			for id := k.nextOccupied(0); id < slots.Count; id = k.nextOccupied(id + 1) {
-				k.slots[id].compact(k.heap(id))
-			}
-		})
+// compact empties sparse spans, if that wins worth bytes.
+func (k *Keyspace) compact(worth int64) {
+	waste := k.arena.Waste()
+	if waste < worth {
+		k.ledger.stuck.Store(min(waste, k.ledger.stuck.Load()))
+		return
 	}
-	k.arena.Trim()
+	walked := false
+	gain := k.arena.Compact(worth, func() {
+		walked = true
+		for id := k.nextOccupied(0); id < slots.Count; id = k.nextOccupied(id + 1) {
+			k.slots[id].compact(k.heap(id))
+		}
+	})
+	if walked {
+		k.ledger.stuck.Store(max(0, min(waste-gain, k.arena.Waste())))
+	}
 }
 
 // compact offers a slot's blocks for relocation, locking it for a step at a time.
+// It passes over a slot that stays locked, since writers may be waiting for it.
 func (s *slot) compact(h *value.Heap) {
 	for cursor, more := index.Hash(0), true; more; more = cursor != 0 {
-		s.mu.Lock()
+		if !s.lockPatiently() {
+			return
+		}
 		cursor = s.table.Compact(h, cursor)
 		s.mu.Unlock()
 	}
 	var current *shared
 	var cursor uint64
-	for i := 0; ; {
-		s.mu.Lock()
+	for i := 0; s.lockPatiently(); {
 		if s.extra == nil || i >= len(s.extra.objects.list) {
 			s.mu.Unlock()
 			return

@@ -1,5 +1,5 @@
 // Package storage owns the keyspace: a locked table for each hash slot, with the
-// keys and values packed in an arena, their expiry, and snapshots taken without
+// keys and values packed in an arena, their expiry and eviction, and snapshots taken without
 // a fork. It knows nothing of commands, and imports only the log's positions,
 // the value types and the packages below them.
 //
@@ -32,7 +32,8 @@ type Keyspace struct {
 	arena *arena.Arena
 	heaps [maxHeaps]*arena.Heap
 	// origin is the Unix millisecond from which expiry ticks count.
-	origin int64
+	origin   int64
+	counting atomic.Pointer[Counting] // nil unless accesses are counted
 
 	// These can be read without a lock.
 	totals    [maxHeaps]totals
@@ -43,6 +44,7 @@ type Keyspace struct {
 	spoiled   atomic.Bool
 	due       [slots.Count]atomic.Int64 // when each slot next needs Expire; 0 for never
 
+	ledger    ledger
 	snapshots snapshots
 	janitor   janitor
 }
@@ -98,9 +100,6 @@ func (k *Keyspace) Close() error {
 }
 
 func (k *Keyspace) heap(s slots.Slot) *arena.Heap { return k.heaps[s%maxHeaps] }
-
-// Memory returns the size of the arena.
-func (k *Keyspace) Memory() arena.Usage { return k.arena.Usage() }
 
 // Heap returns a place for the elements of an object that is built outside a Tx.
 func (k *Keyspace) Heap(key []byte) *value.Heap { return k.heap(slots.Of(key)) }

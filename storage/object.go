@@ -33,8 +33,14 @@ func (k *Keyspace) release(s *shared) {
 	if _, isBlob := s.Object.(*blob); isBlob || s.Size() <= smallObject {
 		s.Free()
 	} else {
-		k.janitor.later(s.Free)
+		k.freeLater(int64(s.Size()), s.Free)
 	}
+}
+
+// drop releases an object that has left its slot.
+func (k *Keyspace) drop(s *shared) {
+	k.ledger.outside.Add(-objectCost)
+	k.release(s)
 }
 
 // handle is how an entry, which cannot hold a pointer, names an object of its slot.

@@ -2,7 +2,6 @@ package storage
 
 import (
 	"bytes"
-	"time"
 
 	"shoal/internal/arena"
 	"shoal/internal/arena/index"
@@ -57,7 +56,9 @@ func (t *Tx) Get(key []byte) (v value.Value, found bool) {
 		return v, false
 	}
 	t.Tally.Hits++
-	if f := at.entry.flags(); f != f.accessedAt(t.Now) {
+	if f, c := at.entry.flags(), t.keyspace.counting.Load(); c != nil {
+		at.entry.setFlags(t.counted(c, f, &at))
+	} else if f != f.accessedAt(t.Now) {
 		at.entry.setFlags(f.accessedAt(t.Now))
 	}
 	at.entry.read(&v, at.slot.objectOf(at.entry))
@@ -109,26 +110,4 @@ func (t *Tx) Usage(key []byte) (size int, found bool) {
 		size += o.Size()
 	}
 	return size, true
-}
-
-// Idle returns the time since a key's last access, in whole seconds. It wraps
-// after 48 days.
-func (t *Tx) Idle(key []byte) (idle time.Duration, found bool) {
-	var at position
-	found = t.find(&at, key)
-	if !found {
-		return 0, false
-	}
-	// Another goroutine's Now may be just past the second that this one is in.
-	seconds := (t.Now/1000+1-int64(at.entry.flags()>>clockShift))&clockMask - 1
-	return time.Duration(max(0, seconds)) * time.Second, true
-}
-
-// SetIdle backdates a key's last access.
-func (t *Tx) SetIdle(key []byte, idle time.Duration) {
-	var at position
-	if t.find(&at, key) {
-		back := min(idle, (clockMask-1)*time.Second)
-		at.entry.setFlags(at.entry.flags().accessedAt(t.Now - back.Milliseconds()))
-	}
 }

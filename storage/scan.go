@@ -144,26 +144,3 @@ func (t *Tx) RandomKey() (key []byte, found bool) {
 	}
 	return key, found
 }
-
-// SlotUsage estimates the bytes that a slot's keys and values take, from all its
-// large values and a sample of the rest. It waits for the slot.
-func (t *Tx) SlotUsage(id slots.Slot) (size int) {
-	s, h := &t.keyspace.slots[id], t.keyspace.heap(id)
-	t.enter(s, true)
-	defer t.leave(s)
-	if t.scanned.fill(h, s, 0, scanStep); len(t.scanned) == 0 {
-		return 0
-	}
-	for _, word := range t.scanned {
-		size += entryAt(h, word.Ref()).usage()
-	}
-	size = size * s.table.Len() / len(t.scanned)
-	if s.extra != nil {
-		for _, o := range s.extra.objects.list {
-			if o != nil {
-				size += o.Size()
-			}
-		}
-	}
-	return size
-}

@@ -29,7 +29,7 @@ func (t *Tx) put(at *position, key []byte, v *value.Value) {
 	case old != nil && old.holds(v):
 		if f := flagsOf(v) | isObject; v.ExpireAt == at.entry.expireAt() {
 			const kept = expires | allLanes<<markShift
-			at.entry.setFlags(f.accessedAt(t.Now) | at.entry.flags()&kept)
+			at.entry.setFlags(t.accessed(f, at) | at.entry.flags()&kept)
 		} else {
 			t.store(at, key, f, v.ExpireAt, at.entry.body(), handleSize)
 		}
@@ -51,6 +51,7 @@ func (s *shared) holds(v *value.Value) bool {
 func (t *Tx) storeObject(at *position, key []byte, v *value.Value, o *shared) {
 	var body [handleSize]byte
 	binary.LittleEndian.PutUint32(body[:], uint32(at.slot.extras().objects.add(o)))
+	t.keyspace.ledger.outside.Add(objectCost)
 	t.store(at, key, flagsOf(v)|isObject, v.ExpireAt, body[:], handleSize)
 }
 
@@ -58,7 +59,7 @@ func (t *Tx) storeObject(at *position, key []byte, v *value.Value, o *shared) {
 // lets go of the old entry, and of its object unless content is the same handle.
 func (t *Tx) store(at *position, key []byte, f flags, expireAt int64, content []byte, size int) {
 	s, old := at.slot, at.entry
-	f = f.accessedAt(t.Now) | flags(s.marks)<<markShift
+	f = t.accessed(f, at) | flags(s.marks)<<markShift
 	total := entrySize(len(key), size, expireAt)
 
 	var expiredAt int64
@@ -83,7 +84,7 @@ func (t *Tx) store(at *position, key []byte, f flags, expireAt int64, content []
 		}
 	}
 	if dropped != nil {
-		t.keyspace.release(dropped)
+		t.keyspace.drop(dropped)
 	}
 	if expireAt != expiredAt {
 		t.keyspace.reschedule(s, at.hash, expiredAt, expireAt)
@@ -116,7 +117,9 @@ func (t *Tx) Edit(key []byte) (v value.Value, found bool) {
 	var at position
 	found = t.find(&at, key)
 	if found {
-		at.entry.setFlags(at.entry.flags().accessedAt(t.Now))
+		if t.keyspace.counting.Load() == nil { // otherwise the Put counts
+			at.entry.setFlags(at.entry.flags().accessedAt(t.Now))
+		}
 		at.entry.read(&v, t.own(&at))
 	}
 	return v, found
@@ -159,6 +162,7 @@ func (t *Tx) Resize(key []byte, size int) []byte {
 		t.store(&at, key, flagsOf(&v), v.ExpireAt, v.Bytes[:kept], size)
 	case o != nil:
 		o.Object.(*blob).resize(size) //nolint:forcetypeassert // only a blob has bytes
+		at.entry.setFlags(t.accessed(at.entry.flags(), &at))
 	default:
 		t.storeObject(&at, key, &v, share(newBlob(at.heap, v.Bytes, size, size)))
 	}
@@ -195,7 +199,7 @@ func (t *Tx) remove(at *position) {
 	t.preserve(at)
 	s, word := at.slot, *at.word
 	if at.entry.flags()&isObject != 0 {
-		t.keyspace.release(s.extra.objects.remove(at.entry.handle()))
+		t.keyspace.drop(s.extra.objects.remove(at.entry.handle()))
 	}
 	if expireAt := at.entry.expireAt(); expireAt != 0 {
 		t.keyspace.reschedule(s, at.hash, expireAt, 0)
@@ -228,6 +232,7 @@ func (t *Tx) Rename(from, to []byte) bool {
 		o.users.Add(1)
 		t.storeObject(&target, to, &v, o)
 	}
+	t.SetFrequency(to, t.Frequency(from))
 	t.Delete(from)
 	t.changed(target.slot, to)
 	return true

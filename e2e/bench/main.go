@@ -40,6 +40,7 @@ var suites = []suite{
 	{"migration", "how long slots take to move, and what clients feel of it and of adding and removing nodes", migrationSuite},
 	{"reshard", "what other writers feel while a huge hash moves key by key", reshardSuite},
 	{"security", "what ACL rules and TLS cost", securitySuite},
+	{"cache", "memory and hit rates at maxmemory, and what clients feel when many keys go at once", cacheSuite},
 }
 
 func main() {

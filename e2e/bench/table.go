@@ -18,10 +18,14 @@ type bar struct {
 	lowerIsBetter bool
 	// absolute means that the figure is a ratio itself, and is held to the bar without a peer.
 	absolute bool
+	// ceiling, if set, bounds the figure in its own unit, in place of the ratio.
+	ceiling float64
 }
 
 func atLeast(ratio float64) bar { return bar{ratio: ratio} }
 func atMost(ratio float64) bar  { return bar{ratio: ratio, lowerIsBetter: true} }
+
+func within(ceiling float64) bar { return bar{ceiling: ceiling, lowerIsBetter: true} }
 
 // judge returns the cells for the ratio, the bar and the verdict.
 func (b bar) judge(shoal float64, peers []float64) []string {
@@ -32,7 +36,10 @@ func (b bar) judge(shoal float64, peers []float64) []string {
 		met = shoal <= b.ratio*best
 	}
 	ratio := fmt.Sprintf("%.2f×", shoal/best)
-	if b.ratio == 0 {
+	wanted := fmt.Sprintf("%s %.2f×", sign, b.ratio)
+	if b.ceiling != 0 {
+		met, wanted = shoal <= b.ceiling, "≤ "+formatFigure(b.ceiling)
+	} else if b.ratio == 0 {
 		return []string{ratio, "", ""}
 	}
 	if b.absolute {
@@ -42,7 +49,7 @@ func (b bar) judge(shoal float64, peers []float64) []string {
 	if met {
 		verdict = "met"
 	}
-	return []string{ratio, fmt.Sprintf("%s %.2f×", sign, b.ratio), verdict}
+	return []string{ratio, wanted, verdict}
 }
 
 // table collects samples, and prints their medians as Markdown.

@@ -46,8 +46,10 @@ type Arena struct {
 
 	mu        sync.Mutex // guards the chunks' page maps and the fields below
 	mapped    int        // chunks
-	usedPages int
-	idlePages int // free, but not yet returned to the system
+	idlePages int        // free, but not yet returned to the system
+
+	// These can be read without a lock.
+	usedPages, allocated, peak atomic.Int64
 }
 
 // New returns an empty arena with that many heaps.
@@ -91,10 +93,19 @@ func (a *Arena) Usage() Usage {
 	}
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	u.Spans = int64(a.usedPages) * pageSize
+	u.Spans = a.usedPages.Load() * pageSize
 	u.Resident = u.Spans + int64(a.idlePages)*pageSize
 	return u
 }
+
+// Allocated is Usage's Blocks to within maxUnreported a heap. It takes no lock.
+func (a *Arena) Allocated() int64 { return a.allocated.Load() }
+
+// Peak is about the most that Allocated has been.
+func (a *Arena) Peak() int64 { return a.peak.Load() }
+
+// Waste is about what spans take beyond their blocks. It takes no lock.
+func (a *Arena) Waste() int64 { return a.usedPages.Load()*pageSize - a.Allocated() }
 
 func (a *Arena) pointer(r Ref) unsafe.Pointer {
 	return unsafe.Add(unsafe.Pointer(a.bases[r.chunk()].Load()), r.offset())

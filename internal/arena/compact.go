@@ -7,10 +7,10 @@ import (
 
 // Compact empties the sparsest spans. It picks those whose blocks fit into the
 // gaps of the others and, if they are at least worth bytes, calls walk, which
-// should offer every block that it can reach to Relocate.
-func (a *Arena) Compact(worth int64, walk func()) {
+// should offer every block that it can reach to Relocate. It returns the size of
+// the spans that it emptied.
+func (a *Arena) Compact(worth int64, walk func()) (gain int64) {
 	var picked []*span
-	var gain int64
 	for i := range a.heaps {
 		for class := range classes {
 			picked = a.heaps[i].pickSparse(class, picked)
@@ -27,9 +27,11 @@ func (a *Arena) Compact(worth int64, walk func()) {
 		if s.live > 0 {
 			s.evacuating.Store(false)
 			s.heap.link(s)
+			gain -= int64(s.pages) * pageSize
 		}
 		s.heap.mu.Unlock()
 	}
+	return gain
 }
 
 func (h *Heap) pickSparse(class int, picked []*span) []*span {

@@ -13,6 +13,7 @@ type Heap struct {
 
 	mu        sync.Mutex
 	allocated int64
+	reported  int64          // the part of allocated that the arena knows of
 	open      [classes]*span // lists of the spans that have room
 }
 
@@ -55,7 +56,7 @@ func (h *Heap) Alloc(n int) Ref {
 	if s.live++; s.live == s.capacity {
 		h.unlink(s)
 	}
-	h.allocated += int64(size)
+	h.count(size)
 	h.mu.Unlock()
 	return r
 }
@@ -69,7 +70,7 @@ func (h *Heap) allocLarge(n int) Ref {
 	h.arena.claim(s)
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	h.allocated += int64(size)
+	h.count(size)
 	return s.start
 }
 
@@ -78,7 +79,7 @@ func (h *Heap) Free(r Ref) {
 	s := h.arena.spanOf(r)
 	h = s.heap
 	h.mu.Lock()
-	h.allocated -= int64(s.size)
+	h.count(-s.size)
 	listed := s.live < s.capacity && !s.evacuating.Load()
 	s.live--
 	// A class keeps its last small span, or a key that comes and goes would
@@ -97,6 +98,19 @@ func (h *Heap) Free(r Ref) {
 		}
 	}
 	h.mu.Unlock()
+}
+
+// maxUnreported keeps heaps from writing to the arena's count for every block.
+const maxUnreported = 2 << 10
+
+func (h *Heap) count(bytes int) {
+	h.allocated += int64(bytes)
+	if drift := h.allocated - h.reported; drift > maxUnreported || drift < -maxUnreported {
+		h.reported = h.allocated
+		if total := h.arena.allocated.Add(drift); total > h.arena.peak.Load() {
+			h.arena.peak.Store(total)
+		}
+	}
 }
 
 func (h *Heap) link(s *span) {

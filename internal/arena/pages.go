@@ -73,7 +73,7 @@ func (a *Arena) claim(s *span) {
 		c.used.set(first, s.pages)
 		c.stale.clear(first, s.pages)
 		a.idlePages -= c.idle.clear(first, s.pages)
-		a.usedPages += s.pages
+		a.usedPages.Add(int64(s.pages))
 		for p := range s.pages {
 			c.spans[first+p] = s
 		}
@@ -90,7 +90,7 @@ func (a *Arena) release(s *span) {
 	c.used.clear(first, s.pages)
 	c.idle.set(first, s.pages)
 	c.lowestFree = min(c.lowestFree, first)
-	a.usedPages -= s.pages
+	a.usedPages.Add(-int64(s.pages))
 	a.idlePages += s.pages
 }
 

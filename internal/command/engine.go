@@ -32,6 +32,7 @@ type Engine struct {
 	spare          sync.Pool // of workers, for tasks
 	noSweep        atomic.Bool
 	busy           busy
+	room           room
 	// reach is held by the one command that may wait for slots in any order.
 	reach sync.Mutex
 	// publisher stands for the sweeper.
@@ -54,14 +55,14 @@ type Stats struct {
 	Accepted, Rejected        atomic.Int64
 	BytesIn, BytesOut         atomic.Int64
 	InputCutoff, OutputCutoff atomic.Int64
-	EvictedClients            atomic.Int64
+	EvictedClients, Evicted   atomic.Int64
 }
 
 // Reset sets every count to zero.
 func (s *Stats) Reset() {
 	for _, count := range []*atomic.Int64{
 		&s.Commands, &s.Errors, &s.Hits, &s.Misses, &s.Expired, &s.Accepted, &s.Rejected,
-		&s.BytesIn, &s.BytesOut, &s.InputCutoff, &s.OutputCutoff, &s.EvictedClients,
+		&s.BytesIn, &s.BytesOut, &s.InputCutoff, &s.OutputCutoff, &s.EvictedClients, &s.Evicted,
 	} {
 		count.Store(0)
 	}
@@ -74,6 +75,7 @@ func NewEngine(parts Parts) *Engine {
 	e.Clients.byID = map[int64]*Client{}
 	e.waiting.queues = map[string]*queue{}
 	e.busy.holders = map[*Worker]hold{}
+	e.watchMemory()
 	e.spare.New = func() any { return e.NewWorker() }
 	return e
 }

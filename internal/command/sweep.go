@@ -54,11 +54,7 @@ func (w *Worker) sweep() (again bool) {
 		}
 		w.effects.wanted = e.Log.Active()
 		again = w.tx.Expire(sweepStep) || again
-		if end, wrote := w.effects.commit(e.Log); wrote {
-			w.tx.SetWritten(end)
-		}
-		w.runAfterLog()
-		w.tx.Unlock()
+		w.commitRemovals()
 		w.serveWaiters()
 		if time.Since(w.now) > sweepBurst {
 			w.Finish()
@@ -67,4 +63,13 @@ func (w *Worker) sweep() (again bool) {
 		}
 	}
 	return again
+}
+
+// commitRemovals logs the keys that have expired or been evicted outside a command, and unlocks their slot.
+func (w *Worker) commitRemovals() {
+	if end, wrote := w.effects.commit(w.engine.Log); wrote {
+		w.tx.SetWritten(end)
+	}
+	w.runAfterLog()
+	w.tx.Unlock()
 }

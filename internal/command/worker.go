@@ -68,7 +68,11 @@ type Worker struct {
 	spareTransactions []*transaction
 	ready             []string // changed keys that have waiters
 
-	commands, errors, hits, misses int64
+	evictor *storage.Evictor
+	// full means that makeRoom could not make any for the present request.
+	full bool
+
+	commands, errors, hits, misses, evicted int64
 }
 
 // NewWorker returns a worker.
@@ -179,6 +183,7 @@ func (w *Worker) Finish() {
 	report(&e.Stats.Errors, &w.errors)
 	report(&e.Stats.Hits, &w.hits)
 	report(&e.Stats.Misses, &w.misses)
+	report(&e.Stats.Evicted, &w.evicted)
 	report(&e.Stats.Expired, &tally.Expired)
 	*tally = storage.Tally{}
 	w.call.Args = nil
@@ -236,6 +241,9 @@ func (w *Worker) attempt(c *Client, r *Request, out *resp.Writer, mayWait bool) 
 			return w.reject(c, r, out, err)
 		}
 	}
+	if p.flags&(DenyOOM|Nests) != 0 && !w.makeRoom(mayWait) {
+		return mustLeaveLoop
+	}
 	if p.flags&(OffLoop|WholeKeyspace|Nests) != 0 || !w.tx.TryLock(p.slots...) {
 		if result, err := w.lockSlowly(mayWait); err != nil {
 			return w.reject(c, r, out, err)
@@ -249,6 +257,8 @@ func (w *Worker) attempt(c *Client, r *Request, out *resp.Writer, mayWait bool) 
 	switch {
 	case err != nil:
 		w.reject(c, r, out, err)
+	case w.full && admitted && p.flags&DenyOOM != 0:
+		w.reject(c, r, out, ErrOOM)
 	case p.queueing:
 		w.enqueue(c, r, out)
 	case !admitted:
@@ -371,12 +381,15 @@ func (o *observer) wake(slot slots.Slot, key []byte) {
 	}
 }
 
-func (o *observer) Expired(slot slots.Slot, key []byte) {
+func (o *observer) Expired(slot slots.Slot, key []byte) { o.removed(expired, slot, key) }
+
+// removed comes before the node deletes a key of its own accord.
+func (o *observer) removed(why Event, slot slots.Slot, key []byte) {
 	if w := o.effects.start(2); w != nil {
 		w.BulkString("DEL")
 		w.Bulk(key)
 	}
-	o.call.Notify(expired, key)
+	o.call.Notify(why, key)
 	(*Worker)(o).outdateExpired(slot, key)
 	o.wake(slot, key)
 }

@@ -18,8 +18,7 @@ func (s *Settings) ClientMemoryLimit() int64 {
 	const least = 128 << 10
 	limit := s.MaxMemoryClients.amount
 	if s.MaxMemoryClients.percent {
-		maxMemory, _ := parseMemory(lookup("maxmemory").value.format(s))
-		limit *= maxMemory / 100
+		limit *= s.MaxMemory / 100
 	}
 	if limit == 0 {
 		return 0

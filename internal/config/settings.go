@@ -22,6 +22,7 @@ type Settings struct {
 	Cluster
 	Replication
 	Persistence
+	Memory
 	Encodings
 
 	// texts holds what was given for the settings that have no field.
@@ -80,6 +81,7 @@ func topics() []topic {
 		{"Cluster", clusterSettings()},
 		{"Replication", replicationSettings()},
 		{"Persistence", persistenceSettings()},
+		{"Memory", memorySettings()},
 		{"Encodings", encodingSettings()},
 	}
 }

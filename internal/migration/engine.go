@@ -54,7 +54,8 @@ type Engine struct {
 	// limiter is shared, since the rate limit is the node's.
 	limiter *rate.Limiter
 	// maxHeld bounds both the old values and the writes that wait for one target.
-	maxHeld int64
+	maxHeld  int64
+	promised promises
 }
 
 // New returns an Engine. It starts nothing.

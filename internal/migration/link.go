@@ -29,6 +29,7 @@ type kind byte
 const (
 	// From the source.
 	hello kind = 'V'
+	need  kind = 'N' // about how much memory the slots take, in eight bytes
 	data  kind = 'D' // the next bytes of a series of commands, cut anywhere
 	end   kind = 'E' // the count of all data bytes, in eight bytes
 

@@ -18,11 +18,12 @@ const maxUnapplied = 1<<30 + 1<<20
 
 // receiver is the target's side of a transfer.
 type receiver struct {
-	engine  *Engine
-	job     Job
-	link    *link
-	era     replog.Era
-	flushes uint64
+	engine   *Engine
+	job      Job
+	link     *link
+	era      replog.Era
+	flushes  uint64
+	promised int64 // its part of Engine.promised
 	// applied holds the latest step that confirm has not taken.
 	applied chan step
 }
@@ -51,7 +52,7 @@ func (e *Engine) Receive(ctx context.Context, conn net.Conn, job Job) error {
 	running.Go(func() { stop(r.link.beat(work, r.checkFlushes)) })
 	running.Go(func() { stop(r.confirm(work)) })
 	err := r.apply(work)
-	if err == nil {
+	if r.redeem(r.promised); err == nil {
 		err = r.finish(work)
 	}
 	if stop(err); err != nil {
@@ -89,6 +90,11 @@ func (r *receiver) apply(ctx context.Context) error {
 		switch content := whole[len(unapplied):]; {
 		case k == beat:
 			continue
+		case k == need && received == 0 && countIn(content) >= 0:
+			if err := r.promise(countIn(content)); err != nil {
+				return err
+			}
+			continue
 		case k == end && countIn(content) == received && len(unapplied) == 0:
 			return nil
 		case k != data:
@@ -102,6 +108,7 @@ func (r *receiver) apply(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
+		r.redeem(int64(n))
 		if unapplied = discard(whole, n); r.job.Received != nil {
 			r.job.Received.Store(received)
 		}

@@ -22,6 +22,9 @@ func (t *Transfer) write(ctx context.Context) error {
 		return err
 	}
 	t.start(ctx, func(ctx context.Context) error { return t.link.beat(ctx, t.checkFlushes) })
+	if err := t.link.sendCount(need, t.engine.Keyspace.NewTx().UsageOf(t.job.Slots)); err != nil {
+		return err
+	}
 	if err := t.drain(ctx, &t.base); err != nil {
 		return err
 	}

@@ -24,7 +24,7 @@ func Commands(links *Links) []*command.Spec {
 		Name: "RESTORE", Arity: -4, Flags: command.Write | command.DenyOOM, Keys: command.FirstKey(command.OW | command.Updates),
 		Group: command.Generic, Categories: dangerous,
 		Summary:    "Creates a key from what DUMP returned.",
-		Difference: "Takes the payloads of both Redis and Valkey. FREQ is checked and not kept.",
+		Difference: "Takes the payloads of both Redis and Valkey.",
 		Refine:     command.When(hasLargePayload, command.OffLoop),
 		Run:        restore,
 	}, {
@@ -134,6 +134,9 @@ func restore(c *command.Call) error {
 		c.Notify(onRestore, key)
 		if o.idleSeconds >= 0 {
 			c.Keys.SetIdle(key, time.Duration(min(o.idleSeconds, math.MaxInt32))*time.Second)
+		}
+		if o.frequency >= 0 {
+			c.Keys.SetFrequency(key, uint8(o.frequency))
 		}
 		c.LogCommand("RESTORE", key, strconv.AppendInt(nil, expireAt, 10), payload, []byte("REPLACE"), []byte("ABSTTL"))
 	}

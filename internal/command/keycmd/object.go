@@ -10,6 +10,8 @@ import (
 // Encodings gives, for each type, the name that OBJECT ENCODING has for a value.
 type Encodings map[value.Type]func(value.Value) string
 
+const switching command.Error = "Please note that when switching between policies at runtime LRU and LFU data will take some time to adjust."
+
 func objectCommands(encodings Encodings) []*command.Spec {
 	key := []command.KeySpec{command.Key(2, command.RO)}
 	inspect := func(name, summary, difference string, run func(*command.Call, value.Value) error) *command.Spec {
@@ -38,15 +40,20 @@ func objectCommands(encodings Encodings) []*command.Spec {
 				return nil
 			}),
 			inspect("IDLETIME", "Returns the seconds since a key's last access.", "", func(c *command.Call, _ value.Value) error {
+				if c.Settings.MaxMemoryPolicy.LFU() {
+					return "ERR An LFU maxmemory policy is selected, idle time not tracked. " + switching
+				}
 				idle, _ := c.Keys.Idle(c.Args[2])
 				c.Reply.Int(int64(idle / time.Second))
 				return nil
 			}),
-			inspect("FREQ", "Returns how often a key is accessed.", "There is no LFU policy, so it answers as Redis does without one.",
-				func(*command.Call, value.Value) error {
-					return command.Error("ERR An LFU maxmemory policy is not selected, access frequency not tracked. " +
-						"Please note that when switching between policies at runtime LRU and LFU data will take some time to adjust.")
-				}),
+			inspect("FREQ", "Returns a key's count of accesses, under an LFU policy.", "", func(c *command.Call, _ value.Value) error {
+				if !c.Settings.MaxMemoryPolicy.LFU() {
+					return "ERR An LFU maxmemory policy is not selected, access frequency not tracked. " + switching
+				}
+				c.Reply.Int(int64(c.Keys.Frequency(c.Args[2])))
+				return nil
+			}),
 		},
 	}, {
 		Name: "MEMORY", Arity: -2, Group: command.Server, Summary: "Inspects the use of memory.",

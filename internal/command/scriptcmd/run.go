@@ -87,7 +87,9 @@ type host struct {
 	kind     *kind
 	request  [][]byte
 	readOnly bool
-	calls    int
+	// frugal means that the run must not start to write while memory is full.
+	frugal bool
+	calls  int
 	// started is set at the first poll, so that a short run reads no clock.
 	started    time.Time
 	long, busy bool
@@ -113,6 +115,7 @@ func (f *Family) run(c *command.Call, code program, p policy, k *kind, keys, arg
 	}
 	h := hosts.Get().(*host) //nolint:forcetypeassert // the pool holds only hosts
 	h.family, h.call, h.kind, h.request, h.readOnly = f, c, k, c.Args, readOnly || p.has(script.NoWrites)
+	h.frugal = c.Full() && !p.declared
 	code.Run(h, keys, args, c.Reply)
 	if h.long {
 		f.long.remove(h)
@@ -148,6 +151,8 @@ func (h *host) nest(args [][]byte, reply *resp.Writer) error {
 		return errStale
 	case h.readOnly && spec.Flags&(command.Write|command.MayWrite) != 0:
 		return errReadOnlyScript
+	case h.frugal && spec.Flags&command.DenyOOM != 0 && h.fate.Load() != written:
+		return command.ErrOOM
 	case spec.Flags&command.Write != 0 && !h.fate.CompareAndSwap(harmless, written) && h.fate.Load() == killed:
 		return h.kind.killed
 	}

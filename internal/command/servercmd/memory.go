@@ -7,20 +7,51 @@ import (
 
 	"shoal/internal/arena"
 	"shoal/internal/command"
+	"shoal/storage"
 )
 
-func writeMemory(info *command.Info, keyspace arena.Usage) {
+// memory is a node's use of memory, in bytes.
+type memory struct {
+	used, peak int64
+	arena      arena.Usage
+	// runtime is the Go heap, with its garbage, which holds all buffers.
+	runtime, resident int64
+}
+
+func measure(e *command.Engine) memory {
 	heap := []metrics.Sample{{Name: "/memory/classes/heap/objects:bytes"}}
 	metrics.Read(heap)
-	used := keyspace.Blocks + int64(heap[0].Value.Uint64())
-	writeBytes(info, "used_memory", used)
-	if resident, known := residentBytes(); known {
-		writeBytes(info, "used_memory_rss", resident)
-		info.Text("mem_fragmentation_ratio", fmt.Sprintf("%.2f", float64(resident)/float64(used)))
+	m := memory{arena: e.Keyspace.Memory(), runtime: int64(heap[0].Value.Uint64())}
+	m.used, m.peak = e.UsedMemory()
+	var known bool
+	if m.resident, known = residentBytes(); !known {
+		m.resident = m.arena.Resident + m.runtime
 	}
-	// No key is ever evicted, whatever the settings say. Job queues check this.
-	writeBytes(info, "maxmemory", 0)
-	info.Text("maxmemory_policy", "noeviction")
+	return m
+}
+
+func (m memory) dataset() int64 { return m.used - storage.BaseMemory }
+
+func ratio(a, b int64) float64 { return float64(a) / float64(max(1, b)) }
+
+func writeMemory(info *command.Info, c *command.Call) {
+	m := measure(c.Engine)
+	writeBytes(info, "used_memory", m.used)
+	writeBytes(info, "used_memory_rss", m.resident)
+	writeBytes(info, "used_memory_peak", m.peak)
+	info.Text("used_memory_peak_perc", fmt.Sprintf("%.2f%%", 100*ratio(m.used, m.peak)))
+	info.Int("used_memory_overhead", storage.BaseMemory)
+	info.Int("used_memory_startup", storage.BaseMemory)
+	info.Int("used_memory_dataset", m.dataset())
+	writeBytes(info, "used_memory_runtime", m.runtime)
+	info.Int("allocator_allocated", m.arena.Blocks)
+	info.Int("allocator_active", m.arena.Spans)
+	info.Int("allocator_resident", m.arena.Resident)
+	writeBytes(info, "maxmemory", c.Settings.MaxMemory)
+	info.Text("maxmemory_policy", string(c.Settings.MaxMemoryPolicy))
+	info.Text("mem_fragmentation_ratio", fmt.Sprintf("%.2f", ratio(m.resident, m.used)))
+	info.Int("mem_fragmentation_bytes", m.resident-m.used)
+	info.Int("mem_not_counted_for_evict", 0) // used_memory leaves all of that out
 }
 
 // residentBytes is known only on Linux.

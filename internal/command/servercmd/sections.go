@@ -33,7 +33,7 @@ func (i instance) sections(c *command.Call) []command.InfoSection {
 	return []command.InfoSection{
 		{Name: "Server", Write: func(info *command.Info) { i.writeServer(info, c) }},
 		{Name: "Clients", Write: func(info *command.Info) { writeClients(info, c) }},
-		{Name: "Memory", Write: func(info *command.Info) { writeMemory(info, e.Keyspace.Memory()) }},
+		{Name: "Memory", Write: func(info *command.Info) { writeMemory(info, c) }},
 		{Name: "Stats", Write: func(info *command.Info) { writeStats(info, &e.Stats) }},
 		{Name: "CPU", Write: writeCPU},
 		{Name: "Cluster", Write: func(info *command.Info) { info.Flag("cluster_enabled", c.Settings.ClusterEnabled) }},
@@ -93,6 +93,7 @@ func writeStats(info *command.Info, stats *command.Stats) {
 	info.Int("total_net_output_bytes", stats.BytesOut.Load())
 	info.Int("rejected_connections", stats.Rejected.Load())
 	info.Int("expired_keys", stats.Expired.Load())
+	info.Int("evicted_keys", stats.Evicted.Load())
 	info.Int("keyspace_hits", stats.Hits.Load())
 	info.Int("keyspace_misses", stats.Misses.Load())
 	info.Int("total_error_replies", stats.Errors.Load())

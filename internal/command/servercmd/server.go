@@ -16,7 +16,7 @@ const anyState = command.Loading | command.Stale
 // Commands returns the family. INFO shows the given sections beside those that
 // the engine itself can fill.
 func Commands(log *slog.Logger, sections ...command.InfoSection) []*command.Spec {
-	return []*command.Spec{configCommand(log), infoCommand(slices.Clone(sections)), {
+	return []*command.Spec{configCommand(log), memoryCommand(), infoCommand(slices.Clone(sections)), {
 		Name: "TIME", Arity: 1, Flags: anyState | command.Fast, Group: command.Server,
 		Tips:    []string{"nondeterministic_output"},
 		Summary: "Returns the server's clock, as Unix seconds and microseconds.",

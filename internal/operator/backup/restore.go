@@ -64,13 +64,13 @@ func (r Restore) Run(ctx context.Context, path, address string) error {
 		return err
 	}
 	identity := identityOf(parts)
-	shards, err := r.admit(ctx, address, identity)
+	owners, err := r.admit(ctx, address, identity)
 	if err != nil {
 		return err
 	}
 	verb := "Would restore"
 	if !r.DryRun {
-		if err := r.write(ctx, parts, address, identity); err != nil {
+		if err := r.write(ctx, parts, owners, address, identity); err != nil {
 			return fmt.Errorf("%w; the restore is incomplete, and the same command finishes it", err)
 		}
 		verb = "Restored"
@@ -79,7 +79,7 @@ func (r Restore) Run(ctx context.Context, path, address string) error {
 	for _, p := range parts {
 		keys, expired = keys+p.content.keys, expired+p.content.expired
 	}
-	r.Report.Say("%s %s from %s into %s.", verb, count(keys-expired, "key"), count(len(parts), "file"), count(shards, "shard"))
+	r.Report.Say("%s %s from %s into %s.", verb, count(keys-expired, "key"), count(len(parts), "file"), count(len(owners), "shard"))
 	if expired > 0 {
 		r.Report.Say("Left out: %s that expired since the backup.", count(expired, "key"))
 	}
@@ -105,28 +105,36 @@ func identityOf(parts []*part) string {
 
 // admit refuses a cluster in which the restore would replace what it did not
 // write itself. Without an identity, any interrupted restore passes.
-func (r Restore) admit(ctx context.Context, address, identity string) (shards int, err error) {
+func (r Restore) admit(ctx context.Context, address, identity string) ([]owner, error) {
 	owners, err := survey(ctx, r.Dialer, address, r.Wait, false)
 	keys := totalKeys(owners)
 	if err != nil || keys == 0 || r.Replace {
-		return len(owners), err
+		return owners, err
 	}
 	holder := owners[slices.IndexFunc(owners, func(o owner) bool { return o.slots.Has(slots.Of([]byte(markerKey))) })]
 	switch marked, err := r.Dialer.Client(holder.address).Get(ctx, markerKey).Result(); {
 	case errors.Is(err, redis.Nil):
-		return 0, fmt.Errorf("the cluster already holds %s; empty it, or pass --replace to overwrite the keys that the backup has too", count(keys, "key"))
+		return nil, fmt.Errorf("the cluster already holds %s; empty it, or pass --replace to overwrite the keys that the backup has too", count(keys, "key"))
 	case err != nil:
-		return 0, remote.Explain(holder.address, err)
+		return nil, remote.Explain(holder.address, err)
 	case identity == "":
 	case marked != identity:
-		return 0, errors.New("the cluster holds part of another backup; finish that restore, empty the cluster, or pass --replace")
+		return nil, errors.New("the cluster holds part of another backup; finish that restore, empty the cluster, or pass --replace")
 	default:
 		r.Report.Say("An earlier restore of this backup was interrupted; all its keys are written again.")
 	}
-	return len(owners), nil
+	return owners, nil
 }
 
-func (r Restore) write(ctx context.Context, parts []*part, address, identity string) error {
+func (r Restore) write(ctx context.Context, parts []*part, owners []owner, address, identity string) error {
+	masters := make([]string, len(owners))
+	for i, o := range owners {
+		masters[i] = o.address
+	}
+	evictions, err := r.Dialer.WatchEvictions(ctx, masters)
+	if err != nil {
+		return err
+	}
 	loader, err := load.Open(ctx, r.Dialer, address)
 	if err != nil {
 		return err
@@ -157,6 +165,9 @@ func (r Restore) write(ctx context.Context, parts []*part, address, identity str
 		p.content = c
 	}
 	if err := loader.Flush(); err != nil {
+		return err
+	}
+	if err := evictions.Check(ctx); err != nil {
 		return err
 	}
 	return cmp.Or(loader.Delete(marker.Key), loader.Flush())

@@ -26,6 +26,10 @@ var errStoppedEarly = errors.New("stopped before the copy was whole")
 
 // replicate runs a follower for each shard until stop ends, drains them, and hands the target over.
 func (im Import) replicate(stop context.Context, t *target, w *writer, shards []*shard, keys int64) error {
+	evictions, err := im.Dialer.WatchEvictions(stop, t.layout.masters)
+	if err != nil {
+		return err
+	}
 	ctx, fail := context.WithCancelCause(context.WithoutCancel(stop))
 	reading, endReading := context.WithCancel(ctx)
 	var running sync.WaitGroup
@@ -50,6 +54,9 @@ func (im Import) replicate(stop context.Context, t *target, w *writer, shards []
 	if task.End(); ctx.Err() != nil {
 		return context.Cause(ctx)
 	}
+	if err := evictions.Check(ctx); err != nil {
+		return err
+	}
 	im.Report.Say("Following the source. To finish, stop its writers, then press Ctrl-C or send SIGTERM.")
 	if err := im.showLag(ctx, stop, followers); err != nil {
 		return err
@@ -68,6 +75,9 @@ func (im Import) replicate(stop context.Context, t *target, w *writer, shards []
 	}
 	if slices.ContainsFunc(followers, func(f *follower) bool { return f.applied.Load() == nil }) {
 		return errStoppedEarly
+	}
+	if err := evictions.Check(ctx); err != nil {
+		return err
 	}
 	if err := im.handOver(ctx, w); err != nil {
 		return err

@@ -1,0 +1,98 @@
+package storage
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+	"time"
+
+	"shoal/internal/value"
+	"shoal/slots"
+)
+
+func newCache(t *testing.T) (*Keyspace, *Tx) {
+	t.Helper()
+	k := New()
+	t.Cleanup(func() { _ = k.Close() })
+	tx := k.NewTx()
+	tx.Now = time.Now().UnixMilli()
+	return k, tx
+}
+
+func withKey(tx *Tx, name string, do func(key []byte)) {
+	tx.Lock(slots.Of([]byte(name)))
+	defer tx.Unlock()
+	do([]byte(name))
+}
+
+// The keys to keep lie alone in their slots, and the rest share one, or the reverse.
+func TestEvictionFollowsItsOrderHoweverKeysAreSpread(t *testing.T) {
+	for _, order := range []Order{LeastRecent, LeastFrequent, SoonestToExpire} {
+		for _, prefixes := range [][2]string{{"{tag}cold", "hot"}, {"cold", "{tag}hot"}} {
+			k, tx := newCache(t)
+			if order == LeastFrequent {
+				k.CountAccesses(&Counting{LogFactor: 10, DecayMinutes: 1})
+			}
+			for heat, prefix := range prefixes {
+				tx.Now += 5000
+				for i := range 4000 >> (2 * heat) {
+					withKey(tx, fmt.Sprint(prefix, i), func(key []byte) {
+						if tx.Put(key, value.Value{ExpireAt: tx.Now + 1e6}); heat > 0 {
+							tx.Get(key)
+						}
+					})
+				}
+			}
+			evictor, hot := tx.NewEvictor(func(slots.Slot) bool { return true }), 0
+			for range 2000 {
+				key, _, choice := evictor.Choose(Policy{Order: order, Volatile: order == SoonestToExpire, Samples: 5})
+				if choice != Chosen {
+					t.Fatalf("order %d, %q: the choice is %d", order, prefixes, choice)
+				}
+				tx.Evict(key, func(key []byte) { hot += strings.Count(string(key), "hot") })
+				tx.Unlock()
+			}
+			if hot > 100 { // at random it would be 400
+				t.Errorf("order %d, %q: %d hot keys were evicted", order, prefixes, hot)
+			}
+		}
+	}
+}
+
+func TestCountsGrowSlowlyDecayAndFollowARename(t *testing.T) {
+	k, tx := newCache(t)
+	k.CountAccesses(&Counting{LogFactor: 10, DecayMinutes: 2})
+	withKey(tx, "a", func(key []byte) {
+		tx.Put(key, value.Value{})
+		first := tx.Frequency(key)
+		for range 100_000 {
+			tx.Get(key)
+		}
+		grown, renamed := tx.Frequency(key), []byte("{a}renamed")
+		tx.Rename(key, renamed)
+		tx.Now += 20 * 60_000
+		if decayed := tx.Frequency(renamed); first != 5 || grown < 100 || grown > 200 || decayed != grown-10 {
+			t.Errorf("the count went from %d to %d to %d", first, grown, decayed)
+		}
+	})
+}
+
+func TestUsedMemoryFallsAtOnceAndReturnsToItsBase(t *testing.T) {
+	k, tx := newCache(t)
+	const near = BaseMemory + 64<<10
+	for i := range 20_000 {
+		withKey(tx, fmt.Sprint(i), func(key []byte) {
+			tx.Put(key, value.Value{Bytes: make([]byte, 100+i%50/49*maxBody), ExpireAt: tx.Now + 1e6})
+		})
+	}
+	full, resume := k.Used(), make(chan struct{})
+	k.janitor.later(func() { <-resume })
+	tx.LockAll()
+	tx.Flush()
+	tx.Unlock()
+	flushed := k.Used()
+	close(resume)
+	if full < 28e6 || full > 34e6 || flushed > near || k.ledger.outside.Load() != 0 || k.Peak() < 28e6 {
+		t.Errorf("%d bytes, then %d, of which %d outside the arena", full, flushed, k.ledger.outside.Load())
+	}
+}

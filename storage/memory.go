@@ -1,0 +1,115 @@
+package storage
+
+import (
+	"sync/atomic"
+
+	"shoal/internal/arena"
+	"shoal/slots"
+)
+
+// What keys take outside the arena, in bytes.
+const (
+	// BaseMemory is what an empty keyspace takes.
+	BaseMemory = slots.Count * (64 + 8)
+	// reminderCost allows for a key's reminder, and for one that is of no use.
+	reminderCost = 16
+	objectCost   = 128
+)
+
+// ledger corrects the arena's count of bytes.
+type ledger struct {
+	_       [56]byte
+	outside atomic.Int64
+	// doomed bytes belong to no key, and are about to be freed.
+	doomed atomic.Int64
+	// stuck is the part of the arena's waste that compaction could not win.
+	stuck atomic.Int64
+	_     [56]byte
+}
+
+// Memory returns the size of the arena.
+func (k *Keyspace) Memory() arena.Usage { return k.arena.Usage() }
+
+// Used returns the bytes that the keyspace takes, to within some tens of
+// kilobytes, without what is being freed in the background. It takes no lock.
+func (k *Keyspace) Used() int64 {
+	return BaseMemory + k.ledger.outside.Load() + max(0, k.arena.Allocated()-k.ledger.doomed.Load())
+}
+
+// Peak is a lower bound on the most that Used has been.
+func (k *Keyspace) Peak() int64 { return BaseMemory + k.arena.Peak() }
+
+// countExpiring records that a slot has gained or lost expiring keys. It charges
+// for many at a time, which keeps writers off the ledger's cache line.
+func (k *Keyspace) countExpiring(id slots.Slot, added int64) {
+	const many = 64
+	n := k.totals[id%maxHeaps].expiring.Add(added)
+	if steps := n/many - (n-added)/many; steps != 0 {
+		k.ledger.outside.Add(steps * many * reminderCost)
+	}
+}
+
+// freeLater has the janitor free about size bytes.
+func (k *Keyspace) freeLater(size int64, free func()) {
+	k.ledger.doomed.Add(size)
+	k.janitor.later(func() {
+		free()
+		k.ledger.doomed.Add(-size)
+	})
+}
+
+// Crowded reports whether writers should wait for compaction, since the gaps
+// between blocks take the arena far past that limit. It starts a
+// compaction well before that.
+func (k *Keyspace) Crowded(limit int64) bool {
+	waste := k.arena.Waste() - k.ledger.stuck.Load() - compactionWorth - max(0, limit-k.arena.Allocated())
+	if waste < limit/20 {
+		return false
+	}
+	k.janitor.hurry()
+	return waste > limit/8
+}
+
+// UsageOf estimates the bytes that the keys of some slots take. The Tx must hold none.
+func (t *Tx) UsageOf(ranges []slots.Range) (size int64) {
+	covered := bitsOf(ranges)
+	for id := covered.next(0, nil); id < slots.Count; id = covered.next(id+1, nil) {
+		if s := &t.keyspace.slots[id]; t.keyspace.Occupied(id) {
+			s.mu.Lock()
+			size += int64(t.usage(s, max(fewKeys, s.table.Len()/64))) + reminderCost*int64(s.expiring.Load())
+			s.mu.Unlock()
+		}
+	}
+	return size
+}
+
+// SlotUsage estimates the bytes that a slot's keys and values take. It waits for the slot.
+func (t *Tx) SlotUsage(id slots.Slot) int {
+	s := &t.keyspace.slots[id]
+	t.enter(s, true)
+	defer t.leave(s)
+	return t.usage(s, scanStep)
+}
+
+// fewKeys is a sample that is quick enough to take of every slot.
+const fewKeys = 8
+
+// usage judges a locked slot by all its large values and a sample of the rest.
+func (t *Tx) usage(s *slot, sample int) (size int) {
+	h := t.keyspace.heap(s.id)
+	if t.scanned.fill(h, s, 0, sample); len(t.scanned) == 0 {
+		return 0
+	}
+	for _, word := range t.scanned {
+		size += entryAt(h, word.Ref()).usage()
+	}
+	size = size * s.table.Len() / len(t.scanned)
+	if s.extra != nil {
+		for _, o := range s.extra.objects.list {
+			if o != nil {
+				size += o.Size()
+			}
+		}
+	}
+	return size
+}
