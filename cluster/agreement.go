@@ -55,6 +55,7 @@ func (c *Cluster) startAgreement(state consensus.State, rng *rand.Rand) (err err
 	c.bus.Handle(topologyService, c.receiveCall)
 	settings := c.coreSettings()
 	cfg := consensus.Config{Profile: settings.Profile, NodeTimeout: settings.NodeTimeout, Rand: rng, Log: c.log}
+	cfg.Date = func() int64 { return time.Now().UnixMilli() }
 	a.core, err = consensus.New(cfg, state, host{c}, 0)
 	return err
 }

@@ -38,6 +38,8 @@ type Promote struct {
 	// Handover says that the master has drained its gate and given up its lease,
 	// so the members stay in the set.
 	Handover bool `json:"handover,omitempty"`
+	// Reason is for the record of events.
+	Reason string `json:"reason,omitempty"`
 }
 
 func (c Promote) apply(t *Topology) error {

@@ -58,7 +58,7 @@ type EndedMigration struct {
 	Migration
 	Outcome Outcome `json:"outcome"`
 	Reason  string  `json:"reason,omitempty"`
-	// Ended is in Unix milliseconds, or 0 if another change ended the migration.
+	// Ended is in Unix milliseconds. If another change ended the migration, Recorded sets it.
 	Ended int64 `json:"ended,omitempty"`
 	// PauseMillis is how long the source had paused the slots when it proposed the move.
 	PauseMillis int64 `json:"pauseMillis,omitempty"`

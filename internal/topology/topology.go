@@ -34,6 +34,7 @@ type Topology struct {
 
 	Migrations []Migration      `json:"migrations,omitempty"` // the open ones, oldest first
 	Ended      []EndedMigration `json:"ended,omitempty"`      // in order of ending
+	Events     []Event          `json:"events,omitempty"`     // oldest first
 
 	Forgotten []Forgotten `json:"forgotten,omitempty"` // oldest first
 	// DissolvedInto is the bus address that every node is to join on its own,

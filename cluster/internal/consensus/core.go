@@ -50,6 +50,8 @@ type Config struct {
 	NodeTimeout time.Duration
 	Rand        *rand.Rand
 	Log         *slog.Logger
+	// Date tells the time in Unix milliseconds. Without it no event is recorded.
+	Date func() int64
 }
 
 // Core is one node's part in agreeing on the topology. Its methods take the
@@ -59,6 +61,7 @@ type Core struct {
 	rand     *rand.Rand
 	log      *slog.Logger
 	host     Host
+	date     func() int64
 	now      time.Duration
 
 	halted  error
@@ -108,9 +111,12 @@ func New(cfg Config, state State, host Host, now time.Duration) (*Core, error) {
 	if cfg.Log == nil {
 		cfg.Log = slog.New(slog.DiscardHandler)
 	}
+	if cfg.Date == nil {
+		cfg.Date = func() int64 { return 0 }
+	}
 	c := &Core{
 		settings: Settings{Profile: cfg.Profile, NodeTimeout: cfg.NodeTimeout},
-		rand:     cfg.Rand, log: cfg.Log, host: host, now: now,
+		rand:     cfg.Rand, log: cfg.Log, host: host, date: cfg.Date, now: now,
 		state: state, unsaved: true,
 	}
 	c.stream.restart(now)

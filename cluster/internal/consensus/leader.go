@@ -150,7 +150,7 @@ func (c *Core) onProposal(from topology.NodeID, p Proposal) {
 	if at, ok := c.leader.appended[p.Ticket]; ok && c.now < at+electionTimeout {
 		return
 	}
-	p.Origin = from
+	p.Origin, p.At = from, c.date()
 	t := c.topology()
 	after, refusal := c.state.Snapshot.with(p)
 	switch {

@@ -66,6 +66,7 @@ func (c *Core) TakeOver(now time.Duration, changes ...topology.Change) error {
 	if err != nil {
 		return err
 	}
+	forked = forked.Recorded(base.Topology, c.date(), changes...)
 	c.log.Warn("Taking over without a majority, with a new generation of voters",
 		"generation", forked.Generation.ID, "forkedFrom", base.Topology.Version)
 	c.install(Snapshot{Topology: forked, Index: 1, Term: 1, Recent: base.Recent})

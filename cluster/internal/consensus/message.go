@@ -57,6 +57,8 @@ type Proposal struct {
 	Ticket  Ticket           `json:"ticket"`
 	Origin  topology.NodeID  `json:"origin"`
 	Changes topology.Changes `json:"changes"`
+	// At is when the leader took it, in Unix milliseconds, for the record of events.
+	At int64 `json:"at,omitempty"`
 }
 
 // Outcome answers a Proposal. It holds for the topology of Version.

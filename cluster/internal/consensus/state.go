@@ -92,7 +92,7 @@ func (s Snapshot) with(p Proposal) (Snapshot, error) {
 	if err != nil || next == s.Topology {
 		return s, err
 	}
-	s.Topology = next
+	s.Topology = next.Recorded(s.Topology, p.At, p.Changes...)
 	s.Recent = appendBounded(s.Recent, p.Ticket, maxRecent)
 	return s, nil
 }

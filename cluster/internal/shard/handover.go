@@ -32,7 +32,7 @@ func (m *Machine) beginHandover(to *follower, reason string) {
 func (m *Machine) handOver() {
 	if m.leaving {
 		if heir := m.bestHeir(); heir != nil {
-			m.beginHandover(heir, "this node is stopping")
+			m.beginHandover(heir, "the master is stopping")
 		}
 	}
 	h := m.lead.handover
@@ -57,7 +57,7 @@ func (m *Machine) handOver() {
 	case h.surrendered || min(m.facts.Released, h.to.acked) >= m.facts.LogEnd:
 		h.surrendered, h.proposing, h.version = true, true, m.shard.SetVersion
 		m.setLease(0)
-		promote := topology.Promote{Basis: m.shard.Basis(), Candidate: h.to.Member, Handover: !m.shard.Async}
+		promote := topology.Promote{Basis: m.shard.Basis(), Candidate: h.to.Member, Handover: !m.shard.Async, Reason: h.reason}
 		if m.propose(Propose{Change: promote}, "hand over") {
 			m.send(h.to.ID, m.message(HandingOver))
 		}

@@ -61,10 +61,9 @@ func (m *Machine) replica() {
 		m.askToBeDropped()
 	case !m.isReported():
 	case m.request != nil && m.request.mode != Orderly:
-		m.promoteSelf("an operator forced it", Propose{
-			Change:   topology.Promote{Basis: m.shard.Basis(), Candidate: m.self(), Force: true},
-			Takeover: m.request.mode == Takeover,
-		})
+		forced := m.promotion("an operator forced it")
+		forced.Force = true
+		m.promoteSelf(forced, m.request.mode == Takeover)
 	case m.abstains():
 		m.candidacy.lostSince = never
 		m.askForHandover()
@@ -72,7 +71,7 @@ func (m *Machine) replica() {
 		m.recoverShard()
 	case m.shard.Master == m.id:
 		if m.isMember() { // rule 9
-			m.promoteSelf("the master restarted with its log intact", m.promotion())
+			m.promoteSelf(m.promotion("the master restarted with its log intact"), false)
 		}
 	default:
 		m.askForHandover()
@@ -117,7 +116,7 @@ func (m *Machine) watchMaster() {
 	}
 	if m.hasMajority() && !outranked {
 		c.expectingUntil = m.now + m.config.lease()
-		m.promoteSelf(reason, m.promotion())
+		m.promoteSelf(m.promotion(reason), false)
 	}
 }
 
@@ -172,19 +171,20 @@ func (m *Machine) recoverShard() {
 	if !everyone && (!m.facts.Data.HasData || m.now-c.lostSince < 10*m.config.NodeTimeout) {
 		return
 	}
-	if m.propose(m.promotion(), "no member") && (!alone || len(m.shard.Slots) > 0) {
+	promotion := m.promotion("every member of the in-sync set has lost its log, and this node has the best data left")
+	if m.propose(Propose{Change: promotion}, "no member") && (!alone || len(m.shard.Slots) > 0) {
 		m.log(Warn, "Asking for promotion: acknowledged writes may be lost",
-			"reason", "every member of the in-sync set has lost its log, and this node has the best data left",
+			"reason", promotion.Reason,
 			"epoch", m.shard.Epoch, "dataEpoch", m.facts.Data.Epoch, "offset", m.facts.Data.Offset, "allReported", everyone)
 	}
 }
 
-func (m *Machine) promotion() Propose {
-	return Propose{Change: topology.Promote{Basis: m.shard.Basis(), Candidate: m.self()}}
+func (m *Machine) promotion(reason string) topology.Promote {
+	return topology.Promote{Basis: m.shard.Basis(), Candidate: m.self(), Reason: reason}
 }
 
-func (m *Machine) promoteSelf(reason string, promotion Propose) {
-	if m.propose(promotion, reason) {
-		m.log(Warn, "Asking for promotion", "reason", reason, "master", m.shard.Master, "epoch", m.shard.Epoch)
+func (m *Machine) promoteSelf(promotion topology.Promote, takeover bool) {
+	if m.propose(Propose{Change: promotion, Takeover: takeover}, promotion.Reason) {
+		m.log(Warn, "Asking for promotion", "reason", promotion.Reason, "master", m.shard.Master, "epoch", m.shard.Epoch)
 	}
 }
