@@ -5,6 +5,7 @@ import (
 
 	"shoal/internal/command/aclcmd"
 	"shoal/internal/command/connectioncmd"
+	"shoal/internal/command/datacmd"
 	"shoal/internal/command/servercmd"
 	"shoal/internal/command/tablecmd"
 	"shoal/internal/command/trackingcmd"
@@ -18,7 +19,7 @@ func (a *assembly) wireCommands() error {
 	a.sections = slices.Concat(a.sections, connectioncmd.Sections(a.engine), trackingcmd.Sections(&a.engine.Clients.Tracking))
 	a.commands = tablecmd.WithHelp(slices.Concat(
 		a.commands,
-		dataCommands(),
+		datacmd.Commands(),
 		aclcmd.Commands(),
 		connectioncmd.Commands(),
 		trackingcmd.Commands(),

@@ -18,7 +18,7 @@ import (
 var rows = [][]string{
 	{"e2e", "internal/layout"},
 	{"cmd/shoal"},
-	{"node", "internal/operator"},
+	{"node", "internal/operator", "internal/proxy"},
 	{"internal/metrics", "internal/dashboard"},
 	{"internal/web", "internal/server", "internal/process", "internal/status"},
 	{"internal/command"},

@@ -1,4 +1,6 @@
-package node
+// Package datacmd lists the families that work on keys, for a node to run and
+// the proxy to route. It imports those families and what lies below them.
+package datacmd
 
 import (
 	"slices"
@@ -25,8 +27,8 @@ import (
 	"shoal/internal/value/zset"
 )
 
-// dataCommands lists the families that work on keys.
-func dataCommands() []*command.Spec {
+// Commands returns the commands of all those families.
+func Commands() []*command.Spec {
 	return slices.Concat(
 		keycmd.Commands(keycmd.Encodings{
 			value.String:    stringcmd.Encoding,
