@@ -33,6 +33,8 @@ type Options struct {
 	Hosts bool
 	// Secured gives the nodes of a test TLS, a user and a secret.
 	Secured bool
+	// HTTP turns on each node's HTTP port, which is at its HTTPAddr.
+	HTTP bool
 }
 
 // Node is a server in cluster mode.
@@ -110,6 +112,9 @@ func (c *Cluster) launch() (err error) {
 	}
 	if n.Server, err = c.newServer(options); err != nil {
 		return err
+	}
+	if c.options.HTTP {
+		n.EnableHTTP()
 	}
 	c.Nodes = append(c.Nodes, n)
 	return n.Launch()
