@@ -21,6 +21,7 @@ var creations = []string{
 	"XADD @stream 1-1 a 1", "XADD @stream 2-1 b 2", "XADD @stream 3-1 c 3", "XADD @stream 4-1 d 4",
 	"XGROUP CREATE @stream readers 0", "XGROUP CREATECONSUMER @stream readers idle",
 	"XREADGROUP GROUP readers busy COUNT 3 STREAMS @stream >", "XDEL @stream 2-1", "XGROUP CREATE @drained readers $ MKSTREAM",
+	"BF.MADD @bloom a b", "BF.INSERT @bigbloom CAPACITY 1000000 ITEMS a b c", "CF.INSERT @cuckoo CAPACITY 1000000 ITEMS a a b c d e f",
 }
 
 // changes run while the snapshot is on its way, and must take effect exactly once.
@@ -29,7 +30,7 @@ var changes = []string{
 	"HINCRBY @hash a 1", "HINCRBYFLOAT @bighash 7 0.1", "SPOP @bigset 10", "SMOVE @set @integers a", "ZINCRBY @bigzset 0.1 7",
 	"XADD @stream * e 5", "XACK @stream readers 1-1", "XREADGROUP GROUP readers late COUNT 1 STREAMS @stream >",
 	"RENAME @places @renamed", "COPY @bighash @copy", "DEL @empty", "PEXPIRE @zset 1000000", "PERSIST @hash",
-	"SUNIONSTORE @union @set @bigset", "SET @fleeting x PX 1",
+	"SUNIONSTORE @union @set @bigset", "SET @fleeting x PX 1", "BF.ADD @bigbloom d", "CF.ADD @cuckoo b", "CF.DEL @cuckoo a",
 }
 
 func spell(t *testing.T, prefix string, lines []string) (commands [][]string) {
