@@ -29,6 +29,7 @@ type Engine struct {
 	table, offered *Table
 	changes        atomic.Int64
 	waiting        waiting
+	leases         leases
 	spare          sync.Pool // of workers, for tasks
 	noSweep        atomic.Bool
 	busy           busy

@@ -2,6 +2,7 @@ package command
 
 import (
 	"math"
+	"math/rand/v2"
 )
 
 // TimeForm is a way to give or ask for the time at which a key expires.
@@ -32,6 +33,18 @@ func (c *Call) ExpireAt(n int64, form TimeForm) (int64, error) {
 	return base + n*form.Millis, nil
 }
 
+// Jitter brings a time from ExpireAt forward by a random share, as expire-jitter-percent
+// says, and leaves at least a millisecond. A script may hold a lock, and keeps its times.
+func (c *Call) Jitter(expireAt int64, form TimeForm) int64 {
+	percent := c.Settings.ExpireJitterPercent
+	if percent == 0 || form.Absolute || expireAt <= c.Keys.Now || c.nested || c.Replaying() {
+		return expireAt
+	}
+	life := expireAt - c.Keys.Now
+	most := life/100*percent + life%100*percent/100
+	return expireAt - rand.Int64N(min(most+1, life))
+}
+
 // InvalidExpiry returns the error for an expiry time that is out of range.
 func (c *Call) InvalidExpiry() error {
 	return Error("ERR invalid expire time in '" + c.Spec.fullName + "' command")
@@ -46,6 +59,8 @@ func (c *Call) DeleteIfPast(key []byte, expireAt int64) bool {
 	if c.Keys.Delete(key) {
 		c.Notify(expired, key)
 		c.LogCommand("DEL", key)
+	} else {
+		c.VoidLease(key)
 	}
 	return true
 }

@@ -40,6 +40,8 @@ func (c *Call) Delete(key []byte) bool {
 	found := c.Keys.Delete(key)
 	if found {
 		c.Notify(Deleted, key)
+	} else {
+		c.VoidLease(key)
 	}
 	return found
 }

@@ -8,21 +8,22 @@ import (
 	"shoal/storage"
 )
 
-// This file tells watches and client-side caches that what they read is stale.
+// This file tells watches, leases and client-side caches that what they read is stale.
 
 // maxTrackedKeys bounds the keys that are remembered for client-side caches.
 const maxTrackedKeys = 1_000_000
 
 func anySlot(slots.Slot) bool { return true }
 
-// observed reports whether any client watches or caches keys.
+// observed reports whether any client watches, loads or caches keys.
 func (e *Engine) observed() bool {
-	return e.Clients.watches.clients.Load() != 0 || e.Clients.Tracking.Active()
+	return e.Clients.watches.clients.Load() != 0 || e.Clients.Tracking.Active() || e.leases.open.Load() != 0
 }
 
 // outdate follows a command's change to a key.
 func (w *Worker) outdate(slot slots.Slot, key []byte) {
 	e := w.engine
+	e.leases.drop(slot, key)
 	if e.Clients.watches.clients.Load() > 0 {
 		which := allWatchers
 		if w.call.Spec.Flags&Bookkeeping != 0 {
@@ -49,6 +50,7 @@ func (w *Worker) outdateExpired(slot slots.Slot, key []byte) {
 // Flush removes every key. The command must have the WholeKeyspace flag.
 func (c *Call) Flush() {
 	c.Keys.Flush()
+	c.Engine.leases.voidAll()
 	c.Engine.Clients.watches.breakSlots(anySlot, ofPresent)
 	c.Engine.Clients.Tracking.DropAll()
 }
@@ -56,6 +58,7 @@ func (c *Call) Flush() {
 // FlushSlot removes the keys of a locked slot.
 func (c *Call) FlushSlot(slot slots.Slot) {
 	e := c.Engine
+	e.leases.voidSlot(slot)
 	occupied := e.Keyspace.Occupied(slot)
 	if c.Keys.FlushSlot(slot); !occupied {
 		return
@@ -123,12 +126,14 @@ func (e *Engine) StateChanged(old, next *admission.State) {
 	}
 	switch {
 	case all:
+		e.leases.voidAll()
 		e.Clients.watches.breakSlots(anySlot, allWatchers)
 		e.Clients.Tracking.DropAll()
 	case len(left) > 0:
 		var gone slotTable
 		for _, slot := range left {
 			gone[slot] = true
+			e.leases.voidSlot(slot)
 		}
 		e.Clients.watches.breakSlots(func(s slots.Slot) bool { return gone[s] }, allWatchers)
 		e.Clients.Tracking.DropSlots(left)

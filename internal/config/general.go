@@ -15,6 +15,7 @@ type General struct {
 	EnableDebugCommand   Access
 	NotifyKeyspaceEvents Events
 	BusyReplyThreshold   time.Duration
+	ExpireJitterPercent  int64
 }
 
 // LogLevel is the least severe kind of event that is logged.
@@ -65,6 +66,11 @@ func generalSettings() []setting {
 			name: "notify-keyspace-events", effect: works, initial: "",
 			value: typed(func(s *Settings) *Events { return &s.NotifyKeyspaceEvents }, "letters", parseEvents, formatEvents),
 			doc:   "The [keyspace notifications](pubsub.md#keyspace-notifications) that are published.",
+		},
+		{
+			name: "expire-jitter-percent", effect: works, initial: "0",
+			value: integer(func(s *Settings) *int64 { return &s.ExpireJitterPercent }, 0, 100),
+			doc:   "The most by which a relative expiry time is shortened at random, so that keys [do not expire together](caching.md#many-keys-expire-at-once).",
 		},
 		{
 			name: "enable-debug-command", effect: works, change: atStart, initial: "no",

@@ -109,10 +109,13 @@ func expire(c *command.Call, form command.TimeForm) error {
 	if err != nil {
 		return err
 	}
+	expireAt = c.Jitter(expireAt, form)
 	v, found := c.Keys.Peek(c.Args[1])
 	allowed := found && conditions.allow(v.ExpireAt, expireAt)
 	if c.Reply.Flag(allowed); allowed {
 		c.Expire(c.Args[1], expireAt)
+	} else if !found && expireAt <= c.Keys.Now {
+		c.VoidLease(c.Args[1])
 	}
 	return nil
 }

@@ -20,7 +20,7 @@ const (
 
 // Commands returns the family.
 func Commands() []*command.Spec {
-	specs := slices.Concat(getCommands(), setCommands(), rangeCommands(), counterCommands(), lcsCommands())
+	specs := slices.Concat(getCommands(), setCommands(), rangeCommands(), counterCommands(), lcsCommands(), compareCommands(), leaseCommands())
 	for _, spec := range specs {
 		spec.Group = command.Strings
 	}
@@ -51,8 +51,8 @@ func getCommands() []*command.Spec {
 		Name: "GETDEL", Arity: 2, Flags: command.Write | command.Fast, Keys: command.FirstKey(command.RW | command.Reads | command.Deletes),
 		Summary: "Returns a string and deletes its key.",
 		Run: func(c *command.Call) error {
-			found, err := replyWithString(c)
-			if found {
+			_, err := replyWithString(c)
+			if err == nil {
 				c.Delete(c.Args[1])
 			}
 			return err

@@ -2,12 +2,16 @@ package stringcmd
 
 import "shoal/internal/command"
 
-// option is a set of the words that SET and GETEX take.
+// option is a set of the words that SET and its kin take.
 type option uint16
 
 const (
 	ifMissing option = 1 << iota
 	ifPresent
+	ifEqual
+	ifDifferent
+	ifDigestEqual
+	ifDigestDifferent
 	returnOld
 	keepTTL
 	persist
@@ -15,10 +19,13 @@ const (
 	inMillis
 	atSecond
 	atMilli
+	// leased is no word: it stands for the token of SETLEASE.
+	leased
 
-	conditions = ifMissing | ifPresent
-	timed      = inSeconds | inMillis | atSecond | atMilli
-	lifetimes  = timed | keepTTL | persist
+	comparisons = ifEqual | ifDifferent | ifDigestEqual | ifDigestDifferent
+	conditions  = ifMissing | ifPresent | comparisons
+	timed       = inSeconds | inMillis | atSecond | atMilli
+	lifetimes   = timed | keepTTL | persist
 )
 
 var optionWords = []struct {
@@ -37,6 +44,10 @@ var optionWords = []struct {
 	{word: "GET", is: returnOld},
 	{word: "KEEPTTL", is: keepTTL, family: lifetimes},
 	{word: "PERSIST", is: persist, family: lifetimes},
+	{word: "IFEQ", is: ifEqual, family: conditions},
+	{word: "IFNE", is: ifDifferent, family: conditions},
+	{word: "IFDEQ", is: ifDigestEqual, family: conditions},
+	{word: "IFDNE", is: ifDigestDifferent, family: conditions},
 }
 
 type options struct {
@@ -44,6 +55,8 @@ type options struct {
 	// time is the index of the expiry time, if one is given.
 	time int
 	form command.TimeForm
+	// operand is the index of what a comparison compares with.
+	operand int
 }
 
 // parse reads the arguments from an index on. Expiry times are always allowed.
@@ -57,14 +70,20 @@ func (o *options) parse(c *command.Call, from int, allowed option) error {
 			return command.ErrSyntax
 		}
 		word := &optionWords[w]
-		if word.is&(allowed|timed) == 0 || o.given&word.family&^word.is != 0 {
+		repeatable := word.is &^ comparisons
+		if word.is&(allowed|timed) == 0 || o.given&word.family&^repeatable != 0 {
 			return command.ErrSyntax
 		}
-		if o.given |= word.is; word.is&timed != 0 {
-			if i++; i == len(c.Args) {
-				return command.ErrSyntax
-			}
+		if o.given |= word.is; word.is&(timed|comparisons) == 0 {
+			continue
+		}
+		switch i++; {
+		case i == len(c.Args):
+			return command.ErrSyntax
+		case word.is&timed != 0:
 			o.time, o.form = i, word.form
+		default:
+			o.operand = i
 		}
 	}
 	return nil
@@ -82,5 +101,9 @@ func (o *options) expireAt(c *command.Call) (int64, error) {
 	if n <= 0 {
 		return 0, c.InvalidExpiry()
 	}
-	return c.ExpireAt(n, o.form)
+	expireAt, err := c.ExpireAt(n, o.form)
+	if err != nil || o.given&(ifMissing|comparisons) != 0 { // a lock keeps its time
+		return expireAt, err
+	}
+	return c.Jitter(expireAt, o.form), nil
 }

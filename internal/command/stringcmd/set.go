@@ -12,7 +12,8 @@ func setCommands() []*command.Spec {
 	}
 	return []*command.Spec{{
 		Name: "SET", Arity: -3, Flags: writing, Keys: command.FirstKey(keyUpdated | command.VariableFlags), AccessOf: setAccess,
-		Summary: "Stores a string, whatever the key held.",
+		Summary:    "Stores a string, whatever the key held.",
+		Difference: "Also takes Valkey's `IFEQ`, and Redis 8's `IFNE`, `IFDEQ` and `IFDNE`.",
 		Run: func(c *command.Call) error {
 			if len(c.Args) == 3 {
 				c.Keys.Put(c.Args[1], value.Value{Bytes: c.Args[2]})
@@ -73,26 +74,35 @@ func set(c *command.Call, text []byte, o options) error {
 		}
 	}
 	var old value.Value
-	var found bool
+	allowed := true
 	if o.given&(conditions|keepTTL) != 0 {
+		var found bool
 		old, found = c.Keys.Peek(key)
+		if allowed, err = o.allows(c, old, found); err != nil {
+			return err
+		}
 	}
-	refused := found && o.given&ifMissing != 0 || !found && o.given&ifPresent != 0
 	switch {
 	case o.given&returnOld != 0:
-	case refused:
+	case !allowed:
 		c.Reply.Null()
 	default:
 		c.Reply.OK()
 	}
 	switch {
-	case refused:
+	case !allowed:
 	case o.given&keepTTL != 0:
 		c.Keys.Put(key, value.Value{Bytes: text, ExpireAt: old.ExpireAt})
 		c.Notify(onSet, key)
+		if o.given&comparisons != 0 {
+			c.LogCommand("SET", key, text, []byte("KEEPTTL"))
+		}
 	case expireAt == 0:
 		c.Keys.Put(key, value.Value{Bytes: text})
 		c.Notify(onSet, key)
+		if o.given&(comparisons|leased) != 0 { // which the log's reader may not know
+			c.LogCommand("SET", key, text)
+		}
 	case !c.DeleteIfPast(key, expireAt):
 		c.Keys.Put(key, value.Value{Bytes: text, ExpireAt: expireAt})
 		c.Notify(onSet, key)
