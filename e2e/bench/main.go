@@ -41,6 +41,7 @@ var suites = []suite{
 	{"reshard", "what other writers feel while a huge hash moves key by key", reshardSuite},
 	{"security", "what ACL rules and TLS cost", securitySuite},
 	{"cache", "memory and hit rates at maxmemory, and what clients feel when many keys go at once", cacheSuite},
+	{"stampede", "loads from the database when 1,000 clients miss one key together", stampedeSuite},
 }
 
 func main() {
