@@ -78,7 +78,7 @@ type Status struct {
 // Labels are what commands say about a client.
 type Labels struct {
 	Name, LibName, LibVersion string
-	NoEvict, NoTouch          bool
+	NoEvict, NoTouch, Monitor bool
 	// Replica is set once the client follows the log, and Master on the link
 	// that this node follows.
 	Replica, Master bool

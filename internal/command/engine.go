@@ -6,7 +6,9 @@ import (
 	"time"
 
 	"shoal/internal/acl"
+	"shoal/internal/activity"
 	"shoal/internal/admission"
+	"shoal/internal/bigkeys"
 	"shoal/internal/config"
 	"shoal/internal/pubsub"
 	"shoal/internal/replog"
@@ -20,6 +22,9 @@ type Engine struct {
 	Stats   Stats
 	PubSub  *pubsub.Hub
 	Users   *acl.Users
+	// Activity records what commands do, and BigKeys ranks what they have stored.
+	Activity *activity.Activity
+	BigKeys  *bigkeys.Finder
 	// Refusals is the ACL LOG, and DescribeClient gives it a line of CLIENT LIST.
 	Refusals       acl.Log
 	DescribeClient func(c *Client, now time.Time) string
@@ -34,6 +39,7 @@ type Engine struct {
 	noSweep        atomic.Bool
 	busy           busy
 	room           room
+	monitors       monitors
 	// reach is held by the one command that may wait for slots in any order.
 	reach sync.Mutex
 	// publisher stands for the sweeper.
@@ -72,6 +78,7 @@ func (s *Stats) Reset() {
 // NewEngine returns an engine that can run nothing until Install is called.
 func NewEngine(parts Parts) *Engine {
 	e := &Engine{Parts: parts, PubSub: pubsub.NewHub(parts.Gate), Users: acl.NewUsers(), DescribeClient: func(*Client, time.Time) string { return "" }}
+	e.Activity, e.BigKeys = activity.New(), bigkeys.NewFinder(parts.Keyspace)
 	e.Clients.users = e.Users
 	e.Clients.byID = map[int64]*Client{}
 	e.waiting.queues = map[string]*queue{}
@@ -85,6 +92,9 @@ func NewEngine(parts Parts) *Engine {
 func (e *Engine) Install(specs []*Spec) {
 	e.table = NewTable(append(transactionCommands(), specs...))
 	e.offered, e.Users.Catalog = e.table, e.table.enumerate()
+	for _, command := range e.Users.Catalog.Commands {
+		e.Activity.Name(command.Name)
+	}
 }
 
 // Table returns the commands as clients know them.

@@ -10,6 +10,8 @@ import (
 type InfoSection struct {
 	// Name is the heading, such as "Replication".
 	Name string
+	// Extra leaves the section out unless it is named, or all are asked for.
+	Extra bool
 	// Write runs on an event loop, so it must not wait or lock a slot.
 	Write func(*Info)
 }

@@ -45,6 +45,7 @@ func (w *Worker) runNesting(c *Client, r *Request, out *resp.Writer) *Task {
 	n := w.runner
 	n.used = true
 	n.client, n.worker.now, n.worker.era, n.worker.tx.Now = c, w.now, w.era, w.tx.Now
+	n.worker.meter.join(&w.meter)
 	n.request, n.bytes = r.copyTo(n.request.Args[:0], n.bytes[:0])
 	n.reply.Rewind(0)
 	if leaving, _ := n.resume(); leaving {

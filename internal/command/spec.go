@@ -58,6 +58,8 @@ type Spec struct {
 	disguised bool
 	parent    *Spec
 	id        int // in the catalog for ACL rules
+	// brief means that it is not always timed: see isBrief.
+	brief bool
 	// firstKey is the index of a key that is always there, or 0, and onlyKey
 	// says that there is never another.
 	firstKey int

@@ -46,7 +46,7 @@ func (t *Table) sort() {
 func (s *Spec) resolve(prefix string) *Spec {
 	resolved := *s
 	resolved.fullName, resolved.Subcommands = prefix+strings.ToLower(s.Name), nil
-	resolved.called = s.Name
+	resolved.called, resolved.brief = s.Name, prefix == "" && s.isBrief()
 	if len(s.Keys) > 0 && s.FindKeys == nil {
 		if k := s.Keys[0]; k.Access != NotKey && k.Keyword == "" && !k.Counted && k.Index < max(s.Arity, -s.Arity) {
 			resolved.firstKey, resolved.onlyKey = k.Index, len(s.Keys) == 1 && k.Last == 0

@@ -173,8 +173,10 @@ func (t *Task) giveUp() (replied bool) {
 	case errors.Is(cause, ErrTimedOut):
 		t.Reply.RESP3 = t.client.resp3
 		t.Reply.NullArray()
+		t.countGivenUp("")
 	default:
 		t.Reply.Error(ErrorText(cause))
+		t.countGivenUp(ErrorText(cause))
 	}
 	return true
 }

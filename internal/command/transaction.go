@@ -108,6 +108,7 @@ func exec(c *Call) error {
 	for rest := t.requests; len(rest) > 0; {
 		batch := rest[0].spec.Batch
 		if err := w.permitQueued(c.Client, &rest[0]); err != nil {
+			w.meter.Rejected(rest[0].spec.id)
 			w.fail(c.Reply, err)
 			rest = rest[1:]
 			continue
@@ -121,7 +122,7 @@ func exec(c *Call) error {
 		for rest = rest[1:]; len(rest) > 0 && rest[0].spec.Batch == batch && c.May(rest[0].spec, rest[0].Args); rest = rest[1:] {
 			requests = append(requests, rest[0].Args)
 		}
-		w.commands += int64(len(requests))
+		w.countBatched(t.requests[len(t.requests)-len(rest)-len(requests):][:len(requests)])
 		batch.Run(c, requests)
 	}
 	c.inTransaction = false
@@ -168,6 +169,9 @@ func (w *Worker) reject(c *Client, r *Request, out *resp.Writer, err error) outc
 		c.transaction.doomed, c.transaction.requests = true, nil
 	default:
 		c.asking = false
+	}
+	if r.spec != nil {
+		w.meter.Rejected(r.spec.id)
 	}
 	w.fail(out, err)
 	return finished

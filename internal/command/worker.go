@@ -37,6 +37,7 @@ type Worker struct {
 	call   Call
 	now    time.Time
 	era    replog.Era
+	meter  measuring
 
 	// screened means that something on this node keeps some commands from running.
 	screened bool
@@ -78,7 +79,7 @@ type Worker struct {
 // NewWorker returns a worker.
 func (e *Engine) NewWorker() *Worker {
 	w := &Worker{engine: e, tx: e.Keyspace.NewTx()}
-	w.tx.Observer = (*observer)(w)
+	w.tx.Observer, w.meter.Meter = (*observer)(w), e.Activity.NewMeter()
 	w.call = Call{Keys: w.tx, Engine: e, worker: w}
 	return w
 }
@@ -88,7 +89,9 @@ func (e *Engine) NewWorker() *Worker {
 func (w *Worker) Begin() time.Time {
 	w.now, w.era = time.Now(), w.engine.Gate.Era()
 	w.tx.Now, w.screened = w.now.UnixMilli(), w.engine.busy.count.Load() > 0
-	w.chooseEvents(w.engine.Settings.Current().NotifyKeyspaceEvents)
+	settings := w.engine.Settings.Current()
+	w.chooseEvents(settings.NotifyKeyspaceEvents)
+	w.beginMeasuring(settings)
 	return w.now
 }
 
@@ -179,6 +182,7 @@ func (w *Worker) Finish() {
 	if changes := tally.Changes + tally.Expired; changes != 0 {
 		e.changes.Add(changes)
 	}
+	w.meter.Flush(w.meter.clocked)
 	report(&e.Stats.Commands, &w.commands)
 	report(&e.Stats.Errors, &w.errors)
 	report(&e.Stats.Hits, &w.hits)
@@ -338,7 +342,12 @@ func (w *Worker) invoke(r *Request) error {
 	start, changes := call.Reply.Mark(), tally.Changes
 	tally.Hits, tally.Misses = 0, 0
 
-	err := r.spec.Run(call)
+	var err error
+	if sampled := !w.meter.Skip(); sampled || !r.spec.brief || w.meter.everything || r.large() {
+		err = w.runTimed(r, sampled)
+	} else if err = r.spec.Run(call); call.Reply.Mark()-start > largeReply {
+		w.timeLate(r)
+	}
 
 	if r.spec.Flags&ReadOnly != 0 {
 		w.hits += tally.Hits
@@ -351,18 +360,22 @@ func (w *Worker) invoke(r *Request) error {
 		w.effects.add(r)
 	}
 	if err != nil {
-		if call.Reply.Rewind(start); call.nested || errors.Is(err, errBlocked) {
+		if call.Reply.Rewind(start); errors.Is(err, errBlocked) {
 			return err
 		}
-		w.fail(call.Reply, err)
+		if w.meter.Failed(r.spec.id); !call.nested {
+			w.fail(call.Reply, err)
+		}
 	}
 	w.commands++
+	w.meter.Called(r.spec.id)
 	return err
 }
 
 func (w *Worker) fail(out *resp.Writer, err error) {
-	w.errors++
-	out.Error(ErrorText(err))
+	text := ErrorText(err)
+	w.countError(text)
+	out.Error(text)
 }
 
 // observer hears of the changes that a worker makes.

@@ -24,6 +24,7 @@ type Settings struct {
 	Persistence
 	Memory
 	Encodings
+	Diagnostics
 
 	// texts holds what was given for the settings that have no field.
 	texts map[string]string
@@ -82,6 +83,7 @@ func topics() []topic {
 		{"Replication", replicationSettings()},
 		{"Persistence", persistenceSettings()},
 		{"Memory", memorySettings()},
+		{"Diagnostics", diagnosticSettings()},
 		{"Encodings", encodingSettings()},
 	}
 }

@@ -24,11 +24,11 @@ var rows = [][]string{
 	{"internal/command"},
 	{"cluster", "internal/script", "internal/acl"},
 	{"internal/replication", "internal/persistence", "internal/migration"},
-	{"internal/aof", "internal/rebuild"},
+	{"internal/aof", "internal/rebuild", "internal/bigkeys"},
 	{"internal/rdb"},
 	{"storage", "gossip", "internal/pubsub"},
 	{"internal/catalog"},
-	{"internal/tracking", "internal/replog", "internal/admission", "internal/topology", "internal/value", "internal/certs"},
+	{"internal/tracking", "internal/activity", "internal/replog", "internal/admission", "internal/topology", "internal/value", "internal/certs"},
 	{"slots", "internal/remote", "internal/progress", "internal/resp", "internal/config", "internal/arena"},
 	{"internal/bind", "internal/glob", "internal/version", "internal/words", "internal/broadcast", "internal/socket", "internal/disk"},
 }

@@ -7,6 +7,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"shoal/internal/activity"
 	"shoal/internal/command"
 	"shoal/internal/config"
 	"shoal/internal/replog"
@@ -113,6 +114,9 @@ func (l *loop) run() {
 		l.worker.Finish()
 		l.collectPushes()
 		l.sendReplies()
+		if threshold := l.settings.LatencyThreshold; threshold > 0 {
+			l.server.engine.Activity.Spikes.Note(activity.RoundEvent, time.Since(l.now), threshold)
+		}
 		if l.now.Sub(l.ticked) >= tickEvery {
 			l.tick()
 		}
@@ -181,7 +185,7 @@ func (l *loop) tick() {
 			c.input = transport.Input{}
 			l.charge(c)
 		}
-		if timeout := l.settings.Timeout; timeout > 0 && idle > timeout && c.task == nil && !c.client.Subscriber.Any() && len(c.output.held) == 0 {
+		if timeout := l.settings.Timeout; timeout > 0 && idle > timeout && c.task == nil && !c.client.Subscriber.Any() && len(c.output.held) == 0 && !c.client.Status().Monitor {
 			l.close(c)
 		} else {
 			l.limitOutput(c)

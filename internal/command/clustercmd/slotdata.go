@@ -23,8 +23,8 @@ func (f *family) slotData() []*command.Spec {
 	}, {
 		Name: "SLOT-STATS", Arity: -4, Flags: reading | command.Roaming, Run: f.slotStats,
 		Tips:       slices.Concat(varying, []string{"request_policy:all_shards"}),
-		Summary:    "Returns the keys and the memory of this shard's slots.",
-		Difference: "`memory-bytes` is estimated from a sample of a slot's small values.",
+		Summary:    "Returns the keys and the memory of this shard's slots and, with `cluster-slot-stats-enabled`, their time and traffic.",
+		Difference: "Adds `memory-bytes`, estimated from a sample of a slot's small values. `network-bytes-out` counts only replies.",
 	}}
 }
 
@@ -48,9 +48,24 @@ type slotMetric struct {
 	measure func(c *command.Call, slot slots.Slot) int
 }
 
-var slotMetrics = []slotMetric{
+var storedMetrics = []slotMetric{
 	{"key-count", func(c *command.Call, slot slots.Slot) int { return c.Engine.Keyspace.KeyCount(slot) }},
 	{"memory-bytes", func(c *command.Call, slot slots.Slot) int { return c.Keys.SlotUsage(slot) }},
+}
+
+var loadMetrics = []slotMetric{
+	{"cpu-usec", func(c *command.Call, slot slots.Slot) int {
+		return int(c.Engine.Activity.Slots.Of(slot).Time.Microseconds())
+	}},
+	{"network-bytes-in", func(c *command.Call, slot slots.Slot) int { return int(c.Engine.Activity.Slots.Of(slot).BytesIn) }},
+	{"network-bytes-out", func(c *command.Call, slot slots.Slot) int { return int(c.Engine.Activity.Slots.Of(slot).BytesOut) }},
+}
+
+func metricsOf(c *command.Call) []slotMetric {
+	if c.Settings.ClusterSlotStats {
+		return slices.Concat(storedMetrics, loadMetrics)
+	}
+	return storedMetrics
 }
 
 func (f *family) slotStats(c *command.Call) (err error) {
@@ -72,6 +87,7 @@ func (f *family) slotStats(c *command.Call) (err error) {
 	if err != nil {
 		return err
 	}
+	slotMetrics := metricsOf(c)
 	c.Reply.Array(len(own))
 	for _, slot := range own {
 		c.Reply.Array(2)
@@ -103,6 +119,7 @@ func within(own []slots.Slot, from, to []byte) ([]slots.Slot, error) {
 // ranked sorts slots as ORDERBY asks, and keeps the first.
 func ranked(c *command.Call, own []slots.Slot) ([]slots.Slot, error) {
 	const errTwice command.Error = "ERR Multiple filters of the same type are disallowed."
+	slotMetrics := metricsOf(c)
 	metric := slices.IndexFunc(slotMetrics, func(m slotMetric) bool { return strings.EqualFold(m.name, string(c.Args[3])) })
 	if metric < 0 {
 		return nil, command.Error("ERR Unrecognized sort metric for ORDERBY.")

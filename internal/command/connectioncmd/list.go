@@ -85,7 +85,7 @@ func flags(client *command.Client, s command.Status) string {
 	for _, flag := range []struct {
 		letter byte
 		set    bool
-	}{{'S', s.Replica}, {'M', s.Master}, {'P', client.Subscriber.Any()}, {'x', s.Queued >= 0}, {'b', s.Parked},
+	}{{'O', s.Monitor}, {'S', s.Replica}, {'M', s.Master}, {'P', client.Subscriber.Any()}, {'x', s.Queued >= 0}, {'b', s.Parked},
 		{'t', s.Tracking.On}, {'R', s.Tracking.Broken}, {'B', s.Tracking.Broadcast}, {'d', s.Doomed},
 		{'r', s.ReadOnly}, {'U', s.UnixSocket != ""}, {'e', s.NoEvict}, {'T', s.NoTouch}} {
 		if flag.set {

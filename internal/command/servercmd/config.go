@@ -33,9 +33,10 @@ func configCommand(log *slog.Logger) *command.Spec {
 			Run:        configRewrite,
 		}, {
 			Name: "RESETSTAT", Arity: 2, Flags: flags, Tips: everyNode,
-			Summary: "Sets the counts of commands, connections and keys in INFO to zero.",
+			Summary: "Sets the counts of commands, errors, connections and keys in INFO to zero, with those of hot keys and slots.",
 			Run: func(c *command.Call) error {
 				c.Engine.Stats.Reset()
+				c.Engine.Activity.Reset()
 				c.Reply.OK()
 				return nil
 			},

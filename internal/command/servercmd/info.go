@@ -8,7 +8,7 @@ import (
 )
 
 // headings is Redis's order of the sections. Any others follow them.
-var headings = []string{"Server", "Clients", "Memory", "Persistence", "Stats", "Replication", "CPU", "Cluster", "Keyspace"}
+var headings = []string{"Server", "Clients", "Memory", "Persistence", "Stats", "Replication", "CPU", "Commandstats", "Errorstats", "Latencystats", "Cluster", "Keyspace"}
 
 func infoCommand(supplied []command.InfoSection) *command.Spec {
 	order, this := slices.Clone(headings), newInstance()
@@ -21,12 +21,12 @@ func infoCommand(supplied []command.InfoSection) *command.Spec {
 		Name: "INFO", Arity: -1, Flags: anyState, Group: command.Server, Categories: command.DangerousCategory,
 		Tips:       []string{"nondeterministic_output", "request_policy:all_shards", "response_policy:special"},
 		Summary:    "Returns the server's state and counts, by section.",
-		Difference: "Has fewer fields, and no Commandstats, Errorstats, Latencystats or Modules section. Adds `shoal_version`.",
+		Difference: "Has fewer fields, and no Modules section. Under load, the times of commands are [estimates](troubleshooting.md#what-is-sampled). Adds `shoal_version`.",
 		Run: func(c *command.Call) error {
 			sections := slices.Concat(this.sections(c), supplied)
 			var info command.Info
 			for _, heading := range order {
-				if wanted(c.Args[1:], heading) {
+				if wanted(c.Args[1:], heading, sections) {
 					writeSection(&info, heading, sections)
 				}
 			}
@@ -36,10 +36,11 @@ func infoCommand(supplied []command.InfoSection) *command.Spec {
 	}
 }
 
-func wanted(asked [][]byte, heading string) bool {
+func wanted(asked [][]byte, heading string, sections []command.InfoSection) bool {
+	usual := slices.ContainsFunc(sections, func(s command.InfoSection) bool { return s.Name == heading && !s.Extra })
 	heading = strings.ToUpper(heading)
-	return len(asked) == 0 || slices.ContainsFunc(asked, func(name []byte) bool {
-		return command.Is(name, heading) || command.Is(name, "DEFAULT") || command.Is(name, "ALL") || command.Is(name, "EVERYTHING")
+	return usual && len(asked) == 0 || slices.ContainsFunc(asked, func(name []byte) bool {
+		return command.Is(name, heading) || usual && command.Is(name, "DEFAULT") || command.Is(name, "ALL") || command.Is(name, "EVERYTHING")
 	})
 }
 
