@@ -58,6 +58,9 @@ func (c *Cluster) Suspects(id topology.NodeID) bool {
 	return c.View().Leader == "" && !c.bus.Alive(string(id))
 }
 
+// WriteAck returns this node's setting, which its shard follows while it is the master.
+func (c *Cluster) WriteAck() config.WriteAck { return c.settings.Current().ClusterWriteAck }
+
 // Links lists the node's connections on the cluster bus.
 func (c *Cluster) Links() []gossip.Link { return c.bus.Links() }
 

@@ -7,7 +7,6 @@ import (
 	"os"
 	"strings"
 
-	"github.com/redis/go-redis/v9/logging"
 	"github.com/spf13/cobra"
 
 	"shoal/internal/progress"
@@ -29,10 +28,7 @@ func clusterCommand() *cobra.Command {
 		RunE:  func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
 	}
 	applyAccess := accessFlags(cmd, t.dialer)
-	cmd.PersistentPreRunE = func(*cobra.Command, []string) error {
-		logging.Disable() // go-redis logs each failed dial, which the tool expects and reports itself
-		return applyAccess()
-	}
+	cmd.PersistentPreRunE = func(*cobra.Command, []string) error { return applyAccess() }
 	cmd.AddCommand(t.localCommand())
 	cmd.AddCommand(t.importCommand())
 	cmd.AddCommand(t.backupCommand(), t.restoreCommand())

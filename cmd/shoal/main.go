@@ -9,6 +9,7 @@ import (
 	"os/signal"
 	"syscall"
 
+	"github.com/redis/go-redis/v9/logging"
 	"github.com/spf13/cobra"
 
 	"shoal/internal/version"
@@ -22,6 +23,7 @@ func main() {
 }
 
 func run() error {
+	logging.Disable() // go-redis logs each failed dial, which the tool and the dashboard expect and report themselves
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
 	// Once the first signal has begun an orderly stop, a second one kills.

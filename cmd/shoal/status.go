@@ -30,25 +30,38 @@ It exits with 1 if a risk is critical or a warning. A notice leaves it healthy.`
 			if _, err := t.dialer.Node(ctx, args[0]); err != nil {
 				return err
 			}
-			report, err := status.Gather(ctx, t.dialer.Client, args[0], timeout)
-			if err != nil {
-				return err
-			}
-			assessment := status.Assess(report)
+			write := t.writeStatus
 			if asJSON {
-				out := json.NewEncoder(os.Stdout)
-				out.SetIndent("", "  ")
-				err = out.Encode(assessment)
-			} else {
-				_, err = fmt.Print(assessment)
+				write = t.writeStatusJSON
 			}
-			if err == nil && !assessment.Healthy {
+			healthy, err := write(ctx, args[0], timeout)
+			if err == nil && !healthy {
 				return errors.New("the cluster is unhealthy")
 			}
 			return err
 		}),
 	}
-	cmd.Flags().BoolVar(&asJSON, "json", false, "write the report as JSON")
-	cmd.Flags().DurationVar(&timeout, "timeout", 2*time.Second, "how long each node has to answer")
+	cmd.Flags().BoolVar(&asJSON, "json", false, "write the report as JSON, with all else that the dashboard shows")
+	cmd.Flags().DurationVar(&timeout, "timeout", status.DefaultTimeout, "how long each node has to answer")
 	return cmd
+}
+
+func (t tool) writeStatus(ctx context.Context, seed string, timeout time.Duration) (healthy bool, err error) {
+	report, err := status.Gather(ctx, t.dialer.Client, seed, timeout)
+	if err != nil {
+		return false, err
+	}
+	assessment := status.Assess(report)
+	_, err = fmt.Print(assessment)
+	return assessment.Healthy, err
+}
+
+func (t tool) writeStatusJSON(ctx context.Context, seed string, timeout time.Duration) (healthy bool, err error) {
+	seen, err := status.Observer{Dial: t.dialer.Client, Timeout: timeout}.Observe(ctx, seed)
+	if err != nil {
+		return false, err
+	}
+	out := json.NewEncoder(os.Stdout)
+	out.SetIndent("", "  ")
+	return seen.Healthy, out.Encode(seen)
 }

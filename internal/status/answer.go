@@ -6,6 +6,7 @@ import (
 	"regexp"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/redis/go-redis/v9"
 
@@ -21,14 +22,17 @@ type answer struct {
 	err   error
 }
 
-func (a *answer) ask(ctx context.Context, client *redis.Client, id string, master bool) error {
+func (a *answer) ask(ctx context.Context, client *redis.Client, id string, master, skipJobs bool) error {
+	asked := time.Now()
 	pipe := client.Pipeline()
 	self, state, info := pipe.ClusterMyID(ctx), pipe.ClusterInfo(ctx), pipe.Info(ctx)
-	mode := pipe.ConfigGet(ctx, "cluster-write-ack")
 	var nodes *redis.StringCmd
 	var jobs *redis.Cmd
 	if master {
-		nodes, jobs = pipe.ClusterNodes(ctx), pipe.Do(ctx, "CLUSTER", "GETSLOTMIGRATIONS")
+		nodes = pipe.ClusterNodes(ctx)
+	}
+	if master && !skipJobs {
+		jobs = pipe.Do(ctx, "CLUSTER", "GETSLOTMIGRATIONS")
 	}
 	// A node may refuse the rest, as when it is loading, and still be described.
 	if _, err := pipe.Exec(ctx); err != nil && (self.Val() == "" || state.Val() == "" || info.Val() == "") {
@@ -38,9 +42,12 @@ func (a *answer) ask(ctx context.Context, client *redis.Client, id string, maste
 		return fmt.Errorf("another node, %s, has its address", self.Val())
 	}
 	a.facts = parseFacts(remote.Info(info.Val() + "\n" + state.Val()))
-	a.facts.Async = mode.Val()["cluster-write-ack"] == "async"
-	if master {
-		a.moves = append(parseMarks(nodes.Val(), id), parseJobs(jobs.Val())...)
+	a.facts.AnswerMillis = time.Since(asked).Milliseconds()
+	if nodes != nil {
+		a.moves = parseMarks(nodes.Val(), id)
+	}
+	if jobs != nil {
+		a.moves = append(a.moves, parseJobs(jobs.Val())...)
 	}
 	return nil
 }
@@ -51,6 +58,7 @@ func parseFacts(info remote.Info) Facts {
 		Release: info.Field("shoal_version"), Uptime: info.Int("uptime_in_seconds"),
 		Keys: number(keys), Clients: info.Int("connected_clients"),
 		Memory: info.Int("used_memory"), MaxMemory: info.Int("maxmemory"),
+		Evicts: info.Field("maxmemory_policy") != "noeviction", Async: info.Field("cluster_write_ack") == "async",
 		Offset: info.Int("master_repl_offset"), Loading: info.Field("loading") == "1",
 		Linked: info.Field("master_link_status") == "up", Syncing: info.Field("master_sync_in_progress") == "1",
 

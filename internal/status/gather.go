@@ -19,11 +19,18 @@ import (
 // goroutine only, perhaps twice for one address.
 type Dial func(address string) *redis.Client
 
+// DefaultTimeout is how long a node has to answer, unless the user says otherwise.
+const DefaultTimeout = 2 * time.Second
+
 // Gather reports on the cluster of the node at seed. The nodes are asked at the
 // same time, and each has timeout to answer. Only the seed must.
 func Gather(ctx context.Context, dial Dial, seed string, timeout time.Duration) (*Report, error) {
 	g := gathering{dial: dial, timeout: timeout, seed: seed, answers: map[string]*answer{}}
-	report, err := g.from(ctx, seed)
+	return g.cluster(ctx)
+}
+
+func (g *gathering) cluster(ctx context.Context) (*Report, error) {
+	report, err := g.from(ctx, g.seed)
 	if err != nil {
 		return nil, err
 	}
@@ -37,11 +44,12 @@ func Gather(ctx context.Context, dial Dial, seed string, timeout time.Duration) 
 }
 
 type gathering struct {
-	dial    Dial
-	timeout time.Duration
-	seed    string
-	seedID  string
-	answers map[string]*answer // by node id
+	dial     Dial
+	timeout  time.Duration
+	seed     string
+	seedID   string
+	answers  map[string]*answer // by node id
+	skipJobs bool
 }
 
 // from builds a report on the topology of one node.
@@ -74,15 +82,19 @@ func (g *gathering) survey(ctx context.Context, report *Report) {
 		if earlier := g.answers[node.ID]; earlier != nil && earlier.err != nil {
 			continue
 		}
-		address := node.Address
-		if node.ID == g.seedID { // It may be in reach only by the name that we were given.
-			address = g.seed
-		}
-		client, a := g.dial(address), &answer{}
+		client, a := g.dial(g.addressOf(node)), &answer{}
 		g.answers[node.ID] = a
-		asking.Go(func() { a.err = a.ask(ctx, client, node.ID, node == &shard.Master) })
+		asking.Go(func() { a.err = a.ask(ctx, client, node.ID, node == &shard.Master, g.skipJobs) })
 	}
 	asking.Wait()
+}
+
+// addressOf returns where to ask a node. The seed may be in reach only by the name that we were given.
+func (g *gathering) addressOf(node *Node) string {
+	if node.ID == g.seedID {
+		return g.seed
+	}
+	return node.Address
 }
 
 // newest returns the address of the node with the latest topology, if that is
@@ -91,10 +103,7 @@ func (g *gathering) newest(report *Report) (address string) {
 	version, seed := report.Version, g.answers[g.seedID]
 	for _, node := range report.Nodes() {
 		if f := node.Facts; f != nil && f.Version > version && seed != nil && f.Generation == seed.facts.Generation {
-			address, version = node.Address, f.Version
-			if node.ID == g.seedID {
-				address = g.seed
-			}
+			address, version = g.addressOf(node), f.Version
 		}
 	}
 	return address
@@ -107,6 +116,7 @@ func (g *gathering) fill(shard *Shard) {
 		a := g.answers[node.ID]
 		if a.err != nil {
 			node.Error = g.explain(a.err)
+			node.Refused = redis.IsAuthError(a.err) || redis.IsPermissionError(a.err) || redis.HasErrorPrefix(a.err, "DENIED")
 			continue
 		}
 		node.Facts = &a.facts

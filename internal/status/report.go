@@ -1,5 +1,6 @@
 // Package status describes a whole cluster: it gathers a [Report] from the nodes
 // over the client protocol, finds the risks in it, and writes both for a person.
+// An [Observation] adds activity and a timeline, for the dashboard and for programs.
 // It changes nothing. The caller supplies the connections, so that the command
 // line and a server can share it; it imports nothing of a server.
 package status
@@ -22,6 +23,9 @@ type Report struct {
 	// Unowned are the slots that no shard has.
 	Unowned topology.SlotSet `json:"unowned_slots"`
 	Moves   []Move           `json:"moves"`
+	// Standalone says that the source is not in cluster mode. It is then the only node, and may have Links.
+	Standalone bool   `json:"standalone,omitempty"`
+	Links      []Link `json:"links,omitempty"`
 }
 
 // Shard is a master, its replicas and its slots.
@@ -52,19 +56,25 @@ type Node struct {
 	// Facts is nil if the node gave no answer, and Error then says why.
 	Facts *Facts `json:"facts,omitempty"`
 	Error string `json:"error,omitempty"`
+	// Refused says that the error is the node's own: it runs, and does not let the user in.
+	Refused bool `json:"refused,omitempty"`
 }
 
 // Facts are what a node says of itself.
 type Facts struct {
 	Release string `json:"release"`
 	Uptime  int64  `json:"uptime_seconds"`
-	Keys    int64  `json:"keys"`
-	Memory  int64  `json:"memory_bytes"`
+	// AnswerMillis is how long the node took to say this.
+	AnswerMillis int64 `json:"answer_ms"`
+	Keys         int64 `json:"keys"`
+	Memory       int64 `json:"memory_bytes"`
 	// MaxMemory is 0 without a limit.
 	MaxMemory int64 `json:"max_memory_bytes"`
-	Clients   int64 `json:"clients"`
-	Offset    int64 `json:"log_offset"`
-	Loading   bool  `json:"loading"`
+	// Evicts says that keys make room at MaxMemory. Otherwise writes fail.
+	Evicts  bool  `json:"evicts"`
+	Clients int64 `json:"clients"`
+	Offset  int64 `json:"log_offset"`
+	Loading bool  `json:"loading"`
 	// Linked says that a replica follows its master, and Syncing that it is receiving a full copy.
 	Linked  bool `json:"linked"`
 	Syncing bool `json:"syncing"`

@@ -43,17 +43,27 @@ type Assessment struct {
 // Assess finds the risks in a report.
 func Assess(report *Report) Assessment {
 	a := Assessment{Report: report, Risks: []Risk{}}
-	a.checkSlots()
-	a.checkMasters()
-	a.checkVoters()
-	a.checkAgreement()
-	a.checkReplicas()
+	switch {
+	case report.Standalone:
+		a.checkStandalone()
+	case len(a.matching(refusing)) > 0:
+		a.checkSlots()
+		a.checkRefusals()
+		a.checkMoves()
+	default:
+		a.checkSlots()
+		a.checkMasters()
+		a.checkVoters()
+		a.checkAgreement()
+		a.checkReplicas()
+		a.checkMoves()
+		a.checkPlacement("host", func(n *Node) string { return n.Host })
+		a.checkPlacement("zone", func(n *Node) string { return n.Zone })
+		a.checkBalance()
+		a.checkSettings()
+	}
 	a.checkPersistence()
-	a.checkMoves()
-	a.checkPlacement("host", func(n *Node) string { return n.Host })
-	a.checkPlacement("zone", func(n *Node) string { return n.Zone })
-	a.checkBalance()
-	a.checkSettings()
+	a.checkMemory()
 
 	order := []Grade{Critical, Warning, Notice}
 	slices.SortStableFunc(a.Risks, func(x, y Risk) int {

@@ -99,6 +99,20 @@ func (a *Assessment) checkPersistence() {
 	a.flag(Warning, "save-failed", saying(func(f *Facts) bool { return f.SaveFailed }), "The last snapshot failed on %s.", advice+" Then run BGSAVE.")
 }
 
+func (a *Assessment) checkMemory() {
+	a.flag(Warning, "memory-full", saying(func(f *Facts) bool { return !f.Evicts && f.MaxMemory > 0 && f.Memory > f.MaxMemory/10*9 }),
+		"Over 90%% of maxmemory is in use on %s, and writes fail at the limit.", "Raise maxmemory, delete keys, or choose a maxmemory-policy that evicts.")
+}
+
+func refusing(_ *Shard, n *Node) bool { return n.Refused && !n.Failed }
+
+// checkRefusals stands in for the checks that would take a node that refuses us for one that is down.
+func (a *Assessment) checkRefusals() {
+	a.flag(Warning, "refused", refusing, "This user is not let in by %s, so not everything could be checked.",
+		"Give every node the same users, passwords and protected-mode.")
+	a.flag(Critical, "node-down", func(s *Shard, n *Node) bool { return !n.Up() && !refusing(s, n) }, "Down: %s.", "Restart each.")
+}
+
 func (a *Assessment) checkMoves() {
 	var halfMoved, moving topology.SlotSet
 	for _, move := range a.Moves {

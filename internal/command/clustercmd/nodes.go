@@ -112,5 +112,6 @@ func (r report) info() string {
 	field("my_slots_version", t.ShardOf(r.Self).SlotsVersion)
 	field("generation", t.Generation.ID)
 	field("split", split)
+	field("write_ack", r.cluster.WriteAck())
 	return text.String()
 }

@@ -1,0 +1,54 @@
+// The timeline, hot keys, big keys and slow commands.
+
+import { empty, html, panel, svg } from "./dom.js";
+import { amount, bytes, clock, micros, whole } from "./words.js";
+
+const EVENT_GRADES = {
+  failover: "warning", takeover: "critical", silent: "critical", "move-failed": "warning",
+  returned: "ok", moved: "move", moving: "move", reassigned: "move",
+};
+
+// list is a panel of the items that one request gives.
+function list({ status }, { id, title, aside, request, none }, items, draw) {
+  const withheld = status.withheld.includes(request);
+  return panel(id, title, aside,
+    withheld && empty(`This needs a user who may run ${request}${items.length > 0 ? " on every node" : ""}.`),
+    items.length > 0 ? html("ol", { class: "list", tabindex: 0 }, items.map(draw)) : !withheld && empty(none));
+}
+
+export const timeline = (view) => list(view,
+  { id: "timeline", title: "Timeline", aside: "Latest first", request: "CLUSTER TOPOLOGY", none: "Nothing has happened yet." },
+  view.status.timeline,
+  (event) => html("li", EVENT_GRADES[event.kind] ?? "notice",
+    html("time", { datetime: event.time }, clock(event.time)), html("i", "dot"),
+    html("div", "", html("p", "", event.what), event.why && html("p", "aside", event.why))));
+
+const place = ({ status, nodes }, id) => !status.standalone && nodes.get(id)?.address;
+
+const entry = (name, figure, notes, share) => html("li", "entry",
+  html("code", "name", name),
+  html("b", "number", figure),
+  html("p", "aside", notes.filter(Boolean).join(" · ")),
+  share !== undefined && svg("svg", "share", svg("rect", { width: `${100 * (share || 0)}%`, height: "100%", rx: 2 })));
+
+const keyName = (key) => key.key || html("i", "aside", "the empty name");
+
+export const hotKeys = (view) => list(view,
+  { id: "hot", title: "Hot keys", aside: "Requests a second", request: "TOPKEYS HOT", none: "No key is in much use." },
+  view.status.hot_keys,
+  (key, _, [first]) => entry(keyName(key), amount(key.per_second),
+    [`${Math.round((100 * key.writes_per_second) / key.per_second || 0)}% writes`, place(view, key.node)], key.per_second / first.per_second));
+
+export const bigKeys = (view) => list(view,
+  { id: "big", title: "Big keys", aside: "Memory", request: "TOPKEYS MEMORY", none: "No key has been found yet." },
+  view.status.big_keys,
+  (key, _, [first]) => entry(keyName(key), bytes(key.bytes),
+    [key.type === "string" ? key.type : `${key.type} of ${whole(key.length)}`, place(view, key.node)], key.bytes / first.bytes));
+
+const quoted = (arg) => (/^$|[ "]/.test(arg) ? `"${arg.replaceAll('"', '\\"')}"` : arg);
+
+export const slowCommands = (view) => list(view,
+  { id: "slow", title: "Slow commands", aside: "Latest first", request: "SLOWLOG GET", none: "No command has been slow." },
+  view.status.slow_commands,
+  (command) => entry(command.args.map(quoted).join(" "), micros(command.microseconds),
+    [clock(command.time), place(view, command.node), `from ${command.client_name || command.client}`]));

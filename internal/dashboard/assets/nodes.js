@@ -1,0 +1,86 @@
+// Each node's role, zone, lag and health, by shard.
+
+import { html, panel } from "./dom.js";
+import { amount, bytes, count, slotCount, slotRanges, span } from "./words.js";
+
+// Past this many nodes, shards are small cards instead of rows of one table.
+const MOST_IN_TABLE = 18;
+const GRADES = ["critical", "warning", "ok"];
+
+const cell = (kind, ...content) => html("td", kind, content);
+const state = (grade, text) => html("span", `state ${grade}`, html("i", "dot"), text);
+const lag = ({ lag_bytes: n }) => (n === undefined ? "" : bytes(n));
+const role = (node) => (node === node.shard.master ? "master" : "replica");
+
+function rate({ history }, node) {
+  const requests = history.points.at(-1).byNode.get(node.id)?.requests;
+  return requests === undefined ? "" : amount(requests);
+}
+
+function memory({ facts }) {
+  if (!facts) return "";
+  const limit = facts.max_memory_bytes;
+  return [bytes(facts.memory_bytes), limit > 0 && html("small", "", ` ${Math.round((100 * facts.memory_bytes) / limit)}%`)];
+}
+
+function details({ id, hostname, facts, error }) {
+  const said = facts ? [`Shoal ${facts.release}`, `up for ${span(facts.uptime_seconds)}`, count(facts.clients, "client"), `answered in ${facts.answer_ms} ms`] : [error];
+  return [hostname, id, said.join(", ")].filter(Boolean).join("\n");
+}
+
+const row = (view, node, ...cells) =>
+  html("tr", { class: `node ${node.grade} ${node.id === view.chosen ? "chosen" : ""}`, "data-node": node.id, title: details(node) }, cells);
+
+const name = (view, node) => html("button", { class: "address", "aria-pressed": String(node.id === view.chosen) }, node.address);
+const vote = ({ status }, node) => node.voter && html("span", "tag", node.id === status.leader ? "leader" : "voter");
+
+const heading = (shard, mostRanges) => html("div", "heading",
+  html("b", `chip ${shard.color}`, String(shard.number)),
+  html("b", "", count(slotCount(shard.slots), "slot")),
+  html("span", "aside", slotRanges(shard.slots, mostRanges)));
+
+const COLUMNS = [["Node", ""], ["Role", ""], ["Zone", "zone"], ["Health", ""], ["Lag", "number lag"], ["Req/s", "number rate"], ["Keys", "number keys"], ["Memory", "number memory"]];
+
+const table = (...bodies) =>
+  html("table", "nodes", html("thead", "", html("tr", "", COLUMNS.map(([title, kind]) => html("th", kind, title)))), bodies);
+
+const cells = (...contents) => COLUMNS.map(([, kind], i) => cell(kind, contents[i]));
+
+const fullRow = (view, node, itsRole) => row(view, node, node.facts
+  ? cells(name(view, node), [itsRole, vote(view, node)], node.zone, state(node.grade, node.health), lag(node), rate(view, node), amount(node.facts.keys), memory(node))
+  : [cells(name(view, node), [itsRole, vote(view, node)], node.zone, state(node.grade, node.health)).slice(0, 4), html("td", { class: "error", colspan: 4 }, node.error)]);
+
+function card(view, shard) {
+  const { master } = shard;
+  return html("div", `card ${GRADES[worst(shard)]}`,
+    heading(shard, 1),
+    html("p", "aside", master.facts ? [rate(view, master) && `${rate(view, master)} req/s · `, `${amount(master.facts.keys)} keys · `, memory(master)] : master.error),
+    html("table", "", shard.nodes.map((node) => row(view, node,
+      cell("", html("i", "dot"), name(view, node), node.voter && html("abbr", { title: "voter" }, "★")),
+      cell("", role(node)),
+      cell("", node.zone),
+      cell("number", node.grade === "ok" ? (node === master ? node.health : `lag ${lag(node) || "–"}`) : html("b", "state", node.health))))));
+}
+
+const worst = (shard) => Math.min(...shard.nodes.map((node) => GRADES.indexOf(node.grade)));
+
+export function shards(view) {
+  const { status, nodes } = view;
+  if (nodes.size > MOST_IN_TABLE) {
+    return panel("nodes", "Nodes", "Shards in trouble come first. ★ is a voter. Choose a node to plot it",
+      html("div", "cards", status.shards.toSorted((a, b) => worst(a) - worst(b)).map((shard) => card(view, shard))));
+  }
+  return panel("nodes", "Nodes", "Choose one to plot it", table(status.shards.map((shard) => html("tbody", "",
+    !status.sentinel_name && html("tr", "", html("th", { colspan: COLUMNS.length, scope: "rowgroup" }, heading(shard, 3))),
+    shard.nodes.map((node) => fullRow(view, node, role(node)))))));
+}
+
+// standalone shows the node, and what it says of its master and its replicas.
+export function standalone(view) {
+  const links = view.status.links ?? [];
+  const linkRow = (link) => html("tr", "node", cells(html("span", "address", link.address), link.master ? "its master" : "its replica", "",
+    link.up ? state("ok", "linked") : state("warning", link.master ? "link down" : "syncing"), lag(link)));
+  return panel("nodes", "Nodes", "", table(html("tbody", "",
+    fullRow(view, view.status.shards[0].master, links.some((link) => link.master) ? "replica" : "master"),
+    links.map(linkRow))));
+}

@@ -1,0 +1,55 @@
+// The top of the page: what this is, and whether anything needs attention.
+
+import { html } from "./dom.js";
+import { clock, count, whole } from "./words.js";
+
+const urgent = (status) => status.risks.filter((risk) => risk.grade !== "notice");
+
+export function headline({ status, failure }) {
+  if (failure) return "Out of touch";
+  if (!status) return "Asking the nodes";
+  const n = urgent(status).length;
+  return n === 0 ? "Nothing needs attention" : `${count(n, "thing")} ${n === 1 ? "needs" : "need"} attention`;
+}
+
+function kind(status) {
+  if (status.standalone) return "Standalone node";
+  return status.sentinel_name ? `Sentinel group ${status.sentinel_name}` : "Cluster";
+}
+
+export function masthead({ status, failure }) {
+  return html("header", "masthead",
+    html("img", { src: "assets/icon.svg", alt: "", width: 26, height: 26 }),
+    html("strong", "", "Shoal"),
+    status && html("span", "kind", kind(status)),
+    status && html("span", `pulse ${failure ? "critical" : "ok"}`, html("i", "dot"), `${failure ? "As of" : "Live"} ${clock(status.time)}`));
+}
+
+// Advice quotes commands between backticks.
+const prose = (text) => text.split("`").map((part, i) => (i % 2 ? html("code", "", part) : part));
+
+const risks = (list) => html("ul", "risks", list.map((risk) =>
+  html("li", risk.grade, html("span", "grade", risk.grade), html("div", "", html("p", "", risk.problem), html("p", "advice", prose(risk.advice))))));
+
+function figures({ status, nodes }) {
+  const all = [...nodes.values()];
+  const up = (list) => `${list.filter((n) => !n.failed && (n.facts || n.refused)).length} of ${list.length}`;
+  const sum = (list, name) => whole(list.reduce((total, n) => total + (n.facts?.[name] ?? 0), 0));
+  const figure = (name, value) => html("div", "", html("dt", "", name), html("dd", "", value));
+  return html("dl", "figures",
+    !status.standalone && [figure("Nodes up", up(all)), figure("Voters up", up(all.filter((n) => n.voter)))],
+    figure("Keys", sum(status.shards.map((shard) => shard.master), "keys")),
+    figure("Clients", sum(all, "clients")));
+}
+
+export function verdict(view) {
+  const { status, failure } = view;
+  const live = status && !failure;
+  const pressing = live ? urgent(status) : [];
+  const notices = live ? status.risks.filter((risk) => risk.grade === "notice") : [];
+  const grade = failure ? "critical" : pressing[0]?.grade ?? (live ? "ok" : "notice");
+  return html("section", { id: "verdict", class: `panel ${grade}` },
+    html("div", "lead", html("h1", { role: "status" }, html("i", "dot"), headline(view)), live && figures(view)),
+    html("div", "", failure && html("p", "failure", failure), pressing.length > 0 && risks(pressing)),
+    notices.length > 0 && html("details", "", html("summary", "", `${count(notices.length, "thing")} worth knowing`), risks(notices)));
+}

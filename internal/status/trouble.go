@@ -1,0 +1,130 @@
+package status
+
+import (
+	"cmp"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+)
+
+const (
+	// mostListed is the length of each list, and how many entries a node gives unless asked for more.
+	mostListed = 10
+	// mostShownBytes is where a key's name, a client's name or an argument is cut.
+	mostShownBytes = 200
+)
+
+// HotKey is a key that is used often. Here and below, users' bytes are escaped: see shown.
+type HotKey struct {
+	Key  string `json:"key"`
+	Slot int64  `json:"slot"`
+	// Node is the id of the node that serves most of PerSecond, which covers all nodes.
+	Node            string  `json:"node"`
+	PerSecond       float64 `json:"per_second"`
+	WritesPerSecond float64 `json:"writes_per_second"`
+}
+
+// BigKey is a key that takes much memory, as of its master's last scan.
+type BigKey struct {
+	Key    string `json:"key"`
+	Slot   int64  `json:"slot"`
+	Node   string `json:"node"`
+	Type   string `json:"type"`
+	Bytes  int64  `json:"bytes"`
+	Length int64  `json:"length"`
+}
+
+// SlowCommand is an entry of a node's SLOWLOG.
+type SlowCommand struct {
+	Time         time.Time `json:"time"`
+	Node         string    `json:"node"`
+	Microseconds int64     `json:"microseconds"`
+	Args         []string  `json:"args"`
+	Client       string    `json:"client"`
+	ClientName   string    `json:"client_name"`
+}
+
+func hotKeys(samples []*sample) []HotKey {
+	keys, places, busiest := []HotKey{}, map[string]int{}, map[string]float64{}
+	for _, s := range samples {
+		for _, entry := range list(s.reply(PartHotKeys)) {
+			r := pairs(entry)
+			name, rate := r.text("key"), r.float("ops-per-sec")
+			if _, listed := places[name]; !listed {
+				places[name], keys = len(keys), append(keys, HotKey{Key: shown(name), Slot: integer(r["slot"])})
+			}
+			key := &keys[places[name]]
+			key.PerSecond += rate
+			key.WritesPerSecond += r.float("writes-per-sec")
+			if rate >= busiest[name] {
+				key.Node, busiest[name] = s.node.ID, rate
+			}
+		}
+	}
+	return first(keys, func(a, b HotKey) int { return cmp.Compare(b.PerSecond, a.PerSecond) })
+}
+
+func bigKeys(samples []*sample) []BigKey {
+	keys := []BigKey{}
+	for _, s := range samples {
+		for _, entry := range list(pairs(s.reply(PartBigKeys))["keys"]) {
+			r := pairs(entry)
+			keys = append(keys, BigKey{
+				Key: shown(r.text("key")), Slot: integer(r["slot"]), Node: s.node.ID,
+				Type: r.text("type"), Bytes: integer(r["bytes"]), Length: integer(r["length"]),
+			})
+		}
+	}
+	return first(keys, func(a, b BigKey) int { return cmp.Compare(b.Bytes, a.Bytes) })
+}
+
+// slowCommands returns the latest.
+func slowCommands(samples []*sample) []SlowCommand {
+	commands := []SlowCommand{}
+	for _, s := range samples {
+		for _, entry := range list(s.reply(PartSlow)) {
+			fields := list(entry)
+			if len(fields) < 6 {
+				continue
+			}
+			command := SlowCommand{
+				Time: time.Unix(integer(fields[1]), 0), Node: s.node.ID, Microseconds: integer(fields[2]),
+				Args: []string{}, Client: shown(bulk(fields[4])), ClientName: shown(bulk(fields[5])),
+			}
+			for _, arg := range list(fields[3]) {
+				command.Args = append(command.Args, shown(bulk(arg)))
+			}
+			commands = append(commands, command)
+		}
+	}
+	return first(commands, func(a, b SlowCommand) int { return b.Time.Compare(a.Time) })
+}
+
+func first[T any](items []T, order func(a, b T) int) []T {
+	slices.SortStableFunc(items, order)
+	return items[:min(len(items), mostListed)]
+}
+
+// shown spells bytes as the inside of a Go string, with quotes left bare. So what is
+// not valid UTF-8, is invisible or turns the direction of text is an escape, as in \xff or \u202e.
+func shown(raw string) string {
+	text := strings.ReplaceAll(plain(raw[:min(len(raw), mostShownBytes)]), `\"`, `"`)
+	if rest := len(raw) - mostShownBytes; rest > 0 {
+		text += "... (" + count(rest, "more byte") + ")"
+	}
+	return text
+}
+
+func bulk(reply any) string {
+	text, _ := reply.(string)
+	return text
+}
+
+func (r record) float(name string) float64 {
+	if n, ok := r[name].(float64); ok {
+		return n
+	}
+	n, _ := strconv.ParseFloat(r.text(name), 64)
+	return n
+}
