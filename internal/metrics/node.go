@@ -26,7 +26,10 @@ type Node struct {
 // script or a dead peer does not hold it up.
 func (n Node) Collect(s Scrape) {
 	s.Flag("master", "Whether the node is a master.", !n.Engine.Control.State().Replica)
+	s.commands(n.Engine.Activity)
 	s.keys(n.Engine)
+	s.extremes(n.Engine)
+	s.memory(n.Engine)
 	s.clients(n.Engine)
 	s.Certificate(n.Certs)
 	s.persistence(n.Persistence)
@@ -44,6 +47,16 @@ func (s Scrape) keys(e *command.Engine) {
 	s.Counter("keyspace_hits_total", "Reads that found their key.", e.Stats.Hits.Load())
 	s.Counter("keyspace_misses_total", "Reads that did not.", e.Stats.Misses.Load())
 	s.Counter("expired_keys_total", "Keys deleted because their time had come.", e.Stats.Expired.Load())
+}
+
+func (s Scrape) memory(e *command.Engine) {
+	settings := e.Settings.Current()
+	used, peak := e.UsedMemory()
+	s.Gauge("memory_used_bytes", "What counts against maxmemory.", used)
+	s.Gauge("memory_peak_bytes", "The most that has been used.", peak)
+	s.Gauge("memory_max_bytes", "The setting maxmemory, which is 0 for no limit.", settings.MaxMemory)
+	s.Gauge("memory_policy_info", "The setting maxmemory-policy, as a label.", 1, Label{"policy", string(settings.MaxMemoryPolicy)})
+	s.Counter("evicted_keys_total", "Keys deleted to stay within maxmemory.", e.Stats.Evicted.Load())
 }
 
 func (s Scrape) clients(e *command.Engine) {
