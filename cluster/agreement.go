@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"math/rand/v2"
@@ -111,6 +112,9 @@ func (c *Cluster) coreSettings() consensus.Settings {
 		if p.PlainPort, p.TLSPort = s.AnnouncedPorts(); s.MainPort() == s.TLSPort {
 			p.Port = p.TLSPort
 		}
+	}
+	if c.Topology().Sentinel != "" && s.SentinelPort != 0 { // only then does every node speak the dialect
+		settings.Profile.SentinelPort = cmp.Or(s.SentinelAnnouncePort, s.SentinelPort)
 	}
 	if s.ClusterAllowReplicaMigration {
 		settings.MigrationBarrier = max(1, s.ClusterMigrationBarrier)

@@ -105,6 +105,7 @@ func Start(cfg Config) (_ *Cluster, err error) {
 	}
 	c.mover = newMover(c, cfg.Migration)
 	c.bus.Handle(slotService, c.serveSlotRequest)
+	c.bus.Handle(promotionService, c.servePromotion)
 	c.carryMessages(cfg.PubSub)
 	cfg.Settings.Watch(func(old, next *config.Settings) {
 		c.publishRoutes()

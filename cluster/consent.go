@@ -105,6 +105,12 @@ func (c *Cluster) requestSlot(ctx context.Context, master topology.NodeID, r slo
 	return err
 }
 
+var errStranger = errors.New("the caller is not of this cluster")
+
+func (v *View) includes(peer gossip.Peer) bool {
+	return peer.Cluster == string(v.Topology.Cluster) && v.Topology.Node(topology.NodeID(peer.ID)) != nil
+}
+
 func (c *Cluster) serveSlotRequest(ctx context.Context, from gossip.Peer, data []byte) ([]byte, error) {
 	r, err := decode[slotRequest](data)
 	if err != nil {
@@ -114,8 +120,8 @@ func (c *Cluster) serveSlotRequest(ctx context.Context, from gossip.Peer, data [
 	defer cancel()
 	c.CatchUp(ctx)
 	switch v := c.View(); {
-	case from.Cluster != string(v.Topology.Cluster) || v.Topology.Node(topology.NodeID(from.ID)) == nil:
-		err = errors.New("the caller is not of this cluster")
+	case !v.includes(from):
+		err = errStranger
 	case r.Slot >= slots.Count || !v.Topology.IsMaster(v.Self):
 		err = topology.ErrStale
 	case v.Topology.ShardOf(v.Self).ID == r.To:

@@ -45,6 +45,9 @@ type router struct {
 	paused map[topology.MigrationID]topology.SlotSet
 	// hidden is what the keyspace was last told to hide.
 	hidden topology.SlotSet
+	// deposed is when leads last became false.
+	leads   bool
+	deposed time.Time
 }
 
 // setService publishes routes for a new state of the shard. When it returns, no
@@ -93,6 +96,12 @@ func (c *Cluster) reroute(edit func(*router)) {
 		c.router.hidden = hidden
 		c.keys.Hide(hidden)
 	}
+	own := v.Topology.ShardOf(v.Self)
+	leads := own.Master == v.Self && len(own.Slots) > 0
+	if c.router.leads && !leads {
+		c.router.deposed = time.Now()
+	}
+	c.router.leads = leads
 	c.control.SetRoutes(c.router.routes(v, c.settings.Current()))
 }
 
@@ -107,6 +116,8 @@ func (r *router) routes(v *View, s *config.Settings) *admission.Routes {
 		Down:      r.service.state >= down && (current || isMaster),
 		Held:      holds && isMaster || len(r.paused) > 0,
 		Endpoints: make([]string, len(t.Shards)),
+
+		Standalone: t.Sentinel != "", Deposed: r.deposed,
 	}
 
 	index, covered := make(map[topology.ShardID]uint16, len(t.Shards)), 0

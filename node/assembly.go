@@ -63,12 +63,15 @@ func (a *assembly) assemble(settings *config.Store) error {
 	if a.server, err = server.Listen(a.engine, a.certs, a.logger); err != nil {
 		return err
 	}
-	for _, wire := range []func() error{a.wirePersistence, a.wireReplication, a.wireCluster, a.wireExpiry, a.wirePubSub, a.wireActivity, a.wireCommands, a.wireMetrics, a.wireDashboard, a.wireProbes, a.wireHTTP} {
+	for _, wire := range []func() error{a.wirePersistence, a.wireReplication, a.wireCluster, a.wireExpiry, a.wirePubSub, a.wireActivity, a.wireSentinel, a.wireCommands, a.wireMetrics, a.wireDashboard, a.wireProbes, a.wireHTTP} {
 		if err := wire(); err != nil {
 			return err
 		}
 	}
 	a.engine.Install(a.commands)
+	if err := a.openSentinelPort(); err != nil {
+		return err
+	}
 	if err := aclcmd.Configure(a.engine, a.logger); err != nil {
 		return err
 	}

@@ -32,12 +32,20 @@ func (t tool) createCommand() *cobra.Command {
 		Long: `Form a cluster of empty nodes.
 
 No shard is confined to one host or availability-zone where that can be avoided.
-Nodes that are left over become further replicas.`,
-		Example: "  shoal cluster create 10.0.0.{1,2,3}:{7000,7001} --replicas 1",
+Nodes that are left over become further replicas.
+
+With --sentinel, three or more nodes form one shard that looks like a standalone
+server, and answer Sentinel clients on their sentinel-port.`,
+		Example: "  shoal cluster create 10.0.0.{1,2,3}:{7000,7001} --replicas 1\n  shoal cluster create --sentinel mymaster 10.0.0.{1,2,3}:6379",
 		Args:    argCount(1, math.MaxInt),
 	}
 	replicas := cmd.Flags().Int("replicas", 0, "the number of replicas of each master")
+	sentinel := cmd.Flags().String("sentinel", "", "form one shard, which Sentinel clients find by this master `name`")
+	cmd.MarkFlagsMutuallyExclusive("replicas", "sentinel")
 	return t.operate(cmd, func(ctx context.Context, o *operator.Operator, args []string) error {
+		if cmd.Flags().Changed("sentinel") {
+			return o.CreateSentinel(ctx, *sentinel, args)
+		}
 		return o.Create(ctx, args, *replicas)
 	})
 }

@@ -48,7 +48,7 @@ const (
 )
 
 // OneSlot reports whether a request's keys must all be in one slot.
-func (s *State) OneSlot() bool { return s.Routes != nil }
+func (s *State) OneSlot() bool { return s.Routes != nil && !s.Routes.Standalone }
 
 // WritesPaused reports whether writes must wait.
 func (s *State) WritesPaused() bool { return s.pauses > 0 }

@@ -1,6 +1,10 @@
 package admission
 
-import "shoal/slots"
+import (
+	"time"
+
+	"shoal/slots"
+)
 
 // Routes says, for each slot, what this node does with a command on it.
 type Routes struct {
@@ -8,8 +12,13 @@ type Routes struct {
 	Down bool
 	// Held makes commands on the whole keyspace, such as FLUSHALL and SCAN,
 	// wait. Set it while the node's whole shard is paused.
-	Held  bool
-	Slots [slots.Count]Route
+	Held bool
+	// Standalone means that every slot has the same status, and that clients are
+	// shown a standalone server, which never redirects.
+	Standalone bool
+	// Deposed is when the node last stopped being the master of some slots.
+	Deposed time.Time
+	Slots   [slots.Count]Route
 	// Endpoints holds the "host:port" texts that redirections name.
 	Endpoints []string
 	// TLSEndpoints, if set, replaces it for clients that use TLS.

@@ -66,6 +66,8 @@ func (w *Worker) admit(c *Client, state *admission.State) (bool, error) {
 		return false, nil
 	case state.Replica || w.engine.Control.Leased(w.now) || !p.usesData():
 		return true, nil
+	case state.Routes != nil && state.Routes.Down && state.Routes.Standalone:
+		return false, c.turnAway()
 	case state.Routes != nil && state.Routes.Down:
 		return false, errDown
 	}
@@ -96,6 +98,9 @@ func (w *Worker) pausedBy(c *Client, state *admission.State) bool {
 
 // route applies the routes to the plan's one slot.
 func (w *Worker) route(c *Client, routes *admission.Routes) (held bool, refusal Error) {
+	if routes.Standalone {
+		return w.routeStandalone(c, routes)
+	}
 	p := &w.plan
 	slot := p.slots[0]
 	route := routes.Slots[slot]

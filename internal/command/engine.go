@@ -42,6 +42,8 @@ type Engine struct {
 	monitors       monitors
 	// reach is held by the one command that may wait for slots in any order.
 	reach sync.Mutex
+	// host is set on an annex, and annex on a host that shares its users with one.
+	host, annex *Engine
 	// publisher stands for the sweeper.
 	publisher pubsub.Publisher
 }

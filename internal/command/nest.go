@@ -174,7 +174,7 @@ func (w *Worker) admitNested(c *Client) error {
 			w.publishBusy()
 		}
 	}
-	if _, ok := errors.AsType[redirection](err); ok {
+	if _, ok := errors.AsType[redirection](err); ok && w.state.OneSlot() {
 		return errNotLocal
 	}
 	return err
@@ -214,7 +214,10 @@ func (w *Worker) admitFirst(c *Client) error {
 func (w *Worker) admitFurther(c *Client, state *admission.State) error {
 	p := &w.plan
 	if state.Routes != nil && len(p.slots) > 0 && !w.movingButDeclared(state.Routes) {
-		if held, refusal := w.route(c, state.Routes); held || refusal != "" {
+		switch held, refusal := w.route(c, state.Routes); {
+		case refusal != "" && state.Routes.Standalone:
+			return refusal
+		case held, refusal != "":
 			return errNotLocal
 		}
 	}

@@ -1,6 +1,7 @@
 package command
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"time"
@@ -199,7 +200,7 @@ func (c *Call) LogIn(name, password []byte) error {
 func (e *Engine) recordRefusal(c *Client, r acl.Refusal, now time.Time) {
 	own := c.Status()
 	c.Publish(now, own.Input, own.Output)
-	e.Refusals.Add(r, e.DescribeClient(c, now), now, e.Settings.Current().ACLLogMaxLen)
+	cmp.Or(e.host, e).Refusals.Add(r, e.DescribeClient(c, now), now, e.Settings.Current().ACLLogMaxLen)
 }
 
 // User returns whom the client acts as, or nil if it has yet to log in. Only

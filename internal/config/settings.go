@@ -20,6 +20,7 @@ type Settings struct {
 	Permissions
 	TLS
 	Cluster
+	Sentinel
 	Replication
 	Persistence
 	Memory
@@ -80,6 +81,7 @@ func topics() []topic {
 		{"Access", accessSettings()},
 		{"TLS", tlsSettings()},
 		{"Cluster", clusterSettings()},
+		{"Sentinel", sentinelSettings()},
 		{"Replication", replicationSettings()},
 		{"Persistence", persistenceSettings()},
 		{"Memory", memorySettings()},

@@ -27,7 +27,7 @@ var rows = [][]string{
 	{"internal/aof", "internal/rebuild", "internal/bigkeys"},
 	{"internal/rdb"},
 	{"storage", "gossip", "internal/pubsub"},
-	{"internal/catalog"},
+	{"internal/catalog", "internal/rolechange"},
 	{"internal/tracking", "internal/activity", "internal/replog", "internal/admission", "internal/topology", "internal/value", "internal/certs"},
 	{"slots", "internal/remote", "internal/progress", "internal/resp", "internal/config", "internal/arena"},
 	{"internal/bind", "internal/glob", "internal/version", "internal/words", "internal/broadcast", "internal/socket", "internal/disk"},

@@ -44,6 +44,9 @@ func (o *Operator) AddNode(ctx context.Context, address, existing string, role R
 	if len(c.serving(plan.Nobody)) == 0 {
 		return noSlots(existing)
 	}
+	if c.Sentinel != "" && !role.Replica && role.ReplicaOf == "" {
+		return c.oneShard("add the node with --replica")
+	}
 	if err := c.needsMajority(); err != nil {
 		return err
 	}

@@ -38,13 +38,16 @@ func (o *Operator) Create(ctx context.Context, addresses []string, replicas int)
 	if err != nil {
 		return err
 	}
+	if first := shards[0][0]; first.known.Sentinel != "" {
+		return fmt.Errorf("%s has the Sentinel name %s: add --sentinel, or free each node with CLUSTER RESET", first.address, first.known.Sentinel)
+	}
 	for i, shard := range shards {
 		o.say("give slots %s to %s", plan.Share(i, len(shards)), describe(shard))
 	}
 	if o.DryRun {
 		return nil
 	}
-	if err := o.form(ctx, shards); err != nil {
+	if err := o.form(ctx, shards, ""); err != nil {
 		return err
 	}
 	if err := o.awaitWritable(ctx, addresses); err != nil {
@@ -132,8 +135,8 @@ func taken(address string, c cluster) error {
 }
 
 // form joins the nodes. Slots come last, so that no client can write before the
-// replicas follow.
-func (o *Operator) form(ctx context.Context, shards [][]founder) error {
+// replicas follow. sentinel is the Sentinel name, if any.
+func (o *Operator) form(ctx context.Context, shards [][]founder, sentinel string) error {
 	all := slices.Concat(shards...)
 	for _, f := range all[1:] {
 		if err := o.meet(ctx, f.address, all[0].address); err != nil {
@@ -150,6 +153,11 @@ func (o *Operator) form(ctx context.Context, shards [][]founder) error {
 			if err := o.replicate(ctx, replica.address, shard[0].node); err != nil {
 				return err
 			}
+		}
+	}
+	if sentinel != "" {
+		if err := o.insist(ctx, all[0].address, "take the Sentinel name", "CLUSTER", "SET-SENTINEL-NAME", sentinel); err != nil {
+			return err
 		}
 	}
 	for i, shard := range shards {

@@ -196,7 +196,7 @@ func (l *Local) assemble(ctx context.Context, saved record) error {
 		if err != nil {
 			return err
 		}
-		if err := l.form(ctx, shards); err != nil {
+		if err := l.form(ctx, shards, ""); err != nil {
 			return err
 		}
 		saved.Formed = true

@@ -92,6 +92,9 @@ func (o *Operator) openForMoves(ctx context.Context, address string) (cluster, e
 	if len(c.serving(plan.Nobody)) == 0 {
 		return c, noSlots(address)
 	}
+	if c.Sentinel != "" {
+		return c, c.oneShard("slots cannot move")
+	}
 	return o.quiet(ctx, c)
 }
 

@@ -47,6 +47,9 @@ func (o *Operator) RemoveNode(ctx context.Context, name, via string, force bool)
 			return err
 		}
 	}
+	if err := c.keepsSentinelMajority(node, force); err != nil {
+		return err
+	}
 	if c, err = o.relieve(ctx, c, node.ID, force); err != nil {
 		return err
 	}
@@ -84,6 +87,8 @@ func (o *Operator) relieve(ctx context.Context, c cluster, id string, force bool
 		return c, nil
 	case node != &shard.Master:
 		return c, o.canSpare(ctx, shard, node, force)
+	case node.Up() && len(shard.Slots) > 0 && c.Sentinel != "":
+		return o.handOver(ctx, c, shard, force)
 	case node.Up() || len(shard.Slots) == 0:
 		return o.drain(ctx, c, id, force)
 	}

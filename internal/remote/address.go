@@ -60,7 +60,7 @@ func (d *Dialer) Server(ctx context.Context, address string) (*redis.Client, Inf
 // Node is Server for an address that must be a node in cluster mode.
 func (d *Dialer) Node(ctx context.Context, address string) (*redis.Client, error) {
 	client, info, err := d.Server(ctx, address)
-	if err == nil && info.Field("cluster_enabled") != "1" {
+	if err == nil && info.Field("cluster_enabled") != "1" && info.Field("shoal_sentinel_name") == "" {
 		return nil, fmt.Errorf("%s is not in cluster mode: start it with --cluster-enabled yes", address)
 	}
 	return client, err

@@ -66,7 +66,7 @@ func (l *loop) charge(c *conn) {
 		return
 	}
 	c.charged = size
-	for victim, owner := range l.server.budget.set(l, c, size, limit) {
+	for victim, owner := range l.server.main().budget.set(l, c, size, limit) {
 		if owner == l {
 			l.evict(victim)
 		} else {

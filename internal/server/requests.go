@@ -69,7 +69,7 @@ func (l *loop) receive(c *conn) {
 		l.server.engine.Stats.InputCutoff.Add(1)
 		l.server.logger.Warn("closing a client whose input passed client-query-buffer-limit", "client", c.client.Remote)
 		l.close(c)
-	} else if c.parser.Guest && c.task == nil && len(in.Pending)+c.output.unsent() > guestBuffers && c.client.MustLogIn() {
+	} else if c.parser.Guest && c.task == nil && len(in.Pending)+c.output.unsent() > guestBuffers && l.server.isGuest(c) {
 		l.close(c)
 	}
 }
@@ -81,7 +81,7 @@ func (l *loop) runRequests() {
 		// ahead is how much of the input is in the batch, and not yet run.
 		for ahead, budget := 0, readSize; c.runnable() && budget > 0; {
 			if ahead == 0 { // a refusal for size is final only here, where any AUTH before it has run
-				c.parser.Guest = c.client.MustLogIn()
+				c.parser.Guest = l.server.isGuest(c)
 			}
 			length, err := l.parse(c, ahead)
 			switch {

@@ -28,7 +28,10 @@ type Server struct {
 	next   atomic.Uint32 // the loop that gets the next connection
 
 	budget budget
-	waits  sharedWaits
+	// host and anonymous are set on an annex.
+	host      *Server
+	anonymous bool
+	waits     sharedWaits
 
 	looping sync.WaitGroup
 	// offLoop counts tasks, and the goroutines that took a connection over.
@@ -38,20 +41,27 @@ type Server struct {
 }
 
 // Listen binds the addresses in the settings. Clients wait until Serve.
-func Listen(engine *command.Engine, certificates *certs.Store, logger *slog.Logger) (_ *Server, err error) {
-	s := &Server{engine: engine, logger: logger}
-	s.closing, s.cancel = context.WithCancel(context.Background())
-	s.budget.charges = map[*conn]charge{}
-	if s.Acceptor, err = transport.Listen(engine.Settings, certificates, logger); err != nil {
+func Listen(engine *command.Engine, certificates *certs.Store, logger *slog.Logger) (*Server, error) {
+	acceptor, err := transport.Listen(engine.Settings, certificates, logger)
+	if err != nil {
 		return nil, err
 	}
-	return s, nil
+	return newServer(acceptor, engine, logger), nil
+}
+
+func newServer(acceptor *transport.Acceptor, engine *command.Engine, logger *slog.Logger) *Server {
+	s := &Server{Acceptor: acceptor, engine: engine, logger: logger}
+	s.closing, s.cancel = context.WithCancel(context.Background())
+	s.budget.charges = map[*conn]charge{}
+	return s
 }
 
 // Serve starts the event loops. The engine's commands must be installed.
 func (s *Server) Serve() error {
 	count := s.engine.Settings.Current().IOThreads
-	if count == 0 {
+	if s.host != nil {
+		count = 1
+	} else if count == 0 {
 		count = min(runtime.NumCPU(), runtime.GOMAXPROCS(0))
 	}
 	for range count {
@@ -82,7 +92,7 @@ func (s *Server) Close() {
 
 func (s *Server) forget(c *conn) {
 	s.engine.Clients.Remove(c.client)
-	s.open.Add(-1)
+	s.main().open.Add(-1)
 }
 
 func (s *Server) refusal(settings *config.Settings, remote netip.Addr) string {
@@ -91,9 +101,9 @@ func (s *Server) refusal(settings *config.Settings, remote netip.Addr) string {
 
 // Refuse is part of transport.Host.
 func (s *Server) Refuse(remote netip.Addr) string {
-	refusal := s.refusal(s.engine.Settings.Current(), remote)
+	refusal := s.main().refusal(s.engine.Settings.Current(), remote)
 	if refusal != "" {
-		s.engine.Stats.Rejected.Add(1)
+		s.main().engine.Stats.Rejected.Add(1)
 	}
 	return refusal
 }
@@ -103,7 +113,7 @@ func (s *Server) Admit(a transport.Arrival) {
 	c := &conn{fd: a.FD, session: a.Session, ended: a.Ended}
 	c.input.Pending = a.Early
 	l := s.loops[int(s.next.Add(1))%len(s.loops)]
-	s.open.Add(1)
+	s.main().open.Add(1)
 	s.engine.Stats.Accepted.Add(1)
 	l.post(func() { l.adopt(c, a.Remote, a.Local) })
 }

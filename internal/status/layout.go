@@ -29,6 +29,7 @@ func readLayout(ctx context.Context, client *redis.Client) (*Report, string, err
 		return nil, "", errors.New("it is not a Shoal node")
 	}
 	report := &Report{Version: uint64(info.Int("cluster_topology_version")), Leader: info.Field("cluster_leader")}
+	report.Sentinel = info.Field("cluster_sentinel_name")
 	voters := strings.Split(info.Field("cluster_voters"), ",")
 	var owned []slots.Range
 	for _, entry := range list(shards.Val()) {

@@ -18,6 +18,8 @@ type Report struct {
 	Version uint64 `json:"topology_version"`
 	// Leader is the id of the voters' leader, if the source knows of one.
 	Leader string `json:"leader"`
+	// Sentinel is the master name of a cluster that serves Sentinel clients.
+	Sentinel string `json:"sentinel_name,omitempty"`
 	// Shards are in the order of their first slots. Those without slots come last.
 	Shards []Shard `json:"shards"`
 	// Unowned are the slots that no shard has.

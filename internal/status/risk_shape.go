@@ -45,8 +45,12 @@ func (a *Assessment) checkPlacement(unit string, placeOf func(*Node) string) {
 
 func (a *Assessment) checkBalance() {
 	if a.Unowned.Len() == 0 {
+		advice := "Share the slots out with `shoal cluster rebalance " + a.Source + "`."
+		if a.Sentinel != "" {
+			advice = "Make it a replica with `shoal cluster add-node ADDR " + a.Source + " --replica`."
+		}
 		a.flag(Notice, "idle-master", func(s *Shard, n *Node) bool { return n == &s.Master && n.Up() && len(s.Slots) == 0 },
-			"No slot belongs to %s.", "Share the slots out with `shoal cluster rebalance "+a.Source+"`.")
+			"No slot belongs to %s.", advice)
 	}
 	masters := a.matching(serving(func(s *Shard) bool { return s.Master.Up() }))
 	if len(masters) < 2 {

@@ -131,6 +131,9 @@ func (a Assessment) writeVerdict(text *strings.Builder) {
 			keys += node.Facts.Keys
 		}
 	}
+	if a.Sentinel != "" {
+		fmt.Fprintf(text, "Sentinel name: %s.\n", plain(a.Sentinel))
+	}
 	verdict := "Unhealthy"
 	if a.Healthy {
 		verdict = "Healthy"

@@ -41,6 +41,9 @@ func (t *Topology) Apply(changes ...Change) (*Topology, error) {
 		}
 		next.failMigrations(next.obstacle)
 	}
+	if err := next.checkOneShard(); err != nil {
+		return nil, err
+	}
 	if reflect.DeepEqual(t, next) {
 		return t, nil
 	}

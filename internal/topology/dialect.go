@@ -11,8 +11,9 @@ import (
 // side: nothing is committed that some node would misread.
 type Dialect uint32
 
-// Spoken is the newest dialect that this release speaks. The first is 0.
-const Spoken Dialect = 0
+// Spoken is the newest dialect that this release speaks. The first is 0, and 1
+// adds the Sentinel name.
+const Spoken Dialect = 1
 
 // newerChange is a change that the first dialect lacks.
 type newerChange interface {

@@ -32,6 +32,7 @@ var kinds = map[string]Change{
 	"clearMark":      ClearMark{},
 	"setConfigEpoch": SetConfigEpoch{},
 	"bumpEpoch":      BumpEpoch{},
+	"nameSentinel":   NameSentinel{},
 
 	"openMigration":   OpenMigration{},
 	"commitMigration": CommitMigration{},

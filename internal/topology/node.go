@@ -37,6 +37,8 @@ type Profile struct {
 	PlainPort int    `json:"plainPort,omitempty"`
 	Hostname  string `json:"hostname,omitempty"`
 	Zone      string `json:"zone,omitempty"`
+	// SentinelPort is told only in a cluster with a Sentinel name.
+	SentinelPort int `json:"sentinelPort,omitempty"`
 	// Dialect is the newest that the node speaks.
 	Dialect Dialect `json:"dialect,omitempty"`
 }

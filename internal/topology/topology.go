@@ -25,6 +25,8 @@ type Topology struct {
 	Dialect Dialect `json:"dialect,omitempty"`
 	// LastEpoch is the highest epoch that any shard has had.
 	LastEpoch uint64 `json:"lastEpoch"`
+	// Sentinel is the name that NameSentinel gave, if any.
+	Sentinel string `json:"sentinel,omitempty"`
 
 	Nodes  []Node  `json:"nodes"`  // sorted by id
 	Shards []Shard `json:"shards"` // sorted by id

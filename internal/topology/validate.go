@@ -47,7 +47,7 @@ func (t *Topology) Validate() error {
 			return fmt.Errorf("migration %s cannot be open: %w", t.Migrations[i].ID, err)
 		}
 	}
-	return nil
+	return t.checkOneShard()
 }
 
 func (t *Topology) validateShard(s *Shard) error {

@@ -96,13 +96,15 @@ func deleteUsers(c *command.Call) error {
 
 // closeBarred closes the clients whose changed user is gone, or may no longer hear one of their channels.
 func closeBarred(c *command.Call, changed func(*acl.User) bool) {
-	for _, client := range c.Engine.Clients.All() {
-		switch user := client.Status().User; {
-		case !changed(user), !user.Removed() && mayListen(c.Engine.PubSub, client, user.Rules()):
-		case client == c.Client:
-			c.Hangup()
-		default:
-			client.Kill()
+	for _, e := range c.Engine.SharingUsers() {
+		for _, client := range e.Clients.All() {
+			switch user := client.Status().User; {
+			case !changed(user), !user.Removed() && mayListen(e.PubSub, client, user.Rules()):
+			case client == c.Client:
+				c.Hangup()
+			default:
+				client.Kill()
+			}
 		}
 	}
 }

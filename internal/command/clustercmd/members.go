@@ -21,6 +21,12 @@ func memberEdits() []editSpec {
 		{command.Spec{Name: "REPLICATE", Arity: 3, Summary: "Makes this node a replica of a master."}, replicate},
 		{command.Spec{Name: "RESET", Arity: -2, Flags: command.NoScript, Summary: "Makes this node an empty cluster of one."}, reset},
 		{command.Spec{Name: "FAILOVER", Arity: -2, Summary: "Makes this replica the master of its shard."}, failover},
+		{command.Spec{
+			Name: "SET-SENTINEL-NAME", Arity: 3, Summary: "Gives the cluster the master name by which Sentinel clients find it.",
+			Difference: "Only Shoal has it: see [Sentinel](sentinel.md).",
+		}, func(r request) (step, error) {
+			return step{change: topology.NameSentinel{Name: string(r.args[0])}}, nil
+		}},
 		{command.Spec{Name: "SAVECONFIG", Arity: 2, Summary: "Writes the cluster file again."}, func(r request) (step, error) {
 			return step{act: r.cluster.SaveState}, nil
 		}},

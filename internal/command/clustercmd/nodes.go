@@ -112,6 +112,9 @@ func (r report) info() string {
 	field("my_slots_version", t.ShardOf(r.Self).SlotsVersion)
 	field("generation", t.Generation.ID)
 	field("split", split)
+	if t.Sentinel != "" {
+		field("sentinel_name", t.Sentinel)
+	}
 	field("write_ack", r.cluster.WriteAck())
 	return text.String()
 }

@@ -196,6 +196,7 @@ var usage = map[string]string{
 	"REPLICATE":             "<node-id>",
 	"RESET":                 "[HARD|SOFT]",
 	"SET-CONFIG-EPOCH":      "<epoch>",
+	"SET-SENTINEL-NAME":     "<name>",
 	"SETSLOT":               "<slot> (IMPORTING <node-id>|MIGRATING <node-id>|STABLE|NODE <node-id>) [TIMEOUT <milliseconds>]",
 	"SLOT-STATS":            "SLOTSRANGE <first> <last> | ORDERBY <metric> [LIMIT <count>] [ASC|DESC]",
 	"SLAVES":                "<node-id>",

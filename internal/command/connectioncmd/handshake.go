@@ -98,10 +98,7 @@ func hello(c *command.Call) error {
 }
 
 func greet(c *command.Call) {
-	mode, role := "standalone", "master"
-	if c.Settings.ClusterEnabled {
-		mode = "cluster"
-	}
+	role := "master"
 	if c.Engine.Control.State().Replica {
 		role = "replica"
 	}
@@ -117,7 +114,7 @@ func greet(c *command.Call) {
 	w.Count(protocolNumber(w.RESP3))
 	w.BulkString("id")
 	w.Int(c.Client.ID)
-	text("mode", mode)
+	text("mode", c.Mode())
 	text("role", role)
 	w.BulkString("modules")
 	w.Array(0)

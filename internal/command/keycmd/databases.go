@@ -25,7 +25,7 @@ func databaseCommands() []*command.Spec {
 			first, firstErr := database(c, 1)
 			second, secondErr := database(c, 2)
 			switch {
-			case c.Settings.ClusterEnabled:
+			case c.Sharded():
 				return command.Error("ERR SWAPDB is not allowed in cluster mode")
 			case firstErr != nil:
 				return command.Error("ERR invalid first DB index")

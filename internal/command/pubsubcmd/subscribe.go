@@ -62,7 +62,7 @@ func (f *Family) subscribeToShard(c *command.Call) error {
 	switch {
 	case c.InTransaction():
 		return command.Error("ERR SSUBSCRIBE isn't allowed for a DENY BLOCKING client")
-	case c.Settings.ClusterEnabled && slices.ContainsFunc(c.Args[2:], func(name []byte) bool { return slots.Of(name) != slot }):
+	case c.Sharded() && slices.ContainsFunc(c.Args[2:], func(name []byte) bool { return slots.Of(name) != slot }):
 		return command.ErrCrossSlot
 	}
 	err := subscribe(pubsub.Shard)(c)

@@ -108,7 +108,7 @@ var hosts = sync.Pool{New: func() any { return new(host) }}
 func (f *Family) run(c *command.Call, code program, p policy, k *kind, keys, args [][]byte) error {
 	readOnly := c.Spec.Flags&command.ReadOnly != 0
 	switch {
-	case p.has(script.NoCluster) && c.Settings.ClusterEnabled:
+	case p.has(script.NoCluster) && c.Sharded():
 		return command.Error("ERR Can not run script on cluster, 'no-cluster' flag is set.")
 	case readOnly && p.declared && !p.has(script.NoWrites):
 		return command.Error("ERR Can not execute a script with write flag using *_ro command.")

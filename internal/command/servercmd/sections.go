@@ -36,7 +36,7 @@ func (i instance) sections(c *command.Call) []command.InfoSection {
 		{Name: "Memory", Write: func(info *command.Info) { writeMemory(info, c) }},
 		{Name: "Stats", Write: func(info *command.Info) { writeStats(info, &e.Stats) }},
 		{Name: "CPU", Write: writeCPU},
-		{Name: "Cluster", Write: func(info *command.Info) { info.Flag("cluster_enabled", c.Settings.ClusterEnabled) }},
+		{Name: "Cluster", Write: func(info *command.Info) { info.Flag("cluster_enabled", c.Sharded()) }},
 		{Name: "Keyspace", Write: func(info *command.Info) {
 			if n := e.Keyspace.Visible(); n.Keys > 0 {
 				info.Text("db0", fmt.Sprintf("keys=%d,expires=%d,avg_ttl=%d", n.Keys, n.Expiring, n.AverageTTL.Milliseconds()))
@@ -46,10 +46,7 @@ func (i instance) sections(c *command.Call) []command.InfoSection {
 }
 
 func (i instance) writeServer(info *command.Info, c *command.Call) {
-	mode := "standalone"
-	if c.Settings.ClusterEnabled {
-		mode = "cluster"
-	}
+	mode := c.Mode()
 	executable, _ := os.Executable() // left empty where the system cannot tell
 	uptime := time.Since(i.started)
 	info.Text("redis_version", version.Redis)

@@ -96,7 +96,7 @@ func (p pattern) check(c *command.Call, option string) error {
 			fixed = nil
 		}
 	}
-	if c.Settings.ClusterEnabled && !c.Replaying() && string(p) != itself && (fixed == nil || slots.Of(fixed) != slots.Of(c.Args[1])) {
+	if c.Sharded() && !c.Replaying() && string(p) != itself && (fixed == nil || slots.Of(fixed) != slots.Of(c.Args[1])) {
 		return command.Error("ERR " + option + " option of SORT denied in Cluster mode when keys formed by the pattern may be in different slots.")
 	}
 	if !c.MayReadAnyKey() {

@@ -46,14 +46,27 @@ type Acceptor struct {
 }
 
 // Listen binds the addresses in the settings. Clients wait until Accept.
-func Listen(settings *config.Store, certificates *certs.Store, logger *slog.Logger) (_ *Acceptor, err error) {
+func Listen(settings *config.Store, certificates *certs.Store, logger *slog.Logger) (*Acceptor, error) {
 	if err := fitDescriptors(settings, logger); err != nil {
 		return nil, err
 	}
+	return newAcceptor(settings, certificates, logger, settings.Current())
+}
+
+// Beside returns an Acceptor for one more TCP port on the same addresses.
+func (a *Acceptor) Beside(port int, encrypted bool) (*Acceptor, error) {
+	where := *a.settings.Current()
+	if where.Port, where.TLSPort, where.UnixSocket = port, 0, ""; encrypted {
+		where.Port, where.TLSPort = 0, port
+	}
+	return newAcceptor(a.settings, a.certs, a.logger, &where)
+}
+
+func newAcceptor(settings *config.Store, certificates *certs.Store, logger *slog.Logger, where *config.Settings) (_ *Acceptor, err error) {
 	a := &Acceptor{settings: settings, certs: certificates, logger: logger}
 	a.handshakes.turns, a.failedHandshakes.Interval = make(chan struct{}, maxHandshakes), time.Second
 	a.closing, a.cancel = context.WithCancel(context.Background())
-	if a.listeners, err = listen(settings.Current()); err != nil {
+	if a.listeners, err = listen(where); err != nil {
 		a.Close()
 		return nil, err
 	}

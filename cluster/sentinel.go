@@ -1,0 +1,102 @@
+package cluster
+
+import (
+	"context"
+	"errors"
+
+	"shoal/gossip"
+	"shoal/internal/admission"
+	"shoal/internal/topology"
+)
+
+const promotionService = "promote"
+
+// promotionRequest asks a replica to take over from the master of an epoch.
+type promotionRequest struct {
+	Epoch uint64 `json:"epoch"`
+}
+
+type promotionReply struct {
+	Failure string `json:"failure,omitempty"`
+}
+
+// ErrNoHeir says that no replica can take over without losing writes.
+var ErrNoHeir = errors.New("no replica is in sync")
+
+// SwitchMaster has the best replica of the shard with the Sentinel name take over,
+// as by CLUSTER FAILOVER. It returns once that one serves.
+func (c *Cluster) SwitchMaster(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, 3*c.patience())
+	defer cancel()
+	v := c.View()
+	shard := v.Topology.SentinelShard()
+	if shard == nil {
+		return ErrNoHeir
+	}
+	var heir *topology.Node
+	for _, r := range v.Topology.Replicas(shard) {
+		if !r.Failed && (shard.Async || shard.IsInSync(r.Member())) && (heir == nil || c.Offset(r.ID) > c.Offset(heir.ID)) {
+			heir = r
+		}
+	}
+	if heir == nil {
+		return ErrNoHeir
+	}
+	request := promotionRequest{shard.Epoch}
+	if heir.ID == v.Self {
+		return c.promote(ctx, request)
+	}
+	peer, _ := c.bus.Lookup(string(heir.ID))
+	_, data, err := c.bus.Call(ctx, peer.Addr, promotionService, encode(request))
+	if err != nil {
+		return err
+	}
+	reply, err := decode[promotionReply](data)
+	if reply.Failure != "" {
+		return errors.New(reply.Failure)
+	}
+	c.CatchUp(ctx)
+	return err
+}
+
+func (c *Cluster) promote(ctx context.Context, r promotionRequest) error {
+	c.CatchUp(ctx)
+	v := c.View()
+	shard := v.Topology.ShardOf(v.Self)
+	switch {
+	case shard.Epoch != r.Epoch || shard.Master == v.Self:
+		return topology.ErrStale
+	case v.Topology.Node(shard.Master).Failed && shard.IsInSync(v.Topology.Node(v.Self).Member()):
+		return c.Failover(ctx, FailoverForce)
+	}
+	return c.Failover(ctx, FailoverDefault)
+}
+
+func (c *Cluster) servePromotion(ctx context.Context, from gossip.Peer, data []byte) ([]byte, error) {
+	r, err := decode[promotionRequest](data)
+	if err == nil && !c.View().includes(from) {
+		err = errStranger
+	}
+	if err != nil {
+		return nil, err
+	}
+	var reply promotionReply
+	if err := c.promote(ctx, r); err != nil {
+		reply.Failure = err.Error()
+	}
+	return encode(reply), nil
+}
+
+// InTouch reports whether the node can vouch for who its shard's master is: it has
+// lately heard a majority of the voters, or else the shard still works.
+func (c *Cluster) InTouch() bool {
+	if c.sinceQuorum() < c.settings.Current().ClusterNodeTimeout {
+		return true
+	}
+	state := c.control.State()
+	return !state.Stale && !state.Routes.Down && state.Routes.Slots[0].Status != admission.Elsewhere
+}
+
+// Changes returns a channel that receives after each new topology, for as long as
+// the Cluster lives. Signals merge while nobody receives.
+func (c *Cluster) Changes() <-chan struct{} { return c.watch() }

@@ -1,0 +1,27 @@
+package server
+
+import (
+	"cmp"
+
+	"shoal/internal/command"
+)
+
+// Annex binds one more port, for an engine made by Engine.Annex. It gets one loop.
+// Its clients count towards this server's maxclients and maxmemory-clients, and come
+// under its protected mode. If anonymous, none of them logs in, so all keep the
+// limits of a client that has yet to.
+func (s *Server) Annex(engine *command.Engine, port int, encrypted, anonymous bool) (*Server, error) {
+	acceptor, err := s.Beside(port, encrypted)
+	if err != nil {
+		return nil, err
+	}
+	annex := newServer(acceptor, engine, s.logger)
+	annex.host, annex.anonymous = s, anonymous
+	return annex, nil
+}
+
+// main returns the server whose limits apply.
+func (s *Server) main() *Server { return cmp.Or(s.host, s) }
+
+// isGuest reports whether a connection has the limits of one that has not logged in.
+func (s *Server) isGuest(c *conn) bool { return s.anonymous || c.client.MustLogIn() }

@@ -1,0 +1,39 @@
+package topology
+
+import (
+	"errors"
+	"strings"
+	"testing"
+
+	"shoal/slots"
+)
+
+func TestASentinelNameKeepsOneShard(t *testing.T) {
+	name, everything := NameSentinel{"mymaster"}, SlotSet{{First: 0, Last: slots.Count - 1}}
+	top := apply(t, lone("a"), joinOf(lone("b")), Announce{"a", Profile{Dialect: 1}})
+	if _, err := top.Apply(name); err == nil || !strings.Contains(err.Error(), "too old") {
+		t.Fatalf("beside a node of the first dialect: %v", err)
+	}
+	top = apply(t, top, Announce{"b", Profile{Dialect: 1}})
+	if _, err := top.Apply(AddSlots{"a", everything}, name); err == nil {
+		t.Error("a cluster with slots took a name")
+	}
+	for _, bad := range []string{"", "two words", "line\r\n", "é", strings.Repeat("n", maxSentinelName+1)} {
+		if _, err := top.Apply(NameSentinel{bad}); !errors.Is(err, errBadName) {
+			t.Errorf("%q: %v", bad, err)
+		}
+	}
+	top = apply(t, top, name)
+	if _, err := top.Apply(AddSlots{"a", oneSlot(7)}); !errors.Is(err, errOneShard) {
+		t.Errorf("a part of the slots: %v", err)
+	}
+	top = apply(t, top, AddSlots{"a", everything})
+	for _, change := range []Change{DeleteSlots{oneSlot(7)}, AssignSlot{7, top.ShardOf("b").ID, top.ShardOf("a").Tenure()}} {
+		if _, err := top.Apply(change); !errors.Is(err, errOneShard) {
+			t.Errorf("%+v: %v", change, err)
+		}
+	}
+	if top.SentinelShard() != top.ShardOf("a") {
+		t.Error("clients are led to the wrong shard")
+	}
+}
