@@ -55,6 +55,9 @@ func ParseLibrary(code string) (*Library, error) {
 	return l, nil
 }
 
+// Body returns the code after the first line. It keeps its line numbers.
+func (l *Library) Body() string { return l.Code[strings.IndexByte(l.Code, '\n'):] }
+
 // Libraries is all of a catalog's libraries at one time. It does not change.
 type Libraries struct {
 	// All has the oldest first.

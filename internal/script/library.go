@@ -12,6 +12,7 @@ import (
 
 	lua "github.com/yuin/gopher-lua"
 
+	"shoal/internal/catalog"
 	"shoal/internal/resp"
 	"shoal/internal/script/vm"
 )
@@ -25,8 +26,7 @@ const (
 
 // Library is the compiled body of a FUNCTION LOAD.
 type Library struct {
-	Name, Source string
-	Functions    []*Function
+	Functions []*Function
 
 	chunk *lua.FunctionProto
 	mu    sync.Mutex
@@ -52,26 +52,11 @@ type instance struct {
 
 var validName = regexp.MustCompile(`^\w+$`)
 
-const nameRule = " names can only contain letters, numbers, or underscores(_) and must be at least one character long"
-
-// LoadLibrary reads a library and runs its body. The text of an error is a reply.
-func LoadLibrary(source string) (*Library, error) {
-	if !strings.HasPrefix(source, "#!") {
-		return nil, errors.New("ERR Missing library metadata")
-	}
-	engine, options, body, ok := cutShebang(source)
-	if !ok {
-		return nil, errors.New("ERR Invalid library metadata")
-	}
-	name, err := libraryName(options)
-	if err != nil {
-		return nil, err
-	}
-	if !strings.EqualFold(engine, "lua") {
-		return nil, fmt.Errorf("ERR Engine '%s' not found", engine)
-	}
-	lib := &Library{Name: name, Source: source}
-	if lib.chunk, err = vm.Compile(body, "user_function"); err != nil {
+// LoadLibrary runs a library's body, which follows the line that names it. The
+// text of an error is a reply.
+func LoadLibrary(source *catalog.Library) (_ *Library, err error) {
+	lib := new(Library)
+	if lib.chunk, err = vm.Compile(source.Body(), "user_function"); err != nil {
 		return nil, fmt.Errorf("ERR Error compiling function: %w", err)
 	}
 	first, err := lib.instantiate(loader{deadline: time.Now().Add(loadTime)})
@@ -83,26 +68,6 @@ func LoadLibrary(source string) (*Library, error) {
 		f.Library = lib
 	}
 	return lib, nil
-}
-
-func libraryName(options []string) (name string, _ error) {
-	for i, option := range options {
-		key, value, ok := strings.Cut(option, "=")
-		if !ok || !strings.EqualFold(key, "name") {
-			return "", fmt.Errorf("ERR Invalid metadata value given: %s", option)
-		}
-		if i > 0 {
-			return "", errors.New("ERR Invalid metadata value, name argument was given multiple times")
-		}
-		name = strings.Trim(value, `"'`)
-	}
-	if len(options) == 0 {
-		return "", errors.New("ERR Library name was not given")
-	}
-	if !validName.MatchString(name) {
-		return "", errors.New("ERR Library" + nameRule)
-	}
-	return name, nil
 }
 
 // loader is the host of FUNCTION LOAD. A body can reach no other of its methods.
@@ -167,7 +132,7 @@ func (in *instance) register(l *lua.LState) int {
 	key := strings.ToLower(f.Name)
 	switch {
 	case !validName.MatchString(f.Name):
-		in.fault = "ERR Function" + nameRule
+		in.fault = "ERR Function names can only contain letters, numbers, or underscores(_) and must be at least one character long"
 	case in.callbacks[key] != nil:
 		in.fault = "ERR Function already exists in the library"
 	default:

@@ -6,6 +6,7 @@ import (
 	"strings"
 	"testing"
 
+	"shoal/internal/catalog"
 	"shoal/internal/resp"
 )
 
@@ -96,7 +97,7 @@ func TestSettingsReachTheHost(t *testing.T) {
 }
 
 func TestLibrary(t *testing.T) {
-	lib, err := LoadLibrary(`#!lua name=counter
+	source, err := catalog.ParseLibrary(`#!lua name=counter
 		local calls = 0
 		redis.register_function{function_name = 'Next', flags = {'no-writes'}, callback = function(keys, args)
 			calls = calls + 1
@@ -105,8 +106,12 @@ func TestLibrary(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
+	lib, err := LoadLibrary(source)
+	if err != nil {
+		t.Fatal(err)
+	}
 	f := lib.Functions[0]
-	if lib.Name != "counter" || f.Name != "Next" || f.Flags != NoWrites || f.Library != lib {
+	if f.Name != "Next" || f.Flags != NoWrites || f.Library != lib {
 		t.Errorf("loaded %+v", f)
 	}
 	var out resp.Writer

@@ -131,7 +131,7 @@ func (f *Family) check(c *command.Call, added []*catalog.Library, apply edit) (*
 	known := map[*catalog.Library]*script.Library{}
 	maps.Copy(known, x.compiled)
 	for _, l := range added {
-		if known[l], err = script.LoadLibrary(l.Code); err != nil {
+		if known[l], err = script.LoadLibrary(l); err != nil {
 			return nil, command.Error(err.Error())
 		}
 	}

@@ -45,7 +45,7 @@ func buildIndex(libraries []*catalog.Library, known map[*catalog.Library]*script
 		compiled := known[l]
 		if compiled == nil {
 			var err error
-			if compiled, err = script.LoadLibrary(l.Code); err != nil {
+			if compiled, err = script.LoadLibrary(l); err != nil {
 				x.fault = fmt.Errorf("the library %s does not load: %w", l.Name, err)
 				continue
 			}
