@@ -46,9 +46,11 @@ func (w *Worker) runNesting(c *Client, r *Request, out *resp.Writer) *Task {
 	n.used = true
 	n.client, n.worker.now, n.worker.era, n.worker.tx.Now = c, w.now, w.era, w.tx.Now
 	n.worker.meter.join(&w.meter)
+	n.worker.chooseEvents(w.events)
 	n.request, n.bytes = r.copyTo(n.request.Args[:0], n.bytes[:0])
 	n.reply.Rewind(0)
 	if leaving, _ := n.resume(); leaving {
+		n.worker.broadcasts.Send() // those of the round's earlier commands cannot wait for this one
 		t := w.newTask(c, r)
 		t.runner, w.runner = n, nil
 		c.pushes.setBehind(true)
