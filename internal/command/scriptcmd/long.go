@@ -42,6 +42,7 @@ type longRuns struct {
 	stopping   atomic.Bool
 	discarding atomic.Int32
 	left       broadcast.Signal
+	pace       pace
 
 	mu    sync.Mutex
 	hosts []*host // the oldest first
@@ -57,6 +58,10 @@ func (h *host) watch() time.Duration {
 		h.long = true
 		h.call.Linger()
 		h.family.long.add(h)
+	}
+	if h.long && age-h.paced >= onLoop {
+		time.Sleep(h.family.long.pace.charge(h.started.Add(age), age-h.paced))
+		h.paced = time.Since(h.started)
 	}
 	if h.long && !h.busy && isBusy(h.call, age) {
 		h.busy = true

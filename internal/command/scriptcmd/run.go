@@ -91,7 +91,9 @@ type host struct {
 	frugal bool
 	calls  int
 	// started is set at the first poll, so that a short run reads no clock.
-	started    time.Time
+	started time.Time
+	// paced is the age up to which its time has been charged.
+	paced      time.Duration
 	long, busy bool
 	fate       atomic.Int32
 }

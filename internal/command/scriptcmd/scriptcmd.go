@@ -6,6 +6,7 @@ package scriptcmd
 
 import (
 	"log/slog"
+	"runtime"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -28,6 +29,7 @@ type Family struct {
 // New returns the family for a catalog. logger takes what scripts log.
 func New(c *catalog.Catalog, logger *slog.Logger) *Family {
 	f := &Family{catalog: c, logger: logger}
+	f.long.pace = newPace(min(runtime.NumCPU(), runtime.GOMAXPROCS(0)))
 	f.functions.Store(&index{})
 	return f
 }
