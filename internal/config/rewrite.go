@@ -2,6 +2,7 @@ package config
 
 import (
 	"errors"
+	"fmt"
 	"io/fs"
 	"path/filepath"
 	"slices"
@@ -140,5 +141,8 @@ func (d *draft) save(lineEnd string) error {
 		return err
 	}
 	content := strings.Join(d.lines, lineEnd) + lineEnd
+	if len(content) > maxFileBytes {
+		return fmt.Errorf("the settings file would be over %d MB, and too large to load; keep the users in an aclfile", maxFileBytes>>20)
+	}
 	return renameio.WriteFile(path, []byte(content), 0o600, renameio.WithTempDir(filepath.Dir(path)))
 }

@@ -88,3 +88,11 @@ func FuzzRewrite(f *testing.F) {
 		}
 	})
 }
+
+func TestRewriteWritesNoFileThatIsTooLargeToLoad(t *testing.T) {
+	store := load(t, nil, writeFile(t, "port 7000\n"))
+	if err := store.Rewrite([]string{"user u ~" + strings.Repeat("x", maxFileBytes)}); err == nil || !strings.Contains(err.Error(), "aclfile") {
+		t.Errorf("got %v", err)
+	}
+	load(t, nil, store.File())
+}
