@@ -64,7 +64,7 @@ func (w *Worker) admit(c *Client, state *admission.State) (bool, error) {
 		return false, errLoading
 	case p.writes() && state.WritesPaused():
 		return false, nil
-	case state.Replica || w.engine.Control.Leased(w.now) || !p.usesData():
+	case state.Replica || w.engine.Control.Leased(w.now) || !p.needsLease():
 		return true, nil
 	case state.Routes != nil && state.Routes.Down && state.Routes.Standalone:
 		return false, c.turnAway()
@@ -84,6 +84,8 @@ func (w *Worker) pausedBy(c *Client, state *admission.State) bool {
 		}
 	}
 	switch {
+	case c.user == nil: // it can only log in, and its input is bounded only while it is not parked
+		return false
 	case p.queueing, state.Replica && p.flags&Write != 0 && w.call.Settings.ReplicaReadOnly:
 		return false
 	case state.ClientPause == admission.PauseOfWrites:

@@ -11,6 +11,7 @@ import (
 
 	"shoal/internal/acl"
 	"shoal/internal/admission"
+	"shoal/internal/config"
 	"shoal/internal/pubsub"
 	"shoal/internal/replog"
 	"shoal/internal/tracking"
@@ -39,7 +40,7 @@ type Client struct {
 	Successor func(conn net.Conn, unread []byte)
 
 	user        *acl.User // nil until it has logged in
-	users       *acl.Users
+	register    *Clients
 	resp3       bool
 	asking      bool
 	modes       modes
@@ -70,7 +71,8 @@ type Status struct {
 	// Queued counts the commands of the open transaction, or is -1.
 	Queued, QueuedBytes int
 	// Doomed means that a watched key has changed.
-	Doomed bool
+	Doomed       bool
+	WatchedBytes int
 	// Input and Output are the bytes that wait to be run and to be sent.
 	Input, Output int
 }
@@ -125,7 +127,9 @@ func (c *Client) Publish(now time.Time, input, output int) {
 	s := &c.status
 	s.LastActive, s.LastCommand, s.RESP3, s.ReadOnly = now, c.last, c.resp3, c.ReadOnly
 	s.Queued, s.QueuedBytes, s.Input, s.Output = -1, 0, input, output
-	s.Doomed = c.watching != nil && c.watching.broken.Load()
+	if s.Doomed, s.WatchedBytes = false, 0; c.watching != nil {
+		s.Doomed, s.WatchedBytes = c.watching.broken.Load(), c.watching.size
+	}
 	if t := c.transaction; t != nil {
 		s.Queued, s.QueuedBytes = len(t.requests), t.size
 	}
@@ -177,10 +181,11 @@ type Clients struct {
 	// settled is each slot's last status other than Held, for StateChanged.
 	settled [slots.Count]admission.Status
 
-	users  *acl.Users
-	mu     sync.Mutex
-	lastID int64
-	byID   map[int64]*Client
+	users    *acl.Users
+	settings *config.Store
+	mu       sync.Mutex
+	lastID   int64
+	byID     map[int64]*Client
 }
 
 // Add registers a client. kill must not wait.
@@ -188,7 +193,7 @@ func (r *Clients) Add(remote, local netip.AddrPort, kill func()) *Client {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.lastID++
-	c := &Client{ID: r.lastID, Remote: remote, Local: local, Created: time.Now(), kill: kill, users: r.users}
+	c := &Client{ID: r.lastID, Remote: remote, Local: local, Created: time.Now(), kill: kill, register: r}
 	c.LogOut()
 	c.Publish(c.Created, 0, 0)
 	r.byID[c.ID] = c

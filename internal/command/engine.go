@@ -81,7 +81,7 @@ func (s *Stats) Reset() {
 func NewEngine(parts Parts) *Engine {
 	e := &Engine{Parts: parts, PubSub: pubsub.NewHub(parts.Gate), Users: acl.NewUsers(), DescribeClient: func(*Client, time.Time) string { return "" }}
 	e.Activity, e.BigKeys = activity.New(), bigkeys.NewFinder(parts.Keyspace)
-	e.Clients.users = e.Users
+	e.Clients.users, e.Clients.settings = e.Users, parts.Settings
 	e.Clients.byID = map[int64]*Client{}
 	e.waiting.queues = map[string]*queue{}
 	e.busy.holders = map[*Worker]hold{}

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"shoal/internal/admission"
+	"shoal/internal/pubsub"
 	"shoal/internal/resp"
 	"shoal/slots"
 )
@@ -56,7 +57,7 @@ func (w *Worker) endNesting(c *Client, out *resp.Writer) {
 	}
 	if n.void {
 		n.void, c.Leaving = false, true
-		w.effects.count, w.effects.borrowed, w.afterLog = 0, nil, nil
+		w.effects.count, w.effects.borrowed, w.afterLog, w.outbox = 0, nil, nil, pubsub.Outbox{}
 		out.Rewind(0) // a Nests command has a writer of its own
 	}
 }
@@ -184,6 +185,7 @@ func (w *Worker) admitNested(c *Client) error {
 // Nothing has been read yet, so it can wait as any request does.
 func (w *Worker) admitFirst(c *Client) error {
 	control := w.engine.Control
+	w.plan.flags |= Nests // its admission stands for the commands after it
 	for {
 		changed := control.Changed()
 		if w.plan.flags&WholeKeyspace != 0 || !w.tx.TryLock(w.plan.slots...) {

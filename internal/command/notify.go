@@ -80,6 +80,10 @@ func (w *Worker) notify(event string, key []byte) {
 	if w.engine.PubSub.Subscribers() == 0 {
 		return
 	}
+	if w.outbox.Full() {
+		w.engine.PubSub.Dropped.Add(1)
+		return
+	}
 	name := []byte(event)
 	if w.events&config.KeyspaceChannels != 0 {
 		w.post(pubsub.Message{Channel: slices.Concat([]byte("__keyspace@0__:"), key), Payload: name, Local: true})

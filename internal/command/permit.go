@@ -216,9 +216,9 @@ func (c *Client) ActAs(user *acl.User) {
 
 // LogOut gives the client back to the default user, and makes it log in if that has a password.
 func (c *Client) LogOut() {
-	c.ActAs(c.users.Default())
-	c.user = c.users.Anonymous()
+	c.ActAs(c.register.users.Default())
+	c.user = c.register.users.Anonymous()
 }
 
 // MustLogIn reports whether the client can run nothing before it logs in.
-func (c *Client) MustLogIn() bool { return c.user == nil && c.users.Anonymous() == nil }
+func (c *Client) MustLogIn() bool { return c.user == nil && c.register.users.Anonymous() == nil }

@@ -87,6 +87,11 @@ func (p *plan) writes() bool { return p.flags&(Write|MayWrite) != 0 }
 // usesData reports whether the reply may depend on what keys hold.
 func (p *plan) usesData() bool { return len(p.keys) > 0 || p.flags&(Write|ReadOnly) != 0 }
 
+// needsLease also covers a script, which may go on to read the keys of what it holds.
+func (p *plan) needsLease() bool {
+	return p.usesData() || p.flags&Nests != 0 && (len(p.slots) > 0 || p.flags&WholeKeyspace != 0)
+}
+
 // onlyChannels reports whether the plan's slot is that of a shard channel, and of no key.
 func (p *plan) onlyChannels() bool { return p.flags&PubSub != 0 && !p.usesData() }
 

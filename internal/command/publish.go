@@ -16,7 +16,7 @@ func (c *Call) Publish(m pubsub.Message) (int, error) {
 	if hub.CatchUp(); !c.inTransaction && !c.Replaying() && !c.Client.publisher.Waiting() {
 		return hub.Send(&m), nil
 	}
-	if hub.Full() && !c.Replaying() {
+	if (hub.Full() || c.worker.outbox.Full()) && !c.Replaying() {
 		return 0, errHeldFull
 	}
 	m.Channel, m.Payload = slices.Clone(m.Channel), slices.Clone(m.Payload)
@@ -26,7 +26,7 @@ func (c *Call) Publish(m pubsub.Message) (int, error) {
 
 // post takes over a message, to be sent after the present request's effects.
 func (w *Worker) post(m pubsub.Message) {
-	if w.outbox = append(w.outbox, m); len(w.outbox) == 1 {
+	if first := w.outbox.Add(m); first {
 		w.afterLog = append(w.afterLog, w.postOutbox)
 	}
 }
@@ -37,7 +37,7 @@ func (w *Worker) postOutbox(ticket replog.Ticket) {
 		from = &c.publisher
 	}
 	w.engine.PubSub.Post(from, ticket, w.outbox)
-	w.outbox = nil
+	w.outbox = pubsub.Outbox{}
 }
 
 // OnlyListens reports whether the client is in RESP2's subscribed mode, where

@@ -22,7 +22,9 @@ type pushes struct {
 	resp3 bool
 	// behind means that a task's reply, which must go first, may be on its way.
 	behind bool
-	wake   func()
+	// overflowed means that some were dropped, so that the client must get no more.
+	overflowed bool
+	wake       func()
 }
 
 // OnPush names what to call when pushes start to wait. It must not wait itself.
@@ -53,20 +55,28 @@ func (c *Client) Push(resp2, resp3 []byte) {
 		p.waiting.Store(true)
 		p.wake()
 	}
-	*p.buf = append(*p.buf, message...)
+	// One request can push without end, while the client's loop does not look.
+	if len(*p.buf) > maxSparePushes && !p.overflowed {
+		hard := c.register.settings.Current().ClientOutputBufferLimit.PubSub.Hard
+		p.overflowed = hard > 0 && int64(len(*p.buf)) >= hard
+	}
+	if !p.overflowed {
+		*p.buf = append(*p.buf, message...)
+	}
 }
 
 // HasPushes reports whether TakePushes has anything to give.
 func (c *Client) HasPushes() bool { return c.pushes.waiting.Load() }
 
-// Pushes returns the size of the pushes that wait.
-func (c *Client) Pushes() int {
+// Pushes returns the size of the pushes that wait. Once they have overflowed the
+// hard limit they stay, and the connection must be closed.
+func (c *Client) Pushes() (size int, overflowed bool) {
 	c.pushes.mu.Lock()
 	defer c.pushes.mu.Unlock()
 	if c.pushes.buf == nil {
-		return 0
+		return 0, false
 	}
-	return len(*c.pushes.buf)
+	return len(*c.pushes.buf), c.pushes.overflowed
 }
 
 // TakePushes moves the waiting pushes to out, and returns their size. While the
@@ -82,7 +92,7 @@ func (c *Client) TakePushes(out *resp.Writer, parked bool) int {
 }
 
 func (p *pushes) moveTo(out *resp.Writer) int {
-	if p.buf == nil {
+	if p.buf == nil || p.overflowed {
 		return 0
 	}
 	size := len(*p.buf)

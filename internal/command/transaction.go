@@ -103,9 +103,13 @@ func exec(c *Call) error {
 		c.Reply.NullArray()
 		return nil
 	}
+	start, overflowed := c.Reply.Mark(), false
 	c.Reply.Array(len(t.requests))
 	c.inTransaction = true
 	for rest := t.requests; len(rest) > 0; {
+		if overflowed = overflowed || c.CheckReply(start) != nil; overflowed {
+			c.Reply.Rewind(start)
+		}
 		batch := rest[0].spec.Batch
 		if err := w.permitQueued(c.Client, &rest[0]); err != nil {
 			w.meter.Rejected(rest[0].spec.id)
@@ -125,7 +129,12 @@ func exec(c *Call) error {
 		w.countBatched(t.requests[len(t.requests)-len(rest)-len(requests):][:len(requests)])
 		batch.Run(c, requests)
 	}
-	c.inTransaction = false
+	if c.inTransaction = false; overflowed {
+		// All of it has run, which an error would deny.
+		c.Reply.Rewind(start)
+		c.Engine.Stats.OutputCutoff.Add(1)
+		c.Hangup()
+	}
 	return nil
 }
 
@@ -161,6 +170,9 @@ func (w *Worker) enqueue(c *Client, r *Request, out *resp.Writer) {
 // reject answers a request that will not run.
 func (w *Worker) reject(c *Client, r *Request, out *resp.Writer, err error) outcome {
 	switch {
+	case r.spec == nil && (Is(r.Args[0], "POST") || Is(r.Args[0], "HOST:")):
+		// A web page can make a browser send commands to loopback, as the body of a request.
+		c.Leaving, err = true, Error("ERR This port does not speak HTTP")
 	case r.spec != nil && r.spec.Name == "EXEC":
 		if c.endTransaction(); !isRedirection(err) {
 			err = Error("EXECABORT Transaction discarded because of: " + strings.TrimPrefix(ErrorText(err), "ERR "))

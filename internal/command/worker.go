@@ -54,7 +54,7 @@ type Worker struct {
 	afterLog  []func(replog.Ticket)
 	// events are the keyspace notifications that are on in this round.
 	events config.Events
-	outbox []pubsub.Message // of the present request
+	outbox pubsub.Outbox // of the present request
 
 	checking   acl.Request
 	task       *Task // whose command is being attempted

@@ -9,7 +9,7 @@ import (
 )
 
 const (
-	// maxHeld bounds the bytes that wait at the gate, but for the last request's.
+	// maxHeld bounds the bytes that wait at the gate, but for the last request's, and those of one request.
 	maxHeld = 64 << 20
 	// messageOverhead is about what a held message takes besides its bytes.
 	messageOverhead = 128
@@ -22,12 +22,26 @@ type Publisher struct{ held atomic.Int32 }
 // must then go through Post.
 func (p *Publisher) Waiting() bool { return p.held.Load() > 0 }
 
-// posting is the messages of one request.
-type posting struct {
-	from     *Publisher
-	ticket   replog.Ticket
+// Outbox gathers the messages of one request. The zero value is empty.
+type Outbox struct {
 	messages []Message
 	size     int64
+}
+
+// Add takes a message over, and reports whether it is the first.
+func (o *Outbox) Add(m Message) (first bool) {
+	o.messages, o.size = append(o.messages, m), o.size+int64(messageOverhead+m.Size())
+	return len(o.messages) == 1
+}
+
+// Full reports whether the request should add no more. A script could go on for ever.
+func (o *Outbox) Full() bool { return o.size >= maxHeld }
+
+// posting is the messages of one request.
+type posting struct {
+	from   *Publisher
+	ticket replog.Ticket
+	Outbox
 }
 
 // held is the postings that wait for the gate, or behind one that does.
@@ -48,19 +62,16 @@ func (h *Hub) Full() bool { return h.held.size.Load() >= maxHeld }
 // Post sends messages once the ticket passes the gate, and never if it is
 // abandoned. It takes them over, and does not wait. Those of one publisher stay
 // in order, as do all whose tickets are not zero.
-func (h *Hub) Post(from *Publisher, ticket replog.Ticket, messages []Message) {
+func (h *Hub) Post(from *Publisher, ticket replog.Ticket, o Outbox) {
 	h.CatchUp()
-	q, p := &h.held, posting{from: from, ticket: ticket, messages: messages}
+	q, p := &h.held, posting{from: from, ticket: ticket, Outbox: o}
 	if ticket.After == 0 && !from.Waiting() || q.size.Load() == 0 && q.gate.Check(ticket) == replog.Passed {
-		h.sendAll(messages)
+		h.sendAll(o.messages)
 		return
 	}
 	if h.Full() {
-		h.Dropped.Add(int64(len(messages)))
+		h.Dropped.Add(int64(len(o.messages)))
 		return
-	}
-	for i := range messages {
-		p.size += int64(messageOverhead + messages[i].Size())
 	}
 	from.held.Add(1)
 	q.mu.Lock()

@@ -32,6 +32,7 @@ type Sink interface{ Push(resp2, resp3 []byte) }
 type Subscriber struct {
 	total  atomic.Int32
 	counts [kinds]atomic.Int32
+	size   atomic.Int64
 
 	// The hub's lock guards these.
 	sink   Sink
@@ -43,6 +44,15 @@ func (s *Subscriber) Any() bool { return s.total.Load() > 0 }
 
 // Count returns the number of subscriptions of a kind.
 func (s *Subscriber) Count(kind Kind) int { return int(s.counts[kind].Load()) }
+
+// Size returns about how much memory the subscriptions take.
+func (s *Subscriber) Size() int { return int(s.size.Load()) }
+
+// SubscriptionSize returns what one subscription adds to a Size.
+func SubscriptionSize[T string | []byte](name T) int {
+	const overhead = 128
+	return overhead + len(name)
+}
 
 // Hub is a node's subscriptions and the messages that wait for them.
 type Hub struct {
@@ -77,6 +87,7 @@ func (h *Hub) Subscribe(s *Subscriber, sink Sink, kind Kind, name string) {
 	}
 	audience := h.audiences[kind][name]
 	s.sink, s.places[kind][name], h.audiences[kind][name] = sink, len(audience), append(audience, s)
+	s.size.Add(int64(SubscriptionSize(name)))
 	if s.counts[kind].Add(1); s.total.Add(1) == 1 {
 		h.subscribers.Add(1)
 	}
@@ -111,6 +122,7 @@ func (h *Hub) remove(s *Subscriber, kind Kind, name string) {
 		delete(h.audiences[kind], name)
 	}
 	delete(s.places[kind], name)
+	s.size.Add(-int64(SubscriptionSize(name)))
 	if s.counts[kind].Add(-1); s.total.Add(-1) == 0 {
 		h.subscribers.Add(-1)
 	}

@@ -54,9 +54,9 @@ func TestHeldMessagesKeepTheirPublishersOrder(t *testing.T) {
 	var a, b Publisher
 	hold := gate.Hold(0)
 	h, e := listen(t, &gate, Channel)
-	h.Post(&a, replog.Ticket{After: 10}, news("a1"))
-	h.Post(&a, replog.Ticket{}, news("a2"))
-	h.Post(&b, replog.Ticket{}, news("b1"))
+	h.Post(&a, replog.Ticket{After: 10}, outbox(news("a1")))
+	h.Post(&a, replog.Ticket{}, outbox(news("a2")))
+	h.Post(&b, replog.Ticket{}, outbox(news("b1")))
 	e.expect(t, "b1")
 	hold.Advance(10)
 	e.expect(t, "a1", "a2")
@@ -66,9 +66,9 @@ func TestAMessageFollowsThoseThatHavePassed(t *testing.T) {
 	var gate replog.Gate
 	hold, h, e := gate.Hold(0), NewHub(&gate), make(ear, 2)
 	h.Subscribe(new(Subscriber), e, Channel, "news")
-	h.Post(new(Publisher), replog.Ticket{After: 10}, news("cause"))
+	h.Post(new(Publisher), replog.Ticket{After: 10}, outbox(news("cause")))
 	hold.Advance(10)
-	h.Post(new(Publisher), replog.Ticket{}, news("effect"))
+	h.Post(new(Publisher), replog.Ticket{}, outbox(news("effect")))
 	e.expect(t, "cause", "effect")
 }
 
@@ -77,10 +77,10 @@ func TestAbandonedMessagesAreNeverHeard(t *testing.T) {
 	var p Publisher
 	hold := gate.Hold(0)
 	h, e := listen(t, &gate, Channel)
-	h.Post(&p, replog.Ticket{After: 10}, news("unknown"))
+	h.Post(&p, replog.Ticket{After: 10}, outbox(news("unknown")))
 	gate.Abandon()
 	hold.Release()
-	h.Post(&p, replog.Ticket{}, news("next"))
+	h.Post(&p, replog.Ticket{}, outbox(news("next")))
 	e.expect(t, "next")
 }
 
@@ -90,7 +90,7 @@ func TestHeldMessagesAreBounded(t *testing.T) {
 	h, _ := listen(t, &gate, Channel)
 	large := []Message{{Payload: make([]byte, maxHeld/4)}}
 	for range 6 {
-		h.Post(new(Publisher), replog.Ticket{After: 10}, large)
+		h.Post(new(Publisher), replog.Ticket{After: 10}, outbox(large))
 	}
 	if !h.Full() || h.Dropped.Load() != 2 {
 		t.Fatalf("full: %v, dropped: %d", h.Full(), h.Dropped.Load())
@@ -132,4 +132,11 @@ func TestFormat1(t *testing.T) {
 			t.Errorf("%q was taken", bad)
 		}
 	}
+}
+
+func outbox(messages []Message) (o Outbox) {
+	for _, m := range messages {
+		o.Add(m)
+	}
+	return o
 }

@@ -79,7 +79,8 @@ func heldBy(c *conn, status command.Status) int {
 	if status.NoEvict {
 		return 0
 	}
-	size := cap(c.input.Own) + status.QueuedBytes + c.client.Pushes()
+	size, _ := c.client.Pushes()
+	size += cap(c.input.Own) + c.parked + status.QueuedBytes + status.WatchedBytes + c.client.Subscriber.Size()
 	// An output buffer is lent, and may be far larger than this client needs.
 	return size + len(c.output.Buf)
 }

@@ -20,6 +20,8 @@ type conn struct {
 	output  output
 	// task is the command that the connection is parked on.
 	task *command.Task
+	// parked is the size of its request.
+	parked int
 	// evict ends the goroutine that has taken the connection over.
 	evict context.CancelFunc
 

@@ -30,7 +30,9 @@ func (l *loop) collectPushes() {
 		if !c.released && !c.leaving {
 			l.takePushes(c)
 			c.output.seal(replog.Ticket{})
-			l.enlist(c)
+			if l.enlist(c); c.client.HasPushes() {
+				l.limitOutput(c)
+			}
 		}
 	}
 	clear(pushed)

@@ -2,12 +2,14 @@ package server
 
 import (
 	"bufio"
+	"net/netip"
 	"strings"
 	"testing"
 	"time"
 
 	"shoal/internal/command"
 	"shoal/internal/config"
+	"shoal/internal/resp"
 )
 
 func (f fixture) onlyClient() *command.Client {
@@ -63,4 +65,17 @@ func TestAClientThatReadsNoPushesIsCutOff(t *testing.T) {
 		client.Push(message, nil)
 		return f.Stats.OutputCutoff.Load() == 1
 	})
+}
+
+func TestPushesAreBoundedWhileTheLoopCannotSendThem(t *testing.T) {
+	const hard = 2 << 20
+	f := serve(t, func(s *config.Settings) { s.ClientOutputBufferLimit.PubSub = config.OutputLimit{Hard: hard} })
+	client, message := f.Clients.Add(netip.AddrPort{}, netip.AddrPort{}, func() {}), make([]byte, hard/8)
+	client.OnPush(func() {})
+	for range 100 {
+		client.Push(message, nil)
+	}
+	if size, overflowed := client.Pushes(); size != hard || !overflowed || client.TakePushes(new(resp.Writer), false) != 0 {
+		t.Errorf("%d bytes wait, overflowed: %v", size, overflowed)
+	}
 }

@@ -135,9 +135,12 @@ func (l *loop) watch(c *conn) {
 
 func (l *loop) limitOutput(c *conn) {
 	limit, unsent := l.settings.ClientOutputBufferLimit.Normal, int64(c.output.unsent())
-	if c.pushed > 0 || c.task != nil && c.client.HasPushes() {
+	overflowed := false
+	if c.pushed > 0 || c.client.HasPushes() {
+		var waiting int
+		waiting, overflowed = c.client.Pushes()
 		// A client did not ask for these, so only a limit keeps them from piling up.
-		limit, unsent = l.settings.ClientOutputBufferLimit.PubSub, min(unsent, int64(c.pushed))+int64(c.client.Pushes())
+		limit, unsent = l.settings.ClientOutputBufferLimit.PubSub, min(unsent, int64(c.pushed))+int64(waiting)
 	}
 	switch {
 	case limit.Soft == 0 || unsent < limit.Soft:
@@ -145,7 +148,7 @@ func (l *loop) limitOutput(c *conn) {
 	case c.overSince.IsZero():
 		c.overSince = l.now
 	}
-	if limit.Hard > 0 && unsent >= limit.Hard || !c.overSince.IsZero() && l.now.Sub(c.overSince) > limit.SoftFor {
+	if overflowed || limit.Hard > 0 && unsent >= limit.Hard || !c.overSince.IsZero() && l.now.Sub(c.overSince) > limit.SoftFor {
 		l.server.engine.Stats.OutputCutoff.Add(1)
 		l.server.logger.Warn("closing a client whose output passed client-output-buffer-limit", "client", c.client.Remote, "bytes", unsent)
 		l.close(c)

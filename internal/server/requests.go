@@ -136,6 +136,7 @@ func (l *loop) runBatch() {
 		}
 		if c.task != nil {
 			out.seal(c.task.Earlier)
+			c.parked = len(r.Raw)
 			l.park(c)
 			continue
 		}
@@ -162,7 +163,7 @@ func (l *loop) park(c *conn) {
 	l.server.offLoop.Go(func() {
 		replied := task.Run()
 		l.post(func() {
-			c.task = nil
+			c.task, c.parked = nil, 0
 			if c.released {
 				c.client.Close()
 				return

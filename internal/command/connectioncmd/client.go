@@ -46,9 +46,8 @@ func clientCommand() *command.Spec {
 			Run:        setInfo,
 		}, {
 			Name: "NO-EVICT", Arity: 3, Flags: ownClient | command.Admin,
-			Summary:    "Spares this connection from client eviction (ON or OFF).",
-			Difference: "Only sets the flag, since no client is evicted.",
-			Run:        setSwitch(func(l *command.Labels, on bool) { l.NoEvict = on }),
+			Summary: "Spares this connection from `maxmemory-clients` (ON or OFF).",
+			Run:     setSwitch(func(l *command.Labels, on bool) { l.NoEvict = on }),
 		}, {
 			Name: "NO-TOUCH", Arity: 3, Flags: ownClient,
 			Summary:    "Keeps this connection's commands from counting as uses of a key (ON or OFF).",

@@ -76,8 +76,12 @@ func hmget(c *command.Call) error {
 	if err := read(c, &h); err != nil {
 		return err
 	}
+	start := c.Reply.Mark()
 	c.Reply.Array(len(c.Args) - 2)
 	for _, field := range c.Args[2:] {
+		if err := c.CheckReply(start); err != nil {
+			return err
+		}
 		writeValue(c.Reply, h.Find(field))
 	}
 	return nil

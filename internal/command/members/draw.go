@@ -71,6 +71,9 @@ func Reply[T any](c *command.Call, d Draw, size int, picks iter.Seq[T], write fu
 			c.Reply.Rewind(start)
 			return errOutOfRange
 		}
+		if err := c.CheckReply(start); err != nil && d.Repeats {
+			return err
+		}
 	}
 	return nil
 }

@@ -40,7 +40,13 @@ func (m *membership) Detach(c *command.Client) { m.hub.Leave(&c.Subscriber) }
 
 func subscribe(kind pubsub.Kind) func(*command.Call) error {
 	return func(c *command.Call) error {
-		hub := c.Engine.PubSub
+		hub, size := c.Engine.PubSub, c.Client.Subscriber.Size()
+		for _, name := range c.Args[1:] {
+			size += pubsub.SubscriptionSize(name)
+		}
+		if size > c.Settings.ClientQueryBufferLimit {
+			return command.Error("ERR the subscriptions are larger than client-query-buffer-limit")
+		}
 		command.Attached[membership](c.Client).hub = hub
 		hub.CatchUp()
 		// An earlier dismissal must not seem to undo this.

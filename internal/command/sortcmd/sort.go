@@ -79,16 +79,16 @@ func sort(c *command.Call) error {
 	if o.gets == nil {
 		o.gets = []pattern{pattern(itself)}
 	}
-	results := func(yield func([]byte) bool) {
-		for i := 0; i < len(items)*len(o.gets) && yield(o.gets[i%len(o.gets)].lookup(c, items[i/len(o.gets)].element)); i++ {
-		}
+	results, err := o.results(c, items)
+	if err != nil {
+		return err
 	}
 	if o.stores {
-		store(c, o.store, slices.Collect(results))
+		store(c, o.store, results)
 		return nil
 	}
-	c.Reply.Array(len(items) * len(o.gets))
-	for result := range results {
+	c.Reply.Array(len(results))
+	for _, result := range results {
 		if result == nil {
 			c.Reply.Null()
 		} else {
@@ -96,6 +96,25 @@ func sort(c *command.Call) error {
 		}
 	}
 	return nil
+}
+
+// results returns what each GET names for each item.
+func (o *options) results(c *command.Call, items []item) ([][]byte, error) {
+	const overhead = 24 // of a slice
+	results, size := make([][]byte, 0, len(items)), 0
+	for _, it := range items {
+		for _, get := range o.gets {
+			result := get.lookup(c, it.element)
+			if results = append(results, result); len(o.gets) == 1 && string(get) == itself {
+				continue // the collection bounds these
+			}
+			size += overhead + len(result)
+			if err := c.CheckSize(size); err != nil {
+				return nil, err
+			}
+		}
+	}
+	return results, nil
 }
 
 // elementsOf returns nil for a type that cannot be sorted.

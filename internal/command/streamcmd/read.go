@@ -118,6 +118,9 @@ type source struct {
 func (o *readOptions) reply(c *command.Call, sources []source, serve func(source) bool) error {
 	start, served := c.Reply.Mark(), 0
 	for _, s := range sources {
+		if err := c.CheckReply(start); err != nil {
+			return err
+		}
 		mark := c.Reply.Mark()
 		if !c.Reply.RESP3 {
 			c.Reply.Array(2)

@@ -66,8 +66,12 @@ func getCommands() []*command.Spec {
 		Tips:    []string{"request_policy:multi_shard"},
 		Summary: "Returns several strings.",
 		Run: func(c *command.Call) error {
+			start := c.Reply.Mark()
 			c.Reply.Array(len(c.Args) - 1)
 			for _, key := range c.Args[1:] {
+				if err := c.CheckReply(start); err != nil {
+					return err
+				}
 				if v, found, _ := c.Get(key, value.String); found {
 					c.Reply.Bulk(v.Bytes)
 				} else {

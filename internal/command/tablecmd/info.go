@@ -8,9 +8,12 @@ import (
 )
 
 func info(c *command.Call) error {
-	specs := asked(c)
+	specs, start := asked(c), c.Reply.Mark()
 	c.Reply.Array(len(specs))
 	for _, spec := range specs {
+		if err := c.CheckReply(start); err != nil {
+			return err
+		}
 		if spec == nil {
 			c.Reply.Null()
 		} else {
@@ -61,7 +64,11 @@ func writeStatuses(w *resp.Writer, names []string) {
 }
 
 func docs(c *command.Call) error {
-	writeDocs(c.Reply, slices.DeleteFunc(slices.Clone(asked(c)), func(s *command.Spec) bool { return s == nil }))
+	seen := map[*command.Spec]bool{nil: true}
+	writeDocs(c.Reply, slices.DeleteFunc(slices.Clone(asked(c)), func(s *command.Spec) (again bool) {
+		again, seen[s] = seen[s], true
+		return again
+	}))
 	return nil
 }
 
