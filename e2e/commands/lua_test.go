@@ -1,6 +1,7 @@
 package commands
 
 import (
+	"fmt"
 	"os"
 	"strings"
 	"testing"
@@ -31,6 +32,69 @@ func TestLuaCases(t *testing.T) {
 		}
 		s.Do("EVAL", "redis.call('SET', KEYS[1], 1700000000000) return redis.call('GET', KEYS[1])", "1", "time")
 		s.Do("EVAL", "redis.call('ZADD', KEYS[1], 1700000000000 * 0x1000 + 7, 'job') return redis.call('ZSCORE', KEYS[1], 'job')", "1", "delayed")
+	})
+}
+
+// luaProgram writes random programs that cannot fail, to try the compiler.
+type luaProgram struct{ differential.Dice }
+
+func (p luaProgram) place() string { return p.Pick("a", "b", "c", "d", "up", "t.x", "t[1]", "t[n(a)]") }
+
+// expand fills a template: each E is an expression, each P a place, each B a block.
+func (p luaProgram) expand(depth int, templates ...string) string {
+	var out strings.Builder
+	for _, c := range p.Pick(templates...) {
+		switch c {
+		case 'E':
+			out.WriteString(p.expression(depth - 1))
+		case 'P':
+			out.WriteString(p.place())
+		case 'B':
+			out.WriteString(p.block(depth - 1))
+		default:
+			out.WriteRune(c)
+		}
+	}
+	return out.String()
+}
+
+func (p luaProgram) expression(depth int) string {
+	if depth <= 0 || p.Chance(0.2) {
+		return p.expand(0, "P", "P", "P", "nil", "true", "false", "1", "2", "'s'")
+	}
+	return p.expand(depth, "E and E", "E or E", "E and E or E", "(E)", "(E) == (E)", "(E) ~= (E)", "not (E)", "(n(E) < n(E))",
+		"n(E) + n(E)", "n(E) % 3", "#all(E, E)", "(n(E) .. n(E))", "two(E, E)", "(two(E, E))", "o:second(E, E)", "select('#', E, E)",
+		"({E, k = E, E})[2]", "({E, k = E}).k", "(function(a) return E end)(E)", "(function(...) local a, b = ... return E end)(E)")
+}
+
+func (p luaProgram) block(depth int) string {
+	if depth <= 0 {
+		return p.expand(3, "P = E; ", "log(E); ")
+	}
+	return strings.Join(p.Repeat(1, 3, func() []string {
+		return []string{p.expand(depth, "P = E; ", "P = E; ", "a, b = E, E; ", "t.x, c, up = E; ", "local c = E; ", "local a, d = E; ",
+			"local b; ", "local d, c = E, E, E; ", "log(E, a, b, c, d); ", "keep(function() return a, c, d end); ",
+			"if E then B end ", "if E then B elseif E then B else B end ", "do B end ", "pcall(function() B error() end); ",
+			"for b = 1, 2 do B if E then B break end end ", "for _, d in ipairs{1, 2} do B end ",
+			"while E do B break end ", "do local i = 0 repeat i = i + 1 B until i > 1 or E end ")}
+	}), "")
+}
+
+func TestLuaPrograms(t *testing.T) {
+	prelude, _ := luaCases(t)
+	differential.RunGenerator(t, nil, func(s *differential.Session) {
+		for range 400 {
+			s.Do("EVAL", prelude+fmt.Sprintf(`local out, kept, t, up = {}, {}, {}, 5
+				local o = {second = function(_, _, v) return v end}
+				local function n(v) return (tonumber(v) or 3) %% 7 + 1 end
+				local function two(x, y) return y, x end
+				local function log(...) out[#out + 1] = all(...) end
+				local function keep(f) kept[#kept + 1] = f end
+				local function main(a, b) local c, d = 3 %s log(a, b, c, d, up, t.x, t[1]) end
+				main(1, false)
+				for _, f in ipairs(kept) do log(f()) end
+				return table.concat(out, ' ')`, luaProgram{s.Dice}.block(4)), "0")
+		}
 	})
 }
 

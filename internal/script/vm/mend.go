@@ -56,7 +56,9 @@ func (m *mender) statement(stmt ast.Stmt) ast.Stmt {
 		// parameter's register, and overwrite it and every local.
 		_, toName := s.Lhs[0].(*ast.IdentExpr)
 		_, fromCall := s.Rhs[0].(*ast.FuncCallExpr)
-		if len(s.Lhs) > 1 || len(s.Rhs) > 1 || toName && fromCall {
+		// "x = a.b and c" would leave a local x as it was when a.b is false.
+		_, fromLogic := s.Rhs[0].(*ast.LogicalOpExpr)
+		if len(s.Lhs) > 1 || len(s.Rhs) > 1 || toName && (fromCall || fromLogic) {
 			return throughTemporaries(s)
 		}
 	case *ast.LocalAssignStmt:
@@ -74,20 +76,23 @@ func (m *mender) statement(stmt ast.Stmt) ast.Stmt {
 		m.block(s.Stmts)
 	case *ast.WhileStmt:
 		m.mend(&s.Condition)
-		m.loop(&s.Stmts)
+		if _, endless := s.Condition.(*ast.TrueExpr); !endless && isLiteral(s.Condition) {
+			s.Condition = single(list(s.Condition)) // see loop
+		}
+		m.loop(s, &s.Stmts)
 	case *ast.RepeatStmt:
 		m.mend(&s.Condition)
-		m.loop(&s.Stmts)
+		m.loop(s, &s.Stmts)
 	case *ast.IfStmt:
 		m.mend(&s.Condition)
 		m.block(s.Then)
 		m.block(s.Else)
 	case *ast.NumberForStmt:
 		s.Init, s.Limit, s.Step = m.bound(s.Init, "initial value"), m.bound(s.Limit, "limit"), m.bound(s.Step, "step")
-		m.loop(&s.Stmts)
+		m.loop(s, &s.Stmts)
 	case *ast.GenericForStmt:
 		m.each(s.Exprs)
-		m.loop(&s.Stmts)
+		m.loop(s, &s.Stmts)
 		// Any other list would be cut to the number of the loop's names.
 		if len(s.Exprs) > 1 || !isMultiple(s.Exprs[0]) {
 			s.Exprs = []ast.Expr{list(s.Exprs...)}
@@ -103,21 +108,33 @@ func (m *mender) statement(stmt ast.Stmt) ast.Stmt {
 	return stmt
 }
 
-// loop mends a body. A break detaches closures from the locals that it leaves only
-// if one refers to a local of the outermost block, so loop adds one that does.
-func (m *mender) loop(body *[]ast.Stmt) {
+// loop mends a body. The jump back to a loop's start goes astray if it lands on
+// another jump, so the body opens with a local. A break detaches closures from the
+// locals that it leaves only if one refers to a local of the outermost block, so
+// loop adds one that does.
+func (m *mender) loop(place ast.Stmt, body *[]ast.Stmt) {
+	opening := []ast.Stmt{at(place, &ast.LocalAssignStmt{Names: []string{"(loop)"}})}
 	before := m.functions
-	if m.block(*body); m.functions == before {
-		return
+	if m.block(*body); m.functions != before {
+		use := at(place, &ast.ReturnStmt{Exprs: []ast.Expr{at(place, &ast.IdentExpr{Value: "(loop)"})}})
+		closure := at(place, &ast.FunctionExpr{ParList: &ast.ParList{}, Stmts: []ast.Stmt{use}})
+		opening = append(opening, at(place, &ast.IfStmt{
+			Condition: at(place, &ast.FalseExpr{}),
+			Then:      []ast.Stmt{at(place, &ast.ReturnStmt{Exprs: []ast.Expr{closure}})},
+		}))
 	}
-	place := (*body)[0]
-	use := at(place, &ast.ReturnStmt{Exprs: []ast.Expr{at(place, &ast.IdentExpr{Value: "(loop)"})}})
-	closure := at(place, &ast.FunctionExpr{ParList: &ast.ParList{}, Stmts: []ast.Stmt{use}})
-	never := at(place, &ast.IfStmt{
-		Condition: at(place, &ast.FalseExpr{}),
-		Then:      []ast.Stmt{at(place, &ast.ReturnStmt{Exprs: []ast.Expr{closure}})},
-	})
-	*body = append([]ast.Stmt{at(place, &ast.LocalAssignStmt{Names: []string{"(loop)"}}), never}, *body...)
+	*body = append(opening, *body...)
+}
+
+// isLiteral looks through "not".
+func isLiteral(expr ast.Expr) bool {
+	switch e := expr.(type) {
+	case *ast.NilExpr, *ast.FalseExpr, *ast.TrueExpr, *ast.NumberExpr, *ast.StringExpr:
+		return true
+	case *ast.UnaryNotOpExpr:
+		return isLiteral(e.Expr)
+	}
+	return false
 }
 
 // constructor mends a table's fields. Elements are stored in batches, and whatever
@@ -228,7 +245,9 @@ func (m *mender) expression(expr ast.Expr) ast.Expr {
 		m.mend(&e.Func, &e.Receiver)
 		m.each(e.Args)
 	case *ast.LogicalOpExpr:
-		m.mend(&e.Lhs, &e.Rhs)
+		if m.mend(&e.Lhs, &e.Rhs); isLiteral(e.Lhs) {
+			e.Lhs = single(list(e.Lhs)) // it would compile to a bare jump: see loop
+		}
 	case *ast.RelationalOpExpr:
 		m.mend(&e.Lhs, &e.Rhs)
 	case *ast.StringConcatOpExpr:
