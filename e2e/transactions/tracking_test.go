@@ -64,6 +64,28 @@ func TestReadsOfScriptsAreTracked(t *testing.T) {
 	c.expect("PING", "+PONG")
 }
 
+func TestTheTableIsBounded(t *testing.T) {
+	t.Parallel()
+	const limit, keys = 10, 100
+	s := standalone(t, "--tracking-table-max-keys", strconv.Itoa(limit))
+	c, dropped := tracker(t, s, ""), map[string]bool{}
+	for i := range keys {
+		rig.Check(t, c.Send("GET", strconv.Itoa(i)))
+	}
+	for len(dropped) < keys-limit {
+		reply, err := c.Receive()
+		if rig.Check(t, err); reply.Kind == wire.Push {
+			dropped[reply.Elems[1].Elems[0].Text] = true
+		}
+	}
+	awaitInfo(t, s, "tracking_total_keys", strconv.Itoa(limit))
+	s.Must(t, "CONFIG", "SET", "tracking-table-max-keys", "3")
+	awaitInfo(t, s, "tracking_total_items", "3")
+	rig.Check(t, c.Close())
+	awaitInfo(t, s, "tracking_clients", "0")
+	awaitInfo(t, s, "tracking_total_keys", "0")
+}
+
 func TestPushesComeOnlyBetweenWholeReplies(t *testing.T) {
 	t.Parallel()
 	s := standalone(t, "--enable-debug-command", "yes")

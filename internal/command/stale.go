@@ -10,9 +10,6 @@ import (
 
 // This file tells watches, leases and client-side caches that what they read is stale.
 
-// maxTrackedKeys bounds the keys that are remembered for client-side caches.
-const maxTrackedKeys = 1_000_000
-
 func anySlot(slots.Slot) bool { return true }
 
 // observed reports whether any client watches, loads or caches keys.
@@ -97,7 +94,7 @@ func (w *Worker) track(r *Request) {
 	}
 	clear(w.readKeys)
 	tx.Tally, tx.Expiry = tally, expiry
-	table.Trim(maxTrackedKeys, len(w.readKeys))
+	table.Trim(w.call.Settings.TrackingTableMaxKeys, len(w.readKeys))
 }
 
 // overtaken reports whether the state has changed since the request was admitted.
@@ -156,5 +153,5 @@ func (t *cacheTimer) tick() {
 	}
 	t.unleased = unleased
 	e.Clients.Tracking.Expire(now.UnixMilli())
-	e.Clients.Tracking.Trim(maxTrackedKeys, trimStep)
+	e.Clients.Tracking.Trim(e.Settings.Current().TrackingTableMaxKeys, trimStep)
 }

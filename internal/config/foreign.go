@@ -142,7 +142,6 @@ func foreignSettings() []setting {
 		"syslog-enabled":                         "no",
 		"syslog-facility":                        "local0",
 		"syslog-ident":                           "shoal",
-		"tracking-table-max-keys":                "1000000",
 		"unixsocket":                             "",
 		"unixsocketgroup":                        "",
 		"unixsocketperm":                         "0",

@@ -11,6 +11,7 @@ import (
 	"syscall"
 	"time"
 
+	"shoal/internal/admission"
 	"shoal/internal/command"
 	"shoal/internal/version"
 )
@@ -74,7 +75,8 @@ func writeClients(info *command.Info, c *command.Call) {
 		if !status.Replica {
 			connected++
 		}
-		if status.Parked && client != c.Client && status.LastCommand != nil && status.LastCommand.Flags&command.Blocking != 0 {
+		blocking := status.LastCommand != nil && status.LastCommand.Flags&command.Blocking != 0
+		if status.Parked && client != c.Client && (blocking || c.Engine.Control.State().ClientPause != admission.NoPause) {
 			blocked++
 		}
 	}
