@@ -40,6 +40,7 @@ var suites = []suite{
 	{"migration", "how long slots take to move, and what clients feel of it and of adding and removing nodes", migrationSuite},
 	{"reshard", "what other writers feel while a huge hash moves key by key", reshardSuite},
 	{"security", "what ACL rules and TLS cost", securitySuite},
+	{"watched", "what it costs to be scraped each second with the dashboard open", watchedSuite},
 	{"cache", "memory and hit rates at maxmemory, and what clients feel when many keys go at once", cacheSuite},
 	{"stampede", "loads from the database when 1,000 clients miss one key together", stampedeSuite},
 }
