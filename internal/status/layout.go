@@ -3,6 +3,7 @@ package status
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
 	"net"
 	"slices"
@@ -36,12 +37,40 @@ func readLayout(ctx context.Context, client *redis.Client) (*Report, string, err
 		shard := parseShard(pairs(entry), voters, client.Options().TLSConfig != nil)
 		report.Shards, owned = append(report.Shards, shard), append(owned, shard.Slots...)
 	}
+	if _, self := report.Find(id.Val()); self == nil {
+		lone, err := readLoneShard(ctx, client)
+		if err != nil {
+			return nil, "", err
+		}
+		report.Shards, owned = []Shard{lone}, nil
+	}
 	everything := topology.SlotSet{{First: 0, Last: slots.Count - 1}}
 	report.Unowned = append(topology.SlotSet{}, everything.Minus(topology.NewSlotSet(owned...))...)
 	slices.SortFunc(report.Shards, func(a, b Shard) int {
 		return cmp.Or(cmp.Compare(firstSlot(a.Slots), firstSlot(b.Slots)), byAddress(a.Master, b.Master))
 	})
 	return report, id.Val(), nil
+}
+
+// readLoneShard describes a forgotten node, whose CLUSTER SHARDS leads clients to
+// its former cluster and leaves out the node itself.
+func readLoneShard(ctx context.Context, client *redis.Client) (Shard, error) {
+	text, err := client.Do(ctx, "CLUSTER", "TOPOLOGY").Text()
+	if err != nil {
+		return Shard{}, err
+	}
+	var known topology.Report
+	if err := json.Unmarshal([]byte(text), &known); err != nil {
+		return Shard{}, err
+	}
+	if known.Topology == nil || known.Topology.Node(known.Self) == nil {
+		return Shard{}, errors.New("it does not list itself")
+	}
+	n := known.Topology.Node(known.Self)
+	return Shard{Slots: topology.SlotSet{}, Replicas: []Node{}, Master: Node{
+		ID: string(n.ID), Host: n.IP, Hostname: n.Hostname, Zone: n.Zone, Voter: true, InSync: true,
+		Address: net.JoinHostPort(n.IP, strconv.Itoa(n.PortFor(client.Options().TLSConfig != nil))),
+	}}, nil
 }
 
 func parseShard(entry record, voters []string, encrypted bool) Shard {
