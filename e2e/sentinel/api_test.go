@@ -65,6 +65,9 @@ func TestTheSentinelAPI(t *testing.T) {
 	listed(t, a.sentinel, "REPLICAS", a.Addr()+" slave", b.Addr()+" slave")
 	listed(t, a.sentinel, "SENTINELS", old.sentinel+" sentinel", b.sentinel+" sentinel")
 
+	b.Must(t, "CONFIG", "SET", "sentinel-announce-port", "26379")
+	listed(t, a.sentinel, "SENTINELS", old.sentinel+" sentinel", b.Host+":26379 sentinel")
+
 	expect(t, events, "PSUBSCRIBE *", "psubscribe")
 	old.Must(t, "PUBLISH", "+switch-master", "a client of the data port cannot say this")
 	old.Kill()
@@ -89,4 +92,21 @@ func TestTheSentinelAPI(t *testing.T) {
 		}
 		return nil
 	})
+}
+
+func TestTheSentinelPortAnswersBesideAnEndlessScript(t *testing.T) {
+	t.Parallel()
+	m := startMember(t, "--busy-reply-threshold", "10")
+	m.Must(t, "CLUSTER", "SET-SENTINEL-NAME", name)
+	m.Must(t, "CLUSTER", "ADDSLOTSRANGE", "0", "16383")
+	conn := dial(t, m.sentinel)
+	expect(t, conn, "SENTINEL FAILOVER "+name, "NOGOODSLAVE")
+	rig.Check(t, m.Connect(t).Send("EVAL", "while true do end", "0"))
+	proc.Eventually(t, "the node is busy", func() error {
+		if reply, _ := m.Do("GET", "a"); !strings.HasPrefix(reply.Text, "BUSY") {
+			return fmt.Errorf("got %v", reply)
+		}
+		return nil
+	})
+	expect(t, conn, "SENTINEL GET-MASTER-ADDR-BY-NAME "+name, strconv.Itoa(m.Port))
 }

@@ -1,6 +1,7 @@
 package topology
 
 import (
+	"encoding/json"
 	"errors"
 	"strings"
 	"testing"
@@ -35,5 +36,18 @@ func TestASentinelNameKeepsOneShard(t *testing.T) {
 	}
 	if top.SentinelShard() != top.ShardOf("a") {
 		t.Error("clients are led to the wrong shard")
+	}
+}
+
+func TestASentinelNameKeepsItsEncoding(t *testing.T) {
+	const stored = `[{"kind":"nameSentinel","change":{"name":"mymaster"}},` +
+		`{"kind":"announce","change":{"node":"a","profile":{"sentinelPort":26379,"dialect":1}}}]`
+	var changes Changes
+	if err := json.Unmarshal([]byte(stored), &changes); err != nil {
+		t.Fatal(err)
+	}
+	text, err := json.Marshal(apply(t, lone("a"), changes[1], changes[0]))
+	if err != nil || !strings.Contains(string(text), `"sentinel":"mymaster"`) || !strings.Contains(string(text), `"sentinelPort":26379`) {
+		t.Errorf("got %s, %v", text, err)
 	}
 }
