@@ -33,6 +33,7 @@ func clusterCommand() *cobra.Command {
 	cmd.AddCommand(t.importCommand())
 	cmd.AddCommand(t.backupCommand(), t.restoreCommand())
 	cmd.AddCommand(t.statusCommand())
+	cmd.AddCommand(t.topKeysCommands()...)
 	cmd.AddCommand(t.topologyCommands()...)
 	return cmd
 }

@@ -61,9 +61,7 @@ type Command struct {
 
 // New returns an empty record.
 func New() *Activity {
-	a := &Activity{Origin: time.Now(), stripes: make([]stripe, min(maxStripes, runtime.GOMAXPROCS(0))), codes: map[string]bool{}}
-	a.Hot.reset(a.Origin)
-	return a
+	return &Activity{Origin: time.Now(), stripes: make([]stripe, min(maxStripes, runtime.GOMAXPROCS(0))), codes: map[string]bool{}}
 }
 
 // Name adds a command, whose number is how many came before it. Call it before any is counted.
@@ -137,7 +135,7 @@ func (a *Activity) Reset() {
 	a.codesMu.Lock()
 	clear(a.codes)
 	a.codesMu.Unlock()
-	a.Hot.reset(time.Now())
+	a.Hot.reset()
 	a.Slots.Forget(everySlot)
 }
 

@@ -68,10 +68,10 @@ type candidate struct {
 
 type usage struct{ samples, uses, writes, bytes int64 }
 
-func (h *HotKeys) reset(now time.Time) {
+func (h *HotKeys) reset() {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	h.seed, h.since, h.period, h.totals, h.sets = maphash.MakeSeed(), now, 0, [2]int64{}, nil
+	h.totals, h.sets = [2]int64{}, nil
 }
 
 // advance moves on to the period of now.
@@ -80,7 +80,7 @@ func (h *HotKeys) advance(now time.Time) {
 	switch {
 	case period <= h.period:
 		return
-	case period > h.period+1 || h.sets == nil:
+	case period > h.period+1 || h.totals[0] == 0:
 		h.totals, h.sets = [2]int64{}, nil
 	default:
 		h.totals = [2]int64{0, h.totals[0]}
@@ -99,8 +99,8 @@ func (h *HotKeys) advance(now time.Time) {
 func (h *HotKeys) Record(a Access, now time.Time) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	if h.advance(now); h.sets == nil {
-		h.sets = new([hotSets]hotSet)
+	if h.advance(now); h.sets == nil { // The idle time before does not water the rates down.
+		h.sets, h.seed, h.since, h.period = new([hotSets]hotSet), maphash.MakeSeed(), now, 0
 	}
 	hash := maphash.Bytes(h.seed, a.Key)
 	set := &h.sets[hash%hotSets]

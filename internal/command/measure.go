@@ -86,8 +86,10 @@ func (r *Request) size() int {
 // runTimed calls a handler between two looks at the clock.
 func (w *Worker) runTimed(r *Request, sampled bool) error {
 	call, m := &w.call, &w.meter
-	if r.spec.Group == Server {
-		m.Flush(m.round) // for the commands that report or reset the counts
+	if r.spec.Group == Server { // It may report or reset the counts of this round.
+		if m.Flush(m.round); w.runner != nil {
+			w.runner.worker.meter.Flush(m.round)
+		}
 	}
 	shown := m.everything && !call.Woken()
 	if shown && r.spec.Flags&Nests != 0 {
