@@ -70,8 +70,15 @@ func (p *Page) Do(steps ...chromedp.Action[chromedp.Void]) {
 	}
 }
 
-// Eval returns the value of a JavaScript expression.
-func Eval[T any](p *Page, expression string) T {
+// Holds returns an error unless a JavaScript expression is true.
+func (p *Page) Holds(expression string) error {
+	if !eval[bool](p, "Boolean("+expression+")") {
+		return fmt.Errorf("on the page it is not so that %s", expression)
+	}
+	return nil
+}
+
+func eval[T any](p *Page, expression string) T {
 	p.t.Helper()
 	value, err := chromedp.Run(p.ctx, chromedp.Evaluate[T](expression))
 	if err != nil {
@@ -84,7 +91,7 @@ func Eval[T any](p *Page, expression string) T {
 func (p *Page) Await(selector string, texts ...string) {
 	p.t.Helper()
 	proc.Eventually(p.t, fmt.Sprintf("%s shows %q", selector, texts), func() error {
-		shown := Eval[[]string](p, fmt.Sprintf("[...document.querySelectorAll(%q)].map(e => e.textContent)", selector))
+		shown := eval[[]string](p, fmt.Sprintf("[...document.querySelectorAll(%q)].map(e => e.textContent)", selector))
 		if slices.ContainsFunc(shown, func(all string) bool {
 			return !slices.ContainsFunc(texts, func(text string) bool { return !strings.Contains(all, text) })
 		}) {

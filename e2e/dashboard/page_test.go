@@ -1,0 +1,89 @@
+package dashboard_test
+
+import (
+	"slices"
+	"testing"
+
+	"github.com/chromedp/chromedp"
+
+	"shoal/e2e/internal/browser"
+	"shoal/e2e/internal/move"
+	"shoal/e2e/internal/proc"
+	"shoal/e2e/internal/rig"
+)
+
+func TestThePageFollowsAMoveAndAFailover(t *testing.T) {
+	t.Parallel()
+	page := browser.Open(t)
+	c := rig.Run(t, rig.Options{Program: proc.Shoal, Replicas: 1, HTTP: true, Args: []string{"--availability-zone", "north"}})
+	source, target, viewed := c.Nodes[0], c.Nodes[1], c.Nodes[2]
+	page.Do(chromedp.Navigate("http://" + viewed.HTTPAddr()))
+	page.Await("#verdict", "Nothing needs attention", "6 of 6")
+	page.Await("#nodes .node", source.Addr(), "master", "north", "up")
+	page.Await("#nodes .node", c.Nodes[3].Addr(), "replica", "in sync", "0 B")
+
+	target.Must(t, "CLUSTER", "SETSLOT", "200", "IMPORTING", source.ID)
+	source.Must(t, "CLUSTER", "SETSLOT", "200", "MIGRATING", target.ID)
+	page.Await("#slots .moves li", "Moving 1 slot", "200", source.Addr(), target.Addr(), "key by key")
+	target.Must(t, "CLUSTER", "SETSLOT", "200", "NODE", target.ID)
+	rig.Check(t, move.Move{Spelling: move.Valkey, Source: source, Target: target, First: 10, Last: 109}.Run())
+	page.Await("#timeline li", "Moved 1 slot (200) from "+source.Addr()+" to "+target.Addr(), "key by key")
+	page.Await("#timeline li", "Moved 100 slots (10-109) from "+source.Addr()+" to "+target.Addr(), "It took")
+	page.Await("#slots .bar title", target.Addr(), "10–109, 200")
+
+	tag, err := c.TagOf(target)
+	rig.Check(t, err)
+	master, heir := c.MustShard(t, tag)
+	master.Kill()
+	page.Await("#timeline li", heir.Addr()+" took over from "+master.Addr(), "The master's process is gone")
+	page.Await("#nodes .node", heir.Addr(), "master", "up")
+	page.Await("#nodes .node.critical", master.Addr(), "connection refused")
+	page.Await("#verdict", "need attention", master.Addr())
+
+	// A frozen node holds up neither the page nor the news of others.
+	rig.Check(t, master.Restart())
+	rig.Check(t, source.Freeze())
+	page.Await("#nodes .node.critical", source.Addr(), "no answer in 2s")
+	page.Await("#nodes .node", master.Addr(), "replica", "in sync")
+
+	viewed.Kill()
+	page.Await("#verdict", "Out of touch", viewed.HTTPAddr()+" does not answer")
+}
+
+func TestUsersBytesStayText(t *testing.T) {
+	t.Parallel()
+	page := browser.Open(t)
+	const markup = `<img src=x onerror="window.ran=1"><script>window.ran=1</script>&amp;`
+	const key, shown = markup + "\x00\xff\r\n\u202e\\é", markup + `\x00\xff\r\n\u202e\\é`
+	const client = `<svg/onload=window.ran=1>`
+	s := standalone(t, "--slowlog-log-slower-than", "0")
+	conn := s.Connect(t)
+	_, err := conn.Pipeline([][]string{{"CLIENT", "SETNAME", client}, {"SET", key, "\xfe</code>"}})
+	rig.Check(t, err)
+	s.Must(t, "CONFIG", "SET", "slowlog-log-slower-than", "-1")
+	page.Do(chromedp.Navigate("http://" + s.HTTPAddr()))
+	page.Await(".masthead", "Standalone node")
+	page.Await("#slow li", `SET "<img src=x onerror=\"window.ran=1\"><script>`, `\x00\xff\r\n\u202e\\é" \xfe</code>`, "from "+client)
+	page.Await("#big .name", shown)
+
+	reads := slices.Repeat([][]string{{"GET", key}}, 1000)
+	proc.Eventually(t, "the reads are plotted, and their key is hot", func() error {
+		if _, err := conn.Pipeline(reads); err != nil {
+			return err
+		}
+		return page.Holds(`document.querySelector("#hot .name") && /^[1-9]/.test(document.querySelector("#requests b").textContent) &&
+			document.querySelector("#latency b").textContent.endsWith("s") && document.querySelector("#memory .line").getAttribute("d").includes("L")`)
+	})
+	page.Await("#hot .name", shown)
+	rig.Check(t, page.Holds(`!window.ran && !document.querySelector("main img, main script, [onload], [onerror]")`))
+
+	page.Do(chromedp.EmulateViewport(360, 700))
+	rig.Check(t, page.Holds(`innerWidth == 360 && document.documentElement.scrollWidth <= 360`))
+}
+
+func standalone(t *testing.T, args ...string) *proc.Server {
+	s := proc.Prepare(t, proc.Options{Program: proc.Shoal, Args: args})
+	s.EnableHTTP()
+	rig.Check(t, s.Restart())
+	return s
+}
