@@ -55,6 +55,9 @@ func TestATokenDoesNotOutliveARestart(t *testing.T) {
 	t.Parallel()
 	s := proc.Run(t, proc.Options{})
 	token := lease(t, s, "k")
+	if open := s.Must(t, "INFO", "clients").Info()["open_leases"]; open != "1" {
+		t.Errorf("%q leases are open", open)
+	}
 	rig.Check(t, s.Restart())
 	wantVoid(t, s, "k", token)
 }

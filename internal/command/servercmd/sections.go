@@ -83,6 +83,7 @@ func writeClients(info *command.Info, c *command.Call) {
 	info.Int("connected_clients", connected)
 	info.Int("maxclients", int64(c.Settings.MaxClients))
 	info.Int("blocked_clients", blocked)
+	info.Int("open_leases", c.Engine.Leases())
 }
 
 func writeStats(info *command.Info, stats *command.Stats) {
