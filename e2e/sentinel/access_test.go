@@ -2,10 +2,14 @@ package sentinel_test
 
 import (
 	"crypto/tls"
+	"errors"
+	"io"
 	"net"
+	"os"
 	"strconv"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/redis/go-redis/v9"
 
@@ -52,6 +56,15 @@ func TestAnAnonymousSentinelPortOnlyTellsAddresses(t *testing.T) {
 	conn := dial(t, g[0].sentinel)
 	expect(t, conn, "SENTINEL FAILOVER "+name, "NOPERM")
 	expect(t, conn, "PING"+strings.Repeat(" x", 20), "unauthenticated multibulk length")
+
+	// Each of these parks the connection, so they arrive faster than they run.
+	flood := dialTCP(t, g[0].sentinel)
+	_ = flood.SetDeadline(time.Now().Add(30 * time.Second))
+	const requests = 1 << 20
+	go func() { _, _ = io.WriteString(flood, strings.Repeat("SENTINEL MASTERS\r\n", requests)) }()
+	if _, err := io.Copy(io.Discard, flood); errors.Is(err, os.ErrDeadlineExceeded) {
+		t.Error("an anonymous client's input grew past 1 MiB")
+	}
 }
 
 func TestTheSentinelPortSpeaksTLS(t *testing.T) {

@@ -24,4 +24,5 @@ func (s *Server) Annex(engine *command.Engine, port int, encrypted, anonymous bo
 func (s *Server) main() *Server { return cmp.Or(s.host, s) }
 
 // isGuest reports whether a connection has the limits of one that has not logged in.
-func (s *Server) isGuest(c *conn) bool { return s.anonymous || c.client.MustLogIn() }
+// A parked client's user is its task's to read, and one that must log in is not parked.
+func (s *Server) isGuest(c *conn) bool { return s.anonymous || c.task == nil && c.client.MustLogIn() }

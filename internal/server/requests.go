@@ -69,7 +69,7 @@ func (l *loop) receive(c *conn) {
 		l.server.engine.Stats.InputCutoff.Add(1)
 		l.server.logger.Warn("closing a client whose input passed client-query-buffer-limit", "client", c.client.Remote)
 		l.close(c)
-	} else if c.parser.Guest && c.task == nil && len(in.Pending)+c.output.unsent() > guestBuffers && l.server.isGuest(c) {
+	} else if c.parser.Guest && len(in.Pending)+c.output.unsent() > guestBuffers && l.server.isGuest(c) {
 		l.close(c)
 	}
 }
