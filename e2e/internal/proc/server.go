@@ -19,6 +19,8 @@ type Options struct {
 	Program Program
 	// Args are settings, as in "--appendonly", "no".
 	Args []string
+	// Seeds, if set, make it a Shoal proxy for the cluster of these nodes.
+	Seeds []string
 	// ConfigFile is a redis.conf to start from.
 	ConfigFile string
 	// Host is the address to bind and to dial: 127.0.0.1 unless set.
@@ -124,6 +126,9 @@ func (s *Server) commandLine() ([]string, error) {
 		return nil, err
 	}
 	line := append(slices.Clone(s.Wrapper), path)
+	if s.Seeds != nil {
+		return slices.Concat(line, []string{"proxy", "--bind", s.Host, "--port", strconv.Itoa(s.Port)}, s.Args, s.Seeds), nil
+	}
 	if s.Program == Shoal {
 		line = append(line, "server")
 	}
