@@ -36,6 +36,6 @@ func run() error {
 		SilenceUsage:  true,
 		SilenceErrors: true,
 	}
-	root.AddCommand(serverCommand(), clusterCommand())
+	root.AddCommand(serverCommand(), clusterCommand(), proxyCommand())
 	return root.ExecuteContext(ctx)
 }

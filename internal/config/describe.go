@@ -1,0 +1,11 @@
+package config
+
+// Describe returns a setting's default and its sentence in the reference, for a
+// program that offers it as a flag. The setting must exist.
+func Describe(name string) (initial, doc string) {
+	s := lookup(name)
+	return s.initial, s.doc
+}
+
+// ParseMemory reads a size as the settings spell one, such as 64mb.
+func ParseMemory(text string) (int64, error) { return parseMemory(text) }

@@ -1,0 +1,65 @@
+package proxy
+
+import (
+	"shoal/internal/proxy/hotkeys"
+	"shoal/internal/proxy/reply"
+	"shoal/slots"
+)
+
+// readThroughCache answers from the cache, or sends a read of a hot key by the
+// lane whose node tells of changes. A cold key takes the usual one.
+func (c *client) readThroughCache(slot slots.Slot, call call, usual lane) {
+	l := c.loop
+	stamp := l.proxy.writes.Stamp(slot)
+	found, hot := l.cache.Get(hotkeys.Read[*identity]{Reader: c.identity, Key: call.args[1], Request: call.raw, Stamp: stamp, At: l.now})
+	if found != nil {
+		l.stats.cacheHits++
+		c.answer(found)
+		return
+	}
+	l.stats.cacheMisses++
+	r := c.request(call.raw, slot, call.traits)
+	if r.lane, r.stamp = usual, stamp; hot {
+		r.lane = cacheLane
+	}
+	c.submit(r)
+}
+
+// remember caches a reply from the cacheLane, and returns it in the client's protocol.
+func (c *client) remember(r *request, frame reply.Frame) reply.Frame {
+	l := c.loop
+	if !c.identity.resp3 {
+		l.converted = frame.AppendRESP2(l.converted[:0])
+		frame = l.converted
+	}
+	if !frame.Failed() {
+		_, args := reply.Frame(r.data).Members()
+		args.Next()
+		l.cache.Put(hotkeys.Read[*identity]{Reader: c.identity, Key: args.Next().Text(), Request: r.data, Stamp: r.stamp, At: r.began}, frame)
+	}
+	return frame
+}
+
+// invalidate takes a message of tracking.
+func (l *loop) invalidate(push reply.Frame) {
+	_, parts := push.Members()
+	parts.Next()
+	list := parts.Next()
+	if list.Null() {
+		l.cache.Clear()
+	}
+	for _, keys := list.Members(); len(keys) > 0; {
+		l.cache.Invalidate(keys.Next().Text())
+	}
+}
+
+// noteWrite outdates what a write may have changed, before its client hears of it.
+func (p *Proxy) noteWrite(r *request) {
+	switch {
+	case p.writes == nil || r.traits&publishes != 0:
+	case r.traits&keyless != 0:
+		p.writes.NoteAll()
+	default:
+		p.writes.Note(r.slot)
+	}
+}

@@ -1,0 +1,261 @@
+package proxy
+
+import (
+	"io"
+	"net/netip"
+	"time"
+
+	"shoal/internal/command"
+	"shoal/internal/proxy/routes"
+	"shoal/internal/resp"
+	"shoal/internal/server/transport"
+)
+
+const (
+	// A client's further requests wait while it has maxQueued unanswered, or while
+	// those and the replies that it has not read take maxBuffered.
+	maxQueued   = 1024
+	maxBuffered = 16 << 20
+	// maxOutput closes a client unless client-output-buffer-limit gives a limit. Links
+	// are shared, so the replies to what has been sent must be taken, whatever their size.
+	maxOutput = 1 << 30
+	// maxGuestBuffers bounds the input and the output of a client that must still log in.
+	maxGuestBuffers = 1 << 20
+)
+
+// client is a connection from an application. Only its loop touches it.
+type client struct {
+	socket
+	parser resp.Parser
+	id     int64
+	remote netip.AddrPort
+	local  netip.AddrPort
+	labels labels
+	// identity is whom its requests run as. With parser.Guest, it may only log in.
+	identity *identity
+
+	// queue has the requests whose replies have not been written, which take buffered bytes.
+	queue    queue
+	buffered int
+	// How many of them are held, are sent, are sent by another lane than the master's, and are unfinished writes.
+	held, sent, aside, writing int
+	// routedBy is the map by which those that are sent were routed.
+	routedBy *routes.Map
+	// replySize is about the size of its recent replies, at the larger end.
+	replySize int
+	// barrier stops further requests until the queue is empty.
+	barrier bool
+
+	transaction *transaction
+	watch       *watch
+	subscriber  *subscriber
+
+	created, active time.Duration
+	// overSince is when the output passed the soft limit.
+	overSince time.Duration
+	// starved means that the input holds no whole request, and leaving that no more is run.
+	starved, leaving, closed bool
+	// The lists of the loop that it is on.
+	inActive, inHolding bool
+}
+
+func (l *loop) admit(id int64, a transport.Arrival) {
+	c := &client{socket: socket{loop: l}, id: id, remote: a.Remote, local: a.Local, created: l.now, active: l.now}
+	c.parser.MaxBulk = l.proxy.settings.ProtoMaxBulkLen
+	c.logOut()
+	l.clients++
+	if err := c.attach(a, peer{client: c}); err != nil {
+		l.proxy.options.Logger.Warn("cannot watch a client's connection", "client", a.Remote, "error", err)
+		c.close()
+	}
+	c.activate()
+}
+
+func (c *client) activate() {
+	if !c.inActive {
+		c.inActive, c.loop.active = true, append(c.loop.active, c)
+	}
+}
+
+func (c *client) handle(e transport.Event) {
+	if e.Broken {
+		c.close()
+		return
+	}
+	if c.activate(); !e.Readable {
+		return
+	}
+	n, err := c.receive()
+	if c.ended = err == io.EOF; err != nil && !c.ended { //nolint:errorlint // receive does not wrap it
+		c.close()
+		return
+	}
+	c.loop.stats.bytesIn += int64(n)
+	c.starved, c.active = false, c.loop.now
+	c.run()
+	c.in.Keep()
+}
+
+func (c *client) runnable() bool {
+	return !c.starved && !c.leaving && !(c.barrier && c.queue.size > 0) && c.queue.size < maxQueued &&
+		c.unsent()+c.buffered+c.queue.size*c.replySize < maxBuffered
+}
+
+// run starts the requests in the input, for as long as there is room.
+func (c *client) run() {
+	for l := c.loop; c.runnable(); {
+		c.barrier = false
+		args, n, err := c.parser.Parse(c.in.Pending, l.args[:0])
+		l.args = args
+		switch {
+		case err != nil:
+			c.refuse(err)
+			c.leaving = true
+		case n == 0:
+			c.starved = true
+		case len(args) == 0 || c.execute(args, c.in.Pending[:n]):
+			if !c.closed {
+				c.in.Pending = c.in.Pending[n:]
+				c.starved = len(c.in.Pending) == 0
+			}
+		default:
+			c.barrier = true
+		}
+	}
+}
+
+// advance does all that can be done for the client at the end of a round.
+func (c *client) advance() {
+	if c.held > 0 && c.sent == 0 && !c.closed {
+		c.resume()
+	}
+	for again := !c.closed; again; again = !c.closed && c.runnable() {
+		c.run()
+		if c.closed {
+			break
+		}
+		n, err := c.flush()
+		if c.loop.stats.bytesOut += int64(n); err != nil || c.finished() || c.overflows() {
+			c.close()
+		}
+	}
+	c.inActive = false
+}
+
+// finished reports whether a client that is going has nothing more to hear. One
+// that is blocked must go at once, or it would take an element that nobody reads.
+func (c *client) finished() bool {
+	switch {
+	case !c.leaving && !c.ended:
+		return false
+	case c.queue.size > 0:
+		return c.queue.at(0).traits&blocks != 0 && c.queue.at(0).state == sent
+	}
+	return c.unsent() == 0 && (c.leaving || c.starved)
+}
+
+func (c *client) overflows() bool {
+	settings := c.loop.proxy.settings
+	input, output := len(c.in.Pending), int64(c.unsent())
+	if input == 0 && output == 0 && c.queue.size == 0 {
+		c.overSince = 0
+		return false
+	}
+	limit := settings.ClientOutputBufferLimit.Normal
+	if c.subscriber != nil {
+		limit = settings.ClientOutputBufferLimit.PubSub
+	}
+	if limit.Soft == 0 || output <= limit.Soft {
+		c.overSince = 0
+	} else if c.overSince == 0 {
+		c.overSince = c.loop.now
+	}
+	var reason string
+	switch {
+	case c.parser.Guest && input+c.unsent() > maxGuestBuffers:
+		reason = "it has not logged in"
+	case input > settings.ClientQueryBufferLimit:
+		reason = "client-query-buffer-limit"
+	case limit.Hard > 0 && output > limit.Hard, limit.Hard == 0 && output > maxOutput, c.overSince != 0 && c.loop.now-c.overSince > limit.SoftFor:
+		reason = "client-output-buffer-limit"
+	default:
+		return false
+	}
+	c.loop.stats.overflows++
+	c.loop.proxy.options.Logger.Warn("closing a client whose buffers are too large", "client", c.remote, "reason", reason, "input", input, "output", output)
+	return true
+}
+
+func (c *client) sweep() {
+	idle := c.loop.now - c.active
+	timeout := c.loop.proxy.settings.Timeout
+	switch {
+	case timeout > 0 && idle > timeout && c.queue.size == 0 && c.subscriber == nil, c.overflows():
+		c.close()
+	case idle >= sweepEvery && c.queue.size == 0:
+		c.trim(0)
+		c.queue = queue{}
+	default:
+		c.trim(sharedInput)
+	}
+}
+
+// close leaves the requests that are on shared links there, and their replies are dropped.
+func (c *client) close() {
+	if c.closed {
+		return
+	}
+	c.closed, c.leaving = true, true
+	for c.queue.size > 0 {
+		if r := c.queue.pop(); r.lease != nil {
+			r.lease.close()
+		}
+	}
+	c.forgetWatch()
+	c.forgetSubscriptions()
+	c.identity.leave()
+	c.detach()
+	c.loop.clients--
+	c.loop.proxy.open.Add(-1)
+}
+
+// compose returns an empty writer in the client's protocol, for answer or emit.
+func (c *client) compose() *resp.Writer {
+	w := &c.loop.writer
+	w.Buf, w.RESP3 = w.Buf[:0], c.identity.resp3
+	return w
+}
+
+// answer gives a reply of the proxy's own its turn.
+func (c *client) answer(reply []byte) {
+	if c.queue.size == 0 {
+		c.emit(reply)
+		return
+	}
+	r := c.newRequest(0, keyless)
+	r.state, r.reply = done, append(r.reply, reply...)
+	c.buffered += len(reply)
+	c.queue.push(r)
+}
+
+// refuse answers with an error.
+func (c *client) refuse(err error) { c.answer(errorReply(command.ErrorText(err))) }
+
+func errorReply(text string) []byte {
+	var w resp.Writer
+	w.Error(text)
+	return w.Buf
+}
+
+// emit writes a reply whose turn has come.
+func (c *client) emit(reply []byte) {
+	if len(reply) > 0 && reply[0] == '-' {
+		c.loop.stats.errors++
+	}
+	c.out = append(c.out, reply...)
+}
+
+var (
+	replyOK     = []byte("+OK\r\n")
+	replyQueued = []byte("+QUEUED\r\n")
+)

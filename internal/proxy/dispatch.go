@@ -1,0 +1,199 @@
+package proxy
+
+import (
+	"slices"
+
+	"shoal/internal/proxy/reply"
+	"shoal/internal/proxy/routes"
+	"shoal/internal/resp"
+	"shoal/slots"
+)
+
+// submit puts a request in the client's queue, and sends it unless it could
+// overtake an earlier one. Those of one slot keep their order because they
+// share a link, which holds only while the map and the lane stay the same.
+func (c *client) submit(r *request) {
+	c.queue.push(r)
+	c.buffered += len(r.data)
+	mayGo := c.held == 0 && r.setback == nil && (c.sent == 0 || c.routedBy == c.loop.routes)
+	if r.traits&writes != 0 {
+		c.writing++
+		mayGo = mayGo && c.aside == 0
+	}
+	if !mayGo || !c.send(r) {
+		c.hold(r)
+	}
+}
+
+// gather submits requests whose replies make one.
+func (c *client) gather(finish func(*join), parts ...*request) {
+	j := &join{parts: len(parts), finish: finish, partial: len(parts) > 1 && parts[0].traits&writes != 0}
+	for _, r := range parts {
+		r.join = j
+		c.submit(r)
+	}
+}
+
+// ask submits a request, and has then take its reply.
+func (c *client) ask(r *request, then func(reply.Frame)) {
+	c.gather(func(j *join) { then(j.replies[0]) }, r)
+}
+
+// anySlot is the slot for a request that any master can answer. It avoids those that are known to be out.
+func (c *client) anySlot() slots.Slot {
+	l, slot := c.loop, slots.Slot(0)
+	for ; slot < slots.Count; slot = l.routes.RunEnd(slot) {
+		if master := l.routes.Master(slot); master != "" && l.outages[master] == nil && !l.routes.Nodes[master].Failed {
+			return slot
+		}
+	}
+	return 0
+}
+
+var asking = resp.AppendCommand(nil, "ASKING")
+
+// send reports false if no link can take the request now.
+func (c *client) send(r *request) bool {
+	k := c.linkFor(r)
+	if k == nil || !k.ready || k.unsent() > maxLinkOutput {
+		return false
+	}
+	r.skip, r.refusal = r.leading, nil
+	if r.setback != nil && r.setback.asking {
+		k.write(asking)
+		r.skip++
+	}
+	k.write(r.data)
+	if k.inFlight.size == 0 {
+		k.heard = c.loop.now
+	}
+	k.inFlight.push(r)
+	r.state, r.end = sent, k.written
+	c.sent, c.routedBy = c.sent+1, c.loop.routes
+	if r.lane.aside() {
+		c.aside++
+	}
+	return true
+}
+
+// linkFor returns the link that a request should take, which may still be connecting, or nil.
+func (c *client) linkFor(r *request) *link {
+	id, m := c.identity, c.loop.routes
+	if r.as != nil {
+		id = r.as
+	}
+	shard := m.Owners[r.slot]
+	if r.lane == masterLane && r.setback == nil && r.traits&(patient|subscribes) == 0 && shard != routes.NoShard {
+		if k := id.masters[shard]; k == nil || k.closed {
+			id.masters[shard] = id.link(m.Shards[shard].Master, masterLane)
+		}
+		return id.masters[shard]
+	}
+	if r.lane.aside() {
+		// Another lane is only ever a shortcut. Its link connects for a later request.
+		if k := c.asideLink(r); k != nil && k.ready && k.unsent() <= maxLinkOutput {
+			return k
+		}
+		r.lane = masterLane
+	}
+	switch address := r.address(); {
+	case r.ifLost != nil:
+		return r.lease
+	case address == "":
+		c.loop.proxy.watcher.Nudge("")
+		return nil
+	case r.traits&subscribes != 0:
+		return c.subscriberLink(address)
+	case r.traits&patient != 0:
+		if r.lease != nil && (r.lease.closed || r.lease.address != address) {
+			r.release()
+		}
+		if r.lease == nil {
+			r.lease = id.lend(address)
+		}
+		return r.lease
+	default:
+		return id.link(address, r.lane)
+	}
+}
+
+func (c *client) asideLink(r *request) *link {
+	m := c.loop.routes
+	if r.setback != nil || m.Owners[r.slot] == routes.NoShard {
+		return nil
+	}
+	switch shard := &m.Shards[m.Owners[r.slot]]; {
+	case r.lane == cacheLane:
+		return c.identity.link(shard.Master, cacheLane)
+	case len(shard.Readers) > 0:
+		// One client stays with one replica, so that its reads do not go back in time.
+		turn := int(c.id) / len(c.loop.proxy.loops)
+		return c.identity.link(shard.Readers[turn%len(shard.Readers)], replicaLane)
+	}
+	return nil
+}
+
+// address is that of the node that a request goes to next, or "".
+func (r *request) address() string {
+	if r.setback != nil && r.setback.target != "" {
+		return r.setback.target
+	}
+	return r.client.loop.routes.Master(r.slot)
+}
+
+// release gives up the request's lease.
+func (r *request) release() {
+	if r.lease != nil && r.ifLost == nil {
+		r.lease.giveBack()
+	}
+	r.lease = nil
+}
+
+// land notes that a request is no longer on a link.
+func (c *client) land(r *request) {
+	if c.sent--; r.lane.aside() {
+		c.aside--
+	}
+	c.activate()
+}
+
+// finish gives a request its reply. The caller must call deliver.
+func (c *client) finish(r *request, frame reply.Frame) {
+	r.state = done
+	if r.traits&writes != 0 {
+		c.writing--
+		c.loop.proxy.noteWrite(r)
+	}
+	if r.lease != nil {
+		if r.traits&watches != 0 && !frame.Failed() && r.ifLost == nil {
+			c.watch.link, r.lease = r.lease, nil
+		}
+		r.release()
+	}
+	c.loop.stats.observe(r, c.loop.now)
+	c.replySize = max(len(frame), c.replySize-c.replySize/8)
+	if r.join == nil && r == c.queue.at(0) {
+		c.emit(frame)
+	} else {
+		r.reply = append(r.reply, frame...)
+		c.buffered += len(frame)
+	}
+}
+
+// deliver writes the replies whose turn has come.
+func (c *client) deliver() {
+	for c.queue.size > 0 && c.queue.at(0).state == done {
+		r := c.queue.pop()
+		c.buffered -= len(r.data) + len(r.reply)
+		if j := r.join; j == nil {
+			c.emit(r.reply)
+		} else if j.replies, j.served = append(j.replies, slices.Clone(r.reply)), r.served; len(j.replies) == j.parts {
+			j.finish(j)
+		}
+		c.loop.recycle(r)
+	}
+	c.active = c.loop.now
+	if c.unsent()+c.buffered > maxBuffered && !c.closed && c.overflows() {
+		c.close()
+	}
+}

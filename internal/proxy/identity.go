@@ -1,0 +1,181 @@
+package proxy
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"shoal/internal/acl"
+	"shoal/internal/proxy/reply"
+)
+
+const (
+	// An identity without clients keeps its links for identityIdle, unless the
+	// loop has more than maxIdentities.
+	identityIdle  = 10 * time.Second
+	maxIdentities = 256
+	// maxSpareLeases bounds the unused links for patient requests, to one node.
+	maxSpareLeases = 64
+	// A node's refusal of a greeting stands for refusalMemory.
+	refusalMemory = time.Second
+)
+
+// login is all that clients must have in common to share a link.
+type login struct {
+	// named is false for a client that has not sent AUTH.
+	named          bool
+	user, password string
+	resp3          bool
+}
+
+// ownLogin is the user that reads the slot map.
+func (p *Proxy) ownLogin() login {
+	dialer := p.options.Dialer
+	if dialer.Password == "" {
+		return login{}
+	}
+	return login{named: true, user: cmp.Or(dialer.User, acl.DefaultName), password: dialer.Password}
+}
+
+// identity owns the links of one login on one loop.
+type identity struct {
+	login
+	loop   *loop
+	shared map[linkKey]*link
+	// masters holds those of shared that are on the masterLane, by shard.
+	masters  []*link
+	leases   map[string][]*link
+	refusals map[linkKey]refusal
+	clients  int
+	used     time.Duration
+}
+
+type linkKey struct {
+	address string
+	lane    lane
+}
+
+type refusal struct {
+	reply reply.Frame
+	at    time.Duration
+}
+
+func (l *loop) identity(of login) *identity {
+	id := l.identities[of]
+	if id == nil {
+		id = &identity{
+			login: of, loop: l, masters: make([]*link, len(l.routes.Shards)),
+			shared: map[linkKey]*link{}, leases: map[string][]*link{}, refusals: map[linkKey]refusal{},
+		}
+		l.identities[of] = id
+	}
+	id.used = l.now
+	return id
+}
+
+// become changes the identity of a client that has no request under way.
+func (c *client) become(of login) {
+	old := c.identity
+	c.identity = c.loop.identity(of)
+	if c.identity.clients++; old != nil {
+		old.leave()
+	}
+}
+
+func (id *identity) leave() {
+	id.clients--
+	if id.used = id.loop.now; id.clients == 0 && id.named && len(id.loop.identities) > maxIdentities {
+		id.close()
+	}
+}
+
+// link returns the shared link to a node, which may still be connecting, or nil.
+func (id *identity) link(address string, n lane) *link {
+	key := linkKey{address, n}
+	k := id.shared[key]
+	if k != nil {
+		return k
+	}
+	if _, refused := id.refusals[key]; !refused {
+		if k = id.dial(address, n); k != nil {
+			id.shared[key] = k
+		}
+	}
+	return k
+}
+
+// lend returns a link for one request, which may still be connecting, or nil.
+func (id *identity) lend(address string) *link {
+	spare := id.leases[address]
+	if len(spare) == 0 {
+		return id.dial(address, leaseLane)
+	}
+	k := spare[len(spare)-1]
+	id.leases[address], k.spare = spare[:len(spare)-1], false
+	return k
+}
+
+// giveBack ends a lease.
+func (k *link) giveBack() {
+	id := k.identity
+	if k.closed || k.inFlight.size > 0 || len(id.leases[k.address]) >= maxSpareLeases {
+		k.close()
+		return
+	}
+	id.leases[k.address], k.spare = append(id.leases[k.address], k), true
+}
+
+func (id *identity) forget(k *link) {
+	if key := (linkKey{k.address, k.lane}); id.shared[key] == k {
+		delete(id.shared, key)
+	}
+	if k.spare {
+		id.leases[k.address] = slices.DeleteFunc(id.leases[k.address], func(other *link) bool { return other == k })
+	}
+}
+
+// refuse takes a node's error in reply to a greeting.
+func (id *identity) refuse(k *link, frame reply.Frame) {
+	key := linkKey{k.address, masterLane}
+	switch {
+	case k.lane.aside():
+		key.lane = k.lane // the user may not use this lane, which the master's replaces
+	case !isLoginError(frame):
+		k.fail(k.address + " answered: " + string(frame.Text()))
+		return
+	}
+	id.refusals[key] = refusal{slices.Clone(frame), id.loop.now}
+	k.close()
+	id.loop.retryHeld()
+}
+
+// refusedBy returns the error with which a node has lately refused the login, or nil.
+func (id *identity) refusedBy(address string) reply.Frame {
+	return id.refusals[linkKey{address, masterLane}].reply
+}
+
+func (id *identity) sweep() {
+	for key, r := range id.refusals {
+		if age := id.loop.now - r.at; age > linkIdle || age > refusalMemory && !key.lane.aside() {
+			delete(id.refusals, key)
+		}
+	}
+	for address, spare := range id.leases {
+		if len(spare) == 0 {
+			delete(id.leases, address)
+		}
+	}
+	// The proxy's own requests borrow an identity, and end within two timeouts.
+	if id.clients == 0 && id.loop.now-id.used > identityIdle+2*id.loop.proxy.options.Timeout {
+		id.close()
+	}
+}
+
+func (id *identity) close() {
+	delete(id.loop.identities, id.login)
+	for k := range id.loop.links {
+		if k.identity == id {
+			k.close()
+		}
+	}
+}

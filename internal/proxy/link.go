@@ -1,0 +1,336 @@
+package proxy
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"slices"
+	"time"
+
+	"shoal/internal/proxy/reply"
+	"shoal/internal/remote"
+	"shoal/internal/resp"
+	"shoal/internal/server/transport"
+)
+
+const (
+	// connectTimeout covers the dial and the greeting.
+	connectTimeout = 2 * time.Second
+	redialAfter    = 50 * time.Millisecond
+	// outageMemory is how long a failure to connect counts, if no other follows it.
+	outageMemory = 2 * connectTimeout
+	// A node that owes a reply and has been silent for suspectAfter makes the proxy
+	// look for a new map. If that takes its place away, it has deposedGrace to answer.
+	suspectAfter = 200 * time.Millisecond
+	deposedGrace = 500 * time.Millisecond
+	// maxLinkOutput is how much a node may leave unread before requests for it are held.
+	maxLinkOutput = 16 << 20
+	// A link that is not in use is closed after linkIdle.
+	linkIdle = time.Minute
+)
+
+// lane is what a link is for.
+type lane uint8
+
+const (
+	masterLane lane = iota
+	// replicaLane has sent READONLY, and cacheLane has tracking on.
+	replicaLane
+	cacheLane
+	// loginLane carries only AUTH, so it does not matter whom it is logged in as.
+	loginLane
+	// leaseLane carries one request at a time, and subscriberLane one client's subscriptions.
+	leaseLane
+	subscriberLane
+)
+
+// aside reports whether the lane carries reads that have no order with a client's writes.
+func (n lane) aside() bool { return n == replicaLane || n == cacheLane }
+
+// link is a connection to a node.
+type link struct {
+	socket
+	identity *identity
+	address  string
+	lane     lane
+	// listener is the client of a subscriberLane.
+	listener *client
+	scanner  reply.Scanner
+	inFlight queue
+	// greetings counts the replies that must come before it is ready. No request
+	// is sent until then, since a failed login would let it run as the default user.
+	greetings int
+	// The stream has this many bytes, of which the node may have read those up to exposed.
+	written, exposed int64
+	// heard is when the node last made progress, or began to owe a reply.
+	heard time.Duration
+	// deposed is when the map first ceased to have a use for it.
+	deposed time.Duration
+	// spare means that it waits among its identity's leases.
+	ready, closed, spare, inUnsent bool
+}
+
+// outage is a run of failures to connect to a node.
+type outage struct {
+	since, last time.Duration
+	cause       string
+}
+
+// dial returns a link that is connecting, or nil if it is too soon to try again.
+func (id *identity) dial(address string, n lane) *link {
+	l := id.loop
+	if o := l.outages[address]; o != nil {
+		if l.proxy.watcher.Nudge(""); l.now-o.last < redialAfter {
+			return nil
+		}
+		o.last = l.now
+	}
+	if id.refusedBy(address) != nil || l.stopAt != 0 {
+		return nil
+	}
+	k := &link{socket: socket{loop: l}, identity: id, address: address, lane: n, heard: l.now}
+	l.links[k] = struct{}{}
+	l.proxy.running.Go(func() {
+		ctx, cancel := context.WithTimeout(l.proxy.closing, connectTimeout)
+		defer cancel()
+		arrival, err := transport.Dial(ctx, address, l.proxy.options.Dialer.TLS)
+		if !l.post(func() { k.connected(arrival, err) }) && err == nil {
+			arrival.Session.Close(arrival.FD)
+		}
+	})
+	return k
+}
+
+func (k *link) connected(arrival transport.Arrival, err error) {
+	if err == nil && k.closed {
+		arrival.Session.Close(arrival.FD)
+		return
+	}
+	if err == nil {
+		err = k.attach(arrival, peer{link: k})
+	}
+	if err != nil {
+		k.fail(remote.Explain(k.address, err).Error())
+		return
+	}
+	hello := []string{"HELLO", "2"}
+	if k.identity.resp3 || k.lane == cacheLane || k.lane == subscriberLane {
+		hello[1] = "3"
+	}
+	if k.identity.named {
+		hello = append(hello, "AUTH", k.identity.user, k.identity.password)
+	}
+	k.greet(append(hello, "SETNAME", "shoal-proxy")...)
+	switch k.lane { //nolint:exhaustive // the others need no more
+	case replicaLane:
+		k.greet("READONLY")
+	case cacheLane:
+		k.greet("CLIENT", "TRACKING", "ON")
+	}
+}
+
+func (k *link) greet(args ...string) {
+	k.greetings++
+	k.write(resp.AppendCommand(nil, args...))
+}
+
+func (k *link) greeted(frame reply.Frame) {
+	l := k.loop
+	if frame.Failed() && k.lane != loginLane {
+		k.identity.refuse(k, frame)
+		return
+	}
+	if k.greetings--; k.greetings > 0 {
+		return
+	}
+	if l.outages[k.address] != nil {
+		delete(l.outages, k.address)
+		l.proxy.options.Logger.Info("a node answers again", "node", k.address)
+	}
+	k.ready = true
+	l.retryHeld()
+}
+
+func (k *link) write(data []byte) {
+	k.out = append(k.out, data...)
+	k.written += int64(len(data))
+	k.enlist()
+}
+
+func (k *link) enlist() {
+	if !k.inUnsent {
+		k.inUnsent, k.loop.unsent = true, append(k.loop.unsent, k)
+	}
+}
+
+func (k *link) transmit() {
+	if k.inUnsent = false; k.closed {
+		return
+	}
+	wasFull := k.watching&transport.Writing != 0
+	n, err := k.flush()
+	if k.exposed += int64(n); k.session != nil {
+		k.exposed = k.written // TLS reports nothing as sent until all of its records are
+	}
+	if err != nil {
+		k.fail(err.Error())
+	} else if wasFull && n > 0 {
+		k.heard = k.loop.now
+	}
+}
+
+func (k *link) handle(e transport.Event) {
+	if k.watching&transport.Writing != 0 {
+		k.enlist()
+	}
+	if !e.Readable && !e.Broken {
+		return
+	}
+	n, err := k.receive()
+	if n > 0 {
+		k.heard = k.loop.now
+	}
+	for err == nil && len(k.in.Pending) > 0 {
+		if n, err = k.scanner.Next(k.in.Pending); n == 0 {
+			break
+		}
+		frame := k.in.Pending[:n]
+		k.in.Pending = k.in.Pending[n:]
+		k.take(frame)
+	}
+	switch k.in.Keep(); {
+	case err == io.EOF, err == nil && e.Broken: //nolint:errorlint // receive does not wrap it
+		k.fail("the node closed the connection")
+	case err != nil:
+		k.fail(err.Error())
+	}
+}
+
+// take hands a reply to the request that it answers.
+func (k *link) take(frame reply.Frame) {
+	switch {
+	case k.greetings > 0:
+		k.greeted(frame)
+		return
+	case frame.Is('>') && k.lane == cacheLane:
+		k.loop.invalidate(frame)
+		return
+	case frame.Is('>') && k.lane == subscriberLane && !k.listener.pushed(k, frame):
+		return
+	case k.inFlight.size == 0:
+		k.fail(fmt.Sprintf("it sent %.80q unasked", []byte(frame)))
+		return
+	}
+	r := k.inFlight.at(0)
+	if r.skip > 0 {
+		r.skipReply(frame)
+		return
+	}
+	k.inFlight.pop()
+	c := r.client
+	if c.closed {
+		if r.traits&writes != 0 {
+			k.loop.proxy.noteWrite(r)
+		}
+		return
+	}
+	if c.land(r); r.refusal != nil {
+		frame = r.failedTransaction(frame)
+	}
+	if frame.Failed() && c.bounce(r, k, frame) {
+		return
+	}
+	if r.lane == cacheLane {
+		frame = c.remember(r, frame)
+	}
+	if r.join != nil {
+		r.served = k.address
+	}
+	c.finish(r, frame)
+	c.deliver()
+}
+
+// skipReply takes the reply to ASKING, or to a leading command.
+func (r *request) skipReply(frame reply.Frame) {
+	switch {
+	case !frame.Failed() || r.refusal != nil || r.skip > r.leading:
+	case r.skip == r.leading:
+		// Without MULTI the commands run one by one, so none of their errors allows a retry.
+		r.refusal = errorReply("ERR MULTI was refused, and the commands ran outside a transaction: " + string(frame.Text()))
+	default:
+		r.refusal = slices.Clone(frame)
+	}
+	r.skip--
+}
+
+// check ends a link that has been silent or idle for too long.
+func (k *link) check() {
+	l := k.loop
+	silent := l.now - k.heard
+	node, known := l.routes.Nodes[k.address]
+	switch wanted := known && (node.Master || k.lane == replicaLane) && !(node.Failed && k.lane != masterLane); {
+	case wanted:
+		k.deposed = 0
+	case k.deposed == 0:
+		k.deposed = l.now
+	}
+	switch {
+	case !k.ready && silent > connectTimeout:
+		k.fail(fmt.Sprintf("%s has not answered in %v", k.address, connectTimeout))
+	case k.ready && k.inFlight.size == 0:
+		if silent > linkIdle && (k.spare || k.lane < leaseLane) {
+			k.close()
+		}
+	case k.deposed != 0 && min(silent, l.now-k.deposed) > deposedGrace:
+		k.fail(k.address + " has failed or lost its place, and does not answer")
+	case k.ready && k.lane == leaseLane && k.inFlight.at(0).traits&watches == 0 && k.inFlight.at(0).ifLost == nil:
+	case silent > l.proxy.options.Timeout:
+		k.fail(fmt.Sprintf("no reply in %v", l.proxy.options.Timeout))
+	case silent > suspectAfter:
+		l.proxy.watcher.Nudge("")
+	}
+}
+
+// fail closes a link that the node has let down.
+func (k *link) fail(cause string) {
+	l := k.loop
+	switch o := l.outages[k.address]; {
+	case k.closed:
+		return
+	case k.ready:
+		l.proxy.options.Logger.Debug("lost a connection to a node", "node", k.address, "cause", cause)
+	case o == nil:
+		l.outages[k.address] = &outage{since: k.heard, last: l.now, cause: cause}
+		l.proxy.options.Logger.Warn("cannot connect to a node", "node", k.address, "cause", cause)
+	default:
+		o.last, o.cause = l.now, cause
+	}
+	l.proxy.watcher.Nudge("")
+	k.end(cause)
+	if k.listener != nil {
+		k.listener.resubscribe()
+	}
+}
+
+func (k *link) close() { k.end("the proxy closed the connection") }
+
+func (k *link) end(cause string) {
+	if k.closed {
+		return
+	}
+	if k.lane == cacheLane && k.ready {
+		k.loop.cache.Clear()
+	}
+	k.closed, k.ready = true, false
+	k.detach()
+	k.identity.forget(k)
+	delete(k.loop.links, k)
+	for k.inFlight.size > 0 {
+		r := k.inFlight.pop()
+		if c := r.client; !c.closed {
+			c.land(r)
+			c.lose(r, k, r.end <= k.exposed, cause)
+			c.deliver()
+		}
+	}
+}

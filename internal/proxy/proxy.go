@@ -1,0 +1,170 @@
+// Package proxy shows a cluster as one standalone server. Its event loops read
+// requests with the server's parser, route them by the command table, and pass
+// them on over pipelined links. It may import the server's transport, and all below that.
+package proxy
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net/netip"
+	"runtime"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"shoal/internal/certs"
+	"shoal/internal/config"
+	"shoal/internal/proxy/hotkeys"
+	"shoal/internal/proxy/routes"
+	"shoal/internal/remote"
+	"shoal/internal/server/transport"
+)
+
+// Options are what a Proxy works with.
+type Options struct {
+	// Settings say how clients reach it, as they do for a server.
+	Settings *config.Store
+	Logger   *slog.Logger
+	Seeds    []string
+	// Dialer has the TLS for reaching nodes, and the user that reads the slot
+	// map. No request of a client runs as that user.
+	Dialer *remote.Dialer
+	// Timeout bounds how long a request is held, and how long a node may stay silent.
+	Timeout          time.Duration
+	ReadFromReplicas bool
+	// CacheSize is the most bytes for hot keys. 0 means no cache.
+	CacheSize int
+}
+
+// Proxy serves clients on behalf of a cluster.
+type Proxy struct {
+	options  Options
+	settings *config.Settings
+	certs    *certs.Store
+	table    *table
+	watcher  *routes.Watcher
+	acceptor *transport.Acceptor
+	loops    []*loop
+	started  time.Time
+	// writes is nil without a cache.
+	writes *hotkeys.Writes
+
+	open, accepted, rejected atomic.Int64
+
+	running sync.WaitGroup
+	closing context.Context //nolint:containedctx // it lasts as long as the proxy
+	cancel  context.CancelFunc
+}
+
+// Run serves until ctx ends. It fails if no seed gives a slot map within the timeout.
+func Run(ctx context.Context, options Options) (err error) {
+	for _, seed := range options.Seeds {
+		if err := remote.CheckAddress(seed); err != nil {
+			return err
+		}
+	}
+	p := &Proxy{options: options, settings: options.Settings.Current(), table: newTable(), started: time.Now()}
+	if options.CacheSize > 0 {
+		p.writes = new(hotkeys.Writes)
+	}
+	p.closing, p.cancel = context.WithCancel(ctx)
+	defer p.close()
+	if p.certs, err = certs.Open(options.Settings, options.Logger); err != nil {
+		return err
+	}
+	if p.acceptor, err = transport.Listen(options.Settings, p.certs, options.Logger); err != nil {
+		return err
+	}
+	p.settings = options.Settings.Current() // maxclients may have been lowered
+	p.watcher = routes.NewWatcher(routes.Options{
+		Seeds: options.Seeds, Dialer: options.Dialer, Zone: p.settings.AvailabilityZone, Logger: options.Logger, Changed: p.announceRoutes,
+	})
+	if err := p.startLoops(); err != nil {
+		return err
+	}
+	p.running.Go(func() { p.watcher.Run(p.closing) })
+	stopHTTP, err := p.serveHTTP()
+	if err != nil {
+		return err
+	}
+	defer stopHTTP()
+	if err := p.awaitRoutes(); err != nil || ctx.Err() != nil {
+		return err
+	}
+	p.acceptor.Accept(p)
+	options.Logger.Info("ready to accept connections", "addresses", p.acceptor.Endpoints(), "loops", len(p.loops))
+	<-ctx.Done()
+	options.Logger.Info("stopping")
+	return nil
+}
+
+func (p *Proxy) startLoops() error {
+	count := p.settings.IOThreads
+	if count == 0 {
+		count = min(runtime.NumCPU(), runtime.GOMAXPROCS(0))
+	}
+	for range count {
+		l, err := newLoop(p, p.options.CacheSize/count)
+		if err != nil {
+			return fmt.Errorf("cannot start an event loop: %w", err)
+		}
+		p.loops = append(p.loops, l)
+		p.running.Go(l.run)
+	}
+	return nil
+}
+
+func (p *Proxy) announceRoutes() {
+	for _, l := range p.loops {
+		l.post(l.adoptRoutes)
+	}
+}
+
+func (p *Proxy) awaitRoutes() error {
+	for p.watcher.Ready() != nil && remote.Pause(p.closing, retryEvery) == nil {
+		switch failure := p.watcher.Failure(); {
+		case errors.Is(failure, routes.ErrRefused):
+			return failure
+		case failure != nil && time.Since(p.started) > p.options.Timeout:
+			return fmt.Errorf("no seed gave a slot map in %v: %w", p.options.Timeout, failure)
+		}
+	}
+	return nil
+}
+
+// close lets the requests under way end, for drainTime at most.
+func (p *Proxy) close() {
+	if p.acceptor != nil {
+		p.acceptor.Close()
+	}
+	p.cancel()
+	for _, l := range p.loops {
+		l.post(l.drain)
+	}
+	p.running.Wait()
+}
+
+const protectedMode = "-DENIED The Shoal proxy is running in protected mode, so it accepts clients only on the loopback interface. " +
+	"Give the nodes a password with '--requirepass'. Or, if the network is trusted, start the proxy with '--protected-mode no'.\r\n"
+
+// Refuse is part of transport.Host.
+func (p *Proxy) Refuse(remote netip.Addr) string {
+	refusal := transport.Refusal(p.settings, int(p.open.Load()), !p.watcher.Locked(), remote)
+	if refusal != "" {
+		p.rejected.Add(1)
+	}
+	if refusal == transport.ProtectedMode {
+		return protectedMode
+	}
+	return refusal
+}
+
+// Admit is part of transport.Host.
+func (p *Proxy) Admit(a transport.Arrival) {
+	p.open.Add(1)
+	id := p.accepted.Add(1)
+	l := p.loops[id%int64(len(p.loops))]
+	l.post(func() { l.admit(id, a) })
+}

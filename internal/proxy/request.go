@@ -1,0 +1,144 @@
+package proxy
+
+import (
+	"time"
+
+	"shoal/internal/proxy/reply"
+	"shoal/slots"
+)
+
+// request is one exchange with one node, or a reply of the proxy's own that waits its turn.
+type request struct {
+	client *client
+	// data is one command, after as many as leading whose replies are not passed on.
+	data    []byte
+	leading int
+	// reply is set only if it could not go straight to the client.
+	reply  reply.Frame
+	slot   slots.Slot
+	traits traits
+	lane   lane
+	state  state
+	began  time.Duration
+	// join, if set, takes the reply in the client's place.
+	join *join
+	// as, if set, replaces the client's identity.
+	as *identity
+	// lease is the link of a request that has one to itself.
+	lease *link
+	// ifLost, if set, ties the request to its lease, and is its reply if it cannot run there.
+	ifLost reply.Frame
+	// stamp is the count of writes when a read for the cache was sent.
+	stamp uint32
+
+	// Of the latest time that it was sent: how many replies are still to be
+	// skipped, the first error among those, and where it ends in the link's stream.
+	skip    int
+	refusal reply.Frame
+	end     int64
+	// served is the address that answered. It is kept only for a join.
+	served string
+
+	// setback is nil until the request has been held.
+	setback *setback
+}
+
+type state uint8
+
+const (
+	held state = iota
+	sent
+	done
+)
+
+// traits say how a request may be treated.
+type traits uint16
+
+const (
+	// writes may not be repeated unless a node has refused them.
+	writes traits = 1 << iota
+	// keyless requests use their slot only to find a node.
+	keyless
+	// scripted requests may get any error after they have written.
+	scripted
+	// patient requests may take any time, so each has a link to itself.
+	patient
+	// blocks marks a patient request that ends only when something happens.
+	blocks
+	// replicable requests may go to a replica.
+	replicable
+	// cacheable requests have one key, the first argument, and a reply that changes only with that.
+	cacheable
+	// publishes marks a write that changes no key.
+	publishes
+	// watches leaves its lease with the client, and subscribes uses the client's own link.
+	watches
+	subscribes
+)
+
+// join makes one reply out of those of neighbouring requests.
+type join struct {
+	parts   int
+	replies []reply.Frame
+	// partial means that the parts are writes, of which some may run and others fail.
+	partial bool
+	// served is the address that answered the last part.
+	served string
+	// finish runs when all earlier replies have been written. It writes the
+	// client's reply, or submits more requests if the client waits for this one.
+	finish func(*join)
+}
+
+const (
+	maxSpareRequests = 16 << 10
+	maxSpareBuffer   = 2 << 10
+)
+
+func (c *client) newRequest(slot slots.Slot, t traits) *request {
+	var r *request
+	if l := c.loop; len(l.spare) > 0 {
+		r, l.spare = l.spare[len(l.spare)-1], l.spare[:len(l.spare)-1]
+	} else {
+		r = new(request)
+	}
+	r.client, r.slot, r.traits, r.began = c, slot, t, c.loop.now
+	return r
+}
+
+// request copies a command.
+func (c *client) request(data []byte, slot slots.Slot, t traits) *request {
+	r := c.newRequest(slot, t)
+	r.data = append(r.data, data...)
+	return r
+}
+
+func (l *loop) recycle(r *request) {
+	if len(l.spare) < maxSpareRequests && cap(r.data)+cap(r.reply) <= maxSpareBuffer {
+		*r = request{data: r.data[:0], reply: r.reply[:0]}
+		l.spare = append(l.spare, r)
+	}
+}
+
+// queue holds requests in their order, in a ring whose size is a power of two.
+type queue struct {
+	ring       []*request
+	head, size int
+}
+
+func (q *queue) at(i int) *request { return q.ring[(q.head+i)&(len(q.ring)-1)] }
+
+func (q *queue) push(r *request) {
+	if q.size == len(q.ring) {
+		grown := make([]*request, max(4, 2*q.size))
+		copy(grown[copy(grown, q.ring[q.head:]):], q.ring[:q.head])
+		q.ring, q.head = grown, 0
+	}
+	q.ring[(q.head+q.size)&(len(q.ring)-1)] = r
+	q.size++
+}
+
+func (q *queue) pop() *request {
+	r := q.ring[q.head]
+	q.ring[q.head], q.head, q.size = nil, (q.head+1)&(len(q.ring)-1), q.size-1
+	return r
+}

@@ -1,0 +1,258 @@
+package proxy
+
+import (
+	"bytes"
+	"fmt"
+	"net"
+	"strings"
+	"time"
+
+	"shoal/internal/proxy/reply"
+	"shoal/internal/proxy/routes"
+	"shoal/internal/resp"
+	"shoal/slots"
+)
+
+const (
+	// A request is sent again at once for quickTries, and then after pauses that grow to maxPause.
+	quickTries = 2
+	maxPause   = 100 * time.Millisecond
+)
+
+// setback is what a request remembers once it has had to wait.
+type setback struct {
+	deadline, notBefore time.Duration
+	// tries counts the times that it was sent in vain.
+	tries int
+	// target, if set, is where a node has sent it.
+	target string
+	asking bool
+	// cause is the latest refusal or failure.
+	cause string
+	// skipped means that it ended without having run.
+	skipped bool
+}
+
+// hold keeps a request until resume can send it.
+func (c *client) hold(r *request) {
+	l := c.loop
+	if r.state = held; r.setback == nil {
+		r.setback = &setback{deadline: l.now + l.proxy.options.Timeout}
+	}
+	if r.lane.aside() {
+		r.lane = masterLane
+	}
+	c.held++
+	if c.activate(); !c.inHolding {
+		c.inHolding, l.holding = true, append(l.holding, c)
+	}
+}
+
+// retry holds a request that has not taken effect, or that has none.
+func (c *client) retry(r *request, cause string) *setback {
+	l := c.loop
+	if r.traits&blocks != 0 && r.setback != nil && l.now-r.setback.notBefore > time.Second {
+		r.setback = nil // it has been waiting at a node since
+	}
+	c.hold(r)
+	s := r.setback
+	s.tries, s.cause, s.target, s.asking = s.tries+1, cause, "", false
+	s.notBefore = l.now + min(maxPause, time.Duration(max(0, s.tries-quickTries))*retryEvery)
+	l.stats.retries++
+	return s
+}
+
+// lose settles a request whose link has broken. exposed means that the node may have read all of it.
+func (c *client) lose(r *request, k *link, exposed bool, cause string) {
+	if !exposed || r.traits&writes == 0 {
+		c.retry(r, k.address+": "+cause)
+		return
+	}
+	c.loop.stats.unknown++
+	c.finish(r, errorReply(fmt.Sprintf("UNKNOWN The command may or may not have taken effect, and was not repeated: %s: %s", k.address, cause)))
+}
+
+// bounce takes an error from a node, and reports whether the request is held to be sent again.
+func (c *client) bounce(r *request, k *link, refusal reply.Frame) bool {
+	text, l := string(refusal.Text()), c.loop
+	code, rest, _ := strings.Cut(text, " ")
+	switch {
+	case !isSetback(code), r.traits&scripted != 0 && !isRefusalOfScript(code, text):
+		return false
+	case code == "MOVED" || code == "ASK":
+		target, ok := redirection(rest, r, k)
+		if !ok {
+			return false
+		}
+		s := c.retry(r, text)
+		// A client's password goes only to the nodes of the map.
+		if _, known := l.routes.Nodes[target]; known {
+			s.target, s.asking = target, code == "ASK"
+		}
+		if code == "ASK" {
+			l.stats.asked++
+		} else {
+			l.stats.moved++
+		}
+		if !s.asking {
+			l.proxy.watcher.Nudge(k.address)
+		}
+	case code == "TRYAGAIN":
+		c.retry(r, text)
+	default:
+		c.retry(r, text)
+		l.proxy.watcher.Nudge("")
+	}
+	return true
+}
+
+// isSetback reports whether an error's code says that nothing ran, and that it may later or elsewhere.
+func isSetback(code string) bool {
+	switch code {
+	case "MOVED", "ASK", "TRYAGAIN", "CLUSTERDOWN", "LOADING", "MASTERDOWN", "READONLY":
+		return true
+	}
+	return false
+}
+
+// isRefusalOfScript tells the errors that a node gives before a script starts
+// from those that a script meets or makes, perhaps after it has written.
+func isRefusalOfScript(code, text string) bool {
+	switch text {
+	case "TRYAGAIN Multiple keys request during rehashing of slot", "LOADING Shoal is loading the dataset in memory",
+		"CLUSTERDOWN Hash slot not served", "CLUSTERDOWN The cluster is down", "CLUSTERDOWN The cluster is down and only accepts read commands":
+		return true
+	}
+	return (code == "MOVED" || code == "ASK") && strings.Count(text, " ") == 2
+}
+
+// redirection reads "SLOT HOST:PORT".
+func redirection(text string, r *request, from *link) (address string, ok bool) {
+	number, endpoint, _ := strings.Cut(text, " ")
+	slot, ok := resp.ParseInt([]byte(number))
+	colon := strings.LastIndexByte(endpoint, ':')
+	if !ok || slot != int64(r.slot) || r.traits&keyless != 0 || colon < 0 {
+		return "", false
+	}
+	reachedBy, _, _ := net.SplitHostPort(from.address)
+	return routes.Address(strings.Trim(endpoint[:colon], "[]"), endpoint[colon+1:], reachedBy), true
+}
+
+// resume sends the held requests, in their order. None of the client's may be on a link.
+func (c *client) resume() {
+	l := c.loop
+	c.skipOvertaken()
+	stuck := map[slots.Slot]bool{}
+	for i := range c.queue.size {
+		r := c.queue.at(i)
+		if r.state != held {
+			continue
+		}
+		switch s := r.setback; {
+		case r.ifLost != nil && (s.tries > 0 || r.lease.closed):
+			c.skip(r, r.ifLost)
+		case s.tries > 0 && l.now >= s.deadline:
+			c.expire(r, s.cause)
+		case !stuck[r.slot] && l.now >= s.notBefore && c.send(r):
+			c.held--
+		default:
+			if !c.giveUp(r) {
+				stuck[r.slot] = true
+			}
+		}
+	}
+	c.deliver()
+}
+
+// giveUp ends a request that could not be sent, if it is no use to wait.
+func (c *client) giveUp(r *request) bool {
+	l, address, s := c.loop, r.address(), r.setback
+	id := c.identity
+	if r.as != nil {
+		id = r.as
+	}
+	if refusal := id.refusedBy(address); refusal != nil {
+		// The password is no longer good. A client logs in again when its connection closes.
+		c.skip(r, refusal)
+		c.leaving = c.leaving || r.as == nil
+		return true
+	}
+	cause, deadline := address+" does not take requests", s.deadline
+	if o := l.outages[address]; o != nil {
+		// Once a node has been out for the whole timeout, its requests fail without a wait.
+		cause, deadline = o.cause, min(deadline, o.since+l.proxy.options.Timeout)
+		if s.target != "" {
+			s.target, s.asking = "", false
+			return false
+		}
+	} else if address == "" {
+		cause = fmt.Sprintf("no node has slot %d", r.slot)
+	}
+	if l.now >= deadline {
+		c.expire(r, cause)
+	}
+	return r.state == done
+}
+
+func (c *client) expire(r *request, cause string) {
+	c.loop.stats.timeouts++
+	c.skip(r, errorReply(fmt.Sprintf("TRYAGAIN The cluster did not take the command in %v, so it had no effect: %s", c.loop.proxy.options.Timeout, cause)))
+}
+
+// skip ends a held request that will not run.
+func (c *client) skip(r *request, reply []byte) {
+	c.held--
+	r.setback.skipped = true
+	c.finish(r, reply)
+}
+
+var replyOvertaken = errorReply("TRYAGAIN The command had no effect, and was not repeated because a later one on the same key has run")
+
+// skipOvertaken ends the requests that a node refused just before it began to
+// accept them, where sending them again would reorder the client's uses of a key.
+func (c *client) skipOvertaken() {
+	first := 0
+	for first < c.queue.size && c.queue.at(first).state != held {
+		first++
+	}
+	// ran says of each key that later requests have used whether one wrote it.
+	var ran map[string]bool
+	for i := c.queue.size - 1; i >= first; i-- {
+		switch r := c.queue.at(i); {
+		case r.traits&keyless != 0:
+		case r.state == done && (r.setback == nil || !r.setback.skipped):
+			if ran == nil {
+				ran = map[string]bool{}
+			}
+			for _, key := range c.keysOf(r) {
+				ran[string(key)] = ran[string(key)] || r.traits&writes != 0
+			}
+		case r.state == held && ran != nil:
+			for _, key := range c.keysOf(r) {
+				if wrote, used := ran[string(key)]; wrote || used && r.traits&writes != 0 {
+					c.skip(r, replyOvertaken)
+					break
+				}
+			}
+		}
+	}
+}
+
+// keysOf returns the keys of all the commands in a request.
+func (c *client) keysOf(r *request) (keys [][]byte) {
+	parser := c.parser.Restarted()
+	parser.Guest = false
+	for data := r.data; bytes.HasPrefix(data, []byte("*")); {
+		args, n, _ := parser.Parse(data, nil)
+		if n == 0 {
+			break
+		}
+		if spec, err := c.loop.proxy.table.Find(args); err == nil {
+			keys = spec.AppendKeys(keys, args)
+		}
+		data = data[n:]
+	}
+	return keys
+}
+
+func isUnknown(frame reply.Frame) bool { return bytes.HasPrefix(frame, []byte("-UNKNOWN ")) }

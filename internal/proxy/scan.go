@@ -1,0 +1,127 @@
+package proxy
+
+import (
+	"hash/crc32"
+	"slices"
+	"strconv"
+	"time"
+
+	"shoal/internal/arena/index"
+	"shoal/internal/command"
+	"shoal/internal/proxy/reply"
+	"shoal/internal/proxy/routes"
+	"shoal/internal/resp"
+	"shoal/slots"
+)
+
+// A node's cursor is a slot and a place in that slot. The proxy's is the same, so it
+// outlives any move of slots, with a mark of the node above it: a place means nothing
+// on another node. It all stays below 2^53, which JavaScript can count to.
+const (
+	placeBits  = index.HashBits
+	cursorBits = placeBits + 14
+	markBits   = 53 - cursorBits
+)
+
+func markOf(address string) uint64 {
+	return uint64(crc32.ChecksumIEEE([]byte(address))) % (1 << markBits)
+}
+
+// page is one SCAN under way.
+type page struct {
+	client   *client
+	cursor   uint64
+	options  [][]byte
+	deadline time.Duration
+	tries    int
+}
+
+func (c *client) scan(call call) error {
+	cursor, err := strconv.ParseUint(string(call.args[1]), 10, 53)
+	if err != nil {
+		return command.Error("ERR invalid cursor")
+	}
+	p := &page{client: c, cursor: cursor, deadline: c.loop.now + c.loop.proxy.options.Timeout}
+	for _, arg := range call.args[2:] {
+		p.options = append(p.options, slices.Clone(arg))
+	}
+	p.fetch()
+	return nil
+}
+
+var clusterInfo = resp.AppendCommand(nil, "CLUSTER", "INFO")
+
+// fetch asks the owner of the cursor's slot. A node scans whatever slots it has, and
+// never redirects, so a page counts only if the node had the proxy's map before and after.
+func (p *page) fetch() {
+	c, l := p.client, p.client.loop
+	m, start := l.routes, p.cursor%(1<<cursorBits)
+	slot := slots.Slot(start >> placeBits)
+	master := m.Master(slot)
+	if p.cursor>>cursorBits != markOf(master) {
+		start = uint64(slot) << placeBits
+	}
+	confirm := func(then func()) {
+		r := c.request(clusterInfo, slot, keyless)
+		r.as = l.identity(l.proxy.ownLogin())
+		if p.tries > quickTries {
+			r.setback = &setback{deadline: p.deadline, notBefore: l.now + retryEvery}
+		}
+		c.gather(func(j *join) {
+			switch info := j.replies[0]; {
+			case info.Failed():
+				c.emit(info)
+			case l.routes == m && j.served == master && routes.Version(string(info.Text())) == m.Version:
+				l.current[master] = true
+				then()
+			default:
+				p.again(master)
+			}
+		}, r)
+	}
+	scan := func() {
+		args := append([][]byte{[]byte("SCAN"), strconv.AppendUint(nil, start, 10)}, p.options...)
+		c.ask(c.request(resp.AppendCommand(nil, args...), slot, keyless), func(found reply.Frame) {
+			if found.Failed() {
+				c.emit(found)
+			} else {
+				confirm(func() { p.write(found, m.RunEnd(slot), master) })
+			}
+		})
+	}
+	if l.current[master] {
+		scan()
+	} else {
+		confirm(scan)
+	}
+}
+
+func (p *page) again(master string) {
+	c, l := p.client, p.client.loop
+	delete(l.current, master)
+	l.proxy.watcher.Nudge(master)
+	if p.tries++; l.now < p.deadline {
+		p.fetch()
+	} else {
+		c.emit(errorReply("TRYAGAIN The slot map keeps changing; send the same cursor again"))
+	}
+}
+
+// write passes on the keys before the slot end. The node's later slots come after those of other nodes.
+func (p *page) write(found reply.Frame, end slots.Slot, master string) {
+	_, parts := found.Members()
+	next := uint64(parts.Next().Int())
+	if next == 0 || next>>placeBits >= uint64(end) {
+		next = uint64(end%slots.Count) << placeBits
+	} else {
+		next |= markOf(master) << cursorBits
+	}
+	w, count := p.client.compose(), 0
+	for _, keys := parts.Next().Members(); len(keys) > 0; {
+		if key := keys.Next(); slots.Of(key.Text()) < end {
+			w.Buf, count = append(w.Buf, key...), count+1
+		}
+	}
+	w.PageAt(0, next, count)
+	p.client.emit(w.Buf)
+}

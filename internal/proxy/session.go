@@ -1,0 +1,276 @@
+package proxy
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"slices"
+
+	"shoal/internal/acl"
+	"shoal/internal/command"
+	"shoal/internal/proxy/reply"
+	"shoal/internal/resp"
+	"shoal/internal/version"
+)
+
+// maxLabel bounds a user's name, a password and what a client calls itself. A
+// node closes a connection that logs in with more.
+const maxLabel = 16 << 10
+
+// labels are what a client says of itself.
+type labels struct{ name, libName, libVersion string }
+
+func sessionVerbs() map[string]verb {
+	return map[string]verb{
+		"ping":           {run: own((*client).ping), queued: true, listening: true},
+		"echo":           {run: own(func(_ *client, call call, w *resp.Writer) error { w.Bulk(call.args[1]); return nil }), queued: true},
+		"select":         {run: own((*client).selectDatabase), queued: true},
+		"role":           {run: own((*client).role)},
+		"info":           {run: (*client).info, alone: true},
+		"quit":           {run: own(func(c *client, _ call, w *resp.Writer) error { c.leaving = true; w.OK(); return nil }), immediate: true, listening: true},
+		"reset":          {run: own((*client).reset), alone: true, immediate: true, listening: true},
+		"auth":           {run: (*client).auth, alone: true},
+		"hello":          {run: (*client).hello, alone: true},
+		"client|id":      {run: own(func(c *client, _ call, w *resp.Writer) error { w.Int(c.id); return nil })},
+		"client|info":    {run: own((*client).describe)},
+		"client|getname": {run: own((*client).getName)},
+		"client|setname": {run: own(func(c *client, call call, w *resp.Writer) error { w.OK(); return c.setName(call.args[2]) })},
+		"client|setinfo": {run: own((*client).setInfo)},
+	}
+}
+
+// own adapts a command that the proxy answers without a node.
+func own(write func(*client, call, *resp.Writer) error) func(*client, call) error {
+	return func(c *client, call call) error {
+		w := c.compose()
+		err := write(c, call, w)
+		if err == nil {
+			c.answer(w.Buf)
+		}
+		return err
+	}
+}
+
+func (c *client) ping(call call, w *resp.Writer) error {
+	switch {
+	case len(call.args) > 2:
+		return call.spec.WrongArity()
+	case c.subscriber != nil && !w.RESP3:
+		w.Array(2)
+		w.BulkString("pong")
+		w.Bulk(slices.Concat(call.args[1:]...))
+	case len(call.args) == 2:
+		w.Bulk(call.args[1])
+	default:
+		w.Status("PONG")
+	}
+	return nil
+}
+
+func (*client) selectDatabase(call call, w *resp.Writer) error {
+	switch index, ok := resp.ParseInt(call.args[1]); {
+	case !ok:
+		return command.ErrNotInteger
+	case index != 0:
+		return errors.New("DB index is out of range")
+	}
+	w.OK()
+	return nil
+}
+
+func (*client) role(_ call, w *resp.Writer) error {
+	w.Array(3)
+	w.BulkString("master")
+	w.Int(0)
+	w.Array(0)
+	return nil
+}
+
+func (c *client) logOut() {
+	c.become(login{})
+	c.parser.Guest = c.loop.proxy.watcher.Locked()
+}
+
+func (c *client) reset(_ call, w *resp.Writer) error {
+	c.transaction, c.labels.name = nil, ""
+	c.forgetWatch()
+	c.forgetSubscriptions()
+	c.logOut()
+	w.Status("RESET")
+	return nil
+}
+
+func isLoginError(frame reply.Frame) bool {
+	return bytes.HasPrefix(frame, []byte("-WRONGPASS")) || bytes.HasPrefix(frame, []byte("-NOAUTH"))
+}
+
+// logIn has a node check the arguments of AUTH, and calls then if they are right.
+func (c *client) logIn(credentials [][]byte, resp3 bool, then func()) error {
+	next := login{named: true, user: acl.DefaultName, password: string(credentials[len(credentials)-1]), resp3: resp3}
+	if len(credentials) == 2 {
+		next.user = string(credentials[0])
+	}
+	if max(len(next.user), len(next.password)) > maxLabel {
+		return errors.New("the name or the password is longer than 16 KiB")
+	}
+	r := c.request(resp.AppendCommand(nil, append([][]byte{[]byte("AUTH")}, credentials...)...), c.anySlot(), keyless)
+	r.as, r.lane = c.loop.identity(login{}), loginLane
+	c.ask(r, func(verdict reply.Frame) {
+		if verdict.Failed() {
+			c.emit(verdict)
+			return
+		}
+		c.parser.Guest = false
+		c.switchTo(next)
+		clear(c.identity.refusals)
+		then()
+	})
+	return nil
+}
+
+// switchTo gives up the links that the client had to itself under another login.
+func (c *client) switchTo(next login) {
+	if next == c.identity.login {
+		return
+	}
+	if c.watch != nil {
+		c.watch.spoil()
+	}
+	if c.subscriber != nil {
+		for _, k := range c.subscriber.links {
+			k.close()
+		}
+	}
+	c.become(next)
+	c.resubscribe()
+}
+
+func (c *client) auth(call call) error {
+	if len(call.args) > 3 {
+		return command.ErrSyntax
+	}
+	return c.logIn(call.args[1:], c.identity.resp3, func() { c.emit(replyOK) })
+}
+
+const errHelloFirst command.Error = "NOAUTH HELLO must be called with the client already authenticated, otherwise the " +
+	"HELLO <proto> AUTH <user> <pass> option can be used to authenticate the client and select the RESP protocol version at the same time"
+
+func (c *client) hello(call call) error {
+	args, next, name := call.args, c.identity.login, c.labels.name
+	if len(args) > 1 {
+		protocol, ok := resp.ParseInt(args[1])
+		if !ok {
+			return errors.New("Protocol version is not an integer or out of range")
+		}
+		if protocol != 2 && protocol != 3 {
+			return command.Error("NOPROTO unsupported protocol version")
+		}
+		next.resp3 = protocol == 3
+	}
+	var credentials [][]byte
+	for i := 2; i < len(args); {
+		switch more := len(args) - i - 1; {
+		case command.Is(args[i], "AUTH") && more >= 2:
+			credentials, i = args[i+1:i+3], i+3
+		case command.Is(args[i], "SETNAME") && more >= 1:
+			if err := checkLabel("Client names", args[i+1]); err != nil {
+				return err
+			}
+			name, i = string(args[i+1]), i+2
+		default:
+			return fmt.Errorf("Syntax error in HELLO option '%.128s'", args[i])
+		}
+	}
+	greet := func() {
+		c.labels.name = name
+		c.emit(c.greeting())
+	}
+	switch {
+	case credentials != nil:
+		return c.logIn(credentials, next.resp3, greet)
+	case c.parser.Guest:
+		return errHelloFirst
+	}
+	c.switchTo(next)
+	greet()
+	return nil
+}
+
+func (c *client) greeting() []byte {
+	w := c.compose()
+	text := func(name, value string) {
+		w.BulkString(name)
+		w.BulkString(value)
+	}
+	w.Map(7)
+	text("server", "redis")
+	text("version", version.Redis)
+	w.BulkString("proto")
+	w.Count(c.protocol())
+	w.BulkString("id")
+	w.Int(c.id)
+	text("mode", "standalone")
+	text("role", "master")
+	w.BulkString("modules")
+	w.Array(0)
+	return w.Buf
+}
+
+func (c *client) protocol() int {
+	if c.identity.resp3 {
+		return 3
+	}
+	return 2
+}
+
+func checkLabel(what string, label []byte) error {
+	if len(label) > maxLabel {
+		return fmt.Errorf("%s cannot be longer than 16 KiB", what)
+	}
+	if slices.ContainsFunc(label, func(b byte) bool { return b < '!' || b > '~' }) {
+		return fmt.Errorf("%s cannot contain spaces, newlines or special characters.", what)
+	}
+	return nil
+}
+
+func (c *client) setName(name []byte) error {
+	err := checkLabel("Client names", name)
+	if err == nil {
+		c.labels.name = string(name)
+	}
+	return err
+}
+
+func (c *client) getName(_ call, w *resp.Writer) error {
+	if c.labels.name == "" {
+		w.Null()
+	} else {
+		w.BulkString(c.labels.name)
+	}
+	return nil
+}
+
+func (c *client) setInfo(call call, w *resp.Writer) error {
+	option, field := call.args[2], &c.labels.libName
+	if command.Is(option, "LIB-VER") {
+		field = &c.labels.libVersion
+	} else if !command.Is(option, "LIB-NAME") {
+		return fmt.Errorf("Unrecognized option '%.128s'", option)
+	}
+	if err := checkLabel(string(option), call.args[3]); err != nil {
+		return err
+	}
+	*field = string(call.args[3])
+	w.OK()
+	return nil
+}
+
+func (c *client) describe(_ call, w *resp.Writer) error {
+	user := acl.DefaultName
+	if c.identity.named {
+		user = c.identity.user
+	}
+	w.Text(fmt.Sprintf("id=%d addr=%s laddr=%s fd=%d name=%s age=%d idle=0 flags=N db=0 cmd=client|info user=%s resp=%d lib-name=%s lib-ver=%s\n",
+		c.id, c.remote, c.local, c.fd, c.labels.name, int((c.loop.now - c.created).Seconds()), user, c.protocol(), c.labels.libName, c.labels.libVersion))
+	return nil
+}

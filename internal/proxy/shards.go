@@ -1,0 +1,124 @@
+package proxy
+
+import (
+	"bytes"
+	"math/rand/v2"
+	"slices"
+
+	"shoal/internal/command"
+	"shoal/internal/proxy/reply"
+	"shoal/internal/resp"
+)
+
+func shardVerbs() map[string]verb {
+	all := func(t traits, merge merger) verb {
+		return verb{alone: true, traits: t, run: func(c *client, call call) error { return c.broadcast(call, c.merging(merge, nil)) }}
+	}
+	kill := verb{alone: true, traits: writes | patient, run: func(c *client, call call) error { return c.broadcast(call, c.firstKill) }}
+	anywhere := verb{run: (*client).forward}
+	return map[string]verb{
+		"dbsize": all(0, sum), "keys": all(patient, concatenate), "randomkey": all(0, anyKey),
+		"flushall": all(writes|patient, first), "flushdb": all(writes|patient, first),
+		"scan": {run: (*client).scan, alone: true},
+
+		// Loading a script twice is the same as once, so it can be repeated as a read is.
+		"script|load": all(0, first), "script|exists": all(0, everywhere), "script|flush": all(writes, first),
+		"script|show": all(0, first), "script|kill": kill,
+		"function|load": all(writes, first), "function|delete": all(writes, first), "function|flush": all(writes, first),
+		"function|restore": all(writes, first), "function|list": anywhere, "function|dump": anywhere,
+		"function|stats": all(patient, busiest), "function|kill": kill,
+
+		"pubsub|shardchannels": all(0, concatenate), "pubsub|shardnumsub": all(0, sumOfPairs),
+
+		"time": {run: (*client).forward, queued: true}, "acl|whoami": anywhere, "config|get": anywhere,
+		"command": anywhere, "command|count": anywhere, "command|docs": anywhere, "command|info": anywhere, "command|list": anywhere,
+		"command|getkeys": anywhere, "command|getkeysandflags": anywhere,
+	}
+}
+
+const errNoSlots command.Error = "CLUSTERDOWN No node of the cluster has any slot"
+
+// broadcast sends a request to the master of each shard that has slots.
+func (c *client) broadcast(call call, finish func(*join)) error {
+	var parts []*request
+	for _, slot := range c.loop.routes.Samples() {
+		parts = append(parts, c.request(call.raw, slot, call.traits|keyless))
+	}
+	if len(parts) == 0 {
+		return errNoSlots
+	}
+	c.gather(finish, parts...)
+	return nil
+}
+
+func concatenate(w *resp.Writer, replies []reply.Frame, _ []int32) {
+	start, total := w.Mark(), 0
+	for _, r := range replies {
+		n, members := r.Members()
+		w.Buf, total = append(w.Buf, members...), total+n
+	}
+	w.ArrayAt(start, total)
+}
+
+func anyKey(w *resp.Writer, replies []reply.Frame, _ []int32) {
+	if found := slices.DeleteFunc(replies, reply.Frame.Null); len(found) > 0 {
+		w.Buf = append(w.Buf, found[rand.IntN(len(found))]...) //nolint:gosec // it is no secret
+	} else {
+		w.Null()
+	}
+}
+
+// columns calls visit with the first member of every reply, then the second, and so on.
+func columns(replies []reply.Frame, visit func(column []reply.Frame)) (n int) {
+	rows, column := make([]reply.Frames, len(replies)), make([]reply.Frame, len(replies))
+	for i, r := range replies {
+		n, rows[i] = r.Members()
+	}
+	for range n {
+		for i := range rows {
+			column[i] = rows[i].Next()
+		}
+		visit(column)
+	}
+	return n
+}
+
+// everywhere gives 1 where each shard does.
+func everywhere(w *resp.Writer, replies []reply.Frame, _ []int32) {
+	start := w.Mark()
+	w.ArrayAt(start, columns(replies, func(column []reply.Frame) {
+		w.Flag(!slices.ContainsFunc(column, func(r reply.Frame) bool { return r.Int() == 0 }))
+	}))
+}
+
+// sumOfPairs adds up lists of the same names, each with a count.
+func sumOfPairs(w *resp.Writer, replies []reply.Frame, _ []int32) {
+	_, members := replies[0].Members()
+	w.Buf = append(w.Buf, replies[0][:len(replies[0])-len(members)]...)
+	columns(replies, func(column []reply.Frame) {
+		if column[0].Is(':') {
+			sum(w, column, nil)
+		} else {
+			first(w, column, nil)
+		}
+	})
+}
+
+// busiest gives the FUNCTION STATS of a shard that is running a function, if one is.
+func busiest(w *resp.Writer, replies []reply.Frame, _ []int32) {
+	running := slices.IndexFunc(replies, func(r reply.Frame) bool {
+		_, fields := r.Members()
+		fields.Next()
+		return !fields.Next().Null()
+	})
+	first(w, replies[max(0, running):], nil)
+}
+
+// firstKill says NOTBUSY only if every shard does.
+func (c *client) firstKill(j *join) {
+	telling := slices.IndexFunc(j.replies, func(r reply.Frame) bool { return !r.Failed() })
+	if telling < 0 {
+		telling = slices.IndexFunc(j.replies, func(r reply.Frame) bool { return !bytes.HasPrefix(r, []byte("-NOTBUSY")) })
+	}
+	c.emit(j.replies[max(0, telling)])
+}

@@ -1,0 +1,109 @@
+package proxy
+
+import (
+	"cmp"
+	"slices"
+
+	"shoal/internal/proxy/reply"
+	"shoal/internal/resp"
+	"shoal/slots"
+)
+
+func splitVerbs() map[string]verb {
+	counting := verb{run: splitting(1, sum)}
+	return map[string]verb{
+		"mget": {run: splitting(1, inKeyOrder)}, "mset": {run: splitting(2, first)},
+		"del": counting, "unlink": counting, "exists": counting, "touch": counting,
+	}
+}
+
+// A merger writes one reply for those of a command's parts, none of which is an
+// error. parts says, for each key, which of them had it.
+type merger func(w *resp.Writer, replies []reply.Frame, parts []int32)
+
+func first(w *resp.Writer, replies []reply.Frame, _ []int32) { w.Buf = append(w.Buf, replies[0]...) }
+
+func sum(w *resp.Writer, replies []reply.Frame, _ []int32) {
+	var total int64
+	for _, r := range replies {
+		total += r.Int()
+	}
+	w.Int(total)
+}
+
+func inKeyOrder(w *resp.Writer, replies []reply.Frame, parts []int32) {
+	values := make([]reply.Frames, len(replies))
+	for i, r := range replies {
+		_, values[i] = r.Members()
+	}
+	w.Array(len(parts))
+	for _, part := range parts {
+		w.Buf = append(w.Buf, values[part].Next()...)
+	}
+}
+
+// merging finishes a join with a merger, or with the first error.
+func (c *client) merging(merge merger, parts []int32) func(*join) {
+	return func(j *join) {
+		w := c.compose()
+		switch failed := slices.IndexFunc(j.replies, reply.Frame.Failed); {
+		case failed < 0:
+			merge(w, j.replies, parts)
+		case j.partial && slices.ContainsFunc(j.replies, func(r reply.Frame) bool { return !r.Failed() || isUnknown(r) }):
+			// No other error may pass for "nothing happened".
+			w.Error("UNKNOWN The command may have taken effect in part: " + string(j.replies[failed].Text()))
+		default:
+			w.Buf = append(w.Buf, j.replies[failed]...)
+		}
+		c.emit(w.Buf)
+	}
+}
+
+// splitting returns a command whose arguments are groups of that width, each
+// with a key first. It becomes one request for each slot, since a node takes no more.
+func splitting(width int, merge merger) func(*client, call) error {
+	return func(c *client, call call) error {
+		args := call.args[1:]
+		if len(args)%width != 0 {
+			return call.spec.WrongArity()
+		}
+		if len(args) == width {
+			c.forwardTo(slots.Of(args[0]), call)
+			return nil
+		}
+		type place struct {
+			slot slots.Slot
+			key  int32
+		}
+		places := make([]place, len(args)/width)
+		for i := range places {
+			places[i] = place{slots.Of(args[i*width]), int32(i)}
+		}
+		slices.SortFunc(places, func(a, b place) int { return cmp.Or(cmp.Compare(a.slot, b.slot), cmp.Compare(a.key, b.key)) })
+		if places[0].slot == places[len(places)-1].slot {
+			c.forwardTo(places[0].slot, call)
+			return nil
+		}
+		requests, parts := make([]*request, 0, min(len(places), slots.Count)), make([]int32, len(places))
+		for len(places) > 0 {
+			n := 1
+			for n < len(places) && places[n].slot == places[0].slot {
+				n++
+			}
+			r := c.newRequest(places[0].slot, call.traits)
+			w := resp.Writer{Buf: r.data}
+			w.Array(1 + n*width)
+			w.Bulk(call.args[0])
+			for _, p := range places[:n] {
+				parts[p.key] = int32(len(requests))
+				for _, arg := range args[int(p.key)*width:][:width] {
+					w.Bulk(arg)
+				}
+			}
+			r.data, r.lane = w.Buf, c.laneFor(call.traits)
+			requests, places = append(requests, r), places[n:]
+		}
+		c.gather(c.merging(merge, parts), requests...)
+		return nil
+	}
+}

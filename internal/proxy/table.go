@@ -1,0 +1,263 @@
+package proxy
+
+import (
+	"errors"
+	"fmt"
+	"log/slog"
+	"slices"
+	"strings"
+
+	"shoal/internal/catalog"
+	"shoal/internal/command"
+	"shoal/internal/command/connectioncmd"
+	"shoal/internal/command/datacmd"
+	"shoal/internal/command/dumpcmd"
+	"shoal/internal/command/scriptcmd"
+	"shoal/internal/command/tablecmd"
+	"shoal/internal/proxy/reply"
+	"shoal/internal/resp"
+	"shoal/slots"
+)
+
+// table is the nodes' command table, with what the proxy does for each command.
+type table struct {
+	*command.Table
+	verbs map[*command.Spec]*verb
+	// names are those of the verbs, by their index.
+	names []string
+}
+
+// verb is how the proxy treats a command.
+type verb struct {
+	// run answers a request, or returns an error in its place.
+	run    func(*client, call) error
+	traits traits
+	// alone waits until the client's earlier requests are answered, and makes later ones wait.
+	alone bool
+	// unwatches is alone if the client is watching keys.
+	unwatches bool
+	// queued may be part of a transaction, as any command with keys may.
+	queued bool
+	// immediate runs at once inside a transaction.
+	immediate bool
+	// listening may come from a subscriber in RESP2.
+	listening bool
+
+	spec *command.Spec
+	// oneKey means that the first argument is the only key.
+	oneKey bool
+	index  int
+}
+
+// call is a request as it was read. It does not outlast run.
+type call struct {
+	*verb
+	args [][]byte
+	raw  []byte
+}
+
+// ownSpecs declares the commands whose families cannot be built without a node.
+func ownSpecs() []*command.Spec {
+	var specs []*command.Spec
+	for name, arity := range map[string]int{
+		"MULTI": 1, "EXEC": 1, "DISCARD": 1, "UNWATCH": 1, "INFO": -1, "ROLE": 1, "TIME": 1, "PUBLISH": 3, "SPUBLISH": 3,
+		"SUBSCRIBE": -2, "PSUBSCRIBE": -2, "SSUBSCRIBE": -2, "UNSUBSCRIBE": -1, "PUNSUBSCRIBE": -1, "SUNSUBSCRIBE": -1,
+	} {
+		specs = append(specs, &command.Spec{Name: name, Arity: arity})
+	}
+	return append(specs, []*command.Spec{
+		{Name: "WATCH", Arity: -2, Keys: []command.KeySpec{command.KeysFrom(1, command.RO)}},
+		{Name: "ACL", Arity: -2, Subcommands: []*command.Spec{{Name: "WHOAMI", Arity: 2}}},
+		{Name: "CONFIG", Arity: -2, Subcommands: []*command.Spec{{Name: "GET", Arity: -3}}},
+		{Name: "MEMORY", Arity: -2, Subcommands: []*command.Spec{
+			{Name: "USAGE", Arity: -3, Flags: command.ReadOnly, Keys: []command.KeySpec{command.Key(2, command.RO)}},
+		}},
+		{Name: "PUBSUB", Arity: -2, Subcommands: []*command.Spec{
+			{Name: "CHANNELS", Arity: -2}, {Name: "NUMSUB", Arity: -2}, {Name: "NUMPAT", Arity: 2},
+			{Name: "SHARDCHANNELS", Arity: -2}, {Name: "SHARDNUMSUB", Arity: -2},
+		}},
+	}...)
+}
+
+func newTable() *table {
+	t := &table{verbs: map[*command.Spec]*verb{}, Table: command.NewTable(slices.Concat(
+		ownSpecs(), datacmd.Commands(), dumpcmd.Commands(nil), connectioncmd.Commands(), tablecmd.Commands(),
+		scriptcmd.New(new(catalog.Catalog), slog.Default()).Commands(),
+	))}
+	special := map[string]verb{}
+	for _, family := range []map[string]verb{sessionVerbs(), splitVerbs(), shardVerbs(), transactionVerbs(), pubsubVerbs()} {
+		for name, v := range family {
+			special[name] = v
+		}
+	}
+	for _, parent := range t.All() {
+		for _, spec := range append([]*command.Spec{parent}, parent.Subcommands...) {
+			v, known := special[spec.FullName()]
+			delete(special, spec.FullName())
+			// Those that carry keys from node to node name one node.
+			keyed := len(spec.Keys) > 0 && spec.Flags&(command.MovesKeys|command.Asking) == 0
+			if !known && !keyed {
+				continue
+			}
+			if !known {
+				v.run = (*client).forward
+			}
+			if keyed {
+				v.derive(spec)
+			}
+			v.spec, v.index = spec, len(t.names)
+			t.verbs[spec], t.names = &v, append(t.names, spec.FullName())
+		}
+	}
+	if len(special) > 0 {
+		panic(fmt.Sprint("proxy: the command table lacks ", special))
+	}
+	return t
+}
+
+// cached lists the reads whose replies depend on nothing but one key's value.
+var cached = strings.Fields("get strlen getrange hget hmget hgetall hexists hlen lrange lindex llen smembers sismember scard zscore zcard")
+
+// derive fills in what the spec of a command with keys implies.
+func (v *verb) derive(spec *command.Spec) {
+	first := spec.Keys[0]
+	v.queued = true
+	v.oneKey = len(spec.Keys) == 1 && spec.FindKeys == nil && first == command.Key(1, first.Access)
+	switch {
+	case spec.Flags&(command.Write|command.MayWrite) != 0, spec.Flags&(command.Nests|command.ReadOnly) == command.Nests:
+		v.traits |= writes
+	case spec.Flags&(command.Nests|command.ReadOnly) == command.ReadOnly && !strings.HasSuffix(spec.Name, "SCAN"):
+		// A cursor holds only on the node that gave it.
+		v.traits |= replicable
+	}
+	if spec.Flags&command.Nests != 0 {
+		v.traits |= scripted
+	}
+	if spec.Flags&command.Blocking != 0 {
+		v.traits, v.alone = v.traits&^replicable|patient|blocks, true
+	}
+	if slices.Contains(cached, spec.FullName()) {
+		v.traits |= cacheable
+	}
+}
+
+const errNoAuth command.Error = "NOAUTH Authentication required."
+
+// execute starts a request, or reports false if that must wait until the earlier ones are answered.
+func (c *client) execute(args [][]byte, raw []byte) bool {
+	l := c.loop
+	spec, err := l.proxy.table.Find(args)
+	if spec != l.lastSpec {
+		l.lastSpec, l.lastVerb = spec, l.proxy.table.verbs[spec]
+	}
+	v := l.lastVerb
+	switch {
+	case spec != nil && err != nil:
+	case c.parser.Guest && (v == nil || spec.Flags&command.NoAuth == 0):
+		err = errNoAuth
+	case v == nil:
+		c.explain(args, err)
+		return true
+	case c.subscriber != nil && !v.listening && !c.identity.resp3:
+		err = fmt.Errorf("Can't execute '%s': only (P|S)SUBSCRIBE / (P|S)UNSUBSCRIBE / PING / QUIT / RESET are allowed in this context", spec.FullName())
+	default:
+		queues := c.transaction != nil && !v.immediate
+		if !queues && (v.alone || v.unwatches && c.watch != nil) {
+			if c.queue.size > 0 {
+				return false
+			}
+			c.barrier = true
+		}
+		if raw[0] != '*' {
+			raw = resp.AppendCommand(nil, args...)
+		}
+		if l.stats.commands[v.index]++; queues {
+			err = c.enqueue(call{v, args, raw})
+		} else if failure := v.run(c, call{v, args, raw}); failure != nil {
+			c.refuse(failure)
+		}
+	}
+	if err != nil {
+		c.transaction.doom()
+		c.refuse(err)
+	}
+	return true
+}
+
+// explain refuses a command that the proxy does not pass on. A node tells whether it exists at all.
+func (c *client) explain(args [][]byte, unknown error) {
+	c.transaction.doom()
+	name := fmt.Sprintf("%.64s", args[0])
+	if spec := c.loop.proxy.table.Command(args[0]); spec != nil && len(spec.Subcommands) > 0 && len(args) > 1 {
+		name += fmt.Sprintf("|%.64s", args[1])
+	}
+	name = strings.ToLower(name)
+	unsupported := errorReply(fmt.Sprintf("ERR '%s' does not work through the proxy; send it to a node of the cluster", name))
+	switch {
+	case name == "cluster" || name == "asking" || name == "readonly" || name == "readwrite":
+		// Libraries know a standalone server by these words.
+		c.refuse(errors.New("This instance has cluster support disabled"))
+	case unknown == nil:
+		c.answer(unsupported)
+	default:
+		c.ask(c.request(resp.AppendCommand(nil, "COMMAND", "INFO", name), c.anySlot(), keyless), func(info reply.Frame) {
+			if _, found := info.Members(); found.Next().Is('*') {
+				c.emit(unsupported)
+			} else {
+				c.emit(errorReply(command.ErrorText(unknown)))
+			}
+		})
+	}
+}
+
+// slotOf returns the slot of a request's keys, if it has any.
+func (c *client) slotOf(call call) (slot slots.Slot, keyed bool, err error) {
+	if call.oneKey {
+		return slots.Of(call.args[1]), true, nil
+	}
+	l := c.loop
+	l.keys = call.spec.AppendKeys(l.keys[:0], call.args)
+	for i, key := range l.keys {
+		if next := slots.Of(key); i == 0 {
+			slot = next
+		} else if next != slot {
+			return 0, false, command.ErrCrossSlot
+		}
+	}
+	return slot, len(l.keys) > 0, nil
+}
+
+// forward passes a request to the node that has its keys, or to any if it has none.
+func (c *client) forward(call call) error {
+	slot, keyed, err := c.slotOf(call)
+	switch {
+	case err != nil:
+		return err
+	case keyed:
+		c.forwardTo(slot, call)
+	default:
+		c.submit(c.request(call.raw, c.anySlot(), call.traits|keyless))
+	}
+	return nil
+}
+
+func (c *client) forwardTo(slot slots.Slot, call call) {
+	n := c.laneFor(call.traits)
+	if call.traits&cacheable != 0 && c.loop.cache != nil && c.mayReadAside() {
+		c.readThroughCache(slot, call, n)
+		return
+	}
+	r := c.request(call.raw, slot, call.traits)
+	r.lane = n
+	c.submit(r)
+}
+
+func (c *client) laneFor(t traits) lane {
+	if t&replicable != 0 && c.loop.proxy.options.ReadFromReplicas && c.mayReadAside() {
+		return replicaLane
+	}
+	return masterLane
+}
+
+// mayReadAside is false while a read must see an unanswered write, or decides a transaction.
+func (c *client) mayReadAside() bool { return c.writing == 0 && c.watch == nil }
