@@ -69,9 +69,6 @@ func ownSpecs() []*command.Spec {
 		{Name: "WATCH", Arity: -2, Keys: []command.KeySpec{command.KeysFrom(1, command.RO)}},
 		{Name: "ACL", Arity: -2, Subcommands: []*command.Spec{{Name: "WHOAMI", Arity: 2}}},
 		{Name: "CONFIG", Arity: -2, Subcommands: []*command.Spec{{Name: "GET", Arity: -3}}},
-		{Name: "MEMORY", Arity: -2, Subcommands: []*command.Spec{
-			{Name: "USAGE", Arity: -3, Flags: command.ReadOnly, Keys: []command.KeySpec{command.Key(2, command.RO)}},
-		}},
 		{Name: "PUBSUB", Arity: -2, Subcommands: []*command.Spec{
 			{Name: "CHANNELS", Arity: -2}, {Name: "NUMSUB", Arity: -2}, {Name: "NUMPAT", Arity: 2},
 			{Name: "SHARDCHANNELS", Arity: -2}, {Name: "SHARDNUMSUB", Arity: -2},

@@ -46,10 +46,10 @@ func (c *client) forgetWatch() {
 
 func transactionVerbs() map[string]verb {
 	return map[string]verb{
-		"multi":   {run: (*client).multi, immediate: true},
+		"multi":   {run: (*client).multi},
 		"exec":    {run: (*client).exec, immediate: true, unwatches: true},
 		"discard": {run: (*client).discard, immediate: true, unwatches: true},
-		"watch":   {run: (*client).startWatching, immediate: true, alone: true},
+		"watch":   {run: (*client).startWatching, alone: true},
 		"unwatch": {run: func(c *client, _ call) error { c.unwatch(replyOK); return nil }, queued: true, unwatches: true},
 	}
 }
@@ -62,9 +62,6 @@ var (
 )
 
 func (c *client) multi(call) error {
-	if c.transaction != nil {
-		return errors.New("MULTI calls can not be nested")
-	}
 	c.transaction = &transaction{data: append(make([]byte, 0, 256), multiCommand...), traits: keyless}
 	if c.watch != nil {
 		c.transaction.slot, c.transaction.traits = c.watch.slot, 0
@@ -82,6 +79,9 @@ func (t *transaction) doom() {
 
 func (c *client) enqueue(call call) error {
 	t := c.transaction
+	if call.spec.Name == "MULTI" || call.spec.Name == "WATCH" {
+		return fmt.Errorf("Command '%s' not allowed inside a transaction", call.spec.FullName())
+	}
 	if !call.queued {
 		return fmt.Errorf("'%s' cannot be part of a transaction through the proxy", call.spec.FullName())
 	}
@@ -179,9 +179,6 @@ func (c *client) endWatch(r *request, ifLost []byte, then func(reply.Frame)) {
 }
 
 func (c *client) startWatching(call call) error {
-	if c.transaction != nil {
-		return errors.New("WATCH inside MULTI is not allowed")
-	}
 	slot, _, err := c.slotOf(call)
 	if err != nil {
 		return err

@@ -225,8 +225,10 @@ func (w *Watcher) ask(ctx context.Context, dialer *remote.Dialer, address string
 	return a
 }
 
+const versionField = "cluster_topology_version"
+
 // Version returns the topology's version from the reply of CLUSTER INFO, or 0.
-func Version(info string) int64 { return remote.Info(info).Int("cluster_topology_version") }
+func Version(info string) int64 { return remote.Info(info).Int(versionField) }
 
 func (w *Watcher) fetch(ctx context.Context, node *redis.Client, address string) (*Map, error) {
 	for {
@@ -238,8 +240,8 @@ func (w *Watcher) fetch(ctx context.Context, node *redis.Client, address string)
 		if Version(before.Val()) != Version(after.Val()) {
 			continue
 		}
-		generation := remote.Info(after.Val()).Field("cluster_generation")
-		if generation == "" {
+		info := remote.Info(after.Val())
+		if info.Field(versionField) == "" {
 			return nil, fmt.Errorf("%w: %s is not a Shoal node", ErrRefused, address)
 		}
 		list, err := shards.Slice()
@@ -249,7 +251,7 @@ func (w *Watcher) fetch(ctx context.Context, node *redis.Client, address string)
 		host, _, _ := net.SplitHostPort(address)
 		m, err := view{host: host, zone: w.options.Zone, tls: w.options.Dialer.TLS != nil}.parse(list)
 		if err == nil {
-			m.Generation, m.Version = generation, Version(after.Val())
+			m.Generation, m.Version = info.Field("cluster_generation"), info.Int(versionField)
 		}
 		return m, err
 	}
