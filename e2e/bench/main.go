@@ -40,6 +40,7 @@ var suites = []suite{
 	{"migration", "how long slots take to move, and what clients feel of it and of adding and removing nodes", migrationSuite},
 	{"reshard", "what other writers feel while a huge hash moves key by key", reshardSuite},
 	{"security", "what ACL rules and TLS cost", securitySuite},
+	{"proxy", "GET and SET per second of the proxy's CPU time, beside twemproxy", proxySuite},
 	{"watched", "what it costs to be scraped each second with the dashboard open", watchedSuite},
 	{"trouble", "what it costs to record commands and hot keys, and to scan for big keys", troubleSuite},
 	{"cache", "memory and hit rates at maxmemory, and what clients feel when many keys go at once", cacheSuite},

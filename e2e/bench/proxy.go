@@ -1,0 +1,95 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strconv"
+	"strings"
+
+	"shoal/e2e/internal/proc"
+	clusterrig "shoal/e2e/internal/rig"
+)
+
+const (
+	twemproxy   proc.Program = "twemproxy"
+	proxyShards              = 3
+)
+
+// proxySuite gives each proxy the server's core. Behind Shoal's are three masters
+// and behind twemproxy three standalone Shoal nodes, all on the load generator's core.
+func proxySuite(ctx context.Context, r *rig) error {
+	keys := r.flags.Int("keys", 100_000, "keys in the keyspace")
+	requests := r.flags.Int("requests", 100_000, "requests in a run without a pipeline; one with a pipeline has 6 times as many")
+	r.rounds = 3
+	if err := r.parse(); err != nil {
+		return err
+	}
+	settings, behind := []string{"--save", "", "--appendonly", "no"}, []string{"taskset", "-c", r.loadCPU}
+	cluster, err := clusterrig.Start(clusterrig.Options{Masters: proxyShards, Args: settings, Wrapper: behind})
+	if err != nil {
+		return err
+	}
+	defer cluster.Close()
+	own, err := proc.Start(proc.Options{Seeds: cluster.Addrs(), Args: strings.Fields(r.shoalArgs), Wrapper: []string{"taskset", "-c", r.serverCPU}})
+	if err != nil {
+		return err
+	}
+	defer own.Close()
+	var nodes []*proc.Server
+	for range proxyShards {
+		node, err := proc.Start(proc.Options{Args: settings, Wrapper: behind})
+		if err != nil {
+			return err
+		}
+		defer node.Close()
+		nodes = append(nodes, node)
+	}
+	peer, err := r.startTwemproxy(nodes)
+	if err != nil {
+		return err
+	}
+
+	proxies, results := []*proc.Server{own, peer}, &table{programs: []proc.Program{proc.Shoal, twemproxy}}
+	for _, proxy := range proxies {
+		if err := r.apply(ctx, proxy, load{command: setCommand, keyspace: *keys, requests: *keys, sequential: true, pipeline: 16}); err != nil {
+			return err
+		}
+	}
+	mget := "MGET" + strings.Repeat(" "+strings.Fields(getCommand)[1], 10)
+	if err := r.measureSpeeds(ctx, results, proxies, []speedRow{
+		{"GET", atLeast(1.2), load{command: getCommand, keyspace: *keys, requests: *requests}},
+		{"SET", atLeast(1.2), load{command: setCommand, keyspace: *keys, requests: *requests}},
+		{"GET, pipeline 16", atLeast(1.2), load{command: getCommand, keyspace: *keys, requests: 6 * *requests, pipeline: 16}},
+		{"SET, pipeline 16", atLeast(1.2), load{command: setCommand, keyspace: *keys, requests: 6 * *requests, pipeline: 16}},
+		{"MGET of 10 keys", atLeast(0), load{command: mget, keyspace: *keys, requests: *requests / 2}},
+	}); err != nil {
+		return err
+	}
+	fmt.Println("\nRequests per second of the proxy's CPU time:")
+	return results.print(os.Stdout)
+}
+
+func (r *rig) startTwemproxy(nodes []*proc.Server) (*proc.Server, error) {
+	server, err := proc.New(proc.Options{Program: twemproxy})
+	if err != nil {
+		return nil, err
+	}
+	r.running = append(r.running, server)
+	text := fmt.Sprintf("pool:\n  listen: %s\n  redis: true\n  hash: fnv1a_64\n  distribution: ketama\n  preconnect: true\n  servers:\n", server.Addr())
+	for _, node := range nodes {
+		text += fmt.Sprintf("    - %s:1\n", node.Addr())
+	}
+	file := filepath.Join(server.Dir, "nutcracker.yml")
+	if err := os.WriteFile(file, []byte(text), 0o600); err != nil {
+		return nil, err
+	}
+	server.Child, err = proc.Spawn(exec.Command("taskset", "-c", r.serverCPU, "nutcracker", "--conf-file", file,
+		"--stats-addr", server.Host, "--stats-port", strconv.Itoa(server.Port+proc.HTTPOffset)))
+	if err != nil {
+		return nil, err
+	}
+	return server, server.WaitReady()
+}
