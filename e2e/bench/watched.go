@@ -20,54 +20,140 @@ import (
 // dashboardData is what an open page asks for each second.
 const dashboardData = "/status.json"
 
-// watchedSuite measures what it costs Shoal to be scraped each second with the dashboard open.
+// watchedSuite measures what it costs Shoal to be scraped each second with the
+// dashboard open. Its figures are the share of a core that the watchers leave.
 func watchedSuite(ctx context.Context, r *rig) error {
-	keys := r.flags.Int("keys", 1_000_000, "how many keys the server holds")
-	requests := r.flags.Int("requests", 200_000, "requests in a run without a pipeline; with one, 10 times as many")
-	idle := r.flags.Duration("idle", 15*time.Second, "how long servers are watched with no load")
+	keys := r.flags.Int("keys", 1_000_000, "how many keys each loaded server holds")
+	requests := r.flags.Int("requests", 1_000_000, "GETs, and as many SETs, in a round")
+	period := r.flags.Duration("period", 10*time.Second, "how long the cluster is left alone, and then watched")
 	if err := r.parse(); err != nil {
 		return err
 	}
 	r.programs = []proc.Program{proc.Shoal}
-	ports, err := proc.ReservePorts(1)
-	if err != nil {
-		return err
+	results := r.newTable()
+	for _, row := range []struct {
+		name string
+		cost func() (float64, error)
+	}{
+		{"one node under GET and SET, pipeline 16", func() (float64, error) { return r.costUnderLoad(ctx, *keys, *requests) }},
+		{"the dashboard's node in an idle cluster of 6", func() (float64, error) { return r.costInCluster(ctx, *period) }},
+	} {
+		if !r.rows.MatchString(row.name) {
+			continue
+		}
+		cost, err := row.cost()
+		if err != nil {
+			return err
+		}
+		results.add(row.name, bar{ratio: 0.98, absolute: true}, proc.Shoal, 1-cost)
+		r.stopAll()
 	}
-	defer ports.Release()
-	server, err := r.startNode(proc.Shoal, "--http-port", fmt.Sprint(ports.First))
-	if err != nil {
-		return err
-	}
-	if err := errors.Join(r.fillStrings(ctx, server, *keys), useCommands(server)); err != nil {
-		return err
-	}
-	site, results := fmt.Sprintf("http://%s:%d", server.Host, ports.First), r.newTable()
-	urls := []string{site + "/metrics", site + dashboardData}
+	fmt.Printf("\nThe share of a core that is left to a node that is scraped each second, with the dashboard open: %d keys, %d connections.\n\n", *keys, connections)
+	return results.print(os.Stdout)
+}
 
-	kept := bar{ratio: 0.98, absolute: true}
-	for round := range r.rounds {
-		for _, row := range []speedRow{
-			{"watched to plain: GET", kept, load{command: getCommand, keyspace: *keys, requests: *requests}},
-			{"watched to plain: GET, pipeline 16", kept, load{command: getCommand, keyspace: *keys, requests: 10 * *requests, pipeline: 16}},
-			{"watched to plain: SET, pipeline 16", kept, load{command: setCommand, keyspace: *keys, requests: 10 * *requests, pipeline: 16}},
-		} {
-			if !r.rows.MatchString(row.name) {
-				continue
-			}
-			share, err := r.shareOfUnwatchedSpeed(ctx, server, row.load, urls, round)
+func watchedURLs(server *proc.Server) []string {
+	return []string{"http://" + server.HTTPAddr() + "/metrics", "http://" + server.HTTPAddr() + dashboardData}
+}
+
+// costUnderLoad gives twin servers the same load at the same time on the same core,
+// since runs in turn differ by more than the bar. Each is watched for half of the time.
+// It sums the rounds, because a median would leave out the rare search for big keys.
+func (r *rig) costUnderLoad(ctx context.Context, keys, requests int) (float64, error) {
+	var twins [2]*proc.Server
+	for i := range twins {
+		var err error
+		if twins[i], err = r.startNode(proc.Shoal); err != nil {
+			return 0, err
+		}
+		twins[i].EnableHTTP()
+		if err := twins[i].Restart(); err != nil {
+			return 0, err
+		}
+		if err := errors.Join(useCommands(twins[i]), r.fillStrings(ctx, twins[i], keys)); err != nil {
+			return 0, err
+		}
+	}
+	var extra time.Duration
+	start := time.Now()
+	for i, watched := range twins {
+		spent, err := cpuDuring(twins[:], func() error {
+			return whilePolling(ctx, watchedURLs(watched), func(ctx context.Context) error {
+				for run := range 2 * r.rounds {
+					l := load{command: []string{getCommand, setCommand}[run%2], keyspace: keys, requests: requests, pipeline: 16}
+					var both errgroup.Group
+					for _, server := range twins {
+						both.Go(func() error { return r.apply(ctx, server, l) })
+					}
+					if err := both.Wait(); err != nil {
+						return err
+					}
+				}
+				return nil
+			})
+		})
+		if err != nil {
+			return 0, err
+		}
+		log.Printf("CPU time of the watched twin %s, and of the other %s", spent[i], spent[1-i])
+		extra += spent[i] - spent[1-i]
+	}
+	return extra.Seconds() / time.Since(start).Seconds(), nil
+}
+
+// costInCluster scrapes every node, and measures the one that also gathers the dashboard's data.
+func (r *rig) costInCluster(ctx context.Context, period time.Duration) (float64, error) {
+	c, err := clusters.Start(clusters.Options{Replicas: 1, HTTP: true, Wrapper: []string{"taskset", "-c", r.serverCPU}})
+	if err != nil {
+		return 0, err
+	}
+	defer c.Close()
+	urls := watchedURLs(c.Nodes[0].Server)[1:]
+	for _, n := range c.Nodes {
+		if err := useCommands(n.Server); err != nil {
+			return 0, err
+		}
+		urls = append(urls, watchedURLs(n.Server)[0])
+	}
+	var spent []time.Duration
+	for _, polled := range [][]string{nil, urls} {
+		used, err := cpuDuring([]*proc.Server{c.Nodes[0].Server}, func() error {
+			return whilePolling(ctx, polled, func(ctx context.Context) error {
+				select {
+				case <-time.After(period):
+				case <-ctx.Done():
+				}
+				return ctx.Err()
+			})
+		})
+		if err != nil {
+			return 0, err
+		}
+		spent = append(spent, used[0])
+	}
+	log.Printf("CPU time in %s: %s alone, %s watched", period, spent[0], spent[1])
+	return (spent[1] - spent[0]).Seconds() / period.Seconds(), nil
+}
+
+// cpuDuring returns the CPU time that each server uses while work runs.
+func cpuDuring(servers []*proc.Server, work func() error) ([]time.Duration, error) {
+	spent := make([]time.Duration, len(servers))
+	read := func() error {
+		for i, server := range servers {
+			now, err := cpuTime(server)
 			if err != nil {
 				return err
 			}
-			log.Printf("round %d/%d  %s: %.3f", round+1, r.rounds, row.name, share)
-			results.add(row.name, row.bar, proc.Shoal, share)
+			spent[i] = now - spent[i]
+		}
+		return nil
+	}
+	for _, step := range []func() error{read, work, read} {
+		if err := step(); err != nil {
+			return nil, err
 		}
 	}
-	if err := r.measureIdleWatch(ctx, results, server, urls, *idle); err != nil {
-		return err
-	}
-	fmt.Printf("\nEach node is scraped once a second, with one dashboard open. Speeds are requests per second of server CPU time: "+
-		"%d keys, %d connections, median of %d. The idle rows count all the CPU time of a node with no load, and are far less noisy.\n\n", *keys, connections, r.rounds)
-	return results.print(os.Stdout)
+	return spent, nil
 }
 
 // useCommands gives a server as many series as an application would, since each command has its own.
@@ -80,70 +166,6 @@ func useCommands(server *proc.Server) error {
 		}
 	}
 	return nil
-}
-
-// shareOfUnwatchedSpeed runs a load with and without watchers. They take turns to go first.
-func (r *rig) shareOfUnwatchedSpeed(ctx context.Context, server *proc.Server, l load, urls []string, round int) (float64, error) {
-	var speeds [2]float64
-	for _, i := range []int{round % 2, 1 - round%2} {
-		err := whilePolling(ctx, [2][]string{nil, urls}[i], func(ctx context.Context) (err error) {
-			speeds[i], err = r.perCPUSecond(ctx, l, server)
-			return err
-		})
-		if err != nil {
-			return 0, err
-		}
-	}
-	return speeds[1] / speeds[0], nil
-}
-
-// measureIdleWatch adds the share of a core that is left to the lone server, and to
-// the node of a cluster that gathers the dashboard's data.
-func (r *rig) measureIdleWatch(ctx context.Context, results *table, lone *proc.Server, urls []string, period time.Duration) error {
-	names := []string{"idle: core left to that node", "idle: core left to the dashboard's node of 6"}
-	if !r.rows.MatchString(names[0]) && !r.rows.MatchString(names[1]) {
-		return nil
-	}
-	c, err := clusters.Start(clusters.Options{Replicas: 1, HTTP: true, Wrapper: []string{"taskset", "-c", r.serverCPU}})
-	if err != nil {
-		return err
-	}
-	defer c.Close()
-	urls = append(urls, "http://"+c.Nodes[0].HTTPAddr()+dashboardData)
-	for _, n := range c.Nodes {
-		if err := useCommands(n.Server); err != nil {
-			return err
-		}
-		urls = append(urls, "http://"+n.HTTPAddr()+"/metrics")
-	}
-
-	servers := []*proc.Server{lone, c.Nodes[0].Server}
-	var spent [2]time.Duration
-	count := func(sign time.Duration) error {
-		for i, server := range servers {
-			used, err := cpuTime(server)
-			if err != nil {
-				return err
-			}
-			spent[i] += sign * used
-		}
-		return nil
-	}
-	err = whilePolling(ctx, urls, func(ctx context.Context) error {
-		if err := count(-1); err != nil {
-			return err
-		}
-		select {
-		case <-time.After(period):
-			return count(1)
-		case <-ctx.Done():
-			return ctx.Err()
-		}
-	})
-	for i, name := range names {
-		results.add(name, bar{ratio: 0.98, absolute: true}, proc.Shoal, 1-spent[i].Seconds()/period.Seconds())
-	}
-	return err
 }
 
 // whilePolling reads each URL once a second, starting half a second in, while work runs.
