@@ -32,7 +32,7 @@ func TestHistogramIsWithinAnEighth(t *testing.T) {
 }
 
 func TestSamplingHasAFixedCostAndStandsForAllCalls(t *testing.T) {
-	for _, perSecond := range []int{100, 1000, 50_000, 3_000_000} {
+	for _, perSecond := range []int{100, 300, 50_000, 3_000_000} {
 		m := New().NewMeter()
 		var samples, weight int64
 		var now time.Duration
@@ -44,7 +44,7 @@ func TestSamplingHasAFixedCostAndStandsForAllCalls(t *testing.T) {
 			}
 		}
 		near(t, "the sum of the weights", float64(weight), float64(seconds*perSecond), 0.05)
-		near(t, "the number of samples", float64(samples), seconds*min(float64(perSecond), 2000), 0.1)
+		near(t, "the number of samples", float64(samples), seconds*min(float64(perSecond), 500), 0.1)
 		if m.Wake(now + time.Second); m.Skip() || m.Sample(now+time.Second) != 1 {
 			t.Errorf("a call after a lull at %d a second does not stand for itself", perSecond)
 		}
@@ -102,7 +102,7 @@ func TestErrorCodesAreBounded(t *testing.T) {
 func TestHotKeysStandOutOfAMillion(t *testing.T) {
 	var hot HotKeys
 	random, now := rand.New(rand.NewPCG(3, 4)), time.Now()
-	const samplesPerSecond, weight = 2000, 500
+	const samplesPerSecond, weight = 500, 2000
 	for range 29 * samplesPerSecond {
 		now = now.Add(time.Second / samplesPerSecond)
 		access := Access{Key: []byte(strconv.Itoa(random.IntN(1e6))), Bytes: 10, Weight: weight}

@@ -7,12 +7,13 @@ import (
 
 const (
 	// sampleEvery is the time between one Meter's samples that it aims for. So
-	// sampling has a fixed cost, and a light load has every call sampled.
-	sampleEvery = 500 * time.Microsecond
+	// sampling has a fixed cost, and a light load has every call sampled. A
+	// sample finds the caches cold, and so takes microseconds.
+	sampleEvery = 2 * time.Millisecond
 	// The gap is adjusted after so many samples, or when none has come for lull.
 	adjustAfter = 16
 	lull        = 40 * sampleEvery
-	maxGap      = 4096
+	maxGap      = 16384
 	// maxPending bounds the notes that wait for Flush.
 	maxPending = 256
 )

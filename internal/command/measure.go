@@ -131,8 +131,8 @@ func (w *Worker) chargesSlot(r *Request) bool {
 }
 
 // timeLate accounts for an untimed command whose reply was large. It is charged
-// with the time since the last look at the clock, which includes at most a
-// millisecond of other commands. In a script that time could be the script's own.
+// with the time since the last look at the clock, which includes the round's
+// commands since the last sample. In a script that time could be the script's own.
 func (w *Worker) timeLate(r *Request) {
 	if since := w.meter.clocked; !w.call.nested && w.task == nil {
 		w.timed(r, w.clock()-since, 1)
