@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"shoal/internal/value"
+	"shoal/internal/value/stream"
 	"shoal/slots"
 )
 
@@ -75,6 +76,64 @@ func TestCountsGrowSlowlyDecayAndFollowARename(t *testing.T) {
 			t.Errorf("the count went from %d to %d to %d", first, grown, decayed)
 		}
 	})
+}
+
+func TestUsedMemoryFollowsWhatObjectsKeepOnTheGoHeap(t *testing.T) {
+	k, tx := newCache(t)
+	const deliveries = 10_000
+	withKey(tx, "{s}", func(key []byte) {
+		s := stream.New(k.Heap(key))
+		v := value.Value{Type: value.Stream, Object: s}
+		tx.Put(key, v)
+		group := s.AddGroup("g", stream.ID{}, 0)
+		consumer := group.AddConsumer("c", 0)
+		for i := range uint64(deliveries) {
+			group.Assign(stream.ID{Millis: i}, consumer)
+		}
+		tx.Put(key, v)
+		tx.Rename(key, []byte("{s}2"))
+		if used := k.Used() - BaseMemory; used < 100*deliveries || used > 200*deliveries {
+			t.Errorf("the deliveries count for %d bytes", used)
+		}
+		tx.Delete([]byte("{s}2"))
+	})
+	if left := k.ledger.outside.Load(); left != 0 {
+		t.Errorf("%d bytes are still counted", left)
+	}
+}
+
+func TestRemindersOutliveCompactionAndLeaveNothing(t *testing.T) {
+	k, tx := newCache(t)
+	const keys = 100_000
+	for i := range keys {
+		withKey(tx, fmt.Sprint(i), func(key []byte) { tx.Put(key, value.Value{ExpireAt: tx.Now + 1000}) })
+	}
+	expire := func(every slots.Slot) {
+		for id := slots.Slot(0); id < slots.Count; id++ {
+			if every == 1 || id%every != 0 {
+				tx.Lock(id)
+				tx.Expire(keys)
+				tx.Unlock()
+			}
+		}
+		<-k.Purge()
+	}
+	tx.Now, tx.Expiry = tx.Now+2000, Reap
+	before := k.Memory().Resident
+	expire(7)
+	if after := k.Memory().Resident; after > before/2 {
+		t.Errorf("the arena took %d bytes, and takes %d with a seventh of the keys", before, after)
+	}
+	expire(1)
+	if tx.Tally.Expired != keys || k.Counts().Keys != 0 {
+		t.Errorf("%d keys have expired, and %d are left", tx.Tally.Expired, k.Counts().Keys)
+	}
+	tx.LockAll()
+	tx.Flush()
+	tx.Unlock()
+	if <-k.Purge(); k.Memory().Blocks != 0 {
+		t.Errorf("%d bytes have leaked", k.Memory().Blocks)
+	}
 }
 
 func TestUsedMemoryFallsAtOnceAndReturnsToItsBase(t *testing.T) {

@@ -10,22 +10,16 @@ import (
 // or putting its expiry off leaves the reminder as it is, so those cost nothing;
 // the heap is rebuilt when it holds too many that are of no use.
 type expiries struct {
-	reminders       []reminder
+	reminderHeap
 	expiring, ticks int64 // the number of expiring keys, and the sum of their ticks
 	rebuilding      bool
 	rebuiltTo       index.Hash
 }
 
-// reminder is a tick above the hash of a key.
-type reminder uint64
-
 const (
 	tickMillis = 8
 	maxTick    = 1<<(64-index.HashBits) - 1 // 69 years
 )
-
-func (r reminder) tick() int64      { return int64(r >> index.HashBits) }
-func (r reminder) hash() index.Hash { return index.Hash(r & (1<<index.HashBits - 1)) }
 
 // tickOf returns the first tick at which a key with that expiry is past its time.
 func (k *Keyspace) tickOf(expireAt int64) int64 {
@@ -48,16 +42,17 @@ func (k *Keyspace) reschedule(s *slot, hash index.Hash, from, to int64) {
 	x.ticks += ticks
 	k.totals[s.id%maxHeaps].ticks.Add(ticks)
 	if expiring != 0 {
-		k.countExpiring(s.id, expiring)
+		k.totals[s.id%maxHeaps].expiring.Add(expiring)
 		s.expiring.Store(int32(x.expiring))
 	}
 
 	if to != 0 && (from == 0 || to < from) {
-		x.push(reminder(k.tickOf(to))<<index.HashBits | reminder(hash))
+		x.push(k.heap(s.id), reminder(k.tickOf(to))<<index.HashBits|reminder(hash))
 	}
 	// A rebuild reads the whole table, so its size delays the next one.
 	if !x.rebuilding && len(x.reminders) > 2*int(x.expiring)+s.table.Len()/8+32 {
-		x.reminders, x.rebuilding, x.rebuiltTo = nil, true, 0
+		x.free(k.heap(s.id))
+		x.rebuilding, x.rebuiltTo = true, 0
 	}
 	k.publishDue(s)
 }
@@ -102,7 +97,7 @@ func (t *Tx) Expire(limit int) (more bool) {
 
 	t.scanned = t.scanned[:0]
 	for ; limit > 0 && len(x.reminders) > 0 && k.timeOf(x.reminders[0].tick()) <= t.Now; limit-- {
-		for _, word := range s.table.Find(h, x.pop().hash()) {
+		for _, word := range s.table.Find(h, x.pop(h).hash()) {
 			h.Prefetch(word.Ref())
 			t.scanned = append(t.scanned, word)
 		}
@@ -120,7 +115,7 @@ func (t *Tx) Expire(limit int) (more bool) {
 
 func (k *Keyspace) remind(s *slot, word index.Entry) {
 	if expireAt := entryAt(k.heap(s.id), word.Ref()).expireAt(); expireAt != 0 {
-		s.extra.push(reminder(k.tickOf(expireAt))<<index.HashBits | reminder(word.Hash()))
+		s.extra.push(k.heap(s.id), reminder(k.tickOf(expireAt))<<index.HashBits|reminder(word.Hash()))
 	}
 }
 
@@ -140,36 +135,4 @@ func (t *Tx) reap(at *position) {
 		t.Observer.Expired(at.slot.id, at.entry.key())
 	}
 	t.remove(at)
-}
-
-// container/heap would allocate for each reminder.
-
-func (x *expiries) push(r reminder) {
-	i := len(x.reminders)
-	x.reminders = append(x.reminders, r)
-	for ; i > 0 && x.reminders[(i-1)/2] > r; i = (i - 1) / 2 {
-		x.reminders[i] = x.reminders[(i-1)/2]
-	}
-	x.reminders[i] = r
-}
-
-func (x *expiries) pop() reminder {
-	n := len(x.reminders) - 1
-	first, last, heap := x.reminders[0], x.reminders[n], x.reminders[:n]
-	if x.reminders = heap; n == 0 {
-		x.reminders = nil
-		return first
-	}
-	i := 0
-	for child := 1; child < n; i, child = child, 2*child+1 {
-		if child+1 < n && heap[child+1] < heap[child] {
-			child++
-		}
-		if last <= heap[child] {
-			break
-		}
-		heap[i] = heap[child]
-	}
-	heap[i] = last
-	return first
 }

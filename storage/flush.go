@@ -53,8 +53,8 @@ func (t *Tx) detach(s *slot) *slot {
 	t.Tally.Changes += int64(old.table.Len())
 	k.count(s, -old.table.Len())
 	if s.extra != nil {
-		k.countExpiring(s.id, -s.extra.expiring)
-		k.ledger.outside.Add(-objectCost * int64(len(s.extra.objects.list)-len(s.extra.objects.unused)))
+		k.totals[s.id%maxHeaps].expiring.Add(-s.extra.expiring)
+		k.ledger.outside.Add(-s.extra.objects.charged)
 		k.totals[s.id%maxHeaps].ticks.Add(-s.extra.ticks)
 	}
 	s.extra = nil
@@ -72,6 +72,7 @@ func (k *Keyspace) free(s *slot) {
 	if s.extra == nil {
 		return
 	}
+	s.extra.free(h)
 	for _, o := range s.extra.objects.list {
 		if o != nil && o.users.Add(-1) == 0 {
 			o.Free()

@@ -24,6 +24,8 @@ type janitor struct {
 	mu sync.Mutex
 	// chores free memory, so what was allocated bounds them.
 	chores []func()
+	// purge is that of the Purge that has yet to start, which later calls join.
+	purge chan struct{}
 }
 
 func (j *janitor) start(k *Keyspace) {
@@ -82,6 +84,30 @@ func (j *janitor) doChores() {
 	}
 }
 
+// Purge frees what is waiting for that, compacts the arena and returns its free
+// pages to the system. The channel is closed when that is done.
+func (k *Keyspace) Purge() <-chan struct{} {
+	j, done := &k.janitor, make(chan struct{})
+	j.mu.Lock()
+	if waiting := j.purge; waiting != nil {
+		j.mu.Unlock()
+		return waiting
+	}
+	j.purge = done
+	j.mu.Unlock()
+	j.later(func() {
+		j.mu.Lock()
+		j.purge = nil
+		j.mu.Unlock()
+		j.doChores()
+		k.compact(1)
+		k.arena.Trim()
+		k.arena.Trim() // the first has only aged the pages that were just freed
+		close(done)
+	})
+	return done
+}
+
 // compact empties sparse spans, if that wins worth bytes.
 func (k *Keyspace) compact(worth int64) {
 	waste := k.arena.Waste()
@@ -108,7 +134,9 @@ func (s *slot) compact(h *value.Heap) {
 		if !s.lockPatiently() {
 			return
 		}
-		cursor = s.table.Compact(h, cursor)
+		if cursor = s.table.Compact(h, cursor); cursor == 0 && s.extra != nil {
+			s.extra.compact(h)
+		}
 		s.mu.Unlock()
 	}
 	var current *shared

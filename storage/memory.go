@@ -4,21 +4,17 @@ import (
 	"sync/atomic"
 
 	"shoal/internal/arena"
+	"shoal/internal/value"
 	"shoal/slots"
 )
 
-// What keys take outside the arena, in bytes.
-const (
-	// BaseMemory is what an empty keyspace takes.
-	BaseMemory = slots.Count * (64 + 8)
-	// reminderCost allows for a key's reminder, and for one that is of no use.
-	reminderCost = 16
-	objectCost   = 128
-)
+// BaseMemory is the bytes that an empty keyspace takes.
+const BaseMemory = slots.Count * (64 + 8)
 
 // ledger corrects the arena's count of bytes.
 type ledger struct {
-	_       [56]byte
+	_ [56]byte
+	// outside is the cost of all objects.
 	outside atomic.Int64
 	// doomed bytes belong to no key, and are about to be freed.
 	doomed atomic.Int64
@@ -39,13 +35,28 @@ func (k *Keyspace) Used() int64 {
 // Peak is a lower bound on the most that Used has been.
 func (k *Keyspace) Peak() int64 { return BaseMemory + k.arena.Peak() }
 
-// countExpiring records that a slot has gained or lost expiring keys. It charges
-// for many at a time, which keeps writers off the ledger's cache line.
-func (k *Keyspace) countExpiring(id slots.Slot, added int64) {
-	const many = 64
-	n := k.totals[id%maxHeaps].expiring.Add(added)
-	if steps := n/many - (n-added)/many; steps != 0 {
-		k.ledger.outside.Add(steps * many * reminderCost)
+// chargeUnit is coarse, so that few writes to an object change its charge.
+const chargeUnit = 64
+
+// chargeFor returns what an object costs outside the arena, in chargeUnits. That
+// is twice what it takes of the Go heap, which grows to double between collections.
+func chargeFor(o value.Object) uint32 {
+	const holder, usual = 32, 80 // a shared and its place in the list; an object's own struct
+	size := usual
+	if o, ok := o.(value.Sprawling); ok {
+		size = o.GoSize()
+	}
+	return uint32((2*(holder+size) + chargeUnit - 1) / chargeUnit)
+}
+
+func (s *shared) cost() int64 { return int64(s.charge) * chargeUnit }
+
+// recharge follows a change to an object of a locked slot.
+func (k *Keyspace) recharge(s *slot, o *shared) {
+	if before, now := o.cost(), chargeFor(o.Object); now != o.charge {
+		o.charge = now
+		s.extra.objects.charged += o.cost() - before
+		k.ledger.outside.Add(o.cost() - before)
 	}
 }
 
@@ -76,7 +87,10 @@ func (t *Tx) UsageOf(ranges []slots.Range) (size int64) {
 	for id := covered.next(0, nil); id < slots.Count; id = covered.next(id+1, nil) {
 		if s := &t.keyspace.slots[id]; t.keyspace.Occupied(id) {
 			s.mu.Lock()
-			size += int64(t.usage(s, max(fewKeys, s.table.Len()/64))) + reminderCost*int64(s.expiring.Load())
+			size += int64(t.usage(s, max(fewKeys, s.table.Len()/64)))
+			if s.extra != nil {
+				size += s.extra.objects.charged / 2 // Size has the other half
+			}
 			s.mu.Unlock()
 		}
 	}
@@ -105,6 +119,7 @@ func (t *Tx) usage(s *slot, sample int) (size int) {
 	}
 	size = size * s.table.Len() / len(t.scanned)
 	if s.extra != nil {
+		size += reminderSize * cap(s.extra.reminders)
 		for _, o := range s.extra.objects.list {
 			if o != nil {
 				size += o.Size()

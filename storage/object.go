@@ -11,11 +11,12 @@ import (
 // snapshot that has yet to write it. It does not change while it has two.
 type shared struct {
 	value.Object
-	users atomic.Int32
+	users  atomic.Int32
+	charge uint32
 }
 
 func share(o value.Object) *shared {
-	s := &shared{Object: o}
+	s := &shared{Object: o, charge: chargeFor(o)}
 	s.users.Store(1)
 	return s
 }
@@ -39,7 +40,7 @@ func (k *Keyspace) release(s *shared) {
 
 // drop releases an object that has left its slot.
 func (k *Keyspace) drop(s *shared) {
-	k.ledger.outside.Add(-objectCost)
+	k.ledger.outside.Add(-s.cost())
 	k.release(s)
 }
 
@@ -51,9 +52,12 @@ const handleSize = 4
 type objects struct {
 	list   []*shared
 	unused []handle
+	// charged is the cost of them all.
+	charged int64
 }
 
 func (o *objects) add(s *shared) handle {
+	o.charged += s.cost()
 	if n := len(o.unused); n > 0 {
 		h := o.unused[n-1]
 		o.unused, o.list[h] = o.unused[:n-1], s
@@ -65,6 +69,7 @@ func (o *objects) add(s *shared) handle {
 
 func (o *objects) remove(h handle) *shared {
 	s := o.list[h]
+	o.charged -= s.cost()
 	o.list[h], o.unused = nil, append(o.unused, h)
 	if len(o.unused) == len(o.list) {
 		*o = objects{}

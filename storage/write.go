@@ -27,6 +27,7 @@ func (t *Tx) put(at *position, key []byte, v *value.Value) {
 	case v.Object == nil && len(v.Bytes) <= maxBody:
 		t.store(at, key, flagsOf(v), v.ExpireAt, v.Bytes, len(v.Bytes))
 	case old != nil && old.holds(v):
+		t.keyspace.recharge(at.slot, old)
 		if f := flagsOf(v) | isObject; v.ExpireAt == at.entry.expireAt() {
 			const kept = expires | allLanes<<markShift
 			at.entry.setFlags(t.accessed(f, at) | at.entry.flags()&kept)
@@ -51,7 +52,7 @@ func (s *shared) holds(v *value.Value) bool {
 func (t *Tx) storeObject(at *position, key []byte, v *value.Value, o *shared) {
 	var body [handleSize]byte
 	binary.LittleEndian.PutUint32(body[:], uint32(at.slot.extras().objects.add(o)))
-	t.keyspace.ledger.outside.Add(objectCost)
+	t.keyspace.ledger.outside.Add(o.cost())
 	t.store(at, key, flagsOf(v)|isObject, v.ExpireAt, body[:], handleSize)
 }
 
@@ -137,6 +138,7 @@ func (t *Tx) own(at *position) *shared {
 		return o
 	}
 	private := share(o.Clone())
+	private.charge = o.charge
 	at.slot.extra.objects.list[at.entry.handle()] = private
 	t.keyspace.release(o)
 	return private

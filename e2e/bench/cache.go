@@ -32,6 +32,7 @@ func cacheSuite(ctx context.Context, r *rig) error {
 			measure func(context.Context, *table, *proc.Server) error
 		}{
 			{"resident as sizes shift", r.measureShift},
+			{"resident with expiring keys", r.measureExpiring},
 			{"Zipf hit rate", measureHitRates},
 			{"mass expiry", r.measureMassExpiry},
 			{"deleting", r.measureDeletes},
@@ -75,14 +76,25 @@ func during(ctx context.Context, act func() error, watch func(context.Context) e
 }
 
 func (r *rig) measureShift(ctx context.Context, results *table, server *proc.Server) error {
+	return r.measureResident(ctx, results, server, "Resident as sizes shift",
+		filling("SET a:__rand_int__ __data__", 2_500_000, 100),
+		filling("SET b:__rand_int__ __data__", 400_000, 1000),
+		filling("SET c:__rand_int__ __data__", 4_000_000, 30))
+}
+
+func (r *rig) measureExpiring(ctx context.Context, results *table, server *proc.Server) error {
+	return r.measureResident(ctx, results, server, "Resident with expiring keys", filling(setCommand+" EX 3600", 4_000_000, 60))
+}
+
+func (r *rig) measureResident(ctx context.Context, results *table, server *proc.Server, name string, phases ...load) error {
 	const limit = 200 // MB
 	if _, err := server.Call("CONFIG", "SET", "maxmemory", fmt.Sprint(limit, "mb"), "maxmemory-policy", "allkeys-lru"); err != nil {
 		return err
 	}
 	var last, peak float64
 	err := during(ctx, func() error {
-		for _, phase := range []struct{ keys, size int }{{2_500_000, 100}, {400_000, 1000}, {4_000_000, 30}} {
-			if err := r.apply(ctx, server, filling(fmt.Sprintf("SET %d:__rand_int__ __data__", phase.size), phase.keys, phase.size)); err != nil {
+		for _, phase := range phases {
+			if err := r.apply(ctx, server, phase); err != nil {
 				return err
 			}
 		}
@@ -94,8 +106,8 @@ func (r *rig) measureShift(ctx context.Context, results *table, server *proc.Ser
 		}
 		return err
 	})
-	results.add("Resident as sizes shift, at the end, MB", within(1.25*limit+20), server.Program, last/megabyte)
-	results.add("Resident as sizes shift, at most, MB", within(1.25*limit+20), server.Program, peak/megabyte)
+	results.add(name+", at the end, MB", within(1.25*limit+20), server.Program, last/megabyte)
+	results.add(name+", at most, MB", within(1.25*limit+20), server.Program, peak/megabyte)
 	return err
 }
 

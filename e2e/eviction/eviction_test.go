@@ -3,6 +3,7 @@ package eviction
 
 import (
 	"fmt"
+	"os/exec"
 	"strconv"
 	"strings"
 	"sync"
@@ -116,5 +117,49 @@ func TestALowerLimitEvictsAndTellsEveryone(t *testing.T) {
 	must(t, watcher, "PING")
 	if reply := must(t, watcher, "EXEC"); len(reply.Elems) != 0 {
 		t.Errorf("EXEC gave %s", reply)
+	}
+}
+
+func TestAFrozenReplicaCausesNoEviction(t *testing.T) {
+	t.Parallel()
+	master := startCache(t)
+	replica := startCache(t, "--replicaof", master.Host+" "+strconv.Itoa(master.Port))
+	conn, value := master.Connect(t), strings.Repeat("x", 64_000)
+	write := func(n int) {
+		for i := range n {
+			must(t, conn, "SET", fmt.Sprint("key", i%105), value) // most of the limit
+		}
+	}
+	write(105)
+	must(t, conn, "WAIT", "1", "0")
+	if err := replica.Freeze(); err != nil {
+		t.Fatal(err)
+	}
+	write(500)
+	evicted, used, buffers := field(t, master, "evicted_keys"), field(t, master, "used_memory"), field(t, master, "mem_total_replication_buffers")
+	if evicted != 0 || used < limit*9/10 || buffers < 2*limit {
+		t.Errorf("%d evictions, with %d bytes of keys and %d of buffers", evicted, used, buffers)
+	}
+	if err := replica.Thaw(); err != nil {
+		t.Fatal(err)
+	}
+}
+
+func TestTheStockToolFindsTheHotKeyAndTheLargeOne(t *testing.T) {
+	t.Parallel()
+	cli, s := proc.Tool(t, "redis-cli"), startCache(t)
+	conn := s.Connect(t)
+	must(t, conn, "CONFIG", "SET", "maxmemory-policy", "allkeys-lfu", "lfu-log-factor", "0", "lfu-decay-time", "0")
+	must(t, conn, "SET", "hot", "1")
+	must(t, conn, "SET", "large", strings.Repeat("x", 100_000))
+	for i := range 50 {
+		must(t, conn, "SET", fmt.Sprint("plain", i), "1")
+		must(t, conn, "GET", "hot")
+	}
+	for flag, want := range map[string]string{"--hotkeys": "counter: 55\tkeyname: \"hot\"", "--memkeys": `string found "large"`} {
+		out, err := exec.CommandContext(t.Context(), cli, "-h", s.Host, "-p", strconv.Itoa(s.Port), flag).CombinedOutput()
+		if err != nil || !strings.Contains(string(out), want) {
+			t.Errorf("%s: %v\n%s", flag, err, out)
+		}
 	}
 }

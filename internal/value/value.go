@@ -77,6 +77,12 @@ type Compactable interface {
 	Compact(cursor uint64) (next uint64)
 }
 
+// Sprawling is an Object that keeps more than a small struct on the Go heap.
+type Sprawling interface {
+	// GoSize is the part of Size that lies there.
+	GoSize() int
+}
+
 // Indexed is an Object that finds its members by their hashes.
 type Indexed interface {
 	// Index returns that table, for prefetching.

@@ -67,12 +67,16 @@ func residentBytes() (bytes int64, known bool) {
 
 // writeBytes adds a size, and the same as Redis spells it for people.
 func writeBytes(info *command.Info, name string, bytes int64) {
+	info.Int(name, bytes)
+	info.Text(name+"_human", humanBytes(bytes))
+}
+
+func humanBytes(bytes int64) string {
 	human, scaled := fmt.Sprintf("%dB", bytes), float64(bytes)
 	for _, unit := range "KMGT" {
 		if scaled /= 1024; scaled >= 1 {
 			human = fmt.Sprintf("%.2f%c", scaled, unit)
 		}
 	}
-	info.Int(name, bytes)
-	info.Text(name+"_human", human)
+	return human
 }

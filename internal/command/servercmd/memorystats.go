@@ -1,17 +1,50 @@
 package servercmd
 
 import (
+	"fmt"
+	"runtime/debug"
+
 	"shoal/internal/command"
 	"shoal/storage"
 )
 
 func memoryCommand() *command.Spec {
+	report := []string{"nondeterministic_output", "request_policy:all_shards", "response_policy:special"}
 	return &command.Spec{Name: "MEMORY", Subcommands: []*command.Spec{{
-		Name: "STATS", Arity: 2, Tips: []string{"nondeterministic_output", "request_policy:all_shards", "response_policy:special"},
+		Name: "DOCTOR", Arity: 2, Tips: report, Run: memoryDoctor,
+		Summary: "Says what is amiss with the memory, and what to do.", Difference: "Has its own findings and words.",
+	}, {
+		Name: "MALLOC-STATS", Arity: 2, Flags: command.Loading, Tips: report, Run: mallocStats,
+		Summary: "Returns the allocator's figures as text.", Difference: "They are the arena's and the Go heap's.",
+	}, {
+		Name: "PURGE", Arity: 2, Flags: command.OffLoop | command.Loading, Tips: []string{"request_policy:all_shards", "response_policy:all_succeeded"}, Run: purge,
+		Summary: "Returns unused memory to the system.", Difference: "Also compacts the arena. Only the caller waits.",
+	}, {
+		Name: "STATS", Arity: 2, Tips: report,
 		Summary:    "Returns what the memory is used for.",
 		Difference: "Has only the [fields](memory.md#looking-at-memory) that mean something here.",
 		Run:        memoryStats,
 	}}}
+}
+
+func purge(c *command.Call) error {
+	// A transaction or a script must not keep its slots locked for so long.
+	if done := c.Engine.Keyspace.Purge(); c.Keys.Held() == 0 {
+		select {
+		case <-done:
+			debug.FreeOSMemory()
+		case <-c.Context().Done():
+		}
+	}
+	c.Reply.OK()
+	return nil
+}
+
+func mallocStats(c *command.Call) error {
+	m := measure(c.Engine)
+	c.Reply.Text(fmt.Sprintf("Arena blocks: %d\nArena spans: %d\nArena resident: %d\nGo heap: %d\n",
+		m.arena.Blocks, m.arena.Spans, m.arena.Resident, m.runtime))
+	return nil
 }
 
 func memoryStats(c *command.Call) error {

@@ -43,10 +43,13 @@ type tables struct {
 func (s *tables) Tables() int { return len(s.list) }
 
 // Size is the memory that the filter takes now.
-func (s *tables) Size() int { return filterOverhead + len(s.list)*tableOverhead + s.allocated }
+func (s *tables) Size() int { return s.GoSize() + s.allocated }
+
+// GoSize implements value.Sprawling.
+func (s *tables) GoSize() int { return filterOverhead + len(s.list)*tableOverhead }
 
 // FullSize is about what Size comes to once every page has been written to.
-func (s *tables) FullSize() int { return filterOverhead + len(s.list)*tableOverhead + s.end() }
+func (s *tables) FullSize() int { return s.GoSize() + s.end() }
 
 func (s *tables) end() int {
 	if len(s.list) == 0 {

@@ -90,9 +90,11 @@ func (ch *chain) locate(i int) (chunk, within int) {
 	return chunk, i
 }
 
-func (ch *chain) Size() int {
+func (ch *chain) Size() int { return ch.GoSize() + ch.owned }
+
+func (ch *chain) GoSize() int {
 	const chainSize, chunkSize = 64, 56
-	return chainSize + chunkSize*len(ch.ring) + ch.owned
+	return chainSize + chunkSize*len(ch.ring)
 }
 
 func (ch *chain) Clone() value.Object {

@@ -110,16 +110,16 @@ func (s *Stream) AddGroup(name string, last ID, read int64) *Group {
 	}
 	g := &Group{Name: name, LastID: last, Read: read, Pending: newPendingList(), stream: s}
 	s.groups.Set(name, g)
-	s.owned += groupSize + len(name)
+	s.groupBytes += groupSize + len(name)
 	return g
 }
 
 // RemoveGroup removes a group.
 func (s *Stream) RemoveGroup(g *Group) {
 	for c := range g.Consumers() {
-		s.owned -= consumerSize + len(c.Name)
+		s.groupBytes -= consumerSize + len(c.Name)
 	}
-	s.owned -= groupSize + len(g.Name) + pendingSize*g.Pending.Len()
+	s.groupBytes -= groupSize + len(g.Name) + pendingSize*g.Pending.Len()
 	s.groups.Delete(g.Name)
 }
 
@@ -155,7 +155,7 @@ func (g *Group) Consumer(name []byte) *Consumer {
 func (g *Group) AddConsumer(name string, now int64) *Consumer {
 	c := &Consumer{Name: name, Seen: now, Active: Unknown, Pending: newPendingList()}
 	g.consumers.Set(name, c)
-	g.stream.owned += consumerSize + len(name)
+	g.stream.groupBytes += consumerSize + len(name)
 	return c
 }
 
@@ -164,7 +164,7 @@ func (g *Group) RemoveConsumer(c *Consumer) {
 	for d := range c.Pending.From(ID{}) {
 		g.Pending.tree.Delete(d)
 	}
-	g.stream.owned -= consumerSize + len(c.Name) + pendingSize*c.Pending.Len()
+	g.stream.groupBytes -= consumerSize + len(c.Name) + pendingSize*c.Pending.Len()
 	g.consumers.Delete(c.Name)
 }
 
@@ -175,7 +175,7 @@ func (g *Group) Assign(id ID, c *Consumer) *Delivery {
 		old.Owner.Pending.tree.Delete(old)
 		d.Time, d.Count = old.Time, old.Count
 	} else {
-		g.stream.owned += pendingSize
+		g.stream.groupBytes += pendingSize
 	}
 	c.Pending.tree.Set(d)
 	return d
@@ -186,7 +186,7 @@ func (g *Group) Acknowledge(id ID) bool {
 	d, found := g.Pending.tree.Delete(&Delivery{ID: id})
 	if found {
 		d.Owner.Pending.tree.Delete(d)
-		g.stream.owned -= pendingSize
+		g.stream.groupBytes -= pendingSize
 	}
 	return found
 }

@@ -27,8 +27,10 @@ type Stream struct {
 	heap   *value.Heap
 	nodes  []node
 	length int
-	owned  int // arena bytes, and an estimate for the groups
+	owned  int // arena bytes
 	groups *btree.Map[string, *Group]
+	// groupBytes estimates what the groups take.
+	groupBytes int
 }
 
 // New returns an empty stream.
@@ -143,9 +145,12 @@ func (s *Stream) First() (Entry, bool) { return firstOf(s.Range(ID{}, MaxID)) }
 func (s *Stream) Last() (Entry, bool) { return firstOf(s.Backward(ID{}, MaxID)) }
 
 // Size implements value.Object.
-func (s *Stream) Size() int {
+func (s *Stream) Size() int { return s.GoSize() + s.owned }
+
+// GoSize implements value.Sprawling.
+func (s *Stream) GoSize() int {
 	const streamSize, nodeSize = 96, 88
-	return streamSize + nodeSize*len(s.nodes) + s.owned
+	return streamSize + nodeSize*len(s.nodes) + s.groupBytes
 }
 
 // Clone implements value.Object.
