@@ -101,9 +101,8 @@ func cutAndFix(t *testing.T, c *rig.Cluster, cli, victim string, count int) bool
 	if dead := map[string]*rig.Node{"source": source, "target": target}[victim]; dead != nil {
 		dead.Kill()
 		rig.Check(t, dead.Restart())
-		for _, n := range c.Nodes {
-			awaitField(t, n, "cluster_state", "ok", "CLUSTER", "INFO")
-		}
+		// While the owner counts as failed, SETSLOT NODE does not wait for it to hear.
+		c.MustSettle(t)
 	}
 	fix := []string{"fix", source.Addr()}
 	if slices.Contains(steps[count-1].command, "COPY") {
