@@ -147,7 +147,8 @@ func (d *Dashboard) gather(f *feed, who credentials, may func(string) bool) (r r
 		}
 		f.seed++
 	}
-	// However long it took, the pages that waited for it must find it fresh.
-	r.expires = time.Now().Add(max(pause-time.Since(began), interval/4))
+	// After a long one the nodes get a rest, and the pages that waited find it fresh.
+	took := time.Since(began)
+	r.expires = time.Now().Add(max(pause-took, took/2))
 	return r
 }

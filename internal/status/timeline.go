@@ -50,7 +50,7 @@ func (r *Report) timeline(encoded string) []Event {
 		switch m.Outcome {
 		case topology.Moved:
 			took := time.Duration(max(0, at-m.Opened)) * time.Millisecond
-			add(at, "moved", "Moved "+r.route(m.Migration), fmt.Sprintf("an operator asked for it. It took %v, with a pause of %d ms", took, m.PauseMillis))
+			add(at, "moved", "Moved "+r.route(m.Migration), fmt.Sprintf("an operator asked for it. It took %v, with a pause of %v", took, time.Duration(m.PauseMillis)*time.Millisecond))
 		case topology.Cancelled:
 			add(at, "move-cancelled", "Cancelled the move of "+r.route(m.Migration), m.Reason)
 		case topology.Failed:

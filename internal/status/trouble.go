@@ -79,13 +79,13 @@ func bigKeys(samples []*sample) []BigKey {
 	return first(keys, func(a, b BigKey) int { return cmp.Compare(b.Bytes, a.Bytes) })
 }
 
-// slowCommands returns the latest.
+// slowCommands returns the latest, without those with which nodes are watched.
 func slowCommands(samples []*sample) []SlowCommand {
 	commands := []SlowCommand{}
 	for _, s := range samples {
 		for _, entry := range list(s.reply(PartSlow)) {
 			fields := list(entry)
-			if len(fields) < 6 {
+			if len(fields) < 6 || len(list(fields[3])) > 0 && watches(bulk(list(fields[3])[0])) {
 				continue
 			}
 			command := SlowCommand{

@@ -26,7 +26,7 @@ export const timeline = (view) => list(view,
 const place = ({ status, nodes }, id) => !status.standalone && nodes.get(id)?.address;
 
 const entry = (name, figure, notes, share) => html("li", "entry",
-  html("code", "name", name),
+  html("code", { class: "name", tabindex: 0 }, name),
   html("b", "number", figure),
   html("p", "aside", notes.filter(Boolean).join(" · ")),
   share !== undefined && svg("svg", "share", svg("rect", { width: `${100 * (share || 0)}%`, height: "100%", rx: 2 })));

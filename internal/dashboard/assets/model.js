@@ -1,12 +1,16 @@
 // What the page derives from status.json: an index of the nodes, and rates over time.
 
 export const WINDOW_MS = 5 * 60_000;
-const SLOW_MS = 500;
+export const SLOW_MS = 500;
 const COLORS = 8;
 
-// index numbers the shards, and returns each node by its id, with its shard and health.
+// home is where a shard's widest range begins. Most moves leave the order of those alone.
+const home = ({ slots }) => slots.reduce((a, b) => (b.Last - b.First > a.Last - a.First ? b : a), slots[0])?.First ?? Number.MAX_VALUE;
+
+// index orders and numbers the shards, and returns each node by its id, with its shard and health.
 export function index(status) {
   const nodes = new Map();
+  status.shards.sort((a, b) => home(a) - home(b));
   status.shards.forEach((shard, i) => {
     shard.name = `Shard ${i + 1}`;
     shard.number = i + 1;

@@ -62,7 +62,8 @@ function card(view, shard) {
       cell("number", node.grade === "ok" ? (node === master ? node.health : `lag ${lag(node) || "–"}`) : html("b", "state", node.health))))));
 }
 
-const worst = (shard) => Math.min(...shard.nodes.map((node) => GRADES.indexOf(node.grade)));
+// Slowness comes and goes too fast to move cards for.
+const worst = (shard) => Math.min(...shard.nodes.map((node) => GRADES.indexOf(node.health === "slow" ? "ok" : node.grade)));
 
 export function shards(view) {
   const { status, nodes } = view;

@@ -39,7 +39,7 @@ export function plots({ status, nodes, history, chosen, pointer }) {
 // ceiling is a round number of units above most, whose half is round too.
 function ceiling(most, base) {
   const unit = base ** Math.floor(Math.log(Math.max(1, most)) / Math.log(base));
-  return unit * ([2, 3, 4, 6, 10, 20, 30, 40, 60, 100, 200, 300, 400, 600].find((n) => n * unit > most) ?? base);
+  return unit * ([2, 4, 6, 10, 20, 30, 40, 60, 100, 200, 300, 400, 600].find((n) => n * unit > most) ?? base);
 }
 
 // runs splits a series at its gaps.

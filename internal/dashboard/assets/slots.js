@@ -5,8 +5,12 @@ import { count, slotCount, slotRanges, whole } from "./words.js";
 
 const SLOTS = 16384;
 // A move of one slot would be too thin to see.
-const THINNEST_MOVE = 48;
-const NARROWEST_LABEL = 600;
+const THINNEST_MOVE = 96;
+// The fewest slots that have room for a label, on a wide page and on a phone.
+const NARROWEST_LABEL = 280;
+const NARROWEST_ON_PHONE = 700;
+// Outlines around more ranges than this would hide them.
+const MOST_OUTLINED = 100;
 const MOST_MOVES = 6;
 
 const percent = (slot) => `${(100 * slot) / SLOTS}%`;
@@ -22,13 +26,13 @@ export function slotMap({ status, nodes }) {
   const { shards, moves, unowned_slots: unowned } = status;
   const serves = (shard) => shard.master.grade !== "critical";
   const labels = shards.flatMap((shard) => shard.slots.filter((r) => size(r) >= NARROWEST_LABEL).map((r) =>
-    svg("text", { x: percent(r.First + size(r) / 2), y: "50%" }, size(r) > SLOTS / 5 ? shard.name : String(shard.number))));
+    svg("text", { x: percent(r.First + size(r) / 2), y: "50%", class: size(r) < NARROWEST_ON_PHONE && "tight" }, size(r) > SLOTS / 5 ? shard.name : String(shard.number))));
   const owned = SLOTS - slotCount(unowned);
   return panel("slots", "Slots", `${owned === SLOTS ? "All" : `${whole(owned)} of`} ${whole(SLOTS)} owned by ${count(shards.filter((s) => s.slots.length > 0).length, "shard")}`,
     html("div", "", moves.length > 0 && stretched("moving",
       moves.map((move) => band(nodes.get(move.to)?.shard.color, move.slots, `Moving: ${slotRanges(move.slots, 8)}`, THINNEST_MOVE)))),
     svg("svg", { class: "bar", role: "img", "aria-label": "The owner of each slot" },
-      stretched("",
+      stretched(shards.reduce((n, shard) => n + shard.slots.length, 0) <= MOST_OUTLINED ? "outlined" : "",
         band("unowned", unowned, `No owner: ${slotRanges(unowned, 8)}`),
         shards.map((shard) => band(`${shard.color} ${serves(shard) ? "" : "lost"}`, shard.slots,
           `${shard.name}, ${shard.master.address} (${shard.master.health}): ${slotRanges(shard.slots, 8)}`))),

@@ -1,14 +1,25 @@
 // The top of the page: what this is, and whether anything needs attention.
 
 import { html } from "./dom.js";
+import { SLOW_MS } from "./model.js";
 import { clock, count, whole } from "./words.js";
 
-const urgent = (status) => status.risks.filter((risk) => risk.grade !== "notice");
+// urgent adds slow nodes to the risks. One answer is too little for the tool to fail on, but a page is soon corrected.
+function urgent({ status, nodes }) {
+  const pressing = status.risks.filter((risk) => risk.grade !== "notice");
+  const slow = [...nodes.values()].filter((node) => node.health === "slow");
+  return slow.length === 0 ? pressing : [...pressing, {
+    grade: "warning",
+    problem: `${slow.length === 1 ? slow[0].address : count(slow.length, "node")} took over ${SLOW_MS} ms to answer.`,
+    advice: "Look at the slow commands below, then at the load on the hosts and on the network.",
+  }];
+}
 
-export function headline({ status, failure }) {
+export function headline(view) {
+  const { status, failure } = view;
   if (failure) return "Out of touch";
   if (!status) return "Asking the nodes";
-  const n = urgent(status).length;
+  const n = urgent(view).length;
   return n === 0 ? "Nothing needs attention" : `${count(n, "thing")} ${n === 1 ? "needs" : "need"} attention`;
 }
 
@@ -45,7 +56,7 @@ function figures({ status, nodes }) {
 export function verdict(view) {
   const { status, failure } = view;
   const live = status && !failure;
-  const pressing = live ? urgent(status) : [];
+  const pressing = live ? urgent(view) : [];
   const notices = live ? status.risks.filter((risk) => risk.grade === "notice") : [];
   const grade = failure ? "critical" : pressing[0]?.grade ?? (live ? "ok" : "notice");
   return html("section", { id: "verdict", class: `panel ${grade}` },

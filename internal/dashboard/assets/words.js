@@ -11,7 +11,7 @@ function scaled(n, step, units) {
 export const whole = (n) => n.toLocaleString("en-US");
 export const amount = (n) => scaled(n < 10 ? Math.round(n * 10) / 10 : Math.round(n), 1000, ["", "k", "M", "G"]);
 export const bytes = (n) => scaled(n, 1024, [" B", " KiB", " MiB", " GiB", " TiB"]);
-export const micros = (n) => scaled(n < 10 ? Math.round(n * 10) / 10 : Math.round(n), 1000, [" µs", " ms", " s"]);
+export const micros = (n) => (n < 1 ? "<1 µs" : scaled(Math.round(n), 1000, [" µs", " ms", " s"]));
 export const count = (n, noun) => `${whole(n)} ${noun}${n === 1 ? "" : "s"}`;
 
 export function span(seconds) {
