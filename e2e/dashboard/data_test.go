@@ -50,6 +50,9 @@ func (v viewer) read(s *proc.Server) (seen status.Observation, err error) {
 		text, _ := io.ReadAll(response.Body)
 		return seen, fmt.Errorf("%s: %s", response.Status, text)
 	}
+	if policy := response.Header.Get("Content-Security-Policy"); !strings.HasPrefix(policy, "default-src 'none'") {
+		return seen, fmt.Errorf("the security policy is %q", policy)
+	}
 	return seen, json.NewDecoder(response.Body).Decode(&seen)
 }
 
@@ -136,6 +139,16 @@ func TestAViewerSeesWhatTheirUserMayRun(t *testing.T) {
 	})
 	if slowOn(seen, c.Nodes[1]) || slowOn(seen, c.Nodes[2]) || len(seen.Risks) != 1 || seen.Risks[0].Kind != "refused" {
 		t.Errorf("a user of one node got %+v", seen)
+	}
+}
+
+func TestWaitingForTheVotersIsNotSlow(t *testing.T) {
+	t.Parallel()
+	s := standalone(t, "--cluster-enabled", "yes", "--slowlog-log-slower-than", "0")
+	s.Must(t, "CLUSTER", "INFO")
+	s.Must(t, "ECHO", "logged")
+	if log := s.Must(t, "SLOWLOG", "GET").String(); strings.Contains(log, "CLUSTER") || !strings.Contains(log, "logged") {
+		t.Errorf("the slow log has %s", log)
 	}
 }
 

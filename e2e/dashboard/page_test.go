@@ -1,7 +1,10 @@
 package dashboard_test
 
 import (
+	"os"
+	"regexp"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/chromedp/chromedp"
@@ -48,6 +51,41 @@ func TestThePageFollowsAMoveAndAFailover(t *testing.T) {
 
 	viewed.Kill()
 	page.Await("#verdict", "Out of touch", viewed.HTTPAddr()+" does not answer")
+}
+
+func TestASentinelGroupBehindAPassword(t *testing.T) {
+	t.Parallel()
+	page := browser.Open(t)
+	c := rig.Empty(t, rig.Options{Program: proc.Shoal, HTTP: true, Args: append([]string{"--user"}, documentedViewer(t)...)})
+	nodes := c.MustAdd(t, 3)
+	nodes[0].Must(t, "CLUSTER", "SET-SENTINEL-NAME", "<b>orders")
+	nodes[0].Must(t, "CLUSTER", "ADDSLOTSRANGE", "0", "16383")
+	for _, node := range nodes[1:] {
+		rig.Check(t, nodes[0].Meet(node))
+		proc.Eventually(t, "it replicates", func() error {
+			_, err := node.Call("CLUSTER", "REPLICATE", nodes[0].ID)
+			return err
+		})
+	}
+	for _, node := range nodes {
+		node.Must(t, "CONFIG", "SET", "requirepass", "another")
+	}
+	page.Do(chromedp.Navigate("http://viewer:a-long-password@" + nodes[1].HTTPAddr()))
+	page.Await(".masthead", "Sentinel group <b>orders")
+	page.Await("#verdict", "Nothing needs attention", "3 of 3")
+	page.Await("#timeline li", nodes[2].Addr()+" joined")
+	page.Await("#slow", "This needs a user who may run SLOWLOG GET.")
+	rig.Check(t, page.Holds(`!document.getElementById("slots")`))
+
+	page.Do(chromedp.Click(`[data-node="` + nodes[2].ID + `"] button`))
+	page.Await("#plots", "The plots show "+nodes[2].Addr(), "Latency in the server")
+}
+
+// documentedViewer returns the user and the rules that the manual suggests.
+func documentedViewer(t *testing.T) []string {
+	manual, err := os.ReadFile("../../docs/dashboard.md")
+	rig.Check(t, err)
+	return strings.Fields(regexp.MustCompile(`(?m)^user (viewer .*)`).FindStringSubmatch(string(manual))[1])
 }
 
 func TestUsersBytesStayText(t *testing.T) {
