@@ -142,8 +142,8 @@ func (w *Worker) timeLate(r *Request) {
 func (w *Worker) timed(r *Request, took time.Duration, weight int64) {
 	a, settings, flags := w.engine.Activity, w.call.Settings, r.spec.Flags
 	w.meter.Timed(r.spec.id, took, weight)
-	// One that only waits, as WAIT does, keeps nobody else waiting.
-	if flags&SkipSlowlog != 0 || flags&(Blocking|OffLoop) == Blocking|OffLoop {
+	// One that only waits, as WAIT does or CLUSTER INFO for the voters, keeps nobody else waiting.
+	if flags&SkipSlowlog != 0 || flags&OffLoop != 0 && (flags&Blocking != 0 || r.spec.Group == Cluster) {
 		return
 	}
 	if flags&Fast != 0 {
