@@ -28,6 +28,10 @@ type suite struct {
 // The first suite is the default.
 var suites = []suite{
 	{"strings", "GET and SET per second of server CPU time, and memory a key", stringsSuite},
+	{"many-keys", "the same with 20M keys", manyKeysSuite},
+	{"large-values", "GET and SET of 1 MB values per second of server CPU time", largeValuesSuite},
+	{"latency", "the slowest GET and SET in a thousand, at half of the better peer's peak rate", latencySuite},
+	{"loops", "how much more two event loops do than one, in one process", loopsSuite},
 	{"types", "speed, memory and complexity of hashes, lists, sets, sorted sets and streams", typesSuite},
 	{"transactions", "MULTI and EXEC around three commands, per second of server CPU time", transactionsSuite},
 	{"scripts", "EVALSHA of a lock release and of a rate limiter per second of server CPU time", scriptsSuite},

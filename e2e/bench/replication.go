@@ -107,8 +107,8 @@ func replicatedSuite(ctx context.Context, r *rig) error {
 		shards = append(shards, shard)
 	}
 	rows := []speedRow{
-		{"SET", atLeast(0.9), load{command: setCommand, keyspace: *keys, requests: *requests}},
-		{"SET, pipeline 16", atLeast(1.2), load{command: setCommand, keyspace: *keys, requests: 8 * *requests, pipeline: 16}},
+		{"SET", atLeast(1.2), load{command: setCommand, keyspace: *keys, requests: *requests}},
+		{"SET, pipeline 16", atLeast(2), load{command: setCommand, keyspace: *keys, requests: 8 * *requests, pipeline: 16}},
 	}
 	results := r.newTable()
 	for round := range r.rounds {

@@ -16,7 +16,13 @@ const (
 
 // stringsSuite measures GET and SET on a filled node, and what its keys cost in memory.
 func stringsSuite(ctx context.Context, r *rig) error {
-	keys := r.flags.Int("keys", 2_000_000, "how many keys each server holds")
+	return r.measureStrings(ctx, 2_000_000, stringBars{single: atLeast(1.5), pipelined: atLeast(2), memory: atMost(0.85)})
+}
+
+type stringBars struct{ single, pipelined, memory bar }
+
+func (r *rig) measureStrings(ctx context.Context, usualKeys int, bars stringBars) error {
+	keys := r.flags.Int("keys", usualKeys, "how many keys each server holds")
 	requests := r.flags.Int("requests", 150_000, "requests in a run without a pipeline; with one, 8 times as many")
 	if err := r.parse(); err != nil {
 		return err
@@ -37,10 +43,10 @@ func stringsSuite(ctx context.Context, r *rig) error {
 
 	results := r.newTable()
 	if err := r.measureSpeeds(ctx, results, servers, []speedRow{
-		{"GET", atLeast(1.1), load{command: getCommand, keyspace: *keys, requests: *requests}},
-		{"SET", atLeast(1.1), load{command: setCommand, keyspace: *keys, requests: *requests}},
-		{"GET, pipeline 16", atLeast(1.5), load{command: getCommand, keyspace: *keys, requests: 8 * *requests, pipeline: 16}},
-		{"SET, pipeline 16", atLeast(1.5), load{command: setCommand, keyspace: *keys, requests: 8 * *requests, pipeline: 16}},
+		{"GET", bars.single, load{command: getCommand, keyspace: *keys, requests: *requests}},
+		{"SET", bars.single, load{command: setCommand, keyspace: *keys, requests: *requests}},
+		{"GET, pipeline 16", bars.pipelined, load{command: getCommand, keyspace: *keys, requests: 8 * *requests, pipeline: 16}},
+		{"SET, pipeline 16", bars.pipelined, load{command: setCommand, keyspace: *keys, requests: 8 * *requests, pipeline: 16}},
 	}); err != nil {
 		return err
 	}
@@ -50,7 +56,7 @@ func stringsSuite(ctx context.Context, r *rig) error {
 		if err != nil {
 			return err
 		}
-		results.add("Resident bytes a key", atMost(1), server.Program, (full-empty[server])/float64(*keys))
+		results.add("Resident bytes a key", bars.memory, server.Program, (full-empty[server])/float64(*keys))
 		results.add("Resident MB when empty", atMost(0), server.Program, empty[server]/1e6)
 	}
 	fmt.Printf("\nRequests per second of server CPU time: %d keys, %d-byte values, %d connections, median of %d.\n\n",

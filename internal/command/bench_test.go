@@ -3,6 +3,7 @@ package command_test
 import (
 	"fmt"
 	"math/rand/v2"
+	"sync"
 	"testing"
 
 	"shoal/internal/command"
@@ -11,44 +12,87 @@ import (
 	"shoal/internal/resp"
 )
 
-// BenchmarkRequestPath parses and runs batches of 16 requests on 2M keys, as a loop does.
-func BenchmarkRequestPath(b *testing.B) {
-	const keys, pipeline = 2_000_000, 16
-	e := commandtest.NewEngine(b, stringcmd.Commands()...)
-	client, worker, parser := commandtest.NewClient(e).Client, e.NewWorker(), resp.Parser{MaxBulk: 100}
-	var batch [pipeline]command.Request
-	var args [][]byte
-	var out resp.Writer
-	run := func(input []byte) []byte {
-		args, out.Buf = args[:0], out.Buf[:0]
-		for i := range batch {
-			var length int
-			start := len(args)
-			args, length, _ = parser.Parse(input, args)
-			batch[i].Args, input = args[start:], input[length:]
-		}
-		worker.Begin()
-		worker.Prepare(batch[:])
-		for i := range batch {
-			worker.Run(client, &batch[i], &out)
-		}
-		worker.Finish()
-		return input
-	}
-	for _, format := range []string{"SET key:%012[1]d %064[1]d", "GET key:%012d"} {
-		var input []byte
-		for _, key := range rand.Perm(keys) {
-			input = append(input, encode(fmt.Sprintf(format, key))...)
-		}
-		for rest := input; len(rest) > 0; {
-			rest = run(rest)
-		}
-		b.Run(format[:3], func(b *testing.B) {
-			for rest, n := input, 0; n < b.N; n += pipeline {
-				if rest = run(rest); len(rest) == 0 {
+const (
+	benchKeys = 2_000_000
+	// A round is as if eight connections had each sent a pipeline of 16.
+	benchBatch, benchRound = 32, 128
+)
+
+// benchLoop parses and runs requests as an event loop does, without its sockets.
+type benchLoop struct {
+	client *command.Client
+	worker *command.Worker
+	parser resp.Parser
+	batch  [benchBatch]command.Request
+	args   [][]byte
+	out    resp.Writer
+	_      [64]byte // another loop's may follow
+}
+
+// run runs about n requests, going round the input from its start.
+func (l *benchLoop) run(input []byte, n int) {
+	for rest := input; n > 0; n -= benchRound {
+		l.worker.Begin()
+		for range benchRound / benchBatch {
+			l.args, l.out.Buf = l.args[:0], l.out.Buf[:0]
+			for i := range l.batch {
+				var length int
+				start := len(l.args)
+				l.args, length, _ = l.parser.Parse(rest, l.args)
+				l.batch[i].Args, l.batch[i].Raw = l.args[start:], rest[:length]
+				if rest = rest[length:]; len(rest) == 0 {
 					rest = input
 				}
 			}
-		})
+			l.worker.Prepare(l.batch[:])
+			for i := range l.batch {
+				l.worker.Run(l.client, &l.batch[i], &l.out)
+			}
+			l.worker.Ticket(l.client)
+		}
+		l.worker.Finish()
 	}
+}
+
+// everyKey returns a request for each key, in random order. The key must come second.
+func everyKey(args ...string) (input []byte) {
+	for _, key := range rand.Perm(benchKeys) {
+		args[1] = fmt.Sprintf("key:%012d", key)
+		input = resp.AppendCommand(input, args...)
+	}
+	return input
+}
+
+// BenchmarkLoops runs the request path on one loop and on two, which share all
+// keys. Its figure is the time by the clock over the requests of both. The log
+// has a reader that takes each round's bytes and writes them nowhere.
+// `scripts/bench loops` prints it.
+func BenchmarkLoops(b *testing.B) {
+	e := commandtest.NewEngine(b, stringcmd.Commands()...)
+	var loops [2]*benchLoop
+	var sets, gets [2][]byte
+	for i := range loops {
+		loops[i] = &benchLoop{client: commandtest.NewClient(e).Client, worker: e.NewWorker(), parser: resp.Parser{MaxBulk: 100}}
+		sets[i], gets[i] = everyKey("SET", "", fmt.Sprintf("%064d", i)), everyKey("GET", "")
+	}
+	loops[0].run(sets[0], benchKeys)
+
+	measure := func(name string, inputs [2][]byte) {
+		for i, count := range []string{"one", "two"} {
+			b.Run(name+"/"+count, func(b *testing.B) {
+				var running sync.WaitGroup
+				for j, loop := range loops[:i+1] {
+					running.Go(func() { loop.run(inputs[j], b.N/(i+1)) })
+				}
+				running.Wait()
+			})
+		}
+	}
+	measure("GET", gets)
+	measure("SET", sets)
+
+	reader := e.Log.NewReader()
+	defer reader.Close()
+	defer e.Log.AddSink(func() { reader.SkipTo(e.Log.End()) })()
+	measure("LoggedSET", sets)
 }
