@@ -75,7 +75,7 @@ func (p prometheus) await(t *testing.T, query string) {
 			} `json:"data"`
 		}
 		if err := json.Unmarshal([]byte(body), &answer); err != nil || len(answer.Data.Result) == 0 {
-			return fmt.Errorf("Prometheus answers %s", body) //nolint:staticcheck // a name
+			return fmt.Errorf("Prometheus answers %s", body)
 		}
 		return nil
 	})

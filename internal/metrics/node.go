@@ -42,8 +42,8 @@ func (n Node) Collect(s Scrape) {
 
 func (s Scrape) keys(e *command.Engine) {
 	counts := e.Keyspace.Visible()
-	s.Gauge("keys", "Keys on the node.", int64(counts.Keys))
-	s.Gauge("keys_expiring", "Keys that have an expiry time.", int64(counts.Expiring))
+	s.Gauge("keys", "Keys on the node.", counts.Keys)
+	s.Gauge("keys_expiring", "Keys that have an expiry time.", counts.Expiring)
 	s.Counter("keyspace_hits_total", "Reads that found their key.", e.Stats.Hits.Load())
 	s.Counter("keyspace_misses_total", "Reads that did not.", e.Stats.Misses.Load())
 	s.Counter("expired_keys_total", "Keys deleted because their time had come.", e.Stats.Expired.Load())
