@@ -11,6 +11,7 @@ import (
 
 	"shoal/cluster/internal/consensus"
 	"shoal/gossip"
+	"shoal/internal/pulse"
 	"shoal/internal/topology"
 )
 
@@ -63,9 +64,13 @@ func (c *Cluster) startAgreement(state consensus.State, rng *rand.Rand) (err err
 
 func (c *Cluster) runAgreement(ctx context.Context) {
 	a := &c.agreement
-	ticker := time.NewTicker(consensus.TickInterval)
-	defer ticker.Stop()
+	timer, every := time.NewTimer(0), time.Duration(0)
+	defer timer.Stop()
 	for {
+		if wanted := a.core.TickEvery(); every == 0 || wanted < every {
+			every = wanted
+			timer.Reset(pulse.Until(every))
+		}
 		if err := a.core.Err(); err != nil && a.failure == nil {
 			a.failure = err
 			close(a.halted)
@@ -76,7 +81,8 @@ func (c *Cluster) runAgreement(ctx context.Context) {
 			return
 		case in := <-a.inputs:
 			in(a.core, time.Since(a.started))
-		case <-ticker.C:
+		case <-timer.C:
+			every = 0
 			// Messages that waited behind a slow disk come first: they are not silence.
 			for range len(a.inputs) {
 				(<-a.inputs)(a.core, time.Since(a.started))

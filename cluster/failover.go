@@ -9,6 +9,7 @@ import (
 	"shoal/cluster/internal/shard"
 	"shoal/gossip"
 	"shoal/internal/config"
+	"shoal/internal/pulse"
 	"shoal/internal/replication"
 	"shoal/internal/replog"
 	"shoal/internal/topology"
@@ -128,7 +129,7 @@ func (f *failover) run(ctx context.Context) {
 		for range len(f.events) {
 			(<-f.events)()
 		}
-		timer.Reset(f.step(ctx))
+		timer.Reset(min(f.step(ctx), pulse.Until(pulse.Period)))
 	}
 }
 

@@ -78,7 +78,15 @@ func (c *Cluster) receive(from gossip.Peer, data []byte) {
 		c.log.Debug("Dropped a message", "from", from.ID, "error", err)
 		return
 	}
-	_ = c.enqueue(c.ctx, func(core *consensus.Core, now time.Duration) { core.Receive(now, topology.NodeID(from.ID), m) })
+	_ = c.enqueue(c.ctx, func(core *consensus.Core, now time.Duration) { c.deliver(core, now, from, m) })
+}
+
+func (c *Cluster) deliver(core *consensus.Core, now time.Duration, from gossip.Peer, m consensus.Message) {
+	if len(c.agreement.inputs) > 0 {
+		core.Gather(now, topology.NodeID(from.ID), m)
+	} else {
+		core.Receive(now, topology.NodeID(from.ID), m)
+	}
 }
 
 func (c *Cluster) receiveCall(ctx context.Context, from gossip.Peer, data []byte) ([]byte, error) {
@@ -93,7 +101,7 @@ func (c *Cluster) receiveCall(ctx context.Context, from gossip.Peer, data []byte
 	}
 	return nil, c.enqueue(ctx, func(core *consensus.Core, now time.Duration) {
 		core.Configure(c.coreSettings())
-		core.Receive(now, topology.NodeID(from.ID), m)
+		c.deliver(core, now, from, m)
 	})
 }
 

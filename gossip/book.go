@@ -104,11 +104,13 @@ func (b *book) all() []Peer {
 	return all
 }
 
-func (b *book) isAlone() bool {
+func (b *book) size() int {
 	b.mu.RLock()
 	defer b.mu.RUnlock()
-	return len(b.peers) == 0
+	return len(b.peers)
 }
+
+func (b *book) isAlone() bool { return b.size() == 0 }
 
 func (b *book) isAlive(id string) bool {
 	b.mu.RLock()

@@ -56,7 +56,9 @@ type Config struct {
 type Bus struct {
 	admit   func(id string) bool
 	timeout time.Duration
-	log     *slog.Logger
+	// idleLinkLife is a field so that a test can shorten it.
+	idleLinkLife time.Duration
+	log          *slog.Logger
 	// floating is set when nothing in the Config fixes the announced IP.
 	floating atomic.Bool
 
@@ -91,8 +93,11 @@ func Start(cfg Config) (*Bus, error) {
 		return nil, fmt.Errorf("announce this node: %w", err)
 	}
 	b := &Bus{
-		admit:    cfg.Admit,
-		timeout:  cmp.Or(cfg.Timeout, defaultTimeout),
+		admit:   cfg.Admit,
+		timeout: cmp.Or(cfg.Timeout, defaultTimeout),
+
+		idleLinkLife: idleLinkLife,
+
 		log:      cmp.Or(cfg.Logger, slog.Default()),
 		guard:    guard{certificates: cfg.Certificates},
 		sockets:  sockets,

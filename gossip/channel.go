@@ -7,6 +7,8 @@ import (
 	"slices"
 	"sync"
 	"time"
+
+	"shoal/internal/pulse"
 )
 
 // beatsPerTimeout is how often each side of a link shows that it is running.
@@ -61,12 +63,22 @@ func (b *Bus) openChannels() []*Channel {
 	return slices.Collect(maps.Values(b.channels))
 }
 
-// Send copies a message into the queue for a node, and from then on keeps a link
-// to it. It never blocks. It returns false if the message is over 16 MiB, or the
-// queue already holds that much. A message that has waited through one failed
-// attempt to connect is dropped.
+// Send copies a message into the queue for a node, and keeps a link to it until
+// there has been none for 30 seconds. It never blocks. It returns false if the
+// message is over 16 MiB, or the queue already holds that much. A message that has
+// waited through one failed attempt to connect is dropped.
 func (c *Channel) Send(id string, message []byte) bool {
 	return len(message) <= maxMessage && c.linkTo(id).enqueue(message)
+}
+
+// stretch multiplies the times of the channel's links. Sealed packets go to every
+// node in turn, so those links slow down as the cluster grows.
+func (c *Channel) stretch() time.Duration {
+	const peersAtFullRate = 8
+	if c.name != packetChannel {
+		return 1
+	}
+	return time.Duration(max(1, c.bus.book.size()/peersAtFullRate))
 }
 
 // drop closes the link to a node and discards its queue.
@@ -164,6 +176,6 @@ func (c *Channel) claim(id string, s *stream) (release func()) {
 
 func beat(ctx context.Context, s *stream) {
 	for ctx.Err() == nil && s.writeFrame(beatFrame, nil) == nil {
-		pause(ctx, s.patience/beatsPerTimeout, nil)
+		pause(ctx, pulse.Until(s.patience/beatsPerTimeout), nil)
 	}
 }

@@ -241,3 +241,21 @@ func (c *Channel) State(id string) State {
 	}
 	return 0
 }
+
+func TestIdleLinkClosesAndOpensForTheNextMessage(t *testing.T) {
+	a := start(t, "a", hasty)
+	got := inbox(t, a, "x")
+	b := start(t, "b", hasty, knowing(a.Self()))
+	b.idleLinkLife = quick
+	out := b.Open("x", Callbacks{})
+	for _, text := range []string{"first", "second"} {
+		out.Send("a", []byte(text))
+		if m := next(t, got); string(m) != text {
+			t.Fatalf("got %q, want %q", m, text)
+		}
+		awaitState(t, out, "a", Idle)
+		eventually(t, "both sides have hung up", func() bool { return len(a.Links())+len(b.Links()) == 0 })
+	}
+	out.Send("nobody", nil)
+	awaitState(t, out, "nobody", Idle)
+}

@@ -6,6 +6,8 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"shoal/internal/pulse"
 )
 
 const (
@@ -14,7 +16,12 @@ const (
 	maxBackoff = 200 * time.Millisecond
 	// minPatience bounds the rate of beats.
 	minPatience = 20 * time.Millisecond
+	// idleLinkLife is how long a link lasts without a message. Were links kept, each
+	// node would in time trade beats with every other.
+	idleLinkLife = 30 * time.Second
 )
+
+var errIdle = errors.New("there has been nothing to send")
 
 // link is the sending side of one channel to one node.
 type link struct {
@@ -24,6 +31,10 @@ type link struct {
 	state   atomic.Uint32 // a State
 	queued  chan struct{} // the queue has grown
 	retry   chan struct{} // cuts a backoff short
+
+	// These belong to run.
+	used time.Time     // when a message last left the queue
+	life time.Duration // without one
 
 	mu     sync.Mutex
 	queue  []byte             // whole frames
@@ -70,11 +81,16 @@ func (l *link) redial() {
 
 func (l *link) run(ctx context.Context) {
 	var backoff time.Duration
-	for {
+	for l.used = time.Now(); ; {
 		began := time.Now()
 		err := l.connect(ctx)
 		if ctx.Err() != nil {
 			return
+		}
+		if errors.Is(err, errIdle) || l.isIdle() {
+			l.rest(ctx)
+			backoff = 0
+			continue
 		}
 		wasUp := State(l.state.Load()) == Up
 		l.report(stateAfter(err), err)
@@ -86,6 +102,24 @@ func (l *link) run(ctx context.Context) {
 	}
 }
 
+func (l *link) isIdle() bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return len(l.queue) == 0 && time.Since(l.used) >= l.life
+}
+
+// rest waits, without a connection, for the next message.
+func (l *link) rest(ctx context.Context) {
+	l.report(Idle, errIdle)
+	for l.isIdle() && ctx.Err() == nil {
+		select {
+		case <-l.queued:
+		case <-ctx.Done():
+		}
+	}
+	l.used = time.Now()
+}
+
 // connect makes one attempt and uses the connection until it fails.
 func (l *link) connect(ctx context.Context) error {
 	ctx, hangUp := context.WithCancel(ctx)
@@ -95,8 +129,11 @@ func (l *link) connect(ctx context.Context) error {
 	waiting := len(l.queue)
 	l.mu.Unlock()
 
-	bus := l.channel.bus
-	patience := max(bus.timeout, minPatience)
+	bus, stretch := l.channel.bus, l.channel.stretch()
+	patience := stretch * max(bus.timeout, minPatience)
+	if l.life = stretch * bus.idleLinkLife; waiting > 0 {
+		l.used = time.Now()
+	}
 	s, err := bus.dialNode(ctx, hello{To: l.id, Channel: l.channel.name, PatienceMillis: uint32(patience.Milliseconds())})
 	if err != nil {
 		if !errors.Is(err, context.Canceled) {
@@ -132,18 +169,21 @@ func readBeats(s *stream) error {
 }
 
 func (l *link) writeQueue(ctx context.Context, s *stream) error {
-	beats := time.NewTicker(s.patience / beatsPerTimeout)
-	defer beats.Stop()
+	beat := pulse.Next(s.patience / beatsPerTimeout)
 	err := s.writeFrame(beatFrame, nil)
 	for err == nil {
 		if frames := l.takeQueue(); len(frames) > 0 {
+			l.used = time.Now()
 			_, err = s.Write(frames)
 			continue
 		}
 		select {
 		case <-l.queued:
-		case <-beats.C:
-			err = s.writeFrame(beatFrame, nil)
+		case <-beat:
+			if l.isIdle() {
+				return errIdle
+			}
+			beat, err = pulse.Next(s.patience/beatsPerTimeout), s.writeFrame(beatFrame, nil)
 		case <-ctx.Done():
 			err = ctx.Err()
 		}

@@ -11,6 +11,8 @@ import (
 	"time"
 
 	"github.com/hashicorp/memberlist"
+
+	"shoal/internal/pulse"
 )
 
 // maxJoins bounds the missing peers that are being contacted at once.
@@ -78,7 +80,7 @@ func (m *membership) runAs(self Peer) error {
 	interval := b.timeout / 2
 	for ctx.Err() == nil && b.Self() == self {
 		joins.contact(b.book.missing(), b.admit, interval)
-		pause(ctx, interval/4, m.notices)
+		pause(ctx, pulse.Until(max(interval/2, minPatience)), m.notices)
 	}
 	cancel()
 	joins.tasks.Wait()

@@ -31,15 +31,17 @@ const (
 	// Unreachable means that no address is known, that no route leads there, or
 	// that this host could not make the connection.
 	Unreachable
+	// Idle means that the link was closed for lack of messages. The next opens it.
+	Idle
 )
 
 var stateNames = [...]string{
 	Up: "up", Reset: "connection reset", Refused: "connection refused", Replaced: "another node has its address",
-	TimedOut: "timed out", Rejected: "rejected", Unreachable: "unreachable",
+	TimedOut: "timed out", Rejected: "rejected", Unreachable: "unreachable", Idle: "idle",
 }
 
 func (s State) String() string {
-	if s < Up || s > Unreachable {
+	if s < Up || s > Idle {
 		return "unknown"
 	}
 	return stateNames[s]

@@ -5,19 +5,19 @@ import (
 	"time"
 
 	"shoal/internal/config"
+	"shoal/internal/pulse"
 )
 
 // tick is how often a failed write is tried again.
-const tick = 100 * time.Millisecond
+const tick = pulse.Period
 
 func (a *appender) run(ctx context.Context) {
-	ticker := time.NewTicker(tick)
-	defer ticker.Stop()
-	for {
+	for next := pulse.Next(tick); ; {
 		select {
 		case <-ctx.Done():
 			return
-		case <-ticker.C:
+		case <-next:
+			next = pulse.Next(tick)
 		case <-a.wake:
 		}
 		if a.sync(false) != nil {

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"shoal/internal/config"
+	"shoal/internal/pulse"
 	"shoal/slots"
 	"shoal/storage"
 )
@@ -58,13 +59,12 @@ func (e *Engine) UsedMemory() (used, peak int64) {
 
 // Evict keeps the keyspace within maxmemory while no writer does, until ctx ends.
 func (e *Engine) Evict(ctx context.Context) {
-	w, ticker := e.NewWorker(), time.NewTicker(sweepEvery)
-	defer ticker.Stop()
+	w := e.NewWorker()
 	for {
 		select {
 		case <-ctx.Done():
 			return
-		case <-ticker.C:
+		case <-pulse.Next(pulse.Period):
 		case <-e.room.changed:
 		}
 		for e.UsedMemory(); ctx.Err() == nil; time.Sleep(sweepRest) {

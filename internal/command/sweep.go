@@ -4,12 +4,12 @@ import (
 	"context"
 	"time"
 
+	"shoal/internal/pulse"
 	"shoal/slots"
 	"shoal/storage"
 )
 
 const (
-	sweepEvery = 100 * time.Millisecond
 	// sweepStep bounds the keys that are expired under one lock.
 	sweepStep = 64
 	// The sweeper rests after each burst, so that on a core that it shares with
@@ -23,14 +23,12 @@ func (e *Engine) SetSweeping(on bool) { e.noSweep.Store(!on) }
 
 // Sweep deletes keys as they expire, and tells the clients that cache them, until ctx ends.
 func (e *Engine) Sweep(ctx context.Context) {
-	w, ticker := e.NewWorker(), time.NewTicker(sweepEvery)
-	defer ticker.Stop()
-	caches := cacheTimer{engine: e}
+	w, caches := e.NewWorker(), cacheTimer{engine: e}
 	for {
 		select {
 		case <-ctx.Done():
 			return
-		case <-ticker.C:
+		case <-pulse.Next(pulse.Period):
 		}
 		for again := true; again && ctx.Err() == nil; {
 			again = !e.noSweep.Load() && w.sweep()

@@ -16,12 +16,13 @@ import (
 	"shoal/internal/aof"
 	"shoal/internal/config"
 	"shoal/internal/disk"
+	"shoal/internal/pulse"
 	"shoal/internal/replog"
 	"shoal/storage"
 )
 
 // tick is how often the save rules and the file's growth are looked at.
-const tick = 100 * time.Millisecond
+const tick = pulse.Period
 
 // Options connects an Engine to its node.
 type Options struct {
@@ -118,12 +119,10 @@ func (e *Engine) nudge() {
 // every calls step at each tick, and when woken, until the Engine closes.
 func (e *Engine) every(wake <-chan struct{}, step func()) {
 	e.workers.Go(func() {
-		ticker := time.NewTicker(tick)
-		defer ticker.Stop()
 		for e.ctx.Err() == nil {
 			select {
 			case <-e.ctx.Done():
-			case <-ticker.C:
+			case <-pulse.Next(tick):
 				step()
 			case <-wake:
 				step()

@@ -13,11 +13,19 @@ import (
 	"slices"
 	"time"
 
+	"go.etcd.io/raft/v3"
+
 	"shoal/internal/topology"
 )
 
-// TickInterval is how often Tick is to be called.
+// TickInterval is how often Tick is to be called, unless TickEvery allows more.
 const TickInterval = 20 * time.Millisecond
+
+const (
+	calmTickInterval = 5 * TickInterval
+	// maxGathered bounds the messages that share one save.
+	maxGathered = maxRecent / 2
+)
 
 // Host is the world around a Core. Its methods must not call the Core.
 type Host interface {
@@ -71,6 +79,8 @@ type Core struct {
 	saveFailed bool
 	// justSaved is set from a save until the next input.
 	justSaved bool
+	// gathered counts the messages that wait for the next save.
+	gathered int
 	// saved is the state that the host has, and that it may act on.
 	saved State
 	// Effects wait in outbox and finished until the state is saved.
@@ -144,6 +154,19 @@ func (c *Core) Configure(settings Settings) { c.settings = settings }
 // SetOffset sets the replication offset that this node reports to the others.
 func (c *Core) SetOffset(offset int64) { c.offset = offset }
 
+// TickEvery returns the longest time between ticks, which any input may change. It
+// is longer while the node only follows its leader, or is alone.
+func (c *Core) TickEvery() time.Duration {
+	busy := c.unsaved || c.justSaved || c.stream.leader == "" || len(c.proposals)+len(c.meetings) > 0 || c.state.Joining.Address != ""
+	if v := c.voter; v != nil && len(c.topology().Nodes) > 1 {
+		busy = busy || v.forgetAt <= c.now+calmTickInterval || v.raft.BasicStatus().RaftState != raft.StateFollower
+	}
+	if busy {
+		return TickInterval
+	}
+	return min(calmTickInterval, c.beatInterval())
+}
+
 // Tick lets time pass.
 func (c *Core) Tick(now time.Duration) {
 	c.step(now, func() {
@@ -159,6 +182,21 @@ func (c *Core) Tick(now time.Duration) {
 // Receive takes a message, whether it came by Send or by SendTo.
 func (c *Core) Receive(now time.Duration, from topology.NodeID, m Message) {
 	c.step(now, func() { c.receive(from, m) })
+}
+
+// Gather is Receive for a host that has more inputs waiting. A save, and the effects
+// that follow it, are left to one of those, so that a burst of changes costs one.
+func (c *Core) Gather(now time.Duration, from topology.NodeID, m Message) {
+	if c.halted != nil {
+		return
+	}
+	c.setClock(now)
+	c.receive(from, m)
+	for c.driveRaft() {
+	}
+	if c.gathered++; !c.unsaved || c.gathered >= maxGathered {
+		c.step(now, func() {})
+	}
 }
 
 func (c *Core) receive(from topology.NodeID, m Message) {
@@ -197,6 +235,16 @@ func (c *Core) step(now time.Duration, input func()) {
 	if c.halted != nil {
 		return
 	}
+	c.setClock(now)
+	input()
+	err := c.settle()
+	if err != nil && c.halted == nil && !c.saveFailed {
+		c.log.Error("Cannot save the topology; this node takes no part in decisions until it can", "error", err)
+	}
+	c.saveFailed = err != nil
+}
+
+func (c *Core) setClock(now time.Duration) {
 	stalled := now - c.now
 	if stalled > electionTimeout {
 		c.excuseSilence(stalled)
@@ -206,12 +254,6 @@ func (c *Core) step(now time.Duration, input func()) {
 		c.justSaved = false
 		c.allowForSave(stalled)
 	}
-	input()
-	err := c.settle()
-	if err != nil && c.halted == nil && !c.saveFailed {
-		c.log.Error("Cannot save the topology; this node takes no part in decisions until it can", "error", err)
-	}
-	c.saveFailed = err != nil
 }
 
 // settle lets raft finish its work, saves the state, and only then lets the
@@ -224,7 +266,7 @@ func (c *Core) settle() error {
 	}
 	c.finishProposals()
 	outbox := c.outbox
-	c.outbox = nil
+	c.outbox, c.gathered = nil, 0
 	if c.unsaved {
 		outbox = c.sendEarly(outbox)
 		if err := c.host.Save(c.state); err != nil {
@@ -247,7 +289,7 @@ func (c *Core) settle() error {
 // sendEarly lets a leader's followers write to their disks while it writes to its
 // own, and returns the messages that must wait. That is safe if all that it has
 // counted as committed is on disk already: it was saved before this input, and
-// it takes another voter's answer, in a later input, to commit more.
+// it takes another voter's answer to what is sent now to commit more.
 func (c *Core) sendEarly(outbox []envelope) []envelope {
 	if c.leader == nil || c.saveFailed || c.leader.term != c.saved.Seat.Term ||
 		len(c.Topology().Voters) == 1 || !slices.Equal(c.Topology().Voters, c.topology().Voters) {

@@ -191,12 +191,14 @@ func (w *world) advance() {
 			w.wire = append(w.wire, p)
 		case p.to.core == nil || p.to.side != p.from.side:
 		case p.inside && (p.message.Cluster != t.Cluster || t.IsForgotten(p.sender)):
+		case w.faulty && w.rng.IntN(2) == 0:
+			p.to.core.Gather(w.now, p.sender, p.message)
 		default:
 			p.to.core.Receive(w.now, p.sender, p.message)
 		}
 	}
 	for i, n := range w.nodes {
-		if n.core != nil && n.savedAt <= w.now && (w.now+time.Duration(i)*moment)%TickInterval == 0 {
+		if n.core != nil && n.savedAt <= w.now && (w.now+time.Duration(i)*moment)%n.core.TickEvery().Truncate(TickInterval) == 0 {
 			n.core.Tick(w.now)
 		}
 	}

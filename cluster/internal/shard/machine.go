@@ -10,6 +10,7 @@
 package shard
 
 import (
+	"slices"
 	"time"
 
 	"shoal/internal/replog"
@@ -34,13 +35,17 @@ type Config struct {
 // lease is how long an echo lets a master serve.
 func (c Config) lease() time.Duration { return c.NodeTimeout / 4 }
 
-// tick is the longest time between steps.
+// tick is the longest time between steps, unless the shard is calm.
 func (c Config) tick() time.Duration {
 	return min(max(c.NodeTimeout/40, time.Millisecond), 50*time.Millisecond)
 }
 
 // retry is how often heartbeats and unanswered proposals are sent.
 func (c Config) retry() time.Duration { return 2 * c.tick() }
+
+// isDue reports whether to repeat what was done elapsed ago. The slack keeps a step
+// that comes a moment early from putting it off for a whole step more.
+func (c Config) isDue(elapsed, interval time.Duration) bool { return elapsed >= interval-c.tick()/4 }
 
 // Term is one epoch of one shard. At most one process ever leads it.
 type Term struct {
@@ -135,7 +140,7 @@ func (m *Machine) Observe(id topology.NodeID, topo *topology.Topology) {
 // nothing happens. The slice is valid until the machine's next call.
 func (m *Machine) Step(now Time, facts Facts) ([]Effect, time.Duration) {
 	m.setClock(now)
-	m.facts, m.wait = facts, m.config.tick()
+	m.facts, m.wait = facts, m.config.retry()
 	m.checkLineage()
 	m.forgetLongLease()
 	m.takeRole()
@@ -150,14 +155,32 @@ func (m *Machine) Step(now Time, facts Facts) ([]Effect, time.Duration) {
 	m.settleRequest()
 	m.watchPeers()
 	m.publishService()
+	if !m.isCalm() {
+		m.stepWithin(m.config.tick())
+	}
 
 	effects := m.effects
 	m.effects = m.effects[:0]
 	return effects, m.wait
 }
 
+// isCalm reports whether the shard is whole and in touch, so that nothing is due
+// before the next heartbeat.
+func (m *Machine) isCalm() bool {
+	if m.shard == nil || !m.loaded || m.leaving || m.request != nil || m.service.State != Normal || !m.isReported() ||
+		slices.ContainsFunc(m.peers, func(p *peer) bool { return p.askers != nil }) {
+		return false
+	}
+	if m.lead == nil {
+		return m.inTouch() && m.Status().InSync
+	}
+	return m.lead.handover == nil && !slices.ContainsFunc(m.lead.followers, func(f *follower) bool {
+		return !f.linked || !m.shard.Async && (!m.shard.IsInSync(f.Member) || m.awake-f.echoedAt > m.config.lease()/2)
+	})
+}
+
 func (m *Machine) setClock(now Time) {
-	m.awake += min(now-m.now, 2*m.config.tick())
+	m.awake += min(now-m.now, m.config.retry()+m.config.tick()/4)
 	m.now = now
 }
 

@@ -177,7 +177,7 @@ func (m *Machine) proposeSet() {
 }
 
 func (m *Machine) sendHeartbeats() {
-	due := m.now-m.lead.heartbeatAt >= m.config.retry()
+	due := m.config.isDue(m.now-m.lead.heartbeatAt, m.config.retry())
 	if due {
 		m.lead.heartbeatAt = m.now
 	}

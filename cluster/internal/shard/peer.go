@@ -87,6 +87,7 @@ func (m *Machine) Link(now Time, id topology.NodeID, gone bool) {
 	if id != m.id && m.topo.Node(id) != nil {
 		p := m.addPeer(id)
 		p.gone, p.goneAt = gone, now
+		p.pingedAt = never // another process may answer now
 	}
 }
 
@@ -107,7 +108,7 @@ func (m *Machine) watchPeers() {
 
 // ping pings a peer, unless it did so less than interval ago.
 func (m *Machine) ping(p *peer, interval Time) {
-	if m.now-p.pingedAt >= interval {
+	if m.config.isDue(m.now-p.pingedAt, interval) {
 		p.pingedAt = m.now
 		m.send(p.id, Message{Kind: Ping, Sent: m.now})
 	}
