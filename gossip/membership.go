@@ -79,7 +79,7 @@ func (m *membership) runAs(self Peer) error {
 	joins := joiner{list: list, lastTry: map[string]time.Time{}, inFlight: make(chan struct{}, maxJoins)}
 	interval := b.timeout / 2
 	for ctx.Err() == nil && b.Self() == self {
-		joins.contact(b.book.missing(), b.admit, interval)
+		joins.contact(ctx, b.book.missing(), b.admit, interval)
 		pause(ctx, pulse.Until(max(interval/2, minPatience)), m.notices)
 	}
 	cancel()
@@ -120,7 +120,7 @@ type joiner struct {
 }
 
 // contact starts joining some of the peers that were not tried within interval.
-func (j *joiner) contact(missing []Peer, admit func(id string) bool, interval time.Duration) {
+func (j *joiner) contact(ctx context.Context, missing []Peer, admit func(id string) bool, interval time.Duration) {
 	for name, tried := range j.lastTry {
 		if time.Since(tried) >= interval {
 			delete(j.lastTry, name)
@@ -141,6 +141,7 @@ func (j *joiner) contact(missing []Peer, admit func(id string) bool, interval ti
 			defer func() { <-j.inFlight }()
 			// A peer that stays missing is tried again, and memberlist logs the error.
 			_, _ = j.list.Join([]string{p.Addr.String()})
+			_, _ = j.list.Join(addressesByName(ctx, p, interval))
 		})
 	}
 }
