@@ -41,12 +41,19 @@ server, and answer Sentinel clients on their sentinel-port.`,
 	}
 	replicas := cmd.Flags().Int("replicas", 0, "the number of replicas of each master")
 	sentinel := cmd.Flags().String("sentinel", "", "form one shard, which Sentinel clients find by this master `name`")
+	ensure := cmd.Flags().Bool("ensure", false, "wait for the nodes to start, and do nothing if they already form a cluster")
 	cmd.MarkFlagsMutuallyExclusive("replicas", "sentinel")
 	return t.operate(cmd, func(ctx context.Context, o *operator.Operator, args []string) error {
-		if cmd.Flags().Changed("sentinel") {
-			return o.CreateSentinel(ctx, *sentinel, args)
+		create := func() error {
+			if cmd.Flags().Changed("sentinel") {
+				return o.CreateSentinel(ctx, *sentinel, args)
+			}
+			return o.Create(ctx, args, *replicas)
 		}
-		return o.Create(ctx, args, *replicas)
+		if *ensure {
+			return o.Ensure(ctx, args, create)
+		}
+		return create()
 	})
 }
 
