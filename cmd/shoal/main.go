@@ -36,6 +36,6 @@ func run() error {
 		SilenceUsage:  true,
 		SilenceErrors: true,
 	}
-	root.AddCommand(serverCommand(), clusterCommand(), proxyCommand())
+	root.AddCommand(serverCommand(), clusterCommand(), proxyCommand(), versionCommand())
 	return root.ExecuteContext(ctx)
 }

@@ -32,6 +32,7 @@ environment, which beat the file. docs/configuration.md lists them.`,
   SHOAL_APPENDONLY=no shoal server /etc/redis/redis.conf`,
 		DisableFlagParsing:    true,
 		DisableFlagsInUseLine: true,
+		ValidArgsFunction:     completeSettings,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if len(args) > 0 && (args[0] == "--help" || args[0] == "-h") {
 				return cmd.Help()

@@ -7,5 +7,15 @@ func Describe(name string) (initial, doc string) {
 	return s.initial, s.doc
 }
 
+// Working returns the names of the settings that have an effect.
+func Working() (names []string) {
+	for _, s := range table() {
+		if s.effect == works {
+			names = append(names, s.name)
+		}
+	}
+	return names
+}
+
 // ParseMemory reads a size as the settings spell one, such as 64mb.
 func ParseMemory(text string) (int64, error) { return parseMemory(text) }
