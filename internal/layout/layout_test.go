@@ -18,7 +18,8 @@ import (
 var rows = [][]string{
 	{"e2e", "internal/layout"},
 	{"cmd/shoal"},
-	{"node", "internal/operator", "internal/proxy"},
+	{"node"},
+	{"internal/operator", "internal/proxy"},
 	{"internal/metrics", "internal/dashboard"},
 	{"internal/web", "internal/server", "internal/process", "internal/status"},
 	{"internal/command"},
