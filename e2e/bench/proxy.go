@@ -10,7 +10,7 @@ import (
 	"strings"
 
 	"shoal/e2e/internal/proc"
-	clusterrig "shoal/e2e/internal/rig"
+	clusters "shoal/e2e/internal/rig"
 )
 
 const (
@@ -28,7 +28,7 @@ func proxySuite(ctx context.Context, r *rig) error {
 		return err
 	}
 	settings, behind := []string{"--save", "", "--appendonly", "no"}, []string{"taskset", "-c", r.loadCPU}
-	cluster, err := clusterrig.Start(clusterrig.Options{Masters: proxyShards, Args: settings, Wrapper: behind})
+	cluster, err := clusters.Start(clusters.Options{Masters: proxyShards, Args: settings, Wrapper: behind})
 	if err != nil {
 		return err
 	}

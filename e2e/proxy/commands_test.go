@@ -218,6 +218,7 @@ func oddInput(t *testing.T, _ *rig.Cluster, proxy *proc.Server) {
 		"set a \"1 2\"\r\n\r\nmget a b\nQUIT\r\nDEL a\r\n": "+OK\r\n*2\r\n$3\r\n1 2\r\n$-1\r\n+OK\r\n",
 		"EXISTS b\r\n*1\r\n$x\r\nPING\r\n":                 ":0\r\n-ERR Protocol error: invalid bulk length\r\n",
 		"EXISTS b c\r\n*2\r\n$3\r\nGET\r\n$9\r\nhalf":      ":0\r\n",
+		"POST / HTTP/1.1\r\n\r\nSET b 1\r\n":               "-ERR This port does not speak HTTP\r\n",
 		"*1\r\n$600000000\r\n":                             "-ERR Protocol error: invalid bulk length\r\n",
 	} {
 		socket, err := net.Dial("tcp", proxy.Addr())

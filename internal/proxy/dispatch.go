@@ -1,8 +1,6 @@
 package proxy
 
 import (
-	"slices"
-
 	"shoal/internal/proxy/reply"
 	"shoal/internal/proxy/routes"
 	"shoal/internal/resp"
@@ -27,7 +25,7 @@ func (c *client) submit(r *request) {
 
 // gather submits requests whose replies make one.
 func (c *client) gather(finish func(*join), parts ...*request) {
-	j := &join{parts: len(parts), finish: finish, partial: len(parts) > 1 && parts[0].traits&writes != 0}
+	j := &join{replies: make([]reply.Frame, 0, len(parts)), finish: finish, partial: len(parts) > 1 && parts[0].traits&writes != 0}
 	for _, r := range parts {
 		r.join = j
 		c.submit(r)
@@ -100,6 +98,7 @@ func (c *client) linkFor(r *request) *link {
 	case r.ifLost != nil:
 		return r.lease
 	case address == "":
+		c.loop.noteOutage("", c.loop.now, "no node has the slot")
 		c.loop.proxy.watcher.Nudge("")
 		return nil
 	case r.traits&subscribes != 0:
@@ -187,7 +186,7 @@ func (c *client) deliver() {
 		c.buffered -= len(r.data) + len(r.reply)
 		if j := r.join; j == nil {
 			c.emit(r.reply)
-		} else if j.replies, j.served = append(j.replies, slices.Clone(r.reply)), r.served; len(j.replies) == j.parts {
+		} else if j.add(r) {
 			j.finish(j)
 		}
 		c.loop.recycle(r)

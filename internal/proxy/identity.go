@@ -60,7 +60,8 @@ type refusal struct {
 	at    time.Duration
 }
 
-func (l *loop) identity(of login) *identity {
+// join returns the identity of a login, which lasts until leave.
+func (l *loop) join(of login) *identity {
 	id := l.identities[of]
 	if id == nil {
 		id = &identity{
@@ -69,22 +70,21 @@ func (l *loop) identity(of login) *identity {
 		}
 		l.identities[of] = id
 	}
-	id.used = l.now
+	id.clients++
 	return id
 }
 
 // become changes the identity of a client that has no request under way.
 func (c *client) become(of login) {
 	old := c.identity
-	c.identity = c.loop.identity(of)
-	if c.identity.clients++; old != nil {
+	if c.identity = c.loop.join(of); old != nil {
 		old.leave()
 	}
 }
 
 func (id *identity) leave() {
 	id.clients--
-	if id.used = id.loop.now; id.clients == 0 && id.named && len(id.loop.identities) > maxIdentities {
+	if id.used = id.loop.now; id.clients == 0 && len(id.loop.identities) > maxIdentities {
 		id.close()
 	}
 }
@@ -165,8 +165,7 @@ func (id *identity) sweep() {
 			delete(id.leases, address)
 		}
 	}
-	// The proxy's own requests borrow an identity, and end within two timeouts.
-	if id.clients == 0 && id.loop.now-id.used > identityIdle+2*id.loop.proxy.options.Timeout {
+	if id.clients == 0 && id.loop.now-id.used > identityIdle {
 		id.close()
 	}
 }

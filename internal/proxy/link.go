@@ -70,10 +70,21 @@ type link struct {
 	ready, closed, spare, inUnsent bool
 }
 
-// outage is a run of failures to connect to a node.
+// outage is a run of failures to connect to a node. That of the address "" is of the slots that no node has.
 type outage struct {
 	since, last time.Duration
 	cause       string
+}
+
+// noteOutage reports whether the failure is the first of its run.
+func (l *loop) noteOutage(address string, since time.Duration, cause string) (first bool) {
+	o := l.outages[address]
+	if first = o == nil; first {
+		o = &outage{since: since}
+		l.outages[address] = o
+	}
+	o.last, o.cause = l.now, cause
+	return first
 }
 
 // dial returns a link that is connecting, or nil if it is too soon to try again.
@@ -294,16 +305,13 @@ func (k *link) check() {
 // fail closes a link that the node has let down.
 func (k *link) fail(cause string) {
 	l := k.loop
-	switch o := l.outages[k.address]; {
+	switch {
 	case k.closed:
 		return
 	case k.ready:
 		l.proxy.options.Logger.Debug("lost a connection to a node", "node", k.address, "cause", cause)
-	case o == nil:
-		l.outages[k.address] = &outage{since: k.heard, last: l.now, cause: cause}
+	case l.noteOutage(k.address, k.heard, cause):
 		l.proxy.options.Logger.Warn("cannot connect to a node", "node", k.address, "cause", cause)
-	default:
-		o.last, o.cause = l.now, cause
 	}
 	l.proxy.watcher.Nudge("")
 	k.end(cause)

@@ -41,7 +41,9 @@ type loop struct {
 	clients    int
 	links      map[*link]struct{}
 	identities map[login]*identity
-	outages    map[string]*outage
+	// The proxy's own requests run as nobody, or as the user that reads the map.
+	nobody, own *identity
+	outages     map[string]*outage
 	// current holds the nodes that are known to have the topology of routes.
 	current map[string]bool
 	// cache is nil if there is none.
@@ -199,6 +201,9 @@ func (l *loop) sweep() {
 
 func (l *loop) adoptRoutes() {
 	l.routes, l.current = l.proxy.watcher.Map(), map[string]bool{}
+	if l.own == nil {
+		l.nobody, l.own = l.join(login{}), l.join(l.proxy.ownLogin())
+	}
 	for _, id := range l.identities {
 		id.masters = make([]*link, len(l.routes.Shards))
 	}

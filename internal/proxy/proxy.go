@@ -100,11 +100,16 @@ func Run(ctx context.Context, options Options) (err error) {
 	return nil
 }
 
+// spareProcs lets a loop keep its processor while it waits for the poller. With none
+// idle, the runtime takes it away at each wait, which costs a tenth of a request.
+const spareProcs = 2
+
 func (p *Proxy) startLoops() error {
 	count := p.settings.IOThreads
 	if count == 0 {
 		count = min(runtime.NumCPU(), runtime.GOMAXPROCS(0))
 	}
+	runtime.GOMAXPROCS(max(runtime.GOMAXPROCS(0), count+spareProcs))
 	for range count {
 		l, err := newLoop(p, p.options.CacheSize/count)
 		if err != nil {

@@ -38,8 +38,8 @@ type subscriber struct {
 	links         map[string]*link // by address
 	// pending is not nil during a command that subscribes, and holds what that adds.
 	pending map[subscription]bool
-	// repairing means that resubscribe has requests under way.
-	repairing bool
+	// repairing means that resubscribe has requests under way, and unsettled that it must run again.
+	repairing, unsettled bool
 }
 
 func pubsubVerbs() map[string]verb {
@@ -146,8 +146,9 @@ func (c *client) subscribe(k kind, names [][]byte) error {
 			}
 			c.confirm(k, "subscribe", []byte(one.name))
 		}
-		s.pending = nil
-		c.resubscribe()
+		if s.pending = nil; s.unsettled || failure != nil {
+			c.resubscribe()
+		}
 	}
 	if !c.enrol(wanted, func(subscription, slots.Slot) bool { return true }, finish) {
 		finish(errorReply(command.ErrorText(errNoSlots)))
@@ -227,12 +228,16 @@ func (c *client) forgetSubscriptions() {
 func (c *client) resubscribe() {
 	s, m := c.subscriber, c.loop.routes
 	switch {
-	case s == nil || s.repairing || s.pending != nil || c.leaving:
+	case s == nil || c.leaving:
+		return
+	case s.repairing || s.pending != nil:
+		s.unsettled = true
 		return
 	case len(s.subscriptions) == 0:
 		c.forgetSubscriptions()
 		return
 	}
+	s.unsettled = false
 	used := map[*link]bool{}
 	for one, links := range s.subscriptions {
 		places := one.places(c.loop)

@@ -78,8 +78,9 @@ const (
 
 // join makes one reply out of those of neighbouring requests.
 type join struct {
-	parts   int
+	// replies has room for one of each part. They lie in copies, or in its earlier arrays.
 	replies []reply.Frame
+	copies  []byte
 	// partial means that the parts are writes, of which some may run and others fail.
 	partial bool
 	// served is the address that answered the last part.
@@ -87,6 +88,16 @@ type join struct {
 	// finish runs when all earlier replies have been written. It writes the
 	// client's reply, or submits more requests if the client waits for this one.
 	finish func(*join)
+}
+
+// add takes the next part's reply, and reports whether that was the last.
+func (j *join) add(r *request) bool {
+	if size := len(r.reply); size > cap(j.copies)-len(j.copies) {
+		j.copies = make([]byte, 0, max(size, min(maxSpareBuffer, size*(cap(j.replies)-len(j.replies)))))
+	}
+	j.copies = append(j.copies, r.reply...)
+	j.replies, j.served = append(j.replies, j.copies[len(j.copies)-len(r.reply):]), r.served
+	return len(j.replies) == cap(j.replies)
 }
 
 const (

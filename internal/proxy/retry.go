@@ -17,6 +17,7 @@ const (
 	// A request is sent again at once for quickTries, and then after pauses that grow to maxPause.
 	quickTries = 2
 	maxPause   = 100 * time.Millisecond
+	lastChance = 20 * time.Millisecond
 )
 
 // setback is what a request remembers once it has had to wait.
@@ -179,14 +180,12 @@ func (c *client) giveUp(r *request) bool {
 	}
 	cause, deadline := address+" does not take requests", s.deadline
 	if o := l.outages[address]; o != nil {
-		// Once a node has been out for the whole timeout, its requests fail without a wait.
-		cause, deadline = o.cause, min(deadline, o.since+l.proxy.options.Timeout)
+		// Once a node has been out for the whole timeout, its requests wait only for one dial.
+		cause, deadline = o.cause, min(deadline, max(o.since+l.proxy.options.Timeout, r.began+lastChance))
 		if s.target != "" {
 			s.target, s.asking = "", false
 			return false
 		}
-	} else if address == "" {
-		cause = fmt.Sprintf("no node has slot %d", r.slot)
 	}
 	if l.now >= deadline {
 		c.expire(r, cause)

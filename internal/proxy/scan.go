@@ -63,7 +63,7 @@ func (p *page) fetch() {
 	}
 	confirm := func(then func()) {
 		r := c.request(clusterInfo, slot, keyless)
-		r.as = l.identity(l.proxy.ownLogin())
+		r.as = l.own
 		if p.tries > quickTries {
 			r.setback = &setback{deadline: p.deadline, notBefore: l.now + retryEvery}
 		}

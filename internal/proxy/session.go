@@ -114,7 +114,7 @@ func (c *client) logIn(credentials [][]byte, resp3 bool, then func()) error {
 		return errors.New("the name or the password is longer than 16 KiB")
 	}
 	r := c.request(resp.AppendCommand(nil, append([][]byte{[]byte("AUTH")}, credentials...)...), c.anySlot(), keyless)
-	r.as, r.lane = c.loop.identity(login{}), loginLane
+	r.as, r.lane = c.loop.nobody, loginLane
 	c.ask(r, func(verdict reply.Frame) {
 		if verdict.Failed() {
 			c.emit(verdict)

@@ -46,6 +46,8 @@ type verb struct {
 	spec *command.Spec
 	// oneKey means that the first argument is the only key.
 	oneKey bool
+	// prompt, if set, replaces the verb for a request that lacks the option BLOCK.
+	prompt *verb
 	index  int
 }
 
@@ -99,10 +101,9 @@ func newTable() *table {
 			if !known {
 				v.run = (*client).forward
 			}
-			if keyed {
+			if v.spec, v.index = spec, len(t.names); keyed {
 				v.derive(spec)
 			}
-			v.spec, v.index = spec, len(t.names)
 			t.verbs[spec], t.names = &v, append(t.names, spec.FullName())
 		}
 	}
@@ -131,6 +132,9 @@ func (v *verb) derive(spec *command.Spec) {
 		v.traits |= scripted
 	}
 	if spec.Flags&command.Blocking != 0 {
+		if spec.Group == command.Streams {
+			v.prompt = new(*v)
+		}
 		v.traits, v.alone = v.traits&^replicable|patient|blocks, true
 	}
 	if slices.Contains(cached, spec.FullName()) {
@@ -148,8 +152,14 @@ func (c *client) execute(args [][]byte, raw []byte) bool {
 		l.lastSpec, l.lastVerb = spec, l.proxy.table.verbs[spec]
 	}
 	v := l.lastVerb
+	if v != nil && v.prompt != nil && !slices.ContainsFunc(args, func(arg []byte) bool { return command.Is(arg, "BLOCK") }) {
+		v = v.prompt
+	}
 	switch {
 	case spec != nil && err != nil:
+	case spec == nil && (command.Is(args[0], "POST") || command.Is(args[0], "HOST:")):
+		// A web page can make a browser send commands to loopback, as the body of a request.
+		c.leaving, err = true, errors.New("This port does not speak HTTP")
 	case c.parser.Guest && (v == nil || spec.Flags&command.NoAuth == 0):
 		err = errNoAuth
 	case v == nil:

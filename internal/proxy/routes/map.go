@@ -5,6 +5,7 @@ package routes
 import (
 	"cmp"
 	"errors"
+	"maps"
 	"net"
 	"slices"
 	"strconv"
@@ -35,6 +36,11 @@ type Shard struct {
 
 // Node is what the map says of an address.
 type Node struct{ Master, Failed bool }
+
+func (m *Map) equal(other *Map) bool {
+	return m.Generation == other.Generation && m.Version == other.Version && m.Owners == other.Owners && maps.Equal(m.Nodes, other.Nodes) &&
+		slices.EqualFunc(m.Shards, other.Shards, func(a, b Shard) bool { return a.Master == b.Master && slices.Equal(a.Readers, b.Readers) })
+}
 
 // Master returns the address that owns a slot, or "".
 func (m *Map) Master(slot slots.Slot) string {

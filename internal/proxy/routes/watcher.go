@@ -9,7 +9,6 @@ import (
 	"log/slog"
 	"maps"
 	"net"
-	"reflect"
 	"slices"
 	"strings"
 	"sync"
@@ -66,7 +65,8 @@ type source struct {
 type answer struct {
 	from   string
 	routes *Map
-	locked bool
+	// locked is nil unless the node was probed.
+	locked *bool
 	err    error
 }
 
@@ -195,8 +195,10 @@ func (w *Watcher) take(a answer) {
 	if old != nil && w.Ready() == nil && (next.Generation != old.Generation || next.Version < old.Version) {
 		return
 	}
-	w.locked.Store(a.locked)
-	if !reflect.DeepEqual(old, next) {
+	if a.locked != nil {
+		w.locked.Store(*a.locked)
+	}
+	if old == nil || !old.equal(next) {
 		w.current.Store(next)
 		w.options.Logger.Info("took a new slot map", "from", a.from, "version", next.Version, "shards", len(next.Shards), "nodes", len(next.Nodes))
 		w.options.Changed()
@@ -210,8 +212,9 @@ func (w *Watcher) ask(ctx context.Context, dialer *remote.Dialer, address string
 	defer cancel()
 	a := answer{from: address}
 	a.routes, a.err = w.fetch(ctx, dialer.Client(address), address)
-	if a.locked = w.Locked(); probe && a.err == nil {
-		a.locked, a.err = wantsPassword(ctx, dialer, address)
+	if probe && a.err == nil {
+		a.locked = new(bool)
+		*a.locked, a.err = wantsPassword(ctx, dialer, address)
 	}
 	var refusal redis.Error
 	switch {
