@@ -195,7 +195,7 @@ func TestRefusesToStart(t *testing.T) {
 	} {
 		proxy := proc.Prepare(t, proc.Options{Seeds: args})
 		rig.Check(t, proxy.Launch())
-		if err := proxy.Wait(); err == nil || !strings.Contains(proxy.Log()[strings.Index(proxy.Log(), "\n"):], want) {
+		if err := proxy.Wait(); err == nil || !strings.Contains(proxy.Log()[strings.Index(proxy.Log(), "\n")+1:], want) {
 			t.Errorf("want %q, got %v and %s", want, err, proxy.Log())
 		}
 	}

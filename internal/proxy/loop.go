@@ -137,11 +137,11 @@ func (l *loop) run() {
 // finishRound feeds the nodes first, so that they work while the clients are answered.
 func (l *loop) finishRound() {
 	for len(l.active) > 0 || len(l.unsent) > 0 {
-		for i := 0; i < len(l.unsent); i++ {
+		for i := 0; i < len(l.unsent); i++ { //nolint:intrange // the list grows meanwhile
 			l.unsent[i].transmit()
 		}
 		l.unsent = l.unsent[:0]
-		for i := 0; i < len(l.active); i++ {
+		for i := 0; i < len(l.active); i++ { //nolint:intrange // the list grows meanwhile
 			l.active[i].advance()
 		}
 		clear(l.active)
