@@ -2,6 +2,7 @@ package certs
 
 import (
 	"bytes"
+	"crypto"
 	"crypto/tls"
 	"crypto/x509"
 	"encoding/pem"
@@ -173,6 +174,29 @@ func TestFilesAsPeopleHaveThem(t *testing.T) {
 	} {
 		if _, _, err := open(id, c.flags...); (err == nil) != (c.want == "") || err != nil && !strings.Contains(err.Error(), c.want) {
 			t.Errorf("%v: got %v, want %q", c.flags, err, c.want)
+		}
+	}
+}
+
+func TestADamagedEncryptedKeyIsAnError(t *testing.T) {
+	block, _ := pem.Decode(must(os.ReadFile(certstest.New(t).Issue("server").KeyFile)))
+	key := must(x509.ParsePKCS8PrivateKey(block.Bytes))
+	for _, kdf := range []pkcs8.KDFOpts{
+		pkcs8.PBKDF2Opts{SaltSize: 8, IterationCount: 1, HMACHash: crypto.SHA256},
+		pkcs8.ScryptOpts{SaltSize: 8, CostParameter: 2, BlockSize: 1, ParallelizationParameter: 1},
+	} {
+		whole := must(pkcs8.MarshalPrivateKey(key, []byte("word"), &pkcs8.Opts{Cipher: pkcs8.AES256CBC, KDFOpts: kdf}))
+		refused := 0
+		for i := range whole {
+			damaged := bytes.Clone(whole)
+			damaged[i]-- // among others, each length and each parameter
+			if _, err := decrypt(pem.EncodeToMemory(&pem.Block{Type: "ENCRYPTED PRIVATE KEY", Bytes: damaged}), "word"); err != nil {
+				refused++
+			}
+		}
+		// Damage to the key's own numbers shows only beside its certificate.
+		if refused < len(whole)/2 {
+			t.Errorf("%T: %d of %d damaged keys were refused", kdf, refused, len(whole))
 		}
 	}
 }

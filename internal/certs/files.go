@@ -44,7 +44,7 @@ func readKeyPair(certFile, keyFile, passphrase string) (*tls.Certificate, error)
 		return nil, err
 	}
 	if key, err = decrypt(key, passphrase); err != nil {
-		return nil, fmt.Errorf("%s is encrypted, and its passphrase is missing or wrong: %w", keyFile, err)
+		return nil, fmt.Errorf("%s is encrypted, and either its passphrase is missing or wrong, or it is damaged: %w", keyFile, err)
 	}
 	pair, err := tls.X509KeyPair(chain, key)
 	if err != nil {
@@ -61,11 +61,7 @@ func decrypt(text []byte, passphrase string) ([]byte, error) {
 	for block, rest := pem.Decode(text); block != nil; block, rest = pem.Decode(rest) {
 		switch {
 		case block.Type == "ENCRYPTED PRIVATE KEY":
-			key, err := pkcs8.ParsePKCS8PrivateKey(block.Bytes, []byte(passphrase))
-			if err != nil {
-				return nil, errors.New("PKCS #8 cannot be read")
-			}
-			plain, err := x509.MarshalPKCS8PrivateKey(key)
+			plain, err := decryptPKCS8(block.Bytes, passphrase)
 			return pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: plain}), err
 		case strings.Contains(block.Headers["Proc-Type"], "ENCRYPTED"):
 			plain, err := x509.DecryptPEMBlock(block, []byte(passphrase)) //nolint:staticcheck // users have such keys
@@ -73,6 +69,22 @@ func decrypt(text []byte, passphrase string) ([]byte, error) {
 		}
 	}
 	return text, nil
+}
+
+var errPKCS8 = errors.New("PKCS #8 cannot be read")
+
+func decryptPKCS8(encrypted []byte, passphrase string) (plain []byte, err error) {
+	// The library hands the file's lengths and parameters to the ciphers unchecked.
+	defer func() {
+		if recover() != nil {
+			plain, err = nil, errPKCS8
+		}
+	}()
+	key, err := pkcs8.ParsePKCS8PrivateKey(encrypted, []byte(passphrase))
+	if err != nil {
+		return nil, errPKCS8
+	}
+	return x509.MarshalPKCS8PrivateKey(key)
 }
 
 // readAuthorities never returns a nil pool, which would mean the system's.
