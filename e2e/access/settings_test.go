@@ -69,7 +69,7 @@ func TestRenamedCommandsKeepTheirNamesInTheLog(t *testing.T) {
 func TestBadSettingsStopTheStart(t *testing.T) {
 	for content, want := range map[string]string{
 		"\nuser a on >hunter2 +nope":                  "line 2: Error in applying operation '+nope'",
-		"user a on >my hunter2":                       "line 1: Syntax error",
+		"user a on >my hunter2":                       "line 1: Error in word 3 after the name",
 		"user a\nuser a":                              "line 2: Duplicate user 'a'",
 		"aclfile users.acl\nuser a":                   "line 2: user cannot be used with aclfile",
 		"aclfile missing.acl":                         "missing.acl: no such file",

@@ -167,6 +167,25 @@ func TestErrorsChangeNothingAndRepeatNoPassword(t *testing.T) {
 	}
 }
 
+func TestErrorsInAFileNameTheWord(t *testing.T) {
+	for rules, want := range map[string]string{
+		"on >hunter2 ~* get":        "operation 'get': Syntax error",
+		"on >hunter2 ~* ~more":      "operation '~more': Adding a pattern",
+		"on nopass allkey":          "operation 'allkey': Syntax error",
+		"on %X~k":                   "operation '%X~k': Syntax error",
+		"on nopass (+get k)":        "operation '(+get k)': Syntax error",
+		"on nopass (+get ~k":        "operation '(+get': Unmatched",
+		"on (+get ~k) hunter2":      "word 4 after the name",
+		"on >log on hunter2":        "word 4 after the name",
+		"on >my %hunter2":           "word 3 after the name",
+		`on nopass +get ">hunter2"`: "word 4 after the name",
+	} {
+		if err := load(newUsers(), "user u "+rules); err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "hunter2") {
+			t.Errorf("%q: %v, want %q", rules, err, want)
+		}
+	}
+}
+
 func TestRemovedUserMayDoNothing(t *testing.T) {
 	users := newUsers()
 	if err := load(users, "user u on >p ~* &* +@all"); err != nil {

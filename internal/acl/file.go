@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 
 	"golang.org/x/text/encoding/unicode"
@@ -104,9 +105,27 @@ func (e editor) define(in map[string]*Rules, words []string) error {
 	case err == nil:
 		in[name] = rules
 		return nil
-	case errors.Is(err.cause, errUnknownName) && err.rule[0] != '(':
+	case errors.Is(err.cause, errUnknownName) && err.rule[0] != '(', !mayBePassword(err.rule, words[1:1+err.at]):
 		return fmt.Errorf("Error in applying operation '%.128s': %w", err.rule, err.cause)
 	}
-	// This may reach the log, and a stray word may be the rest of a password.
-	return err.cause
+	return fmt.Errorf("Error in word %d after the name, which may be a password and is not shown: %w", err.at+1, err.cause)
+}
+
+// mayBePassword reports whether a bad rule must stay out of the log. Besides one
+// that is marked as a password, it may be the rest of one that has a blank, or
+// one that lacks its mark.
+func mayBePassword(rule string, before []string) bool {
+	if strings.ContainsAny(rule, passwordMarks) {
+		return true
+	}
+	isPermission := func(word string) bool { return strings.IndexAny(word, "+-~%&(") == 0 }
+	for i, word := range slices.Backward(before) {
+		switch {
+		case strings.IndexAny(word, passwordMarks) == 0:
+			return !slices.ContainsFunc(before[i+1:], isPermission)
+		case strings.EqualFold(word, "nopass"):
+			return false
+		}
+	}
+	return !isPermission(rule)
 }

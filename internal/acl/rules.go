@@ -86,15 +86,20 @@ func (r *Rules) accepts(password []byte) bool {
 	return r.enabled && (r.noPassword || matches == 1)
 }
 
+// passwordMarks start the rules that hold a password or its hash.
+const passwordMarks = "><#!"
+
 // RuleError is a rule that cannot be applied. Its text repeats no password.
 type RuleError struct {
 	rule  string
 	cause error
+	// at is the index of the rule's first word.
+	at int
 }
 
 func (e *RuleError) Error() string {
 	shown := e.rule
-	if at := strings.IndexAny(shown, "><#!"); at >= 0 {
+	if at := strings.IndexAny(shown, passwordMarks); at >= 0 {
 		shown = shown[:at+1] + "(redacted)"
 	}
 	if errors.Is(e.cause, errUnclosed) {
@@ -123,22 +128,22 @@ func (e editor) edit(from *Rules, words []string) (*Rules, *RuleError) {
 	r := *from
 	r.passwords, r.selectors = slices.Clone(r.passwords), slices.Clone(r.selectors)
 	r.selectors[0] = r.selectors[0].clone()
-	for len(words) > 0 {
+	for at := 0; at < len(words); {
 		n := 1
-		if strings.HasPrefix(words[0], "(") {
-			if n += slices.IndexFunc(words, func(w string) bool { return strings.HasSuffix(w, ")") }); n == 0 {
-				return nil, &RuleError{words[0], errUnclosed}
+		if strings.HasPrefix(words[at], "(") {
+			if n += slices.IndexFunc(words[at:], func(w string) bool { return strings.HasSuffix(w, ")") }); n == 0 {
+				return nil, &RuleError{words[at], errUnclosed, at}
 			}
 		}
-		rule := strings.Join(words[:n], " ")
+		rule := strings.Join(words[at:at+n], " ")
 		err := e.apply(&r, rule)
 		if err == nil && r.size() > maxRules {
 			err = errTooManyRules
 		}
 		if err != nil {
-			return nil, &RuleError{rule, err}
+			return nil, &RuleError{rule, err, at}
 		}
-		words = words[n:]
+		at += n
 	}
 	return &r, nil
 }
