@@ -68,6 +68,9 @@ func (c *Counting) raise(f flags, now int64) uint8 {
 
 // accessed returns f with the clock that the key at a position has after an access.
 func (t *Tx) accessed(f flags, at *position) flags {
+	if t.NoTouch && at.word != nil {
+		return f.withClock(int64(at.entry.flags() >> clockShift))
+	}
 	if c := t.keyspace.counting.Load(); c != nil {
 		return t.counted(c, f, at)
 	}

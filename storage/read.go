@@ -56,9 +56,11 @@ func (t *Tx) Get(key []byte) (v value.Value, found bool) {
 		return v, false
 	}
 	t.Tally.Hits++
-	if f, c := at.entry.flags(), t.keyspace.counting.Load(); c != nil {
+	switch f, c := at.entry.flags(), t.keyspace.counting.Load(); {
+	case t.NoTouch:
+	case c != nil:
 		at.entry.setFlags(t.counted(c, f, &at))
-	} else if f != f.accessedAt(t.Now) {
+	case f != f.accessedAt(t.Now):
 		at.entry.setFlags(f.accessedAt(t.Now))
 	}
 	at.entry.read(&v, at.slot.objectOf(at.entry))

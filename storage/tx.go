@@ -17,6 +17,8 @@ type Tx struct {
 	Now int64
 	// Expiry says what to do with a key that is past its time.
 	Expiry Expiry
+	// NoTouch keeps a use of a key that is there from counting as an access.
+	NoTouch bool
 	// Observer, if set, hears of changes.
 	Observer Observer
 	// Created, if set, is called with each key that is added.

@@ -30,6 +30,8 @@ type Client struct {
 	TLS bool
 	// ReadOnly lets a replica in a cluster answer reads.
 	ReadOnly bool
+	// NoTouch keeps its commands from counting as accesses to their keys.
+	NoTouch bool
 	// Tracker is set while CLIENT TRACKING is on.
 	Tracker *tracking.Tracker
 	// LastWrite is where the log ended after the client's last write.
@@ -67,6 +69,7 @@ type Status struct {
 	LastCommand *Spec // nil at first
 	RESP3       bool
 	ReadOnly    bool
+	NoTouch     bool
 	Parked      bool
 	// Queued counts the commands of the open transaction, or is -1.
 	Queued, QueuedBytes int
@@ -80,7 +83,7 @@ type Status struct {
 // Labels are what commands say about a client.
 type Labels struct {
 	Name, LibName, LibVersion string
-	NoEvict, NoTouch, Monitor bool
+	NoEvict, Monitor          bool
 	// Replica is set once the client follows the log, and Master on the link
 	// that this node follows.
 	Replica, Master bool
@@ -125,7 +128,7 @@ func (c *Client) Label(change func(*Labels)) {
 func (c *Client) Publish(now time.Time, input, output int) {
 	c.mu.Lock()
 	s := &c.status
-	s.LastActive, s.LastCommand, s.RESP3, s.ReadOnly = now, c.last, c.resp3, c.ReadOnly
+	s.LastActive, s.LastCommand, s.RESP3, s.ReadOnly, s.NoTouch = now, c.last, c.resp3, c.ReadOnly, c.NoTouch
 	s.Queued, s.QueuedBytes, s.Input, s.Output = -1, 0, input, output
 	if s.Doomed, s.WatchedBytes = false, 0; c.watching != nil {
 		s.Doomed, s.WatchedBytes = c.watching.broken.Load(), c.watching.size
@@ -145,7 +148,7 @@ func (c *Client) Ask() { c.asking = true }
 // Reset drops the transaction, the watches, the modes and what attachments hold.
 func (c *Client) Reset() {
 	c.endTransaction()
-	c.ReadOnly, c.modes = false, c.modes&skipThisReply
+	c.ReadOnly, c.NoTouch, c.modes = false, false, c.modes&skipThisReply
 	for _, a := range c.attachments {
 		if holder, ok := a.(Detacher); ok {
 			holder.Detach(c)

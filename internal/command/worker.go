@@ -310,6 +310,7 @@ func (w *Worker) runAfterLog() {
 func (w *Worker) execute(c *Client, r *Request, out *resp.Writer) outcome {
 	asked := c.asking
 	c.asking, w.call.Client, w.call.Reply = false, c, out
+	w.tx.NoTouch = c.NoTouch
 	if w.plan.flags&Nests != 0 {
 		w.beginNesting(asked)
 	}

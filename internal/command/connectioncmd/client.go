@@ -47,12 +47,11 @@ func clientCommand() *command.Spec {
 		}, {
 			Name: "NO-EVICT", Arity: 3, Flags: ownClient | command.Admin,
 			Summary: "Spares this connection from `maxmemory-clients` (ON or OFF).",
-			Run:     setSwitch(func(l *command.Labels, on bool) { l.NoEvict = on }),
+			Run:     setSwitch(func(c *command.Call, on bool) { c.Client.Label(func(l *command.Labels) { l.NoEvict = on }) }),
 		}, {
 			Name: "NO-TOUCH", Arity: 3, Flags: ownClient,
-			Summary:    "Keeps this connection's commands from counting as uses of a key (ON or OFF).",
-			Difference: "Only sets the flag, since no key is evicted.",
-			Run:        setSwitch(func(l *command.Labels, on bool) { l.NoTouch = on }),
+			Summary: "Keeps this connection's commands, but for TOUCH, from counting as uses of a key (ON or OFF).",
+			Run:     setSwitch(func(c *command.Call, on bool) { c.Client.NoTouch, c.Keys.NoTouch = on, on }),
 		}, {
 			Name: "INFO", Arity: 2, Flags: clientFlags, Tips: varies,
 			Summary:    "Describes this connection.",
@@ -125,13 +124,13 @@ func setInfo(c *command.Call) error {
 	return nil
 }
 
-func setSwitch(set func(l *command.Labels, on bool)) func(*command.Call) error {
+func setSwitch(set func(c *command.Call, on bool)) func(*command.Call) error {
 	return func(c *command.Call) error {
 		on := c.Is(2, "ON")
 		if !on && !c.Is(2, "OFF") {
 			return command.ErrSyntax
 		}
-		c.Client.Label(func(l *command.Labels) { set(l, on) })
+		set(c, on)
 		c.Reply.OK()
 		return nil
 	}

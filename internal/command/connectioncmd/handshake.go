@@ -30,7 +30,7 @@ func handshakeCommands() []*command.Spec {
 		Run: func(c *command.Call) error {
 			c.Client.Reset()
 			c.Client.LogOut()
-			c.Client.Label(func(l *command.Labels) { l.Name, l.NoEvict, l.NoTouch = "", false, false })
+			c.Client.Label(func(l *command.Labels) { l.Name, l.NoEvict = "", false })
 			c.SetRESP3(false)
 			c.Reply.Status("RESET")
 			return nil

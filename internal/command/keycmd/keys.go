@@ -71,7 +71,10 @@ func exists(c *command.Call, key []byte) bool {
 }
 
 func touch(c *command.Call, key []byte) bool {
+	was := c.Keys.NoTouch
+	c.Keys.NoTouch = false
 	_, found := c.Keys.Get(key)
+	c.Keys.NoTouch = was
 	return found
 }
 
