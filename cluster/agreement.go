@@ -38,8 +38,12 @@ type agreement struct {
 	failure error
 
 	// Only the core's goroutine uses these.
-	saved   consensus.State
-	waiting map[consensus.Ticket]chan<- error
+	saved    consensus.State
+	waiting  map[consensus.Ticket]chan<- error
+	lastSent struct {
+		consensus.Message
+		encoded []byte
+	}
 
 	lastQuorum atomic.Int64 // a time on the core's clock
 	mu         sync.Mutex

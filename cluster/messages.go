@@ -38,7 +38,12 @@ func decode[T any](data []byte) (message T, err error) {
 }
 
 func (h host) Send(to topology.NodeID, m consensus.Message) {
-	h.agreement.channel.Send(string(to), encode(m))
+	// A beat or a step goes to every node in a row, and is encoded once.
+	last := &h.agreement.lastSent
+	if m.Beat == nil && m.Step == nil || m.Beat != last.Beat || m.Step != last.Step {
+		last.Message, last.encoded = m, encode(m)
+	}
+	h.agreement.channel.Send(string(to), last.encoded)
 }
 
 func (h host) SendTo(busAddress string, m consensus.Message) {

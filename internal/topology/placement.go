@@ -93,10 +93,15 @@ func count(condition bool) int {
 	return 0
 }
 
-// Unprotected reports whether a shard serves slots from a live master with no
-// live replica.
-func (t *Topology) Unprotected(shard *Shard) bool {
-	return len(shard.Slots) > 0 && !t.Node(shard.Master).Failed && len(t.liveReplicas(shard)) == 0
+// Unprotected returns the shards that serve slots from a live master with no live replica.
+func (t *Topology) Unprotected() (shards []*Shard) {
+	live := t.liveReplicas()
+	for i := range t.Shards {
+		if shard := &t.Shards[i]; len(shard.Slots) > 0 && len(live[shard.ID]) == 0 && !t.Node(shard.Master).Failed {
+			shards = append(shards, shard)
+		}
+	}
+	return shards
 }
 
 // SpareFor returns the change that gives a shard a replica from the shard that
@@ -104,10 +109,10 @@ func (t *Topology) Unprotected(shard *Shard) bool {
 // given one leaves, and whether it may leave at all.
 func (t *Topology) SpareFor(shard *Shard, keeps func(*Node) (int, bool)) Change {
 	var change Change
-	most := 0
+	most, live := 0, t.liveReplicas()
 	for i := range t.Shards {
 		donor := &t.Shards[i]
-		replicas := t.liveReplicas(donor)
+		replicas := live[donor.ID]
 		if len(replicas) <= most || t.Node(donor.Master).Failed {
 			continue
 		}

@@ -59,7 +59,7 @@ func (c AdoptSpare) apply(t *Topology) error {
 		return err
 	}
 	to := t.Shard(c.To)
-	if to == nil || from.Master == c.Spare.ID || len(t.liveReplicas(to)) > 0 {
+	if to == nil || from.Master == c.Spare.ID || len(t.liveReplicas()[to.ID]) > 0 {
 		return ErrStale
 	}
 	t.Node(c.Spare.ID).Shard = to.ID
@@ -67,11 +67,12 @@ func (c AdoptSpare) apply(t *Topology) error {
 	return nil
 }
 
-func (t *Topology) liveReplicas(shard *Shard) []*Node {
-	var live []*Node
-	for _, replica := range t.Replicas(shard) {
-		if !replica.Failed {
-			live = append(live, replica)
+// liveReplicas returns those of every shard, sorted by id.
+func (t *Topology) liveReplicas() map[ShardID][]*Node {
+	live := make(map[ShardID][]*Node, len(t.Shards))
+	for i := range t.Nodes {
+		if node := &t.Nodes[i]; !node.Failed && t.Shard(node.Shard).Master != node.ID {
+			live[node.Shard] = append(live[node.Shard], node)
 		}
 	}
 	return live

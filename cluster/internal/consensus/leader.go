@@ -34,10 +34,15 @@ type follower struct {
 	// heard is the time of the last Ack, or of the election.
 	heard    time.Duration
 	answered bool
+	// confirmed is when a voter last answered a heartbeat of raft. Those are
+	// frequent however rare the beats are.
+	confirmed time.Duration
 	// version is that of the topology that the node has or has been sent, or 0.
 	version uint64
-	// nextSnapshot is when a whole snapshot may be sent again.
-	nextSnapshot time.Duration
+	// nextCatchUp is when the node may be caught up again.
+	nextCatchUp time.Duration
+	// replayedFrom is the version from which it was last sent the steps that it missed.
+	replayedFrom uint64
 }
 
 func (c *Core) follower(id topology.NodeID) *follower {
@@ -74,11 +79,15 @@ func (c *Core) tickLeader() {
 	}
 }
 
+// maxBeatRate is how many beats a second the leader sends in all, if the node timeout allows.
+const maxBeatRate = 400
+
 // beatInterval is the time between beats. It grows with a large cluster, to
-// bound the leader's work.
+// bound the leader's work, but stays well under a quarter of the node timeout: a
+// master with older news of the voters will not hand over.
 func (c *Core) beatInterval() time.Duration {
-	wanted := max(100*time.Millisecond, time.Duration(len(c.topology().Nodes))*time.Millisecond)
-	return max(TickInterval, min(wanted, c.settings.NodeTimeout/4))
+	wanted := max(100*time.Millisecond, time.Duration(len(c.topology().Nodes))*time.Second/maxBeatRate)
+	return max(TickInterval, min(wanted, c.settings.NodeTimeout/6))
 }
 
 func (c *Core) beat() {
@@ -87,7 +96,8 @@ func (c *Core) beat() {
 	c.follower(c.state.Self).heard = c.now
 	ages := make([]time.Duration, len(t.Voters))
 	for i, voter := range t.Voters {
-		ages[i] = c.now - c.follower(voter.Node).heard
+		f := c.follower(voter.Node)
+		ages[i] = c.now - max(f.heard, f.confirmed)
 	}
 	slices.Sort(ages)
 	beat := &Beat{Term: c.leader.term, QuorumAge: ages[t.Majority()-1]}
@@ -106,22 +116,33 @@ func (c *Core) onAck(from topology.NodeID, ack Ack) {
 		c.leader.nextReview = c.now
 	}
 	// An Ack may have crossed a Step. Only one that shows no progress proves a loss.
-	stuck := ack.Version < t.Version && (f.version < t.Version || ack.Version == f.ack.Version && c.now >= f.nextSnapshot)
+	stuck := ack.Version < t.Version && (f.version < t.Version || ack.Version == f.ack.Version && c.now >= f.nextCatchUp)
 	f.ack, f.heard, f.answered, f.version = ack, c.now, true, max(f.version, ack.Version)
 	if hasRaft := ack.RaftID != 0 && ack.RaftID == t.RaftID(from); stuck && !hasRaft {
-		c.send(from, Message{Snapshot: new(c.state.Snapshot)})
-		f.version, f.nextSnapshot = t.Version, c.now+c.beatInterval()
+		c.catchUp(from, ack)
+		f.version, f.nextCatchUp = t.Version, c.now+c.beatInterval()
+	}
+}
+
+// catchUp sends a node the steps that it has missed. It gets the whole topology if
+// they are gone, or if it takes none: it holds a stale vote, or cannot read them.
+func (c *Core) catchUp(id topology.NodeID, ack Ack) {
+	f, steps := c.follower(id), c.voter.steps
+	first := slices.IndexFunc(steps, func(step *Step) bool { return step.Base == ack.Version })
+	if first < 0 || ack.RaftID != 0 || f.replayedFrom == ack.Version {
+		c.send(id, Message{Snapshot: new(c.state.Snapshot)})
+		return
+	}
+	f.replayedFrom = ack.Version
+	for _, step := range steps[first:] {
+		c.send(id, Message{Step: step})
 	}
 }
 
 // publish passes an applied proposal to the nodes that raft does not reach.
-func (c *Core) publish(before *topology.Topology, after Snapshot, p Proposal) {
+func (c *Core) publish(before *topology.Topology, after Snapshot, step *Step) {
 	t := after.Topology
-	if t == before {
-		return
-	}
 	c.leader.nextReview = c.now
-	step := &Step{Base: before.Version, Index: after.Index, Term: after.Term, Proposal: p}
 	for i := range before.Nodes {
 		node := &before.Nodes[i]
 		f := c.follower(node.ID)
@@ -137,7 +158,7 @@ func (c *Core) publish(before *topology.Topology, after Snapshot, p Proposal) {
 			f.version = t.Version
 		case f.version == before.Version:
 			c.send(node.ID, Message{Step: step})
-			f.version, f.nextSnapshot = t.Version, c.now+c.beatInterval()
+			f.version, f.nextCatchUp = t.Version, c.now+c.beatInterval()
 		}
 	}
 }

@@ -47,7 +47,7 @@ func (c *Core) Survey(now time.Duration) {
 	c.step(now, func() {
 		for _, node := range c.topology().Nodes {
 			if node.ID != c.state.Self {
-				c.sendInquiry(node.ID)
+				c.sendInquiry(&node)
 			}
 		}
 	})

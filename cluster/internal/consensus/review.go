@@ -62,20 +62,21 @@ func (c *Core) health(id topology.NodeID) topology.Health {
 
 func (c *Core) moveSpare() {
 	t, l := c.topology(), c.leader
-	unprotected := map[topology.ShardID]time.Duration{}
-	for i := range t.Shards {
-		shard := &t.Shards[i]
-		if len(t.Nodes) == len(t.Shards) || !t.Unprotected(shard) {
-			continue
-		}
+	if len(t.Nodes) == len(t.Shards) { // Replicas that are added later get time to spread.
+		l.unprotected = nil
+		return
+	}
+	unprotected, sought := map[topology.ShardID]time.Duration{}, false
+	for _, shard := range t.Unprotected() {
 		since, known := l.unprotected[shard.ID]
 		if !known {
 			since = c.now
 		}
 		unprotected[shard.ID] = since
-		if c.now-since < deadAfter*c.settings.NodeTimeout {
+		if sought || c.now-since < deadAfter*c.settings.NodeTimeout {
 			continue
 		}
+		sought = true // A spare for one is a spare for any.
 		if change := t.SpareFor(shard, c.barrier); change != nil {
 			c.attempt(change)
 		}

@@ -6,7 +6,7 @@ import (
 	"shoal/internal/topology"
 )
 
-// inquiryInterval paces the inquiries of a node that hears no leader.
+// inquiryInterval is the least time between the inquiries of a node that hears no leader.
 const inquiryInterval = 200 * time.Millisecond
 
 // stream is a node's end of the leader's beats.
@@ -17,8 +17,11 @@ type stream struct {
 	lastQuorum time.Duration
 	offsets    map[topology.NodeID]int64
 
-	nextInquiry time.Duration
-	inquiries   int
+	// The search for news is paced apart from the inquiry of a node that has shown
+	// some, which it would otherwise crowd out.
+	nextSearch, nextInquiry time.Duration
+	// searched is the index of the node that was asked last.
+	searched int
 	// ahead is a snapshot newer than this voter's, which it leaves to raft to
 	// deliver. A takeover builds on it.
 	ahead *Snapshot
@@ -83,26 +86,38 @@ func (c *Core) tickStream() {
 		return
 	}
 	s.leader = ""
-	s.inquiries++
-	c.inquire(t.Nodes[(s.inquiries/int(inquiryInterval/TickInterval))%len(t.Nodes)].ID)
+	if c.now < s.nextSearch {
+		return
+	}
+	if s.nextSearch == 0 { // so that not all ask the same
+		s.searched = c.rand.IntN(len(t.Nodes))
+	}
+	s.searched = (s.searched + 1) % len(t.Nodes)
+	if t.Nodes[s.searched].ID != c.state.Self {
+		s.nextSearch = c.now + c.inquiryPace()
+		c.sendInquiry(&t.Nodes[s.searched])
+	}
 }
 
+func (c *Core) inquiryPace() time.Duration { return max(inquiryInterval, 2*c.beatInterval()) }
+
+// inquire asks a node that has been heard from in another generation.
 func (c *Core) inquire(id topology.NodeID) {
 	if c.now >= c.stream.nextInquiry && id != c.state.Self {
-		c.stream.nextInquiry = c.now + inquiryInterval
-		c.sendInquiry(id)
+		c.stream.nextInquiry = c.now + c.inquiryPace()
+		c.send(id, c.inquiry())
 	}
+}
+
+func (c *Core) inquiry() Message {
+	return Message{Inquiry: &Inquiry{ReplyTo: c.settings.Profile.BusAddress(), Lineage: c.topology().Lineage()}}
 }
 
 // sendInquiry goes both ways: the bus knows the node's latest address, but
 // carries nothing from a node that has been left behind.
-func (c *Core) sendInquiry(id topology.NodeID) {
-	t := c.topology()
-	m := Message{Inquiry: &Inquiry{ReplyTo: c.settings.Profile.BusAddress(), Lineage: t.Lineage()}}
-	c.send(id, m)
-	if node := t.Node(id); node != nil {
-		c.sendTo(node.BusAddress(), m)
-	}
+func (c *Core) sendInquiry(node *topology.Node) {
+	c.send(node.ID, c.inquiry())
+	c.sendTo(node.BusAddress(), c.inquiry())
 }
 
 func (c *Core) onInquiry(inquiry Inquiry) {

@@ -17,6 +17,9 @@ const electionTimeout = 200 * time.Millisecond
 
 const heartbeatTicks = 3
 
+// maxSteps bounds the changes that a voter keeps for nodes that have missed them.
+const maxSteps = 512
+
 // voter is a node's seat in raft.
 //
 // Raft draws its election timeouts from a global source that no seed governs.
@@ -24,6 +27,8 @@ const heartbeatTicks = 3
 type voter struct {
 	raft *raft.RawNode
 	log  *raftLog
+	// steps holds the latest changes, oldest first.
+	steps []*Step
 	// senders maps the raft ids of voters too new for this node's topology.
 	senders    map[uint64]topology.NodeID
 	forgetAt   time.Duration
@@ -133,6 +138,9 @@ func (c *Core) onRaft(from topology.NodeID, data []byte) {
 	}
 	v.heardAt[m.GetFrom()] = v.ticks
 	_ = v.raft.Step(m) // It refuses answers from dismissed voters.
+	if c.leader != nil && m.GetType() == pb.MsgHeartbeatResp && m.GetTerm() == c.leader.term && c.topology().RaftID(from) != 0 {
+		c.follower(from).confirmed = c.now
+	}
 	status := v.raft.BasicStatus()
 	fromLeader := status.Lead == m.GetFrom() && status.GetTerm() == m.GetTerm()
 	if fromLeader || m.GetType() == pb.MsgVote && status.GetVote() == m.GetFrom() {
@@ -162,6 +170,7 @@ func (c *Core) driveRaft() bool {
 			return false
 		}
 		must(v.log.ApplySnapshot(ready.Snapshot))
+		v.steps = nil
 		c.install(snapshot)
 	}
 	must(v.log.Append(ready.Entries))
@@ -227,8 +236,12 @@ func (c *Core) applyEntry(entry *pb.Entry) {
 		}
 		c.voter.raft.ApplyConfChange(change)
 	}
-	if c.leader != nil {
-		c.publish(before.Topology, after, *p)
+	if after.Topology != before.Topology {
+		step := &Step{Base: before.Topology.Version, Index: after.Index, Term: after.Term, Proposal: *p}
+		c.voter.steps = appendBounded(c.voter.steps, step, maxSteps)
+		if c.leader != nil {
+			c.publish(before.Topology, after, step)
+		}
 	}
 	c.install(after)
 	if c.leader != nil {

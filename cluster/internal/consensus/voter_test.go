@@ -71,11 +71,11 @@ func TestSpareReplicaMovesToAMasterWithNone(t *testing.T) {
 	w.nodes[4].kill()
 	w.until("the second master has a replica", func() bool {
 		top := w.nodes[1].topology()
-		return top.Node(w.nodes[4].id()).Failed && !top.Unprotected(top.ShardOf(w.nodes[1].id()))
+		return top.Node(w.nodes[4].id()).Failed && !slices.Contains(top.Unprotected(), top.ShardOf(w.nodes[1].id()))
 	})
 	w.nodes[5].kill()
 	w.run(10 * nodeTimeout)
-	if top := w.nodes[0].topology(); top.Unprotected(top.ShardOf(w.nodes[0].id())) {
+	if top := w.nodes[0].topology(); slices.Contains(top.Unprotected(), top.ShardOf(w.nodes[0].id())) {
 		t.Error("the first master gave up its last replica")
 	}
 }
