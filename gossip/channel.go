@@ -71,14 +71,14 @@ func (c *Channel) Send(id string, message []byte) bool {
 	return len(message) <= maxMessage && c.linkTo(id).enqueue(message)
 }
 
-// stretch multiplies the times of the channel's links. Sealed packets go to every
+// stretch lengthens a time of the channel's links. Sealed packets go to every
 // node in turn, so those links slow down as the cluster grows.
-func (c *Channel) stretch() time.Duration {
+func (c *Channel) stretch(d time.Duration) time.Duration {
 	const peersAtFullRate = 8
 	if c.name != packetChannel {
-		return 1
+		return d
 	}
-	return time.Duration(max(1, c.bus.book.size()/peersAtFullRate))
+	return d * time.Duration(max(1, c.bus.book.size()/peersAtFullRate))
 }
 
 // drop closes the link to a node and discards its queue.

@@ -129,9 +129,9 @@ func (l *link) connect(ctx context.Context) error {
 	waiting := len(l.queue)
 	l.mu.Unlock()
 
-	bus, stretch := l.channel.bus, l.channel.stretch()
-	patience := stretch * max(bus.timeout, minPatience)
-	if l.life = stretch * bus.idleLinkLife; waiting > 0 {
+	bus := l.channel.bus
+	patience := l.channel.stretch(max(bus.timeout, minPatience))
+	if l.life = l.channel.stretch(bus.idleLinkLife); waiting > 0 {
 		l.used = time.Now()
 	}
 	s, err := bus.dialNode(ctx, hello{To: l.id, Channel: l.channel.name, PatienceMillis: uint32(patience.Milliseconds())})

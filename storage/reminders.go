@@ -30,7 +30,8 @@ func (x *reminderHeap) rehouse(h *arena.Heap) {
 		return
 	}
 	block := h.Alloc(size)
-	moved := append(arena.Words[reminder](h, block, size/reminderSize)[:0], x.reminders...)
+	moved := arena.Words[reminder](h, block, size/reminderSize)[:n]
+	copy(moved, x.reminders)
 	x.free(h)
 	x.reminders, x.block = moved, block
 }

@@ -78,10 +78,13 @@ func pinThread(cores string) error {
 
 func (p pacedLoad) run(sockets []unix.PollFd) ([]time.Duration, error) {
 	request := resp.AppendCommand(nil, p.args...)
-	digits := request[bytes.Index(request, []byte(pacedKey)):][len("key:"):len(pacedKey)]
+	_, digits, _ := bytes.Cut(request, []byte("key:"))
+	digits = digits[:len(pacedKey)-len("key:")]
 	total := max(1, int(p.rate*p.length.Seconds()))
 	waits, received, input := make([]time.Duration, 0, total), make([]int, len(sockets)), make([]byte, 64<<10)
-	due := func(request int) time.Duration { return time.Duration(float64(request) / p.rate * float64(time.Second)) }
+	due := func(request int) time.Duration {
+		return time.Duration(float64(request) / p.rate * float64(time.Second))
+	}
 
 	for sent, start := 0, time.Now(); len(waits) < total; {
 		now := time.Since(start)

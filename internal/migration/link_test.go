@@ -71,8 +71,8 @@ func TestADamagedStreamIsRefused(t *testing.T) {
 }
 
 func TestATransactionThatIsCutShortLeavesNothing(t *testing.T) {
-	sample := readSample(t)
-	target, _, err := play(t, sample[:bytes.Index(sample, []byte("EXEC"))])
+	cut, _, _ := bytes.Cut(readSample(t), []byte("EXEC"))
+	target, _, err := play(t, cut)
 	if got := target.do("EXISTS {b}text {b}count"); err == nil || got != ":1\r\n" {
 		t.Errorf("got %q and %v, want only the key before the transaction, and an error", got, err)
 	}

@@ -56,7 +56,7 @@ func (r *routes) refresh(ctx context.Context) error {
 
 	ctx, cancel := context.WithTimeout(ctx, askTimeout)
 	defer cancel()
-	ranges, err := r.dialer.Client(asked).ClusterSlots(ctx).Result()
+	ranges, err := r.dialer.Client(asked).ClusterSlots(ctx).Result() //nolint:staticcheck // most clients still route by it
 	if err != nil {
 		return remote.Explain(asked, err)
 	}
