@@ -7,6 +7,7 @@ import (
 	"os"
 	"strings"
 
+	"github.com/redis/go-redis/v9"
 	"github.com/spf13/cobra"
 
 	"shoal/internal/progress"
@@ -46,6 +47,9 @@ func (t tool) run(work func(ctx context.Context, args []string) error) func(*cob
 		err := work(cmd.Context(), args)
 		if err != nil && cmd.Context().Err() != nil {
 			return errors.New("interrupted: run the same command again to finish")
+		}
+		if redis.IsAuthError(err) {
+			return fmt.Errorf("%w (give them with --user and SHOALCLI_AUTH)", err)
 		}
 		return err
 	}

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"os/signal"
 	"runtime"
+	"slices"
 	"syscall"
 	"time"
 
@@ -34,7 +35,7 @@ environment, which beat the file. docs/configuration.md lists them.`,
 		DisableFlagsInUseLine: true,
 		ValidArgsFunction:     completeSettings,
 		RunE: func(cmd *cobra.Command, args []string) error {
-			if len(args) > 0 && (args[0] == "--help" || args[0] == "-h") {
+			if slices.Contains(args, "--help") || len(args) > 0 && args[0] == "-h" {
 				return cmd.Help()
 			}
 			// As in Redis, a closed terminal or log pipe does not end the server.

@@ -1,4 +1,4 @@
-// Package manual_test checks the README and the pages of docs/ as a whole.
+// Package manual_test checks what guides a new user: the links of the docs, and the help.
 package manual_test
 
 import (
