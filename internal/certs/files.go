@@ -71,7 +71,7 @@ func decrypt(text []byte, passphrase string) ([]byte, error) {
 	return text, nil
 }
 
-var errPKCS8 = errors.New("PKCS #8 cannot be read")
+var errPKCS8 = errors.New("PKCS #8 cannot be read (it takes PBES2, with SHA-1, SHA-256 or scrypt)")
 
 func decryptPKCS8(encrypted []byte, passphrase string) (plain []byte, err error) {
 	// The library hands the file's lengths and parameters to the ciphers unchecked.
