@@ -193,19 +193,19 @@ func (o *Operator) run(ctx context.Context, j *job) error {
 		if err != nil {
 			return err
 		}
-		var ours fields
+		var ours remote.Reply
 		for name, entry := range all {
-			if earlier[name] == nil && entry.text("target_node") == j.target.ID {
+			if earlier[name] == nil && entry.Field("target_node").Text() == j.target.ID {
 				ours = entry
 			}
 		}
-		switch ours.text("state") {
+		switch ours.Field("state").Text() {
 		case "success":
 			return nil
 		case "cancelled":
 			return errCancelled
 		case "failed":
-			return errors.New(ours.text("message"))
+			return errors.New(ours.Field("message").Text())
 		case "":
 			return fmt.Errorf("%s knows nothing of the move", j.source.Address)
 		}
@@ -216,16 +216,15 @@ func (o *Operator) run(ctx context.Context, j *job) error {
 }
 
 // jobs returns the recent jobs of a node by name.
-func (o *Operator) jobs(ctx context.Context, address string) (map[string]fields, error) {
+func (o *Operator) jobs(ctx context.Context, address string) (map[string]remote.Reply, error) {
 	ctx, cancel := context.WithTimeout(ctx, surveyTimeout)
 	defer cancel()
-	entries, err := o.Dialer.Client(address).Do(ctx, "CLUSTER", "GETSLOTMIGRATIONS").Slice()
-	jobs := map[string]fields{}
-	for _, entry := range entries {
-		items, _ := entry.([]any)
-		jobs[fields(items).text("name")] = items
+	recent := o.Dialer.Client(address).Do(ctx, "CLUSTER", "GETSLOTMIGRATIONS")
+	jobs := map[string]remote.Reply{}
+	for _, entry := range remote.ReplyOf(recent).List() {
+		jobs[entry.Field("name").Text()] = entry
 	}
-	return jobs, remote.Explain(address, err)
+	return jobs, remote.Explain(address, recent.Err())
 }
 
 func withRanges(set topology.SlotSet, command ...any) []any {

@@ -7,6 +7,8 @@ import (
 	"time"
 
 	"github.com/redis/go-redis/v9"
+
+	"shoal/internal/remote"
 )
 
 // Activity holds a node's counters, from which two observations give rates. They
@@ -38,13 +40,8 @@ func (s *sample) take(ctx context.Context, client *redis.Client, parts []Part) {
 	s.time, s.commands = time.Now(), commands.Val()
 }
 
-// reply is nil for a part that was not asked for, or not given.
-func (s *sample) reply(part Part) any {
-	if reply := s.replies[part]; reply != nil {
-		return reply.Val()
-	}
-	return nil
-}
+// reply is zero for a part that was not asked for, or not given.
+func (s *sample) reply(part Part) remote.Reply { return remote.ReplyOf(s.replies[part]) }
 
 func (s *sample) activity() *Activity {
 	a := &Activity{Time: s.time}
@@ -54,18 +51,18 @@ func (s *sample) activity() *Activity {
 			a.Requests += number(calls)
 		}
 	}
-	for name, entry := range pairs(s.reply(PartLatency)) {
-		if name, _ := name.(string); !watches(name) {
-			a.addHistogram(list(pairs(entry)["histogram_usec"]))
+	for name, entry := range s.reply(PartLatency).Pairs() {
+		if !watches(name.Text()) {
+			a.addHistogram(entry.Field("histogram_usec").List())
 		}
 	}
 	return a
 }
 
 // addHistogram takes bounds that rise by about a factor of two, each followed by the count up to it.
-func (a *Activity) addHistogram(items []any) {
+func (a *Activity) addHistogram(items []remote.Reply) {
 	for below := int64(0); len(items) >= 2; items = items[2:] {
-		bucket, count := bits.Len64(uint64(integer(items[0]))>>1), integer(items[1])
+		bucket, count := bits.Len64(uint64(items[0].Int())>>1), items[1].Int()
 		for len(a.Latency) <= bucket {
 			a.Latency = append(a.Latency, 0)
 		}

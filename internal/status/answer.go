@@ -47,7 +47,7 @@ func (a *answer) ask(ctx context.Context, client *redis.Client, id string, maste
 		a.moves = parseMarks(nodes.Val(), id)
 	}
 	if jobs != nil {
-		a.moves = append(a.moves, parseJobs(jobs.Val())...)
+		a.moves = append(a.moves, parseJobs(remote.ReplyOf(jobs))...)
 	}
 	return nil
 }
@@ -87,15 +87,14 @@ func parseMarks(nodes, self string) (moves []Move) {
 }
 
 // parseJobs finds the open jobs in the reply of CLUSTER GETSLOTMIGRATIONS.
-func parseJobs(reply any) (moves []Move) {
-	for _, entry := range list(reply) {
-		job := pairs(entry)
-		switch state := job.text("state"); state {
+func parseJobs(reply remote.Reply) (moves []Move) {
+	for _, job := range reply.List() {
+		switch state := job.Field("state").Text(); state {
 		case "success", "failed", "cancelled":
 		default:
 			moves = append(moves, Move{
-				Kind: WholeSlots, Name: job.text("name"), State: state, Slots: parseSlots(job.text("slot_ranges")),
-				From: job.text("source_node"), To: job.text("target_node"),
+				Kind: WholeSlots, Name: job.Field("name").Text(), State: state, Slots: parseSlots(job.Field("slot_ranges").Text()),
+				From: job.Field("source_node").Text(), To: job.Field("target_node").Text(),
 			})
 		}
 	}
@@ -118,37 +117,5 @@ func parseSlots(text string) topology.SlotSet {
 // number is 0 for an empty text.
 func number(text string) int64 {
 	n, _ := strconv.ParseInt(text, 10, 64)
-	return n
-}
-
-// record is a map in a reply, as go-redis gives it.
-type record map[any]any
-
-// pairs reads a map in either version of the protocol.
-func pairs(reply any) record {
-	if m, ok := reply.(map[any]any); ok {
-		return m
-	}
-	r := record{}
-	for items := list(reply); len(items) >= 2; items = items[2:] {
-		if name, ok := items[0].(string); ok {
-			r[name] = items[1]
-		}
-	}
-	return r
-}
-
-func (r record) text(name string) string {
-	text, _ := r[name].(string)
-	return text
-}
-
-func list(reply any) []any {
-	items, _ := reply.([]any)
-	return items
-}
-
-func integer(reply any) int64 {
-	n, _ := reply.(int64)
 	return n
 }

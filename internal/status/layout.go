@@ -33,8 +33,8 @@ func readLayout(ctx context.Context, client *redis.Client) (*Report, string, err
 	report.Sentinel = info.Field("cluster_sentinel_name")
 	voters := strings.Split(info.Field("cluster_voters"), ",")
 	var owned []slots.Range
-	for _, entry := range list(shards.Val()) {
-		shard := parseShard(pairs(entry), voters, client.Options().TLSConfig != nil)
+	for _, entry := range remote.ReplyOf(shards).List() {
+		shard := parseShard(entry, voters, client.Options().TLSConfig != nil)
 		report.Shards, owned = append(report.Shards, shard), append(owned, shard.Slots...)
 	}
 	if _, self := report.Find(id.Val()); self == nil {
@@ -73,24 +73,23 @@ func readLoneShard(ctx context.Context, client *redis.Client) (Shard, error) {
 	}}, nil
 }
 
-func parseShard(entry record, voters []string, encrypted bool) Shard {
+func parseShard(entry remote.Reply, voters []string, encrypted bool) Shard {
 	shard := Shard{Slots: topology.SlotSet{}, Replicas: []Node{}}
-	for ends := list(entry["slots"]); len(ends) >= 2; ends = ends[2:] {
-		shard.Slots = append(shard.Slots, slots.Range{First: slots.Slot(integer(ends[0])), Last: slots.Slot(integer(ends[1]))})
+	for first, last := range entry.Field("slots").Pairs() {
+		shard.Slots = append(shard.Slots, slots.Range{First: slots.Slot(first.Int()), Last: slots.Slot(last.Int())})
 	}
-	for _, item := range list(entry["nodes"]) {
-		n := pairs(item)
-		port := integer(n["port"])
+	for _, n := range entry.Field("nodes").List() {
+		port := n.Field("port").Int()
 		if encrypted || port == 0 {
-			port = cmp.Or(integer(n["tls-port"]), port)
+			port = cmp.Or(n.Field("tls-port").Int(), port)
 		}
 		node := Node{
-			ID: n.text("id"), Host: n.text("ip"), Hostname: n.text("hostname"), Zone: n.text("availability-zone"),
-			Address: net.JoinHostPort(n.text("ip"), strconv.FormatInt(port, 10)),
-			Voter:   slices.Contains(voters, n.text("id")),
-			Failed:  n.text("health") == "fail", InSync: n.text("health") == "online",
+			ID: n.Field("id").Text(), Host: n.Field("ip").Text(), Hostname: n.Field("hostname").Text(), Zone: n.Field("availability-zone").Text(),
+			Address: net.JoinHostPort(n.Field("ip").Text(), strconv.FormatInt(port, 10)),
+			Voter:   slices.Contains(voters, n.Field("id").Text()),
+			Failed:  n.Field("health").Text() == "fail", InSync: n.Field("health").Text() == "online",
 		}
-		if n.text("role") == "master" {
+		if n.Field("role").Text() == "master" {
 			shard.Master = node
 		} else {
 			shard.Replicas = append(shard.Replicas, node)

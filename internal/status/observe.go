@@ -118,7 +118,7 @@ func (o *Observation) add(samples []*sample) {
 		if s.commands != "" {
 			o.Activity[s.node.ID] = s.activity()
 		}
-		if encoded, ok := s.reply(PartTimeline).(string); ok {
+		if encoded := s.reply(PartTimeline).Text(); encoded != "" {
 			o.Timeline = o.timeline(encoded)
 		}
 	}

@@ -3,7 +3,6 @@ package status
 import (
 	"cmp"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 )
@@ -48,15 +47,14 @@ type SlowCommand struct {
 func hotKeys(samples []*sample) []HotKey {
 	keys, places, busiest := []HotKey{}, map[string]int{}, map[string]float64{}
 	for _, s := range samples {
-		for _, entry := range list(s.reply(PartHotKeys)) {
-			r := pairs(entry)
-			name, rate := r.text("key"), r.float("ops-per-sec")
+		for _, r := range s.reply(PartHotKeys).List() {
+			name, rate := r.Field("key").Text(), r.Field("ops-per-sec").Float()
 			if _, listed := places[name]; !listed {
-				places[name], keys = len(keys), append(keys, HotKey{Key: shown(name), Slot: integer(r["slot"])})
+				places[name], keys = len(keys), append(keys, HotKey{Key: shown(name), Slot: r.Field("slot").Int()})
 			}
 			key := &keys[places[name]]
 			key.PerSecond += rate
-			key.WritesPerSecond += r.float("writes-per-sec")
+			key.WritesPerSecond += r.Field("writes-per-sec").Float()
 			if rate >= busiest[name] {
 				key.Node, busiest[name] = s.node.ID, rate
 			}
@@ -68,11 +66,10 @@ func hotKeys(samples []*sample) []HotKey {
 func bigKeys(samples []*sample) []BigKey {
 	keys := []BigKey{}
 	for _, s := range samples {
-		for _, entry := range list(pairs(s.reply(PartBigKeys))["keys"]) {
-			r := pairs(entry)
+		for _, r := range s.reply(PartBigKeys).Field("keys").List() {
 			keys = append(keys, BigKey{
-				Key: shown(r.text("key")), Slot: integer(r["slot"]), Node: s.node.ID,
-				Type: r.text("type"), Bytes: integer(r["bytes"]), Length: integer(r["length"]),
+				Key: shown(r.Field("key").Text()), Slot: r.Field("slot").Int(), Node: s.node.ID,
+				Type: r.Field("type").Text(), Bytes: r.Field("bytes").Int(), Length: r.Field("length").Int(),
 			})
 		}
 	}
@@ -83,17 +80,17 @@ func bigKeys(samples []*sample) []BigKey {
 func slowCommands(samples []*sample) []SlowCommand {
 	commands := []SlowCommand{}
 	for _, s := range samples {
-		for _, entry := range list(s.reply(PartSlow)) {
-			fields := list(entry)
-			if len(fields) < 6 || len(list(fields[3])) > 0 && watches(bulk(list(fields[3])[0])) {
+		for _, entry := range s.reply(PartSlow).List() {
+			fields := entry.List()
+			if len(fields) < 6 || len(fields[3].List()) > 0 && watches(fields[3].List()[0].Text()) {
 				continue
 			}
 			command := SlowCommand{
-				Time: time.Unix(integer(fields[1]), 0), Node: s.node.ID, Microseconds: integer(fields[2]),
-				Args: []string{}, Client: shown(bulk(fields[4])), ClientName: shown(bulk(fields[5])),
+				Time: time.Unix(fields[1].Int(), 0), Node: s.node.ID, Microseconds: fields[2].Int(),
+				Args: []string{}, Client: shown(fields[4].Text()), ClientName: shown(fields[5].Text()),
 			}
-			for _, arg := range list(fields[3]) {
-				command.Args = append(command.Args, shown(bulk(arg)))
+			for _, arg := range fields[3].List() {
+				command.Args = append(command.Args, shown(arg.Text()))
 			}
 			commands = append(commands, command)
 		}
@@ -114,17 +111,4 @@ func shown(raw string) string {
 		text += "... (" + count(rest, "more byte") + ")"
 	}
 	return text
-}
-
-func bulk(reply any) string {
-	text, _ := reply.(string)
-	return text
-}
-
-func (r record) float(name string) float64 {
-	if n, ok := r[name].(float64); ok {
-		return n
-	}
-	n, _ := strconv.ParseFloat(r.text(name), 64)
-	return n
 }

@@ -4,6 +4,10 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/redis/go-redis/v9"
+
+	"shoal/internal/remote"
 )
 
 func TestShownSpellsEachNameApart(t *testing.T) {
@@ -23,8 +27,9 @@ func TestShownSpellsEachNameApart(t *testing.T) {
 
 func TestHistogramsAddUpByPowerOfTwo(t *testing.T) {
 	var a Activity
-	a.addHistogram([]any{int64(1), int64(5), int64(4), int64(7), int64(33), int64(8)})
-	a.addHistogram([]any{int64(4), int64(10), int64(66), int64(11)})
+	list := func(items ...any) []remote.Reply { return remote.ReplyOf(redis.NewCmdResult(items, nil)).List() }
+	a.addHistogram(list(int64(1), int64(5), int64(4), int64(7), int64(33), int64(8)))
+	a.addHistogram(list(int64(4), int64(10), int64(66), int64(11)))
 	if want := []int64{5, 0, 12, 0, 0, 1, 1}; !slices.Equal(a.Latency, want) {
 		t.Errorf("got %v, want %v", a.Latency, want)
 	}
