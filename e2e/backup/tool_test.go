@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"strconv"
 	"strings"
@@ -33,10 +32,9 @@ type run struct {
 
 func start(t *testing.T, args ...string) *run {
 	t.Helper()
-	path, err := proc.Shoal.Path()
-	rig.Check(t, err)
-	r, cmd := &run{}, exec.CommandContext(t.Context(), path, append([]string{"cluster"}, args...)...)
+	r, cmd := &run{}, proc.Operator(t, args...)
 	cmd.Stdout, cmd.Stderr = &r.out, &r.problem
+	var err error
 	r.Child, err = proc.Spawn(cmd)
 	rig.Check(t, err)
 	t.Cleanup(r.Kill)

@@ -64,10 +64,8 @@ type reader struct {
 }
 
 func (r *reader) shell(script string) {
-	shoal, err := proc.Shoal.Path()
-	rig.Check(r.t, err)
 	script = strings.NewReplacer("127.0.0.1:30001", r.usual.Addrs()[0], "127.0.0.1:40001", r.fresh.Addrs()[0]).Replace(script)
-	sh := exec.CommandContext(r.t.Context(), "sh", "-ec", `shoal() { "$0" "$@"; }; `+script, shoal)
+	sh := exec.CommandContext(r.t.Context(), "sh", "-ec", `shoal() { "$0" "$@"; }; `+script, proc.ShoalPath(r.t))
 	sh.Dir = r.t.TempDir()
 	if out, err := sh.CombinedOutput(); err != nil {
 		r.t.Fatalf("%s\n%v\n%s", script, err, out)

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"io"
 	"net/http"
-	"os/exec"
 	"slices"
 	"strconv"
 	"strings"
@@ -77,11 +76,9 @@ func TestEveryNodeAndTheToolTellTheSameStory(t *testing.T) {
 	rig.Check(t, c.Promote(c.Nodes[1]))
 	rig.Check(t, c.RestartAll())
 	c.MustSettle(t)
-	shoal, err := proc.Shoal.Path()
-	rig.Check(t, err)
 	var told status.Observation
 	proc.Eventually(t, "they agree", func() error {
-		out, err := exec.Command(shoal, "cluster", "status", "--json", c.Nodes[0].Addr()).Output()
+		out, err := proc.Operator(t, "status", "--json", c.Nodes[0].Addr()).Output()
 		if told = (status.Observation{}); err != nil {
 			return err
 		}

@@ -1,3 +1,4 @@
+// Package dashboard_test checks the data behind the dashboard, and the page in a real browser.
 package dashboard_test
 
 import (

@@ -54,11 +54,7 @@ func awaitReply(t *testing.T, s server, want string, args ...string) {
 
 func tool(t *testing.T, password string, args ...string) *exec.Cmd {
 	t.Helper()
-	shoal, err := proc.Shoal.Path()
-	if err != nil {
-		t.Fatal(err)
-	}
-	cmd := exec.Command(shoal, append([]string{"cluster"}, args...)...)
+	cmd := proc.Operator(t, args...)
 	cmd.Env = append(os.Environ(), "SHOALCLI_AUTH=", "REDISCLI_AUTH="+password)
 	return cmd
 }

@@ -7,26 +7,20 @@ import (
 	"os"
 	"testing"
 
-	"shoal/e2e/internal/netns"
 	"shoal/e2e/internal/proc"
 	"shoal/e2e/internal/rig"
 )
 
-// noPartitions is why the tests cannot have a private network, or nil.
-var noPartitions error
-
 func TestMain(m *testing.M) {
-	// The build may need the network. If it fails, the first test says so.
-	_, _ = proc.Shoal.Path()
-	noPartitions = netns.Enter()
+	rig.EnterNetwork()
 	os.Exit(m.Run())
 }
 
 // start lets a test run beside others, and forms its cluster.
 func start(t *testing.T, options rig.Options) *rig.Cluster {
 	t.Helper()
-	if options.Hosts && noPartitions != nil {
-		proc.Missing(t, noPartitions.Error())
+	if options.Hosts {
+		rig.NeedNetwork(t)
 	}
 	t.Parallel()
 	return rig.Run(t, options)

@@ -1,3 +1,4 @@
+// Package importing_test runs "shoal cluster import" against real Redis and Valkey.
 package importing_test
 
 import (

@@ -3,7 +3,6 @@ package importing_test
 import (
 	"fmt"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -22,12 +21,10 @@ type run struct {
 
 func start(t *testing.T, args ...string) *run {
 	t.Helper()
-	path, err := proc.Shoal.Path()
-	rig.Check(t, err)
 	log, err := os.Create(filepath.Join(t.TempDir(), "log"))
 	rig.Check(t, err)
 	defer func() { rig.Check(t, log.Close()) }()
-	cmd := exec.CommandContext(t.Context(), path, append([]string{"cluster", "import"}, args...)...)
+	cmd := proc.Operator(t, append([]string{"import"}, args...)...)
 	cmd.Stdout, cmd.Stderr = log, log
 	child, err := proc.Spawn(cmd)
 	rig.Check(t, err)

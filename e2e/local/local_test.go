@@ -42,11 +42,7 @@ func prepare(t *testing.T, size int, command ...string) *cluster {
 
 func prepareLocal(t *testing.T, size int) *cluster {
 	t.Helper()
-	shoal, err := proc.Shoal.Path()
-	if err != nil {
-		t.Fatal(err)
-	}
-	return prepare(t, size, shoal, "cluster", "local")
+	return prepare(t, size, proc.ShoalPath(t), "cluster", "local")
 }
 
 func (c *cluster) cmd(args ...string) *exec.Cmd {

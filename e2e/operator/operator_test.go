@@ -2,9 +2,7 @@
 package operator_test
 
 import (
-	"os/exec"
 	"strconv"
-	"strings"
 	"testing"
 
 	"github.com/redis/go-redis/v9"
@@ -12,25 +10,13 @@ import (
 	"shoal/e2e/internal/proc"
 )
 
-func run(t *testing.T, succeeds bool, want string, args ...string) {
-	t.Helper()
-	shoal, err := proc.Shoal.Path()
-	if err != nil {
-		t.Fatal(err)
-	}
-	out, err := exec.Command(shoal, append([]string{"cluster"}, args...)...).CombinedOutput()
-	if (err == nil) != succeeds || !strings.Contains(string(out), want) {
-		t.Fatalf("%v: got %v and %q, want %q", args, err, out, want)
-	}
-}
-
 func TestKeysSurviveEachTask(t *testing.T) {
 	const keys = 100
 	start := func() *proc.Server {
 		return proc.Run(t, proc.Options{Args: []string{"--cluster-enabled", "yes"}})
 	}
 	first, old, fresh := start().Addr(), start().Addr(), start().Addr()
-	must := func(want string, args ...string) { t.Helper(); run(t, true, want, args...) }
+	must := func(want string, args ...string) { t.Helper(); proc.Operate(t, true, want, args...) }
 	twice := func(args ...string) { t.Helper(); must("", args...); must("", args...) }
 	connect := func() *redis.ClusterClient {
 		client := redis.NewClusterClient(&redis.ClusterOptions{Addrs: []string{first}})
@@ -45,8 +31,8 @@ func TestKeysSurviveEachTask(t *testing.T) {
 			t.Fatal(err)
 		}
 	}
-	run(t, false, "holds keys", "add-node", first, old)
-	run(t, false, "nowhere to go", "remove-node", first)
+	proc.Operate(t, false, "holds keys", "add-node", first, old)
+	proc.Operate(t, false, "nowhere to go", "remove-node", first)
 
 	must("Would join", "add-node", old, first, "--dry-run")
 	must("is in no cluster", "remove-node", old)
@@ -76,7 +62,7 @@ func TestDeadMasterIsRemovedOnlyByForce(t *testing.T) {
 		node := proc.Run(t, proc.Options{Args: []string{"--cluster-enabled", "yes", "--cluster-node-timeout", "2000"}})
 		nodes, create = append(nodes, node), append(create, node.Addr())
 	}
-	run(t, true, "takes writes", create...)
+	proc.Operate(t, true, "takes writes", create...)
 	live, dead := nodes[0].Addr(), nodes[2]
 	client := redis.NewClient(&redis.Options{Addr: dead.Addr()})
 	defer client.Close()
@@ -86,11 +72,11 @@ func TestDeadMasterIsRemovedOnlyByForce(t *testing.T) {
 	}
 	dead.Kill()
 
-	run(t, false, "unhealthy", "status", live)
-	run(t, false, "nothing listens", "remove-node", dead.Addr())
-	run(t, false, "needs --via", "remove-node", id)
-	run(t, false, "--force", "remove-node", id, "--via", live)
-	run(t, true, "has left", "remove-node", id[:8], "--via", live, "--force")
-	run(t, true, "already left", "remove-node", id, "--via", live)
-	run(t, true, "Nodes up: 2 of 2", "status", live)
+	proc.Operate(t, false, "unhealthy", "status", live)
+	proc.Operate(t, false, "nothing listens", "remove-node", dead.Addr())
+	proc.Operate(t, false, "needs --via", "remove-node", id)
+	proc.Operate(t, false, "--force", "remove-node", id, "--via", live)
+	proc.Operate(t, true, "has left", "remove-node", id[:8], "--via", live, "--force")
+	proc.Operate(t, true, "already left", "remove-node", id, "--via", live)
+	proc.Operate(t, true, "Nodes up: 2 of 2", "status", live)
 }

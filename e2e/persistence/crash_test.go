@@ -12,6 +12,7 @@ import (
 	"testing"
 
 	"shoal/e2e/internal/proc"
+	"shoal/e2e/internal/rig"
 )
 
 func TestKillLosesNoAcknowledgedWrite(t *testing.T) {
@@ -44,7 +45,7 @@ func TestKillLosesNoAcknowledgedWrite(t *testing.T) {
 				})
 				s.Kill()
 				writers.Wait()
-				must(t, s.Restart())
+				rig.Check(t, s.Restart())
 				for i := range acknowledged {
 					got, _ := s.Must(t, "GET", "counter:"+strconv.Itoa(i)).Int()
 					if want := acknowledged[i].Swap(got); got != want && got != want+1 {
@@ -63,8 +64,8 @@ func TestTornEndIsDroppedAndDamageRefused(t *testing.T) {
 	s.Kill()
 	path, sound := lastIncrement(t, s)
 	for i, tail := range []string{"*3\r\n$3\r\nSET\r\n$1\r\nk\r\n$5\r\nva", "*1\r\n$5\r\nMULTI\r\n*2\r\n$3\r\nDEL\r\n$5\r\nkey:1\r\n", strings.Repeat("\x00", 4096)} {
-		must(t, os.WriteFile(path, append(bytes.Clone(sound), tail...), 0o600))
-		must(t, s.Restart())
+		rig.Check(t, os.WriteFile(path, append(bytes.Clone(sound), tail...), 0o600))
+		rig.Check(t, s.Restart())
 		wantDigest(t, s, want)
 		if strings.Count(s.Log(), "dropped the end") != i+1 || !strings.Contains(s.Log(), "bytes="+strconv.Itoa(len(tail))) {
 			t.Errorf("the log does not say that %d bytes were dropped", len(tail))
@@ -74,7 +75,7 @@ func TestTornEndIsDroppedAndDamageRefused(t *testing.T) {
 
 	damaged, at := bytes.Clone(sound), bytes.Index(sound, []byte("*1\r\n$5\r\nMULTI"))
 	damaged[at] = '?'
-	must(t, os.WriteFile(path, damaged, 0o600))
+	rig.Check(t, os.WriteFile(path, damaged, 0o600))
 	refusesToStart(t, s, filepath.Base(path), "at offset "+strconv.Itoa(at))
 	if _, after := lastIncrement(t, s); !bytes.Equal(after, damaged) {
 		t.Error("the damaged file was changed")
@@ -84,12 +85,12 @@ func TestTornEndIsDroppedAndDamageRefused(t *testing.T) {
 func TestDamagedSnapshotIsRefusedAndNotSavedOver(t *testing.T) {
 	s := run(t, proc.Shoal, "--appendonly", "no", "--save", "1 1")
 	fill(t, s, "key:", 100)
-	must(t, s.Terminate())
+	rig.Check(t, s.Terminate())
 	path := filepath.Join(s.Dir, "dump.rdb")
 	file, err := os.ReadFile(path)
-	must(t, err)
+	rig.Check(t, err)
 	file = file[:len(file)/2]
-	must(t, os.WriteFile(path, file, 0o600))
+	rig.Check(t, os.WriteFile(path, file, 0o600))
 	refusesToStart(t, s, "dump.rdb", "at offset")
 	if after, err := os.ReadFile(path); err != nil || !bytes.Equal(after, file) {
 		t.Errorf("the damaged file was changed: %v", err)

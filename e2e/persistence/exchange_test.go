@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"shoal/e2e/internal/proc"
+	"shoal/e2e/internal/rig"
 )
 
 var peers = []proc.Program{proc.Valkey, proc.Redis}
@@ -21,20 +22,20 @@ func TestInByReplicationThroughAKillAndOutBySnapshot(t *testing.T) {
 		source := run(t, peer, "--repl-diskless-sync-delay", "0")
 		fill(t, source, "synced:", 2000)
 		shoal := run(t, proc.Shoal, "--replicaof", source.Host, port(source))
-		await(t, shoal, "master_link_status", "up")
+		shoal.AwaitInfo(t, "master_link_status", "up")
 		writer := source.Connect(t)
 		fill(t, source, "streamed:", 2000)
 		_, err := writer.Call("SET", "last", "1")
-		must(t, err)
+		rig.Check(t, err)
 		if reply, err := writer.Call("WAITAOF", "0", "1", "0"); err != nil {
 			t.Fatal(reply, err)
 		}
 
 		shoal.Kill()
 		fill(t, source, "missed:", 100)
-		must(t, shoal.Restart())
-		await(t, shoal, "master_link_status", "up")
-		await(t, shoal, "master_repl_offset", source.Must(t, "INFO", "replication").Info()["master_repl_offset"])
+		rig.Check(t, shoal.Restart())
+		shoal.AwaitInfo(t, "master_link_status", "up")
+		shoal.AwaitInfo(t, "master_repl_offset", source.Must(t, "INFO", "replication").Info()["master_repl_offset"])
 		if stats := source.Must(t, "INFO", "stats").Info(); stats["sync_full"] != "1" || stats["sync_partial_ok"] != "1" {
 			t.Errorf("%s full and %s partial syncs, want one of each", stats["sync_full"], stats["sync_partial_ok"])
 		}
@@ -46,7 +47,7 @@ func TestInByReplicationThroughAKillAndOutBySnapshot(t *testing.T) {
 		for _, appendOnly := range []string{"no", "yes"} {
 			target := prepare(t, peer, "--appendonly", appendOnly)
 			copyFiles(t, shoal, target)
-			must(t, target.Restart())
+			rig.Check(t, target.Restart())
 			wantDigest(t, target, digest(t, source))
 		}
 	})
@@ -58,14 +59,14 @@ func TestOneDirectoryGoesBackAndForth(t *testing.T) {
 			other := run(t, peer, "--appendonly", "yes", "--aof-use-rdb-preamble", preamble, "--aof-timestamp-enabled", "yes")
 			fill(t, other, "base:", 500)
 			other.Must(t, "BGREWRITEAOF")
-			await(t, other, "aof_rewrite_in_progress", "0")
+			other.AwaitInfo(t, "aof_rewrite_in_progress", "0")
 			shoal := prepare(t, proc.Shoal)
 			shoal.Dir = other.Dir
 			for turn, from, to := 0, other, shoal; turn < 3; turn, from, to = turn+1, to, from {
 				fill(t, from, "turn:"+string(rune('a'+turn)), 200)
 				want := digest(t, from)
 				shutDown(t, from)
-				must(t, to.Restart())
+				rig.Check(t, to.Restart())
 				wantDigest(t, to, want)
 			}
 		}
@@ -78,9 +79,9 @@ func TestSnapshotOfAPeerSeedsTheAppendOnlyFile(t *testing.T) {
 		fill(t, source, "key:", 2000)
 		source.Must(t, "SAVE")
 		copyFiles(t, source, shoal)
-		must(t, shoal.Restart())
-		must(t, os.Remove(filepath.Join(shoal.Dir, "dump.rdb")))
-		must(t, shoal.Restart())
+		rig.Check(t, shoal.Restart())
+		rig.Check(t, os.Remove(filepath.Join(shoal.Dir, "dump.rdb")))
+		rig.Check(t, shoal.Restart())
 		wantDigest(t, shoal, digest(t, source))
 	})
 }
@@ -89,7 +90,7 @@ func TestAnotherDatabaseIsRefusedByName(t *testing.T) {
 	for _, appendOnly := range []string{"no", "yes"} {
 		source, shoal := run(t, proc.Valkey, "--appendonly", appendOnly), prepare(t, proc.Shoal)
 		_, err := source.Connect(t).Pipeline([][]string{{"SELECT", "3"}, {"SET", "elsewhere", "1"}})
-		must(t, err)
+		rig.Check(t, err)
 		shutDown(t, source, "SAVE")
 		copyFiles(t, source, shoal)
 		refusesToStart(t, shoal, "database", "3", "at offset")

@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	"shoal/e2e/internal/proc"
+	"shoal/e2e/internal/rig"
 )
 
 func TestMigrateBothWays(t *testing.T) {
@@ -16,7 +17,7 @@ func TestMigrateBothWays(t *testing.T) {
 		for _, way := range [][2]*proc.Server{{shoal, other}, {other, shoal}} {
 			from, to := way[0], way[1]
 			from.Must(t, append([]string{"MIGRATE", to.Host, port(to), "", "0", "30000", "KEYS"}, keys...)...)
-			must(t, shoal.Restart())
+			rig.Check(t, shoal.Restart())
 			wantDigest(t, to, want)
 			if ttl, _ := to.Must(t, "TTL", "key:1").Int(); from.Must(t, "DBSIZE").Text != "0" || ttl < 90000 || ttl > 100000 {
 				t.Fatalf("%v kept keys, or the TTL became %d", from, ttl)
@@ -30,7 +31,7 @@ func TestMigrateOptions(t *testing.T) {
 	shoal.Must(t, "SET", "key", "1")
 	admin := valkey.Connect(t)
 	_, err := admin.Pipeline([][]string{{"ACL", "SETUSER", "mover", "on", ">second", "~*", "+@all"}, {"CONFIG", "SET", "requirepass", "first"}})
-	must(t, err)
+	rig.Check(t, err)
 	migrate := func(database int, options ...string) []string {
 		return append([]string{"MIGRATE", valkey.Host, port(valkey), "key", strconv.Itoa(database), "30000"}, options...)
 	}
@@ -43,7 +44,7 @@ func TestMigrateOptions(t *testing.T) {
 	shoal.Must(t, "SET", "key", "2")
 	shoal.Must(t, migrate(2, "REPLACE", "AUTH2", "mover", "second")...)
 	replies, err := admin.Pipeline([][]string{{"AUTH", "first"}, {"DBSIZE"}, {"SELECT", "2"}, {"GET", "key"}})
-	if must(t, err); replies[1].Text != "0" || replies[3].Text != "2" || shoal.Must(t, migrate(2)...).Text != "NOKEY" {
+	if rig.Check(t, err); replies[1].Text != "0" || replies[3].Text != "2" || shoal.Must(t, migrate(2)...).Text != "NOKEY" {
 		t.Errorf("got %v", replies)
 	}
 }

@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"shoal/e2e/internal/proc"
+	"shoal/e2e/internal/rig"
 )
 
 // The directories in testdata were left by the servers that they are named for,
@@ -15,18 +16,18 @@ const sampleDigest = "352eb95ff0a15f4806f0e577885e05260da405b3"
 
 func TestSampleDirectoriesLoad(t *testing.T) {
 	samples, err := filepath.Glob("testdata/*")
-	if must(t, err); len(samples) == 0 {
+	if rig.Check(t, err); len(samples) == 0 {
 		t.Fatal("there are no samples")
 	}
 	for _, sample := range samples {
 		for _, appendOnly := range []string{"yes", "no"} {
 			t.Run(filepath.Base(sample)+"/appendonly="+appendOnly, func(t *testing.T) {
 				s := prepare(t, proc.Shoal, "--appendonly", appendOnly)
-				must(t, os.CopyFS(s.Dir, os.DirFS(sample)))
+				rig.Check(t, os.CopyFS(s.Dir, os.DirFS(sample)))
 				if appendOnly == "yes" {
-					must(t, os.Remove(filepath.Join(s.Dir, "dump.rdb")))
+					rig.Check(t, os.Remove(filepath.Join(s.Dir, "dump.rdb")))
 				}
-				must(t, s.Restart())
+				rig.Check(t, s.Restart())
 				wantDigest(t, s, sampleDigest)
 			})
 		}
@@ -47,12 +48,12 @@ func TestRecordSample(t *testing.T) {
 	s.Must(t, "MSET", "number", "12345", "text", "in the base", "doomed", "1")
 	s.Must(t, "SETRANGE", "compressed", "1000", "x")
 	s.Must(t, "BGREWRITEAOF")
-	await(t, s, "aof_rewrite_in_progress", "0")
+	s.AwaitInfo(t, "aof_rewrite_in_progress", "0")
 	_, err := s.Connect(t).Pipeline([][]string{
 		{"SET", "lasting", "1", "PXAT", year3000}, {"PEXPIREAT", "text", year3000}, {"INCRBYFLOAT", "number", "0.5"},
 		{"MULTI"}, {"DEL", "doomed"}, {"APPEND", "text", "\r\nand after it"}, {"EXEC"},
 	})
-	must(t, err)
+	rig.Check(t, err)
 	shutDown(t, s, "SAVE")
-	must(t, os.CopyFS(filepath.Join("testdata", *recordAs), os.DirFS(s.Dir)))
+	rig.Check(t, os.CopyFS(filepath.Join("testdata", *recordAs), os.DirFS(s.Dir)))
 }

@@ -3,7 +3,6 @@
 package persistence_test
 
 import (
-	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -12,6 +11,7 @@ import (
 	"testing"
 
 	"shoal/e2e/internal/proc"
+	"shoal/e2e/internal/rig"
 )
 
 // prepare returns a server that takes DEBUG and saves only when asked to.
@@ -23,15 +23,8 @@ func prepare(t *testing.T, program proc.Program, args ...string) *proc.Server {
 func run(t *testing.T, program proc.Program, args ...string) *proc.Server {
 	t.Helper()
 	s := prepare(t, program, args...)
-	must(t, s.Restart())
+	rig.Check(t, s.Restart())
 	return s
-}
-
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
 }
 
 // fill writes strings of every RDB encoding, some with an expiry, through plain
@@ -50,9 +43,9 @@ func fill(t *testing.T, s *proc.Server, prefix string, count int) {
 	}
 	commands = append(commands, []string{"MULTI"}, []string{"DEL", prefix + "0"}, []string{"APPEND", prefix + "1", "x"}, []string{"EXEC"})
 	replies, err := s.Connect(t).Pipeline(commands)
-	must(t, err)
+	rig.Check(t, err)
 	for _, reply := range replies {
-		must(t, reply.Err())
+		rig.Check(t, reply.Err())
 	}
 }
 
@@ -68,21 +61,10 @@ func wantDigest(t *testing.T, s *proc.Server, want string) {
 	}
 }
 
-func await(t *testing.T, s *proc.Server, field, want string) {
-	t.Helper()
-	proc.Eventually(t, field+" is "+want, func() error {
-		reply, err := s.Call("INFO")
-		if got := reply.Info()[field]; err == nil && got != want {
-			return fmt.Errorf("it is %q", got)
-		}
-		return err
-	})
-}
-
 func wantError(t *testing.T, s *proc.Server, prefix string, args ...string) {
 	t.Helper()
 	reply, err := s.Do(args...)
-	if must(t, err); reply.Err() == nil || !strings.HasPrefix(reply.Text, prefix) {
+	if rig.Check(t, err); reply.Err() == nil || !strings.HasPrefix(reply.Text, prefix) {
 		t.Fatalf("%q: got %v, want %s", args, reply, prefix)
 	}
 }
@@ -92,13 +74,13 @@ func shutDown(t *testing.T, s *proc.Server, options ...string) {
 	if reply, err := s.Do(append([]string{"SHUTDOWN"}, options...)...); err == nil {
 		t.Fatalf("SHUTDOWN answered %v", reply)
 	}
-	must(t, s.Wait())
+	rig.Check(t, s.Wait())
 }
 
 // refusesToStart starts s and expects it to fail with all of the texts in its log.
 func refusesToStart(t *testing.T, s *proc.Server, texts ...string) {
 	t.Helper()
-	if must(t, s.Launch()); s.Wait() == nil {
+	if rig.Check(t, s.Launch()); s.Wait() == nil {
 		t.Fatal("the server ended without an error")
 	}
 	for _, text := range texts {
@@ -117,16 +99,16 @@ func check(t *testing.T, tool, path string) {
 
 func copyFiles(t *testing.T, from, to *proc.Server) {
 	t.Helper()
-	must(t, os.CopyFS(to.Dir, os.DirFS(from.Dir)))
+	rig.Check(t, os.CopyFS(to.Dir, os.DirFS(from.Dir)))
 }
 
 func lastIncrement(t *testing.T, s *proc.Server) (path string, content []byte) {
 	t.Helper()
 	paths, err := filepath.Glob(filepath.Join(s.Dir, "appendonlydir", "*.incr.aof"))
-	must(t, err)
+	rig.Check(t, err)
 	path = paths[len(paths)-1]
 	content, err = os.ReadFile(path)
-	must(t, err)
+	rig.Check(t, err)
 	return path, content
 }
 

@@ -86,7 +86,7 @@ func TestAWokenCommandsEventsFollowTheWriters(t *testing.T) {
 	server := proc.Run(t, proc.Options{Args: []string{"--notify-keyspace-events", "KA"}})
 	listener := subscribed(t, server, "SUBSCRIBE", "__keyspace@0__:q")
 	rig.Check(t, server.Connect(t).Send("BLPOP", "q", "0"))
-	awaitInfo(t, server, "blocked_clients", "1")
+	server.AwaitInfo(t, "blocked_clients", "1")
 	server.Must(t, "RPUSH", "q", "a")
 	expect(t, listener, "message __keyspace@0__:q rpush", "message __keyspace@0__:q lpop", "message __keyspace@0__:q del")
 }

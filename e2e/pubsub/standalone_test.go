@@ -1,7 +1,6 @@
 package pubsub
 
 import (
-	"fmt"
 	"strconv"
 	"strings"
 	"testing"
@@ -10,21 +9,11 @@ import (
 	"shoal/e2e/internal/rig"
 )
 
-func awaitInfo(t *testing.T, s *proc.Server, field, want string) {
-	t.Helper()
-	proc.Eventually(t, field, func() error {
-		if got := s.Must(t, "INFO").Info()[field]; got != want {
-			return fmt.Errorf("it is %q, not %q", got, want)
-		}
-		return nil
-	})
-}
-
 func TestReplicationCarriesMessages(t *testing.T) {
 	master := proc.Run(t, proc.Options{})
 	replica := proc.Run(t, proc.Options{Args: []string{"--notify-keyspace-events", "K$"}})
 	replica.Must(t, "REPLICAOF", master.Host, strconv.Itoa(master.Port))
-	awaitInfo(t, replica, "master_link_status", "up")
+	replica.AwaitInfo(t, "master_link_status", "up")
 	listener := subscribed(t, replica, "PSUBSCRIBE", "*")
 	_, err := listener.Call("SSUBSCRIBE", "news")
 	rig.Check(t, err)
@@ -47,8 +36,8 @@ func TestASubscriberThatDoesNotReadIsCutOff(t *testing.T) {
 		heard, _ = server.Must(t, "PUBLISH", "news", payload).Int()
 		expect(t, reader, "message news "+payload)
 	}
-	awaitInfo(t, server, "client_output_buffer_limit_disconnections", "1")
-	awaitInfo(t, server, "pubsub_clients", "1")
+	server.AwaitInfo(t, "client_output_buffer_limit_disconnections", "1")
+	server.AwaitInfo(t, "pubsub_clients", "1")
 }
 
 func TestASubscriberIsListedAndNeverIdle(t *testing.T) {

@@ -7,14 +7,8 @@ import (
 	"testing"
 
 	"shoal/e2e/internal/proc"
+	"shoal/e2e/internal/rig"
 )
-
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
 
 func TestFailoverSwapsRolesAndLosesNothing(t *testing.T) {
 	forEachPair(t, func(t *testing.T, m, r proc.Program) {
@@ -23,8 +17,8 @@ func TestFailoverSwapsRolesAndLosesNothing(t *testing.T) {
 		write(t, master, "k", 500)
 		want := len(contents(t, master))
 		master.Must(t, "FAILOVER", "TO", replica.Host, strconv.Itoa(replica.Port))
-		awaitInfo(t, replica, "role", "master")
-		awaitInfo(t, master, "master_failover_state", "no-failover")
+		replica.AwaitInfo(t, "role", "master")
+		master.AwaitInfo(t, "master_failover_state", "no-failover")
 		expect(t, replica, ":"+strconv.Itoa(want), "DBSIZE")
 		expect(t, master, "-READONLY", "SET", "k", "1")
 		write(t, replica, "new", 100)
@@ -38,14 +32,14 @@ func TestFailoverSwapsRolesAndLosesNothing(t *testing.T) {
 func TestAFailoverThatCannotFinishLeavesTheMaster(t *testing.T) {
 	master, replica := start(t, proc.Shoal), start(t, proc.Shoal)
 	follow(t, replica, master)
-	must(t, replica.Freeze())
+	rig.Check(t, replica.Freeze())
 	master.Must(t, "SET", "k", "1")
 	master.Must(t, "FAILOVER", "TIMEOUT", "50")
 	expect(t, master, "+OK", "SET", "k", "2")
 
 	for _, plan := range [][]string{{"FAILOVER"}, {"FAILOVER", "TO", replica.Host, strconv.Itoa(replica.Port), "TIMEOUT", "1", "FORCE"}} {
 		master.Must(t, plan...)
-		awaitInfo(t, master, "master_failover_state", map[bool]string{false: "waiting-for-sync", true: "failover-in-progress"}[len(plan) > 1])
+		master.AwaitInfo(t, "master_failover_state", map[bool]string{false: "waiting-for-sync", true: "failover-in-progress"}[len(plan) > 1])
 		expect(t, master, "-ERR REPLICAOF not allowed while failing over.", "REPLICAOF", "NO", "ONE")
 		master.Must(t, "FAILOVER", "ABORT")
 		expect(t, master, "+OK", "SET", "k", "3")
@@ -65,10 +59,10 @@ func TestWait(t *testing.T) {
 		}
 		check(":1", "WAIT", "1", "0")
 		check("*[:1 :1]", "WAITAOF", "1", "1", "0")
-		must(t, replica.Freeze())
+		rig.Check(t, replica.Freeze())
 		check(":0", "WAIT", "1", "20")
 		check("*[:1 :0]", "WAITAOF", "1", "0", "0")
-		must(t, replica.Thaw())
+		rig.Check(t, replica.Thaw())
 		check(":1", "WAIT", "1", "0")
 	})
 }
@@ -76,8 +70,8 @@ func TestWait(t *testing.T) {
 func TestAWaitEndsWhenTheMasterStepsDown(t *testing.T) {
 	master, other := start(t, proc.Shoal), start(t, proc.Shoal)
 	conn := master.Connect(t)
-	must(t, conn.Send("WAIT", "1", "0"))
-	awaitInfo(t, master, "blocked_clients", "1")
+	rig.Check(t, conn.Send("WAIT", "1", "0"))
+	master.AwaitInfo(t, "blocked_clients", "1")
 	follow(t, master, other)
 	if reply, err := conn.Receive(); err != nil || !strings.HasPrefix(reply.String(), "-UNBLOCKED") {
 		t.Fatal(reply, err)
@@ -88,8 +82,8 @@ func TestAReplicaNeverShowsAnExpiredKey(t *testing.T) {
 	master, replica := start(t, proc.Shoal), start(t, proc.Shoal)
 	follow(t, replica, master)
 	_, err := master.Connect(t).Pipeline([][]string{{"SET", "k", "v", "PX", "1500"}, {"WAIT", "1", "0"}})
-	must(t, err)
-	must(t, master.Freeze())
+	rig.Check(t, err)
+	rig.Check(t, master.Freeze())
 	proc.Eventually(t, "the key is hidden", func() error {
 		if reply := replica.Must(t, "GET", "k"); !reply.Nil {
 			return fmt.Errorf("it is %v", reply)
@@ -100,7 +94,7 @@ func TestAReplicaNeverShowsAnExpiredKey(t *testing.T) {
 	expect(t, replica, ":-2", "TTL", "k")
 	expect(t, replica, "*[]", "KEYS", "*")
 	expect(t, replica, `*["0" *[]]`, "SCAN", "0", "COUNT", "100000")
-	must(t, master.Thaw())
+	rig.Check(t, master.Thaw())
 	proc.Eventually(t, "the master deletes the key", func() error {
 		if reply := replica.Must(t, "DBSIZE"); reply.Text != "0" {
 			return fmt.Errorf("%v keys", reply)
@@ -119,7 +113,7 @@ func TestReplicaSettings(t *testing.T) {
 	if role := master.Must(t, "ROLE"); role.Elems[0].Text != "master" || role.Elems[2].Elems[0].Elems[1].Text != strconv.Itoa(replica.Port) {
 		t.Errorf("the master's ROLE is %v", role)
 	}
-	awaitInfo(t, replica, "slave_priority", "7")
+	replica.AwaitInfo(t, "slave_priority", "7")
 
 	expect(t, replica, "-READONLY", "SET", "local", "1")
 	replica.Must(t, "CONFIG", "SET", "replica-read-only", "no")
@@ -129,7 +123,7 @@ func TestReplicaSettings(t *testing.T) {
 	awaitCopy(t, master, replica)
 
 	master.Kill()
-	awaitInfo(t, replica, "master_link_status", "down")
+	replica.AwaitInfo(t, "master_link_status", "down")
 	expect(t, replica, `"v"`, "GET", "k")
 	replica.Must(t, "CONFIG", "SET", "replica-serve-stale-data", "no")
 	expect(t, replica, "-MASTERDOWN", "GET", "k")
@@ -152,10 +146,10 @@ func TestMinReplicasToWrite(t *testing.T) {
 	follow(t, replica, master)
 	awaitReply("+OK")
 	master.Must(t, "CONFIG", "SET", "min-replicas-max-lag", "1")
-	must(t, replica.Freeze())
+	rig.Check(t, replica.Freeze())
 	awaitReply("-NOREPLICAS")
 	expect(t, master, `"v"`, "GET", "k")
-	must(t, replica.Thaw())
+	rig.Check(t, replica.Thaw())
 	awaitReply("+OK")
 }
 
@@ -171,7 +165,7 @@ func TestAReplicaLogsInToItsMaster(t *testing.T) {
 		return nil
 	})
 	replica.Must(t, "CONFIG", "SET", "masterauth", "open sesame")
-	awaitInfo(t, replica, "master_link_status", "up")
+	replica.AwaitInfo(t, "master_link_status", "up")
 	expect(t, replica, `"v"`, "GET", "k")
 }
 
@@ -210,7 +204,7 @@ func TestRefusalsAreValkeys(t *testing.T) {
 		PSYNC a 1 FAILOVER`) {
 		command := strings.Fields(line)
 		want, err := valkey.Do(command...)
-		must(t, err)
+		rig.Check(t, err)
 		if got, err := shoal.Do(command...); err != nil || got.String() != want.String() {
 			t.Errorf("%v: got %v (%v), want %v", command, got, err, want)
 		}

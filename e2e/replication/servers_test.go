@@ -28,7 +28,7 @@ func start(t *testing.T, program proc.Program, args ...string) *proc.Server {
 func follow(t *testing.T, replica, master *proc.Server) {
 	t.Helper()
 	replica.Must(t, "REPLICAOF", master.Host, strconv.Itoa(master.Port))
-	awaitInfo(t, replica, "master_link_status", "up")
+	replica.AwaitInfo(t, "master_link_status", "up")
 	proc.Eventually(t, "the master lists the replica", func() error {
 		if text := master.Must(t, "INFO", "replication").Text; !strings.Contains(text, fmt.Sprintf("port=%d,state=online", replica.Port)) {
 			return fmt.Errorf("it says %q", text)
@@ -40,16 +40,6 @@ func follow(t *testing.T, replica, master *proc.Server) {
 func info(t *testing.T, server *proc.Server, field string) string {
 	t.Helper()
 	return server.Must(t, "INFO").Info()[field]
-}
-
-func awaitInfo(t *testing.T, server *proc.Server, field, want string) {
-	t.Helper()
-	proc.Eventually(t, field+" is "+want, func() error {
-		if got := info(t, server, field); got != want {
-			return fmt.Errorf("it is %q", got)
-		}
-		return nil
-	})
 }
 
 // expect checks the start of a reply, as wire renders it.

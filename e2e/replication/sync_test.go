@@ -169,7 +169,7 @@ func TestTheStockCLIFetchesASnapshot(t *testing.T) {
 			if !maps.Equal(contents(t, copied), contents(t, master)) {
 				t.Error("the snapshot differs from the data")
 			}
-			awaitInfo(t, master, "connected_slaves", "0")
+			master.AwaitInfo(t, "connected_slaves", "0")
 		})
 	}
 }

@@ -178,23 +178,14 @@ func TestScriptsGoWithASlotThatMovesKeyByKey(t *testing.T) {
 	has(t, target.Server, after)
 }
 
-func operate(t *testing.T, args ...string) {
-	t.Helper()
-	path, err := proc.Shoal.Path()
-	rig.Check(t, err)
-	if out, err := exec.CommandContext(t.Context(), path, append([]string{"cluster"}, args...)...).CombinedOutput(); err != nil {
-		t.Fatalf("%s: %v\n%s", args[0], err, out)
-	}
-}
-
 func TestTheToolsCarryScripts(t *testing.T) {
 	t.Parallel()
 	old, fresh, dir := rig.Run(t, rig.Options{}), rig.Run(t, rig.Options{}), t.TempDir()
 	k := kit("kept").give(t, old.Nodes[1].Server)
-	operate(t, "backup", old.Nodes[0].Addr(), dir)
-	operate(t, "restore", dir, fresh.Nodes[0].Addr())
+	proc.Operate(t, true, "", "backup", old.Nodes[0].Addr(), dir)
+	proc.Operate(t, true, "", "restore", dir, fresh.Nodes[0].Addr())
 	added := fresh.MustAdd(t, 2)
-	operate(t, "add-node", added[0].Addr(), fresh.Nodes[0].Addr())
+	proc.Operate(t, true, "", "add-node", added[0].Addr(), fresh.Nodes[0].Addr())
 	for _, n := range fresh.Without(added[1]) {
 		has(t, n.Server, k)
 	}

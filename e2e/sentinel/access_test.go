@@ -94,9 +94,7 @@ func dialTCP(t *testing.T, address string) net.Conn {
 
 func newHost(t *testing.T) *netns.Host {
 	t.Helper()
-	if noPartitions != nil {
-		proc.Missing(t, noPartitions.Error())
-	}
+	rig.NeedNetwork(t)
 	host, err := netns.NewHost()
 	rig.Check(t, err)
 	return host

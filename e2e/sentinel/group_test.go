@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"net"
 	"os"
-	"os/exec"
 	"slices"
 	"strconv"
 	"strings"
@@ -14,7 +13,6 @@ import (
 
 	"github.com/redis/go-redis/v9/logging"
 
-	"shoal/e2e/internal/netns"
 	"shoal/e2e/internal/proc"
 	"shoal/e2e/internal/rig"
 	"shoal/e2e/internal/wire"
@@ -22,13 +20,9 @@ import (
 
 const name = "mymaster"
 
-// noPartitions is why the tests cannot have a private network, or nil.
-var noPartitions error
-
 func TestMain(m *testing.M) {
 	logging.Disable()
-	_, _ = proc.Shoal.Path() // The build may need the network. If it fails, the first test says so.
-	noPartitions = netns.Enter()
+	rig.EnterNetwork()
 	os.Exit(m.Run())
 }
 
@@ -78,18 +72,7 @@ func (g group) create(t *testing.T) {
 	for _, m := range g {
 		words = append(words, m.Addr())
 	}
-	operate(t, true, "takes writes", words...)
-}
-
-// operate runs "shoal cluster".
-func operate(t *testing.T, succeeds bool, want string, args ...string) {
-	t.Helper()
-	shoal, err := proc.Shoal.Path()
-	rig.Check(t, err)
-	out, err := exec.Command(shoal, append([]string{"cluster"}, args...)...).CombinedOutput()
-	if (err == nil) != succeeds || !strings.Contains(string(out), want) {
-		t.Fatalf("%v: got %v and %q, want %q", args, err, out, want)
-	}
+	proc.Operate(t, true, "takes writes", words...)
 }
 
 func (g group) sentinels() (addresses []string) {

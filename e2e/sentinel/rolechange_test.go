@@ -42,7 +42,7 @@ func TestTheProgramFollowsAGroup(t *testing.T) {
 	old := g.master(t)
 	awaitRun(t, old.Server, "master", "none", name)
 	heir := g.without(old)[0]
-	operate(t, true, "is the master", "failover", heir.Addr())
+	proc.Operate(t, true, "is the master", "failover", heir.Addr())
 	awaitRun(t, old.Server, "replica", "master", name)
 	awaitRun(t, heir.Server, "master", "replica", name)
 	expect(t, old.Connect(t), "CONFIG SET role-change-program /bin/true", "can't set protected config")

@@ -8,6 +8,8 @@ import (
 	"testing"
 
 	"go.yaml.in/yaml/v3"
+
+	"shoal/e2e/internal/rig"
 )
 
 func readCompose(t *testing.T) deployment {
@@ -19,7 +21,7 @@ func readCompose(t *testing.T) deployment {
 		Volumes map[string]struct{}
 	}
 	dotEnv := map[string]string{"PASSWORD": password, "CLUSTER_SECRET": clusterSecret}
-	check(t, yaml.Unmarshal([]byte(read(t, "deploy/docker/compose.yaml")), &file))
+	rig.Check(t, yaml.Unmarshal([]byte(read(t, "deploy/docker/compose.yaml")), &file))
 
 	d := deployment{live: ":9121/healthz", ready: ":9121/readyz"}
 	for _, name := range slices.Sorted(maps.Keys(file.Services)) {

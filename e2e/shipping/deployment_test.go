@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	"shoal/e2e/internal/proc"
+	"shoal/e2e/internal/rig"
 )
 
 const (
@@ -37,11 +38,11 @@ type deployment struct {
 
 func TestDeployments(t *testing.T) {
 	t.Parallel()
-	needNetwork(t)
+	rig.NeedNetwork(t)
 	image := readImage(t)
 	// The mount is seen only by this process and its children.
 	hostsFile := filepath.Join(t.TempDir(), "hosts")
-	check(t, os.WriteFile(hostsFile, nil, 0o600))
+	rig.Check(t, os.WriteFile(hostsFile, nil, 0o600))
 	output(t, exec.Command("mount", "--bind", hostsFile, "/etc/hosts"))
 	t.Cleanup(func() { output(t, exec.Command("umount", "/etc/hosts")) })
 
@@ -59,14 +60,14 @@ func TestDeployments(t *testing.T) {
 				expectNoWarning(t, p.log(t))
 			}
 			client := connect(t, r.ips[0]+":6379", password)
-			check(t, writeKeys(t.Context(), client))
+			rig.Check(t, writeKeys(t.Context(), client))
 			if nodes := client.ClusterSlots(t.Context()).String(); !strings.Contains(nodes, r.nodes[0].names[0]+":6379") { //nolint:staticcheck // most clients still route by it
 				t.Errorf("clients are not sent to host names: %s", nodes)
 			}
 
 			// Stopped in turn, the masters hand over. Then every node has a new address.
 			for _, p := range r.processes {
-				check(t, p.Terminate())
+				rig.Check(t, p.Terminate())
 			}
 			r.up(t, "already form a cluster")
 			expectKeys(t, connect(t, r.ips[0]+":6379", password))
@@ -97,7 +98,7 @@ func (r *running) up(t *testing.T, outcome string) {
 		commands = append(commands, r.image.on(t, host, r.volumes[i], node.args, node.env(host.IP)))
 		fmt.Fprintln(&hosts, host.IP, strings.Join(node.names, " "))
 	}
-	check(t, os.WriteFile(r.hostsFile, []byte(hosts.String()), 0o600))
+	rig.Check(t, os.WriteFile(r.hostsFile, []byte(hosts.String()), 0o600))
 
 	// It starts first, as it may, and must wait for the nodes.
 	host := newHost(t)

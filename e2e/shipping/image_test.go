@@ -11,6 +11,7 @@ import (
 
 	"shoal/e2e/internal/netns"
 	"shoal/e2e/internal/proc"
+	"shoal/e2e/internal/rig"
 	"shoal/e2e/internal/wire"
 )
 
@@ -28,9 +29,9 @@ func readImage(t *testing.T) (i image) {
 		case "WORKDIR":
 			i.workdir = rest
 		case "ENTRYPOINT":
-			check(t, json.Unmarshal([]byte(rest), &i.entrypoint))
+			rig.Check(t, json.Unmarshal([]byte(rest), &i.entrypoint))
 		case "CMD":
-			check(t, json.Unmarshal([]byte(rest), &i.command))
+			rig.Check(t, json.Unmarshal([]byte(rest), &i.command))
 		case "ENV":
 			for _, pair := range regexp.MustCompile(`\w+=("[^"]*"|\S*)`).FindAllString(rest, -1) {
 				i.env = append(i.env, strings.ReplaceAll(pair, `"`, ""))
@@ -48,7 +49,7 @@ func (i image) on(t *testing.T, host *netns.Host, volume string, args, env []str
 	if args == nil {
 		args = i.command
 	}
-	line := slices.Concat(host.Wrapper(), []string{program(t)}, args)
+	line := slices.Concat(host.Wrapper(), []string{proc.ShoalPath(t)}, args)
 	cmd := exec.Command(line[0], line[1:]...)
 	cmd.Dir, cmd.Env = volume, slices.Concat(i.env, env)
 	return cmd
@@ -56,7 +57,7 @@ func (i image) on(t *testing.T, host *netns.Host, volume string, args, env []str
 
 func newHost(t *testing.T) *netns.Host {
 	host, err := netns.NewHost()
-	check(t, err)
+	rig.Check(t, err)
 	return host
 }
 
@@ -68,11 +69,11 @@ type process struct {
 
 func start(t *testing.T, name string, cmd *exec.Cmd) process {
 	log, err := os.CreateTemp(t.TempDir(), "log")
-	check(t, err)
+	rig.Check(t, err)
 	defer log.Close()
 	cmd.Stdout, cmd.Stderr = log, log
 	child, err := proc.Spawn(cmd)
-	check(t, err)
+	rig.Check(t, err)
 	p := process{child, log.Name()}
 	t.Cleanup(func() {
 		if p.Kill(); t.Failed() {
@@ -84,13 +85,13 @@ func start(t *testing.T, name string, cmd *exec.Cmd) process {
 
 func (p process) log(t *testing.T) string {
 	log, err := os.ReadFile(p.logFile)
-	check(t, err)
+	rig.Check(t, err)
 	return string(log)
 }
 
 func TestImageLetsOthersInOnlyWithAPassword(t *testing.T) {
 	t.Parallel()
-	needNetwork(t)
+	rig.NeedNetwork(t)
 	for password, want := range map[string]string{"": "DENIED", "open": "NOAUTH"} {
 		host := newHost(t)
 		server := start(t, "the image", readImage(t).on(t, host, t.TempDir(), nil, []string{"SHOAL_REQUIREPASS=" + password}))
@@ -108,7 +109,7 @@ func TestImageLetsOthersInOnlyWithAPassword(t *testing.T) {
 			t.Errorf("with the password %q, PING got %s", password, reply)
 		}
 		expectNoWarning(t, server.log(t))
-		check(t, server.Terminate())
+		rig.Check(t, server.Terminate())
 	}
 }
 

@@ -8,6 +8,8 @@ import (
 	"testing"
 
 	"go.yaml.in/yaml/v3"
+
+	"shoal/e2e/internal/rig"
 )
 
 // object holds the fields that are read of each kind of Kubernetes object.
@@ -78,7 +80,7 @@ func readKubernetes(t *testing.T) deployment {
 	objects := map[string]object{}
 	for document := range strings.SplitSeq(read(t, "deploy/kubernetes/shoal.yaml"), "\n---\n") {
 		var o object
-		check(t, yaml.Unmarshal([]byte(document), &o))
+		rig.Check(t, yaml.Unmarshal([]byte(document), &o))
 		objects[o.Kind+"/"+o.Metadata.Name] = o
 	}
 	set := objects["StatefulSet/shoal"].Spec
@@ -91,7 +93,7 @@ func readKubernetes(t *testing.T) deployment {
 			selector = *selector.Content[1] // matchLabels
 		}
 		var labels map[string]string
-		if check(t, selector.Decode(&labels)); !maps.Equal(labels, set.Template.Metadata.Labels) {
+		if rig.Check(t, selector.Decode(&labels)); !maps.Equal(labels, set.Template.Metadata.Labels) {
 			t.Fatalf("%s selects %v", name, labels)
 		}
 	}

@@ -11,15 +11,16 @@ import (
 	"testing"
 
 	"shoal/e2e/internal/proc"
+	"shoal/e2e/internal/rig"
 	"shoal/internal/config"
 	"shoal/internal/version"
 )
 
 func TestInstalledProgramNeedsNoClone(t *testing.T) {
 	t.Parallel()
-	needNetwork(t)
+	rig.NeedNetwork(t)
 	clone, err := filepath.Abs(root)
-	check(t, err)
+	rig.Check(t, err)
 	home := t.TempDir()
 	install := exec.Command("go", "install", "./cmd/shoal")
 	install.Dir, install.Env = clone, append(os.Environ(), "GOBIN="+home)
@@ -37,16 +38,16 @@ func TestInstalledProgramNeedsNoClone(t *testing.T) {
 		return nil
 	})
 	client := connect(t, "127.0.0.1:30001", "")
-	check(t, writeKeys(t.Context(), client))
+	rig.Check(t, writeKeys(t.Context(), client))
 	expectKeys(t, client)
-	check(t, get(dashboard))
-	check(t, local.Terminate())
+	rig.Check(t, get(dashboard))
+	rig.Check(t, local.Terminate())
 }
 
 func TestVersion(t *testing.T) {
 	t.Parallel()
 	want := "shoal " + version.Shoal + "\ncommit unknown\nbuilt with " + runtime.Version()
-	if got := output(t, exec.Command(program(t), "version")); !strings.HasPrefix(got, want) {
+	if got := output(t, exec.Command(proc.ShoalPath(t), "version")); !strings.HasPrefix(got, want) {
 		t.Errorf("got %q, want it to begin %q", got, want)
 	}
 }
@@ -61,13 +62,13 @@ func TestCompletion(t *testing.T) {
 		"server --activedefrag":           ":4", // it is ignored
 		"server red":                      ":0", // files
 	} {
-		out, err := exec.Command(program(t), append([]string{"__completeNoDesc"}, strings.Fields(typed)...)...).Output()
+		out, err := exec.Command(proc.ShoalPath(t), append([]string{"__completeNoDesc"}, strings.Fields(typed)...)...).Output()
 		if got := strings.Join(strings.Fields(string(out)), " "); err != nil || got != want {
 			t.Errorf("%s: got %q and %v, want %q", typed, got, err, want)
 		}
 	}
 	for _, shell := range []string{"bash", "zsh", "fish"} {
-		if script := output(t, exec.Command(program(t), "completion", shell)); !strings.Contains(script, "__complete") {
+		if script := output(t, exec.Command(proc.ShoalPath(t), "completion", shell)); !strings.Contains(script, "__complete") {
 			t.Errorf("the script for %s does not ask the program:\n%s", shell, script)
 		}
 	}
@@ -79,15 +80,15 @@ func TestPackagedSettingsLoadWithoutAWarning(t *testing.T) {
 	allOn := regexp.MustCompile(`(?m)^#(\w)`).ReplaceAllString(shipped, "$1")
 	for text, isCluster := range map[string]bool{shipped: false, allOn: true} {
 		file := filepath.Join(t.TempDir(), "shoal.conf")
-		check(t, os.WriteFile(file, []byte(text), 0o600))
+		rig.Check(t, os.WriteFile(file, []byte(text), 0o600))
 		settings, err := config.Load([]string{file, "--dir", "."}, nil)
-		check(t, err)
+		rig.Check(t, err)
 		if got := settings.Current().ClusterEnabled; got != isCluster {
 			t.Errorf("cluster-enabled is %v in:\n%s", got, text)
 		}
 		server := proc.Prepare(t, proc.Options{ConfigFile: file})
 		server.EnableHTTP()
-		check(t, server.Restart())
+		rig.Check(t, server.Restart())
 		expectNoWarning(t, server.Log())
 	}
 }

@@ -12,6 +12,8 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+
+	"shoal/e2e/internal/rig"
 )
 
 // listed is a package as go list describes it.
@@ -36,12 +38,12 @@ func TestOtherTargetsTypeCheck(t *testing.T) {
 		list := exec.Command("go", "list", "-deps", "-json=ImportPath,Dir,GoFiles,ImportMap,Module", "shoal/cmd/shoal")
 		list.Env, list.Stderr = append(os.Environ(), "GOOS="+system, "GOARCH="+arch, "CGO_ENABLED=0"), os.Stderr
 		out, err := list.Output()
-		check(t, err)
+		rig.Check(t, err)
 
 		checked := map[string]*types.Package{"unsafe": types.Unsafe}
 		for packages := json.NewDecoder(bytes.NewReader(out)); packages.More(); {
 			var p listed
-			if check(t, packages.Decode(&p)); checked[p.ImportPath] != nil {
+			if rig.Check(t, packages.Decode(&p)); checked[p.ImportPath] != nil {
 				continue
 			}
 			var sources []*ast.File
@@ -49,7 +51,7 @@ func TestOtherTargetsTypeCheck(t *testing.T) {
 				path := filepath.Join(p.Dir, name)
 				if parsed[path] == nil {
 					parsed[path], err = parser.ParseFile(files, path, nil, parser.SkipObjectResolution)
-					check(t, err)
+					rig.Check(t, err)
 				}
 				sources = append(sources, parsed[path])
 			}

@@ -4,7 +4,6 @@
 package transactions
 
 import (
-	"fmt"
 	"strconv"
 	"testing"
 
@@ -54,16 +53,6 @@ func (c session) hear(want string) {
 	}
 }
 
-func awaitInfo(t *testing.T, s *proc.Server, field, want string) {
-	t.Helper()
-	proc.Eventually(t, field+" is "+want, func() error {
-		if got := s.Must(t, "INFO").Info()[field]; got != want {
-			return fmt.Errorf("it is %q", got)
-		}
-		return nil
-	})
-}
-
 func standalone(t *testing.T, settings ...string) *proc.Server {
 	t.Helper()
 	return proc.Run(t, proc.Options{Args: append([]string{"--save", ""}, settings...)})
@@ -72,7 +61,7 @@ func standalone(t *testing.T, settings ...string) *proc.Server {
 func follow(t *testing.T, replica, master *proc.Server) {
 	t.Helper()
 	replica.Must(t, "REPLICAOF", master.Host, strconv.Itoa(master.Port))
-	awaitInfo(t, replica, "master_link_status", "up")
+	replica.AwaitInfo(t, "master_link_status", "up")
 }
 
 // twoShards has a node timeout, and so a lease, that a busy machine does not reach.

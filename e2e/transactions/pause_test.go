@@ -57,5 +57,5 @@ func TestAPauseHoldsWritesAndExpiry(t *testing.T) {
 	admin.do("CLIENT PAUSE 1 ALL")
 	admin.expect("CLIENT UNPAUSE", "+OK")
 	writer.hear("*[:1]")
-	awaitInfo(t, s, "expired_keys", "1")
+	s.AwaitInfo(t, "expired_keys", "1")
 }

@@ -78,12 +78,12 @@ func TestTheTableIsBounded(t *testing.T) {
 			dropped[reply.Elems[1].Elems[0].Text] = true
 		}
 	}
-	awaitInfo(t, s, "tracking_total_keys", strconv.Itoa(limit))
+	s.AwaitInfo(t, "tracking_total_keys", strconv.Itoa(limit))
 	s.Must(t, "CONFIG", "SET", "tracking-table-max-keys", "3")
-	awaitInfo(t, s, "tracking_total_items", "3")
+	s.AwaitInfo(t, "tracking_total_items", "3")
 	rig.Check(t, c.Close())
-	awaitInfo(t, s, "tracking_clients", "0")
-	awaitInfo(t, s, "tracking_total_keys", "0")
+	s.AwaitInfo(t, "tracking_clients", "0")
+	s.AwaitInfo(t, "tracking_total_keys", "0")
 }
 
 func TestPushesComeOnlyBetweenWholeReplies(t *testing.T) {

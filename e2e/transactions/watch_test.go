@@ -44,10 +44,10 @@ func TestWatchedIncrementsAreNeverLost(t *testing.T) {
 	open(t, s).expect("INCRBY n 0", ":"+strconv.Itoa(writers*each))
 
 	gone := open(t, s, "WATCH x y")
-	awaitInfo(t, s, "total_watched_keys", "2")
+	s.AwaitInfo(t, "total_watched_keys", "2")
 	rig.Check(t, gone.Close())
-	awaitInfo(t, s, "total_watched_keys", "0")
-	awaitInfo(t, s, "watching_clients", "0")
+	s.AwaitInfo(t, "total_watched_keys", "0")
+	s.AwaitInfo(t, "watching_clients", "0")
 }
 
 func TestWatchOnAReplica(t *testing.T) {

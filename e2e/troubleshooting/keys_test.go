@@ -18,9 +18,7 @@ import (
 
 func tool(t *testing.T, args ...string) (string, error) {
 	t.Helper()
-	shoal, err := proc.Shoal.Path()
-	rig.Check(t, err)
-	out, err := exec.Command(shoal, append([]string{"cluster"}, args...)...).CombinedOutput()
+	out, err := proc.Operator(t, args...).CombinedOutput()
 	return string(out), err
 }
 

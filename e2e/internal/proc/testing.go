@@ -1,6 +1,7 @@
 package proc
 
 import (
+	"fmt"
 	"os"
 	"os/exec"
 	"strings"
@@ -70,6 +71,44 @@ func (s *Server) Must(t testing.TB, args ...string) wire.Reply {
 		t.Fatalf("%s: %v", s, err)
 	}
 	return reply
+}
+
+// AwaitInfo waits until a field of INFO has a value.
+func (s *Server) AwaitInfo(t testing.TB, field, want string) {
+	t.Helper()
+	Eventually(t, field+" is "+want, func() error {
+		reply, err := s.Call("INFO")
+		if got := reply.Info()[field]; err == nil && got != want {
+			return fmt.Errorf("it is %q", got)
+		}
+		return err
+	})
+}
+
+// ShoalPath is Shoal.Path that ends the test on an error.
+func ShoalPath(t testing.TB) string {
+	t.Helper()
+	path, err := Shoal.Path()
+	if err != nil {
+		t.Fatal(err)
+	}
+	return path
+}
+
+// Operator returns a run of "shoal cluster", which is killed when the test ends.
+func Operator(t testing.TB, args ...string) *exec.Cmd {
+	t.Helper()
+	return exec.CommandContext(t.Context(), ShoalPath(t), append([]string{"cluster"}, args...)...)
+}
+
+// Operate runs "shoal cluster", and ends the test unless it succeeds or fails as
+// expected, and prints want.
+func Operate(t testing.TB, succeeds bool, want string, args ...string) {
+	t.Helper()
+	out, err := Operator(t, args...).CombinedOutput()
+	if (err == nil) != succeeds || !strings.Contains(string(out), want) {
+		t.Fatalf("%v: got %v and %q, want %q", args, err, out, want)
+	}
 }
 
 // Tool returns the path of a program on PATH, or calls Missing.
