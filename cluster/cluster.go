@@ -25,6 +25,7 @@ import (
 	"shoal/internal/config"
 	"shoal/internal/migration"
 	"shoal/internal/pubsub"
+	"shoal/internal/pulse"
 	"shoal/internal/topology"
 	"shoal/storage"
 )
@@ -137,7 +138,7 @@ func (c *Cluster) yieldLeadership(ctx context.Context) {
 	defer cancel()
 	for {
 		done, err := ask(ctx, c, func(core *consensus.Core, now time.Duration) bool { return core.Retire(now) })
-		if done || err != nil || pause(ctx, consensus.TickInterval/4) != nil {
+		if done || err != nil || pulse.Sleep(ctx, consensus.TickInterval/4) != nil {
 			return
 		}
 	}
@@ -164,14 +165,4 @@ func (c *Cluster) spawn(task func(context.Context)) bool {
 	}
 	c.tasks.Go(func() { task(c.ctx) })
 	return true
-}
-
-// pause waits for a time, or returns the context's error.
-func pause(ctx context.Context, d time.Duration) error {
-	select {
-	case <-time.After(d):
-		return nil
-	case <-ctx.Done():
-		return ctx.Err()
-	}
 }

@@ -9,6 +9,7 @@ import (
 
 	"shoal/cluster/internal/consensus"
 	"shoal/gossip"
+	"shoal/internal/pulse"
 	"shoal/internal/topology"
 	"shoal/slots"
 )
@@ -57,7 +58,7 @@ func (c *Cluster) insist(ctx context.Context, r slotRequest, attempt func(v *Vie
 		if errors.As(err, &refusal) && refusal != topology.ErrStale && refusal != topology.ErrLeftover {
 			return refusal
 		}
-		if err != nil && pause(ctx, consensus.TickInterval) != nil {
+		if err != nil && pulse.Sleep(ctx, consensus.TickInterval) != nil {
 			return fmt.Errorf("slot %d has not moved, but still may: %w", r.Slot, err)
 		}
 		if err := c.propose(ctx); err != nil {
@@ -168,7 +169,7 @@ func (c *Cluster) releaseSlot(ctx context.Context, r slotRequest) error {
 	c.spawn(func(ctx context.Context) {
 		err := error(topology.ErrStale)
 		for undecided(c.Topology(), move) {
-			if err = c.propose(ctx, move); err != nil && pause(ctx, consensus.TickInterval) != nil {
+			if err = c.propose(ctx, move); err != nil && pulse.Sleep(ctx, consensus.TickInterval) != nil {
 				return
 			}
 		}

@@ -7,6 +7,7 @@ import (
 
 	"shoal/cluster/internal/shard"
 	"shoal/internal/admission"
+	"shoal/internal/pulse"
 	"shoal/internal/replog"
 	"shoal/internal/topology"
 )
@@ -76,7 +77,7 @@ func (f *failover) store(ctx context.Context, stored shard.Stored) error {
 			return nil
 		}
 		f.c.log.Error("Cannot write the cluster-config-file; this node sits out of its shard until it can", "error", err)
-		if err := pause(ctx, time.Second); err != nil {
+		if err := pulse.Sleep(ctx, time.Second); err != nil {
 			return err
 		}
 	}

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"shoal/cluster/internal/shard"
+	"shoal/internal/pulse"
 	"shoal/internal/replication"
 )
 
@@ -25,7 +26,7 @@ func (h shardHooks) Discarding(ctx context.Context) error {
 		if err != nil || refusal == nil {
 			return err
 		}
-		if err := pause(ctx, pollInterval); err != nil {
+		if err := pulse.Sleep(ctx, pollInterval); err != nil {
 			return err
 		}
 	}
@@ -83,7 +84,7 @@ func (f *failover) handOver(ctx context.Context) {
 		if done, _ := consult(ctx, f, left); done {
 			return
 		}
-		if pause(ctx, pollInterval) != nil {
+		if pulse.Sleep(ctx, pollInterval) != nil {
 			f.c.log.Warn("Stopping without having left the in-sync set", "reason", "the shard or the voters did not answer in time")
 			return
 		}

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"shoal/gossip"
+	"shoal/internal/pulse"
 	"shoal/internal/topology"
 )
 
@@ -43,7 +44,7 @@ func (c *Cluster) updateBook(v *View, old *topology.Topology) {
 // keepPeers stores the address book, at most once a second.
 func (c *Cluster) keepPeers(ctx context.Context) {
 	var stored []gossip.Peer
-	for pause(ctx, time.Second) == nil {
+	for pulse.Sleep(ctx, time.Second) == nil {
 		if peers := c.bus.Peers(); !slices.Equal(peers, stored) && c.file.SavePeers(peers) == nil {
 			stored = peers
 		}

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"shoal/cluster/internal/consensus"
+	"shoal/internal/pulse"
 	"shoal/internal/topology"
 )
 
@@ -73,7 +74,7 @@ func (c *Cluster) Commit(ctx context.Context, changes ...topology.Change) error 
 	ctx, cancel := context.WithTimeout(ctx, c.patience())
 	defer cancel()
 	err := c.propose(ctx, changes...)
-	for errors.Is(err, topology.ErrLeftover) && pause(ctx, consensus.TickInterval) == nil {
+	for errors.Is(err, topology.ErrLeftover) && pulse.Sleep(ctx, consensus.TickInterval) == nil {
 		err = c.propose(ctx, changes...)
 	}
 	if err != nil {

@@ -11,6 +11,8 @@ import (
 	"time"
 
 	"go.uber.org/goleak"
+
+	"shoal/internal/ensure"
 )
 
 // Memberlist's own goroutines wind down on timers after its Shutdown.
@@ -49,18 +51,9 @@ func knowing(peers ...Peer) func(*Config) { return func(c *Config) { c.Known = p
 func onPortOf(p Peer) func(*Config)       { return func(c *Config) { c.Port = p.Addr.Port() } }
 func hasty(c *Config)                     { c.Timeout = quick }
 
-func eventually(t *testing.T, what string, holds func() bool) {
-	t.Helper()
-	for deadline := time.Now().Add(patience); !holds(); time.Sleep(2 * time.Millisecond) {
-		if time.Now().After(deadline) {
-			t.Fatalf("gave up waiting until %s", what)
-		}
-	}
-}
-
 func awaitKnown(t *testing.T, b, other *Bus) {
 	t.Helper()
-	eventually(t, b.Self().ID+" sees "+other.Self().ID, func() bool {
+	ensure.Eventually(t, b.Self().ID+" sees "+other.Self().ID, func() bool {
 		p, _ := b.Lookup(other.Self().ID)
 		return p == other.Self() && b.Alive(p.ID)
 	})
@@ -124,7 +117,7 @@ func TestDeadPeerIsRejoined(t *testing.T) {
 	b := start(t, "b", hasty, knowing(a.Self()))
 	awaitKnown(t, b, a)
 	a.Close()
-	eventually(t, "a seems dead", func() bool { return !b.Alive("a") })
+	ensure.Eventually(t, "a seems dead", func() bool { return !b.Alive("a") })
 
 	// It comes back knowing nobody, so only b can restore the contact.
 	a = start(t, "a", hasty, onPortOf(a.Self()))

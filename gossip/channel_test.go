@@ -9,11 +9,13 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"shoal/internal/ensure"
 )
 
 func awaitState(t *testing.T, c *Channel, id string, want State) {
 	t.Helper()
-	eventually(t, "the link is "+want.String(), func() bool { return c.State(id) == want })
+	ensure.Eventually(t, "the link is "+want.String(), func() bool { return c.State(id) == want })
 }
 
 func inbox(t *testing.T, b *Bus, name string) <-chan []byte {
@@ -173,7 +175,7 @@ func TestUnknownNodeIsUnreachable(t *testing.T) {
 	out := start(t, "b").Open("x", Callbacks{})
 	out.Send("nobody", []byte("lost"))
 	awaitState(t, out, "nobody", Unreachable)
-	eventually(t, "the message is dropped", func() bool {
+	ensure.Eventually(t, "the message is dropped", func() bool {
 		l := out.find("nobody")
 		l.mu.Lock()
 		defer l.mu.Unlock()
@@ -254,7 +256,7 @@ func TestIdleLinkClosesAndOpensForTheNextMessage(t *testing.T) {
 			t.Fatalf("got %q, want %q", m, text)
 		}
 		awaitState(t, out, "a", Idle)
-		eventually(t, "both sides have hung up", func() bool { return len(a.Links())+len(b.Links()) == 0 })
+		ensure.Eventually(t, "both sides have hung up", func() bool { return len(a.Links())+len(b.Links()) == 0 })
 	}
 	out.Send("nobody", nil)
 	awaitState(t, out, "nobody", Idle)

@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"shoal/internal/certs/certstest"
+	"shoal/internal/ensure"
 )
 
 func holding(secrets ...string) func(*Config) { return func(c *Config) { c.Secrets = secrets } }
@@ -125,9 +126,9 @@ func TestSealedNodesGossipOverLinks(t *testing.T) {
 	b := start(t, "b", holding("sesame"), hasty, knowing(a.Self()))
 	c := start(t, "c", holding("sesame"), hasty, knowing(a.Self()))
 	awaitKnown(t, b, c)
-	eventually(t, "b has a link each way to both", func() bool { return len(b.Links()) == 4 })
+	ensure.Eventually(t, "b has a link each way to both", func() bool { return len(b.Links()) == 4 })
 	c.Close()
-	eventually(t, "c is missed", func() bool { return !b.Alive("c") && b.Alive("a") })
+	ensure.Eventually(t, "c is missed", func() bool { return !b.Alive("c") && b.Alive("a") })
 }
 
 func TestSealedNodeIgnoresUDP(t *testing.T) {
@@ -139,7 +140,7 @@ func TestSealedNodeIgnoresUDP(t *testing.T) {
 	}
 	defer conn.Close()
 	// The open node shows that the packet is sound, and that there was time to act on it.
-	eventually(t, "the open node has learnt of b", func() bool {
+	ensure.Eventually(t, "the open node has learnt of b", func() bool {
 		for _, b := range []*Bus{sealed, open} {
 			if _, err := conn.WriteToUDPAddrPort(alivePacket(t), b.Self().Addr); err != nil {
 				t.Fatal(err)
@@ -236,7 +237,7 @@ func TestGivingUpASecretEndsItsConnections(t *testing.T) {
 		if err := a.SetSecrets([]string{"sesame"}); err != nil {
 			t.Fatal(err)
 		}
-		eventually(t, "the old connection ends", func() bool { return !outdated() })
+		ensure.Eventually(t, "the old connection ends", func() bool { return !outdated() })
 		if !current() {
 			t.Error("a connection under the remaining secret has ended")
 		}

@@ -12,6 +12,7 @@ import (
 
 	"shoal/internal/config"
 	"shoal/internal/disk/crashfs"
+	"shoal/internal/ensure"
 	"shoal/internal/replog"
 )
 
@@ -95,7 +96,7 @@ func collectCrashes(t *testing.T, policy config.FsyncPolicy, seed uint64) (linea
 	for round := range 6 {
 		write()
 		count := len(n.data())
-		must(t, n.Sync())
+		ensure.NoError(t, n.Sync())
 		mu.Lock()
 		synced = max(synced, count)
 		mu.Unlock()
@@ -108,7 +109,7 @@ func collectCrashes(t *testing.T, policy config.FsyncPolicy, seed uint64) (linea
 	}
 	close(done)
 	writer.Wait()
-	must(t, n.Close())
+	ensure.NoError(t, n.Close())
 	if names, _ := fsys.List(testDir); len(names) != 4 {
 		t.Errorf("left %q", names)
 	}
@@ -158,7 +159,7 @@ func TestLineage(t *testing.T) {
 			fsys := crashfs.New()
 			n := start(t, fsys, "first", c.policy)
 			n.mustPush(t, 3)
-			must(t, c.end(n))
+			ensure.NoError(t, c.end(n))
 			image, boot := fsys.Killed(), "first"
 			if c.reboot {
 				image, boot = powerCut(fsys), "second"
@@ -179,7 +180,7 @@ func TestRestartKeepsThePlaceInHistory(t *testing.T) {
 	n.mustPush(t, 2)
 	n.Log.Branch(replog.NewID())
 	want := n.Log.History()
-	must(t, n.Close())
+	ensure.NoError(t, n.Close())
 	got := start(t, fsys, "boot", config.FsyncNo).Log.History()
 	if got.Current != want.Current || got.Previous != want.Previous {
 		t.Errorf("got %+v, want %+v", got, want)

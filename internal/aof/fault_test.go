@@ -10,6 +10,7 @@ import (
 
 	"shoal/internal/config"
 	"shoal/internal/disk/crashfs"
+	"shoal/internal/ensure"
 	"shoal/internal/replog"
 )
 
@@ -40,7 +41,7 @@ func TestFullDiskRefusesWritesBeforeAnyIsInDoubt(t *testing.T) {
 		t.Fatalf("got %v", err)
 	}
 	fsys.SetFull(false)
-	eventually(t, "writes resume", func() bool { return !n.refuses() })
+	ensure.Eventually(t, "writes resume", func() bool { return !n.refuses() })
 	n.mustPush(t, 1)
 	if got := start(t, fsys.Killed(), "boot", config.FsyncNo).count(t); got != n.count(t) {
 		t.Errorf("the file has %d writes of %d", got, n.count(t))
@@ -54,12 +55,12 @@ func TestFailedWriteIsNeverAcknowledged(t *testing.T) {
 	if _, err := n.push(); !errors.Is(err, replog.ErrAbandoned) || !n.refuses() {
 		t.Fatalf("got %v", err)
 	}
-	eventually(t, "reads pass", n.readsPass)
+	ensure.Eventually(t, "reads pass", n.readsPass)
 	if stored, _, _ := n.Progress(); stored != 0 {
 		t.Errorf("claims to have stored %d bytes", stored)
 	}
 	fsys.Before(nil)
-	eventually(t, "writes resume", func() bool { return !n.refuses() })
+	ensure.Eventually(t, "writes resume", func() bool { return !n.refuses() })
 	n.mustPush(t, 1)
 	if got := start(t, fsys.Killed(), "boot", config.FsyncNo).count(t); got != 2 {
 		t.Errorf("the file has %d writes", got)
@@ -81,7 +82,7 @@ func TestFailedSyncNeedsANewBase(t *testing.T) {
 	if start(t, fsys.Killed(), "boot", config.FsyncNo).Lineage() == n.Lineage() {
 		t.Error("the file still claims to be complete")
 	}
-	must(t, n.Rewrite(t.Context()))
+	ensure.NoError(t, n.Rewrite(t.Context()))
 	n.mustPush(t, 1)
 	if again := start(t, fsys.Killed(), "boot", config.FsyncNo); again.count(t) != 3 || again.Lineage() != n.Lineage() {
 		t.Errorf("after the rewrite the file has %q", again.data())
@@ -105,7 +106,7 @@ func TestWritesShareOneSync(t *testing.T) {
 	for range writers {
 		all.Go(func() { _, _ = n.push() })
 	}
-	eventually(t, "all are written", func() bool { return len(n.data()) == writers && n.Status().Unwritten == 0 })
+	ensure.Eventually(t, "all are written", func() bool { return len(n.data()) == writers && n.Status().Unwritten == 0 })
 	if n.Gate.Released() != 0 {
 		t.Error("a reply left before the sync")
 	}

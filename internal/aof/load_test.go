@@ -11,6 +11,7 @@ import (
 	"shoal/internal/config"
 	"shoal/internal/disk"
 	"shoal/internal/disk/crashfs"
+	"shoal/internal/ensure"
 )
 
 type files map[string]string
@@ -25,20 +26,20 @@ const (
 
 func (f files) create(t *testing.T) *crashfs.FS {
 	fsys := crashfs.New()
-	must(t, fsys.Mkdir(testDir))
+	ensure.NoError(t, fsys.Mkdir(testDir))
 	for name, content := range f {
-		must(t, disk.WriteFile(fsys, filepath.Join(testDir, name), []byte(content)))
+		ensure.NoError(t, disk.WriteFile(fsys, filepath.Join(testDir, name), []byte(content)))
 	}
 	return fsys
 }
 
 func contents(t *testing.T, fsys disk.FS) files {
 	names, err := fsys.List(testDir)
-	must(t, err)
+	ensure.NoError(t, err)
 	all := files{}
 	for _, name := range names {
 		content, err := disk.ReadFile(fsys, filepath.Join(testDir, name))
-		must(t, err)
+		ensure.NoError(t, err)
 		all[name] = string(content)
 	}
 	return all
@@ -56,7 +57,7 @@ func TestTornTailKeepsEveryWholeRecord(t *testing.T) {
 			fsys := torn.create(t)
 			n := start(t, fsys, "", config.FsyncNo)
 			n.mustPush(t, 1)
-			must(t, n.Close())
+			ensure.NoError(t, n.Close())
 			if got := start(t, fsys, "", config.FsyncNo).count(t); got != 3 {
 				t.Fatalf("cut at %d, %d zeros: %d writes", cut, zeros, got)
 			}
@@ -129,7 +130,7 @@ func TestShortenedAfterACleanStopIsANewLineage(t *testing.T) {
 	fsys := crashfs.New()
 	n := start(t, fsys, "boot", config.FsyncAlways)
 	n.mustPush(t, 2)
-	must(t, n.Close())
+	ensure.NoError(t, n.Close())
 	f := contents(t, fsys)
 	f[first] = strings.TrimSuffix(f[first], push("2"))
 	if again := start(t, f.create(t), "boot", config.FsyncAlways); again.count(t) != 1 || again.Lineage() == n.Lineage() {
@@ -142,7 +143,7 @@ func TestWritesOfAnotherProgramEndTheHistory(t *testing.T) {
 	n := start(t, fsys, "boot", config.FsyncNo)
 	n.mustPush(t, 1)
 	id := n.Log.History().Current.ID
-	must(t, n.Close())
+	ensure.NoError(t, n.Close())
 	appended, extended := contents(t, fsys), contents(t, fsys)
 	appended[first] += push("2")
 	extended[second], extended[manifestName] = push("2"), extended[manifestName]+strings.TrimPrefix(listsBoth, listsFirst)

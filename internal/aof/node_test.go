@@ -12,13 +12,13 @@ import (
 	"strings"
 	"sync"
 	"testing"
-	"time"
 
 	"go.uber.org/goleak"
 
 	"shoal/internal/admission"
 	"shoal/internal/config"
 	"shoal/internal/disk"
+	"shoal/internal/ensure"
 	"shoal/internal/replog"
 	"shoal/internal/resp"
 )
@@ -105,8 +105,8 @@ func start(t *testing.T, fsys disk.FS, boot string, policy config.FsyncPolicy) *
 	n := newNode(fsys, boot, policy)
 	t.Cleanup(n.kill)
 	_, err := n.load(true)
-	if must(t, err); !n.Status().Appending {
-		must(t, n.Rewrite(t.Context()))
+	if ensure.NoError(t, err); !n.Status().Appending {
+		ensure.NoError(t, n.Rewrite(t.Context()))
 	}
 	return n
 }
@@ -145,7 +145,7 @@ func (n *node) mustPush(t *testing.T, times int) {
 	t.Helper()
 	for range times {
 		_, err := n.push()
-		must(t, err)
+		ensure.NoError(t, err)
 	}
 }
 
@@ -165,20 +165,4 @@ func (n *node) count(t *testing.T) int {
 		}
 	}
 	return len(data)
-}
-
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
-func eventually(t *testing.T, what string, holds func() bool) {
-	t.Helper()
-	for deadline := time.Now().Add(20 * time.Second); !holds(); time.Sleep(time.Millisecond) {
-		if time.Now().After(deadline) {
-			t.Fatalf("gave up waiting until %s", what)
-		}
-	}
 }

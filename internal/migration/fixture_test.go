@@ -160,15 +160,6 @@ func finish(tb testing.TB, transfer *Transfer, outcome func() error) {
 	}
 }
 
-func eventually(tb testing.TB, what string, condition func() bool) {
-	tb.Helper()
-	for deadline := time.Now().Add(ample); !condition(); time.Sleep(time.Millisecond) {
-		if time.Now().After(deadline) {
-			tb.Fatal("gave up waiting until ", what)
-		}
-	}
-}
-
 func wantError(tb testing.TB, err error, text string) {
 	tb.Helper()
 	if err == nil || !strings.Contains(err.Error(), text) {

@@ -10,6 +10,7 @@ import (
 	"testing"
 	"time"
 
+	"shoal/internal/ensure"
 	"shoal/internal/rdb"
 )
 
@@ -62,7 +63,7 @@ func TestTheTargetAndItsReplicaEndWithTheSlotsAsTheyWereWritten(t *testing.T) {
 	if err := target.Drop(t.Context(), moving); err != nil {
 		t.Fatal(err)
 	}
-	eventually(t, "the replica is empty", func() bool { return replica.digest() == rdb.Digest{} })
+	ensure.Eventually(t, "the replica is empty", func() bool { return replica.digest() == rdb.Digest{} })
 }
 
 func TestTheTargetsGateHoldsTheStreamButNoWriterOfTheSource(t *testing.T) {
@@ -72,7 +73,7 @@ func TestTheTargetsGateHoldsTheStreamButNoWriterOfTheSource(t *testing.T) {
 	source.fillHash("{f}hash", 20_000)
 	hold := target.Gate.Hold(0)
 	transfer, outcome := start(source, target, ample)
-	eventually(t, "the window is full", func() bool { return transfer.Progress().Sent > window-maxFrame })
+	ensure.Eventually(t, "the window is full", func() bool { return transfer.Progress().Sent > window-maxFrame })
 
 	source.do("HSET {b}hash new 1", "HSET {f}hash new 1")
 	if p := transfer.Progress(); p.Sent > window || p.Confirmed != 0 || p.Keys > 150 || isClosed(transfer.CaughtUp()) {
@@ -91,7 +92,7 @@ func TestOldValuesPastTheBoundWaitForTheTarget(t *testing.T) {
 	source.maxHeld = 200 << 10
 	source.fillHash("{b}hash", 100_000)
 	transfer, outcome := start(source, target, ample)
-	eventually(t, "the transfer has caught up", func() bool {
+	ensure.Eventually(t, "the transfer has caught up", func() bool {
 		if p := transfer.Progress(); p.Left > source.maxHeld+window+2*maxFrame {
 			t.Fatalf("the progress is %+v", p)
 		}
@@ -127,7 +128,7 @@ func TestTheRateLimitHoldsUntilItIsLiftedOrTheSlotsArePaused(t *testing.T) {
 		source.limitRate("100000")
 		began := time.Now()
 		transfer, outcome := start(source, target, ample)
-		eventually(t, "the limit is in force", func() bool { return transfer.Progress().Sent > maxFrame+15_000 })
+		ensure.Eventually(t, "the limit is in force", func() bool { return transfer.Progress().Sent > maxFrame+15_000 })
 		if sent, most := transfer.Progress().Sent, maxFrame+int64(100_000*time.Since(began).Seconds()); sent > most {
 			t.Errorf("sent %d bytes where %d were allowed", sent, most)
 		}
@@ -189,7 +190,7 @@ func TestACancelledTargetStopsInMidStream(t *testing.T) {
 	ctx, cancel := context.WithCancel(t.Context())
 	job := Job{Slots: moving, Patience: ample}
 	transfer, outcome := source.send(near, job), target.receive(ctx, far, job)
-	eventually(t, "keys arrive", func() bool { return target.Keyspace.Counts().Keys > 0 })
+	ensure.Eventually(t, "keys arrive", func() bool { return target.Keyspace.Counts().Keys > 0 })
 	if cancel(); !errors.Is(outcome(), context.Canceled) {
 		t.Errorf("got %v", outcome())
 	}

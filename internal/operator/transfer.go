@@ -195,7 +195,7 @@ func (o *Operator) run(ctx context.Context, j *job) error {
 		}
 		var ours remote.Reply
 		for name, entry := range all {
-			if earlier[name] == nil && entry.Field("target_node").Text() == j.target.ID {
+			if _, old := earlier[name]; !old && entry.Field("target_node").Text() == j.target.ID {
 				ours = entry
 			}
 		}

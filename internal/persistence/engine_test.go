@@ -18,6 +18,7 @@ import (
 	"shoal/internal/aof"
 	"shoal/internal/config"
 	"shoal/internal/disk/crashfs"
+	"shoal/internal/ensure"
 	"shoal/internal/replog"
 	"shoal/internal/resp"
 	"shoal/internal/value"
@@ -26,13 +27,6 @@ import (
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
-
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
 
 // node is an Engine over data that only SET changes.
 type node struct {
@@ -44,7 +38,7 @@ type node struct {
 func start(t *testing.T, fsys *crashfs.FS, args ...string) *node {
 	t.Helper()
 	settings, err := config.Load(args, nil)
-	must(t, err)
+	ensure.NoError(t, err)
 	settings.Record(func(s *config.Settings) { s.Dir = "." })
 	n := &node{t: t}
 	n.Engine = New(Options{
@@ -53,7 +47,7 @@ func start(t *testing.T, fsys *crashfs.FS, args ...string) *node {
 		Replay: func() aof.Apply { return n.apply },
 	})
 	t.Cleanup(func() { _, _ = n.Close(), n.Keys.Close() })
-	must(t, n.Load(t.Context()))
+	ensure.NoError(t, n.Load(t.Context()))
 	return n
 }
 
@@ -111,7 +105,7 @@ func (n *node) await(name, want string) {
 
 func (n *node) configure(name, text string) {
 	n.t.Helper()
-	must(n.t, n.Settings.Set(config.Pair{Name: name, Value: text}))
+	ensure.NoError(n.t, n.Settings.Set(config.Pair{Name: name, Value: text}))
 }
 
 func wantKeys(t *testing.T, fsys *crashfs.FS, want int64, args ...string) {
@@ -127,14 +121,14 @@ func TestPowerCutDuringASaveLeavesOneWholeSnapshot(t *testing.T) {
 	fsys, random := crashfs.New(), rand.New(rand.NewPCG(1, 1))
 	n := start(t, fsys, snapshotsOnly...)
 	n.add(10)
-	must(t, n.Save(t.Context()))
+	ensure.NoError(t, n.Save(t.Context()))
 	n.add(10)
 	var images []*crashfs.FS
 	fsys.Before(func(_, _ string) error {
 		images = append(images, fsys.PowerCut(random), fsys.PowerCut(random), fsys.Killed())
 		return nil
 	})
-	must(t, n.Save(t.Context()))
+	ensure.NoError(t, n.Save(t.Context()))
 	fsys.Before(nil)
 	for i, image := range images {
 		if got := start(t, image, snapshotsOnly...).Keys.Counts().Keys; got != 10 && got != 20 {
@@ -176,7 +170,7 @@ func TestFlushDuringASaveIsNoFailure(t *testing.T) {
 		n.add(1)
 		return nil
 	})
-	must(t, n.Save(t.Context()))
+	ensure.NoError(t, n.Save(t.Context()))
 	wantKeys(t, fsys.Killed(), 1, snapshotsOnly...)
 }
 
@@ -184,9 +178,9 @@ func TestSnapshotSeedsTheAppendOnlyFile(t *testing.T) {
 	fsys := crashfs.New()
 	n := start(t, fsys, snapshotsOnly...)
 	n.add(5)
-	must(t, n.Close())
+	ensure.NoError(t, n.Close())
 	start(t, fsys).add(1)
-	must(t, fsys.Remove("dump.rdb"))
+	ensure.NoError(t, fsys.Remove("dump.rdb"))
 	wantKeys(t, fsys.Killed(), 6)
 }
 
@@ -210,7 +204,7 @@ func TestTurningTheFileOnAndOff(t *testing.T) {
 
 	// Stopping at once must not leave the stale file to be loaded.
 	n.configure("appendonly", "yes")
-	must(t, n.Close())
+	ensure.NoError(t, n.Close())
 	wantKeys(t, fsys, 15)
 }
 
@@ -230,7 +224,7 @@ func TestFullSyncNeverLeavesPartOfTheData(t *testing.T) {
 	fsys := crashfs.New()
 	n := start(t, fsys)
 	n.add(10)
-	must(t, n.Discard())
+	ensure.NoError(t, n.Discard())
 	n.flush()
 	n.add(2)
 	if err := n.Save(t.Context()); !errors.Is(err, ErrIncomplete) {
@@ -239,7 +233,7 @@ func TestFullSyncNeverLeavesPartOfTheData(t *testing.T) {
 	wantKeys(t, fsys.Killed(), 10)
 
 	n.Log.Adopt(replog.Mark{ID: replog.NewID(), Offset: 1000})
-	must(t, n.Rebase(t.Context()))
+	ensure.NoError(t, n.Rebase(t.Context()))
 	n.add(1)
 	again := start(t, fsys.Killed())
 	if again.Keys.Counts().Keys != 3 || again.Log.History().Current != n.Log.History().Current {
@@ -250,12 +244,12 @@ func TestFullSyncNeverLeavesPartOfTheData(t *testing.T) {
 func TestLock(t *testing.T) {
 	dir := t.TempDir()
 	first, err := Lock(dir)
-	must(t, err)
+	ensure.NoError(t, err)
 	if _, err := Lock(dir); err == nil || !strings.Contains(err.Error(), dir) {
 		t.Errorf("got %v", err)
 	}
-	must(t, first.Close())
+	ensure.NoError(t, first.Close())
 	second, err := Lock(dir)
-	must(t, err)
-	must(t, second.Close())
+	ensure.NoError(t, err)
+	ensure.NoError(t, second.Close())
 }

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"shoal/internal/broadcast"
+	"shoal/internal/pulse"
 )
 
 // base tracks the time from when a full sync discards the node's files until
@@ -48,7 +49,7 @@ func (e *Engine) rebase() {
 			if ctx.Err() == nil {
 				e.Logger.Error("cannot write the append-only file after a full sync; will try again", "error", err)
 			}
-			if !sleep(ctx, time.Second) {
+			if pulse.Sleep(ctx, time.Second) != nil {
 				return
 			}
 		}

@@ -14,6 +14,8 @@ import (
 	"time"
 
 	"shoal/internal/config"
+	"shoal/internal/ensure"
+	"shoal/internal/pulse"
 	"shoal/internal/replog"
 )
 
@@ -43,11 +45,11 @@ func TestAChainResumesAfterAFailover(t *testing.T) {
 	c.ReplicaOf(b.endpoint())
 	a.write("1")
 	awaitCopy(t, a, c)
-	await(t, "b is online", func() bool { return a.Status().Replicas[0].Online })
+	ensure.Eventually(t, "b is online", func() bool { return a.Status().Replicas[0].Online })
 	if err := a.StartFailover(Failover{}); err != nil {
 		t.Fatal(err)
 	}
-	await(t, "the failover ends", func() bool { return !a.FailingOver() })
+	ensure.Eventually(t, "the failover ends", func() bool { return !a.FailingOver() })
 	b.write("2")
 	awaitCopy(t, b, a)
 	awaitCopy(t, b, c)
@@ -82,9 +84,9 @@ func TestAMemberAcknowledgesOnlyWhatItsFileHas(t *testing.T) {
 	master.write("2")
 	awaitCopy(t, master, replica)
 	close(replica.files.rebased)
-	await(t, "it acknowledges what is written", func() bool { return master.shard.ackedBy("1") == first })
+	ensure.Eventually(t, "it acknowledges what is written", func() bool { return master.shard.ackedBy("1") == first })
 	replica.files.reach(replica.Log.End())
-	await(t, "it acknowledges the rest", func() bool { return master.shard.ackedBy("1") == master.Log.End() })
+	ensure.Eventually(t, "it acknowledges the rest", func() bool { return master.shard.ackedBy("1") == master.Log.End() })
 	if p := master.shard.ackedBy("0"); p != -1 {
 		t.Errorf("the discarded incarnation acknowledged %d", p)
 	}
@@ -115,14 +117,14 @@ func TestAFullSyncEndsUnderWritesThatWouldOverflowTheBuffer(t *testing.T) {
 	ctx, stop := context.WithCancel(t.Context())
 	var writer sync.WaitGroup
 	writer.Go(func() {
-		for value := strings.Repeat("y", 32<<10); sleep(ctx, time.Millisecond); {
+		for value := strings.Repeat("y", 32<<10); pulse.Sleep(ctx, time.Millisecond) == nil; {
 			if !master.Admission.State().WritesPaused() {
 				master.write(value)
 			}
 		}
 	})
 	replica.ReplicaOf(master.endpoint())
-	await(t, "the link is up", func() bool { return replica.Status().Master.Up })
+	ensure.Eventually(t, "the link is up", func() bool { return replica.Status().Master.Up })
 	stop()
 	writer.Wait()
 	awaitCopy(t, master, replica)
@@ -136,12 +138,12 @@ func TestAReplicaThatReadsNothingIsDropped(t *testing.T) {
 	}
 	defer conn.Close()
 	_, _ = conn.Write([]byte("PSYNC ? -1\r\n"))
-	await(t, "it is attached", func() bool { return len(master.Status().Replicas) == 1 })
-	await(t, "it is dropped", func() bool {
+	ensure.Eventually(t, "it is attached", func() bool { return len(master.Status().Replicas) == 1 })
+	ensure.Eventually(t, "it is dropped", func() bool {
 		master.write(strings.Repeat("x", 256<<10))
 		return len(master.Status().Replicas) == 0
 	})
-	await(t, "its buffer is freed", func() bool { return master.Log.Memory() < 3<<20 })
+	ensure.Eventually(t, "its buffer is freed", func() bool { return master.Log.Memory() < 3<<20 })
 }
 
 func TestABrokenTransferLeavesTheOldData(t *testing.T) {

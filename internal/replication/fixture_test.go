@@ -20,6 +20,7 @@ import (
 	"shoal/internal/admission"
 	"shoal/internal/broadcast"
 	"shoal/internal/config"
+	"shoal/internal/ensure"
 	"shoal/internal/replog"
 	"shoal/internal/resp"
 )
@@ -258,18 +259,9 @@ func (l testLink) Acked(p replog.Position) { l.shard.acked.Store(l.token, p) }
 
 func (testLink) Close() {}
 
-func await(t *testing.T, what string, condition func() bool) {
-	t.Helper()
-	for deadline := time.Now().Add(30 * time.Second); !condition(); time.Sleep(time.Millisecond) {
-		if time.Now().After(deadline) {
-			t.Fatalf("timed out waiting until %s", what)
-		}
-	}
-}
-
 func awaitCopy(t *testing.T, master, replica *testNode) {
 	t.Helper()
-	await(t, "the replica has the master's data", func() bool {
+	ensure.Eventually(t, "the replica has the master's data", func() bool {
 		return replica.Log.History().Current == master.Log.History().Current &&
 			replica.Status().Master.Up && bytes.Equal(replica.contents(), master.contents())
 	})

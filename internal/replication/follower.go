@@ -12,6 +12,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"shoal/internal/pulse"
 	"shoal/internal/replog"
 	"shoal/internal/resp"
 )
@@ -117,7 +118,7 @@ func (f *follower) run() {
 		} else if time.Since(lastUp) < fastRetryFor {
 			wait = fastRetry
 		}
-		if !sleep(f.ctx, wait) {
+		if pulse.Sleep(f.ctx, wait) != nil {
 			return
 		}
 	}

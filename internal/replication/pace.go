@@ -3,6 +3,8 @@ package replication
 import (
 	"math"
 	"time"
+
+	"shoal/internal/pulse"
 )
 
 const (
@@ -62,9 +64,9 @@ func (r *replica) pace() {
 		pause := time.Duration(share * float64(pacePeriod))
 		if pause > 0 && min(time.Since(lastSent), since(&r.heard)) < stalledAfter {
 			resume := r.engine.Admission.PauseWrites()
-			sleep(r.ctx, pause)
+			_ = pulse.Sleep(r.ctx, pause)
 			resume()
 		}
-		sleep(r.ctx, pacePeriod-pause)
+		_ = pulse.Sleep(r.ctx, pacePeriod-pause)
 	}
 }

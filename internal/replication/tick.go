@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"shoal/internal/admission"
+	"shoal/internal/pulse"
 	"shoal/internal/resp"
 )
 
@@ -18,7 +19,7 @@ var (
 
 // tick does the master's periodic work.
 func (e *Engine) tick() {
-	for sleep(e.ctx, tickPeriod) {
+	for pulse.Sleep(e.ctx, tickPeriod) == nil {
 		e.dropLaggards()
 		e.ping()
 		e.expireBacklog()

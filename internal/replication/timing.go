@@ -3,17 +3,9 @@ package replication
 import (
 	"context"
 	"time"
-)
 
-// sleep waits for d, and reports whether ctx is still live.
-func sleep(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-ctx.Done():
-		return false
-	case <-time.After(d):
-		return true
-	}
-}
+	"shoal/internal/pulse"
+)
 
 // every calls do once a period until stop is called, which waits for it.
 func every(period time.Duration, do func()) (stop func()) {
@@ -21,7 +13,7 @@ func every(period time.Duration, do func()) (stop func()) {
 	done := make(chan struct{})
 	go func() {
 		defer close(done)
-		for sleep(ctx, period) {
+		for pulse.Sleep(ctx, period) == nil {
 			do()
 		}
 	}()

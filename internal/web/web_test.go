@@ -21,16 +21,10 @@ import (
 	"shoal/internal/command"
 	"shoal/internal/command/commandtest"
 	"shoal/internal/config"
+	"shoal/internal/ensure"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
-
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
 
 // serve listens on a port that the system picks.
 func serve(t *testing.T, change func(*config.Settings)) (*Server, *command.Engine) {
@@ -42,7 +36,7 @@ func serve(t *testing.T, change func(*config.Settings)) (*Server, *command.Engin
 	e.Settings.Record(change)
 	logger := slog.New(slog.DiscardHandler)
 	certificates, err := certs.Open(e.Settings, logger)
-	must(t, err)
+	ensure.NoError(t, err)
 	routes := append(Probes(func(context.Context) error { return errors.New("loading") }), Route{
 		Pattern: "/page", Needs: []string{"INFO"}, Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 			if !May(r, "CONFIG SET a b") || May(r, "NOSUCH") {
@@ -51,8 +45,8 @@ func serve(t *testing.T, change func(*config.Settings)) (*Server, *command.Engin
 		}),
 	})
 	s, err := Listen(Options{Settings: e.Settings, Certs: certificates, Guard: ACL{e}, Logger: logger, Routes: append(routes, Profiles(e.Settings)...)})
-	must(t, errors.Join(err, s.Serve()))
-	t.Cleanup(func() { must(t, s.Close()) })
+	ensure.NoError(t, errors.Join(err, s.Serve()))
+	t.Cleanup(func() { ensure.NoError(t, s.Close()) })
 	return s, e
 }
 
@@ -96,7 +90,7 @@ func TestWhoMayReadWhat(t *testing.T) {
 					c.change(s)
 				}
 			})
-			must(t, errors.Join(
+			ensure.NoError(t, errors.Join(
 				e.Users.Set("default", strings.Fields(c.defaultRules)...), e.Users.Set("open", "on", "nopass", "+@all"),
 				e.Users.Set("watcher", "on", ">a:b", "+info"), e.Users.Set("app", "on", ">pw", "+@all", "-info"),
 			))
@@ -121,7 +115,7 @@ func get(t *testing.T, transport *http.Transport, url string) int {
 	t.Helper()
 	defer transport.CloseIdleConnections()
 	response, err := (&http.Client{Transport: transport}).Get(url)
-	must(t, err)
+	ensure.NoError(t, err)
 	defer response.Body.Close()
 	return response.StatusCode
 }
@@ -131,14 +125,14 @@ func TestSilentConnectionsGiveWayToAProbe(t *testing.T) {
 	address, silent := s.listeners[0].Addr().String(), make([]net.Conn, maxConnections)
 	for i := range silent {
 		conn, err := net.Dial("tcp", address)
-		must(t, err)
+		ensure.NoError(t, err)
 		t.Cleanup(func() { _ = conn.Close() })
 		silent[i] = conn
 	}
 	if got := get(t, new(http.Transport), "http://"+address+"/healthz"); got != 200 {
 		t.Errorf("the probe got %d", got)
 	}
-	must(t, silent[0].SetDeadline(time.Now().Add(readTimeout/2)))
+	ensure.NoError(t, silent[0].SetDeadline(time.Now().Add(readTimeout/2)))
 	if _, err := silent[0].Read(make([]byte, 1)); !errors.Is(err, io.EOF) {
 		t.Errorf("the oldest connection read %v, want its end", err)
 	}

@@ -17,6 +17,7 @@ import (
 
 	"shoal/cluster/internal/consensus"
 	"shoal/gossip"
+	"shoal/internal/disk"
 	"shoal/internal/topology"
 )
 
@@ -64,7 +65,7 @@ func Open(path string) (_ *File, _ Contents, err error) {
 	f := &File{db: db}
 	contents, err := f.read()
 	if err == nil && contents.State.Self == "" {
-		err = syncDir(filepath.Dir(path))
+		err = disk.OS{}.SyncDir(filepath.Dir(path))
 	}
 	if err != nil {
 		return nil, Contents{}, errors.Join(fmt.Errorf("read %s: %w", path, err), db.Close())
@@ -100,14 +101,6 @@ func (f *File) read() (c Contents, err error) {
 		return nil
 	})
 	return c, err
-}
-
-func syncDir(path string) error {
-	dir, err := os.Open(path)
-	if err != nil {
-		return err
-	}
-	return errors.Join(dir.Sync(), dir.Close())
 }
 
 // Save replaces the state, atomically and durably. Calls must not overlap.

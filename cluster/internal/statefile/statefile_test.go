@@ -16,15 +16,9 @@ import (
 
 	"shoal/cluster/internal/consensus"
 	"shoal/gossip"
+	"shoal/internal/ensure"
 	"shoal/internal/topology"
 )
-
-func check(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
 
 // sample is what testdata/format1.gz holds.
 func sample(t *testing.T) Contents {
@@ -36,7 +30,7 @@ func sample(t *testing.T) Contents {
 		topology.AddSlots{Node: state.Self, Slots: topology.SlotSet{{First: 3, Last: 99}}},
 		topology.MarkSlot{Node: state.Self, Slot: 7, Peer: other.Nodes[0].ID},
 	)
-	check(t, err)
+	ensure.NoError(t, err)
 	state.Snapshot = consensus.Snapshot{Topology: top.Fork("g", state.Self), Index: 5, Term: 2, Recent: []consensus.Ticket{1 << 63}}
 	state.Seat = consensus.Seat{RaftID: 2, Term: 3, Vote: 2, Log: []consensus.Entry{{Index: 6, Term: 3, ConfChange: true, Data: []byte{0, 1}}}}
 	return Contents{state, []gossip.Peer{{ID: "x", Cluster: "c", Addr: netip.MustParseAddrPort("10.0.0.2:16379"), ClientPort: 6379, Version: 9}}}
@@ -45,24 +39,24 @@ func sample(t *testing.T) Contents {
 func write(t *testing.T, c Contents) (path string) {
 	path = filepath.Join(t.TempDir(), "nodes.conf")
 	f, fresh, err := Open(path)
-	check(t, err)
+	ensure.NoError(t, err)
 	if fresh.State.Self != "" {
 		t.Errorf("a new file holds %+v", fresh)
 	}
 	early := c.State
 	early.Seat = consensus.Seat{}
-	check(t, f.Save(early))
-	check(t, f.Save(c.State))
-	check(t, f.SavePeers(c.Peers))
-	check(t, f.Close())
+	ensure.NoError(t, f.Save(early))
+	ensure.NoError(t, f.Save(c.State))
+	ensure.NoError(t, f.SavePeers(c.Peers))
+	ensure.NoError(t, f.Close())
 	return path
 }
 
 func expect(t *testing.T, path string, want Contents) {
 	t.Helper()
 	f, got, err := Open(path)
-	check(t, err)
-	check(t, f.Close())
+	ensure.NoError(t, err)
+	ensure.NoError(t, f.Close())
 	if diff := cmp.Diff(want, got, cmpopts.EquateEmpty(), cmpopts.EquateComparable(netip.AddrPort{})); diff != "" {
 		t.Error(diff)
 	}
@@ -72,14 +66,14 @@ func TestSavedStateIsReadBack(t *testing.T) { expect(t, write(t, sample(t)), sam
 
 func TestFormat1IsStillRead(t *testing.T) {
 	packed, err := os.Open("testdata/format1.gz")
-	check(t, err)
+	ensure.NoError(t, err)
 	defer packed.Close()
 	unpacked, err := gzip.NewReader(packed)
-	check(t, err)
+	ensure.NoError(t, err)
 	data, err := io.ReadAll(unpacked)
-	check(t, err)
+	ensure.NoError(t, err)
 	path := filepath.Join(t.TempDir(), "nodes.conf")
-	check(t, os.WriteFile(path, data, 0o600))
+	ensure.NoError(t, os.WriteFile(path, data, 0o600))
 	expect(t, path, sample(t))
 }
 
@@ -87,21 +81,21 @@ func TestUnusableFilesAreNamed(t *testing.T) {
 	tamper := func(key, value string) func(string) {
 		return func(path string) {
 			db, err := bbolt.Open(path, 0o600, nil)
-			check(t, err)
-			check(t, db.Update(func(tx *bbolt.Tx) error { return tx.Bucket([]byte(bucket)).Put([]byte(key), []byte(value)) }))
-			check(t, db.Close())
+			ensure.NoError(t, err)
+			ensure.NoError(t, db.Update(func(tx *bbolt.Tx) error { return tx.Bucket([]byte(bucket)).Put([]byte(key), []byte(value)) }))
+			ensure.NoError(t, db.Close())
 		}
 	}
 	for want, spoil := range map[string]func(path string){
 		"nodes.conf of Redis": func(path string) {
-			check(t, os.WriteFile(path, []byte("vars currentEpoch 0 lastVoteEpoch 0\n"), 0o600))
+			ensure.NoError(t, os.WriteFile(path, []byte("vars currentEpoch 0 lastVoteEpoch 0\n"), 0o600))
 		},
 		"in use by another node": func(path string) {
 			f, _, err := Open(path)
-			check(t, err)
-			t.Cleanup(func() { check(t, f.Close()) })
+			ensure.NoError(t, err)
+			t.Cleanup(func() { ensure.NoError(t, f.Close()) })
 		},
-		"damaged":                 func(path string) { check(t, os.Truncate(path, int64(3*os.Getpagesize()))) },
+		"damaged":                 func(path string) { ensure.NoError(t, os.Truncate(path, int64(3*os.Getpagesize()))) },
 		`format "2"`:              tamper(formatKey, "2"),
 		"lacks an id":             tamper(topologyKey, "{}"),
 		"does not name this node": tamper(stateKey, `{"self":"x"}`),

@@ -6,6 +6,8 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+
+	"shoal/internal/ensure"
 )
 
 const (
@@ -15,21 +17,14 @@ const (
 	peerFiles = "../../rdb/testdata/"
 )
 
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
 // A change is made to a directory.
 type change func(t *testing.T, dir string)
 
 func edit(name string, alter func([]byte) []byte) change {
 	return func(t *testing.T, dir string) {
 		text, err := os.ReadFile(filepath.Join(dir, name))
-		must(t, err)
-		must(t, os.WriteFile(filepath.Join(dir, name), alter(text), 0o600))
+		ensure.NoError(t, err)
+		ensure.NoError(t, os.WriteFile(filepath.Join(dir, name), alter(text), 0o600))
 	}
 }
 
@@ -38,20 +33,20 @@ func reword(pairs ...string) change {
 }
 
 func remove(name string) change {
-	return func(t *testing.T, dir string) { must(t, os.Remove(filepath.Join(dir, name))) }
+	return func(t *testing.T, dir string) { ensure.NoError(t, os.Remove(filepath.Join(dir, name))) }
 }
 
 func copyIn(from, name string) change {
 	return func(t *testing.T, dir string) {
 		text, err := os.ReadFile(from)
-		must(t, err)
-		must(t, os.WriteFile(filepath.Join(dir, name), text, 0o600))
+		ensure.NoError(t, err)
+		ensure.NoError(t, os.WriteFile(filepath.Join(dir, name), text, 0o600))
 	}
 }
 
 func copyOfFixture(t *testing.T, changes ...change) string {
 	dir := t.TempDir()
-	must(t, os.CopyFS(dir, os.DirFS(fixture)))
+	ensure.NoError(t, os.CopyFS(dir, os.DirFS(fixture)))
 	for _, c := range changes {
 		c(t, dir)
 	}
@@ -71,7 +66,7 @@ func wantChecked(t *testing.T, path string, wantKeys int64, refusal string) {
 		}
 		return
 	}
-	must(t, err)
+	ensure.NoError(t, err)
 	var keys int64
 	for _, p := range parts {
 		keys += p.content.keys
@@ -84,7 +79,7 @@ func wantChecked(t *testing.T, path string, wantKeys int64, refusal string) {
 func TestBackupsAreChecked(t *testing.T) {
 	link := func(t *testing.T, dir string) {
 		remove(lastFile)(t, dir)
-		must(t, os.Symlink(filepath.Join(copyOfFixture(t), lastFile), filepath.Join(dir, lastFile)))
+		ensure.NoError(t, os.Symlink(filepath.Join(copyOfFixture(t), lastFile), filepath.Join(dir, lastFile)))
 	}
 	for name, c := range map[string]struct {
 		change  change
@@ -119,14 +114,14 @@ func TestBackupsAreChecked(t *testing.T) {
 
 func TestEveryDamagedByteAndEveryCutIsRefused(t *testing.T) {
 	whole, err := os.ReadFile(filepath.Join(fixture, firstFile))
-	must(t, err)
+	ensure.NoError(t, err)
 	dir, alone := copyOfFixture(t), filepath.Join(t.TempDir(), "dump.rdb")
 	for i := range whole {
 		damaged := bytes.Clone(whole)
 		damaged[i] ^= 0x10
-		must(t, os.WriteFile(filepath.Join(dir, firstFile), damaged, 0o600))
+		ensure.NoError(t, os.WriteFile(filepath.Join(dir, firstFile), damaged, 0o600))
 		wantChecked(t, dir, 0, firstFile+" is damaged")
-		must(t, os.WriteFile(alone, whole[:i], 0o600))
+		ensure.NoError(t, os.WriteFile(alone, whole[:i], 0o600))
 		wantChecked(t, alone, 0, "cut short")
 	}
 }
@@ -160,7 +155,7 @@ func TestPlainFilesAreChecked(t *testing.T) {
 
 func TestDestinationLosesNothingOfTheUsers(t *testing.T) {
 	dir := copyOfFixture(t)
-	must(t, checkDestination(dir, true))
+	ensure.NoError(t, checkDestination(dir, true))
 	for refusal, change := range map[string]change{
 		`holds "dump.rdb"`: copyIn(filepath.Join(fixture, firstFile), "dump.rdb"),
 		"not the manifest": edit(manifestName, func([]byte) []byte { return []byte(`{"name": "a web app"}`) }),
