@@ -2,27 +2,14 @@ package operator
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
-	"time"
 
 	"shoal/internal/operator/plan"
-	"shoal/internal/progress"
-	"shoal/internal/remote"
 	"shoal/internal/status"
 	"shoal/internal/topology"
 	"shoal/slots"
-)
-
-const (
-	// A job is what an interrupt or a failover undoes, and the step in which progress shows.
-	jobSlots = 512
-	jobBytes = 64 << 20
-	// jobAttempts allows for a failover on each side.
-	jobAttempts = 4
-	jobPoll     = 5 * time.Millisecond
 )
 
 // quiet waits out the jobs that are open, such as one that a killed run left.
@@ -106,132 +93,6 @@ func (c cluster) hasRoom(moves []plan.Move, bytes *plan.Weights) error {
 		}
 	}
 	return nil
-}
-
-func (o *Operator) runMoves(ctx context.Context, c cluster, moves []plan.Move, bytes *plan.Weights, task *progress.Task) error {
-	defer task.End()
-	for _, move := range moves {
-		source, target := &c.Shards[move.From].Master, &c.Shards[move.To].Master
-		for _, batch := range plan.Batches(move.Slots, bytes, jobSlots, jobBytes) {
-			j := job{slots: asSet(batch), source: source, target: target}
-			if err := o.finish(ctx, c, &j); err != nil {
-				return fmt.Errorf("slots %s did not move from %s to %s: %w", spell(j.slots), j.source.Address, j.target.Address, err)
-			}
-			source, target = j.source, j.target
-			task.Add(int64(len(batch)))
-		}
-	}
-	return nil
-}
-
-// job is one whole-slot migration, between two masters.
-type job struct {
-	slots          topology.SlotSet
-	source, target *status.Node
-}
-
-// finish runs a job, and runs it again if it fails, between whichever nodes then
-// lead the two shards.
-func (o *Operator) finish(ctx context.Context, c cluster, j *job) error {
-	for attempt := 1; ; attempt++ {
-		failure := o.run(ctx, j)
-		if failure == nil || ctx.Err() != nil || errors.Is(failure, errCancelled) {
-			return failure
-		}
-		if err := remote.Pause(ctx, time.Duration(attempt)*100*time.Millisecond); err != nil {
-			return err
-		}
-		now, err := o.await(ctx, c, j.findMasters)
-		if err != nil {
-			return err
-		}
-		if shard, _ := now.find(j.target.ID); len(j.slots.Minus(now.Shards[shard].Slots)) == 0 {
-			return nil // only the news of the success was lost
-		}
-		if attempt == jobAttempts {
-			return failure
-		}
-	}
-}
-
-// findMasters is the condition that both shards are ready for another attempt.
-func (j *job) findMasters(c cluster) error {
-	for _, side := range []**status.Node{&j.source, &j.target} {
-		shard, node := c.find((*side).ID)
-		if node == nil {
-			return fmt.Errorf("%s has left the cluster", (*side).Address)
-		}
-		if *side = &c.Shards[shard].Master; !(*side).Up() {
-			return fmt.Errorf("%s is down", (*side).Address)
-		}
-	}
-	return noJobs(c)
-}
-
-var errCancelled = errors.New("the move was cancelled on the node")
-
-// run starts a job and waits for its end. An interrupt cancels it.
-func (o *Operator) run(ctx context.Context, j *job) error {
-	source := o.Dialer.Client(j.source.Address)
-	earlier, err := o.jobs(ctx, j.source.Address)
-	if err != nil {
-		return err
-	}
-	defer func() {
-		if ctx.Err() != nil {
-			ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), surveyTimeout)
-			defer cancel()
-			_ = source.Do(ctx, "CLUSTER", "CANCELSLOTMIGRATIONS").Err() // a job that goes on does no harm
-		}
-	}()
-	command := append(withRanges(j.slots, "CLUSTER", "MIGRATESLOTS", "SLOTSRANGE"), "NODE", j.target.ID)
-	if err := source.Do(ctx, command...).Err(); err != nil {
-		return remote.Explain(j.source.Address, err)
-	}
-	for {
-		all, err := o.jobs(ctx, j.source.Address)
-		if err != nil {
-			return err
-		}
-		var ours remote.Reply
-		for name, entry := range all {
-			if _, old := earlier[name]; !old && entry.Field("target_node").Text() == j.target.ID {
-				ours = entry
-			}
-		}
-		switch ours.Field("state").Text() {
-		case "success":
-			return nil
-		case "cancelled":
-			return errCancelled
-		case "failed":
-			return errors.New(ours.Field("message").Text())
-		case "":
-			return fmt.Errorf("%s knows nothing of the move", j.source.Address)
-		}
-		if err := remote.Pause(ctx, jobPoll); err != nil {
-			return err
-		}
-	}
-}
-
-// jobs returns the recent jobs of a node by name.
-func (o *Operator) jobs(ctx context.Context, address string) (map[string]remote.Reply, error) {
-	ctx, cancel := context.WithTimeout(ctx, surveyTimeout)
-	defer cancel()
-	recent := o.Dialer.Client(address).Do(ctx, "CLUSTER", "GETSLOTMIGRATIONS")
-	jobs := map[string]remote.Reply{}
-	for _, entry := range remote.ReplyOf(recent).List() {
-		jobs[entry.Field("name").Text()] = entry
-	}
-	return jobs, remote.Explain(address, recent.Err())
-}
-
-func withRanges(set topology.SlotSet, command ...any) []any {
-	for _, span := range set {
-		command = append(command, int(span.First), int(span.Last))
-	}
-	return command
 }
 
 func asSet(sorted []slots.Slot) topology.SlotSet {
