@@ -5,9 +5,11 @@ import (
 	"shoal/internal/pubsub"
 )
 
+const pubSubChannel = "pubsub"
+
 // carryMessages joins the node's hub to those of the others.
 func (c *Cluster) carryMessages(hub *pubsub.Hub) {
-	channel := c.bus.Open("pubsub", gossip.Callbacks{Receive: func(from gossip.Peer, data []byte) {
+	channel := c.bus.Open(pubSubChannel, gossip.Callbacks{Receive: func(from gossip.Peer, data []byte) {
 		if err := hub.Receive(data); err != nil {
 			c.log.Debug("Dropped a message", "from", from.ID, "error", err)
 		}
