@@ -38,13 +38,6 @@ func (h *Histogram) Add(other *Histogram) {
 	}
 }
 
-// Sub takes away an earlier state of the histogram.
-func (h *Histogram) Sub(earlier *Histogram) {
-	for i, n := range &earlier.counts {
-		h.counts[i] = max(0, h.counts[i]-n)
-	}
-}
-
 // Count returns how many durations it holds.
 func (h *Histogram) Count() int64 { return h.AtMost(math.MaxInt64) }
 

@@ -5,7 +5,6 @@ import (
 	"net"
 
 	"shoal/internal/config"
-	"shoal/internal/replog"
 	"shoal/internal/resp"
 	"shoal/internal/value"
 	"shoal/storage"
@@ -93,12 +92,6 @@ func (c *Call) Context() context.Context {
 		return task.ctx
 	}
 	return context.Background()
-}
-
-// AfterLog has then called when the request's effects are in the log, with its
-// slots still locked. What it tells others about them must wait for the ticket.
-func (c *Call) AfterLog(then func(replog.Ticket)) {
-	c.worker.afterLog = append(c.worker.afterLog, then)
 }
 
 // Hangup closes the connection after this reply, if the handler writes one.

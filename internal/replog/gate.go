@@ -144,13 +144,6 @@ func (h *Hold) Advance(p Position) {
 	}
 }
 
-// At returns how far the party has the log.
-func (h *Hold) At() Position {
-	h.gate.mu.Lock()
-	defer h.gate.mu.Unlock()
-	return h.at
-}
-
 // Release stops waiting for the party. It may be called more than once.
 func (h *Hold) Release() {
 	g := h.gate
