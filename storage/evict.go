@@ -188,8 +188,11 @@ func (e *Evictor) survey() bool {
 			e.surveyed, e.weights = append(e.surveyed, id), append(e.weights, total)
 		}
 	}
+	if total == 0 {
+		return false
+	}
 	e.drawsLeft = keys/32 + handful
-	return total > 0
+	return true
 }
 
 // takeHandful offers some keys of a locked slot to the pool, and returns how many.

@@ -60,6 +60,25 @@ func TestEvictionFollowsItsOrderHoweverKeysAreSpread(t *testing.T) {
 	}
 }
 
+func TestAnEvictorThatFoundNothingLooksAgain(t *testing.T) {
+	for _, policy := range []Policy{{Order: LeastRecent, Samples: 5}, {Order: SoonestToExpire, Volatile: true, Samples: 5}} {
+		_, tx := newCache(t)
+		withKey(tx, "a", func(key []byte) { tx.Put(key, value.Value{ExpireAt: tx.Now + 1e6}) })
+		allowed := false
+		evictor := tx.NewEvictor(func(slots.Slot) bool { return allowed })
+		for _, want := range []Choice{None, None, Chosen, None, None} {
+			allowed = allowed || want == Chosen
+			key, _, got := evictor.Choose(policy)
+			if got != want {
+				t.Fatalf("%v: the choice is %d, want %d", policy, got, want)
+			} else if got == Chosen {
+				tx.Evict(key, func([]byte) {})
+				tx.Unlock()
+			}
+		}
+	}
+}
+
 func TestCountsGrowSlowlyDecayAndFollowARename(t *testing.T) {
 	k, tx := newCache(t)
 	k.CountAccesses(&Counting{LogFactor: 10, DecayMinutes: 2})

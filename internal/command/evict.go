@@ -5,6 +5,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"shoal/internal/admission"
 	"shoal/internal/config"
 	"shoal/internal/pulse"
 	"shoal/slots"
@@ -139,7 +140,7 @@ func (w *Worker) evict(settings *config.Settings, burst time.Duration) fullness 
 		return notEnforced
 	case excess <= 0:
 		return withinLimit
-	case state.WritesPaused() || !e.Control.Leased(w.now):
+	case state.WritesPaused() || state.ClientPause != admission.NoPause || !e.Control.Leased(w.now):
 		return notEnforced
 	case settings.MaxMemoryPolicy == config.NoEviction:
 		return nothingToEvict
@@ -156,6 +157,9 @@ func (w *Worker) evict(settings *config.Settings, burst time.Duration) fullness 
 		case storage.NoneNow:
 			return evictLater
 		case storage.None:
+			if e.Control.State() != state { // The keys may only have been paused.
+				return evictLater
+			}
 			return nothingToEvict
 		}
 		if n == keysPerLook {

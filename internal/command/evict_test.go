@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"shoal/internal/admission"
 	"shoal/internal/command"
@@ -83,6 +84,24 @@ func TestWritesAreRefusedWhenNothingCanBeEvicted(t *testing.T) {
 		route(e, admission.Elsewhere)
 		play(t, c, "PUT b 1 -> -MOVED")
 	}
+}
+
+func TestALimitThatNoKeyFitsRefusesEveryWrite(t *testing.T) {
+	e, c := startCache(t, "allkeys-lru")
+	limitTo(t, e, "allkeys-lru", 1)
+	play(t, c, "PUT a 1 -> -OOM", "PUT a 1 -> -OOM", "PUT a 1 -> -OOM")
+}
+
+func TestAPauseEvictsNothingAndRefusesNoTransaction(t *testing.T) {
+	e, c := startCache(t, "allkeys-lru")
+	putMany(t, c, "key", 900, "")
+	limitTo(t, e, "allkeys-lru", storage.BaseMemory+1<<19)
+	e.Control.PauseClients(admission.PauseOfWrites, time.Hour)
+	if play(t, c, "MULTI", "PUT a 1 -> +QUEUED"); e.Keyspace.Counts().Keys != 900 {
+		t.Error("keys were evicted during the pause")
+	}
+	e.Control.UnpauseClients()
+	play(t, c, "EXEC", "READ a -> +1")
 }
 
 func TestHiddenKeysPausedSlotsAndReplicasAreSpared(t *testing.T) {
