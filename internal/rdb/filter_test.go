@@ -21,8 +21,8 @@ func TestTheSameAdditionsStillGiveTheSampleFilters(t *testing.T) {
 	bloom := must(filter.NewBloom(rebuilt.Heap(nil), filter.BloomOptions{ErrorRate: 0.001, Capacity: 100, Expansion: 2}))
 	cuckoo := must(filter.NewCuckoo(rebuilt.Heap(nil), filter.CuckooOptions{Buckets: 64, BucketSize: 2, Iterations: 20, Expansion: 2}))
 	for n := 1; n <= 500; n++ {
-		must(bloom.Add([]byte(strconv.Itoa(n))))
-		must(0, cuckoo.Add([]byte(strconv.Itoa(n))))
+		must(bloom.Add([]byte(strconv.Itoa(n)), filter.MaxBytes))
+		must(0, cuckoo.Add([]byte(strconv.Itoa(n)), filter.MaxBytes))
 	}
 	tx := keys.NewTx()
 	tx.LockAll()

@@ -139,7 +139,7 @@ func bloomAdd(c *command.Call, o filter.BloomOptions, mayCreate bool, items [][]
 	start, replies, changed := c.Reply.Mark(), 0, false
 	for ; replies < len(items) && err == nil; replies++ {
 		var added bool
-		if added, err = f.Add(items[replies]); errors.Is(err, filter.ErrFull) {
+		if added, err = f.Add(items[replies], room(c)); errors.Is(err, filter.ErrFull) {
 			err = command.Error("ERR non scaling filter is full")
 		}
 		if changed = changed || added; err != nil {
@@ -149,7 +149,9 @@ func bloomAdd(c *command.Call, o filter.BloomOptions, mayCreate bool, items [][]
 		}
 	}
 	if changed { // as a new filter always is, by its first item
-		save(c, v, onBloomAdd)
+		if save(c, v, onBloomAdd); errors.Is(err, filter.ErrRoom) {
+			logWithout(c, len(items)-replies+1)
+		}
 	}
 	if !asArray {
 		return err

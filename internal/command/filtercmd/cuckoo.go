@@ -109,24 +109,31 @@ func bucketsFor(capacity int64, bucketSize int, least string) (int, error) {
 
 type addition struct{ onlyNew bool }
 
-// add tells report what became of each item.
+// add tells report what became of each item. From the first that has no room, none is added.
 func (a addition) add(c *command.Call, o filter.CuckooOptions, mayCreate bool, items [][]byte, report func(added bool, err error)) error {
 	f, v, err := cuckoo.editOrMake(c, mayCreate, func(heap *value.Heap) (*filter.Cuckoo, error) { return filter.NewCuckoo(heap, o) })
 	if err != nil {
 		return err
 	}
-	changed := false
+	changed, skipped := false, 0
 	for _, item := range items {
-		if a.onlyNew && f.Has(item) {
+		switch {
+		case skipped > 0:
+			skipped++
+			report(false, filter.ErrRoom)
+		case a.onlyNew && f.Has(item):
 			report(false, nil)
-			continue
+		default:
+			err := f.Add(item, room(c))
+			if changed = changed || err == nil; errors.Is(err, filter.ErrRoom) {
+				skipped++
+			}
+			report(err == nil, err)
 		}
-		err := f.Add(item)
-		changed = changed || err == nil
-		report(err == nil, err)
 	}
 	if changed { // as a new filter always is, by its first item
 		save(c, v, onCuckooAdd)
+		logWithout(c, skipped)
 	}
 	return nil
 }

@@ -116,10 +116,37 @@ func save(c *command.Call, v value.Value, e command.Event) {
 // editOrMake is edit that takes a missing key's filter from create. The caller must then save it.
 func (k kind[F]) editOrMake(c *command.Call, mayCreate bool, create func(*value.Heap) (F, error)) (f F, v value.Value, err error) {
 	if f, v, err = k.edit(c); mayCreate && errors.Is(err, errNotFound) {
-		f, err = create(c.Keys.Heap(c.Args[1]))
-		v.Object = f
+		if f, err = create(c.Keys.Heap(c.Args[1])); err == nil {
+			v.Object, err = f, admit(c, f)
+		}
 	}
 	return f, v, err
+}
+
+// room is how large a filter may be. One takes its memory only as items arrive, so
+// without this a short request could take gigabytes, and evict every other key.
+// A log holds only what its writer had room for.
+func room(c *command.Call) int {
+	if c.Settings.MaxMemory == 0 || c.Replaying() {
+		return filter.MaxBytes
+	}
+	return int(c.Settings.MaxMemory)
+}
+
+// admit frees and refuses a new filter for which there is no room.
+func admit(c *command.Call, f filter.Filter) error {
+	if f.Fits(room(c)) {
+		return nil
+	}
+	f.Free()
+	return filter.ErrRoom
+}
+
+// logWithout leaves the request's last items out of the log, whose reader would have room for them.
+func logWithout(c *command.Call, items int) {
+	if items > 0 {
+		c.LogCommand(c.Spec.Name, c.Args[1:len(c.Args)-items]...)
+	}
 }
 
 // reserve stores a new filter under a key that must be missing.
@@ -130,6 +157,9 @@ func (k kind[F]) reserve(c *command.Call, e command.Event, create func(*value.He
 		return command.ErrWrongType
 	}
 	f, err := create(c.Keys.Heap(c.Args[1]))
+	if err == nil {
+		err = admit(c, f)
+	}
 	if err != nil {
 		return err
 	}

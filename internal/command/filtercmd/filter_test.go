@@ -9,6 +9,7 @@ import (
 	"shoal/internal/command/commandtest"
 	"shoal/internal/command/filtercmd"
 	"shoal/internal/command/stringcmd"
+	"shoal/internal/config"
 )
 
 // Each line is a request and its reply, with spaces for line ends.
@@ -101,6 +102,44 @@ func TestReplies(t *testing.T) {
 		request, want, _ := strings.Cut(line, " -> ")
 		if got := strings.Join(strings.Fields(client.Do(strings.Fields(request)...)), " "); got != want {
 			t.Errorf("%s\n got %s\nwant %s", request, got, want)
+		}
+	}
+}
+
+func TestNoFilterOutgrowsMaxmemoryAndTheLogAgrees(t *testing.T) {
+	master, replica := commandtest.NewEngine(t, filtercmd.Commands()...), commandtest.NewEngine(t, filtercmd.Commands()...)
+	client, log := commandtest.NewClient(master), master.Log.NewReader()
+	client.Do("BF.RESERVE", "early", "0.01", "100000000")
+	client.Do("CF.RESERVE", "early2", "100000000")
+	for engine, limit := range map[*command.Engine]string{master: "4mb", replica: "1"} {
+		if err := engine.Settings.Set(config.Pair{Name: "maxmemory", Value: limit}); err != nil {
+			t.Fatal(err)
+		}
+	}
+	const refusal = "-ERR a filter cannot be larger than maxmemory"
+	for _, step := range [][2]string{
+		{"BF.RESERVE none 0.01 100000000", refusal},
+		{"CF.RESERVE none 100000000", refusal},
+		{"BF.INSERT none CAPACITY 100000000 ITEMS a", refusal},
+		{"CF.INSERT none CAPACITY 100000000 ITEMS a", refusal},
+		{"BF.INFO none", "-ERR not found"},
+		{"BF.ADD early a", refusal},
+		{"CF.ADD early2 a", refusal},
+		{"BF.INSERT b CAPACITY 20 ERROR 1e-20 EXPANSION 32768 ITEMS a b c d e f g h i j k l m n o p q r s", "*19" + strings.Repeat(" :1", 19)},
+		{"BF.MADD b t u v", "*2 :1 " + refusal},
+		{"CF.RESERVE c 1024 BUCKETSIZE 1 EXPANSION 32768", "+OK"},
+		{"CF.INSERT c ITEMS a a a b", "*4 :1 :1 :-1 :-1"},
+	} {
+		if got := strings.Join(strings.Fields(client.Do(strings.Fields(step[0])...)), " "); got != step[1] {
+			t.Errorf("%s\n got %s\nwant %s", step[0], got, step[1])
+		}
+	}
+	if _, err := replica.NewReplayer(false).Apply(log.Peek()); err != nil {
+		t.Fatal(err)
+	}
+	for _, request := range [][]string{{"BF.INFO", "early"}, {"BF.DEBUG", "b"}, {"CF.DEBUG", "c"}} {
+		if got, want := commandtest.NewClient(replica).Do(request...), client.Do(request...); got != want {
+			t.Errorf("%s: the log gives %q, want %q", request, got, want)
 		}
 	}
 }

@@ -81,7 +81,7 @@ func NewBloom(heap *value.Heap, o BloomOptions) (*Bloom, error) {
 		return nil, ErrOptions
 	}
 	b := &Bloom{tables: tables{heap: heap, pageSize: PageSize}, options: o}
-	if err := b.grow(); err != nil {
+	if err := b.grow(MaxBytes); err != nil {
 		return nil, err
 	}
 	return b, nil
@@ -89,7 +89,7 @@ func NewBloom(heap *value.Heap, o BloomOptions) (*Bloom, error) {
 
 // grow adds a table. The tables get 1/2, 1/6, 1/12, 1/20... of the error rate,
 // which never add up to all of it.
-func (b *Bloom) grow() error {
+func (b *Bloom) grow(room int) error {
 	n, capacity, errorRate := len(b.layers), b.options.Capacity, b.options.ErrorRate
 	switch {
 	case n > 0 && b.options.Expansion == 0:
@@ -106,7 +106,7 @@ func (b *Bloom) grow() error {
 		errorRate /= float64((n + 1) * (n + 2))
 	}
 	layer := newLayer(capacity, errorRate)
-	if err := b.push(layer.Bytes()); err != nil {
+	if err := b.push(layer.Bytes(), room); err != nil {
 		return err
 	}
 	b.layers = append(b.layers, layer)
@@ -127,7 +127,7 @@ func openBloom(heap *value.Heap, f fields) Filter {
 	}
 	for err == nil && len(b.layers) < count {
 		b.last().Items = b.last().Capacity
-		err = b.grow()
+		err = b.grow(MaxBytes)
 	}
 	if len(b.layers) != count || lastItems > b.last().Capacity || f[5]|f[6] != 0 {
 		b.Free()
@@ -194,13 +194,17 @@ layers:
 func (b *Bloom) Has(item []byte) bool { return b.has(wideHashOf(item)) }
 
 // Add reports whether the item was new. If not, or after an error, nothing has changed.
-func (b *Bloom) Add(item []byte) (added bool, err error) {
+// It keeps the filter to room bytes.
+func (b *Bloom) Add(item []byte, room int) (added bool, err error) {
 	h := wideHashOf(item)
 	if b.has(h) {
 		return false, nil
 	}
+	if !b.Fits(room) {
+		return false, ErrRoom
+	}
 	if b.last().Items == b.last().Capacity {
-		if err := b.grow(); err != nil {
+		if err := b.grow(room); err != nil {
 			return false, err
 		}
 	}

@@ -54,7 +54,7 @@ func NewCuckoo(heap *value.Heap, o CuckooOptions) (*Cuckoo, error) {
 	}
 	o.Buckets, o.Expansion = ceilPowerOfTwo(o.Buckets), ceilPowerOfTwo(o.Expansion)
 	c := &Cuckoo{tables: tables{heap: heap, pageSize: PageSize - PageSize%o.BucketSize}, options: o}
-	if err := c.push(o.Buckets * o.BucketSize); err != nil {
+	if err := c.push(o.Buckets*o.BucketSize, MaxBytes); err != nil {
 		return nil, err
 	}
 	return c, nil
@@ -62,14 +62,14 @@ func NewCuckoo(heap *value.Heap, o CuckooOptions) (*Cuckoo, error) {
 
 func (c *Cuckoo) last() *table { return &c.list[len(c.list)-1] }
 
-func (c *Cuckoo) grow() error {
+func (c *Cuckoo) grow(room int) error {
 	switch {
 	case c.options.Expansion == 0:
 		return ErrFull
 	case len(c.list) == maxCuckooTables:
 		return ErrTables
 	}
-	return c.push(c.last().size * c.options.Expansion)
+	return c.push(c.last().size*c.options.Expansion, room)
 }
 
 // Header is as Filter says.
@@ -88,7 +88,7 @@ func openCuckoo(heap *value.Heap, f fields) Filter {
 		return nil
 	}
 	for err == nil && len(c.list) < count {
-		err = c.grow()
+		err = c.grow(MaxBytes)
 	}
 	if c.items, c.deleted = int(f[5]), int(f[6]); len(c.list) != count || c.options != o {
 		c.Free()
@@ -164,11 +164,15 @@ func (c *Cuckoo) Count(item []byte) (n int) {
 // Has reports whether an item may be there.
 func (c *Cuckoo) Has(item []byte) bool { return c.Count(item) > 0 }
 
-// Add adds an item, even if it is there. After an error nothing has changed.
-func (c *Cuckoo) Add(item []byte) error {
+// Add adds an item, even if it is there, and keeps the filter to room bytes.
+// After an error nothing has changed.
+func (c *Cuckoo) Add(item []byte, room int) error {
+	if !c.Fits(room) {
+		return ErrRoom
+	}
 	m := markOf(item)
 	if !c.replaceIn(len(c.list), m, 0, m.fingerprint) && !c.displace(c.last(), m) {
-		if err := c.grow(); err != nil {
+		if err := c.grow(room); err != nil {
 			return err
 		}
 		c.replace(c.last(), m, 0, m.fingerprint)

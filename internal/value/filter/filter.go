@@ -33,6 +33,8 @@ var (
 	ErrHeader   = errors.New("a filter's header is damaged or of an unknown version")
 	ErrPages    = errors.New("the data is not whole pages of the filter")
 	ErrTooLarge = errors.New("a filter cannot be larger than 4 GiB")
+	// ErrRoom means that the filter is, or would grow, larger than an addition allowed.
+	ErrRoom = errors.New("a filter cannot be larger than maxmemory")
 	// ErrFull comes from a filter that was made not to grow, and ErrTables from one that can grow no more.
 	ErrFull   = errors.New("the filter is full")
 	ErrTables = errors.New("the filter has as many sub-filters as it may")
@@ -50,6 +52,8 @@ type Filter interface {
 	Load(offset int, pages []byte) error
 	// Items counts the items that it holds.
 	Items() int
+	// Fits reports whether the tables take no more than room bytes once all their pages are in use.
+	Fits(room int) bool
 }
 
 // Of returns the filter in a value of either type.

@@ -52,7 +52,7 @@ func TestBloomKeepsToItsErrorRate(t *testing.T) {
 			b := must(NewBloom(heap, BloomOptions{rate, c.capacity, c.expansion}))
 			offered := 0
 			for ; b.Items() < c.items; offered++ {
-				must(b.Add(item("in:", offered)))
+				must(b.Add(item("in:", offered), MaxBytes))
 			}
 			for n := range offered {
 				if !b.Has(item("in:", n)) {
@@ -80,7 +80,7 @@ func TestCuckooKeepsToItsErrorRate(t *testing.T) {
 	for _, size := range []int{1, 2, 4, 7} {
 		c := must(NewCuckoo(heap, CuckooOptions{4096, size, 20, 2}))
 		for n := 0; c.Tables() < 4; n++ {
-			must(0, c.Add(item("in:", n)))
+			must(0, c.Add(item("in:", n), MaxBytes))
 		}
 		const probes = 50_000
 		wrong := 0
@@ -109,7 +109,7 @@ func TestCuckooNeverLosesAnItem(t *testing.T) {
 				if o.Expansion == 0 {
 					before = contents(c)
 				}
-				if c.Add(item("", n)) == nil {
+				if c.Add(item("", n), MaxBytes) == nil {
 					held = append(held, n)
 				} else if before != nil && !bytes.Equal(before, contents(c)) {
 					t.Fatalf("seed %d: a refused addition changed the filter", seed)
@@ -141,8 +141,8 @@ func TestCuckooNeverLosesAnItem(t *testing.T) {
 func samples(heap *value.Heap) map[value.Type]Filter {
 	b, c := must(NewBloom(heap, BloomOptions{0.001, 5000, 3})), must(NewCuckoo(heap, CuckooOptions{4096, 3, 20, 4}))
 	for n := range 20_500 {
-		must(b.Add(item("", n)))
-		must(0, c.Add(item("", n)))
+		must(b.Add(item("", n), MaxBytes))
+		must(0, c.Add(item("", n), MaxBytes))
 	}
 	return map[value.Type]Filter{value.Bloom: b, value.Cuckoo: c}
 }
@@ -184,7 +184,7 @@ func TestMemoryIsTakenAsItIsUsedAndAllCounted(t *testing.T) {
 		t.Errorf("takes %d bytes of %d", b.Size(), b.FullSize())
 	}
 	for n := range 20 {
-		must(b.Add(item("", n)))
+		must(b.Add(item("", n), MaxBytes))
 	}
 	if blocks := int(a.Usage().Blocks); b.Size() != blocks+filterOverhead+tableOverhead || blocks < 100*PageSize {
 		t.Errorf("counts %d bytes, and the arena %d", b.Size(), blocks)
@@ -199,7 +199,7 @@ func TestGrowthEndsAtTheLimits(t *testing.T) {
 		b := must(NewBloom(heap, o))
 		var err error
 		for n := 0; err == nil; n++ {
-			_, err = b.Add(item("", n))
+			_, err = b.Add(item("", n), MaxBytes)
 		}
 		if !errors.Is(err, want) {
 			t.Errorf("%v: got %v, want %v", o, err, want)
@@ -210,7 +210,7 @@ func TestGrowthEndsAtTheLimits(t *testing.T) {
 		c := must(NewCuckoo(heap, CuckooOptions{2, 2, 20, expansion}))
 		var err error
 		for err == nil {
-			err = c.Add([]byte("the same"))
+			err = c.Add([]byte("the same"), MaxBytes)
 		}
 		if !errors.Is(err, want) {
 			t.Errorf("expansion %d: got %v, want %v", expansion, err, want)
@@ -235,9 +235,9 @@ func TestAForgedHeaderOrChunkIsRefusedOrHarmless(t *testing.T) {
 				}
 				switch o := opened.(type) {
 				case *Bloom:
-					_, _ = o.Add(nil)
+					_, _ = o.Add(nil, MaxBytes)
 				case *Cuckoo:
-					_ = o.Add(nil)
+					_ = o.Add(nil, MaxBytes)
 				}
 				must(Open(heap, kind, opened.Header())).Free()
 				opened.Free()

@@ -51,6 +51,9 @@ func (s *tables) GoSize() int { return filterOverhead + len(s.list)*tableOverhea
 // FullSize is about what Size comes to once every page has been written to.
 func (s *tables) FullSize() int { return s.GoSize() + s.end() }
 
+// Fits is as Filter says.
+func (s *tables) Fits(room int) bool { return s.end() <= room }
+
 func (s *tables) end() int {
 	if len(s.list) == 0 {
 		return 0
@@ -72,9 +75,12 @@ func (s *tables) free(ref arena.Ref, size int) {
 }
 
 // push adds a table of zeros.
-func (s *tables) push(size int) error {
-	if size > MaxBytes-s.end() {
+func (s *tables) push(size, room int) error {
+	switch {
+	case size > MaxBytes-s.end():
 		return ErrTooLarge
+	case !s.Fits(room - size):
+		return ErrRoom
 	}
 	count := (size + s.pageSize - 1) / s.pageSize
 	directory := s.alloc(count * refSize)
@@ -122,7 +128,7 @@ func (s *tables) edit(t *table, offset, n int) []byte {
 func (s *tables) clone() tables {
 	c := tables{heap: s.heap, pageSize: s.pageSize}
 	for _, t := range s.list {
-		_ = c.push(t.size) // It fitted once.
+		_ = c.push(t.size, MaxBytes) // It fitted once.
 	}
 	for offset, page := range s.Pages(0) {
 		t := c.tableAt(offset)
