@@ -137,6 +137,8 @@ func (e *Evictor) rank(found entry) int64 {
 	switch counting := e.tx.keyspace.counting.Load(); {
 	case f&expires != 0 && found.expireAt() < now:
 		return math.MinInt64
+	case f&expires != 0 && isStaging(found.key()):
+		return math.MaxInt64
 	case e.policy.Order == SoonestToExpire:
 		return found.expireAt()
 	case e.policy.Order == LeastRecent:

@@ -3,9 +3,7 @@ package dumpcmd
 import (
 	"bytes"
 	"context"
-	"crypto/rand"
 	"errors"
-	"strconv"
 
 	"shoal/internal/command"
 	"shoal/internal/rebuild"
@@ -50,7 +48,7 @@ func (m *migration) prepare(ctx context.Context, c *command.Call, links *Links) 
 		defer used.use(ctx, m.timeout)()
 		m.staged = map[string][]byte{}
 		for key, pin := range pins {
-			staging := stagingKey([]byte(key))
+			staging := storage.StagingKey(slots.Of([]byte(key)))
 			if err = sendPieces(c.Engine, used, []byte(key), staging, pin.Value); err != nil {
 				return
 			}
@@ -73,16 +71,6 @@ func (m *migration) prepare(ctx context.Context, c *command.Call, links *Links) 
 		}
 	}
 	return used, nil
-}
-
-// stagingKey returns a new name in the slot of key.
-func stagingKey(key []byte) []byte {
-	slot := slots.Of(key)
-	var tag []byte
-	for n := int64(0); tag == nil || slots.Of(tag) != slot; n++ {
-		tag = strconv.AppendInt(tag[:0], n, 10)
-	}
-	return []byte("{" + string(tag) + "}shoal-staging:" + rand.Text())
 }
 
 // sendPieces returns once the target has accepted every piece. One that refuses
