@@ -98,3 +98,36 @@ func TestATokenDoesNotOutliveAHandoverOrAMoveThatIsUndone(t *testing.T) {
 		t.Errorf("the replica has %q until %s, and the master had it until %s", value, got, expiry)
 	}
 }
+
+func TestATokenDoesNotOutliveAMasterThatStallsOrCrashes(t *testing.T) {
+	t.Parallel()
+	const key = "a"
+	c := rig.Run(t, rig.Options{Masters: 3, Replicas: 1})
+	first, second := c.MustShard(t, key)
+	// A writer's deletion is acknowledged once the successor serves the key.
+	deleteOn := func(successor *rig.Node) {
+		proc.Eventually(t, "the replica takes over", func() error {
+			_, err := successor.Call("DEL", key)
+			return err
+		})
+	}
+
+	token, loader := lease(t, first.Server, key), first.Connect(t)
+	rig.Check(t, first.Freeze())
+	deleteOn(second)
+	rig.Check(t, loader.Send("SETLEASE", key, token, "stale"))
+	rig.Check(t, first.Thaw())
+	if reply, err := loader.Receive(); err == nil && reply.Text == "OK" {
+		t.Error("the deposed master took the token")
+	}
+	c.MustSettle(t)
+	token = wantVoid(t, second.Server, key, token)
+
+	second.Must(t, "SETLEASE", "{a}filled", lease(t, second.Server, "{a}filled"), "kept")
+	second.Kill()
+	deleteOn(first)
+	wantVoid(t, first.Server, key, token)
+	if got := first.Must(t, "GET", "{a}filled").Text; got != "kept" {
+		t.Errorf("the value that was stored under a lease is %q", got)
+	}
+}

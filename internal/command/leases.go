@@ -72,7 +72,7 @@ func (c *Call) HoldsLease(key, token []byte) bool {
 	return l != nil && l.token == string(token) && time.Now().Before(l.end)
 }
 
-// VoidLease is for a command that would have deleted a key, had it been there.
+// VoidLease is for a command that would have deleted or replaced a key, had it been there.
 // That is how a cache hears that the value being loaded is already old.
 func (c *Call) VoidLease(key []byte) {
 	if all := &c.Engine.leases; all.open.Load() != 0 {

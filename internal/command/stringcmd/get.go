@@ -115,6 +115,9 @@ func getEx(c *command.Call) error {
 		return err
 	}
 	if found, err := replyWithString(c); !found {
+		if expireAt != 0 && expireAt <= c.Keys.Now {
+			c.VoidLease(c.Args[1])
+		}
 		return err
 	}
 	if key := c.Args[1]; expireAt != 0 {

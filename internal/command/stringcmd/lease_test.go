@@ -56,6 +56,7 @@ func TestOneLoadsWhileTheOthersWait(t *testing.T) {
 	s.expect("GETLEASE k 60000 0", "*-1")
 	s.expect("GETLEASE k 60000 1", "*-1")
 	waiter, log := s.wait("GETLEASE k 60000 60000"), s.engine.Log.NewReader()
+	s.expect("GETEX k EX 100", "$-1")
 	s.expect("SETLEASE k wrong v", "$-1")
 	s.expect("SETLEASE k "+token+" v PX 0", "-ERR invalid expire time")
 	s.expect("SETLEASE k "+token+" v", "+OK")
@@ -69,7 +70,9 @@ func TestOneLoadsWhileTheOthersWait(t *testing.T) {
 }
 
 func TestALeaseThatEndsGoesToTheNextWaiter(t *testing.T) {
-	for _, ending := range []string{"DEL k", "UNLINK k", "GETDEL k", "DELEX k", "DELIFEQ k v", "EXPIRE k 0", "SET k v PXAT 1"} {
+	for _, ending := range []string{
+		"DEL k", "UNLINK k", "GETDEL k", "DELEX k", "DELIFEQ k v", "EXPIRE k 0", "SET k v PXAT 1", "GETEX k PXAT 1", "SET k v XX", "SET k v IFEQ old",
+	} {
 		s := start(t)
 		token := tokenOf(s.expect("GETLEASE k 60000 0", granted))
 		first, second := s.wait("GETLEASE k 1 60000"), s.wait("GETLEASE k 60000 60000")

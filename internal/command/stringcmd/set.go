@@ -91,6 +91,7 @@ func set(c *command.Call, text []byte, o options) error {
 	}
 	switch {
 	case !allowed:
+		c.VoidLease(key) // It was to replace the value, so the one being loaded is old.
 	case o.given&keepTTL != 0:
 		c.Keys.Put(key, value.Value{Bytes: text, ExpireAt: old.ExpireAt})
 		c.Notify(onSet, key)
