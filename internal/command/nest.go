@@ -34,12 +34,17 @@ type nesting struct {
 	// lingering counts the slots that have been marked as held for long.
 	lingering int
 	void      bool
-	outer     plan
+	// aheadOfHandover means that it has held all slots while none was changing hands,
+	// so that any handover waits for it. waited means that it has waited for one.
+	aheadOfHandover, waited bool
+	outer                   plan
 }
 
 func (w *Worker) beginNesting(asked bool) {
 	n := &w.nesting
 	n.asked, n.changes = asked, w.tx.Tally.Changes
+	n.aheadOfHandover, n.waited = false, false
+	w.noteHandover(w.state)
 	if n.hasSlot = len(w.plan.slots) > 0; n.hasSlot {
 		n.slot = w.plan.slots[0]
 	}
@@ -153,10 +158,17 @@ func (w *Worker) admitNested(c *Client) error {
 	defer func() { c.asking = false }()
 	held := w.tx.Held()
 	var err error
-	if held == 0 && (len(p.slots) > 0 || p.flags&WholeKeyspace != 0) {
+	switch whole := p.flags&WholeKeyspace != 0; {
+	case held == 0 && (len(p.slots) > 0 || whole):
 		err = w.admitFirst(c)
-	} else if err = w.extend(); err == nil {
-		err = w.admitFurther(c, w.state)
+	case whole:
+		if err = w.extendPastHandover(); err == nil {
+			err = w.admitFurther(c, w.state)
+		}
+	default:
+		if err = w.extend(); err == nil {
+			err = w.admitFurther(c, w.state)
+		}
 	}
 	if err == nil && !n.hasSlot && len(p.slots) > 0 {
 		n.slot, n.hasSlot = p.slots[0], true
@@ -198,6 +210,7 @@ func (w *Worker) admitFirst(c *Client) error {
 		w.state = control.State()
 		admitted, err := w.admit(c, w.state)
 		if admitted {
+			w.noteHandover(w.state)
 			return nil
 		}
 		if w.tx.Unlock(); err != nil {
@@ -252,10 +265,12 @@ func (w *Worker) movingButDeclared(routes *admission.Routes) bool {
 	return true
 }
 
+func (w *Worker) holdsAll() bool { return w.tx.Held() == slots.Count }
+
 // extend adds the plan's slots to those that are locked.
 func (w *Worker) extend() error {
 	p, tx := &w.plan, w.tx
-	if tx.Held() == slots.Count {
+	if w.holdsAll() {
 		return nil
 	}
 	if p.flags&WholeKeyspace != 0 || tx.Held()+len(p.slots) > manySlots {

@@ -2,6 +2,7 @@ package command_test
 
 import (
 	"bytes"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -9,13 +10,15 @@ import (
 	"shoal/internal/admission"
 	"shoal/internal/command"
 	"shoal/internal/command/commandtest"
+	"shoal/internal/command/keycmd"
 	"shoal/internal/resp"
 	"shoal/slots"
 )
 
 // nester has the command RUN, whose arguments are commands with commas between
 // their words, and RUNAT, which first declares a key. The word HOLD makes it busy
-// until release is closed.
+// until release is closed. The error of a command that starts with ? is ignored.
+// ROAM locks all slots and uses no data, as CLUSTER COUNTKEYSINSLOT does.
 type nester struct {
 	*command.Engine
 	t             *testing.T
@@ -26,7 +29,8 @@ func startNester(t *testing.T) *nester {
 	t.Helper()
 	n := &nester{t: t, held: make(chan struct{}, 1), release: make(chan struct{})}
 	const flags = command.Nests | command.MayWrite
-	n.Engine = commandtest.NewEngine(t, append(commandtest.Toys(),
+	n.Engine = commandtest.NewEngine(t, append(slices.Concat(commandtest.Toys(), keycmd.Commands(nil)),
+		&command.Spec{Name: "ROAM", Arity: 1, Flags: command.Roaming, Run: func(c *command.Call) error { c.Reply.OK(); return nil }},
 		&command.Spec{Name: "RUN", Arity: -2, Flags: flags, Run: func(c *command.Call) error { return n.run(c, c.Args[1:]) }},
 		&command.Spec{Name: "RUNAT", Arity: -3, Flags: flags, Keys: command.FirstKey(command.RW), Run: func(c *command.Call) error { return n.run(c, c.Args[2:]) }},
 	)...)
@@ -42,12 +46,13 @@ func (n *nester) run(c *command.Call, steps [][]byte) error {
 			<-n.release
 			continue
 		}
+		step, optional := bytes.CutPrefix(step, []byte("?"))
 		args := bytes.Split(step, []byte(","))
 		spec, err := c.Engine.Table().Find(args)
 		if reply.Rewind(0); err == nil {
 			err = c.Nest(spec, args, &reply)
 		}
-		if err != nil {
+		if err != nil && !optional {
 			return err
 		}
 	}
