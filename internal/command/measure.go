@@ -28,8 +28,10 @@ const (
 // XADD may trim any number of entries, and PUBLISH reach any number of clients.
 func (s *Spec) isBrief() bool {
 	switch s.Group {
-	case Streams, Messaging, Server:
+	case Streams, Messaging:
 		return false
+	case Server:
+		return s.Name == "TIME"
 	default:
 		return s.Flags&Fast != 0 || slices.Contains([]string{"SET", "SETEX", "PSETEX", "MSET", "DEL"}, s.Name)
 	}

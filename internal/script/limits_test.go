@@ -59,7 +59,7 @@ func evalWithin(t *testing.T, memory int, source string) string {
 	if err != nil {
 		t.Fatal(err)
 	}
-	in := newInterpreter()
+	in := newEvaluator()
 	in.MaxMemory = memory
 	var out resp.Writer
 	in.evaluate(s, &host{patience: 20_000}, nil, nil, &out)
@@ -100,7 +100,7 @@ func TestGarbageAndSharedStringsDoNotCount(t *testing.T) {
 }
 
 func TestNothingOutlivesARun(t *testing.T) {
-	in := newInterpreter()
+	in := newEvaluator()
 	var out resp.Writer
 	for _, source := range []string{
 		`cjson.encode_number_precision(2) redis.setresp(3) KEYS.x = 1 ARGV[3] = 1 pcall(function() getmetatable(cjson.null).x = 1 end) return 1`,

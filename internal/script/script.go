@@ -113,6 +113,7 @@ func Compile(source string) (*Script, error) {
 	if s.chunk, err = vm.Compile(source, "user_script"); err != nil {
 		return nil, fmt.Errorf("ERR Error compiling script (new function): %w", err)
 	}
+	builtins().Bind(s.chunk)
 	s.setsGlobals = vm.SetsGlobals(s.chunk)
 	return s, nil
 }
@@ -142,8 +143,16 @@ func shebangFlags(options []string) (flags Flags, _ error) {
 	return flags, nil
 }
 
+var builtins = sync.OnceValue(func() *vm.Builtins { return vm.NewBuiltins(newInterpreter().State) })
+
 // evaluators run any script, since no script can leave anything behind in one.
-var evaluators = sync.Pool{New: func() any { return newInterpreter() }}
+var evaluators = sync.Pool{New: func() any { return newEvaluator() }}
+
+func newEvaluator() *interpreter {
+	in := newInterpreter()
+	in.Adopt(builtins())
+	return in
+}
 
 // Run writes one reply to out, after its last call of the host. It copies keys
 // and args before its first. It is safe for concurrent use.

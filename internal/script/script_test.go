@@ -3,6 +3,7 @@ package script
 import (
 	"errors"
 	"log/slog"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -84,6 +85,31 @@ func TestConversions(t *testing.T) {
 	} {
 		if got := eval(&host{}, source); got != want {
 			t.Errorf("%s\n got %s\nwant %s", source, got, want)
+		}
+	}
+}
+
+func TestBoundNamesMeanWhatLookupsWould(t *testing.T) {
+	var constants strings.Builder
+	for i := range 300 {
+		constants.WriteString(strconv.Itoa(i) + ",")
+	}
+	for source, want := range map[string]string{
+		`return {math.floor == _G.math.floor, redis.call == server.call, type == _G.type, string.len == ('').len}`: "*4 :1 :1 :1 :1",
+		`local math = {floor = math.ceil} return math.floor(1.5)`:                                                  ":2",
+		`local own = {floor = math.ceil} return (own or math).floor(1.5)`:                                          ":2",
+		`local own = false return (own or math).floor(1.5)`:                                                        ":1",
+		`local m = math local f = m.floor return m.ceil(f(1.5) + 0.5)`:                                             ":2",
+		`local floor = 'ceil' return math[floor](1.5)`:                                                             ":2",
+		`return loadstring('return math.floor')() == math.floor`:                                                   ":1",
+		`return coroutine.wrap(function() return redis.call('get') end)()`:                                         "$5 token",
+		`return type(math.nothing)`:                                                                                "$3 nil",
+		`local t = {` + constants.String() + `} return math.max(#t, 1)`:                                            ":300",
+		`math.floor = 1`:      "-ERR user_script:1: Attempt to modify a readonly table script: on @user_script:1.",
+		`return math.floor()`: "-ERR user_script:1: bad argument #1 to 'floor' (number expected, got no value) script: on @user_script:1.",
+	} {
+		if got := eval(&host{}, source); got != want {
+			t.Errorf("%.100s\n got %s\nwant %s", source, got, want)
 		}
 	}
 }

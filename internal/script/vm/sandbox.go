@@ -40,8 +40,7 @@ func (s *State) Install(name string, library *lua.LTable) {
 // SetsGlobals says whether code assigns to a global. Code that does not may have
 // Globals itself as its environment, to which it can get no reference.
 func SetsGlobals(p *lua.FunctionProto) bool {
-	const opcodeShift = 26
-	return slices.ContainsFunc(p.Code, func(instruction uint32) bool { return int(instruction>>opcodeShift) == lua.OP_SETGLOBAL }) ||
+	return slices.ContainsFunc(p.Code, func(word uint32) bool { return instruction(word).opcode() == lua.OP_SETGLOBAL }) ||
 		slices.ContainsFunc(p.FunctionPrototypes, SetsGlobals)
 }
 

@@ -46,6 +46,8 @@ type State struct {
 	halt    error
 	memory  gauge
 	random  rand48
+	// builtins are its own functions, for the relays that it has adopted.
+	builtins []lua.LGFunction
 }
 
 // thread runs the protected calls of one nesting. An error makes gopher-lua
