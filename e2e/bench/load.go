@@ -20,7 +20,8 @@ const (
 // load is one run of valkey-benchmark.
 type load struct {
 	// command may hold __rand_int__, which becomes twelve digits below keyspace, and
-	// __data__, which becomes a value of valueBytes.
+	// __data__, which becomes a value of valueBytes. Commands with " ; " between them
+	// are one request.
 	command  string
 	keyspace int
 	// sequential counts through the keyspace, to fill it, instead of drawing at random.
@@ -35,10 +36,11 @@ type load struct {
 
 // apply sends a load from the load generator's core. An error reply fails it.
 func (r *rig) apply(ctx context.Context, server *proc.Server, l load) error {
+	commands := l.requests * (1 + strings.Count(l.command, " ; ")) // which is what -n counts
 	args := []string{
 		"-c", r.loadCPU, "valkey-benchmark", "-q", "-h", server.Host, "-p", strconv.Itoa(server.Port),
 		"-c", strconv.Itoa(connections), "-d", strconv.Itoa(valueBytes), "-r", strconv.Itoa(max(l.keyspace, 1)),
-		"-n", strconv.Itoa(l.requests), "-P", strconv.Itoa(cmp.Or(l.pipeline, 1)),
+		"-n", strconv.Itoa(commands), "-P", strconv.Itoa(cmp.Or(l.pipeline, 1)),
 	}
 	if l.options != nil {
 		args = append(args, l.options(server)...)
