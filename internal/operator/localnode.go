@@ -66,12 +66,13 @@ func (n localNode) pid() (int, error) {
 // checkPorts names a port that the node needs and something else holds.
 func (n localNode) checkPorts(advice string) error {
 	bus := netip.AddrPortFrom(n.address.Addr(), n.address.Port()+busOffset)
-	if err := cmp.Or(checkTCP(n.address, advice), checkTCP(bus, advice), n.checkHTTPPort()); err != nil {
+	busAdvice := fmt.Sprintf("it is the bus port of %d; %s", n.address.Port(), advice)
+	if err := cmp.Or(checkTCP(n.address, advice), checkTCP(bus, busAdvice), n.checkHTTPPort()); err != nil {
 		return err
 	}
 	socket, err := net.ListenUDP("udp", net.UDPAddrFromAddrPort(bus))
 	if err != nil {
-		return portError(bus, err, advice)
+		return portError(bus, err, busAdvice)
 	}
 	return socket.Close()
 }
@@ -95,11 +96,17 @@ func checkTCP(address netip.AddrPort, advice string) error {
 	return listener.Close()
 }
 
+// firstLentPort is where Linux, by default, begins to take the ports of outgoing connections.
+const firstLentPort = 32768
+
 func portError(address netip.AddrPort, err error, advice string) error {
-	if errors.Is(err, syscall.EADDRINUSE) {
-		return fmt.Errorf("port %d is taken: %s", address.Port(), advice)
+	if !errors.Is(err, syscall.EADDRINUSE) {
+		return err
 	}
-	return err
+	if address.Port() >= firstLentPort {
+		advice += ". If nothing listens there, an outgoing connection has or lately had it: try again in a minute"
+	}
+	return fmt.Errorf("port %d is taken: %s", address.Port(), advice)
 }
 
 // start runs the node in a session of its own, out of the terminal's reach.
