@@ -118,7 +118,7 @@ func (t *Tx) Edit(key []byte) (v value.Value, found bool) {
 	var at position
 	found = t.find(&at, key)
 	if found {
-		if t.keyspace.counting.Load() == nil { // otherwise the Put counts
+		if !t.NoTouch && t.keyspace.counting.Load() == nil { // a count is left to the Put
 			at.entry.setFlags(at.entry.flags().accessedAt(t.Now))
 		}
 		at.entry.read(&v, t.own(&at))
