@@ -32,6 +32,8 @@ type Client struct {
 	ReadOnly bool
 	// NoTouch keeps its commands from counting as accesses to their keys.
 	NoTouch bool
+	// Shared means that it carries the requests of a proxy's clients: see shared.go.
+	Shared bool
 	// Tracker is set while CLIENT TRACKING is on.
 	Tracker *tracking.Tracker
 	// LastWrite is where the log ended after the client's last write.
@@ -148,6 +150,7 @@ func (c *Client) Ask() { c.asking = true }
 // Reset drops the transaction, the watches, the modes and what attachments hold.
 func (c *Client) Reset() {
 	c.endTransaction()
+	c.Shared = false
 	c.ReadOnly, c.NoTouch, c.modes = false, false, c.modes&skipThisReply
 	for _, a := range c.attachments {
 		if holder, ok := a.(Detacher); ok {

@@ -173,12 +173,14 @@ func (w *Worker) reject(c *Client, r *Request, out *resp.Writer, err error) outc
 	case r.spec == nil && (Is(r.Args[0], "POST") || Is(r.Args[0], "HOST:")):
 		// A web page can make a browser send commands to loopback, as the body of a request.
 		c.Leaving, err = true, Error("ERR This port does not speak HTTP")
-	case r.spec != nil && r.spec.Name == "EXEC":
+	case r.spec != nil && r.spec.Name == "EXEC", c.Shared && r.spec == nil && Is(r.Args[0], "EXEC"):
 		if c.endTransaction(); !isRedirection(err) {
 			err = Error("EXECABORT Transaction discarded because of: " + strings.TrimPrefix(ErrorText(err), "ERR "))
 		}
 	case c.transaction != nil:
 		c.transaction.doomed, c.transaction.requests = true, nil
+	case c.Shared && Is(r.Args[0], "MULTI"):
+		c.transaction = &transaction{doomed: true}
 	default:
 		c.asking = false
 	}

@@ -311,6 +311,7 @@ func (w *Worker) execute(c *Client, r *Request, out *resp.Writer) outcome {
 	asked := c.asking
 	c.asking, w.call.Client, w.call.Reply = false, c, out
 	w.tx.NoTouch = c.NoTouch
+	start := out.Mark()
 	if w.plan.flags&Nests != 0 {
 		w.beginNesting(asked)
 	}
@@ -322,7 +323,9 @@ func (w *Worker) execute(c *Client, r *Request, out *resp.Writer) outcome {
 		c.asking = asked // ASKING before MULTI covers the transaction
 	}
 	if w.plan.flags&Nests != 0 {
-		w.endNesting(c, out)
+		if w.endNesting(c, out); c.Shared && r.spec.Flags&Nests != 0 {
+			markScriptError(out, start)
+		}
 	}
 	w.commitEffects(c)
 	if w.plan.flags&Roaming == 0 {

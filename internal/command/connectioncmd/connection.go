@@ -61,7 +61,9 @@ func basicCommands() []*command.Spec {
 			if !c.Settings.ClusterEnabled {
 				return errors.New("This instance has cluster support disabled")
 			}
-			c.Client.Ask()
+			if !c.Nested() { // a script leaves its caller's connection as it is
+				c.Client.Ask()
+			}
 			c.Reply.OK()
 			return nil
 		},
@@ -100,7 +102,9 @@ func selectDatabase(c *command.Call) error {
 
 func setReadOnly(on bool) func(*command.Call) error {
 	return func(c *command.Call) error {
-		c.Client.ReadOnly = on
+		if !c.Nested() {
+			c.Client.ReadOnly = on
+		}
 		c.Reply.OK()
 		return nil
 	}

@@ -18,8 +18,9 @@ const errHelloFirst command.Error = "NOAUTH HELLO must be called with the client
 func handshakeCommands() []*command.Spec {
 	return []*command.Spec{{
 		Name: "HELLO", Arity: -1, Flags: handshake, Group: command.Connection, Secret: command.SecretFrom(2),
-		Summary: "Chooses RESP2 or RESP3, and describes the server.",
-		Run:     hello,
+		Summary:    "Chooses RESP2 or RESP3, and describes the server.",
+		Difference: "It also takes `SHARED`, which is [for the proxy](proxy.md#failovers-and-moves).",
+		Run:        hello,
 	}, {
 		Name: "AUTH", Arity: -2, Flags: handshake, Group: command.Connection, Secret: command.SecretFrom(1),
 		Summary: "Logs in, as a user or as the default one.",
@@ -67,7 +68,7 @@ func hello(c *command.Call) error {
 		}
 		resp3 = protocol == 3
 	}
-	userAt, nameAt := 0, 0
+	userAt, nameAt, shared := 0, 0, false
 	for i := 2; i < len(c.Args); {
 		switch more := len(c.Args) - i - 1; {
 		case c.Is(i, "AUTH") && more >= 2:
@@ -77,6 +78,8 @@ func hello(c *command.Call) error {
 				return err
 			}
 			nameAt, i = i+1, i+2
+		case c.Is(i, "SHARED"):
+			shared, i = true, i+1
 		default:
 			return fmt.Errorf("Syntax error in HELLO option '%.128s'", c.Args[i])
 		}
@@ -92,6 +95,7 @@ func hello(c *command.Call) error {
 	if nameAt > 0 {
 		c.Client.Label(func(l *command.Labels) { l.Name = string(c.Args[nameAt]) })
 	}
+	c.Client.Shared = shared
 	c.SetRESP3(resp3)
 	greet(c)
 	return nil
