@@ -2,6 +2,7 @@ package sentinel_test
 
 import (
 	"fmt"
+	"io"
 	"net"
 	"slices"
 	"strconv"
@@ -61,6 +62,14 @@ func TestTheSentinelAPI(t *testing.T) {
 		expect(t, conn, line, want)
 	}
 	expect(t, old.Connect(t), "SENTINEL MASTERS", "unknown command")
+	for _, line := range []string{"POST / HTTP/1.1", "Host: localhost"} {
+		browser := dialTCP(t, a.sentinel)
+		_, err := fmt.Fprintf(browser, "%s\r\n\r\nSENTINEL FAILOVER %s\r\nQUIT\r\n", line, name)
+		rig.Check(t, err)
+		if got, err := io.ReadAll(browser); string(got) != "-ERR This port does not speak HTTP\r\n" {
+			t.Errorf("the body after %q got %q (%v)", line, got, err)
+		}
+	}
 	listed(t, a.sentinel, "MASTERS", old.Addr()+" master")
 	listed(t, a.sentinel, "REPLICAS", a.Addr()+" slave", b.Addr()+" slave")
 	listed(t, a.sentinel, "SENTINELS", old.sentinel+" sentinel", b.sentinel+" sentinel")
