@@ -24,7 +24,7 @@ import (
 // proxySettings are the server's settings that a proxy has too.
 var proxySettings = []string{
 	"port", "bind", "protected-mode", "unixsocket", "unixsocketperm", "maxclients", "timeout", "tcp-keepalive", "tcp-backlog", "io-threads",
-	"proto-max-bulk-len", "client-query-buffer-limit", "client-output-buffer-limit", "availability-zone",
+	"proto-max-bulk-len", "client-query-buffer-limit", "client-output-buffer-limit", "maxmemory-clients", "availability-zone",
 	"http-port", "http-allowed-hosts", "http-pprof", "loglevel", "logfile", "pidfile",
 	"tls-port", "tls-cert-file", "tls-key-file", "tls-key-file-pass", "tls-ca-cert-file", "tls-ca-cert-dir", "tls-auth-clients",
 	"tls-protocols", "tls-auto-reload-interval",
@@ -93,5 +93,9 @@ func loadProxySettings(cmd *cobra.Command) (*config.Store, error) {
 		prefix := "SHOAL_" + strings.ToUpper(strings.ReplaceAll(name, "-", "_")) + "="
 		environment = append(environment, slices.DeleteFunc(os.Environ(), func(v string) bool { return !strings.HasPrefix(v, prefix) })...)
 	}
-	return config.Load(args, environment)
+	store, err := config.Load(args, environment)
+	if err == nil && store.Current().MaxMemoryClients.IsPercent() {
+		err = errors.New("--maxmemory-clients takes a size such as 2gb, since a proxy has no maxmemory")
+	}
+	return store, err
 }

@@ -13,10 +13,9 @@ import (
 	clusters "shoal/e2e/internal/rig"
 )
 
-const (
-	twemproxy   proc.Program = "twemproxy"
-	proxyShards              = 3
-)
+const twemproxy proc.Program = "twemproxy"
+
+const proxyShards = 3
 
 // proxySuite gives each proxy the server's core. Behind Shoal's are three masters
 // and behind twemproxy three standalone Shoal nodes, all on the load generator's core.

@@ -24,12 +24,26 @@ func TestCommands(t *testing.T) {
 		t.Run("as a standalone server in RESP"+protocol, func(t *testing.T) { compare(t, plain, standalone, protocol) })
 		t.Run("with a cache in RESP"+protocol, func(t *testing.T) { compare(t, caching, standalone, protocol) })
 	}
+	t.Run("a crowd", func(t *testing.T) { crowd(t, caching) })
+	t.Run("a scan through two proxies", func(t *testing.T) {
+		plain.Must(t, "FLUSHALL")
+		fill(t, plain, 500)
+		sessions, seen := []session{connect(t, plain), connect(t, caching)}, 0
+		for cursor, page := "0", 0; page == 0 || cursor != "0"; page++ {
+			reply := sessions[page%2].do("SCAN " + cursor)
+			cursor, seen = reply.Elems[0].Text, seen+len(reply.Elems[1].Elems)
+		}
+		if seen != 500 {
+			t.Errorf("it gave %d of 500 keys", seen)
+		}
+	})
 	for _, test := range []struct {
 		name string
 		run  func(*testing.T, *rig.Cluster, *proc.Server)
 	}{
 		{"refusals", refusals}, {"keyspace", keyspace}, {"scripts", scripts}, {"watch", watching}, {"blocking", blocking},
 		{"pubsub", pubsub}, {"notifications", notifications}, {"input", oddInput}, {"slow client", slowClient},
+		{"errors of scripts", ownErrors}, {"traces of scripts", scriptsLeaveNoTrace}, {"table", everyKeyedCommand}, {"budget", budget}, {"stop", stopping},
 	} {
 		plain.Must(t, "FLUSHALL")
 		t.Run(test.name, func(t *testing.T) { test.run(t, c, plain) })
@@ -146,10 +160,6 @@ func scripts(t *testing.T, c *rig.Cluster, proxy *proc.Server) {
 	s.expect("SCRIPT EXISTS "+sha+" 00", "*[:1 :0]", "SCRIPT KILL", "-NOTBUSY...", "FUNCTION DELETE lib", "+OK", "FUNCTION LIST", "*[]")
 	c.Nodes[1].Must(t, "SCRIPT", "FLUSH")
 	s.expect("SCRIPT EXISTS "+sha, "*[:0]")
-	// An error that a script makes after a write is no reason to run it again.
-	for i, text := range []string{"TRYAGAIN later", "CLUSTERDOWN now", "MOVED 1 127.0.0.1:1", "READONLY x"} {
-		s.expect(fmt.Sprintf(`EVAL "redis.call('incr', KEYS[1]) return redis.error_reply(ARGV[1])" 1 n %q`, text), "-"+text, "GET n", fmt.Sprintf(`"%d"`, i+1))
-	}
 	looping := connect(t, proxy)
 	looping.send(`EVAL "while true do end" 1 a`)
 	s.eventually("SCRIPT KILL", "+OK")
@@ -219,6 +229,7 @@ func oddInput(t *testing.T, _ *rig.Cluster, proxy *proc.Server) {
 		"EXISTS b\r\n*1\r\n$x\r\nPING\r\n":                 ":0\r\n-ERR Protocol error: invalid bulk length\r\n",
 		"EXISTS b c\r\n*2\r\n$3\r\nGET\r\n$9\r\nhalf":      ":0\r\n",
 		"POST / HTTP/1.1\r\n\r\nSET b 1\r\n":               "-ERR This port does not speak HTTP\r\n",
+		"host: localhost\r\n\r\nSET b 1\r\n":               "-ERR This port does not speak HTTP\r\n",
 		"*1\r\n$600000000\r\n":                             "-ERR Protocol error: invalid bulk length\r\n",
 	} {
 		socket, err := net.Dial("tcp", proxy.Addr())
@@ -243,7 +254,6 @@ func slowClient(t *testing.T, c *rig.Cluster, proxy *proc.Server) {
 	proxy.Must(t, "SET", "a", value)
 	master, _ := c.MustShard(t, "a")
 	slow, other := connect(t, proxy), connect(t, proxy)
-	slow.do("GET a")
 	before := info(t, master.Server, "keyspace_hits")
 	rig.Check(t, slow.SendRaw([]byte(strings.Repeat("GET a\r\n", reads))))
 	awaitInfo(t, master.Server, "keyspace_hits", before+100)
@@ -258,4 +268,37 @@ func slowClient(t *testing.T, c *rig.Cluster, proxy *proc.Server) {
 			t.Fatal("a reply is wrong")
 		}
 	}
+}
+
+func budget(t *testing.T, c *rig.Cluster, _ *proc.Server) {
+	proxy := startProxy(t, c, "--maxmemory-clients", "5mb")
+	small, large := connect(t, proxy), connect(t, proxy)
+	for s, megabytes := range map[session]int{small: 2, large: 4} {
+		s.expect("MULTI", "+OK")
+		_, _ = s.Do("SET", "a", strings.Repeat("x", megabytes<<20)) // the larger may be closed meanwhile
+	}
+	awaitInfo(t, proxy, "proxy_client_overflows_total", 1)
+	if reply, err := large.Do("EXEC"); err == nil {
+		t.Errorf("the largest client got %s", reply)
+	}
+	small.expect("EXEC", "*[+OK]")
+}
+
+func stopping(t *testing.T, c *rig.Cluster, _ *proc.Server) {
+	proxy := startProxy(t, c)
+	master, _ := c.MustShard(t, "a")
+	s, idle := connect(t, proxy), connect(t, proxy)
+	s.expect("INCR a", ":1")
+	idle.expect("PING", "+PONG")
+	master.Must(t, "CLIENT", "PAUSE", "60000", "WRITE")
+	s.send("INCR a")
+	proc.Eventually(t, "the write to reach the node", func() error { return master.Expect("blocked_clients", "1", "INFO") })
+	ended := make(chan error)
+	go func() { ended <- proxy.Terminate() }()
+	if reply, err := idle.Receive(); err == nil {
+		t.Errorf("an idle client got %s", reply)
+	}
+	master.Must(t, "CLIENT", "UNPAUSE")
+	s.hear(":2")
+	rig.Check(t, <-ended)
 }

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
+	"strings"
 	"testing"
 
 	"shoal/e2e/internal/move"
@@ -40,6 +41,12 @@ func TestFailover(t *testing.T) {
 	proxy := startProxy(t, c, "--io-threads", "2")
 	fill(t, proxy, 300)
 
+	// In RESP3 a subscriber may block, here on a shard that stays as it is.
+	both := connect(t, proxy)
+	both.do("HELLO 3")
+	both.expect("SUBSCRIBE other", `>["subscribe" "other" :1]`)
+	both.send("BLPOP {c}queue 0")
+
 	// A handover loses no connection, so no client sees an error.
 	master, replica := c.MustShard(t, "b")
 	w, l := startWriters(t, proxy, "handover"), listen(t, proxy, master, "b")
@@ -63,6 +70,11 @@ func TestFailover(t *testing.T) {
 	w.audit(true)
 	l.stillHears("b")
 	l.blocked.hear("-UNKNOWN...")
+	l.publisher.eventually("PUBSUB NUMSUB other", `*["other" :1]`)
+	l.publisher.expect("PUBLISH other 1", ":1")
+	both.hear(`>["message" "other" "1"]`)
+	proxy.Must(t, "RPUSH", "{c}queue", "x")
+	both.hear(`*["{c}queue" "x"]`)
 
 	// What a frozen master has not answered is repeated only if it is a read.
 	master, _ = c.MustShard(t, "a")
@@ -113,6 +125,7 @@ func TestReshard(t *testing.T) {
 	source.Must(t, "CLUSTER", "SETSLOT", slot, "MIGRATING", target.ID)
 	migrate := func(key string) { source.Must(t, "MIGRATE", target.Host, strconv.Itoa(target.Port), key, "0", "10000") }
 	migrate("{a}1")
+	connect(t, target.Server).expect(`EVAL "redis.call('asking')" 0`, "$nil", "GET {a}1", "-MOVED...")
 	straddling.send("MGET {a}1 {a}2")
 	s.expect("WATCH {a}1", "+OK", "GET {a}1", `"1"`, "UNWATCH", "+OK", `EVAL "return redis.call('get', KEYS[1])" 1 {a}1`, `"1"`)
 	for _, key := range source.Must(t, "CLUSTER", "GETKEYSINSLOT", slot, "100").Strings() {
@@ -152,4 +165,34 @@ func TestDeadShard(t *testing.T) {
 	waiting.hear(":1")
 	waiting.hear(":2")
 	s.eventually("GET a", `"2"`)
+}
+
+func TestADeadFirstShard(t *testing.T) {
+	t.Parallel()
+	c := rig.Run(t, rig.Options{Args: []string{"--cluster-require-full-coverage", "no", "--user", "app", "on", ">pw", "~*", "+@all"}})
+	proxy := startProxy(t, c, "--request-timeout", "1m", "--client-output-buffer-limit", "normal 4mb 0 0")
+	proxy.Must(t, "SET", "a", strings.Repeat("x", 1<<20))
+	c.Nodes[0].Kill()
+
+	// What any master can answer is not left waiting for this one.
+	connect(t, proxy).expect("AUTH app pw", "+OK", "ACL WHOAMI", `"app"`)
+
+	// Replies that wait for their turn count as unread.
+	s := connect(t, proxy)
+	rig.Check(t, s.SendRaw([]byte("GET b\r\n"+strings.Repeat("GET a\r\n", 10))))
+	awaitInfo(t, proxy, "proxy_client_overflows_total", 1)
+}
+
+func TestCommandsForAllShardsFindANewOne(t *testing.T) {
+	t.Parallel()
+	c := rig.Run(t, rig.Options{Masters: 1})
+	added := c.MustAdd(t, 1)[0]
+	rig.Check(t, added.Meet(c.Nodes[0]))
+	c.MustSettle(t)
+	counting, flushing := connect(t, startProxy(t, c)), connect(t, startProxy(t, c))
+	counting.expect("MSET a 1 b 2", "+OK")
+	slot := rig.Slot("a")
+	rig.Check(t, move.Move{Source: c.Nodes[0], Target: added, First: slot, Last: slot, Spelling: move.Valkey}.Run())
+	counting.expect("DBSIZE", ":2")
+	flushing.expect("FLUSHALL", "+OK", "EXISTS a b", ":0")
 }

@@ -191,6 +191,7 @@ func TestRefusesToStart(t *testing.T) {
 		"check --user and SHOALCLI_AUTH": {locked.Addr()},
 		"nothing listens at":             {"--request-timeout", "100ms", absent.Addr()},
 		"is not a size":                  {"--cache-size", "lots", absent.Addr()},
+		"a proxy has no maxmemory":       {"--maxmemory-clients", "10%", absent.Addr()},
 		"maxclients":                     {"--maxclients", "none", absent.Addr()},
 	} {
 		proxy := proc.Prepare(t, proc.Options{Seeds: args})

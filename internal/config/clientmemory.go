@@ -12,6 +12,9 @@ type Share struct {
 	percent bool
 }
 
+// IsPercent reports whether it depends on maxmemory.
+func (s Share) IsPercent() bool { return s.percent }
+
 // ClientMemoryLimit returns maxmemory-clients in bytes, or 0 for no limit.
 func (s *Settings) ClientMemoryLimit() int64 {
 	// Below this, no client could send the command that raises it.

@@ -16,6 +16,8 @@ const (
 	// those and the replies that it has not read take maxBuffered.
 	maxQueued   = 1024
 	maxBuffered = 16 << 20
+	// firstReplySize is what a client's replies are taken to be until some have come.
+	firstReplySize = 256 << 10
 	// maxOutput closes a client unless client-output-buffer-limit gives a limit. Links
 	// are shared, so the replies to what has been sent must be taken, whatever their size.
 	maxOutput = 1 << 30
@@ -34,10 +36,13 @@ type client struct {
 	// identity is whom its requests run as. With parser.Guest, it may only log in.
 	identity *identity
 
-	// queue has the requests whose replies have not been written, which take buffered bytes.
-	queue    queue
-	buffered int
-	// How many of them are held, are sent, are sent by another lane than the master's, and are unfinished writes.
+	// queue has the requests whose replies have not been written. They take
+	// buffered bytes, and the replies that wait for their turn take early bytes.
+	queue           queue
+	buffered, early int
+	// charged is how much of the loop's budget it holds.
+	charged int
+	// How many of the requests are held, are sent and do not block, are sent by another lane than the master's, and are unfinished writes.
 	held, sent, aside, writing int
 	// routedBy is the map by which those that are sent were routed.
 	routedBy *routes.Map
@@ -60,7 +65,7 @@ type client struct {
 }
 
 func (l *loop) admit(id int64, a transport.Arrival) {
-	c := &client{socket: socket{loop: l}, id: id, remote: a.Remote, local: a.Local, created: l.now, active: l.now}
+	c := &client{socket: socket{loop: l}, id: id, remote: a.Remote, local: a.Local, created: l.now, active: l.now, replySize: firstReplySize}
 	c.parser.MaxBulk = l.proxy.settings.ProtoMaxBulkLen
 	c.logOut()
 	l.clients++
@@ -98,8 +103,11 @@ func (c *client) handle(e transport.Event) {
 
 func (c *client) runnable() bool {
 	return !c.starved && !c.leaving && !(c.barrier && c.queue.size > 0) && c.queue.size < maxQueued &&
-		c.unsent()+c.buffered+c.queue.size*c.replySize < maxBuffered
+		c.unread()+c.buffered+c.queue.size*c.replySize < maxBuffered
 }
+
+// unread returns the size of the replies that the proxy holds for the client.
+func (c *client) unread() int { return c.unsent() + c.early }
 
 // run starts the requests in the input, for as long as there is room.
 func (c *client) run() {
@@ -134,12 +142,15 @@ func (c *client) advance() {
 		if c.closed {
 			break
 		}
+		// What follows a login may be of any size, which is known only once a node has answered.
+		c.paused = c.parser.Guest && c.queue.size > 0 && len(c.in.Pending) >= leastRead
 		n, err := c.flush()
 		if c.loop.stats.bytesOut += int64(n); err != nil || c.finished() || c.overflows() {
 			c.close()
 		}
 	}
 	c.inActive = false
+	c.charge()
 }
 
 // finished reports whether a client that is going has nothing more to hear. One
@@ -149,14 +160,15 @@ func (c *client) finished() bool {
 	case !c.leaving && !c.ended:
 		return false
 	case c.queue.size > 0:
-		return c.queue.at(0).traits&blocks != 0 && c.queue.at(0).state == sent
+		last := c.queue.at(c.queue.size - 1)
+		return last.traits&blocks != 0 && last.state == sent
 	}
 	return c.unsent() == 0 && (c.leaving || c.starved)
 }
 
 func (c *client) overflows() bool {
 	settings := c.loop.proxy.settings
-	input, output := len(c.in.Pending), int64(c.unsent())
+	input, output := len(c.in.Pending), int64(c.unread())
 	if input == 0 && output == 0 && c.queue.size == 0 {
 		c.overSince = 0
 		return false
@@ -172,7 +184,7 @@ func (c *client) overflows() bool {
 	}
 	var reason string
 	switch {
-	case c.parser.Guest && input+c.unsent() > maxGuestBuffers:
+	case c.parser.Guest && input+c.unread() > maxGuestBuffers:
 		reason = "it has not logged in"
 	case input > settings.ClientQueryBufferLimit:
 		reason = "client-query-buffer-limit"
@@ -215,6 +227,7 @@ func (c *client) close() {
 	c.forgetSubscriptions()
 	c.identity.leave()
 	c.detach()
+	c.charge()
 	c.loop.clients--
 	c.loop.proxy.open.Add(-1)
 }
@@ -234,7 +247,7 @@ func (c *client) answer(reply []byte) {
 	}
 	r := c.newRequest(0, keyless)
 	r.state, r.reply = done, append(r.reply, reply...)
-	c.buffered += len(reply)
+	c.early += len(reply)
 	c.queue.push(r)
 }
 

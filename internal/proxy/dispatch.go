@@ -23,7 +23,7 @@ func (c *client) submit(r *request) {
 	}
 }
 
-// gather submits requests whose replies make one.
+// gather submits requests whose replies make one. Without any, finish is not called.
 func (c *client) gather(finish func(*join), parts ...*request) {
 	j := &join{replies: make([]reply.Frame, 0, len(parts)), finish: finish, partial: len(parts) > 1 && parts[0].traits&writes != 0}
 	for _, r := range parts {
@@ -67,7 +67,9 @@ func (c *client) send(r *request) bool {
 	}
 	k.inFlight.push(r)
 	r.state, r.end = sent, k.written
-	c.sent, c.routedBy = c.sent+1, c.loop.routes
+	if c.routedBy = c.loop.routes; r.traits&blocks == 0 {
+		c.sent++
+	}
 	if r.lane.aside() {
 		c.aside++
 	}
@@ -150,7 +152,10 @@ func (r *request) release() {
 
 // land notes that a request is no longer on a link.
 func (c *client) land(r *request) {
-	if c.sent--; r.lane.aside() {
+	if r.traits&blocks == 0 {
+		c.sent--
+	}
+	if r.lane.aside() {
 		c.aside--
 	}
 	c.activate()
@@ -175,7 +180,7 @@ func (c *client) finish(r *request, frame reply.Frame) {
 		c.emit(frame)
 	} else {
 		r.reply = append(r.reply, frame...)
-		c.buffered += len(frame)
+		c.early += len(frame)
 	}
 }
 
@@ -183,16 +188,18 @@ func (c *client) finish(r *request, frame reply.Frame) {
 func (c *client) deliver() {
 	for c.queue.size > 0 && c.queue.at(0).state == done {
 		r := c.queue.pop()
-		c.buffered -= len(r.data) + len(r.reply)
+		c.buffered -= len(r.data)
 		if j := r.join; j == nil {
+			c.early -= len(r.reply)
 			c.emit(r.reply)
 		} else if j.add(r) {
+			c.early -= j.size
 			j.finish(j)
 		}
 		c.loop.recycle(r)
 	}
 	c.active = c.loop.now
-	if c.unsent()+c.buffered > maxBuffered && !c.closed && c.overflows() {
+	if c.unread() > maxBuffered && !c.closed && c.overflows() {
 		c.close()
 	}
 }

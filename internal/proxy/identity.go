@@ -26,6 +26,11 @@ type login struct {
 	named          bool
 	user, password string
 	resp3          bool
+	// lockings parts the clients that came without a password before the nodes wanted
+	// one from those that came after. The links of the first stay logged in.
+	lockings int64
+	// checks is set only for the links that carry AUTH.
+	checks bool
 }
 
 // ownLogin is the user that reads the slot map.

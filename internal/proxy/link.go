@@ -1,12 +1,14 @@
 package proxy
 
 import (
+	"bytes"
 	"context"
 	"fmt"
 	"io"
 	"slices"
 	"time"
 
+	"shoal/internal/command"
 	"shoal/internal/proxy/reply"
 	"shoal/internal/remote"
 	"shoal/internal/resp"
@@ -131,7 +133,7 @@ func (k *link) connected(arrival transport.Arrival, err error) {
 	if k.identity.named {
 		hello = append(hello, "AUTH", k.identity.user, k.identity.password)
 	}
-	k.greet(append(hello, "SETNAME", "shoal-proxy")...)
+	k.greet(append(hello, "SETNAME", "shoal-proxy", "SHARED")...)
 	switch k.lane { //nolint:exhaustive // the others need no more
 	case replicaLane:
 		k.greet("READONLY")
@@ -248,8 +250,12 @@ func (k *link) take(frame reply.Frame) {
 	if c.land(r); r.refusal != nil {
 		frame = r.failedTransaction(frame)
 	}
-	if frame.Failed() && c.bounce(r, k, frame) {
-		return
+	if frame.Failed() {
+		if text, ran := bytes.CutPrefix(frame[1:], []byte(command.ScriptErrorMark)); ran {
+			frame = append([]byte{'-'}, text...)
+		} else if c.bounce(r, k, frame) {
+			return
+		}
 	}
 	if r.lane == cacheLane {
 		frame = c.remember(r, frame)
@@ -263,12 +269,7 @@ func (k *link) take(frame reply.Frame) {
 
 // skipReply takes the reply to ASKING, or to a leading command.
 func (r *request) skipReply(frame reply.Frame) {
-	switch {
-	case !frame.Failed() || r.refusal != nil || r.skip > r.leading:
-	case r.skip == r.leading:
-		// Without MULTI the commands run one by one, so none of their errors allows a retry.
-		r.refusal = errorReply("ERR MULTI was refused, and the commands ran outside a transaction: " + string(frame.Text()))
-	default:
+	if frame.Failed() && r.refusal == nil && r.skip <= r.leading {
 		r.refusal = slices.Clone(frame)
 	}
 	r.skip--

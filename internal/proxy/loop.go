@@ -41,11 +41,13 @@ type loop struct {
 	clients    int
 	links      map[*link]struct{}
 	identities map[login]*identity
-	// The proxy's own requests run as nobody, or as the user that reads the map.
-	nobody, own *identity
-	outages     map[string]*outage
+	// The proxy's own requests check a login, or run as the user that reads the map.
+	checker, own *identity
+	outages      map[string]*outage
 	// current holds the nodes that are known to have the topology of routes.
 	current map[string]bool
+	// budget is the loop's share of maxmemory-clients, or 0, and charged what its clients hold of that.
+	budget, charged int
 	// cache is nil if there is none.
 	cache *hotkeys.Cache[*identity]
 	stats stats
@@ -67,17 +69,18 @@ type loop struct {
 	stopped bool
 }
 
-func newLoop(p *Proxy, cacheSize int) (*loop, error) {
+// newLoop returns one of count loops, which share the proxy's memory equally.
+func newLoop(p *Proxy, count int) (*loop, error) {
 	poller, err := transport.NewPoller()
 	if err != nil {
 		return nil, err
 	}
 	l := &loop{
-		proxy: p, poller: poller, shared: make([]byte, sharedInput), stats: newStats(p.table),
+		proxy: p, poller: poller, shared: make([]byte, sharedInput), stats: newStats(p.table), budget: int(p.settings.ClientMemoryLimit()) / count,
 		links: map[*link]struct{}{}, identities: map[login]*identity{}, outages: map[string]*outage{},
 	}
 	if p.writes != nil {
-		l.cache = hotkeys.New[*identity](cacheSize)
+		l.cache = hotkeys.New[*identity](p.options.CacheSize / count)
 	}
 	return l, nil
 }
@@ -126,6 +129,7 @@ func (l *loop) run() {
 		}
 		l.tick()
 		l.finishRound()
+		l.keepBudget()
 		if l.now-l.yielded >= yieldEvery {
 			l.yielded = l.now
 			runtime.Gosched()
@@ -202,7 +206,7 @@ func (l *loop) sweep() {
 func (l *loop) adoptRoutes() {
 	l.routes, l.current = l.proxy.watcher.Map(), map[string]bool{}
 	if l.own == nil {
-		l.nobody, l.own = l.join(login{}), l.join(l.proxy.ownLogin())
+		l.checker, l.own = l.join(login{checks: true}), l.join(l.proxy.ownLogin())
 	}
 	for _, id := range l.identities {
 		id.masters = make([]*link, len(l.routes.Shards))

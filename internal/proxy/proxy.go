@@ -111,7 +111,7 @@ func (p *Proxy) startLoops() error {
 	}
 	runtime.GOMAXPROCS(max(runtime.GOMAXPROCS(0), count+spareProcs))
 	for range count {
-		l, err := newLoop(p, p.options.CacheSize/count)
+		l, err := newLoop(p, count)
 		if err != nil {
 			return fmt.Errorf("cannot start an event loop: %w", err)
 		}

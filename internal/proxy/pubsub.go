@@ -266,6 +266,9 @@ func (c *client) resubscribe() {
 		}
 		c.resubscribe()
 	})
+	if s.repairing && c.queue.at(0).traits&blocks != 0 {
+		c.queue.push(c.queue.pop()) // it may never end, and nothing else is ever queued with it
+	}
 }
 
 // pushed takes a push from a node, and reports whether it is the reply to a request.

@@ -59,8 +59,8 @@ const (
 	writes traits = 1 << iota
 	// keyless requests use their slot only to find a node.
 	keyless
-	// scripted requests may get any error after they have written.
-	scripted
+	// anyMaster marks a keyless request that any slot will do for.
+	anyMaster
 	// patient requests may take any time, so each has a link to itself.
 	patient
 	// blocks marks a patient request that ends only when something happens.
@@ -81,6 +81,7 @@ type join struct {
 	// replies has room for one of each part. They lie in copies, or in its earlier arrays.
 	replies []reply.Frame
 	copies  []byte
+	size    int
 	// partial means that the parts are writes, of which some may run and others fail.
 	partial bool
 	// served is the address that answered the last part.
@@ -95,7 +96,7 @@ func (j *join) add(r *request) bool {
 	if size := len(r.reply); size > cap(j.copies)-len(j.copies) {
 		j.copies = make([]byte, 0, max(size, min(maxSpareBuffer, size*(cap(j.replies)-len(j.replies)))))
 	}
-	j.copies = append(j.copies, r.reply...)
+	j.copies, j.size = append(j.copies, r.reply...), j.size+len(r.reply)
 	j.replies, j.served = append(j.replies, j.copies[len(j.copies)-len(r.reply):]), r.served
 	return len(j.replies) == cap(j.replies)
 }

@@ -78,7 +78,7 @@ func (c *client) bounce(r *request, k *link, refusal reply.Frame) bool {
 	text, l := string(refusal.Text()), c.loop
 	code, rest, _ := strings.Cut(text, " ")
 	switch {
-	case !isSetback(code), r.traits&scripted != 0 && !isRefusalOfScript(code, text):
+	case !isSetback(code):
 		return false
 	case code == "MOVED" || code == "ASK":
 		target, ok := redirection(rest, r, k)
@@ -116,17 +116,6 @@ func isSetback(code string) bool {
 	return false
 }
 
-// isRefusalOfScript tells the errors that a node gives before a script starts
-// from those that a script meets or makes, perhaps after it has written.
-func isRefusalOfScript(code, text string) bool {
-	switch text {
-	case "TRYAGAIN Multiple keys request during rehashing of slot", "LOADING Shoal is loading the dataset in memory",
-		"CLUSTERDOWN Hash slot not served", "CLUSTERDOWN The cluster is down", "CLUSTERDOWN The cluster is down and only accepts read commands":
-		return true
-	}
-	return (code == "MOVED" || code == "ASK") && strings.Count(text, " ") == 2
-}
-
 // redirection reads "SLOT HOST:PORT".
 func redirection(text string, r *request, from *link) (address string, ok bool) {
 	number, endpoint, _ := strings.Cut(text, " ")
@@ -139,7 +128,7 @@ func redirection(text string, r *request, from *link) (address string, ok bool) 
 	return routes.Address(strings.Trim(endpoint[:colon], "[]"), endpoint[colon+1:], reachedBy), true
 }
 
-// resume sends the held requests, in their order. None of the client's may be on a link.
+// resume sends the held requests, in their order. None of the client's may be on a link, unless it blocks.
 func (c *client) resume() {
 	l := c.loop
 	c.skipOvertaken()
@@ -148,6 +137,9 @@ func (c *client) resume() {
 		r := c.queue.at(i)
 		if r.state != held {
 			continue
+		}
+		if r.traits&anyMaster != 0 {
+			r.slot = c.anySlot()
 		}
 		switch s := r.setback; {
 		case r.ifLost != nil && (s.tries > 0 || r.lease.closed):

@@ -87,8 +87,17 @@ func (*client) role(_ call, w *resp.Writer) error {
 }
 
 func (c *client) logOut() {
-	c.become(login{})
-	c.parser.Guest = c.loop.proxy.watcher.Locked()
+	lockings, locked := c.loop.proxy.watcher.Lockings()
+	c.become(login{lockings: lockings})
+	c.parser.Guest = locked
+}
+
+// mustLogIn lets a guest in if the nodes no longer want a password.
+func (c *client) mustLogIn() bool {
+	if c.parser.Guest && c.queue.size == 0 && !c.loop.proxy.watcher.Locked() {
+		c.logOut()
+	}
+	return c.parser.Guest
 }
 
 func (c *client) reset(_ call, w *resp.Writer) error {
@@ -113,8 +122,8 @@ func (c *client) logIn(credentials [][]byte, resp3 bool, then func()) error {
 	if max(len(next.user), len(next.password)) > maxLabel {
 		return errors.New("the name or the password is longer than 16 KiB")
 	}
-	r := c.request(resp.AppendCommand(nil, append([][]byte{[]byte("AUTH")}, credentials...)...), c.anySlot(), keyless)
-	r.as, r.lane = c.loop.nobody, loginLane
+	r := c.request(resp.AppendCommand(nil, append([][]byte{[]byte("AUTH")}, credentials...)...), c.anySlot(), keyless|anyMaster)
+	r.as, r.lane = c.loop.checker, loginLane
 	c.ask(r, func(verdict reply.Frame) {
 		if verdict.Failed() {
 			c.emit(verdict)

@@ -7,14 +7,23 @@ import (
 
 	"shoal/internal/command"
 	"shoal/internal/proxy/reply"
+	"shoal/internal/proxy/routes"
 	"shoal/internal/resp"
 )
 
 func shardVerbs() map[string]verb {
 	all := func(t traits, merge merger) verb {
-		return verb{alone: true, traits: t, run: func(c *client, call call) error { return c.broadcast(call, c.merging(merge, nil)) }}
+		return verb{alone: true, traits: t, run: func(c *client, call call) error {
+			data := bytes.Clone(call.raw)
+			c.catchUp(func() { c.broadcast(data, t, c.merging(merge, nil)) })
+			return nil
+		}}
 	}
-	kill := verb{alone: true, traits: writes | patient, run: func(c *client, call call) error { return c.broadcast(call, c.firstKill) }}
+	// Those about a running script cannot ask first, since it may hold up the shared link.
+	urgent := func(t traits, finish func(*client) func(*join)) verb {
+		return verb{alone: true, run: func(c *client, call call) error { c.broadcast(call.raw, t|patient, finish(c)); return nil }}
+	}
+	kill := urgent(writes, func(c *client) func(*join) { return c.firstKill })
 	anywhere := verb{run: (*client).forward}
 	return map[string]verb{
 		"dbsize": all(0, sum), "keys": all(patient, concatenate), "randomkey": all(0, anyKey),
@@ -26,7 +35,7 @@ func shardVerbs() map[string]verb {
 		"script|show": all(0, first), "script|kill": kill,
 		"function|load": all(writes, first), "function|delete": all(writes, first), "function|flush": all(writes, first),
 		"function|restore": all(writes, first), "function|list": anywhere, "function|dump": anywhere,
-		"function|stats": all(patient, busiest), "function|kill": kill,
+		"function|stats": urgent(0, func(c *client) func(*join) { return c.merging(busiest, nil) }), "function|kill": kill,
 
 		"pubsub|shardchannels": all(0, concatenate), "pubsub|shardnumsub": all(0, sumOfPairs),
 
@@ -38,17 +47,57 @@ func shardVerbs() map[string]verb {
 
 const errNoSlots command.Error = "CLUSTERDOWN No node of the cluster has any slot"
 
-// broadcast sends a request to the master of each shard that has slots.
-func (c *client) broadcast(call call, finish func(*join)) error {
-	var parts []*request
+// forShards returns a request for the master of each shard that has slots. If there is none, it answers the client.
+func (c *client) forShards(data []byte, t traits) (parts []*request) {
 	for _, slot := range c.loop.routes.Samples() {
-		parts = append(parts, c.request(call.raw, slot, call.traits|keyless))
+		parts = append(parts, c.request(data, slot, t|keyless))
 	}
 	if len(parts) == 0 {
-		return errNoSlots
+		c.emit(errorReply(command.ErrorText(errNoSlots)))
 	}
-	c.gather(finish, parts...)
-	return nil
+	return parts
+}
+
+// broadcast sends a request to those masters.
+func (c *client) broadcast(data []byte, t traits, finish func(*join)) {
+	c.gather(finish, c.forShards(data, t)...)
+}
+
+// catchUp calls then once the map is as new as each master's is now, or answers with
+// an error. No redirection would tell a command for all shards that it has missed one.
+func (c *client) catchUp(then func()) {
+	l := c.loop
+	deadline, wanted := l.now+l.proxy.options.Timeout, int64(0)
+	var ask func(again bool)
+	ask = func(again bool) {
+		parts := c.forShards(clusterInfo, 0)
+		for _, r := range parts {
+			if r.as = l.own; again {
+				r.setback = &setback{deadline: deadline, notBefore: l.now + retryEvery}
+			}
+		}
+		c.gather(func(j *join) {
+			for _, info := range j.replies {
+				if info.Failed() {
+					c.emit(info)
+					return
+				}
+				if !again {
+					wanted = max(wanted, routes.Version(string(info.Text())))
+				}
+			}
+			switch {
+			case l.routes.Version >= wanted:
+				then()
+			case l.now < deadline:
+				l.proxy.watcher.Nudge("")
+				ask(true)
+			default:
+				c.emit(errorReply("TRYAGAIN The proxy's slot map is out of date, so the command was not sent"))
+			}
+		}, parts...)
+	}
+	ask(false)
 }
 
 func concatenate(w *resp.Writer, replies []reply.Frame, _ []int32) {

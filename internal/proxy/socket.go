@@ -25,8 +25,8 @@ type socket struct {
 	flushed  int
 	watching transport.Interest
 	attached bool
-	// ended means that the peer will send no more.
-	ended bool
+	// ended means that the peer will send no more, and paused that what it sends must wait.
+	ended, paused bool
 }
 
 // peer is what a descriptor belongs to: one of the two, or nothing.
@@ -89,7 +89,7 @@ func (s *socket) flush() (n int, err error) {
 		}
 	}
 	var want transport.Interest
-	if !s.ended {
+	if !s.ended && !s.paused {
 		want |= transport.Reading
 	}
 	if s.unsent() > 0 {

@@ -128,9 +128,6 @@ func (v *verb) derive(spec *command.Spec) {
 		// A cursor holds only on the node that gave it.
 		v.traits |= replicable
 	}
-	if spec.Flags&command.Nests != 0 {
-		v.traits |= scripted
-	}
 	if spec.Flags&command.Blocking != 0 {
 		if spec.Group == command.Streams {
 			v.prompt = new(*v)
@@ -160,7 +157,7 @@ func (c *client) execute(args [][]byte, raw []byte) bool {
 	case spec == nil && (command.Is(args[0], "POST") || command.Is(args[0], "HOST:")):
 		// A web page can make a browser send commands to loopback, as the body of a request.
 		c.leaving, err = true, errors.New("This port does not speak HTTP")
-	case c.parser.Guest && (v == nil || spec.Flags&command.NoAuth == 0):
+	case c.parser.Guest && c.mustLogIn() && (v == nil || spec.Flags&command.NoAuth == 0):
 		err = errNoAuth
 	case v == nil:
 		c.explain(args, err)
@@ -207,7 +204,7 @@ func (c *client) explain(args [][]byte, unknown error) {
 	case unknown == nil:
 		c.answer(unsupported)
 	default:
-		c.ask(c.request(resp.AppendCommand(nil, "COMMAND", "INFO", name), c.anySlot(), keyless), func(info reply.Frame) {
+		c.ask(c.request(resp.AppendCommand(nil, "COMMAND", "INFO", name), c.anySlot(), keyless|anyMaster), func(info reply.Frame) {
 			if _, found := info.Members(); found.Next().Is('*') {
 				c.emit(unsupported)
 			} else {
@@ -243,7 +240,7 @@ func (c *client) forward(call call) error {
 	case keyed:
 		c.forwardTo(slot, call)
 	default:
-		c.submit(c.request(call.raw, c.anySlot(), call.traits|keyless))
+		c.submit(c.request(call.raw, c.anySlot(), call.traits|keyless|anyMaster))
 	}
 	return nil
 }

@@ -129,7 +129,7 @@ func (c *client) exec(call) error {
 		c.unwatch(w.Buf)
 		return nil
 	case t.traits&keyless != 0:
-		t.slot = c.anySlot()
+		t.slot, t.traits = c.anySlot(), t.traits|anyMaster
 	}
 	r := c.newRequest(t.slot, t.traits)
 	r.data, r.leading = append(append(r.data, t.data...), execCommand...), 1+t.commands

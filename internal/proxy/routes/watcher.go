@@ -50,7 +50,8 @@ type Watcher struct {
 	current   atomic.Pointer[Map]
 	confirmed atomic.Pointer[time.Time]
 	failure   atomic.Pointer[error]
-	locked    atomic.Bool
+	// lockChanges counts the times that the nodes began or ceased to want a password.
+	lockChanges atomic.Int64
 
 	sources map[string]*source
 	turn    int
@@ -79,7 +80,13 @@ func NewWatcher(options Options) *Watcher {
 func (w *Watcher) Map() *Map { return w.current.Load() }
 
 // Locked reports whether the nodes want a password from a new connection.
-func (w *Watcher) Locked() bool { return w.locked.Load() }
+func (w *Watcher) Locked() bool { return w.lockChanges.Load()%2 == 1 }
+
+// Lockings returns how often the nodes have begun to want a password, and whether they do now.
+func (w *Watcher) Lockings() (count int64, locked bool) {
+	changes := w.lockChanges.Load()
+	return (changes + 1) / 2, changes%2 == 1
+}
 
 // Nudge says that the map may be out of date. A hint is the address of a node that knows better.
 func (w *Watcher) Nudge(hint string) {
@@ -195,8 +202,8 @@ func (w *Watcher) take(a answer) {
 	if old != nil && w.Ready() == nil && (next.Generation != old.Generation || next.Version < old.Version) {
 		return
 	}
-	if a.locked != nil {
-		w.locked.Store(*a.locked)
+	if a.locked != nil && *a.locked != w.Locked() {
+		w.lockChanges.Add(1)
 	}
 	if old == nil || !old.equal(next) {
 		w.current.Store(next)
