@@ -8,22 +8,39 @@ import (
 	"shoal/internal/value"
 )
 
-// entry is the arena block of one key:
+// entry is the arena block of one key: a header, the key, and the body, which is
+// the value's bytes or the handle of an object. The header starts with a byte that
+// tells its layout and the upper three bytes of the flags. Most strings need
+// little more:
 //
-//	flags      4 bytes
-//	key size   2 bytes, or longKey
-//	body size  2 bytes
-//	expiry     8 bytes, if flagged
-//	key size   4 bytes, after longKey
-//	key
-//	body       the value's bytes or, if flagged, the handle of an object
+//	plain  nothing. The first byte holds the key's size (6 bits) and how many
+//	       bytes of the block are unused (2), which gives the body's size.
+//	timed  8 bytes: the expiry (44 bits), the key's size (8) and the body's (12).
+//	full   the lowest byte of the flags; the key's size, or longKey; the body's
+//	       size in 2 bytes; the expiry in 8, if flagged; the key's size in 4,
+//	       after longKey.
 //
-// The slice may reach past the entry's end.
+// The slice of a plain entry is its block. Another may reach far past its end.
 type entry []byte
 
+// The first byte of a header.
 const (
-	headerSize = 8
-	longKey    = math.MaxUint16
+	full = iota
+	timed
+	// From plain on it holds sizes, since the key of a plain entry is not empty.
+	plain = 1 << unusedBits
+)
+
+const (
+	plainSize, timedSize, fullSize = 4, 12, 8
+
+	unusedBits  = 2
+	maxPlainKey = math.MaxUint8 >> unusedBits
+
+	timedExpiryBits = 44 // until the year 2527
+	maxTimedBody    = 1<<12 - 1
+
+	longKey = math.MaxUint8
 	// maxBody is the largest value that lies in its entry. A larger one is a blob.
 	maxBody = math.MaxUint16
 )
@@ -34,6 +51,7 @@ type flags uint32
 
 const (
 	formShift        = 4
+	kindMask   flags = 1<<markShift - 1 // 0 for a lasting string that lies in its entry
 	expires    flags = 1 << 6
 	isObject   flags = 1 << 7
 	markShift        = 8
@@ -41,25 +59,52 @@ const (
 	clockMask        = 1<<(32-clockShift) - 1
 )
 
-func entryAt(h *arena.Heap, r arena.Ref) entry { return h.Bytes(r, arena.MaxBlock) }
+func entryAt(h *arena.Heap, r arena.Ref) entry { return h.Block(r) }
 
-func (e entry) flags() flags     { return flags(binary.LittleEndian.Uint32(e)) }
-func (e entry) setFlags(f flags) { binary.LittleEndian.PutUint32(e, uint32(f)) }
+func (e entry) flags() flags {
+	f := flags(binary.LittleEndian.Uint32(e)) &^ kindMask
+	switch e[0] {
+	case full:
+		f |= flags(e[4])
+	case timed:
+		f |= expires
+	}
+	return f
+}
+
+// setFlags can change the type and form only of an entry that holds an object.
+func (e entry) setFlags(f flags) {
+	binary.LittleEndian.PutUint32(e, uint32(f&^kindMask)|uint32(e[0]))
+	if f&isObject != 0 {
+		e[4] = byte(f)
+	}
+}
 
 func (f flags) marks() uint8 { return uint8(f>>markShift) & allLanes }
 
 func (e entry) expireAt() int64 {
-	if e.flags()&expires == 0 {
-		return 0
+	switch {
+	case e[0] == timed:
+		return int64(binary.LittleEndian.Uint64(e[4:]) % (1 << timedExpiryBits))
+	case e[0] == full && flags(e[4])&expires != 0:
+		return int64(binary.LittleEndian.Uint64(e[fullSize:]))
 	}
-	return int64(binary.LittleEndian.Uint64(e[headerSize:]))
+	return 0
 }
 
 // bounds returns where the key starts, where the body starts, and where that ends.
 func (e entry) bounds() (key, body, end int) {
+	switch first := int(e[0]); {
+	case first >= plain:
+		return plainSize, plainSize + first>>unusedBits, len(e) - first%plain
+	case first == timed:
+		sizes := int(binary.LittleEndian.Uint64(e[4:]) >> timedExpiryBits)
+		body = timedSize + sizes&math.MaxUint8
+		return timedSize, body, body + sizes>>8
+	}
 	header := binary.LittleEndian.Uint64(e)
-	key = headerSize + int(flags(header)&expires)>>3
-	size := int(uint16(header >> 32))
+	key = fullSize + int(flags(header>>32)&expires)>>3
+	size := int(uint8(header >> 40))
 	if size == longKey {
 		size = int(binary.LittleEndian.Uint32(e[key:]))
 		key += 4
@@ -82,6 +127,14 @@ func (e entry) size() int {
 	return end
 }
 
+// whole returns the bytes from which a copy can be read as an entry.
+func (e entry) whole() []byte {
+	if e[0] >= plain {
+		return e
+	}
+	return e[:e.size()]
+}
+
 // usage returns the memory that the entry takes, without its object.
 func (e entry) usage() int {
 	const tableShare = 10
@@ -90,31 +143,49 @@ func (e entry) usage() int {
 
 func (e entry) handle() handle { return handle(binary.LittleEndian.Uint32(e.body())) }
 
-func entrySize(keySize, bodySize int, expireAt int64) int {
-	size := headerSize + keySize + bodySize
+// layoutFor returns the smallest layout that can hold an entry, and the size of its header.
+func layoutFor(f flags, keySize, bodySize int, expireAt int64) (layout, size int) {
+	switch {
+	case f&kindMask != 0:
+	case expireAt == 0:
+		if keySize > 0 && keySize <= maxPlainKey && plainSize+keySize+bodySize <= arena.MaxFine {
+			return plain, plainSize
+		}
+	case expireAt>>timedExpiryBits == 0 && keySize <= math.MaxUint8 && bodySize <= maxTimedBody:
+		return timed, timedSize
+	}
+	size = fullSize
 	if expireAt != 0 {
 		size += 8
 	}
 	if keySize >= longKey {
 		size += 4
 	}
-	return size
+	return full, size
 }
 
-// writeHeader writes all that comes before the key, and returns where that goes.
-func (e entry) writeHeader(f flags, keySize, bodySize int, expireAt int64) (key int) {
-	key = headerSize
-	if expireAt != 0 {
-		f |= expires
-		binary.LittleEndian.PutUint64(e[key:], uint64(expireAt))
-		key += 8
+// writeHeader writes all that comes before the key.
+func (e entry) writeHeader(layout int, f flags, keySize, bodySize int, expireAt int64) {
+	switch layout {
+	case plain:
+		unused := len(e) - plainSize - keySize - bodySize
+		binary.LittleEndian.PutUint32(e, uint32(f)|uint32(keySize<<unusedBits|unused))
+	case timed:
+		binary.LittleEndian.PutUint32(e, uint32(f)|timed)
+		binary.LittleEndian.PutUint64(e[4:], uint64(expireAt)|uint64(keySize|bodySize<<8)<<timedExpiryBits)
+	default:
+		rest := e[fullSize:]
+		if expireAt != 0 {
+			f |= expires
+			binary.LittleEndian.PutUint64(rest, uint64(expireAt))
+			rest = rest[8:]
+		}
+		if keySize >= longKey {
+			binary.LittleEndian.PutUint32(rest, uint32(keySize))
+		}
+		sizes := uint64(min(keySize, longKey) | bodySize<<8)
+		binary.LittleEndian.PutUint64(e, uint64(f&^kindMask)|full|uint64(f&kindMask)<<32|sizes<<40)
 	}
-	if keySize >= longKey {
-		binary.LittleEndian.PutUint32(e[key:], uint32(keySize))
-		key += 4
-	}
-	binary.LittleEndian.PutUint64(e, uint64(f)|uint64(min(keySize, longKey))<<32|uint64(bodySize)<<48)
-	return key
 }
 
 // read fills in the entry's value. object is what its handle names, if it has one.

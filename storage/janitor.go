@@ -14,12 +14,20 @@ const (
 	// Compaction walks every table, so it waits until it can win this much, and
 	// a sixteenth of the data.
 	compactionWorth = 4 << 20
+	// While walks have lately taken less than one part in restFactor of the time, it
+	// also goes after this much, and a 256th of the data.
+	leastWorth = 512 << 10
+	restFactor = 100
+	// restMemory is how long a rest, or the lack of one, counts.
+	restMemory = time.Minute
 )
 
 // janitor frees large values, compacts the arena and returns pages to the system.
 type janitor struct {
 	wake, urge, quit chan struct{}
 	running          sync.WaitGroup
+	// restUntil is when the walks so far will have been made up for.
+	restUntil time.Time
 
 	mu sync.Mutex
 	// chores free memory, so what was allocated bounds them.
@@ -40,8 +48,7 @@ func (j *janitor) start(k *Keyspace) {
 			case <-j.wake:
 				j.doChores()
 			case <-ticker.C:
-				k.compact(max(compactionWorth, k.arena.Allocated()/16))
-				k.arena.Trim()
+				k.tidy()
 			case <-j.urge:
 				if k.arena.Waste()-k.ledger.stuck.Load() >= compactionWorth {
 					k.compact(0)
@@ -108,6 +115,27 @@ func (k *Keyspace) Purge() <-chan struct{} {
 	return done
 }
 
+func (k *Keyspace) tidy() {
+	if size := k.arena.Allocated(); time.Now().Before(k.janitor.restUntil) {
+		k.compact(max(compactionWorth, size/16))
+	} else {
+		k.arena.Settle(max(leastWorth, size/256), k.walk)
+		k.compact(max(leastWorth, size/256))
+	}
+	k.arena.Trim()
+}
+
+// walk offers every block for relocation.
+func (k *Keyspace) walk() {
+	started := time.Now()
+	for id := k.nextOccupied(0); id < slots.Count; id = k.nextOccupied(id + 1) {
+		k.slots[id].compact(k.heap(id))
+	}
+	j := &k.janitor
+	owed := min(max(j.restUntil.Sub(started), -restMemory), restMemory)
+	j.restUntil = started.Add(owed + restFactor*time.Since(started))
+}
+
 // compact empties sparse spans, if that wins worth bytes.
 func (k *Keyspace) compact(worth int64) {
 	waste := k.arena.Waste()
@@ -118,9 +146,7 @@ func (k *Keyspace) compact(worth int64) {
 	walked := false
 	gain := k.arena.Compact(worth, func() {
 		walked = true
-		for id := k.nextOccupied(0); id < slots.Count; id = k.nextOccupied(id + 1) {
-			k.slots[id].compact(k.heap(id))
-		}
+		k.walk()
 	})
 	if walked {
 		k.ledger.stuck.Store(max(0, min(waste-gain, k.arena.Waste())))

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"math"
 	"math/rand/v2"
 	"strings"
 	"sync"
@@ -69,17 +70,23 @@ func (m model) change(t *testing.T, tx *Tx, random *rand.Rand) {
 	tag := fmt.Sprintf("{%d}", random.IntN(5))
 	name := func() string {
 		n := random.IntN(300)
-		if n == 0 {
-			return tag + strings.Repeat("k", longKey)
+		if limits := []int{maxPlainKey, longKey, math.MaxUint16}; n < 3*len(limits) {
+			return tag + strings.Repeat("k", limits[n/3]-len(tag)-1+n%3)
 		}
 		return fmt.Sprint(tag, n)
 	}
-	size := random.IntN(200)
-	if random.IntN(40) == 0 {
+	size := random.IntN(300)
+	switch random.IntN(40) {
+	case 0:
 		size = maxBody - 1 + random.IntN(3) + random.IntN(2)*smallObject
+	case 1:
+		size = maxTimedBody - 1 + random.IntN(3)
 	}
 	key, other := name(), name()
 	expireAt := int64(random.IntN(2)) * (tx.Now + 1 + random.Int64N(1000))
+	if random.IntN(20) == 0 {
+		expireAt = 1<<timedExpiryBits - 1 + random.Int64N(2)
+	}
 	old, exists := m[key]
 
 	tx.Lock(slots.Of([]byte(key)))

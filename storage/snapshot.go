@@ -54,13 +54,15 @@ type Snapshot struct {
 // batch is a run of copied entries, with the objects of those that have one.
 type batch struct {
 	entries []byte
+	lengths []int32
 	objects []*shared
 	size    int
 }
 
 func (b *batch) add(s *slot, e entry) {
-	b.entries = append(b.entries, e[:e.size()]...)
-	b.size += e.size()
+	whole := e.whole()
+	b.entries, b.lengths = append(b.entries, whole...), append(b.lengths, int32(len(whole)))
+	b.size += len(whole) + 4
 	if o := s.objectOf(e); o != nil {
 		o.users.Add(1)
 		b.objects = append(b.objects, o)
@@ -187,8 +189,10 @@ func (snap *Snapshot) adopt(orphan *slot) {
 
 func (snap *Snapshot) drain(b *batch, emit func(Record) error) error {
 	defer snap.release(b)
-	objects := b.objects
-	for e := entry(b.entries); len(e) > 0; e = e[e.size():] {
+	rest, objects := b.entries, b.objects
+	for _, length := range b.lengths {
+		e := entry(rest[:length])
+		rest = rest[length:]
 		var o *shared
 		if e.flags()&isObject != 0 {
 			o, objects = objects[0], objects[1:]
@@ -207,7 +211,7 @@ func (snap *Snapshot) release(b *batch) {
 		snap.keyspace.release(o)
 	}
 	clear(b.objects)
-	*b = batch{entries: b.entries[:0], objects: b.objects[:0]}
+	*b = batch{entries: b.entries[:0], lengths: b.lengths[:0], objects: b.objects[:0]}
 	snap.keyspace.snapshots.progress.Fire()
 }
 

@@ -61,24 +61,28 @@ func (t *Tx) storeObject(at *position, key []byte, v *value.Value, o *shared) {
 func (t *Tx) store(at *position, key []byte, f flags, expireAt int64, content []byte, size int) {
 	s, old := at.slot, at.entry
 	f = t.accessed(f, at) | flags(s.marks)<<markShift
-	total := entrySize(len(key), size, expireAt)
+	layout, header := layoutFor(f, len(key), size, expireAt)
+	body := header + len(key)
+	total := body + size
 
 	var expiredAt int64
 	var dropped *shared
+	fits := false
 	if at.word != nil {
-		expiredAt = old.expireAt()
+		_, oldBody, oldEnd := old.bounds()
+		expiredAt, fits = old.expireAt(), oldBody == body && sameBlock(oldEnd, total)
 		if old.flags()&isObject != 0 && (f&isObject == 0 || string(content) != string(old.body())) {
 			dropped = s.extra.objects.remove(old.handle())
 		}
 	}
-	if at.word != nil && (expireAt == 0) == (expiredAt == 0) && sameBlock(old.size(), total) {
-		body := old.writeHeader(f, len(key), size, expireAt) + len(key)
+	if fits {
+		old.writeHeader(layout, f, len(key), size, expireAt)
 		copy(old[body:body+size], content)
 	} else {
 		ref := at.heap.Alloc(total)
 		at.entry = entryAt(at.heap, ref)
-		body := at.entry.writeHeader(f, len(key), size, expireAt)
-		body += copy(at.entry[body:], key)
+		at.entry.writeHeader(layout, f, len(key), size, expireAt)
+		copy(at.entry[header:body], key)
 		copy(at.entry[body:body+size], content)
 		if t.link(at, ref); at.word == nil && t.Created != nil {
 			t.Created(key)

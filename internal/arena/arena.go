@@ -17,13 +17,13 @@ import (
 )
 
 const (
-	// RefBits is the width of a Ref. It bounds an arena at 2 TiB.
+	// RefBits is the width of a Ref. It bounds an arena at 1 TiB.
 	RefBits = 38
 	// MaxBlock is the largest block.
 	MaxBlock = chunkSize - pageSize
 
 	cacheLine     = 64
-	unitShift     = 3 // blocks are aligned to 8 bytes
+	unitShift     = 2 // blocks are aligned to 4 bytes, and to 8 if their size is a multiple of that
 	pageShift     = 16
 	chunkShift    = 31
 	pageSize      = 1 << pageShift
@@ -34,6 +34,9 @@ const (
 
 // Ref names a block. The zero Ref names none.
 type Ref uint64
+
+// Plus returns the place that many 64-bit words further on.
+func (r Ref) Plus(words int) Ref { return r + Ref(words)<<(3-unitShift) }
 
 func (r Ref) chunk() uint64  { return uint64(r) >> (chunkShift - unitShift) % maxChunks }
 func (r Ref) offset() uint64 { return uint64(r) << unitShift % chunkSize }
@@ -116,7 +119,18 @@ func (h *Heap) Bytes(r Ref, n int) []byte {
 	return (*[chunkSize]byte)(h.arena.pointer(r))[:n:n]
 }
 
-// Words returns the first n 64-bit words of a block.
+// Block returns a block whose size the caller does not know. Its length is the
+// block's if that is at most MaxFine, and otherwise MaxBlock.
+func (h *Heap) Block(r Ref) []byte {
+	base := unsafe.Pointer(h.arena.bases[r.chunk()].Load())
+	size := int((*fineSizes)(base)[r.offset()>>pageShift])
+	if size == 0 {
+		size = MaxBlock
+	}
+	return (*[chunkSize]byte)(unsafe.Add(base, r.offset()))[:size:size]
+}
+
+// Words returns the first n 64-bit words of a block, which was allocated in whole words.
 func Words[W ~uint64](h *Heap, r Ref, n int) []W {
 	return unsafe.Slice((*W)(h.arena.pointer(r)), n)
 }
@@ -135,7 +149,7 @@ func PrefetchObject[T any](p *T) { prefetch(uintptr(unsafe.Pointer(p)), uintptr(
 // Like the Go runtime, it treats a refusal as fatal.
 func (a *Arena) addChunk() *chunk {
 	if a.mapped == maxChunks {
-		panic("arena: the keyspace has reached its limit of 2 TiB")
+		panic("arena: the keyspace has reached its limit of 1 TiB")
 	}
 	// The page past the end lets a reader without a lock overshoot a block.
 	memory, err := unix.Mmap(-1, 0, chunkSize+pageSize, unix.PROT_READ|unix.PROT_WRITE,
@@ -144,7 +158,8 @@ func (a *Arena) addChunk() *chunk {
 		panic(fmt.Sprintf("arena: cannot reserve 2 GiB of address space (check ulimit -v and vm.overcommit_memory): %v", err))
 	}
 	c := &chunk{memory: memory, first: Ref(a.mapped) << (chunkShift - unitShift)}
-	c.used.set(0, 1) // so that no block has the zero Ref
+	c.used.set(0, 1) // it holds the sizes, and so no block has the zero Ref
+	c.sizes = (*fineSizes)(unsafe.Pointer(&memory[0]))
 	adviseHuge(memory[smallStart:])
 	a.chunks[a.mapped] = c
 	a.bases[a.mapped].Store(&memory[0])

@@ -17,7 +17,7 @@ func TestClassesFitAndWasteLittle(t *testing.T) {
 	lastClass, lastSize := -1, 0
 	for n := 1; n <= maxClassSize; n++ {
 		class, size := classOf(n)
-		if size < n || size-n > max(7, n/16) || size%8 != 0 {
+		if size < n || size-n > max(7, n/16) || size%4 != 0 || n%8 == 0 && size%8 != 0 || n > 4 && n <= MaxFine && size-n > 3 {
 			t.Fatalf("%d bytes get a block of %d", n, size)
 		}
 		if size != lastSize {
@@ -45,6 +45,17 @@ func (b block) check(t *testing.T, h *Heap) {
 	}
 }
 
+func (b block) checkLength(t *testing.T, h *Heap) {
+	t.Helper()
+	want := MaxBlock
+	if b.size <= MaxFine {
+		want = RoundUp(b.size)
+	}
+	if got := len(h.Block(b.ref)); got != want {
+		t.Fatalf("a block of %d bytes has length %d, want %d", b.size, got, want)
+	}
+}
+
 func fill(h *Heap, size int, with byte) block {
 	b := block{h.Alloc(size), size, with}
 	copy(h.Bytes(b.ref, size), bytes.Repeat([]byte{with}, size))
@@ -59,6 +70,7 @@ func TestBlocksNeverOverlap(t *testing.T) {
 		if len(live) > 0 && random.IntN(100) < 48 {
 			j := random.IntN(len(live))
 			live[j].check(t, h)
+			live[j].checkLength(t, h)
 			h.Free(live[j].ref)
 			live[j], live = live[len(live)-1], live[:len(live)-1]
 		} else {
@@ -112,5 +124,33 @@ func TestCompactionReturnsSparsePages(t *testing.T) {
 	}
 	if u := a.Usage(); u.Resident > u.Blocks+2*pageSize {
 		t.Errorf("%d bytes of blocks keep %d resident", u.Blocks, u.Resident)
+	}
+}
+
+func TestSettlingLeavesNoHoles(t *testing.T) {
+	a := newArena(t)
+	h := a.Heap(0)
+	var kept, passing []block
+	for i := range 60000 {
+		kept, passing = append(kept, fill(h, 84, byte(i))), append(passing, fill(h, 40, 0))
+	}
+	for _, b := range passing {
+		h.Free(b.ref)
+	}
+	a.Trim()
+	a.Settle(MaxBlock, func() { t.Error("it walked for less than it was told") })
+	a.Settle(1, func() {}) // a walk that reaches nothing must leave the spans usable
+	a.Settle(1, func() {
+		for i := range kept {
+			kept[i].ref = h.Relocate(kept[i].ref)
+		}
+	})
+	var highest uint64
+	for _, b := range append(kept, fill(h, 84, 1)) {
+		b.check(t, h)
+		highest = max(highest, b.ref.offset())
+	}
+	if blocks := uint64(a.Usage().Blocks); highest > blocks+4*pageSize {
+		t.Errorf("%d bytes of blocks reach up to %d", blocks, highest)
 	}
 }

@@ -16,6 +16,53 @@ func (a *Arena) Compact(worth int64, walk func()) (gain int64) {
 			picked = a.heaps[i].pickSparse(class, picked)
 		}
 	}
+	return evacuate(picked, worth, walk)
+}
+
+// Settle is Compact for the highest spans, whose blocks it moves down into the
+// holes that the next Trim would make. Each hole would cost a huge page, and so
+// slow down the reading of all blocks around it.
+func (a *Arena) Settle(worth int64, walk func()) {
+	var picked []*span
+	for _, s := range a.aboveHoles() {
+		s.heap.mu.Lock()
+		if s.live > 0 { // or it has been released since
+			if s.live < s.capacity {
+				s.heap.unlink(s)
+			}
+			s.evacuating.Store(true)
+			picked = append(picked, s)
+		}
+		s.heap.mu.Unlock()
+	}
+	evacuate(picked, worth, walk)
+}
+
+// aboveHoles returns the highest spans of one page, as many as there are stale pages below them.
+func (a *Arena) aboveHoles() (spans []*span) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	holes := 0
+	for _, c := range a.chunks[:a.mapped] {
+		holes += c.stale.count()
+	}
+	for _, c := range slices.Backward(a.chunks[:a.mapped]) {
+		for page := pagesPerChunk - 1; page > 0; page-- {
+			if c.stale.has(page) {
+				holes--
+			}
+			if len(spans) >= holes {
+				return spans
+			}
+			if s := c.spans[page]; s != nil && s.pages == 1 {
+				spans = append(spans, s)
+			}
+		}
+	}
+	return spans
+}
+
+func evacuate(picked []*span, worth int64, walk func()) (gain int64) {
 	for _, s := range picked {
 		gain += int64(s.pages) * pageSize
 	}
@@ -25,8 +72,9 @@ func (a *Arena) Compact(worth int64, walk func()) (gain int64) {
 	for _, s := range picked {
 		s.heap.mu.Lock()
 		if s.live > 0 {
-			s.evacuating.Store(false)
-			s.heap.link(s)
+			if s.evacuating.Store(false); s.live < s.capacity {
+				s.heap.link(s)
+			}
 			gain -= int64(s.pages) * pageSize
 		}
 		s.heap.mu.Unlock()
@@ -59,7 +107,7 @@ func (h *Heap) pickSparse(class int, picked []*span) []*span {
 	return picked
 }
 
-// Relocate moves a block if Compact wants its span emptied, and returns where
+// Relocate moves a block if Compact or Settle wants its span emptied, and returns where
 // it is now. Nothing else may be using the block.
 func (h *Heap) Relocate(r Ref) Ref {
 	s := h.arena.spanOf(r)

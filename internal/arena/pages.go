@@ -5,6 +5,7 @@ import "math/bits"
 type chunk struct {
 	memory []byte
 	first  Ref
+	sizes  *fineSizes
 	// used pages belong to a span. Free ones that still take memory are idle,
 	// and also stale if they were so at the last Trim.
 	used, idle, stale pageSet
@@ -12,12 +13,25 @@ type chunk struct {
 	spans             [pagesPerChunk]*span
 }
 
+// fineSizes is the first page of a chunk. It has the size of each page's blocks,
+// or 0 if that is above MaxFine.
+type fineSizes [pagesPerChunk]uint16
+
 type pageSet [pagesPerChunk / 64]uint64
 
 func (s *pageSet) set(first, n int) {
 	for p := first; p < first+n; p++ {
 		s[p/64] |= 1 << (p % 64)
 	}
+}
+
+func (s *pageSet) has(page int) bool { return s[page/64]>>(page%64)&1 != 0 }
+
+func (s *pageSet) count() (n int) {
+	for _, word := range s {
+		n += bits.OnesCount64(word)
+	}
+	return n
 }
 
 // clear removes pages and returns how many of them were in the set.
@@ -75,7 +89,10 @@ func (a *Arena) claim(s *span) {
 		a.idlePages -= c.idle.clear(first, s.pages)
 		a.usedPages.Add(int64(s.pages))
 		for p := range s.pages {
-			c.spans[first+p] = s
+			c.spans[first+p], c.sizes[first+p] = s, 0
+			if s.size <= MaxFine {
+				c.sizes[first+p] = uint16(s.size)
+			}
 		}
 		s.start = c.first + Ref(first)<<(pageShift-unitShift)
 		return

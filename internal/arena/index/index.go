@@ -203,7 +203,7 @@ func (t *Table) Clear(h *arena.Heap) {
 // PrefetchBucket starts to load the part of the table that a lookup will read.
 func (t *Table) PrefetchBucket(h *arena.Heap, hash Hash) {
 	l := t.segment(hash).layout()
-	h.Prefetch(l.ref() + arena.Ref(l.home(hash)))
+	h.Prefetch(l.ref().Plus(l.home(hash)))
 }
 
 // PrefetchBlock starts to load the block that a lookup will compare. Without a
@@ -214,7 +214,7 @@ func (t *Table) PrefetchBlock(h *arena.Heap, hash Hash) {
 		return
 	}
 	first := entry(hash, 0)
-	for _, e := range arena.Words[Entry](h, l.ref()+arena.Ref(l.home(hash)), 16) {
+	for _, e := range arena.Words[Entry](h, l.ref().Plus(l.home(hash)), 16) {
 		if e >= first {
 			if e.Hash() == hash {
 				h.Prefetch(e.Ref())

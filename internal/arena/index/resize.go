@@ -16,19 +16,19 @@ const (
 	minHomes = 6
 )
 
-// A segment is built 70% full and grows at 87.5%, so an entry costs 9 to 12 bytes.
+// A segment is built about 78% full and grows at 90%, so an entry costs 9 to 11 bytes.
 func homesFor(count int) int {
 	if count < 32 {
-		return max(minHomes, 2*count)
+		return max(minHomes, count*3/2)
 	}
-	return min(count*10/7, math.MaxUint16)
+	return min(count*5/4, math.MaxUint16)
 }
 
 func capacity(l layout) int {
 	if l.homes() == math.MaxUint16 {
 		return math.MaxInt32
 	}
-	return l.homes() * 7 / 8
+	return l.homes() * 9 / 10
 }
 
 type directory struct {

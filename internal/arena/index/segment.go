@@ -1,6 +1,7 @@
 package index
 
 import (
+	"math"
 	"sync/atomic"
 
 	"shoal/internal/arena"
@@ -97,7 +98,10 @@ func (s *segment) build(h *arena.Heap, sorted []Entry, depth uint) {
 			count++
 		}
 	}
-	l := newLayout(0, homesFor(count), depth)
+	// The homes take up what the block's size is rounded by, but for the usual spill.
+	const usualSpill = 6
+	homes := homesFor(count)
+	l := newLayout(0, min(max(homes, arena.RoundUp(8*(homes+2))/8-usualSpill), math.MaxUint16), depth)
 	// Entries that crowd the last homes spill past them. Leave room for more.
 	next := 0
 	for _, e := range sorted {

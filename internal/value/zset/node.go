@@ -71,8 +71,8 @@ func (t *tree) childFor(n *node, k *key) int {
 // upTo returns how many of a leaf's items the key has reached.
 func (t *tree) upTo(n *node, k *key) int {
 	// The search would otherwise wait for memory at each step.
-	for line := arena.Ref(0); line < arena.Ref(2*n.count); line += 16 {
-		t.heap.Prefetch(n.leaf + line)
+	for word := 0; word < 2*n.count; word += 16 {
+		t.heap.Prefetch(n.leaf.Plus(word))
 	}
 	s, low, high := t.items(n), 0, n.count
 	for low < high {
