@@ -79,6 +79,19 @@ func (p *Parser) Parse(buf []byte, args [][]byte) (_ [][]byte, length int, err e
 	return args, at, nil
 }
 
+// Lacking returns how many bytes are known to be missing from the request that
+// Parse has just found not to be whole.
+func (p *Parser) Lacking(buf []byte) int {
+	if p.left == 0 || p.checked == len(buf) {
+		return 0
+	}
+	size, start, _ := readLength(buf, p.checked, &bulkHeader)
+	if start == 0 {
+		return 0
+	}
+	return start + size + len("\r\n") - len(buf)
+}
+
 // Restarted returns a parser that has seen no part of a request.
 func (p *Parser) Restarted() Parser { return Parser{MaxBulk: p.MaxBulk, Guest: p.Guest} }
 

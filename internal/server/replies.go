@@ -81,13 +81,17 @@ func (l *loop) send(c *conn) {
 	case c.task == nil && (c.leaving || c.ended && c.starved):
 		l.close(c)
 	case out.Buf != nil:
-		if len(l.spareOutputs) < maxSpareOutputs && cap(out.Buf) <= maxSpareOutput {
-			l.spareOutputs = append(l.spareOutputs, out.Buf[:0])
-		}
-		out.Buf, c.pushed = nil, 0
+		l.takeBackOutput(c)
 	}
 	l.watch(c)
 	l.charge(c)
+}
+
+func (l *loop) takeBackOutput(c *conn) {
+	if buf := c.output.Buf; len(l.spareOutputs) < maxSpareOutputs && cap(buf) <= maxSpareOutput {
+		l.spareOutputs = append(l.spareOutputs, buf[:0])
+	}
+	c.output.Buf, c.pushed = nil, 0
 }
 
 // awaitGate has a connection looked at again when the gate changes.

@@ -27,6 +27,7 @@ type batch struct {
 	requests []command.Request
 	from     []*conn
 	args     [][]byte
+	large    []byte // what runLarge reads into
 }
 
 // receive reads once. A parked connection is read too, to notice when it closes.
@@ -42,36 +43,43 @@ func (l *loop) receive(c *conn) {
 		room = room[:readSize]
 	case c.session != nil:
 		room = in.Room(leastRead + transport.MaxRecord)
+	case len(in.Pending) == 0: // the rest of a large request is left to runLarge
+		room = in.Room(leastRead)
+		room = room[:min(len(room), readSize)]
 	default:
 		room = in.Room(leastRead)
 	}
+	n := l.read(c, room)
+	if n > 0 && shared {
+		in.Pending, in.Shared, l.shared = room[:n:n], true, l.shared[:len(l.shared)+n]
+	} else {
+		in.Pending = in.Pending[:len(in.Pending)+n]
+	}
+}
+
+// read returns how many bytes of room are to be added to the connection's input.
+func (l *loop) read(c *conn, room []byte) int {
 	n, err := c.session.Receive(c.fd, room)
+	pending := len(c.input.Pending) + n
 	switch {
 	case n > 0 && c.leaving:
-		return
-	case n > 0 && shared:
-		in.Pending, in.Shared, l.shared = room[:n:n], true, l.shared[:len(l.shared)+n]
+	case n > 0 && pending > l.settings.ClientQueryBufferLimit:
+		l.server.engine.Stats.InputCutoff.Add(1)
+		l.server.logger.Warn("closing a client whose input passed client-query-buffer-limit", "client", c.client.Remote)
+		l.close(c)
+	case n > 0 && c.parser.Guest && pending+c.output.unsent() > guestBuffers && l.server.isGuest(c):
+		l.close(c)
 	case n > 0:
-		in.Pending = in.Pending[:len(in.Pending)+n]
+		l.bytesIn, c.starved = l.bytesIn+n, false
+		return n
 	case err == nil:
 		if c.ended = true; c.task != nil {
 			c.task.Cancel()
 		}
-		return
-	case errors.Is(err, unix.EAGAIN), errors.Is(err, unix.EINTR):
-		return
-	default:
-		l.close(c)
-		return
-	}
-	l.bytesIn += n
-	if c.starved = false; len(in.Pending) > l.settings.ClientQueryBufferLimit {
-		l.server.engine.Stats.InputCutoff.Add(1)
-		l.server.logger.Warn("closing a client whose input passed client-query-buffer-limit", "client", c.client.Remote)
-		l.close(c)
-	} else if c.parser.Guest && len(in.Pending)+c.output.unsent() > guestBuffers && l.server.isGuest(c) {
+	case !errors.Is(err, unix.EAGAIN) && !errors.Is(err, unix.EINTR):
 		l.close(c)
 	}
+	return 0
 }
 
 // runRequests runs what the round's connections have received.
@@ -92,7 +100,9 @@ func (l *loop) runRequests() {
 					ahead = 0
 				}
 			case err == nil:
-				c.starved = true
+				if c.starved = true; ahead == 0 {
+					budget -= l.runLarge(c)
+				}
 			case ahead > 0: // the requests before the bad one come first
 				l.runBatch()
 				ahead, c.parser = 0, c.parser.Restarted()
@@ -143,6 +153,9 @@ func (l *loop) runBatch() {
 		c.leaving = c.client.Leaving
 		if c.leaving || i+1 == len(b.from) || b.from[i+1] != c || out.unsent() >= maxUnsent {
 			out.seal(l.worker.Ticket(c.client))
+		}
+		if out.unsent() >= largeReply && out.sent == 0 && (i+1 == len(b.from) || b.from[i+1] != c) {
+			l.sendLarge(c)
 		}
 		if len(out.Buf) > out.chargeAt {
 			l.charge(c)
