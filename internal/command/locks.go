@@ -3,6 +3,7 @@ package command
 import (
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"shoal/internal/broadcast"
 	"shoal/slots"
@@ -86,6 +87,7 @@ func (w *Worker) awaitLocks(reach bool) error {
 		select {
 		case tx := <-locked:
 			w.tx.Adopt(tx)
+			w.tx.Now = time.Now().UnixMilli() // or the wait would come off the life of what it stores
 			w.reaching = w.reaching || reach
 			return nil
 		case <-changed:

@@ -5,11 +5,13 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	"shoal/internal/command"
 	"shoal/internal/command/commandtest"
 	"shoal/internal/command/keycmd"
 	"shoal/internal/config"
+	"shoal/slots"
 )
 
 type session struct {
@@ -144,6 +146,22 @@ func TestJitterShortensAllButLocksAndAbsoluteTimes(t *testing.T) {
 	}
 	s.expect("EXPIREAT k 4000000000", ":1")
 	s.expect("EXPIRETIME k", ":4000000000")
+}
+
+func TestAWaitForTheSlotDoesNotShortenAnExpiryTime(t *testing.T) {
+	s := start(t)
+	holder := s.engine.Keyspace.NewTx()
+	holder.Lock(slots.Of([]byte("lock")))
+	reply, released := s.wait("SET lock mine NX PX 60000"), make(chan int64, 1)
+	time.AfterFunc(50*time.Millisecond, func() {
+		released <- time.Now().UnixMilli()
+		holder.Unlock()
+	})
+	reply()
+	expireAt, _ := strconv.ParseInt(strings.Trim(s.expect("PEXPIRETIME lock", ":"), ":\r\n"), 10, 64)
+	if life := expireAt - <-released; life < 60000 {
+		t.Errorf("the lock lasts %d ms", life)
+	}
 }
 
 // Nobody fills the key, so each caller gets its lease only when another's runs out.
