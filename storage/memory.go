@@ -32,6 +32,9 @@ func (k *Keyspace) Used() int64 {
 	return BaseMemory + k.ledger.outside.Load() + max(0, k.arena.Allocated()-k.ledger.doomed.Load())
 }
 
+// OnGoHeap returns the part of Used that lies outside the arena.
+func (k *Keyspace) OnGoHeap() int64 { return k.ledger.outside.Load() }
+
 // Peak is a lower bound on the most that Used has been.
 func (k *Keyspace) Peak() int64 { return BaseMemory + k.arena.Peak() }
 

@@ -61,12 +61,17 @@ func (e *Engine) UsedMemory() (used, peak int64) {
 // Evict keeps the keyspace within maxmemory while no writer does, until ctx ends.
 func (e *Engine) Evict(ctx context.Context) {
 	w := e.NewWorker()
+	var dropped garbage
+	defer dropped.running.Wait()
 	for {
 		select {
 		case <-ctx.Done():
 			return
 		case <-pulse.Next(pulse.Period):
 		case <-e.room.changed:
+		}
+		if dropped.due(e.Keyspace.OnGoHeap(), e.Settings.Current().MaxMemory) {
+			dropped.collect()
 		}
 		for e.UsedMemory(); ctx.Err() == nil; time.Sleep(sweepRest) {
 			w.Begin()
