@@ -95,10 +95,10 @@ func ShoalPath(t testing.TB) string {
 	return path
 }
 
-// Operator returns a run of "shoal cluster", which is killed when the test ends.
+// Operator returns a run of "shoal cluster". It has no context, so a cleanup can use it.
 func Operator(t testing.TB, args ...string) *exec.Cmd {
 	t.Helper()
-	return exec.CommandContext(t.Context(), ShoalPath(t), append([]string{"cluster"}, args...)...)
+	return exec.Command(ShoalPath(t), append([]string{"cluster"}, args...)...)
 }
 
 // Operate runs "shoal cluster", and ends the test unless it succeeds or fails as
