@@ -74,7 +74,7 @@ func newFailover(c *Cluster, parts FailoverParts) (*failover, error) {
 		c:             c,
 		started:       time.Now(),
 		events:        make(chan func(), maxShardEvents),
-		topologies:    c.watch(),
+		topologies:    c.Changes(),
 		linkChange:    make(chan struct{}, 1),
 		view:          c.View(),
 	}
@@ -216,8 +216,7 @@ func (f *failover) receive(from gossip.Peer, payload []byte) {
 }
 
 func (f *failover) linkChanged(id string, state gossip.State) {
-	gone := state == gossip.Refused || state == gossip.Replaced
-	_ = f.tell(f.c.ctx, func() { f.machine.Link(f.now(), topology.NodeID(id), gone) })
+	_ = f.tell(f.c.ctx, func() { f.machine.Link(f.now(), topology.NodeID(id), state.Gone()) })
 }
 
 // passGate returns once all that has been written so far has passed the gate.

@@ -111,7 +111,7 @@ func (c *Cluster) receiveCall(ctx context.Context, from gossip.Peer, data []byte
 }
 
 func (c *Cluster) linkChanged(id string, state gossip.State) {
-	if state == gossip.Refused || state == gossip.Replaced {
+	if state.Gone() {
 		_ = c.enqueue(c.ctx, func(core *consensus.Core, now time.Duration) { core.Refused(now, topology.NodeID(id)) })
 	}
 }

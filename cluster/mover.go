@@ -39,7 +39,7 @@ func newMover(c *Cluster, engine *migration.Engine) *mover {
 		engine:     engine,
 		started:    time.Now(),
 		events:     make(chan func()),
-		topologies: c.watch(),
+		topologies: c.Changes(),
 		transfers:  map[topology.MigrationID]*transfer{},
 	}
 	c.bus.HandlePipe(migrationPipe, m.accept)

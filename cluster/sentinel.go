@@ -96,7 +96,3 @@ func (c *Cluster) InTouch() bool {
 	state := c.control.State()
 	return !state.Stale && !state.Routes.Down && state.Routes.Slots[0].Status != admission.Elsewhere
 }
-
-// Changes returns a channel that receives after each new topology, for as long as
-// the Cluster lives. Signals merge while nobody receives.
-func (c *Cluster) Changes() <-chan struct{} { return c.watch() }

@@ -98,9 +98,9 @@ type watchers struct {
 	signals []chan struct{}
 }
 
-// watch returns a channel that receives after each new topology, for as long as
+// Changes returns a channel that receives after each new topology, for as long as
 // the Cluster lives. Signals merge while nobody receives.
-func (c *Cluster) watch() <-chan struct{} {
+func (c *Cluster) Changes() <-chan struct{} {
 	c.watchers.mu.Lock()
 	defer c.watchers.mu.Unlock()
 	signal := make(chan struct{}, 1)

@@ -133,11 +133,11 @@ func TestForgottenNodeStaysOutUntilAdmitted(t *testing.T) {
 	link := b.Open("x", Callbacks{})
 	link.Watch("a")
 	awaitKnown(t, a, b)
-	awaitState(t, link, "a", Up)
+	awaitState(t, link, "a", linkUp)
 
 	forgotten.Store(true)
 	a.Forget("b")
-	awaitState(t, link, "a", Rejected)
+	awaitState(t, link, "a", linkRejected)
 	// This node brings word of b with it.
 	c := start(t, "c", knowing(b.Self()))
 	awaitKnown(t, a, c)
@@ -146,7 +146,7 @@ func TestForgottenNodeStaysOutUntilAdmitted(t *testing.T) {
 	}
 
 	forgotten.Store(false)
-	awaitState(t, link, "a", Up)
+	awaitState(t, link, "a", linkUp)
 	awaitKnown(t, a, b)
 }
 
@@ -156,7 +156,7 @@ func TestClustersStayApartUntilOneNodeJoins(t *testing.T) {
 	b := start(t, "b", knowing(a.Self()), func(c *Config) { c.Self.Cluster = "two" })
 	link := b.Open("x", Callbacks{})
 	link.Watch("a")
-	awaitState(t, link, "a", Rejected)
+	awaitState(t, link, "a", linkRejected)
 	if _, known := a.Lookup("b"); known || b.Alive("a") {
 		t.Error("two clusters have mixed")
 	}
@@ -164,7 +164,7 @@ func TestClustersStayApartUntilOneNodeJoins(t *testing.T) {
 	if err := b.SetIdentity("b", "one"); err != nil {
 		t.Fatal(err)
 	}
-	awaitState(t, link, "a", Up)
+	awaitState(t, link, "a", linkUp)
 	awaitKnown(t, a, b)
 }
 

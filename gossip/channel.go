@@ -22,15 +22,15 @@ type Callbacks struct {
 	// From is what the sender announced when it connected.
 	Receive func(from Peer, message []byte)
 	// Changed, if set, hears each change in the state of the link to a node, in
-	// order. A killed process gives Reset and at once Refused; a frozen one
-	// gives TimedOut. The link waits while it runs.
+	// order. A killed process is Gone at once; a frozen one only times
+	// out. The link waits while it runs.
 	Changed func(id string, state State)
 }
 
 // Channel carries one kind of message between the admitted nodes of a cluster.
 // It has its own connection to each node that it sends to, so that channels do
 // not delay each other. Messages arrive in order and at most once; some may be
-// lost when a link leaves the state Up.
+// lost when a link breaks.
 type Channel struct {
 	bus       *Bus
 	name      string

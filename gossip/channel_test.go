@@ -124,19 +124,19 @@ func TestLinkReportsADeathAndFollowsTheRestart(t *testing.T) {
 			t.Fatalf("the link reported %q, want %q", got, want)
 		}
 	}
-	expect(Up)
+	expect(linkUp)
 	a.Close()
-	expect(Reset)
-	expect(Refused)
+	expect(linkReset)
+	expect(linkRefused)
 
 	start(t, "stranger", onPortOf(a.Self()))
-	expect(Replaced)
-	if got := b.Probe(t.Context(), "a"); got != Replaced {
+	expect(linkReplaced)
+	if got := b.Probe(t.Context(), "a"); got != linkReplaced {
 		t.Errorf("the probe says %q", got)
 	}
 
 	got := inbox(t, start(t, "a", knowing(b.Self())), "x")
-	awaitState(t, out, "a", Up)
+	awaitState(t, out, "a", linkUp)
 	out.Send("a", []byte("again"))
 	if m := next(t, got); string(m) != "again" {
 		t.Errorf("got %q", m)
@@ -148,13 +148,13 @@ func TestSilenceIsATimeout(t *testing.T) {
 	l := listenTCP(t)
 	frozen := Peer{ID: "a", Cluster: "one", Addr: addrPort(l.Addr())}
 	b := start(t, "b", hasty, knowing(frozen))
-	if got := b.Probe(t.Context(), "a"); got != TimedOut {
+	if got := b.Probe(t.Context(), "a"); got != linkTimedOut {
 		t.Errorf("the probe says %q", got)
 	}
 
 	states := make(chan State, 100)
 	b.Open("x", Callbacks{Changed: func(_ string, s State) { states <- s }}).Watch("a")
-	for state := State(0); state != Up; {
+	for state := State(0); state != linkUp; {
 		conn, err := l.Accept()
 		if err != nil {
 			t.Fatal(err)
@@ -166,7 +166,7 @@ func TestSilenceIsATimeout(t *testing.T) {
 		}
 		_ = conn.Close()
 	}
-	if got := next(t, states); got != TimedOut {
+	if got := next(t, states); got != linkTimedOut {
 		t.Errorf("the link reported %q after falling silent", got)
 	}
 }
@@ -174,7 +174,7 @@ func TestSilenceIsATimeout(t *testing.T) {
 func TestUnknownNodeIsUnreachable(t *testing.T) {
 	out := start(t, "b").Open("x", Callbacks{})
 	out.Send("nobody", []byte("lost"))
-	awaitState(t, out, "nobody", Unreachable)
+	awaitState(t, out, "nobody", linkUnreachable)
 	ensure.Eventually(t, "the message is dropped", func() bool {
 		l := out.find("nobody")
 		l.mu.Lock()
@@ -229,7 +229,7 @@ func (b *Bus) Probe(ctx context.Context, id string) State {
 		return stateAfter(err)
 	}
 	_ = s.Close()
-	return Up
+	return linkUp
 }
 
 // Watch keeps a link to a node, dialling again whenever it breaks, until drop.
@@ -255,9 +255,9 @@ func TestIdleLinkClosesAndOpensForTheNextMessage(t *testing.T) {
 		if m := next(t, got); string(m) != text {
 			t.Fatalf("got %q, want %q", m, text)
 		}
-		awaitState(t, out, "a", Idle)
+		awaitState(t, out, "a", linkIdle)
 		ensure.Eventually(t, "both sides have hung up", func() bool { return len(a.Links())+len(b.Links()) == 0 })
 	}
 	out.Send("nobody", nil)
-	awaitState(t, out, "nobody", Idle)
+	awaitState(t, out, "nobody", linkIdle)
 }

@@ -163,7 +163,7 @@ func bind(session *tls.Conn) ([]byte, error) {
 
 // blameTLS tells a failed handshake from a failed connection.
 func blameTLS(err error) error {
-	if state := stateAfter(err); state == Reset || state == TimedOut {
+	if state := stateAfter(err); state == linkReset || state == linkTimedOut {
 		return err
 	}
 	return fmt.Errorf("%w: check tls-cluster and the certificates of both nodes: %w", errUntrusted, err)

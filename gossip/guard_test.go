@@ -99,7 +99,7 @@ func TestOnlyNodesThatShareCredentialsTalk(t *testing.T) {
 					if c.complaint == "" && err != nil {
 						t.Fatal(err)
 					}
-					if c.complaint != "" && (stateAfter(err) != Rejected || peer != Peer{} || heard.String() != "") {
+					if c.complaint != "" && (stateAfter(err) != linkRejected || peer != Peer{} || heard.String() != "") {
 						t.Fatalf("got %v, %v, and the other heard %q", peer, err, heard)
 					}
 				}

@@ -92,7 +92,7 @@ func (l *link) run(ctx context.Context) {
 			backoff = 0
 			continue
 		}
-		wasUp := State(l.state.Load()) == Up
+		wasUp := State(l.state.Load()) == linkUp
 		l.report(stateAfter(err), err)
 		if wasUp && time.Since(began) > maxBackoff {
 			backoff = 0
@@ -110,7 +110,7 @@ func (l *link) isIdle() bool {
 
 // rest waits, without a connection, for the next message.
 func (l *link) rest(ctx context.Context) {
-	l.report(Idle, errIdle)
+	l.report(linkIdle, errIdle)
 	for l.isIdle() && ctx.Err() == nil {
 		select {
 		case <-l.queued:
@@ -148,7 +148,7 @@ func (l *link) connect(ctx context.Context) error {
 	l.mu.Lock()
 	l.opened = s.opened
 	l.mu.Unlock()
-	l.report(Up, nil)
+	l.report(linkUp, nil)
 
 	// The first cause wins: closing the socket makes the other side fail too.
 	ctx, fail := context.WithCancelCause(ctx)

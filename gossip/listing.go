@@ -36,7 +36,7 @@ func (c *Channel) appendLinks(links []Link) []Link {
 		links = append(links, Link{Peer: id, Created: s.stream.opened})
 	}
 	for id, l := range c.links {
-		if State(l.state.Load()) == Up {
+		if State(l.state.Load()) == linkUp {
 			l.mu.Lock()
 			links = append(links, Link{Peer: id, Outgoing: true, Created: l.opened, Queued: len(l.queue)})
 			l.mu.Unlock()
