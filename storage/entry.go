@@ -184,7 +184,7 @@ func (e entry) writeHeader(layout int, f flags, keySize, bodySize int, expireAt 
 			binary.LittleEndian.PutUint32(rest, uint32(keySize))
 		}
 		sizes := uint64(min(keySize, longKey) | bodySize<<8)
-		binary.LittleEndian.PutUint64(e, uint64(f&^kindMask)|full|uint64(f&kindMask)<<32|sizes<<40)
+		binary.LittleEndian.PutUint64(e, uint64(f&^kindMask)|uint64(f&kindMask)<<32|sizes<<40) // full is 0
 	}
 }
 
