@@ -32,6 +32,8 @@ type agreement struct {
 	channel *gossip.Channel
 	// calls holds a token for each message on its way to a bare address.
 	calls chan struct{}
+	// errands holds the errand of each such message that has one.
+	errands sync.Map
 
 	// halted is closed once the core has halted for the reason failure.
 	halted  chan struct{}

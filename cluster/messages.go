@@ -46,18 +46,41 @@ func (h host) Send(to topology.NodeID, m consensus.Message) {
 	h.agreement.channel.Send(string(to), last.encoded)
 }
 
+// errand names a message that the core repeats until it has an effect. Only one copy
+// is under way at a time: each takes a connection, and more would bury a slow node.
+type errand struct {
+	to                                     netip.AddrPort
+	greeting, answer, application, inquiry bool
+}
+
+func errandOf(to netip.AddrPort, m consensus.Message) (e errand, repeated bool) {
+	e = errand{to, m.Greeting != nil, m.Greeting != nil && m.Greeting.Answer, m.Application != nil, m.Inquiry != nil}
+	return e, e != errand{to: to}
+}
+
 func (h host) SendTo(busAddress string, m consensus.Message) {
 	addr, err := netip.ParseAddrPort(busAddress)
 	if err != nil {
 		return
 	}
+	a := &h.agreement
+	e, repeated := errandOf(addr, m)
+	if _, underWay := a.errands.Load(e); underWay {
+		return
+	}
 	select {
-	case h.agreement.calls <- struct{}{}:
+	case a.calls <- struct{}{}:
 	default:
 		return
 	}
+	if repeated {
+		a.errands.Store(e, nil)
+	}
 	h.spawn(func(ctx context.Context) {
-		defer func() { <-h.agreement.calls }()
+		defer func() {
+			a.errands.Delete(e)
+			<-a.calls
+		}()
 		ctx, cancel := context.WithTimeout(ctx, h.patience())
 		defer cancel()
 		peer, _, err := h.bus.Call(ctx, addr, topologyService, encode(m))

@@ -18,6 +18,10 @@ import (
 // maxJoins bounds the missing peers that are being contacted at once.
 const maxJoins = 8
 
+// searchers is about how many members try to contact one missing peer. Each contact
+// trades the whole member list, and gossip spreads what one of them finds.
+const searchers = 5
+
 const packetChannel = "memberlist"
 
 // membership runs memberlist. A memberlist's name and label are fixed, so each
@@ -129,6 +133,10 @@ func (j *joiner) contact(ctx context.Context, missing []Peer, admit func(id stri
 	rand.Shuffle(len(missing), func(a, b int) { missing[a], missing[b] = missing[b], missing[a] })
 	for _, p := range missing {
 		if _, tried := j.lastTry[p.name()]; tried || !admit(p.ID) {
+			continue
+		}
+		if rand.IntN(max(1, j.list.NumMembers())) >= searchers {
+			j.lastTry[p.name()] = time.Now()
 			continue
 		}
 		select {

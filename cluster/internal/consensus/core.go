@@ -155,9 +155,10 @@ func (c *Core) Configure(settings Settings) { c.settings = settings }
 func (c *Core) SetOffset(offset int64) { c.offset = offset }
 
 // TickEvery returns the longest time between ticks, which any input may change. It
-// is longer while the node only follows its leader, or is alone.
+// is longer while the node only follows its leader, or waits for others.
 func (c *Core) TickEvery() time.Duration {
-	busy := c.unsaved || c.justSaved || c.stream.leader == "" || len(c.proposals)+len(c.meetings) > 0 || c.state.Joining.Address != ""
+	busy := c.unsaved || c.justSaved || len(c.proposals) > 0 || c.voter != nil && c.stream.leader == "" ||
+		c.state.Joining.Address == "" && slices.ContainsFunc(c.meetings, func(m *meeting) bool { return m.retry < 2*calmTickInterval })
 	if v := c.voter; v != nil && len(c.topology().Nodes) > 1 {
 		busy = busy || v.forgetAt <= c.now+calmTickInterval || v.raft.BasicStatus().RaftState != raft.StateFollower
 	}

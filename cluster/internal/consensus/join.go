@@ -14,11 +14,12 @@ const (
 	// A MEET is repeated at an interval that doubles between these bounds.
 	firstRetry = 40 * time.Millisecond
 	lastRetry  = time.Second
-	// applyInterval is the time between the applications of a joining node.
+	// applyInterval is the time between the first applications of a joining node. It
+	// doubles up to lastRetry, so that many cannot swamp their sponsor.
 	applyInterval = 100 * time.Millisecond
-	// patientApplications is how many go unanswered before a MEET may send the
-	// node elsewhere.
-	patientApplications = 50
+	// patientApplications is how many are sent, in under 5 s, before a MEET may send
+	// the node elsewhere.
+	patientApplications = 8
 )
 
 // meeting is an operator's MEET, kept until the two nodes are in one cluster.
@@ -30,7 +31,7 @@ type meeting struct {
 // Meet brings this node and the one at a bus address into one cluster.
 func (c *Core) Meet(now time.Duration, busAddress string) {
 	c.step(now, func() {
-		if c.applications > patientApplications {
+		if c.applications >= patientApplications {
 			c.log.Warn("Giving up on joining, for a new MEET", "address", c.state.Joining.Address)
 			c.state.Joining, c.unsaved = Sponsor{}, true
 		}
@@ -46,8 +47,11 @@ func (c *Core) endMeeting(address string) {
 
 // endMeetingsWithNewcomers keeps an old MEET from undoing a later FORGET.
 func (c *Core) endMeetingsWithNewcomers(old *topology.Topology) {
+	if len(c.meetings) == 0 {
+		return
+	}
 	for _, node := range c.topology().Nodes {
-		if len(c.meetings) > 0 && old.Node(node.ID) == nil {
+		if old.Node(node.ID) == nil {
 			c.endMeeting(node.BusAddress())
 		}
 	}
@@ -116,7 +120,7 @@ func (c *Core) apply() {
 	if c.state.Joining.Address == "" || c.now < c.nextJoin {
 		return
 	}
-	c.nextJoin = c.now + applyInterval
+	c.nextJoin = c.now + min(applyInterval<<min(c.applications, patientApplications), lastRetry)
 	if c.applications++; c.applications == patientApplications {
 		c.log.Warn("Still waiting to be admitted; until then this node cannot change its topology. "+
 			"A new CLUSTER MEET or a RESET ends the wait", "address", c.state.Joining.Address)

@@ -32,8 +32,9 @@ func (c *crowd) report(what string, took, limit time.Duration) {
 		snapshots, m.snapshots = snapshots+m.snapshots, 0
 	}
 	c.t.Logf("%s: %v, and %d whole topologies sent", what, took, snapshots)
-	if took > limit || snapshots > 2*len(c.members) {
-		c.t.Errorf("%s should take at most %v, and two whole topologies a node", what, limit)
+	// A large cluster forms in many rounds, in which some nodes fall behind.
+	if each := 2 + len(c.members)/200; took > limit || snapshots > each*len(c.members) {
+		c.t.Errorf("%s should take at most %v, and %d whole topologies a node", what, limit, each)
 	}
 }
 
@@ -179,5 +180,5 @@ func (c *crowd) loseMajority() {
 	took := time.Second + c.until("every shard is served under new voters", func(m *member) bool {
 		return c.recovered(m) && len(m.view.Voters) == topology.MaxVoters
 	})
-	c.report("Recovery by TAKEOVER", took, crowdTimeout+time.Second)
+	c.report("Recovery by TAKEOVER", took, 2*crowdTimeout+time.Second)
 }

@@ -6,8 +6,13 @@ import (
 	"shoal/internal/topology"
 )
 
-// inquiryInterval is the least time between the inquiries of a node that hears no leader.
-const inquiryInterval = 200 * time.Millisecond
+const (
+	// inquiryInterval is the least time between the inquiries of a node that hears no leader.
+	inquiryInterval = 200 * time.Millisecond
+	// maxSearchRate is how many such inquiries a second a whole cluster makes. Each
+	// opens connections, and a leader is often lost because the hosts are overloaded.
+	maxSearchRate = 30
+)
 
 // stream is a node's end of the leader's beats.
 type stream struct {
@@ -46,7 +51,7 @@ func (c *Core) onBeat(from topology.NodeID, beat Beat) {
 		return
 	}
 	elected := from != s.leader || beat.Term != s.term
-	s.leader, s.term, s.lastBeat = from, beat.Term, c.now
+	s.leader, s.term, s.lastBeat, s.nextSearch = from, beat.Term, c.now, 0
 	s.lastQuorum = max(s.lastQuorum, c.now-beat.QuorumAge)
 	c.acknowledge()
 	if elected {
@@ -86,25 +91,25 @@ func (c *Core) tickStream() {
 		return
 	}
 	s.leader = ""
+	pace := max(inquiryInterval, time.Duration(len(t.Nodes))*time.Second/maxSearchRate)
+	if s.nextSearch == 0 { // so that not all ask the same node, or at the same time
+		s.searched = c.rand.IntN(len(t.Nodes))
+		s.nextSearch = c.now + time.Duration(c.rand.Int64N(int64(pace-inquiryInterval)+1))
+	}
 	if c.now < s.nextSearch {
 		return
 	}
-	if s.nextSearch == 0 { // so that not all ask the same
-		s.searched = c.rand.IntN(len(t.Nodes))
-	}
 	s.searched = (s.searched + 1) % len(t.Nodes)
 	if t.Nodes[s.searched].ID != c.state.Self {
-		s.nextSearch = c.now + c.inquiryPace()
+		s.nextSearch = c.now + pace
 		c.sendInquiry(&t.Nodes[s.searched])
 	}
 }
 
-func (c *Core) inquiryPace() time.Duration { return max(inquiryInterval, 2*c.beatInterval()) }
-
 // inquire asks a node that has been heard from in another generation.
 func (c *Core) inquire(id topology.NodeID) {
 	if c.now >= c.stream.nextInquiry && id != c.state.Self {
-		c.stream.nextInquiry = c.now + c.inquiryPace()
+		c.stream.nextInquiry = c.now + max(inquiryInterval, 2*c.beatInterval())
 		c.send(id, c.inquiry())
 	}
 }
