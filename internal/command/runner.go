@@ -37,6 +37,16 @@ func (e *Engine) newRunner() *runner {
 	return n
 }
 
+// locateDeclared has the first keys of a Nests command prefetched, since it is likely to use them.
+func (w *Worker) locateDeclared(r *Request) {
+	const most = 4
+	keys := r.spec.AppendKeys(w.members[:0], r.Args)
+	for _, key := range keys[:min(len(keys), most)] {
+		w.places = append(w.places, w.engine.Keyspace.Locate(key))
+	}
+	w.members = keys
+}
+
 // runNesting is Run for a plan with the Nests flag.
 func (w *Worker) runNesting(c *Client, r *Request, out *resp.Writer) *Task {
 	if w.runner == nil {
@@ -45,6 +55,7 @@ func (w *Worker) runNesting(c *Client, r *Request, out *resp.Writer) *Task {
 	n := w.runner
 	n.used = true
 	n.client, n.worker.now, n.worker.era, n.worker.tx.Now = c, w.now, w.era, w.tx.Now
+	n.worker.screened = w.screened
 	n.worker.meter.join(&w.meter)
 	n.worker.chooseEvents(w.events)
 	n.request, n.bytes = r.copyTo(n.request.Args[:0], n.bytes[:0])

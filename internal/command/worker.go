@@ -108,6 +108,8 @@ func (w *Worker) prepare(table *Table, batch []Request) {
 		if r.spec, r.err = table.Find(r.Args); r.err == nil && r.spec.firstKey > 0 {
 			place := w.engine.Keyspace.Locate(r.Args[r.spec.firstKey])
 			r.slot, w.places = place.Slot, append(w.places, place)
+		} else if r.err == nil && r.spec.Flags&Nests != 0 {
+			w.locateDeclared(r)
 		}
 	}
 	w.engine.Keyspace.Prefetch(w.places)
@@ -148,7 +150,11 @@ func (w *Worker) Run(c *Client, r *Request, out *resp.Writer) *Task {
 
 func (w *Worker) run(c *Client, r *Request, out *resp.Writer) *Task {
 	var task *Task
-	switch w.attempt(c, r, out, false) {
+	result := mustNest
+	if r.err != nil || r.spec.Flags&Nests == 0 || c.transaction != nil {
+		result = w.attempt(c, r, out, false)
+	}
+	switch result {
 	case finished:
 	case blocked:
 		task = w.block.task
