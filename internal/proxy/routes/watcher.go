@@ -193,17 +193,17 @@ func (w *Watcher) choose(hint string) (string, *source) {
 func (w *Watcher) take(a answer) {
 	w.sources[a.from].busy = false
 	old, next := w.Map(), a.routes
+	if a.err == nil && old != nil && w.Ready() == nil && (next.Generation != old.Generation || next.Version < old.Version) {
+		return
+	}
+	if a.locked != nil && *a.locked != w.Locked() {
+		w.lockChanges.Add(1)
+	}
 	if a.err != nil {
 		w.failure.Store(&a.err)
 		w.options.Logger.Debug("a node gave no slot map", "error", a.err)
 		w.Nudge("")
 		return
-	}
-	if old != nil && w.Ready() == nil && (next.Generation != old.Generation || next.Version < old.Version) {
-		return
-	}
-	if a.locked != nil && *a.locked != w.Locked() {
-		w.lockChanges.Add(1)
 	}
 	if old == nil || !old.equal(next) {
 		w.current.Store(next)
@@ -219,9 +219,13 @@ func (w *Watcher) ask(ctx context.Context, dialer *remote.Dialer, address string
 	defer cancel()
 	a := answer{from: address}
 	a.routes, a.err = w.fetch(ctx, dialer.Client(address), address)
-	if probe && a.err == nil {
-		a.locked = new(bool)
-		*a.locked, a.err = wantsPassword(ctx, dialer, address)
+	// A node that refuses the proxy's own login may be the first with a new password.
+	if probe && (a.err == nil || redis.IsAuthError(a.err)) {
+		if locked, err := wantsPassword(ctx, dialer, address); err != nil {
+			a.err = err
+		} else {
+			a.locked = &locked
+		}
 	}
 	var refusal redis.Error
 	switch {
