@@ -102,7 +102,7 @@ func cutAndFix(t *testing.T, c *rig.Cluster, cli, victim string, count int) bool
 		dead.Kill()
 		rig.Check(t, dead.Restart())
 		// While the owner counts as failed, SETSLOT NODE does not wait for it to hear.
-		c.MustSettle(t)
+		rig.Check(t, c.Recover())
 	}
 	fix := []string{"fix", source.Addr()}
 	if slices.Contains(steps[count-1].command, "COPY") {

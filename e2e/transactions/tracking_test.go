@@ -159,9 +159,12 @@ func TestTrackingInACluster(t *testing.T) {
 
 func TestAMasterThatLosesItsLeaseEmptiesCaches(t *testing.T) {
 	t.Parallel()
-	c := rig.Run(t, rig.Options{Masters: 1, Replicas: 1})
-	master, replica := c.MustShard(t, first)
+	// Alone among three voters, it cannot drop its replicas and so keep the lease.
+	c := rig.Run(t, rig.Options{Masters: 1, Replicas: 2})
+	master, _ := c.MustShard(t, first)
 	client := tracker(t, master.Server, "")
-	rig.Check(t, replica.Freeze())
+	for _, replica := range c.Without(master) {
+		rig.Check(t, replica.Freeze())
+	}
 	client.hear(dropAll)
 }

@@ -144,6 +144,9 @@ func (c *Cluster) form() error {
 			return err
 		}
 	}
+	if err := c.awaitVoters(); err != nil {
+		return err
+	}
 	return c.Settle()
 }
 

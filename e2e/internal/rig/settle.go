@@ -12,18 +12,27 @@ import (
 // is running, and every running replica is in sync. No node may be frozen.
 func (c *Cluster) Settle() error { return proc.Poll(proc.Patience, c.checkSettled) }
 
+// Recover is Settle without the agreement, which a slot that is moving key by key rules out.
+func (c *Cluster) Recover() error {
+	return proc.Poll(proc.Patience, func() error {
+		for _, n := range c.Nodes {
+			if _, err := c.healthyView(n); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+}
+
 func (c *Cluster) checkSettled() error {
 	var agreed string
 	for _, n := range c.Nodes {
 		if !n.Running() {
 			continue
 		}
-		view, err := n.View()
-		if err == nil {
-			err = errors.Join(c.checkView(view), n.checkServing())
-		}
+		view, err := c.healthyView(n)
 		if err != nil {
-			return fmt.Errorf("%s: %w; it sees\n%s", n, err, view)
+			return err
 		}
 		if agreed != "" && agreed != view.String() {
 			return fmt.Errorf("%s sees\n%sand another node sees\n%s", n, view, agreed)
@@ -31,6 +40,17 @@ func (c *Cluster) checkSettled() error {
 		agreed = view.String()
 	}
 	return nil
+}
+
+func (c *Cluster) healthyView(n *Node) (View, error) {
+	view, err := n.View()
+	if err == nil {
+		err = errors.Join(c.checkView(view), n.checkServing())
+	}
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w; it sees\n%s", n, err, view)
+	}
+	return view, nil
 }
 
 func (c *Cluster) checkView(view View) error {
