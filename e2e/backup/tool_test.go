@@ -133,15 +133,16 @@ func contents(t *testing.T, servers ...*proc.Server) map[string]string {
 	all := map[string]string{}
 	for _, s := range servers {
 		keys := s.Must(t, "KEYS", "*").Strings()
-		var questions [][]string
+		// One command takes all digests, since each DEBUG locks every slot.
+		questions := [][]string{append([]string{"DEBUG", "DIGEST-VALUE"}, keys...)}
 		for _, key := range keys {
-			questions = append(questions, []string{"DEBUG", "DIGEST-VALUE", key}, []string{"PEXPIRETIME", key})
+			questions = append(questions, []string{"PEXPIRETIME", key})
 		}
 		replies, err := s.Connect(t).Pipeline(questions)
 		rig.Check(t, err)
 		for i, key := range keys {
-			rig.Check(t, errors.Join(replies[2*i].Err(), replies[2*i+1].Err()))
-			all[key] += fmt.Sprint(replies[2*i].Strings(), replies[2*i+1])
+			rig.Check(t, errors.Join(replies[0].Err(), replies[1+i].Err()))
+			all[key] += fmt.Sprint(replies[0].Elems[i], replies[1+i])
 			if strings.HasPrefix(key, "stream:") {
 				all[key] += s.Must(t, "XPENDING", key, "readers").String()
 			}

@@ -81,14 +81,14 @@ func contents(t *testing.T, servers []*proc.Server) map[string]string {
 			continue
 		}
 		keys := s.Must(t, "KEYS", "*").Strings()
-		var commands [][]string
+		commands := [][]string{append([]string{"DEBUG", "DIGEST-VALUE"}, keys...)}
 		for _, key := range keys {
-			commands = append(commands, []string{"DEBUG", "DIGEST-VALUE", key}, []string{"PEXPIRETIME", key})
+			commands = append(commands, []string{"PEXPIRETIME", key})
 		}
 		replies, err := s.Connect(t).Pipeline(commands)
 		rig.Check(t, err)
 		for i, key := range keys {
-			all[key] = replies[2*i].Elems[0].Text + " " + replies[2*i+1].Text
+			all[key] = replies[0].Elems[i].Text + " " + replies[1+i].Text
 		}
 	}
 	return all
