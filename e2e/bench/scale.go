@@ -24,6 +24,8 @@ type scaleRun struct {
 	*clusters.Cluster
 	program proc.Program
 	results *table
+	// timeout is the node timeout.
+	timeout time.Duration
 	// prefix starts the name of each row.
 	prefix string
 }
@@ -32,6 +34,7 @@ type scaleRun struct {
 func scaleSuite(ctx context.Context, r *rig) error {
 	nodes := r.flags.Int("nodes", 100, "the size of the large cluster")
 	rest := r.flags.Duration("rest", 10*time.Second, "how long the idle cost is measured")
+	timeout := r.flags.Duration("node-timeout", 5*time.Second, "cluster-node-timeout; at 2s, two slow cores cannot carry 100 nodes of either program")
 	r.programs = []proc.Program{proc.Shoal, proc.Valkey}
 	if err := r.parse(); err != nil {
 		return err
@@ -52,7 +55,7 @@ func scaleSuite(ctx context.Context, r *rig) error {
 		var idle []float64
 		for _, size := range []int{smallCluster, *nodes} {
 			if program == proc.Shoal || size > smallCluster {
-				run := &scaleRun{program: program, results: results, prefix: fmt.Sprint(size, " nodes: ")}
+				run := &scaleRun{program: program, results: results, timeout: *timeout, prefix: fmt.Sprint(size, " nodes: ")}
 				cost, failure := run.measure(ctx, r, size, *rest)
 				if idle = append(idle, cost); failure != nil {
 					err = errors.Join(err, fmt.Errorf("%d nodes of %s: %w", size, program, failure))
@@ -63,7 +66,7 @@ func scaleSuite(ctx context.Context, r *rig) error {
 			results.add("An idle non-voter's CPU, large over small", bar{ratio: 2, lowerIsBetter: true, absolute: true}, program, idle[1]/idle[0])
 		}
 	}
-	fmt.Print("\nEach master has a replica, and the node timeout is 2 s. A peer's nodes all count as non-voters.\n\n")
+	fmt.Printf("\nEach master has a replica, and the node timeout is %v. A peer's nodes all count as non-voters.\n\n", *timeout)
 	return errors.Join(results.print(os.Stdout), err)
 }
 
@@ -74,8 +77,9 @@ func (s *scaleRun) record(name string, b bar, sample float64) {
 
 // measure returns the idle cost of a non-voter.
 func (s *scaleRun) measure(ctx context.Context, r *rig, size int, rest time.Duration) (idle float64, err error) {
+	settings := r.settingsFor(s.program, []string{"--cluster-node-timeout", fmt.Sprint(s.timeout.Milliseconds())})
 	began := time.Now()
-	s.Cluster, err = clusters.Start(clusters.Options{Program: s.program, Masters: size / 2, Replicas: 1, Args: r.settingsFor(s.program, nil)})
+	s.Cluster, err = clusters.Start(clusters.Options{Program: s.program, Masters: size / 2, Replicas: 1, Args: settings})
 	if err != nil {
 		return 0, err
 	}

@@ -13,9 +13,6 @@ import (
 	clusters "shoal/e2e/internal/rig"
 )
 
-// recoveryBar is the node timeout and a second.
-const recoveryBar = 3
-
 // Each disaster but the last leaves the cluster whole again. Its figure runs until
 // every shard that lost its master has taken a write.
 var disasters = []struct {
@@ -86,7 +83,7 @@ func (s *scaleRun) loseThird(title string, signal syscall.Signal) error {
 	if err = errors.Join(err, awaitWrites(lost)); err != nil {
 		return err
 	}
-	s.record(title, within(recoveryBar), time.Since(began).Seconds())
+	s.record(title, within(s.timeout.Seconds()+1), time.Since(began).Seconds())
 	var restarts errgroup.Group
 	for _, p := range lost {
 		restarts.Go(p.master.Restart)
