@@ -17,7 +17,9 @@ func peersOf(t *topology.Topology, self topology.NodeID) []gossip.Peer {
 	var peers []gossip.Peer
 	for _, node := range t.Nodes {
 		if addr, err := netip.ParseAddrPort(node.BusAddress()); err == nil && node.ID != self {
-			peers = append(peers, gossip.Peer{ID: string(node.ID), Cluster: string(t.Cluster), Addr: addr, ClientPort: uint16(node.Port)})
+			peers = append(peers, gossip.Peer{
+				ID: string(node.ID), Cluster: string(t.Cluster), Addr: addr, ClientPort: uint16(node.Port), Hostname: node.Hostname,
+			})
 		}
 	}
 	return peers
