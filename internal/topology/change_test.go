@@ -36,22 +36,22 @@ func sample(t *testing.T) *Topology {
 func TestRefusals(t *testing.T) {
 	top := sample(t)
 	for want, change := range map[string]Change{
-		"Slot 100 is already busy":                      AddSlots{"a", span(90, 110)},
-		"Only a master can be assigned slots":           AddSlots{"r", span(500, 500)},
-		"Invalid or out of range slot":                  AddSlots{"a", span(1, slots.Count)},
-		"Unknown node x":                                Forget{"x"},
-		"Can't replicate myself":                        Replicate{"e", "e"},
-		"I can only replicate a master, not a replica.": Replicate{"e", "r"},
-		"I'm not the owner of hash slot 100":            MarkSlot{Node: "a", Slot: 100, Peer: "b"},
-		"I'm already the owner of hash slot 1":          MarkSlot{Node: "a", Slot: 1, Importing: true, Peer: "b"},
-		"I don't know about node x":                     MarkSlot{Node: "a", Slot: 1, Peer: "x"},
-		"Target node is not a master":                   MarkSlot{Node: "b", Slot: 100, Peer: "r"},
-		"Slot 5 is already busy":                        joinOf(apply(t, lone("n"), AddSlots{"n", span(5, 5)})),
-		"A cluster that owns slots cannot join another": Dissolve{"10.0.0.9:16379"},
-		string(ErrNotEmpty):                             Replicate{"b", "a"},
-		string(ErrSetSlotOnReplica):                     ClearMark{"r", 1},
-		string(ErrLastVoter):                            Forget{"a"},
-		string(ErrStale):                                AssignSlot{Slot: 1, To: "of-b"},
+		"Slot 100 is already busy":                                    AddSlots{"a", span(90, 110)},
+		"Only a master can be assigned slots":                         AddSlots{"r", span(500, 500)},
+		"Invalid or out of range slot":                                AddSlots{"a", span(1, slots.Count)},
+		"Unknown node x":                                              Forget{"x"},
+		"Can't replicate myself":                                      Replicate{"e", "e"},
+		"I can only replicate a master, not a replica.":               Replicate{"e", "r"},
+		"I'm not the owner of hash slot 100":                          MarkSlot{Node: "a", Slot: 100, Peer: "b"},
+		"I'm already the owner of hash slot 1":                        MarkSlot{Node: "a", Slot: 1, Importing: true, Peer: "b"},
+		"I don't know about node x":                                   MarkSlot{Node: "a", Slot: 1, Peer: "x"},
+		"Target node is not a master":                                 MarkSlot{Node: "b", Slot: 100, Peer: "r"},
+		"Slot 5 is already busy":                                      joinOf(apply(t, lone("n"), AddSlots{"n", span(5, 5)})),
+		"A cluster with slots or a Sentinel name cannot join another": Dissolve{"10.0.0.9:16379"},
+		string(ErrNotEmpty):                                           Replicate{"b", "a"},
+		string(ErrSetSlotOnReplica):                                   ClearMark{"r", 1},
+		string(ErrLastVoter):                                          Forget{"a"},
+		string(ErrStale):                                              AssignSlot{Slot: 1, To: "of-b"},
 	} {
 		if _, err := top.Apply(change); !errors.Is(err, Refusal(want)) {
 			t.Errorf("%+v: got %v, want %s", change, err, want)

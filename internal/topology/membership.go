@@ -140,8 +140,8 @@ type Dissolve struct {
 }
 
 func (c Dissolve) apply(t *Topology) error {
-	if t.AssignedSlots() > 0 {
-		return Refusal("A cluster that owns slots cannot join another")
+	if t.AssignedSlots() > 0 || t.Sentinel != "" {
+		return Refusal("A cluster with slots or a Sentinel name cannot join another")
 	}
 	t.DissolvedInto = c.Into
 	return nil

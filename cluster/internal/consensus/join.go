@@ -75,7 +75,8 @@ func (c *Core) greeting(meeting string, answer bool) *Greeting {
 	t := c.topology()
 	return &Greeting{
 		ReplyTo: c.settings.Profile.BusAddress(), Meeting: meeting, Answer: answer,
-		Lone: len(t.Nodes) == 1, HasSlots: t.AssignedSlots() > 0, Joining: c.state.Joining.Address != "",
+		Lone: len(t.Nodes) == 1 && t.Sentinel == "", HasSlots: t.AssignedSlots() > 0 || t.Sentinel != "",
+		Joining: c.state.Joining.Address != "",
 	}
 }
 
@@ -101,7 +102,7 @@ func (c *Core) onGreeting(from topology.NodeID, cluster topology.ClusterID, thei
 		}
 	case theirs.Lone:
 	case ours.HasSlots && theirs.HasSlots:
-		c.log.Error("Refused to merge two clusters that both own slots", "address", theirs.ReplyTo)
+		c.log.Error("Refused to merge two clusters that each have slots or a Sentinel name", "address", theirs.ReplyTo)
 		settled = true
 	case !ours.HasSlots && (theirs.HasSlots || cluster < t.Cluster):
 		c.pursue("dissolve", nil, topology.Dissolve{Into: theirs.ReplyTo})

@@ -33,6 +33,23 @@ func TestAnyTreeOfMeetsMakesOneCluster(t *testing.T) {
 	})
 }
 
+func TestASentinelNameOutlastsAnyMeet(t *testing.T) {
+	seeds(t, 12, func(t *testing.T, seed uint64) {
+		w := newWorld(t, seed, 4)
+		named := w.nodes[0]
+		named.must(topology.NameSentinel{Name: "orders"})
+		w.nodes[2].meet(w.nodes[3])
+		w.settle(w.nodes[2:]...)
+		named.meet(w.nodes[1+seed%2])
+		w.run(time.Second)
+		w.nodes[2-seed%2].meet(named)
+		w.settle(w.nodes...)
+		if name := named.topology().Sentinel; name != "orders" {
+			t.Errorf("the name is %q", name)
+		}
+	})
+}
+
 func TestMeetKeepsTryingAnUnreachableNode(t *testing.T) {
 	w := newWorld(t, 1, 2)
 	w.nodes[1].kill()

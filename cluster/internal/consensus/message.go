@@ -85,6 +85,8 @@ type Greeting struct {
 	Meeting string `json:"meeting"`
 	Answer  bool   `json:"answer,omitempty"`
 
+	// A cluster with a Sentinel name never moves, since the name would be lost. It
+	// says that it is not lone, and that it has slots.
 	Lone     bool `json:"lone,omitempty"`
 	HasSlots bool `json:"hasSlots,omitempty"`
 	Joining  bool `json:"joining,omitempty"`
