@@ -76,6 +76,19 @@ func TestStockFixMendsAMoveCutShort(t *testing.T) {
 	}
 }
 
+// The stock fix takes a slot away, gives it back through another node, and at once sends it keys.
+func TestASlotWithoutAnOwnerIsServedOnceItIsAssigned(t *testing.T) {
+	c := start(t, rig.Options{})
+	slot := strconv.Itoa(rig.Slot("foo"))
+	for round := range 60 {
+		owner := c.Nodes[round%3]
+		other := c.Without(owner)[round%2]
+		other.Must(t, "CLUSTER", "DELSLOTS", slot)
+		other.Must(t, "CLUSTER", "SETSLOT", slot, "NODE", owner.ID)
+		expectText(t, owner, "0", "EXISTS", "foo")
+	}
+}
+
 // cutAndFix takes the first steps of a move, kills and restarts the victim, and
 // has the tool mend the slot. It reports whether the move has further steps.
 func cutAndFix(t *testing.T, c *rig.Cluster, cli, victim string, count int) bool {

@@ -100,7 +100,8 @@ func assignSlot(r request, slot slots.Slot, to topology.NodeID, timeout time.Dur
 	if err != nil {
 		return step{}, err
 	}
-	if owner := r.draft.Owner(slot); owner == nil || owner == target {
+	// Another node takes a slot itself, so that it serves it by the time of the reply.
+	if owner := r.draft.Owner(slot); owner == target || owner == nil && target.Master == r.self {
 		return step{change: topology.AssignSlot{Slot: slot, To: target.ID}}, nil
 	}
 	return step{act: func(ctx context.Context) error {
