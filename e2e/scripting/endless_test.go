@@ -124,19 +124,36 @@ func TestAManualFailoverEndsAScriptThatHasNotWritten(t *testing.T) {
 	endsWith(t, conn, "TRYAGAIN")
 }
 
-func TestAScriptThatOutlastsAFailoverIsNeitherAnsweredNorKept(t *testing.T) {
+// writeThroughAFailover runs a script that writes "late" over "before" and goes on
+// while condition holds. It returns the value on which both nodes agree in the end.
+func writeThroughAFailover(t *testing.T, condition string) (answered bool, value string) {
+	t.Helper()
 	c := rig.Run(t, rig.Options{Replicas: 1, Args: soonBusy})
 	master, replica := c.MustShard(t, "a")
 	master.Must(t, "SET", "a", "before")
-	conn := hang(t, master.Server, "EVAL", "redis.call('set', KEYS[1], 'late') while redis.call('cluster', 'nodes'):find('myself,master') do end", "a")
+	conn := hang(t, master.Server, "EVAL", "redis.call('set', KEYS[1], 'late') while "+condition+" do end", "a")
 	rig.Check(t, c.Promote(replica))
-	if reply, err := conn.Receive(); err == nil {
-		t.Errorf("the script was answered with %v", reply)
-	}
+	_, unanswered := conn.Receive()
 	c.MustSettle(t)
-	reader := master.Connect(t)
-	replies, err := reader.Pipeline([][]string{{"READONLY"}, {"GET", "a"}})
-	if err != nil || replies[1].Text != "before" || replica.Must(t, "GET", "a").Text != "before" {
-		t.Errorf("the old master holds %v, %v", replies, err)
+	value = replica.Must(t, "GET", "a").Text
+	replies, err := master.Connect(t).Pipeline([][]string{{"READONLY"}, {"GET", "a"}})
+	if err != nil || replies[1].Text != value {
+		t.Errorf("the new master holds %q, and the old one %v, %v", value, replies, err)
+	}
+	return unanswered == nil, value
+}
+
+func TestAScriptThatOutlastsAFailoverIsNeitherAnsweredNorKept(t *testing.T) {
+	answered, value := writeThroughAFailover(t, "redis.call('info', 'replication'):find('connected_slaves:1')")
+	if answered || value != "before" {
+		t.Errorf("answered: %t; the key holds %q", answered, value)
+	}
+}
+
+// The topology changes a moment before the link to the replica closes, so this write may still reach it.
+func TestAScriptThatEndsInAFailoverIsKeptIfAnswered(t *testing.T) {
+	answered, value := writeThroughAFailover(t, "redis.call('cluster', 'nodes'):find('myself,master')")
+	if value != "late" && (answered || value != "before") {
+		t.Errorf("answered: %t; the key holds %q", answered, value)
 	}
 }
