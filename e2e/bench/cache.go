@@ -14,7 +14,6 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"shoal/e2e/internal/proc"
-	"shoal/e2e/internal/wire"
 )
 
 const megabyte = 1 << 20
@@ -194,21 +193,29 @@ func (r *rig) measureMassExpiry(ctx context.Context, results *table, server *pro
 	}
 	time.Sleep(lead)
 	return addSlowestGet(ctx, results, "Mass expiry", server, func() error {
-		err := poll(server, func(size wire.Reply) bool { n, _ := size.Int(); return n <= million }, "DBSIZE")
-		results.add("Mass expiry, all reclaimed, s", within(3), server.Program, time.Since(due).Seconds())
+		left, err := awaitSize(server, million, due.Add(10*time.Second))
+		results.add("Mass expiry, reclaiming, s (10 at most)", within(3), server.Program, time.Since(due).Seconds())
+		results.add("Mass expiry, keys left by then", bar{}, server.Program, float64(left))
 		return err
 	})
 }
 
-// poll repeats a command until its reply is as wanted.
-func poll(server *proc.Server, wanted func(wire.Reply) bool, command ...string) error {
-	return proc.Poll(proc.Patience, func() error {
-		reply, err := server.Call(command...)
-		if err == nil && !wanted(reply) {
-			err = fmt.Errorf("%s gives %.200s", command[0], reply)
+// awaitSize waits until a server holds no more than size keys, and returns how many too many it
+// has at the deadline. That is no error: Redis slows down once few of the keys it samples are due.
+func awaitSize(server *proc.Server, size int64, deadline time.Time) (excess int64, err error) {
+	for ; ; time.Sleep(25 * time.Millisecond) {
+		reply, err := server.Call("DBSIZE")
+		if err != nil {
+			return 0, err
 		}
-		return err
-	})
+		held, ok := reply.Int()
+		if !ok {
+			return 0, fmt.Errorf("DBSIZE gives %s", reply)
+		}
+		if held <= size || time.Now().After(deadline) {
+			return max(held-size, 0), nil
+		}
+	}
 }
 
 func (r *rig) measureDeletes(ctx context.Context, results *table, server *proc.Server) error {
