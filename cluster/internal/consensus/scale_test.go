@@ -180,5 +180,7 @@ func (c *crowd) loseMajority() {
 	took := time.Second + c.until("every shard is served under new voters", func(m *member) bool {
 		return c.recovered(m) && len(m.view.Voters) == topology.MaxVoters
 	})
-	c.report("Recovery by TAKEOVER", took, 2*crowdTimeout+time.Second)
+	// A new generation shares no log with the old, so each node is sent a whole topology.
+	size := time.Duration(len(c.members))
+	c.report("Recovery by TAKEOVER", took, 2*crowdTimeout+time.Second+size*size*encodeCost)
 }
