@@ -181,6 +181,6 @@ func (c *crowd) loseMajority() {
 		return c.recovered(m) && len(m.view.Voters) == topology.MaxVoters
 	})
 	// A new generation shares no log with the old, so each node is sent a whole topology.
-	size := time.Duration(len(c.members))
-	c.report("Recovery by TAKEOVER", took, 2*crowdTimeout+time.Second+size*size*encodeCost)
+	encoding := time.Duration(len(c.members)*len(c.members)) * encodeCost
+	c.report("Recovery by TAKEOVER", took, 2*crowdTimeout+time.Second+encoding)
 }
