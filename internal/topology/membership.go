@@ -140,7 +140,7 @@ type Dissolve struct {
 }
 
 func (c Dissolve) apply(t *Topology) error {
-	if t.AssignedSlots() > 0 || t.Sentinel != "" {
+	if t.Anchored() {
 		return Refusal("A cluster with slots or a Sentinel name cannot join another")
 	}
 	t.DissolvedInto = c.Into

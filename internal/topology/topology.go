@@ -120,6 +120,10 @@ func (t *Topology) AssignedSlots() int {
 	return count
 }
 
+// Anchored reports whether the cluster has slots or a Sentinel name, which it
+// would lose if it dissolved into another.
+func (t *Topology) Anchored() bool { return t.AssignedSlots() > 0 || t.Sentinel != "" }
+
 // CurrentEpoch returns the highest configuration epoch.
 func (t *Topology) CurrentEpoch() uint64 {
 	var highest uint64

@@ -75,8 +75,7 @@ func (c *Core) greeting(meeting string, answer bool) *Greeting {
 	t := c.topology()
 	return &Greeting{
 		ReplyTo: c.settings.Profile.BusAddress(), Meeting: meeting, Answer: answer,
-		Lone: len(t.Nodes) == 1 && t.Sentinel == "", HasSlots: t.AssignedSlots() > 0 || t.Sentinel != "",
-		Joining: c.state.Joining.Address != "",
+		Lone: len(t.Nodes) == 1 && t.Sentinel == "", HasSlots: t.Anchored(), Joining: c.state.Joining.Address != "",
 	}
 }
 
