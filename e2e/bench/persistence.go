@@ -175,11 +175,5 @@ func measureLoad(results *table, name string, server *proc.Server, keys int) err
 		return err
 	}
 	results.add(name, atMost(1), server.Program, time.Since(started).Seconds())
-	return proc.Poll(proc.Patience, func() error {
-		size, err := server.Call("DBSIZE")
-		if held, _ := size.Int(); err == nil && held != int64(keys) {
-			err = fmt.Errorf("it loaded %d keys, not %d", held, keys)
-		}
-		return err
-	})
+	return proc.Poll(proc.Patience, func() error { return expectKeys(server, keys) })
 }

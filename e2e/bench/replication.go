@@ -69,11 +69,7 @@ func (r *rig) timeFullSync(master *proc.Server, keys int) (time.Duration, error)
 		return 0, err
 	}
 	took := time.Since(started)
-	size, err := replica.Call("DBSIZE")
-	if held, _ := size.Int(); err == nil && held != int64(keys) {
-		err = fmt.Errorf("%s holds %d keys, not %d", replica, held, keys)
-	}
-	return took, err
+	return took, expectKeys(replica, keys)
 }
 
 func awaitLink(replica *proc.Server) error {

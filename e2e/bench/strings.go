@@ -70,6 +70,10 @@ func (r *rig) fillStrings(ctx context.Context, server *proc.Server, count int) e
 	if err := r.apply(ctx, server, fill); err != nil {
 		return err
 	}
+	return expectKeys(server, count)
+}
+
+func expectKeys(server *proc.Server, count int) error {
 	size, err := server.Call("DBSIZE")
 	if held, _ := size.Int(); err == nil && held != int64(count) {
 		err = fmt.Errorf("%s holds %d keys, not %d", server, held, count)
