@@ -2,6 +2,7 @@
 package operator_test
 
 import (
+	"regexp"
 	"strconv"
 	"testing"
 
@@ -55,6 +56,8 @@ func TestKeysSurviveEachTask(t *testing.T) {
 	}
 }
 
+var threeVoters = regexp.MustCompile(`cluster_voters:\w+,\w+,\w+`)
+
 func TestDeadMasterIsRemovedOnlyByForce(t *testing.T) {
 	var nodes []*proc.Server
 	create := []string{"create"}
@@ -69,6 +72,9 @@ func TestDeadMasterIsRemovedOnlyByForce(t *testing.T) {
 	id, err := client.ClusterMyID(t.Context()).Result()
 	if err != nil {
 		t.Fatal(err)
+	}
+	if voters := client.ClusterInfo(t.Context()).Val(); !threeVoters.MatchString(voters) {
+		t.Fatalf("create returned before the cluster could lose a node:\n%s", voters)
 	}
 	dead.Kill()
 

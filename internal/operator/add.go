@@ -89,7 +89,7 @@ func (o *Operator) join(ctx context.Context, c cluster, node *status.Node) (clus
 		if _, member := c.find(node.ID); member == nil || !member.Up() {
 			return fmt.Errorf("the cluster does not hear %s", node.Address)
 		}
-		return nil
+		return hasItsVoters(c)
 	})
 }
 

@@ -168,7 +168,7 @@ func (o *Operator) form(ctx context.Context, shards [][]founder, sentinel string
 	}
 	c, err := o.survey(ctx, all[0].address)
 	if err == nil {
-		_, err = o.await(ctx, c, func(cluster) error { return nil })
+		_, err = o.await(ctx, c, hasItsVoters)
 	}
 	return err
 }

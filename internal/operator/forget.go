@@ -2,7 +2,6 @@ package operator
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"time"
 
@@ -76,10 +75,7 @@ func isWithout(id string) func(cluster) error {
 		if _, node := c.find(id); node != nil {
 			return fmt.Errorf("%s still lists %s", c.seed, node.Address)
 		}
-		if c.Leader == "" {
-			return errors.New("the voters have no leader")
-		}
-		return nil
+		return hasItsVoters(c)
 	}
 }
 

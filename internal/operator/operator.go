@@ -123,23 +123,6 @@ func (c cluster) owners() *plan.Owners {
 	return owners
 }
 
-// needsMajority refuses early what the voters could not commit.
-func (c cluster) needsMajority() error {
-	voters, up := 0, 0
-	for _, node := range c.Nodes() {
-		if node.Voter {
-			voters++
-			if node.Facts != nil {
-				up++
-			}
-		}
-	}
-	if c.Leader == "" && 2*up <= voters {
-		return fmt.Errorf("only %d of the %d voters answer, so the cluster cannot change: bring the others back first", up, voters)
-	}
-	return nil
-}
-
 func site(node *status.Node) plan.Site { return plan.Site{Zone: node.Zone, Host: node.Host} }
 
 // say announces a step, which a dry run only would take. The format begins with a verb.

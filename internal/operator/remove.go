@@ -73,7 +73,7 @@ func (o *Operator) hasLeft(ctx context.Context, name, via string) bool {
 func (o *Operator) awaitVerdict(ctx context.Context, c cluster, silent *status.Node) (cluster, error) {
 	return o.await(ctx, c, func(c cluster) error {
 		if _, node := c.find(silent.ID); node != nil && node.Facts == nil && !node.Failed {
-			return fmt.Errorf("%s does not answer here (%s), though the cluster hears it", node.Address, node.Error)
+			return cmp.Or(c.needsMajority(), fmt.Errorf("%s does not answer here (%s), though the cluster hears it", node.Address, node.Error))
 		}
 		return nil
 	})

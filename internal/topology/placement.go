@@ -5,6 +5,13 @@ import "slices"
 // MaxVoters is the most voters that a cluster keeps.
 const MaxVoters = 5
 
+// VotersOf returns how many voters a cluster of a size keeps.
+func VotersOf(nodes int) int { return min(MaxVoters, nodes-1+nodes%2) }
+
+// CanAddVoter reports whether live nodes without a vote suffice for the next odd
+// number of voters. An even number tolerates no more failures than the one below it.
+func CanAddVoter(voters, candidates int) bool { return candidates > voters%2 }
+
 // Health is what the raft leader knows of a node.
 type Health uint8
 
@@ -31,7 +38,7 @@ func (t *Topology) NextVoterChange(leader NodeID, health func(NodeID) Health) Ch
 			candidates = append(candidates, node)
 		}
 	}
-	want := min(MaxVoters, len(t.Nodes)-1+len(t.Nodes)%2)
+	want := VotersOf(len(t.Nodes))
 	worst := func(among []*Node) *Node {
 		return slices.MinFunc(among, func(a, b *Node) int {
 			return slices.Compare(t.worth(a, among, leader, health), t.worth(b, among, leader, health))
@@ -45,8 +52,7 @@ func (t *Topology) NextVoterChange(leader NodeID, health func(NodeID) Health) Ch
 	case health(worst(voters).ID) == Dead:
 		return Dismiss{worst(voters).ID}
 	case len(voters) < want:
-		// An even number tolerates no more failures than the odd one below it.
-		if len(voters)%2 == 1 && len(candidates) < 2 {
+		if !CanAddVoter(len(voters), len(candidates)) {
 			return nil
 		}
 		return Appoint{t.bestCandidate(candidates, voters).ID}
