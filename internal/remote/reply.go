@@ -19,6 +19,15 @@ func ReplyOf(cmd *redis.Cmd) Reply {
 	return Reply{cmd.Val()}
 }
 
+// IsNil reports whether the reply is a null, or missing.
+func (r Reply) IsNil() bool { return r.value == nil }
+
+// Err returns an error that stands inside an array, as in the reply to EXEC.
+func (r Reply) Err() error {
+	err, _ := r.value.(error)
+	return err
+}
+
 // Text reads a string.
 func (r Reply) Text() string {
 	text, _ := r.value.(string)

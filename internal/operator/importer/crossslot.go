@@ -42,11 +42,10 @@ func (b *batch) copyKey(ctx context.Context, name string, args [][]byte) error {
 	if err := b.fetch(ctx, read); err != nil {
 		return err
 	}
-	if read.replies[0] == nil {
+	if read.replies[0].IsNil() {
 		return lost(from)
 	}
-	at, _ := read.replies[1].(int64)
-	b.overwrite(to, request{"RESTORE", to, max(at, 0), read.replies[0], "REPLACE", "ABSTTL"})
+	b.overwrite(to, request{"RESTORE", to, max(read.replies[1].Int(), 0), read.replies[0].Text(), "REPLACE", "ABSTTL"})
 	if name != "COPY" {
 		b.overwrite(from, request{"UNLINK", from})
 	}
@@ -74,11 +73,11 @@ func (b *batch) moveElement(ctx context.Context, from, to []byte, fromEnd, toEnd
 	if err := b.fetch(ctx, read); err != nil {
 		return err
 	}
-	if read.replies[0] == nil {
+	if read.replies[0].IsNil() {
 		return lost(from)
 	}
 	b.add(from, request{fromEnd + "POP", from})
-	b.add(to, request{toEnd + "PUSH", to, read.replies[0]})
+	b.add(to, request{toEnd + "PUSH", to, read.replies[0].Text()})
 	return nil
 }
 
@@ -133,9 +132,9 @@ func (b *batch) withCopies(ctx context.Context, args [][]byte, stored []byte, ke
 	}
 	unlink := request{"UNLINK"}
 	for i, dump := range dumps {
-		if payload := dump.replies[0]; payload != nil {
+		if payload := dump.replies[0]; !payload.IsNil() {
 			name := borrowed(stored, []byte(keys[i]))
-			b.add(stored, request{"RESTORE", name, 0, payload, "REPLACE"})
+			b.add(stored, request{"RESTORE", name, 0, payload.Text(), "REPLACE"})
 			unlink = append(unlink, name)
 		}
 	}
@@ -180,8 +179,8 @@ func (b *batch) sort(ctx context.Context, args [][]byte) error {
 			if arrow := strings.Index(after, "->"); arrow >= 0 && arrow+2 < len(after) {
 				after = after[:arrow] // the rest names a field
 			}
-			for _, element := range texts(elements.replies[0]) {
-				keys = append(keys, before+element+after)
+			for _, element := range elements.replies[0].List() {
+				keys = append(keys, before+element.Text()+after)
 			}
 		}
 		args[i] = borrowed(stored, args[i])

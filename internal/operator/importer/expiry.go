@@ -40,7 +40,7 @@ func (w *writer) release(ctx context.Context, count func(keys int64)) error {
 		}
 		var writes []*step
 		for i, read := range reads {
-			if at, _ := read.replies[0].(int64); isOwn(keys[i]) {
+			if at := read.replies[0].Int(); isOwn(keys[i]) {
 				writes = append(writes, onKey("DEL", keys[i]))
 			} else if isHeld(at) {
 				count(1)

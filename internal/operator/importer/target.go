@@ -71,8 +71,7 @@ func (w *writer) onState(ctx context.Context, name string, args ...any) (string,
 	if err != nil {
 		return "", err
 	}
-	text, _ := replies[0].(string)
-	return text, nil
+	return replies[0].Text(), nil
 }
 
 // sweep shows visit all the keys in some slots but stateKey, a part at a time.
@@ -124,16 +123,6 @@ func (w *writer) sweepMaster(ctx context.Context, l *layout, master string, set 
 		w.layout = now
 	}
 	return fmt.Errorf("slots are moving on %s", master)
-}
-
-// texts returns the strings of an array reply.
-func texts(reply any) []string {
-	elements, _ := reply.([]any)
-	all := make([]string, len(elements))
-	for i, element := range elements {
-		all[i], _ = element.(string)
-	}
-	return all
 }
 
 func onKey(name, key string, args ...any) *step {

@@ -8,6 +8,8 @@ import (
 	"slices"
 
 	"github.com/redis/go-redis/v9"
+
+	"shoal/internal/remote"
 )
 
 // targetLink is a connection to one master of the target.
@@ -112,14 +114,14 @@ func (s *step) settle(sent []*redis.Cmd, receipt string) error {
 		s.unsure, s.done = false, last.Val() == receipt
 		return nil
 	case len(sent) == 1:
-		s.replies = []any{last.Val()}
+		s.replies = []remote.Reply{remote.ReplyOf(last)}
 	default:
-		if s.replies, _ = last.Val().([]any); len(s.replies) < len(s.requests) {
+		if s.replies = remote.ReplyOf(last).List(); len(s.replies) < len(s.requests) {
 			return fatalf("the target gave a faulty answer to EXEC")
 		}
 	}
 	for i, r := range s.requests {
-		if err, failed := s.replies[i].(error); failed {
+		if err := s.replies[i].Err(); err != nil {
 			return refused(r, err)
 		}
 	}

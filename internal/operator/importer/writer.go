@@ -56,7 +56,7 @@ type step struct {
 	// receipt, which is read if its reply gets lost.
 	once bool
 	// replies is set by run, unless once is.
-	replies []any
+	replies []remote.Reply
 
 	unsure, done bool
 }
@@ -80,7 +80,7 @@ func (w *writer) close() {
 }
 
 // read runs commands that change nothing, or may be repeated, in one slot.
-func (w *writer) read(ctx context.Context, slot slots.Slot, requests ...request) ([]any, error) {
+func (w *writer) read(ctx context.Context, slot slots.Slot, requests ...request) ([]remote.Reply, error) {
 	s := &step{slot: slot, requests: requests}
 	err := w.run(ctx, []*step{s})
 	return s.replies, err

@@ -258,12 +258,11 @@ func (w *Watcher) fetch(ctx context.Context, node *redis.Client, address string)
 		if info.Field(versionField) == "" {
 			return nil, fmt.Errorf("%w: %s is not a Shoal node", ErrRefused, address)
 		}
-		list, err := shards.Slice()
-		if err != nil {
+		if err := shards.Err(); err != nil {
 			return nil, err
 		}
 		host, _, _ := net.SplitHostPort(address)
-		m, err := view{host: host, zone: w.options.Zone, tls: w.options.Dialer.TLS != nil}.parse(list)
+		m, err := view{host: host, zone: w.options.Zone, tls: w.options.Dialer.TLS != nil}.parse(remote.ReplyOf(shards))
 		if err == nil {
 			m.Generation, m.Version = info.Field("cluster_generation"), info.Int(versionField)
 		}
