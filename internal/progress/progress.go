@@ -81,12 +81,6 @@ func (t *Task) Add(n int64) {
 	}
 }
 
-// Write counts the bytes of p as done.
-func (t *Task) Write(p []byte) (int, error) {
-	t.Add(int64(len(p)))
-	return len(p), nil
-}
-
 // End replaces the bar with a line that says how far the task got.
 func (t *Task) End() {
 	r := t.reporter

@@ -15,7 +15,7 @@ func TestUnsoundHashesAndSetsAreRefused(t *testing.T) {
 		for _, e := range elements {
 			l.Add([]byte(e))
 		}
-		return string(rune(l.Size())) + string(l.Bytes())
+		return string(rune(len(l.Bytes()))) + string(l.Bytes())
 	}
 	const endless = "\x81\xff\xff\xff\xff\xff\xff\xff\xff"
 	a := arena.New(1)

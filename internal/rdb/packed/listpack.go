@@ -111,9 +111,6 @@ func (l *Listpack) Reset() {
 // Len returns the number of elements.
 func (l *Listpack) Len() int { return l.count }
 
-// Size returns the length of Bytes.
-func (l *Listpack) Size() int { return max(len(l.buf), listpackHeader) + 1 }
-
 // Add appends a string, as an integer if it is one.
 func (l *Listpack) Add(s []byte) {
 	if n, ok := resp.ParseInt(s); ok {

@@ -56,8 +56,8 @@ func TestBuilderWritesRedisBytes(t *testing.T) {
 	for _, s := range samples[0].want {
 		l.Add([]byte(s))
 	}
-	if got := l.Bytes(); string(got) != samples[0].blob || l.Size() != len(got) {
-		t.Errorf("got %q, size %d", got, l.Size())
+	if got := l.Bytes(); string(got) != samples[0].blob {
+		t.Errorf("got %q", got)
 	}
 }
 

@@ -8,7 +8,6 @@ package pack
 
 import (
 	"encoding/binary"
-	"iter"
 	"math/bits"
 	"strconv"
 
@@ -161,17 +160,4 @@ func Find(run, text []byte, width int) (offset, passed int) {
 		}
 	}
 	return -1, passed
-}
-
-// All yields the elements of a run.
-func All(run []byte) iter.Seq[Element] {
-	return func(yield func(Element) bool) {
-		for len(run) > 0 {
-			e := First(run)
-			if !yield(e) {
-				return
-			}
-			run = run[len(e):]
-		}
-	}
 }

@@ -28,8 +28,8 @@ func TestARunHoldsWhatWasAppended(t *testing.T) {
 			}
 		}
 		var got []string
-		for e := range All(run) {
-			got = append(got, string(e.Text(new(Digits))))
+		for rest := run; len(rest) > 0; rest = rest[len(First(rest)):] {
+			got = append(got, string(First(rest).Text(new(Digits))))
 		}
 		if !slices.Equal(got, want) {
 			t.Fatalf("read %q", got)
