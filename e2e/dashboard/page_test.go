@@ -30,7 +30,14 @@ func TestThePageFollowsAMoveAndAFailover(t *testing.T) {
 	source.Must(t, "CLUSTER", "SETSLOT", "200", "MIGRATING", target.ID)
 	page.Await("#slots .moves li", "Moving 1 slot", "200", source.Addr(), target.Addr(), "key by key")
 	target.Must(t, "CLUSTER", "SETSLOT", "200", "NODE", target.ID)
-	rig.Check(t, move.Move{Spelling: move.Valkey, Source: source, Target: target, First: 10, Last: 109}.Run())
+
+	whole := move.Move{Spelling: move.Valkey, Source: source, Target: target, First: 10, Last: 109}
+	source.Must(t, "SET", whole.Keys("large", 1)[0], strings.Repeat("v", 1<<20))
+	source.Must(t, "CONFIG", "SET", "cluster-migration-rate-limit", "10000") // which keeps the job open
+	_, err := whole.Start()
+	rig.Check(t, err)
+	page.Await("#slots .moves li", "Moving 100 slots", "10–109", source.Addr(), target.Addr(), "snapshotting")
+	source.Must(t, "CONFIG", "SET", "cluster-migration-rate-limit", "0")
 	page.Await("#timeline li", "Moved 1 slot (200) from "+source.Addr()+" to "+target.Addr(), "key by key")
 	page.Await("#timeline li", "Moved 100 slots (10-109) from "+source.Addr()+" to "+target.Addr(), "It took")
 	page.Await("#slots .bar title", target.Addr(), "10–109, 200")
