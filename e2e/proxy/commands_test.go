@@ -24,7 +24,6 @@ func TestCommands(t *testing.T) {
 		t.Run("as a standalone server in RESP"+protocol, func(t *testing.T) { compare(t, plain, standalone, protocol) })
 		t.Run("with a cache in RESP"+protocol, func(t *testing.T) { compare(t, caching, standalone, protocol) })
 	}
-	t.Run("a crowd", func(t *testing.T) { crowd(t, caching) })
 	t.Run("a scan through two proxies", func(t *testing.T) {
 		plain.Must(t, "FLUSHALL")
 		fill(t, plain, 500)
@@ -48,6 +47,8 @@ func TestCommands(t *testing.T) {
 		plain.Must(t, "FLUSHALL")
 		t.Run(test.name, func(t *testing.T) { test.run(t, c, plain) })
 	}
+	// This comes last, because the writes of its clients that leave early may land at any later time.
+	t.Run("a crowd", func(t *testing.T) { crowd(t, caching) })
 }
 
 // compare sends one long pipeline of seeded commands to the proxy and to a standalone server.
@@ -220,6 +221,13 @@ func notifications(t *testing.T, c *rig.Cluster, proxy *proc.Server) {
 	for _, key := range rig.Tags {
 		proxy.Must(t, "SET", key, "1")
 		s.hear(`*["message" "__keyevent@0__:set" "` + key + `"]`)
+	}
+
+	// A channel that merely looks like theirs delivers once.
+	s.expect("SUBSCRIBE __keyboard", `*["subscribe" "__keyboard" :2]`)
+	for i := range 20 {
+		proxy.Must(t, "PUBLISH", "__keyboard", strconv.Itoa(i))
+		s.hear(`*["message" "__keyboard" "` + strconv.Itoa(i) + `"]`)
 	}
 }
 

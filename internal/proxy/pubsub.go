@@ -68,7 +68,8 @@ func (s subscription) places(l *loop) []slots.Slot {
 	switch {
 	case s.kind == shardChannel:
 		return []slots.Slot{slots.Of([]byte(s.name))}
-	case strings.HasPrefix(s.name, "__key"):
+	case s.kind == pattern && strings.HasPrefix(s.name, "__key"),
+		strings.HasPrefix(s.name, "__keyspace@"), strings.HasPrefix(s.name, "__keyevent@"):
 		return l.routes.Samples()
 	}
 	return []slots.Slot{homeSlot}
