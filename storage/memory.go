@@ -16,7 +16,7 @@ type ledger struct {
 	_ [56]byte
 	// outside is the cost of all objects.
 	outside atomic.Int64
-	// doomed bytes belong to no key, and are about to be freed.
+	// doomed bytes belong to no key, and are about to be freed or are in a Parcel.
 	doomed atomic.Int64
 	// stuck is the part of the arena's waste that compaction could not win.
 	stuck atomic.Int64

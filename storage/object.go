@@ -91,6 +91,8 @@ type blob struct {
 	heap           *arena.Heap
 	ref            arena.Ref
 	size, capacity int
+	// start is where the bytes begin in a block that was a Parcel.
+	start int
 }
 
 // newBlob returns size bytes that start with content.
@@ -100,7 +102,7 @@ func newBlob(h *arena.Heap, content []byte, size, capacity int) *blob {
 	return b
 }
 
-func (b *blob) bytes() []byte       { return b.heap.Bytes(b.ref, b.size) }
+func (b *blob) bytes() []byte       { return b.heap.Bytes(b.ref, b.start+b.size)[b.start:] }
 func (b *blob) Size() int           { return b.capacity }
 func (b *blob) Clone() value.Object { return newBlob(b.heap, b.bytes(), b.size, b.capacity) }
 func (b *blob) Free()               { b.heap.Free(b.ref) }
@@ -113,7 +115,7 @@ func (b *blob) Compact(uint64) uint64 {
 // resize keeps the leading bytes. Growth leaves room, so that appending a byte
 // at a time takes linear time.
 func (b *blob) resize(size int) {
-	if size <= b.capacity && size > b.capacity/2 {
+	if b.start+size <= b.capacity && size > b.capacity/2 {
 		b.size = size
 		return
 	}

@@ -22,11 +22,15 @@ func (t *Tx) Pin(key []byte, size int) *Pin {
 	if o == nil || o.Size() <= max(size, smallObject) {
 		return nil
 	}
-	o.users.Add(1)
-	t.keyspace.snapshots.pins.Add(1)
-	pin := &Pin{keyspace: t.keyspace, object: o}
+	pin := t.keyspace.pin(o)
 	at.entry.read(&pin.Value, o)
 	return pin
+}
+
+func (k *Keyspace) pin(o *shared) *Pin {
+	o.users.Add(1)
+	k.snapshots.pins.Add(1)
+	return &Pin{keyspace: k, object: o}
 }
 
 // Holds reports whether a key still has a pinned value. It may have expired, or

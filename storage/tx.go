@@ -31,6 +31,7 @@ type Tx struct {
 	locked   []slots.Slot
 	all      bool
 	scanned  scanBuffer
+	parcel   *Parcel
 }
 
 // Expiry is a way to treat keys that are past their time.

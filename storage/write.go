@@ -37,7 +37,11 @@ func (t *Tx) put(at *position, key []byte, v *value.Value) {
 	case v.Object != nil:
 		t.storeObject(at, key, v, share(v.Object))
 	default:
-		t.storeObject(at, key, v, share(newBlob(at.heap, v.Bytes, len(v.Bytes), len(v.Bytes))))
+		o := t.parcel.take(v.Bytes)
+		if o == nil {
+			o = share(newBlob(at.heap, v.Bytes, len(v.Bytes), len(v.Bytes)))
+		}
+		t.storeObject(at, key, v, o)
 	}
 }
 
@@ -137,7 +141,7 @@ func (t *Tx) own(at *position) *shared {
 	if o == nil || !o.pinned() {
 		return o
 	}
-	if o.Size() > smallObject {
+	if o.Size() > smallObject && !t.parcel.pins(o) { // a command cannot wait for its own end
 		t.keyspace.snapshots.awaitRelease(o)
 		return o
 	}

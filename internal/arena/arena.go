@@ -130,6 +130,15 @@ func (h *Heap) Block(r Ref) []byte {
 	return (*[chunkSize]byte)(unsafe.Add(base, r.offset()))[:size:size]
 }
 
+// Index returns where part lies in the memory of whole, or -1 if it lies elsewhere.
+func Index(whole, part []byte) int {
+	offset := uintptr(unsafe.Pointer(unsafe.SliceData(part))) - uintptr(unsafe.Pointer(unsafe.SliceData(whole)))
+	if len(part) > len(whole) || offset > uintptr(len(whole)-len(part)) {
+		return -1
+	}
+	return int(offset)
+}
+
 // Words returns the first n 64-bit words of a block, which was allocated in whole words.
 func Words[W ~uint64](h *Heap, r Ref, n int) []W {
 	return unsafe.Slice((*W)(h.arena.pointer(r)), n)

@@ -125,6 +125,9 @@ func (w *Worker) run(c *Client, r *Request, out *resp.Writer) *Task {
 	return task
 }
 
+// Offer lets commands store their value where it lies in a parcel: see storage.Tx.Offer.
+func (w *Worker) Offer(p *storage.Parcel) { w.tx.Offer(p) }
+
 // Ticket returns what the client's replies since the last call must show at the gate.
 func (w *Worker) Ticket(c *Client) replog.Ticket {
 	ticket := replog.Ticket{Era: w.era, After: c.after}

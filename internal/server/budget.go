@@ -81,6 +81,9 @@ func heldBy(c *conn, status command.Status) int {
 	}
 	size, _ := c.client.Pushes()
 	size += cap(c.input.Own) + c.parked + status.QueuedBytes + status.WatchedBytes + c.client.Subscriber.Size()
+	if c.parcel != nil {
+		size += len(c.input.Pending)
+	}
 	// An output buffer is lent, and may be far larger than this client needs.
 	return size + len(c.output.Buf)
 }

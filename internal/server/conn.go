@@ -8,6 +8,7 @@ import (
 	"shoal/internal/replog"
 	"shoal/internal/resp"
 	"shoal/internal/server/transport"
+	"shoal/storage"
 )
 
 // conn is one connection. Only its loop touches it.
@@ -18,6 +19,8 @@ type conn struct {
 	parser  resp.Parser
 	input   transport.Input
 	output  output
+	// parcel holds the input while that is an unfinished large request.
+	parcel *storage.Parcel
 	// task is the command that the connection is parked on.
 	task *command.Task
 	// parked is the size of its request.

@@ -1,46 +1,62 @@
 package server
 
-// A round of large values does not fit the processor's cache. So each is dealt
-// with at once, and all pass through the same buffer.
+import "shoal/storage"
+
 const (
+	// largeReply is sent at once, since a round of them would not fit the processor's cache.
 	largeReply = 256 << 10
-	// maxLargeRequest bounds that buffer. A larger request gathers in its connection's.
-	maxLargeRequest = 4 << 20
+	// maxParcels bounds the bytes of a loop's parcels. Other requests gather in
+	// their connection's buffer, and their values are copied out of it.
+	maxParcels = 64 << 20
+	// optionsRoom is for the arguments that may follow a value.
+	optionsRoom = 256
 )
 
-// runLarge reads the rest of a large request that has just begun, and runs it if
-// it has all arrived. None of the connection's requests may be in the batch.
-// It returns how much it has read.
-func (l *loop) runLarge(c *conn) int {
-	in, b := &c.input, &l.batch
+// beginParcel moves a large request that has just begun to where its value can stay.
+// It must be all of the connection's input.
+func (l *loop) beginParcel(c *conn) {
+	in := &c.input
 	begun, lacking := len(in.Pending), c.parser.Lacking(in.Pending)
-	if lacking < readSize || begun > readSize || begun+lacking > maxLargeRequest || c.session != nil {
-		return 0
+	size := begun + lacking + optionsRoom
+	if lacking < readSize || begun > readSize || size > maxParcels-l.parcelBytes || c.session != nil {
+		return
 	}
+	c.parcel, l.parcelBytes = l.server.engine.Keyspace.NewParcel(size), l.parcelBytes+size
+	in.Pending, in.Shared = append(c.parcel.Bytes()[:0], in.Pending...), false
+}
+
+// runParcel runs the request in a connection's parcel, if it has all arrived.
+// The caller parses whatever follows, and reports an error.
+func (l *loop) runParcel(c *conn) {
 	if l.runBatch(); c.released {
-		return 0
+		return
 	}
-	size := begun + lacking + leastRead // options may follow the value
-	if len(b.large) < size {
-		b.large = make([]byte, size)
+	length, err := l.parse(c, 0)
+	if c.starved = length == 0 && err == nil; c.starved {
+		return
 	}
-	l.worker.Finish()
-	n := l.read(c, b.large[begun:size])
-	l.now = l.worker.Begin() // which must follow the read
-	if n == 0 {
-		return 0
-	}
-	copy(b.large, in.Pending)
-	in.Pending, in.Shared = b.large[:begun+n], true
-	// The caller parses whatever follows, and reports an error.
-	if length, err := l.parse(c, 0); length > 0 {
-		l.runBatch()
-		c.starved = len(in.Pending) == 0
-	} else if c.starved = err == nil; err != nil {
-		c.reparse()
-	}
-	in.Keep()
-	return n
+	parcel := l.detachParcel(c) // since the command may close the connection
+	l.worker.Offer(parcel)
+	l.runBatch()
+	l.worker.Offer(nil)
+	l.worker.Finish() // the last that may read the request
+	l.now = l.worker.Begin()
+	c.reparse()
+	c.input.Keep()
+	parcel.Release()
+}
+
+// dropParcel moves a connection's input back to its own buffer.
+func (l *loop) dropParcel(c *conn) {
+	parcel := l.detachParcel(c)
+	c.input.Keep()
+	parcel.Release()
+}
+
+func (l *loop) detachParcel(c *conn) *storage.Parcel {
+	parcel := c.parcel
+	c.parcel, c.input.Shared, l.parcelBytes = nil, true, l.parcelBytes-len(parcel.Bytes())
+	return parcel
 }
 
 // sendLarge sends sealed replies before the round's end, if the gate lets them

@@ -2,6 +2,7 @@ package server
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 
@@ -28,4 +29,28 @@ func TestALargeRequestThatEndsBadlyIsRefused(t *testing.T) {
 	request := resp.AppendCommand(nil, "PUT", "key", strings.Repeat("x", 100<<10))
 	request[len(request)-1] = 'x'
 	serve(t, nil).dial(string(request)).expect("-ERR Protocol error: invalid CRLF in request\r\n").expectClosed()
+}
+
+func TestALargeRequestMayArriveInAnyPieces(t *testing.T) {
+	f := serve(t, nil)
+	p, other, text := f.dial(""), f.dial(""), strings.Repeat("0123456789", 30_000)
+	for _, request := range [][]string{{"PUT", "key", text}, {"PUT", "key", text, "0", text}} {
+		whole := resp.AppendCommand(nil, request...)
+		for _, size := range []int{len(whole) - 1, len(text) + 30, 70 << 10, 5000} {
+			for piece := range slices.Chunk(whole, size) {
+				p.send(string(piece))
+				other.send("ECHO round\r\n").expect("$5\r\nround\r\n") // time for the piece to be read
+			}
+			p.send("READ key\r\nPUT key small\r\n").expect("+OK\r\n+" + text + "\r\n+OK\r\n")
+		}
+	}
+}
+
+func TestAnAbandonedLargeRequestLeavesNoMemory(t *testing.T) {
+	f := serve(t, nil)
+	empty := f.Keyspace.Used()
+	p := f.dial("*3\r\n$3\r\nPUT\r\n$3\r\nkey\r\n$1000000\r\nonly this")
+	f.await("it has a parcel that is not counted", func() bool { return f.Keyspace.Memory().Blocks > 0 && f.Keyspace.Used() == empty })
+	_ = p.Close()
+	f.await("the parcel is freed", func() bool { return f.Keyspace.Memory().Blocks == 0 })
 }

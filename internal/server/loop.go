@@ -45,6 +45,7 @@ type loop struct {
 	encrypted    []byte // what a TLS session is sending
 	batch        batch
 	spareOutputs [][]byte
+	parcelBytes  int
 	bytesIn      int
 	bytesOut     int
 	waits        Waits

@@ -163,6 +163,9 @@ func (l *loop) limitOutput(c *conn) {
 func (l *loop) release(c *conn) {
 	l.poller.Remove(c.fd)
 	c.released, l.conns[c.fd] = true, nil
+	if c.parcel != nil {
+		l.detachParcel(c).Release()
+	}
 	c.input, c.output = transport.Input{}, output{}
 	l.charge(c)
 	if c.client.OnPush(nil); c.task == nil {

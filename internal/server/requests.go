@@ -27,7 +27,6 @@ type batch struct {
 	requests []command.Request
 	from     []*conn
 	args     [][]byte
-	large    []byte // what runLarge reads into
 }
 
 // receive reads once. A parked connection is read too, to notice when it closes.
@@ -36,14 +35,19 @@ func (l *loop) receive(c *conn) {
 	if c.runnable() {
 		return // it has a round's work already, so let TCP hold the rest back
 	}
+	if c.parcel != nil && len(in.Pending) == cap(in.Pending) {
+		l.dropParcel(c) // more arguments follow than it has room for
+	}
 	room := l.shared[len(l.shared):cap(l.shared)]
 	shared := len(in.Pending) == 0 && len(room) >= readSize && cap(in.Own) <= readSize
 	switch {
 	case shared:
 		room = room[:readSize]
+	case c.parcel != nil:
+		room = in.Pending[len(in.Pending):cap(in.Pending)]
 	case c.session != nil:
 		room = in.Room(leastRead + transport.MaxRecord)
-	case len(in.Pending) == 0: // the rest of a large request is left to runLarge
+	case len(in.Pending) == 0: // the rest of a large request is left for a parcel
 		room = in.Room(leastRead)
 		room = room[:min(len(room), readSize)]
 	default:
@@ -86,6 +90,9 @@ func (l *loop) read(c *conn, room []byte) int {
 func (l *loop) runRequests() {
 	for _, c := range l.round {
 		c.parser.MaxBulk = l.settings.ProtoMaxBulkLen
+		if c.parcel != nil && c.runnable() {
+			l.runParcel(c)
+		}
 		// ahead is how much of the input is in the batch, and not yet run.
 		for ahead, budget := 0, readSize; c.runnable() && budget > 0; {
 			if ahead == 0 { // a refusal for size is final only here, where any AUTH before it has run
@@ -101,7 +108,7 @@ func (l *loop) runRequests() {
 				}
 			case err == nil:
 				if c.starved = true; ahead == 0 {
-					budget -= l.runLarge(c)
+					l.beginParcel(c)
 				}
 			case ahead > 0: // the requests before the bad one come first
 				l.runBatch()

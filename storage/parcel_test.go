@@ -1,0 +1,61 @@
+package storage
+
+import (
+	"bytes"
+	"testing"
+
+	"shoal/internal/value"
+	"shoal/slots"
+)
+
+func TestAValueStaysInItsParcel(t *testing.T) {
+	const size, header = 300 << 10, 40
+	key := []byte("key")
+	for name, test := range map[string]struct {
+		length int
+		// then is the rest of the command.
+		then  func(*Tx)
+		stays bool
+	}{
+		"whole":    {size - 100, func(*Tx) {}, true},
+		"a part":   {size / 2, func(*Tx) {}, false},
+		"edited":   {size - 100, func(tx *Tx) { tx.Resize(key, size-50); tx.Resize(key, size-100) }, false},
+		"replaced": {size - 100, func(tx *Tx) { v, _ := tx.Peek(key); tx.Put(key, value.Value{Bytes: bytes.Clone(v.Bytes)}) }, false},
+	} {
+		t.Run(name, func(t *testing.T) {
+			k, tx := open(t)
+			empty := k.Used()
+			parcel := k.NewParcel(size)
+			if k.Used() != empty {
+				t.Errorf("a parcel counts for %d bytes", k.Used()-empty)
+			}
+			request := bytes.Repeat([]byte("0123456789"), size/10)
+			copy(parcel.Bytes(), request)
+			arrived, want := parcel.Bytes()[header:][:test.length], request[header:][:test.length]
+
+			tx.Lock(slots.Of(key))
+			defer tx.Unlock()
+			tx.Offer(parcel)
+			tx.Put(key, value.Value{Bytes: arrived})
+			test.then(tx)
+			tx.Offer(nil)
+			if !bytes.Equal(parcel.Bytes(), request) {
+				t.Error("the request changed under its command")
+			}
+			parcel.Release()
+			clear(k.NewParcel(size).Bytes()) // which would reuse a block that was wrongly freed
+
+			v, _ := tx.Peek(key)
+			if stays := &v.Bytes[0] == &arrived[0]; stays != test.stays || !bytes.Equal(v.Bytes, want) {
+				t.Errorf("stayed: %t, and is whole: %t", stays, bytes.Equal(v.Bytes, want))
+			}
+			grown := tx.Resize(key, parcel.block.capacity)
+			if moved := &grown[0] != &v.Bytes[0]; test.stays && !moved || !bytes.HasPrefix(grown, want) {
+				t.Error("the value grew past its block, or changed")
+			}
+			if tx.Delete(key); k.Used()-empty > 32<<10 || k.ledger.doomed.Load() != int64(parcel.block.capacity) || tx.Snapshotting() {
+				t.Errorf("%d bytes are still used, and %d uncounted", k.Used()-empty, k.ledger.doomed.Load())
+			}
+		})
+	}
+}
