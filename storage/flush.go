@@ -16,7 +16,7 @@ func (t *Tx) Flush() {
 	}
 	t.Tally.Changes++
 	k.flushes.Add(1)
-	k.freeLater(max(0, k.arena.Allocated()-k.ledger.doomed.Load()), func() {
+	k.freeLater(k.arena.Counted(), func() {
 		for _, s := range removed {
 			k.free(s)
 		}

@@ -16,8 +16,6 @@ type ledger struct {
 	_ [56]byte
 	// outside is the cost of all objects.
 	outside atomic.Int64
-	// doomed bytes belong to no key, and are about to be freed or are in a Parcel.
-	doomed atomic.Int64
 	// stuck is the part of the arena's waste that compaction could not win.
 	stuck atomic.Int64
 	_     [56]byte
@@ -29,7 +27,7 @@ func (k *Keyspace) Memory() arena.Usage { return k.arena.Usage() }
 // Used returns the bytes that the keyspace takes, to within some tens of
 // kilobytes, without what is being freed in the background. It takes no lock.
 func (k *Keyspace) Used() int64 {
-	return BaseMemory + k.ledger.outside.Load() + max(0, k.arena.Allocated()-k.ledger.doomed.Load())
+	return BaseMemory + k.ledger.outside.Load() + k.arena.Counted()
 }
 
 // OnGoHeap returns the part of Used that lies outside the arena.
@@ -65,10 +63,10 @@ func (k *Keyspace) recharge(s *slot, o *shared) {
 
 // freeLater has the janitor free about size bytes.
 func (k *Keyspace) freeLater(size int64, free func()) {
-	k.ledger.doomed.Add(size)
+	k.arena.Discount(size)
 	k.janitor.later(func() {
 		free()
-		k.ledger.doomed.Add(-size)
+		k.arena.Discount(-size)
 	})
 }
 

@@ -13,9 +13,8 @@ type Parcel struct {
 
 // NewParcel returns a parcel of size bytes, which are not zeroed.
 func (k *Keyspace) NewParcel(size int) *Parcel {
-	p := &Parcel{keyspace: k, block: *newBlob(k.heaps[0], nil, size, size)}
-	k.ledger.doomed.Add(int64(p.block.capacity))
-	return p
+	k.arena.Discount(int64(arena.RoundUp(size)))
+	return &Parcel{keyspace: k, block: *newBlob(k.heaps[0], nil, size, size)}
 }
 
 // Bytes returns the parcel's memory, which is valid until Release. Nothing may
@@ -30,7 +29,7 @@ func (p *Parcel) Release() {
 		return
 	}
 	p.block.Free()
-	p.keyspace.ledger.doomed.Add(-int64(p.block.capacity))
+	p.keyspace.arena.Discount(-int64(p.block.capacity))
 }
 
 // Offer lets Put take over a parcel in place of copying a value out of it, until
@@ -48,7 +47,7 @@ func (p *Parcel) take(content []byte) *shared {
 	}
 	o := share(&b)
 	p.stored = p.keyspace.pin(o)
-	p.keyspace.ledger.doomed.Add(-int64(b.capacity))
+	p.keyspace.arena.Discount(-int64(b.capacity))
 	return o
 }
 

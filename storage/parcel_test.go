@@ -26,9 +26,6 @@ func TestAValueStaysInItsParcel(t *testing.T) {
 			k, tx := open(t)
 			empty := k.Used()
 			parcel := k.NewParcel(size)
-			if k.Used() != empty {
-				t.Errorf("a parcel counts for %d bytes", k.Used()-empty)
-			}
 			request := bytes.Repeat([]byte("0123456789"), size/10)
 			copy(parcel.Bytes(), request)
 			arrived, want := parcel.Bytes()[header:][:test.length], request[header:][:test.length]
@@ -53,9 +50,18 @@ func TestAValueStaysInItsParcel(t *testing.T) {
 			if moved := &grown[0] != &v.Bytes[0]; test.stays && !moved || !bytes.HasPrefix(grown, want) {
 				t.Error("the value grew past its block, or changed")
 			}
-			if tx.Delete(key); k.Used()-empty > 32<<10 || k.ledger.doomed.Load() != int64(parcel.block.capacity) || tx.Snapshotting() {
-				t.Errorf("%d bytes are still used, and %d uncounted", k.Used()-empty, k.ledger.doomed.Load())
+			uncounted := func() int64 { return k.arena.Allocated() - k.arena.Counted() }
+			if tx.Delete(key); k.Used()-empty > 32<<10 || uncounted() != int64(parcel.block.capacity) || tx.Snapshotting() {
+				t.Errorf("%d bytes are still used, and %d uncounted", k.Used()-empty, uncounted())
 			}
 		})
+	}
+}
+
+func TestAParcelNeverCountsAsUsed(t *testing.T) {
+	k, _ := open(t)
+	k.NewParcel(60 << 20).Release()
+	if k.Used() != BaseMemory || k.Peak() != BaseMemory { // the peak sees every moment
+		t.Errorf("%d bytes are used and %d were, want %d", k.Used(), k.Peak(), BaseMemory)
 	}
 }

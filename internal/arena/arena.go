@@ -52,7 +52,7 @@ type Arena struct {
 	idlePages int        // free, but not yet returned to the system
 
 	// These can be read without a lock.
-	usedPages, allocated, peak atomic.Int64
+	usedPages, allocated, discounted, peak atomic.Int64
 }
 
 // New returns an empty arena with that many heaps.
@@ -104,8 +104,27 @@ func (a *Arena) Usage() Usage {
 // Allocated is Usage's Blocks to within maxUnreported a heap. It takes no lock.
 func (a *Arena) Allocated() int64 { return a.allocated.Load() }
 
-// Peak is about the most that Allocated has been.
+// Discount leaves that many more bytes out of Counted, or fewer if negative. So that
+// Counted is never too high, add them before they are allocated and remove them after they are freed.
+func (a *Arena) Discount(bytes int64) {
+	a.discounted.Add(bytes)
+	a.notePeak()
+}
+
+// Counted is Allocated without what is discounted. It takes no lock.
+func (a *Arena) Counted() int64 {
+	before, allocated := a.discounted.Load(), a.allocated.Load()
+	return max(0, allocated-max(before, a.discounted.Load()))
+}
+
+// Peak is about the most that Counted has been.
 func (a *Arena) Peak() int64 { return a.peak.Load() }
+
+func (a *Arena) notePeak() {
+	if counted := a.Counted(); counted > a.peak.Load() {
+		a.peak.Store(counted)
+	}
+}
 
 // Waste is about what spans take beyond their blocks. It takes no lock.
 func (a *Arena) Waste() int64 { return a.usedPages.Load()*pageSize - a.Allocated() }

@@ -107,9 +107,8 @@ func (h *Heap) count(bytes int) {
 	h.allocated += int64(bytes)
 	if drift := h.allocated - h.reported; drift > maxUnreported || drift < -maxUnreported {
 		h.reported = h.allocated
-		if total := h.arena.allocated.Add(drift); total > h.arena.peak.Load() {
-			h.arena.peak.Store(total)
-		}
+		h.arena.allocated.Add(drift)
+		h.arena.notePeak()
 	}
 }
 
