@@ -69,14 +69,20 @@ func (i instance) writeServer(info *command.Info, c *command.Call) {
 }
 
 func writeClients(info *command.Info, c *command.Call) {
+	// A command that waits for keys counts once it is in their queues, and not while it waits for their slot.
+	const waitsByItself = command.Blocking | command.OffLoop
 	var connected, blocked int64
+	paused := c.Engine.Control.State().ClientPause != admission.NoPause
+	if !paused {
+		blocked = int64(c.Engine.Blocked())
+	}
 	for _, client := range c.Engine.Clients.All() {
 		status := client.Status()
 		if !status.Replica {
 			connected++
 		}
-		blocking := status.LastCommand != nil && status.LastCommand.Flags&command.Blocking != 0
-		if status.Parked && client != c.Client && (blocking || c.Engine.Control.State().ClientPause != admission.NoPause) {
+		waits := status.LastCommand != nil && status.LastCommand.Flags&waitsByItself == waitsByItself
+		if status.Parked && client != c.Client && (waits || paused) {
 			blocked++
 		}
 	}
