@@ -2,6 +2,7 @@ package sentinel_test
 
 import (
 	"fmt"
+	"os"
 	"os/exec"
 	"slices"
 	"strconv"
@@ -68,7 +69,13 @@ func TestStandaloneNodesWorkUnderRedisSentinel(t *testing.T) {
 	rig.Check(t, old.Restart())
 	proc.Eventually(t, "the old master follows the heir", func() error { return follows(old, heir) })
 	expect(t, old.Connect(t), "GET a", "2")
-	// Sentinel has had the role written to the settings file.
+	proc.Eventually(t, "Sentinel has had the role written to the settings file", func() error {
+		text, err := os.ReadFile(old.ConfigFile)
+		if err == nil && !strings.Contains(string(text), "replicaof") {
+			return fmt.Errorf("it holds %q", text)
+		}
+		return err
+	})
 	rig.Check(t, old.Restart())
 	expect(t, old.Connect(t), "ROLE", "slave")
 }

@@ -149,7 +149,9 @@ func (e *Engine) SetShard(shard Shard) { e.shard = shard }
 func (e *Engine) Start() {
 	e.workers.Go(e.tick)
 	if e.shard == nil {
-		e.ReplicaOf(e.settings().ReplicaOf)
+		e.switching.Lock() // before the setting is read, since a client's REPLICAOF may be changing it
+		defer e.switching.Unlock()
+		e.replicaOf(e.settings().ReplicaOf)
 	}
 }
 

@@ -42,6 +42,14 @@ type testNode struct {
 
 func startNode(t *testing.T, shard *testShard, args ...string) *testNode {
 	t.Helper()
+	n := loadingNode(t, shard, args...)
+	n.Start()
+	return n
+}
+
+// loadingNode has yet to Start.
+func loadingNode(t *testing.T, shard *testShard, args ...string) *testNode {
+	t.Helper()
 	store, err := config.Load(append([]string{"--dir", t.TempDir()}, args...), nil)
 	if err != nil {
 		t.Fatal(err)
@@ -64,7 +72,6 @@ func startNode(t *testing.T, shard *testShard, args ...string) *testNode {
 	if shard != nil {
 		n.SetShard(shard)
 	}
-	n.Start()
 	var serving sync.WaitGroup
 	serving.Go(func() {
 		for conn, err := listener.Accept(); err == nil; conn, err = listener.Accept() {

@@ -22,6 +22,10 @@ func address(master config.Endpoint) string {
 func (e *Engine) ReplicaOf(master config.Endpoint) (changed bool) {
 	e.switching.Lock()
 	defer e.switching.Unlock()
+	return e.replicaOf(master)
+}
+
+func (e *Engine) replicaOf(master config.Endpoint) (changed bool) {
 	if master == (config.Endpoint{}) {
 		if e.isLeading() {
 			return false

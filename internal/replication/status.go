@@ -6,6 +6,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"shoal/internal/config"
 	"shoal/internal/replog"
 )
 
@@ -17,7 +18,7 @@ type counters struct {
 // Status is the state of replication at one moment.
 type Status struct {
 	History replog.History
-	// Master is nil unless the node follows one.
+	// Master is nil unless the node follows one, or will once it has loaded its files.
 	Master       *MasterStatus
 	Replicas     []ReplicaStatus
 	GoodReplicas int
@@ -71,6 +72,8 @@ func (e *Engine) Status() Status {
 	}
 	if e.follower != nil {
 		s.Master = e.follower.status(inSync)
+	} else if master := e.settings().ReplicaOf; master != (config.Endpoint{}) && !e.leading {
+		s.Master = &MasterStatus{Host: master.Host, Port: master.Port, DownFor: -time.Second}
 	}
 	for _, r := range e.replicas {
 		status := ReplicaStatus{IP: r.IP, Port: r.Port, State: phase(r.phase.Load()).String(), Online: r.online()}
