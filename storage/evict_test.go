@@ -124,8 +124,10 @@ func TestUsedMemoryFollowsWhatObjectsKeepOnTheGoHeap(t *testing.T) {
 func TestRemindersOutliveCompactionAndLeaveNothing(t *testing.T) {
 	k, tx := newCache(t)
 	const keys = 100_000
+	// The values outweigh the page that each size class keeps, whose number varies with the hash's seed.
+	text := make([]byte, 200)
 	for i := range keys {
-		withKey(tx, fmt.Sprint(i), func(key []byte) { tx.Put(key, value.Value{ExpireAt: tx.Now + 1000}) })
+		withKey(tx, fmt.Sprint(i), func(key []byte) { tx.Put(key, value.Value{Bytes: text, ExpireAt: tx.Now + 1000}) })
 	}
 	expire := func(every slots.Slot) {
 		for id := slots.Slot(0); id < slots.Count; id++ {
