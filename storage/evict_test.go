@@ -123,11 +123,10 @@ func TestUsedMemoryFollowsWhatObjectsKeepOnTheGoHeap(t *testing.T) {
 
 func TestRemindersOutliveCompactionAndLeaveNothing(t *testing.T) {
 	k, tx := newCache(t)
-	const keys = 100_000
-	// The values outweigh the page that each size class keeps, whose number varies with the hash's seed.
-	text := make([]byte, 200)
+	// About 6 MiB stay, more or less with the hash's seed, and 11 if reminders are not compacted.
+	const keys, mostLeft = 400_000, 8 << 20
 	for i := range keys {
-		withKey(tx, fmt.Sprint(i), func(key []byte) { tx.Put(key, value.Value{Bytes: text, ExpireAt: tx.Now + 1000}) })
+		withKey(tx, fmt.Sprint(i), func(key []byte) { tx.Put(key, value.Value{ExpireAt: tx.Now + 1000}) })
 	}
 	expire := func(every slots.Slot) {
 		for id := slots.Slot(0); id < slots.Count; id++ {
@@ -142,7 +141,7 @@ func TestRemindersOutliveCompactionAndLeaveNothing(t *testing.T) {
 	tx.Now, tx.Expiry = tx.Now+2000, Reap
 	before := k.Memory().Resident
 	expire(7)
-	if after := k.Memory().Resident; after > before/2 {
+	if after := k.Memory().Resident; after > min(before/2, mostLeft) {
 		t.Errorf("the arena took %d bytes, and takes %d with a seventh of the keys", before, after)
 	}
 	expire(1)
