@@ -1,22 +1,14 @@
 package replication
 
 import (
-	"net/netip"
 	"strconv"
 	"sync"
 	"testing"
 	"time"
-
-	"shoal/internal/config"
 )
 
-func endpointOf(n *testNode) config.Endpoint {
-	addr := netip.MustParseAddrPort(n.addr)
-	return config.Endpoint{Host: addr.Addr().String(), Port: int(addr.Port())}
-}
-
 func TestAReplicaDoesNotPassForAMasterWhileItLoads(t *testing.T) {
-	master := endpointOf(startNode(t, nil))
+	master := startNode(t, nil).endpoint()
 	link := loadingNode(t, nil, "--replicaof", master.Host, strconv.Itoa(master.Port)).Status().Master
 	if link == nil || link.Port != master.Port || link.Up {
 		t.Errorf("its link is %+v", link)
@@ -24,7 +16,7 @@ func TestAReplicaDoesNotPassForAMasterWhileItLoads(t *testing.T) {
 }
 
 func TestStartKeepsAReplicaOfThatIsUnderWay(t *testing.T) {
-	master, n := endpointOf(startNode(t, nil)), loadingNode(t, nil)
+	master, n := startNode(t, nil).endpoint(), loadingNode(t, nil)
 	var starting sync.WaitGroup
 	n.switching.Lock()
 	starting.Go(n.Start)
