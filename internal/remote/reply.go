@@ -22,6 +22,18 @@ func ReplyOf(cmd *redis.Cmd) Reply {
 // IsNil reports whether the reply is a null, or missing.
 func (r Reply) IsNil() bool { return r.value == nil }
 
+// IsInt reports whether the reply is an integer.
+func (r Reply) IsInt() bool {
+	_, is := r.value.(int64)
+	return is
+}
+
+// IsList reports whether the reply is an array.
+func (r Reply) IsList() bool {
+	_, is := r.value.([]any)
+	return is
+}
+
 // Err returns an error that stands inside an array, as in the reply to EXEC.
 func (r Reply) Err() error {
 	err, _ := r.value.(error)

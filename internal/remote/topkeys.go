@@ -1,7 +1,9 @@
 package remote
 
 import (
+	"cmp"
 	"context"
+	"fmt"
 
 	"github.com/redis/go-redis/v9"
 )
@@ -29,25 +31,43 @@ type BigKey struct {
 // HotKeys returns up to n of a node's hottest keys.
 func HotKeys(ctx context.Context, client *redis.Client, n int) ([]HotKey, error) {
 	cmd := client.Do(ctx, "TOPKEYS", "HOT", "COUNT", n)
-	keys := []HotKey{}
-	for _, e := range ReplyOf(cmd).List() {
-		keys = append(keys, HotKey{
-			Key: e.Field("key").Text(), Slot: int(e.Field("slot").Int()), Share: e.Field("share").Float(),
-			PerSecond: e.Field("ops-per-sec").Float(), WritesPerSecond: e.Field("writes-per-sec").Float(), BytesPerSecond: e.Field("bytes-per-sec").Float(),
-		})
+	if !ReplyOf(cmd).IsList() {
+		return nil, cmp.Or(cmd.Err(), noKeys("HOT"))
 	}
-	return keys, cmd.Err()
+	return ReplyOf(cmd).HotKeys(), nil
 }
 
 // BigKeys returns up to n of a node's biggest keys at its last scan, by "MEMORY" or by "LENGTH".
 func BigKeys(ctx context.Context, client *redis.Client, by string, n int) ([]BigKey, error) {
 	cmd := client.Do(ctx, "TOPKEYS", by, "COUNT", n)
+	if !ReplyOf(cmd).Field("keys").IsList() {
+		return nil, cmp.Or(cmd.Err(), noKeys(by))
+	}
+	return ReplyOf(cmd).BigKeys(), nil
+}
+
+func noKeys(by string) error { return fmt.Errorf("the reply to TOPKEYS %s has no keys", by) }
+
+// HotKeys reads the reply to TOPKEYS HOT.
+func (r Reply) HotKeys() []HotKey {
+	keys := []HotKey{}
+	for _, e := range r.List() {
+		keys = append(keys, HotKey{
+			Key: e.Field("key").Text(), Slot: int(e.Field("slot").Int()), Share: e.Field("share").Float(),
+			PerSecond: e.Field("ops-per-sec").Float(), WritesPerSecond: e.Field("writes-per-sec").Float(), BytesPerSecond: e.Field("bytes-per-sec").Float(),
+		})
+	}
+	return keys
+}
+
+// BigKeys reads the reply to TOPKEYS MEMORY or LENGTH.
+func (r Reply) BigKeys() []BigKey {
 	keys := []BigKey{}
-	for _, e := range ReplyOf(cmd).Field("keys").List() {
+	for _, e := range r.Field("keys").List() {
 		keys = append(keys, BigKey{
 			Key: e.Field("key").Text(), Slot: int(e.Field("slot").Int()), Type: e.Field("type").Text(),
 			Bytes: e.Field("bytes").Int(), Length: e.Field("length").Int(),
 		})
 	}
-	return keys, cmd.Err()
+	return keys
 }

@@ -47,14 +47,14 @@ type SlowCommand struct {
 func hotKeys(samples []*sample) []HotKey {
 	keys, places, busiest := []HotKey{}, map[string]int{}, map[string]float64{}
 	for _, s := range samples {
-		for _, r := range s.reply(PartHotKeys).List() {
-			name, rate := r.Field("key").Text(), r.Field("ops-per-sec").Float()
+		for _, r := range s.reply(PartHotKeys).HotKeys() {
+			name, rate := r.Key, r.PerSecond
 			if _, listed := places[name]; !listed {
-				places[name], keys = len(keys), append(keys, HotKey{Key: shown(name), Slot: r.Field("slot").Int()})
+				places[name], keys = len(keys), append(keys, HotKey{Key: shown(name), Slot: int64(r.Slot)})
 			}
 			key := &keys[places[name]]
 			key.PerSecond += rate
-			key.WritesPerSecond += r.Field("writes-per-sec").Float()
+			key.WritesPerSecond += r.WritesPerSecond
 			if rate >= busiest[name] {
 				key.Node, busiest[name] = s.node.ID, rate
 			}
@@ -66,11 +66,8 @@ func hotKeys(samples []*sample) []HotKey {
 func bigKeys(samples []*sample) []BigKey {
 	keys := []BigKey{}
 	for _, s := range samples {
-		for _, r := range s.reply(PartBigKeys).Field("keys").List() {
-			keys = append(keys, BigKey{
-				Key: shown(r.Field("key").Text()), Slot: r.Field("slot").Int(), Node: s.node.ID,
-				Type: r.Field("type").Text(), Bytes: r.Field("bytes").Int(), Length: r.Field("length").Int(),
-			})
+		for _, r := range s.reply(PartBigKeys).BigKeys() {
+			keys = append(keys, BigKey{Key: shown(r.Key), Slot: int64(r.Slot), Node: s.node.ID, Type: r.Type, Bytes: r.Bytes, Length: r.Length})
 		}
 	}
 	return first(keys, func(a, b BigKey) int { return cmp.Compare(b.Bytes, a.Bytes) })

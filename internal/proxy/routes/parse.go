@@ -51,6 +51,9 @@ type view struct {
 
 // parse reads the reply of CLUSTER SHARDS.
 func (v view) parse(shards remote.Reply) (*Map, error) {
+	if !shards.IsList() {
+		return nil, errMalformed
+	}
 	m := &Map{Nodes: map[string]Node{}}
 	for slot := range m.Owners {
 		m.Owners[slot] = NoShard
@@ -71,7 +74,7 @@ func (v view) parse(shards remote.Reply) (*Map, error) {
 		}
 		for pair := range slices.Chunk(bounds, 2) {
 			first, last := pair[0].Int(), pair[1].Int()
-			if first < 0 || last >= slots.Count {
+			if !pair[1].IsInt() || first < 0 || last >= slots.Count {
 				return nil, errMalformed
 			}
 			for slot := first; slot <= last; slot++ {
