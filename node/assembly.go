@@ -6,6 +6,7 @@ import (
 	"log/slog"
 	"slices"
 	"sync"
+	"time"
 
 	"shoal/internal/admission"
 	"shoal/internal/certs"
@@ -38,7 +39,7 @@ type assembly struct {
 	commands []*command.Spec
 	sections []command.InfoSection
 	routes   []web.Route
-	// starts run in order once clients are being answered.
+	// starts run in order. Clients may be answered meanwhile: see quietStart.
 	starts []func() error
 	// farewells run first when the node stops, while clients are still answered.
 	// Then the server closes, and then stops run. Both run last first.
@@ -75,7 +76,22 @@ func (a *assembly) assemble(settings *config.Store) error {
 	if err := aclcmd.Configure(a.engine, a.logger); err != nil {
 		return err
 	}
-	for _, start := range append([]func() error{a.server.Serve}, a.starts...) {
+	return a.start()
+}
+
+// quietStart is how long clients wait for a starting node before they hear LOADING.
+// One with little or no data is ready sooner, so its first client gets no error.
+const quietStart = 500 * time.Millisecond
+
+func (a *assembly) start() error {
+	if err := a.server.StartLoops(); err != nil {
+		return err
+	}
+	accept := sync.OnceFunc(func() { a.server.Accept(a.server) })
+	// Also after a failure, so that the timer cannot run it while the server closes.
+	defer accept()
+	defer time.AfterFunc(quietStart, accept).Stop()
+	for _, start := range a.starts {
 		if err := start(); err != nil {
 			return err
 		}

@@ -78,7 +78,7 @@ func TestPasswordsAreNotRepeated(t *testing.T) {
 			seen.WriteString(reply.String())
 		}
 	}
-	if all := seen.String() + ownLog(s); strings.Contains(all, "hunter2") || !strings.Contains(all, "user=u ") {
+	if all := seen.String() + s.LatestLog(); strings.Contains(all, "hunter2") || !strings.Contains(all, "user=u ") {
 		t.Error(all)
 	}
 }

@@ -23,22 +23,8 @@ func expect(t *testing.T, conn *wire.Conn, line, want string) {
 	}
 }
 
-// ownLog returns what the server has logged since its last start, without its command line.
-func ownLog(s *proc.Server) string {
-	log := "\n" + s.Log()
-	_, own, _ := strings.Cut(log[strings.LastIndex(log, "\n$ ")+1:], "\n")
-	return own
-}
-
-// logIn first waits for the data to load, which NOAUTH hides from the harness.
 func logIn(t *testing.T, s *proc.Server, credentials string) *wire.Conn {
 	t.Helper()
-	proc.Eventually(t, "the server is ready", func() error {
-		if !strings.Contains(ownLog(s), "ready for clients") {
-			return wire.ServerError("LOADING")
-		}
-		return nil
-	})
 	conn := s.Connect(t)
 	expect(t, conn, "AUTH "+credentials, "+OK")
 	return conn

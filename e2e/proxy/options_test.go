@@ -196,7 +196,7 @@ func TestRefusesToStart(t *testing.T) {
 	} {
 		proxy := proc.Prepare(t, proc.Options{Seeds: args})
 		rig.Check(t, proxy.Launch())
-		if err := proxy.Wait(); err == nil || !strings.Contains(proxy.Log()[strings.Index(proxy.Log(), "\n")+1:], want) {
+		if err := proxy.Wait(); err == nil || !strings.Contains(proxy.LatestLog(), want) {
 			t.Errorf("want %q, got %v and %s", want, err, proxy.Log())
 		}
 	}

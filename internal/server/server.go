@@ -56,8 +56,17 @@ func newServer(acceptor *transport.Acceptor, engine *command.Engine, logger *slo
 	return s
 }
 
-// Serve starts the event loops. The engine's commands must be installed.
+// Serve starts the event loops and accepts clients.
 func (s *Server) Serve() error {
+	if err := s.StartLoops(); err != nil {
+		return err
+	}
+	s.Accept(s)
+	return nil
+}
+
+// StartLoops is Serve without Accept. The engine's commands must be installed.
+func (s *Server) StartLoops() error {
 	count := s.engine.Settings.Current().IOThreads
 	if s.host != nil {
 		count = 1
@@ -72,7 +81,6 @@ func (s *Server) Serve() error {
 		s.loops = append(s.loops, l)
 		s.looping.Go(l.run)
 	}
-	s.Accept(s)
 	return nil
 }
 

@@ -7,6 +7,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -139,24 +140,35 @@ func (s *Server) commandLine() ([]string, error) {
 	return append(line, s.Args...), nil
 }
 
-// WaitReady waits until the server answers PING with anything but LOADING. It
-// fails at once if the process ends.
+// WaitReady waits until the server has loaded its data and answers. It fails at
+// once if the process ends.
 func (s *Server) WaitReady() error {
 	err := Poll(Patience, func() error {
 		if !s.Running() {
 			return nil
 		}
-		reply, err := s.Do("PING")
-		if strings.HasPrefix(reply.Text, "LOADING") {
-			return reply.Err()
-		}
-		return err
+		return s.ready()
 	})
 	if !s.Running() {
 		err = cmp.Or(s.Wait(), errors.New("exit status 0"))
 	}
 	if err != nil {
 		return fmt.Errorf("%s did not start: %w", s, err)
+	}
+	return nil
+}
+
+// readyLine is what a server or a proxy logs once it has started.
+var readyLine = regexp.MustCompile(`(?i)ready (for clients|to accept connections)`)
+
+func (s *Server) ready() error {
+	reply, err := s.Do("PING")
+	if err != nil {
+		return err
+	}
+	// Another refusal, such as NOAUTH, comes before LOADING and would hide it.
+	if strings.HasPrefix(reply.Text, "LOADING") || reply.Err() != nil && !readyLine.MatchString(s.LatestLog()) {
+		return reply.Err()
 	}
 	return nil
 }
@@ -191,6 +203,13 @@ func (s *Server) Log() string {
 		return err.Error()
 	}
 	return string(log)
+}
+
+// LatestLog returns what the latest process has printed, without its command line.
+func (s *Server) LatestLog() string {
+	log := "\n" + s.Log()
+	_, printed, _ := strings.Cut(log[strings.LastIndex(log, "\n$ ")+1:], "\n")
+	return printed
 }
 
 func (s *Server) logPath() string { return filepath.Join(s.scratch, "log") }

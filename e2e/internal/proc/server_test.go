@@ -31,6 +31,21 @@ func TestServerKeepsPortAndDataAcrossFaults(t *testing.T) {
 	}
 }
 
+func TestAPasswordDoesNotHideThatAServerLoads(t *testing.T) {
+	s := Run(t, Options{Args: []string{"--requirepass", "secret", "--appendonly", "no"}})
+	s.StallLoading(t)
+	if err := s.Launch(); err != nil {
+		t.Fatal(err)
+	}
+	Eventually(t, "it answers", func() error {
+		_, err := s.Do("PING")
+		return err
+	})
+	if s.ready() == nil {
+		t.Error("it passes for ready")
+	}
+}
+
 func TestFailedStartShowsTheLog(t *testing.T) {
 	Tool(t, "valkey-server")
 	_, err := Start(Options{Program: Valkey, Args: []string{"--port", "many"}})

@@ -4,7 +4,9 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"strings"
+	"syscall"
 	"testing"
 
 	"shoal/e2e/internal/wire"
@@ -71,6 +73,15 @@ func (s *Server) Must(t testing.TB, args ...string) wire.Reply {
 		t.Fatalf("%s: %v", s, err)
 	}
 	return reply
+}
+
+// StallLoading puts a pipe that nobody writes to in place of the snapshot, so that a
+// start which reads it loads for ever.
+func (s *Server) StallLoading(t testing.TB) {
+	t.Helper()
+	if err := syscall.Mkfifo(filepath.Join(s.Dir, "dump.rdb"), 0o600); err != nil {
+		t.Fatal(err)
+	}
 }
 
 // AwaitInfo waits until a field of INFO has a value.
