@@ -67,6 +67,25 @@ func TestFollowsFailoversOfBothSides(t *testing.T) {
 	wantSame(t, target, heir)
 }
 
+func TestFollowsFailoversInASourceCluster(t *testing.T) {
+	t.Parallel()
+	source := rig.Run(t, rig.Options{Program: proc.Valkey, Replicas: 1, Args: settings})
+	// The import's only address is that of the master which dies.
+	dying, heir := source.MustShard(t, "b")
+	_, planned := source.MustShard(t, "a")
+	target, address := cluster(t, 0)
+	stopWrites := write(t, planned.Addr(), true)
+	r := start(t, dying.Addr(), address).says(t, following)
+	rig.Check(t, source.Promote(planned))
+	stopWrites()
+	dying.Kill()
+	heir.Must(t, "CLUSTER", "FAILOVER", "TAKEOVER")
+	source.MustSettle(t)
+	write(t, heir.Addr(), true)()
+	r.stop(t)
+	wantSame(t, target, servers(source.Nodes)...)
+}
+
 func TestRunsAgainAfterAKillAndKeepsKeysWhoseLifeIsExtended(t *testing.T) {
 	t.Parallel()
 	source := standalone(t, proc.Redis)

@@ -74,7 +74,7 @@ func (v view) parse(shards remote.Reply) (*Map, error) {
 		}
 		for pair := range slices.Chunk(bounds, 2) {
 			first, last := pair[0].Int(), pair[1].Int()
-			if !pair[1].IsInt() || first < 0 || last >= slots.Count {
+			if !pair[0].IsInt() || !pair[1].IsInt() || first < 0 || first > last || last >= slots.Count {
 				return nil, errMalformed
 			}
 			for slot := first; slot <= last; slot++ {
