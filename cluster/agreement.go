@@ -125,8 +125,11 @@ func (c *Cluster) coreSettings() consensus.Settings {
 			p.Port = p.TLSPort
 		}
 	}
-	if c.Topology().Sentinel != "" && s.SentinelPort != 0 { // only then does every node speak the dialect
-		settings.Profile.SentinelPort = cmp.Or(s.SentinelAnnouncePort, s.SentinelPort)
+	if p, t := &settings.Profile, c.Topology(); t.Sentinel != "" { // only then does every node speak the dialect
+		p.Priority = priority(s, t)
+		if s.SentinelPort != 0 {
+			p.SentinelPort = cmp.Or(s.SentinelAnnouncePort, s.SentinelPort)
+		}
 	}
 	if s.ClusterAllowReplicaMigration {
 		settings.MigrationBarrier = max(1, s.ClusterMigrationBarrier)

@@ -110,7 +110,7 @@ func Start(cfg Config) (_ *Cluster, err error) {
 	c.carryMessages(cfg.PubSub)
 	cfg.Settings.Watch(func(old, next *config.Settings) {
 		c.publishRoutes()
-		if shardConfig(old) != shardConfig(next) {
+		if t := c.Topology(); shardConfig(old, t) != shardConfig(next, t) {
 			c.failover.reconfigure()
 		}
 	})

@@ -78,7 +78,7 @@ func newFailover(c *Cluster, parts FailoverParts) (*failover, error) {
 		linkChange:    make(chan struct{}, 1),
 		view:          c.View(),
 	}
-	f.machine = shard.New(shardConfig(c.settings.Current()), f.view.Self, stored, f.view.Topology)
+	f.machine = shard.New(shardConfig(c.settings.Current(), f.view.Topology), f.view.Self, stored, f.view.Topology)
 	f.status.Store(&shard.Status{})
 	f.acks = shard.NewAcks(parts.Gate, func() {
 		select {
@@ -93,8 +93,18 @@ func newFailover(c *Cluster, parts FailoverParts) (*failover, error) {
 	return f, nil
 }
 
-func shardConfig(s *config.Settings) shard.Config {
-	cfg := shard.Config{NodeTimeout: s.ClusterNodeTimeout, Async: s.ClusterWriteAck == config.AckAsync, NoFailover: s.ClusterReplicaNoFailover}
+func priority(s *config.Settings, t *topology.Topology) topology.Priority {
+	switch {
+	case s.ClusterReplicaNoFailover:
+		return topology.Abstains
+	case t.Sentinel == "": // as in Redis, the replicas of a sharded cluster are equals
+		return 1
+	}
+	return topology.Priority(s.ReplicaPriority)
+}
+
+func shardConfig(s *config.Settings, t *topology.Topology) shard.Config {
+	cfg := shard.Config{NodeTimeout: s.ClusterNodeTimeout, Async: s.ClusterWriteAck == config.AckAsync, NoFailover: priority(s, t) == topology.Abstains}
 	if s.MinReplicasMaxLag > 0 { // as in Redis, a lag of 0 turns the check off
 		cfg.MinReplicas = s.MinReplicasToWrite
 	}
@@ -141,7 +151,7 @@ func (f *failover) step(ctx context.Context) time.Duration {
 	if f.view = view; changed {
 		f.machine.Observe(view.Self, view.Topology)
 	}
-	f.machine.Configure(shardConfig(f.c.settings.Current()))
+	f.machine.Configure(shardConfig(f.c.settings.Current(), view.Topology))
 	effects, wait := f.machine.Step(f.now(), f.facts())
 	if status := f.machine.Status(); status != *f.status.Load() {
 		f.status.Store(&status)

@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"cmp"
 	"context"
 	"errors"
 
@@ -20,8 +21,8 @@ type promotionReply struct {
 	Failure string `json:"failure,omitempty"`
 }
 
-// ErrNoHeir says that no replica can take over without losing writes.
-var ErrNoHeir = errors.New("no replica is in sync")
+// ErrNoHeir says that no replica both may take over and has every write.
+var ErrNoHeir = errors.New("no replica can take over")
 
 // SwitchMaster has the best replica of the shard with the Sentinel name take over,
 // as by CLUSTER FAILOVER. It returns once that one serves.
@@ -35,7 +36,10 @@ func (c *Cluster) SwitchMaster(ctx context.Context) error {
 	}
 	var heir *topology.Node
 	for _, r := range v.Topology.Replicas(shard) {
-		if !r.Failed && (shard.Async || shard.IsInSync(r.Member())) && (heir == nil || c.Offset(r.ID) > c.Offset(heir.ID)) {
+		if r.Failed || !shard.Async && !shard.IsInSync(r.Member()) {
+			continue
+		}
+		if heir == nil || cmp.Or(r.Priority.Compare(heir.Priority), cmp.Compare(c.Offset(r.ID), c.Offset(heir.ID))) > 0 {
 			heir = r
 		}
 	}
@@ -52,7 +56,10 @@ func (c *Cluster) SwitchMaster(ctx context.Context) error {
 		return err
 	}
 	reply, err := decode[promotionReply](data)
-	if reply.Failure != "" {
+	switch {
+	case reply.Failure == ErrNoHeir.Error():
+		return ErrNoHeir
+	case reply.Failure != "":
 		return errors.New(reply.Failure)
 	}
 	c.CatchUp(ctx)
@@ -66,6 +73,8 @@ func (c *Cluster) promote(ctx context.Context, r promotionRequest) error {
 	switch {
 	case shard.Epoch != r.Epoch || shard.Master == v.Self:
 		return topology.ErrStale
+	case c.Priority() == topology.Abstains: // the topology may not have its priority yet
+		return ErrNoHeir
 	case v.Topology.Node(shard.Master).Failed && shard.IsInSync(v.Topology.Node(v.Self).Member()):
 		return c.Failover(ctx, FailoverForce)
 	}

@@ -61,6 +61,9 @@ func (c *Cluster) Suspects(id topology.NodeID) bool {
 // WriteAck returns this node's setting, which its shard follows while it is the master.
 func (c *Cluster) WriteAck() config.WriteAck { return c.settings.Current().ClusterWriteAck }
 
+// Priority returns what this node's settings make its priority.
+func (c *Cluster) Priority() topology.Priority { return priority(c.settings.Current(), c.Topology()) }
+
 // Links lists the node's connections on the cluster bus.
 func (c *Cluster) Links() []gossip.Link { return c.bus.Links() }
 

@@ -79,7 +79,7 @@ func replicationSettings() []setting {
 		{
 			name: "replica-priority", aliases: []string{"slave-priority"}, effect: works, initial: "100",
 			value: integer(func(s *Settings) *int { return &s.ReplicaPriority }, 0, math.MaxInt32),
-			doc:   "The rank that Sentinel gives this replica. 0 means never promote it.",
+			doc:   "Under Sentinel or in a Sentinel group, the replica with the lowest number is promoted. 0 means never.",
 		},
 		{
 			name: "replica-announce-ip", aliases: []string{"slave-announce-ip"}, effect: works, initial: "",

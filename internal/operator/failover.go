@@ -1,6 +1,7 @@
 package operator
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 
@@ -56,14 +57,18 @@ func (o *Operator) Failover(ctx context.Context, address string, stepDown bool) 
 	return nil
 }
 
-// successor returns the replica in sync that lags least, or nil.
+// successor returns the replica in sync with the best priority that lags least, or nil.
 func successor(shard *status.Shard) (best *status.Node) {
 	for i := range shard.Replicas {
-		if r := &shard.Replicas[i]; r.Up() && r.InSync && (best == nil || r.Facts.Offset > best.Facts.Offset) {
+		if r := &shard.Replicas[i]; r.Up() && r.InSync && (best == nil || outranks(r.Facts, best.Facts)) {
 			best = r
 		}
 	}
 	return best
+}
+
+func outranks(a, b *status.Facts) bool {
+	return cmp.Or(a.Priority.Compare(b.Priority), cmp.Compare(a.Offset, b.Offset)) > 0
 }
 
 // promote makes a replica the master. Force does without the old master.

@@ -61,6 +61,7 @@ func parseFacts(info remote.Info) Facts {
 		Evicts: info.Field("maxmemory_policy") != "noeviction", Async: info.Field("cluster_write_ack") == "async",
 		Offset: info.Int("master_repl_offset"), Loading: info.Field("loading") == "1",
 		Linked: info.Field("master_link_status") == "up", Syncing: info.Field("master_sync_in_progress") == "1",
+		Priority: topology.Priority(info.Int("cluster_my_priority")),
 
 		AppendOnly:    info.Field("aof_enabled") == "1",
 		AppendFailed:  info.Field("aof_last_write_status") == "err",

@@ -82,6 +82,8 @@ type Facts struct {
 	Syncing bool `json:"syncing"`
 	Async   bool `json:"async"`
 
+	Priority topology.Priority `json:"priority"`
+
 	AppendOnly    bool `json:"append_only"`
 	AppendFailed  bool `json:"append_failed"`
 	RewriteFailed bool `json:"rewrite_failed"`

@@ -12,7 +12,7 @@ import (
 type Dialect uint32
 
 // Spoken is the newest dialect that this release speaks. The first is 0, and 1
-// adds the Sentinel name.
+// adds the Sentinel name and what nodes tell under it.
 const Spoken Dialect = 1
 
 // newerChange is a change that the first dialect lacks.

@@ -37,8 +37,9 @@ type Profile struct {
 	PlainPort int    `json:"plainPort,omitempty"`
 	Hostname  string `json:"hostname,omitempty"`
 	Zone      string `json:"zone,omitempty"`
-	// SentinelPort is told only in a cluster with a Sentinel name.
-	SentinelPort int `json:"sentinelPort,omitempty"`
+	// These two are told only in a cluster with a Sentinel name.
+	SentinelPort int      `json:"sentinelPort,omitempty"`
+	Priority     Priority `json:"priority,omitempty"`
 	// Dialect is the newest that the node speaks.
 	Dialect Dialect `json:"dialect,omitempty"`
 }
@@ -59,6 +60,25 @@ func (p Profile) BusAddress() string { return net.JoinHostPort(p.IP, strconv.Ito
 
 // Member returns the node in its latest reported incarnation.
 func (n *Node) Member() Member { return Member{n.ID, n.Incarnation} }
+
+// Priority is a replica's place in the line for promotion, where 1 is first.
+type Priority int
+
+// Abstains is the priority of a replica that waits for CLUSTER FAILOVER.
+const Abstains Priority = 0
+
+// Compare orders priorities from the less to the more preferred.
+func (p Priority) Compare(q Priority) int {
+	if p == Abstains || q == Abstains {
+		return cmp.Compare(p, q)
+	}
+	return cmp.Compare(q, p)
+}
+
+// ComparePriority orders two of the nodes from the less to the more preferred as master.
+func (t *Topology) ComparePriority(a, b NodeID) int {
+	return t.Node(a).Priority.Compare(t.Node(b).Priority)
+}
 
 // Announce records a node's address, zone and dialect.
 type Announce struct {

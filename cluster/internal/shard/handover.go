@@ -1,6 +1,10 @@
 package shard
 
-import "shoal/internal/topology"
+import (
+	"cmp"
+
+	"shoal/internal/topology"
+)
 
 // handover is a master's attempt to give its shard to a replica (rule 11).
 type handover struct {
@@ -69,7 +73,10 @@ func (m *Machine) handOver() {
 func (m *Machine) bestHeir() *follower {
 	var best *follower
 	for _, f := range m.lead.followers {
-		if m.isHeir(f) && !m.peer(f.ID).pong.Abstains && (best == nil || f.acked > best.acked) {
+		if !m.isHeir(f) || m.peer(f.ID).pong.Abstains {
+			continue
+		}
+		if best == nil || cmp.Or(m.topo.ComparePriority(f.ID, best.ID), cmp.Compare(f.acked, best.acked)) > 0 {
 			best = f
 		}
 	}

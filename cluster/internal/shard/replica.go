@@ -121,7 +121,7 @@ func (m *Machine) watchMaster() {
 }
 
 // isOutranked reports whether to leave the promotion, for a short while, to a
-// replica that has more of the log or that has not yet said how much it has.
+// replica that is preferred, has more of the log or has not yet said how much it has.
 func (m *Machine) isOutranked() bool {
 	since := m.candidacy.lostSince
 	patience := m.config.lease() / 2
@@ -137,7 +137,8 @@ func (m *Machine) isOutranked() bool {
 			m.ping(p, 0)
 		}
 		if m.isPresent(p) && !p.pong.Abstains && m.isSuccessor(topology.Member{ID: p.id, Incarnation: p.pong.Incarnation}, p.pong.Data) {
-			outranked = outranked || p.pong.Sent < since || m.ranksBelow(p)
+			order := m.topo.ComparePriority(p.id, m.id)
+			outranked = outranked || p.pong.Sent < since || order > 0 || order == 0 && m.ranksBelow(p)
 		}
 	}
 	return outranked && m.now-since < patience

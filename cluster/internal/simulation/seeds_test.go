@@ -111,6 +111,9 @@ func runSeed(seed uint64, flaw flaw, trace func(string, ...any)) *world {
 	w.runClient()
 	w.advance(w.upTo(300 * time.Millisecond))
 	for range 14 {
+		if seed%7 == 0 { // nodes may then disagree on who is preferred
+			w.announce(w.nodes[w.rand.IntN(len(w.nodes))], topology.Priority(1+w.rand.IntN(3)))
+		}
 		w.injectFault()
 		// Faults come in bursts, to land inside each other's windows.
 		w.advance(w.upTo([]time.Duration{3 * time.Millisecond, 200 * time.Millisecond, time.Second, 3 * time.Second}[w.rand.IntN(4)]))

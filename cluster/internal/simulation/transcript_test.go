@@ -147,6 +147,9 @@ func (s *script) disturb(verb string, args []string) string {
 		n := s.named(args[0])
 		n.config.NoFailover = true
 		n.process.machine.Configure(n.config)
+	case "priority": // priority b 10
+		priority, _ := strconv.Atoi(args[1])
+		s.announce(s.named(args[0]), topology.Priority(priority))
 	case "delay", "lose", "resume": // delay topology of a
 		what, known := trafficNames[args[0]]
 		if !known {

@@ -38,6 +38,10 @@ func (w *world) submit(from *process, p shard.Propose, deadline time.Duration) {
 	}
 }
 
+func (w *world) announce(n *node, priority topology.Priority) {
+	w.commit(topology.Announce{Node: n.id, Profile: topology.Profile{Priority: priority}})
+}
+
 func (w *world) commit(change topology.Change) {
 	if w.flaw == noEpochCheck {
 		change = w.rebase(change)

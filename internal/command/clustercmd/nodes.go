@@ -115,6 +115,7 @@ func (r report) info() string {
 	if t.Sentinel != "" {
 		field("sentinel_name", t.Sentinel)
 	}
+	field("my_priority", r.cluster.Priority())
 	field("write_ack", r.cluster.WriteAck())
 	return text.String()
 }

@@ -93,7 +93,7 @@ func (g group) writeReplicas(c *command.Call) error {
 		writeFields(c.Reply,
 			"name", net.JoinHostPort(host, port), "ip", host, "port", port, "runid", string(r.ID), "flags", flags,
 			"role-reported", "slave", "master-link-status", link, "master-host", masterHost, "master-port", masterPort,
-			"slave-repl-offset", strconv.FormatInt(g.cluster.Offset(r.ID), 10))
+			"slave-priority", strconv.Itoa(int(r.Priority)), "slave-repl-offset", strconv.FormatInt(g.cluster.Offset(r.ID), 10))
 	}
 	return nil
 }
