@@ -117,7 +117,7 @@ func (c *Cluster) coreSettings() consensus.Settings {
 		NodeTimeout: s.ClusterNodeTimeout,
 		Profile: topology.Profile{
 			IP: self.Addr.Addr().String(), Port: int(self.ClientPort), BusPort: int(self.Addr.Port()),
-			Hostname: self.Hostname, Zone: s.AvailabilityZone, Dialect: topology.Spoken,
+			Hostname: self.Hostname, Zone: s.AvailabilityZone, Level: topology.Spoken,
 		},
 	}
 	if p := &settings.Profile; s.TLSPort != 0 {
@@ -125,7 +125,7 @@ func (c *Cluster) coreSettings() consensus.Settings {
 			p.Port = p.TLSPort
 		}
 	}
-	if p, t := &settings.Profile, c.Topology(); t.Sentinel != "" { // only then does every node speak the dialect
+	if p, t := &settings.Profile, c.Topology(); t.Sentinel != "" { // only then does every node speak the level
 		p.Priority = priority(s, t)
 		if s.SentinelPort != 0 {
 			p.SentinelPort = cmp.Or(s.SentinelAnnouncePort, s.SentinelPort)

@@ -32,10 +32,10 @@ func (t *Topology) Apply(changes ...Change) (*Topology, error) {
 	}
 	next := t.clone()
 	for _, change := range changes {
-		if err := next.CheckDialect(change); err != nil {
+		if err := next.CheckLevel(change); err != nil {
 			return nil, err
 		}
-		next.Dialect = max(next.Dialect, dialectOf(change))
+		next.Level = max(next.Level, levelOf(change))
 		if err := change.apply(next); err != nil {
 			return nil, err
 		}

@@ -33,6 +33,8 @@ var kinds = map[string]Change{
 	"setConfigEpoch": SetConfigEpoch{},
 	"bumpEpoch":      BumpEpoch{},
 	"nameSentinel":   NameSentinel{},
+	"recordLoss":     RecordLoss{},
+	"clearLosses":    ClearLosses{},
 
 	"openMigration":   OpenMigration{},
 	"commitMigration": CommitMigration{},

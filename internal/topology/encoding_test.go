@@ -16,8 +16,9 @@ type formatSample struct {
 	Changes  Changes  `json:"changes"`
 }
 
-func TestFormat1IsReadAndWrittenAlike(t *testing.T) {
-	stored, err := os.ReadFile("testdata/format1.json")
+func readAndRewrite(t *testing.T, path string) formatSample {
+	t.Helper()
+	stored, err := os.ReadFile(path)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -29,7 +30,13 @@ func TestFormat1IsReadAndWrittenAlike(t *testing.T) {
 	if diff := cmp.Diff(strings.TrimSpace(string(stored)), string(written)); err != nil || diff != "" {
 		t.Errorf("%v (-stored +written):\n%s", err, diff)
 	}
+	return sample
+}
 
+func TestLevel1IsReadAndWrittenAlike(t *testing.T) { readAndRewrite(t, "testdata/format1.json") }
+
+func TestTheNewestSampleHoldsEverything(t *testing.T) {
+	sample := readAndRewrite(t, "testdata/level2.json")
 	held := map[reflect.Type]bool{}
 	for _, change := range sample.Changes {
 		held[reflect.TypeOf(change)] = true

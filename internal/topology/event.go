@@ -35,7 +35,7 @@ const (
 )
 
 // Event is something that an operator may want to look back on. It is shown, and
-// decides nothing, so it needs no dialect: a release that drops it does no harm.
+// decides nothing, so it needs no level: a release that drops it does no harm.
 type Event struct {
 	Kind EventKind `json:"kind"`
 	// At is in Unix milliseconds, on the clock of the voters' leader.

@@ -37,7 +37,7 @@ func (c Join) apply(t *Topology) error {
 		return nil
 	case slices.Contains(t.Forgotten, Forgotten{c.Node.ID, c.Node.Origin}):
 		return ErrStale
-	case c.Node.Dialect < t.Dialect:
+	case c.Node.Level < t.Level:
 		return errOldNode
 	case known != nil:
 		return c.readmit(t, known)

@@ -40,8 +40,8 @@ type Profile struct {
 	// These two are told only in a cluster with a Sentinel name.
 	SentinelPort int      `json:"sentinelPort,omitempty"`
 	Priority     Priority `json:"priority,omitempty"`
-	// Dialect is the newest that the node speaks.
-	Dialect Dialect `json:"dialect,omitempty"`
+	// Level is the newest that the node speaks.
+	Level Level `json:"dialect,omitempty"`
 }
 
 // Address returns the host and port at which clients and replicas reach the node.
@@ -80,7 +80,7 @@ func (t *Topology) ComparePriority(a, b NodeID) int {
 	return t.Node(a).Priority.Compare(t.Node(b).Priority)
 }
 
-// Announce records a node's address, zone and dialect.
+// Announce records a node's address, zone and level.
 type Announce struct {
 	Node    NodeID  `json:"node"`
 	Profile Profile `json:"profile"`
@@ -91,7 +91,7 @@ func (c Announce) apply(t *Topology) error {
 	if node == nil {
 		return UnknownNode(c.Node)
 	}
-	if c.Profile.Dialect < t.Dialect {
+	if c.Profile.Level < t.Level {
 		return errOldNode
 	}
 	node.Profile = c.Profile

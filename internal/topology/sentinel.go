@@ -20,7 +20,7 @@ type NameSentinel struct {
 	Name string `json:"name"`
 }
 
-func (NameSentinel) dialect() Dialect { return 1 }
+func (NameSentinel) level() Level { return LevelSentinel }
 
 func (c NameSentinel) apply(t *Topology) error {
 	if err := CheckSentinelName(c.Name); err != nil {

@@ -11,11 +11,11 @@ import (
 
 func TestASentinelNameKeepsOneShard(t *testing.T) {
 	name, everything := NameSentinel{"mymaster"}, SlotSet{{First: 0, Last: slots.Count - 1}}
-	top := apply(t, lone("a"), joinOf(lone("b")), Announce{"a", Profile{Dialect: 1}})
+	top := apply(t, lone("a"), joinOf(lone("b")), Announce{"a", Profile{Level: 1}})
 	if _, err := top.Apply(name); err == nil || !strings.Contains(err.Error(), "too old") {
-		t.Fatalf("beside a node of the first dialect: %v", err)
+		t.Fatalf("beside a node of the first level: %v", err)
 	}
-	top = apply(t, top, Announce{"b", Profile{Dialect: 1}})
+	top = apply(t, top, Announce{"b", Profile{Level: 1}})
 	if _, err := top.Apply(AddSlots{"a", everything}, name); err == nil {
 		t.Error("a cluster with slots took a name")
 	}

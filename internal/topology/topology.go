@@ -21,8 +21,8 @@ type Topology struct {
 	Generation Generation `json:"generation"`
 	// Version counts the changes applied so far.
 	Version uint64 `json:"version"`
-	// Dialect is the newest of any change applied so far. Every node speaks it.
-	Dialect Dialect `json:"dialect,omitempty"`
+	// Level is the newest of any change applied so far. Every node speaks it.
+	Level Level `json:"dialect,omitempty"`
 	// LastEpoch is the highest epoch that any shard has had.
 	LastEpoch uint64 `json:"lastEpoch"`
 	// Sentinel is the name that NameSentinel gave, if any.
@@ -37,6 +37,8 @@ type Topology struct {
 	Migrations []Migration      `json:"migrations,omitempty"` // the open ones, oldest first
 	Ended      []EndedMigration `json:"ended,omitempty"`      // in order of ending
 	Events     []Event          `json:"events,omitempty"`     // oldest first
+
+	Losses []Loss `json:"losses,omitempty"` // oldest first
 
 	Forgotten []Forgotten `json:"forgotten,omitempty"` // oldest first
 	// DissolvedInto is the bus address that every node is to join on its own,
@@ -150,6 +152,7 @@ func (t *Topology) clone() *Topology {
 	next.Voters = slices.Clone(t.Voters)
 	next.Migrations = slices.Clone(t.Migrations)
 	next.Ended = slices.Clone(t.Ended)
+	next.Losses = slices.Clone(t.Losses)
 	next.Forgotten = slices.Clone(t.Forgotten)
 	for i := range next.Shards {
 		shard := &next.Shards[i]

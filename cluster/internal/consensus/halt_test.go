@@ -33,11 +33,11 @@ func TestVotersHaltAtAnEntryThatTheyCannotRead(t *testing.T) {
 	}
 }
 
-func TestANodeHaltsAtATopologyOfANewerDialect(t *testing.T) {
+func TestANodeHaltsAtATopologyOfANewerLevel(t *testing.T) {
 	w := newCluster(t, 1, 3, 0)
 	n := w.nodes[0]
 	snapshot, newer := n.disk.Snapshot, *n.topology()
-	newer.Version, newer.Dialect = newer.Version+1, topology.Spoken+1
+	newer.Version, newer.Level = newer.Version+1, topology.Spoken+1
 	snapshot.Topology = &newer
 	stranger := w.add("")
 	for _, to := range []*node{n, stranger} {

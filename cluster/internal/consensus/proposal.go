@@ -54,7 +54,7 @@ func (c *Core) ProposeAs(now, timeout time.Duration, ticket Ticket, changes ...t
 			return
 		}
 		// A leader that cannot read the changes could not even refuse them.
-		if err := c.topology().CheckDialect(changes...); err != nil {
+		if err := c.topology().CheckLevel(changes...); err != nil {
 			c.finished = append(c.finished, result{ticket, err})
 			return
 		}

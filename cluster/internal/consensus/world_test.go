@@ -83,7 +83,7 @@ func span(first, last int) topology.SlotSet {
 
 func (w *world) add(zone string) *node {
 	n := &node{w: w, results: map[Ticket]error{}}
-	n.profile = topology.Profile{Dialect: topology.Spoken, IP: fmt.Sprint("10.0.0.", len(w.nodes)+1), Port: 6379, BusPort: 16379, Zone: zone}
+	n.profile = topology.Profile{Level: topology.Spoken, IP: fmt.Sprint("10.0.0.", len(w.nodes)+1), Port: 6379, BusPort: 16379, Zone: zone}
 	n.disk = NewState(w.rng, n.profile)
 	w.nodes = append(w.nodes, n)
 	n.start()

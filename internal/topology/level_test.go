@@ -9,7 +9,7 @@ import (
 // future stands for a change of the next release.
 type future struct{ MarkFailed }
 
-func (future) dialect() Dialect { return Spoken + 1 }
+func (future) level() Level { return Spoken + 1 }
 
 func TestANewerChangeWaitsForEveryNode(t *testing.T) {
 	top, change := sample(t), future{MarkFailed{"e", true}}
@@ -17,9 +17,9 @@ func TestANewerChangeWaitsForEveryNode(t *testing.T) {
 		if _, err := top.Apply(change); err == nil || !strings.HasPrefix(err.Error(), "Node "+string(id)) {
 			t.Fatalf("before the upgrade of %s: %v", id, err)
 		}
-		top = apply(t, top, Announce{id, Profile{Dialect: Spoken + 1}})
+		top = apply(t, top, Announce{id, Profile{Level: Spoken + 1}})
 	}
-	back := []Change{Announce{"a", Profile{Dialect: Spoken}}, joinOf(lone("old"))}
+	back := []Change{Announce{"a", Profile{Level: Spoken}}, joinOf(lone("old"))}
 	apply(t, top, back...)
 
 	top, err := top.Apply(change)
