@@ -26,6 +26,7 @@ import (
 	"shoal/internal/migration"
 	"shoal/internal/pubsub"
 	"shoal/internal/pulse"
+	"shoal/internal/setaside"
 	"shoal/internal/topology"
 	"shoal/storage"
 )
@@ -46,6 +47,8 @@ type Config struct {
 	Migration *migration.Engine
 	// PubSub is joined to that of the other nodes.
 	PubSub *pubsub.Hub
+	// SetAside takes the keys that the node is about to drop and that may exist nowhere else.
+	SetAside *setaside.Store
 }
 
 // Cluster is one node's membership of a cluster. It is safe for concurrent use.
@@ -53,6 +56,7 @@ type Cluster struct {
 	settings *config.Store
 	control  *admission.Control
 	keys     *storage.Keyspace
+	setAside *setaside.Store
 	log      *slog.Logger
 	file     *statefile.File
 	bus      *gossip.Bus
@@ -73,7 +77,7 @@ type Cluster struct {
 // Start loads the node's state, or makes it a new cluster of one, listens on the
 // bus port and publishes the first routes.
 func Start(cfg Config) (_ *Cluster, err error) {
-	c := &Cluster{settings: cfg.Settings, control: cfg.Control, keys: cfg.Keys, log: cfg.Log}
+	c := &Cluster{settings: cfg.Settings, control: cfg.Control, keys: cfg.Keys, setAside: cfg.SetAside, log: cfg.Log}
 	c.router.paused = map[topology.MigrationID]topology.SlotSet{}
 	c.ctx, c.stop = context.WithCancel(context.Background())
 	s := cfg.Settings.Current()

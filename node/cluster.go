@@ -9,6 +9,8 @@ import (
 	"shoal/cluster"
 	"shoal/gossip"
 	"shoal/internal/command/clustercmd"
+	"shoal/internal/disk"
+	"shoal/internal/setaside"
 )
 
 type clusterParts struct {
@@ -43,11 +45,15 @@ func (a *assembly) startCluster() (err error) {
 	if a.Settings.Current().TLSCluster {
 		certificates = a.certs
 	}
+	setAside, err := setaside.Open(disk.OS{}, a.Settings.Current().Dir, a.Keyspace, a.logger)
+	if err != nil {
+		return err
+	}
 	a.cluster, err = cluster.Start(cluster.Config{
 		Settings: a.Settings, Control: a.Control, Keys: a.Keyspace, Log: a.logger,
 		Bind: bind, Port: int(addresses[0].Port()), Certificates: certificates,
 		Failover:  cluster.FailoverParts{Replication: a.replication, Log: a.Log, Gate: a.Gate, Lineage: lineage},
-		Migration: a.newMigration(), PubSub: a.engine.PubSub,
+		Migration: a.newMigration(), PubSub: a.engine.PubSub, SetAside: setAside,
 	})
 	if err != nil {
 		return err

@@ -25,7 +25,7 @@ var rows = [][]string{
 	{"internal/command"},
 	{"cluster", "internal/script", "internal/acl"},
 	{"internal/replication", "internal/persistence", "internal/migration"},
-	{"internal/aof", "internal/rebuild", "internal/bigkeys"},
+	{"internal/aof", "internal/rebuild", "internal/bigkeys", "internal/setaside"},
 	{"internal/rdb"},
 	{"storage", "gossip", "internal/pubsub"},
 	{"internal/catalog", "internal/rolechange"},
