@@ -9,6 +9,7 @@ import (
 	"errors"
 	"io"
 	"log/slog"
+	"strings"
 	"sync"
 	"sync/atomic"
 
@@ -22,6 +23,8 @@ import (
 // Options connects a File to its node.
 type Options struct {
 	FS disk.FS
+	// Monitor hears of each call to FS, and of the faults.
+	Monitor *disk.Monitor
 	// Dir is the directory of the files, and Name starts each of their names.
 	Dir, Name string
 	// Boot is disk.BootID.
@@ -69,10 +72,23 @@ type File struct {
 
 // New returns a File that is not appending yet. It touches nothing on disk.
 func New(o Options, fsync config.FsyncPolicy) *File {
-	f := &File{Options: o, dir: newDirectory(o.FS, o.Dir, o.Name)}
+	f := &File{Options: o}
+	f.FS = o.Monitor.Watch(o.FS, f.urgency)
+	f.dir = newDirectory(f.FS, o.Dir, o.Name)
 	f.lineage = newLineage(f.dir, o.Boot)
 	f.fsync.Store(&fsync)
 	return f
+}
+
+// urgency says whether replies wait for a call.
+func (f *File) urgency(op, path string) disk.Urgency {
+	switch {
+	case !strings.HasSuffix(path, incrementSuffix) || f.current.Load() == nil:
+		return disk.Bulk
+	case op == disk.OpSync && f.Fsync() != config.FsyncAlways:
+		return disk.Background
+	}
+	return disk.Urgent
 }
 
 // Lineage returns a token that, once Load has returned, is the one from before

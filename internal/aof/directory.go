@@ -13,6 +13,8 @@ import (
 	"shoal/internal/disk"
 )
 
+const incrementSuffix = ".incr.aof"
+
 // directory names the files of one append-only file.
 type directory struct {
 	fs         disk.FS
@@ -92,7 +94,7 @@ func (d directory) nextParts(m manifest) (base, increment part, err error) {
 		}
 	}
 	stem := fmt.Sprintf("%s.%d", d.name, last+1)
-	return part{stem + ".base.rdb", last + 1, kindBase}, part{stem + ".incr.aof", last + 1, kindIncrement}, err
+	return part{stem + ".base.rdb", last + 1, kindBase}, part{stem + incrementSuffix, last + 1, kindIncrement}, err
 }
 
 // extend creates an increment and lists it after the files of m.

@@ -6,6 +6,7 @@ import (
 	"io/fs"
 
 	"shoal/internal/admission"
+	"shoal/internal/disk"
 	"shoal/internal/replog"
 )
 
@@ -78,6 +79,7 @@ func (a *appender) giveUpReplies() {
 
 // refuseWrites makes writes fail with err, or lets them through if it is nil.
 func (f *File) refuseWrites(err error) {
+	f.Monitor.Report(disk.Appending, err)
 	if wasFailing := f.failing.Swap(err != nil); wasFailing == (err != nil) {
 		return
 	}

@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"path/filepath"
 	"sync"
+	"sync/atomic"
 
 	"shoal/internal/disk"
 	"shoal/internal/replog"
@@ -32,19 +33,18 @@ type lineage struct {
 	fs         disk.FS
 	path, boot string
 
-	mu    sync.Mutex
-	token string
+	token atomic.Pointer[string]
+	// mu is held around each change of the file.
+	mu sync.Mutex
 }
 
 func newLineage(d directory, boot string) *lineage {
-	return &lineage{fs: d.fs, path: d.path(d.name + ".lineage"), boot: boot, token: rand.Text()}
+	l := &lineage{fs: d.fs, path: d.path(d.name + ".lineage"), boot: boot}
+	l.token.Store(new(rand.Text()))
+	return l
 }
 
-func (l *lineage) current() string {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	return l.token
-}
+func (l *lineage) current() string { return *l.token.Load() }
 
 // inherit takes over the stored token if the data that was loaded, up to end,
 // is surely complete. Otherwise it revokes it, before any repair hides why.
@@ -59,9 +59,7 @@ func (l *lineage) inherit(end replog.Mark, damaged bool) (foreign bool, err erro
 	case damaged, end.ID == "":
 	case r.Unsynced && (r.Boot != l.boot || l.boot == ""):
 	default:
-		l.mu.Lock()
-		defer l.mu.Unlock()
-		l.token = r.Token
+		l.token.Store(&r.Token)
 		return false, nil
 	}
 	return foreign, l.revoke()
@@ -70,7 +68,7 @@ func (l *lineage) inherit(end replog.Mark, damaged bool) (foreign bool, err erro
 func (l *lineage) store(unsynced bool, end *replog.Mark) error {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	text, err := json.Marshal(lineageRecord{lineageVersion, l.token, unsynced, l.boot, end})
+	text, err := json.Marshal(lineageRecord{lineageVersion, l.current(), unsynced, l.boot, end})
 	if err != nil {
 		return err
 	}

@@ -12,6 +12,7 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	"go.uber.org/goleak"
 
@@ -56,7 +57,7 @@ func (b base) Write(_ context.Context, w io.Writer, mark replog.Mark) error {
 func newNode(fsys disk.FS, boot string, policy config.FsyncPolicy) *node {
 	n := &node{}
 	n.File = New(Options{
-		FS: fsys, Dir: testDir, Name: testName, Boot: boot,
+		FS: fsys, Monitor: disk.NewMonitor(func() time.Duration { return time.Second }), Dir: testDir, Name: testName, Boot: boot,
 		Log: replog.NewLog(), Gate: &replog.Gate{}, Control: admission.New(), Logger: slog.New(slog.DiscardHandler),
 		Cut: func(_ context.Context, atCut func()) (Snapshot, error) {
 			n.mu.Lock()

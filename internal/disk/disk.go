@@ -1,6 +1,6 @@
 // Package disk is the seam between persistence and the file system, so that
-// tests can fill it, fail it and cut its power. It imports nothing else from
-// Shoal.
+// tests can fill it, fail it and cut its power, and a Monitor can judge the disk.
+// It imports nothing else from Shoal.
 package disk
 
 import (

@@ -12,7 +12,7 @@ import (
 func (f osFile) Reserve(offset, length int64) error {
 	err := unix.Fallocate(int(f.Fd()), unix.FALLOC_FL_KEEP_SIZE, offset, length)
 	if errors.Is(err, unix.ENOSPC) || errors.Is(err, unix.EDQUOT) {
-		return &fs.PathError{Op: "reserve room in", Path: f.Name(), Err: err}
+		return &fs.PathError{Op: OpReserve, Path: f.Name(), Err: err}
 	}
 	return nil
 }

@@ -44,6 +44,7 @@ type Options struct {
 type Engine struct {
 	Options
 	file    *aof.File
+	monitor *disk.Monitor
 	ctx     context.Context
 	cancel  context.CancelFunc
 	workers sync.WaitGroup
@@ -76,12 +77,15 @@ func New(o Options) *Engine {
 	s := o.Settings.Current()
 	e := &Engine{Options: o, wake: make(chan struct{}, 1), savedAt: time.Now()}
 	e.ctx, e.cancel = context.WithCancel(context.Background())
+	e.monitor = disk.NewMonitor(func() time.Duration { return o.Settings.Current().ClusterNodeTimeout })
+	e.FS = e.monitor.Watch(o.FS, func(_, _ string) disk.Urgency { return disk.Bulk })
 	e.file = aof.New(aof.Options{
-		FS: o.FS, Dir: s.Path(s.AppendDirname), Name: s.AppendFilename, Boot: disk.BootID(),
+		FS: o.FS, Monitor: e.monitor, Dir: s.Path(s.AppendDirname), Name: s.AppendFilename, Boot: disk.BootID(),
 		Log: o.Log, Gate: o.Gate, Control: o.Control, Logger: o.Logger,
 		Cut: e.cutBase, Barrier: func() { o.Keys.Barrier() },
 	}, s.AppendFsync)
 	o.Settings.Watch(e.settingsChanged)
+	e.watchDisk()
 	return e
 }
 
@@ -96,6 +100,7 @@ func (e *Engine) settingsChanged(old, next *config.Settings) {
 	}
 	if next.AppendOnly != old.AppendOnly {
 		e.rewrite.failures = 0
+		e.monitor.Report(disk.Rewriting, nil)
 		e.nudge()
 	}
 	e.reportSaves()
@@ -133,10 +138,11 @@ func (e *Engine) every(wake <-chan struct{}, step func()) {
 
 // Lineage returns a token that, once Load has returned, is the one from before
 // the restart only if the node surely has every write that it acknowledged.
+// It takes no lock.
 func (e *Engine) Lineage() string { return e.file.Lineage() }
 
 // Progress returns how much of the log the append-only file has, and how much of
-// that is synced. on is false while no file follows the log.
+// that is synced. on is false while no file follows the log. It takes no lock.
 func (e *Engine) Progress() (written, synced replog.Position, on bool) { return e.file.Progress() }
 
 // Changed returns a channel that is closed at the next change of Progress.

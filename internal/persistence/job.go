@@ -19,6 +19,8 @@ type job struct {
 	runs int64
 	// failures counts those since the last success.
 	failures int
+	// err is the last of those.
+	err error
 }
 
 func (j *job) running() bool { return j.cancel != nil }
@@ -36,9 +38,9 @@ func (j *job) end(err error) (failed bool) {
 	close(j.done)
 	j.cancel, j.ended, j.took = nil, time.Now(), time.Since(j.started)
 	if err == nil {
-		j.failures = 0
+		j.failures, j.err = 0, nil
 	} else if failed = !errors.Is(err, context.Canceled); failed {
-		j.failures++
+		j.failures, j.err = j.failures+1, err
 	}
 	return failed
 }

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"shoal/internal/aof"
+	"shoal/internal/disk"
 	"shoal/internal/rdb"
 	"shoal/internal/replog"
 	"shoal/storage"
@@ -93,13 +94,17 @@ func (e *Engine) rewriteFile(ctx context.Context) error {
 		err = e.file.Rewrite(ctx)
 	}
 
-	size := e.file.Status().Size
+	file := e.file.Status()
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	if e.rewrite.end(err) {
 		e.Logger.Error("cannot rewrite the append-only file", "error", err)
+		if !file.Appending && e.Settings.Current().AppendOnly {
+			e.monitor.Report(disk.Rewriting, err)
+		}
 	} else if err == nil {
-		e.Logger.Info("rewrote the append-only file", "bytes", size, "took", e.rewrite.took)
+		e.monitor.Report(disk.Rewriting, nil)
+		e.Logger.Info("rewrote the append-only file", "bytes", file.Size, "took", e.rewrite.took)
 	}
 	return err
 }

@@ -157,10 +157,11 @@ func (e *Engine) endSave(changes int64, err error) error {
 
 // reportSaves refuses writes while snapshots fail. It needs e.mu.
 func (e *Engine) reportSaves() {
-	refusal := ""
+	refusal, fault := "", error(nil)
 	if s := e.Settings.Current(); e.saves.failures > 0 && s.StopWritesOnBgsaveError && len(s.Save) > 0 {
-		refusal = saveRefusal
+		refusal, fault = saveRefusal, e.saves.err
 	}
+	e.monitor.Report(disk.Saving, fault)
 	e.Control.RefuseWrites(admission.SnapshotFailed, refusal)
 }
 
