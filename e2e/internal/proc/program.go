@@ -13,6 +13,7 @@ import (
 	"path/filepath"
 	"strings"
 	"sync"
+	"testing"
 
 	"github.com/gofrs/flock"
 )
@@ -28,7 +29,8 @@ const (
 )
 
 // Path returns the program's executable. Shoal's is built from this checkout, once
-// a process, unless E2E_SHOAL names one (a race build, say). The others come from PATH.
+// a process, unless E2E_SHOAL names one (a race build, say). For a test it has the
+// checks of the tag "invariants", and for a benchmark it has not. The others come from PATH.
 func (p Program) Path() (string, error) {
 	if p == Shoal {
 		return buildShoal()
@@ -53,8 +55,11 @@ var buildShoal = sync.OnceValues(func() (string, error) {
 	if err != nil {
 		return "", err
 	}
-	// The path is fixed so that go build links only when the source has changed.
-	path := filepath.Join(root, "bin", "e2e", "shoal")
+	// The paths are fixed so that go build links only when the source has changed.
+	path, tags := filepath.Join(root, "bin", "measured", "shoal"), ""
+	if testing.Testing() {
+		path, tags = filepath.Join(root, "bin", "e2e", "shoal"), "invariants"
+	}
 	if err := errors.Join(os.MkdirAll(filepath.Dir(path), 0o750), visitSource(root)); err != nil {
 		return "", err
 	}
@@ -63,7 +68,7 @@ var buildShoal = sync.OnceValues(func() (string, error) {
 		return "", err
 	}
 	defer lock.Close()
-	build := exec.Command("go", "build", "-buildvcs=false", "-o", path, "./cmd/shoal")
+	build := exec.Command("go", "build", "-buildvcs=false", "-tags", tags, "-o", path, "./cmd/shoal")
 	build.Dir = root
 	if out, err := build.CombinedOutput(); err != nil {
 		return "", fmt.Errorf("build shoal: %w\n%s", err, out)
