@@ -2,13 +2,15 @@ package topology
 
 import (
 	"fmt"
+	"math"
 	"slices"
 )
 
-// Level numbers the vocabulary of changes. A release that adds a kind of
-// change or a field, or makes Apply decide otherwise, starts a new level, and
-// uses it only through a change that is a newerChange. So releases can run side by
-// side: nothing is committed that some node would misread.
+// Level is a feature level. A release that adds a kind of change, a field, a bus
+// message or a record, or makes Apply decide otherwise, starts a new one. A change
+// names its level by being a newerChange, and all else is used only if
+// Topology.Speaks its level. So releases can run side by side: no node meets
+// what it would misread.
 type Level uint32
 
 // The levels. The first is 0.
@@ -22,10 +24,18 @@ const (
 	Spoken = LevelSafeguards
 )
 
-// Speaks reports whether every node, live or not, speaks a level.
-func (t *Topology) Speaks(level Level) bool {
-	return !slices.ContainsFunc(t.Nodes, func(n Node) bool { return n.Level < level })
+// SpokenByAll returns the newest level that every node, live or not, speaks. It
+// falls when a node goes back to an older release, but never below Topology.Level.
+func (t *Topology) SpokenByAll() Level {
+	lowest := Level(math.MaxUint32)
+	for i := range t.Nodes {
+		lowest = min(lowest, t.Nodes[i].Level)
+	}
+	return lowest
 }
+
+// Speaks reports whether every node, live or not, speaks a level.
+func (t *Topology) Speaks(level Level) bool { return level <= t.SpokenByAll() }
 
 // newerChange is a change that the first level lacks.
 type newerChange interface {
@@ -57,7 +67,7 @@ const errOldNode Refusal = "The node runs a release that is too old for this clu
 // Readable returns an error if the topology is beyond this release.
 func (t *Topology) Readable() error {
 	if t.Level > Spoken {
-		return fmt.Errorf("the cluster uses level %d of the topology, and this release speaks only up to %d; run a newer release", t.Level, Spoken)
+		return fmt.Errorf("the cluster uses feature level %d, and this release speaks only up to %d; run a newer release", t.Level, Spoken)
 	}
 	return nil
 }

@@ -3,7 +3,7 @@ package version
 
 const (
 	// Shoal is the version of this program.
-	Shoal = "0.1.0"
+	Shoal = "0.2.0"
 	// Redis is the version shown to clients, which choose their commands by it.
 	Redis = "7.2.4"
 )

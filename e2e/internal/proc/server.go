@@ -18,6 +18,8 @@ import (
 // Options says how to start a server. The zero value is Shoal with its defaults.
 type Options struct {
 	Program Program
+	// Executable, if set, is another build of the program, such as an earlier release.
+	Executable string
 	// Args are settings, as in "--appendonly", "no".
 	Args []string
 	// Seeds, if set, make it a Shoal proxy for the cluster of these nodes.
@@ -126,7 +128,7 @@ func (s *Server) commandLine() ([]string, error) {
 	if err != nil {
 		return nil, err
 	}
-	line := append(slices.Clone(s.Wrapper), path)
+	line := append(slices.Clone(s.Wrapper), cmp.Or(s.Executable, path))
 	if s.Seeds != nil {
 		return slices.Concat(line, []string{"proxy", "--bind", s.Host, "--port", strconv.Itoa(s.Port)}, s.Args, s.Seeds), nil
 	}

@@ -20,6 +20,8 @@ import (
 // Options describes a cluster.
 type Options struct {
 	Program proc.Program
+	// Executable, if set, is another build of the program, such as an earlier release.
+	Executable string
 	// Masters is 3 unless set.
 	Masters int
 	// Replicas is the number for each master.
@@ -96,9 +98,10 @@ func (c *Cluster) Add(count int) ([]*Node, error) {
 func (c *Cluster) launch() (err error) {
 	n := &Node{}
 	options := proc.Options{
-		Program: c.options.Program,
-		Wrapper: c.options.Wrapper,
-		Args:    []string{"--cluster-enabled", "yes", "--cluster-node-timeout", "2000", "--protected-mode", "no"},
+		Program:    c.options.Program,
+		Executable: c.options.Executable,
+		Wrapper:    c.options.Wrapper,
+		Args:       []string{"--cluster-enabled", "yes", "--cluster-node-timeout", "2000", "--protected-mode", "no"},
 	}
 	if cmp.Or(options.Program, proc.Shoal) != proc.Shoal {
 		options.Args = append(options.Args, "--repl-diskless-sync-delay", "0")

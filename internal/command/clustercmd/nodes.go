@@ -112,6 +112,8 @@ func (r report) info() string {
 	field("my_slots_version", t.ShardOf(r.Self).SlotsVersion)
 	field("generation", t.Generation.ID)
 	field("split", split)
+	field("level_spoken", t.SpokenByAll())
+	field("level_committed", t.Level)
 	if t.Sentinel != "" {
 		field("sentinel_name", t.Sentinel)
 	}
