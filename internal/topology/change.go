@@ -40,6 +40,7 @@ func (t *Topology) Apply(changes ...Change) (*Topology, error) {
 			return nil, err
 		}
 		next.failMigrations(next.obstacle)
+		next.lapseDeclarations()
 	}
 	if err := next.checkOneShard(); err != nil {
 		return nil, err

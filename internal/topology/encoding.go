@@ -35,6 +35,8 @@ var kinds = map[string]Change{
 	"nameSentinel":   NameSentinel{},
 	"recordLoss":     RecordLoss{},
 	"clearLosses":    ClearLosses{},
+	"declareEmpty":   DeclareEmpty{},
+	"requireSpare":   RequireSpare{},
 
 	"openMigration":   OpenMigration{},
 	"commitMigration": CommitMigration{},

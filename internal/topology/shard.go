@@ -48,6 +48,9 @@ type Shard struct {
 	Leftover SlotSet `json:"leftover,omitempty"`
 	// LeftoverVersion rises with every change of Leftover.
 	LeftoverVersion uint64 `json:"leftoverVersion,omitempty"`
+
+	// EmptyEpoch is Epoch while a DeclareEmpty stands, and otherwise 0.
+	EmptyEpoch uint64 `json:"emptyEpoch,omitempty"`
 }
 
 func newShard(master Node, epoch uint64) Shard {
