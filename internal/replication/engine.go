@@ -252,6 +252,9 @@ func (e *Engine) halt() {
 	e.dropReplicas(errRoleChanged)
 }
 
+// Unapplied returns how many bytes of the log the keyspace lacks. It takes no lock.
+func (e *Engine) Unapplied() int64 { return e.Log.Unapplied() }
+
 // History returns the log's place in the replication history. ok is false from
 // when a full sync discards the data until one has replaced it.
 func (e *Engine) History() (history replog.History, ok bool) {

@@ -26,7 +26,7 @@ func (k Keyspace) Dump(ctx context.Context, w io.Writer, cut func(replog.Positio
 		mark     replog.Mark
 	)
 	snapshot, err := k.Keys.Snapshot(ctx, func() {
-		position = k.Log.End()
+		position = k.Log.Applied()
 		mark = k.Log.MarkAt(position)
 	})
 	if err != nil {

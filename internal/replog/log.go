@@ -4,12 +4,16 @@ import (
 	"slices"
 	"sync"
 	"sync/atomic"
+
+	"shoal/internal/broadcast"
 )
 
 const (
 	blockSize = 64 << 10
 	// maxSpareBlocks bounds the memory kept for reuse after a burst.
 	maxSpareBlocks = 32
+	// largeRecord is the size from which a record is copied outside the lock.
+	largeRecord = 4 << 20
 )
 
 // A block holds the log's bytes from start on. Only the tail is partly filled.
@@ -19,7 +23,7 @@ type block struct {
 	data  []byte
 }
 
-func (b *block) limit() Position { return b.start + blockSize }
+func (b *block) limit() Position { return b.start + Position(len(b.data)) }
 
 // Log is the byte log of a node's writes. It keeps what its slowest Reader has
 // not consumed, and the backlog; all of them share one copy. It is safe for
@@ -27,6 +31,10 @@ func (b *block) limit() Position { return b.start + blockSize }
 type Log struct {
 	active atomic.Bool
 	end    atomic.Int64 // written under mu
+	// queue is where the bytes that are not applied yet begin, or noQueue. It is
+	// written under mu.
+	queue    atomic.Int64
+	dequeued broadcast.Signal
 
 	mu          sync.Mutex
 	head, tail  *block
@@ -50,7 +58,9 @@ type Sink func()
 // NewLog returns an empty log that is not yet active.
 func NewLog() *Log {
 	first := &block{data: make([]byte, blockSize)}
-	return &Log{head: first, tail: first, eras: []era{{mark: Mark{ID: NewID()}}}}
+	l := &Log{head: first, tail: first, eras: []era{{mark: Mark{ID: NewID()}}}}
+	l.queue.Store(noQueue)
+	return l
 }
 
 // Active reports whether the log has a reader or a backlog. While it has
@@ -63,8 +73,41 @@ func (l *Log) End() Position { return Position(l.end.Load()) }
 // Append copies p, which must be whole commands, to the log and returns the
 // position after it.
 func (l *Log) Append(p []byte) Position {
+	copied := copyIfLarge(p)
 	l.mu.Lock()
+	end := l.append(p, copied)
+	l.mu.Unlock()
+	return end
+}
+
+// copyIfLarge returns a large record as a chain of blocks. Copying it takes long
+// enough to stall every other writer, and the heartbeats of whoever reads History.
+func copyIfLarge(p []byte) *block {
+	if len(p) < largeRecord {
+		return nil
+	}
+	return chain(p)
+}
+
+func chain(p []byte) (first *block) {
+	for link := &first; len(p) > 0; link = &(*link).next {
+		*link = &block{data: make([]byte, blockSize)}
+		p = p[copy((*link).data, p):]
+	}
+	return first
+}
+
+// append takes p from copied, unless that is nil. It needs l.mu.
+func (l *Log) append(p []byte, copied *block) Position {
 	end := l.End()
+	if copied != nil {
+		l.trim()
+		l.tail.data, l.tail.next = l.tail.data[:end-l.tail.start], copied
+		for ; l.tail.next != nil; l.tail = l.tail.next {
+			l.tail.next.start = l.tail.limit()
+		}
+		end, p = end+Position(len(p)), nil
+	}
 	for len(p) > 0 {
 		if end == l.tail.limit() {
 			l.grow()
@@ -74,7 +117,6 @@ func (l *Log) Append(p []byte) Position {
 		end += Position(n)
 	}
 	l.end.Store(int64(end))
-	l.mu.Unlock()
 	return end
 }
 
@@ -83,6 +125,7 @@ func (l *Log) grow() {
 	var b *block
 	if last := len(l.spare) - 1; last >= 0 {
 		b, l.spare = l.spare[last], l.spare[:last]
+		b.data = b.data[:blockSize]
 	} else {
 		b = &block{data: make([]byte, blockSize)}
 	}
@@ -97,6 +140,7 @@ func (l *Log) trim() {
 	if l.hasBacklog {
 		keep = max(keep-Position(l.backlogSize), l.floor)
 	}
+	keep = min(keep, l.Applied())
 	for _, r := range l.readers {
 		keep = min(keep, r.Position())
 	}

@@ -64,8 +64,8 @@ func (l *Log) History() History {
 
 func (l *Log) oldest() Position { return max(l.head.start, l.floor) }
 
-// MarkAt returns the mark of p, which must be the log's end or a position that
-// an open Reader has not passed. An inactive log returns a mark without an ID.
+// MarkAt returns the mark of p, which must be a position that Applied or an open
+// Reader has not passed. An inactive log returns a mark without an ID.
 func (l *Log) MarkAt(p Position) Mark {
 	l.mu.Lock()
 	defer l.mu.Unlock()
@@ -105,7 +105,9 @@ func (l *Log) Adopt(mark Mark) {
 func (l *Log) restart(mark Mark) {
 	l.floor = l.End()
 	l.previous = Mark{}
-	l.beginEra(mark)
+	applied := l.Applied()
+	l.eras = l.eras[:l.eraAt(applied)+1]
+	l.beginEra(applied, mark)
 }
 
 // Branch continues the history under id from the log's end. The old id holds up
@@ -116,16 +118,16 @@ func (l *Log) Branch(id string) {
 	mark := l.markAt(l.End())
 	if id != mark.ID {
 		l.previous = mark
-		l.beginEra(Mark{ID: id, Offset: mark.Offset})
+		l.beginEra(l.End(), Mark{ID: id, Offset: mark.Offset})
 	}
 }
 
-func (l *Log) beginEra(mark Mark) {
-	if last := &l.eras[len(l.eras)-1]; last.start == l.End() {
+func (l *Log) beginEra(start Position, mark Mark) {
+	if last := &l.eras[len(l.eras)-1]; last.start == start {
 		last.mark = mark
 		return
 	}
-	l.eras = append(l.eras, era{start: l.End(), mark: mark})
+	l.eras = append(l.eras, era{start: start, mark: mark})
 }
 
 // Resume returns a Reader of all that follows the state named by id and offset,

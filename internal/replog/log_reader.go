@@ -15,13 +15,13 @@ type Reader struct {
 	position atomic.Int64 // written under log.mu
 }
 
-// NewReader returns a Reader at the log's end, and so makes the log active.
+// NewReader returns a Reader at Applied, and so makes the log active.
 // To pair a snapshot with the writes that follow it, open the Reader first, then
 // cut the snapshot, then SkipTo its position.
 func (l *Log) NewReader() *Reader {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	return l.openReader(l.End())
+	return l.openReader(l.Applied())
 }
 
 func (l *Log) openReader(at Position) *Reader {
