@@ -29,7 +29,9 @@ func (a *assembly) wirePersistence() error {
 		Changes: a.engine.Changes,
 		Replay:  func() aof.Apply { return a.engine.NewReplayer(false).Apply },
 	})
-	links := &dumpcmd.Links{TLS: func() *tls.Config { return a.certs.ClientIf(a.Settings.Current().TLSCluster) }}
+	stopping, beginStopping := context.WithCancel(context.Background())
+	a.farewells = append(a.farewells, beginStopping)
+	links := &dumpcmd.Links{Stopping: stopping, TLS: func() *tls.Config { return a.certs.ClientIf(a.Settings.Current().TLSCluster) }}
 	if a.Settings.Current().ClusterEnabled {
 		links.Ahead = func(ctx context.Context, slot slots.Slot) error { return a.cluster.ShareCatalog(ctx, slot) }
 	}

@@ -106,7 +106,9 @@ func (k *Keyspace) Heap(key []byte) *value.Heap { return k.heap(slots.Of(key)) }
 
 // Barrier returns once everything that held one of the slots when it was called
 // has let go, and so has whoever was changing the catalog. Without arguments it covers all slots.
+// It first ends each Reservation that is in the way.
 func (k *Keyspace) Barrier(only ...slots.Slot) {
+	k.endReservations()
 	pass := func(s *slot) {
 		s.mu.Lock()
 		defer s.mu.Unlock()

@@ -19,9 +19,10 @@ const (
 
 // snapshots shares the lanes out among the running snapshots.
 type snapshots struct {
-	mu      sync.Mutex                  // orders the changes of running
-	running atomic.Pointer[[]*Snapshot] // nil for none
-	pins    atomic.Int32                // how many Pins there are
+	mu       sync.Mutex                  // orders the changes of running
+	running  atomic.Pointer[[]*Snapshot] // nil for none
+	pins     atomic.Int32                // how many Pins and Reservations there are
+	reserved reservations
 	// progress fires when a snapshot or a Pin lets go of values, or a lane comes free.
 	progress broadcast.Signal
 }

@@ -22,7 +22,12 @@ func (t *Tx) Linger(on bool) {
 
 // Quiesce is Barrier for some slots, but once ctx has ended it passes over those
 // whose holder lingers, and then returns ctx's error.
-func (k *Keyspace) Quiesce(ctx context.Context, ranges ...slots.Range) (err error) {
+func (k *Keyspace) Quiesce(ctx context.Context, ranges ...slots.Range) error {
+	k.endReservations()
+	return k.passLocks(ctx, ranges)
+}
+
+func (k *Keyspace) passLocks(ctx context.Context, ranges []slots.Range) (err error) {
 	for _, r := range ranges {
 		for id := range r.All() {
 			if !k.pass(ctx, &k.slots[id]) {

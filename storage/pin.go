@@ -33,13 +33,6 @@ func (k *Keyspace) pin(o *shared) *Pin {
 	return &Pin{keyspace: k, object: o}
 }
 
-// Holds reports whether a key still has a pinned value. It may have expired, or
-// gone with its whole slot.
-func (t *Tx) Holds(key []byte, pin *Pin) bool {
-	_, o := t.objectAt(key)
-	return o == pin.object
-}
-
 func (t *Tx) objectAt(key []byte) (at position, o *shared) {
 	if t.search(&at, t.slotOf(key), index.HashOf(key), key); at.word != nil {
 		o = at.slot.objectOf(at.entry)

@@ -83,7 +83,7 @@ func (k *Keyspace) Snapshot(ctx context.Context, atCut func()) (*Snapshot, error
 func (k *Keyspace) SnapshotSlots(ctx context.Context, ranges []slots.Range, atCut func()) (*Snapshot, error) {
 	snap := &Snapshot{keyspace: k, covers: bitsOf(ranges), ahead: slices.Clone(ranges)}
 	// A wait for locks cannot be given up.
-	if err := k.Quiesce(ctx, ranges...); err != nil {
+	if err := k.passLocks(ctx, ranges); err != nil {
 		return nil, err
 	}
 	if err := k.snapshots.join(ctx, snap); err != nil {
@@ -266,9 +266,12 @@ func (t *Tx) Snapshotting() bool {
 }
 
 // Ready returns nil if a key can be changed now. Otherwise a snapshot must catch
-// up first: unlock, wait for the channel and try again. A writer that does not
-// ask is still correct, but may overfill the backlog or wait with its locks held.
+// up, or a Reservation end: unlock, wait for the channel and try again. A writer that
+// asks only Reserved is still correct, but may overfill the backlog or wait with its locks held.
 func (t *Tx) Ready(key []byte) <-chan struct{} {
+	if released := t.Reserved(key); released != nil {
+		return released
+	}
 	var at position
 	t.search(&at, t.slotOf(key), index.HashOf(key), key)
 	ready := func() bool {

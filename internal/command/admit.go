@@ -141,7 +141,8 @@ func (w *Worker) route(c *Client, routes *admission.Routes) (held bool, refusal 
 func (w *Worker) missingKeys(c *Client) (missing int) {
 	w.tx.Expiry = storage.Hide
 	for _, key := range w.plan.keys {
-		if _, found := w.tx.Peek(key); !found {
+		// A key that expires on its way to the target could overwrite what a client is sent to write there.
+		if _, found := w.tx.Peek(key); !found && w.tx.Reserved(key) == nil {
 			missing++
 		}
 	}

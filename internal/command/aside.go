@@ -1,48 +1,68 @@
 package command
 
 import (
-	"context"
+	"slices"
+	"time"
+
+	"shoal/internal/admission"
+	"shoal/slots"
+	"shoal/storage"
 )
 
-// MayStepAside reports whether the command may call StepAside: it runs off the
-// loop, and not in a transaction.
-func (c *Call) MayStepAside() bool {
-	return c.worker.task != nil && !c.inTransaction && c.Spec.Flags&OffLoop != 0
+// errReserved is for a script that writes to a key that it did not declare. It
+// cannot wait, since the reservation needs the script's slot to end.
+const errReserved Error = "TRYAGAIN Script attempted to write to an undeclared key that is being migrated"
+
+// Reserve keeps writers off some of an OffLoop write's keys, so that it can
+// StepAside. interrupt must make the work there end soon.
+func (c *Call) Reserve(keys [][]byte, interrupt func()) *storage.Reservation {
+	control, own := c.Engine.Control, slices.Clone(c.worker.plan.slots)
+	admitted := c.worker.state
+	return c.Keys.Reserve(keys, func() bool { return holdsBackWrites(control.State(), admitted, own) }, interrupt)
 }
 
-// StepAside runs slow work with the command's slots unlocked. The work must not
-// use the keyspace, and nothing read from it before is valid afterwards, unless
-// it is pinned. The slots are then locked again and the command is admitted
-// anew, since the routes or the role may have changed. After an error the
-// handler must change nothing.
-func (c *Call) StepAside(ctx context.Context, work func()) error {
-	w, control := c.worker, c.Engine.Control
+// holdsBackWrites reports whether a write to some slots, admitted under an earlier
+// state, would now wait or be refused.
+func holdsBackWrites(now, earlier *admission.State, own []slots.Slot) bool {
+	switch {
+	case now == earlier:
+		return false
+	case now.Replica != earlier.Replica, now.Loading, now.WritesPaused(), now.ClientPause != admission.NoPause, now.WriteRefusal() != "":
+		return true
+	}
+	return now.Routes != nil && slices.ContainsFunc(own, func(s slots.Slot) bool { return !now.Routes.Slots[s].Status.Serves() })
+}
+
+// StepAside runs slow work with the command's slots unlocked, unless a transaction
+// or a script needs them held. The work must not use the keyspace, and nothing
+// read from it before is valid afterwards, unless it is pinned. If StepAside
+// reports false the node has stopped taking the write, and the handler must change nothing.
+func (c *Call) StepAside(held *storage.Reservation, work func()) (mayWrite bool) {
+	w := c.worker
+	if c.inTransaction {
+		work()
+		return true
+	}
 	w.commitEffects(c.Client) // Keys may have expired.
 	w.tx.Unlock()
 	w.engine.Log.Flush()
 	work()
-	for {
-		changed := control.Changed()
+	w.plan.lock(w.tx)
+	state := c.Engine.Control.State()
+	// A write keeps the era in which it was admitted. The reply to none needs no such proof.
+	if mayWrite = !held.Revoked() && state.Replica == w.state.Replica && !state.Loading; mayWrite {
+		w.tx.Now = time.Now().UnixMilli()
+	} else {
 		w.Begin()
-		w.plan.lock(w.tx)
-		state := control.State()
-		c.Settings = c.Engine.Settings.Current()
-		admitted, err := w.admit(c.Client, state)
-		switch {
-		case err != nil:
-			return err
-		case admitted:
-			w.arm(state)
-			return nil
-		case ctx.Err() != nil:
-			return errTryAgain
-		}
-		w.tx.Unlock()
-		select {
-		case <-changed:
-		case <-ctx.Done():
-		}
 	}
+	if w.arm(state); !mayWrite {
+		w.tx.Expiry = storage.Hide
+	}
+	return mayWrite
+}
+
+func (p *plan) writesReserved(tx *storage.Tx) bool {
+	return p.writes() && tx.Snapshotting() && slices.ContainsFunc(p.keys, func(key []byte) bool { return tx.Reserved(key) != nil })
 }
 
 // RunWithin runs a plain write on one key, which the calling command has

@@ -120,6 +120,9 @@ func (c *Call) Nest(spec *Spec, args [][]byte, reply *resp.Writer) error {
 	w.plan.add(&r)
 	w.plan.sortSlots()
 	err := w.admitNested(c.Client)
+	if err == nil && w.plan.writesReserved(w.tx) {
+		err = errReserved
+	}
 	if err == nil {
 		// The write will wait for the snapshot with its slot held.
 		if w.plan.writes() && w.tx.Snapshotting() && !w.plan.clearOfSnapshots(w.tx) {

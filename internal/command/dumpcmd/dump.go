@@ -50,7 +50,7 @@ func Commands(links *Links) []*command.Spec {
 		Secret:   isLogin,
 		Group:    command.Generic, Categories: dangerous, Tips: []string{"nondeterministic_output"},
 		Summary:    "Moves keys to another server.",
-		Difference: "Holds up only the commands on the slots of its keys. A value over 1 MiB goes to another Shoal in pieces, which hold up only its own writers.",
+		Difference: "Holds up only the writers of its keys, and gives way to a failover. A value over 1 MiB goes to another Shoal in pieces.",
 		Run:        links.migrate,
 	}}
 }

@@ -119,6 +119,9 @@ type Links struct {
 	// TLS, if set, gives the configuration for a new link, or nil for a plain one.
 	TLS func() *tls.Config
 
+	// Stopping, if set, ends when the node begins to stop.
+	Stopping context.Context //nolint:containedctx // it lasts as long as the links
+
 	mu   sync.Mutex
 	idle []*link
 }

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"math"
 	"net"
+	"slices"
 	"strconv"
 	"time"
 
@@ -13,6 +14,7 @@ import (
 	"shoal/internal/rdb"
 	"shoal/internal/resp"
 	"shoal/slots"
+	"shoal/storage"
 )
 
 const (
@@ -22,10 +24,12 @@ const (
 	// buffers grow with the number of keys.
 	batchKeys  = 1024
 	batchBytes = 1 << 20
-	// grace is how long a migration goes on once its client has left or the node
-	// is stopping. Breaking off can leave keys on both servers.
+	// grace is how long a migration goes on once its client has left. Breaking off
+	// can leave keys on both servers.
 	grace = 5 * time.Second
 )
+
+const errInterrupted command.Error = "IOERR this node stopped taking writes during the migration; it keeps the keys, and the target may have copies"
 
 // migration is one MIGRATE.
 type migration struct {
@@ -34,6 +38,7 @@ type migration struct {
 	keep, replace bool
 	keys          [][]byte
 
+	held *storage.Reservation
 	// staged holds the staging keys of the values that the target has in pieces.
 	staged map[string][]byte
 	// moved holds the keys that the target has taken.
@@ -96,46 +101,73 @@ func (l *Links) migrate(c *command.Call) error {
 		c.Reply.Status("NOKEY")
 		return nil
 	}
-	ctx, cancel := outlast(c.Context())
+	ctx, cancel := context.WithCancel(context.Background())
 	defer cancel()
-	link, err := m.prepare(ctx, c, l)
-	if err != nil {
+	defer endAfter(c.Context(), grace, cancel)()
+	if l.Stopping != nil {
+		defer endAfter(l.Stopping, storage.RevokeAfter, cancel)()
+	}
+	m.held = c.Reserve(m.keys, cancel)
+	defer m.held.Release()
+
+	if err = m.transfer(ctx, c, l); errors.Is(err, errInterrupted) {
 		return err
 	}
-	if len(m.keys) == 0 { // They went while their slots were unlocked.
-		l.keep(link)
-		c.Reply.Status("NOKEY")
-		return nil
-	}
-	if l.Ahead != nil {
-		err = l.Ahead(ctx, slots.Of(m.keys[0]))
-	}
-	if err == nil {
-		err = m.send(ctx, c, link)
-	}
-	if err == nil {
-		l.keep(link)
-	} else {
-		link.close()
-	}
-
-	if !m.keep && len(m.moved) > 0 {
-		for _, key := range m.moved {
-			c.Delete(key)
+	if !m.keep {
+		if gone := slices.DeleteFunc(m.moved, func(key []byte) bool { return !c.Delete(key) }); len(gone) > 0 {
+			c.LogCommand("DEL", gone...)
 		}
-		c.LogCommand("DEL", m.moved...)
 	}
-	if err = cmp.Or(m.refusal, err); err == nil {
+	switch err = cmp.Or(m.refusal, err); {
+	case err != nil:
+		return err
+	case len(m.moved) == 0: // They expired, or were flushed, while their slots were unlocked.
+		c.Reply.Status("NOKEY")
+	default:
 		c.Reply.OK()
+	}
+	return nil
+}
+
+// endAfter calls cancel a delay after ctx has ended.
+func endAfter(ctx context.Context, delay time.Duration, cancel func()) (stop func() bool) {
+	return context.AfterFunc(ctx, func() { time.AfterFunc(delay, cancel) })
+}
+
+// await is the only place where a migration waits for the network.
+func (m *migration) await(c *command.Call, exchange func() error) (err error) {
+	if !c.StepAside(m.held, func() { err = exchange() }) {
+		return errInterrupted
 	}
 	return err
 }
 
-// outlast returns a context that ends a grace after ctx does.
-func outlast(ctx context.Context) (context.Context, context.CancelFunc) {
-	longer, cancel := context.WithCancel(context.WithoutCancel(ctx))
-	stop := context.AfterFunc(ctx, func() { time.AfterFunc(grace, cancel) })
-	return longer, func() { stop(); cancel() }
+// transfer offers every key to the target. A key's refusal is not its error.
+func (m *migration) transfer(ctx context.Context, c *command.Call, links *Links) error {
+	var used *link
+	pins := m.pinLarge(c)
+	err := m.await(c, func() (err error) {
+		for _, pin := range pins {
+			defer pin.Release()
+		}
+		if used, err = links.open(ctx, m.target, m.timeout); err != nil {
+			return err
+		}
+		defer used.use(ctx, m.timeout)()
+		if err := m.stage(used, pins); err != nil || links.Ahead == nil {
+			return err
+		}
+		return links.Ahead(ctx, slots.Of(m.keys[0]))
+	})
+	if err == nil {
+		err = m.send(ctx, c, used)
+	}
+	if err == nil {
+		links.keep(used)
+	} else if used != nil {
+		used.close()
+	}
+	return err
 }
 
 // present returns those keys that exist, each once.
@@ -149,33 +181,44 @@ func present(c *command.Call, keys [][]byte) (found [][]byte) {
 	return found
 }
 
-// send offers every key to the target. It returns only a failure of the link.
-func (m *migration) send(ctx context.Context, c *command.Call, link *link) error {
-	defer link.use(ctx, m.timeout)()
-	var request, payload []byte
+// send encodes a batch with the slots locked, and exchanges it without.
+func (m *migration) send(ctx context.Context, c *command.Call, to *link) error {
+	defer to.use(ctx, m.timeout)()
+	var (
+		request, payload []byte
+		batch            [][]byte
+	)
 	for keys := m.keys; len(keys) > 0; {
-		count := 0
-		for request = request[:0]; count < min(len(keys), batchKeys) && len(request) < batchBytes; count++ {
-			v, _ := c.Keys.Peek(keys[count])
-			if m.staged[string(keys[count])] == nil {
+		for request, batch = request[:0], batch[:0]; len(keys) > 0 && len(batch) < batchKeys && len(request) < batchBytes; keys = keys[1:] {
+			v, found := c.Keys.Peek(keys[0])
+			if !found {
+				continue
+			}
+			if m.staged[string(keys[0])] == nil {
 				payload = rdb.AppendPayload(payload[:0], v, c.Settings.RDBCompression)
 			}
-			request = m.appendRestore(request, keys[count], v.ExpireAt, payload, c.Settings.ClusterEnabled)
+			request, batch = m.appendRestore(request, keys[0], v.ExpireAt, payload, c.Settings.ClusterEnabled), append(batch, keys[0])
 		}
-		if err := link.write(request); err != nil {
+		if err := m.await(c, func() error { return m.exchange(to, request, batch) }); err != nil {
 			return err
 		}
-		for _, key := range keys[:count] {
-			switch err := link.read(); {
-			case err == nil:
-				m.moved = append(m.moved, key)
-			case errors.Is(err, errRead):
-				return err
-			case m.refusal == nil:
-				m.refusal = err
-			}
+	}
+	return nil
+}
+
+func (m *migration) exchange(to *link, request []byte, keys [][]byte) error {
+	if err := to.write(request); err != nil {
+		return err
+	}
+	for _, key := range keys {
+		switch err := to.read(); {
+		case err == nil:
+			m.moved = append(m.moved, key)
+		case errors.Is(err, errRead):
+			return err
+		case m.refusal == nil:
+			m.refusal = err
 		}
-		keys = keys[count:]
 	}
 	return nil
 }

@@ -2,7 +2,6 @@ package dumpcmd
 
 import (
 	"bytes"
-	"context"
 	"errors"
 
 	"shoal/internal/command"
@@ -20,62 +19,38 @@ const (
 	piecesInFlight = 8
 )
 
-var (
-	errNoPieces = errors.New("the target does not take pieces")
-	// errDeposed gives way to the redirection that the command then gets.
-	errDeposed = command.Error("ERR This node became a replica during the migration")
-)
+var errNoPieces = errors.New("the target does not take pieces")
 
-// prepare returns a link on which the target has just answered, and sends the
-// large values ahead, in pieces. Outside a transaction the slots are unlocked
-// meanwhile, and only the writers of those values wait. Nothing has moved until
-// send names the keys.
-func (m *migration) prepare(ctx context.Context, c *command.Call, links *Links) (used *link, err error) {
-	if !c.MayStepAside() {
-		return links.open(ctx, m.target, m.timeout)
-	}
+// pinLarge pins the values that are to travel in pieces.
+func (m *migration) pinLarge(c *command.Call) map[string]*storage.Pin {
 	pins := map[string]*storage.Pin{}
 	for _, key := range m.keys {
 		if pin := c.Keys.Pin(key, largeValue); pin != nil {
 			pins[string(key)] = pin
-			defer pin.Release()
 		}
 	}
-	refusal := c.StepAside(ctx, func() {
-		if used, err = links.open(ctx, m.target, m.timeout); err != nil {
-			return
-		}
-		defer used.use(ctx, m.timeout)()
-		m.staged = map[string][]byte{}
-		for key, pin := range pins {
-			staging := storage.StagingKey(slots.Of([]byte(key)))
-			if err = sendPieces(c.Engine, used, []byte(key), staging, pin.Value); err != nil {
-				return
-			}
-			m.staged[key] = staging
-		}
-	})
-	if refusal != nil || errors.Is(err, errNoPieces) {
-		err = refusal
-	}
-	if err != nil {
-		if used != nil {
-			used.close()
-		}
-		return nil, err
-	}
-	m.keys = present(c, m.keys)
+	return pins
+}
+
+// stage sends large values ahead. Nothing has moved until send names their keys.
+func (m *migration) stage(to *link, pins map[string]*storage.Pin) error {
+	m.staged = map[string][]byte{}
 	for key, pin := range pins {
-		if !c.Keys.Holds([]byte(key), pin) {
-			delete(m.staged, key)
+		staging := storage.StagingKey(slots.Of([]byte(key)))
+		switch err := sendPieces(to, []byte(key), staging, pin.Value); {
+		case errors.Is(err, errNoPieces):
+			return nil
+		case err != nil:
+			return err
 		}
+		m.staged[key] = staging
 	}
-	return used, nil
+	return nil
 }
 
 // sendPieces returns once the target has accepted every piece. One that refuses
 // the first, as Redis does, is to be offered the value whole.
-func sendPieces(engine *command.Engine, to *link, key, staging []byte, v value.Value) error {
+func sendPieces(to *link, key, staging []byte, v value.Value) error {
 	var (
 		encoder    rebuild.Encoder
 		request    []byte
@@ -87,9 +62,6 @@ func sendPieces(engine *command.Engine, to *link, key, staging []byte, v value.V
 	err := encoder.Encode(staging, v, func(piece []byte) error {
 		if bytes.Equal(piece, erase) { // The name is new.
 			return nil
-		}
-		if engine.Control.State().Replica { // Its master's writes must not wait for the pin.
-			return errDeposed
 		}
 		request = resp.AppendCommand(request[:0], []byte("RESTORE-PIECE"), key, staging, []byte(place), piece)
 		if err := to.write(request); err != nil {
