@@ -25,6 +25,8 @@ type FailoverParts struct {
 	// started. Then it returns a token that survives a restart only if the log has
 	// lost nothing.
 	Lineage func() string
+	// BadDisk reports, without waiting, whether the disk hangs, fails or is full.
+	BadDisk func() bool
 }
 
 const (
@@ -34,7 +36,8 @@ const (
 )
 
 // failover connects the shard protocol's machine to the rest of the node. Only the
-// goroutine in run touches the machine.
+// goroutine in run touches the machine. It takes no slot lock and touches no file:
+// whatever does is a task in one of the queues.
 type failover struct {
 	FailoverParts
 	c       *Cluster
@@ -45,19 +48,22 @@ type failover struct {
 
 	events     chan func()
 	topologies <-chan struct{}
-	linkChange chan struct{}
+	// changed is sent when a link starts or stops counting, or a task ends.
+	changed    wakeup
+	queues     [shard.Queues]taskQueue
 	takingOver atomic.Bool
+	caughtUp   atomic.Bool
+	// setAside names the data that was last set aside.
+	setAside atomic.Pointer[replog.Mark]
 
 	// The rest belongs to run.
 	machine *shard.Machine
 	view    *View
 	links   []shard.Progress
-	// master is the node that replication follows, if any.
-	master       topology.NodeID
+	// following is in force unless it is zero, and followed is its master's address.
+	following    shard.Follow
+	followed     string
 	resumeWrites func()
-	// leads is the epoch whose log this process writes, and movesIn the one in which
-	// the mover may. Either is 0 for none.
-	leads, movesIn uint64
 	// operators wait for the outcome of CLUSTER FAILOVER, oldest first.
 	operators []chan<- error
 	// afterStep runs once the effects of the next step have been carried out.
@@ -75,17 +81,15 @@ func newFailover(c *Cluster, parts FailoverParts) (*failover, error) {
 		started:       time.Now(),
 		events:        make(chan func(), maxShardEvents),
 		topologies:    c.Changes(),
-		linkChange:    make(chan struct{}, 1),
+		changed:       newWakeup(),
 		view:          c.View(),
 	}
 	f.machine = shard.New(shardConfig(c.settings.Current(), f.view.Topology), f.view.Self, stored, f.view.Topology)
 	f.status.Store(&shard.Status{})
-	f.acks = shard.NewAcks(parts.Gate, func() {
-		select {
-		case f.linkChange <- struct{}{}:
-		default:
-		}
-	})
+	f.acks = shard.NewAcks(parts.Gate, f.changed.send)
+	for i := range f.queues {
+		f.queues[i].added = newWakeup()
+	}
 	c.control.SetLease(f.started)
 	c.control.SetRole(true, true)
 	parts.Replication.SetShard(shardHooks{f})
@@ -111,18 +115,18 @@ func shardConfig(s *config.Settings, t *topology.Topology) shard.Config {
 	return cfg
 }
 
-// reconfigure returns once the machine has acted on the present settings. It gives
-// up after a second, since the machine may be waiting for slots that the caller's
-// transaction holds.
+// reconfigure returns once the machine has acted on the present settings.
 func (f *failover) reconfigure() {
-	ctx, cancel := context.WithTimeout(f.c.ctx, time.Second)
-	defer cancel()
-	_, _ = consult(ctx, f, func() struct{} { return struct{}{} })
+	_, _ = consult(f.c.ctx, f, func() struct{} { return struct{}{} })
 }
 
 func (f *failover) now() shard.Time { return time.Since(f.started) }
 
 func (f *failover) run(ctx context.Context) {
+	for i := range f.queues {
+		f.c.spawn(func(ctx context.Context) { f.queues[i].run(ctx, f.changed) })
+	}
+	f.c.spawn(f.catchUp)
 	timer := time.NewTimer(0)
 	defer timer.Stop()
 	for {
@@ -132,7 +136,7 @@ func (f *failover) run(ctx context.Context) {
 		case event := <-f.events:
 			event()
 		case <-f.topologies:
-		case <-f.linkChange:
+		case <-f.changed:
 		case <-timer.C:
 		}
 		// What has arrived is heard before anyone is judged silent.
@@ -143,30 +147,47 @@ func (f *failover) run(ctx context.Context) {
 	}
 }
 
+// catchUp ends once the node has every change that was committed before it started.
+func (f *failover) catchUp(ctx context.Context) {
+	for f.c.propose(ctx) != nil {
+		if pulse.Sleep(ctx, pollInterval) != nil {
+			return
+		}
+	}
+	f.caughtUp.Store(true)
+	f.changed.send()
+}
+
 // step steps the machine, carries out its effects, and returns the time to the
 // next step.
 func (f *failover) step(ctx context.Context) time.Duration {
-	view := f.c.View()
-	changed := view != f.view
-	if f.view = view; changed {
+	caughtUp := f.caughtUp.Load() // before the view that it speaks of
+	if view := f.c.View(); view != f.view {
+		f.view = view
 		f.machine.Observe(view.Self, view.Topology)
 	}
-	f.machine.Configure(shardConfig(f.c.settings.Current(), view.Topology))
-	effects, wait := f.machine.Step(f.now(), f.facts())
-	if status := f.machine.Status(); status != *f.status.Load() {
+	f.machine.Configure(shardConfig(f.c.settings.Current(), f.view.Topology))
+	effects, wait := f.machine.Step(f.now(), f.facts(caughtUp))
+	status := f.machine.Status()
+	if status != *f.status.Load() {
 		f.status.Store(&status)
 	}
 	for _, effect := range effects {
-		if f.perform(ctx, effect) != nil {
-			return wait // the node is stopping
-		}
+		f.perform(ctx, effect)
 	}
 	// Only now does the gate wait for every member of a new epoch.
 	if f.resumeWrites == nil {
-		f.allowMoves(f.leads)
+		f.c.mover.lead(status.Leads)
+	} else {
+		f.c.mover.lead(0)
 	}
-	if changed && f.master != "" {
-		f.follow(f.master) // its address may have changed
+	for _, effect := range effects {
+		if task, ok := effect.(shard.Task); ok {
+			f.queue(task)
+		}
+	}
+	if master := f.view.Topology.Node(f.following.Master); master != nil && master.Address() != f.followed {
+		f.queue(f.following)
 	}
 	for _, done := range f.afterStep {
 		done()
@@ -175,15 +196,14 @@ func (f *failover) step(ctx context.Context) time.Duration {
 	return wait
 }
 
-func (f *failover) facts() shard.Facts {
-	f.links = f.acks.AppendProgress(f.links[:0])
-	facts := shard.Facts{
-		Lineage:     f.Lineage(),
-		LogEnd:      f.Log.End(),
-		Released:    f.Gate.Released(),
-		Links:       f.links,
-		SinceQuorum: f.c.sinceQuorum(),
+func (f *failover) facts(caughtUp bool) shard.Facts {
+	facts := shard.Facts{CaughtUp: caughtUp, Lineage: f.Lineage(), BadDisk: f.BadDisk(), SinceQuorum: f.c.sinceQuorum()}
+	for i := range f.queues {
+		facts.Pending[i] = f.queues[i].pending()
 	}
+	f.links = f.acks.AppendProgress(f.links[:0])
+	facts.LogEnd, facts.Released, facts.Links = f.Log.End(), f.Gate.Released(), f.links
+	facts.Unapplied = f.Replication.Unapplied() > 0
 	if history, whole := f.Replication.History(); whole {
 		facts.Data = shard.RankOf(f.view.Topology.Node(f.view.Self).Shard, history.Current, f.c.keys.Counts().Keys > 0)
 	}

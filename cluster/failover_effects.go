@@ -7,38 +7,21 @@ import (
 
 	"shoal/cluster/internal/shard"
 	"shoal/internal/admission"
-	"shoal/internal/pulse"
-	"shoal/internal/replog"
-	"shoal/internal/topology"
 )
 
 var serviceStates = [...]serviceState{shard.Normal: serving, shard.Holding: holding, shard.Down: down}
 
-// perform carries out one effect. It fails only when the node is stopping.
-func (f *failover) perform(ctx context.Context, effect shard.Effect) error {
+// perform carries out an effect, or what of a task takes no time. It never waits.
+func (f *failover) perform(ctx context.Context, effect shard.Effect) {
 	c := f.c
 	switch e := effect.(type) {
-	case shard.Store:
-		return f.store(ctx, e.Stored)
 	case shard.Send:
 		payload, _ := json.Marshal(e.Message) // Its fields cannot fail.
 		f.channel.Send(string(e.To), payload)
 	case shard.Propose:
 		f.propose(e)
 	case shard.Halt:
-		f.leads = 0
-		f.allowMoves(0)
-		// A replica needs no lease, so its routes must no longer be a master's.
-		c.publishRoutes()
-		f.master = ""
-		f.acks.Close()
-		f.Replication.Halt()
-	case shard.Follow:
-		f.follow(e.Master)
-	case shard.Lead:
-		f.Replication.Lead(e.Term.ReplicationID(replog.NewID()))
-		f.acks.Open(e.Term)
-		f.leads = e.Term.Epoch
+		f.following = shard.Follow{}
 	case shard.Await:
 		f.acks.Await(e.Replica)
 	case shard.Release:
@@ -46,7 +29,6 @@ func (f *failover) perform(ctx context.Context, effect shard.Effect) error {
 	case shard.SetLease:
 		f.setLease(e.Until)
 	case shard.Abandon:
-		c.quiesce(0)
 		f.Gate.Abandon()
 	case shard.PauseWrites:
 		f.pauseWrites(e.Paused)
@@ -54,7 +36,7 @@ func (f *failover) perform(ctx context.Context, effect shard.Effect) error {
 		f.refuseWrites(e.Refused)
 	case shard.SetService:
 		state := serviceStates[e.State]
-		if state == down && c.control.State().Replica {
+		if state == down && f.status.Load().Leads == 0 {
 			state = absent
 		}
 		c.setService(service{e.Epoch, state})
@@ -65,40 +47,20 @@ func (f *failover) perform(ctx context.Context, effect shard.Effect) error {
 	case shard.Log:
 		c.log.Log(ctx, e.Level, e.Event, e.Attrs...)
 	}
-	return nil
-}
-
-// store tries until it succeeds. Meanwhile the node answers no ping or heartbeat,
-// so the others carry on without it.
-func (f *failover) store(ctx context.Context, stored shard.Stored) error {
-	for {
-		err := f.c.file.SaveShardState(stored)
-		if err == nil {
-			return nil
-		}
-		f.c.log.Error("Cannot write the cluster-config-file; this node sits out of its shard until it can", "error", err)
-		if err := pulse.Sleep(ctx, time.Second); err != nil {
-			return err
-		}
-	}
 }
 
 func (f *failover) propose(p shard.Propose) {
+	changes := p.Changes(time.Now().UnixMilli())
 	if !p.Takeover {
-		f.c.submit(p.Change)
+		f.c.submit(changes...)
 	} else if f.takingOver.CompareAndSwap(false, true) {
 		f.c.spawn(func(ctx context.Context) {
 			defer f.takingOver.Store(false)
-			if err := f.c.takeOver(ctx, p.Change); err != nil {
+			if err := f.c.takeOver(ctx, changes...); err != nil {
 				f.c.log.Warn("The takeover failed", "error", err)
 			}
 		})
 	}
-}
-
-func (f *failover) follow(master topology.NodeID) {
-	f.master = master
-	f.Replication.Follow(f.view.Topology.Node(master).Address())
 }
 
 func (f *failover) setLease(until shard.Time) {
@@ -110,22 +72,11 @@ func (f *failover) setLease(until shard.Time) {
 }
 
 func (f *failover) pauseWrites(paused bool) {
-	if !paused {
+	if paused {
+		f.resumeWrites = f.c.control.PauseWrites()
+	} else {
 		f.resumeWrites()
 		f.resumeWrites = nil
-		return
-	}
-	f.allowMoves(0)
-	f.resumeWrites = f.c.control.PauseWrites()
-	f.c.quiesce(f.c.settings.Current().ClusterNodeTimeout / 4)
-	f.Log.Flush()
-}
-
-// allowMoves says in which epoch migrations may write to the log, or 0 for none.
-func (f *failover) allowMoves(epoch uint64) {
-	if epoch != f.movesIn {
-		f.movesIn = epoch
-		f.c.mover.lead(epoch)
 	}
 }
 

@@ -2,11 +2,14 @@ package cluster
 
 import (
 	"context"
+	"fmt"
 	"time"
 
 	"shoal/cluster/internal/shard"
 	"shoal/internal/pulse"
 	"shoal/internal/replication"
+	"shoal/internal/topology"
+	"shoal/slots"
 )
 
 // pollInterval is how often a goroutine that waits for the machine asks it again.
@@ -22,14 +25,55 @@ func (h shardHooks) InSync() bool  { return h.status.Load().InSync }
 // new incarnation. Its master drops it, because it acknowledges nothing meanwhile.
 func (h shardHooks) Discarding(ctx context.Context) error {
 	for {
-		refusal, err := consult(ctx, h.failover, h.machine.Discard)
-		if err != nil || refusal == nil {
+		if err := h.saveLostWrites(ctx); err != nil {
 			return err
+		}
+		refusal, err := consult(ctx, h.failover, func() error {
+			if h.lossOfData() != nil { // the topology has changed meanwhile
+				return shard.ErrStillMember
+			}
+			return h.machine.Discard()
+		})
+		if err != nil {
+			return err
+		}
+		if refusal == nil {
+			break
 		}
 		if err := pulse.Sleep(ctx, pollInterval); err != nil {
 			return err
 		}
 	}
+	for !h.status.Load().Stored {
+		if err := pulse.Sleep(ctx, time.Millisecond); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// lossOfData returns a promotion that may have lost writes which this node has, and
+// has not set aside.
+func (f *failover) lossOfData() *topology.Loss {
+	history, whole := f.Replication.History()
+	if saved := f.setAside.Load(); !whole || saved != nil && *saved == history.Current {
+		return nil
+	}
+	return shard.LossOf(f.c.Topology(), history.Current, f.c.keys.Counts().Keys > 0)
+}
+
+func (f *failover) saveLostWrites(ctx context.Context) error {
+	loss := f.lossOfData()
+	if loss == nil {
+		return nil
+	}
+	history, _ := f.Replication.History()
+	reason := fmt.Sprintf("this node has more of the log than node %s had when it was promoted in epoch %d", loss.Node, loss.Epoch)
+	if _, err := f.c.setAside.Save(ctx, reason, topology.SlotSet{{Last: slots.Count - 1}}); err != nil {
+		return fmt.Errorf("this node keeps its data, which may hold writes that its master lacks, until it can set them aside: %w", err)
+	}
+	f.setAside.Store(&history.Current)
+	return nil
 }
 
 func (h shardHooks) Admit(text string) (_ replication.Link, err error) {

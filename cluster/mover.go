@@ -3,6 +3,7 @@ package cluster
 import (
 	"context"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"shoal/cluster/internal/move"
@@ -27,9 +28,11 @@ type mover struct {
 
 	shares catalogShares
 
+	leads   atomic.Uint64
+	changed wakeup
+
 	// The rest belongs to run.
 	machine  move.Machine
-	leads    uint64
 	stopDrop func()
 }
 
@@ -40,6 +43,7 @@ func newMover(c *Cluster, engine *migration.Engine) *mover {
 		started:    time.Now(),
 		events:     make(chan func()),
 		topologies: c.Changes(),
+		changed:    newWakeup(),
 		transfers:  map[topology.MigrationID]*transfer{},
 	}
 	c.bus.HandlePipe(migrationPipe, m.accept)
@@ -57,6 +61,7 @@ func (m *mover) run(ctx context.Context) {
 			event()
 		case <-m.topologies:
 			m.shareWithImporters()
+		case <-m.changed:
 		case <-timer:
 		}
 		timer = nil
@@ -78,23 +83,29 @@ func (m *mover) tell(ctx context.Context, event func()) {
 	}
 }
 
-// lead says in which epoch this process may write to the log. Given 0, it returns
-// once no migration writes any more.
+// lead says in which epoch this process may write to the log, or 0 for none. It does
+// not wait.
 func (m *mover) lead(epoch uint64) {
+	if m.leads.Swap(epoch) != epoch {
+		m.changed.send()
+	}
+}
+
+// settle returns once no migration writes that the last lead has ruled out.
+func (m *mover) settle(ctx context.Context) {
 	done := make(chan struct{})
-	m.tell(m.c.ctx, func() {
-		m.leads = epoch
+	m.tell(ctx, func() {
 		m.step()
 		close(done)
 	})
-	_, _ = await(m.c.ctx, m.c, done)
+	_, _ = await(ctx, m.c, done)
 }
 
 func (m *mover) step() time.Duration {
 	v := m.c.View()
 	effects, wait := m.machine.Step(move.Facts{
 		Now: time.Since(m.started), NodeTimeout: m.c.settings.Current().ClusterNodeTimeout,
-		Self: v.Self, Topology: v.Topology, Leads: m.leads,
+		Self: v.Self, Topology: v.Topology, Leads: m.leads.Load(),
 	})
 	for _, effect := range effects {
 		m.perform(effect)

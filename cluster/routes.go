@@ -1,7 +1,6 @@
 package cluster
 
 import (
-	"context"
 	"slices"
 	"sync"
 	"time"
@@ -50,21 +49,9 @@ type router struct {
 	deposed time.Time
 }
 
-// setService publishes routes for a new state of the shard. When it returns, no
-// command but a long script runs under the old ones.
-func (c *Cluster) setService(s service) {
-	c.reroute(func(r *router) { r.service = s })
-	c.quiesce(0)
-}
-
-// quiesce waits for the commands that are running, but for a long script only as
-// long as told: the failover's goroutine must go on to send heartbeats. Such a
-// script's reply still has to pass the gate, in the era in which it started.
-func (c *Cluster) quiesce(patience time.Duration) {
-	ctx, cancel := context.WithTimeout(c.ctx, patience)
-	defer cancel()
-	_ = c.keys.Quiesce(ctx, slots.Range{Last: slots.Count - 1}) // it only says that a script is left
-}
+// setService publishes routes for a new state of the shard. A command that still runs
+// under the old ones has to pass the gate, in the era in which it started.
+func (c *Cluster) setService(s service) { c.reroute(func(r *router) { r.service = s }) }
 
 // holdSlot makes commands on a slot wait until release is called. When it
 // returns, none is running.

@@ -38,6 +38,8 @@ func ParseToken(text string) (Token, error) {
 type Progress struct {
 	Replica topology.Member
 	Acked   replog.Position
+	// Arrivals counts its reports of a large record that is still arriving.
+	Arrivals int
 }
 
 // Acks turns the acknowledgements of a master's replicas into movements of its
@@ -65,8 +67,16 @@ func (a *Acks) Open(term Term) {
 	a.term, a.links = term, nil
 }
 
-// Close admits nobody, and ignores the links admitted so far.
-func (a *Acks) Close() { a.Open(Term{}) }
+// Close admits nobody, ignores the links admitted so far, and waits for no replica.
+func (a *Acks) Close() {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	a.term, a.links = Term{}, nil
+	for _, hold := range a.holds {
+		hold.Release()
+	}
+	clear(a.holds)
+}
 
 // ErrNotLeading refuses a replica.
 var ErrNotLeading = errors.New("this node is not serving as the master of that shard and epoch")
@@ -119,7 +129,7 @@ func (a *Acks) AppendProgress(to []Progress) []Progress {
 	defer a.mu.Unlock()
 	for _, link := range a.links {
 		if link.acked != unknown {
-			to = append(to, Progress{link.replica, link.acked})
+			to = append(to, Progress{link.replica, link.acked, link.arrivals})
 		}
 	}
 	return to
@@ -129,7 +139,16 @@ func (a *Acks) AppendProgress(to []Progress) []Progress {
 type Link struct {
 	acks    *Acks
 	replica topology.Member
-	acked   replog.Position // guarded by acks.mu
+	// acks.mu guards these.
+	acked    replog.Position
+	arrivals int
+}
+
+// Arriving records that the replica is taking in a record too large to acknowledge yet.
+func (l *Link) Arriving() {
+	l.acks.mu.Lock()
+	defer l.acks.mu.Unlock()
+	l.arrivals++
 }
 
 // Acked records that the replica has the log up to p.

@@ -7,13 +7,38 @@ import (
 	"shoal/internal/topology"
 )
 
-// An Effect is something that the machine's owner must do. Each is complete
-// before the next begins.
+// An Effect is something that the machine's owner must do. It carries out a step's
+// effects at once and in order, and then queues those that are a Task.
 type Effect interface{ effect() }
 
+// A Task is an effect that may have to wait for a lock or a disk, for any time, so it
+// runs aside (rule 14). The tasks of one queue run in order, and Facts.Pending tells
+// the machine when they have ended.
+type Task interface {
+	Effect
+	Queue() Queue
+}
+
+// Queue names a series of tasks, which waits for no other.
+type Queue uint8
+
+// The queues.
+const (
+	Stores Queue = iota
+	Roles
+	Drains
+	// Queues is their number.
+	Queues
+)
+
+func (Store) Queue() Queue  { return Stores }
+func (Halt) Queue() Queue   { return Roles }
+func (Follow) Queue() Queue { return Roles }
+func (Lead) Queue() Queue   { return Roles }
+func (Drain) Queue() Queue  { return Drains }
+
 type (
-	// Store writes to stable storage. If that fails, the node must stop taking
-	// part: no later effect may be carried out.
+	// Store writes to stable storage, and ends only once that has worked.
 	Store struct{ Stored Stored }
 
 	// Send sends a message, which may be lost.
@@ -23,13 +48,16 @@ type (
 	}
 
 	// Propose submits a change, and does not wait: its outcome is read from the
-	// topology. With Takeover, it needs no majority.
+	// topology. A Loss is recorded in the same commit. With Takeover, it needs no
+	// majority, and may have no Change.
 	Propose struct {
 		Change   topology.Change
+		Loss     *topology.Loss
 		Takeover bool
 	}
 
-	// Halt stops replication in both directions, and closes Acks.
+	// Halt stops migrations and replication in both directions. Then it closes Acks,
+	// which ends every Await.
 	Halt struct{}
 
 	// Follow replicates from a master.
@@ -38,7 +66,8 @@ type (
 		Term   Term
 	}
 
-	// Lead starts a new replication id, and opens Acks for the term.
+	// Lead applies all that the log holds, starts a new replication id, and opens Acks
+	// for the term.
 	Lead struct{ Term Term }
 
 	// Await makes the gate wait for a replica.
@@ -50,12 +79,18 @@ type (
 	// SetLease lets a master's commands run until a time.
 	SetLease struct{ Until Time }
 
-	// Abandon waits for running commands, then closes every connection whose
-	// reply the gate holds.
+	// Abandon closes every connection whose reply the gate holds, or would hold once
+	// its running command ends.
 	Abandon struct{}
 
-	// PauseWrites pauses or resumes writes. A pause waits for running commands.
+	// PauseWrites pauses or resumes writes, those of migrations too.
 	PauseWrites struct{ Paused bool }
+
+	// Drain waits for the writes that began before a pause, and flushes the log.
+	Drain struct{}
+
+	// Hurry ends the readers that keep the log from being applied.
+	Hurry struct{}
 
 	// RefuseWrites starts or stops answering writes with NOREPLICAS.
 	RefuseWrites struct{ Refused bool }
@@ -88,10 +123,26 @@ func (Release) effect()      {}
 func (SetLease) effect()     {}
 func (Abandon) effect()      {}
 func (PauseWrites) effect()  {}
+func (Hurry) effect()        {}
+func (Drain) effect()        {}
 func (RefuseWrites) effect() {}
 func (SetService) effect()   {}
 func (Answer) effect()       {}
 func (Log) effect()          {}
+
+// Changes returns what is to be committed, all or none. at is the wall clock's time, in
+// Unix milliseconds.
+func (p Propose) Changes(at int64) []topology.Change {
+	switch {
+	case p.Change == nil:
+		return nil
+	case p.Loss == nil:
+		return []topology.Change{p.Change}
+	}
+	loss := *p.Loss
+	loss.At = at
+	return []topology.Change{p.Change, topology.RecordLoss{Loss: loss}}
+}
 
 // Forever is the lease of a master that waits for no replica.
 const Forever Time = math.MaxInt64

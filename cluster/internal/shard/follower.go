@@ -14,6 +14,7 @@ type follower struct {
 
 	linked, justLinked, wasLinked bool
 	acked                         replog.Position
+	arrivals                      int
 	// progressAt is when it last acknowledged more, or had nothing left to.
 	progressAt Time
 	// It is timed while it fetches the log up to probe, which ended there at probeAt.
@@ -69,16 +70,17 @@ func (m *Machine) listFollowers() {
 }
 
 func (m *Machine) noteProgress(f *follower) {
-	linked, acked := false, f.acked
+	linked, acked, arrivals := false, f.acked, 0
 	for _, link := range m.facts.Links {
 		if link.Replica == f.Member {
-			linked, acked = true, max(acked, link.Acked)
+			linked, acked, arrivals = true, max(acked, link.Acked), arrivals+link.Arrivals
 		}
 	}
-	if acked > f.acked || acked >= m.facts.LogEnd || !f.awaited {
+	// A master with a bad disk may itself be what holds the log back.
+	if acked > f.acked || arrivals > f.arrivals || acked >= m.facts.LogEnd || !f.awaited || m.facts.BadDisk && !m.peer(f.ID).hasBadDisk() {
 		f.progressAt = m.awake
 	}
-	f.justLinked = linked && !f.linked
+	f.justLinked, f.arrivals = linked && !f.linked, arrivals
 	f.linked, f.wasLinked, f.acked = linked, f.wasLinked || linked, acked
 }
 
@@ -121,6 +123,8 @@ func (m *Machine) fault(f *follower) string {
 		return ""
 	case m.awake-f.echoedAt > m.config.lease() && !patient:
 		return "it was silent for a lease"
+	case m.peer(f.ID).hasBadDisk() && m.awake-f.progressAt > m.config.retry():
+		return "its disk is bad"
 	case m.isStalled(f):
 		return "it acknowledged nothing for the node timeout"
 	}

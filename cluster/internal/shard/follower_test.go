@@ -13,14 +13,19 @@ import (
 // little behind (rule 2).
 func TestAJoinerIsProposedOnlyOnceItHasAllThatWasReleased(t *testing.T) {
 	replica := topology.Lone("b", topology.Node{ID: "b", Shard: "other"}, 0)
-	topo, err := topology.Lone("a", topology.Node{ID: "a", Shard: "s"}, 0).Apply(
+	lone := topology.Lone("a", topology.Node{ID: "a", Shard: "s"}, 0)
+	topo, err := lone.Apply(
 		topology.Join{Node: replica.Nodes[0], Shard: replica.Shards[0]},
 		topology.Replicate{Node: "b", Master: "a"},
 	)
 	if err != nil {
 		t.Fatal(err)
 	}
-	m := New(Config{NodeTimeout: 2 * time.Second}, "a", Stored{Lineage: "same"}, topo)
+	m := New(Config{NodeTimeout: 2 * time.Second}, "a", Stored{}, lone)
+	for m.Status().Leads == 0 {
+		m.Step(0, Facts{Lineage: "same"})
+	}
+	m.Observe("a", topo)
 	var now Time
 	var awaited, proposed bool
 	for _, step := range []struct {
@@ -38,7 +43,7 @@ func TestAJoinerIsProposedOnlyOnceItHasAllThatWasReleased(t *testing.T) {
 	} {
 		now += step.after
 		m.Receive(now, "b", Message{Kind: Echo, Term: Term{"s", 1}, Sent: now, Lease: time.Second})
-		effects, _ := m.Step(now, Facts{Lineage: "same", LogEnd: step.end, Links: []Progress{{topology.Member{ID: "b"}, step.acked}}})
+		effects, _ := m.Step(now, Facts{Lineage: "same", LogEnd: step.end, Links: []Progress{{Replica: topology.Member{ID: "b"}, Acked: step.acked}}})
 		awaited = awaited || slices.ContainsFunc(effects, is[Await])
 		proposed = proposed || slices.ContainsFunc(effects, is[Propose])
 		if awaited != step.awaited || proposed != step.proposed {

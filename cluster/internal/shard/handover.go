@@ -12,6 +12,8 @@ type handover struct {
 	reason   string
 	deadline Time
 	paused   bool
+	// loggedAt is when the heir was found to have the whole log, or never.
+	loggedAt Time
 	// surrendered says that a promotion on set version `version` may commit at
 	// any time, so the master must not serve. proposing says that it still wants it.
 	surrendered, proposing bool
@@ -29,7 +31,7 @@ func (m *Machine) canCommit() bool { return m.facts.SinceQuorum < m.config.lease
 
 func (m *Machine) beginHandover(to *follower, reason string) {
 	if m.lead.handover == nil && m.isHeir(to) && m.canCommit() {
-		m.lead.handover = &handover{to: to, reason: reason, deadline: m.now + m.config.NodeTimeout}
+		m.lead.handover = &handover{to: to, reason: reason, deadline: m.now + m.config.NodeTimeout, loggedAt: never}
 	}
 }
 
@@ -50,15 +52,15 @@ func (m *Machine) handOver() {
 	case !h.paused:
 		h.paused = true
 		m.emit(PauseWrites{true})
+		m.emit(Drain{})
 		m.log(Info, "Handing over the shard", "to", h.to.ID, "reason", h.reason, "epoch", m.shard.Epoch)
-		m.stepWithin(0) // the facts of this step are from before the pause
 	case m.now >= h.deadline || !m.isHeir(h.to) && !h.surrendered:
 		h.proposing = false
 		if !h.surrendered {
 			m.log(Warn, "Called off the handover", "to", h.to.ID, "reason", "the replica or the voters did not keep up")
 			m.endHandover()
 		}
-	case h.surrendered || min(m.facts.Released, h.to.acked) >= m.facts.LogEnd:
+	case h.surrendered || m.isHeirReady(h):
 		h.surrendered, h.proposing, h.version = true, true, m.shard.SetVersion
 		m.setLease(0)
 		promote := topology.Promote{Basis: m.shard.Basis(), Candidate: h.to.Member, Handover: !m.shard.Async, Reason: h.reason}
@@ -70,13 +72,34 @@ func (m *Machine) handOver() {
 	}
 }
 
+// isHeirReady reports whether the set has the whole log, and the heir has applied it.
+func (m *Machine) isHeirReady(h *handover) bool {
+	if !m.isDone(Drains) || min(m.facts.Released, h.to.acked) < m.facts.LogEnd {
+		h.loggedAt = never
+		return false
+	}
+	heir := m.peer(h.to.ID)
+	if h.loggedAt == never {
+		h.loggedAt = m.now
+		m.ping(heir, 0)
+	}
+	if heir.pong.Sent >= h.loggedAt && !heir.pong.Behind {
+		return true
+	}
+	if m.config.isDue(m.now-heir.pingedAt, m.config.tick()/2) {
+		m.send(heir.id, m.message(Prepare))
+		m.ping(heir, 0)
+	}
+	return false
+}
+
 func (m *Machine) bestHeir() *follower {
 	var best *follower
 	for _, f := range m.lead.followers {
 		if !m.isHeir(f) || m.peer(f.ID).pong.Abstains {
 			continue
 		}
-		if best == nil || cmp.Or(m.topo.ComparePriority(f.ID, best.ID), cmp.Compare(f.acked, best.acked)) > 0 {
+		if best == nil || cmp.Or(compareDisks(m.peer(f.ID).pong.BadDisk, m.peer(best.ID).pong.BadDisk), m.topo.ComparePriority(f.ID, best.ID), cmp.Compare(f.acked, best.acked)) > 0 {
 			best = f
 		}
 	}

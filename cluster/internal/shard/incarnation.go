@@ -3,6 +3,7 @@ package shard
 import (
 	"errors"
 
+	"shoal/internal/replog"
 	"shoal/internal/topology"
 )
 
@@ -16,24 +17,28 @@ func (m *Machine) checkLineage() {
 	if !m.loaded {
 		m.loaded = true
 		if m.stored.Lineage != m.facts.Lineage {
-			newborn := m.stored == Stored{} && len(m.topo.Nodes) == 1
+			m.newborn = m.stored == Stored{} && len(m.topo.Nodes) == 1
 			m.stored.Lineage = m.facts.Lineage
-			m.stored.Incarnation = max(m.stored.Incarnation, node.Incarnation)
-			if newborn {
+			if m.newborn {
 				m.store()
 			} else {
 				m.reincarnate("the log may lack writes that this node acknowledged")
 			}
 		}
 	}
-	if node.Incarnation > m.stored.Incarnation { // CLUSTER RESET
-		m.stored.Incarnation = node.Incarnation
+	switch {
+	case node.Incarnation <= m.reported:
+	case m.newborn || len(m.topo.Nodes) == 1: // CLUSTER RESET
+		m.reported, m.stored.Incarnation = node.Incarnation, max(m.stored.Incarnation, node.Incarnation)
 		m.store()
+	default:
+		m.reported = node.Incarnation
+		m.reincarnate("the cluster knows a later incarnation, so this directory is an older copy")
 	}
 }
 
 func (m *Machine) reincarnate(reason string) {
-	m.stored.Incarnation++
+	m.stored.Incarnation = max(m.stored.Incarnation, m.topo.Node(m.id).Incarnation) + 1
 	m.store()
 	m.log(Info, "This node is a new incarnation", "incarnation", m.stored.Incarnation, "reason", reason)
 }
@@ -42,7 +47,8 @@ func (m *Machine) reincarnate(reason string) {
 func (m *Machine) isReported() bool { return m.topo.Node(m.id).Member() == m.self() }
 
 func (m *Machine) reportIncarnation() {
-	if !m.isReported() {
+	if !m.isReported() && m.restart.caughtUp && m.isDone(Stores) {
+		m.reported = m.stored.Incarnation
 		m.propose(Propose{Change: topology.Reincarnate{Node: m.self()}}, "a new incarnation")
 	}
 }
@@ -51,12 +57,24 @@ func (m *Machine) reportIncarnation() {
 var ErrStillMember = errors.New("the in-sync set still counts on this node's data")
 
 // Discard asks to throw the data away for a full sync. If it returns nil, the
-// node may do so after the effects of the next step (rule 3). A member must first
+// node may do so once a later step's Status says Stored (rule 3). A member must first
 // be dropped, or its master's death would leave the shard with no copy at all.
 func (m *Machine) Discard() error {
-	if m.following == (Term{}) || m.isMember() {
+	if m.following == (Term{}) || m.isMember() || !m.restart.caughtUp || !m.isDone(Roles) {
 		return ErrStillMember
 	}
 	m.reincarnate("it discards its data for a full sync")
+	return nil
+}
+
+// LossOf returns a promotion that may have lost writes which the data at mark holds,
+// or nil. Such data must be set aside before it is discarded (rule 15).
+func LossOf(t *topology.Topology, mark replog.Mark, hasKeys bool) *topology.Loss {
+	for i, loss := range t.Losses {
+		own, promoted := RankOf(loss.Shard, mark, hasKeys), Rank{HasData: loss.DataEpoch > 0, Epoch: loss.DataEpoch, Offset: loss.Offset}
+		if own.Epoch < loss.Epoch && own.Compare(promoted) > 0 {
+			return &t.Losses[i]
+		}
+	}
 	return nil
 }

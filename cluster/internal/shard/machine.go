@@ -3,8 +3,9 @@
 // rules that its comments cite are stated in docs/consistency.md.
 //
 // A Machine is pure. Its owner tells it of events, then calls Step with the time
-// and carries out the effects, in order, before it tells it anything else. Only
-// Acks, which moves the reply gate, is used from several goroutines.
+// and carries out the effects before it tells it anything else. None of that waits:
+// what might is a Task, which runs aside. Only Acks, which moves the reply gate, is
+// used from several goroutines.
 //
 // The package imports only the topology and the log.
 package shard
@@ -65,11 +66,16 @@ type Stored struct {
 	Led Term `json:"led"`
 	// Lease is no shorter than what is left of any lease that this node has given.
 	Lease time.Duration `json:"lease"`
+	// Outdated says that the shard's set changed while the node was away, and that its
+	// log has not been verified since.
+	Outdated bool `json:"outdated,omitempty"`
 }
 
 // Facts is what the machine needs to know of the rest of the node. They must be
-// read after the effects of the previous step were carried out.
+// read after the effects of the previous step were carried out or queued.
 type Facts struct {
+	// Pending counts the tasks of each queue that have not ended. It must be read first.
+	Pending [Queues]int
 	// Lineage is empty while the node loads its files. Then it is a name that
 	// survives a restart only if the log holds all that it ever held.
 	Lineage string
@@ -80,6 +86,15 @@ type Facts struct {
 	Links    []Progress
 	// SinceQuorum is how long a majority of the voters has been out of touch.
 	SinceQuorum time.Duration
+	// CaughtUp says that the machine has observed every change that was committed
+	// before the process started.
+	CaughtUp bool
+	// Unapplied says that the log holds writes that the keyspace does not yet.
+	Unapplied bool
+	// Diverged says that a write in the log has failed to apply.
+	Diverged bool
+	// BadDisk says that the disk hangs, fails or is full.
+	BadDisk bool
 }
 
 // Machine is one node's part in the protocol.
@@ -91,6 +106,11 @@ type Machine struct {
 	shard  *topology.Shard // this node's; nil if the topology does not name it
 	facts  Facts
 	loaded bool
+	// newborn says that this process is the node's first.
+	newborn bool
+	restart restart
+	// reported is the highest incarnation that this directory can have told the voters.
+	reported topology.Incarnation
 
 	// now times leases. awake stands still while this process is not running, and
 	// times the silence of others, so that a node does not blame them for its own
@@ -105,6 +125,10 @@ type Machine struct {
 	// promisedUntil is when the last lease that this node gave has surely ended.
 	promisedUntil Time
 	lastLease     time.Duration // that the present master asked for
+	storedLease   time.Duration // the longest that a restart would surely honour
+	// pings and heartbeat wait for their answers, which come from a step's fresh facts.
+	pings         []ping
+	heartbeat     *Message
 	candidacy     candidacy
 	request       *request // an operator's failover
 	leaving       bool
@@ -121,7 +145,7 @@ const never Time = -1 << 61
 
 // New returns the machine of a process that has just started.
 func New(config Config, id topology.NodeID, stored Stored, topo *topology.Topology) *Machine {
-	m := &Machine{config: config, stored: stored, toldLeavingAt: never}
+	m := &Machine{config: config, stored: stored, storedLease: stored.Lease, reported: stored.Incarnation, toldLeavingAt: never}
 	m.promise(stored.Lease) // rule 7
 	m.Observe(id, topo)
 	return m
@@ -132,7 +156,12 @@ func (m *Machine) Configure(config Config) { m.config = config }
 
 // Observe tells of a committed topology, in which this node is called id.
 func (m *Machine) Observe(id topology.NodeID, topo *topology.Topology) {
+	wasAlone := m.topo != nil && len(m.topo.Nodes) == 1
+	before := m.shard
 	m.id, m.topo, m.shard = id, topo, topo.ShardOf(id)
+	if m.shard != nil && (before == nil || wasAlone && len(topo.Nodes) > 1 && before.Basis() != m.shard.Basis()) {
+		m.beginRestart()
+	}
 	m.listPeers()
 }
 
@@ -140,8 +169,18 @@ func (m *Machine) Observe(id topology.NodeID, topo *topology.Topology) {
 // nothing happens. The slice is valid until the machine's next call.
 func (m *Machine) Step(now Time, facts Facts) ([]Effect, time.Duration) {
 	m.setClock(now)
+	diverges := facts.Diverged && !m.facts.Diverged
 	m.facts, m.wait = facts, m.config.retry()
+	for _, effect := range m.effects { // of the events since the last step
+		if task, ok := effect.(Task); ok {
+			m.facts.Pending[task.Queue()]++
+		}
+	}
 	m.checkLineage()
+	if diverges && m.shard != nil {
+		m.reincarnate("a write that it may have acknowledged has failed to apply")
+	}
+	m.verifyLog()
 	m.forgetLongLease()
 	m.takeRole()
 	if m.shard != nil && m.loaded {
@@ -152,6 +191,8 @@ func (m *Machine) Step(now Time, facts Facts) ([]Effect, time.Duration) {
 			m.replica()
 		}
 	}
+	m.echo()
+	m.answerPings()
 	m.settleRequest()
 	m.watchPeers()
 	m.publishService()
@@ -167,7 +208,7 @@ func (m *Machine) Step(now Time, facts Facts) ([]Effect, time.Duration) {
 // isCalm reports whether the shard is whole and in touch, so that nothing is due
 // before the next heartbeat.
 func (m *Machine) isCalm() bool {
-	if m.shard == nil || !m.loaded || m.leaving || m.request != nil || m.service.State != Normal || !m.isReported() ||
+	if m.shard == nil || !m.loaded || m.leaving || m.request != nil || m.service.State != Normal || !m.isReported() || m.facts.BadDisk ||
 		slices.ContainsFunc(m.peers, func(p *peer) bool { return p.askers != nil }) {
 		return false
 	}
@@ -184,7 +225,15 @@ func (m *Machine) setClock(now Time) {
 	m.now = now
 }
 
-func (m *Machine) emit(e Effect) { m.effects = append(m.effects, e) }
+func (m *Machine) emit(e Effect) {
+	m.effects = append(m.effects, e)
+	if task, ok := e.(Task); ok {
+		m.facts.Pending[task.Queue()]++
+	}
+}
+
+// isDone reports whether every task of a queue has ended.
+func (m *Machine) isDone(queue Queue) bool { return m.facts.Pending[queue] == 0 }
 
 // stepWithin asks for the next step sooner than a tick from now.
 func (m *Machine) stepWithin(d time.Duration) { m.wait = min(m.wait, d) }
@@ -197,14 +246,14 @@ func (m *Machine) isMember() bool { return m.shard != nil && m.shard.IsInSync(m.
 
 // takeRole makes the node lead, follow or stand still, as the topology says.
 func (m *Machine) takeRole() {
-	if m.lead != nil && (m.shard == nil || m.lead.term != termOf(m.shard) || m.shard.Holder() != m.self()) {
+	if m.lead != nil && (m.shard == nil || m.lead.term != termOf(m.shard) || m.shard.Holder() != m.self() || !m.restart.verified) {
 		m.stepDown()
 	}
 	if m.lead != nil || !m.loaded {
 		return
 	}
 	var wanted Term
-	if m.shard != nil && m.shard.Master != m.id {
+	if m.shard != nil && m.shard.Master != m.id && (m.following != Term{} || m.knowsTerm()) {
 		wanted = termOf(m.shard)
 	}
 	if wanted != m.following {
@@ -272,15 +321,25 @@ type Status struct {
 	Token Token
 	// InSync says that the node may report its link to the master as up.
 	InSync bool
+	// Stored says that the Token's incarnation is on disk.
+	Stored bool
+	// Leads is the epoch whose log the node writes, or 0.
+	Leads uint64
 	// Left says that a node that is stopping has nothing more to wait for.
 	Left bool
 }
 
 // Status describes the node as of the last step.
 func (m *Machine) Status() Status {
+	var leads uint64
+	if m.lead != nil && m.lead.serving {
+		leads = m.lead.term.Epoch
+	}
 	return Status{
+		Leads:  leads,
 		Token:  Token{m.following, m.self()},
-		InSync: m.isMember() || m.shard != nil && m.shard.Async,
+		InSync: (m.isMember() || m.shard != nil && m.shard.Async) && m.restart.verified,
+		Stored: m.isDone(Stores),
 		Left:   m.leaving && m.hasLeft(),
 	}
 }

@@ -9,9 +9,12 @@ import (
 // leadership is the state of the one process that holds a term.
 type leadership struct {
 	term Term
-	// serving is set from servesAt on, when the previous master's lease has ended.
-	servesAt Time
-	serving  bool
+	// The log begins under the term from servesAt on, when the previous master's lease
+	// has ended. serving is set once that task has ended.
+	servesAt       Time
+	begun, serving bool
+	// unfitSince is since when, on the clock awake, a replica would be a better master.
+	unfitSince Time
 
 	followers []*follower
 	// inSync and version are the set as of the last step.
@@ -25,9 +28,9 @@ type leadership struct {
 }
 
 // mayTakeOver reports whether the topology gives this incarnation a term that no
-// earlier process of this node has led (rules 7 and 9).
+// earlier process of this node has led (rules 7, 9 and 12).
 func (m *Machine) mayTakeOver() bool {
-	if m.shard == nil || !m.loaded || m.shard.Holder() != m.self() {
+	if m.shard == nil || !m.loaded || m.shard.Holder() != m.self() || !m.restart.verified || m.shard.Epoch <= m.restart.epoch {
 		return false
 	}
 	return m.stored.Led.Shard != m.shard.ID || m.stored.Led.Epoch < m.shard.Epoch
@@ -50,9 +53,6 @@ func (m *Machine) stepDown() {
 	m.setLease(0)
 	m.emit(Abandon{})
 	m.emit(Halt{})
-	for _, f := range lead.followers {
-		m.release(f)
-	}
 	m.refuseWrites(false)
 	m.endHandover()
 	m.lead = nil
@@ -68,13 +68,22 @@ func (m *Machine) master() {
 		m.stepWithin(lead.servesAt - m.now)
 		return
 	}
-	if !lead.serving {
-		lead.serving = true
+	if !lead.begun && m.isDone(Stores) {
+		lead.begun = true
 		m.emit(Lead{lead.term})
+	}
+	if !lead.serving {
+		if !lead.begun || !m.isDone(Roles) {
+			return
+		}
+		lead.serving, lead.unfitSince = true, m.awake
 		m.log(Info, "Serving as master", "epoch", lead.term.Epoch, "handedOver", m.shard.HandedOver)
 	}
 	m.listFollowers()
 	m.applySet()
+	if m.leaveBadDisk() {
+		return
+	}
 	m.sendHeartbeats()
 	m.handOver()
 	m.admitJoiners()

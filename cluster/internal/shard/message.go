@@ -25,6 +25,11 @@ type Message struct {
 	Ready    bool `json:"ready,omitempty"`
 	Abstains bool `json:"abstains,omitempty"`
 	Data     Rank `json:"data,omitzero"`
+	// It also says what would make the node a poor master now: a log that is not yet
+	// applied or verified, a bad disk, or no majority of the voters in touch.
+	Behind   bool `json:"behind,omitempty"`
+	BadDisk  bool `json:"badDisk,omitempty"`
+	NoQuorum bool `json:"noQuorum,omitempty"`
 }
 
 // Kind is the purpose of a Message.
@@ -39,6 +44,7 @@ const (
 	VoteRequest Kind = "voteRequest" // replica to voter: is the master lost?
 	Vote        Kind = "vote"        // it is
 	HandToMe    Kind = "handToMe"    // replica to master: CLUSTER FAILOVER
+	Prepare     Kind = "prepare"     // master to replica: apply the log, and the shard is yours
 	HandingOver Kind = "handingOver" // master to replica: expect the shard
 	Leaving     Kind = "leaving"     // replica to master: drop me
 )
@@ -51,14 +57,14 @@ func (m *Machine) Receive(now Time, from topology.NodeID, message Message) {
 	}
 	switch message.Kind {
 	case Ping:
-		m.answerPing(from, message)
+		m.pings = append(m.pings, ping{from, message.Sent})
 	case Pong:
 		m.notePong(from, message)
 	case VoteRequest:
 		m.noteVoteRequest(from, message.Term)
 	case Vote:
 		m.noteVote(from, message.Term)
-	case Heartbeat, HandingOver:
+	case Heartbeat, Prepare, HandingOver:
 		if m.following == message.Term && termOf(m.shard) == message.Term && m.shard.Master == from {
 			m.hearMaster(message)
 		}

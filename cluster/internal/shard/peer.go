@@ -36,6 +36,17 @@ type peer struct {
 // gone, as opposed to silent.
 func (p *peer) hasFailed() bool { return p.gone || p.denies }
 
+// isLeading reports whether the peer last answered as the leader of its term.
+func (p *peer) isLeading() bool { return p.pong.Leading && p.pong.Term == p.leads }
+
+// hasBadDisk is false of a nil peer, which has left the cluster.
+func (p *peer) hasBadDisk() bool { return p != nil && p.pong.BadDisk }
+
+// member returns the peer in the incarnation that last answered.
+func (p *peer) member() topology.Member {
+	return topology.Member{ID: p.id, Incarnation: p.pong.Incarnation}
+}
+
 func (m *Machine) peer(id topology.NodeID) *peer {
 	for _, p := range m.peers {
 		if p.id == id {
@@ -114,14 +125,24 @@ func (m *Machine) ping(p *peer, interval Time) {
 	}
 }
 
-func (m *Machine) answerPing(from topology.NodeID, ping Message) {
-	pong := m.message(Pong)
-	pong.Sent = ping.Sent
-	pong.Leading = m.holdsTerm()
-	pong.Ready = m.loaded && !m.leaving
-	pong.Abstains = m.abstains()
-	pong.Data = m.facts.Data
-	m.send(from, pong)
+// ping is one that waits for its answer.
+type ping struct {
+	from topology.NodeID
+	sent Time
+}
+
+func (m *Machine) answerPings() {
+	if len(m.pings) > 0 && m.shard != nil {
+		pong := m.message(Pong)
+		pong.Leading, pong.Ready, pong.Abstains = m.holdsTerm(), m.loaded && !m.leaving, m.abstains()
+		pong.Data, pong.Behind = m.facts.Data, m.facts.Unapplied || !m.restart.verified
+		pong.BadDisk, pong.NoQuorum = m.facts.BadDisk, !m.canCommit()
+		for _, ping := range m.pings {
+			pong.Sent = ping.sent
+			m.send(ping.from, pong)
+		}
+	}
+	m.pings = m.pings[:0]
 }
 
 // holdsTerm reports whether this process leads its shard's term, or will at the

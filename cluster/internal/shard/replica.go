@@ -1,6 +1,7 @@
 package shard
 
 import (
+	"cmp"
 	"time"
 
 	"shoal/internal/topology"
@@ -12,27 +13,46 @@ type candidacy struct {
 	// lostSince is when, on the clock now, the master was found lost or the set
 	// empty; it is never while neither is so.
 	lostSince Time
-	askedAt   Time
-	votes     []vote
+	// dueSince is when only this node's bad disk first kept it from asking for promotion.
+	dueSince Time
+	askedAt  Time
+	votes    []vote
 	// expectingUntil is how long clients are held rather than sent to the master.
 	expectingUntil Time
 }
 
 // hearMaster takes a message from the master of the term that this node follows.
 func (m *Machine) hearMaster(message Message) {
-	if message.Kind == HandingOver {
+	switch message.Kind {
+	case Prepare:
+		m.emit(Hurry{})
+	case HandingOver:
 		m.candidacy.expectingUntil = m.now + m.config.lease()
-		return
+	default:
+		if message.Lease > m.stored.Lease {
+			m.stored.Lease = message.Lease
+			m.store()
+		}
+		m.lastLease, m.heartbeat = message.Lease, &message
 	}
-	if message.Lease > m.stored.Lease {
-		m.stored.Lease = message.Lease
-		m.store()
+}
+
+// echo gives the lease that the last heartbeat asked for, once a restart would honour it.
+func (m *Machine) echo() {
+	if m.isDone(Stores) {
+		m.storedLease = m.stored.Lease
 	}
-	m.lastLease = message.Lease
-	m.promise(message.Lease)
-	echo := m.message(Echo)
-	echo.Sent, echo.Lease = message.Sent, message.Lease
-	m.send(m.shard.Master, echo)
+	switch heartbeat := m.heartbeat; {
+	case heartbeat == nil:
+	case heartbeat.Term != m.following:
+		m.heartbeat = nil
+	case heartbeat.Lease <= min(m.storedLease, m.stored.Lease):
+		m.promise(heartbeat.Lease)
+		echo := m.message(Echo)
+		echo.Sent, echo.Lease = heartbeat.Sent, heartbeat.Lease
+		m.send(m.shard.Master, echo)
+		m.heartbeat = nil
+	}
 }
 
 // promise notes a lease given now. The extra tenth allows for the master's clock
@@ -45,7 +65,7 @@ func (m *Machine) promise(lease time.Duration) {
 // every later start.
 func (m *Machine) forgetLongLease() {
 	if lease := max(m.config.lease(), m.lastLease); m.stored.Lease > lease && m.promisedUntil <= m.now+lease+lease/10 {
-		m.stored.Lease = lease
+		m.stored.Lease, m.storedLease = lease, min(m.storedLease, lease)
 		m.store()
 	}
 }
@@ -54,29 +74,43 @@ func (m *Machine) forgetLongLease() {
 // has restarted.
 func (m *Machine) replica() {
 	if term := termOf(m.shard); m.candidacy.term != term {
-		m.candidacy = candidacy{term: term, lostSince: never, askedAt: never}
+		m.candidacy = candidacy{term: term, lostSince: never, dueSince: never, askedAt: never}
 	}
 	switch {
 	case m.leaving:
 		m.askToBeDropped()
-	case !m.isReported():
+	case !m.isReported() || !m.restart.caughtUp:
+		if m.request != nil && m.request.mode == Takeover {
+			m.propose(Propose{Takeover: true}, "a majority")
+		}
 	case m.request != nil && m.request.mode != Orderly:
-		forced := m.promotion("an operator forced it")
-		forced.Force = true
-		m.promoteSelf(forced, m.request.mode == Takeover)
+		m.force()
 	case m.abstains():
 		m.candidacy.lostSince = never
 		m.askForHandover()
 	case len(m.shard.InSync) == 0 && !m.isSuccessor(m.self(), m.facts.Data):
 		m.recoverShard()
 	case m.shard.Master == m.id:
-		if m.isMember() { // rule 9
-			m.promoteSelf(m.promotion("the master restarted with its log intact"), false)
+		if m.isMember() && m.mayBePromoted() && !m.yieldsToSoundDisk() { // rule 9
+			m.promoteSelf(Propose{}, m.promotion("the master restarted with its log intact"), "")
 		}
 	default:
 		m.askForHandover()
 		m.watchMaster()
 	}
+}
+
+// force proposes the promotion that an operator has asked for.
+func (m *Machine) force() {
+	promotion, takeover, loss := m.promotion("an operator forced it"), m.request.mode == Takeover, ""
+	promotion.Force = true
+	switch {
+	case takeover:
+		loss = "an operator's takeover needs no consent of the old master or the voters"
+	case !m.isMember():
+		loss = "an operator forced a node from outside the in-sync set"
+	}
+	m.promoteSelf(Propose{Takeover: takeover}, promotion, loss)
 }
 
 func (m *Machine) abstains() bool { return m.config.NoFailover && m.shard.Master != m.id }
@@ -94,7 +128,7 @@ func (m *Machine) watchMaster() {
 	master, c := m.peer(m.shard.Master), &m.candidacy
 	silence := m.awake - master.heldAt
 	if !m.isSuccessor(m.self(), m.facts.Data) || !master.hasFailed() && silence < m.config.NodeTimeout/2 {
-		c.lostSince = never
+		c.lostSince, c.dueSince = never, never
 		return
 	}
 	if c.lostSince == never {
@@ -114,10 +148,15 @@ func (m *Machine) watchMaster() {
 		m.stepWithin(m.config.NodeTimeout - silence)
 		return
 	}
-	if m.hasMajority() && !outranked {
-		c.expectingUntil = m.now + m.config.lease()
-		m.promoteSelf(m.promotion(reason), false)
+	if !m.hasMajority() || outranked || !m.mayBePromoted() && !m.shard.Async || m.yieldsToSoundDisk() {
+		return
 	}
+	loss := ""
+	if m.shard.Async {
+		loss = "the master was lost, and under cluster-write-ack async it waited for no replica"
+	}
+	c.expectingUntil = m.now + m.config.lease()
+	m.promoteSelf(Propose{}, m.promotion(reason), loss)
 }
 
 // isOutranked reports whether to leave the promotion, for a short while, to a
@@ -136,8 +175,8 @@ func (m *Machine) isOutranked() bool {
 		if p.pingedAt < since {
 			m.ping(p, 0)
 		}
-		if m.isPresent(p) && !p.pong.Abstains && m.isSuccessor(topology.Member{ID: p.id, Incarnation: p.pong.Incarnation}, p.pong.Data) {
-			order := m.topo.ComparePriority(p.id, m.id)
+		if m.isPresent(p) && !p.pong.Abstains && m.isSuccessor(p.member(), p.pong.Data) {
+			order := cmp.Or(compareDisks(p.pong.BadDisk, m.facts.BadDisk), m.topo.ComparePriority(p.id, m.id))
 			outranked = outranked || p.pong.Sent < since || order > 0 || order == 0 && m.ranksBelow(p)
 		}
 	}
@@ -156,12 +195,11 @@ func (m *Machine) recoverShard() {
 	if c.lostSince == never {
 		c.lostSince = m.now
 	}
-	alone, everyone := true, true
+	everyone := true
 	for _, p := range m.peers {
 		if !p.sibling {
 			continue
 		}
-		alone = false
 		m.ping(p, m.config.retry())
 		if !m.isPresent(p) || p.pong.Term != c.term || p.pong.Sent < c.lostSince {
 			everyone = false
@@ -169,23 +207,12 @@ func (m *Machine) recoverShard() {
 			return
 		}
 	}
-	if !everyone && (!m.facts.Data.HasData || m.now-c.lostSince < 10*m.config.NodeTimeout) {
-		return
-	}
-	promotion := m.promotion("every member of the in-sync set has lost its log, and this node has the best data left")
-	if m.propose(Propose{Change: promotion}, "no member") && (!alone || len(m.shard.Slots) > 0) {
-		m.log(Warn, "Asking for promotion: acknowledged writes may be lost",
-			"reason", promotion.Reason,
-			"epoch", m.shard.Epoch, "dataEpoch", m.facts.Data.Epoch, "offset", m.facts.Data.Offset, "allReported", everyone)
+	if everyone || m.facts.Data.HasData && m.now-c.lostSince >= comparisonPatience*m.config.NodeTimeout {
+		const reason = "every member of the in-sync set has lost its log, and this node has the best data left"
+		m.promoteSelf(Propose{}, m.promotion(reason), reason)
 	}
 }
 
 func (m *Machine) promotion(reason string) topology.Promote {
 	return topology.Promote{Basis: m.shard.Basis(), Candidate: m.self(), Reason: reason}
-}
-
-func (m *Machine) promoteSelf(promotion topology.Promote, takeover bool) {
-	if m.propose(Propose{Change: promotion, Takeover: takeover}, promotion.Reason) {
-		m.log(Warn, "Asking for promotion", "reason", promotion.Reason, "master", m.shard.Master, "epoch", m.shard.Epoch)
-	}
 }

@@ -2,6 +2,7 @@ package shard
 
 import (
 	"encoding/json"
+	"math"
 	"os"
 	"strings"
 	"testing"
@@ -105,6 +106,8 @@ func TestOnlyTheAwaitedIncarnationMovesTheGate(t *testing.T) {
 	link.Acked(20)
 	expect(20)
 	acks.Close()
+	expect(math.MaxInt64)
+	acks.Await(replica)
 	link.Acked(30)
-	expect(20)
+	expect(0)
 }

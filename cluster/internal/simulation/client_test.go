@@ -16,6 +16,17 @@ type promise struct {
 	// old master may go on serving too, and nothing more is checked.
 	waivers int
 	void    bool
+	// restored says that one of the shard's nodes has had an older directory put back.
+	restored bool
+	losses   []loss
+}
+
+// loss is the first acknowledged record that a recorded promotion lost: its index and
+// its serial. version is that of the topology which records it.
+type loss struct {
+	version uint64
+	first   int
+	serial  uint64
 }
 
 func (p *promise) waive(forced bool) {
@@ -70,7 +81,7 @@ func (p *process) command(value int) *request {
 		return &request{outcome: "waits"}
 	}
 	p.checkOneOwner()
-	if told := p.promise().told; p.isChecked() && (len(p.records) < len(told) || !agree(p.records, told)) {
+	if told := p.promise().told; p.isChecked() && !holdsAll(p.records, told) {
 		p.fail("%s serves without an acknowledged write", p.id)
 	}
 	if value != 0 {

@@ -88,7 +88,7 @@ func (p *process) keyCommand(verb string, k key) *request {
 	}
 	l, value := &p.ledgers[k.slot][k.name], p.get(k)
 	switch {
-	case !p.isChecked():
+	case !p.isChecked() || p.keysVoid:
 	case value == 0 && l.deleted < l.told:
 		p.fail("%s has lost write %d of %v", p.id, l.told, k)
 	case value != 0 && value < l.told:
@@ -118,7 +118,7 @@ func (p *process) keyCommand(verb string, k key) *request {
 
 // waiveKeys forgets what clients were told of a shard that may have lost writes.
 func (w *world) waiveKeys(s *topology.Shard) {
-	for _, k := range keysOf(s.Slots) {
+	for _, k := range keysOf(s.Slots.Intersect(allSlots)) {
 		l := &w.ledgers[k.slot][k.name]
 		l.told = 0
 		l.waivers++
@@ -134,7 +134,7 @@ func (p *process) checkSlot(slot slots.Slot) {
 	}
 	for _, n := range p.nodes {
 		switch other := n.process; {
-		case other == nil || other == p || !p.isChecked():
+		case other == nil || other == p || !p.isChecked() || p.keysVoid:
 		case p.slotRefusal(slot) == "" && other.slotRefusal(slot) == "":
 			p.fail("%s and %s both serve slot %d", p.id, other.id, slot)
 		case sendsTo(p, other) && sendsTo(other, p):

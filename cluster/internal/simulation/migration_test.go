@@ -96,7 +96,7 @@ func (w *world) migrateAtRandom() {
 	first := slots.Slot(w.rand.IntN(slotCount))
 	source := w.committed.Owner(first)
 	others := slices.DeleteFunc(slices.Clone(w.committed.Shards), func(s topology.Shard) bool { return s.ID == source.ID })
-	set := source.Slots.Intersect(topology.SlotSet{{First: first, Last: first + slots.Slot(w.rand.IntN(2))}})
+	set := source.Slots.Intersect(allSlots).Intersect(topology.SlotSet{{First: first, Last: first + slots.Slot(w.rand.IntN(2))}})
 	w.migrate(source.ID, others[w.rand.IntN(len(others))].ID, set)
 }
 

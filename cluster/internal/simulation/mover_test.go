@@ -41,11 +41,6 @@ type end struct {
 	cursor int
 }
 
-func (p *process) allowMoves(epoch uint64) {
-	p.movesIn = epoch
-	p.stepMoves()
-}
-
 // stepMoves needs no timer, since the shard's machine steps often enough.
 func (p *process) stepMoves() {
 	effects, _ := p.moves.Step(move.Facts{Now: p.clock(), NodeTimeout: p.config.NodeTimeout, Self: p.id, Topology: p.view, Leads: p.movesIn})
@@ -110,7 +105,7 @@ func (p *process) dropSlots(set topology.SlotSet) {
 }
 
 func (p *process) importEdit(e edit) {
-	if p.leads == 0 || p.paused || p.slotRefusal(e.key.slot) == "" {
+	if p.leads == 0 || p.movesIn == 0 || p.slotRefusal(e.key.slot) == "" {
 		p.fail("a migration writes to %s, which is not leading, is paused or serves the slot", p.id)
 	}
 	p.appendRecord(record{edit: &e})
@@ -121,6 +116,7 @@ func (w *world) pollInterval() time.Duration { return 2*time.Millisecond + w.lat
 // afterGate reports, unless it is stopped first, whether the log so far has passed the gate.
 func (p *process) afterGate(stopped func() bool, report func(passed bool)) {
 	ticket := replog.Ticket{Era: p.gate.Era(), After: p.logEnd()}
+	saw, waivers := p.records, p.promise().waivers
 	var check func()
 	check = func() {
 		switch verdict := p.gate.Check(ticket); {
@@ -128,6 +124,9 @@ func (p *process) afterGate(stopped func() bool, report func(passed bool)) {
 		case verdict == replog.Held && p.flaw != noMoveGate:
 			p.after(p.pollInterval(), check)
 		default:
+			if promise := p.promise(); verdict == replog.Passed && waivers == promise.waivers && len(saw) > len(promise.told) {
+				promise.told = saw
+			}
 			report(verdict != replog.Abandoned)
 			p.stepMoves()
 		}

@@ -1,7 +1,6 @@
 package simulation
 
 import (
-	"fmt"
 	"time"
 
 	"shoal/cluster/internal/shard"
@@ -17,6 +16,9 @@ const (
 	topologies                // that it is sent; lost ones are used but not stored
 	appends                   // to its append-only file
 	stream                    // that its master sends it
+	stores                    // of the shard's state
+	locks                     // that its tasks wait for
+	applies                   // of the log to its keys
 	kindsOfTraffic
 )
 
@@ -28,11 +30,11 @@ type node struct {
 	config    shard.Config
 	clockRate float64
 
-	// What is on its disk.
-	topo    *topology.Topology
-	stored  shard.Stored
-	lineage string
-	file    []record
+	directory
+	backup  *directory
+	badDisk bool
+	// displaced says that a twin has taken the id.
+	displaced bool
 
 	process *process // nil while down
 	// dark says that the host is off, so connections are not even refused.
@@ -60,6 +62,7 @@ type process struct {
 	gate    replog.Gate
 	acks    *shard.Acks
 	answers []error
+	tasks   tasks
 
 	lease            shard.Time
 	service          shard.SetService
@@ -84,8 +87,7 @@ func (n *node) start() {
 		p.facts.Lineage = n.lineage
 		p.step()
 	})
-	latest := n.committed
-	p.after(n.latency(), func() { p.learn(latest) })
+	p.after(n.latency(), p.catchUp)
 	for _, other := range n.nodes {
 		n.noticeLink(other)
 		other.noticeLink(n)
@@ -111,15 +113,9 @@ func (n *node) kill() {
 	}
 }
 
-// loseLog drops the end of a stopped node's file, as a power cut would.
-func (n *node) loseLog(keep int) {
-	n.log("%s keeps %d of %d records", n.id, keep, len(n.file))
-	n.file, n.lineage = n.file[:keep], fmt.Sprint("after ", n.world.serial)
-}
-
 // noticeLink soon tells n's machine whether connections to other are refused.
 func (n *node) noticeLink(other *node) {
-	if p := n.process; p != nil && n != other {
+	if p := n.process; p != nil && n.id != other.id && !other.displaced {
 		p.after(n.latency(), func() {
 			p.machine.Link(p.clock(), other.id, other.process == nil && !other.dark && n.talksWith(other))
 			p.step()
@@ -153,10 +149,13 @@ func (p *process) thaw() {
 }
 
 func (p *process) step() {
-	if p.hasQuorum(p.node) {
+	if p.hasQuorum(p.node) && !p.stalled[stores] {
 		p.quorumAt = p.now
 	}
 	p.facts.SinceQuorum = p.now - p.quorumAt
+	p.facts.Pending, p.facts.Unapplied = p.pendingTasks(), p.stalled[applies] && p.master != ""
+	p.facts.BadDisk = p.badDisk && p.flaw != noDiskReport
+	p.facts.CaughtUp = p.facts.CaughtUp || p.flaw == noCatchUp
 	p.facts.Data = p.rank()
 	p.facts.LogEnd, p.facts.Released = p.logEnd(), p.gate.Released()
 	p.facts.Links = p.acks.AppendProgress(p.facts.Links[:0])
@@ -165,10 +164,15 @@ func (p *process) step() {
 		p.perform(effect)
 		p.passGate()
 	}
-	if !p.paused {
-		p.movesIn = p.leads
+	if p.movesIn = p.machine.Status().Leads; p.paused {
+		p.movesIn = 0
 	}
 	p.stepMoves()
+	for _, effect := range effects {
+		if task, ok := effect.(shard.Task); ok {
+			p.queue(task)
+		}
+	}
 	if at := p.now + wait + 10*time.Microsecond; p.wakeAt <= p.now || at < p.wakeAt {
 		p.wakeAt = at
 		p.after(at-p.now, func() {
@@ -184,21 +188,10 @@ func (p *process) step() {
 
 func (p *process) perform(effect shard.Effect) {
 	switch e := effect.(type) {
-	case shard.Store:
-		p.stored = e.Stored
 	case shard.Send:
 		p.send(p.world.node(e.To), e.Message)
 	case shard.Propose:
 		p.submit(p, e, p.now+nodeTimeout)
-	case shard.Halt:
-		p.leads = 0
-		p.allowMoves(0)
-		p.halt()
-	case shard.Follow:
-		p.follow(p.world.node(e.Master))
-	case shard.Lead:
-		p.lead(e.Term)
-		p.leads = e.Term.Epoch
 	case shard.Await:
 		if p.flaw != noGate {
 			p.acks.Await(e.Replica)
@@ -216,9 +209,6 @@ func (p *process) perform(effect shard.Effect) {
 	case shard.Abandon:
 		p.gate.Abandon()
 	case shard.PauseWrites:
-		if e.Paused {
-			p.allowMoves(0)
-		}
 		p.paused = e.Paused
 	case shard.RefuseWrites:
 		p.refusing = e.Refused
@@ -230,6 +220,12 @@ func (p *process) perform(effect shard.Effect) {
 }
 
 func (p *process) send(to *node, message shard.Message) {
+	if p.displaced {
+		return
+	}
+	if p.flaw == noComparison {
+		message.Data = shard.Rank{}
+	}
 	for range p.copies() {
 		p.world.after(p.latency(), func() {
 			receiver := to.process

@@ -31,7 +31,7 @@ type replication struct {
 	historyID, previousID string // of a master
 	feeds                 []*connection
 
-	master   *node
+	master   topology.NodeID // empty for none
 	upstream *connection
 	// loading is set from discarding the data until a full sync is complete.
 	loading bool
@@ -111,7 +111,7 @@ func (p *process) lead(term shard.Term) {
 
 func (p *process) halt() {
 	p.acks.Close()
-	p.master = nil
+	p.master = ""
 	p.hangUp()
 	for _, c := range p.feeds {
 		c.toReplica(c.replica.hangUp)
@@ -119,7 +119,7 @@ func (p *process) halt() {
 	p.feeds = nil
 }
 
-func (p *process) follow(master *node) {
+func (p *process) follow(master topology.NodeID) {
 	p.master = master
 	p.after(0, p.connect)
 }
@@ -141,14 +141,15 @@ func (p *process) hangUp() {
 }
 
 func (p *process) connect() {
-	switch {
-	case p.master == nil || p.upstream != nil:
+	if p.master == "" || p.upstream != nil {
 		return
-	case p.master.process == nil || !p.talksWith(p.master):
+	}
+	master := p.world.node(p.master)
+	if master.process == nil || !p.talksWith(master) {
 		p.after(retryInterval, p.connect)
 		return
 	}
-	c := &connection{master: p.master.process, replica: p}
+	c := &connection{master: master.process, replica: p}
 	p.upstream = c
 	token, has := p.machine.Status().Token, p.records
 	if p.needsFullSync {
@@ -195,8 +196,21 @@ func (c *connection) fullSync() {
 		p.after(retryInterval, func() { c.toReplica(c.fullSync) })
 		return
 	}
+	p.setAside()
+	p.step()
+	c.replaceData()
+}
+
+// replaceData discards the replica's data once its new incarnation is stored.
+func (c *connection) replaceData() {
+	p := c.replica
+	if !p.machine.Status().Stored {
+		p.after(p.pollInterval(), func() { c.toReplica(c.replaceData) })
+		return
+	}
 	p.tally.fullSyncs++
 	p.base, p.records, p.loading, p.needsFullSync = p.logEnd(), nil, true, false
+	p.waiveIfGone()
 	p.step()
 	token := p.machine.Status().Token
 	c.toMaster(func() {
@@ -242,6 +256,7 @@ func (c *connection) toMaster(run func()) {
 		switch {
 		case !c.master.isAlive():
 			c.toReplica(c.replica.hangUp)
+		case c.replica.displaced:
 		case !c.master.talksWith(c.replica.node):
 			w.after(4*retryInterval, func() { c.toMaster(run) })
 		default:

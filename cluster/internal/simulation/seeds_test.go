@@ -22,7 +22,8 @@ type scenario func(seed uint64, flaw flaw, trace func(string, ...any)) *world
 
 func TestSeeds(t *testing.T) {
 	sum := runSeeds(t, runSeed, *seeds)
-	if *onlySeed == 0 && min(sum.writes, sum.reads, sum.promotions, sum.handovers, sum.setChanges, sum.fullSyncs, sum.emptySets, sum.abandoned) == 0 {
+	if *onlySeed == 0 && min(sum.writes, sum.reads, sum.promotions, sum.handovers, sum.setChanges, sum.fullSyncs, sum.emptySets, sum.abandoned,
+		sum.oldCopies, sum.twins, sum.losses, sum.setAside) == 0 {
 		t.Errorf("some kind of event never happened: %+v", sum)
 	}
 }
@@ -56,10 +57,17 @@ func (t *tally) add(other tally) {
 	t.abandoned += other.abandoned
 	t.moved += other.moved
 	t.aborted += other.aborted
+	t.oldCopies += other.oldCopies
+	t.twins += other.twins
+	t.losses += other.losses
+	t.setAside += other.setAside
 }
 
 func TestEverySafeguardIsMissedWhenSwitchedOff(t *testing.T) {
-	for name, flaw := range map[string]flaw{"gate": noGate, "lease": noLease, "epoch check": noEpochCheck} {
+	for name, flaw := range map[string]flaw{
+		"gate": noGate, "lease": noLease, "epoch check": noEpochCheck, "comparison of logs": noComparison, "catching up": noCatchUp,
+		"refusal of twins": noTwinCheck, "setting aside": noSetAside, "waiting for tasks": tasksTakeNoTime,
+	} {
 		t.Run(name, func(t *testing.T) { expectViolation(t, runSeed, flaw) })
 	}
 }
@@ -154,7 +162,7 @@ func (w *world) injectFaultOn(n *node) {
 		n.start()
 		return
 	}
-	switch w.rand.IntN(14) {
+	switch w.rand.IntN(19) {
 	case 0, 1:
 		w.crash(n)
 	case 2:
@@ -162,16 +170,12 @@ func (w *world) injectFaultOn(n *node) {
 		p.frozen = true
 		w.after(w.upTo(2*nodeTimeout), p.thaw)
 	case 3:
-		w.log("%s is cut off", n.id)
-		for _, other := range w.nodes {
-			n.deafTo[other.index], other.deafTo[n.index] = n != other, n != other
-		}
-		w.after(w.upTo(3*nodeTimeout), w.heal)
+		w.cutOff(n)
 	case 4, 5:
 		if other := w.nodes[w.rand.IntN(len(w.nodes))]; other != n {
 			w.log("%s stops hearing %s", n.id, other.id)
 			n.deafTo[other.index] = true
-			w.after(w.upTo(3*nodeTimeout), func() { n.deafTo[other.index] = false })
+			w.after(w.upTo(3*nodeTimeout), func() { n.deafTo[other.index] = n.displaced })
 		}
 	case 6:
 		w.stormy = !w.stormy
@@ -193,17 +197,53 @@ func (w *world) injectFaultOn(n *node) {
 		p.after(0, func() { p.failover(shard.Orderly) })
 	case 13:
 		p.after(0, p.terminate)
+	case 14:
+		n.copyDirectory()
+	case 15:
+		w.log("the shard of %s crashes", n.id)
+		for _, other := range w.nodes {
+			if other.process != nil && w.committed.ShardOf(other.id) == w.committed.ShardOf(n.id) {
+				w.crash(other)
+			}
+		}
+	case 16:
+		n.breakDisk(w.chance(0.5))
+		w.after(w.upTo(4*nodeTimeout), n.mendDisk)
+	case 17:
+		if w.chance(0.5) {
+			w.cutOff(n)
+		}
+		w.after(w.upTo(nodeTimeout), func() {
+			if n.process != nil && !n.displaced {
+				n.startTwin()
+			}
+		})
+	case 18:
+		n.kill()
+		n.restoreDirectory()
+		n.start()
 	}
+}
+
+func (w *world) cutOff(n *node) {
+	w.log("%s is cut off", n.id)
+	for _, other := range w.nodes {
+		n.deafTo[other.index], other.deafTo[n.index] = n != other, n != other
+	}
+	w.after(w.upTo(3*nodeTimeout), w.heal)
 }
 
 func (w *world) crash(n *node) {
 	n.dark = w.chance(0.2)
 	n.kill()
-	if w.chance(0.35) {
+	if w.chance(0.2) {
+		n.restoreDirectory()
+	}
+	if w.chance(0.3) {
 		n.loseLog(w.rand.IntN(2) * w.rand.IntN(len(n.file)+1))
 	}
 	w.after(w.upTo([]time.Duration{time.Millisecond, time.Second, 2 * nodeTimeout}[w.rand.IntN(3)]), func() {
-		if n.process == nil {
+		if n.process == nil && !n.displaced {
 			n.start()
 		}
 	})
@@ -233,6 +273,7 @@ func (w *world) endFaults() {
 	w.heal()
 	w.stormy = false
 	for _, n := range w.nodes {
+		n.mendDisk()
 		clear(n.stalled[:])
 		clear(n.losing[:])
 		if n.process == nil {
@@ -267,16 +308,22 @@ func (w *world) replicasOf(n *node) []*topology.Node {
 
 func (w *world) checkWritable() {
 	for _, s := range w.committed.Shards {
-		var last *request
-		written := func() bool {
-			if last == nil || last.outcome != "held" && last.outcome != "OK" {
-				last = w.node(w.committed.Shard(s.ID).Master).process.command(1)
-			}
-			return last.outcome == "OK"
-		}
-		n := w.node(s.Master)
-		if len(w.replicasOf(n)) >= n.config.MinReplicas && !w.advanceUntil(5*nodeTimeout, written) {
+		if n := w.node(s.Master); len(w.replicasOf(n)) >= n.config.MinReplicas && !w.takesWrite(s.ID, 5*nodeTimeout) {
 			w.fail("%s did not recover: it takes no write", s.ID)
 		}
 	}
+}
+
+// takesWrite reports whether a client that follows the shard's master gets a write
+// acknowledged within the limit.
+func (w *world) takesWrite(id topology.ShardID, limit time.Duration) bool {
+	var last *request
+	var asked *process
+	return w.advanceUntil(limit, func() bool {
+		master := w.node(w.committed.Shard(id).Master).process
+		if master != nil && (master != asked || last.outcome != "held" && last.outcome != "OK") {
+			last, asked = master.command(1), master
+		}
+		return last != nil && last.outcome == "OK"
+	})
 }

@@ -66,7 +66,7 @@ type script struct {
 // instant is long enough for whatever waits for no timer.
 const instant = 20 * time.Millisecond
 
-var trafficNames = map[string]traffic{"proposals": proposals, "topology": topologies, "file": appends, "stream": stream}
+var trafficNames = map[string]traffic{"proposals": proposals, "topology": topologies, "file": appends, "stream": stream, "stores": stores, "locks": locks, "applies": applies}
 
 func (s *script) named(name string) *node { return s.node(topology.NodeID(name)) }
 
@@ -99,6 +99,8 @@ func (s *script) run(words []string) string {
 		return fmt.Sprint(s.named(args[1]).process.answers)
 	case "running":
 		return strconv.FormatBool(s.named(args[0]).process != nil)
+	case "losses":
+		return fmt.Sprintf("recorded=%d set-aside=%d", len(s.committed.Losses), s.tally.setAside)
 	case "heal":
 		s.heal()
 	default:
@@ -114,13 +116,20 @@ func (s *script) disturb(verb string, args []string) string {
 	switch verb {
 	case "kill":
 		s.named(args[0]).kill()
-	case "start", "restart": // restart a [empty]
+	case "start", "restart": // restart a [empty|old]
 		n := s.named(args[0])
 		n.kill()
 		if slices.Contains(args, "empty") {
 			n.loseLog(0)
 		}
+		if slices.Contains(args, "old") {
+			n.restoreDirectory()
+		}
 		n.start()
+	case "backup":
+		s.named(args[0]).copyDirectory()
+	case "hang": // hang file of a, hang disk of a
+		s.named(args[2]).breakDisk(args[0] == "disk")
 	case "terminate":
 		s.named(args[0]).process.terminate()
 	case "freeze":

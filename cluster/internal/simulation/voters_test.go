@@ -12,7 +12,7 @@ const retryInterval = 50 * time.Millisecond
 func (w *world) hasQuorum(n *node) bool {
 	count := 0
 	for _, other := range w.nodes {
-		if other.isRunning() && n.talksWith(other) && w.committed.RaftID(other.id) != 0 {
+		if other.isRunning() && n.talksWith(other) && !n.displaced && w.committed.RaftID(other.id) != 0 {
 			count++
 		}
 	}
@@ -28,10 +28,10 @@ func (w *world) submit(from *process, p shard.Propose, deadline time.Duration) {
 		w.after(retryInterval, func() { w.submit(from, p, w.now+nodeTimeout) })
 	case w.hasQuorum(from.node) || p.Takeover:
 		for range w.copies() {
-			w.after(w.latency(), func() { w.commit(p.Change) })
+			w.after(w.latency(), func() { w.commit(p.Changes(1)...) })
 		}
 		if w.chance(0.3) { // a copy that turns up long after
-			w.after(w.upTo(3*nodeTimeout), func() { w.commit(p.Change) })
+			w.after(w.upTo(3*nodeTimeout), func() { w.commit(p.Changes(1)...) })
 		}
 	case w.now < deadline:
 		from.after(retryInterval, func() { w.submit(from, p, deadline) })
@@ -39,21 +39,25 @@ func (w *world) submit(from *process, p shard.Propose, deadline time.Duration) {
 }
 
 func (w *world) announce(n *node, priority topology.Priority) {
-	w.commit(topology.Announce{Node: n.id, Profile: topology.Profile{Priority: priority}})
+	w.commit(topology.Announce{Node: n.id, Profile: topology.Profile{Priority: priority, Level: topology.Spoken}})
 }
 
-func (w *world) commit(change topology.Change) {
-	if w.flaw == noEpochCheck {
-		change = w.rebase(change)
+func (w *world) commit(changes ...topology.Change) {
+	if len(changes) == 0 {
+		return
 	}
-	next, err := w.committed.Apply(change)
+	if w.flaw == noEpochCheck {
+		changes[0] = w.rebase(changes[0])
+	}
+	change := changes[0]
+	next, err := w.committed.Apply(changes...)
 	if err != nil || next == w.committed {
 		return
 	}
-	w.log("commit %T%+v", change, change)
+	w.log("commit %T%+v", change, changes)
 	switch c := change.(type) {
 	case topology.Promote:
-		w.notePromotion(c)
+		w.notePromotion(c, len(changes) > 1)
 	case topology.SetInSync:
 		w.tally.setChanges++
 	}
@@ -72,20 +76,34 @@ func (w *world) commit(change topology.Change) {
 	}
 }
 
-func (w *world) notePromotion(c topology.Promote) {
+// notePromotion waives the promise if the promotion is recorded as a possible loss.
+// One that is not must lose nothing.
+func (w *world) notePromotion(c topology.Promote, recorded bool) {
 	w.tally.promotions++
 	if c.Handover {
 		w.tally.handovers++
 	}
-	if before := w.committed.Shard(c.Basis.Shard); !before.IsInSync(c.Candidate) {
-		if len(before.InSync) == 0 {
-			w.tally.emptySets++
-		}
-		if c.Force || before.Async || len(before.InSync) == 0 {
-			w.promises[before.ID].waive(c.Force)
-			w.waiveKeys(before)
-		}
+	before := w.committed.Shard(c.Basis.Shard)
+	if len(before.InSync) == 0 {
+		w.tally.emptySets++
 	}
+	if !recorded {
+		return
+	}
+	w.tally.losses++
+	promise, kept := w.promises[before.ID], w.node(c.Candidate.ID).file
+	if p := w.node(c.Candidate.ID).process; p != nil && len(p.records) > len(kept) {
+		kept = p.records
+	}
+	first := 0
+	for first < min(len(kept), len(promise.told)) && kept[first].serial == promise.told[first].serial {
+		first++
+	}
+	if first == len(kept) && first < len(promise.told) && !promise.void {
+		promise.losses = append(promise.losses, loss{w.committed.Version + 1, first, promise.told[first].serial})
+	}
+	promise.waive(c.Force)
+	w.waiveKeys(before)
 }
 
 // rebase makes a change pass the check of its epoch and set version.
@@ -115,4 +133,20 @@ func (p *process) learn(topo *topology.Topology) {
 		p.machine.Observe(p.id, topo)
 		p.step()
 	}
+}
+
+// catchUp tells a process, once it has the latest topology, that it has.
+func (p *process) catchUp() {
+	latest := p.committed
+	var check func()
+	check = func() {
+		if p.view.Version < latest.Version || !p.hasQuorum(p.node) {
+			p.after(retryInterval/5, check)
+			return
+		}
+		p.facts.CaughtUp = true
+		p.step()
+	}
+	p.learn(latest)
+	check()
 }

@@ -8,6 +8,7 @@ import (
 
 	"shoal/cluster/internal/shard"
 	"shoal/internal/topology"
+	"shoal/slots"
 )
 
 const nodeTimeout = 2 * time.Second
@@ -25,6 +26,13 @@ const (
 	noMoveGate
 	noTargetHold
 	resumeOnTrouble
+	noComparison
+	noCatchUp
+	noTwinCheck
+	noSetAside
+	noDiskReport
+	tasksTakeNoTime
+	controlWaits
 )
 
 // world is a cluster, its network and its clock.
@@ -41,8 +49,10 @@ type world struct {
 	stormy bool
 	flaw   flaw
 
-	committedAt  time.Duration
-	ledgers      [slotCount][keysPerSlot]ledger
+	committedAt time.Duration
+	ledgers     [slotCount][keysPerSlot]ledger
+	// keysVoid says that a shard's promise is void, and with it that of every slot which may pass through it.
+	keysVoid     bool
 	jobs         int
 	pipes        map[topology.MigrationID]*pipe
 	onMoveEffect func(*process) // may be nil
@@ -53,7 +63,10 @@ type world struct {
 }
 
 // tally counts what happened, to show that the runs are not idle.
-type tally struct{ writes, reads, promotions, handovers, setChanges, fullSyncs, emptySets, abandoned, moved, aborted int }
+type tally struct {
+	writes, reads, promotions, handovers, setChanges, fullSyncs, emptySets, abandoned int
+	moved, aborted, oldCopies, twins, losses, setAside                                int
+}
 
 // newWorld starts one shard for each group of names. The first of a group is its
 // master, and the others have yet to sync.
@@ -71,25 +84,29 @@ func newWorld(seed uint64, config shard.Config, groups [][]string, voters []stri
 	for _, name := range voters {
 		w.mustApply(topology.Appoint{Node: topology.NodeID(name)})
 	}
-	for _, s := range w.committed.Shards {
+	for i, s := range w.committed.Shards {
 		w.promises[s.ID] = &promise{}
+		// A shard without slots has nothing to lose. These lie above those that move.
+		slot := slots.Slot(slotCount + i)
+		w.mustApply(topology.AddSlots{Node: s.Master, Slots: topology.SlotSet{{First: slot, Last: slot}}})
 	}
 	for _, n := range w.nodes {
 		n.topo = w.committed
+		n.backup = new(n.directory)
 		n.start()
 	}
 	return w
 }
 
 func (w *world) found(id topology.NodeID, config shard.Config) {
-	lone := topology.Lone(topology.ClusterID(id), topology.Node{ID: id, Shard: topology.ShardID("shard-" + id)}, 0)
+	lone := topology.Lone(topology.ClusterID(id), topology.Node{ID: id, Shard: topology.ShardID("shard-" + id), Profile: topology.Profile{Level: topology.Spoken}}, 0)
 	if w.committed == nil {
 		w.committed = lone
 	} else {
 		w.mustApply(topology.Join{Node: lone.Nodes[0], Shard: lone.Shards[0]})
 	}
-	n := &node{world: w, id: id, index: len(w.nodes), config: config, clockRate: 1, lineage: "first"}
-	n.stored.Lineage = n.lineage
+	n := &node{world: w, id: id, index: len(w.nodes), config: config, clockRate: 1}
+	n.lineage, n.stored.Lineage = "first", "first"
 	w.nodes = append(w.nodes, n)
 }
 
