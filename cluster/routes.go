@@ -100,9 +100,10 @@ func (r *router) routes(v *View, s *config.Settings) *admission.Routes {
 	holds := current && r.service.state == holding || !current && isMaster
 	restarted := isMaster && r.service.state == absent
 	routes := &admission.Routes{
-		Down:      r.service.state >= down && (current || isMaster),
-		Held:      holds && isMaster || len(r.paused) > 0,
-		Endpoints: make([]string, len(t.Shards)),
+		Down:       r.service.state >= down && (current || isMaster),
+		Held:       holds && isMaster || len(r.paused) > 0,
+		Unverified: restarted,
+		Endpoints:  make([]string, len(t.Shards)),
 
 		Standalone: t.Sentinel != "", Deposed: r.deposed,
 	}

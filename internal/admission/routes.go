@@ -13,6 +13,9 @@ type Routes struct {
 	// Held makes commands on the whole keyspace, such as FLUSHALL and SCAN,
 	// wait. Set it while the node's whole shard is paused.
 	Held bool
+	// Unverified makes commands on the whole keyspace answer CLUSTERDOWN too. The node
+	// is called master and does not lead, so its keys may be stale.
+	Unverified bool
 	// Standalone means that every slot has the same status, and that clients are
 	// shown a standalone server, which never redirects.
 	Standalone bool

@@ -35,6 +35,10 @@ func (w *Worker) admit(c *Client, state *admission.State) (bool, error) {
 			held, refusal = w.route(c, routes)
 			// A transaction may flush the paused slots beside a key that is served.
 			held = held || routes.Held && p.flags&WholeKeyspace != 0
+		} else if routes.Unverified && p.needsLease() && !state.Loading {
+			if refusal = errDown; routes.Standalone {
+				refusal = c.turnAway()
+			}
 		}
 		switch {
 		case refusal != "":
