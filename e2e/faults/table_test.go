@@ -8,7 +8,7 @@ import (
 	"shoal/e2e/internal/rig"
 )
 
-// The victim is the raft leader, which is the harder case. TestRandomFaults
+// The victim is the raft leader, which is the harder case. The chaos test
 // strikes the others.
 func TestNoAcknowledgedWriteIsLost(t *testing.T) {
 	t.Parallel()

@@ -40,18 +40,24 @@ func Prepare(t testing.TB, options Options) *Server {
 	t.Cleanup(func() {
 		defer s.Close()
 		log := s.Log()
-		for _, mark := range []string{"\npanic: ", "\nfatal error: ", "\nWARNING: DATA RACE"} {
-			if _, report, found := strings.Cut(log, mark); found {
-				t.Errorf("%s crashed:%s%.6000s", s, mark, report)
-				return
-			}
-		}
-		if t.Failed() {
+		if err := Crash(log); err != nil {
+			t.Errorf("%s %v", s, err)
+		} else if t.Failed() {
 			lines := strings.SplitAfter(log, "\n")
 			t.Logf("log of %s:\n%s", s, strings.Join(lines[max(0, len(lines)-shownLogLines):], ""))
 		}
 	})
 	return s
+}
+
+// Crash returns the first panic or data race in a program's output, or nil.
+func Crash(output string) error {
+	for _, mark := range []string{"\npanic: ", "\nfatal error: ", "\nWARNING: DATA RACE"} {
+		if _, report, found := strings.Cut("\n"+output, mark); found {
+			return fmt.Errorf("crashed:%s%.6000s", mark, report)
+		}
+	}
+	return nil
 }
 
 // Connect opens a connection that is closed when the test ends.

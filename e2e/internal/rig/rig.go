@@ -37,6 +37,8 @@ type Options struct {
 	Secured bool
 	// HTTP turns on each node's HTTP port, which is at its HTTPAddr.
 	HTTP bool
+	// Prepare, if set, is called before each node's first start.
+	Prepare func(*proc.Server) error
 }
 
 // Node is a server in cluster mode.
@@ -120,6 +122,11 @@ func (c *Cluster) launch() (err error) {
 		n.EnableHTTP()
 	}
 	c.Nodes = append(c.Nodes, n)
+	if c.options.Prepare != nil {
+		if err := c.options.Prepare(n.Server); err != nil {
+			return err
+		}
+	}
 	return n.Launch()
 }
 

@@ -48,6 +48,31 @@ func (c *Client) Do(args ...string) (wire.Reply, error) {
 	return reply, err
 }
 
+// Insist repeats a command until it succeeds or timeout has passed.
+func (c *Client) Insist(timeout time.Duration, args ...string) (wire.Reply, error) {
+	return insist(timeout, func() (wire.Reply, error) { return c.Do(args...) })
+}
+
+func insist(timeout time.Duration, attempt func() (wire.Reply, error)) (wire.Reply, error) {
+	for deadline := time.Now().Add(timeout); ; time.Sleep(pace) {
+		if reply, err := attempt(); err == nil || time.Now().After(deadline) {
+			return reply, err
+		}
+	}
+}
+
+// transact is Do for the commands from MULTI to EXEC, which go to the owner of a key.
+func (c *Client) transact(key string, commands [][]string) (wire.Reply, error) {
+	if _, err := c.Do("EXISTS", key); err != nil {
+		return wire.Reply{}, errors.New("found no owner: " + err.Error()) // not ErrUnknown, since nothing was written
+	}
+	reply, err := c.send(c.addr, commands)
+	if err == nil {
+		err = reply.Err()
+	}
+	return reply, err
+}
+
 func (c *Client) follow(args []string) (wire.Reply, error) {
 	addr, commands := c.addr, [][]string{args}
 	for range maxRedirects {

@@ -1,6 +1,7 @@
 package traffic
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -84,44 +85,59 @@ func (l *Ledger) Audit(timeout time.Duration) (keys int, err error) {
 	l.Stop()
 	client := NewClient(l.client.seeds, timeout)
 	defer client.Close()
-	read := []string{"MGET", l.key("count", 0)}
-	for n := range max(l.sent, ledgerSeeds) {
-		read = append(read, l.key("new", n), l.key("old", n))
-	}
-	list, err := client.Insist(timeout, "LRANGE", l.key("list", 0), "0", "-1")
+	// An unanswered transaction may still run, so all is read at one moment.
+	read := [][]string{{"MULTI"}, {"LRANGE", l.key("list", 0), "0", "-1"}, append([]string{"MGET"}, l.values()...), {"EXEC"}}
+	reply, err := insist(timeout, func() (wire.Reply, error) { return client.transact(l.key("list", 0), read) })
 	if err != nil {
-		return 0, err
+		return 0, fmt.Errorf("reading back {%s}: %w", l.tag, err)
 	}
-	values, err := client.Insist(timeout, read...)
-	if err != nil {
-		return 0, err
-	}
-	if keys, err = l.compare(list.Elems, values.Elems[0], values.Elems[1:]); err != nil {
+	list, values := reply.Elems[0].Elems, reply.Elems[1].Elems
+	if keys, err = l.compare(list, values[0], values[1:]); err != nil {
 		return 0, fmt.Errorf("in {%s}, of %d transactions: %w", l.tag, l.sent, err)
 	}
 	return keys, nil
 }
 
+// values returns the counter's key, and then the new and the old key of each transaction.
+func (l *Ledger) values() []string {
+	keys := []string{l.key("count", 0)}
+	for n := range max(l.sent, ledgerSeeds) {
+		keys = append(keys, l.key("new", n), l.key("old", n))
+	}
+	return keys
+}
+
+// Erase stops the ledger and deletes its keys.
+func (l *Ledger) Erase(timeout time.Duration) error {
+	l.Stop()
+	client := NewClient(l.client.seeds, timeout)
+	defer client.Close()
+	_, err := client.Insist(timeout, append([]string{"DEL", l.key("list", 0)}, l.values()...)...)
+	return err
+}
+
 func (l *Ledger) compare(list []wire.Reply, count wire.Reply, pairs []wire.Reply) (keys int, err error) {
-	var ran []int
-	for i, element := range list {
-		n, _ := element.Int()
-		if i > 0 && int(n) <= ran[i-1] {
-			return 0, fmt.Errorf("%d ran after %d", n, ran[i-1])
+	ran, latest := map[int]bool{}, -1
+	for _, element := range list {
+		n, _ := strconv.Atoi(element.Text)
+		if ran[n] {
+			return 0, fmt.Errorf("%d ran twice", n)
 		}
-		ran = append(ran, int(n))
-	}
-	for _, n := range l.acked {
-		if _, found := slices.BinarySearch(ran, n); !found {
-			return 0, fmt.Errorf("%d was acknowledged and is lost", n)
+		// An unanswered one may have waited on a connection that was given up.
+		if _, acked := slices.BinarySearch(l.acked, n); acked && n < latest {
+			return 0, fmt.Errorf("%d ran after %d", n, latest)
 		}
+		ran[n], latest = true, max(latest, n)
 	}
-	if count.Text != strconv.Itoa(len(ran)) {
+	if lost := slices.DeleteFunc(slices.Clone(l.acked), func(n int) bool { return ran[n] }); len(lost) > 0 {
+		return 0, fmt.Errorf("%d were acknowledged and are lost, from %d to %d", len(lost), lost[0], lost[len(lost)-1])
+	}
+	if cmp.Or(count.Text, "0") != strconv.Itoa(len(ran)) {
 		return 0, fmt.Errorf("%d ran and the counter is %s", len(ran), count)
 	}
 	keys = 2 // the list and the counter
 	for n := range len(pairs) / 2 {
-		_, did := slices.BinarySearch(ran, n)
+		did := ran[n]
 		created, kept := !pairs[2*n].Nil, !pairs[2*n+1].Nil
 		if created != did || kept != (!did && n < ledgerSeeds) {
 			return 0, fmt.Errorf("%d ran: %t; its new key exists: %t; its old key exists: %t", n, did, created, kept)

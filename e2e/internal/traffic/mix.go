@@ -27,6 +27,7 @@ const (
 // one was lost or applied twice.
 type Mix struct {
 	seeds   []string
+	rate    int
 	cancel  context.CancelFunc
 	running sync.WaitGroup
 	writers []*mixWriter
@@ -107,17 +108,27 @@ func spell(commands [][]string, prefix string) [][]string {
 
 // StartMix sends up to rate requests a second. The caller must Stop it.
 func StartMix(seeds []string, rate int) *Mix {
-	ctx, cancel := context.WithCancel(context.Background())
-	m := &Mix{seeds: seeds, cancel: cancel}
+	m := &Mix{seeds: seeds, rate: rate}
 	for i := range mixWriters {
-		w := &mixWriter{client: NewClient(seeds, mixTimeout)}
+		w := &mixWriter{}
 		for j := range tagsPerWriter {
 			w.tags = append(w.tags, &mixTag{prefix: mixPrefix(i*tagsPerWriter + j), owner: seeds[0]})
 		}
 		m.writers = append(m.writers, w)
+	}
+	m.Resume()
+	return m
+}
+
+// Resume starts a stopped load again, with the counters as they were.
+func (m *Mix) Resume() {
+	ctx, cancel := context.WithCancel(context.Background())
+	m.cancel = cancel
+	for _, w := range m.writers {
+		w.client = NewClient(m.seeds, mixTimeout)
 		m.running.Go(func() {
 			defer w.client.Close()
-			for ticks := time.Tick(mixWriters * time.Second / time.Duration(rate)); ctx.Err() == nil; <-ticks {
+			for ticks := time.Tick(mixWriters * time.Second / time.Duration(m.rate)); ctx.Err() == nil; <-ticks {
 				w.step()
 			}
 		})
@@ -125,11 +136,10 @@ func StartMix(seeds []string, rate int) *Mix {
 	for kind := range visits {
 		m.running.Go(func() {
 			for ; ctx.Err() == nil; time.Sleep(visitPause) {
-				m.heard[kind].Add(visits[kind].pay(seeds))
+				m.heard[kind].Add(visits[kind].pay(m.seeds))
 			}
 		})
 	}
-	return m
 }
 
 func (w *mixWriter) step() {
@@ -166,14 +176,7 @@ func (w *mixWriter) run(tag *mixTag, commands [][]string) (wire.Reply, error) {
 	if commands = spell(commands, tag.prefix); len(commands) == 1 {
 		return w.client.Do(commands[0]...)
 	}
-	if _, err := w.client.Do("EXISTS", tag.prefix); err != nil {
-		return wire.Reply{}, errors.New("found no owner: " + err.Error()) // not ErrUnknown, since nothing was written
-	}
-	reply, err := w.client.send(w.client.addr, commands)
-	if err == nil {
-		err = reply.Err()
-	}
-	return reply, err
+	return w.client.transact(tag.prefix, commands)
 }
 
 // Stop ends the load. It may be called again.
@@ -204,7 +207,7 @@ func (w *mixWriter) audit(seeds []string, timeout time.Duration) error {
 	defer w.client.Close()
 	for _, tag := range w.tags {
 		for kind := range raises {
-			if err := w.raise(tag, kind); err != nil {
+			if _, err := insist(timeout, func() (wire.Reply, error) { return wire.Reply{}, w.raise(tag, kind) }); err != nil {
 				return fmt.Errorf("reading back %s: %w", tag.prefix, err)
 			}
 		}

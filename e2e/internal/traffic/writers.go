@@ -141,12 +141,3 @@ func (w *Writers) Lost(timeout time.Duration) (lost []string, err error) {
 	}
 	return lost, nil
 }
-
-// Insist repeats a command until it succeeds or timeout has passed.
-func (c *Client) Insist(timeout time.Duration, args ...string) (wire.Reply, error) {
-	for deadline := time.Now().Add(timeout); ; time.Sleep(pace) {
-		if reply, err := c.Do(args...); err == nil || time.Now().After(deadline) {
-			return reply, err
-		}
-	}
-}

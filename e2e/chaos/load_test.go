@@ -1,0 +1,91 @@
+package chaos
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+	"testing"
+	"time"
+
+	"shoal/e2e/internal/proc"
+	"shoal/e2e/internal/rig"
+	"shoal/e2e/internal/traffic"
+)
+
+const (
+	mixRate = 300
+	ledgers = 5
+	// registers is the number of keys whose histories must be linearizable.
+	registers = 2
+)
+
+// load is what the clients do. The mix has the same keys throughout. The ledgers
+// and the history grow as they run, so each round has its own.
+type load struct {
+	seeds   []string
+	mix     *traffic.Mix
+	ledgers []*traffic.Ledger
+	history *traffic.History
+}
+
+func startLoad(t *testing.T, c *cluster) *load {
+	rig.Check(t, c.fillSlots())
+	l := &load{seeds: c.addrs, mix: traffic.StartMix(c.addrs, mixRate)}
+	l.mix.Stop()
+	return l
+}
+
+func (l *load) begin(round int) error {
+	l.ledgers = nil
+	for i := range ledgers {
+		ledger, err := traffic.StartLedger(l.seeds, fmt.Sprintf("ledger%d.%d", round, i), patience)
+		if err != nil {
+			return err
+		}
+		l.ledgers = append(l.ledgers, ledger)
+	}
+	var keys []string
+	for i := range registers {
+		keys = append(keys, fmt.Sprintf("register%d.%d", round, i))
+	}
+	l.history = traffic.StartHistory(l.seeds, keys, traffic.GiveUp, traffic.GiveUp, 2*longestFault, 2*longestFault)
+	l.mix.Resume()
+	return nil
+}
+
+func (l *load) stop() {
+	for _, ledger := range l.ledgers {
+		ledger.Stop()
+	}
+	l.history.Stop()
+	l.mix.Stop()
+}
+
+// audit waits until the clients are served again, stops them and checks what they were told.
+func (l *load) audit() (checked string, err error) {
+	transactions := 0
+	for _, ledger := range l.ledgers {
+		before := ledger.Served()
+		if err := proc.Poll(patience, func() error {
+			if ledger.Served() == before {
+				return errors.New("a healthy cluster takes no transactions")
+			}
+			return nil
+		}); err != nil {
+			return "nothing", err
+		}
+		transactions += ledger.Served()
+	}
+	l.stop()
+	for _, ledger := range l.ledgers {
+		_, wrong := ledger.Audit(patience)
+		err = errors.Join(err, wrong, ledger.Erase(patience))
+	}
+	operations, wrong := l.history.Check(10 * time.Minute)
+	report, failed := l.mix.Finish(patience)
+	if err = errors.Join(err, wrong, failed); len(report.Wrong) > 0 {
+		const shown = 5
+		err = errors.Join(err, fmt.Errorf("%d counters were wrong:\n%s", len(report.Wrong), strings.Join(report.Wrong[:min(shown, len(report.Wrong))], "\n")))
+	}
+	return fmt.Sprintf("%d transactions, %d accesses to registers, and %d raises of counters so far", transactions, operations, report.Writes), err
+}
