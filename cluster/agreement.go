@@ -101,14 +101,16 @@ func (c *Cluster) runAgreement(ctx context.Context) {
 }
 
 // Wait returns nil once the Cluster is closed. If the node meets a topology or a
-// change that it cannot read, Wait says so at once, and the node must stop.
+// change that it cannot read, or loses its id to a twin, Wait says so at once, and
+// the node must stop.
 func (c *Cluster) Wait() error {
 	select {
 	case <-c.agreement.halted:
 		return c.agreement.failure
+	case <-c.bus.Lost():
 	case <-c.ctx.Done():
-		return nil
 	}
+	return c.bus.Err()
 }
 
 func (c *Cluster) coreSettings() consensus.Settings {

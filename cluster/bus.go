@@ -41,7 +41,8 @@ func (c *Cluster) startBus(cfg Config, known []gossip.Peer) (err error) {
 			ID: string(v.Self), Cluster: string(v.Topology.Cluster),
 			Addr: addr, ClientPort: clientPort, Hostname: s.ClusterAnnounceHostname,
 		},
-		Known: slices.Concat(known, peersOf(v.Topology, v.Self)),
+		Known:     slices.Concat(known, peersOf(v.Topology)),
+		Witnesses: func() []string { return witnessesOf(c.View()) },
 		// A node that is not in this topology yet may be in the next.
 		Admit:        func(id string) bool { return !c.Topology().IsForgotten(topology.NodeID(id)) },
 		Secrets:      busSecrets(s),
@@ -60,6 +61,17 @@ func (c *Cluster) startBus(cfg Config, known []gossip.Peer) (err error) {
 		}
 	})
 	return nil
+}
+
+// witnessesOf returns the nodes that a twin could mislead: the voters, and the rest of the shard.
+func witnessesOf(v *View) (ids []string) {
+	t := v.Topology
+	for i := range t.Nodes {
+		if node := &t.Nodes[i]; node.ID != v.Self && (node.Shard == t.Node(v.Self).Shard || t.RaftID(node.ID) != 0) {
+			ids = append(ids, string(node.ID))
+		}
+	}
+	return ids
 }
 
 func (c *Cluster) configureBus(cfg Config, old, next *config.Settings) (err error) {

@@ -129,6 +129,9 @@ func Start(cfg Config) (_ *Cluster, err error) {
 // Retire prepares the node to stop without the cluster noticing: it hands over
 // its shard and the lead of the voters. It gives up after a node timeout.
 func (c *Cluster) Retire(ctx context.Context) {
+	if c.bus.Err() != nil {
+		return // The shard and the vote are the twin's.
+	}
 	ctx, cancel := context.WithTimeout(ctx, c.settings.Current().ClusterNodeTimeout)
 	defer cancel()
 	// The lead goes first, so that no election falls into the shard's pause.

@@ -3,6 +3,7 @@ package cluster
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"net/netip"
 	"time"
@@ -10,6 +11,7 @@ import (
 	"shoal/cluster/internal/consensus"
 	"shoal/gossip"
 	"shoal/internal/topology"
+	"shoal/internal/version"
 )
 
 const (
@@ -20,18 +22,22 @@ const (
 	maxCalls = 256
 )
 
-// encode returns the bus form of a message: the format's number, then JSON.
+// encode returns the bus form of a message: the oldest protocol version that
+// has the form, then JSON.
 func encode[T any](message T) []byte {
 	data, err := json.Marshal(message)
 	if err != nil {
 		panic(fmt.Errorf("encode %T: %w", message, err))
 	}
-	return append([]byte{topology.Format}, data...)
+	return append([]byte{byte(version.First)}, data...)
 }
 
 func decode[T any](data []byte) (message T, err error) {
-	if len(data) == 0 || data[0] != topology.Format {
-		return message, fmt.Errorf("the message is not of format %d", topology.Format)
+	if len(data) == 0 {
+		return message, errors.New("the message is empty")
+	}
+	if err := version.Protocols.Check(version.Protocol(data[0])); err != nil {
+		return message, err
 	}
 	err = json.Unmarshal(data[1:], &message)
 	return message, err

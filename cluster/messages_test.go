@@ -6,7 +6,7 @@ import (
 	"testing"
 
 	"shoal/cluster/internal/consensus"
-	"shoal/internal/topology"
+	"shoal/internal/version"
 )
 
 // Each line of the fixture is a message as format 1 has it, after its first byte.
@@ -24,10 +24,18 @@ func TestFormat1MessagesAreReadAndWrittenAlike(t *testing.T) {
 	}
 }
 
+func TestMessagesOfEveryVersionInTheRangeAreRead(t *testing.T) {
+	for written := version.Protocols.Oldest; written <= version.Protocols.Newest; written++ {
+		if m, err := decode[consensus.Message](append([]byte{byte(written)}, `{"cluster":"c"}`...)); err != nil || m.Cluster != "c" {
+			t.Errorf("version %d is read as %v, %v", written, m, err)
+		}
+	}
+}
+
 func TestUnreadableMessagesAreRefused(t *testing.T) {
 	for _, data := range []string{
 		"",
-		string(rune(topology.Format+1)) + "{}",
+		string(rune(version.Protocols.Newest+1)) + "{}",
 		"\x01{",
 		"\x01" + `{"proposal":{"changes":[{"kind":"teleport","change":{}}]}}`,
 	} {

@@ -11,12 +11,12 @@ import (
 	"shoal/internal/topology"
 )
 
-// peersOf returns the other nodes' addresses as the topology has them. Any
+// peersOf returns the nodes' addresses as the topology has them. Any
 // announcement by gossip outranks these.
-func peersOf(t *topology.Topology, self topology.NodeID) []gossip.Peer {
+func peersOf(t *topology.Topology) []gossip.Peer {
 	var peers []gossip.Peer
 	for _, node := range t.Nodes {
-		if addr, err := netip.ParseAddrPort(node.BusAddress()); err == nil && node.ID != self {
+		if addr, err := netip.ParseAddrPort(node.BusAddress()); err == nil {
 			peers = append(peers, gossip.Peer{
 				ID: string(node.ID), Cluster: string(t.Cluster), Addr: addr, ClientPort: uint16(node.Port), Hostname: node.Hostname,
 			})
@@ -40,7 +40,7 @@ func (c *Cluster) updateBook(v *View, old *topology.Topology) {
 			c.bus.Forget(peer.ID)
 		}
 	}
-	c.bus.Learn(peersOf(t, v.Self)...)
+	c.bus.Learn(peersOf(t)...)
 }
 
 // keepPeers stores the address book, at most once a second.

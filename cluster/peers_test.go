@@ -6,7 +6,7 @@ import "testing"
 func TestTheTopologyGivesPeersTheirHostNames(t *testing.T) {
 	top := resharding(t)
 	top.Node("a").BusPort = 10001
-	if peers := peersOf(top, "b"); len(peers) == 0 || peers[0].Hostname != "alpha" {
+	if peers := peersOf(top); len(peers) == 0 || peers[0].Hostname != "alpha" {
 		t.Errorf("the peers are %+v", peers)
 	}
 }

@@ -97,49 +97,73 @@ func (b *Bus) serveNode(s *stream, leaveLobby func()) error {
 	if err == nil {
 		err = h.From.validate()
 	}
-	if err != nil {
-		// The answer tells a node of another release which version this one speaks.
-		return errors.Join(err, writeGreeting(s, welcome{From: b.Self(), Refusal: err.Error()}))
+	if err == nil {
+		s.protocol, err = b.agree(h.Protocols)
+		b.complain("Refused a connection on the cluster bus", addrPort(s.RemoteAddr()), err)
 	}
-	if h.Service != "" {
-		b.adoptLocalIP(s)
+	var serve func() error
+	if err == nil {
+		serve, err = b.route(s, h)
+	}
+	// Even a refusal says who this is, and which versions it speaks.
+	w := welcome{From: b.Self(), Protocols: b.protocols, Standing: b.standing()}
+	if err != nil {
+		w.Refusal = err.Error()
+	}
+	if claimed, ok := errors.AsType[*claimedError](err); ok {
+		w.Twin = &claimed.by
+	}
+	_ = s.SetDeadline(time.Now().Add(b.timeout)) // Vetting may have used up the first.
+	if err := errors.Join(err, writeGreeting(s, w)); err != nil {
+		return err
+	}
+	return serve()
+}
+
+var errNotReady = errors.New("not ready for this kind of message")
+
+// route returns what serves a connection after the greetings, or why it is refused.
+func (b *Bus) route(s *stream, h hello) (serve func() error, err error) {
+	if h.Service == claimService {
+		return func() error { return nil }, b.answerClaim(h)
 	}
 	b.mu.Lock()
 	channel, handler, pipe := b.channels[h.Channel], b.services[h.Service], b.pipes[h.Pipe]
 	b.mu.Unlock()
-
-	w := welcome{From: b.Self()}
 	switch {
-	case h.Service != "" && handler == nil, h.Channel != "" && channel == nil, h.Pipe != "" && pipe == nil:
-		w.Refusal = "not ready for this kind of message"
-	case h.Service == "":
-		w.Refusal = b.refusal(h)
+	case b.standing() == starting:
+		return nil, errNotReady
+	case handler != nil:
+		b.adoptLocalIP(s)
+		if _, known := b.Lookup(h.From.ID); known && h.From.ID != b.Self().ID {
+			_, err = b.vet(h.From)
+		}
+		return func() error { return b.serveCall(s, h.From, handler) }, err
+	case channel != nil:
+		serve = func() error { return channel.serve(s, h) }
+	case pipe != nil:
+		serve = func() error {
+			b.servePipe(s, h.From, pipe)
+			return nil
+		}
+	default:
+		return nil, errNotReady
 	}
-	if err := writeGreeting(s, w); err != nil || w.Refusal != "" {
-		return err
+	if err := b.refusal(h); err != nil {
+		return nil, err
 	}
-	if handler != nil {
-		return b.serveCall(s, h.From, handler)
-	}
-	b.Learn(h.From)
-	if channel != nil {
-		return channel.serve(s, h)
-	}
-	if pipe != nil {
-		b.servePipe(s, h.From, pipe)
-	}
-	return nil
+	return serve, b.attach(s, h.From)
 }
 
-// refusal returns why a node may not use a link to this one, or "".
-func (b *Bus) refusal(h hello) string {
+// refusal returns why a node may not use a link to this one, or nil.
+func (b *Bus) refusal(h hello) error {
 	switch self := b.Self(); {
 	case h.To != self.ID:
-		return "this is another node"
+		return errors.New("this is another node")
 	case h.From.Cluster != self.Cluster:
-		return "this node is in another cluster"
+		return errors.New("this node is in another cluster")
 	case !b.admit(h.From.ID):
-		return "this node does not admit the sender"
+		return errors.New("this node does not admit the sender")
 	}
-	return ""
+	return nil
 }

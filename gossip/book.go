@@ -26,12 +26,13 @@ func newBook(self Peer, known []Peer) *book {
 	var lastVersion uint64
 	for _, p := range known {
 		if p.ID == self.ID {
-			lastVersion = p.Version
+			lastVersion = max(lastVersion, p.Version)
 		} else if p.validate() == nil {
-			b.learn(p)
+			b.learn(p, false)
 		}
 	}
 	b.self.Version = versionAfter(lastVersion)
+	b.self.Process = newProcess(b.self.Version)
 	signal(b.changes)
 	return b
 }
@@ -64,12 +65,26 @@ func (b *book) announce(edit func(self *Peer)) (changed bool, err error) {
 	return true, nil
 }
 
-// learn stores p if it is news, and reports whether its address is new.
-func (b *book) learn(p Peer) (stored, moved bool) {
+// outrank raises this node's version above another, and reports whether it had to.
+func (b *book) outrank(other uint64) bool {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if b.self.Version > other {
+		return false
+	}
+	b.self.Version = versionAfter(other)
+	signal(b.changes)
+	return true
+}
+
+// learn stores p if it is news, and reports whether its address is new. What a
+// process says firsthand replaces another's announcement, whatever their versions.
+func (b *book) learn(p Peer, firsthand bool) (stored, moved bool) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	old, known := b.peers[p.ID]
-	if p.ID == b.self.ID || known && p.Version <= old.Version || !known && len(b.peers) >= maxPeers {
+	stale := known && p.Version <= old.Version && (!firsthand || p.sameProcess(old))
+	if p.ID == b.self.ID || stale || !known && len(b.peers) >= maxPeers {
 		return false, false
 	}
 	b.peers[p.ID] = p

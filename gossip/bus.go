@@ -4,7 +4,8 @@
 // (DialPipe), and single requests to any address (Call). With a secret or
 // certificates, all of it is authenticated and encrypted.
 //
-// It knows nothing of the topology and imports no other package of Shoal.
+// It talks to one process under each id, and agrees on a protocol version with
+// each. It knows nothing of the topology.
 //
 // A program should embed Shoal through package node, and not use this one.
 package gossip
@@ -18,6 +19,8 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"shoal/internal/version"
 )
 
 const defaultTimeout = 2 * time.Second
@@ -31,11 +34,15 @@ type Config struct {
 	Port uint16
 	// Self is what the node announces. Without a port in Addr, Port is
 	// announced. Without an IP, it is the local address that leads to the known
-	// peers, or on which the node's first Call is made or received. Version is
-	// set by the bus.
+	// peers, or on which the node's first Call is made or received. Version and
+	// Process are set by the bus.
 	Self Peer
 	// Known is what Peers returned in an earlier run.
 	Known []Peer
+	// Witnesses returns the ids of the other nodes that are asked whether a twin
+	// of this one is running: a process with the same id. They should be few, and
+	// the same for a twin. Nil names none.
+	Witnesses func() []string
 	// Admit reports whether a node of this cluster may talk to this one; nil
 	// admits all. It is asked for every message, from any goroutine, so it must
 	// be quick, and must not call the Bus.
@@ -50,12 +57,16 @@ type Config struct {
 	Timeout time.Duration
 	// Logger defaults to slog.Default.
 	Logger *slog.Logger
+
+	// protocols lets a test pretend to be another release.
+	protocols version.Range
 }
 
 // Bus is a node's end of the cluster bus. It is safe for concurrent use.
 type Bus struct {
-	admit   func(id string) bool
-	timeout time.Duration
+	admit     func(id string) bool
+	timeout   time.Duration
+	protocols version.Range
 	// idleLinkLife is a field so that a test can shorten it.
 	idleLinkLife time.Duration
 	log          *slog.Logger
@@ -65,12 +76,13 @@ type Bus struct {
 	guard      guard
 	lobby      lobby
 	complaints complaints
+	claimant   claimant
 
 	sockets *sockets
 	book    *book
 	members *membership
 
-	ctx   context.Context // ends at Close
+	ctx   context.Context // ends at Close, or when the id is lost
 	stop  context.CancelFunc
 	tasks sync.WaitGroup
 
@@ -78,9 +90,11 @@ type Bus struct {
 	channels map[string]*Channel
 	services map[string]Handler
 	pipes    map[string]PipeHandler
+	seats    map[string]*seat // by id
 }
 
-// Start listens on the bus port and begins to look for the known peers.
+// Start listens on the bus port and begins to look for the known peers. A node
+// that has moved first looks for a twin, and Start fails with a *TwinError if one runs.
 func Start(cfg Config) (*Bus, error) {
 	sockets, err := listen(cfg.Bind, cfg.Port)
 	if err != nil {
@@ -93,8 +107,10 @@ func Start(cfg Config) (*Bus, error) {
 		return nil, fmt.Errorf("announce this node: %w", err)
 	}
 	b := &Bus{
-		admit:   cfg.Admit,
-		timeout: cmp.Or(cfg.Timeout, defaultTimeout),
+		admit:     cfg.Admit,
+		timeout:   cmp.Or(cfg.Timeout, defaultTimeout),
+		protocols: cmp.Or(cfg.protocols, version.Protocols),
+		claimant:  claimant{lost: make(chan struct{})},
 
 		idleLinkLife: idleLinkLife,
 
@@ -105,6 +121,7 @@ func Start(cfg Config) (*Bus, error) {
 		channels: map[string]*Channel{},
 		services: map[string]Handler{},
 		pipes:    map[string]PipeHandler{},
+		seats:    map[string]*seat{},
 	}
 	if err := b.SetSecrets(cfg.Secrets); err != nil {
 		sockets.close()
@@ -116,8 +133,15 @@ func Start(cfg Config) (*Bus, error) {
 	}
 	b.ctx, b.stop = context.WithCancel(context.Background())
 	b.members = newMembership(b)
-	b.tasks.Go(b.members.run)
 	b.listen()
+	if cfg.Witnesses == nil {
+		cfg.Witnesses = func() []string { return nil }
+	}
+	if err := b.claimID(formerAddresses(self, cfg.Known), cfg.Witnesses); err != nil {
+		b.Close()
+		return nil, err
+	}
+	b.spawn(b.members.run)
 	return b, nil
 }
 
@@ -126,10 +150,15 @@ func Start(cfg Config) (*Bus, error) {
 func (b *Bus) Close() {
 	// The port goes first, so that a peer that redials at once is refused.
 	b.sockets.close()
-	b.mu.Lock()
-	b.stop()
-	b.mu.Unlock()
+	b.halt()
 	b.tasks.Wait()
+}
+
+// halt ends every task but those that listen.
+func (b *Bus) halt() {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.stop()
 }
 
 // spawn runs task on a goroutine that Close waits for, unless the bus is closed.
@@ -199,20 +228,29 @@ func (b *Bus) Changes() <-chan struct{} { return b.book.changes }
 
 // Learn adds announcements that came another way, such as in the reply to a
 // Call. Those that are malformed, not admitted or older than the book's are
-// ignored.
+// ignored. One of a new process at a new address counts a moment later, once the
+// process before it is found to be gone.
 func (b *Bus) Learn(peers ...Peer) {
 	for _, p := range peers {
-		if p.validate() != nil || !b.admit(p.ID) {
-			continue
+		switch {
+		case p.validate() != nil || !b.admit(p.ID):
+		case p.ID == b.Self().ID:
+			b.hearOfSelf(p)
+		default:
+			b.hearOf(p)
 		}
-		stored, moved := b.book.learn(p)
-		if stored {
-			b.members.wake()
-		}
-		if moved {
-			for _, c := range b.openChannels() {
-				c.redial(p.ID)
-			}
+	}
+}
+
+// enter puts the announcement of an id's holder in the address book.
+func (b *Bus) enter(p Peer, firsthand bool) {
+	stored, moved := b.book.learn(p, firsthand)
+	if stored {
+		b.members.wake()
+	}
+	if moved {
+		for _, c := range b.openChannels() {
+			c.redial(p.ID)
 		}
 	}
 }
@@ -221,6 +259,9 @@ func (b *Bus) Learn(peers ...Peer) {
 // brings it back unless Config.Admit refuses it.
 func (b *Bus) Forget(id string) {
 	b.book.forget(id)
+	b.mu.Lock()
+	delete(b.seats, id)
+	b.mu.Unlock()
 	for _, c := range b.openChannels() {
 		c.drop(id)
 	}

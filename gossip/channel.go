@@ -2,7 +2,6 @@ package gossip
 
 import (
 	"context"
-	"errors"
 	"maps"
 	"slices"
 	"sync"
@@ -143,8 +142,8 @@ func (c *Channel) serve(s *stream, h hello) error {
 		if err != nil {
 			return err
 		}
-		if reason := c.bus.refusal(h); reason != "" {
-			return errors.New(reason)
+		if err := c.bus.refusal(h); err != nil {
+			return err
 		}
 		if kind == messageFrame && c.callbacks.Receive != nil {
 			c.callbacks.Receive(h.From, message)

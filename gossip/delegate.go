@@ -15,10 +15,11 @@ type metadata struct {
 	ClientPort uint16 `json:"clientPort"`
 	Hostname   string `json:"hostname,omitempty"`
 	Version    uint64 `json:"version"`
+	Process    string `json:"process,omitempty"`
 }
 
 func metadataOf(p Peer) metadata {
-	return metadata{ClientPort: p.ClientPort, Hostname: p.Hostname, Version: p.Version}
+	return metadata{ClientPort: p.ClientPort, Hostname: p.Hostname, Version: p.Version, Process: p.Process}
 }
 
 // delegate takes the callbacks of one memberlist. They run under its lock, so
@@ -42,7 +43,7 @@ func (d *delegate) peerOf(n *memberlist.Node) (Peer, error) {
 	}
 	p := Peer{
 		ID: id, Cluster: d.self.Cluster, Addr: addr,
-		ClientPort: meta.ClientPort, Hostname: meta.Hostname, Version: meta.Version,
+		ClientPort: meta.ClientPort, Hostname: meta.Hostname, Version: meta.Version, Process: meta.Process,
 	}
 	return p, p.validate()
 }
@@ -70,8 +71,12 @@ func (d *delegate) NotifyLeave(n *memberlist.Node) { d.setAlive(n, false) }
 func (d *delegate) NotifyUpdate(*memberlist.Node)  {}
 
 func (d *delegate) setAlive(n *memberlist.Node, alive bool) {
-	if d.ctx.Err() == nil {
-		d.bus.book.setAlive(n.Name, alive)
+	if d.ctx.Err() != nil {
+		return
+	}
+	d.bus.book.setAlive(n.Name, alive)
+	if p, err := d.peerOf(n); err == nil && p.ID != d.self.ID {
+		d.bus.setSilent(p, !alive)
 	}
 }
 

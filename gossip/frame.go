@@ -7,9 +7,12 @@ import (
 	"fmt"
 	"io"
 	"net"
+	"os"
 	"slices"
 	"syscall"
 	"time"
+
+	"shoal/internal/version"
 )
 
 // maxMessage is the size of the largest message, request or reply.
@@ -71,14 +74,19 @@ type stream struct {
 	socket   net.Conn
 	// release stops watching the secret that the stream rests on.
 	release func() bool
-	in      *bufio.Reader
-	opened  time.Time
+	// holder is the process at the far end, once attached, and detach undoes that.
+	holder *holder
+	detach func()
+	// protocol is the version that the greetings agreed on.
+	protocol version.Protocol
+	in       *bufio.Reader
+	opened   time.Time
 	// patience, unless zero, is how long each read of the socket may wait.
 	patience time.Duration
 }
 
 func newStream(conn, socket net.Conn) *stream {
-	s := &stream{Conn: conn, socket: socket, release: func() bool { return true }, opened: time.Now()}
+	s := &stream{Conn: conn, socket: socket, release: func() bool { return true }, detach: func() {}, opened: time.Now()}
 	s.in = bufio.NewReader(patientReader{s})
 	return s
 }
@@ -92,6 +100,7 @@ func (s *stream) restOn(shared *secret) *stream {
 // Close never waits, as TLS would to say goodbye.
 func (s *stream) Close() error {
 	s.release()
+	s.detach()
 	return s.socket.Close()
 }
 
@@ -118,5 +127,11 @@ func (r patientReader) Read(p []byte) (int, error) {
 			return 0, err
 		}
 	}
-	return r.s.Conn.Read(p)
+	n, err := r.s.Conn.Read(p)
+	if h := r.s.holder; h != nil && n > 0 {
+		h.hear()
+	} else if h != nil && r.s.patience > 0 && errors.Is(err, os.ErrDeadlineExceeded) {
+		h.silent.Store(true)
+	}
+	return n, err
 }

@@ -1,6 +1,7 @@
 package gossip
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -9,10 +10,13 @@ import (
 	"net"
 	"net/netip"
 	"time"
+
+	"shoal/internal/version"
 )
 
-// Each side opens with linkByte, wireVersion and a hello frame. Unknown fields
-// of a hello or a welcome are ignored, so that a release can add some.
+// Each side opens with linkByte, wireVersion and a hello frame. That much is the same
+// in every release, and unknown fields of a hello or a welcome are ignored. The two
+// greetings settle the protocol version of all that follows.
 const (
 	// linkByte differs from the first byte of a memberlist stream and of TLS.
 	linkByte    = 'S'
@@ -20,10 +24,11 @@ const (
 	maxHello    = 4 << 10
 )
 
-// hello is the dialler's greeting. With no channel, service or pipe, it is a
-// probe.
+// hello is the dialler's greeting. It names a channel, a service or a pipe.
 type hello struct {
 	From Peer `json:"from"`
+	// Protocols is absent if the node speaks only the first.
+	Protocols version.Range `json:"protocols,omitzero"`
 	// To is the id that the dialler expects. A Call expects none.
 	To      string `json:"to,omitempty"`
 	Channel string `json:"channel,omitempty"`
@@ -32,14 +37,23 @@ type hello struct {
 	// PatienceMillis is the silence after which the dialler breaks a link. The
 	// other side goes by it too, so that nodes may differ in their timeouts.
 	PatienceMillis uint32 `json:"patienceMillis,omitempty"`
+	// Rival is a twin's claim to the listener's id.
+	Rival *claim `json:"rival,omitempty"`
 }
 
 // welcome is the answer to a hello.
 type welcome struct {
-	From    Peer   `json:"from"`
-	Refusal string `json:"refusal,omitempty"`
+	From      Peer          `json:"from"`
+	Protocols version.Range `json:"protocols,omitzero"`
+	Standing  standing      `json:"standing,omitempty"`
+	Refusal   string        `json:"refusal,omitempty"`
+	// Twin is the claim to the dialler's id for which it is refused.
+	Twin *claim `json:"twin,omitempty"`
 	// Sealed says that the node takes only sealed connections. From is then empty.
 	Sealed bool `json:"sealed,omitempty"`
+
+	// protocol is what the dialler makes of the two ranges.
+	protocol version.Protocol
 }
 
 var (
@@ -66,7 +80,7 @@ func readGreeting[G hello | welcome](r io.Reader) (greeting G, err error) {
 		return greeting, fmt.Errorf("%w: the other side is not a Shoal cluster bus", errMalformed)
 	}
 	if preface[1] != wireVersion {
-		return greeting, fmt.Errorf("%w: bus protocol version %d meets version %d", errMalformed, preface[1], wireVersion)
+		return greeting, fmt.Errorf("%w: a greeting of version %d meets version %d", errMalformed, preface[1], wireVersion)
 	}
 	kind, payload, err := readFrame(r, maxHello)
 	if err != nil {
@@ -78,6 +92,16 @@ func readGreeting[G hello | welcome](r io.Reader) (greeting G, err error) {
 	return greeting, nil
 }
 
+// agree returns the version to speak with a node that has greeted with a range, or with none.
+func (b *Bus) agree(theirs version.Range) (version.Protocol, error) {
+	return b.protocols.Agree(cmp.Or(theirs, version.Range{Oldest: version.First, Newest: version.First}))
+}
+
+func isMismatch(err error) bool {
+	_, is := errors.AsType[*version.MismatchError](err)
+	return is
+}
+
 // dialNode connects to the newest address of the node h.To.
 func (b *Bus) dialNode(ctx context.Context, h hello) (*stream, error) {
 	known, found := b.Lookup(h.To)
@@ -85,38 +109,71 @@ func (b *Bus) dialNode(ctx context.Context, h hello) (*stream, error) {
 		return nil, errNoAddress
 	}
 	s, peer, err := b.dial(ctx, known.Addr, h)
-	if err == nil {
-		b.Learn(peer)
+	if err != nil {
+		if stateAfter(err).silent() && ctx.Err() == nil {
+			b.setSilent(known, true)
+		}
+		return nil, err
 	}
-	return s, err
+	if err := b.attach(s, peer); err != nil {
+		_ = s.Close()
+		return nil, fmt.Errorf("%w: %w", errRejected, err)
+	}
+	return s, nil
 }
 
-// dial connects and shakes hands, within the timeout.
+// dial connects to a node that accepts the greeting, within the timeout.
 func (b *Bus) dial(ctx context.Context, addr netip.AddrPort, h hello) (*stream, Peer, error) {
-	ctx, cancel := context.WithTimeout(ctx, b.timeout)
-	defer cancel()
-	s, err := b.connect(ctx, addr)
+	s, w, err := b.shakeHands(ctx, addr, h, b.timeout)
+	if err == nil && w.Twin != nil {
+		b.contest(*w.Twin)
+	}
+	switch {
+	case h.To != "" && w.From.ID != "" && w.From.ID != h.To:
+		err = errReplaced
+	case err == nil && w.Refusal != "":
+		err = fmt.Errorf("%w: %.200q", errRejected, w.Refusal)
+	}
 	if err != nil {
+		if s != nil {
+			_ = s.Close()
+		}
+		b.complain(cannotLink, addr, err)
 		return nil, Peer{}, err
 	}
-	keep := closeWhenDone(ctx, s)
-	peer, err := b.greet(s, h)
+	return s, w.From, nil
+}
+
+const cannotLink = "Cannot link to a node on the cluster bus"
+
+// shakeHands connects and trades greetings, within the timeout. It returns the other
+// side's even if the two share no version.
+func (b *Bus) shakeHands(ctx context.Context, addr netip.AddrPort, h hello, toConnect time.Duration) (*stream, welcome, error) {
+	ctx, cancel := context.WithTimeout(ctx, b.timeout)
+	defer cancel()
+	s, err := b.connect(ctx, addr, toConnect)
+	if err != nil {
+		return nil, welcome{}, err
+	}
+	keep := closeWhenDone(ctx, s.socket)
+	w, err := b.greet(s, h)
 	if !keep() {
 		err = ctx.Err()
 	}
 	if err != nil {
 		_ = s.Close()
-		b.complain(cannotLink, addr, err)
-		return nil, Peer{}, err
+		return nil, w, err
 	}
-	return s, peer, nil
+	s.protocol = w.protocol
+	return s, w, nil
 }
 
-const cannotLink = "Cannot link to a node on the cluster bus"
-
-// connect makes a connection that has passed the guard, before ctx ends.
-func (b *Bus) connect(ctx context.Context, addr netip.AddrPort) (*stream, error) {
-	conn, err := b.sockets.dial(ctx, addr)
+// connect makes a connection that has passed the guard, before ctx ends. The other
+// host must accept it within toConnect.
+func (b *Bus) connect(ctx context.Context, addr netip.AddrPort, toConnect time.Duration) (*stream, error) {
+	connecting, cancel := context.WithTimeout(ctx, toConnect)
+	defer cancel()
+	conn, err := b.sockets.dial(connecting, addr)
 	if err != nil {
 		return nil, err
 	}
@@ -135,29 +192,26 @@ func (b *Bus) connect(ctx context.Context, addr netip.AddrPort) (*stream, error)
 	return s, err
 }
 
-func (b *Bus) greet(s *stream, h hello) (Peer, error) {
-	b.adoptLocalIP(s)
-	h.From = b.Self()
+func (b *Bus) greet(s *stream, h hello) (welcome, error) {
+	if h.Service != claimService {
+		b.adoptLocalIP(s)
+	}
+	h.From, h.Protocols = b.Self(), b.protocols
 	if err := writeGreeting(s, h); err != nil {
-		return Peer{}, err
+		return welcome{}, err
 	}
 	w, err := readGreeting[welcome](s)
 	if err != nil {
-		return Peer{}, err
+		return welcome{}, err
 	}
 	if w.Sealed {
-		return Peer{}, errUnsealed
+		return welcome{}, errUnsealed
 	}
 	if err := w.From.validate(); err != nil {
-		return Peer{}, fmt.Errorf("%w: %w", errMalformed, err)
+		return welcome{}, fmt.Errorf("%w: %w", errMalformed, err)
 	}
-	switch {
-	case h.To != "" && w.From.ID != h.To:
-		return Peer{}, errReplaced
-	case w.Refusal != "":
-		return Peer{}, fmt.Errorf("%w: %.200q", errRejected, w.Refusal)
-	}
-	return w.From, nil
+	w.protocol, err = b.agree(w.Protocols)
+	return w, err
 }
 
 // adoptLocalIP lets a node that listens on several addresses, and knows nobody

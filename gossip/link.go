@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"shoal/internal/pulse"
+	"shoal/internal/version"
 )
 
 const (
@@ -36,10 +37,11 @@ type link struct {
 	used time.Time     // when a message last left the queue
 	life time.Duration // without one
 
-	mu     sync.Mutex
-	queue  []byte             // whole frames
-	opened time.Time          // of the latest connection
-	hangUp context.CancelFunc // ends the present attempt or connection
+	mu       sync.Mutex
+	queue    []byte             // whole frames
+	opened   time.Time          // of the latest connection
+	protocol version.Protocol   // likewise
+	hangUp   context.CancelFunc // ends the present attempt or connection
 }
 
 func startLink(c *Channel, id string) *link {
@@ -146,7 +148,7 @@ func (l *link) connect(ctx context.Context) error {
 	defer s.Close()
 	s.patience = patience
 	l.mu.Lock()
-	l.opened = s.opened
+	l.opened, l.protocol = s.opened, s.protocol
 	l.mu.Unlock()
 	l.report(linkUp, nil)
 

@@ -13,6 +13,8 @@ type Link struct {
 	// Outgoing is set if this node dialled, and so sends.
 	Outgoing bool
 	Created  time.Time
+	// Protocol is the version that the two nodes agreed on.
+	Protocol int
 	// Queued is the number of bytes that wait to be sent.
 	Queued int
 }
@@ -33,12 +35,12 @@ func (c *Channel) appendLinks(links []Link) []Link {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	for id, s := range c.senders {
-		links = append(links, Link{Peer: id, Created: s.stream.opened})
+		links = append(links, Link{Peer: id, Created: s.stream.opened, Protocol: int(s.stream.protocol)})
 	}
 	for id, l := range c.links {
 		if State(l.state.Load()) == linkUp {
 			l.mu.Lock()
-			links = append(links, Link{Peer: id, Outgoing: true, Created: l.opened, Queued: len(l.queue)})
+			links = append(links, Link{Peer: id, Outgoing: true, Created: l.opened, Protocol: int(l.protocol), Queued: len(l.queue)})
 			l.mu.Unlock()
 		}
 	}

@@ -11,7 +11,7 @@ import (
 
 const (
 	maxHandshakes = 1024
-	// A host's failures to authenticate are logged once in complaintPeriod, for maxComplaints hosts.
+	// A host's refusals are logged once in complaintPeriod, for maxComplaints hosts.
 	complaintPeriod = time.Minute
 	maxComplaints   = 64
 )
@@ -63,9 +63,10 @@ func (c *complaints) isDue(next complaint) bool {
 	return true
 }
 
-// complain tells the operator if err is a failure to authenticate.
+// complain tells the operator if err is one that only an operator can mend.
 func (b *Bus) complain(message string, peer netip.AddrPort, err error) {
-	if errors.Is(err, errUntrusted) && b.complaints.isDue(complaint{message, peer.Addr()}) {
+	_, twin := errors.AsType[*claimedError](err)
+	if (twin || isMismatch(err) || errors.Is(err, errUntrusted)) && b.complaints.isDue(complaint{message, peer.Addr()}) {
 		b.log.Warn(message, "address", peer, "reason", err)
 	}
 }

@@ -20,6 +20,8 @@ type Peer struct {
 	// Version orders the announcements of one node. It grows at each start
 	// and at each change.
 	Version uint64 `json:"version"`
+	// Process tells the runs of one node apart. Protocol 1 has none.
+	Process string `json:"process,omitempty"`
 }
 
 // These keep an announcement within memberlist's 512 bytes of metadata, past
@@ -27,6 +29,7 @@ type Peer struct {
 var (
 	idPattern       = regexp.MustCompile(`^[\w-]{1,64}$`)
 	hostnamePattern = regexp.MustCompile(`^[\w.-]{0,255}$`)
+	processPattern  = regexp.MustCompile(`^[0-9a-f]{0,32}$`)
 )
 
 func (p Peer) validate() error {
@@ -38,10 +41,17 @@ func (p Peer) validate() error {
 		return fmt.Errorf("cluster id %.80q is not 1 to 64 letters, digits or dashes", p.Cluster)
 	case !hostnamePattern.MatchString(p.Hostname):
 		return fmt.Errorf("hostname %.80q is not up to 255 letters, digits, dashes or dots", p.Hostname)
+	case !processPattern.MatchString(p.Process):
+		return fmt.Errorf("process %.80q is not up to 32 hexadecimal digits", p.Process)
 	case !ip.IsValid() || ip.IsUnspecified() || ip.Zone() != "" || p.Addr.Port() == 0:
 		return fmt.Errorf("%.80q is not an address that other nodes can dial", p.Addr)
 	}
 	return nil
+}
+
+// sameProcess compares two announcements of one id. Where neither names its process, the address must do.
+func (p Peer) sameProcess(q Peer) bool {
+	return p.Process == q.Process && (p.Process != "" || p.Addr == q.Addr)
 }
 
 // name is the node's name in memberlist. It includes the address because

@@ -49,6 +49,9 @@ func (s State) String() string {
 // show nothing about it.
 func (s State) Gone() bool { return s == linkRefused || s == linkReplaced }
 
+// silent reports whether nothing at all came back from the node's address.
+func (s State) silent() bool { return s == linkTimedOut || s == linkUnreachable }
+
 func stateAfter(err error) State {
 	var netErr net.Error
 	switch {
@@ -56,7 +59,7 @@ func stateAfter(err error) State {
 		return linkRefused
 	case errors.Is(err, errReplaced):
 		return linkReplaced
-	case errors.Is(err, errRejected), errors.Is(err, errMalformed), errors.Is(err, errUntrusted):
+	case errors.Is(err, errRejected), errors.Is(err, errMalformed), errors.Is(err, errUntrusted), isMismatch(err):
 		return linkRejected
 	case errors.As(err, &netErr) && netErr.Timeout():
 		return linkTimedOut

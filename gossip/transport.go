@@ -100,7 +100,7 @@ func (t *transport) DialTimeout(addr string, timeout time.Duration) (net.Conn, e
 	}
 	ctx, cancel := context.WithTimeout(t.ctx, timeout)
 	defer cancel()
-	conn, err := t.bus.connect(ctx, to)
+	conn, err := t.bus.connect(ctx, to, timeout)
 	if err != nil {
 		return nil, err
 	}

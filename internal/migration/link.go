@@ -12,10 +12,23 @@ import (
 	"slices"
 	"sync"
 	"time"
+
+	"shoal/internal/version"
 )
 
-// version is the content of the source's first frame.
-const version = "shoal slots 1"
+// greetingForm is the content of the source's first frame. It names the oldest
+// protocol version that has the stream's form.
+const greetingForm = "shoal slots %d"
+
+var greeting = fmt.Sprintf(greetingForm, version.First)
+
+func checkGreeting(k kind, content []byte) error {
+	var written version.Protocol
+	if _, err := fmt.Sscanf(string(content), greetingForm, &written); err != nil || k != hello {
+		return fmt.Errorf("the source opens with %.40q, which is no stream of slots", content)
+	}
+	return version.Protocols.Check(written)
+}
 
 // A frame is its kind, the length of its content in four bytes, and the content.
 // Numbers have their highest byte first.

@@ -2,12 +2,14 @@ package migration
 
 import (
 	"bytes"
+	"fmt"
 	"net"
 	"os"
 	"strings"
 	"testing"
 	"time"
 
+	"shoal/internal/version"
 	"shoal/slots"
 )
 
@@ -52,12 +54,20 @@ func TestTheSampleOfVersionOneIsReceived(t *testing.T) {
 	}
 }
 
+func TestAStreamOfEveryVersionInTheRangeIsReceived(t *testing.T) {
+	stream := strings.Replace(string(readSample(t)), greeting, fmt.Sprintf(greetingForm, version.Protocols.Newest), 1)
+	if _, last, err := play(t, []byte(stream)); err != nil || last != finished {
+		t.Errorf("got a last frame of kind %c, and %v", last, err)
+	}
+}
+
 func TestADamagedStreamIsRefused(t *testing.T) {
 	sample := readSample(t)
 	body := string(sample[:len(sample)-headerSize-8])
 	for stream, want := range map[string]string{
-		strings.Replace(string(sample), version, "shoal slots 2", 1): `speaks "shoal slots 2"`,
-		strings.Replace(string(sample), "INCR", "KEYS", 1):           "KEYS",
+		strings.Replace(string(sample), greeting, "shoal slots 9", 1): "the other version 9; upgrade",
+		strings.Replace(string(sample), greeting, "shoal stops 1", 1): "no stream of slots",
+		strings.Replace(string(sample), "INCR", "KEYS", 1):            "KEYS",
 		body:                               "closed the link",
 		body + "D\x7f\x00\x00\x00":         "kind 'D'",
 		body + "?\x00\x00\x00\x00":         "kind '?'",

@@ -74,8 +74,9 @@ func (r *receiver) apply(ctx context.Context) error {
 	k, content, err := r.link.receive(nil)
 	if err != nil {
 		return err
-	} else if k != hello || string(content) != version {
-		return fmt.Errorf("the source speaks %.40q, and this node %q", content, version)
+	}
+	if err := checkGreeting(k, content); err != nil {
+		return err
 	}
 	importer := r.engine.NewImporter(ctx, r.job.Slots)
 	if err := r.engine.Drop(ctx, r.job.Slots); err != nil {

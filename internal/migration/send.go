@@ -18,7 +18,7 @@ var errFinished = errors.New("finished")
 
 // write sends the snapshot, the writes after it, and the end.
 func (t *Transfer) write(ctx context.Context) error {
-	if err := t.link.send(hello, []byte(version)); err != nil {
+	if err := t.link.send(hello, []byte(greeting)); err != nil {
 		return err
 	}
 	t.start(ctx, func(ctx context.Context) error { return t.link.beat(ctx, t.checkFlushes) })

@@ -127,7 +127,7 @@ func TestFormat1(t *testing.T) {
 		}
 		e.expect(t, "hello")
 	}
-	for _, bad := range []string{"", "\x01", "\x01\x00", "\x02\x00\x00", "\x01\x01\x00", "\x01\x00\x02a", "\x01\x00\xff"} {
+	for _, bad := range []string{"", "\x01", "\x01\x00", "\x09\x00\x00", "\x01\x01\x00", "\x01\x00\x02a", "\x01\x00\xff"} {
 		if NewHub(nil).Receive([]byte(bad)) == nil {
 			t.Errorf("%q was taken", bad)
 		}

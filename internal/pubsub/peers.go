@@ -3,17 +3,20 @@ package pubsub
 import (
 	"encoding/binary"
 	"errors"
+
+	"shoal/internal/version"
 )
 
 // MaxClusterMessage bounds a message's Size in a cluster. It leaves room for the
 // header in a message of the bus.
 const MaxClusterMessage = 16<<20 - 16
 
-// format is the first byte of a message between nodes. Then come the kind, the
-// channel's length as a varint, the channel and the payload.
-const format = 1
+// format is the first byte of a message between nodes: the oldest protocol version
+// that has its form. Then come the kind, the channel's length as a varint, the
+// channel and the payload.
+const format = byte(version.First)
 
-var errMalformed = errors.New("not a published message of format 1")
+var errMalformed = errors.New("not a published message")
 
 // Peers queues a copy of data for every other node or, if the kind is Shard, for
 // the others of this node's shard. It must not wait, and returns how many of
@@ -25,7 +28,13 @@ func (h *Hub) SetPeers(peers Peers) { h.peers.Store(&peers) }
 
 // Receive delivers what another node's hub gave to its Peers.
 func (h *Hub) Receive(data []byte) error {
-	if len(data) < 2 || data[0] != format || Kind(data[1]) != Channel && Kind(data[1]) != Shard {
+	if len(data) < 2 {
+		return errMalformed
+	}
+	if err := version.Protocols.Check(version.Protocol(data[0])); err != nil {
+		return err
+	}
+	if Kind(data[1]) != Channel && Kind(data[1]) != Shard {
 		return errMalformed
 	}
 	length, n := binary.Uvarint(data[2:])
