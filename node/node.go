@@ -4,10 +4,12 @@ package node
 
 import (
 	"errors"
+	"fmt"
 	"os"
 	"sync"
 
 	"shoal/internal/config"
+	"shoal/internal/disk"
 )
 
 // Node is a running server.
@@ -29,20 +31,31 @@ func Start(args []string) (*Node, error) {
 	stopping := make(chan struct{})
 	n := &Node{stop: sync.OnceFunc(func() { close(stopping) }), done: make(chan struct{})}
 	a := &assembly{requestStop: n.stop}
-	if err := a.assemble(settings); err != nil {
-		return nil, errors.Join(err, a.dismantle())
+	// The caller may be locked to its thread, which the node's coroutines do not allow.
+	assembled := make(chan error)
+	go func() {
+		err := a.assemble(settings)
+		if err != nil {
+			err = errors.Join(err, a.dismantle())
+		}
+		assembled <- err
+	}()
+	if err := <-assembled; err != nil {
+		return nil, err
 	}
 	n.loops = a.server.Loops()
 	go func() {
 		<-stopping
-		n.err = a.dismantle()
+		if n.err = a.persistence.Await(a.dismantle); errors.Is(n.err, disk.ErrHung) {
+			n.err = fmt.Errorf("gave up stopping: %w", n.err)
+		}
 		close(n.done)
 	}()
 	return n, nil
 }
 
 // Close stops the server as SHUTDOWN does, and waits for it. It may be called
-// more than once.
+// more than once. After shutdown-timeout it gives up on a disk that hangs.
 func (n *Node) Close() error {
 	n.stop()
 	<-n.done

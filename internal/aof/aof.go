@@ -67,6 +67,7 @@ type File struct {
 	promiseMu sync.Mutex
 	fsync     atomic.Pointer[config.FsyncPolicy]
 
+	delays  delays
 	changed broadcast.Signal
 }
 
@@ -160,7 +161,7 @@ type Status struct {
 	Unwritten int64
 }
 
-// Status returns the present state.
+// Status returns the present state. It does not wait for the disk.
 func (f *File) Status() Status {
 	a := f.current.Load()
 	if a == nil {
@@ -168,14 +169,11 @@ func (f *File) Status() Status {
 	}
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	return Status{a.faults.fatal == nil, a.faults.first(), f.older.Load() + a.written, f.baseSize.Load(), a.reader.Lag()}
+	return Status{a.faults.fatal == nil, a.faults.first(), f.older.Load() + a.written.Load(), f.baseSize.Load(), a.reader.Lag()}
 }
 
-func (a *appender) broken() bool {
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	return a.faults.fatal != nil
-}
+// DelayedSyncs counts the times that an fsync has been under way for another two seconds.
+func (f *File) DelayedSyncs() int64 { return f.delays.count() }
 
 // Sync forces the whole log to disk.
 func (f *File) Sync() error {
@@ -200,6 +198,7 @@ func (f *File) Stop() error {
 	_ = a.sync(true) // Stopping is the way out of a fault, which has been logged.
 	f.current.Store(nil)
 	a.close()
+	f.Monitor.Report(disk.Appending, nil)
 	f.refuseWrites(nil)
 	f.changed.Fire()
 	return nil

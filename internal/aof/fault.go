@@ -10,19 +10,15 @@ import (
 	"shoal/internal/replog"
 )
 
-// maxUnwritten bounds the log that waits in memory for a failing disk. Only a
-// replica gets there, since it cannot refuse its master's writes.
-const maxUnwritten = 256 << 20
-
-var (
-	errBacklog = errors.New("too much of the log could not be written")
-	errClosed  = errors.New("the append-only file is closed")
-)
+var errClosed = errors.New("the append-only file is closed")
 
 // faults are the reasons for refusing writes, from the mildest.
 type faults struct {
 	// room: the disk is full, but what was accepted is still being written.
 	room error
+	// hung: the log waits for a call that does not return. It is set only on a
+	// replica, to let reads through; a master's replies may yet come true.
+	hung error
 	// write: the log waits for the disk.
 	write error
 	// fatal: the file has a gap, so only a new base can mend it. A failed fsync
@@ -30,8 +26,27 @@ type faults struct {
 	fatal error
 }
 
-func (f faults) first() error  { return cmp.Or(f.fatal, f.write, f.room) }
-func (f faults) blocked() bool { return f.fatal != nil || f.write != nil }
+func (f faults) first() error  { return cmp.Or(f.fatal, f.write, f.hung, f.room) }
+func (f faults) blocked() bool { return f.fatal != nil || f.write != nil || f.hung != nil }
+
+// setFaults needs a.mu, as do report and breakDown.
+func (a *appender) setFaults(next faults) {
+	before := a.faults
+	if a.faults = next; before.blocked() && !next.blocked() {
+		a.recoveries++
+	}
+	if (before.first() == nil) != (next.first() == nil) || before.blocked() != next.blocked() {
+		a.report()
+	}
+}
+
+func (a *appender) fatal() error {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	return a.faults.fatal
+}
+
+func (a *appender) broken() bool { return a.fatal() != nil }
 
 // report brings the gate and the refusal of writes in line with the faults.
 func (a *appender) report() {
@@ -39,10 +54,11 @@ func (a *appender) report() {
 		return
 	}
 	if a.faults.blocked() && a.hold != nil {
-		a.nudge()
+		wake(a.syncDue)
 	} else if !a.faults.blocked() && a.hold == nil {
 		a.hold = a.owner.Gate.Hold(replog.Position(a.stored.Load()))
 	}
+	a.owner.Monitor.Report(disk.Appending, cmp.Or(a.faults.fatal, a.faults.write, a.faults.room))
 	a.owner.refuseWrites(a.faults.first())
 }
 
@@ -50,11 +66,6 @@ func (a *appender) breakDown(err error) {
 	a.faults.fatal = err
 	a.reader.Close()
 	a.report()
-	if a.engaged {
-		if err := a.owner.lineage.revoke(); err != nil {
-			a.owner.Logger.Error("cannot record that the append-only file is incomplete", "error", err)
-		}
-	}
 }
 
 // giveUpReplies lets reads through while the disk fails. The replies to the
@@ -79,7 +90,6 @@ func (a *appender) giveUpReplies() {
 
 // refuseWrites makes writes fail with err, or lets them through if it is nil.
 func (f *File) refuseWrites(err error) {
-	f.Monitor.Report(disk.Appending, err)
 	if wasFailing := f.failing.Swap(err != nil); wasFailing == (err != nil) {
 		return
 	}

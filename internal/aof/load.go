@@ -14,6 +14,8 @@ import (
 	"shoal/internal/replog"
 )
 
+var errTorn = errors.New("the last record is not whole; aof-load-truncated yes drops it")
+
 // LoadOptions says how to load.
 type LoadOptions struct {
 	// Snapshot loads an RDB file, and reads no further than its end.
@@ -50,15 +52,18 @@ type tear struct {
 func (f *File) Load(ctx context.Context, o LoadOptions) (found bool, err error) {
 	m, err := f.dir.readManifest()
 	if err != nil {
-		return false, err
+		return false, disk.Damage(f.Dir, err)
 	}
 	l := &loader{LoadOptions: o, replay: replay{apply: o.Apply}, fs: f.FS}
 	if m == nil {
 		return f.loadSingle(ctx, l)
 	}
-	sizes, err := l.load(ctx, f.dir.paths(m))
-	if err != nil {
+	sums, err := l.load(ctx, f.dir.paths(m))
+	if errors.Is(err, errTorn) {
 		return true, err
+	}
+	if err != nil {
+		return true, disk.Damage(f.Dir, err)
 	}
 	foreign, err := f.lineage.inherit(l.mark, l.torn != nil && l.torn.padded)
 	if err != nil {
@@ -78,7 +83,7 @@ func (f *File) Load(ctx context.Context, o LoadOptions) (found bool, err error) 
 			f.Log.Adopt(l.mark)
 		}
 	}
-	return true, f.resume(m, sizes)
+	return true, f.resume(m, sums)
 }
 
 // Replay reads the files again, as Load does, and changes none of them. The
@@ -122,8 +127,8 @@ func (t *tear) cut(fsys disk.FS) error {
 	return errors.Join(file.Truncate(t.keep), file.Sync(), file.Close())
 }
 
-// load returns how many bytes of each file are sound.
-func (l *loader) load(ctx context.Context, paths []string) (sizes []int64, err error) {
+// load returns the checksum of each file, as far as it is sound.
+func (l *loader) load(ctx context.Context, paths []string) (sums []checksum, err error) {
 	var files []disk.Source
 	for _, path := range paths {
 		file, err := l.fs.Open(path)
@@ -140,32 +145,35 @@ func (l *loader) load(ctx context.Context, paths []string) (sizes []int64, err e
 		if l.torn != nil && file.Size() > 0 {
 			return nil, fmt.Errorf("%s: %w", l.torn.path, errorAt(l.torn.keep, errors.New("the file is cut short, and is not the last")))
 		}
-		size, err := l.loadFile(ctx, paths[i], file)
+		err := l.loadFile(ctx, paths[i], file)
 		if err != nil {
 			return nil, fmt.Errorf("%s: %w", paths[i], err)
 		}
-		sizes = append(sizes, size)
+		sums = append(sums, l.sum)
 	}
 	if l.torn != nil && !l.Truncated {
-		return nil, fmt.Errorf("%s: %w", l.torn.path, errorAt(l.torn.keep, errors.New("the last record is not whole; aof-load-truncated yes drops it")))
+		return nil, fmt.Errorf("%s: %w", l.torn.path, errorAt(l.torn.keep, errTorn))
 	}
-	return sizes, nil
+	return sums, nil
 }
 
-func (l *loader) loadFile(ctx context.Context, path string, file disk.Source) (int64, error) {
+func (l *loader) loadFile(ctx context.Context, path string, file disk.Source) error {
 	start, err := l.loadPreamble(ctx, file)
 	if err != nil {
-		return 0, err
+		return err
 	}
 	end, err := endOfData(file, start)
 	if err != nil {
-		return 0, err
+		return err
 	}
-	keep, err := l.run(l.Progress.Reader(ctx, file, start, end), start)
+	keep, err := l.run(l.Progress.Reader(ctx, file, start, end), start, end-start)
 	if keep < file.Size() {
 		l.torn = &tear{path: path, keep: keep, size: file.Size(), padded: end < file.Size()}
 	}
-	return keep, err
+	if err != nil {
+		return err
+	}
+	return checkTail(file, l.checked, end)
 }
 
 // loadPreamble loads the snapshot that opens a file, if one does, and returns
@@ -179,7 +187,7 @@ func (l *loader) loadPreamble(ctx context.Context, file disk.Source) (length int
 		return 0, nil
 	}
 	before := l.Progress.Done.Load()
-	in := bufio.NewReaderSize(l.Progress.Reader(ctx, file, 0, file.Size()), readSize)
+	in := bufio.NewReaderSize(l.Progress.Reader(ctx, file, 0, file.Size()), int(min(file.Size(), readSize)))
 	l.mark, err = l.Snapshot(in)
 	return l.Progress.Done.Add(-int64(in.Buffered())) - before, err
 }

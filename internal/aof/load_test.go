@@ -132,7 +132,7 @@ func TestShortenedAfterACleanStopIsANewLineage(t *testing.T) {
 	n.mustPush(t, 2)
 	ensure.NoError(t, n.Close())
 	f := contents(t, fsys)
-	f[first] = strings.TrimSuffix(f[first], push("2"))
+	f[first], _, _ = strings.Cut(f[first], push("2"))
 	if again := start(t, f.create(t), "boot", config.FsyncAlways); again.count(t) != 1 || again.Lineage() == n.Lineage() {
 		t.Error("the loss went unnoticed")
 	}

@@ -39,14 +39,19 @@ type replay struct {
 	// marked says that this file has given a mark. One from Redis does not, and
 	// its bytes are not those of the replication stream.
 	marked bool
+	// sum covers the file up to some record's end, at most whole. checked is the
+	// offset after the last checksum.
+	sum     checksum
+	checked int64
 }
 
-// run reads commands that start at the given offset of their file. It returns
+// run reads size bytes of commands that start at the given offset of their file. It returns
 // the offset after the last whole record.
-func (r *replay) run(in io.Reader, offset int64) (int64, error) {
+func (r *replay) run(in io.Reader, offset, size int64) (int64, error) {
 	*r = replay{
 		apply: r.apply, mark: r.mark, previous: r.previous,
-		parser: resp.Parser{MaxBulk: math.MaxInt32}, buf: make([]byte, 0, readSize), offset: offset,
+		parser: resp.Parser{MaxBulk: math.MaxInt32}, buf: make([]byte, 0, min(size+1, readSize)), offset: offset,
+		sum: checksum{offset: offset}, checked: offset,
 	}
 	for {
 		if len(r.buf) == cap(r.buf) {
@@ -63,6 +68,7 @@ func (r *replay) run(in io.Reader, offset int64) (int64, error) {
 			return r.offset, err
 		}
 		if done := r.whole; done > 0 {
+			r.sumWhole()
 			r.buf, r.offset = r.buf[:copy(r.buf, r.buf[done:])], r.offset+int64(done)
 			r.applied, r.whole, r.scanned = 0, 0, r.scanned-done
 		}
@@ -79,6 +85,11 @@ func (r *replay) scan() error {
 		if length == 0 {
 			return r.applyWhole()
 		}
+		if len(r.args) == 0 {
+			if err := r.verify(r.buf[r.scanned:][:length]); err != nil {
+				return err
+			}
+		}
 		inTransaction := r.scanned > r.whole
 		r.scanned += length
 		r.annotated = r.annotated || len(r.args) == 0
@@ -92,6 +103,25 @@ func (r *replay) scan() error {
 		}
 		r.whole = r.scanned
 	}
+}
+
+func (r *replay) sumWhole() { r.sum.add(r.buf[r.sum.offset-r.offset : r.whole]) }
+
+// verify checks the annotation at scanned, if it is a checksum.
+func (r *replay) verify(line []byte) error {
+	at := r.offset + int64(r.scanned)
+	if !isChecksum(line, at) {
+		return nil
+	}
+	r.sumWhole()
+	sum := r.sum
+	sum.add(r.buf[r.whole:r.scanned])
+	var want [maxChecksumLine]byte
+	if !bytes.Equal(line, sum.appendTo(want[:0])) {
+		return mismatch(r.checked, at)
+	}
+	r.checked = at + int64(len(line))
+	return nil
 }
 
 func (r *replay) applyWhole() error {

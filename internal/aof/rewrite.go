@@ -34,19 +34,25 @@ func (f *File) compact(ctx context.Context, a *appender) error {
 	if f.manifest, file, err = f.dir.extend(f.manifest, increment); err != nil {
 		return err
 	}
-	var mark replog.Mark
-	snapshot, err := f.Cut(ctx, func() {
-		mark = f.Log.MarkAt(f.Log.End())
-		a.switchAt(f.Log.End(), file)
-	})
+	var queue *replog.Reader
+	var end replog.Position
+	snapshot, err := f.Cut(ctx, func() { queue, end = f.Log.NewReader(), a.switchAtEnd(file) })
 	if err != nil {
 		return errors.Join(err, file.Close())
 	}
 	defer snapshot.Close()
+	// What a replica has yet to apply is not in the snapshot, and may be in the old
+	// increment already. So it goes into the base, after the snapshot.
+	mark := queue.Mark()
+	var queued []byte
+	for last := (replog.Mark{}); queue.Position() < end; {
+		queued = appendLog(queued, &last, queue, end)
+	}
+	queue.Close()
 	if err := a.sync(true); err != nil {
 		return err
 	}
-	size, err := f.writeBase(ctx, base, snapshot, mark)
+	size, err := f.writeBase(ctx, base, snapshot, mark, queued)
 	if err != nil {
 		return err
 	}
@@ -66,21 +72,21 @@ func (f *File) create(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	// Nothing bounds the reader until the appender has it, so no I/O comes between.
+	file, err := f.FS.Create(f.dir.path(increment.name))
+	if err != nil {
+		return err
+	}
 	reader := f.Log.NewReader()
-	snapshot, err := f.Cut(ctx, func() { reader.SkipTo(f.Log.End()) })
+	snapshot, err := f.Cut(ctx, func() { reader.SkipTo(f.Log.Applied()) })
 	if err != nil {
 		reader.Close()
-		return err
+		return errors.Join(err, file.Close(), f.FS.Remove(f.dir.path(increment.name)))
 	}
 	defer snapshot.Close()
 	mark := reader.Mark()
-	file, err := f.FS.Create(f.dir.path(increment.name))
-	if err != nil {
-		reader.Close()
-		return err
-	}
-	a := startAppender(f, reader, file, 0)
-	size, err := f.writeBase(ctx, base, snapshot, mark)
+	a := startAppender(f, reader, file, checksum{})
+	size, err := f.writeBase(ctx, base, snapshot, mark, nil)
 	if err == nil {
 		err = a.sync(true)
 	}
@@ -98,17 +104,18 @@ func (f *File) create(ctx context.Context) error {
 	return f.activate(a)
 }
 
-// resume appends to the files that have just been loaded, given their sizes.
-func (f *File) resume(m manifest, sizes []int64) (err error) {
+// resume appends to the files that have just been loaded, given their checksums.
+func (f *File) resume(m manifest, sums []checksum) (err error) {
 	var file disk.File
-	var size, older int64
-	for _, n := range sizes {
-		older += n
+	var sum checksum
+	var size int64
+	for _, s := range sums {
+		size += s.offset
 	}
 	if last := m[len(m)-1]; last.kind == kindIncrement {
 		// What a killed process wrote may not have reached the disk yet.
 		if err = f.syncParts(m); err == nil {
-			size = sizes[len(m)-1]
+			sum = sums[len(m)-1]
 			file, err = f.FS.Append(f.dir.path(last.name))
 		}
 	} else if _, last, err = f.dir.nextParts(m); err == nil {
@@ -118,8 +125,8 @@ func (f *File) resume(m manifest, sizes []int64) (err error) {
 		return err
 	}
 	f.adopt(m)
-	a := startAppender(f, f.Log.NewReader(), file, size)
-	f.resetSize(a, older-size)
+	a := startAppender(f, f.Log.NewReader(), file, sum)
+	f.resetSize(a, size-sum.offset)
 	return f.activate(a)
 }
 
@@ -139,16 +146,31 @@ func (f *File) syncParts(m manifest) error {
 	return f.FS.SyncDir(f.Dir)
 }
 
-func (f *File) writeBase(ctx context.Context, base part, snapshot Snapshot, mark replog.Mark) (int64, error) {
+func (f *File) writeBase(ctx context.Context, base part, snapshot Snapshot, mark replog.Mark, commands []byte) (int64, error) {
 	path := f.dir.path(base.name)
-	if err := disk.Replace(f.FS, path, func(w io.Writer) error { return snapshot.Write(ctx, w, mark) }); err != nil {
-		return 0, err
-	}
-	written, err := f.FS.Open(path)
-	if err != nil {
-		return 0, err
-	}
-	return written.Size(), written.Close()
+	var out countingWriter
+	err := disk.Replace(f.FS, path, func(w io.Writer) error {
+		out.Writer = w
+		if err := snapshot.Write(ctx, &out, mark); err != nil || len(commands) == 0 {
+			return err
+		}
+		sum := checksum{offset: out.n}
+		sum.add(commands)
+		_, err := out.Write(sum.appendTo(commands))
+		return err
+	})
+	return out.n, err
+}
+
+type countingWriter struct {
+	io.Writer
+	n int64
+}
+
+func (w *countingWriter) Write(p []byte) (int, error) {
+	n, err := w.Writer.Write(p)
+	w.n += int64(n)
+	return n, err
 }
 
 // commit makes m the manifest. After an error either one may be on disk, so the
@@ -170,9 +192,9 @@ func (f *File) adopt(m manifest) {
 
 // resetSize records the size of the files before the one that a writes.
 func (f *File) resetSize(a *appender, before int64) {
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	f.older.Store(before + a.size - a.written)
+	a.writeMu.Lock()
+	defer a.writeMu.Unlock()
+	f.older.Store(before + a.size - a.written.Load())
 	f.baseSize.Store(before + a.size)
 }
 

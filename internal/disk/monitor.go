@@ -145,28 +145,20 @@ func (m *Monitor) judge(now time.Time) {
 // ErrHung is what Await gives up with.
 var ErrHung = errors.New("the disk hangs")
 
-// Await returns what work does, unless a call to the disk has been under way for
-// limit. Then work goes on by itself, and ends when the disk answers.
-func (m *Monitor) Await(limit time.Duration, work func() error) error {
-	done := make(chan error, 1)
-	go func() { done <- work() }()
+// Await returns what work does, unless grace has passed and the disk is hung. Then
+// work, if it has begun, goes on by itself, and ends when the disk answers.
+func (m *Monitor) Await(grace time.Duration, work func() error) error {
+	done, deadline := make(chan error, 1), time.Now().Add(grace)
+	begin := sync.OnceFunc(func() { go func() { done <- work() }() })
 	for polls := time.Tick(minStall); ; {
+		if c := m.Check(); c.State == Hung && !time.Now().Before(deadline) {
+			return fmt.Errorf("%w: %s", ErrHung, c.Cause)
+		}
+		begin()
 		select {
 		case err := <-done:
 			return err
 		case <-polls:
 		}
-		if c, ok := m.oldest(); ok && time.Since(c.began) >= limit {
-			return fmt.Errorf("%w: %s %s has not returned for %v", ErrHung, c.op, c.path, time.Since(c.began).Round(time.Second))
-		}
 	}
-}
-
-func (m *Monitor) oldest() (c call, ok bool) {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	if len(m.calls) == 0 {
-		return c, false
-	}
-	return m.calls[0], true
 }

@@ -100,7 +100,7 @@ func TestMonitor(t *testing.T) {
 		work := func(calls int, each time.Duration) func() error {
 			return func() error {
 				for range calls {
-					r.call(Bulk, each)
+					r.call(Background, each)
 				}
 				return nil
 			}

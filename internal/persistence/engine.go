@@ -38,6 +38,9 @@ type Options struct {
 	// Replay returns a function that runs the commands of one append-only file,
 	// without logging them.
 	Replay func() aof.Apply
+	// AwaitSource, if set, returns once another node can send this one its data, or
+	// says why none can.
+	AwaitSource func(context.Context) error
 }
 
 // Engine keeps a node's data on disk. It is safe for concurrent use.
@@ -91,7 +94,8 @@ func New(o Options) *Engine {
 
 func (e *Engine) settingsChanged(old, next *config.Settings) {
 	if next.AppendFsync != old.AppendFsync {
-		e.applyFsync()
+		// If the disk hangs, tendFile applies it later.
+		_ = e.monitor.Await(0, func() error { e.applyFsync(); return nil })
 	}
 	e.mu.Lock()
 	defer e.mu.Unlock()
@@ -165,7 +169,7 @@ const (
 func (e *Engine) PrepareShutdown(ctx context.Context, choice FinalSave, force bool) error {
 	resume := e.Control.PauseWrites()
 	e.Keys.Barrier()
-	if err := e.secure(ctx, choice); err != nil {
+	if err := e.Await(func() error { return e.secure(ctx, choice) }); err != nil {
 		e.Logger.Error("cannot put the data on disk before shutting down", "error", err)
 		if !force && !e.Keys.Spoiled() {
 			resume()

@@ -2,6 +2,7 @@ package persistence
 
 import (
 	"fmt"
+	"strings"
 	"time"
 )
 
@@ -62,7 +63,16 @@ func (e *Engine) Info(info Fields) {
 		info.Int("aof_base_size", file.BaseSize)
 		info.Flag("aof_pending_rewrite", waiting && !inProgress)
 		info.Int("aof_buffer_length", file.Unwritten)
+		info.Int("aof_delayed_fsync", e.file.DelayedSyncs())
 	}
+
+	condition, badFor := e.monitor.Condition(), time.Duration(0)
+	if condition.Bad() {
+		badFor = time.Since(condition.Since)
+	}
+	info.Text("disk_state", condition.State.String())
+	info.Int("disk_bad_seconds", int64(badFor.Seconds()))
+	info.Text("disk_cause", strings.Join(strings.Fields(condition.Cause), " "))
 }
 
 func status(ok bool) string {

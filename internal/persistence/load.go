@@ -59,6 +59,9 @@ func (e *Engine) Load(ctx context.Context) error {
 		return err
 	})
 	if err != nil {
+		err = e.startEmpty(ctx, err)
+	}
+	if err != nil {
 		return fmt.Errorf("loading the data: %w", err)
 	}
 	e.setLoaded(true)
@@ -135,7 +138,7 @@ func (e *Engine) loadSnapshot(ctx context.Context, l *loading, o rdb.LoadOptions
 	l.Total.Add(file.Size())
 	summary, err := rdb.Load(ctx, bufio.NewReaderSize(l.Reader(ctx, file, 0, file.Size()), readBuffer), e.Keys, o)
 	if l.counts = (loadCounts{summary.Keys, summary.Expired}); err != nil {
-		return summary, fmt.Errorf("%s: %w", path, err)
+		return summary, disk.Damage(path, fmt.Errorf("%s: %w", path, err))
 	}
 	return summary, nil
 }
@@ -187,11 +190,7 @@ func (e *Engine) ReloadFile() error {
 		return err
 	}
 	e.setLoaded(false)
-	tx := e.Keys.NewTx()
-	tx.LockAll()
-	tx.Flush()
-	e.Keys.Catalog.Clear()
-	tx.Unlock()
+	e.empty()
 	err := e.watchLoad(func(l *loading) error { return e.file.Replay(e.ctx, e.fileOptions(e.ctx, l)) })
 	e.setLoaded(err == nil)
 	return err

@@ -67,6 +67,8 @@ func (e *Engine) rewriteIsDue() bool {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	switch {
+	case e.diskIsHung():
+		return false
 	case e.rewrite.scheduled:
 		return true
 	case !s.AppendOnly:
@@ -133,9 +135,11 @@ func (e *Engine) Discard() error {
 	e.rewrite.abort()
 	e.mu.Unlock()
 
-	e.fileMu.Lock()
-	defer e.fileMu.Unlock()
-	err := e.file.Stop()
+	err := e.monitor.Await(0, func() error {
+		e.fileMu.Lock()
+		defer e.fileMu.Unlock()
+		return e.file.Stop()
+	})
 	if err != nil {
 		e.mu.Lock()
 		defer e.mu.Unlock()
@@ -161,5 +165,5 @@ func (e *Engine) Rebase(ctx context.Context) error {
 		defer e.mu.Unlock()
 		e.rewrite.abort()
 	})()
-	return e.startFile(ctx)
+	return e.monitor.Await(0, func() error { return e.startFile(ctx) })
 }

@@ -128,7 +128,7 @@ func (e *Engine) saveOptions() rdb.SaveOptions {
 }
 
 // origin needs every slot held.
-func (e *Engine) origin() rdb.Origin { return rdb.Origin(e.Log.MarkAt(e.Log.End())) }
+func (e *Engine) origin() rdb.Origin { return rdb.Origin(e.Log.MarkAt(e.Log.Applied())) }
 
 func (e *Engine) snapshotPath() string {
 	s := e.Settings.Current()
@@ -178,7 +178,7 @@ func (e *Engine) followRules() {
 	due := e.saves.failures > 0 || slices.ContainsFunc(rules, func(r config.SaveRule) bool {
 		return changes-e.savedChanges >= r.Changes && time.Since(e.savedAt) > r.After
 	})
-	if due && e.saves.rested(longestOutage) {
+	if due && !e.diskIsHung() && e.saves.rested(longestOutage) {
 		_, _ = e.startSave() // If it cannot start now, the next tick tries.
 	}
 }
