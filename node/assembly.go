@@ -64,7 +64,7 @@ func (a *assembly) assemble(settings *config.Store) error {
 	if a.server, err = server.Listen(a.engine, a.certs, a.logger); err != nil {
 		return err
 	}
-	for _, wire := range []func() error{a.wirePersistence, a.wireReplication, a.wireCluster, a.wireExpiry, a.wirePubSub, a.wireActivity, a.wireSentinel, a.wireCommands, a.wireMetrics, a.wireDashboard, a.wireProbes, a.wireHTTP} {
+	for _, wire := range []func() error{a.wireMemory, a.wirePersistence, a.wireReplication, a.wireCluster, a.wireExpiry, a.wirePubSub, a.wireActivity, a.wireSentinel, a.wireCommands, a.wireMetrics, a.wireDashboard, a.wireProbes, a.wireHTTP} {
 		if err := wire(); err != nil {
 			return err
 		}

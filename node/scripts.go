@@ -3,7 +3,7 @@ package node
 import "shoal/internal/command/scriptcmd"
 
 func (a *assembly) newScripts() *scriptcmd.Family {
-	scripts := scriptcmd.New(&a.Keyspace.Catalog, a.logger)
+	scripts := scriptcmd.New(&a.Keyspace.Catalog, a.engine.Memory, a.logger)
 	a.commands = append(a.commands, scripts.Commands()...)
 	a.sections = append(a.sections, scripts.Info()...)
 	// The other farewells wait for running commands, so this one must be added last.

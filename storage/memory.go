@@ -1,6 +1,7 @@
 package storage
 
 import (
+	"fmt"
 	"sync/atomic"
 
 	"shoal/internal/arena"
@@ -19,6 +20,8 @@ type ledger struct {
 	// stuck is the part of the arena's waste that compaction could not win.
 	stuck atomic.Int64
 	_     [56]byte
+	// capacity is 0 for no limit.
+	capacity atomic.Int64
 }
 
 // Memory returns the size of the arena.
@@ -28,6 +31,30 @@ func (k *Keyspace) Memory() arena.Usage { return k.arena.Usage() }
 // kilobytes, without what is being freed in the background. It takes no lock.
 func (k *Keyspace) Used() int64 {
 	return BaseMemory + k.ledger.outside.Load() + k.arena.Counted()
+}
+
+// Resident is that of Memory, and quicker.
+func (k *Keyspace) Resident() int64 { return k.arena.Resident() }
+
+// SetCapacity sets the size past which the keys would have the process killed.
+func (k *Keyspace) SetCapacity(bytes int64) { k.ledger.capacity.Store(bytes) }
+
+// Map asks the system for the arena's first address space, so that a start learns of a refusal.
+func (k *Keyspace) Map() error { return k.arena.MapAhead() }
+
+// Exhausted reports whether the system gives the arena no more address space. It takes no lock.
+func (k *Keyspace) Exhausted() bool { return k.arena.Exhausted() != nil }
+
+// Fits returns an error unless the keyspace can grow by more bytes, and leave a margin.
+// Storing never fails, so whoever is not held to maxmemory, or stores much at once,
+// must ask first.
+func (k *Keyspace) Fits(more int, margin int64) error {
+	// The room for garbage can be done without.
+	size, capacity := k.Used()-k.OnGoHeap()/2+int64(more), k.ledger.capacity.Load()
+	if capacity > 0 && size > capacity-margin {
+		return fmt.Errorf("the keys need more than the %d MiB that the memory limit leaves them: give the node more memory, or correct maxmemory-process", capacity>>20)
+	}
+	return k.arena.Reserve(more)
 }
 
 // OnGoHeap returns the part of Used that lies outside the arena.

@@ -16,6 +16,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"shoal/internal/config"
+	"shoal/internal/memory"
 	"shoal/internal/process"
 	"shoal/internal/proxy"
 	"shoal/internal/remote"
@@ -24,7 +25,7 @@ import (
 // proxySettings are the server's settings that a proxy has too.
 var proxySettings = []string{
 	"port", "bind", "protected-mode", "unixsocket", "unixsocketperm", "maxclients", "timeout", "tcp-keepalive", "tcp-backlog", "io-threads",
-	"proto-max-bulk-len", "client-query-buffer-limit", "client-output-buffer-limit", "maxmemory-clients", "availability-zone",
+	"proto-max-bulk-len", "client-query-buffer-limit", "client-output-buffer-limit", "maxmemory-clients", "maxmemory-process", "availability-zone",
 	"http-port", "http-allowed-hosts", "http-pprof", "loglevel", "logfile", "pidfile",
 	"tls-port", "tls-cert-file", "tls-key-file", "tls-key-file-pass", "tls-ca-cert-file", "tls-ca-cert-dir", "tls-auth-clients",
 	"tls-protocols", "tls-auto-reload-interval",
@@ -75,6 +76,7 @@ docs/proxy.md has the rest.`,
 			return err
 		}
 		defer running.Close()
+		memory.OwnProcess()
 		logging.Disable() // go-redis logs each failed dial, which the proxy expects and reports itself
 		signal.Ignore(syscall.SIGHUP, syscall.SIGPIPE)
 		options.Seeds, options.CacheSize, options.Logger = seeds, int(size), running.Logger

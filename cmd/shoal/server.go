@@ -11,6 +11,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"shoal/internal/memory"
 	"shoal/node"
 )
 
@@ -40,6 +41,7 @@ environment, which beat the file. docs/configuration.md lists them.`,
 			}
 			// As in Redis, a closed terminal or log pipe does not end the server.
 			signal.Ignore(syscall.SIGHUP, syscall.SIGPIPE)
+			memory.OwnProcess()
 			if err := serve(cmd.Context(), args); !errors.Is(err, context.Canceled) {
 				return err
 			}

@@ -10,7 +10,7 @@ func adviseHuge(memory []byte) { _ = unix.Madvise(memory, unix.MADV_HUGEPAGE) }
 // again to make a huge page, so huge pages end for the region around it. Regions
 // are large because each can become a mapping, and a process has only 65,530.
 func discard(chunk []byte, from, to int) {
-	const region = 64 << 20
-	_ = unix.Madvise(chunk[from/region*region:(to+region-1)/region*region], unix.MADV_NOHUGEPAGE)
+	const region = hugeRegion
+	_ = unix.Madvise(chunk[from/region*region:min(len(chunk), (to+region-1)/region*region)], unix.MADV_NOHUGEPAGE)
 	_ = unix.Madvise(chunk[from:to], unix.MADV_DONTNEED)
 }

@@ -8,7 +8,6 @@ package arena
 
 import (
 	"errors"
-	"fmt"
 	"sync"
 	"sync/atomic"
 	"unsafe"
@@ -49,7 +48,15 @@ type Arena struct {
 
 	mu        sync.Mutex // guards the chunks' page maps and the fields below
 	mapped    int        // chunks
+	capacity  int        // their pages
 	idlePages int        // free, but not yet returned to the system
+	// mmap is replaced by tests.
+	mmap func(size int) ([]byte, error)
+	// chunkPages is the usual size of a chunk.
+	chunkPages int
+	// exhausted is why no chunk could be mapped ahead, or nil.
+	exhausted atomic.Pointer[error]
+	_         [cacheLine]byte
 
 	// These can be read without a lock.
 	usedPages, allocated, discounted, peak atomic.Int64
@@ -57,7 +64,7 @@ type Arena struct {
 
 // New returns an empty arena with that many heaps.
 func New(heaps int) *Arena {
-	a := &Arena{heaps: make([]Heap, heaps)}
+	a := &Arena{heaps: make([]Heap, heaps), mmap: mmap, chunkPages: usualChunkPages()}
 	for i := range a.heaps {
 		a.heaps[i].arena = a
 	}
@@ -99,6 +106,13 @@ func (a *Arena) Usage() Usage {
 	u.Spans = a.usedPages.Load() * pageSize
 	u.Resident = u.Spans + int64(a.idlePages)*pageSize
 	return u
+}
+
+// Resident is that of Usage. It waits for no heap.
+func (a *Arena) Resident() int64 {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	return (a.usedPages.Load() + int64(a.idlePages)) * pageSize
 }
 
 // Allocated is Usage's Blocks to within maxUnreported a heap. It takes no lock.
@@ -172,29 +186,3 @@ func (h *Heap) Prefetch(r Ref) {
 
 // PrefetchObject starts to bring a Go value that fills one cache line into the cache.
 func PrefetchObject[T any](p *T) { prefetch(uintptr(unsafe.Pointer(p)), uintptr(unsafe.Pointer(p))) }
-
-// addChunk maps address space; pages become memory only as they are touched.
-// Like the Go runtime, it treats a refusal as fatal.
-func (a *Arena) addChunk() *chunk {
-	if a.mapped == maxChunks {
-		panic("arena: the keyspace has reached its limit of 1 TiB")
-	}
-	// The page past the end lets a reader without a lock overshoot a block.
-	memory, err := unix.Mmap(-1, 0, chunkSize+pageSize, unix.PROT_READ|unix.PROT_WRITE,
-		unix.MAP_PRIVATE|unix.MAP_ANON|unix.MAP_NORESERVE)
-	if err != nil {
-		panic(fmt.Sprintf("arena: cannot reserve 2 GiB of address space (check ulimit -v and vm.overcommit_memory): %v", err))
-	}
-	c := &chunk{memory: memory, first: Ref(a.mapped) << (chunkShift - unitShift)}
-	c.used.set(0, 1) // it holds the sizes, and so no block has the zero Ref
-	c.sizes = (*fineSizes)(unsafe.Pointer(&memory[0]))
-	adviseHuge(memory[smallStart:])
-	a.chunks[a.mapped] = c
-	a.bases[a.mapped].Store(&memory[0])
-	a.mapped++
-	return c
-}
-
-// smallStart is how much of a chunk uses small pages, so that a nearly empty
-// node stays small.
-const smallStart = 4 << 20

@@ -4,6 +4,7 @@ import "math/bits"
 
 type chunk struct {
 	memory []byte
+	pages  int
 	first  Ref
 	sizes  *fineSizes
 	// used pages belong to a span. Free ones that still take memory are idle,
@@ -60,42 +61,53 @@ func (s *pageSet) next(from, to int, member bool) int {
 
 // firstFit returns the lowest run of n free pages, which keeps the used ones together.
 func (c *chunk) firstFit(n int) (first int, found bool) {
-	c.lowestFree = c.used.next(c.lowestFree, pagesPerChunk, false)
-	for first = c.lowestFree; first+n <= pagesPerChunk; {
+	c.lowestFree = c.used.next(c.lowestFree, c.pages, false)
+	for first = c.lowestFree; first+n <= c.pages; {
 		end := c.used.next(first, first+n, true)
 		if end == first+n {
 			return first, true
 		}
-		first = c.used.next(end, pagesPerChunk, false)
+		first = c.used.next(end, c.pages, false)
 	}
 	return 0, false
+}
+
+// place finds n free pages, in a new chunk if need be.
+func (a *Arena) place(n int) (c *chunk, first int, err error) {
+	for i := 0; ; i++ {
+		if i == a.mapped {
+			if err := a.addChunk(n); err != nil {
+				return nil, 0, err
+			}
+		}
+		if first, found := a.chunks[i].firstFit(n); found {
+			return a.chunks[i], first, nil
+		}
+	}
 }
 
 // claim gives s its pages.
 func (a *Arena) claim(s *span) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	for i := 0; ; i++ {
-		if i == a.mapped {
-			a.addChunk()
+	c, first, err := a.place(s.pages)
+	if err != nil {
+		// One command has gone through all that was mapped ahead. Half of it cannot be undone.
+		panic(err)
+	}
+	c.used.set(first, s.pages)
+	c.stale.clear(first, s.pages)
+	a.idlePages -= c.idle.clear(first, s.pages)
+	a.usedPages.Add(int64(s.pages))
+	for p := range s.pages {
+		c.spans[first+p], c.sizes[first+p] = s, 0
+		if s.size <= MaxFine {
+			c.sizes[first+p] = uint16(s.size)
 		}
-		c := a.chunks[i]
-		first, found := c.firstFit(s.pages)
-		if !found {
-			continue
-		}
-		c.used.set(first, s.pages)
-		c.stale.clear(first, s.pages)
-		a.idlePages -= c.idle.clear(first, s.pages)
-		a.usedPages.Add(int64(s.pages))
-		for p := range s.pages {
-			c.spans[first+p], c.sizes[first+p] = s, 0
-			if s.size <= MaxFine {
-				c.sizes[first+p] = uint16(s.size)
-			}
-		}
-		s.start = c.first + Ref(first)<<(pageShift-unitShift)
-		return
+	}
+	s.start = c.first + Ref(first)<<(pageShift-unitShift)
+	if a.exhausted.Load() == nil {
+		a.mapAhead()
 	}
 }
 
@@ -117,9 +129,12 @@ func (a *Arena) spanOf(r Ref) *span { return a.chunks[r.chunk()].spans[r.offset(
 const trimStep = 32
 
 // Trim gives the system the pages that have been free since the last call.
-// Younger ones stay, since they are likely to be needed again.
+// Younger ones stay, since they are likely to be needed again. An exhausted arena tries again.
 func (a *Arena) Trim() {
 	for i := 0; a.trimChunk(i); i++ {
+	}
+	if a.exhausted.Load() != nil {
+		_ = a.MapAhead() // Exhausted goes on telling
 	}
 }
 

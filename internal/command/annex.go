@@ -15,7 +15,7 @@ import (
 // If guarded, it has the node's users, whose rules can then name its commands. Call
 // it after Install, and before any user is defined.
 func (e *Engine) Annex(specs []*Spec, guarded bool) *Engine {
-	annex := NewEngine(Parts{Settings: e.Settings, Keyspace: e.Keyspace, Log: replog.NewLog(), Gate: new(replog.Gate), Control: admission.New()})
+	annex := newEngine(Parts{Settings: e.Settings, Keyspace: e.Keyspace, Log: replog.NewLog(), Gate: new(replog.Gate), Control: admission.New()}, e.Memory)
 	annex.host, annex.DescribeClient = e, e.DescribeClient
 	annex.table = NewTable(specs)
 	annex.offered, annex.Users.Catalog = annex.table, annex.table.enumerate()

@@ -29,7 +29,7 @@ const (
 // attempt takes a request as far as it can go. Unless it is finished, it has
 // changed nothing and written no reply.
 func (w *Worker) attempt(c *Client, r *Request, out *resp.Writer, mayWait bool) outcome {
-	out.RESP3, c.last = c.resp3, r.spec
+	out.RESP3, out.Limit, c.last = c.resp3, w.replyLimit, r.spec
 	if !c.user.Unrestricted() {
 		if err := w.permit(c, r); err != nil {
 			return w.reject(c, r, out, err)
@@ -54,7 +54,7 @@ func (w *Worker) attempt(c *Client, r *Request, out *resp.Writer, mayWait bool) 
 			return w.reject(c, r, out, err)
 		}
 	}
-	if p.flags&(DenyOOM|Nests) != 0 && !w.makeRoom(mayWait) {
+	if p.flags&(DenyOOM|Nests) != 0 && !w.makeRoom(len(r.Raw), mayWait) {
 		return mustLeaveLoop
 	}
 	if p.flags&(OffLoop|WholeKeyspace|Nests) != 0 || !w.tx.TryLock(p.slots...) {
@@ -71,7 +71,7 @@ func (w *Worker) attempt(c *Client, r *Request, out *resp.Writer, mayWait bool) 
 	case err != nil:
 		w.reject(c, r, out, err)
 	case w.full && admitted && p.flags&DenyOOM != 0:
-		w.reject(c, r, out, ErrOOM)
+		w.reject(c, r, out, w.engine.OutOfMemory())
 	case p.queueing:
 		w.enqueue(c, r, out)
 	case !admitted:

@@ -12,6 +12,7 @@ import (
 	"shoal/internal/acl"
 	"shoal/internal/admission"
 	"shoal/internal/config"
+	"shoal/internal/memory"
 	"shoal/internal/pubsub"
 	"shoal/internal/replog"
 	"shoal/internal/tracking"
@@ -141,6 +142,18 @@ func (c *Client) Publish(now time.Time, input, output int) {
 	c.mu.Unlock()
 }
 
+// Retained returns the size of the transaction and the watches. Only whoever runs
+// the client's commands may call it.
+func (c *Client) Retained() (size int) {
+	if c.watching != nil {
+		size = c.watching.size
+	}
+	if c.transaction != nil {
+		size += c.transaction.size
+	}
+	return size
+}
+
 // Kill closes the connection soon. It is safe on any goroutine.
 func (c *Client) Kill() { c.kill() }
 
@@ -189,6 +202,7 @@ type Clients struct {
 
 	users    *acl.Users
 	settings *config.Store
+	memory   *memory.Governor
 	mu       sync.Mutex
 	lastID   int64
 	byID     map[int64]*Client

@@ -10,6 +10,7 @@ import (
 	"shoal/internal/admission"
 	"shoal/internal/bigkeys"
 	"shoal/internal/config"
+	"shoal/internal/memory"
 	"shoal/internal/pubsub"
 	"shoal/internal/replog"
 	"shoal/storage"
@@ -22,6 +23,7 @@ type Engine struct {
 	Stats   Stats
 	PubSub  *pubsub.Hub
 	Users   *acl.Users
+	Memory  *memory.Governor
 	// Activity records what commands do, and BigKeys ranks what they have stored.
 	Activity *activity.Activity
 	BigKeys  *bigkeys.Finder
@@ -79,13 +81,19 @@ func (s *Stats) Reset() {
 
 // NewEngine returns an engine that can run nothing until Install is called.
 func NewEngine(parts Parts) *Engine {
+	e := newEngine(parts, newGovernor(parts))
+	e.watchMemory()
+	return e
+}
+
+func newEngine(parts Parts, governor *memory.Governor) *Engine {
 	e := &Engine{Parts: parts, PubSub: pubsub.NewHub(parts.Gate), Users: acl.NewUsers(), DescribeClient: func(*Client, time.Time) string { return "" }}
 	e.Activity, e.BigKeys = activity.New(), bigkeys.NewFinder(parts.Keyspace)
 	e.Clients.users, e.Clients.settings = e.Users, parts.Settings
 	e.Clients.byID = map[int64]*Client{}
 	e.waiting.queues = map[string]*queue{}
 	e.busy.holders = map[*Worker]hold{}
-	e.watchMemory()
+	e.Memory, e.Clients.memory = governor, governor
 	e.spare.New = func() any { return e.NewWorker() }
 	return e
 }

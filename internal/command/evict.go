@@ -38,6 +38,7 @@ func (e *Engine) watchMemory() {
 			counting = &storage.Counting{LogFactor: s.LFULogFactor, DecayMinutes: s.LFUDecayMinutes}
 		}
 		e.Keyspace.CountAccesses(counting)
+		e.Memory.Review()
 		select {
 		case e.room.changed <- struct{}{}:
 		default:
@@ -61,17 +62,12 @@ func (e *Engine) UsedMemory() (used, peak int64) {
 // Evict keeps the keyspace within maxmemory while no writer does, until ctx ends.
 func (e *Engine) Evict(ctx context.Context) {
 	w := e.NewWorker()
-	var dropped garbage
-	defer dropped.running.Wait()
 	for {
 		select {
 		case <-ctx.Done():
 			return
 		case <-pulse.Next(pulse.Period):
 		case <-e.room.changed:
-		}
-		if dropped.due(e.Keyspace.OnGoHeap(), e.Settings.Current().MaxMemory) {
-			dropped.collect()
 		}
 		for e.UsedMemory(); ctx.Err() == nil; time.Sleep(sweepRest) {
 			w.Begin()
@@ -84,24 +80,26 @@ func (e *Engine) Evict(ctx context.Context) {
 	}
 }
 
-// makeRoom comes before a request that may need memory, with no slot locked. It
-// sets w.full, or reports false if the request would have to wait.
-func (w *Worker) makeRoom(mayWait bool) bool {
+// makeRoom comes before a request of that size that may need memory, with no slot
+// locked. It sets w.full, or reports false if the request would have to wait.
+func (w *Worker) makeRoom(size int, mayWait bool) bool {
 	e := w.engine
 	w.full = false
 	for !w.call.Woken() {
-		settings := e.Settings.Current()
-		if settings.MaxMemory == 0 {
+		settings, budgets := e.Settings.Current(), e.Memory.Budgets()
+		limit := budgets.Keys
+		if settings.MaxMemory == 0 { // nobody has asked for eviction
+			w.full = e.nearLimit(budgets, size) || !budgets.Ample && e.Keyspace.Used() > limit
 			return true
 		}
 		state := w.evict(settings, evictBurst)
-		if w.full = state == nothingToEvict; w.full || state == notEnforced {
+		if w.full = state == nothingToEvict || e.nearLimit(budgets, size); w.full || state == notEnforced {
 			return true
 		}
 		// Writers that outrun eviction or compaction are held back.
-		behind := state != withinLimit && e.Keyspace.Used()-settings.MaxMemory > e.room.debt.Load()+settings.MaxMemory/64
+		behind := state != withinLimit && e.Keyspace.Used()-limit > e.room.debt.Load()+limit/64
 		switch {
-		case !behind && !e.Keyspace.Crowded(settings.MaxMemory):
+		case !behind && !e.Keyspace.Crowded(limit):
 			return true
 		case !mayWait:
 			return false
@@ -135,9 +133,9 @@ const (
 
 // evict deletes keys until memory is within the limit, for about burst at most.
 func (w *Worker) evict(settings *config.Settings, burst time.Duration) fullness {
-	e, limit := w.engine, settings.MaxMemory
+	e, limit := w.engine, w.engine.Memory.Budgets().Keys
 	state := e.Control.State()
-	if state.Replica || state.Loading {
+	if state.Replica || state.Loading || settings.MaxMemory == 0 {
 		limit = 0
 	}
 	switch excess := e.room.note(limit, e.Keyspace.Used()); {

@@ -7,6 +7,8 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"shoal/internal/spool"
 )
 
 // monitors are the clients that are shown every command.
@@ -63,8 +65,9 @@ func (w *Worker) showMonitors(r *Request) {
 		line = appendQuoted(append(line, ' '), arg)
 	}
 	line = append(line, "\r\n"...)
+	message := spool.Message{Bytes: line}
 	for _, c := range *clients {
-		c.Push(line, line)
+		c.Share(&message, &message)
 	}
 }
 

@@ -5,21 +5,31 @@ import (
 	"sync/atomic"
 
 	"shoal/internal/resp"
+	"shoal/internal/spool"
 )
 
 // sparePushes lends buffers of up to maxSparePushes, so that an idle client has none.
 var sparePushes = sync.Pool{New: func() any { return new([]byte) }}
 
-const maxSparePushes = 1 << 20
+const (
+	maxSparePushes = 1 << 20
+	// A client gets its own copy of messages while it keeps up and has fewer than that
+	// many bytes waiting, which is quicker than sharing them.
+	maxCopiedPushes = 64 << 10
+)
 
 // pushes are the messages that others have left for a client. They join its
 // output only between whole replies.
 type pushes struct {
 	waiting atomic.Bool
+	// lagging means that the client does not read as fast as it is sent to.
+	lagging atomic.Bool
 
-	mu    sync.Mutex
-	buf   *[]byte // nil while none waits
-	resp3 bool
+	mu  sync.Mutex
+	buf *[]byte // nil while none waits
+	// shared comes after buf.
+	shared spool.Queue
+	resp3  bool
 	// behind means that a task's reply, which must go first, may be on its way.
 	behind bool
 	// overflowed means that some were dropped, so that the client must get no more.
@@ -32,14 +42,24 @@ type pushes struct {
 func (c *Client) OnPush(wake func()) {
 	c.pushes.mu.Lock()
 	defer c.pushes.mu.Unlock()
-	c.pushes.wake = wake
+	if c.pushes.wake = wake; wake == nil {
+		c.pushes.shared.Clear()
+	}
 }
+
+// SetLagging says whether the client's output is piling up.
+func (c *Client) SetLagging(lagging bool) { c.pushes.lagging.Store(lagging) }
 
 // Push sends a message unasked, in the form that suits the client's protocol;
 // a nil form is not sent. It follows the reply of any command that has run, and
 // comes before that of any later one. It is safe on any goroutine, does not
 // wait, and does not look at the gate.
 func (c *Client) Push(resp2, resp3 []byte) {
+	c.Share(&spool.Message{Bytes: resp2}, &spool.Message{Bytes: resp3})
+}
+
+// Share is Push for a message that goes to many clients.
+func (c *Client) Share(resp2, resp3 *spool.Message) {
 	p := &c.pushes
 	p.mu.Lock()
 	defer p.mu.Unlock()
@@ -47,7 +67,7 @@ func (c *Client) Push(resp2, resp3 []byte) {
 	if p.resp3 {
 		message = resp3
 	}
-	if p.wake == nil || message == nil {
+	if p.wake == nil || message.Bytes == nil {
 		return
 	}
 	if p.buf == nil {
@@ -55,14 +75,25 @@ func (c *Client) Push(resp2, resp3 []byte) {
 		p.waiting.Store(true)
 		p.wake()
 	}
+	if len(*p.buf)+len(message.Bytes) <= maxCopiedPushes && p.shared.Len() == 0 && !p.lagging.Load() {
+		*p.buf = append(*p.buf, message.Bytes...)
+		return
+	}
 	// One request can push without end, while the client's loop does not look.
-	if len(*p.buf) > maxSparePushes && !p.overflowed {
+	if size := int64(p.size()); size > maxSparePushes && !p.overflowed {
 		hard := c.register.settings.Current().ClientOutputBufferLimit.PubSub.Hard
-		p.overflowed = hard > 0 && int64(len(*p.buf)) >= hard
+		p.overflowed = hard > 0 && size >= hard
 	}
 	if !p.overflowed {
-		*p.buf = append(*p.buf, message...)
+		p.shared.Share(message, &c.register.memory.Clients)
 	}
+}
+
+func (p *pushes) size() int {
+	if p.buf == nil {
+		return 0
+	}
+	return len(*p.buf) + p.shared.Len()
 }
 
 // HasPushes reports whether TakePushes has anything to give.
@@ -73,29 +104,37 @@ func (c *Client) HasPushes() bool { return c.pushes.waiting.Load() }
 func (c *Client) Pushes() (size int, overflowed bool) {
 	c.pushes.mu.Lock()
 	defer c.pushes.mu.Unlock()
-	if c.pushes.buf == nil {
-		return 0, false
-	}
-	return len(*c.pushes.buf), c.pushes.overflowed
+	return c.pushes.size(), c.pushes.overflowed
 }
 
-// TakePushes moves the waiting pushes to out, and returns their size. While the
-// client is parked they may have to stay.
-func (c *Client) TakePushes(out *resp.Writer, parked bool) int {
+// PushMemory returns what the waiting pushes take, as a spool.Queue does.
+func (c *Client) PushMemory() (own, shared int) {
+	p := &c.pushes
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.buf == nil {
+		return 0, 0
+	}
+	return cap(*p.buf) + p.shared.Own(), p.shared.Shared()
+}
+
+// TakePushes moves the waiting pushes to out, and the later ones that are shared to
+// rest, and returns their size. While the client is parked they may have to stay.
+func (c *Client) TakePushes(out *resp.Writer, rest *spool.Queue, parked bool) int {
 	p := &c.pushes
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if parked && p.behind {
 		return 0
 	}
-	return p.moveTo(out)
+	return p.moveTo(out, rest)
 }
 
-func (p *pushes) moveTo(out *resp.Writer) int {
+func (p *pushes) moveTo(out *resp.Writer, rest *spool.Queue) int {
 	if p.buf == nil || p.overflowed {
 		return 0
 	}
-	size := len(*p.buf)
+	size := p.size()
 	if len(out.Buf) == 0 {
 		out.Buf, *p.buf = *p.buf, out.Buf
 	} else {
@@ -104,7 +143,9 @@ func (p *pushes) moveTo(out *resp.Writer) int {
 	if *p.buf = (*p.buf)[:0]; cap(*p.buf) <= maxSparePushes {
 		sparePushes.Put(p.buf)
 	}
-	p.buf = nil
+	if p.buf = nil; p.shared.Len() > 0 {
+		rest.Take(&p.shared)
+	}
 	p.waiting.Store(false)
 	return size
 }
@@ -127,7 +168,10 @@ func (c *Call) SetRESP3(on bool) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if !c.inTransaction && !c.Client.muted() {
-		p.moveTo(c.Reply)
+		var rest spool.Queue
+		p.moveTo(c.Reply, &rest)
+		c.Reply.Buf = rest.AppendTo(c.Reply.Buf)
+		rest.Clear()
 	}
 	p.resp3, c.Client.resp3, c.Reply.RESP3 = on, on, on
 }

@@ -154,6 +154,11 @@ func (r *Replayer) run(requests []Request, raw []byte) error {
 			p.add(&requests[i])
 		}
 	}
+	if p.flags&DenyOOM != 0 {
+		if err := w.engine.Keyspace.Fits(len(raw), 0); err != nil {
+			return err
+		}
+	}
 	p.sortSlots()
 	if err := r.lock(); err != nil {
 		return err

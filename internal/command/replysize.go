@@ -8,8 +8,6 @@ const (
 	// smallReply is not worth a look at the settings.
 	smallReply = 1 << 20
 	maxReply   = 2 << 30
-	// maxNestedReply is all that a script may hold.
-	maxNestedReply = 512 << 20
 
 	errLargeReply Error = "ERR The reply would be too large: ask for less at a time"
 )
@@ -17,6 +15,9 @@ const (
 // CheckReply returns an error once what has been written since start is more than
 // the client may hold. A handler that can repeat a value must call it before each.
 func (c *Call) CheckReply(start resp.Mark) error {
+	if c.Reply.Overflowed {
+		return errLargeReply
+	}
 	return c.CheckSize(int(c.Reply.Mark() - start))
 }
 
@@ -33,10 +34,10 @@ func (c *Call) checkLargeSize(size int) error {
 	switch {
 	case c.Replaying():
 	case c.nested:
-		if exceeds(maxNestedReply) {
+		if exceeds(c.Engine.Memory.Budgets().Scripts) {
 			return errLargeReply
 		}
-	case exceeds(maxReply), exceeds(c.Settings.ClientOutputBufferLimit.Normal.Hard),
+	case exceeds(maxReply), exceeds(int64(c.worker.replyLimit)), exceeds(c.Settings.ClientOutputBufferLimit.Normal.Hard),
 		exceeds(c.Settings.ClientMemoryLimit()) && !c.Client.Status().NoEvict:
 		return errLargeReply
 	}

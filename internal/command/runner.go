@@ -55,11 +55,11 @@ func (w *Worker) runNesting(c *Client, r *Request, out *resp.Writer) *Task {
 	n := w.runner
 	n.used = true
 	n.client, n.worker.now, n.worker.era, n.worker.tx.Now = c, w.now, w.era, w.tx.Now
-	n.worker.screened = w.screened
+	n.worker.screened, n.worker.replyLimit = w.screened, w.replyLimit
 	n.worker.meter.join(&w.meter)
 	n.worker.chooseEvents(w.events)
 	n.request, n.bytes = r.copyTo(n.request.Args[:0], n.bytes[:0])
-	n.reply.Rewind(0)
+	n.reply = resp.Writer{Buf: n.reply.Buf[:0]}
 	if leaving, _ := n.resume(); leaving {
 		n.worker.broadcasts.Send() // those of the round's earlier commands cannot wait for this one
 		t := w.newTask(c, r)
@@ -68,7 +68,7 @@ func (w *Worker) runNesting(c *Client, r *Request, out *resp.Writer) *Task {
 		return t
 	}
 	n.worker.serveWaiters()
-	out.Buf, n.client = append(out.Buf, n.reply.Buf...), nil
+	out.Buf, out.Overflowed, n.client = append(out.Buf, n.reply.Buf...), n.reply.Overflowed, nil
 	if cap(n.bytes)+cap(n.reply.Buf) > maxKeptRequest {
 		n.request, n.bytes, n.reply = Request{}, nil, resp.Writer{}
 	}

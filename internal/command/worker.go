@@ -71,6 +71,8 @@ type Worker struct {
 	evictor *storage.Evictor
 	// full means that makeRoom could not make any for the present request.
 	full bool
+	// replyLimit is the size past which a reply is not built.
+	replyLimit int
 
 	commands, errors, hits, misses, evicted int64
 }
@@ -91,6 +93,7 @@ func (w *Worker) Begin() time.Time {
 	settings := w.engine.Settings.Current()
 	w.chooseEvents(settings.NotifyKeyspaceEvents)
 	w.beginMeasuring(settings)
+	w.replyLimit = int(max(w.engine.Memory.Budgets().Clients, settings.ClientMemoryLimit()))
 	return w.now
 }
 

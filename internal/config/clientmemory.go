@@ -6,7 +6,7 @@ import (
 	"strings"
 )
 
-// Share is a number of bytes, or a percentage of maxmemory. Zero means no limit.
+// Share is a number of bytes, or a percentage of maxmemory. Zero means the default.
 type Share struct {
 	amount  int64
 	percent bool
@@ -15,7 +15,7 @@ type Share struct {
 // IsPercent reports whether it depends on maxmemory.
 func (s Share) IsPercent() bool { return s.percent }
 
-// ClientMemoryLimit returns maxmemory-clients in bytes, or 0 for no limit.
+// ClientMemoryLimit returns maxmemory-clients in bytes, or 0 if the default budget applies.
 func (s *Settings) ClientMemoryLimit() int64 {
 	// Below this, no client could send the command that raises it.
 	const least = 128 << 10

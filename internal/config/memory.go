@@ -8,7 +8,9 @@ import (
 // Memory holds the memory limit, and what happens at it.
 type Memory struct {
 	// MaxMemory is 0 for no limit.
-	MaxMemory        int64
+	MaxMemory int64
+	// MaxMemoryProcess is 0 if the system is to be asked.
+	MaxMemoryProcess int64
 	MaxMemoryPolicy  Policy
 	MaxMemorySamples int
 	LFULogFactor     int
@@ -39,7 +41,12 @@ func memorySettings() []setting {
 		{
 			name: "maxmemory", effect: works, initial: "0",
 			value: memory(func(s *Settings) *int64 { return &s.MaxMemory }, 0, math.MaxInt64),
-			doc:   "The most [memory](memory.md) that keys and values may take. 0 means no limit.",
+			doc:   "The most [memory](memory.md) that keys and values may take. 0 means that writes are refused at three quarters of the process's limit.",
+		},
+		{
+			name: "maxmemory-process", effect: works, initial: "0",
+			value: memory(func(s *Settings) *int64 { return &s.MaxMemoryProcess }, 0, math.MaxInt64),
+			doc:   "The most memory that the process may take, from which all budgets are derived. 0 means that of the cgroup, or else the host's memory.",
 		},
 		{
 			name: "maxmemory-policy", effect: works, initial: string(NoEviction),

@@ -100,7 +100,7 @@ func networkSettings() []setting {
 		{
 			name: "maxmemory-clients", effect: works, initial: "0",
 			value: share(func(s *Settings) *Share { return &s.MaxMemoryClients }),
-			doc:   "Closes the largest clients while the buffers of all pass this size, or this share of `maxmemory`. 0 means no limit.",
+			doc:   "Closes the largest clients while the buffers of all pass this size, or this share of `maxmemory`. 0 means a third of the memory that data leaves free.",
 		},
 		{
 			name: "tracking-table-max-keys", effect: works, initial: "1000000",

@@ -1,10 +1,14 @@
 package metrics
 
 import (
+	"cmp"
+
 	"shoal/cluster"
 	"shoal/internal/acl"
 	"shoal/internal/certs"
 	"shoal/internal/command"
+	"shoal/internal/config"
+	"shoal/internal/memory"
 	"shoal/internal/persistence"
 	"shoal/internal/pubsub"
 	"shoal/internal/replication"
@@ -54,9 +58,22 @@ func (s Scrape) memory(e *command.Engine) {
 	used, peak := e.UsedMemory()
 	s.Gauge("memory_used_bytes", "What counts against maxmemory.", used)
 	s.Gauge("memory_peak_bytes", "The most that has been used.", peak)
-	s.Gauge("memory_max_bytes", "The setting maxmemory, which is 0 for no limit.", settings.MaxMemory)
+	s.Gauge("memory_max_bytes", "The setting maxmemory, which is 0 if it is not set.", settings.MaxMemory)
+	s.Gauge("memory_keys_budget_bytes", "Where writes are refused or keys evicted: maxmemory, or what the process's limit allows.", e.Memory.Budgets().Keys)
+	s.Gauge("memory_scripts_bytes", "What running scripts hold.", e.Memory.Scripts.Load())
+	s.Gauge("memory_scripts_budget_bytes", "What they may hold together.", e.Memory.Budgets().Scripts)
+	s.Budgets(e.Memory, settings)
 	s.Gauge("memory_policy_info", "The setting maxmemory-policy, as a label.", 1, Label{"policy", string(settings.MaxMemoryPolicy)})
 	s.Counter("evicted_keys_total", "Keys deleted to stay within maxmemory.", e.Stats.Evicted.Load())
+}
+
+// Budgets adds what a node and a proxy both know of their memory.
+func (s Scrape) Budgets(g *memory.Governor, settings *config.Settings) {
+	b := g.Budgets()
+	s.Gauge("memory_limit_bytes", "The most that the process may take, by where that is set.", b.Limit.Bytes, Label{"source", string(b.Limit.Source)})
+	s.Gauge("memory_heap_budget_bytes", "What the keys leave to the Go heap.", b.Heap)
+	s.Gauge("memory_clients_bytes", "What clients' buffers take.", g.Clients.Load())
+	s.Gauge("memory_clients_budget_bytes", "The setting maxmemory-clients, or its default.", cmp.Or(settings.ClientMemoryLimit(), b.Clients))
 }
 
 func (s Scrape) clients(e *command.Engine) {

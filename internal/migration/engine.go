@@ -13,6 +13,7 @@ import (
 
 	"shoal/internal/catalog"
 	"shoal/internal/config"
+	"shoal/internal/memory"
 	"shoal/internal/replog"
 	"shoal/slots"
 	"shoal/storage"
@@ -25,6 +26,7 @@ var ErrFlushed = errors.New("the keyspace was flushed")
 type Parts struct {
 	Settings *config.Store
 	Keyspace *storage.Keyspace
+	Memory   *memory.Governor
 	Log      *replog.Log
 	Gate     *replog.Gate
 	// NewImporter returns what runs commands on the slots, and on no others, and

@@ -46,7 +46,7 @@ func newNode(tb testing.TB) *testNode {
 	e := commandtest.NewEngine(tb, slices.Concat(stringcmd.Commands(), hashcmd.Commands(), listcmd.Commands(),
 		keycmd.Commands(nil), dumpcmd.Commands(nil), ClusterCommands)...)
 	return &testNode{tb: tb, commands: e, client: commandtest.NewClient(e), Engine: New(Parts{
-		Settings: e.Settings, Keyspace: e.Keyspace, Log: e.Log, Gate: e.Gate, Drop: e.DropSlots,
+		Settings: e.Settings, Keyspace: e.Keyspace, Memory: e.Memory, Log: e.Log, Gate: e.Gate, Drop: e.DropSlots,
 		NewImporter: func(ctx context.Context, r []slots.Range) Importer { return e.NewImporter(ctx, r) },
 		NewFilter:   func(r []slots.Range) Filter { return e.NewLogFilter(r) },
 	})}

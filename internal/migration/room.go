@@ -18,9 +18,9 @@ func (r *receiver) promise(needed int64) error {
 	e := r.engine
 	e.promised.mu.Lock()
 	defer e.promised.mu.Unlock()
-	limit, taken := e.Settings.Current().MaxMemory, e.Keyspace.Used()+e.promised.bytes
-	if limit > 0 && needed > max(0, limit-taken) {
-		return fmt.Errorf("the slots need about %d bytes, and its maxmemory of %d leaves room for %d: raise it, or move fewer slots",
+	limit, taken := e.Memory.Budgets().Keys, e.Keyspace.Used()+e.promised.bytes
+	if needed > max(0, limit-taken) {
+		return fmt.Errorf("the slots need about %d bytes, and its maxmemory or memory limit of %d leaves room for %d: raise it, or move fewer slots",
 			needed, limit, max(0, limit-taken))
 	}
 	r.promised += needed

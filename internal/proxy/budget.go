@@ -5,24 +5,38 @@ import (
 	"slices"
 )
 
-// charge accounts for what the client holds now, if maxmemory-clients is set.
+// chargeUnit is coarse, so that small requests do not write to the total.
+const chargeUnit = 1 << 10
+
+// charge accounts for what the client holds now.
 func (c *client) charge() {
-	if c.loop.budget == 0 {
-		return
-	}
 	size := 0
 	if !c.closed {
-		size = len(c.in.Pending) + c.buffered + c.unread()
+		size = c.size() + c.buffered + c.early
 		if c.transaction != nil {
-			size += len(c.transaction.data)
+			size += cap(c.transaction.data)
 		}
 	}
-	c.loop.charged, c.charged = c.loop.charged+size-c.charged, size
+	if size &^= chargeUnit - 1; size != c.charged {
+		c.loop.proxy.memory.Clients.Add(int64(size - c.charged))
+		c.loop.charged, c.charged = c.loop.charged+size-c.charged, size
+	}
 }
 
-// keepBudget closes the largest clients until the others fit.
+// overBudget reports whether all clients hold too much, and the loop's more than their share.
+func (l *loop) overBudget(limit int64) bool {
+	return l.proxy.memory.Clients.Load() > limit && int64(l.charged) > limit/int64(l.siblings)
+}
+
+// keepBudget slows clients down as memory gets scarce, and closes the largest until the others fit.
 func (l *loop) keepBudget() {
-	if l.charged <= l.budget {
+	governor, limit := l.proxy.memory, l.proxy.settings.ClientMemoryLimit()
+	if l.maxBuffered = maxBuffered; limit == 0 {
+		if limit = governor.Budgets().Clients; governor.Clients.Load() > limit/2 {
+			l.maxBuffered = scarceBuffered
+		}
+	}
+	if !l.overBudget(limit) {
 		return
 	}
 	var clients []*client
@@ -33,7 +47,7 @@ func (l *loop) keepBudget() {
 	}
 	slices.SortFunc(clients, func(a, b *client) int { return cmp.Compare(b.charged, a.charged) })
 	for _, c := range clients {
-		if l.charged <= l.budget {
+		if !l.overBudget(limit) {
 			return
 		}
 		l.stats.overflows++

@@ -16,6 +16,8 @@ const (
 	// those and the replies that it has not read take maxBuffered.
 	maxQueued   = 1024
 	maxBuffered = 16 << 20
+	// scarceBuffered replaces that once clients have used half of their default budget.
+	scarceBuffered = 256 << 10
 	// firstReplySize is what a client's replies are taken to be until some have come.
 	firstReplySize = 256 << 10
 	// maxOutput closes a client unless client-output-buffer-limit gives a limit. Links
@@ -103,7 +105,7 @@ func (c *client) handle(e transport.Event) {
 
 func (c *client) runnable() bool {
 	return !c.starved && !c.leaving && !(c.barrier && c.queue.size > 0) && c.queue.size < maxQueued &&
-		c.unread()+c.buffered+c.queue.size*c.replySize < maxBuffered
+		c.unread()+c.buffered+c.queue.size*c.replySize < c.loop.maxBuffered
 }
 
 // unread returns the size of the replies that the proxy holds for the client.
@@ -210,6 +212,9 @@ func (c *client) sweep() {
 	default:
 		c.trim(sharedInput)
 	}
+	if c.charge(); c.runnable() {
+		c.activate() // it waited while memory was scarce
+	}
 }
 
 // close leaves the requests that are on shared links there, and their replies are dropped.
@@ -265,7 +270,7 @@ func (c *client) emit(reply []byte) {
 	if len(reply) > 0 && reply[0] == '-' {
 		c.loop.stats.errors++
 	}
-	c.out = append(c.out, reply...)
+	c.put(reply)
 }
 
 var (

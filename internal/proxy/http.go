@@ -55,6 +55,7 @@ func (p *Proxy) scrape(out metrics.Scrape) {
 	out.Counter("proxy_connections_total", "Clients that were accepted.", p.accepted.Load())
 	out.Counter("proxy_rejected_connections_total", "Clients that were turned away.", p.rejected.Load())
 	out.Flag("proxy_ready", "Whether a node has lately confirmed the slot map.", p.watcher.Ready() == nil)
+	out.Budgets(p.memory, p.settings)
 	out.Certificate(p.certs)
 }
 

@@ -165,7 +165,7 @@ func (k *link) greeted(frame reply.Frame) {
 }
 
 func (k *link) write(data []byte) {
-	k.out = append(k.out, data...)
+	k.put(data)
 	k.written += int64(len(data))
 	k.enlist()
 }

@@ -46,8 +46,10 @@ type loop struct {
 	outages      map[string]*outage
 	// current holds the nodes that are known to have the topology of routes.
 	current map[string]bool
-	// budget is the loop's share of maxmemory-clients, or 0, and charged what its clients hold of that.
-	budget, charged int
+	// charged is what its clients hold, and siblings the number of loops, with this one.
+	charged, siblings int
+	// maxBuffered is lower while memory is scarce.
+	maxBuffered int
 	// cache is nil if there is none.
 	cache *hotkeys.Cache[*identity]
 	stats stats
@@ -56,10 +58,10 @@ type loop struct {
 	holding []*client // those that may have held requests
 	unsent  []*link
 
-	shared, encrypted, converted []byte
-	args, keys                   [][]byte
-	writer                       resp.Writer
-	spare                        []*request
+	shared, encrypted, gathered, converted []byte
+	args, keys                             [][]byte
+	writer                                 resp.Writer
+	spare                                  []*request
 	// The last command's spec and verb. Runs of one command are common.
 	lastSpec *command.Spec
 	lastVerb *verb
@@ -76,7 +78,7 @@ func newLoop(p *Proxy, count int) (*loop, error) {
 		return nil, err
 	}
 	l := &loop{
-		proxy: p, poller: poller, shared: make([]byte, sharedInput), stats: newStats(p.table), budget: int(p.settings.ClientMemoryLimit()) / count,
+		proxy: p, poller: poller, shared: make([]byte, sharedInput), stats: newStats(p.table), siblings: count, maxBuffered: maxBuffered,
 		links: map[*link]struct{}{}, identities: map[login]*identity{}, outages: map[string]*outage{},
 	}
 	if p.writes != nil {
@@ -200,7 +202,7 @@ func (l *loop) sweep() {
 	if l.cache != nil {
 		l.cache.Sweep(l.now)
 	}
-	l.args, l.keys, l.encrypted, l.converted, l.writer = nil, nil, nil, nil, resp.Writer{}
+	l.args, l.keys, l.encrypted, l.gathered, l.converted, l.writer = nil, nil, nil, nil, nil, resp.Writer{}
 }
 
 func (l *loop) adoptRoutes() {

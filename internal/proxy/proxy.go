@@ -16,6 +16,7 @@ import (
 
 	"shoal/internal/certs"
 	"shoal/internal/config"
+	"shoal/internal/memory"
 	"shoal/internal/proxy/hotkeys"
 	"shoal/internal/proxy/routes"
 	"shoal/internal/remote"
@@ -44,6 +45,7 @@ type Proxy struct {
 	settings *config.Settings
 	certs    *certs.Store
 	table    *table
+	memory   *memory.Governor
 	watcher  *routes.Watcher
 	acceptor *transport.Acceptor
 	loops    []*loop
@@ -71,6 +73,12 @@ func Run(ctx context.Context, options Options) (err error) {
 	}
 	p.closing, p.cancel = context.WithCancel(ctx)
 	defer p.close()
+	use := memory.Use{MaxProcess: p.settings.MaxMemoryProcess, Buffers: int64(options.CacheSize)}
+	p.memory = memory.NewGovernor(func() memory.Use { return use }, func(*memory.Budgets) {})
+	if err := p.memory.Check(options.Logger); err != nil {
+		return err
+	}
+	p.running.Go(func() { p.memory.Run(p.closing, options.Logger) })
 	if p.certs, err = certs.Open(options.Settings, options.Logger); err != nil {
 		return err
 	}

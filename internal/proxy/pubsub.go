@@ -294,9 +294,8 @@ func (c *client) pushed(k *link, push reply.Frame) bool {
 		c.loop.proxy.watcher.Nudge(k.address)
 		c.resubscribe()
 	case action == "message" && here && !s.pending[one]:
-		start := len(c.out)
-		if c.out = append(c.out, push...); !c.identity.resp3 {
-			c.out[start] = '*'
+		if c.put(push); !c.identity.resp3 {
+			c.out[len(c.out)-len(push)] = '*'
 		}
 		c.activate()
 	}

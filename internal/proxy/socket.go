@@ -6,6 +6,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"shoal/internal/server/transport"
+	"shoal/internal/spool"
 )
 
 const (
@@ -20,7 +21,8 @@ type socket struct {
 	fd      int
 	session *transport.Session // nil without TLS
 	in      transport.Input
-	// out has been sent up to flushed.
+	// The output is queued, and then out, which has been sent up to flushed.
+	queued   spool.Queue
 	out      []byte
 	flushed  int
 	watching transport.Interest
@@ -52,7 +54,7 @@ func (s *socket) detach() {
 		s.session.Close(s.fd)
 		s.loop.peers[s.fd], s.attached = peer{}, false
 	}
-	s.in, s.out, s.flushed = transport.Input{}, nil, 0
+	s.in, s.queued, s.out, s.flushed = transport.Input{}, spool.Queue{}, nil, 0
 }
 
 func transient(err error) bool { return err == unix.EAGAIN || err == unix.EINTR } //nolint:errorlint // sockets do not wrap them
@@ -63,7 +65,7 @@ func (s *socket) receive() (n int, err error) {
 		n, err = s.session.Receive(s.fd, s.loop.shared)
 		s.in.Pending, s.in.Shared = s.loop.shared[:max(n, 0)], true
 	} else {
-		n, err = s.session.Receive(s.fd, s.in.Room(leastRead))
+		n, err = s.session.Receive(s.fd, s.in.Room(leastRead, 0))
 		s.in.Pending = s.in.Pending[:len(s.in.Pending)+max(n, 0)]
 	}
 	switch {
@@ -75,18 +77,46 @@ func (s *socket) receive() (n int, err error) {
 	return 0, err
 }
 
-func (s *socket) unsent() int { return len(s.out) - s.flushed }
+func (s *socket) unsent() int { return s.queued.Len() + len(s.out) - s.flushed }
+
+// size returns the memory that its buffers take.
+func (s *socket) size() int { return cap(s.in.Own) + s.queued.Own() + cap(s.out) }
+
+// put adds to the output. A large buffer is queued, since growing it would copy it.
+func (s *socket) put(data []byte) {
+	if len(s.out) >= spool.BlockSize/2 && cap(s.out)-len(s.out) < len(data) {
+		if s.out, s.flushed = s.queued.Add(s.out, s.flushed), 0; s.out == nil && len(data) < spool.BlockSize/4 {
+			s.out = make([]byte, 0, spool.BlockSize)
+		}
+	}
+	s.out = append(s.out, data...)
+}
+
+// send writes once, and reports whether the socket took all that it was offered.
+func (s *socket) send() (n int, all bool, err error) {
+	front, queued := s.out[s.flushed:], s.queued.Len() > 0
+	if queued {
+		front = s.queued.Front(s.queued.Len(), &s.loop.gathered)
+	}
+	if n, err = s.session.Send(s.fd, front, &s.loop.encrypted); err != nil && !transient(err) {
+		return 0, false, err
+	}
+	if n = max(n, 0); queued {
+		s.queued.Drop(n)
+	} else if s.flushed += n; s.flushed >= s.unsent() {
+		s.out, s.flushed = s.out[:copy(s.out, s.out[s.flushed:])], 0
+	}
+	return n, n == len(front), nil
+}
 
 // flush sends what the socket has room for, and watches for more room if that is needed.
 func (s *socket) flush() (n int, err error) {
-	if s.unsent() > 0 {
-		if n, err = s.session.Send(s.fd, s.out[s.flushed:], &s.loop.encrypted); err != nil && !transient(err) {
-			return 0, err
+	for more := true; more && s.unsent() > 0; {
+		var sent int
+		if sent, more, err = s.send(); err != nil {
+			return n, err
 		}
-		n = max(n, 0)
-		if s.flushed += n; s.flushed >= s.unsent() {
-			s.out, s.flushed = s.out[:copy(s.out, s.out[s.flushed:])], 0
-		}
+		n += sent
 	}
 	var want transport.Interest
 	if !s.ended && !s.paused {
@@ -102,11 +132,9 @@ func (s *socket) flush() (n int, err error) {
 	return n, s.loop.poller.Change(s.fd, want)
 }
 
-// trim frees the buffers that are empty and larger than keep.
+// trim frees the buffers that are about empty and larger than keep.
 func (s *socket) trim(keep int) {
-	if len(s.in.Pending) == 0 && cap(s.in.Own) > keep {
-		s.in = transport.Input{}
-	}
+	s.in.Shrink(keep)
 	if len(s.out) == 0 && cap(s.out) > keep {
 		s.out = nil
 	}

@@ -14,6 +14,7 @@ import (
 	"shoal/internal/command/dumpcmd"
 	"shoal/internal/command/scriptcmd"
 	"shoal/internal/command/tablecmd"
+	"shoal/internal/memory"
 	"shoal/internal/proxy/reply"
 	"shoal/internal/resp"
 	"shoal/slots"
@@ -81,7 +82,7 @@ func ownSpecs() []*command.Spec {
 func newTable() *table {
 	t := &table{verbs: map[*command.Spec]*verb{}, Table: command.NewTable(slices.Concat(
 		ownSpecs(), datacmd.Commands(), dumpcmd.Commands(nil), connectioncmd.Commands(), tablecmd.Commands(),
-		scriptcmd.New(new(catalog.Catalog), slog.Default()).Commands(),
+		scriptcmd.New(new(catalog.Catalog), new(memory.Governor), slog.Default()).Commands(),
 	))}
 	special := map[string]verb{}
 	for _, family := range []map[string]verb{sessionVerbs(), splitVerbs(), shardVerbs(), transactionVerbs(), pubsubVerbs()} {

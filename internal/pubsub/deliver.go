@@ -5,6 +5,7 @@ import (
 
 	"shoal/internal/glob"
 	"shoal/internal/resp"
+	"shoal/internal/spool"
 )
 
 // Message is what is published.
@@ -32,7 +33,7 @@ func (h *Hub) Send(m *Message) (heard int) {
 	h.match(m, func(kind Kind, name string, audience []*Subscriber) {
 		f.message(kind, name, m)
 		for _, s := range audience {
-			s.sink.Push(f.resp2.Buf, f.resp3)
+			s.sink.Share(&f.shared2, &f.shared3)
 		}
 		heard += len(audience)
 	})
@@ -68,6 +69,8 @@ func (h *Hub) match(m *Message, visit func(kind Kind, pattern string, audience [
 type frame struct {
 	resp2 resp.Writer
 	resp3 []byte
+	// Subscribers that lag share one copy of each.
+	shared2, shared3 spool.Message
 }
 
 const maxKeptFrame = 64 << 10
@@ -104,4 +107,7 @@ func (f *frame) begin(elements int, word string) {
 }
 
 // end derives the RESP3 form, which differs only in its first byte.
-func (f *frame) end() { f.resp3 = append(append(f.resp3[:0], '>'), f.resp2.Buf[1:]...) }
+func (f *frame) end() {
+	f.resp3 = append(append(f.resp3[:0], '>'), f.resp2.Buf[1:]...)
+	f.shared2, f.shared3 = spool.Message{Bytes: f.resp2.Buf}, spool.Message{Bytes: f.resp3}
+}

@@ -11,6 +11,7 @@ import (
 
 	"shoal/internal/glob"
 	"shoal/internal/replog"
+	"shoal/internal/spool"
 )
 
 // Kind is a kind of subscription. Each has its own names.
@@ -25,7 +26,9 @@ const (
 )
 
 // Sink takes a client's messages, in both protocols. It must not wait.
-type Sink interface{ Push(resp2, resp3 []byte) }
+type Sink interface {
+	Share(resp2, resp3 *spool.Message)
+}
 
 // Subscriber is one client's subscriptions. The zero value has none. Its methods
 // are safe on any goroutine.
@@ -143,7 +146,7 @@ func (h *Hub) dismiss(channel string) {
 	for _, s := range slices.Clone(h.audiences[Shard][channel]) {
 		h.remove(s, Shard, channel)
 		f.dismissal(channel, s.Count(Shard))
-		s.sink.Push(f.resp2.Buf, f.resp3)
+		s.sink.Share(&f.shared2, &f.shared3)
 	}
 }
 

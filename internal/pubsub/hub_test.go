@@ -9,13 +9,14 @@ import (
 	"testing"
 
 	"shoal/internal/replog"
+	"shoal/internal/spool"
 )
 
 // ear passes on the last line of each push.
 type ear chan string
 
-func (e ear) Push(resp2, _ []byte) {
-	lines := strings.Fields(string(resp2))
+func (e ear) Share(resp2, _ *spool.Message) {
+	lines := strings.Fields(string(resp2.Bytes))
 	e <- lines[len(lines)-1]
 }
 

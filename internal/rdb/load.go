@@ -173,10 +173,13 @@ func (l *loader) key(encoding code) {
 	}
 	v := l.value(encoding)
 	v.ExpireAt, l.expireAt = l.expireAt, 0
-	switch {
+	switch full := l.batch.keys.Fits(len(v.Bytes), 0); {
 	case l.Err() != nil:
 		l.faultyKey = key
 		return
+	case full != nil:
+		free(v)
+		l.stopped = full
 	case isEmpty(v):
 	case v.ExpireAt != 0 && v.ExpireAt < l.now:
 		free(v)

@@ -12,6 +12,23 @@ import (
 type Writer struct {
 	Buf   []byte
 	RESP3 bool
+	// Overflowed means that a string was left out, at lostAt, since it would have taken
+	// Buf past Limit. What follows is then no reply. A Limit of 0 is none.
+	Overflowed    bool
+	Limit, lostAt int
+}
+
+// leastLimit keeps small replies from looking at the Limit.
+const leastLimit = 1 << 20
+
+func (w *Writer) overflows(n int) bool {
+	if w.Limit == 0 || len(w.Buf)+n <= w.Limit {
+		return false
+	}
+	if !w.Overflowed {
+		w.Overflowed, w.lostAt = true, len(w.Buf)
+	}
+	return true
 }
 
 // OK writes +OK.
@@ -51,10 +68,18 @@ func (w *Writer) Bool(yes bool) {
 }
 
 // Bulk writes a binary string.
-func (w *Writer) Bulk(b []byte) { w.Buf = redcon.AppendBulk(w.Buf, b) }
+func (w *Writer) Bulk(b []byte) {
+	if len(w.Buf)+len(b) <= leastLimit || !w.overflows(len(b)) {
+		w.Buf = redcon.AppendBulk(w.Buf, b)
+	}
+}
 
 // BulkString writes a binary string.
-func (w *Writer) BulkString(s string) { w.Buf = redcon.AppendBulkString(w.Buf, s) }
+func (w *Writer) BulkString(s string) {
+	if len(w.Buf)+len(s) <= leastLimit || !w.overflows(len(s)) {
+		w.Buf = redcon.AppendBulkString(w.Buf, s)
+	}
+}
 
 // BulkInt writes an integer's digits as a binary string.
 func (w *Writer) BulkInt(n int64) {
@@ -168,7 +193,7 @@ func (w *Writer) insert(m Mark, n int, announce func(*Writer, int)) {
 }
 
 // Rewind takes back what was written since m.
-func (w *Writer) Rewind(m Mark) { w.Buf = w.Buf[:m] }
+func (w *Writer) Rewind(m Mark) { w.Buf, w.Overflowed = w.Buf[:m], w.Overflowed && w.lostAt <= int(m) }
 
 // AppendCommand appends a request.
 func AppendCommand[T string | []byte](dst []byte, args ...T) []byte {

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+	"time"
 
 	lua "github.com/yuin/gopher-lua"
 
@@ -30,6 +31,7 @@ type interpreter struct {
 func newInterpreter() *interpreter {
 	in := &interpreter{State: vm.New()}
 	in.Poll = func() error { return in.host.Poll() }
+	in.Rest = func(d time.Duration) error { return in.host.Rest(d) }
 	in.main = in.Load(nil)
 	in.view = in.main.Env
 	installServer(in.State, in.Globals, in.serverTable())
@@ -86,13 +88,15 @@ func list(elements [][]byte) *lua.LTable {
 }
 
 func (in *interpreter) run(host Host, out *resp.Writer, fn *lua.LFunction, args ...lua.LValue) {
-	in.host, in.reply.RESP3 = host, false
+	in.Join(host.Memory())
+	in.host, in.reply = host, resp.Writer{Buf: in.reply.Buf, Limit: in.MaxMemory}
 	result, failure := in.Run(fn, args...)
 	if failure != nil {
 		out.Error(in.describe(failure) + place(failure))
 	} else {
 		in.writeResult(out, result)
 	}
+	in.Leave()
 	in.host = nil
 	if cap(in.reply.Buf)+cap(in.request.bytes) > keptBuffer {
 		in.reply.Buf, in.request = nil, request{}
@@ -119,7 +123,7 @@ func (in *interpreter) describe(failure *vm.Error) string {
 }
 
 func memoryError(limit int) string {
-	return fmt.Sprintf("ERR %v: a script may hold %d MiB", vm.ErrMemory, limit>>20)
+	return fmt.Sprintf("ERR %v: running scripts may hold %d MiB together", vm.ErrMemory, limit>>20)
 }
 
 func place(failure *vm.Error) string {

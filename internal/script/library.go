@@ -54,12 +54,12 @@ var validName = regexp.MustCompile(`^\w+$`)
 
 // LoadLibrary runs a library's body, which follows the line that names it. The
 // text of an error is a reply.
-func LoadLibrary(source *catalog.Library) (_ *Library, err error) {
+func LoadLibrary(source *catalog.Library, memory *Pool) (_ *Library, err error) {
 	lib := new(Library)
 	if lib.chunk, err = vm.Compile(source.Body(), "user_function"); err != nil {
 		return nil, fmt.Errorf("ERR Error compiling function: %w", err)
 	}
-	first, err := lib.instantiate(loader{deadline: time.Now().Add(loadTime)})
+	first, err := lib.instantiate(loader{deadline: time.Now().Add(loadTime), memory: memory})
 	if err != nil {
 		return nil, err
 	}
@@ -74,6 +74,14 @@ func LoadLibrary(source *catalog.Library) (_ *Library, err error) {
 type loader struct {
 	Host
 	deadline time.Time
+	memory   *Pool
+}
+
+func (l loader) Memory() *Pool { return l.memory }
+
+func (l loader) Rest(d time.Duration) error {
+	time.Sleep(d)
+	return l.Poll()
 }
 
 func (loader) Log(level slog.Level, message string) { slog.Log(context.Background(), level, message) }
@@ -94,7 +102,9 @@ func (lib *Library) instantiate(host Host) (*instance, error) {
 
 	in.host = host
 	all := in.SwapGlobals(globals)
+	in.Join(host.Memory())
 	_, failure := in.Run(in.Load(lib.chunk))
+	in.Leave()
 	in.SwapGlobals(all)
 	in.host = nil
 	switch {

@@ -60,9 +60,8 @@ func evalWithin(t *testing.T, memory int, source string) string {
 		t.Fatal(err)
 	}
 	in := newEvaluator()
-	in.MaxMemory = memory
 	var out resp.Writer
-	in.evaluate(s, &host{patience: 20_000}, nil, nil, &out)
+	in.evaluate(s, &host{patience: 20_000, memory: poolOf(memory)}, nil, nil, &out)
 	return spell(out)
 }
 

@@ -12,6 +12,8 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
+	"time"
 
 	lua "github.com/yuin/gopher-lua"
 
@@ -33,7 +35,18 @@ type Host interface {
 	// Poll is called about every thousand instructions. An error ends the run, past
 	// any pcall, and is its reply.
 	Poll() error
+	// Rest is Poll that first waits that long, for the memory that another run holds.
+	Rest(d time.Duration) error
+	// Memory returns what this run shares with the others.
+	Memory() *Pool
 }
+
+// Pool is the memory that runs share.
+type Pool = vm.Pool
+
+// NewPool returns a pool that asks for its limit at the start of each run, and
+// keeps the bytes that runs hold in total.
+func NewPool(limit func() int, total *atomic.Int64) *Pool { return vm.NewPool(limit, total) }
 
 // Targets is where a script's writes go.
 type Targets uint8

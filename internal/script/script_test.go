@@ -1,11 +1,14 @@
 package script
 
 import (
+	"cmp"
 	"errors"
 	"log/slog"
 	"strconv"
 	"strings"
+	"sync/atomic"
 	"testing"
+	"time"
 
 	"shoal/internal/catalog"
 	"shoal/internal/resp"
@@ -17,6 +20,7 @@ type host struct {
 	polls    int
 	targets  Targets
 	logged   string
+	memory   *Pool
 }
 
 func (h *host) Call(args [][]byte, reply *resp.Writer) {
@@ -46,6 +50,17 @@ func (h *host) Poll() error {
 	}
 	return nil
 }
+
+func (h *host) Rest(d time.Duration) error {
+	time.Sleep(d)
+	return h.Poll()
+}
+
+func (h *host) Memory() *Pool { return cmp.Or(h.memory, plenty) }
+
+func poolOf(limit int) *Pool { return NewPool(func() int { return limit }, new(atomic.Int64)) }
+
+var plenty = poolOf(512 << 20)
 
 func spell(out resp.Writer) string {
 	return strings.TrimSpace(strings.ReplaceAll(string(out.Buf), "\r\n", " "))
@@ -132,7 +147,7 @@ func TestLibrary(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	lib, err := LoadLibrary(source)
+	lib, err := LoadLibrary(source, plenty)
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -100,6 +100,9 @@ func (in *interpreter) execute(l *lua.LState) (_ lua.LValue, failed bool) {
 	}
 	in.reply.Buf = in.reply.Buf[:0]
 	in.host.Call(in.request.args, &in.reply)
+	if in.reply.Overflowed {
+		in.Reserve(in.MaxMemory + 1)
+	}
 	in.Reserve(len(in.reply.Buf))
 	unread := replyReader(in.reply.Buf)
 	return unread.next(), in.reply.Buf[0] == '-'

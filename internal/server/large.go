@@ -1,6 +1,9 @@
 package server
 
-import "shoal/storage"
+import (
+	"shoal/internal/spool"
+	"shoal/storage"
+)
 
 const (
 	// largeReply is sent at once, since a round of them would not fit the processor's cache.
@@ -18,7 +21,10 @@ func (l *loop) beginParcel(c *conn) {
 	in := &c.input
 	begun, lacking := len(in.Pending), c.parser.Lacking(in.Pending)
 	size := begun + lacking + optionsRoom
-	if lacking < readSize || begun > readSize || size > maxParcels-l.parcelBytes || c.session != nil {
+	if lacking < readSize || begun > readSize || c.session != nil {
+		return
+	}
+	if int64(l.parcelBytes+size) > min(maxParcels, l.clientLimit) || l.server.engine.Keyspace.Fits(size, 0) != nil {
 		return
 	}
 	c.parcel, l.parcelBytes = l.server.engine.Keyspace.NewParcel(size), l.parcelBytes+size
@@ -57,6 +63,29 @@ func (l *loop) detachParcel(c *conn) *storage.Parcel {
 	parcel := c.parcel
 	c.parcel, c.input.Shared, l.parcelBytes = nil, true, l.parcelBytes-len(parcel.Bytes())
 	return parcel
+}
+
+// afterLarge follows a command whose reply, of that size, has left a connection's
+// buffer large. last means that the batch has no further request from it.
+func (l *loop) afterLarge(c *conn, reply int, last bool) {
+	out := &c.output
+	if out.Overflowed {
+		l.cutOff(c)
+		return
+	}
+	// Whether its next request runs is not known until it has been charged.
+	out.seal(l.worker.Ticket(c.client))
+	if last && len(out.Buf) >= largeReply && !out.blocked {
+		l.sendLarge(c)
+	}
+	// Growing the buffer would copy it.
+	if size := len(out.Buf); size >= spool.BlockSize/2 && cap(out.Buf)-size < reply {
+		if l.keep(out.shelve()); reply < spool.BlockSize/4 && cap(l.outputOf(c).Buf) < spool.BlockSize {
+			l.keep(out.Buf)
+			out.Buf = make([]byte, 0, spool.BlockSize)
+		}
+	}
+	l.charge(c)
 }
 
 // sendLarge sends sealed replies before the round's end, if the gate lets them

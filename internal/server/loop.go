@@ -34,6 +34,7 @@ type loop struct {
 	ticked   time.Time
 	yielded  time.Time
 	stopping bool
+	allowance
 
 	conns []*conn // by descriptor
 	round []*conn // those with work in this round
@@ -43,8 +44,10 @@ type loop struct {
 
 	shared       []byte // this round's reads, where no request is left over
 	encrypted    []byte // what a TLS session is sending
+	gathered     []byte // small blocks of output that leave together
 	batch        batch
 	spareOutputs [][]byte
+	spareBytes   int
 	parcelBytes  int
 	bytesIn      int
 	bytesOut     int
@@ -65,10 +68,12 @@ func newLoop(s *Server) (*loop, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &loop{
+	l := &loop{
 		server: s, poller: p, worker: s.engine.NewWorker(), bell: s.engine.Gate.Bell(p.Wake),
-		shared: make([]byte, 0, sharedInput), now: time.Now(), settings: s.engine.Settings.Current(),
-	}, nil
+		shared: make([]byte, 0, sharedInput), now: time.Now(),
+	}
+	l.readLimits()
+	return l, nil
 }
 
 // post has the loop call do, unless it has stopped. It is safe on any goroutine.
@@ -98,9 +103,12 @@ func (l *loop) run() {
 	for !l.stopping {
 		events, woken := l.wait()
 		l.running.Store(true)
-		l.settings = l.server.engine.Settings.Current()
+		l.readLimits()
 		for _, e := range events {
 			c := l.conns[e.FD]
+			if c == nil {
+				continue // closed by an earlier event's doing
+			}
 			if l.enlist(c); e.Broken {
 				l.close(c)
 			} else if e.Readable {
@@ -167,6 +175,7 @@ func (l *loop) adopt(c *conn, remote, local netip.AddrPort) {
 		l.conns = append(l.conns, make([]*conn, c.fd+1-len(l.conns))...)
 	}
 	l.conns[c.fd] = c
+	l.server.main().budget.add(c, l)
 	if err := l.poller.Add(c.fd); err != nil {
 		l.server.logger.Warn("cannot watch a client's connection", "client", remote, "error", err)
 		l.close(c)
@@ -184,7 +193,14 @@ func (l *loop) tick() {
 		idle := l.now.Sub(c.active)
 		if idle >= tickEvery && len(c.input.Pending) == 0 {
 			c.input = transport.Input{}
-			l.charge(c)
+		} else if c.parcel == nil {
+			c.input.Shrink(2 * readSize)
+		}
+		if l.charge(c); c.released {
+			continue
+		}
+		if l.runnable(c) {
+			l.enlist(c) // it waited while memory was scarce
 		}
 		if timeout := l.settings.Timeout; timeout > 0 && idle > timeout && c.task == nil && !c.client.Subscriber.Any() && len(c.output.held) == 0 && !c.client.Status().Monitor {
 			l.close(c)
@@ -193,7 +209,7 @@ func (l *loop) tick() {
 		}
 	}
 	l.ticked = l.now
-	l.batch, l.spareOutputs, l.encrypted = batch{}, nil, nil
+	l.batch, l.spareOutputs, l.spareBytes, l.encrypted, l.gathered = batch{}, nil, 0, nil, nil
 }
 
 func (l *loop) stop() {

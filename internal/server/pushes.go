@@ -1,6 +1,9 @@
 package server
 
-import "shoal/internal/replog"
+import (
+	"shoal/internal/replog"
+	"shoal/internal/spool"
+)
 
 // notePushes has the loop send a connection's pushes. It is safe on any
 // goroutine, and wakes the loop only if its round will not come to them anyway.
@@ -40,7 +43,14 @@ func (l *loop) collectPushes() {
 
 // takePushes must come between whole replies, and be followed by a seal.
 func (l *loop) takePushes(c *conn) {
-	if c.client.HasPushes() {
-		c.pushed += c.client.TakePushes(&l.outputOf(c).Writer, c.task != nil)
+	if !c.client.HasPushes() {
+		return
+	}
+	var shared spool.Queue
+	out := l.outputOf(c)
+	c.pushed += c.client.TakePushes(&out.Writer, &shared, c.task != nil)
+	if shared.Len() > 0 || len(out.Buf) >= spool.BlockSize {
+		l.keep(out.shelve())
+		out.add(&shared)
 	}
 }

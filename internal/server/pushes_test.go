@@ -10,6 +10,7 @@ import (
 	"shoal/internal/command"
 	"shoal/internal/config"
 	"shoal/internal/resp"
+	"shoal/internal/spool"
 )
 
 func (f fixture) onlyClient() *command.Client {
@@ -75,7 +76,7 @@ func TestPushesAreBoundedWhileTheLoopCannotSendThem(t *testing.T) {
 	for range 100 {
 		client.Push(message, nil)
 	}
-	if size, overflowed := client.Pushes(); size != hard || !overflowed || client.TakePushes(new(resp.Writer), false) != 0 {
+	if size, overflowed := client.Pushes(); size != hard || !overflowed || client.TakePushes(new(resp.Writer), new(spool.Queue), false) != 0 {
 		t.Errorf("%d bytes wait, overflowed: %v", size, overflowed)
 	}
 }

@@ -22,8 +22,16 @@ const (
 func (l *loop) outputOf(c *conn) *output {
 	if n := len(l.spareOutputs); c.output.Buf == nil && n > 0 {
 		c.output.Buf, l.spareOutputs = l.spareOutputs[n-1], l.spareOutputs[:n-1]
+		l.spareOutputs[:n][n-1], l.spareBytes = nil, l.spareBytes-cap(c.output.Buf)
 	}
 	return &c.output
+}
+
+// keep takes an empty buffer back, if it is worth lending again.
+func (l *loop) keep(buf []byte) {
+	if size := cap(buf); size > 0 && size <= maxSpareOutput && len(l.spareOutputs) < maxSpareOutputs && l.spareBytes+size <= l.maxSpareBytes {
+		l.spareOutputs, l.spareBytes = append(l.spareOutputs, buf[:0]), l.spareBytes+size
+	}
 }
 
 // sendReplies ends a round. Connections with more to run stay for the next.
@@ -41,13 +49,14 @@ func (l *loop) sendReplies() {
 		if !c.released {
 			l.send(c)
 		}
-		if c.inRound = c.runnable(); c.inRound {
+		if c.inRound = l.runnable(c); c.inRound {
 			remaining = append(remaining, c)
 		}
 	}
 	l.round = remaining
 
 	stats := &l.server.engine.Stats
+	l.noteTraffic(l.bytesIn + l.bytesOut)
 	stats.BytesIn.Add(int64(l.bytesIn))
 	stats.BytesOut.Add(int64(l.bytesOut))
 	l.bytesIn, l.bytesOut = 0, 0
@@ -75,12 +84,15 @@ func (l *loop) send(c *conn) {
 	}
 	switch {
 	case out.unsent() > 0:
+		if out.roomy() {
+			l.keep(out.shelve())
+		}
 		l.limitOutput(c)
 	case c.task == nil && c.leaving && c.client.Successor != nil:
 		l.handOver(c)
 	case c.task == nil && (c.leaving || c.ended && c.starved):
 		l.close(c)
-	case out.Buf != nil:
+	case out.Buf != nil || c.pushed > 0:
 		l.takeBackOutput(c)
 	}
 	l.watch(c)
@@ -88,9 +100,7 @@ func (l *loop) send(c *conn) {
 }
 
 func (l *loop) takeBackOutput(c *conn) {
-	if buf := c.output.Buf; len(l.spareOutputs) < maxSpareOutputs && cap(buf) <= maxSpareOutput {
-		l.spareOutputs = append(l.spareOutputs, buf[:0])
-	}
+	l.keep(c.output.Buf)
 	c.output.Buf, c.pushed = nil, 0
 }
 
@@ -106,18 +116,27 @@ func (l *loop) awaitGate(c *conn) {
 	}
 }
 
+// maxWrite is about how much of one connection's output leaves in a round.
+const maxWrite = 4 << 20
+
 // write sends what has passed the gate, and reports false if the connection is broken.
 func (l *loop) write(c *conn) bool {
 	out := &c.output
-	if out.sent == out.cleared {
-		return true
+	was := out.blocked
+	out.blocked = false
+	for stop := out.sent + maxWrite; out.sent < min(out.cleared, stop) && !out.blocked; {
+		front := out.front(&l.gathered)
+		n, err := c.session.Send(c.fd, front, &l.encrypted)
+		if err != nil && !errors.Is(err, unix.EAGAIN) && !errors.Is(err, unix.EINTR) {
+			return false
+		}
+		n = max(n, 0)
+		l.bytesOut, out.blocked = l.bytesOut+n, n < len(front)
+		l.keep(out.advance(n))
 	}
-	n, err := c.session.Send(c.fd, out.Buf[out.sent:out.cleared], &l.encrypted)
-	if err != nil {
-		return errors.Is(err, unix.EAGAIN) || errors.Is(err, unix.EINTR)
+	if out.blocked != was {
+		c.client.SetLagging(out.blocked)
 	}
-	l.bytesOut += n
-	out.advance(n)
 	return true
 }
 
@@ -159,16 +178,25 @@ func (l *loop) limitOutput(c *conn) {
 	}
 }
 
+// cutOff closes a connection whose last reply could not be built whole.
+func (l *loop) cutOff(c *conn) {
+	l.server.engine.Stats.EvictedClients.Add(1)
+	l.server.logger.Warn("closing a client whose reply is larger than the memory for all clients; ask for less at a time", "client", c.client.Remote, "limit", l.clientLimit)
+	l.close(c)
+}
+
 // release ends the loop's use of a connection.
 func (l *loop) release(c *conn) {
 	l.poller.Remove(c.fd)
 	c.released, l.conns[c.fd] = true, nil
+	c.output.queue.Clear()
 	if c.parcel != nil {
 		l.detachParcel(c).Release()
 	}
 	c.input, c.output = transport.Input{}, output{}
+	c.client.OnPush(nil)
 	l.charge(c)
-	if c.client.OnPush(nil); c.task == nil {
+	if l.server.main().budget.remove(c); c.task == nil {
 		c.client.Close()
 	}
 }

@@ -32,7 +32,7 @@ type batch struct {
 // receive reads once. A parked connection is read too, to notice when it closes.
 func (l *loop) receive(c *conn) {
 	in := &c.input
-	if c.runnable() {
+	if l.runnable(c) {
 		return // it has a round's work already, so let TCP hold the rest back
 	}
 	if c.parcel != nil && len(in.Pending) == cap(in.Pending) {
@@ -46,12 +46,12 @@ func (l *loop) receive(c *conn) {
 	case c.parcel != nil:
 		room = in.Pending[len(in.Pending):cap(in.Pending)]
 	case c.session != nil:
-		room = in.Room(leastRead + transport.MaxRecord)
+		room = in.Room(leastRead+transport.MaxRecord, c.lacking())
 	case len(in.Pending) == 0: // the rest of a large request is left for a parcel
-		room = in.Room(leastRead)
+		room = in.Room(leastRead, 0)
 		room = room[:min(len(room), readSize)]
 	default:
-		room = in.Room(leastRead)
+		room = in.Room(leastRead, c.lacking())
 	}
 	n := l.read(c, room)
 	if n > 0 && shared {
@@ -59,6 +59,14 @@ func (l *loop) receive(c *conn) {
 	} else {
 		in.Pending = in.Pending[:len(in.Pending)+n]
 	}
+}
+
+// lacking returns how many bytes are known to be missing from the first request.
+func (c *conn) lacking() int {
+	if !c.starved || len(c.input.Pending) < readSize {
+		return 0
+	}
+	return c.parser.Lacking(c.input.Pending)
 }
 
 // read returns how many bytes of room are to be added to the connection's input.
@@ -90,11 +98,11 @@ func (l *loop) read(c *conn, room []byte) int {
 func (l *loop) runRequests() {
 	for _, c := range l.round {
 		c.parser.MaxBulk = l.settings.ProtoMaxBulkLen
-		if c.parcel != nil && c.runnable() {
+		if c.parcel != nil && l.runnable(c) {
 			l.runParcel(c)
 		}
 		// ahead is how much of the input is in the batch, and not yet run.
-		for ahead, budget := 0, readSize; c.runnable() && budget > 0; {
+		for ahead, budget := 0, readSize; l.runnable(c) && budget > 0; {
 			if ahead == 0 { // a refusal for size is final only here, where any AUTH before it has run
 				c.parser.Guest = l.server.isGuest(c)
 			}
@@ -142,13 +150,15 @@ func (l *loop) runBatch() {
 	b := &l.batch
 	l.worker.Prepare(b.requests)
 	for i, c := range b.from {
-		if c.task != nil || c.leaving || c.output.unsent() >= maxUnsent {
+		if c.task != nil || c.leaving || c.released || l.backedUp(c) {
 			c.reparse()
 			continue
 		}
 		r, out := &b.requests[i], l.outputOf(c)
 		c.input.Pending = c.input.Pending[len(r.Raw):]
-		if l.takePushes(c); len(r.Args) > 0 {
+		l.takePushes(c)
+		start := len(out.Buf)
+		if len(r.Args) > 0 {
 			c.task = l.worker.Run(c.client, r, &out.Writer)
 		}
 		if c.task != nil {
@@ -158,14 +168,11 @@ func (l *loop) runBatch() {
 			continue
 		}
 		c.leaving = c.client.Leaving
-		if c.leaving || i+1 == len(b.from) || b.from[i+1] != c || out.unsent() >= maxUnsent {
+		last := i+1 == len(b.from) || b.from[i+1] != c
+		if len(out.Buf) >= readSize || out.Overflowed {
+			l.afterLarge(c, len(out.Buf)-start, last)
+		} else if c.leaving || last || l.backedUp(c) {
 			out.seal(l.worker.Ticket(c.client))
-		}
-		if out.unsent() >= largeReply && out.sent == 0 && (i+1 == len(b.from) || b.from[i+1] != c) {
-			l.sendLarge(c)
-		}
-		if len(out.Buf) > out.chargeAt {
-			l.charge(c)
 		}
 	}
 	b.requests, b.from, b.args = b.requests[:0], b.from[:0], b.args[:0]
@@ -188,7 +195,12 @@ func (l *loop) park(c *conn) {
 				c.client.Close()
 				return
 			}
-			if out := l.outputOf(c); len(out.Buf) == 0 && len(task.Reply.Buf) > cap(out.Buf) {
+			if task.Reply.Overflowed {
+				l.cutOff(c)
+				return
+			}
+			if out := l.outputOf(c); len(task.Reply.Buf) > max(readSize, cap(out.Buf)-len(out.Buf)) {
+				l.keep(out.shelve())
 				out.Buf = task.Reply.Buf
 			} else {
 				out.Buf = append(out.Buf, task.Reply.Buf...)

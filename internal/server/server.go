@@ -52,7 +52,6 @@ func Listen(engine *command.Engine, certificates *certs.Store, logger *slog.Logg
 func newServer(acceptor *transport.Acceptor, engine *command.Engine, logger *slog.Logger) *Server {
 	s := &Server{Acceptor: acceptor, engine: engine, logger: logger}
 	s.closing, s.cancel = context.WithCancel(context.Background())
-	s.budget.charges = map[*conn]charge{}
 	return s
 }
 

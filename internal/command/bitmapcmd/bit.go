@@ -65,6 +65,9 @@ var setBit = &command.Spec{
 			return err
 		}
 		was, size := bitmap.Get(v.Bytes, at), max(len(v.Bytes), int(at/8)+1)
+		if err := c.CheckGrowth(len(v.Bytes), size); err != nil {
+			return err
+		}
 		if was != on || size > len(v.Bytes) {
 			bitmap.Set(c.Keys.Resize(c.Args[1], size), at, on)
 			c.Notify(onSetBit, c.Args[1])
@@ -90,6 +93,9 @@ var bitOp = &command.Spec{
 				return err
 			}
 			sources, size = append(sources, v.Bytes), max(size, len(v.Bytes))
+		}
+		if err := c.CheckGrowth(0, 2*size); err != nil { // it is built aside
+			return err
 		}
 		result := make([]byte, size)
 		copy(result, sources[0])

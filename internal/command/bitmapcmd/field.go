@@ -68,6 +68,9 @@ func runOperations(c *command.Call) error {
 	if err != nil {
 		return err
 	}
+	if err := c.CheckGrowth(len(v.Bytes), needed); err != nil {
+		return err
+	}
 	changed := needed > len(v.Bytes)
 	if changed {
 		v.Bytes = c.Keys.Resize(key, needed)

@@ -127,10 +127,10 @@ func (k kind[F]) editOrMake(c *command.Call, mayCreate bool, create func(*value.
 // without this a short request could take gigabytes, and evict every other key.
 // A log holds only what its writer had room for.
 func room(c *command.Call) int {
-	if c.Settings.MaxMemory == 0 || c.Replaying() {
+	if c.Replaying() {
 		return filter.MaxBytes
 	}
-	return int(c.Settings.MaxMemory)
+	return int(min(c.Engine.Memory.Budgets().Keys, filter.MaxBytes))
 }
 
 // admit frees and refuses a new filter for which there is no room.

@@ -153,6 +153,10 @@ func copyKey(c *command.Call) error {
 	}
 	taken := exists(c, to) && !replace
 	if !taken && exists(c, from) {
+		size, _ := c.Keys.Usage(from)
+		if err := c.CheckGrowth(0, size); err != nil {
+			return err
+		}
 		c.Keys.Delete(to) // so that it counts as new
 	}
 	v, found := c.Keys.Get(from)

@@ -131,11 +131,11 @@ func (f *Family) check(c *command.Call, added []*catalog.Library, apply edit) (*
 	known := map[*catalog.Library]*script.Library{}
 	maps.Copy(known, x.compiled)
 	for _, l := range added {
-		if known[l], err = script.LoadLibrary(l); err != nil {
+		if known[l], err = script.LoadLibrary(l, f.memory); err != nil {
 			return nil, command.Error(err.Error())
 		}
 	}
-	x = buildIndex(next, known)
+	x = f.buildIndex(next, known)
 	for _, l := range added {
 		if name, clashes := x.hidden[l]; clashes {
 			return nil, command.Error("ERR Function " + name + " already exists")

@@ -39,13 +39,13 @@ func fold(name string) string {
 }
 
 // buildIndex compiles the libraries that known lacks.
-func buildIndex(libraries []*catalog.Library, known map[*catalog.Library]*script.Library) *index {
+func (f *Family) buildIndex(libraries []*catalog.Library, known map[*catalog.Library]*script.Library) *index {
 	x := &index{compiled: map[*catalog.Library]*script.Library{}, byName: map[string]*script.Function{}, hidden: map[*catalog.Library]string{}}
 	for _, l := range libraries {
 		compiled := known[l]
 		if compiled == nil {
 			var err error
-			if compiled, err = script.LoadLibrary(l); err != nil {
+			if compiled, err = script.LoadLibrary(l, f.memory); err != nil {
 				x.fault = fmt.Errorf("the library %s does not load: %w", l.Name, err)
 				continue
 			}
@@ -81,7 +81,7 @@ func (f *Family) reindex(other *index) *index {
 	if old.of == libraries {
 		return old
 	}
-	x := buildIndex(libraries.All, other.compiled)
+	x := f.buildIndex(libraries.All, other.compiled)
 	if x.fault != nil {
 		f.logger.Warn("some functions cannot be called", "error", x.fault)
 	}

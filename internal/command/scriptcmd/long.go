@@ -9,6 +9,7 @@ import (
 
 	"shoal/internal/broadcast"
 	"shoal/internal/command"
+	"shoal/internal/script"
 )
 
 const (
@@ -91,6 +92,19 @@ func (h *host) Poll() error {
 	}
 	return nil
 }
+
+// Rest implements script.Host.
+func (h *host) Rest(d time.Duration) error {
+	if h.watch(); !h.long {
+		d = onLoop // after which it leaves its loop
+	}
+	time.Sleep(d)
+	h.paced = time.Since(h.started) // resting takes no processor
+	return h.Poll()
+}
+
+// Memory implements script.Host.
+func (h *host) Memory() *script.Pool { return h.family.memory }
 
 func (l *longRuns) add(h *host) {
 	l.mu.Lock()

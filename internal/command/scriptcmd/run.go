@@ -154,7 +154,9 @@ func (h *host) nest(args [][]byte, reply *resp.Writer) error {
 	case h.readOnly && spec.Flags&(command.Write|command.MayWrite) != 0:
 		return errReadOnlyScript
 	case h.frugal && spec.Flags&command.DenyOOM != 0 && h.fate.Load() != written:
-		return command.ErrOOM
+		return c.Engine.OutOfMemory()
+	case spec.Flags&command.DenyOOM != 0 && !c.HasRoom(0):
+		return command.ErrMemoryLimit // half a script is better than no node
 	case spec.Flags&command.Write != 0 && !h.fate.CompareAndSwap(harmless, written) && h.fate.Load() == killed:
 		return h.kind.killed
 	}

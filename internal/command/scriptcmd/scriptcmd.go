@@ -13,6 +13,8 @@ import (
 
 	"shoal/internal/catalog"
 	"shoal/internal/command"
+	"shoal/internal/memory"
+	"shoal/internal/script"
 )
 
 // Family is one node's scripting.
@@ -20,6 +22,7 @@ type Family struct {
 	catalog *catalog.Catalog
 	logger  *slog.Logger
 	long    longRuns
+	memory  *script.Pool
 
 	functions atomic.Pointer[index]
 	// indexing is held while libraries are compiled.
@@ -27,8 +30,9 @@ type Family struct {
 }
 
 // New returns the family for a catalog. logger takes what scripts log.
-func New(c *catalog.Catalog, logger *slog.Logger) *Family {
+func New(c *catalog.Catalog, governor *memory.Governor, logger *slog.Logger) *Family {
 	f := &Family{catalog: c, logger: logger}
+	f.memory = script.NewPool(func() int { return int(governor.Budgets().Scripts) }, &governor.Scripts)
 	f.long.pace = newPace(min(runtime.NumCPU(), runtime.GOMAXPROCS(0)))
 	f.functions.Store(&index{})
 	return f

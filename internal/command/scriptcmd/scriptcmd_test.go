@@ -18,7 +18,7 @@ import (
 func start(tb testing.TB) (*command.Engine, func() *commandtest.Client) {
 	tb.Helper()
 	e := commandtest.NewEngine(tb)
-	e.Install(append(commandtest.Toys(), scriptcmd.New(&e.Keyspace.Catalog, slog.New(slog.DiscardHandler)).Commands()...))
+	e.Install(append(commandtest.Toys(), scriptcmd.New(&e.Keyspace.Catalog, e.Memory, slog.New(slog.DiscardHandler)).Commands()...))
 	return e, func() *commandtest.Client {
 		c := commandtest.NewClient(e)
 		tb.Cleanup(c.Close)

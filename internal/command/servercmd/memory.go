@@ -1,36 +1,37 @@
 package servercmd
 
 import (
+	"cmp"
 	"fmt"
-	"os"
 	"runtime/metrics"
 
 	"shoal/internal/arena"
 	"shoal/internal/command"
+	"shoal/internal/memory"
 	"shoal/storage"
 )
 
-// memory is a node's use of memory, in bytes.
-type memory struct {
+// usage is a node's use of memory, in bytes.
+type usage struct {
 	used, peak int64
 	arena      arena.Usage
 	// runtime is the Go heap, with its garbage, which holds all buffers.
 	runtime, resident int64
 }
 
-func measure(e *command.Engine) memory {
+func measure(e *command.Engine) usage {
 	heap := []metrics.Sample{{Name: "/memory/classes/heap/objects:bytes"}}
 	metrics.Read(heap)
-	m := memory{arena: e.Keyspace.Memory(), runtime: int64(heap[0].Value.Uint64())}
+	m := usage{arena: e.Keyspace.Memory(), runtime: int64(heap[0].Value.Uint64())}
 	m.used, m.peak = e.UsedMemory()
 	var known bool
-	if m.resident, known = residentBytes(); !known {
+	if m.resident, known = memory.Resident(); !known {
 		m.resident = m.arena.Resident + m.runtime
 	}
 	return m
 }
 
-func (m memory) dataset() int64 { return m.used - storage.BaseMemory }
+func (m usage) dataset() int64 { return m.used - storage.BaseMemory }
 
 func ratio(a, b int64) float64 { return float64(a) / float64(max(1, b)) }
 
@@ -49,20 +50,19 @@ func writeMemory(info *command.Info, c *command.Call) {
 	info.Int("allocator_resident", m.arena.Resident)
 	writeBytes(info, "maxmemory", c.Settings.MaxMemory)
 	info.Text("maxmemory_policy", string(c.Settings.MaxMemoryPolicy))
+	governor := c.Engine.Memory
+	b := governor.Budgets()
+	writeBytes(info, "memory_limit", b.Limit.Bytes)
+	info.Text("memory_limit_source", string(b.Limit.Source))
+	info.Int("memory_budget_keys", b.Keys)
+	info.Int("memory_budget_clients", cmp.Or(c.Settings.ClientMemoryLimit(), b.Clients))
+	info.Int("memory_budget_scripts", b.Scripts)
+	info.Int("memory_budget_heap", b.Heap)
+	info.Int("mem_clients_normal", governor.Clients.Load())
+	info.Int("mem_running_scripts", governor.Scripts.Load())
 	info.Text("mem_fragmentation_ratio", fmt.Sprintf("%.2f", ratio(m.resident, m.used)))
 	info.Int("mem_fragmentation_bytes", m.resident-m.used)
 	info.Int("mem_not_counted_for_evict", 0) // used_memory leaves all of that out
-}
-
-// residentBytes is known only on Linux.
-func residentBytes() (bytes int64, known bool) {
-	statm, err := os.ReadFile("/proc/self/statm")
-	if err != nil {
-		return 0, false
-	}
-	var size, pages int64
-	_, err = fmt.Sscan(string(statm), &size, &pages)
-	return pages * int64(os.Getpagesize()), err == nil
 }
 
 // writeBytes adds a size, and the same as Redis spells it for people.

@@ -9,7 +9,7 @@ import (
 )
 
 func memoryDoctor(c *command.Call) error {
-	findings := measure(c.Engine).findings(c.Settings.Memory, c.Engine.Keyspace.Counts().Expiring)
+	findings := measure(c.Engine).findings(c.Settings.Memory, c.Engine.Memory.Budgets().Keys, c.Engine.Keyspace.Counts().Expiring)
 	if len(findings) == 0 {
 		findings = []string{"Nothing is amiss with this node's memory."}
 	}
@@ -17,7 +17,7 @@ func memoryDoctor(c *command.Call) error {
 	return nil
 }
 
-func (m memory) findings(s config.Memory, expiring int64) (all []string) {
+func (m usage) findings(s config.Memory, budget, expiring int64) (all []string) {
 	// notable keeps a small node's fixed costs from being reported.
 	const notable = 64 << 20
 	found := func(format string, sizes ...int64) {
@@ -27,16 +27,15 @@ func (m memory) findings(s config.Memory, expiring int64) (all []string) {
 		}
 		all = append(all, fmt.Sprintf(format, texts...))
 	}
-	switch nearlyFull := m.used > s.MaxMemory/10*9; {
-	case s.MaxMemory == 0:
-		if m.used > notable {
-			found("Keys take %s, and nothing limits them. Set maxmemory below what the machine has.", m.used)
-		}
+	switch nearlyFull := m.used > budget/10*9; {
+	case nearlyFull && s.MaxMemory == 0:
+		found("Keys take %s, and writes are refused at %s, which is what the process's limit allows. Give it more memory, add a shard, or set maxmemory and a policy that evicts.",
+			m.used, budget)
 	case nearlyFull && s.MaxMemoryPolicy == config.NoEviction:
-		found("Keys take %s, and writes are refused at %s. Raise maxmemory, add a shard, or set a maxmemory-policy that evicts.", m.used, s.MaxMemory)
+		found("Keys take %s, and writes are refused at %s. Raise maxmemory, add a shard, or set a maxmemory-policy that evicts.", m.used, budget)
 	case nearlyFull && s.MaxMemoryPolicy.Volatile() && expiring == 0:
 		found("Keys take %s, and writes are refused at %s, since maxmemory-policy evicts only keys that expire and none does. Choose an allkeys policy.",
-			m.used, s.MaxMemory)
+			m.used, budget)
 	}
 	if unused := m.arena.Resident - m.arena.Blocks; unused > max(notable, m.used/4) {
 		found("The arena holds %s that no key uses. If that lasts, run MEMORY PURGE.", unused)

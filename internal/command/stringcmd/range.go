@@ -54,6 +54,9 @@ func writeAt(c *command.Call, event command.Event, size, offset int, text []byte
 	if offset > c.MaxString()-len(text) {
 		return errTooLong
 	}
+	if err := c.CheckGrowth(size, offset+len(text)); err != nil {
+		return err
+	}
 	whole := c.Keys.Resize(c.Args[1], max(size, offset+len(text)))
 	copy(whole[offset:], text)
 	c.Notify(event, c.Args[1])

@@ -269,7 +269,9 @@ func collectGarbage(l *lua.LState) int {
 }
 
 func (s *State) kilobytes() int {
-	s.measure()
+	if s.halt == nil {
+		s.measure(0, 0)
+	}
 	s.poll()
 	return s.memory.held >> 10
 }

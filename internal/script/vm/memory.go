@@ -9,31 +9,36 @@ import (
 	lua "github.com/yuin/gopher-lua"
 )
 
-const maxMemory = 512 << 20
+// grain is the size from which an allocation is counted before it is made.
+const grain = 256 << 10
 
-// ErrMemory ends a run that holds more than MaxMemory.
+// ErrMemory ends a run for which its Pool has no room.
 var ErrMemory = errors.New("not enough memory")
 
 // gauge decides when to measure a run. Go does not say who allocated what, but
 // a run cannot have grown by more than the whole process has allocated.
 type gauge struct {
-	held     int    // at the last measurement
+	held     int    // at the last measurement, with the large allocations since
 	baseline uint64 // what the process had allocated by then
+	hasTurn  bool
 	sample   [1]metrics.Sample
 }
 
-func (g *gauge) due(limit int) bool {
+func (g *gauge) allocated() uint64 {
 	g.sample[0].Name = "/gc/heap/allocs:bytes"
 	metrics.Read(g.sample[:])
-	now := g.sample[0].Value.Uint64()
+	return g.sample[0].Value.Uint64()
+}
+
+func (g *gauge) due(limit int) bool {
+	now, step := g.allocated(), limit/sharedPart
 	if g.baseline == 0 {
 		g.baseline = now
 	}
-	if now-g.baseline < uint64(max(limit-g.held, limit/4)) {
-		return false
+	if g.hasTurn {
+		step = max(limit-g.held, limit/4)
 	}
-	g.baseline = now
-	return true
+	return now-g.baseline >= uint64(step)
 }
 
 // Reserve must precede the making of a string of that size.
@@ -50,6 +55,11 @@ func (s *State) Copy(part string) lua.LValue {
 func (s *State) Grow(size, more int) {
 	if more > s.MaxMemory-size {
 		s.stop(ErrMemory)
+	}
+	if grains := (size+more)/grain - size/grain; grains > 0 && s.halt == nil && len(s.running) > 0 && !s.assume(grains*grain) {
+		if s.measure(size, more); s.halt != nil {
+			s.stop(s.halt)
+		}
 	}
 	s.Work(1 + more/64)
 }
@@ -92,8 +102,10 @@ type census struct {
 	strings map[uintptr]struct{}
 }
 
-func (s *State) measure() {
-	c := census{seen: map[lua.LValue]struct{}{}, strings: map[uintptr]struct{}{}}
+// measure may halt the run, or have it wait. It holds loose bytes that no value
+// refers to, and is about to take more.
+func (s *State) measure(loose, more int) {
+	c := census{size: loose, seen: map[lua.LValue]struct{}{}, strings: map[uintptr]struct{}{}}
 	c.add(s.Globals)
 	for _, l := range s.running {
 		c.add(l)
@@ -104,12 +116,13 @@ func (s *State) measure() {
 		c.pending = c.pending[:last]
 		c.visit(value)
 		if n%PollSteps == 0 {
-			s.halt = s.Poll()
+			s.halt = s.pollHost()
 		}
 	}
-	if s.memory.held = c.size; c.size > s.MaxMemory {
-		s.halt = ErrMemory
+	if s.halt == nil {
+		s.halt = s.await(c.size, more)
 	}
+	s.memory.baseline = s.memory.allocated()
 }
 
 func (c *census) add(value lua.LValue) {

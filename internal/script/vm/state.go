@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"regexp"
 	"strings"
+	"time"
 
 	lua "github.com/yuin/gopher-lua"
 )
@@ -30,11 +31,13 @@ type State struct {
 
 	// Poll is called now and then. An error ends the run, past any pcall.
 	Poll func() error
+	// Rest is Poll that first waits that long.
+	Rest func(time.Duration) error
 	// OnReset puts back, before each run, what a library lets a script change.
 	OnReset func()
 	// Globals is what scripts see, read-only, as their globals.
 	Globals *lua.LTable
-	// MaxMemory bounds the bytes that a run can reach.
+	// MaxMemory bounds the bytes that a run can reach. Join sets it.
 	MaxMemory int
 
 	env     *lua.LTable
@@ -45,6 +48,7 @@ type State struct {
 	steps   int // until the next poll
 	halt    error
 	memory  gauge
+	pool    *Pool
 	random  rand48
 	// builtins are its own functions, for the relays that it has adopted.
 	builtins []lua.LGFunction
@@ -69,7 +73,7 @@ type Error struct {
 func New() *State {
 	configure()
 	s := &State{
-		Context: context.Background(), Globals: NewTable(0, 48), MaxMemory: maxMemory, OnReset: func() {},
+		Context: context.Background(), Globals: NewTable(0, 48), OnReset: func() {},
 		frozen: map[*lua.LTable]*lua.LTable{}, enter: Function(enter),
 	}
 	s.addThread(lua.NewState(options(0)))
@@ -122,10 +126,10 @@ func (s *State) poll() {
 		return
 	}
 	if s.halt == nil {
-		s.halt = s.Poll()
+		s.halt = s.pollHost()
 	}
 	if s.halt == nil && s.memory.due(s.MaxMemory) {
-		s.measure()
+		s.measure(0, 0)
 	}
 	if s.halt != nil {
 		s.stop(s.halt)
@@ -148,7 +152,7 @@ func (s *State) Load(chunk *lua.FunctionProto) *lua.LFunction {
 	return &lua.LFunction{Env: s.env, Proto: chunk}
 }
 
-// Run calls a function and returns its first result.
+// Run calls a function and returns its first result. It comes between Join and Leave.
 func (s *State) Run(fn *lua.LFunction, args ...lua.LValue) (lua.LValue, *Error) {
 	s.steps, s.memory, s.random = PollSteps, gauge{}, rand48{}
 	s.OnReset()

@@ -9,16 +9,28 @@ type Input struct {
 }
 
 // Room returns where to read at least that much more, once Pending is in Own. Memory follows the
-// bytes received: it doubles when it is full.
-func (in *Input) Room(least int) []byte {
+// bytes received: it doubles when it is full, or grows by less if the request is known to
+// lack less. lacking is 0 if that is not known.
+func (in *Input) Room(least, lacking int) []byte {
 	if size := len(in.Pending); cap(in.Pending)-size < least {
 		// Moving is worth it only if it frees half.
-		if cap(in.Own) < 2*size+least {
-			in.Own = make([]byte, 2*size+least)
+		if more := size; cap(in.Own) < size+more+least {
+			if lacking > 0 { // the quarter is for requests with many large arguments
+				more = min(size, max(lacking+least, size/4))
+			}
+			in.Own = make([]byte, size+more+least)
 		}
 		in.Pending = in.Own[:copy(in.Own, in.Pending)]
 	}
 	return in.Pending[len(in.Pending):cap(in.Pending)]
+}
+
+// Shrink gives up a buffer that is larger than keep, and mostly empty.
+func (in *Input) Shrink(keep int) {
+	if cap(in.Own) > max(keep, 4*len(in.Pending)) {
+		in.Pending = append([]byte(nil), in.Pending...)
+		in.Own = in.Pending[:cap(in.Pending)]
+	}
 }
 
 // Keep ends the use of the shared buffer.

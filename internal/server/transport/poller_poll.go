@@ -46,8 +46,9 @@ func (p *Poller) find(fd int) int {
 
 // Remove stops watching a descriptor.
 func (p *Poller) Remove(fd int) {
-	i := p.find(fd)
-	p.watched = slices.Delete(p.watched, i, i+1)
+	if i := p.find(fd); i >= 0 {
+		p.watched = slices.Delete(p.watched, i, i+1)
+	}
 }
 
 // Change sets what a descriptor is watched for.
