@@ -3,6 +3,7 @@ package cluster
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"net/netip"
 	"time"
 
@@ -39,20 +40,60 @@ func (c *Cluster) receivesKeys() bool {
 }
 
 // Reset makes the node a master without slots in a cluster of its own, under a
-// new id if hard. It needs no majority. The caller is to remove any keys.
-func (c *Cluster) Reset(ctx context.Context, hard bool) error {
-	if c.OwnsKeys() || c.receivesKeys() {
-		return topology.Refusal("CLUSTER RESET can't be called with master nodes containing keys")
+// new id if hard, and has flush remove the keys that it had as a replica. It needs
+// no majority.
+func (c *Cluster) Reset(ctx context.Context, hard bool, flush func() error) error {
+	const errHasKeys topology.Refusal = "CLUSTER RESET can't be called with master nodes containing keys"
+	if c.OwnsKeys() { // a refusal need not hold up any write
+		return errHasKeys
 	}
-	ctx, cancel := context.WithTimeout(ctx, c.patience())
+	brief, cancel := context.WithTimeout(ctx, c.patience())
 	defer cancel()
-	failure, err := ask(ctx, c, func(core *consensus.Core, now time.Duration) error { return core.Reset(now, hard) })
+	resume, err := c.stopWrites(brief)
+	if err != nil {
+		return err
+	}
+	defer resume()
+	var before *View
+	// On the core's goroutine, so that no promotion comes between the check and the reset.
+	failure, err := ask(ctx, c, func(core *consensus.Core, now time.Duration) error {
+		if before = c.View(); c.OwnsKeys() || c.receivesKeys() {
+			return errHasKeys
+		}
+		return core.Reset(now, hard)
+	})
 	if err = cmp.Or(err, failure); err != nil {
 		return err
 	}
 	c.log.Info("Reset to a cluster of one", "id", c.View().Self)
-	c.awaitRole(ctx)
-	return nil
+	c.awaitRole(brief)
+	// A master's keys are those of a migration, which may have arrived after the check.
+	if t := before.Topology; t.MayBeLastCopy(before.Self) || t.IsMaster(before.Self) {
+		shard := t.ShardOf(before.Self)
+		if _, err := c.setAside.Save(ctx, "CLUSTER RESET dropped what may have been the last copy", t.Keeps(shard)); err != nil {
+			return fmt.Errorf("the node has been reset, and keeps its keys, which may be the last copy: %w", err)
+		}
+	}
+	if c.keys.Counts().Keys == 0 {
+		return nil
+	}
+	return flush()
+}
+
+// HoldsOnlyACopy reports whether the node is alone, and its keys are from its time
+// as a replica. If the caller holds every slot, they stay so until it lets go.
+func (c *Cluster) HoldsOnlyACopy() bool {
+	v := c.View()
+	return v.leftover && len(v.Topology.Nodes) == 1
+}
+
+// FailoverInSync makes this replica the master without asking the present one,
+// unless it is outside the in-sync set when that commits.
+func (c *Cluster) FailoverInSync(ctx context.Context) error {
+	v := c.View()
+	return c.Commit(ctx, topology.Promote{
+		Basis: v.Topology.ShardOf(v.Self).Basis(), Candidate: v.Topology.Node(v.Self).Member(), Reason: "CLUSTER FAILOVER IN-SYNC",
+	})
 }
 
 // Failover makes this replica the master of its shard.

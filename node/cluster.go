@@ -22,6 +22,7 @@ func (a *assembly) wireCluster() error {
 		if err := a.startCluster(); err != nil {
 			return err
 		}
+		a.sections = append(a.sections, clustercmd.LossInfo(a.cluster))
 	}
 	a.commands = append(a.commands, clustercmd.Commands(a.cluster)...)
 	return nil

@@ -35,12 +35,19 @@ func (t tool) restoreCommand() *cobra.Command {
 		Short: "Fill a cluster from a backup, or from RDB files",
 		Long: `Fill an empty cluster of any shape from a backup, from a directory of Redis or
 Valkey RDB files, or from one such file. Every file is checked before a key is
-written.`,
+written.
+
+With --merge the cluster may be in use: it gets only the keys that it lacks, and
+those that it has with another value are listed. That is the way back for a file
+of set-aside keys.`,
 		Example: "  shoal cluster restore backups/monday 127.0.0.1:30001\n  shoal cluster restore dump.rdb 127.0.0.1:30001",
 		Args:    argCount(2, 2),
 		RunE:    t.run(func(ctx context.Context, args []string) error { return r.Run(ctx, args[0], args[1]) }),
 	}
 	cmd.Flags().BoolVar(&r.Replace, "replace", false, "allow a cluster that holds keys, and overwrite those that the backup has too")
+	cmd.Flags().BoolVar(&r.Merge, "merge", false, "allow a cluster that holds keys, and add only those that it lacks")
+	cmd.Flags().StringVar(&r.Match, "match", "", "restore only the keys that match this glob `pattern`")
+	cmd.MarkFlagsMutuallyExclusive("replace", "merge")
 	dryRunFlag(cmd, &r.DryRun)
 	return cmd
 }

@@ -13,6 +13,7 @@ import (
 func (t tool) topologyCommands() []*cobra.Command {
 	return []*cobra.Command{
 		t.createCommand(), t.addNodeCommand(), t.removeNodeCommand(), t.rebalanceCommand(), t.moveCommand(), t.failoverCommand(),
+		t.clearLossesCommand(),
 	}
 }
 
@@ -131,5 +132,26 @@ func (t tool) failoverCommand() *cobra.Command {
 	stepDown := cmd.Flags().Bool("step-down", false, "ADDR is the master, and hands over to its best replica")
 	return t.operate(cmd, func(ctx context.Context, o *operator.Operator, args []string) error {
 		return o.Failover(ctx, args[0], *stepDown)
+	})
+}
+
+func (t tool) clearLossesCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "clear-losses ADDR [NAME...]",
+		Short: "List or clear the reports of writes that may have been lost",
+		Long: `List or clear the reports of writes that may have been lost.
+
+Without a NAME it lists them. A NAME is that of a file of set-aside keys, or the
+epoch of a promotion, which also clears the earlier promotions. The files stay
+where they are, unless --delete is given.`,
+		Example: "  shoal cluster clear-losses 10.0.0.1:7000\n  shoal cluster clear-losses 10.0.0.1:7000 12 20270104T091500.250Z-k3qa",
+		Args:    argCount(1, math.MaxInt),
+	}
+	var choice operator.Clearing
+	cmd.Flags().BoolVar(&choice.All, "all", false, "clear every report, seen or not")
+	cmd.Flags().BoolVar(&choice.Delete, "delete", false, "also delete the files of set-aside keys")
+	return t.operate(cmd, func(ctx context.Context, o *operator.Operator, args []string) error {
+		choice.Names = args[1:]
+		return o.ClearLosses(ctx, args[0], choice)
 	})
 }

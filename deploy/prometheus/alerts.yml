@@ -42,6 +42,20 @@ groups:
           summary: "{{ $labels.job }} has split in two, and both sides may serve the same slots."
           description: "Choose one side. Then empty the nodes of the other, CLUSTER RESET them and add them again."
 
+      - alert: ShoalWritesLost
+        expr: max by (job) (shoal_cluster_unreviewed_losses) > 0
+        labels: {severity: critical}
+        annotations:
+          summary: "A promotion in {{ $labels.job }} may have lost acknowledged writes."
+          description: "`shoal cluster status` says which, and what to do. `shoal cluster clear-losses` ends the alert."
+
+      - alert: ShoalKeysSetAside
+        expr: shoal_set_aside_files > 0
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.instance }} has set aside keys that may exist nowhere else."
+          description: "`shoal cluster status` names the file, and `shoal cluster restore --merge` brings its keys back. `shoal cluster clear-losses` ends the alert."
+
       - alert: ShoalBareMajority
         expr: max by (job) (shoal_cluster_voters_failed > 0 and 2 * (shoal_cluster_voters_failed + 1) >= shoal_cluster_voters)
         for: 5m

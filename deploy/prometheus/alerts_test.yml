@@ -54,6 +54,26 @@ tests:
         eval_time: 0m
         exp_samples: *bad
 
+  - name: WritesLost
+    interval: 1m
+    input_series:
+      - {series: 'shoal_cluster_unreviewed_losses{job="shoal-bad"}', values: 0 1x40}
+      - {series: 'shoal_cluster_unreviewed_losses{job="shoal-fine"}', values: 1 0x40}
+    promql_expr_test:
+      - expr: count by (job) (ALERTS{alertname="ShoalWritesLost", alertstate="firing"})
+        eval_time: 1m
+        exp_samples: *bad
+
+  - name: KeysSetAside
+    interval: 1m
+    input_series:
+      - {series: 'shoal_set_aside_files{job="shoal-bad"}', values: 0 1x40}
+      - {series: 'shoal_set_aside_files{job="shoal-fine"}', values: 1 0x40}
+    promql_expr_test:
+      - expr: count by (job) (ALERTS{alertname="ShoalKeysSetAside", alertstate="firing"})
+        eval_time: 1m
+        exp_samples: *bad
+
   - name: BareMajority
     interval: 1m
     input_series:

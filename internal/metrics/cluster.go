@@ -14,6 +14,8 @@ func (s Scrape) cluster(c *cluster.Cluster) {
 	s.Flag("cluster_split", "Whether some nodes follow other voters since a takeover.", view.Split)
 	s.Gauge("cluster_topology_version", "The changes in the node's topology.", int64(t.Version))
 	s.Gauge("cluster_slots_assigned", "Slots that have an owner.", int64(t.AssignedSlots()))
+	s.Gauge("cluster_unreviewed_losses", "Promotions that may have lost acknowledged writes, and that no operator has cleared.", int64(len(t.UnclearedLosses())))
+	s.Gauge("set_aside_files", "This node's files of keys that may exist nowhere else, and that no operator has cleared.", int64(len(c.SetAside().Uncleared())))
 	s.members(c, view)
 	s.shard(view)
 	s.migrations(c, view)

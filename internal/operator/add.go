@@ -40,6 +40,15 @@ func (o *Operator) AddNode(ctx context.Context, address, existing string, role R
 		case own.size() > 1 || len(own.serving(plan.Nobody)) > 0:
 			return taken(address, own)
 		}
+		members := []string{existing}
+		for _, member := range c.Nodes() {
+			if member.Up() {
+				members = append(members, member.Address)
+			}
+		}
+		if err := o.requireAsClosed(ctx, []string{address}, members); err != nil {
+			return err
+		}
 	}
 	if len(c.serving(plan.Nobody)) == 0 {
 		return noSlots(existing)
@@ -142,6 +151,10 @@ func (o *Operator) addReplica(ctx context.Context, c cluster, node *status.Node,
 	master := &c.Shards[shard].Master
 	if !master.Up() {
 		return masterDown(master)
+	}
+	if isReplica && shard != own && len(c.Shards[own].Slots) > 0 && !c.Shards[own].Master.Up() {
+		return fmt.Errorf("the master %s is down, so %s may hold the last copy of slots %s: deal with the master first",
+			c.Shards[own].Master.Address, node.Address, spell(c.Shards[own].Slots))
 	}
 	if c, err = o.join(ctx, c, node); err != nil {
 		return err

@@ -89,6 +89,9 @@ func (o *Operator) arrange(ctx context.Context, addresses []string, masters int)
 		}
 		given[node.ID], founders[i], sites[i] = address, founder{address, node, c}, plan.Site{Zone: node.Zone, Host: host}
 	}
+	if err := o.requireAsClosed(ctx, addresses, addresses); err != nil {
+		return nil, err
+	}
 	shards := make([][]founder, masters)
 	for i, group := range plan.Place(sites, masters) {
 		for rank, index := range group {

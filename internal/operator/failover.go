@@ -5,6 +5,8 @@ import (
 	"context"
 	"fmt"
 
+	"github.com/redis/go-redis/v9"
+
 	"shoal/internal/remote"
 	"shoal/internal/status"
 )
@@ -42,12 +44,14 @@ func (o *Operator) Failover(ctx context.Context, address string, stepDown bool) 
 	if o.DryRun {
 		return nil
 	}
+	mode := inSyncOnly
 	if master.Up() {
+		mode = byHandover
 		if c, err = o.await(ctx, c, follows(heir.ID, master.ID)); err != nil {
 			return err
 		}
 	}
-	if c, err = o.promote(ctx, c, heir, !master.Up()); err != nil {
+	if c, err = o.promote(ctx, c, heir, mode); err != nil {
 		return err
 	}
 	if err := o.settle(ctx, c, heir); err != nil {
@@ -71,11 +75,21 @@ func outranks(a, b *status.Facts) bool {
 	return cmp.Or(a.Priority.Compare(b.Priority), cmp.Compare(a.Offset, b.Offset)) > 0
 }
 
-// promote makes a replica the master. Force does without the old master.
-func (o *Operator) promote(ctx context.Context, c cluster, heir *status.Node, force bool) (cluster, error) {
+// A promotion is how much CLUSTER FAILOVER does without.
+type promotion string
+
+const (
+	byHandover promotion = ""
+	// inSyncOnly does without the master, if the replica is in the in-sync set as it commits.
+	inSyncOnly promotion = "IN-SYNC"
+	byForce    promotion = "FORCE"
+)
+
+// promote makes a replica the master.
+func (o *Operator) promote(ctx context.Context, c cluster, heir *status.Node, mode promotion) (cluster, error) {
 	command := []any{"CLUSTER", "FAILOVER"}
-	if force {
-		command = append(command, "FORCE")
+	if mode != byHandover {
+		command = append(command, string(mode))
 	}
 	leads := func(c cluster) error {
 		if shard, node := c.Find(heir.ID); node == nil || node != &shard.Master {
@@ -86,6 +100,10 @@ func (o *Operator) promote(ctx context.Context, c cluster, heir *status.Node, fo
 	if refusal := o.Dialer.Client(heir.Address).Do(ctx, command...).Err(); refusal != nil {
 		// It may have been promoted meanwhile, by the cluster or an earlier run.
 		if now, err := o.resurvey(ctx, c); err != nil || leads(now) != nil {
+			if mode == inSyncOnly && redis.HasErrorPrefix(refusal, "syntax error") {
+				return c, fmt.Errorf("%s runs a release that cannot make sure that it is still in sync: "+
+					"let the cluster fail over by itself, or send it CLUSTER FAILOVER FORCE", heir.Address)
+			}
 			return c, remote.Explain(heir.Address, refusal)
 		}
 	}

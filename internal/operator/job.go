@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
+	"strings"
 	"time"
 
 	"shoal/internal/operator/plan"
@@ -42,6 +44,13 @@ func (o *Operator) runMoves(ctx context.Context, c cluster, moves []plan.Move, b
 type job struct {
 	slots          topology.SlotSet
 	source, target *status.Node
+}
+
+// is tells the job from those that other commands have opened on its source.
+func (j *job) is(entry remote.Reply) bool {
+	ranges := strings.Join(strings.Fields(entry.Field("slot_ranges").Text()), ",")
+	set, err := parseSlots(ranges)
+	return err == nil && slices.Equal(set, j.slots) && entry.Field("target_node").Text() == j.target.ID
 }
 
 // finish runs a job, and runs it again if it fails, between whichever nodes then
@@ -109,7 +118,7 @@ func (o *Operator) run(ctx context.Context, j *job) error {
 		}
 		var ours remote.Reply
 		for name, entry := range all {
-			if _, old := earlier[name]; !old && entry.Field("target_node").Text() == j.target.ID {
+			if _, old := earlier[name]; !old && j.is(entry) {
 				ours = entry
 			}
 		}

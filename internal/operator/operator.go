@@ -4,13 +4,16 @@
 //
 // A command keeps no state. It reads the cluster, works out what is left to do,
 // does that, and waits until the nodes agree. So it can be run again after an
-// interrupt at any point.
+// interrupt at any point. What it has read may change at any time, so whatever could
+// lose data is sent as a command that tests its own conditions.
 package operator
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/redis/go-redis/v9"
@@ -144,4 +147,30 @@ func (o *Operator) insist(ctx context.Context, address, goal string, command ...
 	ctx, cancel := o.bounded(ctx)
 	defer cancel()
 	return o.Dialer.Await(ctx, address, goal, func(client *redis.Client) error { return client.Do(ctx, command...).Err() })
+}
+
+// demand is insist for a command with a condition, whose refusal is final.
+func (o *Operator) demand(ctx context.Context, address, goal string, command ...any) error {
+	ctx, cancel := o.bounded(ctx)
+	defer cancel()
+	var refusal error
+	err := o.Dialer.Await(ctx, address, goal, func(client *redis.Client) error {
+		err := client.Do(ctx, command...).Err()
+		if isRefusal(err) {
+			refusal, err = remote.Explain(address, err), nil
+		}
+		return err
+	})
+	return errors.Join(refusal, err)
+}
+
+// isRefusal tells a node's no from a failure that may pass.
+func isRefusal(err error) bool {
+	reply, ok := errors.AsType[redis.Error](err)
+	return ok && (strings.HasPrefix(reply.Error(), "ERR ") || redis.IsPermissionError(reply)) && !strings.HasSuffix(reply.Error(), "please try again")
+}
+
+func (o *Operator) knowledge(ctx context.Context, address string) (status.Knowledge, error) {
+	known, err := status.ReadKnowledge(ctx, o.Dialer.Client(address))
+	return known, remote.Explain(address, err)
 }

@@ -6,11 +6,11 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-
-	"github.com/redis/go-redis/v9"
+	"strings"
 
 	"shoal/internal/remote"
 	"shoal/internal/status"
+	"shoal/internal/topology"
 )
 
 // RemoveNode takes a node, named by address or id, out of its cluster. via is
@@ -50,10 +50,20 @@ func (o *Operator) RemoveNode(ctx context.Context, name, via string, force bool)
 	if err := c.keepsSentinelMajority(node, force); err != nil {
 		return err
 	}
+	if node.Facts != nil && node.Facts.SetAsideFiles > 0 && !force {
+		return fmt.Errorf("%s has set aside keys that may exist nowhere else, and nothing would report them any more: see shoal cluster status, or add --force", node.Address)
+	}
+	known, err := o.knowledge(ctx, c.Source)
+	if err != nil {
+		return err
+	}
+	if err := canRemove(known.Topology, node); err != nil {
+		return err
+	}
 	if c, err = o.relieve(ctx, c, node.ID, force); err != nil {
 		return err
 	}
-	return o.forget(ctx, c, node.ID)
+	return o.forget(ctx, c, node.ID, force)
 }
 
 func (c cluster) isBare() bool { return c.size() == 1 && len(c.Shards[0].Slots) == 0 }
@@ -61,8 +71,10 @@ func (c cluster) isBare() bool { return c.size() == 1 && len(c.Shards[0].Slots) 
 // hasLeft tells a node that was removed from one that never belonged.
 func (o *Operator) hasLeft(ctx context.Context, name, via string) bool {
 	if isID(name) {
-		// For a node that is no member this changes nothing, and answers OK only if it was one.
-		return o.Dialer.Client(via).ClusterForget(ctx, name).Err() == nil
+		known, err := o.knowledge(ctx, via)
+		return err == nil && slices.ContainsFunc(known.Topology.Forgotten, func(f topology.Forgotten) bool {
+			return strings.HasPrefix(string(f.ID), strings.ToLower(name))
+		})
 	}
 	c, _, err := o.open(ctx, name)
 	return err == nil && c.isBare()
@@ -199,7 +211,9 @@ func (o *Operator) succeed(ctx context.Context, c cluster, id string, force bool
 		return c, fmt.Errorf("%s is down and no live replica has all the data of slots %s: bring it back, or add --force to go on without that data",
 			dead.Address, spell(shard.Slots))
 	}
+	mode := inSyncOnly
 	if heir == nil {
+		mode = byForce
 		for i := range shard.Replicas {
 			if r := &shard.Replicas[i]; r.Up() && (heir == nil || r.Facts.Offset > heir.Facts.Offset) {
 				heir = r
@@ -210,7 +224,7 @@ func (o *Operator) succeed(ctx context.Context, c cluster, id string, force bool
 		if o.say("make %s the master in place of %s", heir.Address, dead.Address); o.DryRun {
 			return c, nil
 		}
-		return o.promote(ctx, c, heir, true)
+		return o.promote(ctx, c, heir, mode)
 	}
 	var poorest *status.Shard
 	for i := range c.Shards {
@@ -224,11 +238,32 @@ func (o *Operator) succeed(ctx context.Context, c cluster, id string, force bool
 	if o.say("give slots %s, empty, to %s", spell(shard.Slots), poorest.Master.Address); o.DryRun {
 		return c, nil
 	}
-	// As one change, so that an interrupt cannot leave the slots without an owner.
-	_, err := o.Dialer.Client(poorest.Master.Address).TxPipelined(ctx, func(tx redis.Pipeliner) error {
-		tx.Do(ctx, withRanges(shard.Slots, "CLUSTER", "DELSLOTSRANGE")...)
-		tx.Do(ctx, withRanges(shard.Slots, "CLUSTER", "ADDSLOTSRANGE")...)
-		return nil
-	})
-	return c, remote.Explain(poorest.Master.Address, err)
+	if err := o.takeSlots(ctx, &poorest.Master, shard); err != nil {
+		return c, err
+	}
+	return o.await(ctx, c, func(cluster) error { return nil })
+}
+
+// takeSlots gives a master the slots of a dead one, unless those have meanwhile
+// come back into use.
+func (o *Operator) takeSlots(ctx context.Context, heir *status.Node, dead *status.Shard) error {
+	known, err := o.knowledge(ctx, heir.Address)
+	if err != nil {
+		return err
+	}
+	if isCurrent(known.Topology, heir) {
+		return o.demand(ctx, heir.Address, "take the slots", "CLUSTER", "TAKE-SLOTS", dead.Master.ID)
+	}
+	// An older release has that condition only for one slot at a time.
+	task := o.Report.Start("Taking", int64(dead.Slots.Len()), "slots")
+	defer task.End()
+	for _, span := range dead.Slots {
+		for slot := range span.All() {
+			if err := o.demand(ctx, heir.Address, "take a slot", "CLUSTER", "SETSLOT", int(slot), "NODE", heir.ID); err != nil {
+				return err
+			}
+			task.Add(1)
+		}
+	}
+	return nil
 }

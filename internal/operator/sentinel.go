@@ -9,17 +9,14 @@ import (
 	"shoal/internal/topology"
 )
 
-// minSentinelNodes is the fewest nodes of which a majority outlives any one.
-const minSentinelNodes = 3
-
 // CreateSentinel forms one shard that Sentinel clients find by name.
 func (o *Operator) CreateSentinel(ctx context.Context, name string, addresses []string) error {
 	if err := topology.CheckSentinelName(name); err != nil {
 		return fmt.Errorf("--sentinel %q: %w", name, err)
 	}
-	if len(addresses) < minSentinelNodes || len(addresses) > topology.MaxNodes {
+	if len(addresses) < topology.MinSentinelNodes || len(addresses) > topology.MaxNodes {
 		return fmt.Errorf("--sentinel takes a name and then %d to %d nodes, so that a majority survives the master; got %d",
-			minSentinelNodes, topology.MaxNodes, len(addresses))
+			topology.MinSentinelNodes, topology.MaxNodes, len(addresses))
 	}
 	shards, err := o.arrange(ctx, addresses, 1)
 	if err != nil {
@@ -54,9 +51,9 @@ func (c cluster) oneShard(advice string) error {
 // keepsSentinelMajority refuses to shrink a group until it cannot fail over. A node
 // that is down may always go.
 func (c cluster) keepsSentinelMajority(leaving *status.Node, force bool) error {
-	if c.Sentinel != "" && leaving.Up() && c.size() <= minSentinelNodes && !force {
+	if c.Sentinel != "" && leaving.Up() && c.size() <= topology.MinSentinelNodes && !force {
 		return fmt.Errorf("without %s, %s would have fewer than %d nodes, and no majority might survive its master: add a node first, or add --force",
-			leaving.Address, c.Sentinel, minSentinelNodes)
+			leaving.Address, c.Sentinel, topology.MinSentinelNodes)
 	}
 	return nil
 }
@@ -74,7 +71,7 @@ func (o *Operator) handOver(ctx context.Context, c cluster, shard *status.Shard,
 	if o.say("make %s the master in place of %s", heir.Address, shard.Master.Address); o.DryRun {
 		return c, nil
 	}
-	if c, err = o.promote(ctx, c, heir, false); err != nil {
+	if c, err = o.promote(ctx, c, heir, byHandover); err != nil {
 		return c, err
 	}
 	// The old master closes its connections, and must not pass for dead meanwhile.

@@ -68,6 +68,8 @@ func parseFacts(info remote.Info) Facts {
 		RewriteFailed: info.Field("aof_last_bgrewrite_status") == "err",
 		SaveFailed:    info.Field("rdb_last_bgsave_status") == "err",
 
+		Losses: info.Int("shoal_unreviewed_losses"), SetAsideFiles: info.Int("shoal_set_aside_files"),
+
 		Down: info.Field("cluster_state") != "ok", Split: info.Field("cluster_split") == "1",
 		Version: uint64(info.Int("cluster_topology_version")), Generation: info.Field("cluster_generation"),
 	}

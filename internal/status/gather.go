@@ -50,6 +50,8 @@ type gathering struct {
 	seedID   string
 	answers  map[string]*answer // by node id
 	skipJobs bool
+	// skipLosses leaves losses and set-aside files as counts.
+	skipLosses bool
 }
 
 // from builds a report on the topology of one node.
@@ -66,6 +68,7 @@ func (g *gathering) from(ctx context.Context, address string) (*Report, error) {
 		g.fill(&report.Shards[i])
 	}
 	report.Moves = g.moves(report)
+	g.describeLosses(ctx, report, id)
 	return report, nil
 }
 

@@ -3,7 +3,6 @@ package status
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"net"
 	"slices"
@@ -55,16 +54,9 @@ func readLayout(ctx context.Context, client *redis.Client) (*Report, string, err
 // readLoneShard describes a forgotten node, whose CLUSTER SHARDS leads clients to
 // its former cluster and leaves out the node itself.
 func readLoneShard(ctx context.Context, client *redis.Client) (Shard, error) {
-	text, err := client.Do(ctx, "CLUSTER", "TOPOLOGY").Text()
+	known, err := ReadKnowledge(ctx, client)
 	if err != nil {
 		return Shard{}, err
-	}
-	var known topology.Report
-	if err := json.Unmarshal([]byte(text), &known); err != nil {
-		return Shard{}, err
-	}
-	if known.Topology == nil || known.Topology.Node(known.Self) == nil {
-		return Shard{}, errors.New("it does not list itself")
 	}
 	n := known.Topology.Node(known.Self)
 	return Shard{Slots: topology.SlotSet{}, Replicas: []Node{}, Master: Node{

@@ -69,6 +69,7 @@ func (o Observer) Observe(ctx context.Context, seed string) (*Observation, error
 		}
 	}
 	g := gathering{dial: o.Dial, timeout: o.Timeout, seed: seed, answers: map[string]*answer{}, skipJobs: slices.Contains(seen.Withheld, PartJobs)}
+	g.skipLosses = slices.Contains(seen.Withheld, PartTimeline)
 	gather := g.cluster
 	if o.Standalone {
 		gather = g.standalone

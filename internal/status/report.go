@@ -25,6 +25,8 @@ type Report struct {
 	// Unowned are the slots that no shard has.
 	Unowned topology.SlotSet `json:"unowned_slots"`
 	Moves   []Move           `json:"moves"`
+	// Losses are those that no operator has cleared, oldest first.
+	Losses []Loss `json:"losses,omitempty"`
 	// Standalone says that the source is not in cluster mode. It is then the only node, and may have Links.
 	Standalone bool   `json:"standalone,omitempty"`
 	Links      []Link `json:"links,omitempty"`
@@ -60,6 +62,8 @@ type Node struct {
 	Error string `json:"error,omitempty"`
 	// Refused says that the error is the node's own: it runs, and does not let the user in.
 	Refused bool `json:"refused,omitempty"`
+	// SetAside is filled in only while one of the files is not cleared.
+	SetAside []SetAsideFile `json:"set_aside,omitempty"`
 }
 
 // Facts are what a node says of itself.
@@ -88,6 +92,10 @@ type Facts struct {
 	AppendFailed  bool `json:"append_failed"`
 	RewriteFailed bool `json:"rewrite_failed"`
 	SaveFailed    bool `json:"save_failed"`
+
+	// Losses and SetAsideFiles count what no operator has cleared.
+	Losses        int64 `json:"losses"`
+	SetAsideFiles int64 `json:"set_aside_files"`
 
 	// Down says that the node answers commands on keys with CLUSTERDOWN.
 	Down       bool   `json:"down"`

@@ -11,7 +11,7 @@ type Grade string
 
 // The grades, from the most urgent.
 const (
-	// Critical means that requests fail, or that the cluster cannot fail over.
+	// Critical means that requests fail, that writes may have been lost, or that the cluster cannot fail over.
 	Critical Grade = "critical"
 	// Warning means that the cluster serves, with less protection than it was built for.
 	Warning Grade = "warning"
@@ -62,6 +62,7 @@ func Assess(report *Report) Assessment {
 		a.checkBalance()
 		a.checkSettings()
 	}
+	a.checkLosses()
 	a.checkPersistence()
 	a.checkMemory()
 

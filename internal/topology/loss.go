@@ -60,3 +60,8 @@ func (c ClearLosses) apply(t *Topology) error {
 	}
 	return nil
 }
+
+// UnclearedLosses returns the losses that no operator has cleared, oldest first.
+func (t *Topology) UnclearedLosses() []Loss {
+	return slices.DeleteFunc(slices.Clone(t.Losses), func(l Loss) bool { return l.Cleared })
+}

@@ -8,6 +8,9 @@ import (
 )
 
 const (
+	// MinSentinelNodes is the fewest nodes of which a majority outlives any one.
+	MinSentinelNodes = 3
+
 	maxSentinelName = 128
 
 	errOneShard Refusal = "A cluster with a Sentinel name has one shard, which owns every slot"

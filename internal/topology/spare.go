@@ -123,3 +123,18 @@ func (t *Topology) MayBeLastCopy(id NodeID) bool {
 	shard := t.ShardOf(id)
 	return t.busy(shard) != "" && !slices.ContainsFunc(shard.InSync, func(m Member) bool { return m.ID != id && !t.Node(m.ID).Failed })
 }
+
+// Keeps returns the slots whose keys a shard may be the only one to have: its own,
+// and those that are on their way to it.
+func (t *Topology) Keeps(s *Shard) SlotSet {
+	set := s.Slots
+	for _, m := range t.Migrations {
+		if m.Target.Shard == s.ID {
+			set = set.Union(m.Slots)
+		}
+	}
+	for _, mark := range s.Marks {
+		set = set.Union(oneSlot(mark.Slot))
+	}
+	return set
+}

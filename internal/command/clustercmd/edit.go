@@ -3,6 +3,7 @@ package clustercmd
 import (
 	"context"
 	"errors"
+	"slices"
 	"strings"
 
 	"shoal/cluster"
@@ -36,7 +37,7 @@ type edit func(r request) (step, error)
 func (f *family) editSpecs() []*command.Spec {
 	batch := &command.Batch{Run: f.runBatch}
 	var specs []*command.Spec
-	for _, e := range append(slotEdits(), memberEdits()...) {
+	for _, e := range slices.Concat(slotEdits(), memberEdits(), removalEdits(), lossEdits()) {
 		spec := &e.Spec
 		spec.Flags, spec.Batch, spec.Run = spec.Flags|changing, batch, f.runAlone
 		f.edits[spec.Name] = e.edit

@@ -18,9 +18,15 @@ func memberEdits() []editSpec {
 			Name: "FORGET", Arity: 3, Summary: "Removes a node from the cluster.",
 			Difference: "It applies to the whole cluster, and lasts until a MEET.",
 		}, forget},
-		{command.Spec{Name: "REPLICATE", Arity: 3, Summary: "Makes this node a replica of a master."}, replicate},
+		{command.Spec{
+			Name: "REPLICATE", Arity: 3, Summary: "Makes this node a replica of a master.",
+			Difference: "A replica that may hold the last copy of its shard's keys refuses.",
+		}, replicate},
 		{command.Spec{Name: "RESET", Arity: -2, Flags: command.NoScript, Summary: "Makes this node an empty cluster of one."}, reset},
-		{command.Spec{Name: "FAILOVER", Arity: -2, Summary: "Makes this replica the master of its shard."}, failover},
+		{command.Spec{
+			Name: "FAILOVER", Arity: -2, Summary: "Makes this replica the master of its shard.",
+			Difference: "Adds `IN-SYNC`, which is `FORCE` for a member of the in-sync set only.",
+		}, failover},
 		{command.Spec{
 			Name: "SET-SENTINEL-NAME", Arity: 3, Summary: "Gives the cluster the master name by which Sentinel clients find it.",
 			Difference: "Only Shoal has it: see [Sentinel](sentinel.md).",
@@ -74,15 +80,12 @@ func forget(r request) (step, error) {
 }
 
 func replicate(r request) (step, error) {
-	change := topology.Replicate{Node: r.self, Master: nodeID(r.args[0])}
+	master := nodeID(r.args[0])
 	// Checking here answers at once on a node that is still joining.
-	if _, err := r.draft.Apply(change); err != nil {
+	if _, err := r.draft.Apply(topology.Replicate{Node: r.self, Master: master}); err != nil {
 		return step{}, err
 	}
-	if r.cluster.OwnsKeys() {
-		return step{}, topology.ErrNotEmpty
-	}
-	return step{change: change}, nil
+	return step{act: func(ctx context.Context) error { return r.cluster.Replicate(ctx, master) }}, nil
 }
 
 func reset(r request) (step, error) {
@@ -94,12 +97,11 @@ func reset(r request) (step, error) {
 		return step{}, command.ErrSyntax
 	}
 	return step{act: func(ctx context.Context) error {
-		if err := r.cluster.Reset(ctx, hard); err != nil || r.engine.Keyspace.Counts().Keys == 0 {
+		return r.cluster.Reset(ctx, hard, func() error {
+			// A replica's copy goes through the log, so that a restart does not bring it back.
+			_, err := r.engine.NewReplayer(true).Apply([]byte("*1\r\n$8\r\nFLUSHALL\r\n"))
 			return err
-		}
-		// A replica's copy goes through the log, so that a restart does not bring it back.
-		_, err := r.engine.NewReplayer(true).Apply([]byte("*1\r\n$8\r\nFLUSHALL\r\n"))
-		return err
+		})
 	}}, nil
 }
 
@@ -110,6 +112,8 @@ func failover(r request) (step, error) {
 		mode = cluster.FailoverDefault
 	case len(r.args) == 1 && command.Is(r.args[0], "FORCE"):
 		mode = cluster.FailoverForce
+	case len(r.args) == 1 && command.Is(r.args[0], "IN-SYNC") && !r.draft.IsMaster(r.self):
+		return step{act: r.cluster.FailoverInSync}, nil
 	case len(r.args) == 1 && command.Is(r.args[0], "TAKEOVER"):
 		mode = cluster.FailoverTakeover
 	default:

@@ -47,12 +47,7 @@ func onSlots(name string, width int, change func(request, topology.SlotSet) topo
 	}
 }
 
-func flushSlots(r request) (step, error) {
-	if r.engine.Keyspace.Visible().Keys > 0 {
-		return step{}, command.Error("ERR DB must be empty to perform CLUSTER FLUSHSLOTS.")
-	}
-	return step{change: topology.FlushSlots{Node: r.self}}, nil
-}
+func flushSlots(r request) (step, error) { return step{act: r.cluster.FlushSlots}, nil }
 
 func setSlot(r request) (step, error) {
 	if !r.draft.IsMaster(r.self) {

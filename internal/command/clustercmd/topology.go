@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 
 	"shoal/internal/command"
+	"shoal/internal/setaside"
 	"shoal/internal/topology"
 )
 
@@ -15,7 +16,10 @@ func (f *family) topology(c *command.Call) error {
 			reply.Progress[m.ID] = r.progress(m.ID)
 		}
 	}
-	data, err := json.Marshal(reply)
+	data, err := json.Marshal(struct {
+		topology.Report
+		SetAside []setaside.Record `json:"setAside,omitempty"`
+	}{reply, f.cluster.SetAside().Records()})
 	if err == nil {
 		c.Reply.Bulk(data)
 	}

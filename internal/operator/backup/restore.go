@@ -11,6 +11,7 @@ import (
 
 	"github.com/redis/go-redis/v9"
 
+	"shoal/internal/operator/exclusive"
 	"shoal/internal/operator/load"
 	"shoal/internal/progress"
 	"shoal/internal/remote"
@@ -32,7 +33,11 @@ type Restore struct {
 	Wait time.Duration
 	// Replace allows a cluster that holds keys. Those in the backup are replaced.
 	Replace bool
-	DryRun  bool
+	// Merge allows one too, and adds only the keys that it lacks.
+	Merge bool
+	// Match, if set, is a pattern that chooses the keys to restore.
+	Match  string
+	DryRun bool
 }
 
 // Run restores what is at path into the cluster of the node at address. It
@@ -52,7 +57,7 @@ func (r Restore) Run(ctx context.Context, path, address string) error {
 		return remote.Explain(address, err)
 	}
 	for _, p := range parts {
-		p.now = now.UnixMilli()
+		p.now, p.match = now.UnixMilli(), r.Match
 	}
 	// A refusal need not wait for the files to be read, but only the second look counts.
 	if _, err := r.admit(ctx, address, ""); err != nil {
@@ -63,10 +68,20 @@ func (r Restore) Run(ctx context.Context, path, address string) error {
 	if task.End(); err != nil {
 		return err
 	}
-	identity := identityOf(parts)
+	if !r.DryRun {
+		release, err := exclusive.Restore.Hold(ctx, r.Dialer, address)
+		if err != nil {
+			return err
+		}
+		defer release()
+	}
+	identity := identityOf(parts) + r.Match
 	owners, err := r.admit(ctx, address, identity)
 	if err != nil {
 		return err
+	}
+	if r.Merge {
+		return r.merge(ctx, parts, owners, address)
 	}
 	verb := "Would restore"
 	if !r.DryRun {
@@ -75,15 +90,23 @@ func (r Restore) Run(ctx context.Context, path, address string) error {
 		}
 		verb = "Restored"
 	}
-	var keys, expired int64
+	var keys int64
 	for _, p := range parts {
-		keys, expired = keys+p.content.keys, expired+p.content.expired
+		keys += p.content.chosen
 	}
-	r.Report.Say("%s %s from %s into %s.", verb, count(keys-expired, "key"), count(len(parts), "file"), count(len(owners), "shard"))
+	r.Report.Say("%s %s from %s into %s.", verb, count(keys, "key"), count(len(parts), "file"), count(len(owners), "shard"))
+	r.sayExpired(parts)
+	return nil
+}
+
+func (r Restore) sayExpired(parts []*part) {
+	var expired int64
+	for _, p := range parts {
+		expired += p.content.expired
+	}
 	if expired > 0 {
 		r.Report.Say("Left out: %s that expired since the backup.", count(expired, "key"))
 	}
-	return nil
 }
 
 func count[N int | int64](n N, noun string) string {
@@ -108,13 +131,13 @@ func identityOf(parts []*part) string {
 func (r Restore) admit(ctx context.Context, address, identity string) ([]owner, error) {
 	owners, err := survey(ctx, r.Dialer, address, r.Wait, false)
 	keys := totalKeys(owners)
-	if err != nil || keys == 0 || r.Replace {
+	if err != nil || keys == 0 || r.Replace || r.Merge {
 		return owners, err
 	}
 	holder := owners[slices.IndexFunc(owners, func(o owner) bool { return o.slots.Has(slots.Of([]byte(markerKey))) })]
 	switch marked, err := r.Dialer.Client(holder.address).Get(ctx, markerKey).Result(); {
 	case errors.Is(err, redis.Nil):
-		return nil, fmt.Errorf("the cluster already holds %s; empty it, or pass --replace to overwrite the keys that the backup has too", count(keys, "key"))
+		return nil, fmt.Errorf("the cluster already holds %s; empty it, pass --merge to add only the keys that it lacks, or --replace to overwrite the others too", count(keys, "key"))
 	case err != nil:
 		return nil, remote.Explain(holder.address, err)
 	case identity == "":
@@ -127,14 +150,6 @@ func (r Restore) admit(ctx context.Context, address, identity string) ([]owner, 
 }
 
 func (r Restore) write(ctx context.Context, parts []*part, owners []owner, address, identity string) error {
-	masters := make([]string, len(owners))
-	for i, o := range owners {
-		masters[i] = o.address
-	}
-	evictions, err := r.Dialer.WatchEvictions(ctx, masters)
-	if err != nil {
-		return err
-	}
 	loader, err := load.Open(ctx, r.Dialer, address)
 	if err != nil {
 		return err
@@ -144,6 +159,22 @@ func (r Restore) write(ctx context.Context, parts []*part, owners []owner, addre
 	if err := cmp.Or(loader.Put(marker), loader.Flush()); err != nil {
 		return err
 	}
+	if err := r.send(ctx, loader, parts, owners, loader.Put); err != nil {
+		return err
+	}
+	return cmp.Or(loader.Delete(marker.Key), loader.Flush())
+}
+
+// send gives put the chosen keys, and the cluster the scripts and functions.
+func (r Restore) send(ctx context.Context, loader *load.Loader, parts []*part, owners []owner, put func(storage.Record) error) error {
+	masters := make([]string, len(owners))
+	for i, o := range owners {
+		masters[i] = o.address
+	}
+	evictions, err := r.Dialer.WatchEvictions(ctx, masters)
+	if err != nil {
+		return err
+	}
 	task := r.Report.Start("Restoring", totalSize(parts), progress.Bytes)
 	defer task.End()
 	for _, p := range parts {
@@ -151,7 +182,7 @@ func (r Restore) write(ctx context.Context, parts []*part, owners []owner, addre
 			if string(record.Key) == markerKey { // from a backup of a half-restored cluster
 				return nil
 			}
-			return loader.Put(record)
+			return put(record)
 		})
 		if err != nil {
 			return err
@@ -159,16 +190,15 @@ func (r Restore) write(ctx context.Context, parts []*part, owners []owner, addre
 		if c.sha256 != p.content.sha256 {
 			return fmt.Errorf("%s changed after it was checked", p.path)
 		}
-		if err := loader.PutCatalog(c.catalog); err != nil {
-			return err
+		if !r.DryRun {
+			if err := loader.PutCatalog(c.catalog, !r.Merge && r.Match == ""); err != nil {
+				return err
+			}
 		}
 		p.content = c
 	}
-	if err := loader.Flush(); err != nil {
+	if err := loader.Flush(); err != nil || r.DryRun {
 		return err
 	}
-	if err := evictions.Check(ctx); err != nil {
-		return err
-	}
-	return cmp.Or(loader.Delete(marker.Key), loader.Flush())
+	return evictions.Check(ctx)
 }

@@ -22,6 +22,8 @@ type part struct {
 	listed *shardFile
 	// now is the Unix millisecond by which its keys count as expired.
 	now int64
+	// match is the pattern of the keys to take, or "" for all.
+	match string
 	// content is set by verify.
 	content content
 }

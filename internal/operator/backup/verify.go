@@ -13,6 +13,7 @@ import (
 	"strings"
 
 	"shoal/internal/catalog"
+	"shoal/internal/glob"
 	"shoal/internal/rdb"
 	"shoal/internal/topology"
 	"shoal/slots"
@@ -23,10 +24,12 @@ import (
 type content struct {
 	// keys includes the expired.
 	keys, expired int64
-	occupied      topology.SlotSet
-	bytes         int64
-	sha256        string
-	catalog       catalog.Contents
+	// chosen counts those that have not expired and match the part's pattern.
+	chosen   int64
+	occupied topology.SlotSet
+	bytes    int64
+	sha256   string
+	catalog  catalog.Contents
 }
 
 // A meter is told of the bytes that have been read.
@@ -79,10 +82,15 @@ func (p *part) read(ctx context.Context, wanted topology.SlotSet, advance meter,
 	}
 	defer func() { _ = file.Close() }() // it was only read
 	var refused error
+	var chosen int64
 	c, err := scan(ctx, file, wanted, p.now, advance, func(r storage.Record) error {
-		refused = visit(r)
+		if p.match == "" || glob.Match(p.match, r.Key) {
+			chosen++
+			refused = visit(r)
+		}
 		return refused
 	})
+	c.chosen = chosen
 	switch {
 	case err == nil, refused != nil, ctx.Err() != nil:
 		return c, err

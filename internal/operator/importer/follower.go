@@ -150,7 +150,7 @@ func (f *follower) copySnapshot(ctx context.Context, link *upstream.Link, addres
 	if err != nil {
 		return err
 	}
-	if err := loader.PutCatalog(summary.Catalog); err != nil {
+	if err := loader.PutCatalog(summary.Catalog, true); err != nil {
 		return fatalError{err}
 	}
 	f.database = strconv.FormatInt(summary.StreamDB, 10)

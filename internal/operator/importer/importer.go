@@ -10,6 +10,7 @@ import (
 	"fmt"
 	"slices"
 
+	"shoal/internal/operator/exclusive"
 	"shoal/internal/progress"
 	"shoal/internal/remote"
 )
@@ -54,6 +55,11 @@ func (im Import) Run(stop context.Context, source Source, address string) error 
 		}
 		keys += n
 	}
+	release, err := exclusive.Import.Hold(stop, im.Dialer, address)
+	if err != nil {
+		return err
+	}
+	defer release()
 	w := newWriter(im.Dialer, t.layout)
 	defer w.close()
 	held, err := im.admit(stop, t, w, source.Address, keys)
@@ -111,9 +117,11 @@ func (im Import) Finish(ctx context.Context, address string) error {
 	if err != nil {
 		return err
 	}
-	if _, err := t.survey(ctx); err != nil {
+	release, err := exclusive.Import.Hold(ctx, im.Dialer, address)
+	if err != nil {
 		return err
 	}
+	defer release()
 	w := newWriter(im.Dialer, t.layout)
 	defer w.close()
 	switch source, err := w.onState(ctx, "GET"); {

@@ -45,18 +45,10 @@ func openTarget(ctx context.Context, dialer *remote.Dialer, address string) (*ta
 	return t, t.layout.checkCovered(address)
 }
 
-// survey counts the keys, and refuses a target that an import is writing to.
+// survey counts the keys.
 func (t *target) survey(ctx context.Context) (keys int64, err error) {
 	for _, address := range t.layout.masters {
-		client := t.dialer.Client(address)
-		list, err := client.ClientList(ctx).Result()
-		if err != nil {
-			return 0, remote.Explain(address, err)
-		}
-		if strings.Contains(list, " name="+clientName+" ") {
-			return 0, fmt.Errorf("another import is writing to %s (its connections are named %s): stop it first", address, clientName)
-		}
-		n, err := client.DBSize(ctx).Result()
+		n, err := t.dialer.Client(address).DBSize(ctx).Result()
 		if err != nil {
 			return 0, remote.Explain(address, err)
 		}

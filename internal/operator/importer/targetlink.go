@@ -9,6 +9,7 @@ import (
 
 	"github.com/redis/go-redis/v9"
 
+	"shoal/internal/operator/exclusive"
 	"shoal/internal/remote"
 )
 
@@ -42,7 +43,7 @@ func (l *targetLink) open(ctx context.Context) error {
 	l.conn = l.client.Conn()
 	info, err := l.conn.ClientInfo(ctx).Result()
 	if err == nil {
-		err = l.conn.ClientSetName(ctx, clientName).Err()
+		err = l.conn.ClientSetName(ctx, exclusive.Import.ClientName()).Err()
 	}
 	if err != nil {
 		l.close()

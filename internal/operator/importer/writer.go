@@ -16,8 +16,6 @@ const (
 	// targetPatience is how long a slot of the target may refuse or not answer.
 	targetPatience = 2 * time.Minute
 	retryPause     = 50 * time.Millisecond
-	// clientName lets an import see that another is running.
-	clientName = "shoal-import"
 )
 
 // tags holds a hash tag for each slot.

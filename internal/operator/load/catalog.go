@@ -14,11 +14,15 @@ import (
 )
 
 // PutCatalog gives every master some scripts and function libraries, since the
-// keys that go with them may land on any. A library replaces one of its name.
-func (l *Loader) PutCatalog(contents catalog.Contents) error {
+// keys that go with them may land on any. A library replaces one of its name only if told to.
+func (l *Loader) PutCatalog(contents catalog.Contents, replace bool) error {
 	var commands [][]string
 	for _, library := range contents.Libraries {
-		commands = append(commands, []string{"FUNCTION", "LOAD", "REPLACE", library.Code})
+		command := []string{"FUNCTION", "LOAD", library.Code}
+		if replace {
+			command = slices.Insert(command, 2, "REPLACE")
+		}
+		commands = append(commands, command)
 	}
 	return l.Broadcast(slices.AppendSeq(commands, catalog.Contents{Scripts: contents.Scripts}.Commands())...)
 }
@@ -56,12 +60,24 @@ func (l *Loader) runAll(address string, commands [][]string) error {
 			}
 			pipe.Do(l.ctx, args...)
 		}
-		// Several sources may each delete a library.
-		if _, err := pipe.Exec(l.ctx); err != nil && !redis.HasErrorPrefix(err, "Library not found") {
-			return err
+		replies, failure := pipe.Exec(l.ctx)
+		if _, answered := errors.AsType[redis.Error](failure); failure != nil && !answered {
+			return failure
+		}
+		for i, reply := range replies {
+			if err := reply.Err(); err != nil && !isSettled(batch[i], err) {
+				return err
+			}
 		}
 	}
 	return nil
+}
+
+// isSettled reports whether a refusal leaves things as the command was to leave them.
+// Several sources may each delete a library, and a LOAD without REPLACE keeps what is there.
+func isSettled(command []string, refusal error) bool {
+	keeps := len(command) == 3 && command[0] == "FUNCTION" && command[1] == "LOAD"
+	return redis.HasErrorPrefix(refusal, "Library not found") || keeps && strings.HasSuffix(refusal.Error(), " already exists")
 }
 
 func (r *routes) allMasters() []string {

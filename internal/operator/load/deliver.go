@@ -23,10 +23,16 @@ const (
 // passing lists the refusals that a cluster gives while it changes.
 var passing = []string{"TRYAGAIN", "CLUSTERDOWN", "LOADING", "READONLY", "MASTERDOWN", "NOREPLICAS", "BUSY"}
 
+// errReplaced is the err of a write that has become another, yet to be sent.
+var errReplaced = errors.New("the write has a next step")
+
 // A write is a command that gives one key its whole value.
 type write struct {
 	args []any
 	route
+	// next, if set, reads the reply of each attempt that got one. It returns the command
+	// that takes this one's place, or the attempt's error.
+	next func(reply *redis.Cmd) (*write, error)
 	// err is from the last attempt.
 	err error
 }
@@ -50,7 +56,7 @@ func (l *Loader) deliver(writes []*write) error {
 		var last error
 		for address, share := range byNode {
 			for _, w := range share {
-				if w.err == nil {
+				if w.err == nil || errors.Is(w.err, errReplaced) {
 					continue
 				}
 				if err := w.follow(address); err != nil {
@@ -59,7 +65,7 @@ func (l *Loader) deliver(writes []*write) error {
 				last = cmp.Or(last, remote.Explain(address, w.err))
 			}
 		}
-		if writes = slices.DeleteFunc(writes, func(w *write) bool { return w.err == nil }); len(writes) > 0 {
+		if writes = slices.DeleteFunc(writes, func(w *write) bool { return w.err == nil }); last != nil {
 			if err := l.recover(&wait, began, last); err != nil {
 				return err
 			}
@@ -81,6 +87,11 @@ func (l *Loader) exchange(pipe redis.Pipeliner, writes []*write) {
 	for i, w := range writes {
 		if w.err = replies[i].Err(); w.err == nil && replies[i].Val() == nil {
 			w.err = err // no reply was read
+		} else if w.next != nil {
+			var next *write
+			if next, w.err = w.next(replies[i]); next != nil {
+				w.args, w.next, w.err = next.args, next.next, errReplaced
+			}
 		}
 	}
 }

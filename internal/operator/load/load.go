@@ -1,7 +1,6 @@
 // Package load writes keys into a cluster of any shape, in pipelines, through
-// redirections and failovers. Each write replaces a whole key, so one whose
-// outcome is unknown is sent again. It may import remote, rebuild and the
-// packages below them.
+// redirections and failovers. Each write sets a whole key, so one whose outcome is
+// unknown is sent again. It may import remote, rebuild, rdb and the packages below them.
 package load
 
 import (
@@ -10,6 +9,7 @@ import (
 	"errors"
 	"sync"
 
+	"shoal/internal/rdb"
 	"shoal/internal/rebuild"
 	"shoal/internal/remote"
 	"shoal/internal/resp"
@@ -30,10 +30,11 @@ var errInPieces = errors.New("the value takes several commands")
 // Loader is for one goroutine. Keys arrive in no set order, so a Flush must come
 // between two writes of one key. The first failure ends it.
 type Loader struct {
-	ctx     context.Context
-	fail    context.CancelCauseFunc
-	routes  *routes
-	encoder rebuild.Encoder
+	ctx      context.Context
+	fail     context.CancelCauseFunc
+	routes   *routes
+	encoder  rebuild.Encoder
+	digester rdb.Digester
 
 	batch   []*write
 	size    int
@@ -87,11 +88,15 @@ func (l *Loader) queue(key, command []byte) error {
 	if err != nil {
 		return err
 	}
-	l.batch = append(l.batch, &write{args: args, route: route{slot: slots.Of(key)}})
-	if l.size += len(command); l.size >= batchBytes || len(l.batch) >= batchKeys {
+	return l.enqueue(len(command), &write{args: args, route: route{slot: slots.Of(key)}})
+}
+
+func (l *Loader) enqueue(size int, w *write) error {
+	l.batch = append(l.batch, w)
+	if l.size += size; l.size >= batchBytes || len(l.batch) >= batchKeys {
 		l.dispatch()
 	}
-	return nil
+	return context.Cause(l.ctx)
 }
 
 func (l *Loader) dispatch() {
@@ -117,6 +122,7 @@ func (l *Loader) Flush() error {
 func (l *Loader) Close() {
 	l.fail(nil)
 	l.sending.Wait()
+	_ = l.digester.Close() // it only unmaps memory
 }
 
 // argumentsOf splits a command for go-redis. The result points into it.

@@ -1,0 +1,56 @@
+package clustercmd
+
+import (
+	"context"
+
+	"shoal/internal/command"
+)
+
+const forRemoval = "Only Shoal has it. It is a step of [`shoal cluster remove-node`](operations.md#commands-that-overlap)."
+
+func removalEdits() []editSpec {
+	return []editSpec{
+		{command.Spec{
+			Name: "REMOVE-NODE", Arity: -3, Flags: command.NoScript, Difference: forRemoval,
+			Summary: "Forgets a node, if its shard can do without it when that commits.",
+		}, removeNode},
+		{command.Spec{
+			Name: "DECLARE-EMPTY", Arity: 2, Flags: command.NoScript, Difference: forRemoval,
+			Summary: "Records that this master has no keys, until any could reach it.",
+		}, func(r request) (step, error) { return step{act: r.cluster.DeclareEmpty}, nil }},
+		{command.Spec{
+			Name: "TAKE-SLOTS", Arity: 3, Flags: command.NoScript, Difference: forRemoval,
+			Summary: "Gives this master, empty, the slots of a dead one that no replica can succeed.",
+		}, func(r request) (step, error) {
+			from := nodeID(r.args[0])
+			return step{act: func(ctx context.Context) error { return r.cluster.TakeSlots(ctx, from) }}, nil
+		}},
+	}
+}
+
+func removeNode(r request) (step, error) {
+	force := len(r.args) == 2 && command.Is(r.args[1], "FORCE")
+	if len(r.args) > 1 && !force {
+		return step{}, command.ErrSyntax
+	}
+	if _, err := forget(r); err != nil {
+		return step{}, err
+	}
+	id := nodeID(r.args[0])
+	return step{act: func(ctx context.Context) error { return r.cluster.RemoveNode(ctx, id, force) }}, nil
+}
+
+func (f *family) dropCopySpec() *command.Spec {
+	return &command.Spec{
+		Name: "DROP-COPY", Arity: 2, Flags: command.Write | command.WholeKeyspace | command.Admin | command.NoScript, Difference: forRemoval,
+		Summary: "Deletes the keys of a forgotten replica, unless the node has found a new use.",
+		Run: func(c *command.Call) error {
+			if f.cluster.HoldsOnlyACopy() {
+				c.Flush()
+				c.LogCommand("FLUSHALL")
+			}
+			c.Reply.OK()
+			return nil
+		},
+	}
+}
