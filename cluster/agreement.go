@@ -117,6 +117,7 @@ func (c *Cluster) coreSettings() consensus.Settings {
 	s, self := c.settings.Current(), c.bus.Self()
 	settings := consensus.Settings{
 		NodeTimeout: s.ClusterNodeTimeout,
+		Access:      c.access(),
 		Profile: topology.Profile{
 			IP: self.Addr.Addr().String(), Port: int(self.ClientPort), BusPort: int(self.Addr.Port()),
 			Hostname: self.Hostname, Zone: s.AvailabilityZone, Level: topology.Spoken,

@@ -49,6 +49,8 @@ type Config struct {
 	PubSub *pubsub.Hub
 	// SetAside takes the keys that the node is about to drop and that may exist nowhere else.
 	SetAside *setaside.Store
+	// Access returns what the node now asks of its clients.
+	Access func() Access
 }
 
 // Cluster is one node's membership of a cluster. It is safe for concurrent use.
@@ -57,6 +59,7 @@ type Cluster struct {
 	control  *admission.Control
 	keys     *storage.Keyspace
 	setAside *setaside.Store
+	access   func() Access
 	log      *slog.Logger
 	file     *statefile.File
 	bus      *gossip.Bus
@@ -77,7 +80,7 @@ type Cluster struct {
 // Start loads the node's state, or makes it a new cluster of one, listens on the
 // bus port and publishes the first routes.
 func Start(cfg Config) (_ *Cluster, err error) {
-	c := &Cluster{settings: cfg.Settings, control: cfg.Control, keys: cfg.Keys, setAside: cfg.SetAside, log: cfg.Log}
+	c := &Cluster{settings: cfg.Settings, control: cfg.Control, keys: cfg.Keys, setAside: cfg.SetAside, access: cfg.Access, log: cfg.Log}
 	c.router.paused = map[topology.MigrationID]topology.SlotSet{}
 	c.ctx, c.stop = context.WithCancel(context.Background())
 	s := cfg.Settings.Current()

@@ -15,7 +15,10 @@ import (
 // Meet starts to bring this node and the one at a bus address into one cluster.
 // It keeps trying for as long as the node runs.
 func (c *Cluster) Meet(ctx context.Context, bus netip.AddrPort) error {
-	return c.enqueue(ctx, func(core *consensus.Core, now time.Duration) { core.Meet(now, bus.String()) })
+	return c.enqueue(ctx, func(core *consensus.Core, now time.Duration) {
+		core.Configure(c.coreSettings()) // a password may just have been set
+		core.Meet(now, bus.String())
+	})
 }
 
 // OwnsKeys reports whether the node holds keys that are not merely a copy of

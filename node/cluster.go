@@ -54,7 +54,7 @@ func (a *assembly) startCluster() (err error) {
 		Settings: a.Settings, Control: a.Control, Keys: a.Keyspace, Log: a.logger,
 		Bind: bind, Port: int(addresses[0].Port()), Certificates: certificates,
 		Failover:  cluster.FailoverParts{Replication: a.replication, Log: a.Log, Gate: a.Gate, Lineage: lineage, BadDisk: a.persistence.DiskIsBad},
-		Migration: a.newMigration(), PubSub: a.engine.PubSub, SetAside: setAside,
+		Migration: a.newMigration(), PubSub: a.engine.PubSub, SetAside: setAside, Access: a.clientAccess(),
 	})
 	if err != nil {
 		return err

@@ -1,6 +1,8 @@
 package operator_test
 
 import (
+	"errors"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -26,6 +28,14 @@ func TestANodeWithoutAPasswordIsKeptOutOfAClusterWithOne(t *testing.T) {
 	operate(false, cause, "create", open.Addr(), member.Addr())
 	operate(true, "takes writes", "create", member.Addr())
 	operate(false, cause, "add-node", open.Addr(), member.Addr(), "--replica")
+	open.Must(t, "CLUSTER", "MEET", member.Host, strconv.Itoa(member.Port))
+	proc.Eventually(t, "both sides refuse the MEET", func() error {
+		if !strings.Contains(open.Log(), "Refused a MEET") || !strings.Contains(member.Log(), "Refused a MEET") {
+			return errors.New("a log does not say so")
+		}
+		return nil
+	})
+	operate(true, "is in no cluster", "remove-node", open.Addr())
 
 	open.Must(t, "CONFIG", "SET", "requirepass", password)
 	operate(true, "in-sync replica", "add-node", open.Addr(), member.Addr(), "--replica")

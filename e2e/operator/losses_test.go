@@ -104,3 +104,40 @@ func TestSetAsideKeysAreReportedAndComeBackBesideNewerOnes(t *testing.T) {
 		t.Errorf("--delete left %v", left)
 	}
 }
+
+func TestAForcedPromotionIsReportedAndItsLostWritesComeBack(t *testing.T) {
+	t.Parallel()
+	c := rig.Run(t, rig.Options{Replicas: 1, HTTP: true})
+	master, replica := c.MustShard(t, "b")
+	live, _ := c.MustShard(t, "a")
+	replica.Kill()
+	proc.Eventually(t, "the master goes on alone", func() error {
+		_, err := master.Call("MSET", "{b}lost", "old", "{b}newer", "old")
+		return err
+	})
+	master.Kill()
+	rig.Check(t, replica.Restart())
+	proc.Eventually(t, "the replica is promoted and serves", func() error {
+		_, refusal := replica.Call("CLUSTER", "FAILOVER", "FORCE")
+		if _, err := replica.Call("SET", "{b}newer", "new"); err != nil {
+			return errors.Join(refusal, err)
+		}
+		return nil
+	})
+	rig.Check(t, master.Restart())
+	c.MustSettle(t)
+	rig.Check(t, live.Restart())
+	c.MustSettle(t)
+	rig.Check(t, live.Expect("shoal_unreviewed_losses", "1", "INFO", "cluster"))
+	wantMetric(t, live, "shoal_cluster_unreviewed_losses 1")
+	proc.Operate(t, false, "may have been lost by the promotion of "+replica.Addr(), "status", live.Addr())
+
+	proc.Operate(t, true, "Added 1 key.", advice(t, live.Addr(), "restore")...)
+	holds(t, replica, "{b}lost", "old")
+	holds(t, replica, "{b}newer", "new")
+	for range 2 { // the promotion, then the file
+		proc.Operate(t, true, "Cleared", advice(t, live.Addr(), "clear-losses")...)
+	}
+	wantMetric(t, live, "shoal_cluster_unreviewed_losses 0")
+	proc.Operate(t, true, "", "status", live.Addr())
+}

@@ -50,6 +50,7 @@ type Settings struct {
 	// MigrationBarrier is how many live replicas must stay behind if this one
 	// moves to a master that has none. Zero keeps it where it is.
 	MigrationBarrier int
+	Access           Access
 }
 
 // Config describes a node to its Core.

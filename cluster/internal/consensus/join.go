@@ -74,7 +74,7 @@ func (c *Core) tickMeetings() {
 func (c *Core) greeting(meeting string, answer bool) *Greeting {
 	t := c.topology()
 	return &Greeting{
-		ReplyTo: c.settings.Profile.BusAddress(), Meeting: meeting, Answer: answer,
+		ReplyTo: c.settings.Profile.BusAddress(), Meeting: meeting, Answer: answer, Access: c.settings.Access,
 		Lone: len(t.Nodes) == 1 && t.Sentinel == "", HasSlots: t.Anchored(), Joining: c.state.Joining.Address != "",
 	}
 }
@@ -93,6 +93,10 @@ func (c *Core) onGreeting(from topology.NodeID, cluster topology.ClusterID, thei
 		if settled = t.Node(from) != nil && c.stream.leader != ""; !settled {
 			c.sendTo(theirs.ReplyTo, Message{Snapshot: new(c.state.Snapshot)})
 		}
+	case exposes(ours, &theirs):
+		c.log.Error("Refused a MEET between a node that asks for a password and one that does not; give both the same requirepass or users",
+			"address", theirs.ReplyTo, "thisNode", ours.Access)
+		settled = true
 	case ours.Joining || theirs.Joining:
 	case ours.Lone:
 		if settled = !theirs.Lone || from < c.state.Self; settled {

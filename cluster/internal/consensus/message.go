@@ -90,6 +90,9 @@ type Greeting struct {
 	Lone     bool `json:"lone,omitempty"`
 	HasSlots bool `json:"hasSlots,omitempty"`
 	Joining  bool `json:"joining,omitempty"`
+
+	// Access needs no level, since a release that lacks it ignores it.
+	Access Access `json:"access,omitempty"`
 }
 
 // Rejection refuses the Application of the cluster of one Origin.
