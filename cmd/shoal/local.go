@@ -23,8 +23,8 @@ func (t tool) localCommand() *cobra.Command {
 		Short: "Run a cluster on this machine",
 		Long: `Run a cluster on this machine, until interrupted.
 
-The masters take the first ports, with the slots in port order. The data is kept
-for the next run, which also restarts any node that has died.`,
+The masters take the first ports, with the slots in port order. The data and the
+settings are kept for the next run, which also restarts any node that has died.`,
 		Example: "  shoal cluster local --masters 5 --replicas 2 --port 7000 -- --appendonly no",
 		Args: func(cmd *cobra.Command, args []string) error {
 			if len(args) > 0 && cmd.ArgsLenAtDash() != 0 {

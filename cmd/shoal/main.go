@@ -12,12 +12,15 @@ import (
 	"github.com/redis/go-redis/v9/logging"
 	"github.com/spf13/cobra"
 
+	"shoal/internal/process"
+	"shoal/internal/secret"
 	"shoal/internal/version"
 )
 
 func main() {
+	process.HideArguments()
 	if err := run(); err != nil {
-		fmt.Fprintln(os.Stderr, "shoal:", err)
+		fmt.Fprintln(os.Stderr, "shoal:", withoutSecrets(secret.CutEcho(err.Error()), os.Args[1:]))
 		os.Exit(1)
 	}
 }

@@ -13,6 +13,9 @@ import (
 
 const maxFileBytes = 64 << 20
 
+// OpenDefault is the line that leaves a server open on purpose.
+const OpenDefault = "user default on nopass ~* &* +@all"
+
 // Definition is a line that defines a user.
 type Definition struct {
 	// Origin tells where the line is, for errors.
@@ -63,7 +66,8 @@ func (u *Users) Write(file io.Writer) error {
 
 // Replace makes the definitions the only users, or changes nothing. A user that
 // stays keeps its identity. If the default user is not among them it may do
-// anything, with the password given as for RequirePassword.
+// anything, with the password given as for RequirePassword. Neither a password
+// nor a restriction of the default user is ever dropped for want of a line.
 func (u *Users) Replace(definitions []Definition, defaultPassword string) error {
 	u.editing.Lock()
 	defer u.editing.Unlock()
@@ -73,7 +77,13 @@ func (u *Users) Replace(definitions []Definition, defaultPassword string) error 
 			return fmt.Errorf("%s: %w", d.Origin, err)
 		}
 	}
-	if next[DefaultName] == nil {
+	switch defined := next[DefaultName]; {
+	case defined != nil && defined.enabled && defined.noPassword && defaultPassword != "":
+		return errors.New("requirepass is set, but the default user is defined with nopass, which would leave the server open; remove one of them")
+	case defined != nil:
+	case defaultPassword == "" && (u.Anonymous() == nil || !u.standard.Unrestricted()):
+		return fmt.Errorf("no line defines the default user, so anyone could do anything without a password; define it, as '%s' if that is meant", OpenDefault)
+	default:
 		next[DefaultName] = withPassword(defaultRules(), defaultPassword)
 	}
 	u.mu.Lock()
@@ -99,6 +109,9 @@ func (e editor) define(in map[string]*Rules, words []string) error {
 	}
 	if in[name] != nil {
 		return fmt.Errorf("Duplicate user '%.128s'", name)
+	}
+	if slices.Contains(words[1:], ">") { // as a template leaves it when its variable is unset
+		return errors.New("'>' is followed by no password; write the password right after it, or nopass")
 	}
 	rules, err := e.edit(e.newRules(), words[1:])
 	switch {

@@ -8,6 +8,8 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+
+	"shoal/internal/secret"
 )
 
 // maxRules bounds a user's passwords, selectors, patterns and rules on commands, together.
@@ -100,7 +102,7 @@ type RuleError struct {
 func (e *RuleError) Error() string {
 	shown := e.rule
 	if at := strings.IndexAny(shown, passwordMarks); at >= 0 {
-		shown = shown[:at+1] + "(redacted)"
+		shown = shown[:at+1] + secret.Mask
 	}
 	if errors.Is(e.cause, errUnclosed) {
 		return fmt.Sprintf("Unmatched parenthesis in acl selector starting at '%.128s'.", shown)

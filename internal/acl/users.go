@@ -8,6 +8,8 @@ import (
 	"slices"
 	"sync"
 	"sync/atomic"
+
+	"shoal/internal/secret"
 )
 
 const (
@@ -116,6 +118,17 @@ func (u *Users) Authenticate(name string, password []byte) *User {
 		return nil
 	}
 	return user
+}
+
+// ShownName returns the name of a failed login as it may be logged. It is hidden
+// if it is a password: the default user's, or given in the wrong order.
+func (u *Users) ShownName(name, password string) string {
+	for _, user := range []*User{u.standard, u.Get(password)} {
+		if user != nil && u.Get(name) == nil && slices.Contains(user.Rules().passwords, hashOf(name)) {
+			return secret.Mask
+		}
+	}
+	return name
 }
 
 // GrantAllChannels says whether new users and selectors start with every channel.

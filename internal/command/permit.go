@@ -189,7 +189,7 @@ func (c *Call) LogIn(name, password []byte) error {
 		c.Client.ActAs(user)
 		return nil
 	}
-	refusal := acl.Refusal{Reason: acl.DeniedLogin, Context: atTopLevel, Object: "AUTH", User: string(name)}
+	refusal := acl.Refusal{Reason: acl.DeniedLogin, Context: atTopLevel, Object: "AUTH", User: c.Engine.Users.ShownName(string(name), string(password))}
 	if c.InTransaction() {
 		refusal.Context = inTransaction
 	}

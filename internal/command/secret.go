@@ -1,8 +1,12 @@
 package command
 
-import "slices"
+import (
+	"slices"
 
-var redacted = []byte("(redacted)")
+	"shoal/internal/secret"
+)
+
+var redacted = []byte(secret.Mask)
 
 // SecretFrom is a Spec.Secret for a command whose arguments from an index on may all be secrets.
 func SecretFrom(first int) func([][]byte, int) bool {

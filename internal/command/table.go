@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+
+	"shoal/internal/secret"
 )
 
 // Table finds commands by name. It does not change once it is built.
@@ -96,7 +98,7 @@ func (t *Table) Find(args [][]byte) (*Spec, error) {
 	if len(spec.Subcommands) > 0 && len(args) > 1 {
 		sub := spec.Subcommand(args[1])
 		if sub == nil {
-			return nil, Error(fmt.Sprintf("ERR unknown subcommand '%s'. Try %s HELP.", clip(args[1], maxQuoted), spec.Name))
+			return nil, Error(fmt.Sprintf("ERR unknown subcommand '%s'. Try %s HELP.", secret.Hide(string(clip(args[1], maxQuoted)), secret.Mask), spec.Name))
 		}
 		spec = sub
 	}
@@ -111,15 +113,21 @@ func (s *Spec) WrongArity() error {
 	return Error("ERR wrong number of arguments for '" + s.fullName + "' command")
 }
 
+// unknownCommand repeats no password, since clients log their errors.
 func unknownCommand(args [][]byte) error {
+	var words []string
+	for size := 0; len(words) < len(args) && size < 3*maxQuoted; size += len(words[len(words)-1]) + len("'' ") {
+		words = append(words, string(clip(args[len(words)], maxQuoted)))
+	}
+	words = secret.HideInCommand(words)
 	var quoted []byte
-	for _, arg := range args[1:] {
+	for _, word := range words[1:] {
 		if len(quoted) >= maxQuoted {
 			break
 		}
-		quoted = fmt.Appendf(quoted, "'%s' ", clip(arg, maxQuoted-len(quoted)))
+		quoted = fmt.Appendf(quoted, "'%s' ", clip([]byte(word), maxQuoted-len(quoted)))
 	}
-	return Error(fmt.Sprintf("ERR unknown command '%s', with args beginning with: %s", clip(args[0], maxQuoted), quoted))
+	return Error(fmt.Sprintf("ERR unknown command '%s', with args beginning with: %s", words[0], quoted))
 }
 
 func clip(b []byte, n int) []byte { return b[:min(len(b), n)] }

@@ -3,7 +3,6 @@ package config
 import (
 	"math"
 	"slices"
-	"strings"
 
 	"shoal/internal/words"
 )
@@ -29,7 +28,7 @@ func accessSettings() []setting {
 	return []setting{
 		{
 			name: "requirepass", effect: works, initial: "",
-			value: text(func(s *Settings) *string { return &s.RequirePass }, "text"),
+			value: secretText(func(s *Settings) *string { return &s.RequirePass }),
 			doc:   "The default user's password. See [passwords and users](acl.md).",
 		},
 		{
@@ -79,11 +78,4 @@ func addLine(to *[]Line, d directive, inFile bool) (err error) {
 	}
 	*to = append(*to, line)
 	return err
-}
-
-// IsSecret reports whether a setting's value must not be shown. It goes by the
-// name alone, so that it also covers a name that is mistyped.
-func IsSecret(name string) bool {
-	name = strings.ToLower(name)
-	return strings.Contains(name, "pass") || strings.Contains(name, "secret") || strings.HasSuffix(name, "auth")
 }

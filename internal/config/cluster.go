@@ -67,12 +67,12 @@ func clusterSettings() []setting {
 		},
 		{
 			name: "cluster-secret", effect: works, initial: "",
-			value: text(func(s *Settings) *string { return &s.ClusterSecret }, "text"),
+			value: secretText(func(s *Settings) *string { return &s.ClusterSecret }),
 			doc:   "What a node must know to use the bus, which is then [encrypted](security.md#the-bus).",
 		},
 		{
 			name: "cluster-secret-previous", effect: works, initial: "",
-			value: text(func(s *Settings) *string { return &s.ClusterSecretPrevious }, "text"),
+			value: secretText(func(s *Settings) *string { return &s.ClusterSecretPrevious }),
 			doc:   "A second secret that serves as well, while the secret is being [changed](security.md#change-the-secret).",
 		},
 		{

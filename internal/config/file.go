@@ -102,6 +102,10 @@ func (l *loader) include(to layer, d directive) error {
 		if paths, err = filepath.Glob(paths[0]); err != nil {
 			return fmt.Errorf("%s: include: %w", d.origin, err)
 		}
+		// Glob takes a folder that it may not read for an empty one, and the passwords may be there.
+		if _, err := os.ReadDir(filepath.Dir(d.words[0])); errors.Is(err, os.ErrPermission) {
+			return fmt.Errorf("%s: include: %w", d.origin, err)
+		}
 	}
 	for _, path := range paths {
 		content, err := l.readFile(path)

@@ -55,9 +55,13 @@ func Load(args, environ []string) (*Store, error) {
 	if settings.Dir, err = existingDirectory(settings.Dir); err != nil {
 		return nil, fmt.Errorf("dir: %w", err)
 	}
+	if err := refusePlaceholders(nil, settings); err != nil {
+		return nil, err
+	}
 	slices.Sort(l.ignored)
 	store := &Store{file: file, ignored: slices.Compact(l.ignored), environment: l.environment}
 	store.current.Store(settings)
+	store.Check(refusePlaceholders)
 	return store, nil
 }
 
@@ -100,13 +104,16 @@ func (l *loader) add(to layer, d directive, inFile bool) error {
 	}
 	s := lookup(d.name)
 	if s == nil {
-		return fmt.Errorf("%s: unknown setting %.60q", d.origin, d.name)
+		return unknownSetting(d, inFile)
 	}
 	if s.value.lines != nil {
 		if err := addLine(s.value.lines(l.scratch), d, inFile); err != nil {
 			return fmt.Errorf("%s: %s: %w", d.origin, s.name, err)
 		}
 		return nil
+	}
+	if swallowed := swallowedSecret(d.words); swallowed != nil && (s.value.list || len(d.words) > 1) {
+		return fmt.Errorf("%s: %s stands among the values of %s; give it as a setting of its own", d.origin, swallowed.name, s.name)
 	}
 	if !s.value.list && len(d.words) != 1 {
 		return fmt.Errorf("%s: %s takes one value, not %d", d.origin, s.name, len(d.words))
@@ -138,6 +145,10 @@ func (l *loader) readEnvironment(layers *viper.Viper, environ []string) error {
 			// Not an error: Kubernetes, for one, sets SHOAL_SERVICE_HOST.
 			l.ignored = append(l.ignored, variable)
 			continue
+		}
+		// A template makes an empty variable of one that it lacks.
+		if guard := lookup(name).name; text == "" && slices.Contains(l.scratch.Guards(), guard) {
+			return fmt.Errorf("%s is empty, and would take away the file's %s; give it a value, or unset it", variable, guard)
 		}
 		if err := l.add(given, directive{variable, name, []string{text}}, false); err != nil {
 			return err
@@ -172,6 +183,10 @@ func splitArguments(args []string) (file string, flags []directive, err error) {
 		case isFlag:
 			name, text, joined := strings.Cut(flag, "=")
 			d := directive{origin: "flag --" + name, name: name}
+			if lookup(name) == nil {
+				shown, _ := shownName(name)
+				d.origin = "flag --" + shown
+			}
 			if joined {
 				d.words = []string{text}
 			}

@@ -92,7 +92,7 @@ func TestStockFileLoadsHoweverItWasSaved(t *testing.T) {
 		"UTF-16": utf16,
 		"blanks": strings.ReplaceAll(clean, "\n", " \n\n\t"),
 	} {
-		if diff := cmp.Diff(want.Get("*"), load(t, nil, writeFile(t, variant)).Get("*")); diff != "" {
+		if diff := cmp.Diff(want.Get(everyName()...), load(t, nil, writeFile(t, variant)).Get(everyName()...)); diff != "" {
 			t.Errorf("%s: %s", name, diff)
 		}
 	}

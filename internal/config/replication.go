@@ -58,7 +58,7 @@ func replicationSettings() []setting {
 		},
 		{
 			name: "masterauth", aliases: []string{"primaryauth"}, effect: works, initial: "",
-			value: text(func(s *Settings) *string { return &s.MasterAuth }, "text"),
+			value: secretText(func(s *Settings) *string { return &s.MasterAuth }),
 			doc:   "The password that a replica gives its master.",
 		},
 		{

@@ -4,11 +4,8 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"path/filepath"
 	"slices"
 	"strings"
-
-	"github.com/google/renameio/v2"
 
 	"shoal/internal/words"
 )
@@ -131,18 +128,19 @@ func (d *draft) setUsers(users []string) error {
 	return err
 }
 
-// save keeps the file's permissions, and any link to it.
 func (d *draft) save(lineEnd string) error {
-	path, err := filepath.EvalSymlinks(d.path)
-	if errors.Is(err, fs.ErrNotExist) {
-		path, err = d.path, nil
-	}
-	if err != nil {
-		return err
-	}
 	content := strings.Join(d.lines, lineEnd) + lineEnd
 	if len(content) > maxFileBytes {
 		return fmt.Errorf("the settings file would be over %d MB, and too large to load; keep the users in an aclfile", maxFileBytes>>20)
 	}
-	return renameio.WriteFile(path, []byte(content), 0o600, renameio.WithTempDir(filepath.Dir(path)))
+	return ReplaceFile(d.path, []byte(content), slices.ContainsFunc(d.lines, holdsSecret))
+}
+
+func holdsSecret(line string) bool {
+	parts, _ := words.Split(line)
+	if len(parts) < 2 || parts[1] == "" {
+		return false
+	}
+	s := lookup(parts[0])
+	return s != nil && (s.value.secret || s.value.lines != nil)
 }

@@ -20,8 +20,8 @@ func rewrite(t *testing.T, store *Store, environ []string, pairs ...Pair) string
 	if err != nil {
 		t.Fatal(err)
 	}
-	next := load(t, environ, store.File()).Get("*")
-	for i, want := range store.Get("*") {
+	next := load(t, environ, store.File()).Get(everyName()...)
+	for i, want := range store.Get(everyName()...) {
 		if next[i] != want {
 			t.Fatalf("the next start has %q, want %q, from:\n%s", next[i], want, content)
 		}

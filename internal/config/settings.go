@@ -1,7 +1,7 @@
 // Package config owns the server's settings: one table that gives each its
 // name, type, default and meaning, and from which the settings file, the
 // environment, the flags, CONFIG GET, CONFIG SET and the reference page are all
-// served. Of Shoal it may import only glob and words.
+// served. Of Shoal it may import only disk, glob, secret and words.
 package config
 
 import (

@@ -54,7 +54,8 @@ func (s *Store) Watch(watcher func(old, next *Settings)) {
 }
 
 // Get returns the settings whose names match any of the glob patterns, in any
-// letter case. An old name is listed as a setting of its own, as in Redis.
+// letter case. An old name is listed as a setting of its own, as in Redis. A secret
+// matches only its own name, since exporters publish what a wildcard returns.
 func (s *Store) Get(patterns ...string) []Pair {
 	asked := map[string]string{} // a name, and the spelling to answer with
 	for _, pattern := range patterns {
@@ -63,7 +64,7 @@ func (s *Store) Get(patterns ...string) []Pair {
 			asked[lower] = pattern
 		}
 		for name := range byName() {
-			if asked[name] == "" && glob.Match(lower, name) {
+			if asked[name] == "" && !byName()[name].value.secret && glob.Match(lower, name) {
 				asked[name] = name
 			}
 		}
@@ -125,12 +126,12 @@ func (s *Settings) clone() *Settings {
 }
 
 func checkSettable(pairs []Pair) error {
-	seen := map[*setting]bool{}
+	seen, afterSecret := map[*setting]bool{}, false
 	for _, pair := range pairs {
 		s := lookup(pair.Name)
 		switch {
 		case s == nil || isFileOnly(s.name):
-			return fmt.Errorf("Unknown option or number of arguments for CONFIG SET - '%s'", pair.Name)
+			return unknownOption(pair.Name, afterSecret)
 		case s.change == atStart:
 			return setFailed(pair.Name, errors.New("can't set immutable config"))
 		case s.change == protected:
@@ -138,7 +139,7 @@ func checkSettable(pairs []Pair) error {
 		case seen[s]:
 			return setFailed(pair.Name, errors.New("duplicate parameter"))
 		}
-		seen[s] = true
+		seen[s], afterSecret = true, afterSecret || s.value.secret
 	}
 	return nil
 }

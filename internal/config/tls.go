@@ -103,7 +103,7 @@ func tlsSettings() []setting {
 		},
 		{
 			name: "tls-key-file-pass", effect: works,
-			value: text(func(s *Settings) *string { return &s.TLSServer.KeyPass }, "text"),
+			value: secretText(func(s *Settings) *string { return &s.TLSServer.KeyPass }),
 			doc:   "The passphrase of that key, if it is encrypted.",
 		},
 		{
@@ -118,7 +118,7 @@ func tlsSettings() []setting {
 		},
 		{
 			name: "tls-client-key-file-pass", effect: works,
-			value: text(func(s *Settings) *string { return &s.TLSClient.KeyPass }, "text"),
+			value: secretText(func(s *Settings) *string { return &s.TLSClient.KeyPass }),
 			doc:   "The passphrase of that key, if it is encrypted.",
 		},
 		{

@@ -22,6 +22,8 @@ type value struct {
 	list bool
 	// addsUp is set when a file's repeated lines are joined, not replaced.
 	addsUp bool
+	// secret is set when the text must stay out of logs, errors and wildcards.
+	secret bool
 	// lines is set for a setting that keeps each use apart.
 	lines func(*Settings) *[]Line
 }

@@ -31,7 +31,7 @@ var rows = [][]string{
 	{"internal/catalog", "internal/rolechange"},
 	{"internal/tracking", "internal/activity", "internal/replog", "internal/admission", "internal/topology", "internal/value", "internal/certs"},
 	{"slots", "internal/remote", "internal/progress", "internal/resp", "internal/config", "internal/arena", "internal/memory"},
-	{"internal/bind", "internal/glob", "internal/version", "internal/words", "internal/broadcast", "internal/socket", "internal/disk", "internal/pulse", "internal/spool", "internal/ensure"},
+	{"internal/bind", "internal/glob", "internal/version", "internal/words", "internal/secret", "internal/broadcast", "internal/socket", "internal/disk", "internal/pulse", "internal/spool", "internal/ensure"},
 }
 
 // unsafeFolders are the only places where unsafe may be used.

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"slices"
 	"strconv"
 	"strings"
 	"syscall"
@@ -18,7 +17,8 @@ type Local struct {
 	Operator
 	Shape
 	Dir string
-	// Server is the command that runs a node, and Settings its arguments.
+	// Server is the command that runs a node, and Settings its arguments. Without
+	// any, a start uses those that the cluster has kept.
 	Server, Settings []string
 	// HTTPOffset is how far a node's http-port lies above its port, or 0 for none.
 	HTTPOffset int
@@ -69,7 +69,7 @@ func (l *Local) start(ctx context.Context) (*children, error) {
 	ctx, fail := context.WithCancelCause(ctx)
 	defer fail(nil)
 
-	c, err := l.launch(stopped, slices.Concat(l.Server, l.Settings), fail)
+	c, err := l.launch(stopped, fail)
 	if err != nil {
 		return nil, err
 	}
@@ -116,10 +116,10 @@ func spellPorts(ports []int) string {
 }
 
 // launch starts nodes, and tells fail of each that ends.
-func (l *Local) launch(nodes []localNode, server []string, fail context.CancelCauseFunc) (*children, error) {
+func (l *Local) launch(nodes []localNode, fail context.CancelCauseFunc) (*children, error) {
 	c := &children{ended: make(chan error, len(nodes))}
 	for _, node := range nodes {
-		cmd, err := node.start(server, l.Dialer.TLS != nil)
+		cmd, err := node.start(l.Server, l.Dialer.TLS != nil)
 		if err != nil {
 			return nil, c.abandon(err)
 		}
@@ -157,7 +157,16 @@ func (l *Local) prepare() (saved record, stopped []localNode, err error) {
 	}
 	saved.Version, saved.Shape = recordVersion, l.Shape
 	next := saved
-	next.Settings, next.HTTPOffset = l.Settings, l.HTTPOffset
+	if next.HTTPOffset = l.HTTPOffset; len(l.Settings) > 0 {
+		next.Settings = l.Settings
+	}
+	// Until the cluster is formed there is nothing to guard, and a mistake must be easy to take back.
+	if !saved.Formed {
+		saved.Guards = nil
+	}
+	if next.Guards, err = l.adopt(next.Settings, saved.Guards); err != nil {
+		return saved, nil, err
+	}
 	for _, port := range saved.ports() {
 		node := next.node(l.Dir, port)
 		if _, err := os.Stat(node.dir); err == nil && !found {
@@ -187,7 +196,7 @@ func (l *Local) assemble(ctx context.Context, saved record) error {
 		addresses = append(addresses, node.address.String())
 	}
 	for _, address := range addresses {
-		if err := l.insist(ctx, address, "start", "PING"); err != nil {
+		if err := l.awaitStart(ctx, address); err != nil {
 			return err
 		}
 	}

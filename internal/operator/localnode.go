@@ -23,8 +23,9 @@ import (
 // Its process inherits a lock on its pid file. So the file is locked exactly
 // while that process lives, and a stale pid is never signalled.
 type localNode struct {
-	address netip.AddrPort
-	dir     string
+	address  netip.AddrPort
+	dir      string
+	settings []string
 	// httpPort is 0 for none.
 	httpPort int
 }
@@ -138,7 +139,7 @@ func (n localNode) start(server []string, encrypted bool) (*exec.Cmd, error) {
 	if encrypted {
 		own = append(own, "--tls-port", own[1], "--port", "0", "--tls-cluster", "yes")
 	}
-	cmd := exec.Command(server[0], slices.Concat(server[1:], own)...)
+	cmd := exec.Command(server[0], slices.Concat(server[1:], n.settings, own)...)
 	cmd.Stdout, cmd.Stderr, cmd.ExtraFiles = log, log, []*os.File{pidFile}
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
 	if err := cmd.Start(); err != nil {

@@ -7,6 +7,8 @@ import (
 	"os"
 	"slices"
 	"syscall"
+
+	"shoal/internal/config"
 )
 
 // Add starts one more node, on the port after the highest, and joins it. It has
@@ -21,7 +23,16 @@ func (l *Local) Add(ctx context.Context, role Role) error {
 	if port == 0 {
 		port = slices.Max(saved.ports()) + 1
 	}
+	if len(l.Settings) > 0 {
+		if saved.Own == nil {
+			saved.Own = map[int][]string{}
+		}
+		saved.Own[port] = l.Settings
+	}
 	node := saved.node(l.Dir, port)
+	if _, err := l.adopt(node.settings, saved.Guards); err != nil {
+		return err
+	}
 	pid, err := node.pid()
 	if err != nil {
 		return err
@@ -44,17 +55,17 @@ func (l *Local) Add(ctx context.Context, role Role) error {
 	}
 	if saved.Joining == 0 {
 		saved.Joining, saved.Ports = port, append(saved.ports(), port)
-		if err := saved.write(l.Dir); err != nil {
-			return err
-		}
+	}
+	if err := saved.write(l.Dir); err != nil {
+		return err
 	}
 	if pid == 0 {
 		ctx, fail := context.WithCancelCause(ctx)
 		defer fail(nil)
-		if _, err := l.launch([]localNode{node}, slices.Concat(l.Server, saved.Settings, l.Settings), fail); err != nil {
+		if _, err := l.launch([]localNode{node}, fail); err != nil {
 			return err
 		}
-		if err := l.insist(ctx, node.address.String(), "start", "PING"); err != nil {
+		if err := l.awaitStart(ctx, node.address.String()); err != nil {
 			return err
 		}
 	}
@@ -83,6 +94,9 @@ func (l *Local) Remove(ctx context.Context, port int, force bool) error {
 	if err != nil {
 		return err
 	}
+	if store, err := config.Load(saved.Settings, os.Environ()); err == nil { // or else SHOALCLI_AUTH must do
+		l.logIn(store.Current())
+	}
 	node := localNodeAt(l.Dir, port)
 	c, _, err := l.open(ctx, seed)
 	if err != nil {
@@ -103,7 +117,7 @@ func (l *Local) Remove(ctx context.Context, port int, force bool) error {
 		return err
 	}
 	saved.Ports = slices.DeleteFunc(saved.ports(), func(p int) bool { return p == port })
-	if saved.Joining == port {
+	if delete(saved.Own, port); saved.Joining == port {
 		saved.Joining = 0
 	}
 	return saved.write(l.Dir)

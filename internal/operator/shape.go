@@ -52,15 +52,19 @@ type record struct {
 	Ports []int `json:"ports,omitempty"`
 	// Joining is the port of a node whose addition has begun and not ended.
 	Joining int `json:"joining,omitempty"`
-	// Settings are those of the last start, for the nodes that are added.
-	Settings []string `json:"settings,omitempty"`
-	// HTTPOffset is that of the last start too.
+	// Settings are the last that a start was given, and Own what a node was added with besides.
+	Settings []string         `json:"settings,omitempty"`
+	Own      map[int][]string `json:"own,omitempty"`
+	// Guards name the protections of the last start, wherever they came from: see config.Guards.
+	Guards []string `json:"guards,omitempty"`
+	// HTTPOffset is that of the last start.
 	HTTPOffset int `json:"httpOffset,omitempty"`
 }
 
-// node returns the node on a port, with the HTTP port that it is to have.
+// node returns the node on a port, with the settings and the HTTP port that it is to have.
 func (r record) node(dir string, port int) localNode {
 	node := localNodeAt(dir, port)
+	node.settings = slices.Concat(r.Settings, r.Own[port])
 	if r.HTTPOffset != 0 {
 		node.httpPort = port + r.HTTPOffset
 	}

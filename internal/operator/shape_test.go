@@ -11,3 +11,11 @@ func TestRecordVersion1(t *testing.T) {
 		t.Errorf("got %+v, %v, %v", got, found, err)
 	}
 }
+
+func TestRecordVersion1WithSettings(t *testing.T) {
+	got, _, err := readRecord("testdata/v1-settings")
+	want := []string{"--requirepass", "x", "--maxmemory", "1gb"}
+	if err != nil || !reflect.DeepEqual(got.node("", 30007).settings, want) || !reflect.DeepEqual(got.Guards, []string{"requirepass"}) {
+		t.Errorf("got %+v, %v", got, err)
+	}
+}

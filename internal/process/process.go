@@ -1,5 +1,5 @@
 // Package process owns what the general settings ask of a running server: its
-// log and its pid file. Of Shoal it may import only config.
+// log, its pid file and its title. Of Shoal it may import only config and secret.
 package process
 
 import (

@@ -13,6 +13,7 @@ import (
 
 	"shoal/internal/replog"
 	"shoal/internal/resp"
+	"shoal/internal/secret"
 )
 
 // upstream is one connection to the master.
@@ -117,7 +118,7 @@ func (u *upstream) greet() error {
 		case !errors.As(err, &refusal):
 			return err
 		case command[0] == "AUTH" || strings.HasPrefix(string(refusal), "NOAUTH"):
-			return fmt.Errorf("the master refused to log this node in; check masterauth and masteruser: %w", err)
+			return fmt.Errorf("the master refused to log this node in; check masterauth and masteruser: %s", secret.CutEcho(err.Error()))
 		case e.shard != nil: // a node of the cluster knows every option
 			return err
 		}

@@ -23,7 +23,7 @@ func (a ACL) LogIn(r *http.Request) User {
 	if name, password, given := r.BasicAuth(); given {
 		name = cmp.Or(name, acl.DefaultName)
 		if user = a.Engine.Users.Authenticate(name, []byte(password)); user == nil {
-			refusal := acl.Refusal{Reason: acl.DeniedLogin, Context: "toplevel", Object: "AUTH", User: name}
+			refusal := acl.Refusal{Reason: acl.DeniedLogin, Context: "toplevel", Object: "AUTH", User: a.Engine.Users.ShownName(name, password)}
 			a.Engine.Refusals.Add(refusal, "addr="+r.RemoteAddr+" lib-name=http", time.Now(), a.Engine.Settings.Current().ACLLogMaxLen)
 		}
 	}

@@ -1,15 +1,14 @@
 package aclcmd
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
-	"os"
 	"sync"
 
 	"shoal/internal/acl"
 	"shoal/internal/command"
 	"shoal/internal/config"
-	"shoal/internal/disk"
 )
 
 var errNoFile = errors.New("This instance is not configured to use an ACL file. You may want to specify users via the " +
@@ -25,26 +24,16 @@ func (f *file) load(c *command.Call) error {
 	}
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	if err := loadFile(c.Engine.Users, c.Settings); err != nil {
+	definitions, err := readDefinitions(c.Settings)
+	if err == nil {
+		err = c.Engine.Users.Replace(definitions, c.Settings.RequirePass)
+	}
+	if err != nil {
 		return fmt.Errorf("%w. WARNING: ACL errors detected, no change to the previously active ACL rules was performed", err)
 	}
 	closeBarred(c, func(*acl.User) bool { return true })
 	c.Reply.OK()
 	return nil
-}
-
-func loadFile(users *acl.Users, settings *config.Settings) error {
-	path := settings.Path(settings.ACLFile)
-	content, err := os.Open(path)
-	if err != nil {
-		return fmt.Errorf("Error loading ACLs: %w", err)
-	}
-	defer content.Close()
-	definitions, err := acl.Parse(content, path)
-	if err != nil {
-		return err
-	}
-	return users.Replace(definitions, settings.RequirePass)
 }
 
 func (f *file) save(c *command.Call) error {
@@ -53,7 +42,12 @@ func (f *file) save(c *command.Call) error {
 	}
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	if err := disk.Replace(disk.OS{}, c.Settings.Path(c.Settings.ACLFile), c.Engine.Users.Write); err != nil {
+	var content bytes.Buffer
+	err := c.Engine.Users.Write(&content)
+	if err == nil {
+		err = config.ReplaceFile(c.Settings.Path(c.Settings.ACLFile), content.Bytes(), true)
+	}
+	if err != nil {
 		return fmt.Errorf("There was an error trying to save the ACLs: %w", err)
 	}
 	c.Reply.OK()

@@ -1,9 +1,9 @@
 package aclcmd
 
 import (
-	"errors"
 	"fmt"
 	"log/slog"
+	"os"
 
 	"shoal/internal/acl"
 	"shoal/internal/command"
@@ -30,29 +30,41 @@ func Configure(e *command.Engine, logger *slog.Logger) error {
 	}
 	follow(settings, settings)
 	e.Settings.Watch(follow)
-	if err := defineUsers(e.Users, settings); err != nil {
+	definitions, err := readDefinitions(settings)
+	if err != nil {
 		return err
 	}
+	if err := e.Users.Replace(definitions, settings.RequirePass); err != nil {
+		return err
+	}
+	open := e.Users.Anonymous().Unrestricted()
 	switch {
-	case settings.RequirePass == "":
-	case e.Users.Anonymous() != nil:
-		return errors.New("requirepass is set, but the default user is defined with nopass, which would leave the server open; remove one of them")
-	case e.Users.Authenticate(acl.DefaultName, []byte(settings.RequirePass)) == nil:
+	case open && settings.ACLFile != "" && len(definitions) == 0 && !settings.ProtectedMode && settings.BeyondLoopback():
+		return fmt.Errorf("%s defines no user, so any host could do anything without a password; restore it, set requirepass, or write '%s' in it if that is meant",
+			settings.Path(settings.ACLFile), acl.OpenDefault)
+	case open && (settings.ACLFile != "" || len(settings.Users) > 0):
+		logger.Warn("The default user may do anything without a password, whatever the other users' rules; define it, or set requirepass")
+	case settings.RequirePass != "" && e.Users.Authenticate(acl.DefaultName, []byte(settings.RequirePass)) == nil:
 		logger.Warn("requirepass has no effect, because the default user has a definition of its own")
 	}
 	return nil
 }
 
-func defineUsers(users *acl.Users, settings *config.Settings) error {
-	if settings.ACLFile != "" && len(settings.Users) > 0 {
-		return fmt.Errorf("%s: user cannot be used with aclfile; move the user to that file", settings.Users[0].Origin)
+func readDefinitions(settings *config.Settings) (definitions []acl.Definition, err error) {
+	if settings.ACLFile == "" {
+		for _, line := range settings.Users {
+			definitions = append(definitions, acl.Definition(line))
+		}
+		return definitions, nil
 	}
-	if settings.ACLFile != "" {
-		return loadFile(users, settings)
+	if len(settings.Users) > 0 {
+		return nil, fmt.Errorf("%s: user cannot be used with aclfile; move the user to that file", settings.Users[0].Origin)
 	}
-	var definitions []acl.Definition
-	for _, line := range settings.Users {
-		definitions = append(definitions, acl.Definition(line))
+	path := settings.Path(settings.ACLFile)
+	content, err := os.Open(path)
+	if err != nil {
+		return nil, fmt.Errorf("Error loading ACLs: %w", err)
 	}
-	return users.Replace(definitions, settings.RequirePass)
+	defer content.Close()
+	return acl.Parse(content, path)
 }

@@ -15,6 +15,7 @@ import (
 	"shoal/internal/certs"
 	"shoal/internal/command"
 	"shoal/internal/resp"
+	"shoal/internal/secret"
 	"shoal/slots"
 )
 
@@ -103,7 +104,7 @@ func (l *link) read() error {
 	_ = l.conn.SetReadDeadline(time.Now().Add(l.timeout)) // The read reports a closed link.
 	_, err := resp.ReadStatus(l.replies)
 	if refusal, ok := errors.AsType[resp.ErrorReply](err); ok {
-		return command.Error("ERR Target instance replied with error: " + refusal)
+		return command.Error("ERR Target instance replied with error: " + secret.CutEcho(string(refusal)))
 	} else if err != nil {
 		return errors.Join(errRead, err)
 	}

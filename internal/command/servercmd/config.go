@@ -17,12 +17,13 @@ func configCommand(log *slog.Logger) *command.Spec {
 		Subcommands: []*command.Spec{{
 			// Each pattern meets every name, so many patterns take a while.
 			Name: "GET", Arity: -3, Flags: flags | command.OffLoop,
-			Summary: "Returns the settings that match any of the patterns.",
-			Run:     configGet,
+			Summary:    "Returns the settings that match any of the patterns.",
+			Difference: "A password or a secret matches only its own name, and no wildcard.",
+			Run:        configGet,
 		}, {
 			// A subsystem may wait for its disk while it takes a change.
 			Name: "SET", Arity: -4, Flags: flags | command.OffLoop, Tips: everyNode,
-			Secret:     func(args [][]byte, i int) bool { return i > 2 && config.IsSecret(string(args[i-1])) },
+			Secret:     func(args [][]byte, i int) bool { return i > 1 && config.Conceals(args[2:i+1]) },
 			Summary:    "Changes settings, all of them or none.",
 			Difference: "A setting that has no effect in Shoal is accepted, with a warning in the log.",
 			Run:        func(c *command.Call) error { return configSet(c, log) },

@@ -39,11 +39,11 @@ func Commands() []*command.Spec {
 		Summary: "Returns the names of the commands, all or FILTERBY an ACLCAT or a PATTERN.",
 		Run:     list,
 	}, {
-		Name: "GETKEYS", Arity: -3,
+		Name: "GETKEYS", Arity: -3, Secret: command.SecretFrom(3),
 		Summary: "Returns the keys of a request.",
 		Run:     func(c *command.Call) error { return getKeys(c, false) },
 	}, {
-		Name: "GETKEYSANDFLAGS", Arity: -3,
+		Name: "GETKEYSANDFLAGS", Arity: -3, Secret: command.SecretFrom(3),
 		Summary: "Returns the keys of a request, and what it does to each.",
 		Run:     func(c *command.Call) error { return getKeys(c, true) },
 	}}
