@@ -27,6 +27,7 @@ type input func(core *consensus.Core, now time.Duration)
 // and network.
 type agreement struct {
 	core    *consensus.Core
+	writer  stateWriter
 	started time.Time
 	inputs  chan input
 	channel *gossip.Channel
@@ -40,7 +41,6 @@ type agreement struct {
 	failure error
 
 	// Only the core's goroutine uses these.
-	saved    consensus.State
 	waiting  map[consensus.Ticket]chan<- error
 	lastSent struct {
 		consensus.Message
@@ -54,7 +54,7 @@ type agreement struct {
 
 func (c *Cluster) startAgreement(state consensus.State, rng *rand.Rand) (err error) {
 	a := &c.agreement
-	a.started = time.Now()
+	a.started, a.writer.write = time.Now(), c.file.Save
 	a.inputs = make(chan input, maxInputs)
 	a.halted = make(chan struct{})
 	a.calls = make(chan struct{}, maxCalls)
@@ -144,6 +144,9 @@ func (c *Cluster) coreSettings() consensus.Settings {
 func (c *Cluster) publishStatus() {
 	a := &c.agreement
 	a.lastQuorum.Store(int64(a.core.LastQuorum()))
+	if failure := a.core.SaveError(); failure != nil || c.StateFileError() != nil {
+		a.writer.failure.Store(new(failure))
+	}
 	a.mu.Lock()
 	a.offsets = a.core.Offsets()
 	a.mu.Unlock()
@@ -196,20 +199,13 @@ func await[T any](ctx context.Context, c *Cluster, answer <-chan T) (value T, er
 // host is the Cluster as the consensus core sees it.
 type host struct{ *Cluster }
 
-func (h host) Save(state consensus.State) error {
-	if err := h.file.Save(state); err != nil {
-		return err
-	}
-	h.agreement.saved = state
-	return nil
-}
-
 func (h host) Applied(t *topology.Topology) {
 	v := *h.View()
 	old := v.Topology
-	v.Self, v.Topology, v.leftover = h.agreement.saved.Self, t, h.agreement.saved.Leftover
+	saved := h.agreement.writer.saved.Load()
+	v.Self, v.Topology, v.leftover = saved.Self, t, saved.Leftover
 	if core := h.agreement.core; core != nil { // it is nil for the stored topology
-		v.former = core.Former()
+		v.Self, v.leftover, v.former = core.Self().ID, core.Leftover(), core.Former()
 		v.Tally.add(v.Self, old, t)
 	}
 	h.view.Store(&v)

@@ -84,7 +84,7 @@ func Start(cfg Config) (_ *Cluster, err error) {
 	c.router.paused = map[topology.MigrationID]topology.SlotSet{}
 	c.ctx, c.stop = context.WithCancel(context.Background())
 	s := cfg.Settings.Current()
-	file, stored, err := statefile.Open(s.Path(s.ClusterConfigFile))
+	file, stored, err := openState(s, c.log)
 	if err != nil {
 		return nil, err
 	}
@@ -123,6 +123,7 @@ func Start(cfg Config) (_ *Cluster, err error) {
 	})
 	c.spawn(c.runAgreement)
 	c.spawn(c.keepPeers)
+	c.spawn(c.keepSpare)
 	c.spawn(c.failover.run)
 	c.spawn(c.mover.run)
 	c.log.Info("Cluster node started", "id", stored.State.Self, "bus", c.bus.Self().Addr, "nodes", len(c.Topology().Nodes))

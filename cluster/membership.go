@@ -99,15 +99,10 @@ func (c *Cluster) FailoverInSync(ctx context.Context) error {
 	})
 }
 
-// Failover makes this replica the master of its shard.
+// Failover makes this replica the master of its shard. A master may ask only for a takeover.
 func (c *Cluster) Failover(ctx context.Context, mode FailoverMode) error {
+	if v := c.View(); mode == FailoverTakeover && v.Topology.IsMaster(v.Self) {
+		return c.takeOverAsMaster(ctx)
+	}
 	return c.failover.manual(ctx, mode)
-}
-
-// SaveState writes the node's state to its file again.
-func (c *Cluster) SaveState(ctx context.Context) error {
-	failure, err := ask(ctx, c, func(*consensus.Core, time.Duration) error {
-		return cmp.Or(c.file.Save(c.agreement.saved), c.file.SavePeers(c.bus.Peers()))
-	})
-	return cmp.Or(err, failure)
 }

@@ -154,7 +154,7 @@ func (m *mover) start(task func(context.Context)) (stop func()) {
 }
 
 func (m *mover) drop(ctx context.Context, set topology.SlotSet) {
-	err := m.engine.Drop(ctx, set)
+	err := m.empty(ctx, set)
 	if err == nil {
 		err = m.c.failover.passGate(ctx)
 	}

@@ -111,6 +111,9 @@ func (m *mover) send(ctx context.Context, t *transfer) error {
 }
 
 func (m *mover) receive(ctx context.Context, t *transfer) error {
+	if err := m.preserve(ctx, t.Slots, "they were in slots that this node did not own, and a move brought in the owner's"); err != nil {
+		return err
+	}
 	select {
 	case conn := <-t.arrivals:
 		job := m.job(t)

@@ -97,19 +97,3 @@ func (c *Cluster) awaitRole(ctx context.Context) {
 		}
 	}
 }
-
-// takeOver commits changes. If no majority answers, it starts a new generation
-// of voters to do so.
-func (c *Cluster) takeOver(ctx context.Context, changes ...topology.Change) error {
-	if err := c.enqueue(ctx, (*consensus.Core).Survey); err != nil {
-		return err
-	}
-	// A second spans two elections.
-	attempt, cancel := context.WithTimeout(ctx, time.Second)
-	defer cancel()
-	if err := c.propose(attempt, changes...); !errors.Is(err, consensus.ErrNoMajority) {
-		return err
-	}
-	refusal, err := ask(ctx, c, func(core *consensus.Core, now time.Duration) error { return core.TakeOver(now, changes...) })
-	return cmp.Or(err, refusal)
-}

@@ -12,12 +12,12 @@ import (
 // View is what a node knows of its cluster at one moment. It is immutable.
 type View struct {
 	Self topology.NodeID
-	// Topology is on this node's disk, and always names Self.
+	// Topology is committed, and always names Self. It is on this node's disk, unless that is bad.
 	Topology *topology.Topology
 	// Leader is the leader of the voters, or empty if none is heard.
 	Leader topology.NodeID
 	// Split is set while some nodes follow voters that have diverged from this
-	// node's since a takeover.
+	// node's.
 	Split bool
 	// Tally counts what has happened to this node since it started.
 	Tally tally
@@ -39,7 +39,7 @@ func (v *View) ForClients() *View {
 // View returns what the node knows now.
 func (c *Cluster) View() *View { return c.view.Load() }
 
-// Topology returns the latest topology on this node's disk.
+// Topology returns that of the View.
 func (c *Cluster) Topology() *topology.Topology { return c.View().Topology }
 
 // Offset returns a node's replication offset, as of the last CatchUp.

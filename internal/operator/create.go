@@ -127,7 +127,9 @@ func (f founder) fits(given map[string]string, share topology.SlotSet, master st
 }
 
 func holdsKeys(address string, node *status.Node) error {
-	return fmt.Errorf("%s holds keys (%d), and only an empty node can join: use another, or empty it with FLUSHALL", address, node.Facts.Keys)
+	return fmt.Errorf("%s holds keys (%d), and only an empty node can join: use another node. "+
+		"Its keys may be the only copy, so back them up before you empty it. If it was in a cluster and has lost its nodes.conf, "+
+		"\"A lost cluster-config-file\" in docs/topology.md brings it back with them", address, node.Facts.Keys)
 }
 
 func taken(address string, c cluster) error {

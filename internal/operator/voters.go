@@ -19,7 +19,8 @@ func (c cluster) needsMajority() error {
 		}
 	}
 	if c.Leader == "" && 2*up <= voters {
-		return fmt.Errorf("only %d of the %d voters answer, so the cluster cannot change: bring the others back first", up, voters)
+		return fmt.Errorf("only %d of the %d voters answer, so the cluster cannot change: bring the others back or, if they are gone for good, %s",
+			up, voters, c.TakeoverAdvice())
 	}
 	return nil
 }

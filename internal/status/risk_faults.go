@@ -34,7 +34,8 @@ func (a *Assessment) checkMasters() {
 		"A replica should take over in seconds. If none does, check the voters and cluster-replica-no-failover, or send it CLUSTER FAILOVER FORCE.")
 	a.flag(Critical, "master-down-no-heir", serving(func(s *Shard) bool { return !s.Master.Up() && !replaceable(s) }),
 		"Slots are out of service, since their master is down and no replica that is up has all its writes: %s.",
-		"Restart the master. If its data is gone, CLUSTER FAILOVER FORCE on a replica serves again without the writes that it lacks.")
+		"Restart the master. If its data is gone, CLUSTER FAILOVER FORCE on a replica serves again without the writes that it lacks. "+
+			"With no replica either, `shoal cluster remove-node ID --force --via "+a.Source+"` gives its slots, empty, to another master.")
 	a.flag(Critical, "loading", serving(func(s *Shard) bool { return s.Master.Up() && s.Master.Facts.Loading }),
 		"Slots are out of service while their master loads its data: %s.", "Wait; INFO persistence shows the progress.")
 	a.flag(Critical, "cluster-down", saying(func(f *Facts) bool { return f.Down && !f.Loading && a.Unowned.Len() == 0 }),
@@ -49,7 +50,7 @@ func (a *Assessment) checkVoters() {
 	case live < majority:
 		a.add(Critical, "no-majority", dead,
 			fmt.Sprintf("Only %d of %s can be reached, and %d must be: nothing can fail over, and the topology cannot change.", live, count(len(voters), "voter"), majority),
-			"Restart "+addresses(dead)+". If they are gone for good, send CLUSTER FAILOVER TAKEOVER to a replica.")
+			"Restart "+addresses(dead)+". If they are gone for good, "+a.TakeoverAdvice()+".")
 	case a.Leader == "":
 		a.add(Critical, "no-leader", nil, "The voters have no leader, so nothing can fail over.",
 			"An election takes under a second. If this lasts, check that the cluster bus is open between "+addresses(voters)+".")

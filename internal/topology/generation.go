@@ -40,6 +40,10 @@ func (l Lineage) Includes(other Lineage) bool {
 	})
 }
 
+// ReasonTakeover is why Fork fails a migration. The voters that it leaves behind may
+// have committed that migration, unheard.
+const ReasonTakeover = "A takeover replaced the voters"
+
 // Fork returns the first topology of a new generation, whose only voter is
 // founder, and in which no migration is open.
 func (t *Topology) Fork(generation string, founder NodeID) *Topology {
@@ -48,6 +52,6 @@ func (t *Topology) Fork(generation string, founder NodeID) *Topology {
 	next.Version++
 	next.LastRaftID++
 	next.Voters = []Voter{{founder, next.LastRaftID}}
-	next.failMigrations(func(*Migration) string { return "A takeover replaced the voters" })
+	next.failMigrations(func(*Migration) string { return ReasonTakeover })
 	return next
 }

@@ -76,14 +76,15 @@ type Core struct {
 	halted  error
 	state   State
 	unsaved bool
-	// saveFailed keeps a failing disk from being logged at every tick.
-	saveFailed bool
+	// saveErr is set while saves fail. The next attempt is at nextSave.
+	saveErr  error
+	nextSave time.Duration
 	// justSaved is set from a save until the next input.
 	justSaved bool
 	// gathered counts the messages that wait for the next save.
 	gathered int
-	// saved is the state that the host has, and that it may act on.
-	saved State
+	// shown is the state that the host may act on. It is saved, unless saveErr is set.
+	shown State
 	// Effects wait in outbox and finished until the state is saved.
 	outbox   []envelope
 	finished []result
@@ -91,8 +92,12 @@ type Core struct {
 	// former is the topology that forgot this node, while it stays alone and without slots.
 	former *topology.Topology
 
-	voter     *voter  // nil unless this node has a vote
-	leader    *leader // nil unless it leads raft
+	comparison *comparison // nil unless this node is about to use its seat
+	voter      *voter      // nil unless it uses one
+	leader     *leader     // nil unless it leads raft
+	// resigned is the raft id of a seat that this node is giving up.
+	resigned uint64
+
 	stream    stream
 	proposals []*proposal
 	meetings  []*meeting
@@ -133,14 +138,24 @@ func New(cfg Config, state State, host Host, now time.Duration) (*Core, error) {
 	c.stream.restart(now)
 	c.takeSeat()
 	c.announce()
-	return c, c.settle()
+	for c.driveRaft() {
+	}
+	if c.halted != nil {
+		return nil, c.halted
+	}
+	if err := host.Save(c.state); err != nil {
+		return nil, err
+	}
+	c.unsaved, c.justSaved = false, true
+	c.settle()
+	return c, nil
 }
 
-// Topology returns the latest topology that has been saved.
-func (c *Core) Topology() *topology.Topology { return c.saved.Snapshot.Topology }
+// Topology returns the latest topology that the host may act on.
+func (c *Core) Topology() *topology.Topology { return c.shown.Snapshot.Topology }
 
 // Self returns this node as its topology names it.
-func (c *Core) Self() topology.Member { return c.Topology().Node(c.saved.Self).Member() }
+func (c *Core) Self() topology.Member { return c.Topology().Node(c.shown.Self).Member() }
 
 // LastQuorum returns the last time at which this node is known to have been in
 // touch with a majority of the voters, directly or through their leader.
@@ -158,7 +173,7 @@ func (c *Core) SetOffset(offset int64) { c.offset = offset }
 // TickEvery returns the longest time between ticks, which any input may change. It
 // is longer while the node only follows its leader, or waits for others.
 func (c *Core) TickEvery() time.Duration {
-	busy := c.unsaved || c.justSaved || len(c.proposals) > 0 || c.voter != nil && c.stream.leader == "" ||
+	busy := c.unsaved || c.justSaved || len(c.proposals) > 0 || c.comparison != nil || c.voter != nil && c.stream.leader == "" ||
 		c.state.Joining.Address == "" && slices.ContainsFunc(c.meetings, func(m *meeting) bool { return m.retry < 2*calmTickInterval })
 	if v := c.voter; v != nil && len(c.topology().Nodes) > 1 {
 		busy = busy || v.forgetAt <= c.now+calmTickInterval || v.raft.BasicStatus().RaftState != raft.StateFollower
@@ -172,7 +187,7 @@ func (c *Core) TickEvery() time.Duration {
 // Tick lets time pass.
 func (c *Core) Tick(now time.Duration) {
 	c.step(now, func() {
-		c.tickVoter()
+		c.tickSeat()
 		c.tickLeader()
 		c.tickStream()
 		c.tickMeetings()
@@ -210,12 +225,16 @@ func (c *Core) receive(from topology.NodeID, m Message) {
 	case m.Rejection != nil:
 		c.onRejection(m.Cluster, *m.Rejection)
 	case m.Inquiry != nil:
-		c.onInquiry(*m.Inquiry)
+		c.onInquiry(from, m)
 	case m.Snapshot != nil:
-		c.onSnapshot(*m.Snapshot)
+		c.onSnapshot(from, *m.Snapshot)
 	case m.Cluster != c.topology().Cluster || c.topology().IsForgotten(from):
-	case m.Generation != c.topology().Generation.ID:
+	case m.Generation != c.topology().Generation.ID, neverJoined(c.topology()) && from != c.state.Self:
 		c.inquire(from)
+	case c.state.Snapshot.contradicts(m.Version, m.Ticket):
+		c.show(from)
+	case m.Standing != nil:
+		c.onStanding(from, m.Version, *m.Standing)
 	case m.Raft != nil:
 		c.onRaft(from, m.Raft)
 	case m.Beat != nil:
@@ -231,19 +250,14 @@ func (c *Core) receive(from topology.NodeID, m Message) {
 	}
 }
 
-// step runs one input and then its effects. A failed save is tried again at the
-// next input.
+// step runs one input and then its effects.
 func (c *Core) step(now time.Duration, input func()) {
 	if c.halted != nil {
 		return
 	}
 	c.setClock(now)
 	input()
-	err := c.settle()
-	if err != nil && c.halted == nil && !c.saveFailed {
-		c.log.Error("Cannot save the topology; this node takes no part in decisions until it can", "error", err)
-	}
-	c.saveFailed = err != nil
+	c.settle()
 }
 
 func (c *Core) setClock(now time.Duration) {
@@ -258,58 +272,8 @@ func (c *Core) setClock(now time.Duration) {
 	}
 }
 
-// settle lets raft finish its work, saves the state, and only then lets the
-// effects out.
-func (c *Core) settle() error {
-	for c.driveRaft() {
-	}
-	if c.halted != nil {
-		return c.halted
-	}
-	c.finishProposals()
-	outbox := c.outbox
-	c.outbox, c.gathered = nil, 0
-	if c.unsaved {
-		outbox = c.sendEarly(outbox)
-		if err := c.host.Save(c.state); err != nil {
-			return err
-		}
-		changed := c.Topology() != c.topology()
-		c.saved, c.unsaved, c.justSaved = c.state, false, true
-		if changed {
-			c.host.Applied(c.topology())
-		}
-	}
-	c.deliver(outbox)
-	for _, r := range c.finished {
-		c.host.Finished(r.ticket, r.err)
-	}
-	c.finished = nil
-	return nil
-}
-
-// sendEarly lets a leader's followers write to their disks while it writes to its
-// own, and returns the messages that must wait. That is safe if all that it has
-// counted as committed is on disk already: it was saved before this input, and
-// it takes another voter's answer to what is sent now to commit more.
-func (c *Core) sendEarly(outbox []envelope) []envelope {
-	if c.leader == nil || c.saveFailed || c.leader.term != c.saved.Seat.Term ||
-		len(c.Topology().Voters) == 1 || !slices.Equal(c.Topology().Voters, c.topology().Voters) {
-		return outbox
-	}
-	c.deliver(outbox)
-	return nil
-}
-
-func (c *Core) deliver(outbox []envelope) {
-	for _, e := range outbox {
-		if e.address != "" {
-			c.host.SendTo(e.address, e.message)
-		} else {
-			c.host.Send(e.node, e.message)
-		}
-	}
-}
+// nodeTimeout is how long a node may be silent before it counts as out of reach.
+func (c *Core) nodeTimeout() time.Duration { return max(c.settings.NodeTimeout, electionTimeout) }
 
 // topology returns the latest topology, which may not be saved yet.
 func (c *Core) topology() *topology.Topology { return c.state.Snapshot.Topology }
@@ -328,6 +292,7 @@ func (c *Core) sendTo(address string, m Message) {
 
 func (c *Core) stamp(m Message) Message {
 	m.Cluster, m.Generation = c.topology().Cluster, c.topology().Generation.ID
+	m.Version, m.Ticket = c.topology().Version, c.state.Snapshot.ticket()
 	return m
 }
 

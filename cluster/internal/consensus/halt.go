@@ -14,7 +14,7 @@ import (
 // if it went on. It then ignores every input, and saves and sends nothing.
 func (c *Core) Err() error { return c.halted }
 
-func (c *Core) halt(err error) { c.halted, c.voter, c.leader = err, nil, nil }
+func (c *Core) halt(err error) { c.halted, c.comparison, c.voter, c.leader = err, nil, nil, nil }
 
 func unreadable(what string, cause error) error {
 	return fmt.Errorf("cannot read %s (%w); run the release that the other nodes run, "+
@@ -40,7 +40,7 @@ func readEntry(entry *pb.Entry) (p *Proposal, announced *pb.ConfChange, err erro
 
 func readSnapshot(data []byte) (s Snapshot, err error) {
 	if err = json.Unmarshal(data, &s); err == nil {
-		err = s.Topology.Validate()
+		err = s.validate()
 	}
 	if err != nil {
 		return s, unreadable("the leader's topology", err)
@@ -48,14 +48,33 @@ func readSnapshot(data []byte) (s Snapshot, err error) {
 	return s, nil
 }
 
+func isEntry(term, index uint64) bool { return min(term, index) > 0 && max(term, index) <= maxCount }
+
+// validate checks a snapshot that was read from a file or from another node.
+func (s *Snapshot) validate() error {
+	if err := s.Topology.Validate(); err != nil {
+		return err
+	}
+	if !isEntry(s.Term, s.Index) || s.Topology.LastRaftID > maxCount {
+		return errors.New("its term, index or raft ids are out of range")
+	}
+	return nil
+}
+
 // checkLog refuses a stored log that does not follow on from the snapshot.
 func (s State) checkLog() error {
-	last := s.Snapshot.Index
+	if err := s.Snapshot.validate(); err != nil {
+		return unreadable("the stored topology", err)
+	}
+	last := EntryID{s.Snapshot.Term, s.Snapshot.Index}
 	for _, entry := range s.Seat.Log {
-		if entry.Index != last+1 {
+		if entry.Index != last.Index+1 {
 			return unreadable("the voters' log", errors.New("an entry is missing"))
 		}
-		last++
+		last = EntryID{max(last.Term, entry.Term), entry.Index}
+	}
+	if s.Seat.RaftID != 0 && (s.Seat.Term < last.Term || s.Seat.Term > maxCount) {
+		return unreadable("the voters' log", errors.New("its term is out of range"))
 	}
 	return nil
 }

@@ -26,6 +26,9 @@ type leader struct {
 	settleUntil time.Duration
 	// unprotected holds since when each shard has had no live replica.
 	unprotected map[topology.ShardID]time.Duration
+	// recalled is the index of the silent node that was asked after last.
+	recalled   int
+	nextRecall time.Duration
 }
 
 // follower is what the leader knows of a node, itself included.
@@ -34,6 +37,8 @@ type follower struct {
 	// heard is the time of the last Ack, or of the election.
 	heard    time.Duration
 	answered bool
+	// fit is the time of the last Ack that told of no bad disk, or of the election.
+	fit time.Duration
 	// confirmed is when a voter last answered a heartbeat of raft. Those are
 	// frequent however rare the beats are.
 	confirmed time.Duration
@@ -48,7 +53,7 @@ type follower struct {
 func (c *Core) follower(id topology.NodeID) *follower {
 	f := c.leader.followers[id]
 	if f == nil {
-		f = &follower{heard: c.now}
+		f = &follower{heard: c.now, fit: c.now}
 		c.leader.followers[id] = f
 	}
 	return f
@@ -59,6 +64,7 @@ func (c *Core) assumeLeadership() {
 	if c.leader != nil || status.RaftState != raft.StateLeader || c.state.Snapshot.Term != status.GetTerm() {
 		return
 	}
+	c.voter.current = true
 	c.leader = &leader{
 		term:      status.GetTerm(),
 		followers: map[topology.NodeID]*follower{},
@@ -114,6 +120,12 @@ func (c *Core) onAck(from topology.NodeID, ack Ack) {
 	f := c.follower(from)
 	if !f.answered {
 		c.leader.nextReview = c.now
+	}
+	if !ack.CannotSave {
+		f.fit = c.now
+	}
+	if ack.Version > t.Version {
+		c.inquire(from)
 	}
 	// An Ack may have crossed a Step. Only one that shows no progress proves a loss.
 	stuck := ack.Version < t.Version && (f.version < t.Version || ack.Version == f.ack.Version && c.now >= f.nextCatchUp)
@@ -212,14 +224,17 @@ func (c *Core) answer(p Proposal, err error) {
 	c.send(p.Origin, Message{Outcome: outcome})
 }
 
-// excuseSilence keeps a leader that was itself stalled from blaming the others.
+// excuseSilence keeps a node that was itself stalled from blaming the others.
 func (c *Core) excuseSilence(stalled time.Duration) {
+	if c.comparison != nil {
+		c.comparison.began += stalled
+	}
 	if c.leader == nil {
 		return
 	}
 	for id, f := range c.leader.followers {
 		if node := c.topology().Node(id); node != nil && !node.Failed {
-			f.heard += stalled
+			f.heard, f.fit = f.heard+stalled, f.fit+stalled
 		}
 	}
 }

@@ -1,6 +1,7 @@
 package consensus
 
 import (
+	"cmp"
 	"time"
 
 	"shoal/internal/topology"
@@ -9,14 +10,17 @@ import (
 // Reset makes the node a cluster of one without slots, under a new id if hard.
 // It needs no majority, and tells nobody.
 func (c *Core) Reset(now time.Duration, hard bool) error {
-	c.now = now
+	if c.now = now; c.saveErr != nil {
+		return c.saveErr
+	}
 	id := c.state.Self
 	if hard {
 		id = topology.NodeID(newID(c.rand))
 	}
 	c.leave(c.topology(), id)
 	c.state.Leftover, c.meetings = false, nil
-	return c.settle()
+	c.settle()
+	return cmp.Or(c.halted, c.saveErr)
 }
 
 // leave makes the node, which last belonged to t, a cluster of one.
@@ -35,7 +39,7 @@ func (c *Core) leave(t *topology.Topology, id topology.NodeID) {
 
 // Leftover reports whether the node's keys are a copy that it kept from its
 // time as a replica, in a cluster that it has lost.
-func (c *Core) Leftover() bool { return c.saved.Leftover }
+func (c *Core) Leftover() bool { return c.shown.Leftover }
 
 // Former returns the topology that forgot this node, or nil if it has been
 // restarted or reset since, or has found a new use.
@@ -57,11 +61,10 @@ func (c *Core) Survey(now time.Duration) {
 // changes applied. The nodes in reach adopt it, and more voters are appointed
 // from among them.
 func (c *Core) TakeOver(now time.Duration, changes ...topology.Change) error {
-	c.now = now
-	base := c.state.Snapshot
-	if ahead := c.stream.ahead; ahead != nil && ahead.Topology.Version > base.Topology.Version {
-		base = *ahead
+	if c.now = now; c.saveErr != nil {
+		return c.saveErr
 	}
+	base := c.state.Snapshot
 	forked, err := base.Topology.Fork(newID(c.rand), c.state.Self).Apply(changes...)
 	if err != nil {
 		return err
@@ -70,5 +73,7 @@ func (c *Core) TakeOver(now time.Duration, changes ...topology.Change) error {
 	c.log.Warn("Taking over without a majority, with a new generation of voters",
 		"generation", forked.Generation.ID, "forkedFrom", base.Topology.Version)
 	c.install(Snapshot{Topology: forked, Index: 1, Term: 1, Recent: base.Recent})
-	return c.settle()
+	c.startRaft(elders{}) // Nobody can know more of this generation.
+	c.settle()
+	return cmp.Or(c.halted, c.saveErr)
 }

@@ -6,11 +6,15 @@ import (
 	"shoal/internal/topology"
 )
 
-// Message is what one Core tells another. Besides the sender's cluster and
-// generation, exactly one field is set. A message is immutable.
+// Message is what one Core tells another. Besides the sender's place in
+// history, exactly one field is set. A message is immutable.
 type Message struct {
 	Cluster    topology.ClusterID `json:"cluster"`
 	Generation string             `json:"generation,omitempty"`
+	// Version is that of the sender's topology, and Ticket that of its last change.
+	// Releases before level 2 neither send nor read them.
+	Version uint64 `json:"version,omitempty"`
+	Ticket  Ticket `json:"ticket,omitempty"`
 
 	// These count only within one generation of one cluster.
 	Raft     []byte    `json:"raft,omitempty"`
@@ -19,6 +23,7 @@ type Message struct {
 	Step     *Step     `json:"step,omitempty"`
 	Proposal *Proposal `json:"proposal,omitempty"`
 	Outcome  *Outcome  `json:"outcome,omitempty"`
+	Standing *Standing `json:"standing,omitempty"`
 
 	// These may come from anywhere.
 	Inquiry     *Inquiry       `json:"inquiry,omitempty"`
@@ -41,6 +46,8 @@ type Ack struct {
 	RaftID           uint64 `json:"raftId,omitempty"`
 	Offset           int64  `json:"offset,omitempty"`
 	MigrationBarrier int    `json:"migrationBarrier,omitempty"`
+	// CannotSave says that the node is not fit for a vote.
+	CannotSave bool `json:"cannotSave,omitempty"`
 }
 
 // Step gives a node without a vote the committed entry that follows the
@@ -75,6 +82,22 @@ type Outcome struct {
 type Inquiry struct {
 	ReplyTo string           `json:"replyTo"`
 	Lineage topology.Lineage `json:"lineage"`
+	// Origin is the cluster of one from which the receiver once came.
+	Origin topology.ClusterID `json:"origin,omitempty"`
+	// Nonce, if set, asks for a Standing too.
+	Nonce uint64 `json:"nonce,omitempty"`
+}
+
+// Standing tells a node that is about to use its seat how far the sender has come.
+type Standing struct {
+	Nonce uint64 `json:"nonce"`
+	// Term is the latest that the sender knows of, and Last the end of its log, if it has a seat.
+	Term uint64  `json:"term"`
+	Last EntryID `json:"last,omitzero"`
+	// Current says that the sender is a voter that has caught up with a leader since it started.
+	Current bool `json:"current,omitempty"`
+	// Acknowledged is the last index that the asker has confirmed, if the sender leads.
+	Acknowledged uint64 `json:"acknowledged,omitempty"`
 }
 
 // Greeting describes the sender's cluster, so that each side of a MEET can tell

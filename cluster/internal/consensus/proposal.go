@@ -107,8 +107,8 @@ func (c *Core) onOutcome(outcome Outcome) {
 
 func (c *Core) finishProposals() {
 	c.proposals = slices.DeleteFunc(c.proposals, func(p *proposal) bool {
-		switch known := p.outcome != nil && p.outcome.Version <= c.topology().Version; {
-		case slices.Contains(c.state.Snapshot.Recent, p.Ticket), known && p.outcome.Refusal == "":
+		switch known := p.outcome != nil && p.outcome.Version <= c.Topology().Version; {
+		case slices.Contains(c.shown.Snapshot.Recent, p.Ticket), known && p.outcome.Refusal == "":
 			c.finish(p, nil)
 		case known:
 			c.finish(p, p.outcome.Refusal)

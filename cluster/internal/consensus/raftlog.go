@@ -25,7 +25,7 @@ type raftLog struct {
 func newRaftLog(state *State) *raftLog {
 	log := &raftLog{raft.NewMemoryStorage(), &state.Snapshot}
 	seat := state.Seat
-	must(log.ApplySnapshot(&pb.Snapshot{Metadata: log.metadata()}))
+	must(log.ApplySnapshot(&pb.Snapshot{Metadata: state.Snapshot.metadata()}))
 	must(log.SetHardState(&pb.HardState{Term: new(seat.Term), Vote: new(seat.Vote), Commit: new(state.Snapshot.Index)}))
 	entries := make([]*pb.Entry, len(seat.Log))
 	for i, e := range seat.Log {
@@ -38,18 +38,14 @@ func newRaftLog(state *State) *raftLog {
 	return log
 }
 
-func (l *raftLog) metadata() *pb.SnapshotMetadata {
-	return &pb.SnapshotMetadata{
-		Index:     new(l.snapshot.Index),
-		Term:      new(l.snapshot.Term),
-		ConfState: &pb.ConfState{Voters: raftIDs(l.snapshot.Topology)},
-	}
+func (s *Snapshot) metadata() *pb.SnapshotMetadata {
+	return &pb.SnapshotMetadata{Index: new(s.Index), Term: new(s.Term), ConfState: &pb.ConfState{Voters: raftIDs(s.Topology)}}
 }
 
 // Snapshot implements raft.Storage.
 func (l *raftLog) Snapshot() (*pb.Snapshot, error) {
 	data, err := json.Marshal(l.snapshot)
-	return &pb.Snapshot{Data: data, Metadata: l.metadata()}, err
+	return &pb.Snapshot{Data: data, Metadata: l.snapshot.metadata()}, err
 }
 
 // trim drops old entries, and returns those that are not applied yet.

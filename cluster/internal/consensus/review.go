@@ -5,7 +5,6 @@ import (
 	"time"
 
 	"go.etcd.io/raft/v3"
-	"go.etcd.io/raft/v3/tracker"
 
 	"shoal/internal/topology"
 )
@@ -22,11 +21,13 @@ func (c *Core) review() {
 	l.nextReview = c.now + c.beatInterval()
 	maps.DeleteFunc(l.appended, func(_ Ticket, at time.Duration) bool { return c.now >= at+electionTimeout })
 
+	c.recall()
+
 	var marks []topology.Change
 	for i := range t.Nodes {
 		node := &t.Nodes[i]
 		f := c.follower(node.ID)
-		silent := c.now-f.heard >= max(c.settings.NodeTimeout, electionTimeout)
+		silent := c.now-f.heard >= c.nodeTimeout()
 		if silent != node.Failed && (silent || f.answered) {
 			marks = append(marks, topology.MarkFailed{Node: node.ID, Failed: silent})
 		}
@@ -52,9 +53,9 @@ func (c *Core) health(id topology.NodeID) topology.Health {
 	switch f := c.follower(id); {
 	case id == c.state.Self:
 		return topology.Present
-	case c.now-f.heard >= deadAfter*max(c.settings.NodeTimeout, electionTimeout):
+	case c.now-f.fit >= deadAfter*c.nodeTimeout():
 		return topology.Dead
-	case !f.answered || f.version == 0 || c.now-f.heard > 3*c.beatInterval():
+	case !f.answered || f.ack.CannotSave || f.version == 0 || c.now-f.heard > 3*c.beatInterval():
 		return topology.Absent
 	}
 	return topology.Present
@@ -138,8 +139,7 @@ func (c *Core) appointSuccessor(origin topology.NodeID) bool {
 // transferLeadership offers the lead to whichever of voters is live and has most
 // of the log, and reports whether there is one.
 func (c *Core) transferLeadership(voters []topology.Voter) bool {
-	matched := map[uint64]uint64{}
-	c.voter.raft.WithProgress(func(id uint64, _ raft.ProgressType, p tracker.Progress) { matched[id] = p.Match })
+	matched := c.voter.matched()
 	var best uint64
 	// A random start keeps one voter that declines from being asked for ever.
 	for i, start := 0, c.rand.IntN(len(voters)); i < len(voters); i++ {

@@ -59,6 +59,23 @@ type Seat struct {
 	Log []Entry `json:"log,omitempty"`
 }
 
+// after returns the seat once a committed snapshot has replaced the start of its log.
+func (s Seat) after(snapshot Snapshot) Seat {
+	if s.RaftID == 0 {
+		return s
+	}
+	if snapshot.Term > s.Term {
+		s.Term, s.Vote = snapshot.Term, s.RaftID
+	}
+	// Entries that do not follow on from the snapshot can never commit.
+	if i := slices.IndexFunc(s.Log, func(e Entry) bool { return e.Index == snapshot.Index && e.Term == snapshot.Term }); i >= 0 {
+		s.Log = s.Log[i+1:]
+	} else {
+		s.Log = nil
+	}
+	return s
+}
+
 // Entry is one entry of the raft log.
 type Entry struct {
 	Index      uint64 `json:"index"`
@@ -109,6 +126,9 @@ func (c *Core) install(s Snapshot) {
 		c.log.Warn("This node has been forgotten by its cluster, and is now alone; CLUSTER MEET readmits it")
 		c.leave(old, c.state.Self)
 		c.former = t
+		if was := t.Shard(old.Node(c.state.Self).Shard); was == nil || t.Node(was.Master).Failed {
+			c.state.Leftover = false // With its master gone, a replica's keys may be the only copy.
+		}
 		return
 	case t.DissolvedInto != "":
 		c.log.Info("The cluster has no slots and dissolves into another", "address", t.DissolvedInto)
@@ -133,7 +153,7 @@ func (c *Core) install(s Snapshot) {
 
 // startOver drops all that belonged to the previous line of voters.
 func (c *Core) startOver() {
-	c.state.Seat, c.voter, c.leader = Seat{}, nil, nil
+	c.state.Seat, c.comparison, c.voter, c.leader, c.resigned = Seat{}, nil, nil, nil, 0
 	c.stream.restart(c.now)
 	for _, p := range c.proposals {
 		p.outcome = nil

@@ -27,9 +27,6 @@ type stream struct {
 	nextSearch, nextInquiry time.Duration
 	// searched is the index of the node that was asked last.
 	searched int
-	// ahead is a snapshot newer than this voter's, which it leaves to raft to
-	// deliver. A takeover builds on it.
-	ahead *Snapshot
 	// split is set while another side is heard that has diverged from this one.
 	split      bool
 	splitHeard time.Duration
@@ -42,12 +39,12 @@ func (s *stream) restart(now time.Duration) { *s = stream{lastBeat: now, lastQuo
 func (c *Core) Offsets() map[topology.NodeID]int64 { return c.stream.offsets }
 
 // Split reports whether some nodes follow voters that have diverged from this
-// node's since a takeover.
+// node's.
 func (c *Core) Split() bool { return c.stream.split }
 
 func (c *Core) onBeat(from topology.NodeID, beat Beat) {
 	s := &c.stream
-	if beat.Term < s.term {
+	if beat.Term < s.term && s.leader != "" || beat.Term > maxCount {
 		return
 	}
 	elected := from != s.leader || beat.Term != s.term
@@ -62,21 +59,20 @@ func (c *Core) onBeat(from topology.NodeID, beat Beat) {
 }
 
 func (c *Core) acknowledge() {
-	c.send(c.stream.leader, Message{Ack: &Ack{
-		Version:          c.topology().Version,
-		RaftID:           c.state.Seat.RaftID,
-		Offset:           c.offset,
-		MigrationBarrier: c.settings.MigrationBarrier,
-	}})
+	ack := &Ack{Version: c.topology().Version, Offset: c.offset, MigrationBarrier: c.settings.MigrationBarrier, CannotSave: c.saveErr != nil}
+	if c.voter != nil {
+		ack.RaftID = c.state.Seat.RaftID
+	}
+	c.send(c.stream.leader, Message{Ack: ack})
 }
 
 func (c *Core) onStep(step Step) {
-	if c.voter != nil || step.Base != c.topology().Version {
+	if c.voter != nil || step.Base != c.topology().Version || step.Index <= c.state.Snapshot.Index || !isEntry(step.Term, step.Index) {
 		return
 	}
 	if next, err := c.state.Snapshot.with(step.Proposal); err == nil {
 		next.Index, next.Term = step.Index, step.Term
-		c.install(next)
+		c.adopt(next)
 	}
 }
 
@@ -106,58 +102,54 @@ func (c *Core) tickStream() {
 	}
 }
 
-// inquire asks a node that has been heard from in another generation.
+// inquire asks a node that has shown that it has another topology.
 func (c *Core) inquire(id topology.NodeID) {
-	if c.now >= c.stream.nextInquiry && id != c.state.Self {
-		c.stream.nextInquiry = c.now + max(inquiryInterval, 2*c.beatInterval())
-		c.send(id, c.inquiry())
+	if c.mayInquire(id) {
+		c.send(id, c.inquiry(nil))
 	}
 }
 
-func (c *Core) inquiry() Message {
-	return Message{Inquiry: &Inquiry{ReplyTo: c.settings.Profile.BusAddress(), Lineage: c.topology().Lineage()}}
+func (c *Core) mayInquire(id topology.NodeID) bool {
+	if c.now < c.stream.nextInquiry || id == c.state.Self {
+		return false
+	}
+	c.stream.nextInquiry = c.now + max(inquiryInterval, 2*c.beatInterval())
+	return true
+}
+
+// inquiry returns one for a node, which may be nil.
+func (c *Core) inquiry(to *topology.Node) Message {
+	inquiry := &Inquiry{ReplyTo: c.settings.Profile.BusAddress(), Lineage: c.topology().Lineage()}
+	if to != nil {
+		inquiry.Origin = to.Origin
+	}
+	return Message{Inquiry: inquiry}
 }
 
 // sendInquiry goes both ways: the bus knows the node's latest address, but
 // carries nothing from a node that has been left behind.
 func (c *Core) sendInquiry(node *topology.Node) {
-	c.send(node.ID, c.inquiry())
-	c.sendTo(node.BusAddress(), c.inquiry())
+	c.send(node.ID, c.inquiry(node))
+	c.sendTo(node.BusAddress(), c.inquiry(node))
 }
 
-func (c *Core) onInquiry(inquiry Inquiry) {
+func (c *Core) onInquiry(from topology.NodeID, m Message) {
+	t, inquiry := c.topology(), m.Inquiry
 	for _, s := range append([]Snapshot{c.state.Snapshot}, c.state.Dissolved...) {
 		if s.Topology.Cluster == inquiry.Lineage.Cluster && !inquiry.Lineage.Includes(s.Topology.Lineage()) {
 			c.sendTo(inquiry.ReplyTo, Message{Snapshot: &s})
 		}
 	}
-}
-
-// onSnapshot adopts a committed topology that builds on this node's.
-func (c *Core) onSnapshot(s Snapshot) {
-	if err := s.Topology.Validate(); err != nil {
-		if s.Topology != nil && s.Topology.Cluster == c.topology().Cluster && s.Topology.Readable() != nil {
-			c.halt(err)
-		}
-		return
-	}
-	t, theirs := c.topology(), s.Topology
 	switch {
-	case theirs.Cluster != t.Cluster:
-		c.onWelcome(s)
-	case t.Lineage().Includes(theirs.Lineage()):
-	case !theirs.Lineage().Includes(t.Lineage()):
-		if !c.stream.split {
-			c.log.Error("The cluster has split: both sides of a takeover have changed the topology. "+
-				"Choose one side; CLUSTER RESET the nodes of the other, and MEET them again",
-				"generation", t.Generation.ID, "version", t.Version, "otherGeneration", theirs.Generation.ID, "otherVersion", theirs.Version)
-		}
-		c.stream.split, c.stream.splitHeard = true, c.now
-	case c.voter != nil && theirs.Generation.ID == t.Generation.ID && theirs.RaftID(c.state.Self) == c.state.Seat.RaftID && theirs.DissolvedInto == "":
-		if ahead := c.stream.ahead; ahead == nil || theirs.Version > ahead.Topology.Version {
-			c.stream.ahead = &s
-		}
-	default:
-		c.install(s)
+	case inquiry.Origin == t.Cluster && len(t.Nodes) == 1 && !t.IsForgotten(from) && c.mayInquire(from):
+		// The asker's cluster has admitted this node, whose file does not say so.
+		back := c.inquiry(nil)
+		back.Inquiry.Lineage = topology.Lineage{Cluster: m.Cluster}
+		c.sendTo(inquiry.ReplyTo, back)
+	case m.Cluster != t.Cluster || t.IsForgotten(from):
+	case m.Generation == t.Generation.ID && c.state.Snapshot.contradicts(m.Version, m.Ticket):
+		c.show(from)
+	case inquiry.Nonce != 0:
+		c.send(from, Message{Standing: c.standing(from, inquiry.Nonce)})
 	}
 }

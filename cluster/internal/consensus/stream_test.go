@@ -21,7 +21,7 @@ func TestANodeThatMissedChangesCatchesUp(t *testing.T) {
 		t.Run(test.name, func(t *testing.T) {
 			w := newCluster(t, 1, 6, 0)
 			leader := w.leader()
-			late := w.nodes[slices.IndexFunc(w.nodes, func(n *node) bool { return n.core.voter == nil })]
+			late := w.nodes[slices.IndexFunc(w.nodes, func(n *node) bool { return n.topology().RaftID(n.id()) == 0 })]
 			late.core = nil
 			for slot := range test.missed {
 				leader.must(topology.DeleteSlots{Slots: span(slot, slot)})

@@ -6,6 +6,7 @@ import (
 
 	"go.etcd.io/raft/v3"
 	pb "go.etcd.io/raft/v3/raftpb"
+	"go.etcd.io/raft/v3/tracker"
 	"google.golang.org/protobuf/proto"
 
 	"shoal/internal/topology"
@@ -44,12 +45,18 @@ type voter struct {
 	ticks    int
 	heardAt  map[uint64]int
 	tickedAt time.Duration
+
+	elders elders
+	// current says that it has caught up with a leader since it took the seat.
+	current bool
+	// shunned is the term of a leader that counts on entries which this voter has lost.
+	shunned uint64
 }
 
-// takeSeat starts or stops raft, as the topology says. A new voter starts from
-// the snapshot that appointed it: under a fresh raft id it has promised nothing.
+// takeSeat stops raft, and prepares to start it again if the topology gives this
+// node a vote. A new voter starts from the snapshot that appointed it.
 func (c *Core) takeSeat() {
-	c.voter, c.leader = nil, nil
+	c.comparison, c.voter, c.leader = nil, nil, nil
 	id := c.topology().RaftID(c.state.Self)
 	if id == 0 {
 		c.state.Seat = Seat{}
@@ -58,9 +65,24 @@ func (c *Core) takeSeat() {
 	if id != c.state.Seat.RaftID {
 		c.state.Seat = Seat{RaftID: id, Term: c.state.Snapshot.Term}
 	}
+	if c.saveErr == nil {
+		c.beginComparison()
+	}
+}
+
+func (c *Core) tickSeat() {
+	if c.state.Seat.RaftID != 0 && c.voter == nil && c.comparison == nil {
+		c.takeSeat() // It has sat out for its disk.
+	}
+	c.tickComparison()
+	c.tickVoter()
+	c.tickResignation()
+}
+
+func (c *Core) startRaft(elders elders) {
 	log := newRaftLog(&c.state)
 	node, err := raft.NewRawNode(&raft.Config{
-		ID:                        id,
+		ID:                        c.state.Seat.RaftID,
 		Storage:                   log,
 		Applied:                   c.state.Snapshot.Index,
 		HeartbeatTick:             heartbeatTicks,
@@ -75,7 +97,8 @@ func (c *Core) takeSeat() {
 		Logger:                    raftLogger{c.log},
 	})
 	must(err)
-	c.voter = &voter{raft: node, log: log, senders: map[uint64]topology.NodeID{}, heardAt: map[uint64]int{}}
+	c.comparison = nil
+	c.voter = &voter{raft: node, log: log, elders: elders, senders: map[uint64]topology.NodeID{}, heardAt: map[uint64]int{}}
 	c.postponeElection()
 	if len(c.topology().Voters) == 1 {
 		_ = node.Campaign()
@@ -94,7 +117,7 @@ func (c *Core) tickVoter() {
 	case v.raft.BasicStatus().RaftState == raft.StateLeader:
 		c.tickRaft()
 		c.postponeElection()
-	case c.now >= v.campaignAt && !v.retiring:
+	case c.now >= v.campaignAt && !v.retiring && c.mayElect(c.state.lastEntry()):
 		_ = v.raft.Campaign()
 		c.postponeElection()
 	case c.now >= v.forgetAt:
@@ -108,6 +131,12 @@ func (c *Core) Refused(now time.Duration, node topology.NodeID) {
 	c.step(now, func() {
 		if c.leader != nil {
 			c.follower(node).version = 0
+		}
+		if c.comparison != nil {
+			c.comparison.gone[node] = true
+		}
+		if c.voter != nil {
+			delete(c.voter.elders.answers, node)
 		}
 		if node != c.stream.leader {
 			return
@@ -126,11 +155,14 @@ func (c *Core) Refused(now time.Duration, node topology.NodeID) {
 }
 
 func (c *Core) onRaft(from topology.NodeID, data []byte) {
-	v, m := c.voter, new(pb.Message)
-	if v == nil || proto.Unmarshal(data, m) != nil || m.GetTo() != c.state.Seat.RaftID {
+	v, m := c.voter, decodeRaft(data)
+	if v == nil || m == nil || from == v.dead && c.now < v.deadUntil {
 		return
 	}
-	if v.retiring && m.GetType() == pb.MsgTimeoutNow || from == v.dead && c.now < v.deadUntil {
+	if elder := v.elders.answers[from]; elder != nil {
+		elder.heard = c.now
+	}
+	if !c.screen(from, m) {
 		return
 	}
 	if m.GetFrom() > c.topology().LastRaftID {
@@ -146,6 +178,16 @@ func (c *Core) onRaft(from topology.NodeID, data []byte) {
 	if fromLeader || m.GetType() == pb.MsgVote && status.GetVote() == m.GetFrom() {
 		c.postponeElection()
 	}
+	v.current = v.current || fromLeader && c.state.Snapshot.Term == m.GetTerm() && c.mayElect(c.state.lastEntry())
+}
+
+// matched returns the last index that each voter has acknowledged, if this one leads.
+func (v *voter) matched() map[uint64]uint64 {
+	matched := map[uint64]uint64{}
+	if v.raft.BasicStatus().RaftState == raft.StateLeader {
+		v.raft.WithProgress(func(id uint64, _ raft.ProgressType, p tracker.Progress) { matched[id] = p.Match })
+	}
+	return matched
 }
 
 // driveRaft does one round of raft's pending work, and reports whether there

@@ -97,19 +97,6 @@ func TestMinorityCommitsNothing(t *testing.T) {
 	}
 }
 
-func TestNodeWithAFullDiskActsOnNothing(t *testing.T) {
-	w := newCluster(t, 1, 3, 0)
-	full := w.leader()
-	full.diskFull = true
-	version := full.core.Topology().Version
-	w.without(full)[0].must(topology.DeleteSlots{Slots: span(1, 1)})
-	if got := full.core.Topology().Version; got != version {
-		t.Errorf("it went from version %d to %d", version, got)
-	}
-	full.diskFull = false
-	w.settle(w.nodes...)
-}
-
 func takeOver(n *node) {
 	n.core.Survey(n.w.now)
 	n.w.run(100 * time.Millisecond)

@@ -29,6 +29,8 @@ type world struct {
 	saveTime time.Duration
 	// history holds each topology that any node has applied.
 	history map[string]*topology.Topology
+	// forks allows two of one version, and forked says that there have been.
+	forks, forked bool
 }
 
 type parcel struct {
@@ -45,6 +47,8 @@ type node struct {
 	profile  topology.Profile
 	disk     State
 	diskFull bool
+	// hangsFor is how long a Save takes to fail while the disk is full.
+	hangsFor time.Duration
 	core     *Core // nil while the node is down
 	side     int   // nodes on different sides cannot talk
 	results  map[Ticket]error
@@ -132,6 +136,7 @@ func (n *node) must(changes ...topology.Change) {
 
 func (n *node) Save(s State) error {
 	if n.diskFull {
+		n.savedAt, n.hangsFor = n.w.now+n.hangsFor, 0
 		return errors.New("disk full")
 	}
 	n.disk = s
@@ -149,7 +154,7 @@ func (n *node) Applied(t *topology.Topology) {
 	if known, ok := n.w.history[key]; ok && !reflect.DeepEqual(known, t) {
 		a, _ := json.Marshal(known)
 		b, _ := json.Marshal(t)
-		if string(a) != string(b) {
+		if n.w.forked = n.w.forked || string(a) != string(b); n.w.forked && !n.w.forks {
 			n.w.t.Fatalf("two topologies of one version:\n%s\n%s", a, b)
 		}
 	}
@@ -189,7 +194,11 @@ func (w *world) advance() {
 		switch t := p.to.topology(); {
 		case max(p.due, p.to.savedAt) > w.now:
 			w.wire = append(w.wire, p)
-		case p.to.core == nil || p.to.side != p.from.side:
+		case p.to.side != p.from.side:
+		case p.to.core == nil:
+			if p.inside && p.from.core != nil && p.from.core.comparison != nil && p.from.savedAt <= w.now {
+				p.from.core.Refused(w.now, p.to.id())
+			}
 		case p.inside && (p.message.Cluster != t.Cluster || t.IsForgotten(p.sender)):
 		case w.faulty && w.rng.IntN(2) == 0:
 			p.to.core.Gather(w.now, p.sender, p.message)
@@ -234,7 +243,8 @@ func (w *world) settle(nodes ...*node) {
 		t := nodes[0].topology()
 		present := func(topology.NodeID) topology.Health { return topology.Present }
 		return len(t.Nodes) == len(nodes) && t.NextVoterChange("", present) == nil && !slices.ContainsFunc(nodes, func(n *node) bool {
-			return n.topology().Cluster != t.Cluster || n.topology().Version != t.Version || n.core.Leader() == "" || t.Node(n.id()).Failed
+			return n.topology().Cluster != t.Cluster || n.topology().Version != t.Version || n.core.Leader() == "" || t.Node(n.id()).Failed ||
+				t.RaftID(n.id()) != 0 && (n.core.voter == nil || n.core.resigned == t.RaftID(n.id()))
 		})
 	})
 }

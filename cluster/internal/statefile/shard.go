@@ -28,5 +28,5 @@ func (f *File) ShardState() (stored shard.Stored, err error) {
 // SaveShardState durably replaces what the shard protocol remembers. It must
 // follow the first Save.
 func (f *File) SaveShardState(stored shard.Stored) error {
-	return f.db.Update(func(tx *bbolt.Tx) error { return put(tx, shardKey, stored) })
+	return f.update(func(tx *bbolt.Tx) error { return put(tx, shardKey, stored) })
 }

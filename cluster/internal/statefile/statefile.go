@@ -10,6 +10,7 @@ import (
 	"os"
 	"path/filepath"
 	"runtime/debug"
+	"sync"
 	"time"
 
 	"go.etcd.io/bbolt"
@@ -34,7 +35,19 @@ type File struct {
 	db *bbolt.DB
 	// stored is the topology in the file, which most saves leave as it is.
 	stored *topology.Topology
+
+	// mu orders the updates, and guards the rest.
+	mu sync.Mutex
+	// room is a second handle, through which the first reserved bytes have been set aside.
+	room     disk.File
+	reserved int64
+	// damage is set for good once bbolt has met it, since its locks may be left held.
+	damage error
 }
+
+// minRoom is the least room that is kept beyond the pages in use. A node on a full
+// disk must still be able to record a handover.
+const minRoom = 1 << 20
 
 // Contents is what a file holds. State.Self is empty if it is new.
 type Contents struct {
@@ -48,7 +61,7 @@ func Open(path string) (_ *File, _ Contents, err error) {
 	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
 	defer func() {
 		if cause := recover(); cause != nil {
-			err = fmt.Errorf("%s is damaged (%v); move it away, and add the node to the cluster as a new one", path, cause)
+			err = damaged(path, cause)
 		}
 	}()
 	db, err := bbolt.Open(path, 0o600, &bbolt.Options{Timeout: time.Millisecond})
@@ -60,18 +73,25 @@ func Open(path string) (_ *File, _ Contents, err error) {
 		return nil, Contents{}, err
 	}
 	if err != nil {
-		return nil, Contents{}, fmt.Errorf("%s is not a cluster file of Shoal (%w); a nodes.conf of Redis cannot be used, so move it away", path, err)
+		return nil, Contents{}, fmt.Errorf("%s is not a cluster file of Shoal (%w); a nodes.conf of Redis cannot be used, so move it away%s", path, err, spareAdvice(path))
 	}
 	f := &File{db: db}
 	contents, err := f.read()
 	if err == nil && contents.State.Self == "" {
 		err = disk.OS{}.SyncDir(filepath.Dir(path))
 	}
+	if err == nil {
+		f.room, err = disk.OS{}.Append(path)
+	}
 	if err != nil {
-		return nil, Contents{}, errors.Join(fmt.Errorf("read %s: %w", path, err), db.Close())
+		return nil, Contents{}, errors.Join(fmt.Errorf("read %s: %w%s", path, err, spareAdvice(path)), db.Close())
 	}
 	f.stored = contents.State.Snapshot.Topology
 	return f, contents, nil
+}
+
+func damaged(path string, cause any) error {
+	return fmt.Errorf("%s is damaged (%v); move it away, and add the node to the cluster as a new one%s", path, cause, spareAdvice(path))
 }
 
 func (f *File) read() (c Contents, err error) {
@@ -106,24 +126,54 @@ func (f *File) read() (c Contents, err error) {
 // Save replaces the state, atomically and durably. Calls must not overlap.
 func (f *File) Save(state consensus.State) error {
 	t := state.Snapshot.Topology
-	state.Snapshot.Topology = nil
-	err := f.db.Update(func(tx *bbolt.Tx) error {
-		if t != f.stored {
-			if err := errors.Join(put(tx, formatKey, topology.Format), put(tx, topologyKey, t)); err != nil {
-				return err
-			}
-		}
-		return put(tx, stateKey, state)
-	})
+	err := f.update(func(tx *bbolt.Tx) error { return putState(tx, state, t != f.stored) })
 	if f.stored = t; err != nil {
 		f.stored = nil
 	}
 	return err
 }
 
+func putState(tx *bbolt.Tx, state consensus.State, withTopology bool) error {
+	if withTopology {
+		if err := errors.Join(put(tx, formatKey, topology.Format), put(tx, topologyKey, state.Snapshot.Topology)); err != nil {
+			return err
+		}
+	}
+	state.Snapshot.Topology = nil
+	return put(tx, stateKey, state)
+}
+
+// update commits a transaction. A file that is damaged under a running node, or whose
+// mapped pages cannot be read, fails it and does not end the process.
+func (f *File) update(change func(*bbolt.Tx) error) (err error) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if f.damage != nil {
+		return f.damage
+	}
+	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
+	defer func() {
+		if cause := recover(); cause != nil {
+			f.damage = damaged(f.db.Path(), cause)
+			err = f.damage
+		}
+	}()
+	return f.db.Update(func(tx *bbolt.Tx) error {
+		f.reserve(tx.Size())
+		return change(tx)
+	})
+}
+
+// reserve keeps room for all that is in use to be rewritten twice, as far as the disk has it.
+func (f *File) reserve(used int64) {
+	if room := max(minRoom, 2*used); f.reserved < used+room/2 && f.room.Reserve(0, used+room) == nil {
+		f.reserved = used + room
+	}
+}
+
 // SavePeers replaces the address book. It must follow the first Save.
 func (f *File) SavePeers(peers []gossip.Peer) error {
-	return f.db.Update(func(tx *bbolt.Tx) error { return put(tx, peersKey, peers) })
+	return f.update(func(tx *bbolt.Tx) error { return put(tx, peersKey, peers) })
 }
 
 func put[T any](tx *bbolt.Tx, key string, value T) error {
@@ -139,4 +189,11 @@ func put[T any](tx *bbolt.Tx, key string, value T) error {
 }
 
 // Close releases the file.
-func (f *File) Close() error { return f.db.Close() }
+func (f *File) Close() error {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if f.damage != nil {
+		return errors.Join(f.damage, f.room.Close())
+	}
+	return errors.Join(f.room.Close(), f.db.Close())
+}

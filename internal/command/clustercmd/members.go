@@ -119,7 +119,7 @@ func failover(r request) (step, error) {
 	default:
 		return step{}, command.ErrSyntax
 	}
-	if r.draft.IsMaster(r.self) {
+	if r.draft.IsMaster(r.self) && mode != cluster.FailoverTakeover {
 		return step{}, command.Error("ERR You should send CLUSTER FAILOVER to a replica")
 	}
 	return step{act: func(ctx context.Context) error { return r.cluster.Failover(ctx, mode) }}, nil
