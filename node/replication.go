@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"net"
+	"net/netip"
 	"sync"
 
 	"shoal/internal/certs"
@@ -22,7 +23,8 @@ func (a *assembly) wireReplication() error {
 	a.replication = replication.New(replication.Options{
 		Log: a.Log, Admission: a.Control, Settings: a.Settings, Logger: a.logger, Files: a.persistence,
 		Data:        replication.Keyspace{Keys: a.Keyspace, Log: a.Log, Settings: a.Settings},
-		NewReplayer: func() replication.Replayer { return masterStream{a.engine.NewReplayer(true)} },
+		NewReplayer: func(held func()) replication.Replayer { return masterStream{a.engine.NewMasterReplayer(held)} },
+		NewScanner:  func() replication.Scanner { return a.engine.NewScanner() },
 		Dial:        a.dialMaster,
 		Port:        func() int { return a.Settings.Current().ReplicaPort() },
 	})
@@ -81,11 +83,15 @@ func (a *assembly) serveReplica(conn net.Conn) {
 
 // list shows a link among the clients until it is closed, so that CLIENT KILL finds it.
 func (a *assembly) list(conn net.Conn, label func(*command.Labels)) net.Conn {
-	//nolint:forcetypeassert // it is a TCP connection
-	remote, local := conn.RemoteAddr().(*net.TCPAddr).AddrPort(), conn.LocalAddr().(*net.TCPAddr).AddrPort()
-	client := a.engine.Clients.Add(remote, local, func() { _ = conn.Close() })
+	client := a.engine.Clients.Add(addrPort(conn.RemoteAddr()), addrPort(conn.LocalAddr()), func() { _ = conn.Close() })
 	client.Label(label)
 	return listedConn{conn, sync.OnceFunc(func() { a.engine.Clients.Remove(client) })}
+}
+
+// addrPort returns zero for a socket that has lost its address, as one that was reset may.
+func addrPort(addr net.Addr) netip.AddrPort {
+	tcp, _ := addr.(*net.TCPAddr)
+	return tcp.AddrPort()
 }
 
 type listedConn struct {

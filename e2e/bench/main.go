@@ -40,6 +40,7 @@ var suites = []suite{
 	{"persistence", "memory and latency during BGSAVE, and loading", persistenceSuite},
 	{"sync", "the time of a full sync", syncSuite},
 	{"replicated", "SET per second of CPU time of a master and its replica", replicatedSuite},
+	{"busy-replica", "the share of its writes that a master keeps while KEYS loops on its replica", busySuite},
 	{"faults", "how long writers wait, and what they lose, when nodes die, freeze or are cut off", faultsSuite},
 	{"migration", "how long slots take to move, and what clients feel of it and of adding and removing nodes", migrationSuite},
 	{"reshard", "what other writers feel while a huge hash moves key by key", reshardSuite},

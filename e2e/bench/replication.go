@@ -93,7 +93,7 @@ func replicatedSuite(ctx context.Context, r *rig) error {
 	}
 	var shards [][2]*proc.Server
 	for _, program := range r.programs {
-		shard, err := r.startShard(program)
+		shard, err := r.startShard(program, r.serverCPU)
 		if err != nil {
 			return err
 		}
@@ -140,10 +140,12 @@ func (r *rig) measureShard(ctx context.Context, results *table, shard [2]*proc.S
 
 // startShard starts a master and its replica. Rewrites are off, since their cost
 // would fall on whichever run they met.
-func (r *rig) startShard(program proc.Program) (shard [2]*proc.Server, err error) {
+func (r *rig) startShard(program proc.Program, masterCPU string) (shard [2]*proc.Server, err error) {
 	settings := append(quickSync(program), "--appendonly", "yes", "--auto-aof-rewrite-percentage", "0")
+	replicaCPU := r.serverCPU
+	r.serverCPU = masterCPU
 	master, err := r.startNode(program, settings...)
-	if err != nil {
+	if r.serverCPU = replicaCPU; err != nil {
 		return shard, err
 	}
 	follow := []string{"REPLICAOF", master.Host, strconv.Itoa(master.Port)}

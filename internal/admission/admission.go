@@ -43,6 +43,7 @@ type Cause uint8
 const (
 	SnapshotFailed Cause = iota
 	AppendFailed
+	FilesMissing
 	TooFewReplicas
 	causes
 )

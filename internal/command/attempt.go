@@ -22,6 +22,8 @@ const (
 	notAdmitted
 	// behindSnapshot means to try again when plan.snapshot is closed.
 	behindSnapshot
+	// behindQueue means to try again when the replica has applied what it has logged.
+	behindQueue
 	// blocked means that the command waits for keys, as Worker.block.task.
 	blocked
 )
@@ -76,6 +78,8 @@ func (w *Worker) attempt(c *Client, r *Request, out *resp.Writer, mayWait bool) 
 		w.enqueue(c, r, out)
 	case !admitted:
 		result = notAdmitted
+	case state.Replica && w.yieldsToQueue():
+		result = behindQueue
 	case p.writes() && w.tx.Snapshotting() && !p.clearOfSnapshots(w.tx):
 		result = behindSnapshot
 	default:

@@ -42,6 +42,7 @@ type Engine struct {
 	busy           busy
 	room           room
 	monitors       monitors
+	contended      contended
 	// reach is held by the one command that may wait for slots in any order.
 	reach sync.Mutex
 	// host is set on an annex, and annex on a host that shares its users with one.

@@ -206,7 +206,7 @@ func TestReplayRelaysWholeUnitsHoweverTheyArrive(t *testing.T) {
 			}
 			done += n
 		}
-		if got := drain(log); got != string(stream) || !replayer.AckAsked() || e.Keyspace.Counts().Keys != 2 {
+		if got := drain(log); got != string(stream) || e.Keyspace.Counts().Keys != 2 {
 			t.Errorf("in pieces of %d, relayed %q and holds %+v", piece, got, e.Keyspace.Counts())
 		}
 		play(t, c, "READ b c -> +23")

@@ -7,6 +7,7 @@ import (
 	"fmt"
 
 	"shoal/internal/config"
+	"shoal/internal/replog"
 	"shoal/internal/resp"
 	"shoal/storage"
 )
@@ -22,7 +23,10 @@ var ErrDiverged = errors.New("a logged command failed")
 // refused or redirected, and no key counts as expired.
 type Replayer struct {
 	worker *Worker
-	relay  bool
+	// log, if set, takes each record that has been run.
+	log func([]byte) replog.Position
+	// held is set on a master's stream, and called before a wait.
+	held func()
 	// admit, if set, is asked under the locks. It may have the command wait for a
 	// channel, or refuse it.
 	admit func(*plan) (<-chan struct{}, error)
@@ -34,22 +38,21 @@ type Replayer struct {
 	args   [][]byte
 	batch  []Request
 	// open is how much of a transaction that is not whole yet has been read.
-	open     int
-	ackAsked bool
+	open int
 }
 
-// NewReplayer returns a Replayer. With relay set, it appends what it runs to this
-// node's log, byte for byte, as a replica must.
-func (e *Engine) NewReplayer(relay bool) *Replayer {
-	return &Replayer{worker: e.NewWorker(), relay: relay, parser: resp.Parser{MaxBulk: config.MaxBulkLen}}
+// NewReplayer returns a Replayer. With logged set, it appends what it runs to this
+// node's log, byte for byte.
+func (e *Engine) NewReplayer(logged bool) *Replayer {
+	r := &Replayer{worker: e.NewWorker(), parser: resp.Parser{MaxBulk: config.MaxBulkLen}}
+	if logged {
+		r.log = e.Log.Append
+	}
+	return r
 }
 
-// AckAsked reports whether REPLCONF GETACK came since the last call.
-func (r *Replayer) AckAsked() bool {
-	asked := r.ackAsked
-	r.ackAsked = false
-	return asked
-}
+// Reset forgets the part of a record that the last Apply left.
+func (r *Replayer) Reset() { r.parser, r.open = r.parser.Restarted(), 0 }
 
 // Apply runs the whole commands and transactions at the start of p, flushes the
 // log, and returns their length. The rest must be offered again, with more after
@@ -59,6 +62,9 @@ func (r *Replayer) Apply(p []byte) (n int, err error) {
 		r.worker.chooseEvents(0) // keys that only move have not changed
 	}
 	defer r.worker.Finish()
+	if e := r.worker.engine; r.held != nil && e.Log.Unapplied() == 0 {
+		e.contended.clear()
+	}
 	for {
 		var used int
 		if r.open > 0 {
@@ -146,8 +152,8 @@ func (r *Replayer) run(requests []Request, raw []byte) error {
 	w, p := r.worker, &r.worker.plan
 	p.reset()
 	for i := range requests {
-		if skip, err := r.screen(&requests[i]); err != nil {
-			return fmt.Errorf("%.40q: %w", requests[i].Args[0], err)
+		if skip, err := screen(&requests[i]); err != nil {
+			return err
 		} else if skip {
 			requests[i].spec = nil
 		} else {
@@ -176,8 +182,8 @@ func (r *Replayer) run(requests []Request, raw []byte) error {
 		}
 	}
 	// What an importer adds to the catalog is logged only if it is new here.
-	if r.relay && err == nil && (!w.importing || p.flags&Amends == 0) {
-		w.tx.SetWritten(w.engine.Log.Append(raw))
+	if r.log != nil && err == nil && (!w.importing || p.flags&Amends == 0) {
+		w.tx.SetWritten(r.log(raw))
 	}
 	w.runAfterLog()
 	w.tx.Unlock()
@@ -191,7 +197,13 @@ func (r *Replayer) run(requests []Request, raw []byte) error {
 func (r *Replayer) lock() (err error) {
 	p, tx := &r.worker.plan, r.worker.tx
 	for {
-		p.lock(tx)
+		if r.held == nil {
+			p.lock(tx)
+		} else if p.flags&WholeKeyspace != 0 || !tx.TryLock(p.slots...) {
+			r.worker.engine.contended.add(p)
+			r.held()
+			p.lock(tx)
+		}
 		var wait <-chan struct{}
 		if r.admit != nil {
 			wait, err = r.admit(p)
@@ -205,6 +217,9 @@ func (r *Replayer) lock() (err error) {
 		if tx.Unlock(); err != nil {
 			return err
 		}
+		if r.held != nil {
+			r.held()
+		}
 		select {
 		case <-wait:
 		case <-r.quit:
@@ -215,7 +230,7 @@ func (r *Replayer) lock() (err error) {
 
 // screen reports whether a request changes no data and is only passed on, or
 // returns why it cannot be run.
-func (r *Replayer) screen(request *Request) (skip bool, err error) {
+func screen(request *Request) (skip bool, err error) {
 	args := request.Args
 	if request.err == nil && request.spec.Flags&(Write|MayWrite) != 0 {
 		return false, nil
@@ -223,15 +238,16 @@ func (r *Replayer) screen(request *Request) (skip bool, err error) {
 	switch name := string(bytes.ToUpper(clip(args[0], maxQuoted))); {
 	case name == "SELECT" && len(args) == 2:
 		if string(args[1]) != "0" {
-			return false, fmt.Errorf("it selects database %.20s, and Shoal has only database 0", args[1])
+			err = fmt.Errorf("it selects database %.20s, and Shoal has only database 0", args[1])
 		}
-	case name == "REPLCONF":
-		r.ackAsked = r.ackAsked || len(args) > 1 && Is(args[1], "GETACK")
-	case name == "PING":
+	case name == "REPLCONF", name == "PING":
 	case request.err != nil:
-		return false, request.err
+		err = request.err
 	default:
-		return false, errors.New("it is not a command that a log may hold")
+		err = errors.New("it is not a command that a log may hold")
+	}
+	if err != nil {
+		return false, fmt.Errorf("%.40q: %w", args[0], err)
 	}
 	return true, nil
 }

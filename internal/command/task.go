@@ -28,6 +28,8 @@ type Task struct {
 	runner *runner
 	// poked makes Run attempt the command again, or see that another did.
 	poked chan struct{}
+	// yielded says that it has let a replica's queue go first.
+	yielded bool
 
 	// mu is held during an attempt, which the worker that changed an awaited key
 	// makes on the task's behalf.
@@ -82,6 +84,12 @@ func (t *Task) Run() (replied bool) {
 		case behindSnapshot:
 			<-snapshot
 			poked = true
+			continue
+		case behindQueue:
+			if log := t.engine.Log; log.AwaitApplied(t.ctx, log.End()) != nil {
+				return t.giveUp()
+			}
+			t.yielded = true
 			continue
 		case blocked:
 			changed = stateChanged

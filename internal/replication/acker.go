@@ -10,8 +10,29 @@ import (
 	"shoal/internal/resp"
 )
 
-// ackPeriod is how often a replica acknowledges when nothing else makes it.
-const ackPeriod = time.Second
+const (
+	// ackPeriod is how often a replica acknowledges when nothing else makes it.
+	ackPeriod = time.Second
+	// arrivalPeriod is how often it says that a large record is arriving. It goes
+	// on after the last byte for as long as it takes to store it at slowestStore
+	// bytes a second, so that a hung disk is still found out.
+	arrivalPeriod = 100 * time.Millisecond
+	slowestStore  = 32 << 20
+)
+
+// REPLCONF ACK gives the offset that is applied, as in Redis. These may follow it,
+// each with a number. A master ignores those that it does not know.
+const (
+	// ackSynced is how much the append-only file has synced, and must come first.
+	ackSynced = "FACK"
+	// ackLogged is how much a node of a cluster has logged, if that is more.
+	ackLogged = "LOGGED"
+	// ackArriving is how much has come of a large record that is not logged yet.
+	ackArriving = "ARRIVING"
+)
+
+// progress is how much of the log a replica has, in each sense. -1 is none.
+type progress struct{ logged, applied, synced replog.Position }
 
 // acker tells the master how much of the log this node has. In a cluster, having
 // it means that it is in the append-only file, if there is one.
@@ -19,27 +40,32 @@ type acker struct {
 	link *upstream
 	// origin is the position at which the replication offset would be 0.
 	origin replog.Position
-	// owing wakes run when the file lags behind what the master should hear of.
+	// owing wakes run when there is something to pass on that no batch will prompt.
 	owing chan struct{}
 
 	mu sync.Mutex
-	// end is how far the log has been applied, and due how much of it the master
-	// should hear of as soon as the file has it.
-	end, due      replog.Position
-	acked, synced replog.Position
-	buf           []byte
+	// end is how far the log has been flushed, and due how much of it the master
+	// should hear of as soon as the file and the keyspace have it.
+	end, due replog.Position
+	told     progress
+	// arrived bytes have come of a record that starts at arrivalAt. The master is
+	// told so until arrivalEnds.
+	arrived     int
+	arrivalAt   replog.Position
+	arrivalEnds time.Time
+	buf         []byte
 }
 
 func newAcker(u *upstream) *acker {
 	h := u.engine.Log.History()
 	return &acker{
 		link: u, origin: h.End - replog.Position(h.Current.Offset), owing: make(chan struct{}, 1),
-		end: h.End, acked: -1, synced: -1,
+		end: h.End, told: progress{-1, -1, -1},
 	}
 }
 
-// applied notes that the log has grown, and acknowledges it if the master is waiting.
-func (a *acker) applied(awaited bool) {
+// logged notes that the log has grown, and acknowledges it if the master is waiting.
+func (a *acker) logged(awaited bool) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	a.end = a.link.engine.Log.End()
@@ -49,23 +75,45 @@ func (a *acker) applied(awaited bool) {
 	a.due = a.end
 	a.send(false)
 	if a.owes() {
-		select {
-		case a.owing <- struct{}{}:
-		default:
-		}
+		a.wake()
 	}
 }
 
-// owes reports whether the file's progress should be passed on at once. A node
-// of a cluster passes on its syncs with the next write or tick, since there
-// every write is due and a sync is seldom awaited.
+// arriving notes that n bytes of a large record have come.
+func (a *acker) arriving(n int) {
+	if a.link.engine.shard == nil {
+		return
+	}
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	if !a.isArriving() {
+		a.wake()
+	}
+	a.arrived, a.arrivalAt = n, a.end
+	a.arrivalEnds = time.Now().Add(2*arrivalPeriod + time.Duration(n)*(time.Second/slowestStore))
+}
+
+func (a *acker) isArriving() bool {
+	if a.arrived > 0 && (a.told.logged > a.arrivalAt || time.Now().After(a.arrivalEnds)) {
+		a.arrived = 0
+	}
+	return a.arrived > 0
+}
+
+func (a *acker) wake() {
+	select {
+	case a.owing <- struct{}{}:
+	default:
+	}
+}
+
+// owes reports whether the progress of the file and the keyspace should be passed
+// on at once. A node of a cluster passes on its syncs with the next write or tick,
+// since there every write is due and a sync is seldom awaited.
 func (a *acker) owes() bool {
 	e := a.link.engine
-	if e.shard != nil {
-		return a.acked < a.due
-	}
 	_, _, on := e.Files.Progress()
-	return on && a.synced < a.due
+	return a.told.applied < a.due || e.shard == nil && on && a.told.synced < a.due
 }
 
 // send acknowledges, if there is news or always is set. It needs a.mu.
@@ -73,12 +121,15 @@ func (a *acker) send(always bool) {
 	e := a.link.engine
 	missing := e.base.missing.Load()
 	written, synced, on := e.Files.Progress()
-	acked := a.end
+	now := progress{logged: a.end, synced: -1}
 	if on && e.shard != nil {
-		acked = min(acked, written)
+		now.logged = min(now.logged, written)
 	}
-	if synced = min(synced, acked); !on || missing {
-		synced = -1
+	if now.applied = min(now.logged, e.Log.Applied()); e.shard == nil {
+		now.logged = now.applied
+	}
+	if on && !missing {
+		now.synced = min(synced, now.applied)
 	}
 	switch {
 	case missing && e.shard != nil:
@@ -86,16 +137,9 @@ func (a *acker) send(always bool) {
 			return
 		}
 		a.buf = append(a.buf[:0], '\n')
-	case always || acked > a.acked || synced > a.synced:
-		a.acked, a.synced = acked, synced
-		var digits [2][20]byte
-		offset := strconv.AppendInt(digits[0][:0], int64(acked-a.origin), 10)
-		if synced < 0 {
-			a.buf = resp.AppendCommand(a.buf[:0], []byte("REPLCONF"), []byte("ACK"), offset)
-		} else {
-			syncedOffset := strconv.AppendInt(digits[1][:0], int64(synced-a.origin), 10)
-			a.buf = resp.AppendCommand(a.buf[:0], []byte("REPLCONF"), []byte("ACK"), offset, []byte("FACK"), syncedOffset)
-		}
+	case always || now != a.told:
+		a.told = now
+		a.spell()
 	default:
 		return
 	}
@@ -107,28 +151,52 @@ func (a *acker) send(always bool) {
 	}
 }
 
+// spell puts what is told into a.buf.
+func (a *acker) spell() {
+	var digits [4][20]byte
+	args := append(make([][]byte, 0, 9), []byte("REPLCONF"), []byte("ACK"), strconv.AppendInt(digits[0][:0], int64(a.told.applied-a.origin), 10))
+	if a.told.synced >= 0 {
+		args = append(args, []byte(ackSynced), strconv.AppendInt(digits[1][:0], int64(a.told.synced-a.origin), 10))
+	}
+	if a.told.logged > a.told.applied {
+		args = append(args, []byte(ackLogged), strconv.AppendInt(digits[2][:0], int64(a.told.logged-a.origin), 10))
+	}
+	if a.isArriving() {
+		args = append(args, []byte(ackArriving), strconv.AppendInt(digits[3][:0], int64(a.arrived), 10))
+	}
+	a.buf = resp.AppendCommand(a.buf[:0], args...)
+}
+
 // run sends the acknowledgements that no batch of commands prompts.
 func (a *acker) run(ctx context.Context) {
-	e := a.link.engine
-	ticker := time.NewTicker(ackPeriod)
+	e, period := a.link.engine, ackPeriod
+	ticker := time.NewTicker(period)
 	defer ticker.Stop()
 	for ticked := false; ; {
-		progressed, rebased := e.Files.Changed(), e.base.written.Next()
+		progressed, dequeued, rebased := e.Files.Changed(), e.Log.Dequeued(), e.base.written.Next()
 		a.mu.Lock()
 		if ticked || a.owes() {
 			a.send(ticked)
 		}
 		if !a.owes() {
-			progressed = nil
+			progressed, dequeued = nil, nil
+		}
+		wanted := ackPeriod
+		if a.isArriving() {
+			wanted = arrivalPeriod
 		}
 		a.mu.Unlock()
-		ticked = false
+		if ticked = false; wanted != period {
+			period = wanted
+			ticker.Reset(period)
+		}
 		select {
 		case <-ctx.Done():
 			return
 		case <-ticker.C:
 			ticked = true
 		case <-progressed:
+		case <-dequeued:
 		case <-rebased:
 		case <-a.owing:
 		}

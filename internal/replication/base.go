@@ -2,56 +2,115 @@ package replication
 
 import (
 	"context"
+	"sync"
 	"sync/atomic"
 	"time"
 
+	"shoal/internal/admission"
 	"shoal/internal/broadcast"
 	"shoal/internal/pulse"
 )
 
-// base tracks the time from when a full sync discards the node's files until
-// new ones hold its data. Only the follower touches it or, when there is none,
-// the holder of Engine.switching.
+// base tracks the time from when the node's files are discarded until new ones
+// hold its data. The work on them runs aside, one job after another, so that no
+// change of role waits for a disk.
 type base struct {
-	missing atomic.Bool
+	missing atomic.Bool // written under mu
 	written broadcast.Signal
-	// stop ends the goroutine that writes the new files, if there is one.
-	stop func()
+
+	mu sync.Mutex
+	// cancel and done are those of the last job, and writing says that it is a rebase.
+	cancel  context.CancelFunc
+	done    chan struct{}
+	writing bool
+	// resumeWrites is set while a master's writes wait for the files.
+	resumeWrites func()
 }
 
-func (e *Engine) discardFiles() error {
-	if e.base.stop != nil {
-		e.base.stop()
-		e.base.stop = nil
+// replaceFileJob cancels the last job, and runs job after it. It needs base.mu.
+func (e *Engine) replaceFileJob(job func(context.Context)) {
+	b := &e.base
+	if b.cancel != nil {
+		b.cancel()
 	}
-	e.base.missing.Store(true)
-	return e.Files.Discard()
+	ctx, cancel := context.WithCancel(e.ctx)
+	last, done := b.done, make(chan struct{})
+	b.cancel, b.done = cancel, done
+	e.workers.Go(func() {
+		defer close(done)
+		if last != nil {
+			<-last
+		}
+		job(ctx)
+	})
+}
+
+// discardFiles starts to stop the files. The channel gets the outcome.
+func (e *Engine) discardFiles() <-chan error {
+	b, outcome := &e.base, make(chan error, 1)
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.missing.Store(true)
+	b.writing = false
+	e.replaceFileJob(func(context.Context) { outcome <- e.Files.Discard() })
+	return outcome
 }
 
 // rebase starts writing new files if they are missing. It outlasts the link, so
 // that a replica which resumes still gets them.
 func (e *Engine) rebase() {
-	if !e.base.missing.Load() || e.base.stop != nil {
+	b := &e.base
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if !b.missing.Load() || b.writing {
 		return
 	}
-	ctx, cancel := context.WithCancel(e.ctx)
-	done := make(chan struct{})
-	e.base.stop = func() { cancel(); <-done }
-	e.workers.Go(func() {
-		defer close(done)
-		for {
-			err := e.Files.Rebase(ctx)
-			if err == nil {
-				e.base.missing.Store(false)
-				e.base.written.Fire()
-				return
-			}
-			if ctx.Err() == nil {
-				e.Logger.Error("cannot write the append-only file after a full sync; will try again", "error", err)
-			}
-			if pulse.Sleep(ctx, time.Second) != nil {
-				return
-			}
+	b.writing = true
+	e.replaceFileJob(func(ctx context.Context) {
+		for ctx.Err() == nil && !e.rebased(ctx, e.Files.Rebase(ctx)) {
+			_ = pulse.Sleep(ctx, time.Second)
 		}
 	})
+}
+
+// rebased takes the outcome of one attempt, and reports whether that is the last.
+func (e *Engine) rebased(ctx context.Context, err error) bool {
+	b := &e.base
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	switch {
+	case ctx.Err() != nil:
+	case err == nil:
+		b.missing.Store(false)
+		e.releaseWrites()
+		b.written.Fire()
+	default:
+		e.Logger.Error("cannot write the append-only file after a full sync; will try again", "error", err)
+		if b.resumeWrites != nil {
+			e.Admission.RefuseWrites(admission.FilesMissing, "MISCONF The append-only file cannot be written since the last full sync. Check the log for the cause.")
+		}
+		return false
+	}
+	return true
+}
+
+// holdWritesForFiles makes a new master's writes wait until its files hold its
+// data. Until then, a restart would lose whatever it had acknowledged.
+func (e *Engine) holdWritesForFiles() {
+	e.rebase()
+	b := &e.base
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if b.missing.Load() && b.resumeWrites == nil {
+		b.resumeWrites = e.Admission.PauseWrites()
+	}
+}
+
+// releaseWrites needs base.mu.
+func (e *Engine) releaseWrites() {
+	if b := &e.base; b.resumeWrites != nil {
+		e.Admission.RefuseWrites(admission.FilesMissing, "")
+		b.resumeWrites()
+		b.resumeWrites = nil
+	}
 }

@@ -6,6 +6,7 @@
 package replication
 
 import (
+	"bufio"
 	"context"
 	"errors"
 	"io"
@@ -26,6 +27,10 @@ type Data interface {
 	// Dump writes a snapshot to w as RDB. Before the first byte it calls cut with
 	// the log position that the snapshot stands for.
 	Dump(ctx context.Context, w io.Writer, cut func(replog.Position) error) error
+	// CheckHeader returns an error if Load would refuse any stream that starts so.
+	CheckHeader(r *bufio.Reader) error
+	// Check reads an RDB stream, and returns an error if Load would.
+	Check(ctx context.Context, r io.Reader) error
 	// Load adds the keys of an RDB stream.
 	Load(ctx context.Context, r io.Reader) error
 	// Clear deletes everything, without logging it.
@@ -35,12 +40,21 @@ type Data interface {
 	Barrier()
 }
 
-// Replayer applies one master's stream.
+// Replayer applies a master's stream of records: commands, and whole transactions.
 type Replayer interface {
-	// Apply runs the whole commands and transactions at the start of p, appends
-	// those same bytes to the log, and returns their length. The next call gets
-	// the rest again, with more after it.
+	// Apply runs the whole records at the start of p, gives each to Log.Relay, and
+	// returns their length. The next call gets the rest again, with more after it.
 	Apply(p []byte) (int, error)
+	// Reset makes it forget that rest.
+	Reset()
+}
+
+// Scanner finds the records of a master's stream without applying them.
+type Scanner interface {
+	// Next returns the length of the record at the start of p, or 0 if that is not
+	// whole: then the next call gets it again, with more after it. It refuses every
+	// record that a Replayer would refuse without trying it.
+	Next(p []byte) (int, error)
 }
 
 // ErrDiverged is what a Replayer's error wraps if a command failed that had
@@ -66,7 +80,8 @@ type Files interface {
 type Shard interface {
 	// Token names this node and its incarnation to its master, without spaces.
 	Token() string
-	// Discarding is called before a full sync touches the data or the files.
+	// Discarding is the last call before a full sync touches the data or the
+	// files. The keyspace is whole, and has all that is logged.
 	Discarding(ctx context.Context) error
 	// InSync reports whether this replica is in its shard's in-sync set.
 	InSync() bool
@@ -77,7 +92,7 @@ type Shard interface {
 
 // Link hears of one admitted replica. Its methods are called one at a time.
 type Link interface {
-	// Acked says that the replica has the log up to a position.
+	// Acked says that the replica has logged, if not applied, up to a position.
 	Acked(replog.Position)
 	// Close says that the connection has ended.
 	Close()
@@ -90,8 +105,10 @@ type Options struct {
 	Settings  *config.Store
 	Data      Data
 	Files     Files
-	// NewReplayer is called for each connection to a master.
-	NewReplayer func() Replayer
+	// NewReplayer is called once. The Replayer calls held before it waits for a
+	// slot or a snapshot.
+	NewReplayer func(held func()) Replayer
+	NewScanner  func() Scanner
 	// Dial connects to a master.
 	Dial func(ctx context.Context, addr string) (net.Conn, error)
 	// Port returns the port on which this node takes clients.
@@ -109,6 +126,7 @@ type Engine struct {
 	workers sync.WaitGroup
 	acks    broadcast.Signal // some replica acknowledged, came or went
 	base    base
+	queue   queue
 
 	hasReplicas atomic.Bool
 	counts      counters
@@ -116,14 +134,19 @@ type Engine struct {
 	// switching orders changes of role, and is held while the old role winds down.
 	switching sync.Mutex
 
-	mu         sync.Mutex
-	leading    bool
-	follower   *follower // nil unless following
-	replicas   []*replica
-	incomplete bool // a full sync has discarded the data and not replaced it
-	refusing   bool // writes get NOREPLICAS
-	handover   *handover
-	lastPing   time.Time
+	// mu is never held while a slot, a file or a socket is awaited.
+	mu       sync.Mutex
+	leading  bool
+	follower *follower // nil unless following
+	// master is the address that a replica reports while it has no follower.
+	master string
+	// writersGone is closed once no command from the node's last term as master runs.
+	writersGone chan struct{}
+	replicas    []*replica
+	incomplete  bool // a full sync has discarded the data and not replaced it
+	refusing    bool // writes get NOREPLICAS
+	handover    *handover
+	lastPing    time.Time
 	// acksRequested is the position after the last GETACK.
 	acksRequested replog.Position
 	aloneSince    time.Time
@@ -131,7 +154,9 @@ type Engine struct {
 
 // New returns a halted Engine.
 func New(options Options) *Engine {
-	e := &Engine{Options: options}
+	e := &Engine{Options: options, writersGone: make(chan struct{})}
+	close(e.writersGone)
+	e.queue.replayer = e.NewReplayer(e.queue.held)
 	e.ctx, e.stop = context.WithCancel(context.Background())
 	e.Log.SetBacklogSize(e.settings().ReplBacklogSize)
 	e.Settings.Watch(func(_, next *config.Settings) {
@@ -161,102 +186,15 @@ func (e *Engine) Close() {
 	e.switching.Lock()
 	e.halt()
 	e.switching.Unlock()
+	e.Hurry()
 	e.workers.Wait()
 }
 
 func (e *Engine) settings() *config.Settings { return e.Settings.Current() }
 
-// Follow makes the node a replica of the master at addr, and keeps trying until
-// its role is changed again. It does nothing if that is its master already.
-func (e *Engine) Follow(addr string) {
-	e.switching.Lock()
-	defer e.switching.Unlock()
-	if f := e.following(); f == nil || f.addr != addr {
-		e.follow(addr, nil)
-	}
-}
-
-func (e *Engine) follow(addr string, takeover chan<- error) {
-	e.stepDown()
-	if e.ctx.Err() != nil {
-		return
-	}
-	f := newFollower(e, addr, takeover)
-	e.mu.Lock()
-	e.follower = f
-	e.mu.Unlock()
-	go f.run()
-}
-
-func (e *Engine) following() *follower {
-	e.mu.Lock()
-	defer e.mu.Unlock()
-	return e.follower
-}
-
-// Lead makes the node a master that goes on under a new replication id. The old
-// id holds up to the present offset. It does nothing if it leads under id already.
-func (e *Engine) Lead(id string) {
-	e.switching.Lock()
-	defer e.switching.Unlock()
-	if !e.isLeading() || e.Log.History().Current.ID != id {
-		e.lead(id)
-	}
-}
-
-func (e *Engine) lead(id string) {
-	e.halt()
-	e.Log.Branch(id)
-	e.rebase()
-	e.mu.Lock()
-	e.leading, e.incomplete = true, false
-	e.aloneSince = time.Now()
-	e.mu.Unlock()
-	e.checkGoodReplicas()
-	e.Admission.SetRole(false, false)
-}
-
-func (e *Engine) isLeading() bool {
-	e.mu.Lock()
-	defer e.mu.Unlock()
-	return e.leading
-}
-
-// Halt makes the node a replica of nobody. Once it returns, nothing more is
-// written, applied or acknowledged.
-func (e *Engine) Halt() {
-	e.switching.Lock()
-	defer e.switching.Unlock()
-	e.stepDown()
-}
-
-func (e *Engine) stepDown() {
-	e.halt()
-	e.Admission.SetRole(true, true)
-	e.Data.Barrier()
-	e.Log.Flush()
-	e.checkGoodReplicas()
-}
-
-func (e *Engine) halt() {
-	e.mu.Lock()
-	f := e.follower
-	e.leading = false
-	e.mu.Unlock()
-	if f != nil {
-		f.stop()
-	}
-	e.mu.Lock()
-	defer e.mu.Unlock()
-	e.follower = nil
-	e.dropReplicas(errRoleChanged)
-}
-
-// Unapplied returns how many bytes of the log the keyspace lacks. It takes no lock.
-func (e *Engine) Unapplied() int64 { return e.Log.Unapplied() }
-
-// History returns the log's place in the replication history. ok is false from
-// when a full sync discards the data until one has replaced it.
+// History returns the log's place in the replication history, with what is not
+// applied yet. ok is false from when a full sync discards the data until one has
+// replaced it.
 func (e *Engine) History() (history replog.History, ok bool) {
 	e.mu.Lock()
 	defer e.mu.Unlock()

@@ -2,7 +2,6 @@ package replication
 
 import (
 	"context"
-	"fmt"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -37,16 +36,20 @@ func newFeed(r *replica, reader *replog.Reader) *feed {
 func (f *feed) sink() {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	if !f.inline {
-		if limit := f.replica.engine.bufferLimit(); f.reader.Lag() > limit {
-			f.replica.drop(fmt.Errorf("it is more than %d bytes behind; raise client-output-buffer-limit for replicas", limit))
-		}
-		return
+	wasBehind := !f.inline
+	if f.inline && !f.sendInline() {
+		f.inline = false
+		f.wake <- struct{}{}
 	}
+	f.replica.pacer.flushed(wasBehind, !f.inline)
+}
+
+// sendInline reports whether the socket took the whole log.
+func (f *feed) sendInline() bool {
 	for i := 0; i < maxInlineWrites && f.socket != nil; i++ {
 		p := f.reader.Peek()
 		if len(p) == 0 {
-			return
+			return true
 		}
 		n := f.socket.tryWrite(p)
 		f.reader.Advance(n)
@@ -55,8 +58,7 @@ func (f *feed) sink() {
 			break
 		}
 	}
-	f.inline = false
-	f.wake <- struct{}{}
+	return false
 }
 
 // run sends what the sink could not, until the link fails.
@@ -84,7 +86,10 @@ func (f *feed) handBack() bool {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	f.inline = f.reader.Lag() == 0
-	if f.inline {
+	if f.inline && !f.caughtUp.Load() {
+		if !f.replica.resumed {
+			f.replica.pacer.prolong()
+		}
 		f.caughtUp.Store(true)
 	}
 	return f.inline
@@ -103,6 +108,10 @@ func (f *feed) Write(p []byte) (int, error) {
 		f.count(n)
 		if err != nil {
 			return total, err
+		}
+		// Before its cut, a sync has nothing to lose.
+		if f.replica.resumed || f.replica.cut.Load() {
+			f.replica.pacer.progressed()
 		}
 	}
 	return total, nil

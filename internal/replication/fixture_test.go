@@ -21,6 +21,7 @@ import (
 	"shoal/internal/broadcast"
 	"shoal/internal/config"
 	"shoal/internal/ensure"
+	"shoal/internal/pulse"
 	"shoal/internal/replog"
 	"shoal/internal/resp"
 )
@@ -36,8 +37,12 @@ type testNode struct {
 	// loadDelay slows the reading of a snapshot.
 	loadDelay time.Duration
 
-	dataMu sync.Mutex
-	data   []byte
+	// slowness is closed to let a slow record end.
+	slowness chan struct{}
+
+	// slot is what commands hold, and dataMu guards data.
+	slot, dataMu sync.Mutex
+	data         []byte
 }
 
 func startNode(t *testing.T, shard *testShard, args ...string) *testNode {
@@ -62,7 +67,8 @@ func loadingNode(t *testing.T, shard *testShard, args ...string) *testNode {
 	n.files.written.Store(1 << 62)
 	n.Engine = New(Options{
 		Log: replog.NewLog(), Admission: admission.New(), Settings: store, Data: n, Files: &n.files,
-		NewReplayer: func() Replayer { return &testReplayer{node: n, parser: resp.Parser{MaxBulk: 1 << 30}} },
+		NewReplayer: func(held func()) Replayer { return &testReplayer{node: n, held: held} },
+		NewScanner:  func() Scanner { return new(testReplayer) },
 		Dial: func(ctx context.Context, addr string) (net.Conn, error) {
 			return new(net.Dialer).DialContext(ctx, "tcp", addr)
 		},
@@ -144,12 +150,27 @@ func (n *testNode) contents() []byte {
 
 func (n *testNode) Dump(_ context.Context, w io.Writer, cut func(replog.Position) error) error {
 	n.dataMu.Lock()
-	data, at := n.data, n.Log.End()
+	data, at := n.data, n.Log.Applied()
 	n.dataMu.Unlock()
 	if err := cut(at); err != nil {
 		return err
 	}
 	_, err := io.Copy(w, io.MultiReader(bytes.NewReader([]byte("RDB")), bytes.NewReader(data)))
+	return err
+}
+
+func (n *testNode) CheckHeader(r *bufio.Reader) error {
+	if header, err := r.Peek(3); string(header) != "RDB" {
+		return errors.Join(errors.New("not a snapshot"), err)
+	}
+	return nil
+}
+
+func (n *testNode) Check(_ context.Context, r io.Reader) error {
+	all, err := io.ReadAll(r)
+	if bytes.Contains(all, []byte("unreadable")) {
+		return errors.New("it holds an unreadable value")
+	}
 	return err
 }
 
@@ -181,27 +202,81 @@ func (n *testNode) Clear() {
 
 func (n *testNode) Empty() bool { return len(n.contents()) == 0 }
 
-func (n *testNode) Barrier() { n.contents() }
+func (n *testNode) Barrier() {
+	n.slot.Lock()
+	defer n.slot.Unlock()
+}
 
+// read holds the node's one slot until release is called, or the queue is overdue.
+func (n *testNode) read(t *testing.T) (release func()) {
+	t.Helper()
+	n.slot.Lock()
+	ctx, cancel := context.WithCancel(t.Context())
+	var reader sync.WaitGroup
+	reader.Go(func() {
+		defer n.slot.Unlock()
+		for !n.Log.Overdue() && pulse.Sleep(ctx, time.Millisecond) == nil {
+		}
+	})
+	release = func() { cancel(); reader.Wait() }
+	t.Cleanup(release)
+	return release
+}
+
+// testReplayer adds each value to the data. It fails at the value "fails", and
+// takes the node's slowness for the value "slow".
 type testReplayer struct {
 	node   *testNode
+	held   func()
 	parser resp.Parser
+	args   [][]byte
+}
+
+func (r *testReplayer) Reset() { r.parser = r.parser.Restarted() }
+
+func (r *testReplayer) Next(p []byte) (n int, err error) {
+	r.parser.MaxBulk = 1 << 30
+	if r.args, n, err = r.parser.Parse(p, nil); n > 0 && len(r.args) > 0 && string(r.args[0]) == "UNKNOWN" {
+		return 0, errors.New("an unknown command")
+	}
+	return n, err
 }
 
 func (r *testReplayer) Apply(p []byte) (total int, err error) {
-	r.node.dataMu.Lock()
-	defer r.node.dataMu.Unlock()
 	for {
-		args, n, err := r.parser.Parse(p[total:], nil)
+		n, err := r.Next(p[total:])
 		if n == 0 {
 			return total, err
 		}
-		if len(args) == 2 && string(args[0]) == "ADD" {
-			r.node.data = append(r.node.data, args[1]...)
+		if err := r.apply(p[total : total+n]); err != nil {
+			return total, err
 		}
-		r.node.Log.Append(p[total : total+n])
 		total += n
 	}
+}
+
+func (r *testReplayer) apply(record []byte) error {
+	n := r.node
+	if !n.slot.TryLock() {
+		r.held()
+		n.slot.Lock()
+	}
+	defer n.slot.Unlock()
+	var value []byte
+	if len(r.args) == 2 && string(r.args[0]) == "ADD" {
+		value = r.args[1]
+	}
+	switch string(value) {
+	case "fails":
+		return ErrDiverged
+	case "slow":
+		<-n.slowness
+	}
+	n.dataMu.Lock()
+	defer n.dataMu.Unlock()
+	n.data = append(n.data, value...)
+	n.Log.Relay(record)
+	return nil
 }
 
 // testFiles is an append-only file that has whatever the test says it has.
@@ -209,12 +284,25 @@ type testFiles struct {
 	written atomic.Int64
 	// rebased, if set, makes Rebase wait for it.
 	rebased chan struct{}
+	// discarded does the same for Discard, and discards counts its calls.
+	discarded chan struct{}
+	discards  atomic.Int64
+	// failing makes Rebase fail.
+	failing atomic.Bool
 	change  broadcast.Signal
 }
 
-func (f *testFiles) Discard() error { return nil }
+func (f *testFiles) Discard() error {
+	if f.discards.Add(1); f.discarded != nil {
+		<-f.discarded
+	}
+	return nil
+}
 
 func (f *testFiles) Rebase(ctx context.Context) error {
+	if f.failing.Load() {
+		return errors.New("the disk is full")
+	}
 	if f.rebased != nil {
 		select {
 		case <-f.rebased:

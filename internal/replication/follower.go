@@ -46,8 +46,6 @@ type follower struct {
 	done   chan struct{}
 	// takeover, if set, makes the first PSYNC end a FAILOVER, and gets its outcome.
 	takeover chan<- error
-	// diverged forbids resuming until the next full sync.
-	diverged bool
 
 	state atomic.Int32
 	// heard and downSince are on the clock of uptime. downSince is 0 until the
@@ -80,9 +78,16 @@ func (f *follower) enter(state LinkState) {
 	}
 }
 
-func (f *follower) run() {
+func (f *follower) run(writersGone <-chan struct{}) {
 	defer close(f.done)
 	f.engine.Logger.Info("following a master", "master", f.addr)
+	// What they log must be part of the state that this node asks to resume from.
+	select {
+	case <-writersGone:
+	case <-f.ctx.Done():
+		f.reportTakeover(f.ctx.Err())
+		return
+	}
 	lastUp, lastError := time.Now(), ""
 	for {
 		before := f.engine.Log.End()
@@ -93,7 +98,6 @@ func (f *follower) run() {
 		if f.ctx.Err() != nil {
 			return
 		}
-		f.diverged = f.diverged || errors.Is(err, ErrDiverged)
 		if f.engine.Log.End() != before {
 			lastError = ""
 		}

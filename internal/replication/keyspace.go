@@ -39,9 +39,20 @@ func (k Keyspace) Dump(ctx context.Context, w io.Writer, cut func(replog.Positio
 	return rdb.Save(ctx, w, snapshot, rdb.SaveOptions{Origin: rdb.Origin(mark), Compress: k.Settings.Current().RDBCompression})
 }
 
+// CheckHeader implements Data.
+func (Keyspace) CheckHeader(r *bufio.Reader) error { return rdb.CheckHeader(r) }
+
+// Check implements Data.
+func (Keyspace) Check(ctx context.Context, r io.Reader) error {
+	return checkDatabase(rdb.Scan(ctx, bufio.NewReaderSize(r, readSize), func(storage.Record) error { return nil }))
+}
+
 // Load implements Data.
 func (k Keyspace) Load(ctx context.Context, r io.Reader) error {
-	summary, err := rdb.Load(ctx, bufio.NewReaderSize(r, readSize), k.Keys, rdb.LoadOptions{Settings: k.Settings.Current()})
+	return checkDatabase(rdb.Load(ctx, bufio.NewReaderSize(r, readSize), k.Keys, rdb.LoadOptions{Settings: k.Settings.Current()}))
+}
+
+func checkDatabase(summary rdb.Summary, err error) error {
 	if err == nil && summary.StreamDB > 0 {
 		return fmt.Errorf("the master is writing to database %d, and Shoal has only database 0", summary.StreamDB)
 	}

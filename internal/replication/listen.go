@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"sync/atomic"
 
 	"shoal/internal/replog"
 	"shoal/internal/resp"
@@ -58,21 +59,33 @@ func (r *replica) hear(args [][]byte) error {
 			r.member = member
 		}
 	case is(1, "ACK"):
-		if is(3, "FACK") {
-			if p, ok := r.position(args[4]); ok && p > r.synced.Load() {
-				r.synced.Store(p)
-			}
-		}
-		if p, ok := r.position(args[2]); ok && p >= r.acked.Load() {
-			r.acked.Store(p)
-			if r.member != nil {
-				r.member.Acked(replog.Position(p))
-			}
-		}
-		r.noteFirst()
-		r.engine.acks.Fire()
+		r.hearAck(args[2], args[3:])
 	}
 	return nil
+}
+
+// hearAck takes an applied offset, and the pairs of a word and a number after it.
+func (r *replica) hearAck(applied []byte, more [][]byte) {
+	advance := func(known *atomic.Int64, offset []byte) {
+		if p, ok := r.position(offset); ok && p > known.Load() {
+			known.Store(p)
+		}
+	}
+	logged := applied
+	for ; len(more) >= 2; more = more[2:] {
+		switch word := more[0]; {
+		case bytes.EqualFold(word, []byte(ackSynced)):
+			advance(&r.synced, more[1])
+		case bytes.EqualFold(word, []byte(ackLogged)):
+			logged = more[1]
+		}
+	}
+	advance(&r.acked, applied)
+	if p, ok := r.position(logged); ok && r.member != nil {
+		r.member.Acked(replog.Position(p))
+	}
+	r.noteFirst()
+	r.engine.acks.Fire()
 }
 
 // position translates an acknowledged offset. It refuses one that this link

@@ -3,6 +3,7 @@ package replication
 import (
 	"bufio"
 	"bytes"
+	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -27,28 +28,21 @@ func (u *upstream) receiveSnapshot(mark replog.Mark) error {
 		return err
 	}
 	u.syncSize.Store(size)
-	body = countingReader{body, &u.syncRead}
-	// The link's other reads and writes report a failure.
-	defer every(keepAlivePeriod, func() {
-		_ = u.conn.SetWriteDeadline(time.Now().Add(e.settings().ReplTimeout))
-		_, _ = u.conn.Write([]byte("\n"))
-	})()
-
-	if !e.loadsFromSocket() {
-		file, err := e.newSpool()
-		if err != nil {
-			return err
-		}
-		defer file.discard()
-		if _, err := io.Copy(file, body); err != nil {
-			return err
-		}
-		if _, err := file.rewind(); err != nil {
-			return err
-		}
-		body = file
+	var progress atomic.Int64
+	defer u.keepAlive(&progress)()
+	in := bufio.NewReaderSize(countingReader{countingReader{body, &u.syncRead}, &progress}, readSize)
+	if err := e.Data.CheckHeader(in); err != nil {
+		return fmt.Errorf("keeping the present data: %w", err)
 	}
-	if err := u.replaceData(body, mark); err != nil {
+	snapshot := io.Reader(in)
+	if !e.loadsFromSocket() {
+		stored := u.store(in, &progress)
+		defer stored.Close()
+		if snapshot, err = awaitFirstByte(stored); err != nil {
+			return fmt.Errorf("keeping the present data: %w", err)
+		}
+	}
+	if err := u.replaceData(snapshot, mark); err != nil {
 		return err
 	}
 	e.Logger.Info("loaded the master's snapshot", "master", u.addr, "bytes", u.syncRead.Load(), "took", time.Since(started))
@@ -56,6 +50,59 @@ func (u *upstream) receiveSnapshot(mark replog.Mark) error {
 		return u.send("REPLCONF", memberOption, e.shard.Token())
 	}
 	return nil
+}
+
+// keepAlive tells the master that this node is there, until stop is called. The
+// master slows its writers for a replica that it hears each second, so that is
+// only while progress grows.
+func (u *upstream) keepAlive(progress *atomic.Int64) (stop func()) {
+	last, lastAt := int64(0), time.Now()
+	return every(keepAlivePeriod, func() {
+		now, timeout := progress.Load(), u.engine.settings().ReplTimeout
+		if now == last && time.Since(lastAt) < timeout/4 {
+			return
+		}
+		last, lastAt = now, time.Now()
+		// The link's other reads and writes report a failure.
+		_ = u.conn.SetWriteDeadline(lastAt.Add(timeout))
+		_, _ = u.conn.Write([]byte("\n"))
+	})
+}
+
+// store puts a snapshot in a file and, if there is data to lose, checks it there.
+// Only then does the result yield its bytes. The disk is used by another
+// goroutine, so that a follower can stop while it hangs.
+func (u *upstream) store(snapshot io.Reader, progress *atomic.Int64) io.ReadCloser {
+	e := u.engine
+	out, in := io.Pipe()
+	stop := context.AfterFunc(u.ctx, func() { in.CloseWithError(u.ctx.Err()) })
+	store := func() error {
+		file, err := e.newSpool()
+		if err != nil {
+			return err
+		}
+		defer file.discard()
+		size, err := io.Copy(file, snapshot)
+		stored := func() io.Reader { return countingReader{io.NewSectionReader(file, 0, size), progress} }
+		if err == nil && !e.Data.Empty() {
+			err = e.Data.Check(u.ctx, stored())
+		}
+		if err == nil {
+			_, err = io.CopyBuffer(in, stored(), make([]byte, readSize))
+		}
+		return err
+	}
+	e.workers.Go(func() {
+		defer stop()
+		in.CloseWithError(store())
+	})
+	return out
+}
+
+func awaitFirstByte(r io.Reader) (io.Reader, error) {
+	in := bufio.NewReaderSize(r, readSize)
+	_, err := in.Peek(1)
+	return in, err
 }
 
 // loadsFromSocket reports whether the data may go before the whole snapshot is here.
@@ -66,12 +113,24 @@ func (e *Engine) loadsFromSocket() bool {
 
 func (u *upstream) replaceData(snapshot io.Reader, mark replog.Mark) error {
 	e := u.engine
+	if err := e.catchUp(u.ctx); err != nil {
+		return err
+	}
 	if e.shard != nil {
 		if err := e.shard.Discarding(u.ctx); err != nil {
 			return err
 		}
 	}
-	if err := e.discardFiles(); err != nil {
+	var err error
+	select {
+	case err = <-e.discardFiles():
+	case <-u.ctx.Done():
+		err = u.ctx.Err()
+	}
+	if err != nil {
+		if _, whole := e.History(); whole {
+			e.rebase()
+		}
 		return err
 	}
 	e.mu.Lock()
@@ -84,7 +143,7 @@ func (u *upstream) replaceData(snapshot io.Reader, mark replog.Mark) error {
 	e.Log.Adopt(replog.Mark{ID: replog.NewID()})
 	e.Data.Clear()
 
-	err := e.Data.Load(u.ctx, snapshot)
+	err = e.Data.Load(u.ctx, snapshot)
 	if err == nil {
 		_, err = io.Copy(io.Discard, snapshot) // up to the closing mark
 	}
@@ -96,6 +155,7 @@ func (u *upstream) replaceData(snapshot io.Reader, mark replog.Mark) error {
 	e.Log.Adopt(mark)
 	e.incomplete = false
 	e.mu.Unlock()
+	e.queue.diverged.Store(false)
 	e.rebase()
 	return nil
 }

@@ -42,12 +42,17 @@ type replica struct {
 	ctx    context.Context
 	drop   context.CancelCauseFunc
 	feed   *feed
+	pacer  *pacer
 	member Link // nil on a standalone node
+	// resumed says that it needs no snapshot, and cut that its snapshot has been cut.
+	resumed bool
+	cut     atomic.Bool
 
 	phase atomic.Int32
 	// origin is the position at which the replication offset would be 0.
 	origin atomic.Int64
-	// acked and synced are positions, or -1 before the first acknowledgement.
+	// acked is the position that it has applied, and synced the one that its file
+	// has synced. They are -1 before the first acknowledgement.
 	acked, synced atomic.Int64
 	// heard is when the replica last sent anything, on the clock of uptime.
 	heard     atomic.Int64
@@ -77,7 +82,12 @@ func (e *Engine) Serve(conn net.Conn, request Request) error {
 			return err
 		}
 	}
-	host, _, _ := net.SplitHostPort(conn.RemoteAddr().String())
+	// A socket that its peer has reset may have no address any more.
+	remote := conn.RemoteAddr()
+	if remote == nil {
+		return resp.ErrorReply("ERR the connection has been reset")
+	}
+	host, _, _ := net.SplitHostPort(remote.String())
 	request.IP = cmp.Or(request.IP, host)
 	r := &replica{Request: request, engine: e, conn: conn, firstAck: make(chan struct{})}
 	r.noteFirst = sync.OnceFunc(func() { close(r.firstAck) })
@@ -90,12 +100,11 @@ func (e *Engine) Serve(conn net.Conn, request Request) error {
 	if err := r.join(); err != nil {
 		return resp.ErrorReply("NOMASTERLINK " + err.Error())
 	}
-	resumed, err := e.attach(r)
-	if err != nil {
+	if err := e.attach(r); err != nil {
 		return err
 	}
 	defer e.detach(r)
-	r.run(resumed)
+	r.run()
 	return nil
 }
 
@@ -119,16 +128,16 @@ func (r *replica) leave() {
 
 // attach lists the replica and opens its reader. The history cannot change
 // without dropping it from here on.
-func (e *Engine) attach(r *replica) (resumed bool, err error) {
+func (e *Engine) attach(r *replica) error {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	switch {
 	case e.handover != nil:
-		return false, resp.ErrorReply("NOMASTERLINK Can't SYNC while failing over")
+		return resp.ErrorReply("NOMASTERLINK Can't SYNC while failing over")
 	case e.ctx.Err() != nil, !e.leading && (e.follower == nil || !e.follower.connected()):
-		return false, errNoMasterLink
+		return errNoMasterLink
 	case len(e.replicas) >= maxReplicas:
-		return false, resp.ErrorReply(fmt.Sprintf("ERR this node already has %d replicas", maxReplicas))
+		return resp.ErrorReply(fmt.Sprintf("ERR this node already has %d replicas", maxReplicas))
 	}
 	reader, resumed := e.Log.Resume(r.From.ID, r.From.Offset)
 	if resumed {
@@ -144,11 +153,11 @@ func (e *Engine) attach(r *replica) (resumed bool, err error) {
 		e.Log.KeepBacklog(true)
 	}
 	r.origin.Store(int64(reader.Position()) - reader.Mark().Offset)
-	r.feed = newFeed(r, reader)
+	r.feed, r.pacer, r.resumed = newFeed(r, reader), newPacer(r, reader.Position()), resumed
 	e.replicas = append(e.replicas, r)
 	e.hasReplicas.Store(true)
 	e.workers.Add(1)
-	return resumed, nil
+	return nil
 }
 
 func (e *Engine) detach(r *replica) {
@@ -174,17 +183,17 @@ func (e *Engine) dropReplicas(cause error) {
 	e.acks.Fire()
 }
 
-func (r *replica) run(resumed bool) {
+func (r *replica) run() {
 	e := r.engine
 	context.AfterFunc(r.ctx, func() { _ = r.conn.Close() })
 	removeSink := e.Log.AddSink(r.feed.sink)
 	var helpers sync.WaitGroup
 	helpers.Go(func() { r.drop(r.listen()) })
+	helpers.Go(r.pacer.run)
 	var err error
-	if resumed {
+	if r.resumed {
 		err = r.resume()
 	} else {
-		helpers.Go(r.pace)
 		err = r.fullSync()
 	}
 	if err == nil && !r.SnapshotOnly {

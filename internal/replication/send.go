@@ -50,11 +50,13 @@ func (r *replica) keepAlive() (stop func()) {
 
 func (r *replica) announceCut(cut replog.Position) error {
 	r.feed.reader.SkipTo(cut)
+	r.cut.Store(true)
 	if r.Legacy {
 		return nil
 	}
-	mark := r.feed.reader.Mark()
-	_, err := fmt.Fprintf(r.feed, "+FULLRESYNC %s %d\r\n", mark.ID, mark.Offset)
+	// The id may have changed within the queue. The present one covers the cut too.
+	id := r.engine.Log.History().Current.ID
+	_, err := fmt.Fprintf(r.feed, "+FULLRESYNC %s %d\r\n", id, r.feed.reader.Mark().Offset)
 	return err
 }
 

@@ -18,7 +18,9 @@ type counters struct {
 // Status is the state of replication at one moment.
 type Status struct {
 	History replog.History
-	// Master is nil unless the node follows one, or will once it has loaded its files.
+	// Applied is the offset that the keyspace stands at. History's is the logged one.
+	Applied int64
+	// Master is nil unless the node is a replica, or will be once it has loaded its files.
 	Master       *MasterStatus
 	Replicas     []ReplicaStatus
 	GoodReplicas int
@@ -52,7 +54,7 @@ type ReplicaStatus struct {
 	// State is its phase, as INFO names it.
 	State  string
 	Online bool
-	// Offset is what it has acknowledged.
+	// Offset is what it has applied.
 	Offset int64
 	Silent time.Duration
 }
@@ -67,13 +69,16 @@ func (e *Engine) Status() Status {
 		FullSyncs: e.counts.full.Load(), Resumed: e.counts.resumed.Load(), NotResumed: e.counts.notResumed.Load(),
 		Sent: e.counts.sent.Load(), Received: e.counts.received.Load(),
 	}
+	s.Applied = s.History.Current.Offset - max(int64(s.History.End-e.Log.Applied()), 0)
 	if e.handover != nil {
 		s.Failover = e.handover.state
 	}
 	if e.follower != nil {
 		s.Master = e.follower.status(inSync)
+	} else if e.master != "" {
+		s.Master = unlinked(e.master)
 	} else if master := e.settings().ReplicaOf; master != (config.Endpoint{}) && !e.leading {
-		s.Master = &MasterStatus{Host: master.Host, Port: master.Port, DownFor: -time.Second}
+		s.Master = unlinked(address(master))
 	}
 	for _, r := range e.replicas {
 		status := ReplicaStatus{IP: r.IP, Port: r.Port, State: phase(r.phase.Load()).String(), Online: r.online()}
@@ -88,13 +93,17 @@ func (e *Engine) Status() Status {
 	return s
 }
 
-func (f *follower) status(inSync bool) *MasterStatus {
-	host, port, _ := net.SplitHostPort(f.addr)
-	s := &MasterStatus{
-		Host: host, State: LinkState(f.state.Load()), Silent: since(&f.heard), DownFor: -time.Second,
-		SyncSize: f.syncSize.Load(), SyncRead: f.syncRead.Load(),
-	}
+// unlinked describes a link that has never been up.
+func unlinked(addr string) *MasterStatus {
+	host, port, _ := net.SplitHostPort(addr)
+	s := &MasterStatus{Host: host, DownFor: -time.Second}
 	s.Port, _ = strconv.Atoi(port)
+	return s
+}
+
+func (f *follower) status(inSync bool) *MasterStatus {
+	s := unlinked(f.addr)
+	s.State, s.Silent, s.SyncSize, s.SyncRead = LinkState(f.state.Load()), since(&f.heard), f.syncSize.Load(), f.syncRead.Load()
 	s.Up = s.State == Connected && inSync
 	if f.downSince.Load() != 0 {
 		s.DownFor = since(&f.downSince)

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"time"
 
 	"shoal/internal/replog"
 )
@@ -14,100 +15,274 @@ const (
 	readSize = 256 << 10
 	// maxRecord bounds one command or transaction from the master.
 	maxRecord int64 = 4 << 30
+
+	// A receiver is relieved once it has spent from one to two times slowBatch on
+	// a batch, or heldBatch after it met a slot that another holds.
+	slowBatch = 10 * time.Millisecond
+	heldBatch = time.Millisecond
 )
 
-var errCannotApply = errors.New("cannot apply the master's stream")
+var (
+	errCannotApply = errors.New("cannot apply the master's stream")
+	errRelieved    = errors.New("the receiver's work has passed to another")
+)
 
-// stream applies the master's log until the link fails.
+// stream takes in the master's log over one connection.
+//
+// With nothing queued, the receiver applies each batch that it reads, and logs and
+// acknowledges it afterwards. Nobody knows in advance that a batch will be slow, so
+// a timer watches. If one is, the timer queues what is left of it and starts a new
+// receiver, and the old one stays behind to drain the queue.
+type stream struct {
+	*upstream
+	acker *acker
+	ctx   context.Context
+	end   context.CancelCauseFunc
+
+	// These belong to the receiver.
+	// next is the master's id and the offset where it began, or zero once taken.
+	next replog.Mark
+	// scanner is nil unless the last bytes were offered to it, and inlined says
+	// that they were offered to the replayer.
+	scanner Scanner
+	inlined bool
+	intake  intake
+
+	// These are guarded by queue.mu.
+	// batch is being applied by the receiver, unless its buffer is nil.
+	batch batch
+	// batches counts those begun, and seen is what the timer last saw of that.
+	batches, seen uint64
+	timer         *time.Timer
+	watching      bool
+}
+
+// batch is the first length bytes of buf, which belong in the log from start on.
+type batch struct {
+	buf    []byte
+	length int
+	start  replog.Position
+	held   bool
+}
+
+// stream runs until the link fails. Nothing more is logged once it has returned.
 func (u *upstream) stream(answer syncAnswer) error {
-	e := u.engine
+	e, q := u.engine, &u.engine.queue
 	e.Log.KeepBacklog(true)
-	a := applier{engine: e, replayer: e.NewReplayer(), next: answer.begins}
-	a.takeNextID()
-	acker := newAcker(u)
-	ctx, cancel := context.WithCancel(u.ctx)
-	done := make(chan struct{})
-	go func() { defer close(done); acker.run(ctx) }()
-	defer func() { cancel(); _ = u.conn.Close(); <-done }()
-	u.enter(Connected)
-	acker.applied(true)
+	s := &stream{upstream: u, next: answer.begins}
+	s.ctx, s.end = context.WithCancelCause(u.ctx)
+	defer s.end(nil)
+	s.timer = time.AfterFunc(slowBatch, s.watch)
+	defer s.timer.Stop()
 
-	buf := make([]byte, 0, readSize)
-	for u.ctx.Err() == nil {
-		if len(buf) == cap(buf) {
-			if int64(len(buf)) >= maxRecord {
-				return fmt.Errorf("%w: a command or transaction is over %d bytes", errCannotApply, maxRecord)
-			}
-			buf = slices.Grow(buf, len(buf))
+	q.mu.Lock()
+	if q.diverged.Load() { // since it asked to resume
+		q.mu.Unlock()
+		return ErrDiverged
+	}
+	q.source, s.acker = s, newAcker(u)
+	q.mu.Unlock()
+	s.takeNextID()
+	u.enter(Connected)
+	s.startReceiver(make([]byte, 0, readSize))
+	defer context.AfterFunc(s.ctx, func() { _ = u.conn.Close() })()
+	s.acker.run(s.ctx)
+
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	q.source = nil
+	if s.batch.buf != nil {
+		s.queueBatch()
+	}
+	return context.Cause(s.ctx)
+}
+
+func (s *stream) startReceiver(buf []byte) {
+	s.engine.workers.Go(func() {
+		if err := s.receive(buf); !errors.Is(err, errRelieved) {
+			s.end(err)
 		}
-		n, err := u.readLog(buf[len(buf):cap(buf)])
-		if err != nil {
+	})
+}
+
+// receive takes in buf, and then what the master sends after it.
+func (s *stream) receive(buf []byte) error {
+	e := s.engine
+	for first := true; ; first = false {
+		s.takeNextID()
+		length := len(buf)
+		if s.next.ID != "" {
+			length = int(min(int64(length), s.next.Offset-e.Log.History().Current.Offset))
+		}
+		n, err := s.take(buf, length)
+		if errors.Is(err, errRelieved) {
 			return err
 		}
-		buf = buf[:len(buf)+n]
-		n, err = a.apply(buf)
+		s.takeNextID()
 		e.Log.Flush()
+		if err == nil && n < length && length < len(buf) {
+			err = errors.New("its id begins inside a command")
+		}
 		if err != nil {
 			return fmt.Errorf("%w at offset %d: %w", errCannotApply, e.Log.History().Current.Offset, err)
 		}
-		if n == 0 {
+		if n > 0 || first {
+			// A value that happens to hold the word costs only an acknowledgement.
+			s.acker.logged(first || e.shard != nil || bytes.Contains(buf[:n], []byte("GETACK")))
+		}
+		offeredAll := length == len(buf)
+		if buf = keep(buf, n); !offeredAll {
 			continue
 		}
-		// A value that happens to hold the word costs only an acknowledgement.
-		acker.applied(e.shard != nil || bytes.Contains(buf[:n], []byte("GETACK")))
-		rest := buf[n:]
-		if cap(buf) > readSize && len(rest) < readSize {
-			buf = make([]byte, 0, readSize)
+		if err := s.intake.await(s.ctx, e.Log, n); err != nil {
+			return err
 		}
-		buf = append(buf[:0], rest...)
+		if buf, err = s.readMore(buf); err != nil {
+			return err
+		}
 	}
-	return u.ctx.Err()
 }
 
-// readLog goes around the buffer once that is empty, to save a copy.
-func (u *upstream) readLog(p []byte) (int, error) {
-	if u.in.Buffered() > 0 {
-		return u.in.Read(p)
+// keep drops the first n bytes of buf, and the room that a large record took.
+func keep(buf []byte, n int) []byte {
+	if n == 0 {
+		return buf
 	}
-	return u.Read(p)
+	rest := buf[n:]
+	if cap(buf) > readSize && len(rest) < readSize {
+		buf = make([]byte, 0, readSize)
+	}
+	return append(buf[:0], rest...)
 }
 
-// applier runs the master's stream, and takes the master's id at the offset
-// where that id began.
-type applier struct {
-	engine   *Engine
-	replayer Replayer
-	next     replog.Mark // zero once it has been taken
+// readMore adds to buf, which holds no whole record.
+func (s *stream) readMore(buf []byte) (_ []byte, err error) {
+	if len(buf) >= readSize {
+		s.acker.arriving(len(buf))
+	}
+	if len(buf) == cap(buf) {
+		if int64(len(buf)) >= maxRecord {
+			return nil, fmt.Errorf("%w: a command or transaction is over %d bytes", errCannotApply, maxRecord)
+		}
+		buf = slices.Grow(buf, len(buf))
+	}
+	var n int
+	// This goes around the buffer once that is empty, to save a copy.
+	if room := buf[len(buf):cap(buf)]; s.in.Buffered() > 0 {
+		n, err = s.in.Read(room)
+	} else {
+		n, err = s.Read(room)
+	}
+	return buf[:len(buf)+n], err
 }
 
-func (a *applier) apply(p []byte) (int, error) {
-	if a.next.ID == "" {
-		return a.replayer.Apply(p)
+// take logs the whole records among the first length bytes of buf, and returns
+// their length. After errRelieved, the caller is no longer the receiver.
+func (s *stream) take(buf []byte, length int) (int, error) {
+	e, q := s.engine, &s.engine.queue
+	q.mu.Lock()
+	switch {
+	case q.source != s:
+		q.mu.Unlock()
+		return 0, errRelieved
+	case q.applying:
+		defer q.mu.Unlock()
+		return s.enqueue(e.Log.End(), buf[:length])
 	}
-	left := a.next.Offset - a.engine.Log.History().Current.Offset
-	n, err := a.replayer.Apply(p[:min(int64(len(p)), left)])
-	if err != nil || int64(len(p)) < left {
+	q.applying, s.batch = true, batch{buf: buf, length: length, start: e.Log.End()}
+	if s.batches++; !s.watching {
+		s.watchFor(slowBatch)
+	}
+	inlined := s.inlined
+	s.scanner, s.inlined = nil, true
+	q.mu.Unlock()
+
+	if !inlined {
+		q.replayer.Reset()
+	}
+	n, err := q.replayer.Apply(buf[:length])
+
+	q.mu.Lock()
+	// No other batch begins while this goroutine has the replayer.
+	done := s.batch.buf != nil && !errors.Is(err, ErrDiverged)
+	q.applying, s.batch = !done, batch{}
+	q.mu.Unlock()
+	if done {
 		return n, err
 	}
-	if int64(n) < left {
-		return n, errors.New("its id begins inside a command")
-	}
-	a.takeNextID()
-	more, err := a.replayer.Apply(p[n:])
-	return n + more, err
+	e.drain(err)
+	return 0, errRelieved
 }
 
-func (a *applier) takeNextID() {
-	e := a.engine
+// enqueue needs queue.mu, and another goroutine that has the replayer.
+func (s *stream) enqueue(start replog.Position, p []byte) (n int, err error) {
+	if s.scanner == nil {
+		s.scanner, s.inlined = s.engine.NewScanner(), false
+	}
+	for length := -1; length != 0 && err == nil; n += length {
+		length, err = s.scanner.Next(p[n:])
+	}
+	s.engine.Log.Enqueue(start, p[:n])
+	return n, err
+}
+
+// queueBatch logs what the receiver has yet to apply of its batch, and returns
+// what it had read beyond that. It needs queue.mu.
+func (s *stream) queueBatch() (rest []byte) {
+	b := s.batch
+	n, _ := s.enqueue(b.start, b.buf[:b.length]) // the next receiver meets the same fault
+	s.batch, s.scanner = batch{}, nil
+	return b.buf[n:]
+}
+
+// watchFor needs queue.mu.
+func (s *stream) watchFor(patience time.Duration) {
+	s.watching, s.seen = true, s.batches
+	s.timer.Reset(patience)
+}
+
+// watch relieves a receiver that is still at the batch that was last seen.
+func (s *stream) watch() {
+	q := &s.engine.queue
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	s.watching = false
+	switch {
+	case q.source != s:
+	case s.batches != s.seen:
+		s.watchFor(slowBatch)
+	case s.batch.buf != nil:
+		s.startReceiver(append(make([]byte, 0, readSize), s.queueBatch()...))
+	}
+}
+
+// held hears that the replayer is about to wait.
+func (q *queue) held() {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	if s := q.source; s != nil && s.batch.buf != nil && !s.batch.held {
+		s.batch.held = true
+		s.watchFor(heldBatch)
+	}
+}
+
+// takeNextID takes the master's id, once the log has reached the offset where that began.
+func (s *stream) takeNextID() {
+	if s.next.ID == "" {
+		return
+	}
+	e := s.engine
+	e.queue.mu.Lock()
+	defer e.queue.mu.Unlock()
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	current := e.Log.History().Current
-	if current.Offset < a.next.Offset {
+	if current.Offset < s.next.Offset {
 		return
 	}
-	if current.ID != a.next.ID {
+	if current.ID != s.next.ID && e.queue.source == s {
 		e.dropReplicas(errHistoryChanged) // they resume, and so learn the id
-		e.Log.Branch(a.next.ID)
+		e.Log.Branch(s.next.ID)
 	}
-	a.next = replog.Mark{}
+	s.next = replog.Mark{}
 }

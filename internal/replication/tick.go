@@ -20,6 +20,7 @@ var (
 // tick does the master's periodic work.
 func (e *Engine) tick() {
 	for pulse.Sleep(e.ctx, tickPeriod) == nil {
+		e.hurryIfLate()
 		e.dropLaggards()
 		e.ping()
 		e.expireBacklog()
@@ -30,6 +31,7 @@ func (e *Engine) tick() {
 func (e *Engine) dropLaggards() {
 	settings := e.settings()
 	limit := settings.ClientOutputBufferLimit.Replica
+	_, soft := e.bufferLimits()
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	for _, r := range e.replicas {
@@ -37,7 +39,7 @@ func (e *Engine) dropLaggards() {
 			r.drop(errors.New("it was silent for repl-timeout"))
 		}
 		switch {
-		case limit.Soft == 0 || !r.feed.caughtUp.Load() || r.feed.reader.Lag() <= max(limit.Soft, settings.ReplBacklogSize):
+		case !r.feed.caughtUp.Load() || r.feed.reader.Lag() <= soft || r.pacer.protects():
 			r.overSoftLimit = time.Time{}
 		case r.overSoftLimit.IsZero():
 			r.overSoftLimit = time.Now()

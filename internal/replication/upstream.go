@@ -56,7 +56,6 @@ func (f *follower) connect() error {
 	if err := u.receiveSnapshot(answer.begins); err != nil {
 		return fmt.Errorf("full sync: %w", err)
 	}
-	f.diverged = false
 	return u.stream(answer)
 }
 
@@ -141,7 +140,7 @@ func (u *upstream) askToSync() (syncAnswer, error) {
 	switch {
 	case u.takeover != nil:
 		request = append(request, "FAILOVER")
-	case own.ID == "" || !whole || u.diverged:
+	case own.ID == "" || !whole || e.Diverged():
 		own, request = replog.Mark{}, []string{"PSYNC", "?", "-1"}
 	}
 	if err := u.send(request...); err != nil {

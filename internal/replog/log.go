@@ -35,6 +35,7 @@ type Log struct {
 	// written under mu.
 	queue    atomic.Int64
 	dequeued broadcast.Signal
+	hurried  atomic.Int64 // the end at the last Hurry
 
 	mu          sync.Mutex
 	head, tail  *block

@@ -86,3 +86,13 @@ func (l *Log) AwaitApplied(ctx context.Context, p Position) error {
 		}
 	}
 }
+
+// Hurry says that what is queued now can wait no longer.
+func (l *Log) Hurry() {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.hurried.Store(l.end.Load())
+}
+
+// Overdue reports whether readers that hold up the queue must end.
+func (l *Log) Overdue() bool { return l.queue.Load() < l.hurried.Load() }

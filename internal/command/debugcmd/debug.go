@@ -10,6 +10,7 @@ import (
 	"shoal/internal/command"
 	"shoal/internal/config"
 	"shoal/internal/persistence"
+	"shoal/internal/pulse"
 	"shoal/internal/rdb"
 )
 
@@ -57,7 +58,7 @@ func Commands(files *persistence.Engine) []*command.Spec {
 	}, {
 		Name: "SLEEP", Arity: 3, Flags: command.WholeKeyspace | command.Loading,
 		Summary:    "Holds every key for so many seconds.",
-		Difference: "Commands that use no key, such as PING, still answer.",
+		Difference: "Commands that use no key, such as PING, still answer. A change of role ends it.",
 		Run:        sleep,
 	}}
 	for _, sub := range debug.Subcommands {
@@ -113,9 +114,11 @@ func sleep(c *command.Call) error {
 	if err != nil || math.IsNaN(seconds) {
 		return command.ErrNotFloat
 	}
-	select {
-	case <-time.After(time.Duration(max(0, min(seconds, math.MaxInt32)) * float64(time.Second))):
-	case <-c.Context().Done():
+	end := time.Now().Add(time.Duration(max(0, min(seconds, math.MaxInt32)) * float64(time.Second)))
+	for time.Now().Before(end) && !c.Outdated() && pulse.Sleep(c.Context(), min(time.Until(end), 10*time.Millisecond)) == nil {
+		if c.Overstays() {
+			return command.ErrOverstayed
+		}
 	}
 	return replyOK(c, nil)
 }

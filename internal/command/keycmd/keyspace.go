@@ -2,7 +2,6 @@ package keycmd
 
 import (
 	"fmt"
-	"math"
 	"strconv"
 	"strings"
 
@@ -51,13 +50,7 @@ func keyspaceCommands() []*command.Spec {
 		Name: "KEYS", Arity: 2, Flags: command.ReadOnly | command.WholeKeyspace, Categories: command.DangerousCategory,
 		Tips:    []string{allShards, "nondeterministic_output_order"},
 		Summary: "Returns the keys that match a pattern.",
-		Run: func(c *command.Call) error {
-			start := c.Reply.Mark()
-			search := search{count: math.MaxInt, pattern: c.Args[1]}
-			_, found := search.run(c, 0)
-			c.Reply.ArrayAt(start, found)
-			return nil
-		},
+		Run:     keys,
 	}, {
 		Name: "SCAN", Arity: -2, Flags: roaming, Tips: []string{varies, "request_policy:special", special},
 		Summary:    "Returns some keys, and a cursor for more.",
@@ -72,6 +65,22 @@ func flush(c *command.Call) error {
 	}
 	c.Flush()
 	c.Reply.OK()
+	return nil
+}
+
+func keys(c *command.Call) error {
+	const step = 4096
+	start, search := c.Reply.Mark(), search{count: step, pattern: c.Args[1]}
+	cursor, total := search.run(c, 0)
+	for cursor != 0 {
+		if c.Overstays() {
+			return command.ErrOverstayed
+		}
+		var found int
+		cursor, found = search.run(c, cursor)
+		total += found
+	}
+	c.Reply.ArrayAt(start, total)
 	return nil
 }
 

@@ -10,7 +10,6 @@ import (
 	"shoal/internal/command"
 	"shoal/internal/config"
 	"shoal/internal/replication"
-	"shoal/internal/replog"
 )
 
 // Info returns what replication adds to INFO.
@@ -37,7 +36,7 @@ func Info(engine *replication.Engine) []command.InfoSection {
 			}
 			writeReplicas(info, status, settings)
 			info.Text("master_failover_state", status.Failover)
-			writeHistory(info, status.History, settings)
+			writeHistory(info, status, settings)
 		}},
 	}
 }
@@ -59,7 +58,7 @@ func writeMasterLink(info *command.Info, status replication.Status, settings *co
 	info.Int("master_last_io_seconds_ago", silent)
 	info.Flag("master_sync_in_progress", master.State == replication.Syncing)
 	info.Int("slave_read_repl_offset", status.History.Current.Offset)
-	info.Int("slave_repl_offset", status.History.Current.Offset)
+	info.Int("slave_repl_offset", status.Applied)
 	if master.State == replication.Syncing {
 		info.Int("master_sync_total_bytes", master.SyncSize)
 		info.Int("master_sync_read_bytes", master.SyncRead)
@@ -85,7 +84,8 @@ func writeReplicas(info *command.Info, status replication.Status, settings *conf
 	}
 }
 
-func writeHistory(info *command.Info, history replog.History, settings *config.Settings) {
+func writeHistory(info *command.Info, status replication.Status, settings *config.Settings) {
+	history := status.History
 	// Redis gives these two as the offset of a next byte.
 	second, first := int64(-1), int64(0)
 	if history.Previous.ID != "" {
@@ -96,7 +96,7 @@ func writeHistory(info *command.Info, history replog.History, settings *config.S
 	}
 	info.Text("master_replid", history.Current.ID)
 	info.Text("master_replid2", cmp.Or(history.Previous.ID, strings.Repeat("0", len(history.Current.ID))))
-	info.Int("master_repl_offset", history.Current.Offset)
+	info.Int("master_repl_offset", status.Applied)
 	info.Int("second_repl_offset", second)
 	info.Flag("repl_backlog_active", history.HasBacklog)
 	info.Int("repl_backlog_size", settings.ReplBacklogSize)

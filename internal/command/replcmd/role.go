@@ -132,7 +132,7 @@ func writeReplicaRole(c *command.Call, status replication.Status) {
 	c.Reply.Count(status.Master.Port)
 	c.Reply.BulkString(status.Master.State.String())
 	if status.Master.State == replication.Connected {
-		c.Reply.Int(status.History.Current.Offset)
+		c.Reply.Int(status.Applied)
 	} else {
 		c.Reply.Int(-1)
 	}

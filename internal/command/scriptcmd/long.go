@@ -86,6 +86,8 @@ func (h *host) Poll() error {
 	case age < patience:
 	case fate == harmless && (long.stopping.Load() || long.discarding.Load() > 0 || h.call.InTheWay()):
 		return errInTheWay
+	case fate == harmless && h.call.Overstays():
+		return command.ErrOverstayed
 	case long.discarding.Load() > 0:
 		h.call.Void()
 		return h.kind.killed

@@ -1,0 +1,163 @@
+package replication
+
+import (
+	"context"
+	"errors"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"shoal/internal/broadcast"
+	"shoal/internal/replog"
+)
+
+const (
+	// maxUnapplied bounds the queue, but for one record. Readers that hold it up
+	// are ended at half of that, or once a record has waited for maxQueueDelay.
+	maxUnapplied  = 256 << 20
+	maxQueueDelay = 5 * time.Second
+)
+
+// queue applies what a replica has logged ahead of its keyspace. The bytes wait
+// in the log itself. It outlasts links and roles, since they were acknowledged.
+type queue struct {
+	replayer Replayer
+	// diverged is set from when a record fails until other data replaces this, or
+	// the node has had a term as master.
+	diverged atomic.Bool
+	idle     broadcast.Signal
+
+	// mu is taken before Engine.mu, and is never held while a record is applied.
+	mu sync.Mutex
+	// applying says that a goroutine has the replayer. While none does, all that
+	// is logged is applied.
+	applying bool
+	// source is the one stream that may add to the log, if any.
+	source *stream
+
+	// The log ended at oldest when tick looked at oldestAt.
+	oldest   replog.Position
+	oldestAt time.Time
+}
+
+// Unapplied returns how many bytes of the log the keyspace lacks. It takes no lock.
+func (e *Engine) Unapplied() int64 { return e.Log.Unapplied() }
+
+// Hurry ends the readers that keep what is logged now from being applied. It does
+// not wait.
+func (e *Engine) Hurry() { e.Log.Hurry() }
+
+// Diverged reports whether a record of the master's has failed here, so that the
+// data lacks a write that may have been acknowledged. It takes no lock.
+func (e *Engine) Diverged() bool { return e.queue.diverged.Load() }
+
+// hurryIfLate belongs to tick.
+func (e *Engine) hurryIfLate() {
+	if q := &e.queue; e.Log.Applied() >= q.oldest {
+		q.oldest, q.oldestAt = e.Log.End(), time.Now()
+	} else if time.Since(q.oldestAt) >= maxQueueDelay {
+		e.Hurry()
+	}
+}
+
+// catchUp returns once all that is logged is applied. No stream may be running.
+func (e *Engine) catchUp(ctx context.Context) error {
+	e.Hurry()
+	for q := &e.queue; ; {
+		idle := q.idle.Next()
+		q.mu.Lock()
+		applying := q.applying
+		q.mu.Unlock()
+		if !applying {
+			return nil
+		}
+		select {
+		case <-idle:
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
+}
+
+// drain applies the queue until it is empty, and then gives up the replayer,
+// which the caller has. failure is the replayer's last error, if any.
+func (e *Engine) drain(failure error) {
+	q := &e.queue
+	for failed := false; ; failure = e.applyQueue() {
+		if errors.Is(failure, ErrDiverged) {
+			failed = true
+			e.diverge(failure)
+		}
+		q.mu.Lock()
+		done := e.Log.Unapplied() == 0
+		if done && failed {
+			// The files may hold the record, which would fail again at each start.
+			e.discardFiles()
+			e.rebase()
+		}
+		q.applying = !done
+		q.mu.Unlock()
+		if done {
+			q.idle.Fire()
+			return
+		}
+	}
+}
+
+// applyQueue applies records until there are no more, or one fails.
+func (e *Engine) applyQueue() error {
+	reader, replayer := e.Log.NewReader(), e.queue.replayer
+	defer reader.Close()
+	replayer.Reset()
+	var buf []byte
+	for p := reader.Peek(); len(p) > 0; p = reader.Peek() {
+		buf = append(buf, p...)
+		reader.Advance(len(p))
+		n, err := replayer.Apply(buf)
+		if err != nil {
+			return errors.Join(ErrDiverged, err) // it has been logged, so any failure loses a write
+		}
+		if n > 0 {
+			buf = append(buf[:0], buf[n:]...)
+		}
+	}
+	return nil
+}
+
+// diverge follows the failure of the record at Applied. The data is no longer any
+// state of the master's, so it gets a name of its own, under which nobody resumes
+// from it and it ranks below every other copy. The records after that one are
+// still applied, in case this turns out to be the only copy.
+func (e *Engine) diverge(failure error) {
+	q := &e.queue
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	if q.source != nil {
+		q.source.end(errors.Join(errCannotApply, failure))
+		q.source = nil
+	}
+	if !q.diverged.Swap(true) {
+		e.Logger.Error("cannot apply a write of the master's; this node's data differs until a full sync replaces it",
+			"offset", e.Log.MarkAt(e.Log.Applied()).Offset, "error", failure)
+		e.mu.Lock()
+		e.dropReplicas(errHistoryChanged)
+		e.Log.Adopt(replog.Mark{ID: replog.NewID()})
+		e.mu.Unlock()
+	}
+	e.skipRecord()
+}
+
+// skipRecord takes the first record, if there is one, off the queue.
+func (e *Engine) skipRecord() {
+	reader, scanner := e.Log.NewReader(), e.NewScanner()
+	defer reader.Close()
+	var buf []byte
+	for p := reader.Peek(); len(p) > 0; p = reader.Peek() {
+		buf = append(buf, p...)
+		reader.Advance(len(p))
+		if n, _ := scanner.Next(buf); n > 0 { // it was scanned as it was queued
+			e.Log.Relay(buf[:n])
+			return
+		}
+	}
+}
