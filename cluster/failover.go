@@ -203,7 +203,7 @@ func (f *failover) facts(caughtUp bool) shard.Facts {
 	}
 	f.links = f.acks.AppendProgress(f.links[:0])
 	facts.LogEnd, facts.Released, facts.Links = f.Log.End(), f.Gate.Released(), f.links
-	facts.Unapplied = f.Replication.Unapplied() > 0
+	facts.Unapplied, facts.Diverged = f.Replication.Unapplied() > 0, f.Replication.Diverged()
 	if history, whole := f.Replication.History(); whole {
 		facts.Data = shard.RankOf(f.view.Topology.Node(f.view.Self).Shard, history.Current, f.c.keys.Counts().Keys > 0)
 	}

@@ -22,6 +22,8 @@ func (f *failover) perform(ctx context.Context, effect shard.Effect) {
 		f.propose(e)
 	case shard.Halt:
 		f.following = shard.Follow{}
+	case shard.Hurry:
+		f.Replication.Hurry()
 	case shard.Await:
 		f.acks.Await(e.Replica)
 	case shard.Release:

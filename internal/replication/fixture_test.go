@@ -328,6 +328,7 @@ func (f *testFiles) reach(p replog.Position) {
 type testShard struct {
 	incarnation atomic.Int64
 	acked       sync.Map
+	arrivals    atomic.Int64
 }
 
 func (s *testShard) Token() string { return strconv.FormatInt(s.incarnation.Load(), 10) }
@@ -351,6 +352,8 @@ type testLink struct {
 }
 
 func (l testLink) Acked(p replog.Position) { l.shard.acked.Store(l.token, p) }
+
+func (l testLink) Arriving() { l.shard.arrivals.Add(1) }
 
 func (testLink) Close() {}
 

@@ -78,6 +78,8 @@ func (r *replica) hearAck(applied []byte, more [][]byte) {
 			advance(&r.synced, more[1])
 		case bytes.EqualFold(word, []byte(ackLogged)):
 			logged = more[1]
+		case bytes.EqualFold(word, []byte(ackArriving)) && r.member != nil:
+			r.member.Arriving()
 		}
 	}
 	advance(&r.acked, applied)

@@ -295,6 +295,23 @@ func TestARecordLargerThanTheBufferCausesNoFullSync(t *testing.T) {
 	}
 }
 
+func TestALargeRecordCountsAsProgressUntilItIsStoredOrHasHadItsTime(t *testing.T) {
+	master, replica := startShard(t)
+	replica.files.reach(replica.Log.End())
+	end := master.write(strings.Repeat("x", 16<<20))
+	ensure.Eventually(t, "the master hears that it is arriving", func() bool { return master.shard.arrivals.Load() >= 2 })
+	ensure.Eventually(t, "a file that never gets it stops counting", func() bool {
+		replica.queue.mu.Lock()
+		a := replica.queue.source.acker
+		replica.queue.mu.Unlock()
+		a.mu.Lock()
+		defer a.mu.Unlock()
+		return a.end == replica.Log.End() && a.end > a.arrivalAt && !a.isArriving()
+	})
+	replica.files.reach(replica.Log.End())
+	awaitLogged(t, master, end)
+}
+
 // addressless is a socket that its peer has reset.
 type addressless struct{ net.Conn }
 
