@@ -70,6 +70,9 @@ func (c *Cluster) Reset(ctx context.Context, hard bool, flush func() error) erro
 	}
 	c.log.Info("Reset to a cluster of one", "id", c.View().Self)
 	c.awaitRole(brief)
+	if err := c.failover.Log.AwaitApplied(ctx, c.failover.Log.End()); err != nil {
+		return fmt.Errorf("the node has been reset, and keeps its keys: %w", err)
+	}
 	// A master's keys are those of a migration, which may have arrived after the check.
 	if t := before.Topology; t.MayBeLastCopy(before.Self) || t.IsMaster(before.Self) {
 		shard := t.ShardOf(before.Self)

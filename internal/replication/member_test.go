@@ -7,6 +7,7 @@ import (
 	"os"
 	"strings"
 	"testing"
+	"time"
 
 	"shoal/internal/ensure"
 	"shoal/internal/replog"
@@ -31,6 +32,23 @@ func TestTheSampleRequestOfAMemberIsRead(t *testing.T) {
 	}
 	if got, err := readRequest(recital{said: bytes.NewReader(sample)}); err != nil || got != want {
 		t.Errorf("got %+v, %v", got, err)
+	}
+}
+
+func TestTheSampleAcknowledgementIsWrittenAndRead(t *testing.T) {
+	sample, err := os.ReadFile("testdata/ack-1.resp")
+	ensure.NoError(t, err)
+	a := acker{told: progress{logged: 30, applied: 20, synced: 10}, arrived: readSize, arrivalAt: 30, arrivalEnds: time.Now().Add(time.Hour)}
+	if a.spell(); !bytes.Equal(a.buf, sample) {
+		t.Errorf("wrote %q", a.buf)
+	}
+	var shard testShard
+	r := replica{engine: &Engine{Options: Options{Log: replog.NewLog()}}, conn: recital{said: bytes.NewReader(sample)}, member: testLink{&shard, "1"}, noteFirst: func() {}}
+	r.engine.Log.Append(make([]byte, 30))
+	r.phase.Store(int32(online))
+	_ = r.listen() // until the sample ends
+	if got := (progress{shard.ackedBy("1"), replog.Position(r.acked.Load()), replog.Position(r.synced.Load())}); got != a.told || shard.arrivals.Load() != 1 {
+		t.Errorf("read %+v, and %d arrivals", got, shard.arrivals.Load())
 	}
 }
 
