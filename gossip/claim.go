@@ -200,8 +200,11 @@ func (b *Bus) face(addr netip.AddrPort) error {
 	if err != nil || twin.Peer.Process == self.Process || b.contest(twin) {
 		return err
 	}
-	b.challenge(addr, claim{self, b.standing()})
-	b.outrank(twin.Peer)
+	if risen, stays := b.challenge(addr, claim{self, b.standing()}); stays {
+		b.contest(risen)
+	} else {
+		b.outrank(twin.Peer)
+	}
 	return nil
 }
 
@@ -244,10 +247,11 @@ func (b *Bus) probe(addr netip.AddrPort, rival Peer) (claim, error) {
 	return claim{w.From, w.Standing}, nil
 }
 
-// challenge shows the process at addr a claim that beats its own. It has broken its
-// links by the time that this returns.
-func (b *Bus) challenge(addr netip.AddrPort, winner claim) {
-	_, _ = b.inquire(addr, hello{Rival: &winner}) // The loser hangs up.
+// challenge shows the process at addr a claim that beat its own a moment ago. It
+// breaks its links and hangs up, unless its claim has risen since.
+func (b *Bus) challenge(addr netip.AddrPort, rival claim) (risen claim, stays bool) {
+	w, err := b.inquire(addr, hello{Rival: &rival})
+	return claim{w.From, w.Standing}, err == nil && w.From.ID == rival.Peer.ID && w.Refusal == ""
 }
 
 // inquire trades greetings of the claim service. A host that is gone must not hold up

@@ -37,6 +37,8 @@ type seat struct {
 	mu     sync.Mutex
 	peer   Peer // the holder's newest announcement
 	holder *holder
+	// rumour is the newest announcement of a second process that waits to be followed up.
+	rumour *Peer
 }
 
 func (s *seat) occupant() (Peer, *holder) {
@@ -113,22 +115,17 @@ func (b *Bus) vet(p Peer) (*holder, error) {
 	}
 	s.turn.Lock()
 	defer s.turn.Unlock()
-	return b.arbitrate(s, p)
-}
-
-// arbitrate decides between a seat's holder and a second process. The caller has the seat's turn.
-func (b *Bus) arbitrate(s *seat, second Peer) (*holder, error) {
-	if h := s.uncontested(second); h != nil {
+	if h := s.uncontested(p); h != nil {
 		return h, nil
 	}
 	first, h := s.occupant()
-	if err := b.displace(first, h, second); err != nil {
-		b.complain("Refused a process that has the id of a running node", second.Addr, err)
+	if err := b.displace(first, h, p); err != nil {
+		b.complain("Refused a process that has the id of a running node", p.Addr, err)
 		return nil, err
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return s.give(second), nil
+	return s.give(p), nil
 }
 
 // displace returns nil once first is out of the way of second.
@@ -149,7 +146,9 @@ func (b *Bus) displace(first Peer, h *holder, second Peer) error {
 		if err != nil || !rival.Peer.sameProcess(second) || !rival.beats(held) {
 			return &claimedError{held}
 		}
-		b.challenge(first.Addr, rival)
+		if risen, stays := b.challenge(first.Addr, rival); stays {
+			return &claimedError{risen}
+		}
 		return nil
 	case !stateAfter(err).Gone() && h.streams.Load() > 0 && h.heardWithin(b.timeout):
 		return errStillHeard
@@ -199,15 +198,43 @@ func (b *Bus) hearOf(p Peer) {
 		b.enter(p, false)
 		return
 	}
-	b.spawn(func() {
-		if !s.turn.TryLock() {
-			return // Gossip repeats itself.
+	if s.addRumour(p) {
+		b.spawn(func() { b.followRumours(s, p) })
+	}
+}
+
+// addRumour reports whether p is the only one, which the caller must then follow.
+func (s *seat) addRumour(p Peer) (first bool) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if first = s.rumour == nil; first || p.Version > s.rumour.Version {
+		s.rumour = &p
+	}
+	return first
+}
+
+// nextRumour returns the rumour that has come since done, if any.
+func (s *seat) nextRumour(done Peer) *Peer {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if *s.rumour == done {
+		s.rumour = nil
+	}
+	return s.rumour
+}
+
+func (b *Bus) followRumours(s *seat, first Peer) {
+	for p := &first; p != nil; p = s.nextRumour(*p) {
+		_, err := b.vet(*p)
+		// Gossip may not repeat itself for a long time, so a holder that has just fallen silent is outwaited.
+		for began := time.Now(); errors.Is(err, errStillHeard) && time.Since(began) < 2*b.timeout && b.ctx.Err() == nil; {
+			pause(b.ctx, maxBackoff, nil)
+			_, err = b.vet(*p)
 		}
-		defer s.turn.Unlock()
-		if _, err := b.arbitrate(s, p); err == nil && b.admit(p.ID) {
-			b.enter(p, false)
+		if err == nil && b.admit(p.ID) {
+			b.enter(*p, false)
 		}
-	})
+	}
 }
 
 // setSilent notes that a link or memberlist has given up on a process, or has found it again.

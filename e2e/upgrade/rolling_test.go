@@ -5,6 +5,7 @@ import (
 	"strconv"
 	"strings"
 	"testing"
+	"time"
 
 	"shoal/e2e/internal/move"
 	"shoal/e2e/internal/proc"
@@ -20,6 +21,7 @@ type rolling struct {
 }
 
 func TestALoadedClusterIsUpgradedNodeByNode(t *testing.T) {
+	t.Parallel()
 	last, this := releases(t)
 	r := &rolling{Cluster: last.cluster(t, 3, 1), last: last, this: this}
 	fillCluster(t, r.Cluster)
@@ -80,7 +82,7 @@ func TestALoadedClusterIsUpgradedNodeByNode(t *testing.T) {
 // step does something, and waits until every ledger is served again.
 func (r *rolling) step(t *testing.T, name string, do func()) {
 	t.Helper()
-	t.Log(name)
+	t.Log(time.Now().Format(time.TimeOnly), name)
 	do()
 	r.awaitWrites(t)
 }

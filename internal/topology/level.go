@@ -37,7 +37,8 @@ func (t *Topology) SpokenByAll() Level {
 // Speaks reports whether every node, live or not, speaks a level.
 func (t *Topology) Speaks(level Level) bool { return level <= t.SpokenByAll() }
 
-// newerChange is a change that the first level lacks.
+// newerChange is a change that the first level lacks. It is a kind of its own, even if
+// it only adds a field: an older node stops at an unknown kind, but would pass over a field.
 type newerChange interface {
 	level() Level
 }
