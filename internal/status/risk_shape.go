@@ -82,18 +82,19 @@ func (a *Assessment) checkBalance() {
 }
 
 func (a *Assessment) checkSettings() {
-	releases := map[string]int{}
+	releases := map[string][]*Node{}
 	for _, node := range a.Nodes() {
 		if node.Facts != nil {
-			releases[node.Facts.Release]++
+			releases[node.Facts.Release] = append(releases[node.Facts.Release], node)
 		}
 	}
 	if len(releases) > 1 {
 		var shares []string
 		for _, release := range slices.Sorted(maps.Keys(releases)) {
-			shares = append(shares, release+" on "+count(releases[release], "node"))
+			nodes := releases[release]
+			shares = append(shares, release+" on "+count(len(nodes), "node")+" ("+addresses(nodes)+")")
 		}
-		a.add(Notice, "mixed-releases", nil, "The nodes run different releases: "+some(shares)+".", "Finish the upgrade, one node at a time.")
+		a.add(Notice, "mixed-releases", nil, "The nodes run different releases: "+some(shares)+".", "Finish the upgrade, one node at a time. Some safeguards of the newer release wait for that.")
 	}
 	a.flag(Notice, "async", serving(func(s *Shard) bool { return s.Async && len(s.Replicas) > 0 }),
 		"A failover can lose writes that were acknowledged by %s.", "Set cluster-write-ack to sync, unless that is intended.")
