@@ -144,9 +144,6 @@ func (c *Cluster) coreSettings() consensus.Settings {
 func (c *Cluster) publishStatus() {
 	a := &c.agreement
 	a.lastQuorum.Store(int64(a.core.LastQuorum()))
-	if failure := a.core.SaveError(); failure != nil || c.StateFileError() != nil {
-		a.writer.failure.Store(new(failure))
-	}
 	a.mu.Lock()
 	a.offsets = a.core.Offsets()
 	a.mu.Unlock()

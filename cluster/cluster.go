@@ -47,6 +47,8 @@ type Config struct {
 	Migration *migration.Engine
 	// PubSub is joined to that of the other nodes.
 	PubSub *pubsub.Hub
+	// StateSaved hears how each write of the topology ended. It must not wait.
+	StateSaved func(error)
 	// SetAside takes the keys that the node is about to drop and that may exist nowhere else.
 	SetAside *setaside.Store
 	// Access returns what the node now asks of its clients.
@@ -81,6 +83,7 @@ type Cluster struct {
 // bus port and publishes the first routes.
 func Start(cfg Config) (_ *Cluster, err error) {
 	c := &Cluster{settings: cfg.Settings, control: cfg.Control, keys: cfg.Keys, setAside: cfg.SetAside, access: cfg.Access, log: cfg.Log}
+	c.agreement.writer.report = cfg.StateSaved
 	c.router.paused = map[topology.MigrationID]topology.SlotSet{}
 	c.ctx, c.stop = context.WithCancel(context.Background())
 	s := cfg.Settings.Current()

@@ -22,8 +22,8 @@ type stateWriter struct {
 	write func(consensus.State) error
 	// saved is the last state that reached the disk.
 	saved atomic.Pointer[consensus.State]
-	// failure is what the core last said of its saves.
-	failure atomic.Pointer[error]
+	// report hears how each attempt ended. It must not wait.
+	report func(error)
 
 	// overdue is the write that was given up on, and took how long the last one took.
 	overdue <-chan written
@@ -73,15 +73,10 @@ func (h host) Save(state consensus.State) error {
 	if h.agreement.core == nil { // A starting node has nothing else to attend to.
 		patience = time.Minute
 	}
-	return h.agreement.writer.save(state, patience)
-}
-
-// StateFileError returns why the node cannot write its cluster-config-file, or nil.
-func (c *Cluster) StateFileError() error {
-	if failure := c.agreement.writer.failure.Load(); failure != nil {
-		return *failure
-	}
-	return nil
+	w := &h.agreement.writer
+	err := w.save(state, patience)
+	w.report(err)
+	return err
 }
 
 // SaveState writes the node's state to its file again.

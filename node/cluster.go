@@ -53,8 +53,9 @@ func (a *assembly) startCluster() (err error) {
 	a.cluster, err = cluster.Start(cluster.Config{
 		Settings: a.Settings, Control: a.Control, Keys: a.Keyspace, Log: a.logger,
 		Bind: bind, Port: int(addresses[0].Port()), Certificates: certificates,
-		Failover:  cluster.FailoverParts{Replication: a.replication, Log: a.Log, Gate: a.Gate, Lineage: lineage, BadDisk: a.persistence.DiskIsBad},
-		Migration: a.newMigration(), PubSub: a.engine.PubSub, SetAside: setAside, Access: a.clientAccess(),
+		Failover:   cluster.FailoverParts{Replication: a.replication, Log: a.Log, Gate: a.Gate, Lineage: lineage, BadDisk: a.persistence.DiskIsBad},
+		StateSaved: func(err error) { a.persistence.Disk().Report(disk.StoringClusterState, err) },
+		Migration:  a.newMigration(), PubSub: a.engine.PubSub, SetAside: setAside, Access: a.clientAccess(),
 	})
 	if err != nil {
 		return err

@@ -1,40 +1,56 @@
 package voters
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"strconv"
-	"strings"
 	"testing"
 
+	"shoal/e2e/internal/fault"
 	"shoal/e2e/internal/proc"
 	"shoal/e2e/internal/rig"
 )
 
-func wantHandover(t *testing.T, from, to *rig.Node) {
-	t.Helper()
-	await(t, to, "OK", "CLUSTER", "FAILOVER")
-	wantKeys(t, to, "a")
-	proc.Eventually(t, "the old master redirects", func() error {
-		if _, err := from.Call("GET", key("a", 0)); err == nil || !strings.HasSuffix(err.Error(), to.Addr()) {
-			return fmt.Errorf("it answers with the error %w", err)
+// Each harms a node's cluster-config-file alone, until the test ends.
+var harms = map[string]func(*testing.T, *rig.Node){
+	"failing": func(t *testing.T, n *rig.Node) { rig.Check(t, os.Truncate(configFile(n), 0)) },
+	"hung": func(t *testing.T, n *rig.Node) {
+		proc.Tool(t, "strace")
+		undo, err := fault.HangClusterFile(n.Server)
+		if err != nil {
+			proc.Missing(t, err.Error())
 		}
-		return nil
-	})
+		t.Cleanup(func() { rig.Check(t, undo()) })
+	},
 }
 
-func TestAMasterWhoseFileCannotBeWrittenHandsOver(t *testing.T) {
-	c := start(t, 1, 2)
-	master, err := c.Leader()
-	rig.Check(t, err)
-	rig.Check(t, c.Promote(master))
-	write(t, master, "a")
-	rig.Check(t, os.Truncate(configFile(master), 0))
-	wantHandover(t, master, c.Without(master)[0])
-	if !strings.Contains(master.LatestLog(), "Cannot write the cluster-config-file") {
-		t.Errorf("it said only:\n%s", master.LatestLog())
+func TestALeaderAndMasterThatCannotWriteItsFileGivesUpBoth(t *testing.T) {
+	for name, harm := range harms {
+		t.Run(name, func(t *testing.T) {
+			c := start(t, 1, 2)
+			old, err := c.Leader()
+			rig.Check(t, err)
+			rig.Check(t, c.Promote(old))
+			write(t, old, "a")
+			harm(t, old)
+			// The fault shows at the next change, which the others must commit.
+			await(t, c.Without(old)[0], "OK", "CLUSTER", "DELSLOTS", "1")
+			var heir *rig.Node
+			proc.Eventually(t, "the old master knows its heir", func() (err error) {
+				for _, n := range c.Without(old) {
+					if old.MustView(t).Owner("a") == n.ID {
+						heir = n
+						return nil
+					}
+				}
+				return errors.New("it does not")
+			})
+			await(t, heir, "OK", "CLUSTER", "ADDSLOTS", "1")
+			wantKeys(t, heir, "a")
+		})
 	}
 }
 

@@ -79,6 +79,7 @@ type Core struct {
 	// saveErr is set while saves fail. The next attempt is at nextSave.
 	saveErr  error
 	nextSave time.Duration
+	savedAt  time.Duration
 	// justSaved is set from a save until the next input.
 	justSaved bool
 	// gathered counts the messages that wait for the next save.

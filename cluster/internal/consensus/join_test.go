@@ -186,3 +186,14 @@ func TestResetVoterReturnsUnderAFreshRaftID(t *testing.T) {
 		t.Errorf("raft id %d, then %d", before, after)
 	}
 }
+
+func TestAReplicaForgottenBesideADeadMasterOwnsItsKeys(t *testing.T) {
+	w := newCluster(t, 1, 3, 3)
+	master, replica, other := w.nodes[0], w.nodes[3], w.nodes[1]
+	master.kill()
+	w.until("the master is flagged", func() bool { return other.topology().Node(master.id()).Failed })
+	other.must(topology.Forget{Node: replica.id()})
+	if w.settle(replica); replica.core.Leftover() {
+		t.Error("they count as a mere copy")
+	}
+}

@@ -58,6 +58,9 @@ func (c *Core) ProposeAs(now, timeout time.Duration, ticket Ticket, changes ...t
 			c.finished = append(c.finished, result{ticket, err})
 			return
 		}
+		if c.seeksOffice(changes) {
+			c.proveDisk()
+		}
 		c.open(&proposal{Proposal: Proposal{Ticket: ticket, Changes: changes}, deadline: now + timeout})
 	})
 }

@@ -7,13 +7,11 @@ import (
 	"shoal/internal/topology"
 )
 
-// saveRetry is the time between attempts to write to a disk that has failed.
+// saveRetry is the time between attempts to write to a disk that has failed. Until one
+// succeeds, the node casts no vote and seeks no promotion. It still proposes other
+// changes, and follows what the others commit: so a master can hand over, and learns
+// that it has.
 const saveRetry = 200 * time.Millisecond
-
-// SaveError returns why the node cannot save its state, or nil. While it cannot, it
-// casts no vote and seeks no promotion. It still proposes other changes, and follows
-// what the others commit: so a master can hand over, and learns that it has.
-func (c *Core) SaveError() error { return c.saveErr }
 
 // Save writes the state again.
 func (c *Core) Save(now time.Duration) error {
@@ -52,7 +50,7 @@ func (c *Core) save() {
 	}
 	failed := c.saveErr != nil
 	if c.saveErr = c.host.Save(c.state); c.saveErr == nil {
-		c.unsaved, c.justSaved = false, true
+		c.unsaved, c.justSaved, c.savedAt = false, true, c.now
 		if failed {
 			c.log.Info("The cluster-config-file can be written again")
 		}
@@ -86,13 +84,26 @@ func (c *Core) takesOffice() bool {
 	return side.Master == c.state.Self && side != c.Topology().ShardOf(c.shown.Self).Side()
 }
 
+func (c *Core) seeksOffice(changes topology.Changes) bool {
+	return slices.ContainsFunc(changes, func(change topology.Change) bool {
+		promotion, ok := change.(topology.Promote)
+		return ok && promotion.Candidate.ID == c.state.Self
+	})
+}
+
+// proveDisk writes the state, unless it has just been written. A fault shows only at a
+// write, and a node that met it after its promotion would leave its shard without a master.
+func (c *Core) proveDisk() {
+	if c.now >= c.savedAt+saveRetry {
+		c.unsaved = true
+		c.settle()
+	}
+}
+
 // needsNoDisk reports whether a node that cannot save may send a message.
 func (c *Core) needsNoDisk(m Message) bool {
 	if m.Proposal != nil {
-		return !slices.ContainsFunc(m.Proposal.Changes, func(change topology.Change) bool {
-			promotion, ok := change.(topology.Promote)
-			return ok && promotion.Candidate.ID == c.state.Self
-		})
+		return !c.seeksOffice(m.Proposal.Changes)
 	}
 	return m.Ack != nil || m.Inquiry != nil || m.Standing != nil || m.Snapshot != nil
 }

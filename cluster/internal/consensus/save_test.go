@@ -3,6 +3,7 @@ package consensus
 import (
 	"errors"
 	"testing"
+	"time"
 
 	"shoal/internal/topology"
 )
@@ -18,8 +19,8 @@ func TestAMasterThatCannotSaveHandsOverAndLearnsIt(t *testing.T) {
 		master, heir := w.nodes[seed%4], w.nodes[4+seed%4]
 		master.diskFull = true
 		master.must(promotion(master.topology(), heir.id()))
-		if !master.core.Topology().IsMaster(heir.id()) || master.core.SaveError() == nil || master.core.voter != nil {
-			t.Errorf("it has version %d, the error %v, and votes: %t", master.core.Topology().Version, master.core.SaveError(), master.core.voter != nil)
+		if !master.core.Topology().IsMaster(heir.id()) || master.core.saveErr == nil || master.core.voter != nil {
+			t.Errorf("it has version %d, the error %v, and votes: %t", master.core.Topology().Version, master.core.saveErr, master.core.voter != nil)
 		}
 		w.until("another has its seat", func() bool { return heir.topology().RaftID(master.id()) == 0 && len(heir.topology().Voters) == 5 })
 		master.diskFull = false
@@ -69,8 +70,7 @@ func TestANodeThatCannotSaveTakesNoOffice(t *testing.T) {
 	w := newCluster(t, 1, 3, 3)
 	n := w.nodes[3]
 	n.diskFull = true
-	w.nodes[0].must(topology.DeleteSlots{Slots: span(1, 1)})
-	w.until("it knows its disk", func() bool { return n.core.SaveError() != nil })
+	w.run(time.Second)
 	if err := n.propose(promotion(n.topology(), n.id())); !errors.Is(err, ErrNoMajority) {
 		t.Errorf("its own promotion ends in %v", err)
 	}

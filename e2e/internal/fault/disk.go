@@ -15,7 +15,7 @@ import (
 )
 
 // The faults of a running server's disk. Each returns what undoes it, which may be
-// called more than once, and after the server has been killed. The first four
+// called more than once, and after the server has been killed. Those that delay
 // attach strace, one at a time; a killed server ends only once that is undone.
 
 const forever = time.Hour
@@ -39,6 +39,11 @@ func SlowWrites(s *proc.Server, by time.Duration) (undo func() error, err error)
 // the cluster-config-file, and a logfile named "log".
 func HangDisk(s *proc.Server) (undo func() error, err error) {
 	return delay(s, "write,pwrite64,fsync,fdatasync,fallocate", forever, append(increments(s), ".", "appendonlydir", "temp-dump.rdb", "nodes.conf", "log"))
+}
+
+// HangClusterFile makes the writes to the cluster-config-file hang.
+func HangClusterFile(s *proc.Server) (undo func() error, err error) {
+	return delay(s, "pwrite64", forever, []string{"nodes.conf"})
 }
 
 // increments names those that the server has, and the next few.
