@@ -86,11 +86,28 @@ func (c *Cluster) Reset(ctx context.Context, hard bool, flush func() error) erro
 	return flush()
 }
 
-// HoldsOnlyACopy reports whether the node is alone, and its keys are from its time
-// as a replica. If the caller holds every slot, they stay so until it lets go.
-func (c *Cluster) HoldsOnlyACopy() bool {
-	v := c.View()
-	return v.leftover && len(v.Topology.Nodes) == 1
+// DropCopy has flush remove the node's keys, if it is alone and they are from its
+// time as a replica. One that has found a new use keeps them.
+func (c *Cluster) DropCopy(ctx context.Context, flush func() error) error {
+	onlyACopy := func() bool {
+		v := c.View()
+		return v.leftover && len(v.Topology.Nodes) == 1
+	}
+	if !onlyACopy() {
+		return nil
+	}
+	ctx, cancel := context.WithTimeout(ctx, c.patience())
+	defer cancel()
+	c.awaitRole(ctx)
+	resume, err := c.stopWrites(ctx)
+	if err != nil {
+		return err
+	}
+	defer resume()
+	if !onlyACopy() {
+		return nil
+	}
+	return flush()
 }
 
 // FailoverInSync makes this replica the master without asking the present one,

@@ -31,7 +31,7 @@ type family struct {
 // each subcommand answers that it is not in a cluster.
 func Commands(member *cluster.Cluster) []*command.Spec {
 	f := &family{cluster: member, edits: map[string]edit{}}
-	subcommands := slices.Concat(f.queries(), f.editSpecs(), f.migrationSpecs(), f.slotData(), []*command.Spec{f.dropCopySpec()})
+	subcommands := slices.Concat(f.queries(), f.editSpecs(), f.migrationSpecs(), f.slotData())
 	for _, spec := range subcommands {
 		run := spec.Run
 		spec.Group = command.Cluster

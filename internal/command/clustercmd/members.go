@@ -96,13 +96,14 @@ func reset(r request) (step, error) {
 	if len(r.args) == 1 && !hard && !command.Is(r.args[0], "SOFT") {
 		return step{}, command.ErrSyntax
 	}
-	return step{act: func(ctx context.Context) error {
-		return r.cluster.Reset(ctx, hard, func() error {
-			// A replica's copy goes through the log, so that a restart does not bring it back.
-			_, err := r.engine.NewReplayer(true).Apply([]byte("*1\r\n$8\r\nFLUSHALL\r\n"))
-			return err
-		})
-	}}, nil
+	return step{act: func(ctx context.Context) error { return r.cluster.Reset(ctx, hard, r.flush) }}, nil
+}
+
+// flush removes a replica's copy as its master would: through the log, so that a
+// restart does not bring it back, and whatever pauses or refuses clients' writes.
+func (r request) flush() error {
+	_, err := r.engine.NewReplayer(true).Apply([]byte("*1\r\n$8\r\nFLUSHALL\r\n"))
+	return err
 }
 
 func failover(r request) (step, error) {

@@ -19,6 +19,12 @@ func removalEdits() []editSpec {
 			Summary: "Records that this master has no keys, until any could reach it.",
 		}, func(r request) (step, error) { return step{act: r.cluster.DeclareEmpty}, nil }},
 		{command.Spec{
+			Name: "DROP-COPY", Arity: 2, Flags: command.NoScript, Difference: forRemoval,
+			Summary: "Deletes the keys of a forgotten replica, unless the node has found a new use.",
+		}, func(r request) (step, error) {
+			return step{act: func(ctx context.Context) error { return r.cluster.DropCopy(ctx, r.flush) }}, nil
+		}},
+		{command.Spec{
 			Name: "TAKE-SLOTS", Arity: 3, Flags: command.NoScript, Difference: forRemoval,
 			Summary: "Gives this master, empty, the slots of a dead one that no replica can succeed.",
 		}, func(r request) (step, error) {
@@ -38,19 +44,4 @@ func removeNode(r request) (step, error) {
 	}
 	id := nodeID(r.args[0])
 	return step{act: func(ctx context.Context) error { return r.cluster.RemoveNode(ctx, id, force) }}, nil
-}
-
-func (f *family) dropCopySpec() *command.Spec {
-	return &command.Spec{
-		Name: "DROP-COPY", Arity: 2, Flags: command.Write | command.WholeKeyspace | command.Admin | command.NoScript, Difference: forRemoval,
-		Summary: "Deletes the keys of a forgotten replica, unless the node has found a new use.",
-		Run: func(c *command.Call) error {
-			if f.cluster.HoldsOnlyACopy() {
-				c.Flush()
-				c.LogCommand("FLUSHALL")
-			}
-			c.Reply.OK()
-			return nil
-		},
-	}
 }
