@@ -37,6 +37,7 @@ var suites = []suite{
 	{"scripts", "EVALSHA of a lock release and of a rate limiter per second of server CPU time", scriptsSuite},
 	{"pubsub", "PUBLISH to 100 subscribers per second of server CPU time", pubsubSuite},
 	{"idle", "memory with 10,000 idle connections", idleSuite},
+	{"memory", "what clients that do not read, and large scripts, make a server take, and what it gives back", memorySuite},
 	{"persistence", "memory and latency during BGSAVE, and loading", persistenceSuite},
 	{"sync", "the time of a full sync", syncSuite},
 	{"replicated", "SET per second of CPU time of a master and its replica", replicatedSuite},

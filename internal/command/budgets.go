@@ -16,7 +16,7 @@ func newGovernor(p Parts) *memory.Governor {
 			MaxProcess: s.MaxMemoryProcess, MaxMemory: s.MaxMemory,
 			Arena: p.Keyspace.Resident(), Objects: p.Keyspace.OnGoHeap(), Buffers: p.Log.Memory(),
 		}
-	}, func(b *memory.Budgets) { p.Keyspace.SetCapacity(b.Usable) })
+	}, func(b *memory.Budgets) { p.Keyspace.SetCapacity(b.Capacity) })
 }
 
 // nearLimit reports whether a request of that size must be refused, whatever is evicted.

@@ -21,9 +21,13 @@ type Budgets struct {
 	Usable int64
 	// Keys is where writes are refused, or keys evicted. It stands in for maxmemory.
 	Keys int64
+	// Capacity is the most that keys can take where writes cannot be refused, as in a load.
+	Capacity int64
+	// Log bounds the writes that wait for a replica.
+	Log int64
 	// Clients bounds the buffers of all clients, and Scripts what all running scripts hold.
 	Clients, Scripts int64
-	// Heap is what the arena leaves to the Go runtime.
+	// Heap is what the Go runtime should keep to. Buffers, clients and scripts lie in it.
 	Heap int64
 	// Short means that memory is nearly gone, however little of it the keys take.
 	Short bool
@@ -52,7 +56,9 @@ func divide(limit Limit, use Use, live int64) Budgets {
 	least := usable / 16
 	free := max(usable-use.Arena-use.Objects-use.Buffers, least)
 	b.Clients, b.Scripts = free/3, min(free/6, MaxScripts)
-	b.Heap = max(usable-use.Arena, least) + program/4
+	b.Capacity, b.Log = max(usable-use.Buffers, least), max(usable-use.Arena-use.Objects, least)/2
+	// The runtime can pass its limit by what is allocated during a collection.
+	b.Heap = max(usable-use.Arena-free/3, least) + program/4
 	b.Short = use.Arena+max(use.Objects/2+use.Buffers, live-program/4) > usable-least/2
 	b.Ample = !b.Short && b.Keys-use.Arena-use.Objects > ample
 	return b

@@ -36,7 +36,7 @@ const (
 	leastGain = 8 << 20
 	// Collections take one part in restFactor of the time, unless that means a rest above maxRest.
 	restFactor = 20
-	maxRest    = 10 * time.Second
+	maxRest    = 3 * time.Second
 )
 
 // collector returns garbage to the system. The runtime collects only as its heap

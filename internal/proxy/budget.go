@@ -32,11 +32,14 @@ func (l *loop) overBudget(limit int64) bool {
 func (l *loop) keepBudget() {
 	governor, limit := l.proxy.memory, l.proxy.settings.ClientMemoryLimit()
 	if l.maxBuffered = maxBuffered; limit == 0 {
-		if limit = governor.Budgets().Clients; governor.Clients.Load() > limit/2 {
+		// The replies to what has been sent cannot be held back, so room is kept for them.
+		limit = governor.Budgets().Clients
+		l.maxBuffered = int(min(max(limit/2/max(1, l.proxy.open.Load()), scarceBuffered), maxBuffered))
+		if governor.Clients.Load() > limit/2 {
 			l.maxBuffered = scarceBuffered
 		}
 	}
-	if !l.overBudget(limit) {
+	if l.unused = int(limit - governor.Clients.Load()); !l.overBudget(limit) {
 		return
 	}
 	var clients []*client

@@ -48,8 +48,8 @@ type loop struct {
 	current map[string]bool
 	// charged is what its clients hold, and siblings the number of loops, with this one.
 	charged, siblings int
-	// maxBuffered is lower while memory is scarce.
-	maxBuffered int
+	// unused is what all clients have left of their budget. maxBuffered is lower if that is small.
+	unused, maxBuffered int
 	// cache is nil if there is none.
 	cache *hotkeys.Cache[*identity]
 	stats stats

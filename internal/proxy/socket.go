@@ -65,7 +65,7 @@ func (s *socket) receive() (n int, err error) {
 		n, err = s.session.Receive(s.fd, s.loop.shared)
 		s.in.Pending, s.in.Shared = s.loop.shared[:max(n, 0)], true
 	} else {
-		n, err = s.session.Receive(s.fd, s.in.Room(leastRead, 0))
+		n, err = s.session.Receive(s.fd, s.in.Room(leastRead, s.loop.unused/2))
 		s.in.Pending = s.in.Pending[:len(s.in.Pending)+max(n, 0)]
 	}
 	switch {

@@ -232,6 +232,10 @@ func (l *loop) handOver(c *conn) {
 			s.logger.Warn("cannot hand a connection over", "client", c.client.Remote, "error", err)
 			return
 		}
+		if _, tcp := taken.(*net.TCPConn); tcp && (taken.RemoteAddr() == nil || taken.LocalAddr() == nil) {
+			_ = taken.Close() // the peer has reset it
+			return
+		}
 		context.AfterFunc(ctx, func() { _ = taken.Close() })
 		if c.session != nil {
 			c.client.Successor(c.session.Resume(taken), unread)

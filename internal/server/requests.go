@@ -46,12 +46,12 @@ func (l *loop) receive(c *conn) {
 	case c.parcel != nil:
 		room = in.Pending[len(in.Pending):cap(in.Pending)]
 	case c.session != nil:
-		room = in.Room(leastRead+transport.MaxRecord, c.lacking())
+		room = in.Room(leastRead+transport.MaxRecord, l.wantedInput(c))
 	case len(in.Pending) == 0: // the rest of a large request is left for a parcel
 		room = in.Room(leastRead, 0)
 		room = room[:min(len(room), readSize)]
 	default:
-		room = in.Room(leastRead, c.lacking())
+		room = in.Room(leastRead, l.wantedInput(c))
 	}
 	n := l.read(c, room)
 	if n > 0 && shared {
@@ -61,12 +61,16 @@ func (l *loop) receive(c *conn) {
 	}
 }
 
-// lacking returns how many bytes are known to be missing from the first request.
-func (c *conn) lacking() int {
-	if !c.starved || len(c.input.Pending) < readSize {
-		return 0
+// wantedInput returns how much a connection's input should grow by, once it is full: no
+// more than its request is known to lack, or the budget has left.
+func (l *loop) wantedInput(c *conn) int {
+	left := int(l.clientLimit-l.governor.Clients.Load()) / 2
+	if c.starved && len(c.input.Pending) >= readSize {
+		if lacking := c.parser.Lacking(c.input.Pending); lacking > 0 {
+			return min(left, lacking+readSize)
+		}
 	}
-	return c.parser.Lacking(c.input.Pending)
+	return left
 }
 
 // read returns how many bytes of room are to be added to the connection's input.

@@ -40,6 +40,7 @@ func serve(t *testing.T, change func(*config.Settings)) fixture {
 	e := commandtest.NewEngine(t, append(commandtest.Toys(), &command.Spec{
 		Name: "MIRROR", Arity: 1, Run: func(c *command.Call) error {
 			c.TakeOver(func(conn net.Conn, unread []byte) {
+				_ = conn.RemoteAddr().String() // a successor may ask
 				_, _ = io.Copy(conn, io.MultiReader(bytes.NewReader(unread), conn))
 			})
 			return nil

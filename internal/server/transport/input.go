@@ -9,16 +9,12 @@ type Input struct {
 }
 
 // Room returns where to read at least that much more, once Pending is in Own. Memory follows the
-// bytes received: it doubles when it is full, or grows by less if the request is known to
-// lack less. lacking is 0 if that is not known.
-func (in *Input) Room(least, lacking int) []byte {
+// bytes received: when it is full it grows by wanted, but by a quarter at least, and to double at most.
+func (in *Input) Room(least, wanted int) []byte {
 	if size := len(in.Pending); cap(in.Pending)-size < least {
 		// Moving is worth it only if it frees half.
-		if more := size; cap(in.Own) < size+more+least {
-			if lacking > 0 { // the quarter is for requests with many large arguments
-				more = min(size, max(lacking+least, size/4))
-			}
-			in.Own = make([]byte, size+more+least)
+		if cap(in.Own) < 2*size+least {
+			in.Own = make([]byte, size+min(size, max(wanted, size/4))+least)
 		}
 		in.Pending = in.Own[:copy(in.Own, in.Pending)]
 	}
