@@ -27,6 +27,7 @@ func (a *assembly) wireReplication() error {
 		NewScanner:  func() replication.Scanner { return a.engine.NewScanner() },
 		Dial:        a.dialMaster,
 		Port:        func() int { return a.Settings.Current().ReplicaPort() },
+		LogBudget:   func() int64 { return a.engine.Memory.Budgets().Log },
 	})
 	a.commands = append(a.commands, replcmd.Commands(a.replication)...)
 	a.sections = append(a.sections, replcmd.Info(a.replication)...)

@@ -34,7 +34,7 @@ var burdens = []burden{
 	{"30 subscribers leave 45 MB of 100 B messages unread", 30, nil, publishUnread(100), atMost(1)},
 	{"30 subscribers leave 45 MB of 100 kB messages unread", 30, nil, publishUnread(100_000), atMost(1)},
 	{"8 clients leave 8,000 replies of 10 kB unread", 8, nil, getUnread, within(programMB + 8*64*1.048576)},
-	{"12 scripts each hold 200 MB", 12, []string{"--maxmemory", "100mb"}, holdInScripts, within(programMB + 512*1.048576)},
+	{"12 scripts each hold 200 MB", 12, []string{"--maxmemory", "100mb", "--busy-reply-threshold", "600000"}, holdInScripts, within(programMB + 512*1.048576)},
 }
 
 // memorySuite measures what clients can make a server take, and how much is left after them.

@@ -111,6 +111,23 @@ func TestDataThatCannotFitIsNotLoaded(t *testing.T) {
 	}
 }
 
+func TestAFrozenReplicaCannotFillItsMaster(t *testing.T) {
+	t.Parallel()
+	master := runLimited(t, "--appendonly", "no")
+	replica := proc.Run(t, proc.Options{Args: []string{"--appendonly", "no", "--replicaof", "127.0.0.1", strconv.Itoa(master.Port)}})
+	replica.AwaitInfo(t, "master_link_status", "up")
+	if err := replica.Freeze(); err != nil {
+		t.Fatal(err)
+	}
+	for range limit / 10_000 / 100 {
+		if _, refusal := fill(t, master, 100); refusal != "" {
+			t.Fatal(refusal)
+		}
+	}
+	master.AwaitInfo(t, "connected_slaves", "0")
+	peakedBelow(t, master, limit)
+}
+
 func TestALimitOnAddressSpaceIsAMemoryLimit(t *testing.T) {
 	t.Parallel()
 	server := proc.Run(t, proc.Options{Wrapper: []string{proc.Tool(t, "prlimit"), "--as=2000000000"}, Args: []string{"--appendonly", "no"}})

@@ -114,8 +114,10 @@ type Options struct {
 	// Dial connects to a master.
 	Dial func(ctx context.Context, addr string) (net.Conn, error)
 	// Port returns the port on which this node takes clients.
-	Port   func() int
-	Logger *slog.Logger
+	Port func() int
+	// LogBudget, if set, returns how much of the log the memory limit has room for.
+	LogBudget func() int64
+	Logger    *slog.Logger
 }
 
 // Engine runs a node's side of replication. It starts halted.

@@ -36,7 +36,10 @@ func (e *Engine) bufferLimits() (hard, soft int64) {
 		return max(limit, settings.ReplBacklogSize)
 	}
 	limit := settings.ClientOutputBufferLimit.Replica
-	return effective(limit.Hard), effective(limit.Soft)
+	if hard = effective(limit.Hard); e.LogBudget != nil {
+		hard = min(hard, effective(e.LogBudget()))
+	}
+	return hard, effective(limit.Soft)
 }
 
 // throttle decides how much to slow the master's writers.
@@ -127,7 +130,7 @@ func (p *pacer) flushed(wasBehind, behind bool) {
 		default:
 		}
 	case lag-p.burst > hard:
-		r.drop(fmt.Errorf("it is more than %d bytes behind; raise client-output-buffer-limit for replicas", hard))
+		r.drop(fmt.Errorf("it is more than %d bytes behind; raise client-output-buffer-limit for replicas, or the memory limit", hard))
 	}
 }
 
