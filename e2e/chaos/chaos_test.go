@@ -51,6 +51,12 @@ var accidents = []kind{
 	{"cut a link", 1, cutLink},
 	{"CLUSTER FAILOVER", 3, handOver},
 	{"save", 2, save},
+	{"old copy", 3, restoreOldCopy},
+	{"twin", 1, startTwin},
+	{"hung writes", 1, hangWrites},
+	{"hung fsyncs", 1, hangSyncs},
+	{"hung disk", 1, hangDisk},
+	{"full disk", 1, fillDisk},
 }
 
 // operations are runs of "shoal cluster".
@@ -59,6 +65,7 @@ var operations = []kind{
 	{"rebalance", 1, rebalance},
 	{"step down", 1, stepDown},
 	{"add", 3, addNode},
+	{"remove", 2, removeNode},
 }
 
 func TestMain(m *testing.M) {

@@ -1,9 +1,13 @@
 package chaos
 
 import (
+	"errors"
 	"fmt"
+	"syscall"
 	"testing"
+	"time"
 
+	disk "shoal/e2e/internal/fault"
 	"shoal/e2e/internal/proc"
 )
 
@@ -23,4 +27,31 @@ func mountDisk(t *testing.T, s *proc.Server) error {
 		s.Close()
 	})
 	return nil
+}
+
+func hangWrites(f *fault) error { return f.spoilDisk(disk.HangWrites) }
+func hangSyncs(f *fault) error  { return f.spoilDisk(disk.HangSyncs) }
+func hangDisk(f *fault) error   { return f.spoilDisk(disk.HangDisk) }
+func fillDisk(f *fault) error   { return f.spoilDisk(disk.FillDisk) }
+
+// spoilDisk ends with the disk's recovery, or with a restart of the node.
+func (f *fault) spoilDisk(spoil func(*proc.Server) (func() error, error)) error {
+	n := f.pick(append(f.joined(f.view), f.masters(f.view)...))
+	if err := f.seize(n); err != nil {
+		return err
+	}
+	undo, err := spoil(n.Server)
+	if err != nil {
+		return err
+	}
+	// A master hands over within two node timeouts.
+	time.Sleep(nodeTimeout + f.upTo(longestFault))
+	if !f.oneIn(3) {
+		return undo()
+	}
+	f.note("killing %s", n)
+	// A process ends only once its hung calls are let go.
+	err = errors.Join(n.alive(), n.Signal(syscall.SIGKILL), undo())
+	<-n.Exited()
+	return errors.Join(err, f.restart(n))
 }
