@@ -94,7 +94,7 @@ func TestPromisesHoldUnderOverlappingFaults(t *testing.T) {
 			err = fmt.Errorf("round %d: %w", round, err)
 		}
 	}
-	t.Logf("faults that took effect: %v", s.tally)
+	t.Logf("faults that took effect: %v; reports of a possible loss: %d", s.tally, len(c.survey().Losses))
 	if err = errors.Join(c.crashes(), err); err != nil {
 		t.Fatalf("seed %d: %v\n\nThe last round:\n%s\nIt left\n%s\nThe whole timeline and the nodes' logs are in %s",
 			*seed, err, s.timeline.from(roundBegan), c.describe(), c.keepEvidence(t, s.timeline.from(0)))
@@ -106,11 +106,12 @@ func playRound(t *testing.T, s *schedule, l *load, round int) error {
 		return err
 	}
 	defer l.stop()
+	epoch := s.cluster.survey().LastEpoch
 	if err := s.strike(min(roundLength, *duration)); err != nil {
 		return err
 	}
 	s.timeline.note("the faults have ended")
-	if err := s.cluster.awaitHealth(); err != nil {
+	if err := s.cluster.awaitHealth(epoch, &s.timeline); err != nil {
 		return err
 	}
 	checked, err := l.audit()
