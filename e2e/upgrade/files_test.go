@@ -114,3 +114,24 @@ func TestEachReleaseSyncsFromTheOther(t *testing.T) {
 		wantCode(t, replica.Server, "snapshot", "stream")
 	})
 }
+
+// The topology that the nodes start from still has the other release's level.
+func TestAStoppedClusterStartsOnTheOtherRelease(t *testing.T) {
+	t.Parallel()
+	bothWays(t, func(t *testing.T, from, to release) {
+		c := from.cluster(t, 1, 2)
+		writeSample(t, c.Nodes[0].Server, "a", "kept")
+		want := sampleOfCluster(t, c)
+		for _, n := range c.Nodes {
+			rig.Check(t, n.Freeze())
+		}
+		for _, n := range c.Nodes {
+			n.Kill()
+			n.Executable = to.path
+		}
+		rig.Check(t, c.RestartAll())
+		to.awaitHealthy(t, c)
+		wantSample(t, want, sampleOfCluster(t, c))
+		awaitEqualCopies(t, c)
+	})
+}
