@@ -137,6 +137,10 @@ func routeTo(to netip.AddrPort) netip.Addr {
 
 // addrPort converts the address of a TCP or UDP socket.
 func addrPort(addr net.Addr) netip.AddrPort {
-	ap := addr.(interface{ AddrPort() netip.AddrPort }).AddrPort()
+	known, ok := addr.(interface{ AddrPort() netip.AddrPort })
+	if !ok { // It is nil if the system could not name the socket.
+		return netip.AddrPort{}
+	}
+	ap := known.AddrPort()
 	return netip.AddrPortFrom(ap.Addr().Unmap(), ap.Port())
 }

@@ -60,6 +60,11 @@ type children struct {
 }
 
 func (l *Local) start(ctx context.Context) (*children, error) {
+	unlock, err := l.lock()
+	if err != nil {
+		return nil, err
+	}
+	defer unlock()
 	saved, stopped, err := l.prepare()
 	if err != nil {
 		return nil, err

@@ -15,6 +15,11 @@ import (
 // the settings that the cluster was last started with, and then l.Settings. If
 // an earlier Add was cut short, it finishes that one.
 func (l *Local) Add(ctx context.Context, role Role) error {
+	unlock, err := l.lock()
+	if err != nil {
+		return err
+	}
+	defer unlock()
 	saved, seed, err := l.running(0)
 	if err != nil {
 		return err
@@ -80,6 +85,11 @@ func (l *Local) Add(ctx context.Context, role Role) error {
 // Remove takes the node on a port out of the cluster, stops it and deletes its
 // files. Port 0 means the highest.
 func (l *Local) Remove(ctx context.Context, port int, force bool) error {
+	unlock, err := l.lock()
+	if err != nil {
+		return err
+	}
+	defer unlock()
 	saved, _, err := l.running(0)
 	if err != nil {
 		return err
@@ -98,6 +108,9 @@ func (l *Local) Remove(ctx context.Context, port int, force bool) error {
 		l.logIn(store.Current())
 	}
 	node := localNodeAt(l.Dir, port)
+	if err := node.checkNothingSetAside(); err != nil && !force {
+		return err
+	}
 	c, _, err := l.open(ctx, seed)
 	if err != nil {
 		return err
