@@ -98,7 +98,7 @@ type blob struct {
 // newBlob returns size bytes that start with content.
 func newBlob(h *arena.Heap, content []byte, size, capacity int) *blob {
 	b := &blob{heap: h, ref: h.Alloc(capacity), size: size, capacity: arena.RoundUp(capacity)}
-	copy(b.bytes(), content)
+	arena.Copy(b.bytes(), content)
 	return b
 }
 

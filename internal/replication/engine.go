@@ -94,7 +94,7 @@ type Shard interface {
 type Link interface {
 	// Acked says that the replica has logged, if not applied, up to a position.
 	Acked(replog.Position)
-	// Arriving says that it is taking in a record too large to acknowledge yet.
+	// Arriving says that a record is on its way to it, which it cannot acknowledge yet.
 	Arriving()
 	// Close says that the connection has ended.
 	Close()

@@ -51,12 +51,8 @@ func (r *replica) hear(args [][]byte) error {
 	case !is(0, "REPLCONF"):
 	case is(1, memberOption):
 		r.leave()
-		if r.engine.shard != nil {
-			member, err := r.engine.shard.Admit(string(args[2]))
-			if err != nil {
-				return fmt.Errorf("its new incarnation was refused: %w", err)
-			}
-			r.member = member
+		if err := r.join(string(args[2])); err != nil {
+			return fmt.Errorf("its new incarnation was refused: %w", err)
 		}
 	case is(1, "ACK"):
 		r.hearAck(args[2], args[3:])
@@ -78,13 +74,16 @@ func (r *replica) hearAck(applied []byte, more [][]byte) {
 			advance(&r.synced, more[1])
 		case bytes.EqualFold(word, []byte(ackLogged)):
 			logged = more[1]
-		case bytes.EqualFold(word, []byte(ackArriving)) && r.member != nil:
-			r.member.Arriving()
+		case bytes.EqualFold(word, []byte(ackArriving)):
+			r.tell(Link.Arriving)
 		}
 	}
 	advance(&r.acked, applied)
-	if p, ok := r.position(logged); ok && r.member != nil {
-		r.member.Acked(replog.Position(p))
+	if p, ok := r.position(logged); ok {
+		r.tell(func(member Link) {
+			r.logged = replog.Position(p)
+			member.Acked(r.logged)
+		})
 	}
 	r.noteFirst()
 	r.engine.acks.Fire()

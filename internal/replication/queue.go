@@ -111,15 +111,13 @@ func (e *Engine) applyQueue() error {
 	replayer.Reset()
 	var buf []byte
 	for p := reader.Peek(); len(p) > 0; p = reader.Peek() {
-		buf = append(buf, p...)
+		buf = append(grow(buf, len(p)), p...)
 		reader.Advance(len(p))
 		n, err := replayer.Apply(buf)
 		if err != nil {
 			return errors.Join(ErrDiverged, err) // it has been logged, so any failure loses a write
 		}
-		if n > 0 {
-			buf = append(buf[:0], buf[n:]...)
-		}
+		buf = keep(buf, n)
 	}
 	return nil
 }
@@ -153,7 +151,7 @@ func (e *Engine) skipRecord() {
 	defer reader.Close()
 	var buf []byte
 	for p := reader.Peek(); len(p) > 0; p = reader.Peek() {
-		buf = append(buf, p...)
+		buf = append(grow(buf, len(p)), p...)
 		reader.Advance(len(p))
 		if n, _ := scanner.Next(buf); n > 0 { // it was scanned as it was queued
 			e.Log.Relay(buf[:n])

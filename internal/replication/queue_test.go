@@ -312,6 +312,12 @@ func TestALargeRecordCountsAsProgressUntilItIsStoredOrHasHadItsTime(t *testing.T
 	awaitLogged(t, master, end)
 }
 
+func TestAReplicaIsNotBlamedForWhatItsMastersFileHoldsBack(t *testing.T) {
+	master, _ := startShard(t)
+	master.Log.Append(pingRecord) // and no flush gets to the replica's turn
+	ensure.Eventually(t, "the wait counts as progress", func() bool { return master.shard.arrivals.Load() > 0 })
+}
+
 // addressless is a socket that its peer has reset.
 type addressless struct{ net.Conn }
 

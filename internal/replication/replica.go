@@ -12,6 +12,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"shoal/internal/replog"
 	"shoal/internal/resp"
 )
 
@@ -43,10 +44,15 @@ type replica struct {
 	drop   context.CancelCauseFunc
 	feed   *feed
 	pacer  *pacer
-	member Link // nil on a standalone node
 	// resumed says that it needs no snapshot, and cut that its snapshot has been cut.
 	resumed bool
 	cut     atomic.Bool
+
+	// memberMu orders the calls of member, which is nil on a standalone node, and
+	// guards logged, the position that it was last told.
+	memberMu sync.Mutex
+	member   Link
+	logged   replog.Position
 
 	phase atomic.Int32
 	// origin is the position at which the replication offset would be 0.
@@ -97,7 +103,7 @@ func (e *Engine) Serve(conn net.Conn, request Request) error {
 	r.ctx, r.drop = context.WithCancelCause(e.ctx)
 	defer r.drop(nil)
 	defer r.leave()
-	if err := r.join(); err != nil {
+	if err := r.join(r.Token); err != nil {
 		return resp.ErrorReply("NOMASTERLINK " + err.Error())
 	}
 	if err := e.attach(r); err != nil {
@@ -108,22 +114,43 @@ func (e *Engine) Serve(conn net.Conn, request Request) error {
 	return nil
 }
 
-func (r *replica) join() error {
+func (r *replica) join(token string) error {
 	if shard := r.engine.shard; shard != nil {
-		member, err := shard.Admit(r.Token)
+		member, err := shard.Admit(token)
 		if err != nil {
 			return err
 		}
+		r.memberMu.Lock()
+		defer r.memberMu.Unlock()
 		r.member = member
 	}
 	return nil
 }
 
-func (r *replica) leave() {
+// tell calls do, unless the replica has no place in a shard.
+func (r *replica) tell(do func(member Link)) {
+	r.memberMu.Lock()
+	defer r.memberMu.Unlock()
 	if r.member != nil {
-		r.member.Close()
-		r.member = nil
+		do(r.member)
 	}
+}
+
+func (r *replica) leave() {
+	r.tell(func(member Link) {
+		member.Close()
+		r.member = nil
+	})
+}
+
+// excuseIfUnsent keeps a replica from counting as stalled while it has all that it
+// was sent. The rest waits for this node's own file, as a large record does.
+func (r *replica) excuseIfUnsent() {
+	r.tell(func(member Link) {
+		if reader := r.feed.reader; r.online() && reader.Lag() > 0 && r.logged == reader.Position() {
+			member.Arriving()
+		}
+	})
 }
 
 // attach lists the replica and opens its reader. The history cannot change

@@ -5,9 +5,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"time"
 
+	"shoal/internal/arena"
 	"shoal/internal/replog"
 )
 
@@ -143,6 +143,16 @@ func (s *stream) receive(buf []byte) error {
 	}
 }
 
+// grow makes room in buf for n more bytes.
+func grow(buf []byte, n int) []byte {
+	if cap(buf)-len(buf) >= n {
+		return buf
+	}
+	grown := make([]byte, len(buf), max(2*len(buf), len(buf)+n))
+	arena.Copy(grown, buf)
+	return grown
+}
+
 // keep drops the first n bytes of buf, and the room that a large record took.
 func keep(buf []byte, n int) []byte {
 	if n == 0 {
@@ -164,7 +174,7 @@ func (s *stream) readMore(buf []byte) (_ []byte, err error) {
 		if int64(len(buf)) >= maxRecord {
 			return nil, fmt.Errorf("%w: a command or transaction is over %d bytes", errCannotApply, maxRecord)
 		}
-		buf = slices.Grow(buf, len(buf))
+		buf = grow(buf, 1)
 	}
 	var n int
 	// This goes around the buffer once that is empty, to save a copy.

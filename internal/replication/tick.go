@@ -35,6 +35,7 @@ func (e *Engine) dropLaggards() {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	for _, r := range e.replicas {
+		r.excuseIfUnsent()
 		if r.online() && !r.Legacy && since(&r.heard) > settings.ReplTimeout {
 			r.drop(errors.New("it was silent for repl-timeout"))
 		}

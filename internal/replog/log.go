@@ -35,7 +35,9 @@ type Log struct {
 	// written under mu.
 	queue    atomic.Int64
 	dequeued broadcast.Signal
-	hurried  atomic.Int64 // the end at the last Hurry
+	// copying keeps Enqueue and Relay from both copying one large record. It is taken before mu.
+	copying sync.Mutex
+	hurried atomic.Int64 // the end at the last Hurry
 
 	mu          sync.Mutex
 	head, tail  *block

@@ -26,6 +26,10 @@ func (l *Log) Unapplied() int64 { return max(l.end.Load()-l.queue.Load(), 0) }
 // it leaves out those that Relay has appended already.
 func (l *Log) Enqueue(start Position, records []byte) {
 	lacking := func() []byte { return records[min(int(l.End()-start), len(records)):] }
+	if len(records) >= largeRecord {
+		l.copying.Lock()
+		defer l.copying.Unlock()
+	}
 	p := lacking()
 	copied := copyIfLarge(p)
 	l.mu.Lock()
@@ -44,8 +48,12 @@ func (l *Log) Enqueue(start Position, records []byte) {
 // it. The caller still holds the record's slots.
 func (l *Log) Relay(record []byte) Position {
 	var copied *block
-	if l.queue.Load() == noQueue {
-		copied = copyIfLarge(record)
+	if len(record) >= largeRecord {
+		l.copying.Lock()
+		defer l.copying.Unlock()
+		if l.queue.Load() == noQueue {
+			copied = chain(record)
+		}
 	}
 	l.mu.Lock()
 	before := l.queue.Load()

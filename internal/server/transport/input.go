@@ -1,5 +1,7 @@
 package transport
 
+import "shoal/internal/arena"
+
 // Input is the bytes that have been received and not yet run.
 type Input struct {
 	// Pending lies in Own, or during a round in the loop's shared buffer.
@@ -16,7 +18,7 @@ func (in *Input) Room(least, wanted int) []byte {
 		if cap(in.Own) < 2*size+least {
 			in.Own = make([]byte, size+min(size, max(wanted, size/4))+least)
 		}
-		in.Pending = in.Own[:copy(in.Own, in.Pending)]
+		in.Pending = in.Own[:arena.Copy(in.Own, in.Pending)]
 	}
 	return in.Pending[len(in.Pending):cap(in.Pending)]
 }
