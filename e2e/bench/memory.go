@@ -133,7 +133,7 @@ func getUnread(server *proc.Server, conns []*wire.Conn) error {
 }
 
 func holdInScripts(_ *proc.Server, conns []*wire.Conn) error {
-	const source = "local held = {} for i = 1, 200 do held[i] = ('x'):rep(1e6) .. i end for i = 1, 1e6 do end return #held"
+	const source = "local held, mb = {}, ('x'):rep(1e6) for i = 1, 200 do held[i] = i .. mb end for i = 1, 1e6 do end return #held"
 	for i, conn := range conns {
 		if err := conn.Send("EVAL", source, "1", strconv.Itoa(i)); err != nil {
 			return err

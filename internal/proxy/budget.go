@@ -19,13 +19,22 @@ func (c *client) charge() {
 	}
 	if size &^= chargeUnit - 1; size != c.charged {
 		c.loop.proxy.memory.Clients.Add(int64(size - c.charged))
-		c.loop.charged, c.charged = c.loop.charged+size-c.charged, size
+		c.loop.charged.Add(int64(size - c.charged))
+		c.charged = size
 	}
 }
 
-// overBudget reports whether all clients hold too much, and the loop's more than their share.
-func (l *loop) overBudget(limit int64) bool {
-	return l.proxy.memory.Clients.Load() > limit && int64(l.charged) > limit/int64(l.siblings)
+// mustShed reports whether all clients hold too much, and this loop's the most. If
+// another's do, that loop is woken.
+func (l *loop) mustShed(limit int64) bool {
+	if l.proxy.memory.Clients.Load() <= limit {
+		return false
+	}
+	heaviest := slices.MaxFunc(l.proxy.loops, func(a, b *loop) int { return cmp.Compare(a.charged.Load(), b.charged.Load()) })
+	if heaviest != l {
+		heaviest.post(func() {})
+	}
+	return heaviest == l
 }
 
 // keepBudget slows clients down as memory gets scarce, and closes the largest until the others fit.
@@ -39,18 +48,20 @@ func (l *loop) keepBudget() {
 			l.maxBuffered = scarceBuffered
 		}
 	}
-	if l.unused = int(limit - governor.Clients.Load()); !l.overBudget(limit) {
+	if l.unused = int(limit - governor.Clients.Load()); l.unused >= 0 {
 		return
 	}
 	var clients []*client
 	for _, p := range l.peers {
 		if p.client != nil {
+			p.client.trim(0) // spare room goes before any client does
+			p.client.charge()
 			clients = append(clients, p.client)
 		}
 	}
 	slices.SortFunc(clients, func(a, b *client) int { return cmp.Compare(b.charged, a.charged) })
 	for _, c := range clients {
-		if !l.overBudget(limit) {
+		if !l.mustShed(limit) {
 			return
 		}
 		l.stats.overflows++

@@ -4,6 +4,7 @@ import (
 	"runtime"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"shoal/internal/command"
@@ -46,8 +47,8 @@ type loop struct {
 	outages      map[string]*outage
 	// current holds the nodes that are known to have the topology of routes.
 	current map[string]bool
-	// charged is what its clients hold, and siblings the number of loops, with this one.
-	charged, siblings int
+	// charged is what its clients hold. Other loops read it.
+	charged atomic.Int64
 	// unused is what all clients have left of their budget. maxBuffered is lower if that is small.
 	unused, maxBuffered int
 	// cache is nil if there is none.
@@ -78,7 +79,7 @@ func newLoop(p *Proxy, count int) (*loop, error) {
 		return nil, err
 	}
 	l := &loop{
-		proxy: p, poller: poller, shared: make([]byte, sharedInput), stats: newStats(p.table), siblings: count, maxBuffered: maxBuffered,
+		proxy: p, poller: poller, shared: make([]byte, sharedInput), stats: newStats(p.table), maxBuffered: maxBuffered,
 		links: map[*link]struct{}{}, identities: map[login]*identity{}, outages: map[string]*outage{},
 	}
 	if p.writes != nil {
