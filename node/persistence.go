@@ -24,11 +24,15 @@ func (a *assembly) wirePersistence() error {
 	if err != nil {
 		return err
 	}
-	a.persistence = persistence.New(persistence.Options{
+	options := persistence.Options{
 		FS: disk.OS{}, Settings: a.Settings, Keys: a.Keyspace, Log: a.Log, Gate: a.Gate, Control: a.Control, Logger: a.logger,
 		Changes: a.engine.Changes,
 		Replay:  func() aof.Apply { return a.engine.NewReplayer(false).Apply },
-	})
+	}
+	if a.Settings.Current().ClusterEnabled {
+		options.AwaitSource = a.awaitSource
+	}
+	a.persistence = persistence.New(options)
 	stopping, beginStopping := context.WithCancel(context.Background())
 	a.farewells = append(a.farewells, beginStopping)
 	links := &dumpcmd.Links{Stopping: stopping, TLS: func() *tls.Config { return a.certs.ClientIf(a.Settings.Current().TLSCluster) }}

@@ -7,6 +7,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"shoal/internal/disk"
 	"shoal/internal/topology"
 	"shoal/internal/web"
 )
@@ -25,11 +26,14 @@ func (a *assembly) wireProbes() error {
 			return errors.New("it is loading its data")
 		case stopping.Load():
 			return errors.New("it is stopping")
+		// A slow disk still serves, and the nodes that share one must not all go at once.
+		case a.persistence.Disk().Condition().State > disk.Slow:
+			return errors.New(a.diskTrouble())
 		case a.cluster == nil:
 			return nil
 		}
 		return a.readyInCluster(ctx)
-	})...)
+	}, a.diskTrouble)...)
 	return nil
 }
 

@@ -25,6 +25,7 @@ const (
 // waits for I/O, and all are safe for concurrent use.
 type Monitor struct {
 	timeout   func() time.Duration
+	origin    time.Time
 	condition atomic.Pointer[Condition]
 
 	mu       sync.Mutex
@@ -46,7 +47,7 @@ type call struct {
 	id       Call
 	urgency  Urgency
 	op, path string
-	began    time.Time
+	began    time.Duration // after Monitor.origin
 	// waited is its age, less the time in which the process was not running.
 	waited time.Duration
 }
@@ -54,7 +55,7 @@ type call struct {
 // NewMonitor returns the Monitor of a sound disk. timeout returns the node
 // timeout, of which its limits are shares. The owner calls Check ten times a second.
 func NewMonitor(timeout func() time.Duration) *Monitor {
-	m := &Monitor{timeout: timeout}
+	m := &Monitor{timeout: timeout, origin: time.Now()}
 	m.condition.Store(&Condition{})
 	return m
 }
@@ -64,7 +65,7 @@ func (m *Monitor) Condition() Condition { return *m.condition.Load() }
 
 // Begin notes that a call is about to be made. End must follow.
 func (m *Monitor) Begin(urgency Urgency, op, path string) Call {
-	now := time.Now()
+	now := time.Since(m.origin)
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	m.lastCall++
@@ -78,8 +79,9 @@ func (m *Monitor) End(id Call) {
 	defer m.mu.Unlock()
 	i := slices.IndexFunc(m.calls, func(c call) bool { return c.id == id })
 	c := &m.calls[i]
-	if took := time.Since(c.began); took >= minStall && c.urgency == Urgent {
-		if timeout := m.timeout(); took >= timeout/stallShare {
+	// Most calls end before any Check has seen them, and need no look at the clock.
+	if c.waited > 0 && c.urgency == Urgent {
+		if took, timeout := time.Since(m.origin)-c.began, m.timeout(); took >= max(minStall, timeout/stallShare) {
 			m.stalled = min(m.stalled+min(took, Urgent.patience(timeout)), timeout)
 			m.lastStall = fmt.Sprintf("%s %s took %v", c.op, c.path, took.Round(time.Millisecond))
 		}
@@ -105,7 +107,7 @@ func (m *Monitor) Check() Condition {
 	step := min(now.Sub(m.checked), maxStep)
 	m.checked, m.stalled = now, max(m.stalled-step/4, 0)
 	for i := range m.calls {
-		m.calls[i].waited += min(step, now.Sub(m.calls[i].began))
+		m.calls[i].waited += min(step, now.Sub(m.origin)-m.calls[i].began)
 	}
 	m.judge(now)
 	return m.Condition()

@@ -1,6 +1,9 @@
 package metrics
 
-import "shoal/internal/persistence"
+import (
+	"shoal/internal/disk"
+	"shoal/internal/persistence"
+)
 
 // fields holds INFO's lines as numbers. A flag that is set, or "ok", is 1.
 type fields map[string]int64
@@ -28,4 +31,9 @@ func (s Scrape) persistence(engine *persistence.Engine) {
 	s.Gauge("aof_last_rewrite_ok", "Whether the last rewrite succeeded.", f["aof_last_bgrewrite_status"])
 	s.Gauge("aof_rewrite_in_progress", "Whether a rewrite is under way.", f["aof_rewrite_in_progress"])
 	s.Counter("aof_rewrites_total", "Rewrites of the append-only file.", f["aof_rewrites"])
+	s.Counter("aof_delayed_fsyncs_total", "Times that an fsync has been under way for another two seconds.", f["aof_delayed_fsync"])
+	present := engine.Disk().Condition().State
+	for state := disk.Sound; state <= disk.Hung; state++ {
+		s.Flag("disk_state", "Whether the disk is in this state.", state == present, Label{"state", state.String()})
+	}
 }

@@ -9,6 +9,7 @@ import (
 	"log/slog"
 	"os"
 	"strings"
+	"time"
 
 	"shoal/internal/config"
 )
@@ -18,6 +19,7 @@ type Process struct {
 	// Logger writes one line an event, and follows loglevel as it changes.
 	Logger *slog.Logger
 
+	output  *output
 	pidFile string
 }
 
@@ -39,16 +41,15 @@ func Open(store *config.Store) (*Process, error) {
 	level.Set(levels[settings.LogLevel])
 	store.Watch(func(_, next *config.Settings) { level.Set(levels[next.LogLevel]) })
 
-	options := &slog.HandlerOptions{Level: level}
-	handler := slog.NewTextHandler(os.Stdout, options)
+	out := &output{to: os.Stdout}
 	if settings.LogFile != "" {
 		file := logFile(settings.Path(settings.LogFile))
 		if _, err := file.Write(nil); err != nil {
 			return nil, fmt.Errorf("logfile: %w", err)
 		}
-		handler = slog.NewTextHandler(file, options)
+		out.to = file
 	}
-	p := &Process{Logger: slog.New(handler)}
+	p := &Process{Logger: slog.New(slog.NewTextHandler(out, &slog.HandlerOptions{Level: level})), output: out}
 	if ignored := store.Ignored(); len(ignored) > 0 {
 		p.Logger.Warn("these settings have no effect in Shoal and are ignored", "settings", strings.Join(ignored, " "))
 	}
@@ -68,8 +69,10 @@ func (p *Process) writePidFile(path string) {
 	p.pidFile = path
 }
 
-// Close removes the pid file. The Logger stays usable.
+// Close gives the last lines a second to reach the log, and removes the pid file.
+// The Logger stays usable.
 func (p *Process) Close() error {
+	p.output.wait(time.Second)
 	if p.pidFile == "" {
 		return nil
 	}

@@ -23,7 +23,7 @@ func (p *Proxy) serveHTTP() (stop func(), err error) {
 		Settings: p.options.Settings, Certs: p.certs, Guard: guard{p}, Logger: p.options.Logger,
 		Routes: slices.Concat(
 			[]web.Route{metrics.Route(p.scrape)}, page.Routes(), web.Profiles(p.options.Settings),
-			web.Probes(func(context.Context) error { return p.watcher.Ready() }),
+			web.Probes(func(context.Context) error { return p.watcher.Ready() }, nil),
 		),
 	})
 	if err != nil {

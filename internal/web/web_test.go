@@ -37,7 +37,7 @@ func serve(t *testing.T, change func(*config.Settings)) (*Server, *command.Engin
 	logger := slog.New(slog.DiscardHandler)
 	certificates, err := certs.Open(e.Settings, logger)
 	ensure.NoError(t, err)
-	routes := append(Probes(func(context.Context) error { return errors.New("loading") }), Route{
+	routes := append(Probes(func(context.Context) error { return errors.New("loading") }, nil), Route{
 		Pattern: "/page", Needs: []string{"INFO"}, Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 			if !May(r, "CONFIG SET a b") || May(r, "NOSUCH") {
 				w.WriteHeader(http.StatusPartialContent)
