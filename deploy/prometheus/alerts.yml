@@ -157,6 +157,21 @@ groups:
           summary: "Prometheus cannot scrape {{ $labels.instance }}."
           description: "Check that it runs. Prometheus's page of targets gives the error."
 
+      - alert: ShoalDiskHung
+        expr: shoal_disk_state{state="hung"} == 1
+        labels: {severity: critical}
+        annotations:
+          summary: "The disk of {{ $labels.instance }} does not answer."
+          description: "Check the device and its mount; disk_cause in INFO names the file. A restart does not help."
+
+      - alert: ShoalDiskBad
+        expr: shoal_disk_state{state=~"slow|full|failing"} == 1
+        for: 1m
+        labels: {severity: warning}
+        annotations:
+          summary: "The disk of {{ $labels.instance }} is {{ $labels.state }}."
+          description: "`shoal cluster status` gives the cause. Free space, take other load off the disk, or replace the node."
+
       - alert: ShoalAppendFailed
         expr: shoal_aof_last_write_ok == 0
         labels: {severity: critical}

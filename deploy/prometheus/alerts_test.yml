@@ -208,6 +208,27 @@ tests:
         eval_time: 3m
         exp_samples: *bad
 
+  - name: DiskHung
+    interval: 1m
+    input_series:
+      - {series: 'shoal_disk_state{job="shoal-bad",state="hung"}', values: 1x40}
+      - {series: 'shoal_disk_state{job="shoal-fine",state="hung"}', values: 0x40}
+      - {series: 'shoal_disk_state{job="shoal-fine",state="sound"}', values: 1x40}
+    promql_expr_test:
+      - expr: count by (job) (ALERTS{alertname="ShoalDiskHung", alertstate="firing"})
+        eval_time: 0m
+        exp_samples: *bad
+
+  - name: DiskBad
+    interval: 1m
+    input_series:
+      - {series: 'shoal_disk_state{job="shoal-bad",state="slow"}', values: 1x40}
+      - {series: 'shoal_disk_state{job="shoal-fine",state="slow"}', values: 0 0 1 0x40}
+    promql_expr_test:
+      - expr: count by (job) (ALERTS{alertname="ShoalDiskBad", alertstate="firing"})
+        eval_time: 2m
+        exp_samples: *bad
+
   - name: AppendFailed
     interval: 1m
     input_series:

@@ -152,7 +152,7 @@ type Status struct {
 	// Appending is false until Load or Rewrite has started the File, and again
 	// after a fault that only Rewrite can mend.
 	Appending bool
-	// Err is why writes are refused.
+	// Err is the failure for which writes are refused.
 	Err error
 	// Size is that of all the files, and BaseSize what it was after the last
 	// load or rewrite.
@@ -169,7 +169,7 @@ func (f *File) Status() Status {
 	}
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	return Status{a.faults.fatal == nil, a.faults.first(), f.older.Load() + a.written.Load(), f.baseSize.Load(), a.reader.Lag()}
+	return Status{a.faults.fatal == nil, a.faults.failure(), f.older.Load() + a.written.Load(), f.baseSize.Load(), a.reader.Lag()}
 }
 
 // DelayedSyncs counts the times that an fsync has been under way for another two seconds.

@@ -26,8 +26,10 @@ type faults struct {
 	fatal error
 }
 
-func (f faults) first() error  { return cmp.Or(f.fatal, f.write, f.hung, f.room) }
-func (f faults) blocked() bool { return f.fatal != nil || f.write != nil || f.hung != nil }
+// failure leaves out hung, which the Monitor knows of.
+func (f faults) failure() error { return cmp.Or(f.fatal, f.write, f.room) }
+func (f faults) first() error   { return cmp.Or(f.failure(), f.hung) }
+func (f faults) blocked() bool  { return f.fatal != nil || f.write != nil || f.hung != nil }
 
 // setFaults needs a.mu, as do report and breakDown.
 func (a *appender) setFaults(next faults) {
@@ -35,7 +37,7 @@ func (a *appender) setFaults(next faults) {
 	if a.faults = next; before.blocked() && !next.blocked() {
 		a.recoveries++
 	}
-	if (before.first() == nil) != (next.first() == nil) || before.blocked() != next.blocked() {
+	if (before.failure() == nil) != (next.failure() == nil) || before.blocked() != next.blocked() {
 		a.report()
 	}
 }
@@ -58,7 +60,7 @@ func (a *appender) report() {
 	} else if !a.faults.blocked() && a.hold == nil {
 		a.hold = a.owner.Gate.Hold(replog.Position(a.stored.Load()))
 	}
-	a.owner.Monitor.Report(disk.Appending, cmp.Or(a.faults.fatal, a.faults.write, a.faults.room))
+	a.owner.Monitor.Report(disk.Appending, a.faults.failure())
 	a.owner.refuseWrites(a.faults.first())
 }
 

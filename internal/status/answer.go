@@ -67,6 +67,8 @@ func parseFacts(info remote.Info) Facts {
 		AppendFailed:  info.Field("aof_last_write_status") == "err",
 		RewriteFailed: info.Field("aof_last_bgrewrite_status") == "err",
 		SaveFailed:    info.Field("rdb_last_bgsave_status") == "err",
+		Disk:          info.Field("disk_state"),
+		DiskCause:     info.Field("disk_cause"),
 
 		Losses: info.Int("shoal_unreviewed_losses"), SetAsideFiles: info.Int("shoal_set_aside_files"),
 

@@ -92,6 +92,9 @@ type Facts struct {
 	AppendFailed  bool `json:"append_failed"`
 	RewriteFailed bool `json:"rewrite_failed"`
 	SaveFailed    bool `json:"save_failed"`
+	// Disk is INFO's disk_state, and DiskCause says why that is not "sound".
+	Disk      string `json:"disk,omitempty"`
+	DiskCause string `json:"disk_cause,omitempty"`
 
 	// Losses and SetAsideFiles count what no operator has cleared.
 	Losses        int64 `json:"losses"`

@@ -63,6 +63,7 @@ func Assess(report *Report) Assessment {
 		a.checkSettings()
 	}
 	a.checkLosses()
+	a.checkDisks()
 	a.checkPersistence()
 	a.checkMemory()
 
