@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"shoal/cluster/internal/consensus"
+	"shoal/internal/disk"
 )
 
 // The consensus goroutine waits for a write for half a node timeout, within these
@@ -39,7 +40,7 @@ type written struct {
 // may still take effect. Closing the file waits for it.
 func (w *stateWriter) save(state consensus.State, patience time.Duration) error {
 	patience = max(patience, min(2*w.took, maxWritePatience))
-	errOverdue := func() error { return fmt.Errorf("a write has not returned in %v", patience) }
+	errOverdue := func() error { return fmt.Errorf("%w: a write has not returned in %v", disk.ErrHung, patience) }
 	if w.overdue != nil {
 		select {
 		case result := <-w.overdue:

@@ -38,7 +38,10 @@ type Condition struct {
 func (c Condition) Bad() bool { return c.State != Sound }
 
 func stateOf(err error) State {
-	if errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT) || errors.Is(err, syscall.EFBIG) {
+	switch {
+	case errors.Is(err, ErrHung):
+		return Hung
+	case errors.Is(err, syscall.ENOSPC), errors.Is(err, syscall.EDQUOT), errors.Is(err, syscall.EFBIG):
 		return Full
 	}
 	return Failing
