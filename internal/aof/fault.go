@@ -34,6 +34,9 @@ func (f faults) blocked() bool  { return f.fatal != nil || f.write != nil || f.h
 // setFaults needs a.mu, as do report and breakDown.
 func (a *appender) setFaults(next faults) {
 	before := a.faults
+	if before == (faults{}) && next == (faults{}) {
+		return
+	}
 	if a.faults = next; before.blocked() && !next.blocked() {
 		a.recoveries++
 	}
