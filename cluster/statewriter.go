@@ -40,7 +40,9 @@ type written struct {
 // may still take effect. Closing the file waits for it.
 func (w *stateWriter) save(state consensus.State, patience time.Duration) error {
 	patience = max(patience, min(2*w.took, maxWritePatience))
-	errOverdue := func() error { return fmt.Errorf("%w: a write has not returned in %v", disk.ErrHung, patience) }
+	errOverdue := func() error {
+		return fmt.Errorf("%w: a write to the cluster-config-file has not returned in %v", disk.ErrHung, patience)
+	}
 	if w.overdue != nil {
 		select {
 		case result := <-w.overdue:

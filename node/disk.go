@@ -3,11 +3,7 @@ package node
 import (
 	"context"
 	"errors"
-	"fmt"
-	"sync/atomic"
-	"time"
 
-	"shoal/internal/disk"
 	"shoal/internal/pulse"
 )
 
@@ -34,28 +30,6 @@ func (a *assembly) awaitSource(ctx context.Context) error {
 			return errors.New("its shard has no other live master")
 		}
 	}
-}
-
-// watchStateFile counts it against the disk once the cluster-config-file has been
-// unwritable for a node timeout, so that one slow fsync moves no master. It must be
-// called before the cluster is wired, to last until that has closed its file.
-func (a *assembly) watchStateFile() {
-	var started atomic.Bool
-	a.starts = append(a.starts, func() error { started.Store(true); return nil })
-	a.background(func(ctx context.Context) {
-		for worked := time.Now(); pulse.Sleep(ctx, pulse.Period) == nil; {
-			var err error
-			if started.Load() {
-				err = a.cluster.StateFileError()
-			}
-			if err == nil {
-				worked = time.Now()
-				a.persistence.Disk().Report(disk.StoringClusterState, nil)
-			} else if time.Since(worked) >= a.Settings.Current().ClusterNodeTimeout {
-				a.persistence.Disk().Report(disk.StoringClusterState, fmt.Errorf("the cluster-config-file: %w", err))
-			}
-		}
-	})
 }
 
 // diskTrouble says what is wrong with the disk, or "". It names no file, since

@@ -37,7 +37,6 @@ func (a *assembly) wirePersistence() error {
 	a.farewells = append(a.farewells, beginStopping)
 	links := &dumpcmd.Links{Stopping: stopping, TLS: func() *tls.Config { return a.certs.ClientIf(a.Settings.Current().TLSCluster) }}
 	if a.Settings.Current().ClusterEnabled {
-		a.watchStateFile()
 		links.Ahead = func(ctx context.Context, slot slots.Slot) error { return a.cluster.ShareCatalog(ctx, slot) }
 	}
 	a.stops = append(a.stops, lock.Close, a.persistence.Close, links.Close)

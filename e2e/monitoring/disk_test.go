@@ -10,20 +10,6 @@ import (
 	"shoal/e2e/internal/rig"
 )
 
-func TestAHungStateFileCountsAgainstTheDisk(t *testing.T) {
-	t.Parallel()
-	proc.Tool(t, "strace")
-	s := rig.Run(t, rig.Options{Masters: 1, Replicas: 2, HTTP: true, Args: []string{"--cluster-node-timeout", "1000"}}).Nodes
-	undo, err := fault.HangStateFile(s[2].Server)
-	rig.Check(t, err)
-	defer func() { rig.Check(t, undo()) }()
-	s[1].Must(t, "CLUSTER", "FAILOVER")
-	s[2].AwaitInfo(t, "disk_state", "hung")
-	proc.Operate(t, false, "cluster-config-file", "status", s[0].Addr())
-	rig.Check(t, undo())
-	awaitReady(t, s[2].Server)
-}
-
 func TestAHungFsyncShowsEverywhere(t *testing.T) {
 	t.Parallel()
 	proc.Tool(t, "strace")

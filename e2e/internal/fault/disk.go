@@ -35,11 +35,6 @@ func SlowWrites(s *proc.Server, by time.Duration) (undo func() error, err error)
 	return delay(s, "write", by, increments(s))
 }
 
-// HangStateFile makes writes to the cluster-config-file hang.
-func HangStateFile(s *proc.Server) (undo func() error, err error) {
-	return delay(s, "pwrite64", forever, []string{"nodes.conf"})
-}
-
 // HangDisk makes every write and fsync hang: those of the increments, the snapshot,
 // the cluster-config-file, and a logfile named "log".
 func HangDisk(s *proc.Server) (undo func() error, err error) {
