@@ -200,18 +200,20 @@ groups:
         for: 1m
         labels: {severity: critical}
         annotations:
-          summary: "{{ $labels.instance }} refuses writes, since it has reached maxmemory."
-          description: "Raise maxmemory, add a shard, or choose a maxmemory-policy that can evict these keys."
+          summary: "{{ $labels.instance }} refuses writes, since it has reached maxmemory or its memory limit."
+          description: "Raise that, add a shard, or choose a maxmemory-policy that can evict these keys."
 
       - alert: ShoalMemoryNearLimit
         expr: |-
           shoal_memory_used_bytes / (shoal_memory_max_bytes > 0) > 0.9
             and ignoring (policy) shoal_memory_policy_info{policy="noeviction"}
+          or shoal_memory_used_bytes / shoal_memory_keys_budget_bytes > 0.9
+            and shoal_memory_max_bytes == 0
         for: 5m
         labels: {severity: warning}
         annotations:
-          summary: "{{ $labels.instance }} uses {{ $value | humanizePercentage }} of maxmemory, and does not evict."
-          description: "Raise maxmemory, or add a shard."
+          summary: "{{ $labels.instance }} uses {{ $value | humanizePercentage }} of the memory for keys, and does not evict."
+          description: "Raise maxmemory or the memory limit, or add a shard."
 
       - alert: ShoalConnectionsNearLimit
         expr: shoal_connections / shoal_connections_max > 0.9

@@ -286,6 +286,20 @@ tests:
         eval_time: 6m
         exp_samples: *bad
 
+  - name: MemoryNearLimit without maxmemory
+    interval: 1m
+    input_series:
+      - {series: 'shoal_memory_used_bytes{job="shoal-bad"}', values: 95x40}
+      - {series: 'shoal_memory_max_bytes{job="shoal-bad"}', values: 0x40}
+      - {series: 'shoal_memory_keys_budget_bytes{job="shoal-bad"}', values: 100x40}
+      - {series: 'shoal_memory_used_bytes{job="shoal-fine"}', values: 50x40}
+      - {series: 'shoal_memory_max_bytes{job="shoal-fine"}', values: 0x40}
+      - {series: 'shoal_memory_keys_budget_bytes{job="shoal-fine"}', values: 100x40}
+    promql_expr_test:
+      - expr: count by (job) (ALERTS{alertname="ShoalMemoryNearLimit", alertstate="firing"})
+        eval_time: 6m
+        exp_samples: *bad
+
   - name: ConnectionsNearLimit
     interval: 1m
     input_series:
