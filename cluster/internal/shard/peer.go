@@ -157,6 +157,9 @@ func (m *Machine) notePong(from topology.NodeID, pong Message) {
 		return // it answers an earlier process, or has been overtaken
 	}
 	p.pong, p.pongAt = pong, m.awake
+	if p.sibling && !pong.Ready {
+		m.restart.loadingAt = m.now
+	}
 	p.gone = p.gone && pong.Sent <= p.goneAt
 	if pong.Term == p.leads {
 		if p.denies = !pong.Leading; pong.Leading {

@@ -207,7 +207,7 @@ func (m *Machine) recoverShard() {
 			return
 		}
 	}
-	if everyone || m.facts.Data.HasData && m.now-c.lostSince >= comparisonPatience*m.config.NodeTimeout {
+	if everyone || m.facts.Data.HasData && m.hasWaitedInVain(c.lostSince) {
 		const reason = "every member of the in-sync set has lost its log, and this node has the best data left"
 		m.promoteSelf(Propose{}, m.promotion(reason), reason)
 	}

@@ -23,6 +23,9 @@ type restart struct {
 	caughtUpAt Time
 	epoch      uint64
 
+	// loadingAt is the last time at which a node of the shard was seen loading its files.
+	loadingAt Time
+
 	// target is where the log of the leader of targetTerm ended, at some time since.
 	target     Rank
 	targetTerm Term
@@ -40,6 +43,9 @@ func (m *Machine) beginRestart() { m.restart = restart{basis: m.shard.Basis()} }
 // verifyLog takes the comparison as far as it can go.
 func (m *Machine) verifyLog() {
 	r := &m.restart
+	if !m.loaded {
+		r.loadingAt = m.now
+	}
 	switch {
 	case m.shard == nil:
 		return
@@ -113,10 +119,16 @@ func (m *Machine) hasBestLog() bool {
 	case (behindMember || behindOutsider) && m.shard.Master == m.id, behindOutsider && !behindMember && !silent:
 		// A replica may trail another by writes that nobody acknowledged, but a master cannot.
 		m.reincarnate("another node has more of the log, so this directory may be an older copy")
-	case !behindPresent && waited >= comparisonPatience*m.config.NodeTimeout:
+	case !behindPresent && m.hasWaitedInVain(m.restart.caughtUpAt):
 		m.restart.loss = "it restarted, and a node that may have more of the log has not answered for ten node timeouts"
 	}
 	return false
+}
+
+// hasWaitedInVain reports whether the nodes that have not said what they have can be
+// given up. One that is loading its files will say so in the end, however large they are.
+func (m *Machine) hasWaitedInVain(since Time) bool {
+	return m.now-max(since, m.restart.loadingAt) >= comparisonPatience*m.config.NodeTimeout
 }
 
 // mayBePromoted reports whether the comparison lets a member seek promotion.

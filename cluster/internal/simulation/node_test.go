@@ -25,6 +25,8 @@ const (
 // node is a host: what outlives a process.
 type node struct {
 	*world
+	// loadTime is how much longer than usual a process takes to load the files.
+	loadTime time.Duration
 	id        topology.NodeID
 	index     int
 	config    shard.Config
@@ -82,7 +84,7 @@ func (n *node) start() {
 	p.acks = shard.NewAcks(&p.gate, func() { p.after(0, p.step) })
 	p.fileHold = p.gate.Hold(0)
 	p.after(0, p.step)
-	p.after(n.latency(), func() {
+	p.after(n.latency()+n.loadTime, func() {
 		p.replaceData(n.file)
 		p.facts.Lineage = n.lineage
 		p.step()

@@ -126,6 +126,11 @@ func (s *script) disturb(verb string, args []string) string {
 			n.restoreDirectory()
 		}
 		n.start()
+	case "load-time": // load-time a 30s
+		var err error
+		if s.named(args[0]).loadTime, err = time.ParseDuration(args[1]); err != nil {
+			return err.Error()
+		}
 	case "backup":
 		s.named(args[0]).copyDirectory()
 	case "hang": // hang file of a, hang disk of a
