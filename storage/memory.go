@@ -101,7 +101,7 @@ func (k *Keyspace) freeLater(size int64, free func()) {
 // between blocks take the arena far past that limit. It starts a
 // compaction well before that.
 func (k *Keyspace) Crowded(limit int64) bool {
-	waste := k.arena.Waste() - k.ledger.stuck.Load() - compactionWorth - max(0, limit-k.arena.Allocated())
+	waste := max(0, k.arena.Waste()-k.ledger.stuck.Load()-compactionWorth) - max(0, limit-k.arena.Allocated())
 	if waste < limit/20 {
 		return false
 	}
