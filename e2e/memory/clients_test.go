@@ -160,7 +160,7 @@ func TestTheProxyBoundsItsClientsToo(t *testing.T) {
 func TestLargeScriptsTakeTurns(t *testing.T) {
 	t.Parallel()
 	server := runLimited(t, "--maxmemory", "10mb")
-	const source = "local held = {} for i = 1, 16 do held[i] = ('x'):rep(1e6) end for i = 1, 2e5 do end return #held"
+	const source = "local held = {} for i = 1, 14 do held[i] = ('x'):rep(1e6) end for i = 1, 2e5 do end return #held"
 	var scripts sync.WaitGroup
 	for i := range 12 {
 		conn := server.Connect(t)

@@ -57,7 +57,7 @@ func TestAReplyThatCannotFitIsNotBuilt(t *testing.T) {
 	t.Parallel()
 	server := runLimited(t, "--appendonly", "no")
 	conn, value := server.Connect(t), strings.Repeat("x", mib/2)
-	for range 160 {
+	for range 140 {
 		server.Must(t, "RPUSH", "list", value)
 	}
 	refused(t, conn, "not enough memory", "EVAL", "return #redis.call('lrange', 'list', 0, -1)", "0")

@@ -36,8 +36,9 @@ type Budgets struct {
 }
 
 const (
-	// program is the code, and what the runtime needs when idle.
-	program = 32 << 20
+	// program is the code, the threads, and idleHeap.
+	program  = 40 << 20
+	idleHeap = 8 << 20
 	// MaxScripts is the most that Budgets.Scripts can be.
 	MaxScripts = 512 << 20
 	// ample is more than writers can store between two reviews.
@@ -58,8 +59,8 @@ func divide(limit Limit, use Use, live int64) Budgets {
 	b.Clients, b.Scripts = free/3, min(free/6, MaxScripts)
 	b.Capacity, b.Log = max(usable-use.Buffers, least), max(usable-use.Arena-use.Objects, least)/2
 	// The runtime can pass its limit by what is allocated during a collection.
-	b.Heap = max(usable-use.Arena-free/3, least) + program/4
-	b.Short = use.Arena+max(use.Objects/2+use.Buffers, live-program/4) > usable-least/2
+	b.Heap = max(usable-use.Arena-free/3, least) + idleHeap
+	b.Short = use.Arena+max(use.Objects/2+use.Buffers, live-idleHeap) > usable-least/2
 	b.Ample = !b.Short && b.Keys-use.Arena-use.Objects > ample
 	return b
 }

@@ -32,6 +32,8 @@ const (
 	// window is how long memory must stay unused before it is returned, so that a
 	// steady load keeps its buffers.
 	window = 500 * time.Millisecond
+	// sparesLast is how long event loops may keep the buffers that clients have left.
+	sparesLast = 2500 * time.Millisecond
 	// A collection must be able to win leastGain, and an eighth of the heap.
 	leastGain = 8 << 20
 	// Collections take one part in restFactor of the time, unless that means a rest above maxRest.
@@ -51,6 +53,8 @@ type collector struct {
 	allocated int64
 	// The most that was known to be held in this window, and since the last collection.
 	recent, most int64
+	// again is when the last collection is to be repeated, for those spares, or zero.
+	again time.Time
 
 	// floor is the least that the heap has retained since the last collection.
 	floor atomic.Int64
@@ -74,7 +78,12 @@ func (c *collector) due(now time.Time, h heap, held int64, short bool) bool {
 		return false
 	}
 	c.floor.Store(min(c.floor.Load(), h.retained))
-	if !dropped && !short && !(c.owned && quiet && h.retained-c.floor.Load() >= 2*worth) {
+	switch {
+	case dropped, short, c.owned && quiet && h.retained-c.floor.Load() >= 2*worth:
+		c.again = now.Add(sparesLast)
+	case quiet && !c.again.IsZero() && !now.Before(c.again):
+		c.again = time.Time{}
+	default:
 		return false
 	}
 	c.most = held

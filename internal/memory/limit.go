@@ -33,7 +33,7 @@ type Limit struct {
 }
 
 // Least is the lowest limit under which a process can work.
-const Least = 48 << 20
+const Least = 64 << 20
 
 // unlimited leaves room for arithmetic.
 const unlimited = 1 << 56

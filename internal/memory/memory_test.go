@@ -66,6 +66,7 @@ func TestGarbageIsCollectedOnceItHasStayedUnused(t *testing.T) {
 		steps []step // a window apart
 	}{
 		"clients leave":             {false, []step{{400, 500, 500, false}, {0, 500, 500, false}, {0, 500, 500, true}, {0, 500, 500, false}}},
+		"spares outlast it":         {false, []step{{400, 500, 0, false}, {0, 500, 0, false}, {0, 500, 0, true}, {0, 70, 0, false}, {0, 70, 0, false}, {0, 70, 0, false}, {0, 70, 0, false}, {0, 70, 0, true}, {0, 5, 0, false}}},
 		"a load comes and goes":     {false, []step{{400, 500, 500, false}, {0, 500, 900, false}, {400, 500, 1300, false}, {0, 500, 1700, false}}},
 		"little beside the heap":    {false, []step{{400, 4000, 0, false}, {0, 4000, 0, false}, {0, 4000, 0, false}}},
 		"another program's garbage": {false, []step{{0, 500, 500, false}, {0, 500, 500, false}}},

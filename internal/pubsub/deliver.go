@@ -73,7 +73,7 @@ type frame struct {
 	shared2, shared3 spool.Message
 }
 
-const maxKeptFrame = 64 << 10
+const maxKeptFrame = 1 << 20
 
 var (
 	frames       = sync.Pool{New: func() any { return new(frame) }}

@@ -42,7 +42,7 @@ func (l *loop) readLimits() {
 		if limit := settings.ClientMemoryLimit(); limit > 0 {
 			l.clientLimit, l.scarceAt = limit, limit
 		}
-		l.maxSpareBytes, l.reviewAt = int(min(maxBacklog, budgets.Clients/16)), int(budgets.Usable/128)
+		l.maxSpareBytes, l.reviewAt = int(min(maxBacklog/2, budgets.Clients/16)), int(budgets.Usable/128)
 	}
 	if l.maxBacklog = maxBacklog; l.governor.Clients.Load() > l.scarceAt {
 		l.maxBacklog = scarceBacklog
