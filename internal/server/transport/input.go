@@ -1,5 +1,11 @@
 package transport
 
+import (
+	"os"
+
+	"golang.org/x/sys/unix"
+)
+
 import "shoal/internal/arena"
 
 // Input is the bytes that have been received and not yet run.
@@ -16,11 +22,21 @@ func (in *Input) Room(least, wanted int) []byte {
 	if size := len(in.Pending); cap(in.Pending)-size < least {
 		// Moving is worth it only if it frees half.
 		if cap(in.Own) < 2*size+least {
+			defer discard(in.Own)
 			in.Own = make([]byte, size+min(size, max(wanted, size/4))+least)
 		}
 		in.Pending = in.Own[:arena.Copy(in.Own, in.Pending)]
 	}
 	return in.Pending[len(in.Pending):cap(in.Pending)]
+}
+
+// discard gives the pages of a large buffer that has been outgrown to the system. A
+// request that keeps growing leaves garbage faster than the runtime collects it.
+func discard(buffer []byte) {
+	const large = 2 << 20
+	if size := cap(buffer); size >= large {
+		_ = unix.Madvise(buffer[:size-size%os.Getpagesize()], unix.MADV_DONTNEED) // if refused, the collector does it
+	}
 }
 
 // Shrink gives up a buffer that is larger than keep, and mostly empty.
