@@ -10,6 +10,7 @@ import (
 	"shoal/internal/command/debugcmd"
 	"shoal/internal/command/dumpcmd"
 	"shoal/internal/command/savecmd"
+	"shoal/internal/config"
 	"shoal/internal/disk"
 	"shoal/internal/persistence"
 	"shoal/slots"
@@ -29,8 +30,10 @@ func (a *assembly) wirePersistence() error {
 		Changes: a.engine.Changes,
 		Replay:  func() aof.Apply { return a.engine.NewReplayer(false).Apply },
 	}
-	if a.Settings.Current().ClusterEnabled {
+	if settings := a.Settings.Current(); settings.ClusterEnabled {
 		options.AwaitSource = a.awaitSource
+	} else if settings.ReplicaOf != (config.Endpoint{}) {
+		options.AwaitSource = func(context.Context) error { return nil } // it goes on trying its master
 	}
 	a.persistence = persistence.New(options)
 	stopping, beginStopping := context.WithCancel(context.Background())

@@ -127,11 +127,15 @@ func TestASnapshotThatCannotBeReadCostsNoData(t *testing.T) {
 	}
 }
 
-func TestAWriteThatFailsAfterItWasLoggedDoesNotStopTheNextStart(t *testing.T) {
+// queueAFailure returns a replica whose file ends in a write that will fail and a
+// sound one, neither applied yet. Its master has gone.
+func queueAFailure(t *testing.T) *proc.Server {
+	t.Helper()
 	replica := start(t, proc.Shoal, "--appendonly", "yes", "--enable-debug-command", "yes")
 	conn := fakeMaster(t, replica)
 	sendSnapshot(t, conn, "REDIS0011"+noChecksum)
 	replica.AwaitInfo(t, "master_link_status", "up")
+	replica.AwaitInfo(t, "aof_rewrite_in_progress", "0")
 	send := func(command ...string) {
 		_, err := conn.Write(wire.AppendCommand(nil, command...))
 		rig.Check(t, err)
@@ -148,7 +152,20 @@ func TestAWriteThatFailsAfterItWasLoggedDoesNotStopTheNextStart(t *testing.T) {
 	rig.Check(t, err)
 	rig.Check(t, conn.(*net.TCPConn).CloseWrite())
 	_, _ = io.Copy(io.Discard, conn)
+	return replica
+}
 
+func TestAReplicaThatDiesBeforeALoggedWriteFailsStartsAndSyncs(t *testing.T) {
+	master, replica := start(t, proc.Shoal), queueAFailure(t)
+	replica.Kill()
+	master.Must(t, "SET", "word", "1")
+	replica.Args = append(replica.Args, "--replicaof", master.Host, strconv.Itoa(master.Port))
+	rig.Check(t, replica.Restart())
+	awaitCopy(t, master, replica)
+}
+
+func TestAWriteThatFailsAfterItWasLoggedDoesNotStopTheNextStart(t *testing.T) {
+	replica := queueAFailure(t)
 	replica.Must(t, "REPLICAOF", "NO", "ONE")
 	replica.Must(t, "SET", "own", "1")
 	if !strings.Contains(replica.Log(), "acknowledged writes may be lost") {

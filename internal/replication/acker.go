@@ -2,7 +2,6 @@ package replication
 
 import (
 	"context"
-	"strconv"
 	"sync"
 	"time"
 
@@ -53,7 +52,7 @@ type acker struct {
 	arrived     int
 	arrivalAt   replog.Position
 	arrivalEnds time.Time
-	buf         []byte
+	out         resp.Writer
 }
 
 func newAcker(u *upstream) *acker {
@@ -136,7 +135,7 @@ func (a *acker) send(always bool) {
 		if !always {
 			return
 		}
-		a.buf = append(a.buf[:0], '\n')
+		a.out.Buf = append(a.out.Buf[:0], '\n')
 	case always || now != a.told:
 		a.told = now
 		a.spell()
@@ -146,25 +145,33 @@ func (a *acker) send(always bool) {
 	if a.link.ctx.Err() != nil {
 		return
 	}
-	if _, err := a.link.conn.Write(a.buf); err != nil {
+	if _, err := a.link.conn.Write(a.out.Buf); err != nil {
 		_ = a.link.conn.Close() // the reader reports it
 	}
 }
 
-// spell puts what is told into a.buf.
+// spell puts what is told into a.out.
 func (a *acker) spell() {
-	var digits [4][20]byte
-	args := append(make([][]byte, 0, 9), []byte("REPLCONF"), []byte("ACK"), strconv.AppendInt(digits[0][:0], int64(a.told.applied-a.origin), 10))
+	w := &a.out
+	w.Rewind(0)
+	w.BulkString("REPLCONF")
+	words := 1
+	pair := func(word string, n int64) {
+		w.BulkString(word)
+		w.BulkInt(n)
+		words += 2
+	}
+	pair("ACK", int64(a.told.applied-a.origin))
 	if a.told.synced >= 0 {
-		args = append(args, []byte(ackSynced), strconv.AppendInt(digits[1][:0], int64(a.told.synced-a.origin), 10))
+		pair(ackSynced, int64(a.told.synced-a.origin))
 	}
 	if a.told.logged > a.told.applied {
-		args = append(args, []byte(ackLogged), strconv.AppendInt(digits[2][:0], int64(a.told.logged-a.origin), 10))
+		pair(ackLogged, int64(a.told.logged-a.origin))
 	}
 	if a.isArriving() {
-		args = append(args, []byte(ackArriving), strconv.AppendInt(digits[3][:0], int64(a.arrived), 10))
+		pair(ackArriving, int64(a.arrived))
 	}
-	a.buf = resp.AppendCommand(a.buf[:0], args...)
+	w.ArrayAt(0, words)
 }
 
 // run sends the acknowledgements that no batch of commands prompts.

@@ -39,8 +39,11 @@ func TestTheSampleAcknowledgementIsWrittenAndRead(t *testing.T) {
 	sample, err := os.ReadFile("testdata/ack-1.resp")
 	ensure.NoError(t, err)
 	a := acker{told: progress{logged: 30, applied: 20, synced: 10}, arrived: readSize, arrivalAt: 30, arrivalEnds: time.Now().Add(time.Hour)}
-	if a.spell(); !bytes.Equal(a.buf, sample) {
-		t.Errorf("wrote %q", a.buf)
+	if a.spell(); !bytes.Equal(a.out.Buf, sample) {
+		t.Errorf("wrote %q", a.out.Buf)
+	}
+	if n := testing.AllocsPerRun(10, a.spell); n != 0 {
+		t.Errorf("an acknowledgement takes %v allocations", n)
 	}
 	var shard testShard
 	r := replica{engine: &Engine{Options: Options{Log: replog.NewLog()}}, conn: recital{said: bytes.NewReader(sample)}, member: testLink{&shard, "1"}, noteFirst: func() {}}
