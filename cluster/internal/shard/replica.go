@@ -133,6 +133,7 @@ func (m *Machine) watchMaster() {
 	}
 	if c.lostSince == never {
 		c.lostSince = m.now
+		m.store() // a node that cannot do this could not take over either
 	}
 	m.askForVotes()
 	outranked := m.isOutranked()
@@ -148,7 +149,7 @@ func (m *Machine) watchMaster() {
 		m.stepWithin(m.config.NodeTimeout - silence)
 		return
 	}
-	if !m.hasMajority() || outranked || !m.mayBePromoted() && !m.shard.Async || m.yieldsToSoundDisk() {
+	if !m.hasMajority() || !m.isDone(Stores) || outranked || !m.mayBePromoted() && !m.shard.Async || m.yieldsToSoundDisk() {
 		return
 	}
 	loss := ""
