@@ -162,11 +162,13 @@ func (f *failover) catchUp(ctx context.Context) {
 // next step.
 func (f *failover) step(ctx context.Context) time.Duration {
 	caughtUp := f.caughtUp.Load() // before the view that it speaks of
-	if view := f.c.View(); view != f.view {
+	view := f.c.View()
+	cfg := shardConfig(f.c.settings.Current(), view.Topology)
+	cfg.BusAddress = f.c.bus.Self().Addr.String()
+	if f.machine.Configure(cfg); view != f.view {
 		f.view = view
 		f.machine.Observe(view.Self, view.Topology)
 	}
-	f.machine.Configure(shardConfig(f.c.settings.Current(), f.view.Topology))
 	effects, wait := f.machine.Step(f.now(), f.facts(caughtUp))
 	status := f.machine.Status()
 	if status != *f.status.Load() {

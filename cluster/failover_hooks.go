@@ -29,7 +29,7 @@ func (h shardHooks) Discarding(ctx context.Context) error {
 			return err
 		}
 		refusal, err := consult(ctx, h.failover, func() error {
-			if h.lossOfData() != nil { // the topology has changed meanwhile
+			if h.whySetAside() != "" { // the topology has changed meanwhile
 				return shard.ErrStillMember
 			}
 			return h.machine.Discard()
@@ -52,23 +52,28 @@ func (h shardHooks) Discarding(ctx context.Context) error {
 	return nil
 }
 
-// lossOfData returns a promotion that may have lost writes which this node has, and
-// has not set aside.
-func (f *failover) lossOfData() *topology.Loss {
+// whySetAside says why the node's data may hold acknowledged writes that exist nowhere
+// else. It is empty if it cannot, or has been set aside.
+func (f *failover) whySetAside() string {
 	history, whole := f.Replication.History()
 	if saved := f.setAside.Load(); !whole || saved != nil && *saved == history.Current {
-		return nil
+		return ""
 	}
-	return shard.LossOf(f.c.Topology(), history.Current, f.c.keys.Counts().Keys > 0)
+	if loss := shard.LossOf(f.c.Topology(), history.Current, f.c.keys.Counts().Keys > 0); loss != nil {
+		return fmt.Sprintf("this node has more of the log than node %s had when it was promoted in epoch %d", loss.Node, loss.Epoch)
+	}
+	if f.status.Load().Forked {
+		return "this node was started from an older copy of its directory, and ran on its own"
+	}
+	return ""
 }
 
 func (f *failover) saveLostWrites(ctx context.Context) error {
-	loss := f.lossOfData()
-	if loss == nil {
+	reason := f.whySetAside()
+	if reason == "" {
 		return nil
 	}
 	history, _ := f.Replication.History()
-	reason := fmt.Sprintf("this node has more of the log than node %s had when it was promoted in epoch %d", loss.Node, loss.Epoch)
 	if _, err := f.c.setAside.Save(ctx, reason, topology.SlotSet{{Last: slots.Count - 1}}); err != nil {
 		return fmt.Errorf("this node keeps its data, which may hold writes that its master lacks, until it can set them aside: %w", err)
 	}

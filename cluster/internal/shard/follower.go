@@ -137,7 +137,7 @@ func (m *Machine) admitJoiners() {
 	for _, f := range m.lead.followers {
 		switch {
 		case f.proposed || m.shard.IsInSync(f.Member):
-		case closed || m.fault(f) != "":
+		case closed || m.fault(f) != "" || m.peer(f.ID).hasBadDisk():
 			m.release(f)
 		case !f.awaited:
 			if m.now < f.leaseUntil && m.lagsLittle(f) {

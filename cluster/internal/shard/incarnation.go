@@ -28,7 +28,7 @@ func (m *Machine) checkLineage() {
 	}
 	switch {
 	case node.Incarnation <= m.reported:
-	case m.newborn || len(m.topo.Nodes) == 1: // CLUSTER RESET
+	case len(m.topo.Nodes) == 1: // CLUSTER RESET
 		m.reported, m.stored.Incarnation = node.Incarnation, max(m.stored.Incarnation, node.Incarnation)
 		m.store()
 	default:

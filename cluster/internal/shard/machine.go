@@ -24,6 +24,8 @@ type Time = time.Duration
 // Config holds the settings that the protocol reads.
 type Config struct {
 	NodeTimeout time.Duration
+	// BusAddress is the one that this process announces.
+	BusAddress string
 	// Async makes this node, as a master, wait for no replica.
 	Async bool
 	// MinReplicas is how many replicas a master needs to accept writes.
@@ -69,6 +71,8 @@ type Stored struct {
 	// Outdated says that the shard's set changed while the node was away, and that its
 	// log has not been verified since.
 	Outdated bool `json:"outdated,omitempty"`
+	// Forked says that the log was written under epochs that the cluster never granted.
+	Forked bool `json:"forked,omitempty"`
 }
 
 // Facts is what the machine needs to know of the rest of the node. They must be
@@ -106,7 +110,7 @@ type Machine struct {
 	shard  *topology.Shard // this node's; nil if the topology does not name it
 	facts  Facts
 	loaded bool
-	// newborn says that this process is the node's first.
+	// newborn says that this process is the node's first, and has met no other node yet.
 	newborn bool
 	restart restart
 	// reported is the highest incarnation that this directory can have told the voters.
@@ -156,11 +160,14 @@ func (m *Machine) Configure(config Config) { m.config = config }
 
 // Observe tells of a committed topology, in which this node is called id.
 func (m *Machine) Observe(id topology.NodeID, topo *topology.Topology) {
-	wasAlone := m.topo != nil && len(m.topo.Nodes) == 1
-	before := m.shard
+	before := m.topo
 	m.id, m.topo, m.shard = id, topo, topo.ShardOf(id)
-	if m.shard != nil && (before == nil || wasAlone && len(topo.Nodes) > 1 && before.Basis() != m.shard.Basis()) {
-		m.beginRestart()
+	switch {
+	case m.shard == nil:
+	case before == nil:
+		m.restart.basis = m.shard.Basis()
+	default:
+		m.noticeOtherLife(before)
 	}
 	m.listPeers()
 }
@@ -180,6 +187,7 @@ func (m *Machine) Step(now Time, facts Facts) ([]Effect, time.Duration) {
 	if diverges && m.shard != nil {
 		m.reincarnate("a write that it may have acknowledged has failed to apply")
 	}
+	m.distrustFork()
 	m.verifyLog()
 	m.forgetLongLease()
 	m.takeRole()
@@ -323,6 +331,8 @@ type Status struct {
 	InSync bool
 	// Stored says that the Token's incarnation is on disk.
 	Stored bool
+	// Forked says that the data must be set aside before it is discarded.
+	Forked bool
 	// Leads is the epoch whose log the node writes, or 0.
 	Leads uint64
 	// Left says that a node that is stopping has nothing more to wait for.
@@ -340,6 +350,7 @@ func (m *Machine) Status() Status {
 		Token:  Token{m.following, m.self()},
 		InSync: (m.isMember() || m.shard != nil && m.shard.Async) && m.restart.verified,
 		Stored: m.isDone(Stores),
+		Forked: m.stored.Forked,
 		Left:   m.leaving && m.hasLeft(),
 	}
 }

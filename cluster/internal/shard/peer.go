@@ -157,7 +157,7 @@ func (m *Machine) notePong(from topology.NodeID, pong Message) {
 		return // it answers an earlier process, or has been overtaken
 	}
 	p.pong, p.pongAt = pong, m.awake
-	if p.sibling && !pong.Ready {
+	if p.sibling && !pong.Ready && !pong.BadDisk {
 		m.restart.loadingAt = m.now
 	}
 	p.gone = p.gone && pong.Sent <= p.goneAt

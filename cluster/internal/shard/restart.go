@@ -36,9 +36,45 @@ type restart struct {
 	verified  bool
 }
 
-// beginRestart follows a change of cluster. A cluster of one has nobody to compare
-// with, so the doubt returns if its node turns out to have had a life in another.
-func (m *Machine) beginRestart() { m.restart = restart{basis: m.shard.Basis()} }
+// noticeOtherLife renews the doubt if the step from an earlier topology shows that
+// another process has been this node: a twin, or the one whose directory was copied
+// while it was still a cluster of one.
+func (m *Machine) noticeOtherLife(before *topology.Topology) {
+	was := before.ShardOf(m.id)
+	if was == nil || len(m.topo.Nodes) == 1 {
+		return
+	}
+	newborn := m.newborn
+	m.newborn = false
+	switch address := m.topo.Node(m.id).BusAddress(); {
+	case len(before.Nodes) == 1:
+		if newborn || was.Basis() == m.shard.Basis() {
+			return
+		}
+		if was.ID == m.shard.ID && m.stored.Led == termOf(was) {
+			m.stored.Forked = true
+			m.reincarnate("it has led its shard as a cluster of one, so this directory is an older copy")
+		}
+	case address == m.config.BusAddress || address == before.Node(m.id).BusAddress():
+		return
+	default:
+		m.log(Warn, "Another process has run under this node's id, so its log is compared again", "address", address)
+	}
+	m.restart = restart{basis: was.Basis()}
+}
+
+// distrustFork makes data that this node wrote on its own rank last, like data of
+// unknown origin: its epochs are not the shard's.
+func (m *Machine) distrustFork() {
+	switch {
+	case !m.stored.Forked || m.shard == nil:
+	case m.isMember() || m.shard.Async:
+		m.stored.Forked = false
+		m.store()
+	default:
+		m.facts.Data = Rank{HasData: m.facts.Data.HasData}
+	}
+}
 
 // verifyLog takes the comparison as far as it can go.
 func (m *Machine) verifyLog() {
@@ -49,7 +85,7 @@ func (m *Machine) verifyLog() {
 	switch {
 	case m.shard == nil:
 		return
-	case m.newborn || len(m.topo.Nodes) == 1:
+	case len(m.topo.Nodes) == 1:
 		*r = restart{caughtUp: true, verified: true}
 	case !r.caughtUp && m.facts.CaughtUp:
 		r.caughtUp, r.caughtUpAt, r.epoch = true, m.now, m.shard.Epoch
@@ -67,7 +103,7 @@ func (m *Machine) verifyLog() {
 // hasAnswered reports whether a peer has told this process what it has, and asks
 // it if not.
 func (m *Machine) hasAnswered(p *peer) bool {
-	if p.pongAt != never && p.pong.Ready && p.pong.Sent >= m.restart.caughtUpAt {
+	if p.pongAt != never && p.pong.Ready && p.pong.Sent >= m.restart.caughtUpAt && p.pong.Term.Shard == m.shard.ID {
 		return true
 	}
 	if p.pingedAt < m.restart.caughtUpAt {

@@ -26,7 +26,7 @@ const (
 type node struct {
 	*world
 	// loadTime is how much longer than usual a process takes to load the files.
-	loadTime time.Duration
+	loadTime  time.Duration
 	id        topology.NodeID
 	index     int
 	config    shard.Config

@@ -126,9 +126,22 @@ func runSeed(seed uint64, flaw flaw, trace func(string, ...any)) *world {
 		// Faults come in bursts, to land inside each other's windows.
 		w.advance(w.upTo([]time.Duration{3 * time.Millisecond, 200 * time.Millisecond, time.Second, 3 * time.Second}[w.rand.IntN(4)]))
 	}
+	if seed%3 == 0 { // last, since nothing is promised after it
+		w.forceOutsider()
+	}
 	w.recover()
 	w.checkWritable()
 	return w
+}
+
+// forceOutsider is an operator who promotes a replica that has fallen behind.
+func (w *world) forceOutsider() {
+	n := w.node(w.replicasOf(w.nodes[0])[0].ID)
+	n.stalled[stream] = true
+	w.advance(2 * nodeTimeout)
+	if p := n.process; p != nil {
+		p.after(0, func() { p.failover(shard.Force) })
+	}
 }
 
 func (w *world) recover() {
