@@ -1,6 +1,7 @@
 package chaos
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -83,7 +84,7 @@ func (n *node) alive() error {
 	if n.Running() {
 		return nil
 	}
-	return fmt.Errorf("%s exited unasked (%w); its log ends:\n%s", n, n.Wait(), tail(n.LatestLog()))
+	return fmt.Errorf("%s exited unasked (%w); its log ends:\n%s", n, cmp.Or(n.Wait(), errors.New("exit status 0")), tail(n.LatestLog()))
 }
 
 func tail(log string) string { return log[max(0, len(log)-2000):] }
