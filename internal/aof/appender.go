@@ -186,7 +186,7 @@ func (a *appender) gather(end replog.Position) (more bool) {
 		end = min(end, a.nextAt)
 	}
 	for more = true; more && len(a.buf) < writeSize; more = a.reader.Position() < end {
-		a.buf = appendLog(a.buf, &a.mark, a.reader, end)
+		a.buf = appendLog(a.buf, &a.mark, a.reader, a.gathered, end)
 	}
 	if a.sum.add(a.buf); !more && len(a.buf) > 0 {
 		commands := len(a.buf)
@@ -197,11 +197,13 @@ func (a *appender) gather(end replog.Position) (more bool) {
 }
 
 // appendLog appends the reader's next piece before end, after a mark unless a load
-// would arrive there from last. It moves both on.
-func appendLog(dst []byte, last *replog.Mark, reader *replog.Reader, end replog.Position) []byte {
+// would arrive there from last. It moves both on. The log can be renamed behind a
+// reader that is inside a record, so a mark waits for a place that is known to lie
+// between two: start, or where an id begins.
+func appendLog(dst []byte, last *replog.Mark, reader *replog.Reader, start, end replog.Position) []byte {
 	p := reader.Peek()
 	p = p[:min(len(p), int(end-reader.Position()))]
-	if mark := reader.Mark(); mark != *last {
+	if mark := reader.Mark(); mark != *last && (reader.Position() == start || reader.BeginsEra()) {
 		dst, *last = appendMark(dst, mark), mark
 	}
 	dst = append(dst, p...)

@@ -113,3 +113,23 @@ func TestRewriteKeepsWhatIsNotAppliedYet(t *testing.T) {
 		}
 	}
 }
+
+func TestARenamedLogPutsNoMarkInsideARecord(t *testing.T) {
+	log, record := replog.NewLog(), push(strings.Repeat("v", writeSize))
+	log.Adopt(replog.Mark{ID: replog.NewID()})
+	reader := log.NewReader()
+	defer reader.Close()
+	log.Enqueue(0, []byte(record))
+	var last replog.Mark
+	file := appendLog(nil, &last, reader, 0, 10)
+	log.Adopt(replog.Mark{ID: replog.NewID()})
+	for reader.Lag() > 0 {
+		file = appendLog(file, &last, reader, 0, log.End())
+	}
+	if !strings.HasSuffix(string(file), record) {
+		t.Error("the record is not in one piece")
+	}
+	if appendLog(nil, &last, reader, log.End(), log.End()); last != log.History().Current {
+		t.Errorf("the file goes on as %v", last)
+	}
+}

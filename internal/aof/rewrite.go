@@ -45,8 +45,8 @@ func (f *File) compact(ctx context.Context, a *appender) error {
 	// increment already. So it goes into the base, after the snapshot.
 	mark := queue.Mark()
 	var queued []byte
-	for last := (replog.Mark{}); queue.Position() < end; {
-		queued = appendLog(queued, &last, queue, end)
+	for last, start := (replog.Mark{}), queue.Position(); queue.Position() < end; {
+		queued = appendLog(queued, &last, queue, start, end)
 	}
 	queue.Close()
 	if err := a.sync(true); err != nil {

@@ -72,6 +72,15 @@ func (r *Reader) Peek() []byte {
 // Mark returns the Reader's place in the replication history.
 func (r *Reader) Mark() Mark { return r.log.MarkAt(r.Position()) }
 
+// BeginsEra reports whether an id begins at the Reader's position, which is then
+// between two records.
+func (r *Reader) BeginsEra() bool {
+	l := r.log
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.eras[l.eraAt(r.Position())].start == r.Position()
+}
+
 // Advance consumes n bytes.
 func (r *Reader) Advance(n int) { r.SkipTo(r.Position() + Position(n)) }
 
