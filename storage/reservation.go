@@ -61,7 +61,16 @@ func (t *Tx) Reserve(keys [][]byte, inTheWay func() bool, interrupt func()) *Res
 	}
 	k.snapshots.pins.Add(1)
 	k.snapshots.reserved.edit(func(held []*Reservation) []*Reservation { return append(held, r) })
+	// A barrier that has looked already may be waiting for the holder's slots.
+	if inTheWay() {
+		r.revoke()
+	}
 	return r
+}
+
+func (r *Reservation) revoke() {
+	r.revoked.Store(true)
+	r.interrupt()
 }
 
 // Revoked reports whether the holder has lost the right to write. It must have
@@ -99,8 +108,7 @@ func (k *Keyspace) endReservations() {
 		select {
 		case <-r.released:
 		case <-time.After(time.Until(deadline)):
-			r.revoked.Store(true)
-			r.interrupt()
+			r.revoke()
 		}
 	}
 }
