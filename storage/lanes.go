@@ -90,8 +90,17 @@ func (all *snapshots) of(id slots.Slot, laneBits uint8) iter.Seq[*Snapshot] {
 	}
 }
 
-func (all *snapshots) awaitRelease(o *shared) {
+func (all *snapshots) anyAbandoned() bool {
+	return slices.ContainsFunc(all.list(), func(snap *Snapshot) bool { return snap.abandoned.Load() })
+}
+
+// awaitRelease reports false if an abandoned snapshot may hold o for ever.
+func (all *snapshots) awaitRelease(o *shared) bool {
 	for progress := all.progress.Next(); o.pinned(); progress = all.progress.Next() {
+		if all.anyAbandoned() {
+			return false
+		}
 		<-progress
 	}
+	return true
 }

@@ -3,6 +3,7 @@ package storage
 import (
 	"fmt"
 	"sync/atomic"
+	"syscall"
 
 	"shoal/internal/arena"
 	"shoal/internal/value"
@@ -47,15 +48,26 @@ func (k *Keyspace) Exhausted() bool { return k.arena.Exhausted() != nil }
 
 // Fits returns an error unless the keyspace can grow by more bytes, and leave a margin.
 // Storing never fails, so whoever is not held to maxmemory, or stores much at once,
-// must ask first.
+// must ask first. The error wraps syscall.ENOMEM.
 func (k *Keyspace) Fits(more int, margin int64) error {
 	// The room for garbage can be done without.
-	size, capacity := k.Used()-k.OnGoHeap()/2+int64(more), k.ledger.capacity.Load()
-	if capacity > 0 && size > capacity-margin {
-		return fmt.Errorf("the keys need more than the %d MiB that the memory limit leaves them: give the node more memory, or correct maxmemory-process", capacity>>20)
+	if err := k.CouldHold(k.Used() - k.OnGoHeap()/2 + int64(more) + margin); err != nil {
+		return err
 	}
-	return k.arena.Reserve(more)
+	return k.MapFor(more)
 }
+
+// CouldHold returns the error of Fits for a keyspace of that size in all.
+func (k *Keyspace) CouldHold(size int64) error {
+	if capacity := k.ledger.capacity.Load(); capacity > 0 && size > capacity {
+		return fmt.Errorf("%w: the keys need more than the %d MiB that the memory limit leaves them: give the node more memory, or correct maxmemory-process",
+			syscall.ENOMEM, capacity>>20)
+	}
+	return nil
+}
+
+// MapFor is the part of Fits that asks the system, whatever the capacity is.
+func (k *Keyspace) MapFor(more int) error { return k.arena.Reserve(more) }
 
 // OnGoHeap returns the part of Used that lies outside the arena.
 func (k *Keyspace) OnGoHeap() int64 { return k.ledger.outside.Load() }

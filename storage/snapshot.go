@@ -21,7 +21,8 @@ const (
 	scanBatch = 128 << 10
 )
 
-// ErrFlushed ends a snapshot whose keys were all removed at once.
+// ErrFlushed ends a snapshot whose keys were all removed at once, or that was
+// abandoned. Either way a new one can be cut.
 var ErrFlushed = errors.New("the keyspace was flushed during the snapshot")
 
 var errSpoiled = errors.New("the keyspace holds half of a script's writes")
@@ -38,6 +39,8 @@ type Snapshot struct {
 	covers   *slotBits
 	lane     uint8
 	flushed  atomic.Bool
+	// abandoned is set under mu, after flushed.
+	abandoned atomic.Bool
 	// The scanner's place.
 	ahead   []slots.Range
 	slot    *slot
@@ -232,6 +235,20 @@ func (snap *Snapshot) Close() {
 	snap.keyspace.snapshots.leave(snap)
 }
 
+// AbandonSnapshots fails the running snapshots with ErrFlushed. No writer waits for
+// them from then on, even if their owners never come back to close them.
+func (k *Keyspace) AbandonSnapshots() {
+	for _, snap := range k.snapshots.list() {
+		snap.flushed.Store(true)
+		snap.mu.Lock()
+		snap.abandoned.Store(true)
+		backlog := snap.backlog
+		snap.backlog = batch{}
+		snap.mu.Unlock()
+		snap.release(&backlog)
+	}
+}
+
 // owed returns the lanes whose snapshots have yet to get the entry.
 func (s *slot) owed(e entry) uint8 { return (e.flags().marks() ^ s.marks) & s.pending }
 
@@ -247,7 +264,7 @@ func (t *Tx) handOver(at *position, polite bool) bool {
 	for snap := range t.keyspace.snapshots.of(at.slot.id, at.slot.owed(at.entry)) {
 		snap.mu.Lock()
 		full := polite && snap.backlog.size >= maxBacklog
-		if !full && !snap.closed {
+		if !full && !snap.closed && !snap.abandoned.Load() {
 			snap.backlog.add(at.slot, at.entry)
 		}
 		snap.mu.Unlock()
@@ -279,7 +296,7 @@ func (t *Tx) Ready(key []byte) <-chan struct{} {
 			return true
 		}
 		o := at.slot.objectOf(at.entry)
-		return t.handOver(&at, true) && (o == nil || !o.pinned() || o.Size() <= smallObject)
+		return t.handOver(&at, true) && (o == nil || !o.pinned() || o.Size() <= smallObject || t.keyspace.snapshots.anyAbandoned())
 	}
 	if ready() {
 		return nil

@@ -21,5 +21,9 @@ func (snap *Snapshot) Collect(emit func(Record) error) error {
 	snap.mu.Lock()
 	snap.own, snap.backlog = snap.backlog, snap.own
 	snap.mu.Unlock()
+	if snap.abandoned.Load() { // the backlog may have been dropped
+		snap.release(&snap.own)
+		return ErrFlushed
+	}
 	return snap.drain(&snap.own, emit)
 }

@@ -141,8 +141,8 @@ func (t *Tx) own(at *position) *shared {
 	if o == nil || !o.pinned() {
 		return o
 	}
-	if o.Size() > smallObject && !t.parcel.pins(o) { // a command cannot wait for its own end
-		t.keyspace.snapshots.awaitRelease(o)
+	// A command cannot wait for its own end.
+	if o.Size() > smallObject && !t.parcel.pins(o) && t.keyspace.snapshots.awaitRelease(o) {
 		return o
 	}
 	private := share(o.Clone())

@@ -161,7 +161,7 @@ func (r *Replayer) run(requests []Request, raw []byte) error {
 		}
 	}
 	if p.flags&DenyOOM != 0 {
-		if err := w.engine.Keyspace.Fits(len(raw), 0); err != nil {
+		if err := r.makeRoom(len(raw)); err != nil {
 			return err
 		}
 	}
@@ -191,6 +191,16 @@ func (r *Replayer) run(requests []Request, raw []byte) error {
 		w.serveWaiters()
 	}
 	return err
+}
+
+// makeRoom never holds a queued record to the budget. It may have been acknowledged,
+// and room was sought before it was queued.
+func (r *Replayer) makeRoom(size int) error {
+	e := r.worker.engine
+	if r.held != nil && e.Log.Unapplied() > 0 {
+		return e.Keyspace.MapFor(size)
+	}
+	return e.Keyspace.Fits(size, 0)
 }
 
 // lock returns with the plan's slots locked, unless it fails.

@@ -68,6 +68,8 @@ type Engine struct {
 	lastLoad loadCounts
 	// discarded is set from the start of a full sync until its data is whole.
 	discarded bool
+	// stopping is set while Discard stops the file, which may outlast the call.
+	stopping bool
 	// savedAt and savedChanges are as of the last snapshot that succeeded.
 	savedAt      time.Time
 	savedChanges int64

@@ -114,7 +114,10 @@ func (e *Engine) rewriteFile(ctx context.Context) error {
 // startFile returns once the append-only file follows the log, if it should.
 func (e *Engine) startFile(ctx context.Context) error {
 	started := func() bool { return !e.Settings.Current().AppendOnly || e.file.Status().Appending }
-	if started() {
+	e.mu.Lock()
+	stopping := e.stopping
+	e.mu.Unlock()
+	if !stopping && started() {
 		return nil
 	}
 	e.fileMu.Lock()
@@ -135,15 +138,27 @@ func (e *Engine) Discard() error {
 	e.rewrite.abort()
 	e.mu.Unlock()
 
+	// Once this call has failed, the file is either being stopped already or left alone.
+	givenUp := false
+	setStopping := func(on bool) bool {
+		e.mu.Lock()
+		defer e.mu.Unlock()
+		e.stopping = on && !givenUp
+		return e.stopping
+	}
 	err := e.monitor.Await(0, func() error {
 		e.fileMu.Lock()
 		defer e.fileMu.Unlock()
+		if !setStopping(true) {
+			return nil
+		}
+		defer setStopping(false)
 		return e.file.Stop()
 	})
 	if err != nil {
 		e.mu.Lock()
 		defer e.mu.Unlock()
-		e.discarded = before
+		e.discarded, givenUp = before, true
 	}
 	return err
 }

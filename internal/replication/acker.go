@@ -47,6 +47,9 @@ type acker struct {
 	// should hear of as soon as the file and the keyspace have it.
 	end, due replog.Position
 	told     progress
+	// The log ended at aliveEnd when the last newline was sent, at aliveAt.
+	aliveEnd replog.Position
+	aliveAt  time.Time
 	// arrived bytes have come of a record that starts at arrivalAt. The master is
 	// told so until arrivalEnds.
 	arrived     int
@@ -115,6 +118,15 @@ func (a *acker) owes() bool {
 	return a.told.applied < a.due || e.shard == nil && on && a.told.synced < a.due
 }
 
+// newlineIsDue keeps to the rule of upstream.keepAlive, with the log as the progress.
+func (a *acker) newlineIsDue() bool {
+	if a.end == a.aliveEnd && time.Since(a.aliveAt) < a.link.engine.settings().ReplTimeout/4 {
+		return false
+	}
+	a.aliveEnd, a.aliveAt = a.end, time.Now()
+	return true
+}
+
 // send acknowledges, if there is news or always is set. It needs a.mu.
 func (a *acker) send(always bool) {
 	e := a.link.engine
@@ -132,7 +144,7 @@ func (a *acker) send(always bool) {
 	}
 	switch {
 	case missing && e.shard != nil:
-		if !always {
+		if !always || !a.newlineIsDue() {
 			return
 		}
 		a.out.Buf = append(a.out.Buf[:0], '\n')

@@ -17,6 +17,8 @@ import (
 type base struct {
 	missing atomic.Bool // written under mu
 	written broadcast.Signal
+	// unloadable says that the files are still in use, and hold a record that has failed.
+	unloadable atomic.Bool
 
 	mu sync.Mutex
 	// cancel and done are those of the last job, and writing says that it is a rebase.
@@ -52,8 +54,37 @@ func (e *Engine) discardFiles() <-chan error {
 	defer b.mu.Unlock()
 	b.missing.Store(true)
 	b.writing = false
-	e.replaceFileJob(func(context.Context) { outcome <- e.Files.Discard() })
+	e.replaceFileJob(func(context.Context) { outcome <- e.stopFiles() })
 	return outcome
+}
+
+func (e *Engine) stopFiles() error {
+	unloadable := e.base.unloadable.Swap(false)
+	err := e.Files.Discard()
+	if err != nil && unloadable {
+		e.base.unloadable.Store(true)
+	}
+	return err
+}
+
+// writeFiles is one attempt at a rebase, which would keep files that are in use.
+func (e *Engine) writeFiles(ctx context.Context) error {
+	if e.base.unloadable.Load() {
+		if err := e.stopFiles(); err != nil {
+			return err
+		}
+	}
+	return e.Files.Rebase(ctx)
+}
+
+// finishRebase replaces, as the node stops, files that the next start could not load.
+func (e *Engine) finishRebase() {
+	if _, whole := e.History(); !whole || !e.Diverged() || !e.base.missing.Load() {
+		return
+	}
+	if err := e.writeFiles(context.Background()); err != nil {
+		e.Logger.Error("cannot replace the append-only file, which holds a write that failed here; the next start may find it damaged", "error", err)
+	}
 }
 
 // rebase starts writing new files if they are missing. It outlasts the link, so
@@ -67,7 +98,7 @@ func (e *Engine) rebase() {
 	}
 	b.writing = true
 	e.replaceFileJob(func(ctx context.Context) {
-		for ctx.Err() == nil && !e.rebased(ctx, e.Files.Rebase(ctx)) {
+		for ctx.Err() == nil && !e.rebased(ctx, e.writeFiles(ctx)) {
 			_ = pulse.Sleep(ctx, time.Second)
 		}
 	})

@@ -33,6 +33,10 @@ type Data interface {
 	Check(ctx context.Context, r io.Reader) error
 	// Load adds the keys of an RDB stream.
 	Load(ctx context.Context, r io.Reader) error
+	// HasRoom reports whether the memory limit lets the data grow by that many bytes.
+	HasRoom(more int64) bool
+	// AbandonSnapshots fails the running snapshots, so that no write waits for them.
+	AbandonSnapshots()
 	// Clear deletes everything, without logging it.
 	Clear()
 	Empty() bool
@@ -192,6 +196,7 @@ func (e *Engine) Close() {
 	e.switching.Unlock()
 	e.Hurry()
 	e.workers.Wait()
+	e.finishRebase()
 }
 
 func (e *Engine) settings() *config.Settings { return e.Settings.Current() }

@@ -39,6 +39,9 @@ type testNode struct {
 
 	// slowness is closed to let a slow record end.
 	slowness chan struct{}
+	// full denies the data room, and abandons counts the calls of AbandonSnapshots.
+	full     atomic.Bool
+	abandons atomic.Int64
 
 	// slot is what commands hold, and dataMu guards data.
 	slot, dataMu sync.Mutex
@@ -194,6 +197,10 @@ func (n *testNode) Load(_ context.Context, r io.Reader) error {
 	return nil
 }
 
+func (n *testNode) HasRoom(int64) bool { return !n.full.Load() }
+
+func (n *testNode) AbandonSnapshots() { n.abandons.Add(1) }
+
 func (n *testNode) Clear() {
 	n.dataMu.Lock()
 	defer n.dataMu.Unlock()
@@ -289,6 +296,9 @@ type testFiles struct {
 	discards  atomic.Int64
 	// failing makes Rebase fail.
 	failing atomic.Bool
+	// stuck makes Discard fail, and rebases counts the calls of Rebase.
+	stuck   atomic.Bool
+	rebases atomic.Int64
 	change  broadcast.Signal
 }
 
@@ -296,11 +306,14 @@ func (f *testFiles) Discard() error {
 	if f.discards.Add(1); f.discarded != nil {
 		<-f.discarded
 	}
+	if f.stuck.Load() {
+		return errors.New("the disk hangs")
+	}
 	return nil
 }
 
 func (f *testFiles) Rebase(ctx context.Context) error {
-	if f.failing.Load() {
+	if f.rebases.Add(1); f.failing.Load() {
 		return errors.New("the disk is full")
 	}
 	if f.rebased != nil {

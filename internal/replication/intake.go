@@ -11,7 +11,7 @@ import (
 const stuckAfter = 5 * time.Millisecond
 
 // intake decides when the receiver reads more. While the queue stands still, that
-// is at once, up to maxUnapplied. While it moves, the receiver takes in two bytes
+// is at once, up to its limit. While it moves, the receiver takes in two bytes
 // for every three that are applied. Acknowledgements no longer wait for applying,
 // so without that a replica that is slower than its master would never catch up.
 type intake struct {
@@ -23,7 +23,7 @@ type intake struct {
 }
 
 // await follows the logging of n bytes.
-func (in *intake) await(ctx context.Context, log *replog.Log, n int) error {
+func (in *intake) await(ctx context.Context, log *replog.Log, n int, limit int64) error {
 	if log.Unapplied() == 0 {
 		*in = intake{}
 		return nil
@@ -32,7 +32,7 @@ func (in *intake) await(ctx context.Context, log *replog.Log, n int) error {
 	for {
 		dequeued := log.Dequeued()
 		applied, unapplied := log.Applied(), log.Unapplied()
-		if unapplied >= maxUnapplied/2 {
+		if unapplied >= limit/2 {
 			log.Hurry()
 		}
 		if in.stuck = in.stuck && applied == in.stuckAt; in.stuck || unapplied == 0 {
@@ -41,7 +41,7 @@ func (in *intake) await(ctx context.Context, log *replog.Log, n int) error {
 		var patience <-chan time.Time
 		if in.due > applied+readSize {
 			patience = time.After(stuckAfter)
-		} else if unapplied < maxUnapplied {
+		} else if unapplied < limit {
 			return nil
 		}
 		select {

@@ -43,9 +43,15 @@ func (k Keyspace) Dump(ctx context.Context, w io.Writer, cut func(replog.Positio
 func (Keyspace) CheckHeader(r *bufio.Reader) error { return rdb.CheckHeader(r) }
 
 // Check implements Data.
-func (Keyspace) Check(ctx context.Context, r io.Reader) error {
-	return checkDatabase(rdb.Scan(ctx, bufio.NewReaderSize(r, readSize), func(storage.Record) error { return nil }))
+func (k Keyspace) Check(ctx context.Context, r io.Reader) error {
+	return checkDatabase(rdb.Check(ctx, bufio.NewReaderSize(r, readSize), k.Keys, k.Settings.Current()))
 }
+
+// HasRoom implements Data.
+func (k Keyspace) HasRoom(more int64) bool { return k.Keys.Fits(0, more) == nil }
+
+// AbandonSnapshots implements Data.
+func (k Keyspace) AbandonSnapshots() { k.Keys.AbandonSnapshots() }
 
 // Load implements Data.
 func (k Keyspace) Load(ctx context.Context, r io.Reader) error {

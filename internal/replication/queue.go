@@ -51,6 +51,14 @@ func (e *Engine) Hurry() { e.Log.Hurry() }
 // data lacks a write that may have been acknowledged. It takes no lock.
 func (e *Engine) Diverged() bool { return e.queue.diverged.Load() }
 
+// queueLimit is maxUnapplied, or what the memory limit leaves the log.
+func (e *Engine) queueLimit() int64 {
+	if e.LogBudget == nil {
+		return maxUnapplied
+	}
+	return min(maxUnapplied, max(e.LogBudget(), readSize))
+}
+
 // hurryIfLate belongs to tick.
 func (e *Engine) hurryIfLate() {
 	if q := &e.queue; e.Log.Applied() >= q.oldest {
@@ -60,7 +68,7 @@ func (e *Engine) hurryIfLate() {
 	}
 }
 
-// catchUp returns once all that is logged is applied. No stream may be running.
+// catchUp returns once all that is logged is applied. Nothing may be logged meanwhile.
 func (e *Engine) catchUp(ctx context.Context) error {
 	e.Hurry()
 	for q := &e.queue; ; {
@@ -92,6 +100,7 @@ func (e *Engine) drain(failure error) {
 		done := e.Log.Unapplied() == 0
 		if done && failed {
 			// The files may hold the record, which would fail again at each start.
+			e.base.unloadable.Store(true)
 			e.discardFiles()
 			e.rebase()
 		}

@@ -149,7 +149,7 @@ func TestAQueueThatWaitsTooLongOrGrowsTooLargeIsOverdue(t *testing.T) {
 			patience = 10 * stuckAfter
 		}
 		ctx, cancel := context.WithTimeout(t.Context(), patience)
-		err := in.await(ctx, log, len(record))
+		err := in.await(ctx, log, len(record), maxUnapplied)
 		if cancel(); (err != nil) != (i == 8) || log.Overdue() != (i >= 4) {
 			t.Fatalf("at %d eighths: overdue is %t, and reading on gave %v", i, log.Overdue(), err)
 		}

@@ -10,6 +10,9 @@ const (
 	unknownMaster = "?:0"
 	// writersPatience bounds the wait for an old master's running commands.
 	writersPatience = 250 * time.Millisecond
+	// snapshotPatience is how long a promotion lets snapshots hold up the queue. One
+	// on a hung disk would do so for ever.
+	snapshotPatience = time.Second
 )
 
 // Halt, Follow and Lead change the role that Status reports before anything else.
@@ -59,7 +62,9 @@ func (e *Engine) lead(id string) {
 	e.master = ""
 	e.mu.Unlock()
 	e.halt()
-	if e.catchUp(e.ctx) != nil || e.ctx.Err() != nil {
+	stop := every(snapshotPatience, e.Data.AbandonSnapshots)
+	err := e.catchUp(e.ctx)
+	if stop(); err != nil || e.ctx.Err() != nil {
 		return
 	}
 	if e.Diverged() {

@@ -134,7 +134,7 @@ func (s *stream) receive(buf []byte) error {
 		if buf = keep(buf, n); !offeredAll {
 			continue
 		}
-		if err := s.intake.await(s.ctx, e.Log, n); err != nil {
+		if err := s.intake.await(s.ctx, e.Log, n, e.queueLimit()); err != nil {
 			return err
 		}
 		if buf, err = s.readMore(buf); err != nil {
@@ -195,6 +195,13 @@ func (s *stream) take(buf []byte, length int) (int, error) {
 	case q.source != s:
 		q.mu.Unlock()
 		return 0, errRelieved
+	case q.applying && !e.Data.HasRoom(e.Log.Unapplied()+int64(length)):
+		// What is queued cannot be refused any more. With no queue, the replayer decides.
+		q.mu.Unlock()
+		if err := e.catchUp(s.ctx); err != nil {
+			return 0, errRelieved // the stream has ended
+		}
+		return s.take(buf, length)
 	case q.applying:
 		defer q.mu.Unlock()
 		return s.enqueue(e.Log.End(), buf[:length])
