@@ -21,9 +21,7 @@ type FailoverParts struct {
 	Replication *replication.Engine
 	Log         *replog.Log
 	Gate        *replog.Gate
-	// Lineage returns "" until the node's files are loaded and Replication has
-	// started. Then it returns a token that survives a restart only if the log has
-	// lost nothing.
+	// Lineage returns a token that survives a restart only if the log has lost nothing.
 	Lineage func() string
 	// BadDisk reports, without waiting, whether the disk hangs, fails or is full.
 	BadDisk func() bool
@@ -53,6 +51,7 @@ type failover struct {
 	queues     [shard.Queues]taskQueue
 	takingOver atomic.Bool
 	caughtUp   atomic.Bool
+	loaded     atomic.Bool
 	// setAside names the data that was last set aside.
 	setAside atomic.Pointer[replog.Mark]
 
@@ -147,6 +146,13 @@ func (f *failover) run(ctx context.Context) {
 	}
 }
 
+// Loaded tells that the node's files are loaded and replication has started, so that
+// it can take a role.
+func (c *Cluster) Loaded() {
+	c.failover.loaded.Store(true)
+	c.failover.changed.send()
+}
+
 // catchUp ends once the node has every change that was committed before it started.
 func (f *failover) catchUp(ctx context.Context) {
 	for f.c.propose(ctx) != nil {
@@ -199,9 +205,12 @@ func (f *failover) step(ctx context.Context) time.Duration {
 }
 
 func (f *failover) facts(caughtUp bool) shard.Facts {
-	facts := shard.Facts{CaughtUp: caughtUp, Lineage: f.Lineage(), BadDisk: f.BadDisk(), SinceQuorum: f.c.sinceQuorum()}
+	facts := shard.Facts{CaughtUp: caughtUp, BadDisk: f.BadDisk(), SinceQuorum: f.c.sinceQuorum()}
 	for i := range f.queues {
 		facts.Pending[i] = f.queues[i].pending()
+	}
+	if f.loaded.Load() {
+		facts.Lineage = f.Lineage()
 	}
 	f.links = f.acks.AppendProgress(f.links[:0])
 	facts.LogEnd, facts.Released, facts.Links = f.Log.End(), f.Gate.Released(), f.links

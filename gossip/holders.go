@@ -130,7 +130,7 @@ func (b *Bus) vet(p Peer) (*holder, error) {
 
 // displace returns nil once first is out of the way of second.
 func (b *Bus) displace(first Peer, h *holder, second Peer) error {
-	held, err := claim{}, error(context.DeadlineExceeded)
+	held, err := claim{}, context.DeadlineExceeded
 	if !h.silent.Load() || h.heardWithin(b.timeout) {
 		held, err = b.probe(first.Addr, second)
 	}

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"net/netip"
-	"sync/atomic"
 
 	"shoal/cluster"
 	"shoal/gossip"
@@ -35,13 +34,6 @@ func (a *assembly) startCluster() (err error) {
 	for i, address := range addresses {
 		bind[i] = address.Addr()
 	}
-	var loaded atomic.Bool
-	lineage := func() string {
-		if !loaded.Load() {
-			return ""
-		}
-		return a.persistence.Lineage()
-	}
 	var certificates gossip.Certificates
 	if a.Settings.Current().TLSCluster {
 		certificates = a.certs
@@ -53,7 +45,7 @@ func (a *assembly) startCluster() (err error) {
 	a.cluster, err = cluster.Start(cluster.Config{
 		Settings: a.Settings, Control: a.Control, Keys: a.Keyspace, Log: a.logger,
 		Bind: bind, Port: int(addresses[0].Port()), Certificates: certificates,
-		Failover:   cluster.FailoverParts{Replication: a.replication, Log: a.Log, Gate: a.Gate, Lineage: lineage, BadDisk: a.persistence.DiskIsBad},
+		Failover:   cluster.FailoverParts{Replication: a.replication, Log: a.Log, Gate: a.Gate, Lineage: a.persistence.Lineage, BadDisk: a.persistence.DiskIsBad},
 		StateSaved: func(err error) { a.persistence.Disk().Report(disk.StoringClusterState, err) },
 		Migration:  a.newMigration(), PubSub: a.engine.PubSub, SetAside: setAside, Access: a.clientAccess(),
 	})
@@ -62,7 +54,7 @@ func (a *assembly) startCluster() (err error) {
 	}
 	a.starts = append(a.starts, func() error {
 		a.cluster.HandleReplicas(a.serveReplica)
-		loaded.Store(true)
+		a.cluster.Loaded()
 		return nil
 	})
 	a.farewells = append(a.farewells, func() { a.cluster.Retire(context.Background()) })

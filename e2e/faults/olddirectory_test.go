@@ -84,8 +84,8 @@ func TestWritesThatAForcedPromotionLosesAreSetAside(t *testing.T) {
 	if len(files) != 1 {
 		t.Fatalf("the old master set aside %v", files)
 	}
-	proc.Operate(t, false, "may have lost", "cluster", "status", replica.Addr())
-	proc.Operate(t, true, "", "cluster", "restore", "--merge", files[0], replica.Addr())
+	proc.Operate(t, false, "set aside", "status", replica.Addr())
+	proc.Operate(t, true, "", "restore", "--merge", files[0], replica.Addr())
 	if got := replica.Must(t, "DBSIZE").Text; got != strconv.Itoa(lateKeys) {
 		t.Errorf("the shard has %s keys after the restore", got)
 	}

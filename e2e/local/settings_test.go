@@ -29,7 +29,7 @@ func (c *cluster) expectReplies(node int, want string, requests ...string) {
 func TestAPasswordGoesOnlyWhenItIsDroppedByName(t *testing.T) {
 	t.Setenv("SHOALCLI_AUTH", "")
 	t.Setenv("REDISCLI_AUTH", "")
-	c := prepareLocal(t, 2)
+	c := prepareLocal(t, 3)
 	start := func(settings string) []string { return strings.Fields("--detach --masters 1 --replicas 0 " + settings) }
 	c.must(start("-- --requirepass x")...)
 	c.must("add-node", "--replica", "--", "--maxclients", "77")
@@ -41,7 +41,8 @@ func TestAPasswordGoesOnlyWhenItIsDroppedByName(t *testing.T) {
 	c.must(start("")...)
 	c.expectReplies(0, "-NOAUTH", "PING")
 	c.expectReplies(1, `+OK*["maxclients" "77"]`, "AUTH x", "CONFIG GET maxclients")
-	c.must("remove-node", "--force")
+	c.must("add-node", "--replica") // either of the first two may be the master now
+	c.must("remove-node")
 	c.must("stop")
 
 	t.Setenv("SHOAL_REQUIREPASS", "y")

@@ -85,7 +85,7 @@ func awaitStatus(t *testing.T, n *rig.Node, want string) {
 	proc.Eventually(t, "the status says "+want, func() error {
 		out, err := proc.Operator(t, "status", n.Addr()).CombinedOutput()
 		if !strings.Contains(strings.Join(strings.Fields(string(out)), " "), want) {
-			return fmt.Errorf("it ends with %v after\n%s", err, out)
+			return fmt.Errorf("it ends with %q after\n%s", fmt.Sprint(err), out)
 		}
 		return nil
 	})

@@ -292,13 +292,13 @@ func TestOldCopiesAndBadDisksLoseNoCommittedChange(t *testing.T) {
 				for _, n := range w.nodes {
 					copies[n] = append(copies[n], n.disk)
 				}
-				switch n, slot := pick(), 6*round+i; {
+				switch n, slot, die := pick(), 6*round+i, w.rng.IntN(5); {
 				case n.core == nil:
 					n.start()
-				case w.rng.IntN(4) == 0:
+				case die == 0:
 					n.diskFull = false
 					n.kill()
-				case w.rng.IntN(4) == 0:
+				case die == 1:
 					n.diskFull = !n.diskFull
 				case n.propose(topology.DeleteSlots{Slots: span(slot, slot)}) == nil:
 					freed = append(freed, slot)

@@ -17,7 +17,6 @@ func (m *Machine) checkLineage() {
 	if !m.loaded {
 		m.loaded = true
 		if m.stored.Lineage != m.facts.Lineage {
-			m.newborn = m.stored == Stored{} && len(m.topo.Nodes) == 1
 			m.stored.Lineage = m.facts.Lineage
 			if m.newborn {
 				m.store()
@@ -32,13 +31,13 @@ func (m *Machine) checkLineage() {
 		m.reported, m.stored.Incarnation = node.Incarnation, max(m.stored.Incarnation, node.Incarnation)
 		m.store()
 	default:
-		m.reported = node.Incarnation
 		m.reincarnate("the cluster knows a later incarnation, so this directory is an older copy")
 	}
 }
 
 func (m *Machine) reincarnate(reason string) {
-	m.stored.Incarnation = max(m.stored.Incarnation, m.topo.Node(m.id).Incarnation) + 1
+	m.reported = max(m.reported, m.topo.Node(m.id).Incarnation)
+	m.stored.Incarnation = max(m.stored.Incarnation, m.reported) + 1
 	m.store()
 	m.log(Info, "This node is a new incarnation", "incarnation", m.stored.Incarnation, "reason", reason)
 }

@@ -110,7 +110,7 @@ type Machine struct {
 	shard  *topology.Shard // this node's; nil if the topology does not name it
 	facts  Facts
 	loaded bool
-	// newborn says that this process is the node's first, and has met no other node yet.
+	// newborn says that this process is the node's first.
 	newborn bool
 	restart restart
 	// reported is the highest incarnation that this directory can have told the voters.
@@ -150,6 +150,11 @@ const never Time = -1 << 61
 // New returns the machine of a process that has just started.
 func New(config Config, id topology.NodeID, stored Stored, topo *topology.Topology) *Machine {
 	m := &Machine{config: config, stored: stored, storedLease: stored.Lease, reported: stored.Incarnation, toldLeavingAt: never}
+	// It may meet others before its files are loaded, and has nothing to prove to them.
+	if m.newborn = (stored == Stored{}) && len(topo.Nodes) == 1; m.newborn {
+		m.stored.Incarnation, m.reported = topo.Nodes[0].Incarnation, topo.Nodes[0].Incarnation
+		m.restart = restart{caughtUp: true, verified: true}
+	}
 	m.promise(stored.Lease) // rule 7
 	m.Observe(id, topo)
 	return m

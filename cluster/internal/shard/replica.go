@@ -13,7 +13,7 @@ type candidacy struct {
 	// lostSince is when, on the clock now, the master was found lost or the set
 	// empty; it is never while neither is so.
 	lostSince Time
-	// dueSince is when only this node's bad disk first kept it from asking for promotion.
+	// dueSince is since when it could have asked for promotion, had it not yielded to another.
 	dueSince Time
 	askedAt  Time
 	votes    []vote
@@ -149,7 +149,7 @@ func (m *Machine) watchMaster() {
 		m.stepWithin(m.config.NodeTimeout - silence)
 		return
 	}
-	if !m.hasMajority() || !m.isDone(Stores) || outranked || !m.mayBePromoted() && !m.shard.Async || m.yieldsToSoundDisk() {
+	if !m.hasMajority() || !m.isDone(Stores) || outranked || !m.mayBePromoted() && !m.shard.Async || m.yieldsToSoundDisk() || m.yieldsToMaster(master) {
 		return
 	}
 	loss := ""
@@ -158,6 +158,13 @@ func (m *Machine) watchMaster() {
 	}
 	c.expectingUntil = m.now + m.config.lease()
 	m.promoteSelf(Propose{}, m.promotion(reason), loss)
+}
+
+// yieldsToMaster reports whether to give a master that has restarted, and has as much
+// of the log, a moment to promote itself. So a shard that restarts keeps its roles.
+func (m *Machine) yieldsToMaster(master *peer) bool {
+	return m.isFit(master) && m.shard.IsInSync(master.member()) && m.facts.Data.Compare(master.pong.Data) <= 0 &&
+		m.now-m.candidacy.dueSince < m.config.lease()/2
 }
 
 // isOutranked reports whether to leave the promotion, for a short while, to a

@@ -44,11 +44,9 @@ func (m *Machine) noticeOtherLife(before *topology.Topology) {
 	if was == nil || len(m.topo.Nodes) == 1 {
 		return
 	}
-	newborn := m.newborn
-	m.newborn = false
 	switch address := m.topo.Node(m.id).BusAddress(); {
 	case len(before.Nodes) == 1:
-		if newborn || was.Basis() == m.shard.Basis() {
+		if m.newborn || was.Basis() == m.shard.Basis() {
 			return
 		}
 		if was.ID == m.shard.ID && m.stored.Led == termOf(was) {

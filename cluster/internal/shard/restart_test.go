@@ -52,6 +52,16 @@ func TestACopyThatHasLedAloneRanksLastInItsCluster(t *testing.T) {
 	}
 }
 
+func TestANewNodeMayJoinBeforeItHasLoaded(t *testing.T) {
+	lone := topology.Lone("a", topology.Node{ID: "a", Shard: "s", Incarnation: 1}, 0)
+	m := New(Config{NodeTimeout: time.Second}, "a", Stored{}, lone)
+	joined := withReplica(t, lone)
+	m.Observe("a", joined)
+	if after := settle(m, joined, Facts{Lineage: "first"}); m.Status().Leads != 1 || after != joined {
+		t.Errorf("it has %+v, in %+v", m.Status(), after.Shards)
+	}
+}
+
 func TestAnOriginalDoesNotLeadTheEpochOfItsTwin(t *testing.T) {
 	lone := topology.Lone("a", topology.Node{ID: "a", Shard: "s", Profile: topology.Profile{IP: "10.0.0.1", BusPort: 1}}, 0)
 	m := New(Config{NodeTimeout: time.Second, BusAddress: "10.0.0.1:1"}, "a", Stored{}, lone)

@@ -4,9 +4,9 @@ import (
 	"os"
 
 	"golang.org/x/sys/unix"
-)
 
-import "shoal/internal/arena"
+	"shoal/internal/arena"
+)
 
 // Input is the bytes that have been received and not yet run.
 type Input struct {
