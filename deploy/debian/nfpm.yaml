@@ -35,5 +35,6 @@ contents:
   - {src: completions/shoal.zsh, dst: /usr/share/zsh/vendor-completions/_shoal}
   - {src: completions/shoal.fish, dst: /usr/share/fish/vendor_completions.d/shoal.fish}
   - {src: README.md, dst: /usr/share/doc/shoal/README.md}
+  - {src: CHANGELOG.md, dst: /usr/share/doc/shoal/CHANGELOG.md}
   - {src: docs, dst: /usr/share/doc/shoal/docs}
   - {src: deploy/prometheus, dst: /usr/share/doc/shoal/deploy/prometheus}
