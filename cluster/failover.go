@@ -92,6 +92,9 @@ func newFailover(c *Cluster, parts FailoverParts) (*failover, error) {
 	c.control.SetLease(f.started)
 	c.control.SetRole(true, true)
 	parts.Replication.SetShard(shardHooks{f})
+	if !f.view.Topology.IsMaster(f.view.Self) {
+		parts.Replication.Halt() // so that it reports its role before it may follow
+	}
 	f.channel = c.bus.Open(shardChannel, gossip.Callbacks{Receive: f.receive, Changed: f.linkChanged})
 	return f, nil
 }

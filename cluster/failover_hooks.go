@@ -95,6 +95,19 @@ func (h shardHooks) Admit(text string) (_ replication.Link, err error) {
 	return link, nil
 }
 
+// isSpare reports whether another member of the node's set answers, within a lease.
+// The topology cannot tell: it learns of a death late, and without a majority never.
+func (f *failover) isSpare(ctx context.Context) bool {
+	ctx, cancel := context.WithTimeout(ctx, f.c.settings.Current().ClusterNodeTimeout/4)
+	defer cancel()
+	for !f.status.Load().Spare {
+		if pulse.Sleep(ctx, pollInterval) != nil {
+			return false
+		}
+	}
+	return true
+}
+
 // FailoverMode says how much CLUSTER FAILOVER may overrule.
 type FailoverMode uint8
 

@@ -57,6 +57,7 @@ func (c *Cluster) Reset(ctx context.Context, hard bool, flush func() error) erro
 		return err
 	}
 	defer resume()
+	spare := c.failover.status.Load().Spare
 	var before *View
 	// On the core's goroutine, so that no promotion comes between the check and the reset.
 	failure, err := ask(ctx, c, func(core *consensus.Core, now time.Duration) error {
@@ -74,7 +75,7 @@ func (c *Cluster) Reset(ctx context.Context, hard bool, flush func() error) erro
 		return fmt.Errorf("the node has been reset, and keeps its keys: %w", err)
 	}
 	// A master's keys are those of a migration, which may have arrived after the check.
-	if t := before.Topology; t.MayBeLastCopy(before.Self) || t.IsMaster(before.Self) {
+	if t := before.Topology; !spare || t.IsMaster(before.Self) {
 		shard := t.ShardOf(before.Self)
 		if _, err := c.setAside.Save(ctx, "CLUSTER RESET dropped what may have been the last copy", t.Keeps(shard)); err != nil {
 			return fmt.Errorf("the node has been reset, and keeps its keys, which may be the last copy: %w", err)

@@ -66,7 +66,7 @@ func (c *Cluster) commitWhileEmpty(ctx context.Context, change topology.Change, 
 
 // FlushSlots leaves the slots of this node, which must have no keys, without an owner.
 func (c *Cluster) FlushSlots(ctx context.Context) error {
-	hasKeys := func() bool { return c.keys.Visible().Keys > 0 }
+	hasKeys := func() bool { return c.keys.Visible().Keys > 0 || c.receivesKeys() }
 	return c.commitWhileEmpty(ctx, topology.FlushSlots{Node: c.View().Self}, hasKeys, "DB must be empty to perform CLUSTER FLUSHSLOTS.")
 }
 
@@ -81,6 +81,8 @@ func (c *Cluster) Replicate(ctx context.Context, master topology.NodeID) error {
 		return c.commitWhileEmpty(ctx, change, c.OwnsKeys, topology.ErrNotEmpty)
 	case t.ShardOf(v.Self).Master == master:
 		return nil
+	case len(t.Keeps(t.ShardOf(v.Self))) > 0 && !c.failover.isSpare(ctx):
+		return topology.Refusal("This replica may hold the last copy of its shard's keys, since no other node that has them all answers")
 	case t.Speaks(topology.LevelSafeguards):
 		return c.Commit(ctx, spare, change)
 	}
@@ -122,7 +124,7 @@ func (c *Cluster) DeclareEmpty(ctx context.Context) error {
 }
 
 // RemoveNode forgets another node, on the condition that its shard can do without it.
-// It is best asked of that shard's master, which vouches for its own copy.
+// A replica's removal is best asked of its master, which vouches for its own copy.
 func (c *Cluster) RemoveNode(ctx context.Context, id topology.NodeID, force bool) error {
 	if err := c.propose(ctx); err != nil {
 		return err
@@ -136,6 +138,10 @@ func (c *Cluster) RemoveNode(ctx context.Context, id topology.NodeID, force bool
 	}
 	if t.Sentinel != "" {
 		spare.MinNodes = topology.MinSentinelNodes
+	}
+	// The topology learns of a death late, so only a member can vouch that a copy is left.
+	if shard := t.ShardOf(id); !force && !node.Failed && shard.Master != id && len(t.Keeps(shard)) > 0 && !shard.IsInSync(t.Node(v.Self).Member()) {
+		return topology.Refusal("The replica may hold the last copy of its shard's keys; only another node that has them all can remove it")
 	}
 	if node.Shard == own.ID && own.Master == v.Self {
 		// A master that has restarted stays in the set until it has reported what it lost.

@@ -78,16 +78,20 @@ func (f *fault) canSpareData(dead *node, peers []*node) bool {
 	return false
 }
 
-// inStep returns nil once all of the nodes but one are replicas in an in-sync set.
+// inStep returns nil once each node leads, or is a replica in an in-sync set. Several
+// may lead, since a spare replica can move to another shard.
 func inStep(nodes []*node) error {
-	var unlinked []*node
 	for _, n := range nodes {
-		if reply, err := n.ask(patience, "INFO", "replication"); err != nil || reply.Info()["master_link_status"] != "up" {
-			unlinked = append(unlinked, n)
+		reply, err := n.ask(patience, "INFO", "replication")
+		if err != nil {
+			return err
 		}
-	}
-	if len(unlinked) > 1 {
-		return fmt.Errorf("none of %v follows a master", unlinked)
+		if reply.Info()["master_link_status"] == "up" {
+			continue
+		}
+		if _, err := n.ask(patience, "WAIT", "0", "0"); err != nil { // only a master that leads takes it
+			return fmt.Errorf("%s neither follows a master nor leads: %w", n, err)
+		}
 	}
 	return nil
 }

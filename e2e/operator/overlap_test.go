@@ -170,6 +170,20 @@ func TestTheLastCopyIsNeitherRemovedNorOverwritten(t *testing.T) {
 	holds(t, replica, "b", "kept")
 }
 
+func TestTheLastCopyIsKeptBeforeTheMasterIsMarkedAsFailed(t *testing.T) {
+	t.Parallel()
+	c := rig.Run(t, rig.Options{Replicas: 1, Args: []string{"--cluster-replica-no-failover", "yes", "--cluster-node-timeout", "10000"}})
+	master, replica := c.MustShard(t, "b")
+	bystander, _ := c.MustShard(t, "a")
+	master.Must(t, "SET", "b", "kept")
+	run := suspendRemoval(t, replica)
+	master.Kill()
+	run.ends(t, false, "last copy")
+	refuses(t, replica, "last copy", "CLUSTER", "REPLICATE", bystander.ID)
+	replica.Must(t, "CLUSTER", "RESET")
+	rig.Check(t, replica.Expect("shoal_set_aside_files", "1", "INFO"))
+}
+
 func TestAReplicaThatHasLeftTheSetIsNotPromotedAsAMember(t *testing.T) {
 	t.Parallel()
 	c, master, replica, bystander := orphan(t)

@@ -44,17 +44,16 @@ func (c RecordLoss) apply(t *Topology) error {
 	return nil
 }
 
-// ClearLosses says that an operator has seen the losses up to an epoch. A later
-// one is still reported.
+// ClearLosses says that an operator has seen what the promotion of an epoch may have lost.
 type ClearLosses struct {
-	Through uint64 `json:"through"`
+	Epoch uint64 `json:"epoch"`
 }
 
 func (ClearLosses) level() Level { return LevelSafeguards }
 
 func (c ClearLosses) apply(t *Topology) error {
 	for i := range t.Losses {
-		if loss := &t.Losses[i]; loss.Epoch <= c.Through {
+		if loss := &t.Losses[i]; loss.Epoch == c.Epoch {
 			loss.Cleared = true
 		}
 	}

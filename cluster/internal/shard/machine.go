@@ -336,6 +336,8 @@ type Status struct {
 	InSync bool
 	// Stored says that the Token's incarnation is on disk.
 	Stored bool
+	// Spare says that another member of the set is answering, so this is not the last copy.
+	Spare bool
 	// Forked says that the data must be set aside before it is discarded.
 	Forked bool
 	// Leads is the epoch whose log the node writes, or 0.
@@ -356,6 +358,7 @@ func (m *Machine) Status() Status {
 		InSync: (m.isMember() || m.shard != nil && m.shard.Async) && m.restart.verified,
 		Stored: m.isDone(Stores),
 		Forked: m.stored.Forked,
+		Spare:  slices.ContainsFunc(m.peers, func(p *peer) bool { return p.sibling && m.isPresent(p) && m.shard.IsInSync(p.member()) }),
 		Left:   m.leaving && m.hasLeft(),
 	}
 }

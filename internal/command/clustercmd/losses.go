@@ -15,7 +15,7 @@ func lossEdits() []editSpec {
 	return []editSpec{
 		{command.Spec{
 			Name: "CLEAR-LOSSES", Arity: 3, Flags: command.NoScript, Difference: forLosses,
-			Summary: "Ends the reports of promotions that may have lost writes, up to an epoch.",
+			Summary: "Ends the report that the promotion of an epoch may have lost writes.",
 		}, clearLosses},
 		{command.Spec{
 			Name: "CLEAR-SET-ASIDE", Arity: -3, Flags: command.NoScript, Difference: forLosses,
@@ -29,7 +29,7 @@ func clearLosses(r request) (step, error) {
 	if !ok || epoch < 0 {
 		return step{}, command.ErrNotInteger
 	}
-	return step{change: topology.ClearLosses{Through: uint64(epoch)}}, nil
+	return step{change: topology.ClearLosses{Epoch: uint64(epoch)}}, nil
 }
 
 func clearSetAside(r request) (step, error) {
