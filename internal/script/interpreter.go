@@ -90,6 +90,7 @@ func list(elements [][]byte) *lua.LTable {
 func (in *interpreter) run(host Host, out *resp.Writer, fn *lua.LFunction, args ...lua.LValue) {
 	in.Join(host.Memory())
 	in.host, in.reply = host, resp.Writer{Buf: in.reply.Buf, Limit: in.MaxMemory}
+	in.AwaitRoom()
 	result, failure := in.Run(fn, args...)
 	if failure != nil {
 		out.Error(in.describe(failure) + place(failure))

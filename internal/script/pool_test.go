@@ -53,6 +53,40 @@ func TestRunsTogetherHoldNoMoreThanOneMay(t *testing.T) {
 	}
 }
 
+// Each run starts once the last has written, so the earlier ones wait with what they hold.
+func TestARunThatFitsAloneDoesNotFailForThoseThatWait(t *testing.T) {
+	const limit = 8 << 20
+	s, err := Compile(`redis.call('set') local t = {}
+		for i = 1, 500 do t[i] = ('x'):rep(8000) end
+		redis.call('ping') return #t`)
+	if err != nil {
+		t.Fatal(err)
+	}
+	var total atomic.Int64
+	pool := NewPool(func() int { return limit }, &total)
+	var runs sync.WaitGroup
+	for range 100 {
+		wrote := make(chan struct{})
+		signal := sync.OnceFunc(func() { close(wrote) })
+		runs.Go(func() {
+			defer signal()
+			var out resp.Writer
+			s.Run(&holding{host{memory: pool}, func() {
+				if signal(); total.Load() > limit*3/2 {
+					t.Errorf("they hold %d bytes", total.Load())
+				}
+			}}, nil, nil, &out)
+			if got := spell(out); got != ":500" {
+				t.Error(got)
+			}
+		})
+		<-wrote
+	}
+	if runs.Wait(); total.Load() != 0 {
+		t.Errorf("%d bytes are still counted", total.Load())
+	}
+}
+
 // The run with the turn waits for the others here, as it would for a slot that one of them holds.
 func TestARunThatWaitsForALockHoldsNoOtherUpForEver(t *testing.T) {
 	pool := poolOf(8 << 20)

@@ -30,13 +30,16 @@ func (g *gauge) allocated() uint64 {
 	return g.sample[0].Value.Uint64()
 }
 
-func (g *gauge) due(limit int) bool {
+func (g *gauge) due(limit, total int) bool {
 	now, step := g.allocated(), limit/sharedPart
 	if g.baseline == 0 {
 		g.baseline = now
 	}
 	if g.hasTurn {
 		step = max(limit-g.held, limit/4)
+	} else if total-g.held > step {
+		// It may have to wait, and should hold little by then.
+		step = min(step, max(limit/smallPart, g.held))
 	}
 	return now-g.baseline >= uint64(step)
 }

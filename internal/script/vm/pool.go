@@ -9,9 +9,11 @@ import (
 
 const (
 	// Of a Pool's limit, a run may always have one part in smallPart. Runs without
-	// the turn may have one in sharedPart together.
-	smallPart  = 512
-	sharedPart = 16
+	// the turn may have one in sharedPart together. Those that wait for it
+	// have taken a little more each, and from one in waitingPart no further run starts.
+	smallPart   = 512
+	sharedPart  = 16
+	waitingPart = 4
 	// turnPoll is how often a run looks whether its turn has come.
 	turnPoll = 5 * time.Millisecond
 	// stallTime without a step is taken to mean that the run with the turn waits for a
@@ -19,9 +21,9 @@ const (
 	stallTime = time.Second
 )
 
-// Pool is the memory that runs share: together they may hold what one may. Large
-// runs take turns, as all would on a server with one thread, so that none fails half
-// way for what another holds.
+// Pool is the memory that runs share. Large runs take turns, as all would on a server
+// with one thread. The one with the turn is judged by its own size, so that it does
+// not fail half way for what those that wait hold.
 type Pool struct {
 	limit func() int
 	total *atomic.Int64
@@ -38,11 +40,39 @@ type Pool struct {
 func NewPool(limit func() int, total *atomic.Int64) *Pool { return &Pool{limit: limit, total: total} }
 
 // Join gives the next run its memory. Leave must follow.
-func (s *State) Join(p *Pool) { s.pool, s.MaxMemory = p, p.limit() }
+func (s *State) Join(p *Pool) { s.pool, s.MaxMemory, s.memory = p, p.limit(), gauge{} }
+
+// AwaitRoom holds a run back, between Join and Run, while those that wait for the turn
+// hold too much. If the run is ended meanwhile, it halts at its first step.
+func (s *State) AwaitRoom() {
+	if s.pool.total.Load() > int64(s.MaxMemory/waitingPart) {
+		s.halt = s.retry(s.admit)
+	}
+}
+
+// admit counts the run at once, or all that were held back would start together.
+func (s *State) admit(stalled bool) bool {
+	p := s.pool
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	admitted := stalled || p.withoutTurn() <= s.MaxMemory/waitingPart
+	if admitted {
+		p.hold(&s.memory, s.MaxMemory/smallPart)
+	}
+	return admitted
+}
+
+// withoutTurn returns what the runs without the turn hold.
+func (p *Pool) withoutTurn() int {
+	if p.turn == nil {
+		return int(p.total.Load())
+	}
+	return int(p.total.Load()) - p.turn.held
+}
 
 // Leave gives back what the last run held.
 func (s *State) Leave() {
-	if p, g := s.pool, &s.memory; g.held > 0 {
+	if p, g := s.pool, &s.memory; g.held > 0 || g.hasTurn {
 		p.mu.Lock()
 		defer p.mu.Unlock()
 		if p.hold(g, 0); g.hasTurn {
@@ -58,11 +88,11 @@ func (p *Pool) hold(g *gauge, size int) {
 
 // fits reports whether a run may hold size now, if those without the turn may have shared together.
 func (p *Pool) fits(g *gauge, size, limit, shared int) bool {
-	total, large := int(p.total.Load())-g.held+size, 0
-	if p.turn != nil {
-		large = p.turn.held
+	if g.hasTurn {
+		return size <= limit
 	}
-	return total <= limit && (g.hasTurn || size <= limit/smallPart || total-large <= shared)
+	more := size - g.held
+	return size <= limit/smallPart || int(p.total.Load())+more <= limit && p.withoutTurn()+more <= shared
 }
 
 // assume counts more bytes without a measurement, if they fit. They may be garbage
@@ -83,17 +113,27 @@ func (s *State) await(held, more int) error {
 	if held+more > s.MaxMemory {
 		return ErrMemory
 	}
+	granted, asked := false, 0
+	err := s.retry(func(stalled bool) bool {
+		asked++
+		granted = s.ask(held, more, stalled)
+		return granted || stalled
+	})
+	switch {
+	case err != nil:
+		return err
+	case !granted:
+		return ErrMemory
+	case asked > 1 && s.memory.hasTurn:
+		runtime.GC() // so that it takes the place of the last one's values
+	}
+	return nil
+}
+
+// retry rests until done, which is told whether the run with the turn has stalled.
+func (s *State) retry(done func(stalled bool) bool) error {
 	steps, stepped := s.pool.steps.Load(), time.Now()
-	for waited := false; ; waited = true {
-		switch granted, final := s.ask(held, more, time.Since(stepped) > stallTime); {
-		case granted:
-			if waited && s.memory.hasTurn {
-				runtime.GC() // so that it takes the place of the last one's values
-			}
-			return nil
-		case final:
-			return ErrMemory
-		}
+	for !done(time.Since(stepped) > stallTime) {
 		if err := s.Rest(turnPoll); err != nil {
 			return err
 		}
@@ -101,9 +141,10 @@ func (s *State) await(held, more int) error {
 			steps, stepped = now, time.Now()
 		}
 	}
+	return nil
 }
 
-func (s *State) ask(held, more int, stalled bool) (granted, final bool) {
+func (s *State) ask(held, more int, stalled bool) (granted bool) {
 	p, g, shared := s.pool, &s.memory, s.MaxMemory/sharedPart
 	p.mu.Lock()
 	defer p.mu.Unlock()
@@ -116,7 +157,7 @@ func (s *State) ask(held, more int, stalled bool) (granted, final bool) {
 	if granted = p.fits(g, held+more, s.MaxMemory, shared); granted {
 		p.hold(g, held+more)
 	}
-	return granted, g.hasTurn || stalled
+	return granted
 }
 
 // pollHost is Poll that also shows those who wait for this run that it goes on.

@@ -128,7 +128,7 @@ func (s *State) poll() {
 	if s.halt == nil {
 		s.halt = s.pollHost()
 	}
-	if s.halt == nil && s.memory.due(s.MaxMemory) {
+	if s.halt == nil && s.memory.due(s.MaxMemory, int(s.pool.total.Load())) {
 		s.measure(0, 0)
 	}
 	if s.halt != nil {
@@ -154,7 +154,9 @@ func (s *State) Load(chunk *lua.FunctionProto) *lua.LFunction {
 
 // Run calls a function and returns its first result. It comes between Join and Leave.
 func (s *State) Run(fn *lua.LFunction, args ...lua.LValue) (lua.LValue, *Error) {
-	s.steps, s.memory, s.random = PollSteps, gauge{}, rand48{}
+	if s.steps, s.random = PollSteps, (rand48{}); s.halt != nil {
+		s.steps = 0
+	}
 	s.OnReset()
 	t := s.threads[0]
 	t.Push(s.enter)
