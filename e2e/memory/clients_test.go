@@ -137,12 +137,57 @@ func TestInputIsBoundedByDefault(t *testing.T) {
 	givesBack(t, server, idle)
 }
 
-func TestTheProxyBoundsItsClientsToo(t *testing.T) {
-	t.Parallel()
-	node := proc.Run(t, proc.Options{Args: []string{"--cluster-enabled", "yes"}})
+func runLimitedProxy(t *testing.T) (node, proxy *proc.Server) {
+	t.Helper()
+	node = proc.Run(t, proc.Options{Args: []string{"--cluster-enabled", "yes"}})
 	node.Must(t, "CLUSTER", "ADDSLOTSRANGE", "0", "16383")
 	node.AwaitInfo(t, "cluster_enabled", "1")
-	proxy := proc.Run(t, proc.Options{Seeds: []string{node.Addr()}, Args: []string{"--maxmemory-process", strconv.Itoa(limit)}})
+	return node, proc.Run(t, proc.Options{Seeds: []string{node.Addr()}, Args: []string{"--maxmemory-process", strconv.Itoa(limit)}})
+}
+
+func TestTheProxySlowsAStreamThatIsLargerThanItsBudget(t *testing.T) {
+	t.Parallel()
+	node, proxy := runLimitedProxy(t)
+	conn, request := proxy.Connect(t), wire.AppendCommand(nil, "SET", "key", strings.Repeat("x", 10_000))
+	batches := limit / 2 / (100 * len(request))
+	node.Must(t, "CLIENT", "PAUSE", "500", "WRITE") // so that the client is the faster
+	var sender sync.WaitGroup
+	defer sender.Wait()
+	defer func() { _ = conn.Close() }()
+	sender.Go(func() {
+		batch := bytes.Repeat(request, 100)
+		for range batches {
+			if err := conn.SendRaw(batch); err != nil {
+				t.Error(err)
+				return
+			}
+		}
+	})
+	for i := range batches * 100 {
+		if reply, err := conn.Receive(); err != nil || reply.Text != "OK" {
+			t.Fatalf("reply %d is %s (%v)", i, reply, err)
+		}
+	}
+}
+
+func TestTheProxyTakesAWholePipelineBeforeItsRepliesAreRead(t *testing.T) {
+	t.Parallel()
+	_, proxy := runLimitedProxy(t)
+	const count = 2500
+	conn, value := proxy.Connect(t), strings.Repeat("x", 10_000)
+	if err := conn.SendRaw(bytes.Repeat(wire.AppendCommand(nil, "SET", "key", value, "GET"), count)); err != nil {
+		t.Fatal(err)
+	}
+	for i := range count {
+		if reply, err := conn.Receive(); err != nil || i > 0 && reply.Text != value {
+			t.Fatalf("reply %d is %.50s (%v)", i, reply.String(), err)
+		}
+	}
+}
+
+func TestTheProxyBoundsItsClientsToo(t *testing.T) {
+	t.Parallel()
+	_, proxy := runLimitedProxy(t)
 	conns, value := pipelineUnread(t, proxy, 16)
 	readAll(t, conns[15], value)
 	readAll(t, conns[0], value)

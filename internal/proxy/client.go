@@ -23,6 +23,8 @@ const (
 	// maxOutput closes a client unless client-output-buffer-limit gives a limit. Links
 	// are shared, so the replies to what has been sent must be taken, whatever their size.
 	maxOutput = 1 << 30
+	// readAhead is how much input may wait for its turn before reading pauses.
+	readAhead = 1 << 20
 	// maxGuestBuffers bounds the input and the output of a client that must still log in.
 	maxGuestBuffers = 1 << 20
 )
@@ -144,15 +146,36 @@ func (c *client) advance() {
 		if c.closed {
 			break
 		}
-		// What follows a login may be of any size, which is known only once a node has answered.
-		c.paused = c.parser.Guest && c.queue.size > 0 && len(c.in.Pending) >= leastRead
-		n, err := c.flush()
+		n, err := c.drain()
+		if c.paused = c.mustPause(); err == nil {
+			err = c.listen()
+		}
 		if c.loop.stats.bytesOut += int64(n); err != nil || c.finished() || c.overflows() {
 			c.close()
 		}
 	}
 	c.inActive = false
 	c.charge()
+}
+
+// mustPause reports whether further input should wait in the socket until nodes have answered.
+func (c *client) mustPause() bool {
+	switch {
+	case c.queue.size == 0:
+		return false
+	case c.parser.Guest:
+		// What follows a login may be of any size, which is known only once a node has answered.
+		return len(c.in.Pending) >= leastRead
+	}
+	// One with unsent replies may read none until it has written all its requests.
+	// One that is blocked must be seen to hang up.
+	return len(c.in.Pending) > readAhead && !c.starved && !c.runnable() && c.unsent() == 0 && !c.blocked()
+}
+
+// blocked reports whether its last request waits on a node for something to happen. It must have one.
+func (c *client) blocked() bool {
+	last := c.queue.at(c.queue.size - 1)
+	return last.traits&blocks != 0 && last.state == sent
 }
 
 // finished reports whether a client that is going has nothing more to hear. One
@@ -162,8 +185,7 @@ func (c *client) finished() bool {
 	case !c.leaving && !c.ended:
 		return false
 	case c.queue.size > 0:
-		last := c.queue.at(c.queue.size - 1)
-		return last.traits&blocks != 0 && last.state == sent
+		return c.blocked()
 	}
 	return c.unsent() == 0 && (c.leaving || c.starved)
 }

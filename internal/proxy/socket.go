@@ -111,6 +111,14 @@ func (s *socket) send() (n int, all bool, err error) {
 
 // flush sends what the socket has room for, and watches for more room if that is needed.
 func (s *socket) flush() (n int, err error) {
+	if n, err = s.drain(); err != nil {
+		return n, err
+	}
+	return n, s.listen()
+}
+
+// drain sends what the socket has room for.
+func (s *socket) drain() (n int, err error) {
 	for more := true; more && s.unsent() > 0; {
 		var sent int
 		if sent, more, err = s.send(); err != nil {
@@ -118,6 +126,11 @@ func (s *socket) flush() (n int, err error) {
 		}
 		n += sent
 	}
+	return n, nil
+}
+
+// listen has the poller report what the socket now waits for.
+func (s *socket) listen() error {
 	var want transport.Interest
 	if !s.ended && !s.paused {
 		want |= transport.Reading
@@ -126,10 +139,10 @@ func (s *socket) flush() (n int, err error) {
 		want |= transport.Writing
 	}
 	if want == s.watching {
-		return n, nil
+		return nil
 	}
 	s.watching = want
-	return n, s.loop.poller.Change(s.fd, want)
+	return s.loop.poller.Change(s.fd, want)
 }
 
 // trim frees the buffers that are about empty and larger than keep.
