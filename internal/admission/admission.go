@@ -69,7 +69,7 @@ func (s *State) MayExpire(slot slots.Slot) bool {
 	if s.Replica || s.Loading || s.WritesPaused() || s.ClientPause != NoPause {
 		return false
 	}
-	if s.Routes == nil {
+	if s.Routes == nil || s.Routes.IsServed(slot) {
 		return true
 	}
 	return !s.Routes.Down && s.Routes.Slots[slot].Status.Serves()
@@ -127,7 +127,10 @@ func (c *Control) update(change func(*State)) {
 }
 
 // SetRoutes publishes routes, which must not be changed afterwards.
-func (c *Control) SetRoutes(r *Routes) { c.update(func(s *State) { s.Routes = r }) }
+func (c *Control) SetRoutes(r *Routes) {
+	r.markServed()
+	c.update(func(s *State) { s.Routes = r })
+}
 
 // SetRole says whether the node is a replica and, if so, whether its link is down.
 func (c *Control) SetRole(replica, stale bool) {

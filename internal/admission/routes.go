@@ -26,6 +26,22 @@ type Routes struct {
 	Endpoints []string
 	// TLSEndpoints, if set, replaces it for clients that use TLS.
 	TLSEndpoints []string
+
+	// served has a bit for each slot that IsServed. Unlike Slots, it stays in the cache.
+	served [slots.Count / 64]uint64
+}
+
+// IsServed reports whether a slot is Served and the node is not Down, which is all
+// that most commands need to know.
+func (r *Routes) IsServed(slot slots.Slot) bool { return r.served[slot/64]&(1<<(slot%64)) != 0 }
+
+func (r *Routes) markServed() {
+	clear(r.served[:])
+	for slot, route := range &r.Slots {
+		if route.Status == Served && !r.Down {
+			r.served[slot/64] |= 1 << (slot % 64)
+		}
+	}
 }
 
 // Route is the part of Routes for one slot.

@@ -109,6 +109,9 @@ func (w *Worker) route(c *Client, routes *admission.Routes) (held bool, refusal 
 	}
 	p := &w.plan
 	slot := p.slots[0]
+	if routes.IsServed(slot) {
+		return false, ""
+	}
 	route := routes.Slots[slot]
 	switch {
 	case route.Status == admission.Unassigned:

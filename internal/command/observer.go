@@ -13,7 +13,7 @@ func (o *observer) Changed(slot slots.Slot, key []byte) {
 }
 
 func (o *observer) wake(slot slots.Slot, key []byte) {
-	if waiting := &o.engine.waiting; waiting.perSlot[slot].Load() > 0 {
+	if waiting := &o.engine.waiting; waiting.total.Load() > 0 && waiting.perSlot[slot].Load() > 0 {
 		o.ready = waiting.appendIfAwaited(o.ready, key)
 	}
 }

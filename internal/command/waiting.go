@@ -10,7 +10,9 @@ import (
 
 // waiting holds the queues of blocked commands.
 type waiting struct {
-	// perSlot counts places, so that most writes need not take mu.
+	// total and perSlot count places, so that most writes need not take mu. While
+	// nobody waits, total also spares them a cache miss.
+	total   atomic.Int32
 	perSlot [slots.Count]atomic.Int32
 
 	mu       sync.Mutex
@@ -55,6 +57,7 @@ func (ws *waiting) join(t *Task, keys [][]byte) {
 		p.element = q.places.PushBack(p)
 		t.places = append(t.places, p)
 		ws.perSlot[q.slot].Add(1)
+		ws.total.Add(1)
 	}
 }
 
@@ -71,6 +74,7 @@ func (ws *waiting) leave(t *Task) {
 		}
 		p.element = nil
 		ws.perSlot[p.queue.slot].Add(-1)
+		ws.total.Add(-1)
 	}
 	t.places = nil
 }
