@@ -4,9 +4,11 @@ import (
 	"fmt"
 	"strconv"
 	"strings"
+	"time"
 
 	"shoal/internal/command"
 	"shoal/internal/glob"
+	"shoal/internal/pulse"
 	"shoal/internal/value"
 )
 
@@ -69,12 +71,20 @@ func flush(c *command.Call) error {
 }
 
 func keys(c *command.Call) error {
-	const step = 4096
+	const step = 512
 	start, search := c.Reply.Mark(), search{count: step, pattern: c.Args[1]}
 	cursor, total := search.run(c, 0)
+	began, yielded := time.Now(), time.Duration(0)
 	for cursor != 0 {
 		if c.Overstays() {
 			return command.ErrOverstayed
+		}
+		// A master's replies wait for its replica's acknowledgements, which need a core.
+		// On a crowded host, giving way must not take more than half of the time.
+		if c.Engine.Control.State().Replica && 2*yielded <= time.Since(began) {
+			from := time.Now()
+			pulse.Yield()
+			yielded += time.Since(from)
 		}
 		var found int
 		cursor, found = search.run(c, cursor)
