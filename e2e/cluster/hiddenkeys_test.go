@@ -25,9 +25,12 @@ func TestATargetKeepsItsHiddenKeysUntilTheMoveEnds(t *testing.T) {
 	if reply, _ := target.Do("CLUSTER", "RESET"); !strings.Contains(reply.Text, "containing keys") {
 		t.Fatalf("CLUSTER RESET on the target gave %v", reply)
 	}
-	target.Must(t, "CLUSTER", "FLUSHSLOTS")
+	if reply, _ := target.Do("CLUSTER", "FLUSHSLOTS"); !strings.Contains(reply.Text, "must be empty") {
+		t.Fatalf("CLUSTER FLUSHSLOTS on the target gave %v", reply)
+	}
 	source.Must(t, "CLUSTER", "CANCELSLOTMIGRATIONS")
 	awaitReply(t, target, "0", "CLUSTER", "COUNTKEYSINSLOT", "12182")
+	target.Must(t, "CLUSTER", "FLUSHSLOTS")
 	target.Must(t, "CLUSTER", "RESET")
 	if got := source.Must(t, "GET", "foo").Text; got != "v" {
 		t.Errorf("the source has %q", got)
