@@ -99,7 +99,7 @@ func (n *node) startTwin() {
 	}
 	n.log("a twin of %s takes its place", n.id)
 	n.tally.twins++
-	if !reachable && original.lease == shard.Forever {
+	if own := original.view.ShardOf(n.id); !reachable && own.Master == n.id && len(own.InSync) == 1 {
 		original.promise().waive(true) // it needs nobody, so nobody can stop it
 		n.keysVoid = true
 	}
