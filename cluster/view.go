@@ -98,7 +98,7 @@ func redirection(node *topology.Node, preferred config.EndpointType, encrypted b
 // watchers are told of each new topology.
 type watchers struct {
 	mu      sync.Mutex
-	signals []chan struct{}
+	signals []wakeup
 }
 
 // Changes returns a channel that receives after each new topology, for as long as
@@ -106,7 +106,7 @@ type watchers struct {
 func (c *Cluster) Changes() <-chan struct{} {
 	c.watchers.mu.Lock()
 	defer c.watchers.mu.Unlock()
-	signal := make(chan struct{}, 1)
+	signal := newWakeup()
 	c.watchers.signals = append(c.watchers.signals, signal)
 	return signal
 }
@@ -115,9 +115,6 @@ func (w *watchers) notify() {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	for _, signal := range w.signals {
-		select {
-		case signal <- struct{}{}:
-		default:
-		}
+		signal.send()
 	}
 }

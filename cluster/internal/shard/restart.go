@@ -92,11 +92,14 @@ func (m *Machine) verifyLog() {
 		r.verified = r.overruled && m.shard.Holder() == m.self() && m.shard.Epoch > r.epoch || m.hasMastersLog() || m.hasBestLog()
 	}
 	// The next process starts from today's topology, and could not tell.
-	if outdated := !r.verified && (m.stored.Outdated || m.shard.Basis() != r.basis); outdated != m.stored.Outdated {
+	if outdated := !r.verified && m.isOutdated(); outdated != m.stored.Outdated {
 		m.stored.Outdated = outdated
 		m.store()
 	}
 }
+
+// isOutdated reports whether the shard's set has changed since the directory was written.
+func (m *Machine) isOutdated() bool { return m.stored.Outdated || m.shard.Basis() != m.restart.basis }
 
 // hasAnswered reports whether a peer has told this process what it has, and asks
 // it if not.
@@ -140,8 +143,7 @@ func (m *Machine) hasBestLog() bool {
 		case !m.hasAnswered(p):
 			// If the set has changed since the directory was written, any node may have
 			// been a member meanwhile. Otherwise one outside the set is given a moment.
-			outdated := m.stored.Outdated || m.shard.Basis() != m.restart.basis
-			silent = silent || member || outdated || !p.gone && waited < m.config.lease()
+			silent = silent || member || m.isOutdated() || !p.gone && waited < m.config.lease()
 		case m.facts.Data.Compare(p.pong.Data) < 0:
 			behindMember, behindOutsider = behindMember || member, behindOutsider || !member
 			behindPresent = behindPresent || member && m.isPresent(p)
