@@ -59,3 +59,21 @@ func TestAPauseHoldsWritesAndExpiry(t *testing.T) {
 	writer.hear("*[:1]")
 	s.AwaitInfo(t, "expired_keys", "1")
 }
+
+func TestAPauseCountsAsBlockedOnlyThoseThatItHolds(t *testing.T) {
+	t.Parallel()
+	s := standalone(t)
+	admin, sleeper := open(t, s, "CLIENT PAUSE 100000 WRITE"), open(t, s)
+	rig.Check(t, sleeper.Send("DEBUG", "SLEEP", "1"))
+	proc.Eventually(t, "a command runs off the loop", func() error {
+		if list := admin.do("CLIENT LIST").Text; !strings.Contains(list, "cmd=debug|sleep") {
+			return errors.New(list)
+		}
+		return nil
+	})
+	if blocked := admin.do("INFO clients").Info()["blocked_clients"]; blocked != "0" {
+		t.Error("blocked_clients is", blocked)
+	}
+	rig.Check(t, open(t, s).Send("SET", "key", "1"))
+	s.AwaitInfo(t, "blocked_clients", "1")
+}

@@ -73,7 +73,8 @@ type Status struct {
 	RESP3       bool
 	ReadOnly    bool
 	NoTouch     bool
-	Parked      bool
+	// Parked means that its command runs off the loop, and Held that that waits to be admitted.
+	Parked, Held bool
 	// Queued counts the commands of the open transaction, or is -1.
 	Queued, QueuedBytes int
 	// Doomed means that a watched key has changed.
@@ -116,7 +117,7 @@ func (c *Client) Status() Status {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	status := c.status
-	status.Parked = c.task != nil
+	status.Parked, status.Held = c.task != nil, c.task != nil && c.task.held.Load()
 	return status
 }
 

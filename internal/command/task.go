@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"shoal/internal/admission"
@@ -30,6 +31,8 @@ type Task struct {
 	poked chan struct{}
 	// yielded says that it has let a replica's queue go first.
 	yielded bool
+	// held says that its last attempt was not admitted.
+	held atomic.Bool
 
 	// mu is held during an attempt, which the worker that changed an awaited key
 	// makes on the task's behalf.
@@ -127,7 +130,7 @@ func (t *Task) attempt(w *Worker, mayWait bool) outcome {
 	t.client.pushes.setBehind(true)
 	result := w.attempt(t.client, &t.request, &t.Reply, mayWait)
 	w.task = nil
-	if result == finished {
+	if t.held.Store(result == notAdmitted); result == finished {
 		t.finish(w.Ticket(t.client))
 	} else {
 		t.client.pushes.setBehind(false)

@@ -81,8 +81,12 @@ func writeClients(info *command.Info, c *command.Call) {
 		if !status.Replica {
 			connected++
 		}
-		waits := status.LastCommand != nil && status.LastCommand.Flags&waitsByItself == waitsByItself
-		if status.Parked && client != c.Client && (waits || paused) {
+		var flags command.Flags
+		if status.LastCommand != nil {
+			flags = status.LastCommand.Flags
+		}
+		waits := flags&waitsByItself == waitsByItself || paused && (status.Held || flags&command.Blocking != 0)
+		if status.Parked && waits {
 			blocked++
 		}
 	}
