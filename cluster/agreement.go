@@ -11,7 +11,7 @@ import (
 
 	"shoal/cluster/internal/consensus"
 	"shoal/gossip"
-	"shoal/internal/pulse"
+	"shoal/internal/base/pulse"
 	"shoal/internal/topology"
 )
 

@@ -5,7 +5,7 @@ import (
 	"os"
 	"testing"
 
-	"shoal/internal/ensure"
+	"shoal/internal/base/ensure"
 )
 
 // Nodes of different releases find each other's services by these names.

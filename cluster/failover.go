@@ -8,10 +8,10 @@ import (
 
 	"shoal/cluster/internal/shard"
 	"shoal/gossip"
+	"shoal/internal/base/pulse"
 	"shoal/internal/config"
-	"shoal/internal/pulse"
 	"shoal/internal/replication"
-	"shoal/internal/replog"
+	"shoal/internal/replication/replog"
 	"shoal/internal/topology"
 )
 

@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"shoal/cluster/internal/shard"
-	"shoal/internal/admission"
+	"shoal/internal/engine/admission"
 )
 
 var serviceStates = [...]serviceState{shard.Normal: serving, shard.Holding: holding, shard.Down: down}

@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"shoal/cluster/internal/shard"
-	"shoal/internal/pulse"
+	"shoal/internal/base/pulse"
 	"shoal/internal/replication"
 	"shoal/internal/topology"
 	"shoal/slots"

@@ -6,9 +6,9 @@ import (
 	"time"
 
 	"shoal/cluster/internal/shard"
-	"shoal/internal/pulse"
-	"shoal/internal/replog"
-	"shoal/internal/resp"
+	"shoal/internal/base/pulse"
+	"shoal/internal/replication/replog"
+	"shoal/internal/wire/resp"
 	"shoal/slots"
 )
 

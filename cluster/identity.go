@@ -10,8 +10,8 @@ import (
 	"time"
 
 	"shoal/cluster/internal/statefile"
+	"shoal/internal/base/pulse"
 	"shoal/internal/config"
-	"shoal/internal/pulse"
 	"shoal/internal/topology"
 )
 

@@ -10,8 +10,8 @@ import (
 
 	"shoal/cluster/internal/consensus"
 	"shoal/gossip"
+	"shoal/internal/base/version"
 	"shoal/internal/topology"
-	"shoal/internal/version"
 )
 
 const (

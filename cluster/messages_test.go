@@ -6,7 +6,7 @@ import (
 	"testing"
 
 	"shoal/cluster/internal/consensus"
-	"shoal/internal/version"
+	"shoal/internal/base/version"
 )
 
 // Each line of the fixture is a message as format 1 has it, after its first byte.

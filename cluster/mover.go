@@ -7,8 +7,8 @@ import (
 	"time"
 
 	"shoal/cluster/internal/move"
-	"shoal/internal/broadcast"
-	"shoal/internal/migration"
+	"shoal/internal/base/broadcast"
+	"shoal/internal/replication/migration"
 	"shoal/internal/topology"
 )
 

@@ -5,7 +5,7 @@ import (
 	"time"
 
 	"shoal/cluster/internal/move"
-	"shoal/internal/pulse"
+	"shoal/internal/base/pulse"
 	"shoal/internal/topology"
 	"shoal/slots"
 )

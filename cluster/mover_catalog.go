@@ -8,8 +8,8 @@ import (
 	"time"
 
 	"shoal/gossip"
-	"shoal/internal/catalog"
-	"shoal/internal/migration"
+	"shoal/internal/replication/migration"
+	"shoal/internal/script/catalog"
 	"shoal/internal/topology"
 	"shoal/slots"
 )

@@ -11,7 +11,7 @@ import (
 	"time"
 
 	"shoal/gossip"
-	"shoal/internal/migration"
+	"shoal/internal/replication/migration"
 	"shoal/internal/topology"
 )
 

@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"shoal/gossip"
-	"shoal/internal/pulse"
+	"shoal/internal/base/pulse"
 	"shoal/internal/topology"
 )
 

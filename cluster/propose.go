@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"shoal/cluster/internal/consensus"
-	"shoal/internal/pulse"
+	"shoal/internal/base/pulse"
 	"shoal/internal/topology"
 )
 

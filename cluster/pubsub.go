@@ -2,7 +2,7 @@ package cluster
 
 import (
 	"shoal/gossip"
-	"shoal/internal/pubsub"
+	"shoal/internal/engine/pubsub"
 )
 
 const pubSubChannel = "pubsub"

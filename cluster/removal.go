@@ -7,7 +7,7 @@ import (
 	"fmt"
 
 	"shoal/cluster/internal/consensus"
-	"shoal/internal/pulse"
+	"shoal/internal/base/pulse"
 	"shoal/internal/topology"
 	"shoal/slots"
 )

@@ -6,8 +6,8 @@ import (
 	"time"
 
 	"shoal/cluster/internal/move"
-	"shoal/internal/admission"
 	"shoal/internal/config"
+	"shoal/internal/engine/admission"
 	"shoal/internal/topology"
 	"shoal/slots"
 )

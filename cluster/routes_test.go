@@ -3,8 +3,8 @@ package cluster
 import (
 	"testing"
 
-	"shoal/internal/admission"
 	"shoal/internal/config"
+	"shoal/internal/engine/admission"
 	"shoal/internal/topology"
 	"shoal/slots"
 )

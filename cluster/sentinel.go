@@ -6,7 +6,7 @@ import (
 	"errors"
 
 	"shoal/gossip"
-	"shoal/internal/admission"
+	"shoal/internal/engine/admission"
 	"shoal/internal/topology"
 )
 

@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"shoal/cluster/internal/consensus"
-	"shoal/internal/disk"
+	"shoal/internal/persistence/disk"
 )
 
 // The consensus goroutine waits for a write for half a node timeout, within these

@@ -8,7 +8,7 @@ import (
 
 	"shoal/cluster/internal/consensus"
 	"shoal/cluster/internal/shard"
-	"shoal/internal/pulse"
+	"shoal/internal/base/pulse"
 	"shoal/internal/topology"
 )
 

@@ -20,7 +20,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"shoal/internal/version"
+	"shoal/internal/base/version"
 )
 
 const defaultTimeout = 2 * time.Second

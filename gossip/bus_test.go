@@ -12,7 +12,7 @@ import (
 
 	"go.uber.org/goleak"
 
-	"shoal/internal/ensure"
+	"shoal/internal/base/ensure"
 )
 
 // Memberlist's own goroutines wind down on timers after its Shutdown.

@@ -7,7 +7,7 @@ import (
 	"sync"
 	"time"
 
-	"shoal/internal/pulse"
+	"shoal/internal/base/pulse"
 )
 
 // beatsPerTimeout is how often each side of a link shows that it is running.

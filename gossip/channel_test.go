@@ -10,7 +10,7 @@ import (
 	"testing"
 	"time"
 
-	"shoal/internal/ensure"
+	"shoal/internal/base/ensure"
 )
 
 func awaitState(t *testing.T, c *Channel, id string, want State) {

@@ -8,8 +8,8 @@ import (
 	"slices"
 	"sync"
 
-	"shoal/internal/pulse"
-	"shoal/internal/version"
+	"shoal/internal/base/pulse"
+	"shoal/internal/base/version"
 )
 
 // Two processes have one id when a node's directory is copied. They are twins, and

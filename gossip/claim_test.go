@@ -10,8 +10,8 @@ import (
 	"testing"
 	"time"
 
-	"shoal/internal/ensure"
-	"shoal/internal/version"
+	"shoal/internal/base/ensure"
+	"shoal/internal/base/version"
 )
 
 func witnessedBy(witnesses ...*Bus) func(*Config) {

@@ -12,7 +12,7 @@ import (
 	"syscall"
 	"time"
 
-	"shoal/internal/version"
+	"shoal/internal/base/version"
 )
 
 // maxMessage is the size of the largest message, request or reply.

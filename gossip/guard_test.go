@@ -14,8 +14,8 @@ import (
 	"testing"
 	"time"
 
-	"shoal/internal/certs/certstest"
-	"shoal/internal/ensure"
+	"shoal/internal/base/ensure"
+	"shoal/internal/wire/certs/certstest"
 )
 
 func holding(secrets ...string) func(*Config) { return func(c *Config) { c.Secrets = secrets } }

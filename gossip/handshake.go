@@ -11,7 +11,7 @@ import (
 	"net/netip"
 	"time"
 
-	"shoal/internal/version"
+	"shoal/internal/base/version"
 )
 
 // Each side opens with linkByte, wireVersion and a hello frame. That much is the same

@@ -7,8 +7,8 @@ import (
 	"sync/atomic"
 	"time"
 
-	"shoal/internal/pulse"
-	"shoal/internal/version"
+	"shoal/internal/base/pulse"
+	"shoal/internal/base/version"
 )
 
 const (

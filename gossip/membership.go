@@ -12,7 +12,7 @@ import (
 
 	"github.com/hashicorp/memberlist"
 
-	"shoal/internal/pulse"
+	"shoal/internal/base/pulse"
 )
 
 // maxJoins bounds the missing peers that are being contacted at once.

@@ -10,8 +10,8 @@ import (
 	"strings"
 	"testing"
 
-	"shoal/internal/ensure"
-	"shoal/internal/version"
+	"shoal/internal/base/ensure"
+	"shoal/internal/base/version"
 )
 
 // speaking pretends to be another release.

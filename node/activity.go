@@ -1,6 +1,6 @@
 package node
 
-import "shoal/internal/command/activitycmd"
+import "shoal/internal/commands/activitycmd"
 
 func (a *assembly) wireActivity() error {
 	a.background(a.engine.BigKeys.Run)

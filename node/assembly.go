@@ -8,24 +8,24 @@ import (
 	"sync"
 	"time"
 
-	"shoal/internal/admission"
-	"shoal/internal/certs"
-	"shoal/internal/command"
-	"shoal/internal/command/aclcmd"
+	"shoal/internal/base/process"
+	"shoal/internal/base/version"
+	"shoal/internal/commands/aclcmd"
 	"shoal/internal/config"
-	"shoal/internal/process"
-	"shoal/internal/replog"
+	"shoal/internal/engine"
+	"shoal/internal/engine/admission"
+	"shoal/internal/observe/web"
+	"shoal/internal/replication/replog"
 	"shoal/internal/server"
-	"shoal/internal/version"
-	"shoal/internal/web"
+	"shoal/internal/wire/certs"
 	"shoal/storage"
 )
 
 // assembly holds a node's parts while they are put together and taken apart.
 // Each subsystem's wire method, in its own file, adds to the lists.
 type assembly struct {
-	command.Parts
-	engine *command.Engine
+	engine.Parts
+	engine *engine.Engine
 	server *server.Server
 	certs  *certs.Store
 	logger *slog.Logger
@@ -36,8 +36,8 @@ type assembly struct {
 	replicationParts
 	clusterParts
 
-	commands []*command.Spec
-	sections []command.InfoSection
+	commands []*engine.Spec
+	sections []engine.InfoSection
 	routes   []web.Route
 	// starts run in order. Clients may be answered meanwhile: see quietStart.
 	starts []func() error
@@ -53,14 +53,14 @@ func (a *assembly) assemble(settings *config.Store) error {
 		return err
 	}
 	a.logger = host.Logger
-	a.Parts = command.Parts{
+	a.Parts = engine.Parts{
 		Settings: settings, Keyspace: storage.New(), Log: replog.NewLog(), Gate: new(replog.Gate), Control: admission.New(),
 	}
 	a.stops = append(a.stops, host.Close, a.Keyspace.Close)
 	if a.certs, err = certs.Open(settings, a.logger); err != nil {
 		return err
 	}
-	a.engine = command.NewEngine(a.Parts)
+	a.engine = engine.NewEngine(a.Parts)
 	if a.server, err = server.Listen(a.engine, a.certs, a.logger); err != nil {
 		return err
 	}

@@ -7,9 +7,9 @@ import (
 
 	"shoal/cluster"
 	"shoal/gossip"
-	"shoal/internal/command/clustercmd"
-	"shoal/internal/disk"
-	"shoal/internal/setaside"
+	"shoal/internal/commands/clustercmd"
+	"shoal/internal/persistence/disk"
+	"shoal/internal/persistence/setaside"
 )
 
 type clusterParts struct {

@@ -3,12 +3,12 @@ package node
 import (
 	"slices"
 
-	"shoal/internal/command/aclcmd"
-	"shoal/internal/command/connectioncmd"
-	"shoal/internal/command/datacmd"
-	"shoal/internal/command/servercmd"
-	"shoal/internal/command/tablecmd"
-	"shoal/internal/command/trackingcmd"
+	"shoal/internal/commands/aclcmd"
+	"shoal/internal/commands/connectioncmd"
+	"shoal/internal/commands/datacmd"
+	"shoal/internal/commands/servercmd"
+	"shoal/internal/commands/tablecmd"
+	"shoal/internal/commands/trackingcmd"
 )
 
 // wireCommands runs last, since INFO and HELP cover what the others have added.

@@ -3,8 +3,8 @@ package node
 import (
 	"net/netip"
 
-	"shoal/internal/dashboard"
-	"shoal/internal/remote"
+	"shoal/internal/observe/dashboard"
+	"shoal/internal/wire/remote"
 )
 
 func (a *assembly) wireDashboard() error {

@@ -4,7 +4,7 @@ import (
 	"context"
 	"errors"
 
-	"shoal/internal/pulse"
+	"shoal/internal/base/pulse"
 )
 
 // sourcePatience is how many node timeouts a node with damaged files waits for

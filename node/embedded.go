@@ -16,9 +16,9 @@ import (
 
 	"shoal/internal/config"
 	"shoal/internal/operator"
-	"shoal/internal/progress"
-	"shoal/internal/remote"
+	"shoal/internal/operator/progress"
 	"shoal/internal/topology"
+	"shoal/internal/wire/remote"
 )
 
 const (

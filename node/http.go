@@ -3,7 +3,7 @@ package node
 import (
 	"slices"
 
-	"shoal/internal/web"
+	"shoal/internal/observe/web"
 )
 
 // wireHTTP runs after whatever adds routes.

@@ -1,6 +1,6 @@
 package node
 
-import "shoal/internal/metrics"
+import "shoal/internal/observe/metrics"
 
 func (a *assembly) wireMetrics() error {
 	node := metrics.Node{

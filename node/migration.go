@@ -3,7 +3,7 @@ package node
 import (
 	"context"
 
-	"shoal/internal/migration"
+	"shoal/internal/replication/migration"
 	"shoal/slots"
 )
 

@@ -9,7 +9,7 @@ import (
 	"sync"
 
 	"shoal/internal/config"
-	"shoal/internal/disk"
+	"shoal/internal/persistence/disk"
 )
 
 // Node is a running server.

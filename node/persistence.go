@@ -5,14 +5,14 @@ import (
 	"crypto/tls"
 	"slices"
 
-	"shoal/internal/aof"
-	"shoal/internal/command"
-	"shoal/internal/command/debugcmd"
-	"shoal/internal/command/dumpcmd"
-	"shoal/internal/command/savecmd"
+	"shoal/internal/commands/debugcmd"
+	"shoal/internal/commands/dumpcmd"
+	"shoal/internal/commands/savecmd"
 	"shoal/internal/config"
-	"shoal/internal/disk"
+	"shoal/internal/engine"
 	"shoal/internal/persistence"
+	"shoal/internal/persistence/aof"
+	"shoal/internal/persistence/disk"
 	"shoal/slots"
 )
 
@@ -58,6 +58,6 @@ func (a *assembly) wirePersistence() error {
 	}
 	scripts := a.newScripts()
 	a.commands = slices.Concat(a.commands, dumpcmd.Commands(links), savecmd.Commands(a.persistence, shutdown, scripts.YieldToShutdown), debugcmd.Commands(a.persistence))
-	a.sections = append(a.sections, command.InfoSection{Name: "Persistence", Write: func(info *command.Info) { a.persistence.Info(info) }})
+	a.sections = append(a.sections, engine.InfoSection{Name: "Persistence", Write: func(info *engine.Info) { a.persistence.Info(info) }})
 	return nil
 }

@@ -1,6 +1,6 @@
 package node
 
-import "shoal/internal/command/pubsubcmd"
+import "shoal/internal/commands/pubsubcmd"
 
 func (a *assembly) wirePubSub() error {
 	family := pubsubcmd.New(a.engine, a.replication.HasReplicas)

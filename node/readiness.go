@@ -7,9 +7,9 @@ import (
 	"sync/atomic"
 	"time"
 
-	"shoal/internal/disk"
+	"shoal/internal/observe/web"
+	"shoal/internal/persistence/disk"
 	"shoal/internal/topology"
-	"shoal/internal/web"
 )
 
 // wireProbes runs after whatever adds a start or a farewell.

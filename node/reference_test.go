@@ -13,8 +13,8 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"shoal/internal/command"
 	"shoal/internal/config"
+	"shoal/internal/engine"
 )
 
 var update = flag.Bool("update", false, "rewrite the tables of docs/commands.md")
@@ -41,7 +41,7 @@ func TestCommandReferenceIsCurrent(t *testing.T) {
 	}
 }
 
-func installedCommands(t *testing.T) *command.Table {
+func installedCommands(t *testing.T) *engine.Table {
 	t.Helper()
 	free, err := net.Listen("tcp", "127.0.0.1:0")
 	if err != nil {
@@ -60,12 +60,12 @@ func installedCommands(t *testing.T) *command.Table {
 	return a.engine.Table()
 }
 
-func commandReference(t *testing.T, table *command.Table) string {
+func commandReference(t *testing.T, table *engine.Table) string {
 	t.Helper()
 	cell := strings.NewReplacer("|", `\|`)
-	rows := map[command.Group][]string{}
+	rows := map[engine.Group][]string{}
 	for _, parent := range table.All() {
-		for _, s := range append([]*command.Spec{parent}, parent.Subcommands...) {
+		for _, s := range append([]*engine.Spec{parent}, parent.Subcommands...) {
 			if s.Run == nil && s.Batch == nil || s.Name == "HELP" {
 				continue
 			}

@@ -8,11 +8,11 @@ import (
 	"net/netip"
 	"sync"
 
-	"shoal/internal/certs"
-	"shoal/internal/command"
-	"shoal/internal/command/replcmd"
+	"shoal/internal/commands/replcmd"
 	"shoal/internal/config"
+	"shoal/internal/engine"
 	"shoal/internal/replication"
+	"shoal/internal/wire/certs"
 )
 
 type replicationParts struct {
@@ -53,11 +53,11 @@ func (a *assembly) wireReplication() error {
 	return nil
 }
 
-type masterStream struct{ *command.Replayer }
+type masterStream struct{ *engine.Replayer }
 
 func (s masterStream) Apply(p []byte) (int, error) {
 	n, err := s.Replayer.Apply(p)
-	if errors.Is(err, command.ErrDiverged) {
+	if errors.Is(err, engine.ErrDiverged) {
 		err = fmt.Errorf("%w: %w", replication.ErrDiverged, err)
 	}
 	return n, err
@@ -72,18 +72,18 @@ func (a *assembly) dialMaster(ctx context.Context, addr string) (conn net.Conn, 
 	if err != nil {
 		return nil, err
 	}
-	return a.list(conn, func(l *command.Labels) { l.Master = true }), nil
+	return a.list(conn, func(l *engine.Labels) { l.Master = true }), nil
 }
 
 // serveReplica feeds a node of the cluster that has come by the bus.
 func (a *assembly) serveReplica(conn net.Conn) {
-	listed := a.list(conn, func(l *command.Labels) { l.Replica = true })
+	listed := a.list(conn, func(l *engine.Labels) { l.Replica = true })
 	defer listed.Close()
 	a.replication.ServeMember(conn)
 }
 
 // list shows a link among the clients until it is closed, so that CLIENT KILL finds it.
-func (a *assembly) list(conn net.Conn, label func(*command.Labels)) net.Conn {
+func (a *assembly) list(conn net.Conn, label func(*engine.Labels)) net.Conn {
 	client := a.engine.Clients.Add(addrPort(conn.RemoteAddr()), addrPort(conn.LocalAddr()), func() { _ = conn.Close() })
 	client.Label(label)
 	return listedConn{conn, sync.OnceFunc(func() { a.engine.Clients.Remove(client) })}

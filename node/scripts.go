@@ -1,6 +1,6 @@
 package node
 
-import "shoal/internal/command/scriptcmd"
+import "shoal/internal/commands/scriptcmd"
 
 func (a *assembly) newScripts() *scriptcmd.Family {
 	scripts := scriptcmd.New(&a.Keyspace.Catalog, a.engine.Memory, a.logger)

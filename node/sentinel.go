@@ -7,10 +7,10 @@ import (
 	"os/exec"
 	"strconv"
 
-	"shoal/internal/command"
-	"shoal/internal/command/sentinelcmd"
-	"shoal/internal/command/tablecmd"
-	"shoal/internal/rolechange"
+	"shoal/internal/commands/sentinelcmd"
+	"shoal/internal/commands/tablecmd"
+	"shoal/internal/engine"
+	"shoal/internal/replication/rolechange"
 )
 
 // sentinelName returns the master name of the node's cluster, or "".
@@ -50,7 +50,7 @@ func (a *assembly) wireSentinel() error {
 	if a.cluster != nil {
 		a.background(func(ctx context.Context) { sentinelcmd.DropClients(ctx, a.cluster, &a.engine.Clients) })
 	}
-	a.sections = append(a.sections, command.InfoSection{Name: "Cluster", Write: func(info *command.Info) {
+	a.sections = append(a.sections, engine.InfoSection{Name: "Cluster", Write: func(info *engine.Info) {
 		if name := a.sentinelName(); name != "" {
 			info.Text("shoal_sentinel_name", name)
 		}

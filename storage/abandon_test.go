@@ -5,7 +5,7 @@ import (
 	"strconv"
 	"testing"
 
-	"shoal/internal/value"
+	"shoal/internal/data/value"
 )
 
 func TestAReservationThatABarrierMayHaveMissedIsRevoked(t *testing.T) {

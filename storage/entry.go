@@ -4,8 +4,8 @@ import (
 	"encoding/binary"
 	"math"
 
-	"shoal/internal/arena"
-	"shoal/internal/value"
+	"shoal/internal/data/arena"
+	"shoal/internal/data/value"
 )
 
 // entry is the arena block of one key: a header, the key, and the body, which is

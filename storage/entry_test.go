@@ -6,8 +6,8 @@ import (
 	"math/rand/v2"
 	"testing"
 
-	"shoal/internal/arena"
-	"shoal/internal/value"
+	"shoal/internal/data/arena"
+	"shoal/internal/data/value"
 	"shoal/slots"
 )
 

@@ -5,7 +5,7 @@ import (
 	"math/rand/v2"
 	"slices"
 
-	"shoal/internal/arena/index"
+	"shoal/internal/data/arena/index"
 	"shoal/slots"
 )
 

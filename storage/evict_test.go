@@ -6,8 +6,8 @@ import (
 	"testing"
 	"time"
 
-	"shoal/internal/value"
-	"shoal/internal/value/stream"
+	"shoal/internal/data/stream"
+	"shoal/internal/data/value"
 	"shoal/slots"
 )
 

@@ -1,7 +1,7 @@
 package storage
 
 import (
-	"shoal/internal/arena/index"
+	"shoal/internal/data/arena/index"
 	"shoal/slots"
 )
 

@@ -4,8 +4,8 @@ import (
 	"sync"
 	"time"
 
-	"shoal/internal/arena/index"
-	"shoal/internal/value"
+	"shoal/internal/data/arena/index"
+	"shoal/internal/data/value"
 	"shoal/slots"
 )
 

@@ -12,11 +12,11 @@ import (
 	"sync/atomic"
 	"time"
 
-	"shoal/internal/arena"
-	"shoal/internal/arena/index"
-	"shoal/internal/catalog"
-	"shoal/internal/replog"
-	"shoal/internal/value"
+	"shoal/internal/data/arena"
+	"shoal/internal/data/arena/index"
+	"shoal/internal/data/value"
+	"shoal/internal/replication/replog"
+	"shoal/internal/script/catalog"
 	"shoal/slots"
 )
 

@@ -15,7 +15,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"shoal/internal/value"
+	"shoal/internal/data/value"
 	"shoal/slots"
 )
 

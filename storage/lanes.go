@@ -7,7 +7,7 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"shoal/internal/broadcast"
+	"shoal/internal/base/broadcast"
 	"shoal/slots"
 )
 

@@ -4,7 +4,7 @@ import (
 	"context"
 	"time"
 
-	"shoal/internal/catalog"
+	"shoal/internal/script/catalog"
 	"shoal/slots"
 )
 

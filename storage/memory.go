@@ -5,8 +5,8 @@ import (
 	"sync/atomic"
 	"syscall"
 
-	"shoal/internal/arena"
-	"shoal/internal/value"
+	"shoal/internal/data/arena"
+	"shoal/internal/data/value"
 	"shoal/slots"
 )
 

@@ -3,8 +3,8 @@ package storage
 import (
 	"sync/atomic"
 
-	"shoal/internal/arena"
-	"shoal/internal/value"
+	"shoal/internal/data/arena"
+	"shoal/internal/data/value"
 )
 
 // shared is an object with a count of its users: the keyspace, and each

@@ -1,6 +1,6 @@
 package storage
 
-import "shoal/internal/arena"
+import "shoal/internal/data/arena"
 
 // Parcel is memory of the keyspace for one large request to arrive in, so that the
 // value in it can be stored where it lies. It does not count as Used until then.

@@ -4,7 +4,7 @@ import (
 	"bytes"
 	"testing"
 
-	"shoal/internal/value"
+	"shoal/internal/data/value"
 	"shoal/slots"
 )
 

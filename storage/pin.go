@@ -1,8 +1,8 @@
 package storage
 
 import (
-	"shoal/internal/arena/index"
-	"shoal/internal/value"
+	"shoal/internal/data/arena/index"
+	"shoal/internal/data/value"
 )
 
 // Pin keeps a large value unchanged, so that it can be read without its slot's

@@ -3,9 +3,9 @@ package storage
 import (
 	"bytes"
 
-	"shoal/internal/arena"
-	"shoal/internal/arena/index"
-	"shoal/internal/value"
+	"shoal/internal/data/arena"
+	"shoal/internal/data/arena/index"
+	"shoal/internal/data/value"
 )
 
 // position is the result of a search. It holds until the slot's table changes.

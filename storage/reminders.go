@@ -1,8 +1,8 @@
 package storage
 
 import (
-	"shoal/internal/arena"
-	"shoal/internal/arena/index"
+	"shoal/internal/data/arena"
+	"shoal/internal/data/arena/index"
 )
 
 // reminder is a tick above the hash of a key.

@@ -4,9 +4,9 @@ import (
 	"math/rand/v2"
 	"slices"
 
-	"shoal/internal/arena"
-	"shoal/internal/arena/index"
-	"shoal/internal/value"
+	"shoal/internal/data/arena"
+	"shoal/internal/data/arena/index"
+	"shoal/internal/data/value"
 	"shoal/slots"
 )
 

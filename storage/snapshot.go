@@ -8,8 +8,8 @@ import (
 	"sync/atomic"
 	"time"
 
-	"shoal/internal/arena/index"
-	"shoal/internal/catalog"
+	"shoal/internal/data/arena/index"
+	"shoal/internal/script/catalog"
 	"shoal/slots"
 )
 

@@ -5,7 +5,7 @@ import (
 	"runtime"
 	"time"
 
-	"shoal/internal/replog"
+	"shoal/internal/replication/replog"
 	"shoal/slots"
 )
 

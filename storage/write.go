@@ -3,9 +3,9 @@ package storage
 import (
 	"encoding/binary"
 
-	"shoal/internal/arena"
-	"shoal/internal/arena/index"
-	"shoal/internal/value"
+	"shoal/internal/data/arena"
+	"shoal/internal/data/arena/index"
+	"shoal/internal/data/value"
 )
 
 // Put makes v the key's value and expiry, whatever it held. It copies v.Bytes,

@@ -7,8 +7,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"shoal/internal/certs"
-	"shoal/internal/remote"
+	"shoal/internal/wire/certs"
+	"shoal/internal/wire/remote"
 )
 
 // accessFlags adds the flags that say how to reach the nodes. apply gives them to the dialer.

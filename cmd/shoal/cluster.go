@@ -10,8 +10,8 @@ import (
 	"github.com/redis/go-redis/v9"
 	"github.com/spf13/cobra"
 
-	"shoal/internal/progress"
-	"shoal/internal/remote"
+	"shoal/internal/operator/progress"
+	"shoal/internal/wire/remote"
 )
 
 // tool is what the subcommands of "shoal cluster" share.

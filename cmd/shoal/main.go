@@ -12,9 +12,9 @@ import (
 	"github.com/redis/go-redis/v9/logging"
 	"github.com/spf13/cobra"
 
-	"shoal/internal/process"
-	"shoal/internal/secret"
-	"shoal/internal/version"
+	"shoal/internal/base/process"
+	"shoal/internal/base/secret"
+	"shoal/internal/base/version"
 )
 
 func main() {

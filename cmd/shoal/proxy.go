@@ -15,11 +15,11 @@ import (
 	"github.com/redis/go-redis/v9/logging"
 	"github.com/spf13/cobra"
 
+	"shoal/internal/base/memory"
+	"shoal/internal/base/process"
 	"shoal/internal/config"
-	"shoal/internal/memory"
-	"shoal/internal/process"
 	"shoal/internal/proxy"
-	"shoal/internal/remote"
+	"shoal/internal/wire/remote"
 )
 
 // proxySettings are the server's settings that a proxy has too.

@@ -4,7 +4,7 @@ import (
 	"strconv"
 	"strings"
 
-	"shoal/internal/secret"
+	"shoal/internal/base/secret"
 )
 
 // withoutSecrets hides the secrets of the arguments that an error repeats, whoever

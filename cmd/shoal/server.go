@@ -11,7 +11,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"shoal/internal/memory"
+	"shoal/internal/base/memory"
 	"shoal/node"
 )
 

@@ -10,7 +10,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"shoal/internal/status"
+	"shoal/internal/observe/status"
 )
 
 func (t tool) statusCommand() *cobra.Command {

@@ -6,7 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"shoal/internal/bigkeys"
+	"shoal/internal/observe/bigkeys"
 	"shoal/internal/operator/topkeys"
 )
 

@@ -7,7 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"shoal/internal/version"
+	"shoal/internal/base/version"
 )
 
 func versionCommand() *cobra.Command {

@@ -13,7 +13,7 @@ import (
 
 var loopsResult = regexp.MustCompile(`(?m)^BenchmarkLoops/(\w+)/(\w+)\S*\s+\d+\s+([\d.]+) ns/op`)
 
-// loopsSuite prints BenchmarkLoops of internal/command. Two cores cannot hold two
+// loopsSuite prints BenchmarkLoops of internal/engine. Two cores cannot hold two
 // loops and a load generator, so it runs in one process, without sockets.
 func loopsSuite(ctx context.Context, r *rig) error {
 	requests := r.flags.Int("requests", 2_000_000, "requests in a run")
@@ -24,7 +24,7 @@ func loopsSuite(ctx context.Context, r *rig) error {
 	if err != nil {
 		return err
 	}
-	run := exec.CommandContext(ctx, "go", "test", "./internal/command", "-run", "^$", "-bench", "^BenchmarkLoops$",
+	run := exec.CommandContext(ctx, "go", "test", "./internal/engine", "-run", "^$", "-bench", "^BenchmarkLoops$",
 		"-benchtime", fmt.Sprint(*requests, "x"), "-count", strconv.Itoa(r.rounds))
 	run.Dir = root
 	out, err := run.CombinedOutput()

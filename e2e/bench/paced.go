@@ -15,7 +15,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"shoal/e2e/internal/proc"
-	"shoal/internal/resp"
+	"shoal/internal/wire/resp"
 )
 
 // pacedKey has its digits replaced by those of a random key.

@@ -7,7 +7,7 @@ import (
 	"strconv"
 
 	"shoal/e2e/internal/proc"
-	"shoal/internal/certs/certstest"
+	"shoal/internal/wire/certs/certstest"
 )
 
 const (

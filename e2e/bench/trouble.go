@@ -15,7 +15,7 @@ import (
 )
 
 // recording matches the functions that count and time commands and sample their keys.
-const recording = `^shoal/internal/activity\.|^shoal/internal/command\.\(\*(Worker|Request)\)\.(beginMeasuring|clock|timed|timeLate|sampleKeys|large)$`
+const recording = `^shoal/internal/observe/activity\.|^shoal/internal/engine\.\(\*(Worker|Request)\)\.(beginMeasuring|clock|timed|timeLate|sampleKeys|large)$`
 
 // troubleSuite measures what it costs to find hot and big keys. Recording cannot be
 // turned off, and two runs differ by more than it costs, so a CPU profile gives its share.

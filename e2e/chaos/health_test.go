@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"shoal/e2e/internal/proc"
-	"shoal/internal/status"
+	"shoal/internal/observe/status"
 	"shoal/internal/topology"
 )
 

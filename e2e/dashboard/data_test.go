@@ -18,8 +18,8 @@ import (
 
 	"shoal/e2e/internal/proc"
 	"shoal/e2e/internal/rig"
-	"shoal/internal/certs/certstest"
-	"shoal/internal/status"
+	"shoal/internal/observe/status"
+	"shoal/internal/wire/certs/certstest"
 )
 
 // viewer reads status.json as a user, over TLS if that is set.

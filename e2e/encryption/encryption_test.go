@@ -14,7 +14,7 @@ import (
 	"github.com/redis/go-redis/v9"
 
 	"shoal/e2e/internal/proc"
-	"shoal/internal/certs/certstest"
+	"shoal/internal/wire/certs/certstest"
 )
 
 // server has a plain port, for the test's own commands, and a TLS port.

@@ -101,7 +101,7 @@ func familyKeywords(t *testing.T) (families [][]string) {
 	t.Helper()
 	root, err := proc.Root()
 	rig.Check(t, err)
-	files, _ := filepath.Glob(filepath.Join(root, "internal/command/*cmd/*.go"))
+	files, _ := filepath.Glob(filepath.Join(root, "internal/commands/*cmd/*.go"))
 	if len(files) == 0 {
 		t.Fatal("the commands' source has moved")
 	}

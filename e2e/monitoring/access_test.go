@@ -9,7 +9,7 @@ import (
 	"shoal/e2e/internal/proc"
 	"shoal/e2e/internal/rig"
 	"shoal/e2e/internal/wire"
-	"shoal/internal/certs/certstest"
+	"shoal/internal/wire/certs/certstest"
 )
 
 // secured starts a node with mutual TLS, the user for Prometheus that the manual

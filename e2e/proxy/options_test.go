@@ -11,7 +11,7 @@ import (
 	"shoal/e2e/internal/proc"
 	"shoal/e2e/internal/rig"
 	"shoal/e2e/internal/wire"
-	"shoal/internal/certs/certstest"
+	"shoal/internal/wire/certs/certstest"
 )
 
 func TestReplicasAndCache(t *testing.T) {

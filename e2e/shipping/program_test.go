@@ -12,8 +12,8 @@ import (
 
 	"shoal/e2e/internal/proc"
 	"shoal/e2e/internal/rig"
+	"shoal/internal/base/version"
 	"shoal/internal/config"
-	"shoal/internal/version"
 )
 
 func TestInstalledProgramNeedsNoClone(t *testing.T) {

@@ -13,8 +13,8 @@ import (
 
 	"shoal/e2e/internal/proc"
 	"shoal/e2e/internal/rig"
+	"shoal/internal/base/version"
 	"shoal/internal/topology"
-	"shoal/internal/version"
 )
 
 const (

@@ -4,7 +4,7 @@ import (
 	"math"
 	"slices"
 
-	"shoal/internal/words"
+	"shoal/internal/base/words"
 )
 
 // Permissions say who may do what.

@@ -14,7 +14,7 @@ import (
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
-	"shoal/internal/words"
+	"shoal/internal/base/words"
 )
 
 const (

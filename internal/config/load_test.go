@@ -11,7 +11,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 	"golang.org/x/text/encoding/unicode"
 
-	"shoal/internal/words"
+	"shoal/internal/base/words"
 )
 
 func writeFile(t *testing.T, content string) string {

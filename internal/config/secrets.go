@@ -13,8 +13,8 @@ import (
 
 	"github.com/google/renameio/v2"
 
-	"shoal/internal/disk"
-	"shoal/internal/secret"
+	"shoal/internal/base/secret"
+	"shoal/internal/persistence/disk"
 )
 
 // secretText is a password or a key. It is shown only to one who asks for it by name.

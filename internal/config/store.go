@@ -9,7 +9,7 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"shoal/internal/glob"
+	"shoal/internal/base/glob"
 )
 
 // Store holds the settings in force. It is safe for concurrent use.

@@ -6,7 +6,7 @@ import (
 
 	"github.com/redis/go-redis/v9"
 
-	"shoal/internal/remote"
+	"shoal/internal/wire/remote"
 )
 
 // isOpen reports whether a node shows its data to a client that has not logged in.

@@ -5,8 +5,8 @@ import (
 	"fmt"
 	"slices"
 
+	"shoal/internal/observe/status"
 	"shoal/internal/operator/plan"
-	"shoal/internal/status"
 	"shoal/internal/topology"
 )
 

@@ -6,7 +6,7 @@ import (
 	"fmt"
 	"time"
 
-	"shoal/internal/remote"
+	"shoal/internal/wire/remote"
 )
 
 // errCopying is what a condition returns while data is on its way. That takes

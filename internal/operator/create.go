@@ -10,10 +10,10 @@ import (
 
 	"github.com/redis/go-redis/v9"
 
+	"shoal/internal/observe/status"
 	"shoal/internal/operator/plan"
-	"shoal/internal/remote"
-	"shoal/internal/status"
 	"shoal/internal/topology"
+	"shoal/internal/wire/remote"
 )
 
 // founder is a node of a cluster that is being created.

@@ -7,7 +7,7 @@ import (
 
 	"github.com/redis/go-redis/v9"
 
-	"shoal/internal/remote"
+	"shoal/internal/wire/remote"
 )
 
 // Ensure runs create once the nodes have started, unless they have already been

@@ -7,8 +7,8 @@ import (
 
 	"github.com/redis/go-redis/v9"
 
-	"shoal/internal/remote"
-	"shoal/internal/status"
+	"shoal/internal/observe/status"
+	"shoal/internal/wire/remote"
 )
 
 // Failover makes the node at address the master of its shard or, with stepDown,

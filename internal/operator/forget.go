@@ -9,9 +9,9 @@ import (
 
 	"github.com/redis/go-redis/v9"
 
-	"shoal/internal/remote"
-	"shoal/internal/status"
+	"shoal/internal/observe/status"
 	"shoal/internal/topology"
+	"shoal/internal/wire/remote"
 )
 
 const (

@@ -8,11 +8,11 @@ import (
 	"strings"
 	"time"
 
+	"shoal/internal/observe/status"
 	"shoal/internal/operator/plan"
-	"shoal/internal/progress"
-	"shoal/internal/remote"
-	"shoal/internal/status"
+	"shoal/internal/operator/progress"
 	"shoal/internal/topology"
+	"shoal/internal/wire/remote"
 )
 
 const (

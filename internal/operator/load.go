@@ -5,7 +5,7 @@ import (
 	"fmt"
 
 	"shoal/internal/operator/plan"
-	"shoal/internal/remote"
+	"shoal/internal/wire/remote"
 	"shoal/slots"
 )
 

@@ -8,8 +8,8 @@ import (
 	"os"
 	"syscall"
 
-	"shoal/internal/disk"
-	"shoal/internal/setaside"
+	"shoal/internal/persistence/disk"
+	"shoal/internal/persistence/setaside"
 )
 
 // lock keeps two commands from changing the record at once. A directory that does

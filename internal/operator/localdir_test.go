@@ -6,7 +6,7 @@ import (
 	"strings"
 	"testing"
 
-	"shoal/internal/setaside"
+	"shoal/internal/persistence/setaside"
 )
 
 func TestOneCommandAtATimeChangesALocalCluster(t *testing.T) {

@@ -11,7 +11,7 @@ import (
 	"github.com/redis/go-redis/v9"
 
 	"shoal/internal/config"
-	"shoal/internal/remote"
+	"shoal/internal/wire/remote"
 )
 
 // adopt reads the settings that nodes are to start with, as they will. It logs the

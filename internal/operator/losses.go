@@ -8,8 +8,8 @@ import (
 	"strconv"
 	"strings"
 
-	"shoal/internal/remote"
-	"shoal/internal/status"
+	"shoal/internal/observe/status"
+	"shoal/internal/wire/remote"
 )
 
 // Clearing chooses among the reports of writes that may have been lost.

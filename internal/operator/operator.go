@@ -18,10 +18,10 @@ import (
 
 	"github.com/redis/go-redis/v9"
 
+	"shoal/internal/observe/status"
 	"shoal/internal/operator/plan"
-	"shoal/internal/progress"
-	"shoal/internal/remote"
-	"shoal/internal/status"
+	"shoal/internal/operator/progress"
+	"shoal/internal/wire/remote"
 )
 
 const (

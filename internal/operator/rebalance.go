@@ -7,10 +7,10 @@ import (
 	"strconv"
 	"strings"
 
+	"shoal/internal/observe/status"
 	"shoal/internal/operator/plan"
-	"shoal/internal/remote"
-	"shoal/internal/status"
 	"shoal/internal/topology"
+	"shoal/internal/wire/remote"
 	"shoal/slots"
 )
 

@@ -8,9 +8,9 @@ import (
 	"slices"
 	"strings"
 
-	"shoal/internal/remote"
-	"shoal/internal/status"
+	"shoal/internal/observe/status"
 	"shoal/internal/topology"
+	"shoal/internal/wire/remote"
 )
 
 // RemoveNode takes a node, named by address or id, out of its cluster. via is

@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"slices"
 
-	"shoal/internal/status"
+	"shoal/internal/observe/status"
 	"shoal/internal/topology"
 )
 

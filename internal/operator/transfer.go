@@ -6,8 +6,8 @@ import (
 	"slices"
 	"strings"
 
+	"shoal/internal/observe/status"
 	"shoal/internal/operator/plan"
-	"shoal/internal/status"
 	"shoal/internal/topology"
 	"shoal/slots"
 )

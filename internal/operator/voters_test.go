@@ -3,7 +3,7 @@ package operator
 import (
 	"testing"
 
-	"shoal/internal/status"
+	"shoal/internal/observe/status"
 )
 
 func TestCommandsWaitForTheVotesThatCanMove(t *testing.T) {

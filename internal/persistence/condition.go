@@ -3,7 +3,7 @@ package persistence
 import (
 	"time"
 
-	"shoal/internal/disk"
+	"shoal/internal/persistence/disk"
 )
 
 // Disk returns the Monitor of the node's disk.

@@ -7,7 +7,7 @@ import (
 	"path/filepath"
 	"time"
 
-	"shoal/internal/disk"
+	"shoal/internal/persistence/disk"
 )
 
 // startEmpty follows a load that failed. If the files are damaged and another node

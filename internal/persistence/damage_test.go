@@ -8,10 +8,10 @@ import (
 	"syscall"
 	"testing"
 
-	"shoal/internal/disk"
-	"shoal/internal/disk/crashfs"
-	"shoal/internal/ensure"
-	"shoal/internal/rdb"
+	"shoal/internal/base/ensure"
+	"shoal/internal/persistence/disk"
+	"shoal/internal/persistence/disk/crashfs"
+	"shoal/internal/persistence/rdb"
 	"shoal/storage"
 )
 

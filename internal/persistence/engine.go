@@ -12,12 +12,12 @@ import (
 	"sync/atomic"
 	"time"
 
-	"shoal/internal/admission"
-	"shoal/internal/aof"
+	"shoal/internal/base/pulse"
 	"shoal/internal/config"
-	"shoal/internal/disk"
-	"shoal/internal/pulse"
-	"shoal/internal/replog"
+	"shoal/internal/engine/admission"
+	"shoal/internal/persistence/aof"
+	"shoal/internal/persistence/disk"
+	"shoal/internal/replication/replog"
 	"shoal/storage"
 )
 

@@ -14,14 +14,14 @@ import (
 
 	"go.uber.org/goleak"
 
-	"shoal/internal/admission"
-	"shoal/internal/aof"
+	"shoal/internal/base/ensure"
 	"shoal/internal/config"
-	"shoal/internal/disk/crashfs"
-	"shoal/internal/ensure"
-	"shoal/internal/replog"
-	"shoal/internal/resp"
-	"shoal/internal/value"
+	"shoal/internal/data/value"
+	"shoal/internal/engine/admission"
+	"shoal/internal/persistence/aof"
+	"shoal/internal/persistence/disk/crashfs"
+	"shoal/internal/replication/replog"
+	"shoal/internal/wire/resp"
 	"shoal/slots"
 	"shoal/storage"
 )

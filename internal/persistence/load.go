@@ -10,11 +10,11 @@ import (
 	"sync"
 	"time"
 
-	"shoal/internal/aof"
 	"shoal/internal/config"
-	"shoal/internal/disk"
-	"shoal/internal/rdb"
-	"shoal/internal/replog"
+	"shoal/internal/persistence/aof"
+	"shoal/internal/persistence/disk"
+	"shoal/internal/persistence/rdb"
+	"shoal/internal/replication/replog"
 	"shoal/storage"
 )
 

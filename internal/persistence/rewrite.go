@@ -6,10 +6,10 @@ import (
 	"io"
 	"time"
 
-	"shoal/internal/aof"
-	"shoal/internal/disk"
-	"shoal/internal/rdb"
-	"shoal/internal/replog"
+	"shoal/internal/persistence/aof"
+	"shoal/internal/persistence/disk"
+	"shoal/internal/persistence/rdb"
+	"shoal/internal/replication/replog"
 	"shoal/storage"
 )
 

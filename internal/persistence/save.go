@@ -7,10 +7,10 @@ import (
 	"slices"
 	"time"
 
-	"shoal/internal/admission"
 	"shoal/internal/config"
-	"shoal/internal/disk"
-	"shoal/internal/rdb"
+	"shoal/internal/engine/admission"
+	"shoal/internal/persistence/disk"
+	"shoal/internal/persistence/rdb"
 	"shoal/storage"
 )
 

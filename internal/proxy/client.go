@@ -5,10 +5,10 @@ import (
 	"net/netip"
 	"time"
 
-	"shoal/internal/command"
+	"shoal/internal/engine"
 	"shoal/internal/proxy/routes"
-	"shoal/internal/resp"
-	"shoal/internal/server/transport"
+	"shoal/internal/wire/resp"
+	"shoal/internal/wire/transport"
 )
 
 const (
@@ -279,7 +279,7 @@ func (c *client) answer(reply []byte) {
 }
 
 // refuse answers with an error.
-func (c *client) refuse(err error) { c.answer(errorReply(command.ErrorText(err))) }
+func (c *client) refuse(err error) { c.answer(errorReply(engine.ErrorText(err))) }
 
 func errorReply(text string) []byte {
 	var w resp.Writer

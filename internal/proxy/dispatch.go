@@ -3,7 +3,7 @@ package proxy
 import (
 	"shoal/internal/proxy/reply"
 	"shoal/internal/proxy/routes"
-	"shoal/internal/resp"
+	"shoal/internal/wire/resp"
 	"shoal/slots"
 )
 

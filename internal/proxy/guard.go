@@ -10,8 +10,8 @@ import (
 
 	"github.com/redis/go-redis/v9"
 
-	"shoal/internal/acl"
-	"shoal/internal/web"
+	"shoal/internal/engine/acl"
+	"shoal/internal/observe/web"
 )
 
 // guardTimeout is how long one node has to check a visitor's login.

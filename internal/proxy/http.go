@@ -7,10 +7,10 @@ import (
 	"strings"
 	"time"
 
-	"shoal/internal/dashboard"
-	"shoal/internal/metrics"
-	"shoal/internal/remote"
-	"shoal/internal/web"
+	"shoal/internal/observe/dashboard"
+	"shoal/internal/observe/metrics"
+	"shoal/internal/observe/web"
+	"shoal/internal/wire/remote"
 )
 
 // serveHTTP opens http-port, if that is set.

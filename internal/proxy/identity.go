@@ -5,7 +5,7 @@ import (
 	"slices"
 	"time"
 
-	"shoal/internal/acl"
+	"shoal/internal/engine/acl"
 	"shoal/internal/proxy/reply"
 )
 

@@ -8,11 +8,11 @@ import (
 	"slices"
 	"time"
 
-	"shoal/internal/command"
+	"shoal/internal/engine"
 	"shoal/internal/proxy/reply"
-	"shoal/internal/remote"
-	"shoal/internal/resp"
-	"shoal/internal/server/transport"
+	"shoal/internal/wire/remote"
+	"shoal/internal/wire/resp"
+	"shoal/internal/wire/transport"
 )
 
 const (
@@ -251,7 +251,7 @@ func (k *link) take(frame reply.Frame) {
 		frame = r.failedTransaction(frame)
 	}
 	if frame.Failed() {
-		if text, ran := bytes.CutPrefix(frame[1:], []byte(command.ScriptErrorMark)); ran {
+		if text, ran := bytes.CutPrefix(frame[1:], []byte(engine.ScriptErrorMark)); ran {
 			frame = append([]byte{'-'}, text...)
 		} else if c.bounce(r, k, frame) {
 			return

@@ -7,11 +7,11 @@ import (
 	"sync/atomic"
 	"time"
 
-	"shoal/internal/command"
+	"shoal/internal/engine"
 	"shoal/internal/proxy/hotkeys"
 	"shoal/internal/proxy/routes"
-	"shoal/internal/resp"
-	"shoal/internal/server/transport"
+	"shoal/internal/wire/resp"
+	"shoal/internal/wire/transport"
 )
 
 const (
@@ -64,7 +64,7 @@ type loop struct {
 	writer                                 resp.Writer
 	spare                                  []*request
 	// The last command's spec and verb. Runs of one command are common.
-	lastSpec *command.Spec
+	lastSpec *engine.Spec
 	lastVerb *verb
 
 	mu      sync.Mutex

@@ -14,13 +14,13 @@ import (
 	"sync/atomic"
 	"time"
 
-	"shoal/internal/certs"
+	"shoal/internal/base/memory"
 	"shoal/internal/config"
-	"shoal/internal/memory"
 	"shoal/internal/proxy/hotkeys"
 	"shoal/internal/proxy/routes"
-	"shoal/internal/remote"
-	"shoal/internal/server/transport"
+	"shoal/internal/wire/certs"
+	"shoal/internal/wire/remote"
+	"shoal/internal/wire/transport"
 )
 
 // Options are what a Proxy works with.

@@ -5,9 +5,9 @@ import (
 	"slices"
 	"strings"
 
-	"shoal/internal/command"
+	"shoal/internal/engine"
 	"shoal/internal/proxy/reply"
-	"shoal/internal/resp"
+	"shoal/internal/wire/resp"
 	"shoal/slots"
 )
 
@@ -152,7 +152,7 @@ func (c *client) subscribe(k kind, names [][]byte) error {
 		}
 	}
 	if !c.enrol(wanted, func(subscription, slots.Slot) bool { return true }, finish) {
-		finish(errorReply(command.ErrorText(errNoSlots)))
+		finish(errorReply(engine.ErrorText(errNoSlots)))
 	}
 	return nil
 }

@@ -9,7 +9,7 @@ import (
 
 	"shoal/internal/proxy/reply"
 	"shoal/internal/proxy/routes"
-	"shoal/internal/resp"
+	"shoal/internal/wire/resp"
 	"shoal/slots"
 )
 

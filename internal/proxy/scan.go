@@ -6,11 +6,11 @@ import (
 	"strconv"
 	"time"
 
-	"shoal/internal/arena/index"
-	"shoal/internal/command"
+	"shoal/internal/data/arena/index"
+	"shoal/internal/engine"
 	"shoal/internal/proxy/reply"
 	"shoal/internal/proxy/routes"
-	"shoal/internal/resp"
+	"shoal/internal/wire/resp"
 	"shoal/slots"
 )
 
@@ -39,7 +39,7 @@ type page struct {
 func (c *client) scan(call call) error {
 	cursor, err := strconv.ParseUint(string(call.args[1]), 10, 53)
 	if err != nil {
-		return command.Error("ERR invalid cursor")
+		return engine.Error("ERR invalid cursor")
 	}
 	p := &page{client: c, cursor: cursor, deadline: c.loop.now + c.loop.proxy.options.Timeout}
 	for _, arg := range call.args[2:] {

@@ -6,11 +6,11 @@ import (
 	"fmt"
 	"slices"
 
-	"shoal/internal/acl"
-	"shoal/internal/command"
+	"shoal/internal/base/version"
+	"shoal/internal/engine"
+	"shoal/internal/engine/acl"
 	"shoal/internal/proxy/reply"
-	"shoal/internal/resp"
-	"shoal/internal/version"
+	"shoal/internal/wire/resp"
 )
 
 // maxLabel bounds a user's name, a password and what a client calls itself. A
@@ -70,7 +70,7 @@ func (c *client) ping(call call, w *resp.Writer) error {
 func (*client) selectDatabase(call call, w *resp.Writer) error {
 	switch index, ok := resp.ParseInt(call.args[1]); {
 	case !ok:
-		return command.ErrNotInteger
+		return engine.ErrNotInteger
 	case index != 0:
 		return errors.New("DB index is out of range")
 	}
@@ -156,12 +156,12 @@ func (c *client) switchTo(next login) {
 
 func (c *client) auth(call call) error {
 	if len(call.args) > 3 {
-		return command.ErrSyntax
+		return engine.ErrSyntax
 	}
 	return c.logIn(call.args[1:], c.identity.resp3, func() { c.emit(replyOK) })
 }
 
-const errHelloFirst command.Error = "NOAUTH HELLO must be called with the client already authenticated, otherwise the " +
+const errHelloFirst engine.Error = "NOAUTH HELLO must be called with the client already authenticated, otherwise the " +
 	"HELLO <proto> AUTH <user> <pass> option can be used to authenticate the client and select the RESP protocol version at the same time"
 
 func (c *client) hello(call call) error {
@@ -172,16 +172,16 @@ func (c *client) hello(call call) error {
 			return errors.New("Protocol version is not an integer or out of range")
 		}
 		if protocol != 2 && protocol != 3 {
-			return command.Error("NOPROTO unsupported protocol version")
+			return engine.Error("NOPROTO unsupported protocol version")
 		}
 		next.resp3 = protocol == 3
 	}
 	var credentials [][]byte
 	for i := 2; i < len(args); {
 		switch more := len(args) - i - 1; {
-		case command.Is(args[i], "AUTH") && more >= 2:
+		case engine.Is(args[i], "AUTH") && more >= 2:
 			credentials, i = args[i+1:i+3], i+3
-		case command.Is(args[i], "SETNAME") && more >= 1:
+		case engine.Is(args[i], "SETNAME") && more >= 1:
 			if err := checkLabel("Client names", args[i+1]); err != nil {
 				return err
 			}
@@ -261,9 +261,9 @@ func (c *client) getName(_ call, w *resp.Writer) error {
 
 func (c *client) setInfo(call call, w *resp.Writer) error {
 	option, field := call.args[2], &c.labels.libName
-	if command.Is(option, "LIB-VER") {
+	if engine.Is(option, "LIB-VER") {
 		field = &c.labels.libVersion
-	} else if !command.Is(option, "LIB-NAME") {
+	} else if !engine.Is(option, "LIB-NAME") {
 		return fmt.Errorf("Unrecognized option '%.128s'", option)
 	}
 	if err := checkLabel(string(option), call.args[3]); err != nil {

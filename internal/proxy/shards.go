@@ -5,10 +5,10 @@ import (
 	"math/rand/v2"
 	"slices"
 
-	"shoal/internal/command"
+	"shoal/internal/engine"
 	"shoal/internal/proxy/reply"
 	"shoal/internal/proxy/routes"
-	"shoal/internal/resp"
+	"shoal/internal/wire/resp"
 )
 
 func shardVerbs() map[string]verb {
@@ -45,7 +45,7 @@ func shardVerbs() map[string]verb {
 	}
 }
 
-const errNoSlots command.Error = "CLUSTERDOWN No node of the cluster has any slot"
+const errNoSlots engine.Error = "CLUSTERDOWN No node of the cluster has any slot"
 
 // forShards returns a request for the master of each shard that has slots. If there is none, it answers the client.
 func (c *client) forShards(data []byte, t traits) (parts []*request) {
@@ -53,7 +53,7 @@ func (c *client) forShards(data []byte, t traits) (parts []*request) {
 		parts = append(parts, c.request(data, slot, t|keyless))
 	}
 	if len(parts) == 0 {
-		c.emit(errorReply(command.ErrorText(errNoSlots)))
+		c.emit(errorReply(engine.ErrorText(errNoSlots)))
 	}
 	return parts
 }

@@ -5,8 +5,8 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"shoal/internal/server/transport"
-	"shoal/internal/spool"
+	"shoal/internal/wire/spool"
+	"shoal/internal/wire/transport"
 )
 
 const (

@@ -5,7 +5,7 @@ import (
 	"slices"
 
 	"shoal/internal/proxy/reply"
-	"shoal/internal/resp"
+	"shoal/internal/wire/resp"
 	"shoal/slots"
 )
 

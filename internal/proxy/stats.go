@@ -9,8 +9,8 @@ import (
 	"strings"
 	"time"
 
-	"shoal/internal/command"
-	"shoal/internal/version"
+	"shoal/internal/base/version"
+	"shoal/internal/engine"
 )
 
 // Latencies are counted in buckets whose bounds double from leastLatency.
@@ -115,7 +115,7 @@ func (c *client) info(call call) error {
 	l, p := c.loop, c.loop.proxy
 	wanted := func(section string) bool {
 		return len(call.args) == 1 || slices.ContainsFunc(call.args[1:], func(arg []byte) bool {
-			return command.Is(arg, strings.ToUpper(section)) || command.Is(arg, "ALL") || command.Is(arg, "DEFAULT") || command.Is(arg, "EVERYTHING")
+			return engine.Is(arg, strings.ToUpper(section)) || engine.Is(arg, "ALL") || engine.Is(arg, "DEFAULT") || engine.Is(arg, "EVERYTHING")
 		})
 	}
 	sections := slices.DeleteFunc([]string{"Server", "Clients", "Persistence", "Stats", "Replication", "Cluster", "Proxy"}, func(s string) bool { return !wanted(s) })

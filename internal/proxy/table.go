@@ -7,23 +7,23 @@ import (
 	"slices"
 	"strings"
 
-	"shoal/internal/catalog"
-	"shoal/internal/command"
-	"shoal/internal/command/connectioncmd"
-	"shoal/internal/command/datacmd"
-	"shoal/internal/command/dumpcmd"
-	"shoal/internal/command/scriptcmd"
-	"shoal/internal/command/tablecmd"
-	"shoal/internal/memory"
+	"shoal/internal/base/memory"
+	"shoal/internal/commands/connectioncmd"
+	"shoal/internal/commands/datacmd"
+	"shoal/internal/commands/dumpcmd"
+	"shoal/internal/commands/scriptcmd"
+	"shoal/internal/commands/tablecmd"
+	"shoal/internal/engine"
 	"shoal/internal/proxy/reply"
-	"shoal/internal/resp"
+	"shoal/internal/script/catalog"
+	"shoal/internal/wire/resp"
 	"shoal/slots"
 )
 
 // table is the nodes' command table, with what the proxy does for each command.
 type table struct {
-	*command.Table
-	verbs map[*command.Spec]*verb
+	*engine.Table
+	verbs map[*engine.Spec]*verb
 	// names are those of the verbs, by their index.
 	names []string
 }
@@ -44,7 +44,7 @@ type verb struct {
 	// listening may come from a subscriber in RESP2.
 	listening bool
 
-	spec *command.Spec
+	spec *engine.Spec
 	// oneKey means that the first argument is the only key.
 	oneKey bool
 	// prompt, if set, replaces the verb for a request that lacks the option BLOCK.
@@ -60,19 +60,19 @@ type call struct {
 }
 
 // ownSpecs declares the commands whose families cannot be built without a node.
-func ownSpecs() []*command.Spec {
-	var specs []*command.Spec
+func ownSpecs() []*engine.Spec {
+	var specs []*engine.Spec
 	for name, arity := range map[string]int{
 		"MULTI": 1, "EXEC": 1, "DISCARD": 1, "UNWATCH": 1, "INFO": -1, "ROLE": 1, "TIME": 1, "PUBLISH": 3, "SPUBLISH": 3,
 		"SUBSCRIBE": -2, "PSUBSCRIBE": -2, "SSUBSCRIBE": -2, "UNSUBSCRIBE": -1, "PUNSUBSCRIBE": -1, "SUNSUBSCRIBE": -1,
 	} {
-		specs = append(specs, &command.Spec{Name: name, Arity: arity})
+		specs = append(specs, &engine.Spec{Name: name, Arity: arity})
 	}
-	return append(specs, []*command.Spec{
-		{Name: "WATCH", Arity: -2, Keys: []command.KeySpec{command.KeysFrom(1, command.RO)}},
-		{Name: "ACL", Arity: -2, Subcommands: []*command.Spec{{Name: "WHOAMI", Arity: 2}}},
-		{Name: "CONFIG", Arity: -2, Subcommands: []*command.Spec{{Name: "GET", Arity: -3}}},
-		{Name: "PUBSUB", Arity: -2, Subcommands: []*command.Spec{
+	return append(specs, []*engine.Spec{
+		{Name: "WATCH", Arity: -2, Keys: []engine.KeySpec{engine.KeysFrom(1, engine.RO)}},
+		{Name: "ACL", Arity: -2, Subcommands: []*engine.Spec{{Name: "WHOAMI", Arity: 2}}},
+		{Name: "CONFIG", Arity: -2, Subcommands: []*engine.Spec{{Name: "GET", Arity: -3}}},
+		{Name: "PUBSUB", Arity: -2, Subcommands: []*engine.Spec{
 			{Name: "CHANNELS", Arity: -2}, {Name: "NUMSUB", Arity: -2}, {Name: "NUMPAT", Arity: 2},
 			{Name: "SHARDCHANNELS", Arity: -2}, {Name: "SHARDNUMSUB", Arity: -2},
 		}},
@@ -80,7 +80,7 @@ func ownSpecs() []*command.Spec {
 }
 
 func newTable() *table {
-	t := &table{verbs: map[*command.Spec]*verb{}, Table: command.NewTable(slices.Concat(
+	t := &table{verbs: map[*engine.Spec]*verb{}, Table: engine.NewTable(slices.Concat(
 		ownSpecs(), datacmd.Commands(), dumpcmd.Commands(nil), connectioncmd.Commands(), tablecmd.Commands(),
 		scriptcmd.New(new(catalog.Catalog), new(memory.Governor), slog.Default()).Commands(),
 	))}
@@ -91,11 +91,11 @@ func newTable() *table {
 		}
 	}
 	for _, parent := range t.All() {
-		for _, spec := range append([]*command.Spec{parent}, parent.Subcommands...) {
+		for _, spec := range append([]*engine.Spec{parent}, parent.Subcommands...) {
 			v, known := special[spec.FullName()]
 			delete(special, spec.FullName())
 			// Those that carry keys from node to node name one node.
-			keyed := len(spec.Keys) > 0 && spec.Flags&(command.MovesKeys|command.Asking) == 0
+			keyed := len(spec.Keys) > 0 && spec.Flags&(engine.MovesKeys|engine.Asking) == 0
 			if !known && !keyed {
 				continue
 			}
@@ -118,19 +118,19 @@ func newTable() *table {
 var cached = strings.Fields("get strlen getrange hget hmget hgetall hexists hlen lrange lindex llen smembers sismember scard zscore zcard")
 
 // derive fills in what the spec of a command with keys implies.
-func (v *verb) derive(spec *command.Spec) {
+func (v *verb) derive(spec *engine.Spec) {
 	first := spec.Keys[0]
 	v.queued = true
-	v.oneKey = len(spec.Keys) == 1 && spec.FindKeys == nil && first == command.Key(1, first.Access)
+	v.oneKey = len(spec.Keys) == 1 && spec.FindKeys == nil && first == engine.Key(1, first.Access)
 	switch {
-	case spec.Flags&(command.Write|command.MayWrite) != 0, spec.Flags&(command.Nests|command.ReadOnly) == command.Nests:
+	case spec.Flags&(engine.Write|engine.MayWrite) != 0, spec.Flags&(engine.Nests|engine.ReadOnly) == engine.Nests:
 		v.traits |= writes
-	case spec.Flags&(command.Nests|command.ReadOnly) == command.ReadOnly && !strings.HasSuffix(spec.Name, "SCAN"):
+	case spec.Flags&(engine.Nests|engine.ReadOnly) == engine.ReadOnly && !strings.HasSuffix(spec.Name, "SCAN"):
 		// A cursor holds only on the node that gave it.
 		v.traits |= replicable
 	}
-	if spec.Flags&command.Blocking != 0 {
-		if spec.Group == command.Streams {
+	if spec.Flags&engine.Blocking != 0 {
+		if spec.Group == engine.Streams {
 			v.prompt = new(*v)
 		}
 		v.traits, v.alone = v.traits&^replicable|patient|blocks, true
@@ -140,7 +140,7 @@ func (v *verb) derive(spec *command.Spec) {
 	}
 }
 
-const errNoAuth command.Error = "NOAUTH Authentication required."
+const errNoAuth engine.Error = "NOAUTH Authentication required."
 
 // execute starts a request, or reports false if that must wait until the earlier ones are answered.
 func (c *client) execute(args [][]byte, raw []byte) bool {
@@ -150,15 +150,15 @@ func (c *client) execute(args [][]byte, raw []byte) bool {
 		l.lastSpec, l.lastVerb = spec, l.proxy.table.verbs[spec]
 	}
 	v := l.lastVerb
-	if v != nil && v.prompt != nil && !slices.ContainsFunc(args, func(arg []byte) bool { return command.Is(arg, "BLOCK") }) {
+	if v != nil && v.prompt != nil && !slices.ContainsFunc(args, func(arg []byte) bool { return engine.Is(arg, "BLOCK") }) {
 		v = v.prompt
 	}
 	switch {
 	case spec != nil && err != nil:
-	case spec == nil && (command.Is(args[0], "POST") || command.Is(args[0], "HOST:")):
+	case spec == nil && (engine.Is(args[0], "POST") || engine.Is(args[0], "HOST:")):
 		// A web page can make a browser send commands to loopback, as the body of a request.
 		c.leaving, err = true, errors.New("This port does not speak HTTP")
-	case c.parser.Guest && c.mustLogIn() && (v == nil || spec.Flags&command.NoAuth == 0):
+	case c.parser.Guest && c.mustLogIn() && (v == nil || spec.Flags&engine.NoAuth == 0):
 		err = errNoAuth
 	case v == nil:
 		c.explain(args, err)
@@ -209,7 +209,7 @@ func (c *client) explain(args [][]byte, unknown error) {
 			if _, found := info.Members(); found.Next().Is('*') {
 				c.emit(unsupported)
 			} else {
-				c.emit(errorReply(command.ErrorText(unknown)))
+				c.emit(errorReply(engine.ErrorText(unknown)))
 			}
 		})
 	}
@@ -226,7 +226,7 @@ func (c *client) slotOf(call call) (slot slots.Slot, keyed bool, err error) {
 		if next := slots.Of(key); i == 0 {
 			slot = next
 		} else if next != slot {
-			return 0, false, command.ErrCrossSlot
+			return 0, false, engine.ErrCrossSlot
 		}
 	}
 	return slot, len(l.keys) > 0, nil

@@ -5,9 +5,9 @@ import (
 	"errors"
 	"fmt"
 
-	"shoal/internal/command"
+	"shoal/internal/engine"
 	"shoal/internal/proxy/reply"
-	"shoal/internal/resp"
+	"shoal/internal/wire/resp"
 	"shoal/slots"
 )
 
@@ -93,7 +93,7 @@ func (c *client) enqueue(call call) error {
 	case err != nil:
 		return err
 	case keyed && t.traits&keyless == 0 && slot != t.slot:
-		return command.ErrCrossSlot
+		return engine.ErrCrossSlot
 	case len(t.data)+len(call.raw) > c.loop.proxy.settings.ClientQueryBufferLimit:
 		return errors.New("the transaction is larger than client-query-buffer-limit")
 	case keyed:
@@ -194,7 +194,7 @@ func (c *client) startWatching(call call) error {
 			c.emit(outcome)
 		})
 	case w.slot != slot:
-		return command.ErrCrossSlot
+		return engine.ErrCrossSlot
 	case w.spoiled():
 		c.answer(replyOK)
 	default:

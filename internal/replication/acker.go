@@ -5,8 +5,8 @@ import (
 	"sync"
 	"time"
 
-	"shoal/internal/replog"
-	"shoal/internal/resp"
+	"shoal/internal/replication/replog"
+	"shoal/internal/wire/resp"
 )
 
 const (

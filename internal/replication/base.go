@@ -6,9 +6,9 @@ import (
 	"sync/atomic"
 	"time"
 
-	"shoal/internal/admission"
-	"shoal/internal/broadcast"
-	"shoal/internal/pulse"
+	"shoal/internal/base/broadcast"
+	"shoal/internal/base/pulse"
+	"shoal/internal/engine/admission"
 )
 
 // base tracks the time from when the node's files are discarded until new ones

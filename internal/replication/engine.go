@@ -16,10 +16,10 @@ import (
 	"sync/atomic"
 	"time"
 
-	"shoal/internal/admission"
-	"shoal/internal/broadcast"
+	"shoal/internal/base/broadcast"
 	"shoal/internal/config"
-	"shoal/internal/replog"
+	"shoal/internal/engine/admission"
+	"shoal/internal/replication/replog"
 )
 
 // Data is the keyspace as replication sees it.

@@ -13,10 +13,10 @@ import (
 	"testing/iotest"
 	"time"
 
+	"shoal/internal/base/ensure"
+	"shoal/internal/base/pulse"
 	"shoal/internal/config"
-	"shoal/internal/ensure"
-	"shoal/internal/pulse"
-	"shoal/internal/replog"
+	"shoal/internal/replication/replog"
 )
 
 func TestFullSyncThenStream(t *testing.T) {

@@ -6,7 +6,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"shoal/internal/replog"
+	"shoal/internal/replication/replog"
 )
 
 // maxInlineWrites bounds what an event loop does for one replica in a round.

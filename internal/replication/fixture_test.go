@@ -17,13 +17,13 @@ import (
 
 	"go.uber.org/goleak"
 
-	"shoal/internal/admission"
-	"shoal/internal/broadcast"
+	"shoal/internal/base/broadcast"
+	"shoal/internal/base/ensure"
+	"shoal/internal/base/pulse"
 	"shoal/internal/config"
-	"shoal/internal/ensure"
-	"shoal/internal/pulse"
-	"shoal/internal/replog"
-	"shoal/internal/resp"
+	"shoal/internal/engine/admission"
+	"shoal/internal/replication/replog"
+	"shoal/internal/wire/resp"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }

@@ -6,7 +6,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"shoal/internal/pulse"
+	"shoal/internal/base/pulse"
 )
 
 // A follower retries fast at first, because after a failover its new master

@@ -4,7 +4,7 @@ import (
 	"context"
 	"time"
 
-	"shoal/internal/replog"
+	"shoal/internal/replication/replog"
 )
 
 // stuckAfter is how long the queue may stand still before the receiver stops waiting for it.

@@ -7,8 +7,8 @@ import (
 	"io"
 
 	"shoal/internal/config"
-	"shoal/internal/rdb"
-	"shoal/internal/replog"
+	"shoal/internal/persistence/rdb"
+	"shoal/internal/replication/replog"
 	"shoal/storage"
 )
 

@@ -6,8 +6,8 @@ import (
 	"fmt"
 	"sync/atomic"
 
-	"shoal/internal/replog"
-	"shoal/internal/resp"
+	"shoal/internal/replication/replog"
+	"shoal/internal/wire/resp"
 )
 
 // maxReplicaRequest bounds what a replica may say at once on its link.

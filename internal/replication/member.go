@@ -6,8 +6,8 @@ import (
 	"strings"
 	"time"
 
-	"shoal/internal/replog"
-	"shoal/internal/resp"
+	"shoal/internal/replication/replog"
+	"shoal/internal/wire/resp"
 )
 
 // maxGreeting bounds all that a member sends before it is served.

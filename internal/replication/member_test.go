@@ -9,9 +9,9 @@ import (
 	"testing"
 	"time"
 
-	"shoal/internal/ensure"
-	"shoal/internal/replog"
-	"shoal/internal/resp"
+	"shoal/internal/base/ensure"
+	"shoal/internal/replication/replog"
+	"shoal/internal/wire/resp"
 )
 
 // recital is a connection that has said all it will, and hears nothing.

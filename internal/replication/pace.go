@@ -7,8 +7,8 @@ import (
 	"sync/atomic"
 	"time"
 
-	"shoal/internal/pulse"
-	"shoal/internal/replog"
+	"shoal/internal/base/pulse"
+	"shoal/internal/replication/replog"
 )
 
 const (

@@ -7,8 +7,8 @@ import (
 	"sync/atomic"
 	"time"
 
-	"shoal/internal/broadcast"
-	"shoal/internal/replog"
+	"shoal/internal/base/broadcast"
+	"shoal/internal/replication/replog"
 )
 
 const (

@@ -10,10 +10,10 @@ import (
 	"testing"
 	"time"
 
+	"shoal/internal/base/ensure"
 	"shoal/internal/config"
-	"shoal/internal/ensure"
-	"shoal/internal/replog"
-	"shoal/internal/resp"
+	"shoal/internal/replication/replog"
+	"shoal/internal/wire/resp"
 )
 
 // startShard returns two nodes of a cluster that are in sync.

@@ -12,7 +12,7 @@ import (
 	"time"
 
 	"shoal/internal/config"
-	"shoal/internal/replog"
+	"shoal/internal/replication/replog"
 )
 
 // markLength is the length of the mark around a snapshot of unknown length.

@@ -12,8 +12,8 @@ import (
 	"sync/atomic"
 	"time"
 
-	"shoal/internal/replog"
-	"shoal/internal/resp"
+	"shoal/internal/replication/replog"
+	"shoal/internal/wire/resp"
 )
 
 // maxReplicas bounds the links of one node, each of which costs a write a round.

@@ -4,8 +4,8 @@ import (
 	"fmt"
 	"strings"
 
-	"shoal/internal/replog"
-	"shoal/internal/resp"
+	"shoal/internal/replication/replog"
+	"shoal/internal/wire/resp"
 )
 
 // memberOption is the REPLCONF option that carries a Shard's token.

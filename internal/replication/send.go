@@ -8,7 +8,7 @@ import (
 	"os"
 	"time"
 
-	"shoal/internal/replog"
+	"shoal/internal/replication/replog"
 )
 
 // keepAlivePeriod is how often either side says that it is alive while it is

@@ -4,8 +4,8 @@ import (
 	"testing"
 	"time"
 
-	"shoal/internal/ensure"
-	"shoal/internal/replog"
+	"shoal/internal/base/ensure"
+	"shoal/internal/replication/replog"
 )
 
 func TestAReplicaWithoutRoomQueuesNoMore(t *testing.T) {

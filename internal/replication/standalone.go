@@ -9,8 +9,8 @@ import (
 	"time"
 
 	"shoal/internal/config"
-	"shoal/internal/replog"
-	"shoal/internal/resp"
+	"shoal/internal/replication/replog"
+	"shoal/internal/wire/resp"
 )
 
 func address(master config.Endpoint) string {

@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"shoal/internal/config"
-	"shoal/internal/replog"
+	"shoal/internal/replication/replog"
 )
 
 type counters struct {

@@ -7,8 +7,8 @@ import (
 	"fmt"
 	"time"
 
-	"shoal/internal/arena"
-	"shoal/internal/replog"
+	"shoal/internal/data/arena"
+	"shoal/internal/replication/replog"
 )
 
 const (

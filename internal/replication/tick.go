@@ -5,9 +5,9 @@ import (
 	"fmt"
 	"time"
 
-	"shoal/internal/admission"
-	"shoal/internal/pulse"
-	"shoal/internal/resp"
+	"shoal/internal/base/pulse"
+	"shoal/internal/engine/admission"
+	"shoal/internal/wire/resp"
 )
 
 const tickPeriod = 250 * time.Millisecond

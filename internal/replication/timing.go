@@ -4,7 +4,7 @@ import (
 	"context"
 	"time"
 
-	"shoal/internal/pulse"
+	"shoal/internal/base/pulse"
 )
 
 // every calls do once a period until stop is called, which waits for it.

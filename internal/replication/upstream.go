@@ -11,9 +11,9 @@ import (
 	"strings"
 	"time"
 
-	"shoal/internal/replog"
-	"shoal/internal/resp"
-	"shoal/internal/secret"
+	"shoal/internal/base/secret"
+	"shoal/internal/replication/replog"
+	"shoal/internal/wire/resp"
 )
 
 // upstream is one connection to the master.

@@ -5,7 +5,7 @@ import (
 	"errors"
 	"slices"
 
-	"shoal/internal/replog"
+	"shoal/internal/replication/replog"
 )
 
 // ErrNotMaster ends a wait on a node that has stopped being a master.

@@ -6,7 +6,7 @@ import (
 	"strings"
 	"testing"
 
-	"shoal/internal/resp"
+	"shoal/internal/wire/resp"
 )
 
 func TestRepliesAreValkeys(t *testing.T) {

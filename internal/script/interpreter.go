@@ -8,9 +8,9 @@ import (
 
 	lua "github.com/yuin/gopher-lua"
 
-	"shoal/internal/resp"
 	"shoal/internal/script/codec"
 	"shoal/internal/script/vm"
+	"shoal/internal/wire/resp"
 )
 
 // keptBuffer bounds the bytes of a buffer that an idle interpreter keeps.

@@ -12,9 +12,9 @@ import (
 
 	lua "github.com/yuin/gopher-lua"
 
-	"shoal/internal/catalog"
-	"shoal/internal/resp"
+	"shoal/internal/script/catalog"
 	"shoal/internal/script/vm"
+	"shoal/internal/wire/resp"
 )
 
 const (

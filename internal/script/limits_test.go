@@ -4,7 +4,7 @@ import (
 	"strings"
 	"testing"
 
-	"shoal/internal/resp"
+	"shoal/internal/wire/resp"
 )
 
 func TestEndlessScriptsCanBeKilled(t *testing.T) {

@@ -6,7 +6,7 @@ import (
 	"sync/atomic"
 	"testing"
 
-	"shoal/internal/resp"
+	"shoal/internal/wire/resp"
 )
 
 // holding is a host whose every command calls back.

@@ -8,8 +8,8 @@ import (
 
 	lua "github.com/yuin/gopher-lua"
 
-	"shoal/internal/resp"
 	"shoal/internal/script/vm"
+	"shoal/internal/wire/resp"
 )
 
 // replyReader is what is left of a command's reply, which the server wrote and so

@@ -17,8 +17,8 @@ import (
 
 	lua "github.com/yuin/gopher-lua"
 
-	"shoal/internal/resp"
 	"shoal/internal/script/vm"
+	"shoal/internal/wire/resp"
 )
 
 // Host is the server, as one run sees it. Its methods are called on the goroutine

@@ -10,8 +10,8 @@ import (
 	"testing"
 	"time"
 
-	"shoal/internal/catalog"
-	"shoal/internal/resp"
+	"shoal/internal/script/catalog"
+	"shoal/internal/wire/resp"
 )
 
 // host answers a few commands, and kills a run after so many polls.

@@ -8,9 +8,9 @@ import (
 
 	lua "github.com/yuin/gopher-lua"
 
-	"shoal/internal/resp"
+	"shoal/internal/base/version"
 	"shoal/internal/script/vm"
-	"shoal/internal/version"
+	"shoal/internal/wire/resp"
 )
 
 // logLevels are in the order of their numbers in Lua.

@@ -3,14 +3,14 @@ package server
 import (
 	"cmp"
 
-	"shoal/internal/command"
+	"shoal/internal/engine"
 )
 
 // Annex binds one more port, for an engine made by Engine.Annex. It gets one loop.
 // Its clients count towards this server's maxclients and maxmemory-clients, and come
 // under its protected mode. If anonymous, none of them logs in, so all keep the
 // limits of a client that has yet to.
-func (s *Server) Annex(engine *command.Engine, port int, encrypted, anonymous bool) (*Server, error) {
+func (s *Server) Annex(engine *engine.Engine, port int, encrypted, anonymous bool) (*Server, error) {
 	acceptor, err := s.Beside(port, encrypted)
 	if err != nil {
 		return nil, err

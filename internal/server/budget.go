@@ -5,7 +5,7 @@ import (
 	"slices"
 	"sync"
 
-	"shoal/internal/memory"
+	"shoal/internal/base/memory"
 )
 
 const (

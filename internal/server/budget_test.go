@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"shoal/internal/config"
-	"shoal/internal/resp"
+	"shoal/internal/wire/resp"
 )
 
 func TestTheLargestClientsGiveWayUnderACap(t *testing.T) {

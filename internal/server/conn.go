@@ -5,9 +5,9 @@ import (
 	"sync/atomic"
 	"time"
 
-	"shoal/internal/command"
-	"shoal/internal/resp"
-	"shoal/internal/server/transport"
+	"shoal/internal/engine"
+	"shoal/internal/wire/resp"
+	"shoal/internal/wire/transport"
 	"shoal/storage"
 )
 
@@ -15,14 +15,14 @@ import (
 type conn struct {
 	fd      int
 	session *transport.Session // nil without TLS
-	client  *command.Client
+	client  *engine.Client
 	parser  resp.Parser
 	input   transport.Input
 	output  output
 	// parcel holds the input while that is an unfinished large request.
 	parcel *storage.Parcel
 	// task is the command that the connection is parked on.
-	task *command.Task
+	task *engine.Task
 	// parked is the size of its request.
 	parked int
 	// evict ends the goroutine that has taken the connection over.

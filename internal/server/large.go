@@ -1,7 +1,7 @@
 package server
 
 import (
-	"shoal/internal/spool"
+	"shoal/internal/wire/spool"
 	"shoal/storage"
 )
 

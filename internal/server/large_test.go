@@ -6,7 +6,7 @@ import (
 	"strings"
 	"testing"
 
-	"shoal/internal/resp"
+	"shoal/internal/wire/resp"
 )
 
 func TestLargeValuesOfSeveralClientsStayApart(t *testing.T) {

@@ -7,11 +7,11 @@ import (
 	"sync/atomic"
 	"time"
 
-	"shoal/internal/activity"
-	"shoal/internal/command"
 	"shoal/internal/config"
-	"shoal/internal/replog"
-	"shoal/internal/server/transport"
+	"shoal/internal/engine"
+	"shoal/internal/observe/activity"
+	"shoal/internal/replication/replog"
+	"shoal/internal/wire/transport"
 )
 
 const (
@@ -27,7 +27,7 @@ const (
 type loop struct {
 	server   *Server
 	poller   *transport.Poller
-	worker   *command.Worker
+	worker   *engine.Worker
 	bell     *replog.Bell
 	settings *config.Settings
 	now      time.Time
@@ -165,7 +165,7 @@ func (l *loop) adopt(c *conn, remote, local netip.AddrPort) {
 	c.client.OnPush(func() { l.notePushes(c) })
 	c.client.TLS = c.session != nil
 	if local.Port() == 0 {
-		c.client.Label(func(labels *command.Labels) { labels.UnixSocket = l.settings.Path(l.settings.UnixSocket) })
+		c.client.Label(func(labels *engine.Labels) { labels.UnixSocket = l.settings.Path(l.settings.UnixSocket) })
 	}
 	c.active, c.starved = c.client.Created, len(c.input.Pending) == 0
 	if c.ended || !c.starved {

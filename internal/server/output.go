@@ -3,9 +3,9 @@ package server
 import (
 	"time"
 
-	"shoal/internal/replog"
-	"shoal/internal/resp"
-	"shoal/internal/spool"
+	"shoal/internal/replication/replog"
+	"shoal/internal/wire/resp"
+	"shoal/internal/wire/spool"
 )
 
 // output is the replies that have not been sent: those in queue, and then those in

@@ -1,8 +1,8 @@
 package server
 
 import (
-	"shoal/internal/replog"
-	"shoal/internal/spool"
+	"shoal/internal/replication/replog"
+	"shoal/internal/wire/spool"
 )
 
 // notePushes has the loop send a connection's pushes. It is safe on any

@@ -7,13 +7,13 @@ import (
 	"testing"
 	"time"
 
-	"shoal/internal/command"
 	"shoal/internal/config"
-	"shoal/internal/resp"
-	"shoal/internal/spool"
+	"shoal/internal/engine"
+	"shoal/internal/wire/resp"
+	"shoal/internal/wire/spool"
 )
 
-func (f fixture) onlyClient() *command.Client {
+func (f fixture) onlyClient() *engine.Client {
 	f.t.Helper()
 	f.await("the client is known", func() bool { return f.Clients.Len() == 1 })
 	return f.Clients.All()[0]

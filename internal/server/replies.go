@@ -10,7 +10,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"shoal/internal/server/transport"
+	"shoal/internal/wire/transport"
 )
 
 // A loop lends output buffers to its connections, so that an idle one has none.

@@ -6,14 +6,14 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"shoal/internal/command/commandtest"
-	"shoal/internal/replog"
+	"shoal/internal/engine/enginetest"
+	"shoal/internal/replication/replog"
 )
 
 // A replica that joins lowers the gate, and may raise it again to the very place
 // at which the loop last saw it.
 func TestAReplyHeldByAPassingDipOfTheGateIsLookedAtAgain(t *testing.T) {
-	e := commandtest.NewEngine(t)
+	e := enginetest.NewEngine(t)
 	l, err := newLoop(&Server{engine: e})
 	if err != nil {
 		t.Fatal(err)

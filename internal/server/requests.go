@@ -5,9 +5,9 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"shoal/internal/command"
-	"shoal/internal/replog"
-	"shoal/internal/server/transport"
+	"shoal/internal/engine"
+	"shoal/internal/replication/replog"
+	"shoal/internal/wire/transport"
 )
 
 const (
@@ -24,7 +24,7 @@ const (
 
 // batch is a run of requests, from one connection or several.
 type batch struct {
-	requests []command.Request
+	requests []engine.Request
 	from     []*conn
 	args     [][]byte
 }
@@ -144,7 +144,7 @@ func (l *loop) parse(c *conn, ahead int) (length int, err error) {
 	b, bytes := &l.batch, c.input.Pending[ahead:]
 	start := len(b.args)
 	if b.args, length, err = c.parser.Parse(bytes, b.args); length > 0 {
-		b.requests = append(b.requests, command.Request{Args: b.args[start:], Raw: bytes[:length]})
+		b.requests = append(b.requests, engine.Request{Args: b.args[start:], Raw: bytes[:length]})
 		b.from = append(b.from, c)
 	}
 	return length, err

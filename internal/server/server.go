@@ -12,16 +12,16 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"shoal/internal/certs"
-	"shoal/internal/command"
 	"shoal/internal/config"
-	"shoal/internal/server/transport"
+	"shoal/internal/engine"
+	"shoal/internal/wire/certs"
+	"shoal/internal/wire/transport"
 )
 
 // Server serves clients on the bound addresses.
 type Server struct {
 	*transport.Acceptor
-	engine *command.Engine
+	engine *engine.Engine
 	logger *slog.Logger
 	loops  []*loop
 	open   atomic.Int32  // connections
@@ -41,7 +41,7 @@ type Server struct {
 }
 
 // Listen binds the addresses in the settings. Clients wait until Serve.
-func Listen(engine *command.Engine, certificates *certs.Store, logger *slog.Logger) (*Server, error) {
+func Listen(engine *engine.Engine, certificates *certs.Store, logger *slog.Logger) (*Server, error) {
 	acceptor, err := transport.Listen(engine.Settings, certificates, logger)
 	if err != nil {
 		return nil, err
@@ -49,7 +49,7 @@ func Listen(engine *command.Engine, certificates *certs.Store, logger *slog.Logg
 	return newServer(acceptor, engine, logger), nil
 }
 
-func newServer(acceptor *transport.Acceptor, engine *command.Engine, logger *slog.Logger) *Server {
+func newServer(acceptor *transport.Acceptor, engine *engine.Engine, logger *slog.Logger) *Server {
 	s := &Server{Acceptor: acceptor, engine: engine, logger: logger}
 	s.closing, s.cancel = context.WithCancel(context.Background())
 	return s

@@ -17,18 +17,18 @@ import (
 
 	"go.uber.org/goleak"
 
-	"shoal/internal/certs"
-	"shoal/internal/command"
-	"shoal/internal/command/commandtest"
 	"shoal/internal/config"
-	"shoal/internal/resp"
-	"shoal/internal/server/transport"
+	"shoal/internal/engine"
+	"shoal/internal/engine/enginetest"
+	"shoal/internal/wire/certs"
+	"shoal/internal/wire/resp"
+	"shoal/internal/wire/transport"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
 type fixture struct {
-	*command.Engine
+	*engine.Engine
 	t       *testing.T
 	address string
 	// connect reaches the server by the transport that the test is about.
@@ -37,8 +37,8 @@ type fixture struct {
 
 func serve(t *testing.T, change func(*config.Settings)) fixture {
 	t.Helper()
-	e := commandtest.NewEngine(t, append(commandtest.Toys(), &command.Spec{
-		Name: "MIRROR", Arity: 1, Run: func(c *command.Call) error {
+	e := enginetest.NewEngine(t, append(enginetest.Toys(), &engine.Spec{
+		Name: "MIRROR", Arity: 1, Run: func(c *engine.Call) error {
 			c.TakeOver(func(conn net.Conn, unread []byte) {
 				_ = conn.RemoteAddr().String() // a successor may ask
 				_, _ = io.Copy(conn, io.MultiReader(bytes.NewReader(unread), conn))
@@ -221,7 +221,7 @@ func TestLimits(t *testing.T) {
 	})
 	t.Run("protected mode", func(t *testing.T) {
 		settings, outsider := config.Defaults(), netip.MustParseAddr("192.0.2.1")
-		s := &Server{engine: commandtest.NewEngine(t)}
+		s := &Server{engine: enginetest.NewEngine(t)}
 		if s.refusal(settings, outsider) != transport.ProtectedMode || s.refusal(settings, netip.IPv6Loopback()) != "" {
 			t.Error("protected mode does not tell loopback from the rest")
 		}

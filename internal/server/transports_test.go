@@ -9,9 +9,9 @@ import (
 	"strings"
 	"testing"
 
-	"shoal/internal/certs/certstest"
 	"shoal/internal/config"
-	"shoal/internal/resp"
+	"shoal/internal/wire/certs/certstest"
+	"shoal/internal/wire/resp"
 )
 
 // chooseTransport moves the server to TLS or to a Unix socket if the test's name begins so.

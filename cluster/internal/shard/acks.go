@@ -7,7 +7,7 @@ import (
 	"strings"
 	"sync"
 
-	"shoal/internal/replog"
+	"shoal/internal/replication/replog"
 	"shoal/internal/topology"
 )
 

@@ -1,7 +1,7 @@
 package shard
 
 import (
-	"shoal/internal/replog"
+	"shoal/internal/replication/replog"
 	"shoal/internal/topology"
 )
 

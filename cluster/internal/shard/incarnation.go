@@ -3,7 +3,7 @@ package shard
 import (
 	"errors"
 
-	"shoal/internal/replog"
+	"shoal/internal/replication/replog"
 	"shoal/internal/topology"
 )
 

@@ -14,7 +14,7 @@ import (
 	"slices"
 	"time"
 
-	"shoal/internal/replog"
+	"shoal/internal/replication/replog"
 	"shoal/internal/topology"
 )
 

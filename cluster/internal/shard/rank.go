@@ -7,7 +7,7 @@ import (
 	"strconv"
 	"strings"
 
-	"shoal/internal/replog"
+	"shoal/internal/replication/replog"
 	"shoal/internal/topology"
 )
 

@@ -8,7 +8,7 @@ import (
 	"testing"
 	"time"
 
-	"shoal/internal/replog"
+	"shoal/internal/replication/replog"
 	"shoal/internal/topology"
 )
 

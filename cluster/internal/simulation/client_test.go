@@ -5,7 +5,7 @@ import (
 	"strconv"
 
 	"shoal/cluster/internal/shard"
-	"shoal/internal/replog"
+	"shoal/internal/replication/replog"
 )
 
 // promise is what a shard's clients have been told so far.

@@ -5,7 +5,7 @@ import (
 	"slices"
 
 	"shoal/cluster/internal/shard"
-	"shoal/internal/replog"
+	"shoal/internal/replication/replog"
 	"shoal/internal/topology"
 )
 

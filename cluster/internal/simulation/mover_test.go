@@ -5,7 +5,7 @@ import (
 
 	"shoal/cluster/internal/move"
 	"shoal/cluster/internal/shard"
-	"shoal/internal/replog"
+	"shoal/internal/replication/replog"
 	"shoal/internal/topology"
 )
 

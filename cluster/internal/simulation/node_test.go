@@ -4,7 +4,7 @@ import (
 	"time"
 
 	"shoal/cluster/internal/shard"
-	"shoal/internal/replog"
+	"shoal/internal/replication/replog"
 	"shoal/internal/topology"
 )
 

@@ -9,7 +9,7 @@ import (
 	"go.etcd.io/bbolt"
 
 	"shoal/cluster/internal/consensus"
-	"shoal/internal/disk"
+	"shoal/internal/persistence/disk"
 )
 
 // SparePath returns where the spare of the file at path is kept.

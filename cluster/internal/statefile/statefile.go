@@ -18,7 +18,7 @@ import (
 
 	"shoal/cluster/internal/consensus"
 	"shoal/gossip"
-	"shoal/internal/disk"
+	"shoal/internal/persistence/disk"
 	"shoal/internal/topology"
 )
 

@@ -16,7 +16,7 @@ import (
 
 	"shoal/cluster/internal/consensus"
 	"shoal/gossip"
-	"shoal/internal/ensure"
+	"shoal/internal/base/ensure"
 	"shoal/internal/topology"
 )
 

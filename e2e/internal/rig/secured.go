@@ -7,7 +7,7 @@ import (
 
 	"shoal/e2e/internal/proc"
 	"shoal/e2e/internal/wire"
-	"shoal/internal/certs/certstest"
+	"shoal/internal/wire/certs/certstest"
 )
 
 // The only user of a secured cluster.

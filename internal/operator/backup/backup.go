@@ -12,10 +12,10 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"shoal/internal/disk"
+	"shoal/internal/operator/progress"
 	"shoal/internal/operator/upstream"
-	"shoal/internal/progress"
-	"shoal/internal/remote"
+	"shoal/internal/persistence/disk"
+	"shoal/internal/wire/remote"
 	"shoal/storage"
 )
 

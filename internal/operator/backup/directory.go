@@ -13,7 +13,7 @@ import (
 
 	"github.com/gofrs/flock"
 
-	"shoal/internal/disk"
+	"shoal/internal/persistence/disk"
 )
 
 // shardName matches the files of a backup. Each run has a mark of its own, so it

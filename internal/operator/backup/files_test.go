@@ -7,14 +7,14 @@ import (
 	"strings"
 	"testing"
 
-	"shoal/internal/ensure"
+	"shoal/internal/base/ensure"
 )
 
 const (
 	fixture   = "testdata/version-1"
 	firstFile = "shoal-bevldyav-shard-1.rdb"
 	lastFile  = "shoal-bevldyav-shard-2.rdb"
-	peerFiles = "../../rdb/testdata/"
+	peerFiles = "../../persistence/rdb/testdata/"
 )
 
 // A change is made to a directory.

@@ -17,7 +17,7 @@ import (
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
-	"shoal/internal/disk"
+	"shoal/internal/persistence/disk"
 	"shoal/internal/topology"
 	"shoal/slots"
 )

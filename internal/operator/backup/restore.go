@@ -11,11 +11,11 @@ import (
 
 	"github.com/redis/go-redis/v9"
 
+	"shoal/internal/data/value"
 	"shoal/internal/operator/exclusive"
 	"shoal/internal/operator/load"
-	"shoal/internal/progress"
-	"shoal/internal/remote"
-	"shoal/internal/value"
+	"shoal/internal/operator/progress"
+	"shoal/internal/wire/remote"
 	"shoal/slots"
 	"shoal/storage"
 )

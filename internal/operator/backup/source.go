@@ -8,7 +8,7 @@ import (
 	"path/filepath"
 	"strings"
 
-	"shoal/internal/disk"
+	"shoal/internal/persistence/disk"
 	"shoal/internal/topology"
 )
 

@@ -7,9 +7,9 @@ import (
 	"slices"
 	"time"
 
-	"shoal/internal/remote"
-	"shoal/internal/status"
+	"shoal/internal/observe/status"
 	"shoal/internal/topology"
+	"shoal/internal/wire/remote"
 )
 
 const (

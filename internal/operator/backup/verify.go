@@ -12,9 +12,9 @@ import (
 	"slices"
 	"strings"
 
-	"shoal/internal/catalog"
-	"shoal/internal/glob"
-	"shoal/internal/rdb"
+	"shoal/internal/base/glob"
+	"shoal/internal/persistence/rdb"
+	"shoal/internal/script/catalog"
 	"shoal/internal/topology"
 	"shoal/slots"
 	"shoal/storage"

@@ -12,8 +12,8 @@ import (
 	"sync"
 	"time"
 
-	"shoal/internal/remote"
-	"shoal/internal/status"
+	"shoal/internal/observe/status"
+	"shoal/internal/wire/remote"
 )
 
 // Command is one of those that fill a cluster.

@@ -8,7 +8,7 @@ import (
 	"strings"
 
 	"shoal/internal/operator/upstream"
-	"shoal/internal/resp"
+	"shoal/internal/wire/resp"
 	"shoal/slots"
 )
 

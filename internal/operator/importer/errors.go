@@ -8,7 +8,7 @@ import (
 
 	"github.com/redis/go-redis/v9"
 
-	"shoal/internal/resp"
+	"shoal/internal/wire/resp"
 )
 
 // fatalError ends the import. After any other error, a follower connects again.

@@ -6,7 +6,7 @@ import (
 	"strings"
 	"time"
 
-	"shoal/internal/resp"
+	"shoal/internal/wire/resp"
 )
 
 // As on a replica, a key must last until the source deletes it, since a write

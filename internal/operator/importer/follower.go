@@ -12,11 +12,11 @@ import (
 	"time"
 
 	"shoal/internal/operator/load"
+	"shoal/internal/operator/progress"
 	"shoal/internal/operator/upstream"
-	"shoal/internal/progress"
-	"shoal/internal/rdb"
-	"shoal/internal/remote"
-	"shoal/internal/replog"
+	"shoal/internal/persistence/rdb"
+	"shoal/internal/replication/replog"
+	"shoal/internal/wire/remote"
 	"shoal/slots"
 	"shoal/storage"
 )

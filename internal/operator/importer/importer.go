@@ -11,8 +11,8 @@ import (
 	"slices"
 
 	"shoal/internal/operator/exclusive"
-	"shoal/internal/progress"
-	"shoal/internal/remote"
+	"shoal/internal/operator/progress"
+	"shoal/internal/wire/remote"
 )
 
 // PasswordVariable names the environment variable for the source's password.

@@ -10,7 +10,7 @@ import (
 
 	"github.com/redis/go-redis/v9"
 
-	"shoal/internal/remote"
+	"shoal/internal/wire/remote"
 	"shoal/slots"
 )
 

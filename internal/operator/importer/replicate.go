@@ -8,8 +8,8 @@ import (
 	"sync"
 	"time"
 
-	"shoal/internal/remote"
-	"shoal/internal/replog"
+	"shoal/internal/replication/replog"
+	"shoal/internal/wire/remote"
 )
 
 const (

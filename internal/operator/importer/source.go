@@ -12,7 +12,7 @@ import (
 	"strings"
 	"sync"
 
-	"shoal/internal/remote"
+	"shoal/internal/wire/remote"
 )
 
 // Source is the server to copy, or any node of the cluster to copy.

@@ -10,7 +10,7 @@ import (
 	"github.com/redis/go-redis/v9"
 
 	"shoal/internal/operator/exclusive"
-	"shoal/internal/remote"
+	"shoal/internal/wire/remote"
 )
 
 // targetLink is a connection to one master of the target.

@@ -8,7 +8,7 @@ import (
 	"sync"
 	"time"
 
-	"shoal/internal/remote"
+	"shoal/internal/wire/remote"
 	"shoal/slots"
 )
 

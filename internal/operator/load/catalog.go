@@ -9,8 +9,8 @@ import (
 
 	"github.com/redis/go-redis/v9"
 
-	"shoal/internal/catalog"
-	"shoal/internal/remote"
+	"shoal/internal/script/catalog"
+	"shoal/internal/wire/remote"
 )
 
 // PutCatalog gives every master some scripts and function libraries, since the

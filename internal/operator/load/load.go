@@ -9,10 +9,10 @@ import (
 	"errors"
 	"sync"
 
-	"shoal/internal/rdb"
-	"shoal/internal/rebuild"
-	"shoal/internal/remote"
-	"shoal/internal/resp"
+	"shoal/internal/persistence/rdb"
+	"shoal/internal/persistence/rebuild"
+	"shoal/internal/wire/remote"
+	"shoal/internal/wire/resp"
 	"shoal/slots"
 	"shoal/storage"
 )

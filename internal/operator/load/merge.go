@@ -6,7 +6,7 @@ import (
 
 	"github.com/redis/go-redis/v9"
 
-	"shoal/internal/rdb"
+	"shoal/internal/persistence/rdb"
 	"shoal/slots"
 	"shoal/storage"
 )

@@ -9,7 +9,7 @@ import (
 
 	"github.com/redis/go-redis/v9"
 
-	"shoal/internal/remote"
+	"shoal/internal/wire/remote"
 	"shoal/slots"
 	"shoal/storage"
 )

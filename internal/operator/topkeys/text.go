@@ -7,7 +7,7 @@ import (
 
 	"github.com/dustin/go-humanize"
 
-	"shoal/internal/words"
+	"shoal/internal/base/words"
 )
 
 // HotKeys are the hottest first.

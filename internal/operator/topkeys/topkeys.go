@@ -14,9 +14,9 @@ import (
 
 	"github.com/redis/go-redis/v9"
 
-	"shoal/internal/bigkeys"
-	"shoal/internal/remote"
-	"shoal/internal/status"
+	"shoal/internal/observe/bigkeys"
+	"shoal/internal/observe/status"
+	"shoal/internal/wire/remote"
 )
 
 const (

@@ -15,10 +15,10 @@ import (
 	"strings"
 	"time"
 
-	"shoal/internal/remote"
 	"shoal/internal/replication"
-	"shoal/internal/replog"
-	"shoal/internal/resp"
+	"shoal/internal/replication/replog"
+	"shoal/internal/wire/remote"
+	"shoal/internal/wire/resp"
 )
 
 const (

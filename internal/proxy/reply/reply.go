@@ -7,7 +7,7 @@ import (
 	"errors"
 	"math"
 
-	"shoal/internal/resp"
+	"shoal/internal/wire/resp"
 )
 
 // ErrMalformed means that the stream is not RESP. Nothing after it can be read.

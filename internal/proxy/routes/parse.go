@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strconv"
 
-	"shoal/internal/remote"
+	"shoal/internal/wire/remote"
 	"shoal/slots"
 )
 

@@ -6,7 +6,7 @@ import (
 
 	"github.com/redis/go-redis/v9"
 
-	"shoal/internal/remote"
+	"shoal/internal/wire/remote"
 )
 
 func parseShard(role string, bounds ...any) (*Map, error) {

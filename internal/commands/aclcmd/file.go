@@ -1,0 +1,55 @@
+package aclcmd
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"sync"
+
+	"shoal/internal/config"
+	"shoal/internal/engine"
+	"shoal/internal/engine/acl"
+)
+
+var errNoFile = errors.New("This instance is not configured to use an ACL file. You may want to specify users via the " +
+	"ACL SETUSER command and then issue a CONFIG REWRITE (assuming you have a configuration file set) " +
+	"in order to store users in the configuration.")
+
+// file orders the commands on the ACL file.
+type file struct{ mu sync.Mutex }
+
+func (f *file) load(c *engine.Call) error {
+	if c.Settings.ACLFile == "" {
+		return errNoFile
+	}
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	definitions, err := readDefinitions(c.Settings)
+	if err == nil {
+		err = c.Engine.Users.Replace(definitions, c.Settings.RequirePass)
+	}
+	if err != nil {
+		return fmt.Errorf("%w. WARNING: ACL errors detected, no change to the previously active ACL rules was performed", err)
+	}
+	closeBarred(c, func(*acl.User) bool { return true })
+	c.Reply.OK()
+	return nil
+}
+
+func (f *file) save(c *engine.Call) error {
+	if c.Settings.ACLFile == "" {
+		return errNoFile
+	}
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	var content bytes.Buffer
+	err := c.Engine.Users.Write(&content)
+	if err == nil {
+		err = config.ReplaceFile(c.Settings.Path(c.Settings.ACLFile), content.Bytes(), true)
+	}
+	if err != nil {
+		return fmt.Errorf("There was an error trying to save the ACLs: %w", err)
+	}
+	c.Reply.OK()
+	return nil
+}

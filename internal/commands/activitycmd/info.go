@@ -1,0 +1,51 @@
+package activitycmd
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"shoal/internal/engine"
+)
+
+// Sections returns the family's parts of INFO.
+func Sections(e *engine.Engine) []engine.InfoSection {
+	return []engine.InfoSection{
+		{Name: "Stats", Write: func(info *engine.Info) { info.Int("instantaneous_ops_per_sec", e.Activity.OpsPerSecond()) }},
+		{Name: "Commandstats", Extra: true, Write: func(info *engine.Info) {
+			for _, c := range e.Activity.Commands() {
+				info.Text("cmdstat_"+c.Name, fmt.Sprintf("calls=%d,usec=%d,usec_per_call=%.2f,rejected_calls=%d,failed_calls=%d",
+					c.Calls, c.Time.Microseconds(), microseconds(c.Time)/float64(max(1, c.Calls)), c.Rejected, c.Failed))
+			}
+		}},
+		{Name: "Errorstats", Write: func(info *engine.Info) {
+			counts := e.Activity.Errors()
+			for _, code := range slices.Sorted(maps.Keys(counts)) {
+				info.Text("errorstat_"+code, fmt.Sprint("count=", counts[code]))
+			}
+		}},
+		{Name: "Latencystats", Extra: true, Write: func(info *engine.Info) { writePercentiles(info, e) }},
+	}
+}
+
+func writePercentiles(info *engine.Info, e *engine.Engine) {
+	settings := e.Settings.Current()
+	if !settings.LatencyTracking || len(settings.LatencyPercentiles) == 0 {
+		return
+	}
+	for _, c := range e.Activity.Commands() {
+		if c.Latency.Count() == 0 {
+			continue
+		}
+		var fields []string
+		for _, p := range settings.LatencyPercentiles {
+			fields = append(fields, fmt.Sprintf("p%s=%.3f", strconv.FormatFloat(p, 'f', -1, 64), microseconds(c.Latency.Percentile(p))))
+		}
+		info.Text("latency_percentiles_usec_"+c.Name, strings.Join(fields, ","))
+	}
+}
+
+func microseconds(d time.Duration) float64 { return float64(d) / float64(time.Microsecond) }

@@ -1,0 +1,117 @@
+package activitycmd
+
+import (
+	"fmt"
+	"math"
+	"time"
+
+	"shoal/internal/engine"
+	"shoal/internal/observe/bigkeys"
+)
+
+func topKeysCommand(big *bigkeys.Finder) *engine.Spec {
+	const own = "Only in Shoal: see [troubleshooting](troubleshooting.md)."
+	tips := []string{varies}
+	return &engine.Spec{
+		Name: "TOPKEYS", Arity: -2, Group: engine.Server, Summary: "Ranks the node's keys.",
+		Subcommands: []*engine.Spec{{
+			Name: "HOT", Arity: -2, Flags: admin, Tips: tips, Difference: own, Run: hotKeys,
+			Summary: "Returns the keys that clients have used most in the last seconds.",
+		}, {
+			Name: "MEMORY", Arity: -2, Flags: admin, Tips: tips, Difference: own,
+			Summary: "Returns the keys that took the most memory at the last scan.",
+			Run: func(c *engine.Call) error {
+				report := big.Latest()
+				return bigKeys(c, report, report.ByMemory)
+			},
+		}, {
+			Name: "LENGTH", Arity: -2, Flags: admin, Tips: tips, Difference: own,
+			Summary: "Returns the collections that had the most elements at the last scan.",
+			Run: func(c *engine.Call) error {
+				report := big.Latest()
+				return bigKeys(c, report, report.ByLength)
+			},
+		}, {
+			// It waits for each slot in turn, and so must hold none.
+			Name: "SCAN", Arity: 2, Flags: admin | engine.OffLoop | engine.NoMulti | engine.NoScript | engine.SkipSlowlog, Difference: own,
+			Summary: "Measures every key anew, and replies when that is done.",
+			Run: func(c *engine.Call) error {
+				if err := big.Scan(c.Context()); err != nil {
+					return err
+				}
+				c.Reply.OK()
+				return nil
+			},
+		}},
+	}
+}
+
+// count reads the COUNT option.
+func count(c *engine.Call) (int, error) {
+	if len(c.Args) == 2 {
+		return 10, nil
+	}
+	if len(c.Args) != 4 || !c.Is(2, "COUNT") {
+		return 0, engine.ErrSyntax
+	}
+	n, err := c.Int(3)
+	if err != nil || n < 1 || n > bigkeys.Most {
+		return 0, fmt.Errorf("COUNT must be between 1 and %d", bigkeys.Most)
+	}
+	return int(n), nil
+}
+
+func hotKeys(c *engine.Call) error {
+	n, err := count(c)
+	if err != nil {
+		return err
+	}
+	rounded := func(name string, f float64) {
+		c.Reply.BulkString(name)
+		c.Reply.Double(math.Round(f*1e4) / 1e4)
+	}
+	keys := c.Engine.Activity.Hot.Top(n, time.Now())
+	c.Reply.Array(len(keys))
+	for _, key := range keys {
+		c.Reply.Map(6)
+		text(c, "key", key.Key)
+		number(c, "slot", int64(key.Slot))
+		rounded("ops-per-sec", key.PerSecond)
+		rounded("writes-per-sec", key.WritesPerSecond)
+		rounded("bytes-per-sec", key.BytesPerSecond)
+		rounded("share", key.Share)
+	}
+	return nil
+}
+
+func bigKeys(c *engine.Call, report bigkeys.Report, keys []bigkeys.Key) error {
+	n, err := count(c)
+	if err != nil {
+		return err
+	}
+	keys = keys[:min(n, len(keys))]
+	c.Reply.Map(3)
+	number(c, "scanned-at", max(0, report.At.UnixMilli()))
+	number(c, "scanned-keys", report.Scanned)
+	c.Reply.BulkString("keys")
+	c.Reply.Array(len(keys))
+	for _, key := range keys {
+		c.Reply.Map(5)
+		text(c, "key", key.Name)
+		number(c, "slot", int64(key.Slot))
+		text(c, "type", key.Type.String())
+		number(c, "bytes", int64(key.Bytes))
+		number(c, "length", int64(key.Length))
+	}
+	return nil
+}
+
+func text(c *engine.Call, name, value string) {
+	c.Reply.BulkString(name)
+	c.Reply.BulkString(value)
+}
+
+func number(c *engine.Call, name string, value int64) {
+	c.Reply.BulkString(name)
+	c.Reply.Int(value)
+}

@@ -1,0 +1,161 @@
+package connectioncmd
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+
+	"shoal/internal/engine"
+)
+
+const (
+	clientFlags  = anyState | engine.NoScript
+	ownClient    = clientFlags | engine.AllowBusy
+	otherClients = clientFlags | engine.Admin
+
+	// maxLabel bounds a client's name, and its library's name and version.
+	maxLabel = 64 << 10
+)
+
+func clientCommand() *engine.Spec {
+	everyNode := []string{"request_policy:all_nodes", "response_policy:all_succeeded"}
+	varies := []string{"nondeterministic_output"}
+	return &engine.Spec{
+		Name: "CLIENT", Arity: -2, Group: engine.Connection,
+		Summary: "Describes and controls connections.",
+		Subcommands: []*engine.Spec{{
+			Name: "ID", Arity: 2, Flags: ownClient,
+			Summary: "Returns this connection's id.",
+			Run: func(c *engine.Call) error {
+				c.Reply.Int(c.Client.ID)
+				return nil
+			},
+		}, {
+			Name: "GETNAME", Arity: 2, Flags: ownClient,
+			Summary: "Returns this connection's name.",
+			Run:     getName,
+		}, {
+			Name: "SETNAME", Arity: 3, Flags: ownClient, Tips: everyNode,
+			Summary:    "Names this connection.",
+			Difference: "A name has at most 64 KB.",
+			Run:        setName,
+		}, {
+			Name: "SETINFO", Arity: 4, Flags: ownClient, Tips: everyNode,
+			Summary:    "Records the client library's LIB-NAME or LIB-VER.",
+			Difference: "A value has at most 64 KB.",
+			Run:        setInfo,
+		}, {
+			Name: "NO-EVICT", Arity: 3, Flags: ownClient | engine.Admin,
+			Summary: "Spares this connection from `maxmemory-clients` (ON or OFF).",
+			Run:     setSwitch(func(c *engine.Call, on bool) { c.Client.Label(func(l *engine.Labels) { l.NoEvict = on }) }),
+		}, {
+			Name: "NO-TOUCH", Arity: 3, Flags: ownClient,
+			Summary: "Keeps this connection's commands, but for TOUCH, from counting as uses of a key (ON or OFF).",
+			Run:     setSwitch(func(c *engine.Call, on bool) { c.Client.NoTouch, c.Keys.NoTouch = on, on }),
+		}, {
+			Name: "INFO", Arity: 2, Flags: clientFlags, Tips: varies,
+			Summary:    "Describes this connection.",
+			Difference: "As for CLIENT LIST.",
+			Run:        info,
+		}, {
+			Name: "LIST", Arity: -2, Flags: otherClients, Tips: varies,
+			Summary:    "Describes the connections, all or by TYPE or ID.",
+			Difference: "`fd` is -1. Of the buffer sizes, only `qbuf`, `multi-mem`, `omem` and their sum `tot-mem` are kept; the others are 0.",
+			Run:        list,
+		}, {
+			Name: "KILL", Arity: -3, Flags: otherClients,
+			Summary: "Closes connections by ID, TYPE, USER, ADDR or LADDR.",
+			Run:     kill,
+		}, {
+			Name: "UNBLOCK", Arity: -3, Flags: otherClients,
+			Summary: "Ends another connection's blocking command, with a TIMEOUT or an ERROR.",
+			Run:     unblock,
+		}},
+	}
+}
+
+// checkLabel keeps a label to one word of CLIENT LIST's lines.
+func checkLabel(what string, label []byte) error {
+	if slices.ContainsFunc(label, func(b byte) bool { return b < '!' || b > '~' }) {
+		return fmt.Errorf("%s cannot contain spaces, newlines or special characters.", what)
+	}
+	if len(label) > maxLabel {
+		return fmt.Errorf("%s cannot be longer than %d bytes.", what, maxLabel)
+	}
+	return nil
+}
+
+func checkName(name []byte) error { return checkLabel("Client names", name) }
+
+func getName(c *engine.Call) error {
+	if name := c.Client.Status().Name; name != "" {
+		c.Reply.BulkString(name)
+	} else {
+		c.Reply.Null()
+	}
+	return nil
+}
+
+func setName(c *engine.Call) error {
+	if err := checkName(c.Args[2]); err != nil {
+		return err
+	}
+	c.Client.Label(func(l *engine.Labels) { l.Name = string(c.Args[2]) })
+	c.Reply.OK()
+	return nil
+}
+
+func setInfo(c *engine.Call) error {
+	isName := c.Is(2, "LIB-NAME")
+	if !isName && !c.Is(2, "LIB-VER") {
+		return fmt.Errorf("Unrecognized option '%.128s'", c.Args[2])
+	}
+	if err := checkLabel(string(c.Args[2]), c.Args[3]); err != nil {
+		return err
+	}
+	c.Client.Label(func(l *engine.Labels) {
+		if isName {
+			l.LibName = string(c.Args[3])
+		} else {
+			l.LibVersion = string(c.Args[3])
+		}
+	})
+	c.Reply.OK()
+	return nil
+}
+
+func setSwitch(set func(c *engine.Call, on bool)) func(*engine.Call) error {
+	return func(c *engine.Call) error {
+		on := c.Is(2, "ON")
+		if !on && !c.Is(2, "OFF") {
+			return engine.ErrSyntax
+		}
+		set(c, on)
+		c.Reply.OK()
+		return nil
+	}
+}
+
+func wrongUse(c *engine.Call) error {
+	return fmt.Errorf("unknown subcommand or wrong number of arguments for '%s'. Try CLIENT HELP.", c.Args[1])
+}
+
+func unblock(c *engine.Call) error {
+	reason := engine.ErrTimedOut
+	switch {
+	case len(c.Args) > 4:
+		return wrongUse(c)
+	case len(c.Args) == 3 || c.Is(3, "TIMEOUT"):
+	case c.Is(3, "ERROR"):
+		reason = engine.Error("UNBLOCKED client unblocked via CLIENT UNBLOCK")
+	default:
+		return errors.New("CLIENT UNBLOCK reason should be TIMEOUT or ERROR")
+	}
+	id, err := c.Int(2)
+	if err != nil {
+		return err
+	}
+	target := c.Engine.Clients.Get(id)
+	c.Reply.Flag(target != nil && target != c.Client && target.Unblock(reason))
+	return nil
+}

@@ -1,0 +1,111 @@
+// Package connectioncmd holds the commands on a connection itself: the
+// handshake, its modes, and CLIENT. It imports the command package and what
+// lies below it.
+package connectioncmd
+
+import (
+	"errors"
+	"fmt"
+	"math"
+	"slices"
+
+	"shoal/internal/engine"
+)
+
+// anyState lets a command run while the data is missing or stale.
+const anyState = engine.Loading | engine.Stale
+
+// Commands returns the family.
+func Commands() []*engine.Spec {
+	return slices.Concat(basicCommands(), handshakeCommands(), []*engine.Spec{clientCommand(), flowCommands()})
+}
+
+func basicCommands() []*engine.Spec {
+	return []*engine.Spec{{
+		Name: "PING", Arity: -1, Flags: engine.Fast, Group: engine.Connection,
+		Tips:    []string{"request_policy:all_shards", "response_policy:all_succeeded"},
+		Summary: "Answers PONG, or the message that it is given.",
+		Run:     ping,
+	}, {
+		Name: "ECHO", Arity: 2, Flags: anyState | engine.Fast, Group: engine.Connection,
+		Summary: "Returns its argument.",
+		Run: func(c *engine.Call) error {
+			c.Reply.Bulk(c.Args[1])
+			return nil
+		},
+	}, {
+		Name: "QUIT", Arity: -1, Flags: handshake | engine.Immediate, Group: engine.Connection,
+		Summary: "Closes the connection.",
+		Run: func(c *engine.Call) error {
+			c.Hangup()
+			c.Reply.OK()
+			return nil
+		},
+	}, {
+		Name: "SELECT", Arity: 2, Flags: anyState | engine.Fast | engine.AllowBusy, Group: engine.Connection,
+		Summary:    "Chooses the database.",
+		Difference: "There is only database 0.",
+		Run:        selectDatabase,
+	}, {
+		Name: "READONLY", Arity: 1, Flags: anyState | engine.Fast, Group: engine.Cluster, Categories: engine.ConnectionCategory,
+		Summary: "Lets this connection read from a replica in a cluster.",
+		Run:     setReadOnly(true),
+	}, {
+		Name: "READWRITE", Arity: 1, Flags: anyState | engine.Fast, Group: engine.Cluster, Categories: engine.ConnectionCategory,
+		Summary: "Undoes READONLY.",
+		Run:     setReadOnly(false),
+	}, {
+		Name: "ASKING", Arity: 1, Flags: engine.Fast, Group: engine.Cluster, Categories: engine.ConnectionCategory,
+		Summary: "Lets the next command use a slot that this node is importing.",
+		Run: func(c *engine.Call) error {
+			if !c.Settings.ClusterEnabled {
+				return errors.New("This instance has cluster support disabled")
+			}
+			if !c.Nested() { // a script leaves its caller's connection as it is
+				c.Client.Ask()
+			}
+			c.Reply.OK()
+			return nil
+		},
+	}}
+}
+
+func ping(c *engine.Call) error {
+	switch {
+	case len(c.Args) > 2:
+		return c.Spec.WrongArity()
+	case c.Client.OnlyListens() && !c.Nested():
+		c.Reply.Array(2)
+		c.Reply.BulkString("pong")
+		c.Reply.Bulk(slices.Concat(c.Args[1:]...))
+	case len(c.Args) == 2:
+		c.Reply.Bulk(c.Args[1])
+	default:
+		c.Reply.Status("PONG")
+	}
+	return nil
+}
+
+func selectDatabase(c *engine.Call) error {
+	index, err := c.Int(1)
+	switch {
+	case err != nil:
+		return err
+	case index < math.MinInt32 || index > math.MaxInt32:
+		return fmt.Errorf("value is out of range, value must between %d and %d", math.MinInt32, math.MaxInt32)
+	case index != 0:
+		return errors.New("DB index is out of range")
+	}
+	c.Reply.OK()
+	return nil
+}
+
+func setReadOnly(on bool) func(*engine.Call) error {
+	return func(c *engine.Call) error {
+		if !c.Nested() {
+			c.Client.ReadOnly = on
+		}
+		c.Reply.OK()
+		return nil
+	}
+}

@@ -1,0 +1,101 @@
+package connectioncmd
+
+import (
+	"errors"
+	"math"
+	"time"
+
+	"shoal/internal/engine"
+	"shoal/internal/engine/admission"
+)
+
+// flowCommands are the subcommands of CLIENT that hold back requests or replies.
+func flowCommands() *engine.Spec {
+	return &engine.Spec{
+		Name: "CLIENT", Arity: -2, Group: engine.Connection,
+		Subcommands: []*engine.Spec{{
+			Name: "PAUSE", Arity: -3, Flags: otherClients | engine.OffLoop,
+			Summary:    "Holds back ALL commands, or each WRITE, and expiry, for some milliseconds.",
+			Difference: "Replicas can connect during a pause, and a paused replica goes on following its master.",
+			Run:        pause,
+		}, {
+			Name: "UNPAUSE", Arity: 2, Flags: otherClients,
+			Summary:    "Ends a pause.",
+			Difference: "Also runs during a pause of ALL.",
+			Run: func(c *engine.Call) error {
+				c.Engine.Control.UnpauseClients()
+				c.Reply.OK()
+				return nil
+			},
+		}, {
+			Name: "REPLY", Arity: 3, Flags: ownClient | engine.NoMulti,
+			Summary: "Turns this connection's replies ON or OFF, or makes it SKIP the next.",
+			Run:     reply,
+		}},
+	}
+}
+
+func pause(c *engine.Call) error {
+	kind := admission.PauseOfAll
+	switch {
+	case len(c.Args) > 4:
+		return wrongUse(c)
+	case len(c.Args) == 3 || c.Is(3, "ALL"):
+	case c.Is(3, "WRITE"):
+		kind = admission.PauseOfWrites
+	default:
+		return errors.New("CLIENT PAUSE mode must be WRITE or ALL")
+	}
+	millis, err := c.Int(2)
+	switch {
+	case err != nil:
+		return errors.New("timeout is not an integer or out of range")
+	case millis < 0:
+		return errors.New("timeout is negative")
+	case millis > math.MaxInt64-c.Keys.Now:
+		return errors.New("timeout is out of range")
+	}
+	const century = 100 * 365 * 24 * time.Hour // which a Duration can hold
+	c.Engine.Control.PauseClients(kind, time.Duration(min(millis, century.Milliseconds()))*time.Millisecond)
+	// The reply says that no write is running, unless this transaction's own locks forbid the wait.
+	if c.Keys.Held() == 0 {
+		c.Engine.Keyspace.Barrier()
+	}
+	c.Reply.OK()
+	return nil
+}
+
+func reply(c *engine.Call) error {
+	switch {
+	case c.Is(2, "ON"):
+		c.Client.SetReplies(true)
+		c.Reply.OK()
+	case c.Is(2, "OFF"):
+		c.Client.SetReplies(false)
+	case c.Is(2, "SKIP"):
+		c.Client.SkipReply()
+	default:
+		return engine.ErrSyntax
+	}
+	return nil
+}
+
+func writePause(info *engine.Info, state *admission.State) {
+	reason, left := "none", time.Duration(0)
+	if state.ClientPause != admission.NoPause {
+		reason, left = "client_pause", max(0, time.Until(state.ClientPauseEnd))
+	}
+	info.Text("paused_reason", reason)
+	info.Text("paused_actions", [...]string{admission.NoPause: "none", admission.PauseOfWrites: "write", admission.PauseOfAll: "all"}[state.ClientPause])
+	info.Int("paused_timeout_milliseconds", left.Milliseconds())
+}
+
+// Sections returns the family's fields of INFO.
+func Sections(e *engine.Engine) []engine.InfoSection {
+	return []engine.InfoSection{{Name: "Clients", Write: func(info *engine.Info) {
+		watching, watched := e.Watched()
+		info.Int("watching_clients", watching)
+		info.Int("total_watched_keys", watched)
+		writePause(info, e.Control.State())
+	}}}
+}

@@ -1,0 +1,75 @@
+// Package geocmd holds the commands that keep places in a sorted set. It may
+// import whatever a command family may.
+package geocmd
+
+import (
+	"bytes"
+	"fmt"
+	"slices"
+	"strconv"
+
+	"shoal/internal/data/geo"
+	"shoal/internal/data/zset"
+	"shoal/internal/engine"
+)
+
+const (
+	growing = engine.Write | engine.DenyOOM
+	keyRead = engine.RO | engine.Reads
+)
+
+// Commands returns the family.
+func Commands() []*engine.Spec {
+	specs := slices.Concat(placeCommands(), searchCommands())
+	for _, spec := range specs {
+		spec.Group = engine.Geo
+	}
+	return specs
+}
+
+// parsePoint reads a longitude at an index, and the latitude after it.
+func parsePoint(c *engine.Call, i int) (geo.Point, error) {
+	longitude, first := zset.ParseScore(c.Args[i])
+	latitude, second := zset.ParseScore(c.Args[i+1])
+	p := geo.Point{Longitude: longitude, Latitude: latitude}
+	if !first || !second {
+		return p, engine.ErrNotFloat
+	} else if !p.Valid() {
+		return p, fmt.Errorf("invalid longitude,latitude pair %s,%s", fixed(longitude, 6), fixed(latitude, 6))
+	}
+	return p, nil
+}
+
+// parseUnit returns the meters in the unit at an index.
+func parseUnit(c *engine.Call, i int) (float64, error) {
+	switch {
+	case c.Is(i, "M"):
+		return 1, nil
+	case c.Is(i, "KM"):
+		return 1000, nil
+	case c.Is(i, "FT"):
+		return 0.3048, nil
+	case c.Is(i, "MI"):
+		return 1609.34, nil
+	}
+	return 0, engine.Error("ERR unsupported unit provided. please use M, KM, FT, MI")
+}
+
+// fixed spells a number as C's %f does.
+func fixed(f float64, decimals int) []byte {
+	return bytes.TrimPrefix(bytes.ToLower(strconv.AppendFloat(nil, f, 'f', decimals, 64)), []byte("+"))
+}
+
+func writeDistance(c *engine.Call, distance float64) { c.Reply.Bulk(fixed(distance, 4)) }
+
+func writePoint(c *engine.Call, p geo.Point) {
+	c.Reply.Array(2)
+	for _, degrees := range [...]float64{p.Longitude, p.Latitude} {
+		text := bytes.TrimSuffix(bytes.TrimRight(fixed(degrees, 17), "0"), []byte("."))
+		if c.Reply.RESP3 {
+			c.Reply.Buf = fmt.Appendf(c.Reply.Buf, ",%s\r\n", text) // a double, with more digits than Reply.Double gives
+		} else {
+			c.Reply.Bulk(text)
+		}
+	}
+}

@@ -1,0 +1,14 @@
+package hashcmd
+
+import (
+	"shoal/internal/config"
+	"shoal/internal/engine"
+)
+
+// The keyspace notifications.
+var (
+	onSet         = engine.Event{Class: config.HashEvents, Name: "hset"}
+	onDelete      = engine.Event{Class: config.HashEvents, Name: "hdel"}
+	onIncrBy      = engine.Event{Class: config.HashEvents, Name: "hincrby"}
+	onIncrByFloat = engine.Event{Class: config.HashEvents, Name: "hincrbyfloat"}
+)

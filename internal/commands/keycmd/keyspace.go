@@ -1,0 +1,159 @@
+package keycmd
+
+import (
+	"fmt"
+	"strconv"
+	"strings"
+	"time"
+
+	"shoal/internal/base/glob"
+	"shoal/internal/base/pulse"
+	"shoal/internal/data/value"
+	"shoal/internal/engine"
+)
+
+// Tips for clients.
+const (
+	allShards = "request_policy:all_shards"
+	special   = "response_policy:special"
+	varies    = "nondeterministic_output"
+)
+
+func keyspaceCommands() []*engine.Spec {
+	const roaming = engine.ReadOnly | engine.Roaming
+	flushing := func(name string) *engine.Spec {
+		return &engine.Spec{
+			Name: name, Arity: -1, Flags: engine.Write | engine.WholeKeyspace, Group: engine.Server,
+			Categories: engine.DangerousCategory, Tips: []string{allShards, "response_policy:all_succeeded"},
+			Summary:    "Deletes every key.",
+			Difference: "The memory is freed in the background, with `SYNC` too.",
+			Run:        flush,
+		}
+	}
+	return []*engine.Spec{flushing("FLUSHALL"), flushing("FLUSHDB"), {
+		Name: "DBSIZE", Arity: 1, Flags: roaming | engine.Fast, Group: engine.Server, Tips: []string{allShards, "response_policy:agg_sum"},
+		Summary: "Counts the keys.",
+		Run: func(c *engine.Call) error {
+			c.Reply.Int(c.Engine.Keyspace.Visible().Keys)
+			return nil
+		},
+	}, {
+		Name: "RANDOMKEY", Arity: 1, Flags: roaming | engine.OffLoop, Tips: []string{allShards, special, varies},
+		Summary: "Returns some key.",
+		Run: func(c *engine.Call) error {
+			if key, found := c.Keys.RandomKey(); found {
+				c.Reply.Bulk(key)
+			} else {
+				c.Reply.Null()
+			}
+			return nil
+		},
+	}, {
+		Name: "KEYS", Arity: 2, Flags: engine.ReadOnly | engine.WholeKeyspace, Categories: engine.DangerousCategory,
+		Tips:    []string{allShards, "nondeterministic_output_order"},
+		Summary: "Returns the keys that match a pattern.",
+		Run:     keys,
+	}, {
+		Name: "SCAN", Arity: -2, Flags: roaming, Tips: []string{varies, "request_policy:special", special},
+		Summary:    "Returns some keys, and a cursor for more.",
+		Difference: "No key that lasts throughout a scan comes twice.",
+		Run:        scan,
+	}}
+}
+
+func flush(c *engine.Call) error {
+	if len(c.Args) > 2 || len(c.Args) == 2 && !c.Is(1, "SYNC") && !c.Is(1, "ASYNC") {
+		return engine.ErrSyntax
+	}
+	c.Flush()
+	c.Reply.OK()
+	return nil
+}
+
+func keys(c *engine.Call) error {
+	const step = 512
+	start, search := c.Reply.Mark(), search{count: step, pattern: c.Args[1]}
+	cursor, total := search.run(c, 0)
+	began, yielded := time.Now(), time.Duration(0)
+	for cursor != 0 {
+		if c.Overstays() {
+			return engine.ErrOverstayed
+		}
+		// A master's replies wait for its replica's acknowledgements, which need a core.
+		// On a crowded host, giving way must not take more than half of the time.
+		if c.Engine.Control.State().Replica && 2*yielded <= time.Since(began) {
+			from := time.Now()
+			pulse.Yield()
+			yielded += time.Since(from)
+		}
+		var found int
+		cursor, found = search.run(c, cursor)
+		total += found
+	}
+	c.Reply.ArrayAt(start, total)
+	return nil
+}
+
+type search struct {
+	count   int
+	pattern []byte
+	typed   bool
+	want    value.Type
+}
+
+// run replies with the keys that it finds, without announcing them.
+func (s *search) run(c *engine.Call, cursor uint64) (next uint64, found int) {
+	all := string(s.pattern) == "*"
+	next = c.Keys.Scan(cursor, s.count, func(key []byte, v value.Value) {
+		if (!s.typed || v.Type == s.want) && (all || glob.Match(s.pattern, key)) {
+			c.Reply.Bulk(key)
+			found++
+		}
+	})
+	return next, found
+}
+
+func (s *search) parse(c *engine.Call) error {
+	for i := 2; i < len(c.Args); i += 2 {
+		switch {
+		case c.Is(i, "NOVALUES"):
+			return engine.Error("ERR NOVALUES option can only be used in HSCAN")
+		case c.Is(i, "NOSCORES"):
+			return engine.Error("ERR NOSCORES option can only be used in ZSCAN")
+		case i+1 == len(c.Args):
+			return engine.ErrSyntax
+		case c.Is(i, "MATCH"):
+			s.pattern = c.Args[i+1]
+		case c.Is(i, "COUNT"):
+			count, err := c.Int(i + 1)
+			if err != nil {
+				return err
+			}
+			if s.count = int(count); count < 1 {
+				return engine.ErrSyntax
+			}
+		case c.Is(i, "TYPE"):
+			if s.want, s.typed = value.TypeNamed(strings.ToLower(string(c.Args[i+1]))); !s.typed {
+				return fmt.Errorf("unknown type name '%.128s'", c.Args[i+1])
+			}
+		default:
+			return engine.ErrSyntax
+		}
+	}
+	return nil
+}
+
+func scan(c *engine.Call) error {
+	cursor, err := strconv.ParseUint(string(c.Args[1]), 10, 64)
+	if err != nil {
+		return engine.Error("ERR invalid cursor")
+	}
+	search := search{count: 10, pattern: []byte("*")}
+	if err := search.parse(c); err != nil {
+		return err
+	}
+	start := c.Reply.Mark()
+	next, found := search.run(c, cursor)
+	c.Reply.PageAt(start, next, found)
+	return nil
+}

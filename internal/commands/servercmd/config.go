@@ -1,0 +1,95 @@
+package servercmd
+
+import (
+	"log/slog"
+	"strings"
+
+	"shoal/internal/config"
+	"shoal/internal/engine"
+)
+
+func configCommand(log *slog.Logger) *engine.Spec {
+	const flags = anyState | engine.Admin | engine.NoScript
+	everyNode := []string{"request_policy:all_nodes", "response_policy:all_succeeded"}
+	return &engine.Spec{
+		Name: "CONFIG", Arity: -2, Group: engine.Server,
+		Summary: "Reads and changes settings.",
+		Subcommands: []*engine.Spec{{
+			// Each pattern meets every name, so many patterns take a while.
+			Name: "GET", Arity: -3, Flags: flags | engine.OffLoop,
+			Summary:    "Returns the settings that match any of the patterns.",
+			Difference: "A password or a secret matches only its own name, and no wildcard.",
+			Run:        configGet,
+		}, {
+			// A subsystem may wait for its disk while it takes a change.
+			Name: "SET", Arity: -4, Flags: flags | engine.OffLoop, Tips: everyNode,
+			Secret:     func(args [][]byte, i int) bool { return i > 1 && config.Conceals(args[2:i+1]) },
+			Summary:    "Changes settings, all of them or none.",
+			Difference: "A setting that has no effect in Shoal is accepted, with a warning in the log.",
+			Run:        func(c *engine.Call) error { return configSet(c, log) },
+		}, {
+			Name: "REWRITE", Arity: 2, Flags: flags | engine.OffLoop, Tips: everyNode,
+			Summary:    "Makes the settings file give the settings in force.",
+			Difference: "Lines that are still right stay as they are, and what the environment gave is not written.",
+			Run:        configRewrite,
+		}, {
+			Name: "RESETSTAT", Arity: 2, Flags: flags, Tips: everyNode,
+			Summary: "Sets the counts of commands, errors, connections and keys in INFO to zero, with those of hot keys and slots.",
+			Run: func(c *engine.Call) error {
+				c.Engine.Stats.Reset()
+				c.Engine.Activity.Reset()
+				c.Reply.OK()
+				return nil
+			},
+		}},
+	}
+}
+
+func configRewrite(c *engine.Call) error {
+	var users []string
+	if c.Settings.ACLFile == "" {
+		users = c.Engine.Users.Lines(c.Settings.RequirePass)
+	}
+	if err := c.Engine.Settings.Rewrite(users); err != nil {
+		return err
+	}
+	c.Reply.OK()
+	return nil
+}
+
+func configGet(c *engine.Call) error {
+	var patterns []string
+	for _, pattern := range c.Args[2:] {
+		patterns = append(patterns, string(pattern))
+	}
+	pairs := c.Engine.Settings.Get(patterns...)
+	c.Reply.Map(len(pairs))
+	for _, pair := range pairs {
+		c.Reply.BulkString(pair.Name)
+		c.Reply.BulkString(pair.Value)
+	}
+	return nil
+}
+
+func configSet(c *engine.Call, log *slog.Logger) error {
+	if len(c.Args)%2 != 0 {
+		return engine.ErrSyntax
+	}
+	var pairs []config.Pair
+	var ignored []string
+	for i := 2; i < len(c.Args); i += 2 {
+		name := string(c.Args[i])
+		pairs = append(pairs, config.Pair{Name: name, Value: string(c.Args[i+1])})
+		if config.IsIgnored(name) {
+			ignored = append(ignored, name)
+		}
+	}
+	if err := c.Engine.Settings.Set(pairs...); err != nil {
+		return err
+	}
+	if len(ignored) > 0 {
+		log.Warn("CONFIG SET named settings that have no effect in Shoal", "settings", strings.Join(ignored, " "))
+	}
+	c.Reply.OK()
+	return nil
+}

@@ -1,0 +1,82 @@
+package servercmd
+
+import (
+	"cmp"
+	"fmt"
+	"runtime/metrics"
+
+	"shoal/internal/base/memory"
+	"shoal/internal/data/arena"
+	"shoal/internal/engine"
+	"shoal/storage"
+)
+
+// usage is a node's use of memory, in bytes.
+type usage struct {
+	used, peak int64
+	arena      arena.Usage
+	// runtime is the Go heap, with its garbage, which holds all buffers.
+	runtime, resident int64
+}
+
+func measure(e *engine.Engine) usage {
+	heap := []metrics.Sample{{Name: "/memory/classes/heap/objects:bytes"}}
+	metrics.Read(heap)
+	m := usage{arena: e.Keyspace.Memory(), runtime: int64(heap[0].Value.Uint64())}
+	m.used, m.peak = e.UsedMemory()
+	var known bool
+	if m.resident, known = memory.Resident(); !known {
+		m.resident = m.arena.Resident + m.runtime
+	}
+	return m
+}
+
+func (m usage) dataset() int64 { return m.used - storage.BaseMemory }
+
+func ratio(a, b int64) float64 { return float64(a) / float64(max(1, b)) }
+
+func writeMemory(info *engine.Info, c *engine.Call) {
+	m := measure(c.Engine)
+	writeBytes(info, "used_memory", m.used)
+	writeBytes(info, "used_memory_rss", m.resident)
+	writeBytes(info, "used_memory_peak", m.peak)
+	info.Text("used_memory_peak_perc", fmt.Sprintf("%.2f%%", 100*ratio(m.used, m.peak)))
+	info.Int("used_memory_overhead", storage.BaseMemory)
+	info.Int("used_memory_startup", storage.BaseMemory)
+	info.Int("used_memory_dataset", m.dataset())
+	writeBytes(info, "used_memory_runtime", m.runtime)
+	info.Int("allocator_allocated", m.arena.Blocks)
+	info.Int("allocator_active", m.arena.Spans)
+	info.Int("allocator_resident", m.arena.Resident)
+	writeBytes(info, "maxmemory", c.Settings.MaxMemory)
+	info.Text("maxmemory_policy", string(c.Settings.MaxMemoryPolicy))
+	governor := c.Engine.Memory
+	b := governor.Budgets()
+	writeBytes(info, "memory_limit", b.Limit.Bytes)
+	info.Text("memory_limit_source", string(b.Limit.Source))
+	info.Int("memory_budget_keys", b.Keys)
+	info.Int("memory_budget_clients", cmp.Or(c.Settings.ClientMemoryLimit(), b.Clients))
+	info.Int("memory_budget_scripts", b.Scripts)
+	info.Int("memory_budget_heap", b.Heap)
+	info.Int("mem_clients_normal", governor.Clients.Load())
+	info.Int("mem_running_scripts", governor.Scripts.Load())
+	info.Text("mem_fragmentation_ratio", fmt.Sprintf("%.2f", ratio(m.resident, m.used)))
+	info.Int("mem_fragmentation_bytes", m.resident-m.used)
+	info.Int("mem_not_counted_for_evict", 0) // used_memory leaves all of that out
+}
+
+// writeBytes adds a size, and the same as Redis spells it for people.
+func writeBytes(info *engine.Info, name string, bytes int64) {
+	info.Int(name, bytes)
+	info.Text(name+"_human", humanBytes(bytes))
+}
+
+func humanBytes(bytes int64) string {
+	human, scaled := fmt.Sprintf("%dB", bytes), float64(bytes)
+	for _, unit := range "KMGT" {
+		if scaled /= 1024; scaled >= 1 {
+			human = fmt.Sprintf("%.2f%c", scaled, unit)
+		}
+	}
+	return human
+}

@@ -1,0 +1,121 @@
+package servercmd
+
+import (
+	"cmp"
+	"crypto/rand"
+	"encoding/hex"
+	"fmt"
+	"os"
+	"runtime"
+	"strconv"
+	"syscall"
+	"time"
+
+	"shoal/internal/base/version"
+	"shoal/internal/engine"
+	"shoal/internal/engine/admission"
+)
+
+// instance is one run of a server.
+type instance struct {
+	id      string
+	started time.Time
+}
+
+func newInstance() instance {
+	var id [20]byte
+	rand.Read(id[:])
+	return instance{hex.EncodeToString(id[:]), time.Now()}
+}
+
+// sections returns the parts of INFO that need only the engine.
+func (i instance) sections(c *engine.Call) []engine.InfoSection {
+	e := c.Engine
+	return []engine.InfoSection{
+		{Name: "Server", Write: func(info *engine.Info) { i.writeServer(info, c) }},
+		{Name: "Clients", Write: func(info *engine.Info) { writeClients(info, c) }},
+		{Name: "Memory", Write: func(info *engine.Info) { writeMemory(info, c) }},
+		{Name: "Stats", Write: func(info *engine.Info) { writeStats(info, &e.Stats) }},
+		{Name: "CPU", Write: writeCPU},
+		{Name: "Cluster", Write: func(info *engine.Info) { info.Flag("cluster_enabled", c.Sharded()) }},
+		{Name: "Keyspace", Write: func(info *engine.Info) {
+			if n := e.Keyspace.Visible(); n.Keys > 0 {
+				info.Text("db0", fmt.Sprintf("keys=%d,expires=%d,avg_ttl=%d", n.Keys, n.Expiring, n.AverageTTL.Milliseconds()))
+			}
+		}},
+	}
+}
+
+func (i instance) writeServer(info *engine.Info, c *engine.Call) {
+	mode := c.Mode()
+	executable, _ := os.Executable() // left empty where the system cannot tell
+	uptime := time.Since(i.started)
+	info.Text("redis_version", version.Redis)
+	info.Text("server_name", "shoal")
+	info.Text("shoal_version", version.Shoal)
+	info.Text("redis_mode", mode)
+	info.Text("server_mode", mode) // Valkey's name for it
+	info.Text("os", runtime.GOOS+" "+runtime.GOARCH)
+	info.Int("arch_bits", strconv.IntSize)
+	info.Text("go_version", runtime.Version())
+	info.Int("process_id", int64(os.Getpid()))
+	info.Text("run_id", i.id)
+	info.Int("tcp_port", int64(cmp.Or(c.Settings.Port, c.Settings.TLSPort)))
+	info.Int("server_time_usec", time.Now().UnixMicro())
+	info.Int("uptime_in_seconds", int64(uptime/time.Second))
+	info.Int("uptime_in_days", int64(uptime/(24*time.Hour)))
+	info.Text("executable", executable)
+	info.Text("config_file", c.Engine.Settings.File())
+}
+
+func writeClients(info *engine.Info, c *engine.Call) {
+	// A command that waits for keys counts once it is in their queues, and not while it waits for their slot.
+	const waitsByItself = engine.Blocking | engine.OffLoop
+	var connected, blocked int64
+	paused := c.Engine.Control.State().ClientPause != admission.NoPause
+	if !paused {
+		blocked = int64(c.Engine.Blocked())
+	}
+	for _, client := range c.Engine.Clients.All() {
+		status := client.Status()
+		if !status.Replica {
+			connected++
+		}
+		var flags engine.Flags
+		if status.LastCommand != nil {
+			flags = status.LastCommand.Flags
+		}
+		waits := flags&waitsByItself == waitsByItself || paused && (status.Held || flags&engine.Blocking != 0)
+		if status.Parked && waits {
+			blocked++
+		}
+	}
+	info.Int("connected_clients", connected)
+	info.Int("maxclients", int64(c.Settings.MaxClients))
+	info.Int("blocked_clients", blocked)
+	info.Int("open_leases", c.Engine.Leases())
+}
+
+func writeStats(info *engine.Info, stats *engine.Stats) {
+	info.Int("total_connections_received", stats.Accepted.Load())
+	info.Int("total_commands_processed", stats.Commands.Load())
+	info.Int("total_net_input_bytes", stats.BytesIn.Load())
+	info.Int("total_net_output_bytes", stats.BytesOut.Load())
+	info.Int("rejected_connections", stats.Rejected.Load())
+	info.Int("expired_keys", stats.Expired.Load())
+	info.Int("evicted_keys", stats.Evicted.Load())
+	info.Int("keyspace_hits", stats.Hits.Load())
+	info.Int("keyspace_misses", stats.Misses.Load())
+	info.Int("total_error_replies", stats.Errors.Load())
+	info.Int("evicted_clients", stats.EvictedClients.Load())
+	info.Int("client_query_buffer_limit_disconnections", stats.InputCutoff.Load())
+	info.Int("client_output_buffer_limit_disconnections", stats.OutputCutoff.Load())
+}
+
+func writeCPU(info *engine.Info) {
+	var usage syscall.Rusage
+	if syscall.Getrusage(syscall.RUSAGE_SELF, &usage) == nil {
+		info.Text("used_cpu_sys", fmt.Sprintf("%d.%06d", usage.Stime.Sec, usage.Stime.Usec))
+		info.Text("used_cpu_user", fmt.Sprintf("%d.%06d", usage.Utime.Sec, usage.Utime.Usec))
+	}
+}

@@ -1,0 +1,188 @@
+package streamcmd
+
+import (
+	"shoal/internal/data/stream"
+	"shoal/internal/engine"
+	"shoal/internal/wire/resp"
+)
+
+func addCommands() []*engine.Spec {
+	return []*engine.Spec{{
+		Name: "XADD", Arity: -5, Flags: engine.Write | engine.DenyOOM | engine.Fast, Keys: engine.FirstKey(engine.RW | engine.Updates),
+		Tips: []string{varies}, Summary: "Appends an entry to a stream.", Run: add,
+	}, {
+		Name: "XTRIM", Arity: -4, Flags: engine.Write, Keys: engine.FirstKey(engine.RW | engine.Deletes),
+		Tips: []string{varies}, Summary: "Removes the oldest entries of a stream.", Run: trim,
+		Difference: "No emptied node is kept, nor a deleted entry across a reload, so `~` may remove another number of entries.",
+	}, {
+		Name: "XDEL", Arity: -3, Flags: engine.Write | engine.Fast, Keys: engine.FirstKey(engine.RW | engine.Deletes),
+		Summary: "Removes entries from a stream.", Run: remove,
+	}, {
+		Name: "XSETID", Arity: -3, Flags: engine.Write | engine.DenyOOM | engine.Fast, Keys: engine.FirstKey(engine.RW | engine.Updates),
+		Summary: "Sets a stream's last ID and its counters.", Run: setID,
+	}}
+}
+
+func add(c *engine.Call) error {
+	var o addOptions
+	if err := o.parse(c, true); err != nil {
+		return err
+	}
+	pairs := c.Args[min(o.idAt+1, len(c.Args)):]
+	if len(pairs) == 0 || len(pairs)%2 == 1 {
+		return c.Spec.WrongArity()
+	} else if !o.autoID && !o.autoSeq && o.id.IsZero() {
+		return engine.Error("ERR The ID specified in XADD must be greater than 0-0")
+	}
+	s, err := edit(c, c.Args[1])
+	switch {
+	case err != nil:
+		return err
+	case s.missing() && o.mustExist:
+		c.Reply.Null()
+		return nil
+	case s.missing():
+		s.Stream = stream.New(c.Keys.Heap(s.key))
+	}
+	id := o.idAfter(s.LastID, c.Keys.Now)
+	switch {
+	case s.LastID == stream.MaxID:
+		return engine.Error("ERR The stream has exhausted the last possible ID, unable to add more items")
+	case !s.LastID.Less(id):
+		return engine.Error("ERR The ID specified in XADD is equal or smaller than the target stream top item")
+	case stream.SizeOf(pairs) > stream.MaxEntrySize:
+		return engine.Error("ERR Elements are too large to be stored")
+	}
+	s.Add(id, pairs, stream.NodeLimits{Bytes: c.Settings.StreamNodeMaxBytes, Entries: c.Settings.StreamNodeMaxEntries})
+	trimmed := o.trims && s.Trim(o.trim) > 0
+	s.save(c)
+	if c.Notify(onAdd, s.key); trimmed {
+		c.Notify(onTrim, s.key)
+	}
+	writeID(c.Reply, id)
+	if o.autoID || o.autoSeq || o.trims {
+		if w := logLength(c, "XADD", s, trimmed, 1+len(pairs)); w != nil {
+			writeID(w, id)
+			for _, p := range pairs {
+				w.Bulk(p)
+			}
+		}
+	}
+	return nil
+}
+
+// logLength starts to log a command that has more arguments to come. A trim is logged
+// as the length that it left, since the nodes of a replica may end elsewhere.
+func logLength(c *engine.Call, name string, s opened, trimmed bool, more int) *resp.Writer {
+	if trimmed {
+		more += 2
+	}
+	w := c.Log(2 + more)
+	if w == nil {
+		return nil
+	}
+	w.BulkString(name)
+	w.Bulk(s.key)
+	if trimmed {
+		w.BulkString("MAXLEN")
+		w.BulkInt(int64(s.Len()))
+	}
+	return w
+}
+
+func trim(c *engine.Call) error {
+	var o addOptions
+	if err := o.parse(c, false); err != nil {
+		return err
+	}
+	s, err := edit(c, c.Args[1])
+	if err != nil {
+		return err
+	}
+	removed := 0
+	if !s.missing() {
+		removed = s.Trim(o.trim)
+	}
+	if removed > 0 {
+		s.save(c)
+		c.Notify(onTrim, s.key)
+		logLength(c, "XTRIM", s, true, 0)
+	}
+	c.Reply.Count(removed)
+	return nil
+}
+
+func remove(c *engine.Call) error {
+	s, err := edit(c, c.Args[1])
+	if err != nil {
+		return err
+	} else if s.missing() {
+		c.Reply.Int(0)
+		return nil
+	}
+	return s.countEach(c, onDelete, c.Args[2:], s.Delete)
+}
+
+// countEach applies a change to each of the IDs, and replies with how often it took effect.
+func (s opened) countEach(c *engine.Call, event engine.Event, args [][]byte, change func(stream.ID) bool) error {
+	ids, err := parseIDs(args)
+	if err != nil {
+		return err
+	}
+	changed := 0
+	for _, id := range ids {
+		if change(id) {
+			changed++
+		}
+	}
+	if changed > 0 {
+		s.save(c)
+		c.Notify(event, s.key)
+	}
+	c.Reply.Count(changed)
+	return nil
+}
+
+func setID(c *engine.Call) error {
+	id, err := parseID(c.Args[2], 0)
+	added, maxDeleted := stream.Unknown, stream.ID{}
+	for i := 3; i < len(c.Args) && err == nil; i += 2 {
+		switch more := i+1 < len(c.Args); {
+		case more && c.Is(i, "ENTRIESADDED"):
+			added, err = notNegative(c, i+1, "ERR entries_added must be positive")
+		case more && c.Is(i, "MAXDELETEDID"):
+			if maxDeleted, err = parseID(c.Args[i+1], 0); id.Less(maxDeleted) {
+				err = engine.Error("ERR The ID specified in XSETID is smaller than the provided max_deleted_entry_id")
+			}
+		default:
+			err = engine.ErrSyntax
+		}
+	}
+	if err != nil {
+		return err
+	}
+	s, err := edit(c, c.Args[1])
+	if err != nil {
+		return err
+	} else if s.missing() {
+		return engine.ErrNoSuchKey
+	}
+	switch last, _ := s.Last(); {
+	case id.Less(s.MaxDeleted):
+		return engine.Error("ERR The ID specified in XSETID is smaller than current max_deleted_entry_id")
+	case id.Less(last.ID):
+		return engine.Error("ERR The ID specified in XSETID is smaller than the target stream top item")
+	case added != stream.Unknown && added < s.Len():
+		return engine.Error("ERR The entries_added specified in XSETID is smaller than the target stream length")
+	}
+	if s.LastID = id; added != stream.Unknown {
+		s.Added = int64(added)
+	}
+	if !maxDeleted.IsZero() {
+		s.MaxDeleted = maxDeleted
+	}
+	s.save(c)
+	c.Notify(onSetID, s.key)
+	c.Reply.OK()
+	return nil
+}

@@ -1,0 +1,160 @@
+package streamcmd
+
+import (
+	"fmt"
+
+	"shoal/internal/data/stream"
+	"shoal/internal/engine"
+	"shoal/internal/wire/resp"
+)
+
+func noGroup(key, group []byte, where string) error {
+	return engine.Error(fmt.Sprintf("NOGROUP No such key '%s' or consumer group '%s'%s", key, group, where))
+}
+
+func readAsGroup(c *engine.Call) error {
+	o, err := parseRead(c, true)
+	if err != nil {
+		return err
+	}
+	sources := make([]source, len(o.keys))
+	for i, key := range o.keys {
+		s := &sources[i]
+		if s.opened, err = edit(c, key); err != nil {
+			return err
+		} else if s.Group(o.group) == nil {
+			return noGroup(key, o.group, " in XREADGROUP with GROUP option")
+		}
+		switch sign := string(o.ids[i]); sign {
+		case ">":
+			s.after = stream.MaxID
+		case "$", "+":
+			return engine.Error("ERR The " + sign + " ID is meaningless in the context of XREADGROUP: you want to read the history of " +
+				"this consumer by specifying a proper ID, or use the > ID to get new messages. The " + sign + " ID would just return an empty result set.")
+		default:
+			if s.after, err = parseID(o.ids[i], 0); err != nil {
+				return err
+			}
+		}
+	}
+	return o.reply(c, sources, func(s source) bool {
+		m := join(c, s.opened, s.Group(o.group), o.consumer)
+		defer m.finish()
+		if s.after == stream.MaxID {
+			return m.deliverNew(o.count, o.noAck)
+		}
+		m.deliverAgain(s.after.Next(), o.count)
+		return true
+	})
+}
+
+// member is a consumer at work in one command. What it changes depends on the
+// clock, so it logs the effects, as the commands that Redis logs for them.
+type member struct {
+	opened
+	call     *engine.Call
+	group    *stream.Group
+	consumer *stream.Consumer
+	changed  bool
+}
+
+// join finds or creates a consumer, and notes that it was seen. That alone is no change to log.
+func join(c *engine.Call, s opened, g *stream.Group, name []byte) member {
+	m := member{opened: s, call: c, group: g, consumer: g.Consumer(name)}
+	if m.consumer == nil {
+		m.consumer, m.changed = g.AddConsumer(string(name), c.Keys.Now), true
+		c.Notify(onCreateConsumer, s.key)
+		c.LogCommand("XGROUP", []byte("CREATECONSUMER"), s.key, []byte(g.Name), name)
+	}
+	m.consumer.Seen = c.Keys.Now
+	return m
+}
+
+func (m *member) finish() {
+	if m.changed {
+		m.save(m.call)
+	}
+}
+
+// log starts a command of words, the key, the group and more arguments.
+func (m *member) log(more int, words ...string) *resp.Writer {
+	m.changed = true
+	w := m.call.Log(len(words) + 2 + more)
+	if w != nil {
+		for _, word := range words {
+			w.BulkString(word)
+		}
+		w.Bulk(m.key)
+		w.BulkString(m.group.Name)
+	}
+	return w
+}
+
+func (m *member) logDelivery(d *stream.Delivery) {
+	if w := m.log(9, "XCLAIM"); w != nil {
+		w.BulkString(d.Owner.Name)
+		w.BulkInt(0)
+		writeID(w, d.ID)
+		w.BulkString("TIME")
+		w.BulkInt(d.Time)
+		w.BulkString("RETRYCOUNT")
+		w.BulkInt(d.Count)
+		w.BulkString("FORCE")
+		w.BulkString("JUSTID")
+	}
+}
+
+func (m *member) logPosition() {
+	if w := m.log(3, "XGROUP", "SETID"); w != nil {
+		writeID(w, m.group.LastID)
+		w.BulkString("ENTRIESREAD")
+		w.BulkInt(max(m.group.Read, stream.Unknown))
+	}
+}
+
+// forget ends the delivery, if there is one, of an entry that has been deleted.
+func (m *member) forget(id stream.ID) {
+	if !m.group.Acknowledge(id) {
+		return
+	}
+	if w := m.log(1, "XACK"); w != nil {
+		writeID(w, id)
+	}
+}
+
+// deliverNew replies with entries that the group has not read, and reports whether there were any.
+func (m *member) deliverNew(count int64, noAck bool) bool {
+	g, now := m.group, m.call.Keys.Now
+	if !g.LastID.Less(m.LastID) {
+		return false
+	}
+	delivered := writeArray(m.call.Reply, m.Range(g.LastID.Next(), stream.MaxID), count, func(w *resp.Writer, e stream.Entry) {
+		writeEntry(w, e)
+		if g.Advance(e.ID); !noAck {
+			d := g.Assign(e.ID, m.consumer)
+			d.Time, d.Count, m.consumer.Active = now, 1, now
+			m.logDelivery(d)
+		}
+	})
+	if delivered > 0 {
+		m.logPosition()
+	}
+	return delivered > 0
+}
+
+// deliverAgain replies with the consumer's pending entries.
+func (m *member) deliverAgain(from stream.ID, count int64) {
+	writeArray(m.call.Reply, m.consumer.Pending.From(from), count, func(w *resp.Writer, d *stream.Delivery) {
+		e, found := m.Get(d.ID)
+		if !found {
+			w.Array(2)
+			writeID(w, d.ID)
+			w.NullArray()
+			return
+		}
+		writeEntry(w, e)
+		d.Time = m.call.Keys.Now
+		d.Count++
+		m.logDelivery(d)
+	})
+}

@@ -1,0 +1,131 @@
+// Package stringcmd holds the commands on strings. It may import whatever a
+// command family may.
+package stringcmd
+
+import (
+	"slices"
+
+	"shoal/internal/data/value"
+	"shoal/internal/engine"
+	"shoal/internal/wire/resp"
+)
+
+const (
+	reading = engine.ReadOnly | engine.Fast
+	writing = engine.Write | engine.DenyOOM
+
+	keyRead    = engine.RO | engine.Reads
+	keyUpdated = engine.RW | engine.Reads | engine.Updates
+)
+
+// Commands returns the family.
+func Commands() []*engine.Spec {
+	specs := slices.Concat(getCommands(), setCommands(), rangeCommands(), counterCommands(), lcsCommands(), compareCommands(), leaseCommands())
+	for _, spec := range specs {
+		spec.Group = engine.Strings
+	}
+	return specs
+}
+
+// Encoding returns what OBJECT ENCODING says of a string. All are stored alike,
+// so it is what Redis would choose for one that had just been SET.
+func Encoding(v value.Value) string {
+	const maxEmbedded = 44
+	if _, isInteger := resp.ParseInt(v.Bytes); isInteger {
+		return "int"
+	} else if len(v.Bytes) <= maxEmbedded {
+		return "embstr"
+	}
+	return "raw"
+}
+
+func getCommands() []*engine.Spec {
+	return []*engine.Spec{{
+		Name: "GET", Arity: 2, Flags: reading, Keys: engine.FirstKey(keyRead),
+		Summary: "Returns a string.",
+		Run: func(c *engine.Call) error {
+			_, err := replyWithString(c)
+			return err
+		},
+	}, {
+		Name: "GETDEL", Arity: 2, Flags: engine.Write | engine.Fast, Keys: engine.FirstKey(engine.RW | engine.Reads | engine.Deletes),
+		Summary: "Returns a string and deletes its key.",
+		Run: func(c *engine.Call) error {
+			_, err := replyWithString(c)
+			if err == nil {
+				c.Delete(c.Args[1])
+			}
+			return err
+		},
+	}, {
+		Name: "GETEX", Arity: -2, Flags: engine.Write | engine.Fast, Keys: engine.FirstKey(keyUpdated),
+		Summary: "Returns a string and changes when it expires.",
+		Run:     getEx,
+	}, {
+		Name: "MGET", Arity: -2, Flags: reading, Keys: []engine.KeySpec{engine.KeysFrom(1, keyRead)},
+		Tips:    []string{"request_policy:multi_shard"},
+		Summary: "Returns several strings.",
+		Run: func(c *engine.Call) error {
+			start := c.Reply.Mark()
+			c.Reply.Array(len(c.Args) - 1)
+			for _, key := range c.Args[1:] {
+				if err := c.CheckReply(start); err != nil {
+					return err
+				}
+				if v, found, _ := c.Get(key, value.String); found {
+					c.Reply.Bulk(v.Bytes)
+				} else {
+					c.Reply.Null()
+				}
+			}
+			return nil
+		},
+	}, {
+		Name: "STRLEN", Arity: 2, Flags: reading, Keys: engine.FirstKey(engine.RO),
+		Summary: "Returns the length of a string.",
+		Run: func(c *engine.Call) error {
+			v, _, err := c.Get(c.Args[1], value.String)
+			c.Reply.Count(len(v.Bytes))
+			return err
+		},
+	}}
+}
+
+func replyWithString(c *engine.Call) (found bool, err error) {
+	v, found := c.Keys.Get(c.Args[1])
+	switch {
+	case !found:
+		c.Missed(c.Args[1])
+		c.Reply.Null()
+	case v.Type != value.String:
+		return false, engine.ErrWrongType
+	default:
+		c.Reply.Bulk(v.Bytes)
+	}
+	return found, nil
+}
+
+func getEx(c *engine.Call) error {
+	var o options
+	if err := o.parse(c, 2, persist); err != nil {
+		return err
+	}
+	expireAt, err := o.expireAt(c)
+	if err != nil {
+		return err
+	}
+	if found, err := replyWithString(c); !found {
+		if expireAt != 0 && expireAt <= c.Keys.Now {
+			c.VoidLease(c.Args[1])
+		}
+		return err
+	}
+	if key := c.Args[1]; expireAt != 0 {
+		c.Expire(key, expireAt)
+	} else if v, _ := c.Keys.Peek(key); o.given&persist != 0 && v.ExpireAt != 0 {
+		c.Keys.SetExpiry(key, 0)
+		c.Notify(engine.Persisted, key)
+		c.LogCommand("PERSIST", key)
+	}
+	return nil
+}

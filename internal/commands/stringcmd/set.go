@@ -1,0 +1,152 @@
+package stringcmd
+
+import (
+	"shoal/internal/data/value"
+	"shoal/internal/engine"
+)
+
+func setCommands() []*engine.Spec {
+	overwritten := engine.FirstKey(engine.OW | engine.Updates)
+	pairs := func(access engine.Access) []engine.KeySpec {
+		return []engine.KeySpec{{Access: engine.OW | access, Index: 1, Last: -1, Step: 2}}
+	}
+	return []*engine.Spec{{
+		Name: "SET", Arity: -3, Flags: writing, Keys: engine.FirstKey(keyUpdated | engine.VariableFlags), AccessOf: setAccess,
+		Summary:    "Stores a string, whatever the key held.",
+		Difference: "Also takes Valkey's `IFEQ`, and Redis 8's `IFNE`, `IFDEQ` and `IFDNE`.",
+		Run: func(c *engine.Call) error {
+			if len(c.Args) == 3 {
+				c.Keys.Put(c.Args[1], value.Value{Bytes: c.Args[2]})
+				c.Notify(onSet, c.Args[1])
+				c.Reply.OK()
+				return nil
+			}
+			var o options
+			if err := o.parse(c, 3, conditions|returnOld|keepTTL); err != nil {
+				return err
+			}
+			return set(c, c.Args[2], o)
+		},
+	}, {
+		Name: "SETEX", Arity: 4, Flags: writing, Keys: overwritten,
+		Summary: "Stores a string that expires after some seconds.",
+		Run:     func(c *engine.Call) error { return set(c, c.Args[3], options{time: 2, form: engine.EX}) },
+	}, {
+		Name: "PSETEX", Arity: 4, Flags: writing, Keys: overwritten,
+		Summary: "Stores a string that expires after some milliseconds.",
+		Run:     func(c *engine.Call) error { return set(c, c.Args[3], options{time: 2, form: engine.PX}) },
+	}, {
+		Name: "GETSET", Arity: 3, Flags: writing | engine.Fast, Keys: engine.FirstKey(keyUpdated),
+		Summary: "Stores a string and returns the one before.",
+		Run:     func(c *engine.Call) error { return set(c, c.Args[2], options{given: returnOld}) },
+	}, {
+		Name: "SETNX", Arity: 3, Flags: writing | engine.Fast, Keys: engine.FirstKey(engine.OW | engine.Inserts),
+		Summary: "Stores a string if its key is missing.",
+		Run:     setPairsIfMissing,
+	}, {
+		Name: "MSETNX", Arity: -3, Flags: writing, Keys: pairs(engine.Inserts),
+		Summary: "Stores several strings if all their keys are missing.",
+		Run:     setPairsIfMissing,
+	}, {
+		Name: "MSET", Arity: -3, Flags: writing, Keys: pairs(engine.Updates),
+		Tips:    []string{"request_policy:multi_shard", "response_policy:all_succeeded"},
+		Summary: "Stores several strings.",
+		Run: func(c *engine.Call) error {
+			if len(c.Args)%2 == 0 {
+				return c.Spec.WrongArity()
+			}
+			setPairs(c)
+			c.Reply.OK()
+			return nil
+		},
+	}}
+}
+
+func set(c *engine.Call, text []byte, o options) error {
+	key := c.Args[1]
+	expireAt, err := o.expireAt(c)
+	if err != nil {
+		return err
+	}
+	if o.given&returnOld != 0 {
+		if _, err := replyWithString(c); err != nil {
+			return err
+		}
+	}
+	var old value.Value
+	allowed := true
+	if o.given&(conditions|keepTTL) != 0 {
+		var found bool
+		old, found = c.Keys.Peek(key)
+		if allowed, err = o.allows(c, old, found); err != nil {
+			return err
+		}
+	}
+	switch {
+	case o.given&returnOld != 0:
+	case !allowed:
+		c.Reply.Null()
+	default:
+		c.Reply.OK()
+	}
+	switch {
+	case !allowed:
+		c.VoidLease(key) // It was to replace the value, so the one being loaded is old.
+	case o.given&keepTTL != 0:
+		c.Keys.Put(key, value.Value{Bytes: text, ExpireAt: old.ExpireAt})
+		c.Notify(onSet, key)
+		if o.given&comparisons != 0 {
+			c.LogCommand("SET", key, text, []byte("KEEPTTL"))
+		}
+	case expireAt == 0:
+		c.Keys.Put(key, value.Value{Bytes: text})
+		c.Notify(onSet, key)
+		if o.given&(comparisons|leased) != 0 { // which the log's reader may not know
+			c.LogCommand("SET", key, text)
+		}
+	case !c.DeleteIfPast(key, expireAt):
+		c.Keys.Put(key, value.Value{Bytes: text, ExpireAt: expireAt})
+		c.Notify(onSet, key)
+		c.Notify(engine.Expiring, key)
+		if w := c.Log(5); w != nil {
+			w.BulkString("SET")
+			w.Bulk(key)
+			w.Bulk(text)
+			w.BulkString("PXAT")
+			w.BulkInt(expireAt)
+		}
+	}
+	return nil
+}
+
+func setPairs(c *engine.Call) {
+	for i := 1; i < len(c.Args); i += 2 {
+		c.Keys.Put(c.Args[i], value.Value{Bytes: c.Args[i+1]})
+		c.Notify(onSet, c.Args[i])
+	}
+}
+
+func setPairsIfMissing(c *engine.Call) error {
+	if len(c.Args)%2 == 0 {
+		return c.Spec.WrongArity()
+	}
+	found := false
+	for i := 1; i < len(c.Args) && !found; i += 2 {
+		_, found = c.Keys.Peek(c.Args[i])
+	}
+	if !found {
+		setPairs(c)
+	}
+	c.Reply.Flag(!found)
+	return nil
+}
+
+// setAccess says that SET reads its key only with GET.
+func setAccess(args [][]byte) engine.Access {
+	for _, option := range args[3:] {
+		if engine.Is(option, "GET") {
+			return keyUpdated
+		}
+	}
+	return engine.OW | engine.Updates
+}

@@ -1,0 +1,97 @@
+package tablecmd
+
+import (
+	"slices"
+
+	"shoal/internal/engine"
+	"shoal/internal/wire/resp"
+)
+
+func info(c *engine.Call) error {
+	specs, start := asked(c), c.Reply.Mark()
+	c.Reply.Array(len(specs))
+	for _, spec := range specs {
+		if err := c.CheckReply(start); err != nil {
+			return err
+		}
+		if spec == nil {
+			c.Reply.Null()
+		} else {
+			writeInfo(c.Reply, spec)
+		}
+	}
+	return nil
+}
+
+// writeInfo writes exactly Redis 7's ten fields: go-redis refuses any others.
+func writeInfo(w *resp.Writer, s *engine.Spec) {
+	keys := rangeOf(s.Keys)
+	w.Array(10)
+	w.BulkString(s.FullName())
+	w.Count(s.Arity)
+	writeStatuses(w, flagNames(s))
+	w.Count(keys.first)
+	w.Count(keys.last)
+	w.Count(keys.step)
+	categories := s.CategoryNames()
+	w.Set(len(categories))
+	for _, name := range categories {
+		w.Status("@" + name)
+	}
+	w.Set(len(s.Tips))
+	for _, tip := range s.Tips {
+		w.BulkString(tip)
+	}
+	w.Set(len(s.Keys))
+	for _, k := range s.Keys {
+		writeKeySpec(w, k)
+	}
+	if len(s.Subcommands) == 0 {
+		w.Set(0)
+		return
+	}
+	w.Array(len(s.Subcommands))
+	for _, sub := range s.Subcommands {
+		writeInfo(w, sub)
+	}
+}
+
+func writeStatuses(w *resp.Writer, names []string) {
+	w.Set(len(names))
+	for _, name := range names {
+		w.Status(name)
+	}
+}
+
+func docs(c *engine.Call) error {
+	seen := map[*engine.Spec]bool{nil: true}
+	writeDocs(c.Reply, slices.DeleteFunc(slices.Clone(asked(c)), func(s *engine.Spec) (again bool) {
+		again, seen[s] = seen[s], true
+		return again
+	}))
+	return nil
+}
+
+func writeDocs(w *resp.Writer, specs []*engine.Spec) {
+	w.Map(len(specs))
+	for _, s := range specs {
+		w.BulkString(s.FullName())
+		w.Map(2 + min(1, len(s.Subcommands)))
+		writeText(w, "summary", s.Summary)
+		writeText(w, "group", string(s.Group))
+		if len(s.Subcommands) > 0 {
+			w.BulkString("subcommands")
+			writeDocs(w, s.Subcommands)
+		}
+	}
+}
+
+func writeText(w *resp.Writer, name, text string) {
+	w.BulkString(name)
+	w.BulkString(text)
+}
+
+func writeNumber(w *resp.Writer, name string, n int) {
+	w.BulkString(name)
+	w.Count(n)
+}

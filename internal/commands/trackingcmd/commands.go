@@ -1,0 +1,104 @@
+// Package trackingcmd holds the CLIENT subcommands of client-side caching, and
+// the messages that tell a client what is stale. It may import whatever a command
+// family may.
+package trackingcmd
+
+import (
+	"errors"
+
+	"shoal/internal/engine"
+	"shoal/internal/engine/tracking"
+)
+
+// Commands returns the family.
+func Commands() []*engine.Spec {
+	const flags = engine.NoScript | engine.Loading | engine.Stale
+	return []*engine.Spec{{
+		Name: "CLIENT", Arity: -2, Group: engine.Connection,
+		Subcommands: []*engine.Spec{{
+			Name: "TRACKING", Arity: -3, Flags: flags,
+			Summary:    "Turns invalidation messages for a client-side cache ON or OFF.",
+			Difference: "Also invalidates when a slot leaves or the node's role changes: see [client-side caching](client-side-caching.md).",
+			Run:        setTracking,
+		}, {
+			Name: "CACHING", Arity: 3, Flags: flags | engine.AllowBusy,
+			Summary: "Says whether the keys of the next command are tracked: YES under OPTIN, NO under OPTOUT.",
+			Run:     caching,
+		}, {
+			Name: "GETREDIR", Arity: 2, Flags: flags | engine.AllowBusy,
+			Summary: "Returns the id of the client that gets this one's invalidations.",
+			Run: func(c *engine.Call) error {
+				c.Reply.Int(c.Client.Status().Tracking.Redirection())
+				return nil
+			},
+		}, {
+			Name: "TRACKINGINFO", Arity: 2, Flags: flags,
+			Summary: "Describes this connection's tracking.",
+			Run:     trackingInfo,
+		}},
+	}}
+}
+
+// Sections returns the family's fields of INFO.
+func Sections(table *tracking.Table) []engine.InfoSection {
+	return []engine.InfoSection{
+		{Name: "Clients", Write: func(info *engine.Info) { info.Int("tracking_clients", table.Counts().Clients) }},
+		{Name: "Stats", Write: func(info *engine.Info) {
+			counts := table.Counts()
+			info.Int("tracking_total_keys", counts.Keys)
+			info.Int("tracking_total_items", counts.Items)
+			info.Int("tracking_total_prefixes", counts.Prefixes)
+		}},
+	}
+}
+
+func caching(c *engine.Call) error {
+	switch o, yes := c.Client.Tracker.Options(), c.Is(2, "YES"); {
+	case o == nil:
+		return errors.New("CLIENT CACHING can be called only when the client is in tracking mode with OPTIN or OPTOUT mode enabled")
+	case !yes && !c.Is(2, "NO"):
+		return engine.ErrSyntax
+	case yes && o.Mode != tracking.OptIn:
+		return errors.New("CLIENT CACHING YES is only valid when tracking is enabled in OPTIN mode.")
+	case !yes && o.Mode != tracking.OptOut:
+		return errors.New("CLIENT CACHING NO is only valid when tracking is enabled in OPTOUT mode.")
+	}
+	c.Client.SayCaching(true)
+	c.Reply.OK()
+	return nil
+}
+
+func trackingInfo(c *engine.Call) error {
+	label, said := c.Client.Status().Tracking, c.Client.CachingSaid()
+	var o tracking.Options
+	if label.On {
+		o = *c.Client.Tracker.Options()
+	}
+	w := c.Reply
+	w.Map(3)
+	w.BulkString("flags")
+	start, count := w.Mark(), 0
+	for _, flag := range []struct {
+		name string
+		set  bool
+	}{
+		{"on", label.On}, {"off", !label.On}, {"bcast", label.Broadcast},
+		{"optin", o.Mode == tracking.OptIn}, {"caching-yes", o.Mode == tracking.OptIn && said},
+		{"optout", o.Mode == tracking.OptOut}, {"caching-no", o.Mode == tracking.OptOut && said},
+		{"noloop", o.NoLoop}, {"broken_redirect", label.Broken},
+	} {
+		if flag.set {
+			w.BulkString(flag.name)
+			count++
+		}
+	}
+	w.SetAt(start, count)
+	w.BulkString("redirect")
+	w.Int(label.Redirection())
+	w.BulkString("prefixes")
+	w.Array(len(o.Prefixes))
+	for _, prefix := range o.Prefixes {
+		w.BulkString(prefix)
+	}
+	return nil
+}

@@ -1,0 +1,58 @@
+package trackingcmd
+
+import (
+	"shoal/internal/engine"
+	"shoal/internal/wire/resp"
+)
+
+// What comes before the last element of each message.
+const (
+	invalidatePush    = ">2\r\n$10\r\ninvalidate\r\n"
+	invalidateMessage = "*3\r\n$7\r\nmessage\r\n$20\r\n__redis__:invalidate\r\n"
+	brokenPush        = ">2\r\n$21\r\ntracking-redir-broken\r\n"
+)
+
+// messenger sends one client's invalidations.
+type messenger struct {
+	clients  *engine.Clients
+	client   *engine.Client
+	redirect int64 // 0 for none
+}
+
+func (m messenger) invalidate(keys []string) {
+	if m.redirect == 0 {
+		m.client.Push(nil, encode(invalidatePush, keys))
+		return
+	}
+	target := m.clients.Get(m.redirect)
+	if target == nil {
+		m.reportBroken()
+		return
+	}
+	// RESP2 has no pushes, so only a subscriber can tell a message from a reply.
+	var resp2 []byte
+	if target.Subscriber.Any() {
+		resp2 = encode(invalidateMessage, keys)
+	}
+	target.Push(resp2, encode(invalidatePush, keys))
+}
+
+func (m messenger) reportBroken() {
+	m.client.Label(func(l *engine.Labels) { l.Tracking.Broken = l.Tracking.Broken || l.Tracking.Redirect == m.redirect })
+	w := resp.Writer{Buf: []byte(brokenPush)}
+	w.Int(m.redirect)
+	m.client.Push(nil, w.Buf)
+}
+
+func encode(start string, keys []string) []byte {
+	w := resp.Writer{Buf: append(make([]byte, 0, 128), start...), RESP3: start == invalidatePush}
+	if keys == nil {
+		w.Null()
+		return w.Buf
+	}
+	w.Array(len(keys))
+	for _, key := range keys {
+		w.BulkString(key)
+	}
+	return w.Buf
+}

@@ -1,0 +1,93 @@
+// Package value says what a key can hold. Each subpackage is one Redis type,
+// and knows nothing of keys, slots or replies. They import only the packages at
+// the bottom of the tree.
+package value
+
+import (
+	"slices"
+	"strings"
+
+	"shoal/internal/data/arena"
+	"shoal/internal/data/arena/index"
+)
+
+// Type is a Redis type. There is room for 16.
+type Type uint8
+
+// The types.
+const (
+	String Type = iota
+	List
+	Set
+	SortedSet
+	Hash
+	Stream
+	Bloom
+	Cuckoo
+)
+
+// The filters have the names that RedisBloom gives them.
+var typeNames = []string{"string", "list", "set", "zset", "hash", "stream", "MBbloom--", "MBbloomCF"}
+
+// String returns the name that TYPE gives.
+func (t Type) String() string { return typeNames[t] }
+
+// TypeNamed is the inverse of String, in any letter case.
+func TypeNamed(name string) (t Type, known bool) {
+	i := slices.IndexFunc(typeNames, func(known string) bool { return strings.EqualFold(known, name) })
+	return Type(i), i >= 0
+}
+
+// Form tells apart the layouts of one type's bytes. There is room for 4, and
+// each type defines its own.
+type Form uint8
+
+// Value is what a key holds. A string or a small collection is Bytes; a large
+// collection is an Object.
+type Value struct {
+	// Bytes that come from the keyspace point into it. They are valid until the
+	// slot is unlocked or the key is changed, and only Edit and Resize give
+	// bytes that may be written to.
+	Bytes  []byte
+	Object Object
+	// ExpireAt is in Unix milliseconds, or 0 if the key does not expire.
+	ExpireAt int64
+	Type     Type
+	Form     Form
+}
+
+// Object is a large collection. A snapshot reads it while commands do, so
+// reading must not change it.
+type Object interface {
+	// Size estimates the bytes that it takes, in constant time.
+	Size() int
+	// Clone returns a copy that shares nothing that can change.
+	Clone() Object
+	// Free returns its arena memory. It is called once, on any goroutine, and
+	// nothing else uses the object from then on.
+	Free()
+}
+
+// Compactable is an Object that keeps many small blocks in the arena.
+type Compactable interface {
+	Object
+	// Compact offers a few thousand blocks at most to Heap.Relocate, starting
+	// at cursor 0, and returns the cursor to go on from, or 0 when done. The
+	// object may be changed between calls.
+	Compact(cursor uint64) (next uint64)
+}
+
+// Sprawling is an Object that keeps more than a small struct on the Go heap.
+type Sprawling interface {
+	// GoSize is the part of Size that lies there.
+	GoSize() int
+}
+
+// Indexed is an Object that finds its members by their hashes.
+type Indexed interface {
+	// Index returns that table, for prefetching.
+	Index() (*index.Table, *Heap)
+}
+
+// Heap is where an Object keeps its elements.
+type Heap = arena.Heap

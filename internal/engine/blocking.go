@@ -1,0 +1,117 @@
+package engine
+
+import (
+	"errors"
+	"slices"
+	"time"
+)
+
+var (
+	errBlocked = errors.New("blocked")
+	// ErrTimedOut makes Unblock end a wait as if its time were up.
+	ErrTimedOut = errors.New("timed out")
+)
+
+const errNowReplica Error = "UNBLOCKED force unblock from blocking operation, instance state changed (master -> replica?)"
+
+// blockRequest is what a handler gave to Block.
+type blockRequest struct {
+	keys    [][]byte
+	timeout time.Duration
+	task    *Task
+	// served is the key whose waiters are being served, and servedGone says
+	// that the last one to block again found it missing.
+	served     string
+	servedGone bool
+}
+
+// CanBlock reports whether Block would wait. Inside a transaction it would not.
+func (c *Call) CanBlock() bool { return !c.inTransaction && !c.Replaying() }
+
+// Woken reports whether the command has blocked and is being run again.
+func (c *Call) Woken() bool { return c.worker.task != nil && c.worker.task.places != nil }
+
+// Block is returned by a handler that has nothing to give yet. The handler is run
+// again, with c.Args as they are now, after each change to one of the keys, which
+// must be among those declared; waiters go in the order of their arrival. After
+// the timeout, unless that is 0, the reply is a null array.
+func (c *Call) Block(timeout time.Duration, keys ...[]byte) error {
+	if !c.CanBlock() {
+		c.Reply.NullArray()
+		return nil
+	}
+	c.worker.block.keys, c.worker.block.timeout = append(c.worker.block.keys[:0], keys...), timeout
+	return errBlocked
+}
+
+// Unblock ends the wait of a Blocking command with a reason: ErrTimedOut, or the
+// error to reply with. An OffLoop one finds it as the cause of its context. It
+// reports whether there was such a command, and is safe on any goroutine.
+func (c *Client) Unblock(reason error) bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.task == nil || c.task.request.spec.Flags&Blocking == 0 || c.task.ctx.Err() != nil {
+		return false
+	}
+	c.task.cancel(reason)
+	return true
+}
+
+// Blocked returns the number of clients that wait for keys.
+func (e *Engine) Blocked() int {
+	e.waiting.mu.Lock()
+	defer e.waiting.mu.Unlock()
+	return e.waiting.tasks
+}
+
+// suspend queues a command that has blocked. Its slots are still locked, so it
+// can miss no change.
+func (w *Worker) suspend(c *Client, r *Request) outcome {
+	b, t := &w.block, w.task
+	if t == nil {
+		t = w.newTask(c, r)
+		t.mu.Lock()
+		defer t.mu.Unlock()
+	}
+	b.task, t.state, t.era = t, w.engine.Control.State(), w.era
+	if t.places == nil {
+		if b.timeout > 0 {
+			t.deadline = w.now.Add(b.timeout)
+		}
+		w.engine.waiting.join(t, b.keys)
+	} else if i := slices.IndexFunc(b.keys, func(key []byte) bool { return string(key) == b.served }); i >= 0 {
+		_, found := w.tx.Peek(b.keys[i])
+		b.servedGone = !found
+	}
+	return blocked
+}
+
+// serveWaiters runs the commands that wait for the keys that this worker has
+// changed. Doing it here, and not on their own goroutines, keeps their order and
+// lets them go before the writer's next command.
+func (w *Worker) serveWaiters() {
+	waiting := &w.engine.waiting
+	for i := 0; i < len(w.ready); i++ { //nolint:intrange // serving may add keys
+		w.block.served, w.block.servedGone = w.ready[i], false
+		for at := waiting.next(w.ready[i], nil); at != nil && !w.block.servedGone; at = waiting.next(w.ready[i], at) {
+			w.serve(at.task)
+		}
+	}
+	clear(w.ready)
+	w.ready = w.ready[:0]
+}
+
+func (w *Worker) serve(t *Task) {
+	result := mustLeaveLoop
+	if t.mu.TryLock() {
+		if !t.done && t.ctx.Err() == nil {
+			// The waiter's request may have been read after this round began.
+			w.now = time.Now()
+			result = t.attempt(w, false)
+		}
+		t.mu.Unlock()
+	}
+	if result != blocked {
+		t.poke()
+	}
+}

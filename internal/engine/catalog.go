@@ -1,0 +1,61 @@
+package engine
+
+import (
+	"shoal/internal/replication/replog"
+	"shoal/internal/script/catalog"
+	"shoal/internal/wire/resp"
+)
+
+// Amend runs a change to the catalog of scripts and functions, which has a lock
+// of its own in place of a slot's. The change records itself in the journal: at
+// once, and so ahead of the effects of a transaction around it. The journal is nil
+// if this node cannot write to its log, as a replica cannot.
+func (c *Call) Amend(change func(catalog.Journal) error) error {
+	w, order := c.worker, &c.Engine.Keyspace.Catalog.Order
+	for {
+		changed := c.Engine.Control.StateChanged()
+		order.Lock()
+		// A held slot keeps in force the state under which it was admitted.
+		state, admitted := w.state, w.tx.Held() > 0 && !w.replaying
+		if !admitted {
+			state = c.Engine.Control.State()
+		}
+		paused := state.WritesPaused() && !state.Replica
+		if paused && !admitted && !w.replaying {
+			order.Unlock()
+			c.LeaveLoop()
+			select {
+			case <-changed:
+				continue
+			case <-c.Context().Done():
+				return errTryAgain
+			}
+		}
+		defer order.Unlock()
+		switch {
+		case w.replaying && !w.importing:
+			// The Replayer relays the record.
+			return change(func(...string) replog.Position { return 0 })
+		case state.Replica, state.Loading, paused:
+			return change(nil)
+		}
+		return change(c.journal)
+	}
+}
+
+func (c *Call) journal(args ...string) replog.Position {
+	if !c.Engine.Log.Active() {
+		return 0
+	}
+	end := c.Engine.Log.Append(resp.AppendCommand(nil, args...))
+	c.Client.LastWrite = end
+	c.DependOn(end)
+	return end
+}
+
+// DependOn holds the reply at the gate until the log is safe up to a position.
+func (c *Call) DependOn(p replog.Position) { c.Client.after = max(c.Client.after, p) }
+
+// CountChange has the save rules count a change that is not to a key, and that
+// the handler has logged.
+func (c *Call) CountChange() { c.Engine.changes.Add(1) }

@@ -1,0 +1,65 @@
+package engine
+
+import (
+	"shoal/internal/replication/replog"
+	"shoal/internal/wire/resp"
+)
+
+const (
+	multiRecord = "*1\r\n$5\r\nMULTI\r\n"
+	execRecord  = "*1\r\n$4\r\nEXEC\r\n"
+	// maxKeptEffects bounds the buffer that a worker keeps between commands.
+	maxKeptEffects = 1 << 20
+)
+
+// effects gathers what one command or transaction puts into the log.
+type effects struct {
+	wanted bool
+	count  int
+	// The first is not copied while it is alone and came in the log's own form.
+	borrowed []byte
+	encoded  resp.Writer // starts with multiRecord
+}
+
+func (e *effects) add(r *Request) {
+	if e.count == 0 && len(r.Raw) > 0 && r.Raw[0] == '*' && !r.spec.disguised {
+		e.count, e.borrowed = 1, r.Raw
+		return
+	}
+	w := e.start(len(r.Args))
+	for _, arg := range r.Args {
+		w.Bulk(arg)
+	}
+}
+
+func (e *effects) start(arguments int) *resp.Writer {
+	if !e.wanted {
+		return nil
+	}
+	if e.count == 0 || e.borrowed != nil {
+		e.encoded.Buf = append(append(e.encoded.Buf[:0], multiRecord...), e.borrowed...)
+		e.borrowed = nil
+	}
+	e.count++
+	e.encoded.Array(arguments)
+	return &e.encoded
+}
+
+// commit appends the effects to the log, as a transaction if there are several.
+func (e *effects) commit(log *replog.Log) (end replog.Position, wrote bool) {
+	switch {
+	case e.count == 0:
+		return 0, false
+	case e.borrowed != nil:
+		end = log.Append(e.borrowed)
+	case e.count == 1:
+		end = log.Append(e.encoded.Buf[len(multiRecord):])
+	default:
+		e.encoded.Buf = append(e.encoded.Buf, execRecord...)
+		end = log.Append(e.encoded.Buf)
+	}
+	if e.count, e.borrowed = 0, nil; cap(e.encoded.Buf) > maxKeptEffects {
+		e.encoded.Buf = nil
+	}
+	return end, true
+}

@@ -1,0 +1,232 @@
+package engine
+
+import (
+	"bytes"
+	"math/rand/v2"
+	"slices"
+	"time"
+
+	"shoal/internal/config"
+	"shoal/internal/engine/admission"
+	"shoal/internal/observe/activity"
+	"shoal/slots"
+)
+
+// Reading the clock twice would add a fifth to a GET. So a command that is
+// brief by its nature is timed only if it is sampled, or turns out to be large.
+const (
+	largeArgs    = 64
+	largeRequest = 64 << 10
+	largeReply   = 256 << 10
+	// finestUntimed is the lowest threshold of the slow log that leaves any command untimed.
+	finestUntimed = time.Millisecond
+	// maxHotKeys is how many keys of one sampled request are counted. They stand for the rest.
+	maxHotKeys = 16
+)
+
+// isBrief reports whether a small request with a small reply cannot take long.
+// XADD may trim any number of entries, and PUBLISH reach any number of clients.
+func (s *Spec) isBrief() bool {
+	switch s.Group {
+	case Streams, Messaging:
+		return false
+	case Server:
+		return s.Name == "TIME"
+	default:
+		return s.Flags&Fast != 0 || slices.Contains([]string{"SET", "SETEX", "PSETEX", "MSET", "DEL"}, s.Name)
+	}
+}
+
+// measuring is a worker's share of the engine's Activity. Its times count from that one's Origin.
+type measuring struct {
+	activity.Meter
+	// everything means that each command of this round is timed.
+	everything bool
+	// round is the time of the round, and clocked the worker's last look at the clock.
+	round, clocked time.Duration
+	keys           [][]byte
+}
+
+func (w *Worker) beginMeasuring(settings *config.Settings) {
+	m := &w.meter
+	m.round = w.now.Sub(w.engine.Activity.Origin)
+	m.clocked = m.round
+	m.Wake(m.round)
+	m.everything = settings.SlowlogThreshold >= 0 && settings.SlowlogThreshold < finestUntimed ||
+		settings.ClusterSlotStats && settings.ClusterEnabled || w.engine.monitors.any()
+}
+
+// join is beginMeasuring for a runner's worker, which shares its loop's round.
+func (m *measuring) join(loop *measuring) {
+	m.everything, m.round, m.clocked = loop.everything, loop.round, loop.round
+	m.Wake(m.round)
+}
+
+func (w *Worker) clock() time.Duration {
+	w.meter.clocked = time.Since(w.engine.Activity.Origin)
+	return w.meter.clocked
+}
+
+// large reports whether even a brief command may take long over the request.
+func (r *Request) large() bool {
+	return len(r.Args) > largeArgs || len(r.Raw) > largeRequest || r.Raw == nil && r.size() > largeRequest
+}
+
+// size returns about how many bytes the request had on the wire.
+func (r *Request) size() int {
+	if r.Raw != nil {
+		return len(r.Raw)
+	}
+	const perArg, header = len("$1\r\n\r\n"), len("*1\r\n")
+	size := header
+	for _, arg := range r.Args {
+		size += perArg + len(arg)
+	}
+	return size
+}
+
+// runTimed calls a handler between two looks at the clock.
+func (w *Worker) runTimed(r *Request, sampled bool) error {
+	call, m := &w.call, &w.meter
+	if r.spec.Group == Server { // It may report or reset the counts of this round.
+		if m.Flush(m.round); w.runner != nil {
+			w.runner.worker.meter.Flush(m.round)
+		}
+	}
+	shown := m.everything && !call.Woken()
+	if shown && r.spec.Flags&Nests != 0 {
+		w.showMonitors(r) // before the commands that it runs
+	}
+	mark, start := len(call.Reply.Buf), w.clock()
+	err := r.spec.Run(call)
+	took, reply := w.clock()-start, call.Reply.Buf[min(mark, len(call.Reply.Buf)):]
+	if shown && r.spec.Flags&Nests == 0 {
+		w.showMonitors(r)
+	}
+
+	weight := int64(1)
+	if sampled {
+		standsFor := m.Sample(m.clocked)
+		w.sampleKeys(r, len(reply), standsFor)
+		if r.spec.brief && !m.everything && !r.large() && len(reply) <= largeReply {
+			weight = standsFor
+		}
+	}
+	if err == errBlocked { //nolint:errorlint // Block's error is never wrapped
+		return err
+	}
+	w.timed(r, took, weight)
+	if call.Settings.ClusterSlotStats && w.chargesSlot(r) {
+		w.engine.Activity.Slots.Add(w.plan.slots[0], activity.SlotLoad{Time: took, BytesIn: int64(r.size()), BytesOut: int64(len(reply))})
+	}
+	if err == nil && len(reply) > 0 && reply[0] == '-' && !call.nested { // as a script's may be
+		line, _, _ := bytes.Cut(reply[1:], []byte("\r"))
+		m.Failed(r.spec.id)
+		w.countError(string(line))
+	}
+	return err
+}
+
+// chargesSlot counts a transaction by its commands, and a script as a whole.
+func (w *Worker) chargesSlot(r *Request) bool {
+	return len(w.plan.slots) == 1 && w.call.Settings.ClusterEnabled && !w.call.nested && !w.replaying && r.spec.Name != "EXEC"
+}
+
+// timeLate accounts for an untimed command whose reply was large. It is charged
+// with the time since the last look at the clock, which includes the round's
+// commands since the last sample. In a script that time could be the script's own.
+func (w *Worker) timeLate(r *Request) {
+	if since := w.meter.clocked; !w.call.nested && w.task == nil {
+		w.timed(r, w.clock()-since, 1)
+	}
+}
+
+func (w *Worker) timed(r *Request, took time.Duration, weight int64) {
+	a, settings, flags := w.engine.Activity, w.call.Settings, r.spec.Flags
+	w.meter.Timed(r.spec.id, took, weight)
+	// One that only waits, as WAIT does or CLUSTER INFO for the voters, keeps nobody else waiting.
+	if flags&SkipSlowlog != 0 || flags&OffLoop != 0 && (flags&Blocking != 0 || r.spec.Group == Cluster) {
+		return
+	}
+	if flags&Fast != 0 {
+		a.Spikes.Note(activity.FastEvent, took, settings.LatencyThreshold)
+	} else {
+		a.Spikes.Note(activity.SlowEvent, took, settings.LatencyThreshold)
+	}
+	if settings.SlowlogThreshold >= 0 && took >= settings.SlowlogThreshold {
+		status := w.call.Client.Status()
+		a.Slow.Add(activity.SlowCommand{
+			At: time.Now(), Took: took, Args: activity.Abridge(r.shown()),
+			Client: w.peer(status, "%s:0"), ClientName: status.Name,
+		}, settings.SlowlogMaxLen)
+	}
+}
+
+// shown returns the arguments as others may see them: a renamed command's name is a secret too.
+func (r *Request) shown() [][]byte {
+	args := r.spec.Redact(r.Args)
+	if !r.spec.disguised {
+		return args
+	}
+	declared := r.spec
+	if declared.parent != nil {
+		declared = declared.parent
+	}
+	return slices.Concat([][]byte{[]byte(declared.Name)}, args[1:])
+}
+
+// sampleKeys counts the keys of a client's request. A script's are counted by its commands.
+func (w *Worker) sampleKeys(r *Request, replied int, weight int64) {
+	if w.replaying || r.spec.Flags&Nests != 0 || r.spec.Flags&(ReadOnly|Write|MayWrite) == 0 || w.call.Woken() {
+		return
+	}
+	m := &w.meter
+	if m.keys = r.spec.AppendKeys(m.keys[:0], r.Args); len(m.keys) == 0 {
+		return
+	}
+	stride := (len(m.keys) + maxHotKeys - 1) / maxHotKeys
+	access := activity.Access{Write: r.spec.Flags&Write != 0, Bytes: (r.size() + replied) / len(m.keys), Weight: weight * int64(stride)}
+	for i := rand.IntN(stride); i < len(m.keys); i += stride {
+		access.Key = m.keys[i]
+		w.engine.Activity.Hot.Record(access, w.now)
+	}
+	if clear(m.keys); stride > 1 {
+		m.keys = nil
+	}
+}
+
+func (w *Worker) countError(text string) {
+	w.errors++
+	w.meter.Error(text)
+}
+
+// countBatched counts requests that a Batch runs as one, and so are not timed.
+func (w *Worker) countBatched(requests []Request) {
+	for i := range requests {
+		w.commands++
+		w.meter.Called(requests[i].spec.id)
+	}
+}
+
+// countGivenUp counts a command whose wait has ended with no further attempt, and its error, if any.
+func (t *Task) countGivenUp(errorText string) {
+	w := t.engine.spare.Get().(*Worker) //nolint:forcetypeassert // the pool holds only workers
+	defer t.engine.spare.Put(w)
+	w.Begin()
+	w.commands++
+	if w.meter.Called(t.request.spec.id); errorText != "" {
+		w.meter.Failed(t.request.spec.id)
+		w.countError(errorText)
+	}
+	w.Finish()
+}
+
+// ForgetSlotLoads drops the load of the slots that have left this node's shard. It is for Control.Observe.
+func (e *Engine) ForgetSlotLoads(old, next *admission.State) {
+	if routes := next.Routes; routes != nil && routes != old.Routes {
+		e.Activity.Slots.Forget(func(slot slots.Slot) bool {
+			status := routes.Slots[slot].Status
+			return !status.Serves() && status != admission.Held && status != admission.Replicated
+		})
+	}
+}

@@ -1,0 +1,292 @@
+package engine
+
+import (
+	"bytes"
+	"errors"
+	"slices"
+
+	"shoal/internal/engine/admission"
+	"shoal/internal/engine/pubsub"
+	"shoal/internal/wire/resp"
+	"shoal/slots"
+)
+
+// What Nest refuses, besides what any command can be refused.
+const (
+	ErrNoScript      Error = "ERR This Redis command is not allowed from script"
+	errNotLocal      Error = "ERR Script attempted to access a non local key in a cluster node"
+	errSecondSlot    Error = "ERR Script attempted to access keys that do not hash to the same slot"
+	errKeyspaceInUse Error = "TRYAGAIN Another script is using the whole keyspace"
+	errManyWrites    Error = "ERR Script has written more than client-query-buffer-limit, and can write no more"
+)
+
+// manySlots is how many slots a command locks one by one before it locks all.
+const manySlots = 64
+
+// nesting is the state of a request that runs commands of its own.
+type nesting struct {
+	// slot is the one that it may use in a cluster, once it has one.
+	slot    slots.Slot
+	hasSlot bool
+	asked   bool
+	changes int64 // the tally at its start
+	busy    Error
+	// lingering counts the slots that have been marked as held for long.
+	lingering int
+	void      bool
+	// aheadOfHandover means that it has held all slots while none was changing hands,
+	// so that any handover waits for it. waited means that it has waited for one.
+	aheadOfHandover, waited bool
+	outer                   plan
+}
+
+func (w *Worker) beginNesting(asked bool) {
+	n := &w.nesting
+	n.asked, n.changes = asked, w.tx.Tally.Changes
+	n.aheadOfHandover, n.waited = false, false
+	w.noteHandover(w.state)
+	if n.hasSlot = len(w.plan.slots) > 0; n.hasSlot {
+		n.slot = w.plan.slots[0]
+	}
+}
+
+func (w *Worker) endNesting(c *Client, out *resp.Writer) {
+	n := &w.nesting
+	if n.lingering > 0 {
+		n.lingering = 0
+		w.tx.Linger(false)
+	}
+	if n.busy != "" {
+		n.busy = ""
+		w.publishBusy()
+	}
+	if n.void {
+		n.void, c.Leaving = false, true
+		w.effects.count, w.effects.borrowed, w.afterLog, w.outbox = 0, nil, nil, pubsub.Outbox{}
+		out.Rewind(0) // a Nests command has a writer of its own
+	}
+}
+
+// Linger is LeaveLoop for a command that may never end. It keeps those who only
+// pass the locks from waiting for it. Call it again after more has been locked.
+func (c *Call) Linger() {
+	c.LeaveLoop()
+	if w := c.worker; w.nesting.lingering != w.tx.Held() {
+		w.nesting.lingering = w.tx.Held()
+		w.tx.Linger(true)
+	}
+}
+
+// InTheWay reports whether a change of role, or of its slot's owner, is waiting
+// for a Nests command to end.
+func (c *Call) InTheWay() bool {
+	w, now := c.worker, c.Engine.Control.State()
+	if now.Replica != w.state.Replica || now.Loading {
+		return true
+	}
+	return now.Routes != nil && w.nesting.hasSlot && now.Routes.Slots[w.nesting.slot].Status == admission.Held
+}
+
+// Void gives up a Nests command that has written, on a node that is about to stop.
+// Nothing of it, or of the transaction around it, is logged or answered, and the
+// keys can no longer be read or saved.
+func (c *Call) Void() {
+	c.Keys.Spoil()
+	c.Engine.Control.SetLoading(true)
+	c.worker.nesting.void = true
+}
+
+// Wrote reports whether a Nests command, or the transaction around it, has changed a key.
+func (c *Call) Wrote() bool { return c.worker.tx.Tally.Changes != c.worker.nesting.changes }
+
+// Nest runs a command as part of this one, which must have the Nests flag, and
+// writes its reply, in reply's protocol. An error is returned instead of written.
+// spec is what the table found for args. The command's keys need not have been
+// declared: their slots are locked as they come, and stay so. In a cluster they
+// must all be in one. Its effects are logged in this command's place.
+func (c *Call) Nest(spec *Spec, args [][]byte, reply *resp.Writer) error {
+	if spec.Flags&NoScript != 0 || spec.Batch != nil {
+		return ErrNoScript
+	}
+	w, r := c.worker, Request{Args: args, spec: spec}
+	if err := w.permitNested(c.Client, &r); err != nil {
+		return err
+	}
+	if spec.firstKey > 0 {
+		r.slot = slots.Of(args[spec.firstKey])
+	}
+	w.plan, w.nesting.outer = w.nesting.outer, w.plan
+	w.plan.reset()
+	w.plan.add(&r)
+	w.plan.sortSlots()
+	err := w.admitNested(c.Client)
+	if err == nil && w.plan.writesReserved(w.tx) {
+		err = errReserved
+	}
+	if err == nil {
+		// The write will wait for the snapshot with its slot held.
+		if w.plan.writes() && w.tx.Snapshotting() && !w.plan.clearOfSnapshots(w.tx) {
+			c.LeaveLoop()
+		}
+		own := *c
+		c.Reply, c.inTransaction, c.nested = reply, true, true
+		err = w.invoke(&r)
+		*c = own
+	}
+	w.plan, w.nesting.outer = w.nesting.outer, w.plan
+	c.logged = true
+	return err
+}
+
+// Nested reports whether the command is run by Nest, as a script's are.
+func (c *Call) Nested() bool { return c.nested }
+
+// admitNested locks what the plan needs, and says whether it may run. Once a
+// request holds a slot, the state under which it got that stands to its end.
+func (w *Worker) admitNested(c *Client) error {
+	p, n := &w.plan, &w.nesting
+	if p.writes() && w.effects.count > 0 && len(w.effects.encoded.Buf) > w.call.Settings.ClientQueryBufferLimit {
+		return errManyWrites
+	}
+	if p.flags&Roaming != 0 {
+		p.flags = p.flags&^Roaming | WholeKeyspace
+	}
+	if p.flags&(OffLoop|WholeKeyspace) != 0 {
+		w.call.LeaveLoop()
+	}
+	if w.state.OneSlot() && len(p.slots) > 0 && (len(p.slots) > 1 || n.hasSlot && p.slots[0] != n.slot) {
+		return errSecondSlot
+	}
+	c.asking = n.asked
+	defer func() { c.asking = false }()
+	held := w.tx.Held()
+	var err error
+	switch whole := p.flags&WholeKeyspace != 0; {
+	case held == 0 && (len(p.slots) > 0 || whole):
+		err = w.admitFirst(c)
+	case whole:
+		if err = w.extendPastHandover(); err == nil {
+			err = w.admitFurther(c, w.state)
+		}
+	default:
+		if err = w.extend(); err == nil {
+			err = w.admitFurther(c, w.state)
+		}
+	}
+	if err == nil && !n.hasSlot && len(p.slots) > 0 {
+		n.slot, n.hasSlot = p.slots[0], true
+	}
+	if p.flags&(WholeKeyspace|Write) == WholeKeyspace|Write {
+		n.outer.flags |= WholeKeyspace | Write // so that its end wakes all who are blocked
+	}
+	if len(p.slots) > 0 || held == 0 {
+		w.arm(w.state)
+	}
+	if held != w.tx.Held() {
+		if n.lingering > 0 {
+			w.call.Linger()
+		}
+		if n.busy != "" {
+			w.publishBusy()
+		}
+	}
+	if _, ok := errors.AsType[redirection](err); ok && w.state.OneSlot() {
+		return errNotLocal
+	}
+	return err
+}
+
+// admitFirst admits the first command on keys of a request that declared none.
+// Nothing has been read yet, so it can wait as any request does.
+func (w *Worker) admitFirst(c *Client) error {
+	control := w.engine.Control
+	w.plan.flags |= Nests // its admission stands for the commands after it
+	for {
+		changed := control.Changed()
+		if w.plan.flags&WholeKeyspace != 0 || !w.tx.TryLock(w.plan.slots...) {
+			w.call.LeaveLoop()
+			if err := w.awaitLocks(false); err != nil {
+				return err
+			}
+		}
+		w.Begin()
+		w.state = control.State()
+		admitted, err := w.admit(c, w.state)
+		if admitted {
+			w.noteHandover(w.state)
+			return nil
+		}
+		if w.tx.Unlock(); err != nil {
+			return err
+		}
+		w.call.LeaveLoop()
+		select {
+		case <-changed:
+		case <-w.call.Context().Done():
+			return errTryAgain
+		}
+	}
+}
+
+// admitFurther is admit for a request that is under way, and so cannot wait.
+func (w *Worker) admitFurther(c *Client, state *admission.State) error {
+	p := &w.plan
+	if state.Routes != nil && len(p.slots) > 0 && !w.movingButDeclared(state.Routes) {
+		switch held, refusal := w.route(c, state.Routes); {
+		case refusal != "" && state.Routes.Standalone:
+			return refusal
+		case held, refusal != "":
+			return errNotLocal
+		}
+	}
+	switch {
+	case p.flags&Write == 0:
+	case state.Replica && (w.call.Settings.ReplicaReadOnly || state.Routes != nil):
+		return errReadOnly
+	case state.Replica, w.call.Wrote():
+	case state.WriteRefusal() != "":
+		return Error(state.WriteRefusal())
+	}
+	if p.writes() && state.WritesPaused() {
+		return errTryAgain
+	}
+	return nil
+}
+
+// movingButDeclared reports whether the plan's slot is moving key by key, and the
+// request was admitted for all its keys. It may have deleted some since.
+func (w *Worker) movingButDeclared(routes *admission.Routes) bool {
+	status := routes.Slots[w.plan.slots[0]].Status
+	if routes.Down || status != admission.Migrating && status != admission.Importing {
+		return false
+	}
+	for _, key := range w.plan.keys {
+		if !slices.ContainsFunc(w.nesting.outer.keys, func(declared []byte) bool { return bytes.Equal(declared, key) }) {
+			return false
+		}
+	}
+	return true
+}
+
+func (w *Worker) holdsAll() bool { return w.tx.Held() == slots.Count }
+
+// extend adds the plan's slots to those that are locked.
+func (w *Worker) extend() error {
+	p, tx := &w.plan, w.tx
+	if w.holdsAll() {
+		return nil
+	}
+	if p.flags&WholeKeyspace != 0 || tx.Held()+len(p.slots) > manySlots {
+		if w.call.LeaveLoop(); !w.tryReach() {
+			return errKeyspaceInUse
+		}
+		tx.ExtendAll()
+	}
+	for _, slot := range p.slots {
+		if !tx.Locked(slot) && !tx.Extend(slot, false) {
+			w.call.LeaveLoop()
+			tx.Extend(slot, true)
+		}
+	}
+	return nil
+}

@@ -1,0 +1,224 @@
+package engine
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"time"
+
+	"shoal/internal/engine/acl"
+)
+
+// ErrWrongPassword does not say which of the two was wrong.
+const ErrWrongPassword Error = "WRONGPASS invalid username-password pair or user is disabled."
+
+const errNoAuth Error = "NOAUTH Authentication required."
+
+// Denial is a request that a user's rules do not allow. It is a NOPERM reply.
+type Denial struct {
+	Reason acl.Reason
+	User   string
+	// Object is the command, the key or the channel.
+	Object string
+}
+
+// Error leaves out the name of a key or a channel, which may come from a script.
+func (d *Denial) Error() string {
+	switch d.Reason {
+	case acl.DeniedCommand:
+		return d.Detail()
+	case acl.DeniedDatabase:
+		return "No permissions to access database"
+	default:
+		return "No permissions to access a " + d.Reason.String()
+	}
+}
+
+// Unwrap returns the reply.
+func (d *Denial) Unwrap() error { return Error("NOPERM " + d.Error()) }
+
+// Detail says exactly what was not allowed.
+func (d *Denial) Detail() string {
+	switch d.Reason {
+	case acl.DeniedCommand:
+		return fmt.Sprintf("User %s has no permissions to run the '%s' command", d.User, d.Object)
+	case acl.DeniedDatabase:
+		return fmt.Sprintf("User %s has no permissions to access database %s", d.User, d.Object)
+	default:
+		return fmt.Sprintf("User %s has no permissions to access the '%s' %s", d.User, d.Object, d.Reason)
+	}
+}
+
+// Check returns nil if the user may run args, for which a table found this spec
+// and no error. It records nothing.
+func (s *Spec) Check(user *acl.User, args [][]byte) *Denial {
+	return s.check(user, args, new(acl.Request))
+}
+
+// check describes the request in r, whose buffers it uses again.
+func (s *Spec) check(user *acl.User, args [][]byte, r *acl.Request) *Denial {
+	if s.Flags&NoAuth != 0 {
+		return nil
+	}
+	s.describe(args, r)
+	reason, at := user.Rules().Check(r)
+	if reason == acl.Allowed {
+		return nil
+	}
+	d := &Denial{Reason: reason, User: user.Name(), Object: s.fullName}
+	switch reason {
+	case acl.DeniedKey:
+		d.Object = string(r.Keys[at])
+	case acl.DeniedChannel:
+		d.Object = string(r.Channels[at])
+	default:
+	}
+	return d
+}
+
+func (s *Spec) describe(args [][]byte, r *acl.Request) {
+	r.Command, r.Args, r.Keys, r.Needs = s.id, args, r.Keys[:0], r.Needs[:0]
+	r.Channels, r.Patterns, r.ReadsAnyKey = nil, false, false
+	if s.onlyKey {
+		r.Keys, r.Needs = append(r.Keys, args[s.firstKey]), append(r.Needs, s.access(0, args).need())
+	} else {
+		r.Keys = s.visitKeys(r.Keys, args, func(access Access) { r.Needs = append(r.Needs, access.need()) })
+	}
+	r.UsesDatabase = len(r.Keys) > 0 || s.Categories&KeyspaceCategory != 0 || s.Name == "SELECT"
+	if s.Channels != nil {
+		r.Channels, r.Patterns = s.Channels(args)
+	}
+}
+
+func (a Access) need() (need acl.Access) {
+	if a&Reads != 0 {
+		need |= acl.Read
+	}
+	if a&(Updates|Inserts|Deletes) != 0 {
+		need |= acl.Write
+	}
+	return need
+}
+
+// The contexts of ACL LOG.
+const (
+	atTopLevel    = "toplevel"
+	inTransaction = "multi"
+	inScript      = "lua"
+)
+
+// permit refuses the request of a client that has not logged in, or whose user may not run it.
+func (w *Worker) permit(c *Client, r *Request) error {
+	if c.user == nil {
+		c.LogOut() // the password may have been lifted
+	}
+	switch {
+	case c.user == nil && (r.spec == nil || r.spec.Flags&NoAuth == 0):
+		return errNoAuth
+	case c.user == nil, r.err != nil:
+		return nil
+	case c.transaction != nil:
+		return w.enforce(c, r, inTransaction)
+	}
+	return w.enforce(c, r, atTopLevel)
+}
+
+func (w *Worker) enforce(c *Client, r *Request, context string) error {
+	d := r.spec.check(c.user, r.Args, &w.checking)
+	if d == nil {
+		return nil
+	}
+	w.engine.recordRefusal(c, acl.Refusal{Reason: d.Reason, Context: context, Object: d.Object, User: d.User}, w.now)
+	return d
+}
+
+// permitInner checks a command that another one runs.
+func (w *Worker) permitInner(c *Client, r *Request, context string) error {
+	if c.user.Unrestricted() || w.call.Replaying() {
+		return nil
+	}
+	return w.enforce(c, r, context)
+}
+
+// permitQueued checks a request again at EXEC, since the rules may have changed.
+func (w *Worker) permitQueued(c *Client, r *Request) error {
+	err := w.permitInner(c, r, inTransaction)
+	if err == nil {
+		return nil
+	}
+	d, _ := errors.AsType[*Denial](err)
+	reason := [...]string{
+		acl.DeniedDatabase: "access one of the databases used as arguments",
+		acl.DeniedCommand:  "execute the command or subcommand",
+		acl.DeniedKey:      "touch the specified keys",
+		acl.DeniedChannel:  "access one of the channels used as arguments",
+	}[d.Reason]
+	return Error("NOPERM ACLs rules changed between the moment the transaction was accumulated and the EXEC call. " +
+		"This command is no longer allowed for the following reason: no permission to " + reason)
+}
+
+// permitNested checks a command of a script.
+func (w *Worker) permitNested(c *Client, r *Request) error {
+	if err := w.permitInner(c, r, inScript); err != nil {
+		return Error("ERR ACL failure in script: " + err.Error())
+	}
+	return nil
+}
+
+// May reports whether the client may run args, for which the table found spec.
+func (c *Call) May(spec *Spec, args [][]byte) bool {
+	return c.Replaying() || spec.check(c.Client.user, args, &c.worker.checking) == nil
+}
+
+// MayReadAnyKey reports whether this request may go on to read keys that it does not name.
+func (c *Call) MayReadAnyKey() bool {
+	if c.Client.user.Unrestricted() || c.Replaying() {
+		return true
+	}
+	r := &c.worker.checking
+	c.Spec.describe(c.Args, r)
+	r.ReadsAnyKey = true
+	reason, _ := c.Client.user.Rules().Check(r)
+	return reason == acl.Allowed
+}
+
+// LogIn makes the client act as a user, if that is its password.
+func (c *Call) LogIn(name, password []byte) error {
+	user := c.Engine.Users.Authenticate(string(name), password)
+	if user != nil {
+		c.Client.ActAs(user)
+		return nil
+	}
+	refusal := acl.Refusal{Reason: acl.DeniedLogin, Context: atTopLevel, Object: "AUTH", User: c.Engine.Users.ShownName(string(name), string(password))}
+	if c.InTransaction() {
+		refusal.Context = inTransaction
+	}
+	c.Engine.recordRefusal(c.Client, refusal, c.worker.now)
+	return ErrWrongPassword
+}
+
+func (e *Engine) recordRefusal(c *Client, r acl.Refusal, now time.Time) {
+	own := c.Status()
+	c.Publish(now, own.Input, own.Output)
+	cmp.Or(e.host, e).Refusals.Add(r, e.DescribeClient(c, now), now, e.Settings.Current().ACLLogMaxLen)
+}
+
+// User returns whom the client acts as, or nil if it has yet to log in. Only
+// whoever runs the client's commands may call it, or ActAs or LogOut.
+func (c *Client) User() *acl.User { return c.user }
+
+// ActAs gives the client to a user, whose identity the caller has checked.
+func (c *Client) ActAs(user *acl.User) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.user, c.status.User = user, user
+}
+
+// LogOut gives the client back to the default user, and makes it log in if that has a password.
+func (c *Client) LogOut() {
+	c.ActAs(c.register.users.Default())
+	c.user = c.register.users.Anonymous()
+}
+
+// MustLogIn reports whether the client can run nothing before it logs in.
+func (c *Client) MustLogIn() bool { return c.user == nil && c.register.users.Anonymous() == nil }

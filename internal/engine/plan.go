@@ -1,0 +1,121 @@
+package engine
+
+import (
+	"slices"
+
+	"shoal/internal/engine/admission"
+	"shoal/slots"
+	"shoal/storage"
+)
+
+// plan is what a request, or a whole transaction, needs before it runs.
+type plan struct {
+	// flags has those of any command, but Loading and Stale only if all have them.
+	flags Flags
+	keys  [][]byte
+	slots []slots.Slot // of the keys, distinct and ascending
+	// queueing means that the request only joins a transaction.
+	queueing bool
+	snapshot <-chan struct{}
+}
+
+func (w *Worker) makePlan(c *Client, r *Request) *plan {
+	p, t := &w.plan, c.transaction
+	p.reset()
+	switch {
+	case t != nil && r.spec.Name == "EXEC":
+		if !t.doomed {
+			p.addAll(t.requests)
+			if c.watching != nil && !t.batched {
+				p.addWatched(c.watching, w.engine.Control.State())
+			}
+		}
+	case t != nil && r.spec.Flags&Immediate == 0:
+		p.add(r)
+		p.flags &^= OffLoop | WholeKeyspace | Nests
+		p.queueing = true
+	default:
+		p.add(r)
+	}
+	p.sortSlots()
+	return p
+}
+
+func (p *plan) reset() {
+	p.flags, p.keys, p.slots, p.queueing = Loading|Stale, p.keys[:0], p.slots[:0], false
+}
+
+func (p *plan) add(r *Request) {
+	const unanimous = Loading | Stale
+	flags := r.spec.FlagsOf(r.Args)
+	p.flags = (p.flags|flags)&^unanimous | p.flags&flags&unanimous
+	if r.spec.onlyKey {
+		p.keys, p.slots = append(p.keys, r.Args[r.spec.firstKey]), append(p.slots, r.slot)
+		return
+	}
+	if r.spec.Slot != nil {
+		if slot, ok := r.spec.Slot(r.Args); ok {
+			p.slots = append(p.slots, slot)
+		}
+	}
+	before := len(p.keys)
+	p.keys = r.spec.AppendKeys(p.keys, r.Args)
+	for _, key := range p.keys[before:] {
+		p.slots = append(p.slots, slots.Of(key))
+	}
+}
+
+func (p *plan) addAll(requests []Request) {
+	for i := range requests {
+		p.add(&requests[i])
+	}
+	// A command cannot lock slots one by one while its neighbours hold some.
+	if p.flags&Roaming != 0 {
+		p.flags = p.flags&^Roaming | WholeKeyspace
+	}
+}
+
+func (p *plan) sortSlots() {
+	if len(p.slots) > 1 {
+		slices.Sort(p.slots)
+		p.slots = slices.Compact(p.slots)
+	}
+}
+
+func (p *plan) writes() bool { return p.flags&(Write|MayWrite) != 0 }
+
+// usesData reports whether the reply may depend on what keys hold.
+func (p *plan) usesData() bool { return len(p.keys) > 0 || p.flags&(Write|ReadOnly) != 0 }
+
+// needsLease also covers a script, which may go on to read the keys of what it holds.
+func (p *plan) needsLease() bool {
+	return p.usesData() || p.flags&Nests != 0 && (len(p.slots) > 0 || p.flags&WholeKeyspace != 0)
+}
+
+// onlyChannels reports whether the plan's slot is that of a shard channel, and of no key.
+func (p *plan) onlyChannels() bool { return p.flags&PubSub != 0 && !p.usesData() }
+
+// lock waits for the plan's slots.
+func (p *plan) lock(tx *storage.Tx) {
+	if p.flags&WholeKeyspace != 0 {
+		tx.LockAll()
+	} else {
+		tx.Lock(p.slots...)
+	}
+}
+
+// clearOfSnapshots reports whether the keys can be changed now. If not, it sets p.snapshot.
+func (p *plan) clearOfSnapshots(tx *storage.Tx) bool {
+	for _, key := range p.keys {
+		if p.snapshot = tx.Ready(key); p.snapshot != nil {
+			return false
+		}
+	}
+	return true
+}
+
+// mayReap reports whether the expired keys that the command meets may be deleted.
+// In a cluster it has at most one slot; elsewhere all slots are alike.
+func (p *plan) mayReap(state *admission.State) bool {
+	return len(p.slots) > 0 && state.MayExpire(p.slots[0])
+}

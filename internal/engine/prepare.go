@@ -1,0 +1,44 @@
+package engine
+
+// Prepare looks up the commands of a batch, and starts to load their keys.
+func (w *Worker) Prepare(batch []Request) { w.prepare(w.engine.offered, batch) }
+
+func (w *Worker) prepare(table *Table, batch []Request) {
+	w.places = w.places[:0]
+	for i := range batch {
+		r := &batch[i]
+		if len(r.Args) == 0 {
+			continue
+		}
+		if r.spec, r.err = table.Find(r.Args); r.err == nil && r.spec.firstKey > 0 {
+			place := w.engine.Keyspace.Locate(r.Args[r.spec.firstKey])
+			r.slot, w.places = place.Slot, append(w.places, place)
+		} else if r.err == nil && r.spec.Flags&Nests != 0 {
+			w.locateDeclared(r)
+		}
+	}
+	w.engine.Keyspace.Prefetch(w.places)
+	for len(batch) > 0 {
+		batch = batch[w.prefetchMembers(batch):]
+	}
+}
+
+// prefetchMembers looks at the leading requests that name members of one
+// collection, and returns how many it has dealt with. That needs the slot's
+// lock, which pays only if there are several.
+func (w *Worker) prefetchMembers(batch []Request) int {
+	const worthwhile = 4
+	w.members = w.members[:0]
+	for i := range batch {
+		r := &batch[i]
+		if r.err != nil || r.spec == nil || r.spec.Member == 0 || string(r.Args[1]) != string(batch[0].Args[1]) {
+			break
+		}
+		w.members = append(w.members, r.Args[r.spec.Member])
+	}
+	if len(w.members) >= worthwhile && w.tx.TryLock(batch[0].slot) {
+		w.tx.PrefetchMembers(batch[0].Args[1], w.members)
+		w.tx.Unlock()
+	}
+	return max(1, len(w.members))
+}

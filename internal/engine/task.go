@@ -1,0 +1,193 @@
+package engine
+
+import (
+	"context"
+	"errors"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"shoal/internal/engine/admission"
+	"shoal/internal/replication/replog"
+	"shoal/internal/wire/resp"
+)
+
+// Task is a command that must wait, and so runs off its event loop.
+type Task struct {
+	// Earlier stands in for Worker.Ticket, for the replies before the task's.
+	Earlier replog.Ticket
+	// Once Run has returned true, Reply may be sent when Ticket passes the gate.
+	Reply  resp.Writer
+	Ticket replog.Ticket
+
+	engine  *Engine
+	client  *Client
+	request Request
+	ctx     context.Context //nolint:containedctx // it lasts as long as the task
+	cancel  context.CancelCauseFunc
+	// runner holds a command that is under way.
+	runner *runner
+	// poked makes Run attempt the command again, or see that another did.
+	poked chan struct{}
+	// yielded says that it has let a replica's queue go first.
+	yielded bool
+	// held says that its last attempt was not admitted.
+	held atomic.Bool
+
+	// mu is held during an attempt, which the worker that changed an awaited key
+	// makes on the task's behalf.
+	mu       sync.Mutex
+	done     bool
+	state    *admission.State // at the last attempt
+	era      replog.Era       // at the last attempt that blocked
+	places   []*place         // in the queues of its keys, once it has blocked
+	deadline time.Time        // of the block; zero for none
+}
+
+func (w *Worker) newTask(c *Client, r *Request) *Task {
+	t := &Task{engine: w.engine, client: c, era: w.era, request: r.detach(), poked: make(chan struct{}, 1)}
+	t.ctx, t.cancel = context.WithCancelCause(context.Background())
+	// The client is the task's from now on, so settle for its earlier replies.
+	t.Earlier = w.Ticket(c)
+	c.Publish(w.now, 0, 0)
+	c.setTask(t)
+	c.pushes.setBehind(false)
+	return t
+}
+
+func (c *Client) setTask(t *Task) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.task = t
+}
+
+// Cancel says that the client has gone. A command that is under way still finishes.
+func (t *Task) Cancel() { t.cancel(nil) }
+
+// Run finishes the command. It reports false if it was cancelled first.
+func (t *Task) Run() (replied bool) {
+	defer t.client.setTask(nil)
+	defer t.Cancel()
+	defer func() {
+		if t.client.muted() {
+			t.Reply.Rewind(0)
+		}
+	}()
+	if t.runner != nil {
+		t.finishRunner()
+		return true
+	}
+	control := t.engine.Control
+	for poked := false; ; {
+		changed, stateChanged := control.Changed(), control.StateChanged()
+		result, snapshot, deadline := t.step(poked)
+		switch result {
+		case finished:
+			return true
+		case behindSnapshot:
+			<-snapshot
+			poked = true
+			continue
+		case behindQueue:
+			if log := t.engine.Log; log.AwaitApplied(t.ctx, log.End()) != nil {
+				return t.giveUp()
+			}
+			t.yielded = true
+			continue
+		case blocked:
+			changed = stateChanged
+		default:
+		}
+		if poked = t.wait(changed, deadline); !poked {
+			return t.giveUp()
+		}
+	}
+}
+
+// step attempts the command, unless it has just blocked and nothing has changed.
+func (t *Task) step(poked bool) (result outcome, snapshot <-chan struct{}, deadline time.Time) {
+	w := t.engine.spare.Get().(*Worker) //nolint:forcetypeassert // the pool holds only workers
+	defer t.engine.spare.Put(w)
+	w.Begin()
+	t.mu.Lock()
+	switch {
+	case t.done:
+	case t.places != nil && !poked && t.state == t.engine.Control.State():
+		result = blocked
+	default:
+		result = t.attempt(w, true)
+	}
+	snapshot, deadline = w.plan.snapshot, t.deadline
+	t.mu.Unlock()
+	w.serveWaiters()
+	w.Finish()
+	return result, snapshot, deadline
+}
+
+// attempt needs t.mu.
+func (t *Task) attempt(w *Worker, mayWait bool) outcome {
+	w.task = t
+	t.client.pushes.setBehind(true)
+	result := w.attempt(t.client, &t.request, &t.Reply, mayWait)
+	w.task = nil
+	if t.held.Store(result == notAdmitted); result == finished {
+		t.finish(w.Ticket(t.client))
+	} else {
+		t.client.pushes.setBehind(false)
+	}
+	return result
+}
+
+func (t *Task) finish(ticket replog.Ticket) {
+	t.done, t.Ticket = true, ticket
+	t.engine.waiting.leave(t)
+}
+
+func (t *Task) poke() {
+	select {
+	case t.poked <- struct{}{}:
+	default:
+	}
+}
+
+// wait reports false if the task is cancelled or its time is up.
+func (t *Task) wait(changed <-chan struct{}, deadline time.Time) bool {
+	var timeout <-chan time.Time
+	if !deadline.IsZero() {
+		timer := time.NewTimer(time.Until(deadline))
+		defer timer.Stop()
+		timeout = timer.C
+	}
+	select {
+	case <-t.poked:
+	case <-changed:
+	case <-timeout:
+		t.cancel(ErrTimedOut)
+	case <-t.ctx.Done():
+	}
+	return t.ctx.Err() == nil
+}
+
+// giveUp ends a wait, unless the command was run for the task meanwhile.
+func (t *Task) giveUp() (replied bool) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.done {
+		return true
+	}
+	// A null says what the keys held at the last attempt, so it too passes the gate.
+	t.finish(replog.Ticket{Era: t.era, After: t.client.after})
+	t.client.asking, t.client.after = false, 0
+	switch cause := context.Cause(t.ctx); {
+	case errors.Is(cause, context.Canceled):
+		return false
+	case errors.Is(cause, ErrTimedOut):
+		t.Reply.RESP3 = t.client.resp3
+		t.Reply.NullArray()
+		t.countGivenUp("")
+	default:
+		t.Reply.Error(ErrorText(cause))
+		t.countGivenUp(ErrorText(cause))
+	}
+	return true
+}

@@ -1,9 +1,0 @@
-package migration_test
-
-import (
-	"shoal/internal/command/clustercmd"
-	"shoal/internal/migration"
-)
-
-// A target's replica must know CLUSTER FLUSHSLOT.
-func init() { migration.ClusterCommands = clustercmd.Commands(nil) } //nolint:gochecknoinits // only an outside test file may import them

@@ -1,0 +1,148 @@
+package bigkeys
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"strings"
+	"time"
+
+	"shoal/internal/data/filter"
+	"shoal/internal/data/hash"
+	"shoal/internal/data/list"
+	"shoal/internal/data/set"
+	"shoal/internal/data/stream"
+	"shoal/internal/data/value"
+	"shoal/internal/data/zset"
+	"shoal/internal/observe/activity"
+	"shoal/slots"
+	"shoal/storage"
+)
+
+const (
+	// step is how many keys are looked at between two looks at the clock.
+	step = 256
+	// A pass rests after each burst, so that on a core that it shares with an
+	// event loop no request waits longer than that.
+	burst = 500 * time.Microsecond
+	rest  = time.Millisecond
+)
+
+// pass is one walk over the keys.
+type pass struct {
+	tx                 *storage.Tx
+	scanned            int64
+	worked             time.Duration
+	byMemory, byLength ranking
+}
+
+func (p *pass) run(ctx context.Context) error {
+	visit := p.visit
+	for cursor := uint64(0); ctx.Err() == nil; time.Sleep(rest) {
+		start := time.Now()
+		p.tx.Now = start.UnixMilli()
+		// The cursor stands still at a slot that is held for long.
+		for moved := true; moved && time.Since(start) < burst; {
+			next := p.tx.Scan(cursor, step, visit)
+			if next == 0 {
+				p.worked += time.Since(start)
+				return nil
+			}
+			moved, cursor = next != cursor, next
+		}
+		p.worked += time.Since(start)
+	}
+	return ctx.Err()
+}
+
+func (p *pass) visit(name []byte, v value.Value) {
+	p.scanned++
+	bytes := len(name) + len(v.Bytes)
+	if v.Object != nil {
+		bytes += v.Object.Size()
+	}
+	// A small collection has no more elements than bytes, so few need opening.
+	mayBeLong := v.Type != value.String && (v.Object != nil || len(v.Bytes) > p.byLength.bar)
+	if bytes <= p.byMemory.bar && !mayBeLong {
+		return
+	}
+	length := lengthOf(v)
+	big, long := bytes > p.byMemory.bar, mayBeLong && length > p.byLength.bar
+	if !big && !long {
+		return
+	}
+	key := Key{string(name[:min(len(name), activity.MaxKeyName)]), slots.Of(name), v.Type, bytes, length}
+	if big {
+		p.byMemory.add(key, bytes)
+	}
+	if long {
+		p.byLength.add(key, length)
+	}
+}
+
+func lengthOf(v value.Value) int {
+	switch v.Type {
+	case value.List:
+		l := list.Read(v)
+		defer l.Close()
+		return l.Len()
+	case value.Set:
+		var s set.Set
+		s.Open(&v)
+		return s.Len()
+	case value.SortedSet:
+		z := zset.Read(v)
+		return z.Len()
+	case value.Hash:
+		var h hash.Hash
+		h.Open(&v)
+		return h.Len()
+	case value.Stream:
+		return stream.Of(v).Len()
+	case value.Bloom, value.Cuckoo:
+		return filter.Of(v).Items()
+	default:
+		return len(v.Bytes)
+	}
+}
+
+// measured returns the keys of a ranking in order, with their exact memory where that is at hand.
+func (p *pass) measured(r ranking, size func(Key) int) []Key {
+	r.trim()
+	keys := make([]Key, len(r.entries))
+	for i, entry := range r.entries {
+		if keys[i] = entry.Key; len(entry.Name) < activity.MaxKeyName && p.tx.TryLock(entry.Slot) {
+			if bytes, found := p.tx.Usage([]byte(entry.Name)); found {
+				keys[i].Bytes = bytes
+			}
+			p.tx.Unlock()
+		}
+	}
+	slices.SortFunc(keys, func(a, b Key) int { return cmp.Or(cmp.Compare(size(b), size(a)), strings.Compare(a.Name, b.Name)) })
+	return keys
+}
+
+// ranking keeps the Most biggest of the keys that it is given.
+type ranking struct {
+	entries []ranked
+	// bar is a size that enough keys have reached.
+	bar int
+}
+
+type ranked struct {
+	Key
+	size int
+}
+
+func (r *ranking) add(key Key, size int) {
+	if r.entries = append(r.entries, ranked{key, size}); len(r.entries) == 2*Most {
+		r.trim()
+	}
+}
+
+func (r *ranking) trim() {
+	if len(r.entries) > Most {
+		slices.SortFunc(r.entries, func(a, b ranked) int { return cmp.Compare(b.size, a.size) })
+		r.entries, r.bar = r.entries[:Most], r.entries[Most-1].size
+	}
+}

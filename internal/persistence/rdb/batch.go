@@ -1,0 +1,49 @@
+package rdb
+
+import (
+	"shoal/internal/data/value"
+	"shoal/storage"
+)
+
+const (
+	batchRecords = 64
+	// batchBytes is also the size from which a value is stored without a copy.
+	batchBytes = 32 << 10
+)
+
+// batch gathers records, so that the cache misses of storing them overlap.
+type batch struct {
+	keys    *storage.Keyspace
+	tx      *storage.Tx
+	records []storage.Record
+	bytes   []byte
+}
+
+// hold returns a copy of p that lasts until flush.
+func (b *batch) hold(p []byte) []byte {
+	start := len(b.bytes)
+	b.bytes = append(b.bytes, p...)
+	return b.bytes[start:]
+}
+
+// add takes a key from hold, and a value whose bytes last only for the call.
+func (b *batch) add(key []byte, v value.Value) {
+	full := len(b.records)+1 == batchRecords || len(b.bytes)+len(v.Bytes) >= batchBytes
+	if !full {
+		v.Bytes = b.hold(v.Bytes)
+	}
+	if b.records = append(b.records, storage.Record{Key: key, Value: v}); full {
+		b.flush()
+	}
+}
+
+func (b *batch) flush() {
+	if b.tx == nil {
+		b.keys.Load(b.records)
+	} else {
+		for _, r := range b.records {
+			b.tx.Put(r.Key, r.Value)
+		}
+	}
+	b.records, b.bytes = b.records[:0], b.bytes[:0]
+}

@@ -1,0 +1,73 @@
+package rdb
+
+import (
+	"bytes"
+	"encoding/binary"
+	"errors"
+	"sync"
+
+	"shoal/internal/config"
+	"shoal/internal/data/value"
+	"shoal/internal/persistence/rdb/lzf"
+	"shoal/internal/persistence/rdb/wire"
+)
+
+// A DUMP payload is a value's code and content, then a footer: the version in
+// two bytes and the checksum in eight.
+const (
+	checksumSize = 8
+	footerSize   = 2 + checksumSize
+)
+
+// ErrFooter refuses a payload that is damaged or from an unknown version.
+var ErrFooter = errors.New("the payload's version or checksum is wrong")
+
+var compressors = sync.Pool{New: func() any { return new(lzf.Compressor) }}
+
+// AppendPayload appends what DUMP returns for a value.
+func AppendPayload(dst []byte, v value.Value, compress bool) []byte {
+	var compressor *lzf.Compressor
+	if compress {
+		compressor, _ = compressors.Get().(*lzf.Compressor)
+		defer compressors.Put(compressor)
+	}
+	buf := bytes.NewBuffer(dst)
+	out, c := wire.NewEncoder(buf, compressor), codecs[v.Type]
+	out.Byte(byte(c.encoding(v)))
+	c.write(out, v)
+	finishPayload(out)
+	return buf.Bytes()
+}
+
+func finishPayload(out *wire.Encoder) {
+	out.Raw([]byte{Version, 0})
+	_ = out.Finish() // It writes to a bytes.Buffer, which does not fail.
+}
+
+// openPayload checks the footer, and returns a reader of what is before it.
+func openPayload(payload []byte) (input, error) {
+	size := len(payload) - footerSize
+	if size < 0 {
+		return input{}, ErrFooter
+	}
+	version, summed := format(binary.LittleEndian.Uint16(payload[size:])), len(payload)-checksumSize
+	if !version.known() || wire.Checksum(0, payload[:summed]) != binary.LittleEndian.Uint64(payload[summed:]) {
+		return input{}, ErrFooter
+	}
+	return input{Decoder: wire.DecoderOf(payload[:size]), format: version}, nil
+}
+
+// ReadPayload returns the value in a DUMP payload. Its Bytes may point into the
+// payload; its Object lives in heap, and the caller must store or free it.
+func ReadPayload(payload []byte, heap *value.Heap, settings *config.Settings) (value.Value, error) {
+	in, err := openPayload(payload)
+	if err != nil {
+		return value.Value{}, err
+	}
+	in.heap, in.settings = heap, settings
+	v := in.value(code(in.Byte()))
+	if isEmpty(v) {
+		in.Fail(errors.New("an empty collection"))
+	}
+	return v, in.Err()
+}
