@@ -1,6 +1,6 @@
 // Package transactions tests WATCH, client tracking and CLIENT PAUSE where they meet
 // replicas, files, failovers and slot moves. What one server shows of them is
-// compared with Valkey in e2e/commands.
+// compared with Valkey in e2e/compat/commands.
 package transactions
 
 import (

@@ -11,7 +11,7 @@ import (
 	"shoal/e2e/internal/rig"
 )
 
-const root = "../.."
+const root = "../../.."
 
 func TestMain(m *testing.M) {
 	rig.EnterNetwork()

@@ -91,7 +91,7 @@ func TestASentinelGroupBehindAPassword(t *testing.T) {
 
 // documentedViewer returns the user and the rules that the manual suggests.
 func documentedViewer(t *testing.T) []string {
-	manual, err := os.ReadFile("../../docs/dashboard.md")
+	manual, err := os.ReadFile("../../../docs/dashboard.md")
 	rig.Check(t, err)
 	return strings.Fields(regexp.MustCompile(`(?m)^user (viewer .*)`).FindStringSubmatch(string(manual))[1])
 }

@@ -12,7 +12,7 @@ import (
 // luaCases returns the runtime's own cases, and the line that goes before each.
 func luaCases(t *testing.T) (prelude string, cases []string) {
 	t.Helper()
-	file, err := os.ReadFile("../../internal/script/testdata/valkey.txt")
+	file, err := os.ReadFile("../../../internal/script/testdata/valkey.txt")
 	if err != nil {
 		t.Fatal(err)
 	}

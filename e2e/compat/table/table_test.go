@@ -90,7 +90,7 @@ func upTo72(docs wire.Reply) (names []string) {
 }
 
 const (
-	referencePath  = "../../docs/commands.md"
+	referencePath  = "../../../docs/commands.md"
 	missingHeading = "## Missing commands\n"
 )
 
@@ -115,7 +115,7 @@ func TestEachMissingCommandIsNamedInTheManual(t *testing.T) {
 			return quoted
 		}
 		if !*update {
-			t.Errorf("%s is listed as missing and exists; run go test ./e2e/table -update", name)
+			t.Errorf("%s is listed as missing and exists; run go test ./e2e/compat/table -update", name)
 		}
 		return ""
 	})

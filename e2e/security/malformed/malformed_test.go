@@ -2,7 +2,7 @@
 // connections at awkward moments, and requires that servers and the proxy go on
 // answering. A longer run:
 //
-//	go test ./e2e/malformed -rounds 2000 -seed 7
+//	go test ./e2e/security/malformed -rounds 2000 -seed 7
 package malformed
 
 import (

@@ -6,7 +6,7 @@
 // loss is a bug. Slowness is none. The seed fixes the order of the faults and their
 // dice, but not their timing, so a failure may need several runs to come back.
 //
-//	go test ./e2e/chaos -v -timeout 0 -seed 7 -duration 30m
+//	go test ./e2e/durability/chaos -v -timeout 0 -seed 7 -duration 30m
 //
 // A kind of fault is a function in a file of its own, and a line in a list below.
 package chaos

@@ -27,7 +27,7 @@ func TestThePagesExamples(t *testing.T) {
 	t.Parallel()
 	usual, fresh := rig.Run(t, rig.Options{}), rig.Run(t, rig.Options{Masters: 1})
 	for _, name := range []string{"caching.md", "filters.md"} {
-		page, err := os.ReadFile(filepath.Join("../../docs", name))
+		page, err := os.ReadFile(filepath.Join("../../../docs", name))
 		rig.Check(t, err)
 		if !example.Match(page) {
 			t.Errorf("%s has no examples", name)
