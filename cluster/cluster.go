@@ -44,7 +44,7 @@ type Config struct {
 	Certificates gossip.Certificates
 	Failover     FailoverParts
 	// Migration carries whole slots between nodes.
-	Migration *migration.Engine
+	Migration *migration.Migrator
 	// PubSub is joined to that of the other nodes.
 	PubSub *pubsub.Hub
 	// StateSaved hears how each write of the topology ended. It must not wait.

@@ -18,7 +18,7 @@ import (
 // FailoverParts are the parts of a node that its failover drives.
 type FailoverParts struct {
 	// Replication must not have been started yet.
-	Replication *replication.Engine
+	Replication *replication.Replicator
 	Log         *replog.Log
 	Gate        *replog.Gate
 	// Lineage returns a token that survives a restart only if the log has lost nothing.

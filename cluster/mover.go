@@ -16,7 +16,7 @@ import (
 // the goroutine in run touches the machine.
 type mover struct {
 	c          *Cluster
-	engine     *migration.Engine
+	engine     *migration.Migrator
 	started    time.Time
 	events     chan func()
 	topologies <-chan struct{}
@@ -36,7 +36,7 @@ type mover struct {
 	stopDrop func()
 }
 
-func newMover(c *Cluster, engine *migration.Engine) *mover {
+func newMover(c *Cluster, engine *migration.Migrator) *mover {
 	m := &mover{
 		c:          c,
 		engine:     engine,

@@ -7,7 +7,7 @@ import (
 	"shoal/slots"
 )
 
-func (a *assembly) newMigration() *migration.Engine {
+func (a *assembly) newMigration() *migration.Migrator {
 	return migration.New(migration.Parts{
 		Settings: a.Settings, Keyspace: a.Keyspace, Memory: a.engine.Memory, Log: a.Log, Gate: a.Gate,
 		NewImporter: func(ctx context.Context, r []slots.Range) migration.Importer { return a.engine.NewImporter(ctx, r) },

@@ -17,7 +17,7 @@ import (
 )
 
 type persistenceParts struct {
-	persistence *persistence.Engine
+	persistence *persistence.Files
 }
 
 func (a *assembly) wirePersistence() error {

@@ -16,7 +16,7 @@ import (
 )
 
 type replicationParts struct {
-	replication *replication.Engine
+	replication *replication.Replicator
 }
 
 func (a *assembly) wireReplication() error {

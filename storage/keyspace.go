@@ -41,7 +41,7 @@ type Keyspace struct {
 	hidden    atomic.Pointer[slotBits] // nil for none
 	flushes   atomic.Uint64
 	lingering slotBits
-	spoiled   atomic.Bool
+	poisoned  atomic.Bool
 	due       [slots.Count]atomic.Int64 // when each slot next needs Expire; 0 for never
 
 	ledger    ledger

@@ -66,12 +66,12 @@ func (k *Keyspace) passCatalog() {
 	defer k.Catalog.Order.Unlock()
 }
 
-// Spoil says that the keys hold half of a change, which is not in the log. No
+// Poison says that the keys hold half of a change, which is not in the log. No
 // snapshot can be cut from then on.
-func (t *Tx) Spoil() { t.keyspace.spoiled.Store(true) }
+func (t *Tx) Poison() { t.keyspace.poisoned.Store(true) }
 
-// Spoiled reports whether Spoil has been called.
-func (k *Keyspace) Spoiled() bool { return k.spoiled.Load() }
+// Poisoned reports whether Poison has been called.
+func (k *Keyspace) Poisoned() bool { return k.poisoned.Load() }
 
 // Catalog returns the scripts and functions that go with the keys.
 func (t *Tx) Catalog() *catalog.Catalog { return &t.keyspace.Catalog }

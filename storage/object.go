@@ -91,7 +91,7 @@ type blob struct {
 	heap           *arena.Heap
 	ref            arena.Ref
 	size, capacity int
-	// start is where the bytes begin in a block that was a Parcel.
+	// start is where the bytes begin in a block that was an ArenaBuffer.
 	start int
 }
 

@@ -25,7 +25,7 @@ const (
 // abandoned. Either way a new one can be cut.
 var ErrFlushed = errors.New("the keyspace was flushed during the snapshot")
 
-var errSpoiled = errors.New("the keyspace holds half of a script's writes")
+var errPoisoned = errors.New("the keyspace holds half of a script's writes")
 
 // Snapshot is the keyspace as it was at one moment, its cut. A scanner walks the
 // slots, and a writer that gets to a key first hands over its old value.
@@ -99,9 +99,9 @@ func (k *Keyspace) SnapshotSlots(ctx context.Context, ranges []slots.Range, atCu
 	tx := k.NewTx()
 	tx.Lock(locked...)
 	defer tx.Unlock()
-	if k.Spoiled() {
+	if k.Poisoned() {
 		k.snapshots.leave(snap)
-		return nil, errSpoiled
+		return nil, errPoisoned
 	}
 	k.Catalog.Order.Lock()
 	defer k.Catalog.Order.Unlock()

@@ -26,12 +26,12 @@ type Tx struct {
 	// Tally only ever grows.
 	Tally Tally
 
-	keyspace *Keyspace
-	only     *slot // set while exactly one slot is locked
-	locked   []slots.Slot
-	all      bool
-	scanned  scanBuffer
-	parcel   *Parcel
+	keyspace    *Keyspace
+	only        *slot // set while exactly one slot is locked
+	locked      []slots.Slot
+	all         bool
+	scanned     scanBuffer
+	arenaBuffer *ArenaBuffer
 }
 
 // Expiry is a way to treat keys that are past their time.

@@ -37,7 +37,7 @@ func (t *Tx) put(at *position, key []byte, v *value.Value) {
 	case v.Object != nil:
 		t.storeObject(at, key, v, share(v.Object))
 	default:
-		o := t.parcel.take(v.Bytes)
+		o := t.arenaBuffer.take(v.Bytes)
 		if o == nil {
 			o = share(newBlob(at.heap, v.Bytes, len(v.Bytes), len(v.Bytes)))
 		}
@@ -142,7 +142,7 @@ func (t *Tx) own(at *position) *shared {
 		return o
 	}
 	// A command cannot wait for its own end.
-	if o.Size() > smallObject && !t.parcel.pins(o) && t.keyspace.snapshots.awaitRelease(o) {
+	if o.Size() > smallObject && !t.arenaBuffer.pins(o) && t.keyspace.snapshots.awaitRelease(o) {
 		return o
 	}
 	private := share(o.Clone())

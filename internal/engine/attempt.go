@@ -56,10 +56,10 @@ func (w *Worker) attempt(c *Client, r *Request, out *resp.Writer, mayWait bool) 
 			return w.reject(c, r, out, err)
 		}
 	}
-	if p.flags&(DenyOOM|Nests) != 0 && !w.makeRoom(len(r.Raw), mayWait) {
+	if p.flags&(DenyOOM|Script) != 0 && !w.makeRoom(len(r.Raw), mayWait) {
 		return mustLeaveLoop
 	}
-	if p.flags&(OffLoop|WholeKeyspace|Nests) != 0 || !w.tx.TryLock(p.slots...) {
+	if p.flags&(OffLoop|WholeKeyspace|Script) != 0 || !w.tx.TryLock(p.slots...) {
 		if result, err := w.lockSlowly(mayWait); err != nil {
 			return w.reject(c, r, out, err)
 		} else if result != finished {
@@ -125,7 +125,7 @@ func (w *Worker) execute(c *Client, r *Request, out *resp.Writer) outcome {
 	c.asking, w.call.Client, w.call.Reply = false, c, out
 	w.tx.NoTouch = c.NoTouch
 	start := out.Mark()
-	if w.plan.flags&Nests != 0 {
+	if w.plan.flags&Script != 0 {
 		w.beginNesting(asked)
 	}
 	result := finished
@@ -135,8 +135,8 @@ func (w *Worker) execute(c *Client, r *Request, out *resp.Writer) outcome {
 	} else if c.transaction != nil {
 		c.asking = asked // ASKING before MULTI covers the transaction
 	}
-	if w.plan.flags&Nests != 0 {
-		if w.endNesting(c, out); c.Shared && r.spec.Flags&Nests != 0 {
+	if w.plan.flags&Script != 0 {
+		if w.endNesting(c, out); c.Shared && r.spec.Flags&Script != 0 {
 			markScriptError(out, start)
 		}
 	}

@@ -115,7 +115,7 @@ func (w *Worker) makeRoom(size int, mayWait bool) bool {
 }
 
 // Full reports whether memory was over the limit, with nothing to evict, when
-// this Nests command started.
+// this Script command started.
 func (c *Call) Full() bool { return c.worker.full }
 
 // fullness is how a burst of eviction ended.

@@ -16,14 +16,14 @@ func (w *Worker) lockSlowly(mayWait bool) (outcome, error) {
 	p := &w.plan
 	ordinary := p.flags&(OffLoop|WholeKeyspace) == 0
 	// Outside a cluster a script may go on to lock any slot.
-	reach := p.flags&Nests != 0 && !w.engine.Control.State().OneSlot()
+	reach := p.flags&Script != 0 && !w.engine.Control.State().OneSlot()
 	switch {
 	case mayWait:
 		if p.flags&WholeKeyspace == 0 && w.tryLock(reach) {
 			return finished, nil
 		}
 		return finished, w.awaitLocks(reach)
-	case !ordinary || p.flags&Nests == 0:
+	case !ordinary || p.flags&Script == 0:
 	case w.leaveLoop == nil:
 		return mustNest, nil
 	case w.tryLock(reach):
@@ -119,7 +119,7 @@ type hold struct {
 
 // SetBusy has others refused, until this command ends, instead of waiting for it.
 // In a cluster that is those who need its slot. Elsewhere it is all but AllowBusy
-// commands, as in Redis. Only a Nests command may call it.
+// commands, as in Redis. Only a Script command may call it.
 func (c *Call) SetBusy(refusal Error) {
 	c.LeaveLoop()
 	c.worker.nesting.busy = refusal

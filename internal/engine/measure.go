@@ -94,13 +94,13 @@ func (w *Worker) runTimed(r *Request, sampled bool) error {
 		}
 	}
 	shown := m.everything && !call.Woken()
-	if shown && r.spec.Flags&Nests != 0 {
+	if shown && r.spec.Flags&Script != 0 {
 		w.showMonitors(r) // before the commands that it runs
 	}
 	mark, start := len(call.Reply.Buf), w.clock()
 	err := r.spec.Run(call)
 	took, reply := w.clock()-start, call.Reply.Buf[min(mark, len(call.Reply.Buf)):]
-	if shown && r.spec.Flags&Nests == 0 {
+	if shown && r.spec.Flags&Script == 0 {
 		w.showMonitors(r)
 	}
 
@@ -177,7 +177,7 @@ func (r *Request) shown() [][]byte {
 
 // sampleKeys counts the keys of a client's request. A script's are counted by its commands.
 func (w *Worker) sampleKeys(r *Request, replied int, weight int64) {
-	if w.replaying || r.spec.Flags&Nests != 0 || r.spec.Flags&(ReadOnly|Write|MayWrite) == 0 || w.call.Woken() {
+	if w.replaying || r.spec.Flags&Script != 0 || r.spec.Flags&(ReadOnly|Write|MayWrite) == 0 || w.call.Woken() {
 		return
 	}
 	m := &w.meter

@@ -63,7 +63,7 @@ func (w *Worker) endNesting(c *Client, out *resp.Writer) {
 	if n.void {
 		n.void, c.Leaving = false, true
 		w.effects.count, w.effects.borrowed, w.afterLog, w.outbox = 0, nil, nil, pubsub.Outbox{}
-		out.Rewind(0) // a Nests command has a writer of its own
+		out.Rewind(0) // a Script command has a writer of its own
 	}
 }
 
@@ -78,7 +78,7 @@ func (c *Call) Linger() {
 }
 
 // InTheWay reports whether a change of role, or of its slot's owner, is waiting
-// for a Nests command to end.
+// for a Script command to end.
 func (c *Call) InTheWay() bool {
 	w, now := c.worker, c.Engine.Control.State()
 	if now.Replica != w.state.Replica || now.Loading {
@@ -87,19 +87,19 @@ func (c *Call) InTheWay() bool {
 	return now.Routes != nil && w.nesting.hasSlot && now.Routes.Slots[w.nesting.slot].Status == admission.Held
 }
 
-// Void gives up a Nests command that has written, on a node that is about to stop.
+// Void gives up a Script command that has written, on a node that is about to stop.
 // Nothing of it, or of the transaction around it, is logged or answered, and the
 // keys can no longer be read or saved.
 func (c *Call) Void() {
-	c.Keys.Spoil()
+	c.Keys.Poison()
 	c.Engine.Control.SetLoading(true)
 	c.worker.nesting.void = true
 }
 
-// Wrote reports whether a Nests command, or the transaction around it, has changed a key.
+// Wrote reports whether a Script command, or the transaction around it, has changed a key.
 func (c *Call) Wrote() bool { return c.worker.tx.Tally.Changes != c.worker.nesting.changes }
 
-// Nest runs a command as part of this one, which must have the Nests flag, and
+// Nest runs a command as part of this one, which must have the Script flag, and
 // writes its reply, in reply's protocol. An error is returned instead of written.
 // spec is what the table found for args. The command's keys need not have been
 // declared: their slots are locked as they come, and stay so. In a cluster they
@@ -200,7 +200,7 @@ func (w *Worker) admitNested(c *Client) error {
 // Nothing has been read yet, so it can wait as any request does.
 func (w *Worker) admitFirst(c *Client) error {
 	control := w.engine.Control
-	w.plan.flags |= Nests // its admission stands for the commands after it
+	w.plan.flags |= Script // its admission stands for the commands after it
 	for {
 		changed := control.Changed()
 		if w.plan.flags&WholeKeyspace != 0 || !w.tx.TryLock(w.plan.slots...) {

@@ -16,7 +16,7 @@ import (
 func TestAScriptThatTakesItsSlotByAChannelWaitsForTheLease(t *testing.T) {
 	n := &nester{t: t}
 	n.Engine = enginetest.NewEngine(t, append(enginetest.Toys(),
-		&engine.Spec{Name: "RUN", Arity: -2, Flags: engine.Nests | engine.MayWrite, Run: func(c *engine.Call) error { return n.run(c, c.Args[1:]) }},
+		&engine.Spec{Name: "RUN", Arity: -2, Flags: engine.Script | engine.MayWrite, Run: func(c *engine.Call) error { return n.run(c, c.Args[1:]) }},
 		&engine.Spec{
 			Name: "SAY", Arity: 2, Flags: engine.PubSub | engine.MayWrite, Run: func(*engine.Call) error { return nil },
 			Slot: func(args [][]byte) (slots.Slot, bool) { return slots.Of(args[1]), true },

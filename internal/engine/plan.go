@@ -32,7 +32,7 @@ func (w *Worker) makePlan(c *Client, r *Request) *plan {
 		}
 	case t != nil && r.spec.Flags&Immediate == 0:
 		p.add(r)
-		p.flags &^= OffLoop | WholeKeyspace | Nests
+		p.flags &^= OffLoop | WholeKeyspace | Script
 		p.queueing = true
 	default:
 		p.add(r)
@@ -89,7 +89,7 @@ func (p *plan) usesData() bool { return len(p.keys) > 0 || p.flags&(Write|ReadOn
 
 // needsLease also covers a script, which may go on to read the keys of what it holds.
 func (p *plan) needsLease() bool {
-	return p.usesData() || p.flags&Nests != 0 && (len(p.slots) > 0 || p.flags&WholeKeyspace != 0)
+	return p.usesData() || p.flags&Script != 0 && (len(p.slots) > 0 || p.flags&WholeKeyspace != 0)
 }
 
 // onlyChannels reports whether the plan's slot is that of a shard channel, and of no key.

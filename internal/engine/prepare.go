@@ -13,7 +13,7 @@ func (w *Worker) prepare(table *Table, batch []Request) {
 		if r.spec, r.err = table.Find(r.Args); r.err == nil && r.spec.firstKey > 0 {
 			place := w.engine.Keyspace.Locate(r.Args[r.spec.firstKey])
 			r.slot, w.places = place.Slot, append(w.places, place)
-		} else if r.err == nil && r.spec.Flags&Nests != 0 {
+		} else if r.err == nil && r.spec.Flags&Script != 0 {
 			w.locateDeclared(r)
 		}
 	}

@@ -75,7 +75,7 @@ func (w *Worker) yieldsToQueue() bool {
 			return true
 		}
 	}
-	return p.flags&WholeKeyspace != 0 || p.flags&Nests != 0 && len(p.slots) == 0 && e.contended.some.Load()
+	return p.flags&WholeKeyspace != 0 || p.flags&Script != 0 && len(p.slots) == 0 && e.contended.some.Load()
 }
 
 // Overstays reports whether the command holds up a replica's queue that can wait

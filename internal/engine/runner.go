@@ -9,7 +9,7 @@ import (
 // maxKeptRequest bounds the buffers that a runner keeps between commands.
 const maxKeptRequest = 256 << 10
 
-// runner runs a loop's Nests commands in a coroutine, on a worker of its own.
+// runner runs a loop's Script commands in a coroutine, on a worker of its own.
 // Most end at once. One that calls LeaveLoop is suspended with its locks held,
 // and a task takes the whole runner over.
 type runner struct {
@@ -37,7 +37,7 @@ func (e *Engine) newRunner() *runner {
 	return n
 }
 
-// locateDeclared has the first keys of a Nests command prefetched, since it is likely to use them.
+// locateDeclared has the first keys of a Script command prefetched, since it is likely to use them.
 func (w *Worker) locateDeclared(r *Request) {
 	const most = 4
 	keys := r.spec.AppendKeys(w.members[:0], r.Args)
@@ -47,7 +47,7 @@ func (w *Worker) locateDeclared(r *Request) {
 	w.members = keys
 }
 
-// runNesting is Run for a plan with the Nests flag.
+// runNesting is Run for a plan with the Script flag.
 func (w *Worker) runNesting(c *Client, r *Request, out *resp.Writer) *Task {
 	if w.runner == nil {
 		w.runner = w.engine.newRunner()
@@ -90,7 +90,7 @@ func (t *Task) finishRunner() {
 	w.Finish()
 }
 
-// LeaveLoop moves the rest of a Nests command off its event loop, with its locks
+// LeaveLoop moves the rest of a Script command off its event loop, with its locks
 // held, so that it may wait or take long. It does nothing the second time.
 func (c *Call) LeaveLoop() {
 	if leave := c.worker.leaveLoop; leave != nil {
@@ -98,7 +98,7 @@ func (c *Call) LeaveLoop() {
 	}
 }
 
-// Close frees what the worker keeps for Nests commands.
+// Close frees what the worker keeps for Script commands.
 func (w *Worker) Close() {
 	if w.runner != nil {
 		w.runner.stop()

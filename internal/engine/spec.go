@@ -143,8 +143,8 @@ const (
 	// Bookkeeping commands change only what WATCH disregards, such as a stream's
 	// consumer groups, unless they create the key.
 	Bookkeeping
-	// Nests commands run other commands, as scripts do: see Call.Nest.
-	Nests
+	// Script commands run other commands, as scripts do: see Call.Nest.
+	Script
 	// Amends commands change the catalog and no key: see Call.Amend.
 	Amends
 )

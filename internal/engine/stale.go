@@ -75,7 +75,7 @@ func (w *Worker) track(r *Request) {
 		reader = nil
 	}
 	// A replica deletes no key by itself, so its broadcasts need a timer too.
-	if r.spec.Flags&Nests != 0 || w.state == nil || reader == nil && !w.state.Replica {
+	if r.spec.Flags&Script != 0 || w.state == nil || reader == nil && !w.state.Replica {
 		return
 	}
 	tally, expiry := tx.Tally, tx.Expiry

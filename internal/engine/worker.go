@@ -110,7 +110,7 @@ func (w *Worker) Run(c *Client, r *Request, out *resp.Writer) *Task {
 func (w *Worker) run(c *Client, r *Request, out *resp.Writer) *Task {
 	var task *Task
 	result := mustNest
-	if r.err != nil || r.spec.Flags&Nests == 0 || c.transaction != nil {
+	if r.err != nil || r.spec.Flags&Script == 0 || c.transaction != nil {
 		result = w.attempt(c, r, out, false)
 	}
 	switch result {
@@ -128,8 +128,8 @@ func (w *Worker) run(c *Client, r *Request, out *resp.Writer) *Task {
 	return task
 }
 
-// Offer lets commands store their value where it lies in a parcel: see storage.Tx.Offer.
-func (w *Worker) Offer(p *storage.Parcel) { w.tx.Offer(p) }
+// Offer lets commands store their value where it lies in an arena buffer: see storage.Tx.Offer.
+func (w *Worker) Offer(p *storage.ArenaBuffer) { w.tx.Offer(p) }
 
 // Ticket returns what the client's replies since the last call must show at the gate.
 func (w *Worker) Ticket(c *Client) replog.Ticket {

@@ -7,22 +7,22 @@ import (
 )
 
 // Disk returns the Monitor of the node's disk.
-func (e *Engine) Disk() *disk.Monitor { return e.monitor }
+func (e *Files) Disk() *disk.Monitor { return e.monitor }
 
 // DiskIsBad reports whether the disk is slow, hung, full or failing. It takes no lock.
-func (e *Engine) DiskIsBad() bool { return e.monitor.Condition().Bad() }
+func (e *Files) DiskIsBad() bool { return e.monitor.Condition().Bad() }
 
 // Await runs a step of stopping the node. After shutdown-timeout it gives up on
 // that as soon as the disk is hung.
-func (e *Engine) Await(step func() error) error {
+func (e *Files) Await(step func() error) error {
 	return e.monitor.Await(e.Settings.Current().ShutdownTimeout, step)
 }
 
-func (e *Engine) diskIsHung() bool { return e.monitor.Condition().State == disk.Hung }
+func (e *Files) diskIsHung() bool { return e.monitor.Condition().State == disk.Hung }
 
 // watchDisk keeps the verdict fresh, and logs its changes. Those are two workers,
 // since the log may be on the disk that hangs.
-func (e *Engine) watchDisk() {
+func (e *Files) watchDisk() {
 	e.every(nil, func() { e.monitor.Check() })
 	var logged disk.Condition
 	e.every(nil, func() {

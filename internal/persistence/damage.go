@@ -13,7 +13,7 @@ import (
 // startEmpty follows a load that failed. If the files are damaged and another node
 // can send the data, it moves them away and empties the keyspace. The lineage is
 // new, since only a load that succeeds inherits one.
-func (e *Engine) startEmpty(ctx context.Context, failure error) error {
+func (e *Files) startEmpty(ctx context.Context, failure error) error {
 	damage, ok := errors.AsType[*disk.DamageError](failure)
 	if !ok || e.AwaitSource == nil {
 		return failure
@@ -34,7 +34,7 @@ func (e *Engine) startEmpty(ctx context.Context, failure error) error {
 	return nil
 }
 
-func (e *Engine) empty() {
+func (e *Files) empty() {
 	tx := e.Keys.NewTx()
 	tx.LockAll()
 	defer tx.Unlock()

@@ -14,7 +14,7 @@ type Fields interface {
 }
 
 // Info reports the fields of INFO persistence.
-func (e *Engine) Info(info Fields) {
+func (e *Files) Info(info Fields) {
 	s, file, changes := e.Settings.Current(), e.file.Status(), e.Changes()
 	info.Flag("loading", e.Control.State().Loading)
 	info.Flag("async_loading", false)

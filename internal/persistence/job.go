@@ -6,7 +6,7 @@ import (
 	"time"
 )
 
-// job is the state of one kind of background work, guarded by Engine.mu.
+// job is the state of one kind of background work, guarded by Files.mu.
 type job struct {
 	// cancel is nil unless a run is under way, and done closes when that ends.
 	cancel    context.CancelFunc

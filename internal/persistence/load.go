@@ -38,7 +38,7 @@ type loadCounts struct{ keys, expired int64 }
 //
 // With appendonly on and no append-only file yet, it takes the snapshot, and
 // returns once that data is in a new append-only file.
-func (e *Engine) Load(ctx context.Context) error {
+func (e *Files) Load(ctx context.Context) error {
 	s := e.Settings.Current()
 	err := e.watchLoad(func(l *loading) error {
 		if s.AppendOnly {
@@ -88,7 +88,7 @@ func markOf(s rdb.Summary) replog.Mark {
 }
 
 // watchLoad runs load, and shows its progress in the log and in Info.
-func (e *Engine) watchLoad(load func(*loading) error) error {
+func (e *Files) watchLoad(load func(*loading) error) error {
 	l := &loading{started: time.Now()}
 	e.loading.Store(l)
 	defer e.loading.Store(nil)
@@ -116,7 +116,7 @@ func (e *Engine) watchLoad(load func(*loading) error) error {
 	return err
 }
 
-func (e *Engine) fileOptions(ctx context.Context, l *loading) aof.LoadOptions {
+func (e *Files) fileOptions(ctx context.Context, l *loading) aof.LoadOptions {
 	s := e.Settings.Current()
 	return aof.LoadOptions{
 		Apply: e.Replay(), Truncated: s.AOFLoadTruncated, Progress: &l.Progress,
@@ -128,7 +128,7 @@ func (e *Engine) fileOptions(ctx context.Context, l *loading) aof.LoadOptions {
 	}
 }
 
-func (e *Engine) loadSnapshot(ctx context.Context, l *loading, o rdb.LoadOptions) (rdb.Summary, error) {
+func (e *Files) loadSnapshot(ctx context.Context, l *loading, o rdb.LoadOptions) (rdb.Summary, error) {
 	path := e.snapshotPath()
 	file, err := e.FS.Open(path)
 	if err != nil {
@@ -147,7 +147,7 @@ func (e *Engine) loadSnapshot(ctx context.Context, l *loading, o rdb.LoadOptions
 type Reload struct{ NoSave, NoFlush bool }
 
 // ReloadSnapshot saves the data and loads it again. tx must hold every slot.
-func (e *Engine) ReloadSnapshot(tx *storage.Tx, r Reload) error {
+func (e *Files) ReloadSnapshot(tx *storage.Tx, r Reload) error {
 	if !r.NoSave {
 		e.mu.Lock()
 		ctx, err := e.beginSave(e.ctx)
@@ -177,7 +177,7 @@ func (e *Engine) ReloadSnapshot(tx *storage.Tx, r Reload) error {
 
 // ReloadFile empties the keyspace and fills it from the append-only file. The
 // caller must hold no slot.
-func (e *Engine) ReloadFile() error {
+func (e *Files) ReloadFile() error {
 	e.fileMu.Lock()
 	defer e.fileMu.Unlock()
 	if !e.file.Status().Appending || e.Control.State().Replica {
@@ -196,7 +196,7 @@ func (e *Engine) ReloadFile() error {
 	return err
 }
 
-func (e *Engine) setLoaded(loaded bool) {
+func (e *Files) setLoaded(loaded bool) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	e.loaded = loaded

@@ -29,14 +29,14 @@ func (b base) Write(ctx context.Context, w io.Writer, mark replog.Mark) error {
 	return rdb.Save(ctx, w, b.Snapshot, rdb.SaveOptions{Origin: rdb.Origin(mark), Compress: b.compress})
 }
 
-func (e *Engine) cutBase(ctx context.Context, atCut func()) (aof.Snapshot, error) {
+func (e *Files) cutBase(ctx context.Context, atCut func()) (aof.Snapshot, error) {
 	snapshot, err := e.Keys.Snapshot(ctx, atCut)
 	return base{snapshot, e.Settings.Current().RDBCompression}, err
 }
 
 // StartRewrite has the append-only file rewritten in the background. With
 // appendonly off, that leaves a base which nothing is appended to.
-func (e *Engine) StartRewrite() error {
+func (e *Files) StartRewrite() error {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	if e.rewrite.running() || e.rewrite.scheduled {
@@ -48,7 +48,7 @@ func (e *Engine) StartRewrite() error {
 }
 
 // tendFile brings the append-only file in line with the settings.
-func (e *Engine) tendFile() {
+func (e *Files) tendFile() {
 	e.applyFsync()
 	e.fileMu.Lock()
 	defer e.fileMu.Unlock()
@@ -62,7 +62,7 @@ func (e *Engine) tendFile() {
 	}
 }
 
-func (e *Engine) rewriteIsDue() bool {
+func (e *Files) rewriteIsDue() bool {
 	s, status := e.Settings.Current(), e.file.Status()
 	e.mu.Lock()
 	defer e.mu.Unlock()
@@ -82,7 +82,7 @@ func (e *Engine) rewriteIsDue() bool {
 }
 
 // rewriteFile needs e.fileMu.
-func (e *Engine) rewriteFile(ctx context.Context) error {
+func (e *Files) rewriteFile(ctx context.Context) error {
 	e.mu.Lock()
 	if !e.loaded || e.discarded {
 		e.mu.Unlock()
@@ -112,7 +112,7 @@ func (e *Engine) rewriteFile(ctx context.Context) error {
 }
 
 // startFile returns once the append-only file follows the log, if it should.
-func (e *Engine) startFile(ctx context.Context) error {
+func (e *Files) startFile(ctx context.Context) error {
 	started := func() bool { return !e.Settings.Current().AppendOnly || e.file.Status().Appending }
 	e.mu.Lock()
 	stopping := e.stopping
@@ -130,7 +130,7 @@ func (e *Engine) startFile(ctx context.Context) error {
 
 // Discard says that a full sync is about to replace the data. The files keep
 // the old data, and take nothing more until Rebase.
-func (e *Engine) Discard() error {
+func (e *Files) Discard() error {
 	e.mu.Lock()
 	before := e.discarded
 	e.discarded = true
@@ -165,7 +165,7 @@ func (e *Engine) Discard() error {
 
 // Rebase says that the data is whole again, and returns once the append-only
 // file holds it and follows the log.
-func (e *Engine) Rebase(ctx context.Context) error {
+func (e *Files) Rebase(ctx context.Context) error {
 	e.mu.Lock()
 	if e.discarded {
 		// The snapshot on disk is of other data altogether.

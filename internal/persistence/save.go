@@ -30,7 +30,7 @@ var (
 )
 
 // beginSave needs e.mu.
-func (e *Engine) beginSave(ctx context.Context) (context.Context, error) {
+func (e *Files) beginSave(ctx context.Context) (context.Context, error) {
 	switch {
 	case e.saves.running():
 		return nil, ErrSaving
@@ -42,7 +42,7 @@ func (e *Engine) beginSave(ctx context.Context) (context.Context, error) {
 
 // Save writes a snapshot and returns when it is durable. The caller must hold
 // no slot.
-func (e *Engine) Save(ctx context.Context) error {
+func (e *Files) Save(ctx context.Context) error {
 	e.mu.Lock()
 	ctx, err := e.beginSave(ctx)
 	e.mu.Unlock()
@@ -53,7 +53,7 @@ func (e *Engine) Save(ctx context.Context) error {
 }
 
 // saveInstead is Save, but takes the place of a snapshot that is under way.
-func (e *Engine) saveInstead(ctx context.Context) error {
+func (e *Files) saveInstead(ctx context.Context) error {
 	for {
 		if err := e.Save(ctx); !errors.Is(err, ErrSaving) {
 			return err
@@ -68,13 +68,13 @@ func (e *Engine) saveInstead(ctx context.Context) error {
 
 // StartSave writes a snapshot in the background. The channel closes once later
 // writes can no longer get into it.
-func (e *Engine) StartSave() (cut <-chan struct{}, err error) {
+func (e *Files) StartSave() (cut <-chan struct{}, err error) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	return e.startSave()
 }
 
-func (e *Engine) startSave() (<-chan struct{}, error) {
+func (e *Files) startSave() (<-chan struct{}, error) {
 	if err := e.ctx.Err(); err != nil {
 		return nil, err
 	}
@@ -92,7 +92,7 @@ func (e *Engine) startSave() (<-chan struct{}, error) {
 
 // CancelSave gives up the snapshot that is under way, and reports whether there
 // was one.
-func (e *Engine) CancelSave() bool {
+func (e *Files) CancelSave() bool {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	e.saves.abort()
@@ -100,13 +100,13 @@ func (e *Engine) CancelSave() bool {
 }
 
 // LastSave returns when the last snapshot succeeded, or the node started.
-func (e *Engine) LastSave() time.Time {
+func (e *Files) LastSave() time.Time {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	return e.savedAt
 }
 
-func (e *Engine) save(ctx context.Context, afterCut func()) error {
+func (e *Files) save(ctx context.Context, afterCut func()) error {
 	var changes int64
 	err := storage.ErrFlushed
 	for errors.Is(err, storage.ErrFlushed) {
@@ -122,27 +122,27 @@ func (e *Engine) save(ctx context.Context, afterCut func()) error {
 	return e.endSave(changes, err)
 }
 
-func (e *Engine) saveOptions() rdb.SaveOptions {
+func (e *Files) saveOptions() rdb.SaveOptions {
 	e.savedKeys.Store(0)
 	return rdb.SaveOptions{Compress: e.Settings.Current().RDBCompression, Saved: &e.savedKeys}
 }
 
 // origin needs every slot held.
-func (e *Engine) origin() rdb.Origin { return rdb.Origin(e.Log.MarkAt(e.Log.Applied())) }
+func (e *Files) origin() rdb.Origin { return rdb.Origin(e.Log.MarkAt(e.Log.Applied())) }
 
-func (e *Engine) snapshotPath() string {
+func (e *Files) snapshotPath() string {
 	s := e.Settings.Current()
 	return s.Path(s.DBFilename)
 }
 
-func (e *Engine) writeSnapshot(ctx context.Context, write func(io.Writer) error) error {
+func (e *Files) writeSnapshot(ctx context.Context, write func(io.Writer) error) error {
 	return disk.Replace(e.FS, e.snapshotPath(), func(w io.Writer) error {
 		// A full sync cancels ctx before it empties the keyspace.
 		return errors.Join(write(w), ctx.Err())
 	})
 }
 
-func (e *Engine) endSave(changes int64, err error) error {
+func (e *Files) endSave(changes int64, err error) error {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	if e.saves.end(err) {
@@ -156,7 +156,7 @@ func (e *Engine) endSave(changes int64, err error) error {
 }
 
 // reportSaves refuses writes while snapshots fail. It needs e.mu.
-func (e *Engine) reportSaves() {
+func (e *Files) reportSaves() {
 	refusal, fault := "", error(nil)
 	if s := e.Settings.Current(); e.saves.failures > 0 && s.StopWritesOnBgsaveError && len(s.Save) > 0 {
 		refusal, fault = saveRefusal, e.saves.err
@@ -167,7 +167,7 @@ func (e *Engine) reportSaves() {
 
 // followRules saves when a rule asks for it, and again after a failure: while
 // writes are refused, no rule might ever ask.
-func (e *Engine) followRules() {
+func (e *Files) followRules() {
 	rules := e.Settings.Current().Save
 	if len(rules) == 0 {
 		return

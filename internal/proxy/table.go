@@ -123,9 +123,9 @@ func (v *verb) derive(spec *engine.Spec) {
 	v.queued = true
 	v.oneKey = len(spec.Keys) == 1 && spec.FindKeys == nil && first == engine.Key(1, first.Access)
 	switch {
-	case spec.Flags&(engine.Write|engine.MayWrite) != 0, spec.Flags&(engine.Nests|engine.ReadOnly) == engine.Nests:
+	case spec.Flags&(engine.Write|engine.MayWrite) != 0, spec.Flags&(engine.Script|engine.ReadOnly) == engine.Script:
 		v.traits |= writes
-	case spec.Flags&(engine.Nests|engine.ReadOnly) == engine.ReadOnly && !strings.HasSuffix(spec.Name, "SCAN"):
+	case spec.Flags&(engine.Script|engine.ReadOnly) == engine.ReadOnly && !strings.HasSuffix(spec.Name, "SCAN"):
 		// A cursor holds only on the node that gave it.
 		v.traits |= replicable
 	}

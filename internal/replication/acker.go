@@ -59,7 +59,7 @@ type acker struct {
 }
 
 func newAcker(u *upstream) *acker {
-	h := u.engine.Log.History()
+	h := u.replicator.Log.History()
 	return &acker{
 		link: u, origin: h.End - replog.Position(h.Current.Offset), owing: make(chan struct{}, 1),
 		end: h.End, told: progress{-1, -1, -1},
@@ -70,7 +70,7 @@ func newAcker(u *upstream) *acker {
 func (a *acker) logged(awaited bool) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	a.end = a.link.engine.Log.End()
+	a.end = a.link.replicator.Log.End()
 	if !awaited {
 		return
 	}
@@ -83,7 +83,7 @@ func (a *acker) logged(awaited bool) {
 
 // arriving notes that n bytes of a large record have come.
 func (a *acker) arriving(n int) {
-	if a.link.engine.shard == nil {
+	if a.link.replicator.shard == nil {
 		return
 	}
 	a.mu.Lock()
@@ -113,14 +113,14 @@ func (a *acker) wake() {
 // on at once. A node of a cluster passes on its syncs with the next write or tick,
 // since there every write is due and a sync is seldom awaited.
 func (a *acker) owes() bool {
-	e := a.link.engine
+	e := a.link.replicator
 	_, _, on := e.Files.Progress()
 	return a.told.applied < a.due || e.shard == nil && on && a.told.synced < a.due
 }
 
 // newlineIsDue keeps to the rule of upstream.keepAlive, with the log as the progress.
 func (a *acker) newlineIsDue() bool {
-	if a.end == a.aliveEnd && time.Since(a.aliveAt) < a.link.engine.settings().ReplTimeout/4 {
+	if a.end == a.aliveEnd && time.Since(a.aliveAt) < a.link.replicator.settings().ReplTimeout/4 {
 		return false
 	}
 	a.aliveEnd, a.aliveAt = a.end, time.Now()
@@ -129,7 +129,7 @@ func (a *acker) newlineIsDue() bool {
 
 // send acknowledges, if there is news or always is set. It needs a.mu.
 func (a *acker) send(always bool) {
-	e := a.link.engine
+	e := a.link.replicator
 	missing := e.base.missing.Load()
 	written, synced, on := e.Files.Progress()
 	now := progress{logged: a.end, synced: -1}
@@ -188,7 +188,7 @@ func (a *acker) spell() {
 
 // run sends the acknowledgements that no batch of commands prompts.
 func (a *acker) run(ctx context.Context) {
-	e, period := a.link.engine, ackPeriod
+	e, period := a.link.replicator, ackPeriod
 	ticker := time.NewTicker(period)
 	defer ticker.Stop()
 	for ticked := false; ; {

@@ -30,7 +30,7 @@ type base struct {
 }
 
 // replaceFileJob cancels the last job, and runs job after it. It needs base.mu.
-func (e *Engine) replaceFileJob(job func(context.Context)) {
+func (e *Replicator) replaceFileJob(job func(context.Context)) {
 	b := &e.base
 	if b.cancel != nil {
 		b.cancel()
@@ -48,7 +48,7 @@ func (e *Engine) replaceFileJob(job func(context.Context)) {
 }
 
 // discardFiles starts to stop the files. The channel gets the outcome.
-func (e *Engine) discardFiles() <-chan error {
+func (e *Replicator) discardFiles() <-chan error {
 	b, outcome := &e.base, make(chan error, 1)
 	b.mu.Lock()
 	defer b.mu.Unlock()
@@ -58,7 +58,7 @@ func (e *Engine) discardFiles() <-chan error {
 	return outcome
 }
 
-func (e *Engine) stopFiles() error {
+func (e *Replicator) stopFiles() error {
 	unloadable := e.base.unloadable.Swap(false)
 	err := e.Files.Discard()
 	if err != nil && unloadable {
@@ -68,7 +68,7 @@ func (e *Engine) stopFiles() error {
 }
 
 // writeFiles is one attempt at a rebase, which would keep files that are in use.
-func (e *Engine) writeFiles(ctx context.Context) error {
+func (e *Replicator) writeFiles(ctx context.Context) error {
 	if e.base.unloadable.Load() {
 		if err := e.stopFiles(); err != nil {
 			return err
@@ -78,7 +78,7 @@ func (e *Engine) writeFiles(ctx context.Context) error {
 }
 
 // finishRebase replaces, as the node stops, files that the next start could not load.
-func (e *Engine) finishRebase() {
+func (e *Replicator) finishRebase() {
 	if _, whole := e.History(); !whole || !e.Diverged() || !e.base.missing.Load() {
 		return
 	}
@@ -89,7 +89,7 @@ func (e *Engine) finishRebase() {
 
 // rebase starts writing new files if they are missing. It outlasts the link, so
 // that a replica which resumes still gets them.
-func (e *Engine) rebase() {
+func (e *Replicator) rebase() {
 	b := &e.base
 	b.mu.Lock()
 	defer b.mu.Unlock()
@@ -105,7 +105,7 @@ func (e *Engine) rebase() {
 }
 
 // rebased takes the outcome of one attempt, and reports whether that is the last.
-func (e *Engine) rebased(ctx context.Context, err error) bool {
+func (e *Replicator) rebased(ctx context.Context, err error) bool {
 	b := &e.base
 	b.mu.Lock()
 	defer b.mu.Unlock()
@@ -127,7 +127,7 @@ func (e *Engine) rebased(ctx context.Context, err error) bool {
 
 // holdWritesForFiles makes a new master's writes wait until its files hold its
 // data. Until then, a restart would lose whatever it had acknowledged.
-func (e *Engine) holdWritesForFiles() {
+func (e *Replicator) holdWritesForFiles() {
 	e.rebase()
 	b := &e.base
 	b.mu.Lock()
@@ -138,7 +138,7 @@ func (e *Engine) holdWritesForFiles() {
 }
 
 // releaseWrites needs base.mu.
-func (e *Engine) releaseWrites() {
+func (e *Replicator) releaseWrites() {
 	if b := &e.base; b.resumeWrites != nil {
 		e.Admission.RefuseWrites(admission.FilesMissing, "")
 		b.resumeWrites()

@@ -100,7 +100,7 @@ func (f *feed) Write(p []byte) (int, error) {
 	const piece = 256 << 10
 	conn, total := f.replica.conn, 0
 	for total < len(p) {
-		if err := conn.SetWriteDeadline(time.Now().Add(f.replica.engine.settings().ReplTimeout)); err != nil {
+		if err := conn.SetWriteDeadline(time.Now().Add(f.replica.replicator.settings().ReplTimeout)); err != nil {
 			return total, err
 		}
 		n, err := conn.Write(p[total:min(total+piece, len(p))])
@@ -119,5 +119,5 @@ func (f *feed) Write(p []byte) (int, error) {
 
 func (f *feed) count(n int) {
 	f.sent.Add(int64(n))
-	f.replica.engine.counts.sent.Add(int64(n))
+	f.replica.replicator.counts.sent.Add(int64(n))
 }

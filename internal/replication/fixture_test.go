@@ -28,9 +28,9 @@ import (
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
-// testNode is an Engine whose data is the sequence of all that was written to it.
+// testNode is a Replicator whose data is the sequence of all that was written to it.
 type testNode struct {
-	*Engine
+	*Replicator
 	addr  string
 	files testFiles
 	shard *testShard
@@ -68,7 +68,7 @@ func loadingNode(t *testing.T, shard *testShard, args ...string) *testNode {
 	}
 	n := &testNode{addr: listener.Addr().String(), shard: shard}
 	n.files.written.Store(1 << 62)
-	n.Engine = New(Options{
+	n.Replicator = New(Options{
 		Log: replog.NewLog(), Admission: admission.New(), Settings: store, Data: n, Files: &n.files,
 		NewReplayer: func(held func()) Replayer { return &testReplayer{node: n, held: held} },
 		NewScanner:  func() Scanner { return new(testReplayer) },

@@ -39,11 +39,11 @@ func (s LinkState) String() string {
 
 // follower is the replica's end of the link, across reconnections.
 type follower struct {
-	engine *Engine
-	addr   string
-	ctx    context.Context
-	cancel context.CancelFunc
-	done   chan struct{}
+	replicator *Replicator
+	addr       string
+	ctx        context.Context
+	cancel     context.CancelFunc
+	done       chan struct{}
 	// takeover, if set, makes the first PSYNC end a FAILOVER, and gets its outcome.
 	takeover chan<- error
 
@@ -55,8 +55,8 @@ type follower struct {
 	syncSize, syncRead atomic.Int64
 }
 
-func newFollower(e *Engine, addr string, takeover chan<- error) *follower {
-	f := &follower{engine: e, addr: addr, takeover: takeover, done: make(chan struct{})}
+func newFollower(e *Replicator, addr string, takeover chan<- error) *follower {
+	f := &follower{replicator: e, addr: addr, takeover: takeover, done: make(chan struct{})}
 	f.ctx, f.cancel = context.WithCancel(e.ctx)
 	return f
 }
@@ -74,13 +74,13 @@ func (f *follower) enter(state LinkState) {
 		f.downSince.Store(uptime())
 	}
 	if was == Connected || state == Connected {
-		f.engine.Admission.SetRole(true, state != Connected)
+		f.replicator.Admission.SetRole(true, state != Connected)
 	}
 }
 
 func (f *follower) run(writersGone <-chan struct{}) {
 	defer close(f.done)
-	f.engine.Logger.Info("following a master", "master", f.addr)
+	f.replicator.Logger.Info("following a master", "master", f.addr)
 	// What they log must be part of the state that this node asks to resume from.
 	select {
 	case <-writersGone:
@@ -90,7 +90,7 @@ func (f *follower) run(writersGone <-chan struct{}) {
 	}
 	lastUp, lastError := time.Now(), ""
 	for {
-		before := f.engine.Log.End()
+		before := f.replicator.Log.End()
 		err := f.connect()
 		reached := LinkState(f.state.Load())
 		f.enter(Disconnected)
@@ -98,12 +98,12 @@ func (f *follower) run(writersGone <-chan struct{}) {
 		if f.ctx.Err() != nil {
 			return
 		}
-		if f.engine.Log.End() != before {
+		if f.replicator.Log.End() != before {
 			lastError = ""
 		}
 		if err.Error() != lastError {
 			lastError = err.Error()
-			f.engine.Logger.Warn("no link to the master; will keep trying", "master", f.addr, "reason", err)
+			f.replicator.Logger.Warn("no link to the master; will keep trying", "master", f.addr, "reason", err)
 		}
 		if reached == Connected {
 			lastUp = time.Now()

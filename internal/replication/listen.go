@@ -86,7 +86,7 @@ func (r *replica) hearAck(applied []byte, more [][]byte) {
 		})
 	}
 	r.noteFirst()
-	r.engine.acks.Fire()
+	r.replicator.acks.Fire()
 }
 
 // position translates an acknowledged offset. It refuses one that this link
@@ -94,7 +94,7 @@ func (r *replica) hearAck(applied []byte, more [][]byte) {
 func (r *replica) position(offset []byte) (p int64, ok bool) {
 	n, ok := resp.ParseInt(offset)
 	origin := r.origin.Load()
-	if !ok || n < 0 || n > int64(r.engine.Log.End())-origin || phase(r.phase.Load()) == awaitingSnapshot {
+	if !ok || n < 0 || n > int64(r.replicator.Log.End())-origin || phase(r.phase.Load()) == awaitingSnapshot {
 		return 0, false
 	}
 	return origin + n, true

@@ -23,7 +23,7 @@ func ResumeAt(id string, next int64) replog.Mark {
 
 // ServeMember is Serve for a connection from another node of the cluster, on
 // which REPLCONF and PSYNC have yet to be read. The caller must close it.
-func (e *Engine) ServeMember(conn net.Conn) {
+func (e *Replicator) ServeMember(conn net.Conn) {
 	_ = conn.SetDeadline(time.Now().Add(e.settings().ReplTimeout))
 	request, err := readRequest(conn)
 	if err == nil {

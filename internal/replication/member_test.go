@@ -46,8 +46,8 @@ func TestTheSampleAcknowledgementIsWrittenAndRead(t *testing.T) {
 		t.Errorf("an acknowledgement takes %v allocations", n)
 	}
 	var shard testShard
-	r := replica{engine: &Engine{Options: Options{Log: replog.NewLog()}}, conn: recital{said: bytes.NewReader(sample)}, member: testLink{&shard, "1"}, noteFirst: func() {}}
-	r.engine.Log.Append(make([]byte, 30))
+	r := replica{replicator: &Replicator{Options: Options{Log: replog.NewLog()}}, conn: recital{said: bytes.NewReader(sample)}, member: testLink{&shard, "1"}, noteFirst: func() {}}
+	r.replicator.Log.Append(make([]byte, 30))
 	r.phase.Store(int32(online))
 	_ = r.listen() // until the sample ends
 	if got := (progress{shard.ackedBy("1"), replog.Position(r.acked.Load()), replog.Position(r.synced.Load())}); got != a.told || shard.arrivals.Load() != 1 {

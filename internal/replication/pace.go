@@ -27,7 +27,7 @@ const (
 
 // bufferLimits returns how far behind a replica may fall, and how far for long.
 // The backlog is kept anyway, so neither is ever below it.
-func (e *Engine) bufferLimits() (hard, soft int64) {
+func (e *Replicator) bufferLimits() (hard, soft int64) {
 	settings := e.settings()
 	effective := func(limit int64) int64 {
 		if limit == 0 {
@@ -101,14 +101,14 @@ func (p *pacer) protects() bool {
 	syncing := !r.resumed && !r.feed.caughtUp.Load() || uptime() < p.until.Load()
 	// One that is loading its snapshot takes no bytes, but says when it has got on.
 	loading := r.online() && r.acked.Load() < 0 && since(&r.heard) < stalledAfter
-	return (syncing || r.Token != "") && (since(&p.progressAt) < stalledAfter || loading) && !r.engine.Admission.State().Replica
+	return (syncing || r.Token != "") && (since(&p.progressAt) < stalledAfter || loading) && !r.replicator.Admission.State().Replica
 }
 
 // flushed is told of each flush of the log. behind says that the replica has not
 // taken all of it, and wasBehind the same of the last.
 func (p *pacer) flushed(wasBehind, behind bool) {
 	r := p.replica
-	end := r.engine.Log.End()
+	end := r.replicator.Log.End()
 	grown := int64(end - p.end)
 	if p.end = end; !behind {
 		return
@@ -119,7 +119,7 @@ func (p *pacer) flushed(wasBehind, behind bool) {
 	}
 	p.burst = max(p.burst, grown)
 	lag := r.feed.reader.Lag()
-	switch hard, soft := r.engine.bufferLimits(); {
+	switch hard, soft := r.replicator.bufferLimits(); {
 	case lag <= min(hard/2, soft):
 	case p.protects():
 		p.prolong()
@@ -137,12 +137,12 @@ func (p *pacer) flushed(wasBehind, behind bool) {
 // stopIfFull stops or resumes the writers, and reports whether they are stopped.
 func (p *pacer) stopIfFull() bool {
 	r := p.replica
-	hard, _ := r.engine.bufferLimits()
+	hard, _ := r.replicator.bufferLimits()
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	full := float64(r.feed.reader.Lag()) >= stopAt*float64(hard) && p.protects() && r.ctx.Err() == nil
 	if full && p.resume == nil {
-		p.resume = r.engine.Admission.PauseWrites()
+		p.resume = r.replicator.Admission.PauseWrites()
 	} else if !full && p.resume != nil {
 		p.resume()
 		p.resume = nil
@@ -160,12 +160,12 @@ func (p *pacer) run() {
 			_ = pulse.Sleep(r.ctx, pacePeriod/10)
 			continue
 		}
-		hard, _ := r.engine.bufferLimits()
+		hard, _ := r.replicator.bufferLimits()
 		catchingUp := !r.resumed && !r.feed.caughtUp.Load()
 		share := throttle.next(r.feed.reader.Lag(), hard, catchingUp && r.online() && r.acked.Load() >= 0)
 		pause := time.Duration(share * float64(pacePeriod))
 		if pause > 0 && p.protects() {
-			resume := r.engine.Admission.PauseWrites()
+			resume := r.replicator.Admission.PauseWrites()
 			_ = pulse.Sleep(r.ctx, pause)
 			resume()
 		} else if pause = 0; !catchingUp {

@@ -27,7 +27,7 @@ type queue struct {
 	diverged atomic.Bool
 	idle     broadcast.Signal
 
-	// mu is taken before Engine.mu, and is never held while a record is applied.
+	// mu is taken before Replicator.mu, and is never held while a record is applied.
 	mu sync.Mutex
 	// applying says that a goroutine has the replayer. While none does, all that
 	// is logged is applied.
@@ -41,18 +41,18 @@ type queue struct {
 }
 
 // Unapplied returns how many bytes of the log the keyspace lacks. It takes no lock.
-func (e *Engine) Unapplied() int64 { return e.Log.Unapplied() }
+func (e *Replicator) Unapplied() int64 { return e.Log.Unapplied() }
 
 // Hurry ends the readers that keep what is logged now from being applied. It does
 // not wait.
-func (e *Engine) Hurry() { e.Log.Hurry() }
+func (e *Replicator) Hurry() { e.Log.Hurry() }
 
 // Diverged reports whether a record of the master's has failed here, so that the
 // data lacks a write that may have been acknowledged. It takes no lock.
-func (e *Engine) Diverged() bool { return e.queue.diverged.Load() }
+func (e *Replicator) Diverged() bool { return e.queue.diverged.Load() }
 
 // queueLimit is maxUnapplied, or what the memory limit leaves the log.
-func (e *Engine) queueLimit() int64 {
+func (e *Replicator) queueLimit() int64 {
 	if e.LogBudget == nil {
 		return maxUnapplied
 	}
@@ -60,7 +60,7 @@ func (e *Engine) queueLimit() int64 {
 }
 
 // hurryIfLate belongs to tick.
-func (e *Engine) hurryIfLate() {
+func (e *Replicator) hurryIfLate() {
 	if q := &e.queue; e.Log.Applied() >= q.oldest {
 		q.oldest, q.oldestAt = e.Log.End(), time.Now()
 	} else if time.Since(q.oldestAt) >= maxQueueDelay {
@@ -69,7 +69,7 @@ func (e *Engine) hurryIfLate() {
 }
 
 // catchUp returns once all that is logged is applied. Nothing may be logged meanwhile.
-func (e *Engine) catchUp(ctx context.Context) error {
+func (e *Replicator) catchUp(ctx context.Context) error {
 	e.Hurry()
 	for q := &e.queue; ; {
 		idle := q.idle.Next()
@@ -89,7 +89,7 @@ func (e *Engine) catchUp(ctx context.Context) error {
 
 // drain applies the queue until it is empty, and then gives up the replayer,
 // which the caller has. failure is the replayer's last error, if any.
-func (e *Engine) drain(failure error) {
+func (e *Replicator) drain(failure error) {
 	q := &e.queue
 	for failed := false; ; failure = e.applyQueue() {
 		if errors.Is(failure, ErrDiverged) {
@@ -114,7 +114,7 @@ func (e *Engine) drain(failure error) {
 }
 
 // applyQueue applies records until there are no more, or one fails.
-func (e *Engine) applyQueue() error {
+func (e *Replicator) applyQueue() error {
 	reader, replayer := e.Log.NewReader(), e.queue.replayer
 	defer reader.Close()
 	replayer.Reset()
@@ -135,7 +135,7 @@ func (e *Engine) applyQueue() error {
 // state of the master's, so it gets a name of its own, under which nobody resumes
 // from it and it ranks below every other copy. The records after that one are
 // still applied, in case this turns out to be the only copy.
-func (e *Engine) diverge(failure error) {
+func (e *Replicator) diverge(failure error) {
 	q := &e.queue
 	q.mu.Lock()
 	defer q.mu.Unlock()
@@ -155,7 +155,7 @@ func (e *Engine) diverge(failure error) {
 }
 
 // skipRecord takes the first record, if there is one, off the queue.
-func (e *Engine) skipRecord() {
+func (e *Replicator) skipRecord() {
 	reader, scanner := e.Log.NewReader(), e.NewScanner()
 	defer reader.Close()
 	var buf []byte

@@ -129,7 +129,7 @@ func TestAPromotedReplicaEndsItsReaderAndAppliesAll(t *testing.T) {
 }
 
 func TestAQueueThatWaitsTooLongOrGrowsTooLargeIsOverdue(t *testing.T) {
-	e := &Engine{Options: Options{Log: replog.NewLog()}}
+	e := &Replicator{Options: Options{Log: replog.NewLog()}}
 	e.Log.Enqueue(0, []byte("x"))
 	e.hurryIfLate()
 	if e.hurryIfLate(); e.Log.Overdue() {

@@ -20,7 +20,7 @@ const markLength = 40
 
 // receiveSnapshot replaces the data with the master's, whose name is mark.
 func (u *upstream) receiveSnapshot(mark replog.Mark) error {
-	e := u.engine
+	e := u.replicator
 	started := time.Now()
 	u.syncRead.Store(0)
 	body, size, err := OpenSnapshot(u.in)
@@ -58,7 +58,7 @@ func (u *upstream) receiveSnapshot(mark replog.Mark) error {
 func (u *upstream) keepAlive(progress *atomic.Int64) (stop func()) {
 	last, lastAt := int64(0), time.Now()
 	return every(keepAlivePeriod, func() {
-		now, timeout := progress.Load(), u.engine.settings().ReplTimeout
+		now, timeout := progress.Load(), u.replicator.settings().ReplTimeout
 		if now == last && time.Since(lastAt) < timeout/4 {
 			return
 		}
@@ -73,7 +73,7 @@ func (u *upstream) keepAlive(progress *atomic.Int64) (stop func()) {
 // Only then does the result yield its bytes. The disk is used by another
 // goroutine, so that a follower can stop while it hangs.
 func (u *upstream) store(snapshot io.Reader, progress *atomic.Int64) io.ReadCloser {
-	e := u.engine
+	e := u.replicator
 	out, in := io.Pipe()
 	stop := context.AfterFunc(u.ctx, func() { in.CloseWithError(u.ctx.Err()) })
 	store := func() error {
@@ -106,13 +106,13 @@ func awaitFirstByte(r io.Reader) (io.Reader, error) {
 }
 
 // loadsFromSocket reports whether the data may go before the whole snapshot is here.
-func (e *Engine) loadsFromSocket() bool {
+func (e *Replicator) loadsFromSocket() bool {
 	mode := e.settings().ReplDisklessLoad
 	return mode == config.LoadFlushing || mode != config.LoadFromDisk && e.Data.Empty()
 }
 
 func (u *upstream) replaceData(snapshot io.Reader, mark replog.Mark) error {
-	e := u.engine
+	e := u.replicator
 	if err := e.catchUp(u.ctx); err != nil {
 		return err
 	}

@@ -38,12 +38,12 @@ func (p phase) String() string { return [...]string{"wait_bgsave", "send_bulk", 
 // replica is the master's end of one link.
 type replica struct {
 	Request
-	engine *Engine
-	conn   net.Conn
-	ctx    context.Context
-	drop   context.CancelCauseFunc
-	feed   *feed
-	pacer  *pacer
+	replicator *Replicator
+	conn       net.Conn
+	ctx        context.Context
+	drop       context.CancelCauseFunc
+	feed       *feed
+	pacer      *pacer
 	// resumed says that it needs no snapshot, and cut that its snapshot has been cut.
 	resumed bool
 	cut     atomic.Bool
@@ -65,7 +65,7 @@ type replica struct {
 	firstAck  chan struct{}
 	noteFirst func()
 
-	overSoftLimit time.Time // since when; guarded by engine.mu
+	overSoftLimit time.Time // since when; guarded by replicator.mu
 }
 
 var processStart = time.Now()
@@ -82,7 +82,7 @@ func (r *replica) name() string { return net.JoinHostPort(r.IP, strconv.Itoa(r.P
 // Serve answers a request to sync, and feeds the replica until either side ends
 // the link. It closes conn, unless it returns an error: then it has refused the
 // request and written nothing, and the error is the reply.
-func (e *Engine) Serve(conn net.Conn, request Request) error {
+func (e *Replicator) Serve(conn net.Conn, request Request) error {
 	if request.Takeover {
 		if err := e.takeOver(request.From.ID); err != nil {
 			return err
@@ -95,7 +95,7 @@ func (e *Engine) Serve(conn net.Conn, request Request) error {
 	}
 	host, _, _ := net.SplitHostPort(remote.String())
 	request.IP = cmp.Or(request.IP, host)
-	r := &replica{Request: request, engine: e, conn: conn, firstAck: make(chan struct{})}
+	r := &replica{Request: request, replicator: e, conn: conn, firstAck: make(chan struct{})}
 	r.noteFirst = sync.OnceFunc(func() { close(r.firstAck) })
 	r.acked.Store(-1)
 	r.synced.Store(-1)
@@ -115,7 +115,7 @@ func (e *Engine) Serve(conn net.Conn, request Request) error {
 }
 
 func (r *replica) join(token string) error {
-	if shard := r.engine.shard; shard != nil {
+	if shard := r.replicator.shard; shard != nil {
 		member, err := shard.Admit(token)
 		if err != nil {
 			return err
@@ -155,7 +155,7 @@ func (r *replica) excuseIfUnsent() {
 
 // attach lists the replica and opens its reader. The history cannot change
 // without dropping it from here on.
-func (e *Engine) attach(r *replica) error {
+func (e *Replicator) attach(r *replica) error {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	switch {
@@ -187,7 +187,7 @@ func (e *Engine) attach(r *replica) error {
 	return nil
 }
 
-func (e *Engine) detach(r *replica) {
+func (e *Replicator) detach(r *replica) {
 	defer e.workers.Done()
 	r.feed.reader.Close()
 	e.mu.Lock()
@@ -200,7 +200,7 @@ func (e *Engine) detach(r *replica) {
 }
 
 // dropReplicas needs e.mu.
-func (e *Engine) dropReplicas(cause error) {
+func (e *Replicator) dropReplicas(cause error) {
 	for _, r := range e.replicas {
 		r.drop(cause)
 		_ = r.conn.Close() // so that it gets no byte of another history
@@ -211,7 +211,7 @@ func (e *Engine) dropReplicas(cause error) {
 }
 
 func (r *replica) run() {
-	e := r.engine
+	e := r.replicator
 	context.AfterFunc(r.ctx, func() { _ = r.conn.Close() })
 	removeSink := e.Log.AddSink(r.feed.sink)
 	var helpers sync.WaitGroup
@@ -237,7 +237,7 @@ func (r *replica) run() {
 }
 
 func (r *replica) resume() error {
-	history := r.engine.Log.History()
+	history := r.replicator.Log.History()
 	line := "+CONTINUE"
 	if r.PSYNC2 {
 		line += " " + history.Current.ID
@@ -247,11 +247,11 @@ func (r *replica) resume() error {
 	if r.Token != "" && r.From.ID != history.Current.ID {
 		line += " " + strconv.FormatInt(history.Previous.Offset, 10)
 	}
-	r.engine.Logger.Info("a replica resumes", "replica", r.name(), "behind_bytes", r.feed.reader.Lag())
+	r.replicator.Logger.Info("a replica resumes", "replica", r.name(), "behind_bytes", r.feed.reader.Lag())
 	r.phase.Store(int32(online))
 	_, err := r.feed.Write([]byte(line + "\r\n"))
 	return err
 }
 
 // HasReplicas reports whether any replica is connected. It takes no lock.
-func (e *Engine) HasReplicas() bool { return e.hasReplicas.Load() }
+func (e *Replicator) HasReplicas() bool { return e.hasReplicas.Load() }

@@ -20,7 +20,7 @@ const (
 
 // Follow makes the node a replica of the master at addr, and keeps trying until
 // its role is changed again. It does nothing if that is its master already.
-func (e *Engine) Follow(addr string) {
+func (e *Replicator) Follow(addr string) {
 	e.switching.Lock()
 	defer e.switching.Unlock()
 	if f := e.following(); f == nil || f.addr != addr {
@@ -28,7 +28,7 @@ func (e *Engine) Follow(addr string) {
 	}
 }
 
-func (e *Engine) follow(addr string, takeover chan<- error) {
+func (e *Replicator) follow(addr string, takeover chan<- error) {
 	e.stepDown(addr)
 	if e.ctx.Err() != nil {
 		return
@@ -40,7 +40,7 @@ func (e *Engine) follow(addr string, takeover chan<- error) {
 	go f.run(e.writersGone)
 }
 
-func (e *Engine) following() *follower {
+func (e *Replicator) following() *follower {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	return e.follower
@@ -49,7 +49,7 @@ func (e *Engine) following() *follower {
 // Lead makes the node a master that goes on under a new replication id, once it
 // has applied all that it has logged. The old id holds up to the present offset.
 // It does nothing if it leads under id already.
-func (e *Engine) Lead(id string) {
+func (e *Replicator) Lead(id string) {
 	e.switching.Lock()
 	defer e.switching.Unlock()
 	if !e.isLeading() || e.Log.History().Current.ID != id {
@@ -57,7 +57,7 @@ func (e *Engine) Lead(id string) {
 	}
 }
 
-func (e *Engine) lead(id string) {
+func (e *Replicator) lead(id string) {
 	e.mu.Lock()
 	e.master = ""
 	e.mu.Unlock()
@@ -80,7 +80,7 @@ func (e *Engine) lead(id string) {
 	e.Admission.SetRole(false, false)
 }
 
-func (e *Engine) isLeading() bool {
+func (e *Replicator) isLeading() bool {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	return e.leading
@@ -88,14 +88,14 @@ func (e *Engine) isLeading() bool {
 
 // Halt makes the node a replica of nobody. Once it returns, no write begins, and
 // nothing more is received or acknowledged. What is logged goes on being applied.
-func (e *Engine) Halt() {
+func (e *Replicator) Halt() {
 	e.switching.Lock()
 	defer e.switching.Unlock()
 	e.stepDown("")
 }
 
 // stepDown takes the address of the next master, if that is known.
-func (e *Engine) stepDown(master string) {
+func (e *Replicator) stepDown(master string) {
 	e.mu.Lock()
 	e.master = cmp.Or(master, e.master, unknownMaster)
 	led := e.leading
@@ -110,7 +110,7 @@ func (e *Engine) stepDown(master string) {
 
 // endTerm waits a little for the commands that were admitted under the old role.
 // One may be a script that never ends, so the rest of the wait is the follower's.
-func (e *Engine) endTerm() {
+func (e *Replicator) endTerm() {
 	e.queue.diverged.Store(false) // as a master's, its data has been the truth
 	e.base.mu.Lock()
 	e.releaseWrites()
@@ -131,7 +131,7 @@ func (e *Engine) endTerm() {
 }
 
 // halt ends every link.
-func (e *Engine) halt() {
+func (e *Replicator) halt() {
 	e.mu.Lock()
 	f := e.follower
 	e.leading, e.follower = false, nil

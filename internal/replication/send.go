@@ -17,7 +17,7 @@ const keepAlivePeriod = time.Second
 
 // fullSync sends a snapshot, and leaves the reader at its cut.
 func (r *replica) fullSync() error {
-	e := r.engine
+	e := r.replicator
 	started := time.Now()
 	e.Logger.Info("starting a full sync", "replica", r.name(), "its_id", r.From.ID, "its_offset", r.From.Offset)
 	diskless := r.EOF && e.settings().ReplDisklessSync
@@ -55,7 +55,7 @@ func (r *replica) announceCut(cut replog.Position) error {
 		return nil
 	}
 	// The id may have changed within the queue. The present one covers the cut too.
-	id := r.engine.Log.History().Current.ID
+	id := r.replicator.Log.History().Current.ID
 	_, err := fmt.Fprintf(r.feed, "+FULLRESYNC %s %d\r\n", id, r.feed.reader.Mark().Offset)
 	return err
 }
@@ -65,8 +65,8 @@ func (r *replica) sendWithMark() error {
 	stop := r.keepAlive()
 	defer stop()
 	mark := replog.NewID()
-	relay := newRelay(r.feed, r.engine.newSpool)
-	err := r.engine.Data.Dump(r.ctx, relay, func(cut replog.Position) error {
+	relay := newRelay(r.feed, r.replicator.newSpool)
+	err := r.replicator.Data.Dump(r.ctx, relay, func(cut replog.Position) error {
 		stop()
 		if err := r.announceCut(cut); err != nil {
 			return err
@@ -89,12 +89,12 @@ func (r *replica) sendWithMark() error {
 func (r *replica) sendWithLength() error {
 	stop := r.keepAlive()
 	defer stop()
-	file, err := r.engine.newSpool()
+	file, err := r.replicator.newSpool()
 	if err != nil {
 		return err
 	}
 	defer file.discard()
-	if err := r.engine.Data.Dump(r.ctx, file, r.announceCut); err != nil {
+	if err := r.replicator.Data.Dump(r.ctx, file, r.announceCut); err != nil {
 		return err
 	}
 	size, err := file.rewind()
@@ -113,7 +113,7 @@ func (r *replica) sendWithLength() error {
 // spool is a file that holds a snapshot in transit.
 type spool struct{ *os.File }
 
-func (e *Engine) newSpool() (spool, error) {
+func (e *Replicator) newSpool() (spool, error) {
 	file, err := os.CreateTemp(e.settings().Dir, "temp-sync-*.rdb")
 	if err != nil {
 		return spool{}, fmt.Errorf("cannot hold the snapshot on disk: %w", err)

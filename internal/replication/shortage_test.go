@@ -53,8 +53,8 @@ func TestFilesWithARecordThatFailedAreReplacedEvenByAStop(t *testing.T) {
 }
 
 func TestAReplicaWithoutFilesShowsLifeOnlyAsItsLogMoves(t *testing.T) {
-	e := startNode(t, nil).Engine
-	a := acker{link: &upstream{follower: &follower{engine: e}}}
+	e := startNode(t, nil).Replicator
+	a := acker{link: &upstream{follower: &follower{replicator: e}}}
 	if !a.newlineIsDue() || a.newlineIsDue() {
 		t.Error("a log that stands still is not told just once")
 	}

@@ -19,13 +19,13 @@ func address(master config.Endpoint) string {
 
 // ReplicaOf makes a standalone node a replica of master, or a master if that is
 // zero. It reports whether that changed anything.
-func (e *Engine) ReplicaOf(master config.Endpoint) (changed bool) {
+func (e *Replicator) ReplicaOf(master config.Endpoint) (changed bool) {
 	e.switching.Lock()
 	defer e.switching.Unlock()
 	return e.replicaOf(master)
 }
 
-func (e *Engine) replicaOf(master config.Endpoint) (changed bool) {
+func (e *Replicator) replicaOf(master config.Endpoint) (changed bool) {
 	if master == (config.Endpoint{}) {
 		if e.isLeading() {
 			return false
@@ -40,7 +40,7 @@ func (e *Engine) replicaOf(master config.Endpoint) (changed bool) {
 	return true
 }
 
-func (e *Engine) becomeMaster() {
+func (e *Replicator) becomeMaster() {
 	if f := e.following(); f != nil {
 		e.Logger.Info("no longer a replica", "master", f.addr)
 	}
@@ -55,17 +55,17 @@ func (e *Engine) becomeMaster() {
 	e.recordMaster(config.Endpoint{})
 }
 
-func (e *Engine) becomeReplica(master config.Endpoint, takeover chan<- error) {
+func (e *Replicator) becomeReplica(master config.Endpoint, takeover chan<- error) {
 	e.recordMaster(master)
 	e.follow(address(master), takeover)
 }
 
-func (e *Engine) recordMaster(master config.Endpoint) {
+func (e *Replicator) recordMaster(master config.Endpoint) {
 	e.Settings.Record(func(s *config.Settings) { s.ReplicaOf = master })
 }
 
 // takeOver answers the PSYNC with which a master ends its FAILOVER.
-func (e *Engine) takeOver(id string) error {
+func (e *Replicator) takeOver(id string) error {
 	e.switching.Lock()
 	defer e.switching.Unlock()
 	switch {
@@ -94,11 +94,11 @@ type Failover struct {
 type handover struct {
 	abort context.CancelFunc
 	done  chan struct{}
-	state string // as INFO shows it; guarded by Engine.mu
+	state string // as INFO shows it; guarded by Replicator.mu
 }
 
 // StartFailover pauses writes and hands over in the background.
-func (e *Engine) StartFailover(plan Failover) error {
+func (e *Replicator) StartFailover(plan Failover) error {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	if err := e.checkFailover(plan); err != nil {
@@ -122,7 +122,7 @@ func (e *Engine) StartFailover(plan Failover) error {
 	return nil
 }
 
-func (e *Engine) checkFailover(plan Failover) error {
+func (e *Replicator) checkFailover(plan Failover) error {
 	var target *replica
 	for _, r := range e.replicas {
 		if r.endpoint() == plan.To {
@@ -150,7 +150,7 @@ func (e *Engine) checkFailover(plan Failover) error {
 func (r *replica) endpoint() config.Endpoint { return config.Endpoint{Host: r.IP, Port: r.Port} }
 
 // AbortFailover ends a FAILOVER, and leaves the node a master.
-func (e *Engine) AbortFailover() error {
+func (e *Replicator) AbortFailover() error {
 	e.mu.Lock()
 	h := e.handover
 	e.mu.Unlock()
@@ -163,13 +163,13 @@ func (e *Engine) AbortFailover() error {
 }
 
 // FailingOver reports whether a FAILOVER is under way.
-func (e *Engine) FailingOver() bool {
+func (e *Replicator) FailingOver() bool {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	return e.handover != nil
 }
 
-func (e *Engine) handOver(ctx context.Context, h *handover, plan Failover) error {
+func (e *Replicator) handOver(ctx context.Context, h *handover, plan Failover) error {
 	e.Data.Barrier()
 	target, err := e.awaitSuccessor(ctx, plan)
 	if plan.Force && errors.Is(err, context.DeadlineExceeded) {
@@ -197,7 +197,7 @@ func (e *Engine) handOver(ctx context.Context, h *handover, plan Failover) error
 	return nil
 }
 
-func (e *Engine) awaitSuccessor(ctx context.Context, plan Failover) (successor config.Endpoint, err error) {
+func (e *Replicator) awaitSuccessor(ctx context.Context, plan Failover) (successor config.Endpoint, err error) {
 	if plan.Timeout > 0 {
 		var cancel context.CancelFunc
 		ctx, cancel = context.WithTimeout(ctx, plan.Timeout)

@@ -60,7 +60,7 @@ type ReplicaStatus struct {
 }
 
 // Status returns the state of replication.
-func (e *Engine) Status() Status {
+func (e *Replicator) Status() Status {
 	inSync := e.shard == nil || e.shard.InSync()
 	e.mu.Lock()
 	defer e.mu.Unlock()

@@ -67,7 +67,7 @@ type batch struct {
 
 // stream runs until the link fails. Nothing more is logged once it has returned.
 func (u *upstream) stream(answer syncAnswer) error {
-	e, q := u.engine, &u.engine.queue
+	e, q := u.replicator, &u.replicator.queue
 	e.Log.KeepBacklog(true)
 	s := &stream{upstream: u, next: answer.begins}
 	s.ctx, s.end = context.WithCancelCause(u.ctx)
@@ -98,7 +98,7 @@ func (u *upstream) stream(answer syncAnswer) error {
 }
 
 func (s *stream) startReceiver(buf []byte) {
-	s.engine.workers.Go(func() {
+	s.replicator.workers.Go(func() {
 		if err := s.receive(buf); !errors.Is(err, errRelieved) {
 			s.end(err)
 		}
@@ -107,7 +107,7 @@ func (s *stream) startReceiver(buf []byte) {
 
 // receive takes in buf, and then what the master sends after it.
 func (s *stream) receive(buf []byte) error {
-	e := s.engine
+	e := s.replicator
 	for first := true; ; first = false {
 		s.takeNextID()
 		length := len(buf)
@@ -189,7 +189,7 @@ func (s *stream) readMore(buf []byte) (_ []byte, err error) {
 // take logs the whole records among the first length bytes of buf, and returns
 // their length. After errRelieved, the caller is no longer the receiver.
 func (s *stream) take(buf []byte, length int) (int, error) {
-	e, q := s.engine, &s.engine.queue
+	e, q := s.replicator, &s.replicator.queue
 	q.mu.Lock()
 	switch {
 	case q.source != s:
@@ -234,12 +234,12 @@ func (s *stream) take(buf []byte, length int) (int, error) {
 // enqueue needs queue.mu, and another goroutine that has the replayer.
 func (s *stream) enqueue(start replog.Position, p []byte) (n int, err error) {
 	if s.scanner == nil {
-		s.scanner, s.inlined = s.engine.NewScanner(), false
+		s.scanner, s.inlined = s.replicator.NewScanner(), false
 	}
 	for length := -1; length != 0 && err == nil; n += length {
 		length, err = s.scanner.Next(p[n:])
 	}
-	s.engine.Log.Enqueue(start, p[:n])
+	s.replicator.Log.Enqueue(start, p[:n])
 	return n, err
 }
 
@@ -260,7 +260,7 @@ func (s *stream) watchFor(patience time.Duration) {
 
 // watch relieves a receiver that is still at the batch that was last seen.
 func (s *stream) watch() {
-	q := &s.engine.queue
+	q := &s.replicator.queue
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	s.watching = false
@@ -288,7 +288,7 @@ func (s *stream) takeNextID() {
 	if s.next.ID == "" {
 		return
 	}
-	e := s.engine
+	e := s.replicator
 	e.queue.mu.Lock()
 	defer e.queue.mu.Unlock()
 	e.mu.Lock()

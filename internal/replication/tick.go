@@ -18,7 +18,7 @@ var (
 )
 
 // tick does the master's periodic work.
-func (e *Engine) tick() {
+func (e *Replicator) tick() {
 	for pulse.Sleep(e.ctx, tickPeriod) == nil {
 		e.hurryIfLate()
 		e.dropLaggards()
@@ -28,7 +28,7 @@ func (e *Engine) tick() {
 	}
 }
 
-func (e *Engine) dropLaggards() {
+func (e *Replicator) dropLaggards() {
 	settings := e.settings()
 	limit := settings.ClientOutputBufferLimit.Replica
 	_, soft := e.bufferLimits()
@@ -52,7 +52,7 @@ func (e *Engine) dropLaggards() {
 
 // ping shows idle replicas that the master is alive. A pause is meant to hold
 // the offset still, so it stops pings too.
-func (e *Engine) ping() {
+func (e *Replicator) ping() {
 	e.mu.Lock()
 	if len(e.replicas) == 0 {
 		e.lastPing = time.Now()
@@ -70,7 +70,7 @@ func (e *Engine) ping() {
 
 // expireBacklog spares a node of a cluster. Its gate may be waiting for a replica
 // that has no link, and holds only the writes that are logged.
-func (e *Engine) expireBacklog() {
+func (e *Replicator) expireBacklog() {
 	ttl := e.settings().ReplBacklogTTL
 	e.mu.Lock()
 	defer e.mu.Unlock()
@@ -80,7 +80,7 @@ func (e *Engine) expireBacklog() {
 }
 
 // goodReplicas counts those that were heard from lately. It needs e.mu.
-func (e *Engine) goodReplicas() int {
+func (e *Replicator) goodReplicas() int {
 	good := 0
 	for _, r := range e.replicas {
 		if r.online() && !r.SnapshotOnly && since(&r.heard).Truncate(time.Second) <= e.settings().MinReplicasMaxLag {
@@ -91,7 +91,7 @@ func (e *Engine) goodReplicas() int {
 }
 
 // checkGoodReplicas applies min-replicas-to-write. In a cluster the Shard does.
-func (e *Engine) checkGoodReplicas() {
+func (e *Replicator) checkGoodReplicas() {
 	if e.shard != nil {
 		return
 	}

@@ -29,7 +29,7 @@ type upstream struct {
 func (f *follower) connect() error {
 	f.enter(Connecting)
 	dialing, cancel := context.WithTimeout(f.ctx, dialTimeout)
-	conn, err := f.engine.Dial(dialing, f.addr)
+	conn, err := f.replicator.Dial(dialing, f.addr)
 	cancel()
 	if err != nil {
 		return err
@@ -49,7 +49,7 @@ func (f *follower) connect() error {
 	}
 	f.reportTakeover(nil)
 	if !answer.full {
-		f.engine.Logger.Info("resuming from the master's backlog", "master", f.addr)
+		f.replicator.Logger.Info("resuming from the master's backlog", "master", f.addr)
 		return u.stream(answer)
 	}
 	f.enter(Syncing)
@@ -65,14 +65,14 @@ func (u *upstream) Read(p []byte) (int, error) {
 	const step = 100 * time.Millisecond
 	if now := uptime(); u.deadlineSet == 0 || now-u.deadlineSet > int64(step) {
 		u.deadlineSet = now
-		if err := u.conn.SetDeadline(time.Now().Add(u.engine.settings().ReplTimeout + step)); err != nil {
+		if err := u.conn.SetDeadline(time.Now().Add(u.replicator.settings().ReplTimeout + step)); err != nil {
 			return 0, err
 		}
 	}
 	n, err := u.conn.Read(p)
 	if n > 0 {
 		u.heard.Store(uptime())
-		u.engine.counts.received.Add(int64(n))
+		u.replicator.counts.received.Add(int64(n))
 	}
 	return n, err
 }
@@ -83,7 +83,7 @@ func (u *upstream) send(args ...string) error {
 }
 
 func (u *upstream) greet() error {
-	e := u.engine
+	e := u.replicator
 	settings := e.settings()
 	var commands [][]string
 	switch {
@@ -133,7 +133,7 @@ type syncAnswer struct {
 }
 
 func (u *upstream) askToSync() (syncAnswer, error) {
-	e := u.engine
+	e := u.replicator
 	own := e.Log.MarkAt(e.Log.End())
 	request := []string{"PSYNC", own.ID, strconv.FormatInt(own.Offset+1, 10)}
 	_, whole := e.History()

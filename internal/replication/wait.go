@@ -27,7 +27,7 @@ func (c Copies) Covers(wanted Copies) bool {
 }
 
 // Copies returns who has the log up to p.
-func (e *Engine) Copies(p replog.Position) Copies {
+func (e *Replicator) Copies(p replog.Position) Copies {
 	_, synced, on := e.Files.Progress()
 	copies := Copies{SyncedHere: on && synced >= p && !e.base.missing.Load()}
 	e.mu.Lock()
@@ -45,7 +45,7 @@ func (e *Engine) Copies(p replog.Position) Copies {
 
 // AwaitCopies waits until enough have the log up to p, or until ctx ends, and
 // returns who has it then.
-func (e *Engine) AwaitCopies(ctx context.Context, p replog.Position, wanted Copies) (Copies, error) {
+func (e *Replicator) AwaitCopies(ctx context.Context, p replog.Position, wanted Copies) (Copies, error) {
 	// A pause holds the offset still. Replicas acknowledge each second anyway.
 	if (wanted.Replicas > 0 || wanted.SyncedReplicas > 0) && !e.Admission.State().WritesPaused() {
 		e.requestAcks()
@@ -71,7 +71,7 @@ func (e *Engine) AwaitCopies(ctx context.Context, p replog.Position, wanted Copi
 }
 
 // requestAcks asks the replicas that do not acknowledge every write to do so now.
-func (e *Engine) requestAcks() {
+func (e *Replicator) requestAcks() {
 	e.mu.Lock()
 	needed := slices.ContainsFunc(e.replicas, func(r *replica) bool { return r.Token == "" })
 	if e.leading && needed && e.Log.End() != e.acksRequested {
@@ -82,7 +82,7 @@ func (e *Engine) requestAcks() {
 }
 
 // awaitReplicas waits until done, which runs under e.mu, is true of the replicas.
-func (e *Engine) awaitReplicas(ctx context.Context, done func([]*replica) bool) error {
+func (e *Replicator) awaitReplicas(ctx context.Context, done func([]*replica) bool) error {
 	for {
 		acked := e.acks.Next()
 		e.mu.Lock()
@@ -101,7 +101,7 @@ func (e *Engine) awaitReplicas(ctx context.Context, done func([]*replica) bool) 
 
 // Drain stops a standalone master's writes for good, and gives its replicas up
 // to shutdown-timeout to get the last of them.
-func (e *Engine) Drain() {
+func (e *Replicator) Drain() {
 	if e.shard != nil || !e.isLeading() {
 		return
 	}

@@ -146,7 +146,7 @@ func (c *conn) holds() (own, shared int) {
 	if c.client.HasPushes() {
 		own, shared = c.client.PushMemory()
 	}
-	if c.parcel != nil {
+	if c.arenaBuffer != nil {
 		own += cap(c.input.Pending)
 	}
 	return own + cap(c.input.Own) + c.parked + c.retained + c.client.Subscriber.Size() + c.output.size(), shared + c.output.queue.Shared()

@@ -19,8 +19,8 @@ type conn struct {
 	parser  resp.Parser
 	input   transport.Input
 	output  output
-	// parcel holds the input while that is an unfinished large request.
-	parcel *storage.Parcel
+	// arena buffer holds the input while that is an unfinished large request.
+	arenaBuffer *storage.ArenaBuffer
 	// task is the command that the connection is parked on.
 	task *engine.Task
 	// parked is the size of its request.

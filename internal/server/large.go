@@ -8,32 +8,32 @@ import (
 const (
 	// largeReply is sent at once, since a round of them would not fit the processor's cache.
 	largeReply = 256 << 10
-	// maxParcels bounds the bytes of a loop's parcels. Other requests gather in
+	// maxArenaBuffers bounds the bytes of a loop's arena buffers. Other requests gather in
 	// their connection's buffer, and their values are copied out of it.
-	maxParcels = 64 << 20
+	maxArenaBuffers = 64 << 20
 	// optionsRoom is for the arguments that may follow a value.
 	optionsRoom = 256
 )
 
-// beginParcel moves a large request that has just begun to where its value can stay.
+// beginArenaBuffer moves a large request that has just begun to where its value can stay.
 // It must be all of the connection's input.
-func (l *loop) beginParcel(c *conn) {
+func (l *loop) beginArenaBuffer(c *conn) {
 	in := &c.input
 	begun, lacking := len(in.Pending), c.parser.Lacking(in.Pending)
 	size := begun + lacking + optionsRoom
 	if lacking < readSize || begun > readSize || c.session != nil {
 		return
 	}
-	if int64(l.parcelBytes+size) > min(maxParcels, l.clientLimit) || l.server.engine.Keyspace.Fits(size, 0) != nil {
+	if int64(l.arenaBufferBytes+size) > min(maxArenaBuffers, l.clientLimit) || l.server.engine.Keyspace.Fits(size, 0) != nil {
 		return
 	}
-	c.parcel, l.parcelBytes = l.server.engine.Keyspace.NewParcel(size), l.parcelBytes+size
-	in.Pending, in.Shared = append(c.parcel.Bytes()[:0], in.Pending...), false
+	c.arenaBuffer, l.arenaBufferBytes = l.server.engine.Keyspace.NewArenaBuffer(size), l.arenaBufferBytes+size
+	in.Pending, in.Shared = append(c.arenaBuffer.Bytes()[:0], in.Pending...), false
 }
 
-// runParcel runs the request in a connection's parcel, if it has all arrived.
+// runArenaBuffer runs the request in a connection's arena buffer, if it has all arrived.
 // The caller parses whatever follows, and reports an error.
-func (l *loop) runParcel(c *conn) {
+func (l *loop) runArenaBuffer(c *conn) {
 	if l.runBatch(); c.released {
 		return
 	}
@@ -41,28 +41,28 @@ func (l *loop) runParcel(c *conn) {
 	if c.starved = length == 0 && err == nil; c.starved {
 		return
 	}
-	parcel := l.detachParcel(c) // since the command may close the connection
-	l.worker.Offer(parcel)
+	arenaBuffer := l.detachArenaBuffer(c) // since the command may close the connection
+	l.worker.Offer(arenaBuffer)
 	l.runBatch()
 	l.worker.Offer(nil)
 	l.worker.Finish() // the last that may read the request
 	l.now = l.worker.Begin()
 	c.reparse()
 	c.input.Keep()
-	parcel.Release()
+	arenaBuffer.Release()
 }
 
-// dropParcel moves a connection's input back to its own buffer.
-func (l *loop) dropParcel(c *conn) {
-	parcel := l.detachParcel(c)
+// dropArenaBuffer moves a connection's input back to its own buffer.
+func (l *loop) dropArenaBuffer(c *conn) {
+	arenaBuffer := l.detachArenaBuffer(c)
 	c.input.Keep()
-	parcel.Release()
+	arenaBuffer.Release()
 }
 
-func (l *loop) detachParcel(c *conn) *storage.Parcel {
-	parcel := c.parcel
-	c.parcel, c.input.Shared, l.parcelBytes = nil, true, l.parcelBytes-len(parcel.Bytes())
-	return parcel
+func (l *loop) detachArenaBuffer(c *conn) *storage.ArenaBuffer {
+	arenaBuffer := c.arenaBuffer
+	c.arenaBuffer, c.input.Shared, l.arenaBufferBytes = nil, true, l.arenaBufferBytes-len(arenaBuffer.Bytes())
+	return arenaBuffer
 }
 
 // afterLarge follows a command whose reply, of that size, has left a connection's

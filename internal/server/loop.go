@@ -42,16 +42,16 @@ type loop struct {
 	// seen is the gate's state when held was last looked at.
 	seen replog.Ticket
 
-	shared       []byte // this round's reads, where no request is left over
-	encrypted    []byte // what a TLS session is sending
-	gathered     []byte // small blocks of output that leave together
-	batch        batch
-	spareOutputs [][]byte
-	spareBytes   int
-	parcelBytes  int
-	bytesIn      int
-	bytesOut     int
-	waits        Waits
+	shared           []byte // this round's reads, where no request is left over
+	encrypted        []byte // what a TLS session is sending
+	gathered         []byte // small blocks of output that leave together
+	batch            batch
+	spareOutputs     [][]byte
+	spareBytes       int
+	arenaBufferBytes int
+	bytesIn          int
+	bytesOut         int
+	waits            Waits
 
 	// running means that the round has yet to collect the pushes.
 	running, anyPushed atomic.Bool
@@ -193,7 +193,7 @@ func (l *loop) tick() {
 		idle := l.now.Sub(c.active)
 		if idle >= tickEvery && len(c.input.Pending) == 0 {
 			c.input = transport.Input{}
-		} else if c.parcel == nil {
+		} else if c.arenaBuffer == nil {
 			c.input.Shrink(2 * readSize)
 		}
 		if l.charge(c); c.released {

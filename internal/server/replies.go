@@ -190,8 +190,8 @@ func (l *loop) release(c *conn) {
 	l.poller.Remove(c.fd)
 	c.released, l.conns[c.fd] = true, nil
 	c.output.queue.Clear()
-	if c.parcel != nil {
-		l.detachParcel(c).Release()
+	if c.arenaBuffer != nil {
+		l.detachArenaBuffer(c).Release()
 	}
 	c.input, c.output = transport.Input{}, output{}
 	c.client.OnPush(nil)

@@ -35,19 +35,19 @@ func (l *loop) receive(c *conn) {
 	if l.runnable(c) {
 		return // it has a round's work already, so let TCP hold the rest back
 	}
-	if c.parcel != nil && len(in.Pending) == cap(in.Pending) {
-		l.dropParcel(c) // more arguments follow than it has room for
+	if c.arenaBuffer != nil && len(in.Pending) == cap(in.Pending) {
+		l.dropArenaBuffer(c) // more arguments follow than it has room for
 	}
 	room := l.shared[len(l.shared):cap(l.shared)]
 	shared := len(in.Pending) == 0 && len(room) >= readSize && cap(in.Own) <= readSize
 	switch {
 	case shared:
 		room = room[:readSize]
-	case c.parcel != nil:
+	case c.arenaBuffer != nil:
 		room = in.Pending[len(in.Pending):cap(in.Pending)]
 	case c.session != nil:
 		room = in.Room(leastRead+transport.MaxRecord, l.wantedInput(c))
-	case len(in.Pending) == 0: // the rest of a large request is left for a parcel
+	case len(in.Pending) == 0: // the rest of a large request is left for a arenaBuffer
 		room = in.Room(leastRead, 0)
 		room = room[:min(len(room), readSize)]
 	default:
@@ -102,8 +102,8 @@ func (l *loop) read(c *conn, room []byte) int {
 func (l *loop) runRequests() {
 	for _, c := range l.round {
 		c.parser.MaxBulk = l.settings.ProtoMaxBulkLen
-		if c.parcel != nil && l.runnable(c) {
-			l.runParcel(c)
+		if c.arenaBuffer != nil && l.runnable(c) {
+			l.runArenaBuffer(c)
 		}
 		// ahead is how much of the input is in the batch, and not yet run.
 		for ahead, budget := 0, readSize; l.runnable(c) && budget > 0; {
@@ -120,7 +120,7 @@ func (l *loop) runRequests() {
 				}
 			case err == nil:
 				if c.starved = true; ahead == 0 {
-					l.beginParcel(c)
+					l.beginArenaBuffer(c)
 				}
 			case ahead > 0: // the requests before the bad one come first
 				l.runBatch()

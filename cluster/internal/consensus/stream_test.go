@@ -29,7 +29,7 @@ func TestANodeThatMissedChangesCatchesUp(t *testing.T) {
 			late.start()
 			gotEverything := false
 			w.until("it has caught up", func() bool {
-				w.wire = slices.DeleteFunc(w.wire, func(p parcel) bool {
+				w.wire = slices.DeleteFunc(w.wire, func(p arenaBuffer) bool {
 					gotEverything = gotEverything || p.to == late && p.message.Snapshot != nil
 					return p.to == late && p.message.Step != nil && !test.readsSteps
 				})

@@ -22,16 +22,17 @@ var rows = [][]string{
 	{"internal/operator", "internal/proxy"},
 	{"internal/observe/metrics", "internal/observe/dashboard"},
 	{"internal/observe/web", "internal/server", "internal/base/process", "internal/observe/status"},
+	{"internal/commands"},
 	{"internal/engine"},
 	{"cluster", "internal/script", "internal/engine/acl"},
-	{"internal/replication", "internal/persistence", "internal/replication/migration"},
+	{"internal/replication", "internal/persistence"},
 	{"internal/persistence/aof", "internal/persistence/rebuild", "internal/observe/bigkeys", "internal/persistence/setaside"},
 	{"internal/persistence/rdb"},
-	{"storage", "gossip", "internal/engine/pubsub"},
+	{"storage", "gossip", "internal/engine/pubsub", "internal/wire/transport"},
 	{"internal/script/catalog", "internal/replication/rolechange"},
-	{"internal/engine/tracking", "internal/observe/activity", "internal/replication/replog", "internal/engine/admission", "internal/topology", "internal/data/value", "internal/wire/certs"},
+	{"internal/engine/tracking", "internal/observe/activity", "internal/replication/replog", "internal/engine/admission", "internal/topology", "internal/data", "internal/wire/certs"},
 	{"slots", "internal/wire/remote", "internal/operator/progress", "internal/wire/resp", "internal/config", "internal/data/arena", "internal/base/memory"},
-	{"internal/wire/bind", "internal/base/glob", "internal/base/version", "internal/base/words", "internal/base/secret", "internal/base/broadcast", "internal/wire/socket", "internal/persistence/disk", "internal/base/pulse", "internal/wire/spool", "internal/base/ensure"},
+	{"internal/base", "internal/wire/bind", "internal/wire/socket", "internal/persistence/disk", "internal/wire/spool"},
 }
 
 // unsafeFolders are the only places where unsafe may be used.

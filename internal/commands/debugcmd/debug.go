@@ -18,7 +18,7 @@ const errNotAllowed engine.Error = `ERR DEBUG command not allowed. If the enable
 	"you can run it from a local connection, otherwise you need to set this option in the configuration file, and then restart the server."
 
 // Commands returns the family.
-func Commands(files *persistence.Engine) []*engine.Spec {
+func Commands(files *persistence.Files) []*engine.Spec {
 	const admin = engine.Admin | engine.NoScript | engine.Stale
 	debug := &engine.Spec{
 		Name: "DEBUG", Arity: -2, Flags: admin | engine.Loading, Group: engine.Server,
@@ -93,7 +93,7 @@ func digestValues(c *engine.Call) error {
 	return nil
 }
 
-func reload(c *engine.Call, files *persistence.Engine) error {
+func reload(c *engine.Call, files *persistence.Files) error {
 	var r persistence.Reload
 	for i := 2; i < len(c.Args); i++ {
 		switch {

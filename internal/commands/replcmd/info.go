@@ -13,7 +13,7 @@ import (
 )
 
 // Info returns what replication adds to INFO.
-func Info(replicator *replication.Engine) []engine.InfoSection {
+func Info(replicator *replication.Replicator) []engine.InfoSection {
 	return []engine.InfoSection{
 		{Name: "Stats", Write: func(info *engine.Info) {
 			status := replicator.Status()

@@ -10,10 +10,10 @@ import (
 	"shoal/internal/wire/resp"
 )
 
-type family struct{ replicator *replication.Engine }
+type family struct{ replicator *replication.Replicator }
 
 // Commands returns the family's commands.
-func Commands(replicator *replication.Engine) []*engine.Spec {
+func Commands(replicator *replication.Replicator) []*engine.Spec {
 	f := family{replicator}
 	return []*engine.Spec{
 		f.replconfSpec(), f.psyncSpec(), f.syncSpec(),

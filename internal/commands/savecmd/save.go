@@ -10,7 +10,7 @@ import (
 )
 
 type family struct {
-	files   *persistence.Engine
+	files   *persistence.Files
 	stop    func()
 	scripts Scripts
 }
@@ -19,7 +19,7 @@ type family struct {
 type Scripts func(c *engine.Call, noSave bool) (undo func(), err error)
 
 // Commands returns the family. stop asks the node to close, and must not wait.
-func Commands(files *persistence.Engine, stop func(), scripts Scripts) []*engine.Spec {
+func Commands(files *persistence.Files, stop func(), scripts Scripts) []*engine.Spec {
 	f := family{files, stop, scripts}
 	const admin = engine.Admin | engine.NoScript
 	return []*engine.Spec{{

@@ -24,7 +24,7 @@ const (
 
 // runner declares a command that runs Lua, with its keys counted in the second argument.
 func runner(name string, readOnly bool, refine func([][]byte, engine.Flags) engine.Flags, run func(*engine.Call) error, summary string) *engine.Spec {
-	flags, access := engine.NoScript|engine.Stale|engine.SkipMonitor|engine.Nests, engine.RW|engine.Reads|engine.Updates
+	flags, access := engine.NoScript|engine.Stale|engine.SkipMonitor|engine.Script, engine.RW|engine.Reads|engine.Updates
 	if readOnly {
 		flags, access = flags|engine.ReadOnly, engine.RO|engine.Reads
 	}

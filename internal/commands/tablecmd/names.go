@@ -36,7 +36,7 @@ func flagNames(s *engine.Spec) []string {
 		{"asking", has(engine.Asking)},
 		{"fast", has(engine.Fast)},
 		{"no_auth", has(engine.NoAuth)},
-		{"no_mandatory_keys", has(engine.Nests)},
+		{"no_mandatory_keys", has(engine.Script)},
 		{"no_async_loading", has(engine.NoAsyncLoading)},
 		{"no_multi", has(engine.NoMulti)},
 		{"movablekeys", rangeOf(s.Keys).partial},

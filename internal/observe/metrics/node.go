@@ -20,8 +20,8 @@ type Node struct {
 	Engine      *engine.Engine
 	Server      *server.Server
 	Certs       *certs.Store
-	Persistence *persistence.Engine
-	Replication *replication.Engine
+	Persistence *persistence.Files
+	Replication *replication.Replicator
 	// Cluster is nil on a standalone node.
 	Cluster *cluster.Cluster
 }

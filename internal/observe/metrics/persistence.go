@@ -16,7 +16,7 @@ func (f fields) Flag(name string, yes bool) {
 	}
 }
 
-func (s Scrape) persistence(engine *persistence.Engine) {
+func (s Scrape) persistence(engine *persistence.Files) {
 	f := fields{}
 	engine.Info(f)
 	s.Gauge("loading", "Whether the node is loading its data.", f["loading"])

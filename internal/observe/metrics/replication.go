@@ -9,7 +9,7 @@ import (
 	"shoal/internal/replication"
 )
 
-func (s Scrape) replication(engine *replication.Engine) {
+func (s Scrape) replication(engine *replication.Replicator) {
 	status := engine.Status()
 	offset := status.History.Current.Offset
 	s.Gauge("replication_offset_bytes", "Where the node's log ends.", offset)

@@ -203,7 +203,7 @@ func (a *appender) gather(end replog.Position) (more bool) {
 func appendLog(dst []byte, last *replog.Mark, reader *replog.Reader, start, end replog.Position) []byte {
 	p := reader.Peek()
 	p = p[:min(len(p), int(end-reader.Position()))]
-	if mark := reader.Mark(); mark != *last && (reader.Position() == start || reader.BeginsEra()) {
+	if mark := reader.Mark(); mark != *last && (reader.Position() == start || reader.BeginsID()) {
 		dst, *last = appendMark(dst, mark), mark
 	}
 	dst = append(dst, p...)

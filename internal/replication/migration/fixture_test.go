@@ -36,7 +36,7 @@ const ample = 30 * time.Second
 var ClusterCommands []*engine.Spec
 
 type testNode struct {
-	*Engine
+	*Migrator
 	tb       testing.TB
 	commands *engine.Engine
 	client   *enginetest.Client
@@ -45,7 +45,7 @@ type testNode struct {
 func newNode(tb testing.TB) *testNode {
 	e := enginetest.NewEngine(tb, slices.Concat(stringcmd.Commands(), hashcmd.Commands(), listcmd.Commands(),
 		keycmd.Commands(nil), dumpcmd.Commands(nil), ClusterCommands)...)
-	return &testNode{tb: tb, commands: e, client: enginetest.NewClient(e), Engine: New(Parts{
+	return &testNode{tb: tb, commands: e, client: enginetest.NewClient(e), Migrator: New(Parts{
 		Settings: e.Settings, Keyspace: e.Keyspace, Memory: e.Memory, Log: e.Log, Gate: e.Gate, Drop: e.DropSlots,
 		NewImporter: func(ctx context.Context, r []slots.Range) Importer { return e.NewImporter(ctx, r) },
 		NewFilter:   func(r []slots.Range) Filter { return e.NewLogFilter(r) },

@@ -27,7 +27,7 @@ const (
 
 // read cuts the slots and fills both queues.
 func (t *Transfer) read(ctx context.Context) error {
-	e := t.engine
+	e := t.migrator
 	log := e.Log.NewReader()
 	var cut replog.Position
 	snapshot, err := e.Keyspace.SnapshotSlots(ctx, t.job.Slots, func() { cut = e.Log.End() })
@@ -59,7 +59,7 @@ func (t *Transfer) copyKeys(ctx context.Context, snapshot *storage.Snapshot) err
 		}
 	}
 	write := func(command []byte) (err error) {
-		for step.write(command); err == nil && step.size+t.base.size.Load() > t.engine.maxHeld; err = sleep(ctx, poll, nil) {
+		for step.write(command); err == nil && step.size+t.base.size.Load() > t.migrator.maxHeld; err = sleep(ctx, poll, nil) {
 			publish()
 		}
 		return err
@@ -88,14 +88,14 @@ func (t *Transfer) copyKeys(ctx context.Context, snapshot *storage.Snapshot) err
 // other slots for as long as the snapshot takes. It adds the scripts and
 // functions, as they come.
 func (t *Transfer) follow(ctx context.Context, log *replog.Reader) error {
-	filter := t.engine.NewFilter(t.job.Slots)
+	filter := t.migrator.NewFilter(t.job.Slots)
 	var unread, picked []byte
 	var round chunks
 	var snapshotDone time.Time
 	sent := t.job.CatalogAfter
 	for {
 		last := isClosed(t.finishing)
-		for logEnd := t.engine.Log.End(); log.Position() < logEnd; {
+		for logEnd := t.migrator.Log.End(); log.Position() < logEnd; {
 			p := log.Peek()
 			p = p[:min(len(p), int(logEnd-log.Position()))]
 			unread = append(unread, p...)
@@ -107,12 +107,12 @@ func (t *Transfer) follow(ctx context.Context, log *replog.Reader) error {
 			}
 			round.write(picked)
 			unread = discard(unread, n)
-			if log.Lag()+round.size+t.tail.size.Load() > t.engine.maxHeld {
-				return fmt.Errorf("writes have run %d MB ahead of the target: raise cluster-migration-rate-limit, or move fewer slots at once", t.engine.maxHeld>>20)
+			if log.Lag()+round.size+t.tail.size.Load() > t.migrator.maxHeld {
+				return fmt.Errorf("writes have run %d MB ahead of the target: raise cluster-migration-rate-limit, or move fewer slots at once", t.migrator.maxHeld>>20)
 			}
 		}
 		var added catalog.Contents
-		added, sent = t.engine.Keyspace.Catalog.Since(sent)
+		added, sent = t.migrator.Keyspace.Catalog.Since(sent)
 		for args := range added.Commands() {
 			round.write(resp.AppendCommand(nil, args...))
 		}

@@ -18,12 +18,12 @@ const maxUnapplied = 1<<30 + 1<<20
 
 // receiver is the target's side of a transfer.
 type receiver struct {
-	engine   *Engine
+	migrator *Migrator
 	job      Job
 	link     *link
 	era      replog.Era
 	flushes  uint64
-	promised int64 // its part of Engine.promised
+	promised int64 // its part of Migrator.promised
 	// applied holds the latest step that confirm has not taken.
 	applied chan step
 }
@@ -38,9 +38,9 @@ type step struct {
 // through this node's log. It returns nil once the source has finished and the
 // last byte has passed the gate. It owns conn, writes nothing after it has
 // returned, and leaves the keys in place if it fails.
-func (e *Engine) Receive(ctx context.Context, conn net.Conn, job Job) error {
+func (e *Migrator) Receive(ctx context.Context, conn net.Conn, job Job) error {
 	r := &receiver{
-		engine: e, job: job, link: newLink(conn, "source", job.Patience),
+		migrator: e, job: job, link: newLink(conn, "source", job.Patience),
 		era: e.Gate.Era(), flushes: e.Keyspace.Flushes(), applied: make(chan step, 1),
 	}
 	var running sync.WaitGroup
@@ -63,7 +63,7 @@ func (e *Engine) Receive(ctx context.Context, conn net.Conn, job Job) error {
 }
 
 func (r *receiver) checkFlushes() error {
-	if r.engine.Keyspace.Flushes() != r.flushes {
+	if r.migrator.Keyspace.Flushes() != r.flushes {
 		return ErrFlushed
 	}
 	return nil
@@ -78,8 +78,8 @@ func (r *receiver) apply(ctx context.Context) error {
 	if err := checkGreeting(k, content); err != nil {
 		return err
 	}
-	importer := r.engine.NewImporter(ctx, r.job.Slots)
-	if err := r.engine.Drop(ctx, r.job.Slots); err != nil {
+	importer := r.migrator.NewImporter(ctx, r.job.Slots)
+	if err := r.migrator.Drop(ctx, r.job.Slots); err != nil {
 		return err
 	}
 	var unapplied []byte
@@ -117,7 +117,7 @@ func (r *receiver) apply(ctx context.Context) error {
 		case <-r.applied:
 		default:
 		}
-		r.applied <- step{received, r.engine.Log.End()}
+		r.applied <- step{received, r.migrator.Log.End()}
 	}
 	return ctx.Err()
 }
@@ -140,7 +140,7 @@ func (r *receiver) confirm(ctx context.Context) error {
 }
 
 func (r *receiver) pass(ctx context.Context, position replog.Position) error {
-	return r.engine.Gate.Wait(ctx, replog.Ticket{Era: r.era, After: position})
+	return r.migrator.Gate.Wait(ctx, replog.Ticket{Era: r.era, After: position})
 }
 
 func (r *receiver) finish(ctx context.Context) error {
@@ -149,8 +149,8 @@ func (r *receiver) finish(ctx context.Context) error {
 			return err
 		}
 	}
-	position := r.engine.Log.End()
-	r.engine.Log.Flush()
+	position := r.migrator.Log.End()
+	r.migrator.Log.Flush()
 	if err := r.pass(ctx, position); err != nil {
 		return err
 	}

@@ -15,7 +15,7 @@ type promises struct {
 // promise sets memory aside for the job's keys, or refuses the job. Making room
 // would evict the target's own keys, since those that arrive are hidden.
 func (r *receiver) promise(needed int64) error {
-	e := r.engine
+	e := r.migrator
 	e.promised.mu.Lock()
 	defer e.promised.mu.Unlock()
 	limit, taken := e.Memory.Budgets().Keys, e.Keyspace.Used()+e.promised.bytes
@@ -30,7 +30,7 @@ func (r *receiver) promise(needed int64) error {
 
 // redeem gives up to so many bytes of the promise back, as keys arrive or the job ends.
 func (r *receiver) redeem(bytes int64) {
-	p := &r.engine.promised
+	p := &r.migrator.promised
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	bytes = min(bytes, r.promised)

@@ -22,7 +22,7 @@ func (t *Transfer) write(ctx context.Context) error {
 		return err
 	}
 	t.start(ctx, func(ctx context.Context) error { return t.link.beat(ctx, t.checkFlushes) })
-	if err := t.link.sendCount(need, t.engine.Keyspace.NewTx().UsageOf(t.job.Slots)); err != nil {
+	if err := t.link.sendCount(need, t.migrator.Keyspace.NewTx().UsageOf(t.job.Slots)); err != nil {
 		return err
 	}
 	if err := t.drain(ctx, &t.base); err != nil {
@@ -73,7 +73,7 @@ func (t *Transfer) drain(ctx context.Context, q *queue) error {
 // allowance waits until the rate limit lets some of the wanted bytes go. It gives
 // a tenth of a second's worth at most, so that a new limit is soon in force.
 func (t *Transfer) allowance(ctx context.Context, wanted int) (int, error) {
-	limit, limiter := t.engine.Settings.Current().ClusterMigrationRateLimit, t.engine.limiter
+	limit, limiter := t.migrator.Settings.Current().ClusterMigrationRateLimit, t.migrator.limiter
 	if limit == 0 || isClosed(t.finishing) {
 		return wanted, nil
 	}

@@ -11,10 +11,10 @@ import (
 
 // Transfer is the source's side of a transfer.
 type Transfer struct {
-	engine  *Engine
-	job     Job
-	link    *link
-	flushes uint64
+	migrator *Migrator
+	job      Job
+	link     *link
+	flushes  uint64
 
 	// base holds the snapshot, and tail the writes after its cut.
 	base, tail queue
@@ -45,9 +45,9 @@ type Progress struct {
 
 // Send starts to send the job's slots to a target that runs Receive: first their
 // keys, then the writes to them. It owns conn. The caller must Close the Transfer.
-func (e *Engine) Send(ctx context.Context, conn net.Conn, job Job) *Transfer {
+func (e *Migrator) Send(ctx context.Context, conn net.Conn, job Job) *Transfer {
 	t := &Transfer{
-		engine: e, job: job, link: newLink(conn, "target", job.Patience), flushes: e.Keyspace.Flushes(),
+		migrator: e, job: job, link: newLink(conn, "target", job.Patience), flushes: e.Keyspace.Flushes(),
 		caughtUp: make(chan struct{}), finishing: make(chan struct{}), done: make(chan struct{}),
 	}
 	t.finish = sync.OnceFunc(func() { close(t.finishing) })
@@ -95,7 +95,7 @@ func (t *Transfer) Finish(ctx context.Context) error {
 }
 
 func (t *Transfer) checkFlushes() error {
-	if t.engine.Keyspace.Flushes() != t.flushes {
+	if t.migrator.Keyspace.Flushes() != t.flushes {
 		return ErrFlushed
 	}
 	return nil

@@ -46,7 +46,7 @@ type Log struct {
 	backlogSize int64
 	hasBacklog  bool
 	floor       Position // bytes before it are of a discarded data set
-	eras        []era    // ascending and never empty
+	spans       []span   // ascending and never empty
 	previous    Mark
 
 	flushed atomic.Int64 // written under flushMu
@@ -61,7 +61,7 @@ type Sink func()
 // NewLog returns an empty log that is not yet active.
 func NewLog() *Log {
 	first := &block{data: make([]byte, blockSize)}
-	l := &Log{head: first, tail: first, eras: []era{{mark: Mark{ID: NewID()}}}}
+	l := &Log{head: first, tail: first, spans: []span{{mark: Mark{ID: NewID()}}}}
 	l.queue.Store(noQueue)
 	return l
 }
@@ -137,7 +137,7 @@ func (l *Log) grow() {
 	l.tail = b
 }
 
-// trim releases the blocks and eras that nobody can ask for any more.
+// trim releases the blocks and spans that nobody can ask for any more.
 func (l *Log) trim() {
 	keep := l.End()
 	if l.hasBacklog {
@@ -155,8 +155,8 @@ func (l *Log) trim() {
 			l.spare = append(l.spare, b)
 		}
 	}
-	for len(l.eras) > 1 && l.eras[1].start <= l.head.start {
-		l.eras = l.eras[1:]
+	for len(l.spans) > 1 && l.spans[1].start <= l.head.start {
+		l.spans = l.spans[1:]
 	}
 }
 

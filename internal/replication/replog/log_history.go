@@ -16,8 +16,8 @@ type Mark struct {
 	Offset int64
 }
 
-// An era is a stretch of the log with one id.
-type era struct {
+// A span is a stretch of the log with one id.
+type span struct {
 	start Position
 	mark  Mark // at start
 }
@@ -77,14 +77,14 @@ func (l *Log) MarkAt(p Position) Mark {
 }
 
 func (l *Log) markAt(p Position) Mark {
-	e := l.eras[l.eraAt(p)]
+	e := l.spans[l.spanAt(p)]
 	e.mark.Offset += int64(p - e.start)
 	return e.mark
 }
 
-func (l *Log) eraAt(p Position) int {
-	i := len(l.eras) - 1
-	for i > 0 && l.eras[i].start > p {
+func (l *Log) spanAt(p Position) int {
+	i := len(l.spans) - 1
+	for i > 0 && l.spans[i].start > p {
 		i--
 	}
 	return i
@@ -106,8 +106,8 @@ func (l *Log) restart(mark Mark) {
 	l.floor = l.End()
 	l.previous = Mark{}
 	applied := l.Applied()
-	l.eras = l.eras[:l.eraAt(applied)+1]
-	l.beginEra(applied, mark)
+	l.spans = l.spans[:l.spanAt(applied)+1]
+	l.beginSpan(applied, mark)
 }
 
 // Branch continues the history under id from the log's end. The old id holds up
@@ -118,16 +118,16 @@ func (l *Log) Branch(id string) {
 	mark := l.markAt(l.End())
 	if id != mark.ID {
 		l.previous = mark
-		l.beginEra(l.End(), Mark{ID: id, Offset: mark.Offset})
+		l.beginSpan(l.End(), Mark{ID: id, Offset: mark.Offset})
 	}
 }
 
-func (l *Log) beginEra(start Position, mark Mark) {
-	if last := &l.eras[len(l.eras)-1]; last.start == start {
+func (l *Log) beginSpan(start Position, mark Mark) {
+	if last := &l.spans[len(l.spans)-1]; last.start == start {
 		last.mark = mark
 		return
 	}
-	l.eras = append(l.eras, era{start: start, mark: mark})
+	l.spans = append(l.spans, span{start: start, mark: mark})
 }
 
 // Resume returns a Reader of all that follows the state named by id and offset,

@@ -63,8 +63,8 @@ func (r *Reader) Peek() []byte {
 		r.block = r.block.next
 	}
 	to := min(l.End(), r.block.limit())
-	if next := l.eraAt(from) + 1; next < len(l.eras) {
-		to = min(to, l.eras[next].start)
+	if next := l.spanAt(from) + 1; next < len(l.spans) {
+		to = min(to, l.spans[next].start)
 	}
 	return r.block.data[from-r.block.start : to-r.block.start]
 }
@@ -72,13 +72,13 @@ func (r *Reader) Peek() []byte {
 // Mark returns the Reader's place in the replication history.
 func (r *Reader) Mark() Mark { return r.log.MarkAt(r.Position()) }
 
-// BeginsEra reports whether an id begins at the Reader's position, which is then
+// BeginsID reports whether an id begins at the Reader's position, which is then
 // between two records.
-func (r *Reader) BeginsEra() bool {
+func (r *Reader) BeginsID() bool {
 	l := r.log
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	return l.eras[l.eraAt(r.Position())].start == r.Position()
+	return l.spans[l.spanAt(r.Position())].start == r.Position()
 }
 
 // Advance consumes n bytes.

@@ -24,7 +24,7 @@ import (
 // tick is how often the save rules and the file's growth are looked at.
 const tick = pulse.Period
 
-// Options connects an Engine to its node.
+// Options connects a Files to its node.
 type Options struct {
 	FS       disk.FS
 	Settings *config.Store
@@ -43,8 +43,8 @@ type Options struct {
 	AwaitSource func(context.Context) error
 }
 
-// Engine keeps a node's data on disk. It is safe for concurrent use.
-type Engine struct {
+// Files keeps a node's data on disk. It is safe for concurrent use.
+type Files struct {
 	Options
 	file    *aof.File
 	monitor *disk.Monitor
@@ -77,10 +77,10 @@ type Engine struct {
 	skipFinalSave bool
 }
 
-// New returns an Engine that has yet to Load.
-func New(o Options) *Engine {
+// New returns a Files that has yet to Load.
+func New(o Options) *Files {
 	s := o.Settings.Current()
-	e := &Engine{Options: o, wake: make(chan struct{}, 1), savedAt: time.Now()}
+	e := &Files{Options: o, wake: make(chan struct{}, 1), savedAt: time.Now()}
 	e.ctx, e.cancel = context.WithCancel(context.Background())
 	e.monitor = disk.NewMonitor(func() time.Duration { return o.Settings.Current().ClusterNodeTimeout })
 	e.FS = e.monitor.Watch(o.FS, func(_, _ string) disk.Urgency { return disk.Bulk })
@@ -94,7 +94,7 @@ func New(o Options) *Engine {
 	return e
 }
 
-func (e *Engine) settingsChanged(old, next *config.Settings) {
+func (e *Files) settingsChanged(old, next *config.Settings) {
 	if next.AppendFsync != old.AppendFsync {
 		// If the disk hangs, tendFile applies it later.
 		_ = e.monitor.Await(0, func() error { e.applyFsync(); return nil })
@@ -112,7 +112,7 @@ func (e *Engine) settingsChanged(old, next *config.Settings) {
 	e.reportSaves()
 }
 
-func (e *Engine) applyFsync() {
+func (e *Files) applyFsync() {
 	if policy := e.Settings.Current().AppendFsync; policy != e.file.Fsync() {
 		if err := e.file.SetFsync(policy); err != nil {
 			e.Logger.Error("cannot record the new appendfsync", "error", err)
@@ -120,15 +120,15 @@ func (e *Engine) applyFsync() {
 	}
 }
 
-func (e *Engine) nudge() {
+func (e *Files) nudge() {
 	select {
 	case e.wake <- struct{}{}:
 	default:
 	}
 }
 
-// every calls step at each tick, and when woken, until the Engine closes.
-func (e *Engine) every(wake <-chan struct{}, step func()) {
+// every calls step at each tick, and when woken, until the Files closes.
+func (e *Files) every(wake <-chan struct{}, step func()) {
 	e.workers.Go(func() {
 		for e.ctx.Err() == nil {
 			select {
@@ -145,14 +145,14 @@ func (e *Engine) every(wake <-chan struct{}, step func()) {
 // Lineage returns a token that, once Load has returned, is the one from before
 // the restart only if the node surely has every write that it acknowledged.
 // It takes no lock.
-func (e *Engine) Lineage() string { return e.file.Lineage() }
+func (e *Files) Lineage() string { return e.file.Lineage() }
 
 // Progress returns how much of the log the append-only file has, and how much of
 // that is synced. on is false while no file follows the log. It takes no lock.
-func (e *Engine) Progress() (written, synced replog.Position, on bool) { return e.file.Progress() }
+func (e *Files) Progress() (written, synced replog.Position, on bool) { return e.file.Progress() }
 
 // Changed returns a channel that is closed at the next change of Progress.
-func (e *Engine) Changed() <-chan struct{} { return e.file.Changed() }
+func (e *Files) Changed() <-chan struct{} { return e.file.Changed() }
 
 // FinalSave says whether a node saves a snapshot as it stops.
 type FinalSave uint8
@@ -168,12 +168,12 @@ const (
 // PrepareShutdown does ahead of Close what can fail there, so that the node can
 // stay up if it does. With force, failures are only logged. Once it has
 // succeeded, writes stay paused.
-func (e *Engine) PrepareShutdown(ctx context.Context, choice FinalSave, force bool) error {
+func (e *Files) PrepareShutdown(ctx context.Context, choice FinalSave, force bool) error {
 	resume := e.Control.PauseWrites()
 	e.Keys.Barrier()
 	if err := e.Await(func() error { return e.secure(ctx, choice) }); err != nil {
 		e.Logger.Error("cannot put the data on disk before shutting down", "error", err)
-		if !force && !e.Keys.Spoiled() {
+		if !force && !e.Keys.Poisoned() {
 			resume()
 			return err
 		}
@@ -185,7 +185,7 @@ func (e *Engine) PrepareShutdown(ctx context.Context, choice FinalSave, force bo
 }
 
 // secure leaves the data in the files that the next start will read.
-func (e *Engine) secure(ctx context.Context, choice FinalSave) (err error) {
+func (e *Files) secure(ctx context.Context, choice FinalSave) (err error) {
 	s := e.Settings.Current()
 	e.mu.Lock()
 	whole := e.loaded && !e.discarded
@@ -206,7 +206,7 @@ func (e *Engine) secure(ctx context.Context, choice FinalSave) (err error) {
 
 // Close stops the work in the background, and leaves the data on disk. Nothing
 // may write to the keyspace any more.
-func (e *Engine) Close() error {
+func (e *Files) Close() error {
 	e.mu.Lock()
 	e.cancel()
 	skip := e.skipFinalSave

@@ -104,7 +104,7 @@ type Link interface {
 	Close()
 }
 
-// Options are the parts that an Engine works with.
+// Options are the parts that a Replicator works with.
 type Options struct {
 	Log       *replog.Log
 	Admission *admission.Control
@@ -124,8 +124,8 @@ type Options struct {
 	Logger    *slog.Logger
 }
 
-// Engine runs a node's side of replication. It starts halted.
-type Engine struct {
+// Replicator runs a node's side of replication. It starts halted.
+type Replicator struct {
 	Options
 	shard Shard // nil on a standalone node
 
@@ -160,9 +160,9 @@ type Engine struct {
 	aloneSince    time.Time
 }
 
-// New returns a halted Engine.
-func New(options Options) *Engine {
-	e := &Engine{Options: options, writersGone: make(chan struct{})}
+// New returns a halted Replicator.
+func New(options Options) *Replicator {
+	e := &Replicator{Options: options, writersGone: make(chan struct{})}
 	close(e.writersGone)
 	e.queue.replayer = e.NewReplayer(e.queue.held)
 	e.ctx, e.stop = context.WithCancel(context.Background())
@@ -174,12 +174,12 @@ func New(options Options) *Engine {
 	return e
 }
 
-// SetShard puts the Engine under a cluster's control. It must precede Start.
-func (e *Engine) SetShard(shard Shard) { e.shard = shard }
+// SetShard puts the Replicator under a cluster's control. It must precede Start.
+func (e *Replicator) SetShard(shard Shard) { e.shard = shard }
 
 // Start begins work, once the node's own files are loaded. A standalone node
 // takes the role that its settings give.
-func (e *Engine) Start() {
+func (e *Replicator) Start() {
 	e.workers.Go(e.tick)
 	if e.shard == nil {
 		e.switching.Lock() // before the setting is read, since a client's REPLICAOF may be changing it
@@ -188,8 +188,8 @@ func (e *Engine) Start() {
 	}
 }
 
-// Close ends every link and waits for the Engine's goroutines.
-func (e *Engine) Close() {
+// Close ends every link and waits for the Replicator's goroutines.
+func (e *Replicator) Close() {
 	e.stop()
 	e.switching.Lock()
 	e.halt()
@@ -199,12 +199,12 @@ func (e *Engine) Close() {
 	e.finishRebase()
 }
 
-func (e *Engine) settings() *config.Settings { return e.Settings.Current() }
+func (e *Replicator) settings() *config.Settings { return e.Settings.Current() }
 
 // History returns the log's place in the replication history, with what is not
 // applied yet. ok is false from when a full sync discards the data until one has
 // replaced it.
-func (e *Engine) History() (history replog.History, ok bool) {
+func (e *Replicator) History() (history replog.History, ok bool) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	return e.Log.History(), !e.incomplete

@@ -50,8 +50,8 @@ type Filter interface {
 	Filter(dst, p []byte) (_ []byte, n int, _ error)
 }
 
-// Engine runs a node's transfers, any number at once if they share no slot.
-type Engine struct {
+// Migrator runs a node's transfers, any number at once if they share no slot.
+type Migrator struct {
 	Parts
 	// limiter is shared, since the rate limit is the node's.
 	limiter *rate.Limiter
@@ -60,9 +60,9 @@ type Engine struct {
 	promised promises
 }
 
-// New returns an Engine. It starts nothing.
-func New(parts Parts) *Engine {
-	return &Engine{Parts: parts, limiter: rate.NewLimiter(rate.Inf, maxFrame), maxHeld: 256 << 20}
+// New returns a Migrator. It starts nothing.
+func New(parts Parts) *Migrator {
+	return &Migrator{Parts: parts, limiter: rate.NewLimiter(rate.Inf, maxFrame), maxHeld: 256 << 20}
 }
 
 // Job describes one side of a transfer.

@@ -8,7 +8,7 @@ import (
 	"shoal/slots"
 )
 
-func TestAValueStaysInItsParcel(t *testing.T) {
+func TestAValueStaysInItsArenaBuffer(t *testing.T) {
 	const size, header = 300 << 10, 40
 	key := []byte("key")
 	for name, test := range map[string]struct {
@@ -25,42 +25,42 @@ func TestAValueStaysInItsParcel(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			k, tx := open(t)
 			empty := k.Used()
-			parcel := k.NewParcel(size)
+			arenaBuffer := k.NewArenaBuffer(size)
 			request := bytes.Repeat([]byte("0123456789"), size/10)
-			copy(parcel.Bytes(), request)
-			arrived, want := parcel.Bytes()[header:][:test.length], request[header:][:test.length]
+			copy(arenaBuffer.Bytes(), request)
+			arrived, want := arenaBuffer.Bytes()[header:][:test.length], request[header:][:test.length]
 
 			tx.Lock(slots.Of(key))
 			defer tx.Unlock()
-			tx.Offer(parcel)
+			tx.Offer(arenaBuffer)
 			tx.Put(key, value.Value{Bytes: arrived})
 			test.then(tx)
 			tx.Offer(nil)
-			if !bytes.Equal(parcel.Bytes(), request) {
+			if !bytes.Equal(arenaBuffer.Bytes(), request) {
 				t.Error("the request changed under its command")
 			}
-			parcel.Release()
-			clear(k.NewParcel(size).Bytes()) // which would reuse a block that was wrongly freed
+			arenaBuffer.Release()
+			clear(k.NewArenaBuffer(size).Bytes()) // which would reuse a block that was wrongly freed
 
 			v, _ := tx.Peek(key)
 			if stays := &v.Bytes[0] == &arrived[0]; stays != test.stays || !bytes.Equal(v.Bytes, want) {
 				t.Errorf("stayed: %t, and is whole: %t", stays, bytes.Equal(v.Bytes, want))
 			}
-			grown := tx.Resize(key, parcel.block.capacity)
+			grown := tx.Resize(key, arenaBuffer.block.capacity)
 			if moved := &grown[0] != &v.Bytes[0]; test.stays && !moved || !bytes.HasPrefix(grown, want) {
 				t.Error("the value grew past its block, or changed")
 			}
 			uncounted := func() int64 { return k.arena.Allocated() - k.arena.Counted() }
-			if tx.Delete(key); k.Used()-empty > 32<<10 || uncounted() != int64(parcel.block.capacity) || tx.Snapshotting() {
+			if tx.Delete(key); k.Used()-empty > 32<<10 || uncounted() != int64(arenaBuffer.block.capacity) || tx.Snapshotting() {
 				t.Errorf("%d bytes are still used, and %d uncounted", k.Used()-empty, uncounted())
 			}
 		})
 	}
 }
 
-func TestAParcelNeverCountsAsUsed(t *testing.T) {
+func TestAnArenaBufferNeverCountsAsUsed(t *testing.T) {
 	k, _ := open(t)
-	k.NewParcel(60 << 20).Release()
+	k.NewArenaBuffer(60 << 20).Release()
 	if k.Used() != BaseMemory || k.Peak() != BaseMemory { // the peak sees every moment
 		t.Errorf("%d bytes are used and %d were, want %d", k.Used(), k.Peak(), BaseMemory)
 	}

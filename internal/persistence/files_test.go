@@ -28,9 +28,9 @@ import (
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
-// node is an Engine over data that only SET changes.
+// node is a Files over data that only SET changes.
 type node struct {
-	*Engine
+	*Files
 	t       *testing.T
 	changes atomic.Int64
 }
@@ -41,7 +41,7 @@ func start(t *testing.T, fsys *crashfs.FS, args ...string) *node {
 	ensure.NoError(t, err)
 	settings.Record(func(s *config.Settings) { s.Dir = "." })
 	n := &node{t: t}
-	n.Engine = New(Options{
+	n.Files = New(Options{
 		FS: fsys, Settings: settings, Keys: storage.New(), Log: replog.NewLog(), Gate: &replog.Gate{}, Control: admission.New(),
 		Logger: slog.New(slog.DiscardHandler), Changes: n.changes.Load,
 		Replay: func() aof.Apply { return n.apply },
