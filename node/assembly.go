@@ -8,12 +8,12 @@ import (
 	"sync"
 	"time"
 
-	"shoal/internal/base/process"
 	"shoal/internal/base/version"
 	"shoal/internal/commands/aclcmd"
 	"shoal/internal/config"
 	"shoal/internal/engine"
 	"shoal/internal/engine/admission"
+	"shoal/internal/observe/process"
 	"shoal/internal/observe/web"
 	"shoal/internal/replication/replog"
 	"shoal/internal/server"

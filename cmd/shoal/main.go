@@ -12,9 +12,9 @@ import (
 	"github.com/redis/go-redis/v9/logging"
 	"github.com/spf13/cobra"
 
-	"shoal/internal/base/process"
 	"shoal/internal/base/secret"
 	"shoal/internal/base/version"
+	"shoal/internal/observe/process"
 )
 
 func main() {

@@ -16,8 +16,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"shoal/internal/base/memory"
-	"shoal/internal/base/process"
 	"shoal/internal/config"
+	"shoal/internal/observe/process"
 	"shoal/internal/proxy"
 	"shoal/internal/wire/remote"
 )

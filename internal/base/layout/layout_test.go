@@ -21,7 +21,7 @@ var rows = [][]string{
 	{"node"},
 	{"internal/operator", "internal/proxy"},
 	{"internal/observe/metrics", "internal/observe/dashboard"},
-	{"internal/observe/web", "internal/server", "internal/base/process", "internal/observe/status"},
+	{"internal/observe/web", "internal/server", "internal/observe/process", "internal/observe/status"},
 	{"internal/commands"},
 	{"internal/engine"},
 	{"cluster", "internal/script", "internal/engine/acl"},
