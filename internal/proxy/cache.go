@@ -2,7 +2,7 @@ package proxy
 
 import (
 	"shoal/internal/proxy/hotkeys"
-	"shoal/internal/proxy/reply"
+	"shoal/internal/wire/resp"
 	"shoal/slots"
 )
 
@@ -26,14 +26,14 @@ func (c *client) readThroughCache(slot slots.Slot, call call, usual lane) {
 }
 
 // remember caches a reply from the cacheLane, and returns it in the client's protocol.
-func (c *client) remember(r *request, frame reply.Frame) reply.Frame {
+func (c *client) remember(r *request, frame resp.Frame) resp.Frame {
 	l := c.loop
 	if !c.identity.resp3 {
 		l.converted = frame.AppendRESP2(l.converted[:0])
 		frame = l.converted
 	}
 	if !frame.Failed() {
-		_, args := reply.Frame(r.data).Members()
+		_, args := resp.Frame(r.data).Members()
 		args.Next()
 		l.cache.Put(hotkeys.Read[*identity]{Reader: c.identity, Key: args.Next().Text(), Request: r.data, Stamp: r.stamp, At: r.began}, frame)
 	}
@@ -41,7 +41,7 @@ func (c *client) remember(r *request, frame reply.Frame) reply.Frame {
 }
 
 // invalidate takes a message of tracking.
-func (l *loop) invalidate(push reply.Frame) {
+func (l *loop) invalidate(push resp.Frame) {
 	_, parts := push.Members()
 	parts.Next()
 	list := parts.Next()

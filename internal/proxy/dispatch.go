@@ -1,7 +1,6 @@
 package proxy
 
 import (
-	"shoal/internal/proxy/reply"
 	"shoal/internal/proxy/routes"
 	"shoal/internal/wire/resp"
 	"shoal/slots"
@@ -25,7 +24,7 @@ func (c *client) submit(r *request) {
 
 // gather submits requests whose replies make one. Without any, finish is not called.
 func (c *client) gather(finish func(*join), parts ...*request) {
-	j := &join{replies: make([]reply.Frame, 0, len(parts)), finish: finish, partial: len(parts) > 1 && parts[0].traits&writes != 0}
+	j := &join{replies: make([]resp.Frame, 0, len(parts)), finish: finish, partial: len(parts) > 1 && parts[0].traits&writes != 0}
 	for _, r := range parts {
 		r.join = j
 		c.submit(r)
@@ -33,7 +32,7 @@ func (c *client) gather(finish func(*join), parts ...*request) {
 }
 
 // ask submits a request, and has then take its reply.
-func (c *client) ask(r *request, then func(reply.Frame)) {
+func (c *client) ask(r *request, then func(resp.Frame)) {
 	c.gather(func(j *join) { then(j.replies[0]) }, r)
 }
 
@@ -162,7 +161,7 @@ func (c *client) land(r *request) {
 }
 
 // finish gives a request its reply. The caller must call deliver.
-func (c *client) finish(r *request, frame reply.Frame) {
+func (c *client) finish(r *request, frame resp.Frame) {
 	r.state = done
 	if r.traits&writes != 0 {
 		c.writing--

@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"shoal/internal/engine/acl"
-	"shoal/internal/proxy/reply"
+	"shoal/internal/wire/resp"
 )
 
 const (
@@ -61,7 +61,7 @@ type linkKey struct {
 }
 
 type refusal struct {
-	reply reply.Frame
+	reply resp.Frame
 	at    time.Duration
 }
 
@@ -140,7 +140,7 @@ func (id *identity) forget(k *link) {
 }
 
 // refuse takes a node's error in reply to a greeting.
-func (id *identity) refuse(k *link, frame reply.Frame) {
+func (id *identity) refuse(k *link, frame resp.Frame) {
 	key := linkKey{k.address, masterLane}
 	switch {
 	case k.lane.aside():
@@ -155,7 +155,7 @@ func (id *identity) refuse(k *link, frame reply.Frame) {
 }
 
 // refusedBy returns the error with which a node has lately refused the login, or nil.
-func (id *identity) refusedBy(address string) reply.Frame {
+func (id *identity) refusedBy(address string) resp.Frame {
 	return id.refusals[linkKey{address, masterLane}].reply
 }
 

@@ -9,7 +9,6 @@ import (
 	"time"
 
 	"shoal/internal/engine"
-	"shoal/internal/proxy/reply"
 	"shoal/internal/wire/remote"
 	"shoal/internal/wire/resp"
 	"shoal/internal/wire/transport"
@@ -57,7 +56,7 @@ type link struct {
 	lane     lane
 	// listener is the client of a subscriberLane.
 	listener *client
-	scanner  reply.Scanner
+	scanner  resp.Scanner
 	inFlight queue
 	// greetings counts the replies that must come before it is ready. No request
 	// is sent until then, since a failed login would let it run as the default user.
@@ -147,7 +146,7 @@ func (k *link) greet(args ...string) {
 	k.write(resp.AppendCommand(nil, args...))
 }
 
-func (k *link) greeted(frame reply.Frame) {
+func (k *link) greeted(frame resp.Frame) {
 	l := k.loop
 	if frame.Failed() && k.lane != loginLane {
 		k.identity.refuse(k, frame)
@@ -220,7 +219,7 @@ func (k *link) handle(e transport.Event) {
 }
 
 // take hands a reply to the request that it answers.
-func (k *link) take(frame reply.Frame) {
+func (k *link) take(frame resp.Frame) {
 	switch {
 	case k.greetings > 0:
 		k.greeted(frame)
@@ -268,7 +267,7 @@ func (k *link) take(frame reply.Frame) {
 }
 
 // skipReply takes the reply to ASKING, or to a leading command.
-func (r *request) skipReply(frame reply.Frame) {
+func (r *request) skipReply(frame resp.Frame) {
 	if frame.Failed() && r.refusal == nil && r.skip <= r.leading {
 		r.refusal = slices.Clone(frame)
 	}

@@ -6,7 +6,6 @@ import (
 	"strings"
 
 	"shoal/internal/engine"
-	"shoal/internal/proxy/reply"
 	"shoal/internal/wire/resp"
 	"shoal/slots"
 )
@@ -88,7 +87,7 @@ func (c *client) subscriberLink(address string) *link {
 
 // enrol asks the nodes for subscriptions, at those of their places that pass a test.
 // then gets the first error, or nothing. It is not called if there is nothing to ask.
-func (c *client) enrol(wanted []subscription, needed func(subscription, slots.Slot) bool, then func(failure reply.Frame)) bool {
+func (c *client) enrol(wanted []subscription, needed func(subscription, slots.Slot) bool, then func(failure resp.Frame)) bool {
 	var parts []*request
 	for _, s := range wanted {
 		for _, slot := range s.places(c.loop) {
@@ -105,7 +104,7 @@ func (c *client) enrol(wanted []subscription, needed func(subscription, slots.Sl
 		return false
 	}
 	c.gather(func(j *join) {
-		if failed := slices.IndexFunc(j.replies, reply.Frame.Failed); failed >= 0 {
+		if failed := slices.IndexFunc(j.replies, resp.Frame.Failed); failed >= 0 {
 			then(j.replies[failed])
 		} else {
 			then(nil)
@@ -132,7 +131,7 @@ func (c *client) subscribe(k kind, names [][]byte) error {
 	for _, one := range added {
 		s.pending[one] = true
 	}
-	finish := func(failure reply.Frame) {
+	finish := func(failure resp.Frame) {
 		if failure != nil {
 			c.emit(failure)
 			for _, one := range added {
@@ -261,7 +260,7 @@ func (c *client) resubscribe() {
 	missing := func(one subscription, slot slots.Slot) bool {
 		return !slices.ContainsFunc(s.subscriptions[one], func(k *link) bool { return one.kind == shardChannel || k.address == m.Master(slot) })
 	}
-	s.repairing = c.enrol(slices.Collect(maps.Keys(s.subscriptions)), missing, func(failure reply.Frame) {
+	s.repairing = c.enrol(slices.Collect(maps.Keys(s.subscriptions)), missing, func(failure resp.Frame) {
 		if s.repairing = false; failure != nil {
 			c.leaving = true
 		}
@@ -273,7 +272,7 @@ func (c *client) resubscribe() {
 }
 
 // pushed takes a push from a node, and reports whether it is the reply to a request.
-func (c *client) pushed(k *link, push reply.Frame) bool {
+func (c *client) pushed(k *link, push resp.Frame) bool {
 	s := c.subscriber
 	_, parts := push.Members()
 	event, one := string(parts.Next().Text()), subscription{name: string(parts.Next().Text())}

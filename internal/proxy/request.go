@@ -3,7 +3,7 @@ package proxy
 import (
 	"time"
 
-	"shoal/internal/proxy/reply"
+	"shoal/internal/wire/resp"
 	"shoal/slots"
 )
 
@@ -14,7 +14,7 @@ type request struct {
 	data    []byte
 	leading int
 	// reply is set only if it could not go straight to the client.
-	reply  reply.Frame
+	reply  resp.Frame
 	slot   slots.Slot
 	traits traits
 	lane   lane
@@ -27,14 +27,14 @@ type request struct {
 	// lease is the link of a request that has one to itself.
 	lease *link
 	// ifLost, if set, ties the request to its lease, and is its reply if it cannot run there.
-	ifLost reply.Frame
+	ifLost resp.Frame
 	// stamp is the count of writes when a read for the cache was sent.
 	stamp uint32
 
 	// Of the latest time that it was sent: how many replies are still to be
 	// skipped, the first error among those, and where it ends in the link's stream.
 	skip    int
-	refusal reply.Frame
+	refusal resp.Frame
 	end     int64
 	// served is the address that answered. It is kept only for a join.
 	served string
@@ -79,7 +79,7 @@ const (
 // join makes one reply out of those of neighbouring requests.
 type join struct {
 	// replies has room for one of each part. They lie in copies, or in its earlier arrays.
-	replies []reply.Frame
+	replies []resp.Frame
 	copies  []byte
 	size    int
 	// partial means that the parts are writes, of which some may run and others fail.

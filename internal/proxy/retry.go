@@ -7,7 +7,6 @@ import (
 	"strings"
 	"time"
 
-	"shoal/internal/proxy/reply"
 	"shoal/internal/proxy/routes"
 	"shoal/internal/wire/resp"
 	"shoal/slots"
@@ -74,7 +73,7 @@ func (c *client) lose(r *request, k *link, exposed bool, cause string) {
 }
 
 // bounce takes an error from a node, and reports whether the request is held to be sent again.
-func (c *client) bounce(r *request, k *link, refusal reply.Frame) bool {
+func (c *client) bounce(r *request, k *link, refusal resp.Frame) bool {
 	text, l := string(refusal.Text()), c.loop
 	code, rest, _ := strings.Cut(text, " ")
 	switch {
@@ -246,4 +245,4 @@ func (c *client) keysOf(r *request) (keys [][]byte) {
 	return keys
 }
 
-func isUnknown(frame reply.Frame) bool { return bytes.HasPrefix(frame, []byte("-UNKNOWN ")) }
+func isUnknown(frame resp.Frame) bool { return bytes.HasPrefix(frame, []byte("-UNKNOWN ")) }

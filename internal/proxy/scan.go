@@ -8,7 +8,6 @@ import (
 
 	"shoal/internal/data/arena/index"
 	"shoal/internal/engine"
-	"shoal/internal/proxy/reply"
 	"shoal/internal/proxy/routes"
 	"shoal/internal/wire/resp"
 	"shoal/slots"
@@ -81,7 +80,7 @@ func (p *page) fetch() {
 	}
 	scan := func() {
 		args := append([][]byte{[]byte("SCAN"), strconv.AppendUint(nil, start, 10)}, p.options...)
-		c.ask(c.request(resp.AppendCommand(nil, args...), slot, keyless), func(found reply.Frame) {
+		c.ask(c.request(resp.AppendCommand(nil, args...), slot, keyless), func(found resp.Frame) {
 			if found.Failed() {
 				c.emit(found)
 			} else {
@@ -108,7 +107,7 @@ func (p *page) again(master string) {
 }
 
 // write passes on the keys before the slot end. The node's later slots come after those of other nodes.
-func (p *page) write(found reply.Frame, end slots.Slot, master string) {
+func (p *page) write(found resp.Frame, end slots.Slot, master string) {
 	_, parts := found.Members()
 	next := uint64(parts.Next().Int())
 	if next == 0 || next>>placeBits >= uint64(end) {

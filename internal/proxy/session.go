@@ -9,7 +9,6 @@ import (
 	"shoal/internal/base/version"
 	"shoal/internal/engine"
 	"shoal/internal/engine/acl"
-	"shoal/internal/proxy/reply"
 	"shoal/internal/wire/resp"
 )
 
@@ -109,7 +108,7 @@ func (c *client) reset(_ call, w *resp.Writer) error {
 	return nil
 }
 
-func isLoginError(frame reply.Frame) bool {
+func isLoginError(frame resp.Frame) bool {
 	return bytes.HasPrefix(frame, []byte("-WRONGPASS")) || bytes.HasPrefix(frame, []byte("-NOAUTH"))
 }
 
@@ -124,7 +123,7 @@ func (c *client) logIn(credentials [][]byte, resp3 bool, then func()) error {
 	}
 	r := c.request(resp.AppendCommand(nil, append([][]byte{[]byte("AUTH")}, credentials...)...), c.anySlot(), keyless|anyMaster)
 	r.as, r.lane = c.loop.checker, loginLane
-	c.ask(r, func(verdict reply.Frame) {
+	c.ask(r, func(verdict resp.Frame) {
 		if verdict.Failed() {
 			c.emit(verdict)
 			return

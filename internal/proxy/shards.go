@@ -6,7 +6,6 @@ import (
 	"slices"
 
 	"shoal/internal/engine"
-	"shoal/internal/proxy/reply"
 	"shoal/internal/proxy/routes"
 	"shoal/internal/wire/resp"
 )
@@ -100,7 +99,7 @@ func (c *client) catchUp(then func()) {
 	ask(false)
 }
 
-func concatenate(w *resp.Writer, replies []reply.Frame, _ []int32) {
+func concatenate(w *resp.Writer, replies []resp.Frame, _ []int32) {
 	start, total := w.Mark(), 0
 	for _, r := range replies {
 		n, members := r.Members()
@@ -109,8 +108,8 @@ func concatenate(w *resp.Writer, replies []reply.Frame, _ []int32) {
 	w.ArrayAt(start, total)
 }
 
-func anyKey(w *resp.Writer, replies []reply.Frame, _ []int32) {
-	if found := slices.DeleteFunc(replies, reply.Frame.Null); len(found) > 0 {
+func anyKey(w *resp.Writer, replies []resp.Frame, _ []int32) {
+	if found := slices.DeleteFunc(replies, resp.Frame.Null); len(found) > 0 {
 		w.Buf = append(w.Buf, found[rand.IntN(len(found))]...) //nolint:gosec // it is no secret
 	} else {
 		w.Null()
@@ -118,8 +117,8 @@ func anyKey(w *resp.Writer, replies []reply.Frame, _ []int32) {
 }
 
 // columns calls visit with the first member of every reply, then the second, and so on.
-func columns(replies []reply.Frame, visit func(column []reply.Frame)) (n int) {
-	rows, column := make([]reply.Frames, len(replies)), make([]reply.Frame, len(replies))
+func columns(replies []resp.Frame, visit func(column []resp.Frame)) (n int) {
+	rows, column := make([]resp.Frames, len(replies)), make([]resp.Frame, len(replies))
 	for i, r := range replies {
 		n, rows[i] = r.Members()
 	}
@@ -133,18 +132,18 @@ func columns(replies []reply.Frame, visit func(column []reply.Frame)) (n int) {
 }
 
 // everywhere gives 1 where each shard does.
-func everywhere(w *resp.Writer, replies []reply.Frame, _ []int32) {
+func everywhere(w *resp.Writer, replies []resp.Frame, _ []int32) {
 	start := w.Mark()
-	w.ArrayAt(start, columns(replies, func(column []reply.Frame) {
-		w.Flag(!slices.ContainsFunc(column, func(r reply.Frame) bool { return r.Int() == 0 }))
+	w.ArrayAt(start, columns(replies, func(column []resp.Frame) {
+		w.Flag(!slices.ContainsFunc(column, func(r resp.Frame) bool { return r.Int() == 0 }))
 	}))
 }
 
 // sumOfPairs adds up lists of the same names, each with a count.
-func sumOfPairs(w *resp.Writer, replies []reply.Frame, _ []int32) {
+func sumOfPairs(w *resp.Writer, replies []resp.Frame, _ []int32) {
 	_, members := replies[0].Members()
 	w.Buf = append(w.Buf, replies[0][:len(replies[0])-len(members)]...)
-	columns(replies, func(column []reply.Frame) {
+	columns(replies, func(column []resp.Frame) {
 		if column[0].Is(':') {
 			sum(w, column, nil)
 		} else {
@@ -154,8 +153,8 @@ func sumOfPairs(w *resp.Writer, replies []reply.Frame, _ []int32) {
 }
 
 // busiest gives the FUNCTION STATS of a shard that is running a function, if one is.
-func busiest(w *resp.Writer, replies []reply.Frame, _ []int32) {
-	running := slices.IndexFunc(replies, func(r reply.Frame) bool {
+func busiest(w *resp.Writer, replies []resp.Frame, _ []int32) {
+	running := slices.IndexFunc(replies, func(r resp.Frame) bool {
 		_, fields := r.Members()
 		fields.Next()
 		return !fields.Next().Null()
@@ -165,9 +164,9 @@ func busiest(w *resp.Writer, replies []reply.Frame, _ []int32) {
 
 // firstKill says NOTBUSY only if every shard does.
 func (c *client) firstKill(j *join) {
-	telling := slices.IndexFunc(j.replies, func(r reply.Frame) bool { return !r.Failed() })
+	telling := slices.IndexFunc(j.replies, func(r resp.Frame) bool { return !r.Failed() })
 	if telling < 0 {
-		telling = slices.IndexFunc(j.replies, func(r reply.Frame) bool { return !bytes.HasPrefix(r, []byte("-NOTBUSY")) })
+		telling = slices.IndexFunc(j.replies, func(r resp.Frame) bool { return !bytes.HasPrefix(r, []byte("-NOTBUSY")) })
 	}
 	c.emit(j.replies[max(0, telling)])
 }

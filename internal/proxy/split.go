@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"slices"
 
-	"shoal/internal/proxy/reply"
 	"shoal/internal/wire/resp"
 	"shoal/slots"
 )
@@ -19,11 +18,11 @@ func splitVerbs() map[string]verb {
 
 // A merger writes one reply for those of a command's parts, none of which is an
 // error. parts says, for each key, which of them had it.
-type merger func(w *resp.Writer, replies []reply.Frame, parts []int32)
+type merger func(w *resp.Writer, replies []resp.Frame, parts []int32)
 
-func first(w *resp.Writer, replies []reply.Frame, _ []int32) { w.Buf = append(w.Buf, replies[0]...) }
+func first(w *resp.Writer, replies []resp.Frame, _ []int32) { w.Buf = append(w.Buf, replies[0]...) }
 
-func sum(w *resp.Writer, replies []reply.Frame, _ []int32) {
+func sum(w *resp.Writer, replies []resp.Frame, _ []int32) {
 	var total int64
 	for _, r := range replies {
 		total += r.Int()
@@ -31,8 +30,8 @@ func sum(w *resp.Writer, replies []reply.Frame, _ []int32) {
 	w.Int(total)
 }
 
-func inKeyOrder(w *resp.Writer, replies []reply.Frame, parts []int32) {
-	values := make([]reply.Frames, len(replies))
+func inKeyOrder(w *resp.Writer, replies []resp.Frame, parts []int32) {
+	values := make([]resp.Frames, len(replies))
 	for i, r := range replies {
 		_, values[i] = r.Members()
 	}
@@ -46,10 +45,10 @@ func inKeyOrder(w *resp.Writer, replies []reply.Frame, parts []int32) {
 func (c *client) merging(merge merger, parts []int32) func(*join) {
 	return func(j *join) {
 		w := c.compose()
-		switch failed := slices.IndexFunc(j.replies, reply.Frame.Failed); {
+		switch failed := slices.IndexFunc(j.replies, resp.Frame.Failed); {
 		case failed < 0:
 			merge(w, j.replies, parts)
-		case j.partial && slices.ContainsFunc(j.replies, func(r reply.Frame) bool { return !r.Failed() || isUnknown(r) }):
+		case j.partial && slices.ContainsFunc(j.replies, func(r resp.Frame) bool { return !r.Failed() || isUnknown(r) }):
 			// No other error may pass for "nothing happened".
 			w.Error("UNKNOWN The command may have taken effect in part: " + string(j.replies[failed].Text()))
 		default:

@@ -14,7 +14,6 @@ import (
 	"shoal/internal/commands/scriptcmd"
 	"shoal/internal/commands/tablecmd"
 	"shoal/internal/engine"
-	"shoal/internal/proxy/reply"
 	"shoal/internal/script/catalog"
 	"shoal/internal/wire/resp"
 	"shoal/slots"
@@ -205,7 +204,7 @@ func (c *client) explain(args [][]byte, unknown error) {
 	case unknown == nil:
 		c.answer(unsupported)
 	default:
-		c.ask(c.request(resp.AppendCommand(nil, "COMMAND", "INFO", name), c.anySlot(), keyless|anyMaster), func(info reply.Frame) {
+		c.ask(c.request(resp.AppendCommand(nil, "COMMAND", "INFO", name), c.anySlot(), keyless|anyMaster), func(info resp.Frame) {
 			if _, found := info.Members(); found.Next().Is('*') {
 				c.emit(unsupported)
 			} else {

@@ -6,7 +6,6 @@ import (
 	"fmt"
 
 	"shoal/internal/engine"
-	"shoal/internal/proxy/reply"
 	"shoal/internal/wire/resp"
 	"shoal/slots"
 )
@@ -136,14 +135,14 @@ func (c *client) exec(call) error {
 	if c.watch == nil {
 		c.submit(r)
 	} else {
-		c.endWatch(r, bytes.Clone(w.Buf), func(outcome reply.Frame) { c.emit(outcome) })
+		c.endWatch(r, bytes.Clone(w.Buf), func(outcome resp.Frame) { c.emit(outcome) })
 	}
 	return nil
 }
 
 // failedTransaction returns the reply to an EXEC after a node has refused one of the commands.
 // The client has been told QUEUED, so it hears the reason now. A redirection is left as it is.
-func (r *request) failedTransaction(exec reply.Frame) reply.Frame {
+func (r *request) failedTransaction(exec resp.Frame) resp.Frame {
 	code, _, _ := bytes.Cut(r.refusal.Text(), []byte(" "))
 	switch {
 	case !exec.Failed():
@@ -161,14 +160,14 @@ func (c *client) unwatch(answer []byte) {
 		c.answer(answer)
 		return
 	}
-	c.endWatch(c.request(unwatchCommand, c.watch.slot, keyless), replyDoomed, func(reply.Frame) { c.emit(answer) })
+	c.endWatch(c.request(unwatchCommand, c.watch.slot, keyless), replyDoomed, func(resp.Frame) { c.emit(answer) })
 }
 
 // endWatch sends the last request on the watch's link, which others may then use.
-func (c *client) endWatch(r *request, ifLost []byte, then func(reply.Frame)) {
+func (c *client) endWatch(r *request, ifLost []byte, then func(resp.Frame)) {
 	k := c.watch.link
 	r.lease, r.ifLost, r.traits = k, ifLost, r.traits|patient
-	c.ask(r, func(outcome reply.Frame) {
+	c.ask(r, func(outcome resp.Frame) {
 		if c.watch = nil; outcome.Failed() || r.setback != nil {
 			k.close() // it may still be watching
 		} else {
@@ -187,7 +186,7 @@ func (c *client) startWatching(call call) error {
 	switch w := c.watch; {
 	case w == nil:
 		c.watch = &watch{slot: slot}
-		c.ask(r, func(outcome reply.Frame) {
+		c.ask(r, func(outcome resp.Frame) {
 			if outcome.Failed() {
 				c.watch = nil
 			}
@@ -199,7 +198,7 @@ func (c *client) startWatching(call call) error {
 		c.answer(replyOK)
 	default:
 		r.lease, r.ifLost = w.link, replyOK
-		c.ask(r, func(outcome reply.Frame) {
+		c.ask(r, func(outcome resp.Frame) {
 			if r.setback != nil {
 				w.spoil()
 			}

@@ -1,7 +1,6 @@
 package script
 
 import (
-	"bytes"
 	"fmt"
 	"math"
 	"strings"
@@ -12,67 +11,54 @@ import (
 	"shoal/internal/wire/resp"
 )
 
-// replyReader is what is left of a command's reply, which the server wrote and so
-// is well formed.
-type replyReader []byte
-
-func (r *replyReader) next() lua.LValue {
-	end := bytes.IndexByte(*r, '\r')
-	kind, line := (*r)[0], (*r)[1:end]
-	*r = (*r)[end+2:]
-	switch kind {
+// readReply takes a command's reply, which the server wrote and so is well formed.
+func readReply(unread *resp.Frames) lua.LValue {
+	head, n := unread.Step()
+	switch head[0] {
 	case '+':
-		return vm.Field("ok", lua.LString(line))
+		return vm.Field("ok", lua.LString(head.Text()))
 	case '-':
-		return errorTable(string(line))
+		return errorTable(string(head.Text()))
+	case ':':
+		return vm.Number(float64(head.Int()))
 	case '_':
 		return lua.LNil
 	case '#':
-		return lua.LBool(line[0] == 't')
+		return lua.LBool(head.Text()[0] == 't')
 	case '(':
-		return vm.Field("big_number", lua.LString(line))
+		return vm.Field("big_number", lua.LString(head.Text()))
 	case ',':
-		n, _ := vm.ParseNumber(string(line))
-		return vm.Field("double", lua.LNumber(n))
-	}
-	n, _ := resp.ParseInt(line)
-	switch {
-	case kind == ':':
-		return vm.Number(float64(n))
-	case n < 0:
-		return lua.LFalse
-	case kind == '$' || kind == '=':
-		text := lua.LString((*r)[:n])
-		if *r = (*r)[n+2:]; kind == '$' {
-			return text
-		}
+		double, _ := vm.ParseNumber(string(head.Text()))
+		return vm.Field("double", lua.LNumber(double))
+	case '=':
+		text := lua.LString(head.Text())
 		verbatim := vm.Field("string", text[4:])
 		verbatim.RawSetString("format", text[:3])
 		return vm.Field("verbatim_string", verbatim)
-	}
-	return r.aggregate(kind, int(n))
-}
-
-func (r *replyReader) aggregate(kind byte, n int) lua.LValue {
-	if kind == '*' {
-		elements := vm.NewTable(n, 0)
-		for i := range n {
-			elements.RawSetInt(i+1, r.next())
+	case '%':
+		pairs := vm.NewTable(0, n/2)
+		for range n / 2 {
+			pairs.RawSet(readReply(unread), readReply(unread))
 		}
-		return elements
-	}
-	members := vm.NewTable(0, n)
-	for range n {
-		key, value := r.next(), lua.LValue(lua.LTrue)
-		if kind == '%' {
-			value = r.next()
+		return vm.Field("map", pairs)
+	case '~', '>':
+		set := vm.NewTable(0, n)
+		for range n {
+			set.RawSet(readReply(unread), lua.LTrue)
 		}
-		members.RawSet(key, value)
+		return vm.Field("set", set)
 	}
-	if kind == '%' {
-		return vm.Field("map", members)
+	switch {
+	case head.Null():
+		return lua.LFalse
+	case head.Is('$'):
+		return lua.LString(head.Text())
 	}
-	return vm.Field("set", members)
+	elements := vm.NewTable(n, 0)
+	for i := range n {
+		elements.RawSetInt(i+1, readReply(unread))
+	}
+	return elements
 }
 
 // maxReplyDepth bounds the nesting of a result, which may contain itself.

@@ -104,8 +104,8 @@ func (in *interpreter) execute(l *lua.LState) (_ lua.LValue, failed bool) {
 		in.Reserve(in.MaxMemory + 1)
 	}
 	in.Reserve(len(in.reply.Buf))
-	unread := replyReader(in.reply.Buf)
-	return unread.next(), in.reply.Buf[0] == '-'
+	unread := resp.Frames(in.reply.Buf)
+	return readReply(&unread), resp.Frame(in.reply.Buf).Failed()
 }
 
 func (in *interpreter) call(l *lua.LState) int {

@@ -1,5 +1,5 @@
-// Package resp reads requests and writes replies in RESP2 and RESP3. It sees
-// only bytes, and imports nothing from the rest of Shoal but words.
+// Package resp reads and writes requests and replies, in RESP2 and RESP3. It
+// sees only bytes, and imports nothing from the rest of Shoal but words.
 package resp
 
 import (

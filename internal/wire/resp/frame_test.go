@@ -1,4 +1,4 @@
-package reply
+package resp
 
 import (
 	"errors"
@@ -24,7 +24,7 @@ func TestScannerFindsAReplyHoweverItIsCut(t *testing.T) {
 
 func TestScannerRefusesWhatIsNotRESP(t *testing.T) {
 	for _, bad := range []string{"\n", "+OK\n", "HTTP/1.1 400\r\n", "$-2\r\n", "*x\r\n", "$9999999999\r\n", "?1\r\n"} {
-		if _, err := new(Scanner).Next([]byte(bad)); !errors.Is(err, ErrMalformed) {
+		if _, err := new(Scanner).Next([]byte(bad)); !errors.Is(err, errMalformed) {
 			t.Errorf("%q gave %v", bad, err)
 		}
 	}

@@ -1,17 +1,13 @@
-// Package reply finds the replies in a node's stream, and takes them apart,
-// without decoding their values. Of Shoal it imports only resp.
-package reply
+package resp
 
 import (
 	"bytes"
 	"errors"
 	"math"
-
-	"shoal/internal/wire/resp"
 )
 
-// ErrMalformed means that the stream is not RESP. Nothing after it can be read.
-var ErrMalformed = errors.New("the reply is not in the protocol of Redis")
+// errMalformed means that the stream is not RESP. Nothing after it can be read.
+var errMalformed = errors.New("the reply is not in the protocol of Redis")
 
 // Scanner splits a stream into replies, in RESP2 or RESP3. However a reply is cut
 // into reads, it looks again only at the line that was cut.
@@ -44,15 +40,15 @@ func step(b []byte) (size, members int, err error) {
 	case size == 0:
 		return 0, 0, nil
 	case size < 3 || b[size-2] != '\r':
-		return 0, 0, ErrMalformed
+		return 0, 0, errMalformed
 	}
 	switch b[0] {
 	case '+', '-', ':', '_', ',', '#', '(':
 		return size, 0, nil
 	}
-	length, ok := resp.ParseInt(b[1 : size-2])
+	length, ok := ParseInt(b[1 : size-2])
 	if !ok || length < -1 || length > math.MaxInt32 {
-		return 0, 0, ErrMalformed
+		return 0, 0, errMalformed
 	}
 	n := int(length)
 	switch b[0] {
@@ -71,7 +67,7 @@ func step(b []byte) (size, members int, err error) {
 	case '|':
 		return size, 2*max(n, 0) + 1, nil
 	}
-	return 0, 0, ErrMalformed
+	return 0, 0, errMalformed
 }
 
 // Frame is one whole reply, as a Scanner has found it, or nothing.
@@ -101,7 +97,7 @@ func (f Frame) Text() []byte {
 
 // Int returns an integer, or 0.
 func (f Frame) Int() int64 {
-	n, _ := resp.ParseInt(f.Text())
+	n, _ := ParseInt(f.Text())
 	return n
 }
 
@@ -122,23 +118,29 @@ func (f *Frames) Next() Frame {
 	return first
 }
 
+// Step takes a plain value, or only the header of an aggregate, whose members come
+// next. Unlike Next, it lets a walk through nested replies pass each byte once.
+func (f *Frames) Step() (head Frame, members int) {
+	size, members, _ := step(*f)
+	head, *f = Frame((*f)[:size]), (*f)[size:]
+	return head, members
+}
+
 // AppendRESP2 appends a reply of strings, numbers, nulls and aggregates as a
 // client of RESP2 would have got it. A null is that of a string.
 func (f Frame) AppendRESP2(dst []byte) []byte {
-	w := resp.Writer{Buf: dst}
-	for len(f) > 0 {
-		size, members, _ := step(f)
-		switch f[0] {
+	w := Writer{Buf: dst}
+	for rest := Frames(f); len(rest) > 0; {
+		switch head, members := rest.Step(); head[0] {
 		case '_':
 			w.Null()
 		case ',':
-			w.Bulk(f[:size].Text())
+			w.Bulk(head.Text())
 		case '%', '~', '>':
 			w.Array(members)
 		default:
-			w.Buf = append(w.Buf, f[:size]...)
+			w.Buf = append(w.Buf, head...)
 		}
-		f = f[size:]
 	}
 	return w.Buf
 }
