@@ -2,70 +2,62 @@ package proxy
 
 import (
 	"cmp"
-	"slices"
-)
 
-// chargeUnit is coarse, so that small requests do not write to the total.
-const chargeUnit = 1 << 10
+	"shoal/internal/server/eventloop"
+)
 
 // charge accounts for what the client holds now.
 func (c *client) charge() {
-	size := 0
-	if !c.closed {
-		size = c.size() + c.buffered + c.early
-		if c.transaction != nil {
-			size += cap(c.transaction.data)
-		}
+	if c.closed {
+		return
 	}
-	if size &^= chargeUnit - 1; size != c.charged {
-		c.loop.proxy.memory.Clients.Add(int64(size - c.charged))
-		c.loop.charged.Add(int64(size - c.charged))
-		c.charged = size
+	size, _ := c.Size()
+	if c.transaction != nil {
+		size += cap(c.transaction.data)
 	}
+	c.Charge(size+c.buffered+c.early, 0)
 }
 
-// mustShed reports whether all clients hold too much, and this loop's the most. If
-// another's do, that loop is woken.
-func (l *loop) mustShed(limit int64) bool {
-	if l.proxy.memory.Clients.Load() <= limit {
-		return false
-	}
-	heaviest := slices.MaxFunc(l.proxy.loops, func(a, b *loop) int { return cmp.Compare(a.charged.Load(), b.charged.Load()) })
-	if heaviest != l {
-		heaviest.post(func() {})
-	}
-	return heaviest == l
+// clientLimit returns maxmemory-clients or its default.
+func (p *Proxy) clientLimit() int64 {
+	return cmp.Or(p.settings.ClientMemoryLimit(), p.memory.Budgets().Clients)
 }
 
 // keepBudget slows clients down as memory gets scarce, and closes the largest until the others fit.
 func (l *loop) keepBudget() {
-	governor, limit := l.proxy.memory, l.proxy.settings.ClientMemoryLimit()
-	if l.maxBuffered = maxBuffered; limit == 0 {
+	p := l.proxy
+	limit := p.clientLimit()
+	if l.maxBuffered = maxBuffered; p.settings.ClientMemoryLimit() == 0 {
 		// The replies to what has been sent cannot be held back, so room is kept for them.
-		limit = governor.Budgets().Clients
-		l.maxBuffered = int(min(max(limit/2/max(1, l.proxy.open.Load()), scarceBuffered), maxBuffered))
-		if governor.Clients.Load() > limit/2 {
+		l.maxBuffered = int(min(max(limit/2/max(1, p.open.Load()), scarceBuffered), maxBuffered))
+		if p.memory.Clients.Load() > limit/2 {
 			l.maxBuffered = scarceBuffered
 		}
 	}
-	if l.unused = int(limit - governor.Clients.Load()); l.unused >= 0 {
-		return
+	if l.unused = int(limit - p.memory.Clients.Load()); l.unused < 0 && !l.makeRoom() {
+		l.EvictLargest(limit)
 	}
-	var clients []*client
-	for _, p := range l.peers {
-		if p.client != nil {
-			p.client.trim(0) // spare room goes before any client does
-			p.client.charge()
-			clients = append(clients, p.client)
+}
+
+// makeRoom frees the spare room of the loop's clients, once a round, and reports whether all clients then fit.
+func (l *loop) makeRoom() bool {
+	if l.trimmed != l.Now {
+		l.trimmed = l.Now
+		for c := range eventloop.All[*client](l.Loop) {
+			c.Trim(0)
+			c.charge()
 		}
 	}
-	slices.SortFunc(clients, func(a, b *client) int { return cmp.Compare(b.charged, a.charged) })
-	for _, c := range clients {
-		if !l.mustShed(limit) {
-			return
-		}
+	return l.proxy.memory.Clients.Load() <= l.proxy.clientLimit()
+}
+
+func (c *client) Exempt() bool { return false }
+
+// Evict lets spare room go before any client does. One that has shrunk may no longer be among the largest.
+func (c *client) Evict(weight int64) {
+	if l := c.loop; !l.makeRoom() && c.Weight() >= weight {
 		l.stats.overflows++
-		l.proxy.options.Logger.Warn("closing the largest client, since all together passed maxmemory-clients", "client", c.remote, "bytes", c.charged)
-		c.close()
+		l.proxy.options.Logger.Warn("closing the largest client, since all together passed maxmemory-clients", "client", c.remote, "bytes", c.Weight())
+		c.Close()
 	}
 }

@@ -11,7 +11,7 @@ import (
 func (c *client) readThroughCache(slot slots.Slot, call call, usual lane) {
 	l := c.loop
 	stamp := l.proxy.writes.Stamp(slot)
-	found, hot := l.cache.Get(hotkeys.Read[*identity]{Reader: c.identity, Key: call.args[1], Request: call.raw, Stamp: stamp, At: l.now})
+	found, hot := l.cache.Get(hotkeys.Read[*identity]{Reader: c.identity, Key: call.args[1], Request: call.raw, Stamp: stamp, At: l.Now})
 	if found != nil {
 		l.stats.cacheHits++
 		c.answer(found)

@@ -1,12 +1,13 @@
 package proxy
 
 import (
-	"io"
+	"cmp"
 	"net/netip"
 	"time"
 
 	"shoal/internal/engine"
 	"shoal/internal/proxy/routes"
+	"shoal/internal/server/eventloop"
 	"shoal/internal/wire/resp"
 	"shoal/internal/wire/transport"
 )
@@ -44,8 +45,6 @@ type client struct {
 	// buffered bytes, and the replies that wait for their turn take early bytes.
 	queue           queue
 	buffered, early int
-	// charged is how much of the loop's budget it holds.
-	charged int
 	// How many of the requests are held, are sent and do not block, are sent by another lane than the master's, and are unfinished writes.
 	held, sent, aside, writing int
 	// routedBy is the map by which those that are sent were routed.
@@ -59,9 +58,7 @@ type client struct {
 	watch       *watch
 	subscriber  *subscriber
 
-	created, active time.Duration
-	// overSince is when the output passed the soft limit.
-	overSince time.Duration
+	created time.Duration
 	// starved means that the input holds no whole request, and leaving that no more is run.
 	starved, leaving, closed bool
 	// The lists of the loop that it is on.
@@ -69,13 +66,13 @@ type client struct {
 }
 
 func (l *loop) admit(id int64, a transport.Arrival) {
-	c := &client{socket: socket{loop: l}, id: id, remote: a.Remote, local: a.Local, created: l.now, active: l.now, replySize: firstReplySize}
+	c := &client{socket: socket{loop: l}, id: id, remote: a.Remote, local: a.Local, created: l.Now, replySize: firstReplySize}
 	c.parser.MaxBulk = l.proxy.settings.ProtoMaxBulkLen
 	c.logOut()
 	l.clients++
-	if err := c.attach(a, peer{client: c}); err != nil {
+	if err := c.Attach(l.Loop, a, c); err != nil {
 		l.proxy.options.Logger.Warn("cannot watch a client's connection", "client", a.Remote, "error", err)
-		c.close()
+		c.Close()
 	}
 	c.activate()
 }
@@ -86,23 +83,23 @@ func (c *client) activate() {
 	}
 }
 
-func (c *client) handle(e transport.Event) {
+func (c *client) Handle(e eventloop.Event) {
 	if e.Broken {
-		c.close()
+		c.Close()
 		return
 	}
 	if c.activate(); !e.Readable {
 		return
 	}
 	n, err := c.receive()
-	if c.ended = err == io.EOF; err != nil && !c.ended { //nolint:errorlint // receive does not wrap it
-		c.close()
+	if err != nil {
+		c.Close()
 		return
 	}
 	c.loop.stats.bytesIn += int64(n)
-	c.starved, c.active = false, c.loop.now
+	c.starved, c.Active = false, c.loop.Now
 	c.run()
-	c.in.Keep()
+	c.In.Keep()
 }
 
 func (c *client) runnable() bool {
@@ -111,13 +108,13 @@ func (c *client) runnable() bool {
 }
 
 // unread returns the size of the replies that the proxy holds for the client.
-func (c *client) unread() int { return c.unsent() + c.early }
+func (c *client) unread() int { return c.Out.Unsent() + c.early }
 
 // run starts the requests in the input, for as long as there is room.
 func (c *client) run() {
 	for l := c.loop; c.runnable(); {
 		c.barrier = false
-		args, n, err := c.parser.Parse(c.in.Pending, l.args[:0])
+		args, n, err := c.parser.Parse(c.In.Pending, l.args[:0])
 		l.args = args
 		switch {
 		case err != nil:
@@ -125,10 +122,10 @@ func (c *client) run() {
 			c.leaving = true
 		case n == 0:
 			c.starved = true
-		case len(args) == 0 || c.execute(args, c.in.Pending[:n]):
+		case len(args) == 0 || c.execute(args, c.In.Pending[:n]):
 			if !c.closed {
-				c.in.Pending = c.in.Pending[n:]
-				c.starved = len(c.in.Pending) == 0
+				c.In.Pending = c.In.Pending[n:]
+				c.starved = len(c.In.Pending) == 0
 			}
 		default:
 			c.barrier = true
@@ -146,12 +143,12 @@ func (c *client) advance() {
 		if c.closed {
 			break
 		}
-		n, err := c.drain()
-		if c.paused = c.mustPause(); err == nil {
-			err = c.listen()
+		n, err := c.flush()
+		if err == nil {
+			err = c.Watch(!c.mustPause(), c.Full)
 		}
 		if c.loop.stats.bytesOut += int64(n); err != nil || c.finished() || c.overflows() {
-			c.close()
+			c.Close()
 		}
 	}
 	c.inActive = false
@@ -165,11 +162,11 @@ func (c *client) mustPause() bool {
 		return false
 	case c.parser.Guest:
 		// What follows a login may be of any size, which is known only once a node has answered.
-		return len(c.in.Pending) >= leastRead
+		return len(c.In.Pending) >= leastRead
 	}
 	// One with unsent replies may read none until it has written all its requests.
 	// One that is blocked must be seen to hang up.
-	return len(c.in.Pending) > readAhead && !c.starved && !c.runnable() && c.unsent() == 0 && !c.blocked()
+	return len(c.In.Pending) > readAhead && !c.starved && !c.runnable() && c.Out.Unsent() == 0 && !c.blocked()
 }
 
 // blocked reports whether its last request waits on a node for something to happen. It must have one.
@@ -182,37 +179,29 @@ func (c *client) blocked() bool {
 // that is blocked must go at once, or it would take an element that nobody reads.
 func (c *client) finished() bool {
 	switch {
-	case !c.leaving && !c.ended:
+	case !c.leaving && !c.Ended:
 		return false
 	case c.queue.size > 0:
 		return c.blocked()
 	}
-	return c.unsent() == 0 && (c.leaving || c.starved)
+	return c.Out.Unsent() == 0 && (c.leaving || c.starved)
 }
 
 func (c *client) overflows() bool {
 	settings := c.loop.proxy.settings
-	input, output := len(c.in.Pending), int64(c.unread())
-	if input == 0 && output == 0 && c.queue.size == 0 {
-		c.overSince = 0
-		return false
-	}
+	input, output := len(c.In.Pending), int64(c.unread())
 	limit := settings.ClientOutputBufferLimit.Normal
 	if c.subscriber != nil {
 		limit = settings.ClientOutputBufferLimit.PubSub
 	}
-	if limit.Soft == 0 || output <= limit.Soft {
-		c.overSince = 0
-	} else if c.overSince == 0 {
-		c.overSince = c.loop.now
-	}
+	limit.Hard = cmp.Or(limit.Hard, maxOutput)
 	var reason string
 	switch {
 	case c.parser.Guest && input+c.unread() > maxGuestBuffers:
 		reason = "it has not logged in"
 	case input > settings.ClientQueryBufferLimit:
 		reason = "client-query-buffer-limit"
-	case limit.Hard > 0 && output > limit.Hard, limit.Hard == 0 && output > maxOutput, c.overSince != 0 && c.loop.now-c.overSince > limit.SoftFor:
+	case c.Exceeds(limit, output):
 		reason = "client-output-buffer-limit"
 	default:
 		return false
@@ -222,39 +211,38 @@ func (c *client) overflows() bool {
 	return true
 }
 
-func (c *client) sweep() {
-	idle := c.loop.now - c.active
+func (c *client) Sweep() {
+	idle := c.Idle()
 	timeout := c.loop.proxy.settings.Timeout
 	switch {
 	case timeout > 0 && idle > timeout && c.queue.size == 0 && c.subscriber == nil, c.overflows():
-		c.close()
-	case idle >= sweepEvery && c.queue.size == 0:
-		c.trim(0)
+		c.Close()
+	case idle >= eventloop.SweepEvery && c.queue.size == 0:
+		c.Trim(0)
 		c.queue = queue{}
 	default:
-		c.trim(sharedInput)
+		c.Trim(sharedInput)
 	}
 	if c.charge(); c.runnable() {
 		c.activate() // it waited while memory was scarce
 	}
 }
 
-// close leaves the requests that are on shared links there, and their replies are dropped.
-func (c *client) close() {
+// Close leaves the requests that are on shared links there, and their replies are dropped.
+func (c *client) Close() {
 	if c.closed {
 		return
 	}
 	c.closed, c.leaving = true, true
 	for c.queue.size > 0 {
 		if r := c.queue.pop(); r.lease != nil {
-			r.lease.close()
+			r.lease.Close()
 		}
 	}
 	c.forgetWatch()
 	c.forgetSubscriptions()
 	c.identity.leave()
-	c.detach()
-	c.charge()
+	c.Disconnect()
 	c.loop.clients--
 	c.loop.proxy.open.Add(-1)
 }
@@ -292,7 +280,7 @@ func (c *client) emit(reply []byte) {
 	if len(reply) > 0 && reply[0] == '-' {
 		c.loop.stats.errors++
 	}
-	c.put(reply)
+	c.Out.Put(reply)
 }
 
 var (

@@ -52,7 +52,7 @@ var asking = resp.AppendCommand(nil, "ASKING")
 // send reports false if no link can take the request now.
 func (c *client) send(r *request) bool {
 	k := c.linkFor(r)
-	if k == nil || !k.ready || k.unsent() > maxLinkOutput {
+	if k == nil || !k.ready || k.Out.Unsent() > maxLinkOutput {
 		return false
 	}
 	r.skip, r.refusal = r.leading, nil
@@ -62,7 +62,7 @@ func (c *client) send(r *request) bool {
 	}
 	k.write(r.data)
 	if k.inFlight.size == 0 {
-		k.heard = c.loop.now
+		k.heard = c.loop.Now
 	}
 	k.inFlight.push(r)
 	r.state, r.end = sent, k.written
@@ -90,7 +90,7 @@ func (c *client) linkFor(r *request) *link {
 	}
 	if r.lane.aside() {
 		// Another lane is only ever a shortcut. Its link connects for a later request.
-		if k := c.asideLink(r); k != nil && k.ready && k.unsent() <= maxLinkOutput {
+		if k := c.asideLink(r); k != nil && k.ready && k.Out.Unsent() <= maxLinkOutput {
 			return k
 		}
 		r.lane = masterLane
@@ -99,7 +99,7 @@ func (c *client) linkFor(r *request) *link {
 	case r.ifLost != nil:
 		return r.lease
 	case address == "":
-		c.loop.noteOutage("", c.loop.now, "no node has the slot")
+		c.loop.noteOutage("", c.loop.Now, "no node has the slot")
 		c.loop.proxy.watcher.Nudge("")
 		return nil
 	case r.traits&subscribes != 0:
@@ -173,7 +173,7 @@ func (c *client) finish(r *request, frame resp.Frame) {
 		}
 		r.release()
 	}
-	c.loop.stats.observe(r, c.loop.now)
+	c.loop.stats.observe(r, c.loop.Now)
 	c.replySize = max(len(frame), c.replySize-c.replySize/8)
 	if r.join == nil && r == c.queue.at(0) {
 		c.emit(frame)
@@ -197,8 +197,8 @@ func (c *client) deliver() {
 		}
 		c.loop.recycle(r)
 	}
-	c.active = c.loop.now
+	c.Active = c.loop.Now
 	if c.unread() > maxBuffered && !c.closed && c.overflows() {
-		c.close()
+		c.Close()
 	}
 }

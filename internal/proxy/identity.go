@@ -89,7 +89,7 @@ func (c *client) become(of login) {
 
 func (id *identity) leave() {
 	id.clients--
-	if id.used = id.loop.now; id.clients == 0 && len(id.loop.identities) > maxIdentities {
+	if id.used = id.loop.Now; id.clients == 0 && len(id.loop.identities) > maxIdentities {
 		id.close()
 	}
 }
@@ -124,7 +124,7 @@ func (id *identity) lend(address string) *link {
 func (k *link) giveBack() {
 	id := k.identity
 	if k.closed || k.inFlight.size > 0 || len(id.leases[k.address]) >= maxSpareLeases {
-		k.close()
+		k.Close()
 		return
 	}
 	id.leases[k.address], k.spare = append(id.leases[k.address], k), true
@@ -149,8 +149,8 @@ func (id *identity) refuse(k *link, frame resp.Frame) {
 		k.fail(k.address + " answered: " + string(frame.Text()))
 		return
 	}
-	id.refusals[key] = refusal{slices.Clone(frame), id.loop.now}
-	k.close()
+	id.refusals[key] = refusal{slices.Clone(frame), id.loop.Now}
+	k.Close()
 	id.loop.retryHeld()
 }
 
@@ -161,7 +161,7 @@ func (id *identity) refusedBy(address string) resp.Frame {
 
 func (id *identity) sweep() {
 	for key, r := range id.refusals {
-		if age := id.loop.now - r.at; age > linkIdle || age > refusalMemory && !key.lane.aside() {
+		if age := id.loop.Now - r.at; age > linkIdle || age > refusalMemory && !key.lane.aside() {
 			delete(id.refusals, key)
 		}
 	}
@@ -170,7 +170,7 @@ func (id *identity) sweep() {
 			delete(id.leases, address)
 		}
 	}
-	if id.clients == 0 && id.loop.now-id.used > identityIdle {
+	if id.clients == 0 && id.loop.Now-id.used > identityIdle {
 		id.close()
 	}
 }
@@ -179,7 +179,7 @@ func (id *identity) close() {
 	delete(id.loop.identities, id.login)
 	for k := range id.loop.links {
 		if k.identity == id {
-			k.close()
+			k.Close()
 		}
 	}
 }

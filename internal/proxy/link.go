@@ -4,11 +4,11 @@ import (
 	"bytes"
 	"context"
 	"fmt"
-	"io"
 	"slices"
 	"time"
 
 	"shoal/internal/engine"
+	"shoal/internal/server/eventloop"
 	"shoal/internal/wire/remote"
 	"shoal/internal/wire/resp"
 	"shoal/internal/wire/transport"
@@ -84,7 +84,7 @@ func (l *loop) noteOutage(address string, since time.Duration, cause string) (fi
 		o = &outage{since: since}
 		l.outages[address] = o
 	}
-	o.last, o.cause = l.now, cause
+	o.last, o.cause = l.Now, cause
 	return first
 }
 
@@ -92,21 +92,21 @@ func (l *loop) noteOutage(address string, since time.Duration, cause string) (fi
 func (id *identity) dial(address string, n lane) *link {
 	l := id.loop
 	if o := l.outages[address]; o != nil {
-		if l.proxy.watcher.Nudge(""); l.now-o.last < redialAfter {
+		if l.proxy.watcher.Nudge(""); l.Now-o.last < redialAfter {
 			return nil
 		}
-		o.last = l.now
+		o.last = l.Now
 	}
 	if id.refusedBy(address) != nil || l.stopAt != 0 {
 		return nil
 	}
-	k := &link{socket: socket{loop: l}, identity: id, address: address, lane: n, heard: l.now}
+	k := &link{socket: socket{loop: l}, identity: id, address: address, lane: n, heard: l.Now}
 	l.links[k] = struct{}{}
 	l.proxy.running.Go(func() {
 		ctx, cancel := context.WithTimeout(l.proxy.closing, connectTimeout)
 		defer cancel()
 		arrival, err := transport.Dial(ctx, address, l.proxy.options.Dialer.TLS)
-		if !l.post(func() { k.connected(arrival, err) }) && err == nil {
+		if !l.Post(func() { k.connected(arrival, err) }) && err == nil {
 			arrival.Session.Close(arrival.FD)
 		}
 	})
@@ -119,7 +119,7 @@ func (k *link) connected(arrival transport.Arrival, err error) {
 		return
 	}
 	if err == nil {
-		err = k.attach(arrival, peer{link: k})
+		err = k.Attach(k.loop.Loop, arrival, k)
 	}
 	if err != nil {
 		k.fail(remote.Explain(k.address, err).Error())
@@ -164,7 +164,7 @@ func (k *link) greeted(frame resp.Frame) {
 }
 
 func (k *link) write(data []byte) {
-	k.put(data)
+	k.Out.Put(data)
 	k.written += int64(len(data))
 	k.enlist()
 }
@@ -179,20 +179,23 @@ func (k *link) transmit() {
 	if k.inUnsent = false; k.closed {
 		return
 	}
-	wasFull := k.watching&transport.Writing != 0
+	wasFull := k.Full
 	n, err := k.flush()
-	if k.exposed += int64(n); k.session != nil {
+	if err == nil {
+		err = k.Watch(true, k.Full)
+	}
+	if k.exposed += int64(n); k.Session != nil {
 		k.exposed = k.written // TLS reports nothing as sent until all of its records are
 	}
 	if err != nil {
 		k.fail(err.Error())
 	} else if wasFull && n > 0 {
-		k.heard = k.loop.now
+		k.heard = k.loop.Now
 	}
 }
 
-func (k *link) handle(e transport.Event) {
-	if k.watching&transport.Writing != 0 {
+func (k *link) Handle(e eventloop.Event) {
+	if k.Full {
 		k.enlist()
 	}
 	if !e.Readable && !e.Broken {
@@ -200,18 +203,18 @@ func (k *link) handle(e transport.Event) {
 	}
 	n, err := k.receive()
 	if n > 0 {
-		k.heard = k.loop.now
+		k.heard = k.loop.Now
 	}
-	for err == nil && len(k.in.Pending) > 0 {
-		if n, err = k.scanner.Next(k.in.Pending); n == 0 {
+	for err == nil && len(k.In.Pending) > 0 {
+		if n, err = k.scanner.Next(k.In.Pending); n == 0 {
 			break
 		}
-		frame := k.in.Pending[:n]
-		k.in.Pending = k.in.Pending[n:]
+		frame := k.In.Pending[:n]
+		k.In.Pending = k.In.Pending[n:]
 		k.take(frame)
 	}
-	switch k.in.Keep(); {
-	case err == io.EOF, err == nil && e.Broken: //nolint:errorlint // receive does not wrap it
+	switch k.In.Keep(); {
+	case err == nil && (k.Ended || e.Broken):
 		k.fail("the node closed the connection")
 	case err != nil:
 		k.fail(err.Error())
@@ -277,22 +280,22 @@ func (r *request) skipReply(frame resp.Frame) {
 // check ends a link that has been silent or idle for too long.
 func (k *link) check() {
 	l := k.loop
-	silent := l.now - k.heard
+	silent := l.Now - k.heard
 	node, known := l.routes.Nodes[k.address]
 	switch wanted := known && (node.Master || k.lane == replicaLane) && !(node.Failed && k.lane != masterLane); {
 	case wanted:
 		k.deposed = 0
 	case k.deposed == 0:
-		k.deposed = l.now
+		k.deposed = l.Now
 	}
 	switch {
 	case !k.ready && silent > connectTimeout:
 		k.fail(fmt.Sprintf("%s has not answered in %v", k.address, connectTimeout))
 	case k.ready && k.inFlight.size == 0:
 		if silent > linkIdle && (k.spare || k.lane < leaseLane) {
-			k.close()
+			k.Close()
 		}
-	case k.deposed != 0 && min(silent, l.now-k.deposed) > deposedGrace:
+	case k.deposed != 0 && min(silent, l.Now-k.deposed) > deposedGrace:
 		k.fail(k.address + " has failed or lost its place, and does not answer")
 	case k.ready && k.lane == leaseLane && k.inFlight.at(0).traits&watches == 0 && k.inFlight.at(0).ifLost == nil:
 	case silent > l.proxy.options.Timeout:
@@ -320,7 +323,9 @@ func (k *link) fail(cause string) {
 	}
 }
 
-func (k *link) close() { k.end("the proxy closed the connection") }
+func (k *link) Sweep() { k.Trim(sharedInput) }
+
+func (k *link) Close() { k.end("the proxy closed the connection") }
 
 func (k *link) end(cause string) {
 	if k.closed {
@@ -330,7 +335,7 @@ func (k *link) end(cause string) {
 		k.loop.cache.Clear()
 	}
 	k.closed, k.ready = true, false
-	k.detach()
+	k.Disconnect()
 	k.identity.forget(k)
 	delete(k.loop.links, k)
 	for k.inFlight.size > 0 {

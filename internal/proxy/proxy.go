@@ -1,6 +1,6 @@
 // Package proxy shows a cluster as one standalone server. Its event loops read
 // requests with the server's parser, route them by the command table, and pass
-// them on over pipelined links. It may import the server's transport, and all below that.
+// them on over pipelined links. It may import the server's event loop, and all below that.
 package proxy
 
 import (
@@ -18,6 +18,7 @@ import (
 	"shoal/internal/config"
 	"shoal/internal/proxy/hotkeys"
 	"shoal/internal/proxy/routes"
+	"shoal/internal/server/eventloop"
 	"shoal/internal/wire/certs"
 	"shoal/internal/wire/remote"
 	"shoal/internal/wire/transport"
@@ -49,6 +50,7 @@ type Proxy struct {
 	watcher  *routes.Watcher
 	acceptor *transport.Acceptor
 	loops    []*loop
+	budget   eventloop.Budget
 	started  time.Time
 	// writes is nil without a cache.
 	writes *hotkeys.Writes
@@ -113,15 +115,12 @@ func Run(ctx context.Context, options Options) (err error) {
 const spareProcs = 2
 
 func (p *Proxy) startLoops() error {
-	count := p.settings.IOThreads
-	if count == 0 {
-		count = min(runtime.NumCPU(), runtime.GOMAXPROCS(0))
-	}
+	count := eventloop.Count(p.settings.IOThreads)
 	runtime.GOMAXPROCS(max(runtime.GOMAXPROCS(0), count+spareProcs))
 	for range count {
 		l, err := newLoop(p, count)
 		if err != nil {
-			return fmt.Errorf("cannot start an event loop: %w", err)
+			return err
 		}
 		p.loops = append(p.loops, l)
 		p.running.Go(l.run)
@@ -131,7 +130,7 @@ func (p *Proxy) startLoops() error {
 
 func (p *Proxy) announceRoutes() {
 	for _, l := range p.loops {
-		l.post(l.adoptRoutes)
+		l.Post(l.adoptRoutes)
 	}
 }
 
@@ -154,7 +153,7 @@ func (p *Proxy) close() {
 	}
 	p.cancel()
 	for _, l := range p.loops {
-		l.post(l.drain)
+		l.Post(l.drain)
 	}
 	p.running.Wait()
 }
@@ -179,5 +178,5 @@ func (p *Proxy) Admit(a transport.Arrival) {
 	p.open.Add(1)
 	id := p.accepted.Add(1)
 	l := p.loops[id%int64(len(p.loops))]
-	l.post(func() { l.admit(id, a) })
+	l.Post(func() { l.admit(id, a) })
 }

@@ -218,7 +218,7 @@ func (c *client) forgetSubscriptions() {
 	if s := c.subscriber; s != nil {
 		c.subscriber = nil
 		for _, k := range s.links {
-			k.close()
+			k.Close()
 		}
 	}
 }
@@ -253,7 +253,7 @@ func (c *client) resubscribe() {
 	}
 	for address, k := range s.links {
 		if !used[k] {
-			k.close()
+			k.Close()
 			delete(s.links, address)
 		}
 	}
@@ -293,8 +293,8 @@ func (c *client) pushed(k *link, push resp.Frame) bool {
 		c.loop.proxy.watcher.Nudge(k.address)
 		c.resubscribe()
 	case action == "message" && here && !s.pending[one]:
-		if c.put(push); !c.identity.resp3 {
-			c.out[len(c.out)-len(push)] = '*'
+		if c.Out.Put(push); !c.identity.resp3 {
+			c.Out.Buf[len(c.Out.Buf)-len(push)] = '*'
 		}
 		c.activate()
 	}

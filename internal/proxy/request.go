@@ -113,7 +113,7 @@ func (c *client) newRequest(slot slots.Slot, t traits) *request {
 	} else {
 		r = new(request)
 	}
-	r.client, r.slot, r.traits, r.began = c, slot, t, c.loop.now
+	r.client, r.slot, r.traits, r.began = c, slot, t, c.loop.Now
 	return r
 }
 

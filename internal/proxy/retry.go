@@ -37,7 +37,7 @@ type setback struct {
 func (c *client) hold(r *request) {
 	l := c.loop
 	if r.state = held; r.setback == nil {
-		r.setback = &setback{deadline: l.now + l.proxy.options.Timeout}
+		r.setback = &setback{deadline: l.Now + l.proxy.options.Timeout}
 	}
 	if r.lane.aside() {
 		r.lane = masterLane
@@ -51,13 +51,13 @@ func (c *client) hold(r *request) {
 // retry holds a request that has not taken effect, or that has none.
 func (c *client) retry(r *request, cause string) *setback {
 	l := c.loop
-	if r.traits&blocks != 0 && r.setback != nil && l.now-r.setback.notBefore > time.Second {
+	if r.traits&blocks != 0 && r.setback != nil && l.Now-r.setback.notBefore > time.Second {
 		r.setback = nil // it has been waiting at a node since
 	}
 	c.hold(r)
 	s := r.setback
 	s.tries, s.cause, s.target, s.asking = s.tries+1, cause, "", false
-	s.notBefore = l.now + min(maxPause, time.Duration(max(0, s.tries-quickTries))*retryEvery)
+	s.notBefore = l.Now + min(maxPause, time.Duration(max(0, s.tries-quickTries))*retryEvery)
 	l.stats.retries++
 	return s
 }
@@ -143,9 +143,9 @@ func (c *client) resume() {
 		switch s := r.setback; {
 		case r.ifLost != nil && (s.tries > 0 || r.lease.closed):
 			c.skip(r, r.ifLost)
-		case s.tries > 0 && l.now >= s.deadline:
+		case s.tries > 0 && l.Now >= s.deadline:
 			c.expire(r, s.cause)
-		case !stuck[r.slot] && l.now >= s.notBefore && c.send(r):
+		case !stuck[r.slot] && l.Now >= s.notBefore && c.send(r):
 			c.held--
 		default:
 			if !c.giveUp(r) {
@@ -178,7 +178,7 @@ func (c *client) giveUp(r *request) bool {
 			return false
 		}
 	}
-	if l.now >= deadline {
+	if l.Now >= deadline {
 		c.expire(r, cause)
 	}
 	return r.state == done

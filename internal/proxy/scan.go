@@ -40,7 +40,7 @@ func (c *client) scan(call call) error {
 	if err != nil {
 		return engine.Error("ERR invalid cursor")
 	}
-	p := &page{client: c, cursor: cursor, deadline: c.loop.now + c.loop.proxy.options.Timeout}
+	p := &page{client: c, cursor: cursor, deadline: c.loop.Now + c.loop.proxy.options.Timeout}
 	for _, arg := range call.args[2:] {
 		p.options = append(p.options, slices.Clone(arg))
 	}
@@ -64,7 +64,7 @@ func (p *page) fetch() {
 		r := c.request(clusterInfo, slot, keyless)
 		r.as = l.own
 		if p.tries > quickTries {
-			r.setback = &setback{deadline: p.deadline, notBefore: l.now + retryEvery}
+			r.setback = &setback{deadline: p.deadline, notBefore: l.Now + retryEvery}
 		}
 		c.gather(func(j *join) {
 			switch info := j.replies[0]; {
@@ -99,7 +99,7 @@ func (p *page) again(master string) {
 	c, l := p.client, p.client.loop
 	delete(l.current, master)
 	l.proxy.watcher.Nudge(master)
-	if p.tries++; l.now < p.deadline {
+	if p.tries++; l.Now < p.deadline {
 		p.fetch()
 	} else {
 		c.emit(errorReply("TRYAGAIN The slot map keeps changing; send the same cursor again"))

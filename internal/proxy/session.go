@@ -146,7 +146,7 @@ func (c *client) switchTo(next login) {
 	}
 	if c.subscriber != nil {
 		for _, k := range c.subscriber.links {
-			k.close()
+			k.Close()
 		}
 	}
 	c.become(next)
@@ -279,6 +279,6 @@ func (c *client) describe(_ call, w *resp.Writer) error {
 		user = c.identity.user
 	}
 	w.Text(fmt.Sprintf("id=%d addr=%s laddr=%s fd=%d name=%s age=%d idle=0 flags=N db=0 cmd=client|info user=%s resp=%d lib-name=%s lib-ver=%s\n",
-		c.id, c.remote, c.local, c.fd, c.labels.name, int((c.loop.now - c.created).Seconds()), user, c.protocol(), c.labels.libName, c.labels.libVersion))
+		c.id, c.remote, c.local, c.FD, c.labels.name, int((c.loop.Now - c.created).Seconds()), user, c.protocol(), c.labels.libName, c.labels.libVersion))
 	return nil
 }

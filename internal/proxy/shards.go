@@ -66,13 +66,13 @@ func (c *client) broadcast(data []byte, t traits, finish func(*join)) {
 // an error. No redirection would tell a command for all shards that it has missed one.
 func (c *client) catchUp(then func()) {
 	l := c.loop
-	deadline, wanted := l.now+l.proxy.options.Timeout, int64(0)
+	deadline, wanted := l.Now+l.proxy.options.Timeout, int64(0)
 	var ask func(again bool)
 	ask = func(again bool) {
 		parts := c.forShards(clusterInfo, 0)
 		for _, r := range parts {
 			if r.as = l.own; again {
-				r.setback = &setback{deadline: deadline, notBefore: l.now + retryEvery}
+				r.setback = &setback{deadline: deadline, notBefore: l.Now + retryEvery}
 			}
 		}
 		c.gather(func(j *join) {
@@ -88,7 +88,7 @@ func (c *client) catchUp(then func()) {
 			switch {
 			case l.routes.Version >= wanted:
 				then()
-			case l.now < deadline:
+			case l.Now < deadline:
 				l.proxy.watcher.Nudge("")
 				ask(true)
 			default:

@@ -98,7 +98,7 @@ func (l *loop) snapshot() *stats {
 func (p *Proxy) collect(ctx context.Context) stats {
 	total, answers := newStats(p.table), make(chan *stats, len(p.loops))
 	for _, l := range p.loops {
-		if !l.post(func() { answers <- l.snapshot() }) {
+		if !l.Post(func() { answers <- l.snapshot() }) {
 			continue
 		}
 		select {
@@ -125,7 +125,7 @@ func (c *client) info(call call) error {
 	c.queue.push(r)
 	p.running.Go(func() {
 		text := p.describe(sections)
-		l.post(func() {
+		l.Post(func() {
 			if !c.closed {
 				w := c.compose()
 				w.Text(text)

@@ -32,7 +32,7 @@ func (w *watch) spoiled() bool { return w.link == nil || w.link.closed }
 
 func (w *watch) spoil() {
 	if w.link != nil {
-		w.link.close()
+		w.link.Close()
 	}
 }
 
@@ -169,7 +169,7 @@ func (c *client) endWatch(r *request, ifLost []byte, then func(resp.Frame)) {
 	r.lease, r.ifLost, r.traits = k, ifLost, r.traits|patient
 	c.ask(r, func(outcome resp.Frame) {
 		if c.watch = nil; outcome.Failed() || r.setback != nil {
-			k.close() // it may still be watching
+			k.Close() // it may still be watching
 		} else {
 			k.giveBack()
 		}

@@ -2,61 +2,88 @@ package server
 
 import (
 	"context"
-	"sync/atomic"
-	"time"
 
 	"shoal/internal/engine"
+	"shoal/internal/server/eventloop"
 	"shoal/internal/wire/resp"
-	"shoal/internal/wire/transport"
 	"shoal/storage"
 )
 
-// conn is one connection. Only its loop touches it, but for charge.
+// conn is a client's connection. Only its loop touches it.
 type conn struct {
-	fd      int
-	session *transport.Session // nil without TLS
-	client  *engine.Client
-	parser  resp.Parser
-	input   transport.Input
-	output  output
-	// arena buffer holds the input while that is an unfinished large request.
+	eventloop.Socket
+	loop   *loop
+	client *engine.Client
+	parser resp.Parser
+	// The output before the place cleared has passed the gate, and held is the rest.
+	cleared int
+	held    []heldReplies
+	// arenaBuffer holds the input while that is an unfinished large request.
 	arenaBuffer *storage.ArenaBuffer
 	// task is the command that the connection is parked on.
 	task *engine.Task
 	// parked is the size of its request.
 	parked int
-	// evict ends the goroutine that has taken the connection over.
-	evict context.CancelFunc
+	// endSuccessor ends the goroutine that has taken the connection over.
+	endSuccessor context.CancelFunc
 
 	// retained is the size of its transaction and watches, as of its last command.
 	retained int
-	charge   charge
 	// unfinished is the size of the unfinished request when it was last active.
 	unfinished int
 	// pushed counts the bytes pushed since the output was last empty.
 	pushed int
 
-	active    time.Time
-	overSince time.Time // when the output passed the soft limit
-	watching  transport.Interest
-
-	// starved means that the input holds no whole request.
-	starved bool
-	// ended means that the client will send no more, and leaving that no more is run.
-	ended, leaving bool
+	// starved means that the input holds no whole request, and leaving that no more is run.
+	starved, leaving bool
 	// released means that the descriptor is no longer the loop's.
 	released bool
 	// The lists of the loop that it is on.
 	inRound, inHeld bool
 }
 
-// charge is what a connection counts for under maxmemory-clients.
-type charge struct {
-	// own is its part of the total. weight adds the messages that it shares.
-	own    int
-	weight atomic.Int64
-	// evicted means that it waits for its loop to close it.
-	evicted atomic.Bool
+func (c *conn) Handle(e eventloop.Event) {
+	if c.loop.enlist(c); e.Broken {
+		c.Close()
+	} else if e.Readable {
+		c.loop.receive(c)
+	}
+}
+
+func (c *conn) Sweep() {
+	l, idle := c.loop, c.Idle()
+	if idle >= eventloop.SweepEvery && len(c.In.Pending) == 0 {
+		c.In = eventloop.Input{}
+	} else if c.arenaBuffer == nil {
+		c.In.Shrink(2 * readSize)
+	}
+	if l.charge(c); c.released {
+		return
+	}
+	if l.runnable(c) {
+		l.enlist(c) // it waited while memory was scarce
+	}
+	if timeout := l.settings.Timeout; timeout > 0 && idle > timeout && c.task == nil && !c.client.Subscriber.Any() && len(c.held) == 0 && !c.client.Status().Monitor {
+		c.Close()
+	} else {
+		l.limitOutput(c)
+	}
+}
+
+// Close may be called more than once, but not while a batch is being gathered.
+func (c *conn) Close() {
+	if c.endSuccessor != nil {
+		c.endSuccessor()
+	}
+	if c.released {
+		return
+	}
+	if c.task != nil {
+		c.task.Cancel()
+	}
+	c.loop.release(c)
+	c.loop.server.forget(c)
+	c.Session.Close(c.FD)
 }
 
 func (l *loop) runnable(c *conn) bool {
@@ -64,14 +91,14 @@ func (l *loop) runnable(c *conn) bool {
 }
 
 // backedUp reports whether a connection's requests must wait until it reads.
-func (l *loop) backedUp(c *conn) bool { return c.output.backlog() >= l.maxBacklog }
+func (l *loop) backedUp(c *conn) bool { return c.Out.Backlog() >= l.maxBacklog }
 
 // leastProgress is how much of an unfinished request counts as activity.
 const leastProgress = 1 << 10
 
 // trickling reports whether the round brought only a little more of a request.
 func (c *conn) trickling(replying bool) bool {
-	size := len(c.input.Pending)
+	size := len(c.In.Pending)
 	if !replying && c.starved && size > 0 && size-c.unfinished < leastProgress {
 		return true
 	}

@@ -18,10 +18,10 @@ const (
 // beginArenaBuffer moves a large request that has just begun to where its value can stay.
 // It must be all of the connection's input.
 func (l *loop) beginArenaBuffer(c *conn) {
-	in := &c.input
+	in := &c.In
 	begun, lacking := len(in.Pending), c.parser.Lacking(in.Pending)
 	size := begun + lacking + optionsRoom
-	if lacking < readSize || begun > readSize || c.session != nil {
+	if lacking < readSize || begun > readSize || c.Session != nil {
 		return
 	}
 	if int64(l.arenaBufferBytes+size) > min(maxArenaBuffers, l.clientLimit) || l.server.engine.Keyspace.Fits(size, 0) != nil {
@@ -46,42 +46,41 @@ func (l *loop) runArenaBuffer(c *conn) {
 	l.runBatch()
 	l.worker.Offer(nil)
 	l.worker.Finish() // the last that may read the request
-	l.now = l.worker.Begin()
+	l.began = l.worker.Begin()
 	c.reparse()
-	c.input.Keep()
+	c.In.Keep()
 	arenaBuffer.Release()
 }
 
 // dropArenaBuffer moves a connection's input back to its own buffer.
 func (l *loop) dropArenaBuffer(c *conn) {
 	arenaBuffer := l.detachArenaBuffer(c)
-	c.input.Keep()
+	c.In.Keep()
 	arenaBuffer.Release()
 }
 
 func (l *loop) detachArenaBuffer(c *conn) *storage.ArenaBuffer {
 	arenaBuffer := c.arenaBuffer
-	c.arenaBuffer, c.input.Shared, l.arenaBufferBytes = nil, true, l.arenaBufferBytes-len(arenaBuffer.Bytes())
+	c.arenaBuffer, c.In.Shared, l.arenaBufferBytes = nil, true, l.arenaBufferBytes-len(arenaBuffer.Bytes())
 	return arenaBuffer
 }
 
 // afterLarge follows a command whose reply, of that size, has left a connection's
 // buffer large. last means that the batch has no further request from it.
 func (l *loop) afterLarge(c *conn, reply int, last bool) {
-	out := &c.output
+	out := &c.Out
 	if out.Overflowed {
 		l.cutOff(c)
 		return
 	}
 	// Whether its next request runs is not known until it has been charged.
-	out.seal(l.worker.Ticket(c.client))
-	if last && len(out.Buf) >= largeReply && !out.blocked {
+	c.seal(l.worker.Ticket(c.client))
+	if last && len(out.Buf) >= largeReply && !c.Full {
 		l.sendLarge(c)
 	}
-	// Growing the buffer would copy it.
-	if size := len(out.Buf); size >= spool.BlockSize/2 && cap(out.Buf)-size < reply {
-		if l.keep(out.shelve()); reply < spool.BlockSize/4 && cap(l.outputOf(c).Buf) < spool.BlockSize {
-			l.keep(out.Buf)
+	if out.Outgrown(reply) {
+		if c.Shelve(); reply < spool.BlockSize/4 && cap(c.Borrow().Buf) < spool.BlockSize {
+			c.GiveBack()
 			out.Buf = make([]byte, 0, spool.BlockSize)
 		}
 	}
@@ -92,7 +91,7 @@ func (l *loop) afterLarge(c *conn, reply int, last bool) {
 // through. A failure is left for that end to find.
 func (l *loop) sendLarge(c *conn) {
 	l.server.engine.Log.Flush()
-	if out := &c.output; out.pass(l.server.engine.Gate, l.now, &l.waits) && l.write(c) && out.unsent() == 0 && len(out.held) == 0 {
+	if l.pass(c) && l.write(c) && c.Out.Unsent() == 0 && len(c.held) == 0 {
 		l.takeBackOutput(c)
 	}
 }

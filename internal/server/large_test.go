@@ -50,7 +50,7 @@ func TestAnAbandonedLargeRequestLeavesNoMemory(t *testing.T) {
 	f := serve(t, nil)
 	empty := f.Keyspace.Used()
 	p := f.dial("*3\r\n$3\r\nPUT\r\n$3\r\nkey\r\n$1000000\r\nonly this")
-	f.await("it has a arenaBuffer that is not counted", func() bool { return f.Keyspace.Memory().Blocks > 0 && f.Keyspace.Used() == empty })
+	f.await("it has an arena buffer that is not counted", func() bool { return f.Keyspace.Memory().Blocks > 0 && f.Keyspace.Used() == empty })
 	_ = p.Close()
-	f.await("the arenaBuffer is freed", func() bool { return f.Keyspace.Memory().Blocks == 0 })
+	f.await("the arena buffer is freed", func() bool { return f.Keyspace.Memory().Blocks == 0 })
 }

@@ -8,14 +8,11 @@ import (
 // notePushes has the loop send a connection's pushes. It is safe on any
 // goroutine, and wakes the loop only if its round will not come to them anyway.
 func (l *loop) notePushes(c *conn) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	if l.stopped {
-		return
-	}
+	l.pushing.Lock()
+	defer l.pushing.Unlock()
 	l.pushed = append(l.pushed, c)
 	if !l.anyPushed.Swap(true) && !l.running.Load() {
-		l.poller.Wake()
+		l.Wake()
 	}
 }
 
@@ -24,15 +21,15 @@ func (l *loop) collectPushes() {
 	if l.running.Store(false); !l.anyPushed.Load() {
 		return
 	}
-	l.mu.Lock()
+	l.pushing.Lock()
 	pushed := l.pushed
 	l.pushed, l.sparePushed = l.sparePushed[:0], pushed
 	l.anyPushed.Store(false)
-	l.mu.Unlock()
+	l.pushing.Unlock()
 	for _, c := range pushed {
 		if !c.released && !c.leaving {
 			l.takePushes(c)
-			c.output.seal(replog.Ticket{})
+			c.seal(replog.Ticket{})
 			if l.enlist(c); c.client.HasPushes() {
 				l.limitOutput(c)
 			}
@@ -47,10 +44,10 @@ func (l *loop) takePushes(c *conn) {
 		return
 	}
 	var shared spool.Queue
-	out := l.outputOf(c)
+	out := c.Borrow()
 	c.pushed += c.client.TakePushes(&out.Writer, &shared, c.task != nil)
 	if shared.Len() > 0 || len(out.Buf) >= spool.BlockSize {
-		l.keep(out.shelve())
-		out.add(&shared)
+		c.Shelve()
+		out.Add(&shared)
 	}
 }

@@ -1,13 +1,13 @@
 package server
 
 import (
-	"net/netip"
 	"testing"
 
 	"golang.org/x/sys/unix"
 
 	"shoal/internal/engine/enginetest"
 	"shoal/internal/replication/replog"
+	"shoal/internal/wire/transport"
 )
 
 // A replica that joins lowers the gate, and may raise it again to the very place
@@ -18,7 +18,7 @@ func TestAReplyHeldByAPassingDipOfTheGateIsLookedAtAgain(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	defer l.stop()
+	defer l.close()
 	l.settings = e.Settings.Current()
 	e.Gate.Hold(100)
 	l.sendReplies()
@@ -29,14 +29,13 @@ func TestAReplyHeldByAPassingDipOfTheGateIsLookedAtAgain(t *testing.T) {
 		t.Fatal(err)
 	}
 	defer func() { _ = unix.Close(pair[1]) }()
-	c := &conn{fd: pair[0]}
-	l.adopt(c, netip.AddrPort{}, netip.AddrPort{})
-	c.output.OK()
-	c.output.seal(replog.Ticket{After: 95})
+	c := l.adopt(transport.Arrival{FD: pair[0]})
+	c.Out.OK()
+	c.seal(replog.Ticket{After: 95})
 	l.send(c)
 	joiner.Advance(100)
 
-	if l.sendReplies(); c.output.unsent() != 0 {
+	if l.sendReplies(); c.Out.Unsent() != 0 {
 		t.Fatal("the reply is still held, though the gate has passed it")
 	}
 }

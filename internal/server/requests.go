@@ -1,10 +1,6 @@
 package server
 
 import (
-	"errors"
-
-	"golang.org/x/sys/unix"
-
 	"shoal/internal/engine"
 	"shoal/internal/replication/replog"
 	"shoal/internal/wire/transport"
@@ -31,7 +27,7 @@ type batch struct {
 
 // receive reads once. A parked connection is read too, to notice when it closes.
 func (l *loop) receive(c *conn) {
-	in := &c.input
+	in := &c.In
 	if l.runnable(c) {
 		return // it has a round's work already, so let TCP hold the rest back
 	}
@@ -45,19 +41,34 @@ func (l *loop) receive(c *conn) {
 		room = room[:readSize]
 	case c.arenaBuffer != nil:
 		room = in.Pending[len(in.Pending):cap(in.Pending)]
-	case c.session != nil:
+	case c.Session != nil:
 		room = in.Room(leastRead+transport.MaxRecord, l.wantedInput(c))
-	case len(in.Pending) == 0: // the rest of a large request is left for a arenaBuffer
+	case len(in.Pending) == 0: // the rest of a large request is left for an arena buffer
 		room = in.Room(leastRead, 0)
 		room = room[:min(len(room), readSize)]
 	default:
 		room = in.Room(leastRead, l.wantedInput(c))
 	}
-	n := l.read(c, room)
-	if n > 0 && shared {
-		in.Pending, in.Shared, l.shared = room[:n:n], true, l.shared[:len(l.shared)+n]
-	} else {
-		in.Pending = in.Pending[:len(in.Pending)+n]
+	n, err := c.Receive(room, shared)
+	switch {
+	case err != nil:
+		c.Close()
+	case n == 0:
+		if c.Ended && c.task != nil {
+			c.task.Cancel()
+		}
+	case c.leaving:
+		in.Pending = in.Pending[:len(in.Pending)-n]
+	case len(in.Pending) > l.settings.ClientQueryBufferLimit:
+		l.server.engine.Stats.InputCutoff.Add(1)
+		l.server.logger.Warn("closing a client whose input passed client-query-buffer-limit", "client", c.client.Remote)
+		c.Close()
+	case c.parser.Guest && len(in.Pending)+c.Out.Unsent() > guestBuffers && l.server.isGuest(c):
+		c.Close()
+	default:
+		if l.bytesIn, c.starved = l.bytesIn+n, false; shared {
+			l.shared = l.shared[:len(l.shared)+n]
+		}
 	}
 }
 
@@ -65,37 +76,12 @@ func (l *loop) receive(c *conn) {
 // more than its request is known to lack, or the budget has left.
 func (l *loop) wantedInput(c *conn) int {
 	left := int(l.clientLimit-l.governor.Clients.Load()) / 2
-	if c.starved && len(c.input.Pending) >= readSize {
-		if lacking := c.parser.Lacking(c.input.Pending); lacking > 0 {
+	if c.starved && len(c.In.Pending) >= readSize {
+		if lacking := c.parser.Lacking(c.In.Pending); lacking > 0 {
 			return min(left, lacking+readSize)
 		}
 	}
 	return left
-}
-
-// read returns how many bytes of room are to be added to the connection's input.
-func (l *loop) read(c *conn, room []byte) int {
-	n, err := c.session.Receive(c.fd, room)
-	pending := len(c.input.Pending) + n
-	switch {
-	case n > 0 && c.leaving:
-	case n > 0 && pending > l.settings.ClientQueryBufferLimit:
-		l.server.engine.Stats.InputCutoff.Add(1)
-		l.server.logger.Warn("closing a client whose input passed client-query-buffer-limit", "client", c.client.Remote)
-		l.close(c)
-	case n > 0 && c.parser.Guest && pending+c.output.unsent() > guestBuffers && l.server.isGuest(c):
-		l.close(c)
-	case n > 0:
-		l.bytesIn, c.starved = l.bytesIn+n, false
-		return n
-	case err == nil:
-		if c.ended = true; c.task != nil {
-			c.task.Cancel()
-		}
-	case !errors.Is(err, unix.EAGAIN) && !errors.Is(err, unix.EINTR):
-		l.close(c)
-	}
-	return 0
 }
 
 // runRequests runs what the round's connections have received.
@@ -126,22 +112,22 @@ func (l *loop) runRequests() {
 				l.runBatch()
 				ahead, c.parser = 0, c.parser.Restarted()
 			default:
-				l.outputOf(c).Error("ERR " + err.Error())
-				c.output.seal(replog.Ticket{})
+				c.Borrow().Error("ERR " + err.Error())
+				c.seal(replog.Ticket{})
 				c.leaving = true
 			}
 		}
 	}
 	l.runBatch()
 	for _, c := range l.round {
-		c.input.Keep()
+		c.In.Keep()
 	}
 	l.shared = l.shared[:0]
 }
 
 // parse adds a connection's next request to the batch.
 func (l *loop) parse(c *conn, ahead int) (length int, err error) {
-	b, bytes := &l.batch, c.input.Pending[ahead:]
+	b, bytes := &l.batch, c.In.Pending[ahead:]
 	start := len(b.args)
 	if b.args, length, err = c.parser.Parse(bytes, b.args); length > 0 {
 		b.requests = append(b.requests, engine.Request{Args: b.args[start:], Raw: bytes[:length]})
@@ -158,15 +144,15 @@ func (l *loop) runBatch() {
 			c.reparse()
 			continue
 		}
-		r, out := &b.requests[i], l.outputOf(c)
-		c.input.Pending = c.input.Pending[len(r.Raw):]
+		r, out := &b.requests[i], c.Borrow()
+		c.In.Pending = c.In.Pending[len(r.Raw):]
 		l.takePushes(c)
 		start := len(out.Buf)
 		if len(r.Args) > 0 {
 			c.task = l.worker.Run(c.client, r, &out.Writer)
 		}
 		if c.task != nil {
-			out.seal(c.task.Earlier)
+			c.seal(c.task.Earlier)
 			c.parked = len(r.Raw)
 			l.park(c)
 			continue
@@ -176,7 +162,7 @@ func (l *loop) runBatch() {
 		if len(out.Buf) >= readSize || out.Overflowed {
 			l.afterLarge(c, len(out.Buf)-start, last)
 		} else if c.leaving || last || l.backedUp(c) {
-			out.seal(l.worker.Ticket(c.client))
+			c.seal(l.worker.Ticket(c.client))
 		}
 	}
 	b.requests, b.from, b.args = b.requests[:0], b.from[:0], b.args[:0]
@@ -188,12 +174,12 @@ func (c *conn) reparse() { c.parser, c.starved = c.parser.Restarted(), false }
 // park runs a connection's task on a goroutine, and picks up its reply afterwards.
 func (l *loop) park(c *conn) {
 	task := c.task
-	if c.ended {
+	if c.Ended {
 		task.Cancel()
 	}
 	l.server.offLoop.Go(func() {
 		replied := task.Run()
-		l.post(func() {
+		l.Post(func() {
 			c.task, c.parked = nil, 0
 			if c.released {
 				c.client.Close()
@@ -203,14 +189,14 @@ func (l *loop) park(c *conn) {
 				l.cutOff(c)
 				return
 			}
-			if out := l.outputOf(c); len(task.Reply.Buf) > max(readSize, cap(out.Buf)-len(out.Buf)) {
-				l.keep(out.shelve())
+			if out := c.Borrow(); len(task.Reply.Buf) > max(readSize, cap(out.Buf)-len(out.Buf)) {
+				c.Shelve()
 				out.Buf = task.Reply.Buf
 			} else {
 				out.Buf = append(out.Buf, task.Reply.Buf...)
 			}
 			l.takePushes(c)
-			c.output.seal(task.Ticket)
+			c.seal(task.Ticket)
 			c.leaving = c.client.Leaving || !replied
 			l.enlist(c)
 		})

@@ -5,15 +5,14 @@ package server
 
 import (
 	"context"
-	"fmt"
 	"log/slog"
 	"net/netip"
-	"runtime"
 	"sync"
 	"sync/atomic"
 
 	"shoal/internal/config"
 	"shoal/internal/engine"
+	"shoal/internal/server/eventloop"
 	"shoal/internal/wire/certs"
 	"shoal/internal/wire/transport"
 )
@@ -27,7 +26,7 @@ type Server struct {
 	open   atomic.Int32  // connections
 	next   atomic.Uint32 // the loop that gets the next connection
 
-	budget budget
+	budget eventloop.Budget
 	// host and anonymous are set on an annex.
 	host      *Server
 	anonymous bool
@@ -66,16 +65,14 @@ func (s *Server) Serve() error {
 
 // StartLoops is Serve without Accept. The engine's commands must be installed.
 func (s *Server) StartLoops() error {
-	count := s.engine.Settings.Current().IOThreads
+	count := eventloop.Count(s.engine.Settings.Current().IOThreads)
 	if s.host != nil {
 		count = 1
-	} else if count == 0 {
-		count = min(runtime.NumCPU(), runtime.GOMAXPROCS(0))
 	}
 	for range count {
 		l, err := newLoop(s)
 		if err != nil {
-			return fmt.Errorf("cannot start an event loop: %w", err)
+			return err
 		}
 		s.loops = append(s.loops, l)
 		s.looping.Go(l.run)
@@ -91,7 +88,7 @@ func (s *Server) Close() {
 	s.Acceptor.Close()
 	s.cancel()
 	for _, l := range s.loops {
-		l.post(func() { l.stopping = true })
+		l.Post(l.Stop)
 	}
 	s.looping.Wait()
 	s.offLoop.Wait()
@@ -117,10 +114,8 @@ func (s *Server) Refuse(remote netip.Addr) string {
 
 // Admit gives a connection to an event loop. It is part of transport.Host.
 func (s *Server) Admit(a transport.Arrival) {
-	c := &conn{fd: a.FD, session: a.Session, ended: a.Ended}
-	c.input.Pending = a.Early
 	l := s.loops[int(s.next.Add(1))%len(s.loops)]
 	s.main().open.Add(1)
 	s.engine.Stats.Accepted.Add(1)
-	l.post(func() { l.adopt(c, a.Remote, a.Local) })
+	l.Post(func() { l.adopt(a) })
 }

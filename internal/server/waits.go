@@ -50,14 +50,3 @@ func (s *Server) GateWaits() Waits {
 	defer s.waits.mu.Unlock()
 	return s.waits.total
 }
-
-// epoch lets a held reply keep its time in one word, with no pointer.
-var epoch = time.Now()
-
-// stamp gives the time of the round to the replies that are newly held.
-func (o *output) stamp(now time.Time) {
-	since := now.Sub(epoch)
-	for i := len(o.held) - 1; i >= 0 && o.held[i].since == 0; i-- {
-		o.held[i].since = since
-	}
-}

@@ -27,7 +27,7 @@ var rows = [][]string{
 	{"cluster", "internal/script", "internal/engine/acl"},
 	{"internal/replication", "internal/persistence"},
 	{"internal/persistence/aof", "internal/persistence/rebuild", "internal/observe/bigkeys", "internal/persistence/setaside"},
-	{"internal/persistence/rdb"},
+	{"internal/server/eventloop", "internal/persistence/rdb"},
 	{"storage", "gossip", "internal/engine/pubsub", "internal/wire/transport"},
 	{"internal/script/catalog", "internal/replication/rolechange"},
 	{"internal/engine/tracking", "internal/observe/activity", "internal/replication/replog", "internal/engine/admission", "internal/topology", "internal/data", "internal/wire/certs"},

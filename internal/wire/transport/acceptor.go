@@ -1,6 +1,5 @@
-// Package transport is what an event loop needs below the protocol: listeners,
-// TLS sessions on sockets that do not wait, a poller and input buffers. The
-// server and the proxy share it. It may import certs and config.
+// Package transport brings connections to an event loop. It owns the listeners,
+// dialing, and TLS sessions on sockets that do not wait.
 package transport
 
 import (

@@ -1,6 +1,6 @@
 //go:build linux && !poll
 
-package transport
+package eventloop
 
 import (
 	"errors"
@@ -12,18 +12,18 @@ import (
 // maxEvents bounds the connections of one round.
 const maxEvents = 256
 
-// Poller waits for descriptors with epoll. Only Wake is safe on other goroutines.
-type Poller struct {
+// poller waits for descriptors with epoll. Only Wake is safe on other goroutines.
+type poller struct {
 	epoll, wakeup int
 	raw           [maxEvents]unix.EpollEvent
 	events        [maxEvents]Event
 }
 
-// NewPoller returns a poller that watches nothing.
-func NewPoller() (*Poller, error) {
+// newPoller returns a poller that watches nothing.
+func newPoller() (*poller, error) {
 	epoll, epollErr := unix.EpollCreate1(unix.EPOLL_CLOEXEC)
 	wakeup, wakeupErr := unix.Eventfd(0, unix.EFD_CLOEXEC|unix.EFD_NONBLOCK)
-	p := &Poller{epoll: epoll, wakeup: wakeup}
+	p := &poller{epoll: epoll, wakeup: wakeup}
 	// Edge-triggered, each write to the counter is an event, and it need never be read.
 	if err := errors.Join(epollErr, wakeupErr, p.control(unix.EPOLL_CTL_ADD, wakeup, unix.EPOLLIN|unix.EPOLLET)); err != nil {
 		p.Close()
@@ -32,23 +32,23 @@ func NewPoller() (*Poller, error) {
 	return p, nil
 }
 
-func (p *Poller) control(operation, fd int, events uint32) error {
+func (p *poller) control(operation, fd int, events uint32) error {
 	return unix.EpollCtl(p.epoll, operation, fd, &unix.EpollEvent{Fd: int32(fd), Events: events})
 }
 
 // Add watches a descriptor for reading.
-func (p *Poller) Add(fd int) error { return p.control(unix.EPOLL_CTL_ADD, fd, unix.EPOLLIN) }
+func (p *poller) Add(fd int) error { return p.control(unix.EPOLL_CTL_ADD, fd, unix.EPOLLIN) }
 
 // Remove stops watching a descriptor.
-func (p *Poller) Remove(fd int) { _ = p.control(unix.EPOLL_CTL_DEL, fd, 0) }
+func (p *poller) Remove(fd int) { _ = p.control(unix.EPOLL_CTL_DEL, fd, 0) }
 
 // Change sets what a descriptor is watched for.
-func (p *Poller) Change(fd int, want Interest) error {
+func (p *poller) Change(fd int, want interest) error {
 	var events uint32
-	if want&Reading != 0 {
+	if want&reading != 0 {
 		events |= unix.EPOLLIN
 	}
-	if want&Writing != 0 {
+	if want&writing != 0 {
 		events |= unix.EPOLLOUT
 	}
 	return p.control(unix.EPOLL_CTL_MOD, fd, events)
@@ -57,10 +57,10 @@ func (p *Poller) Change(fd int, want Interest) error {
 var one = []byte{1, 0, 0, 0, 0, 0, 0, 0}
 
 // Wake ends the present or next Wait.
-func (p *Poller) Wake() { _, _ = unix.Write(p.wakeup, one) }
+func (p *poller) Wake() { _, _ = unix.Write(p.wakeup, one) }
 
 // Wait returns the ready descriptors, and whether Wake was called.
-func (p *Poller) Wait(timeout time.Duration) (events []Event, woken bool) {
+func (p *poller) Wait(timeout time.Duration) (events []Event, woken bool) {
 	n, _ := unix.EpollWait(p.epoll, p.raw[:], int(timeout.Milliseconds())) // it can only be interrupted
 	events = p.events[:0]
 	for _, e := range p.raw[:max(0, n)] {
@@ -75,7 +75,7 @@ func (p *Poller) Wait(timeout time.Duration) (events []Event, woken bool) {
 }
 
 // Close frees the poller.
-func (p *Poller) Close() {
+func (p *poller) Close() {
 	_ = unix.Close(p.epoll)
 	_ = unix.Close(p.wakeup)
 }

@@ -1,6 +1,6 @@
 //go:build !linux || poll
 
-package transport
+package eventloop
 
 import (
 	"errors"
@@ -10,18 +10,18 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// Poller waits for descriptors with poll, which every Unix has but which takes
+// poller waits for descriptors with poll, which every Unix has but which takes
 // time for each idle connection. The tag "poll" selects it on Linux, for tests.
 // Only Wake is safe on other goroutines.
-type Poller struct {
+type poller struct {
 	pipe    [2]int
 	watched []unix.PollFd // the pipe comes first
 	events  []Event
 }
 
-// NewPoller returns a poller that watches nothing.
-func NewPoller() (*Poller, error) {
-	p := &Poller{}
+// newPoller returns a poller that watches nothing.
+func newPoller() (*poller, error) {
+	p := &poller{}
 	if err := unix.Pipe(p.pipe[:]); err != nil {
 		return nil, err
 	}
@@ -35,39 +35,39 @@ func NewPoller() (*Poller, error) {
 }
 
 // Add watches a descriptor for reading.
-func (p *Poller) Add(fd int) error {
+func (p *poller) Add(fd int) error {
 	p.watched = append(p.watched, unix.PollFd{Fd: int32(fd), Events: unix.POLLIN})
 	return nil
 }
 
-func (p *Poller) find(fd int) int {
+func (p *poller) find(fd int) int {
 	return slices.IndexFunc(p.watched, func(w unix.PollFd) bool { return int(w.Fd) == fd })
 }
 
 // Remove stops watching a descriptor.
-func (p *Poller) Remove(fd int) {
+func (p *poller) Remove(fd int) {
 	if i := p.find(fd); i >= 0 {
 		p.watched = slices.Delete(p.watched, i, i+1)
 	}
 }
 
 // Change sets what a descriptor is watched for.
-func (p *Poller) Change(fd int, want Interest) error {
+func (p *poller) Change(fd int, want interest) error {
 	w := &p.watched[p.find(fd)]
-	if w.Events = 0; want&Reading != 0 {
+	if w.Events = 0; want&reading != 0 {
 		w.Events |= unix.POLLIN
 	}
-	if want&Writing != 0 {
+	if want&writing != 0 {
 		w.Events |= unix.POLLOUT
 	}
 	return nil
 }
 
 // Wake ends the present or next Wait.
-func (p *Poller) Wake() { _, _ = unix.Write(p.pipe[1], []byte{0}) }
+func (p *poller) Wake() { _, _ = unix.Write(p.pipe[1], []byte{0}) }
 
 // Wait returns the ready descriptors, and whether Wake was called.
-func (p *Poller) Wait(timeout time.Duration) (events []Event, woken bool) {
+func (p *poller) Wait(timeout time.Duration) (events []Event, woken bool) {
 	if n, _ := unix.Poll(p.watched, int(timeout.Milliseconds())); n <= 0 {
 		return nil, false
 	}
@@ -85,7 +85,7 @@ func (p *Poller) Wait(timeout time.Duration) (events []Event, woken bool) {
 }
 
 // Close frees the poller.
-func (p *Poller) Close() {
+func (p *poller) Close() {
 	_ = unix.Close(p.pipe[0])
 	_ = unix.Close(p.pipe[1])
 }

@@ -1,12 +1,11 @@
-package transport
+package eventloop
 
-// Interest is what a poller watches a descriptor for. Pollers are level-triggered.
-type Interest uint8
+// interest is what a poller watches a descriptor for. Pollers are level-triggered.
+type interest uint8
 
-// The interests.
 const (
-	Reading Interest = 1 << iota
-	Writing
+	reading interest = 1 << iota
+	writing
 )
 
 // Event names a descriptor that is ready, if only for writing.
