@@ -29,7 +29,7 @@ func startNester(t *testing.T) *nester {
 	t.Helper()
 	n := &nester{t: t, held: make(chan struct{}, 1), release: make(chan struct{})}
 	const flags = engine.Script | engine.MayWrite
-	n.Engine = enginetest.NewEngine(t, append(slices.Concat(enginetest.Toys(), keycmd.Commands(nil)),
+	n.Engine = enginetest.NewEngine(t, append(slices.Concat(enginetest.Toys(), keycmd.Commands()),
 		&engine.Spec{Name: "ROAM", Arity: 1, Flags: engine.Roaming, Run: func(c *engine.Call) error { c.Reply.OK(); return nil }},
 		&engine.Spec{Name: "RUN", Arity: -2, Flags: flags, Run: func(c *engine.Call) error { return n.run(c, c.Args[1:]) }},
 		&engine.Spec{Name: "RUNAT", Arity: -3, Flags: flags, Keys: engine.FirstKey(engine.RW), Run: func(c *engine.Call) error { return n.run(c, c.Args[2:]) }},

@@ -31,6 +31,7 @@ var rows = [][]string{
 	{"storage", "gossip", "internal/engine/pubsub", "internal/wire/transport"},
 	{"internal/script/catalog", "internal/replication/rolechange"},
 	{"internal/engine/tracking", "internal/observe/activity", "internal/replication/replog", "internal/engine/admission", "internal/topology", "internal/data", "internal/wire/certs"},
+	{"internal/wire/rdbwire"},
 	{"slots", "internal/wire/remote", "internal/operator/progress", "internal/wire/resp", "internal/config", "internal/data/arena", "internal/base/memory"},
 	{"internal/base", "internal/wire/bind", "internal/wire/socket", "internal/persistence/disk", "internal/wire/spool"},
 }

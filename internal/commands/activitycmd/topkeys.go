@@ -5,6 +5,7 @@ import (
 	"math"
 	"time"
 
+	"shoal/internal/data"
 	"shoal/internal/engine"
 	"shoal/internal/observe/bigkeys"
 )
@@ -99,7 +100,7 @@ func bigKeys(c *engine.Call, report bigkeys.Report, keys []bigkeys.Key) error {
 		c.Reply.Map(5)
 		text(c, "key", key.Name)
 		number(c, "slot", int64(key.Slot))
-		text(c, "type", key.Type.String())
+		text(c, "type", data.Of(key.Type).Name)
 		number(c, "bytes", int64(key.Bytes))
 		number(c, "length", int64(key.Length))
 	}

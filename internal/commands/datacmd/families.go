@@ -17,29 +17,13 @@ import (
 	"shoal/internal/commands/streamcmd"
 	"shoal/internal/commands/stringcmd"
 	"shoal/internal/commands/zsetcmd"
-	"shoal/internal/data/filter"
-	"shoal/internal/data/hash"
-	"shoal/internal/data/list"
-	"shoal/internal/data/set"
-	"shoal/internal/data/stream"
-	"shoal/internal/data/value"
-	"shoal/internal/data/zset"
 	"shoal/internal/engine"
 )
 
 // Commands returns the commands of all those families.
 func Commands() []*engine.Spec {
 	return slices.Concat(
-		keycmd.Commands(keycmd.Encodings{
-			value.String:    stringcmd.Encoding,
-			value.List:      list.Encoding,
-			value.SortedSet: zset.Encoding,
-			value.Set:       set.Encoding,
-			value.Hash:      hash.Encoding,
-			value.Stream:    stream.Encoding,
-			value.Bloom:     filter.Encoding,
-			value.Cuckoo:    filter.Encoding,
-		}),
+		keycmd.Commands(),
 		stringcmd.Commands(),
 		listcmd.Commands(),
 		sortcmd.Commands(),

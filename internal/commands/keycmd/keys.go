@@ -6,6 +6,7 @@ import (
 	"cmp"
 	"slices"
 
+	"shoal/internal/data"
 	"shoal/internal/engine"
 )
 
@@ -17,13 +18,13 @@ const (
 )
 
 // Commands returns the family.
-func Commands(encodings Encodings) []*engine.Spec {
+func Commands() []*engine.Spec {
 	specs := slices.Concat(keyCommands(), expiryCommands(), keyspaceCommands(), databaseCommands())
 	for _, spec := range specs {
 		spec.Group = cmp.Or(spec.Group, engine.Generic)
 		spec.Categories |= engine.KeyspaceCategory
 	}
-	return append(specs, objectCommands(encodings)...)
+	return append(specs, objectCommands()...)
 }
 
 // counting declares a command that counts the keys for which test is true.
@@ -90,7 +91,7 @@ func keyCommands() []*engine.Spec {
 			Summary: "Returns the type of a key's value.",
 			Run: func(c *engine.Call) error {
 				if v, found := c.Keys.Peek(c.Args[1]); found {
-					c.Reply.Status(v.Type.String())
+					c.Reply.Status(data.Of(v.Type).Name)
 				} else {
 					c.Missed(c.Args[1])
 					c.Reply.Status("none")

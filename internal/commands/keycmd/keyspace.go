@@ -8,6 +8,7 @@ import (
 
 	"shoal/internal/base/glob"
 	"shoal/internal/base/pulse"
+	"shoal/internal/data"
 	"shoal/internal/data/value"
 	"shoal/internal/engine"
 )
@@ -133,7 +134,7 @@ func (s *search) parse(c *engine.Call) error {
 				return engine.ErrSyntax
 			}
 		case c.Is(i, "TYPE"):
-			if s.want, s.typed = value.TypeNamed(strings.ToLower(string(c.Args[i+1]))); !s.typed {
+			if s.want, s.typed = data.Named(strings.ToLower(string(c.Args[i+1]))); !s.typed {
 				return fmt.Errorf("unknown type name '%.128s'", c.Args[i+1])
 			}
 		default:

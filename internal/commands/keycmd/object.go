@@ -3,16 +3,14 @@ package keycmd
 import (
 	"time"
 
+	"shoal/internal/data"
 	"shoal/internal/data/value"
 	"shoal/internal/engine"
 )
 
-// Encodings gives, for each type, the name that OBJECT ENCODING has for a value.
-type Encodings map[value.Type]func(value.Value) string
-
 const switching engine.Error = "Please note that when switching between policies at runtime LRU and LFU data will take some time to adjust."
 
-func objectCommands(encodings Encodings) []*engine.Spec {
+func objectCommands() []*engine.Spec {
 	key := []engine.KeySpec{engine.Key(2, engine.RO)}
 	inspect := func(name, summary, difference string, run func(*engine.Call, value.Value) error) *engine.Spec {
 		return &engine.Spec{
@@ -32,7 +30,7 @@ func objectCommands(encodings Encodings) []*engine.Spec {
 		Subcommands: []*engine.Spec{
 			inspect("ENCODING", "Returns Redis's name for the way that a value is stored.",
 				"A string's depends only on its content.", func(c *engine.Call, v value.Value) error {
-					c.Reply.BulkString(encodings[v.Type](v))
+					c.Reply.BulkString(data.Of(v.Type).Encoding(v))
 					return nil
 				}),
 			inspect("REFCOUNT", "Counts the keys that share a value.", "Keys share no values, so it is 1.", func(c *engine.Call, _ value.Value) error {

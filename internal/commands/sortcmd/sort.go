@@ -5,11 +5,10 @@ package sortcmd
 import (
 	"bytes"
 	"cmp"
-	"iter"
 	"slices"
 
+	"shoal/internal/data"
 	"shoal/internal/data/list"
-	"shoal/internal/data/set"
 	"shoal/internal/data/value"
 	"shoal/internal/data/zset"
 	"shoal/internal/engine"
@@ -54,11 +53,11 @@ func sort(c *engine.Call) error {
 		c.Missed(c.Args[1])
 	}
 	if found {
-		elements := elementsOf(v)
+		elements := data.Of(v.Type).Elements
 		if elements == nil {
 			return engine.ErrWrongType
 		}
-		for element := range elements {
+		for element := range elements(v) {
 			items = append(items, item{element: own(element)})
 		}
 	}
@@ -115,22 +114,6 @@ func (o *options) results(c *engine.Call, items []item) ([][]byte, error) {
 		}
 	}
 	return results, nil
-}
-
-// elementsOf returns nil for a type that cannot be sorted.
-func elementsOf(v value.Value) iter.Seq[[]byte] {
-	switch v.Type {
-	case value.List:
-		return list.All(v)
-	case value.SortedSet:
-		return zset.All(v)
-	case value.Set:
-		s := new(set.Set)
-		s.Open(&v)
-		return s.All()
-	default:
-		return nil
-	}
 }
 
 func (o *options) order(c *engine.Call, items []item) error {

@@ -7,7 +7,6 @@ import (
 
 	"shoal/internal/data/value"
 	"shoal/internal/engine"
-	"shoal/internal/wire/resp"
 )
 
 const (
@@ -25,18 +24,6 @@ func Commands() []*engine.Spec {
 		spec.Group = engine.Strings
 	}
 	return specs
-}
-
-// Encoding returns what OBJECT ENCODING says of a string. All are stored alike,
-// so it is what Redis would choose for one that had just been SET.
-func Encoding(v value.Value) string {
-	const maxEmbedded = 44
-	if _, isInteger := resp.ParseInt(v.Bytes); isInteger {
-		return "int"
-	} else if len(v.Bytes) <= maxEmbedded {
-		return "embstr"
-	}
-	return "raw"
 }
 
 func getCommands() []*engine.Spec {

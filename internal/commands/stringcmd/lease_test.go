@@ -21,7 +21,7 @@ type session struct {
 }
 
 func start(t *testing.T) session {
-	e := enginetest.NewEngine(t, append(Commands(), keycmd.Commands(nil)...)...)
+	e := enginetest.NewEngine(t, append(Commands(), keycmd.Commands()...)...)
 	e.Control.Observe(e.StateChanged)
 	return session{enginetest.NewClient(e), e, t}
 }

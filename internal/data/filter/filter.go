@@ -4,8 +4,6 @@
 // A filter's bytes follow from its options and the changes made to it, on any
 // machine: replicas and logs rely on that. So the hashes and the sizes of the
 // tables are part of the stored format, and a change to them needs a new Version.
-//
-// It may import value and the packages below it.
 package filter
 
 import (
@@ -61,9 +59,6 @@ func Of(v value.Value) Filter {
 	f, _ := v.Object.(Filter)
 	return f
 }
-
-// Encoding returns what OBJECT ENCODING does.
-func Encoding(value.Value) string { return "raw" }
 
 // A header is a mark, the version and seven numbers of eight bytes.
 type fields [7]uint64

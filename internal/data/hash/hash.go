@@ -1,11 +1,18 @@
-// Package hash is Redis's hash: a dict of fields and their values. It imports
-// its sibling packages and config.
+// Package hash is Redis's hash: a dict of fields and their values.
 package hash
 
 import (
+	"bytes"
+	"errors"
+	"iter"
+
 	"shoal/internal/config"
+	"shoal/internal/data/datatype"
 	"shoal/internal/data/dict"
+	"shoal/internal/data/pack"
 	"shoal/internal/data/value"
+	"shoal/internal/wire/rdbwire"
+	"shoal/internal/wire/rdbwire/packed"
 )
 
 // Hash is a view of one value. A record's name is a field.
@@ -19,10 +26,92 @@ func (h *Hash) Allow(heap *value.Heap, limits *config.Encodings) {
 	h.Growth = dict.Growth{MaxRecords: limits.HashMaxListpackEntries, MaxLength: limits.HashMaxListpackValue, Heap: heap}
 }
 
-// Encoding returns the name that OBJECT ENCODING gives.
-func Encoding(v value.Value) string {
-	if v.Object != nil {
-		return "hashtable"
+const (
+	codeHash         datatype.Code = 4
+	codeHashZiplist  datatype.Code = 13
+	codeHashListpack datatype.Code = 16
+)
+
+var openers = [...]datatype.Opener{codeHashZiplist: packed.OpenZiplist, codeHashListpack: packed.OpenListpack}
+
+// Type describes hashes.
+var Type = datatype.Descriptor{
+	Name:     "hash",
+	Encoding: datatype.BySize("listpack", "hashtable"),
+	Len:      length,
+	Codes:    []datatype.Code{codeHash, codeHashZiplist, codeHashListpack},
+	Read:     readHash,
+	Code:     datatype.BySize(codeHashListpack, codeHash),
+	Write:    writeHash,
+	Rebuild: func(out *datatype.Commands, key []byte, v value.Value) {
+		out.BeginRun("HSET", key)
+		fields(v)(out.AddPair)
+		out.FlushRun()
+	},
+	Number: 4,
+	Digest: func(d *datatype.Digest, v value.Value) {
+		for field, val := range fields(v) {
+			var pair datatype.Digest
+			pair.Mix(field)
+			pair.Mix(val)
+			d.Xor(pair[:])
+		}
+	},
+}
+
+func length(v value.Value) int {
+	var h Hash
+	h.Open(&v)
+	return h.Len()
+}
+
+func readHash(in *datatype.Reader, encoding datatype.Code) value.Value {
+	v := value.Value{Type: value.Hash}
+	var h Hash
+	h.Open(&v)
+	h.Allow(in.Heap, &in.Settings.Encodings)
+	defer h.Release()
+
+	var field []byte
+	isValue := false
+	for s := range in.Members(openers[encoding], 2) {
+		if !isValue {
+			field = append(field[:0], s...)
+		} else if !h.Put(field, s) {
+			in.Fail(errors.New("a hash has a field twice"))
+		}
+		isValue = !isValue
 	}
-	return "listpack"
+	if isValue {
+		in.Fail(errors.New("a hash has a field without a value"))
+	}
+	h.Store(&v)
+	v.Bytes = bytes.Clone(v.Bytes)
+	return v
+}
+
+func writeHash(out *rdbwire.Encoder, v value.Value) {
+	if v.Object != nil {
+		out.Length(uint64(length(v)))
+		for field, val := range fields(v) {
+			out.String(field)
+			out.String(val)
+		}
+		return
+	}
+	var listpack packed.Listpack
+	for field, val := range fields(v) {
+		listpack.Add(field)
+		listpack.Add(val)
+	}
+	out.String(listpack.Bytes())
+}
+
+func fields(v value.Value) iter.Seq2[[]byte, []byte] {
+	return func(yield func(field, val []byte) bool) {
+		var h Hash
+		var field, val pack.Digits
+		h.Open(&v)
+		h.All()(func(r dict.Record) bool { return yield(r.Name().Text(&field), r.Value().Text(&val)) })
+	}
 }

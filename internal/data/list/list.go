@@ -1,6 +1,5 @@
 // Package list is Redis's list: one chunk packed in the key's entry while it is
-// small, and a chain of chunks in the arena after that. It imports only the
-// arena and the packages of values.
+// small, and a chain of chunks in the arena after that.
 package list
 
 import (
@@ -106,14 +105,6 @@ func (l *List) Value(expireAt int64) value.Value {
 	}
 	v.Object = l.chain
 	return v
-}
-
-// Encoding returns what OBJECT ENCODING says of a list.
-func Encoding(v value.Value) string {
-	if v.Object != nil {
-		return "quicklist"
-	}
-	return "listpack"
 }
 
 // Cursor is a place between two elements. It is void after a change.

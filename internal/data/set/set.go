@@ -1,6 +1,5 @@
 // Package set is Redis's set: a sorted array while it has only a few integers,
-// and otherwise a dict of members. It changes form when Valkey does. It imports
-// its sibling packages, resp and config.
+// and otherwise a dict of members. It changes form when Valkey does.
 package set
 
 import (
@@ -71,21 +70,6 @@ func (s *Set) Discard() {
 	}
 	s.Release()
 }
-
-// Encoding returns the name that OBJECT ENCODING gives.
-func Encoding(v value.Value) string {
-	switch {
-	case v.Object != nil:
-		return "hashtable"
-	case v.Form == Integers:
-		return "intset"
-	}
-	return "listpack"
-}
-
-// Array returns the width and the bytes of a value in the Integers form. They
-// ascend, and each has its lowest byte first.
-func Array(v value.Value) (width int, array []byte) { return int(v.Bytes[0]), v.Bytes[1:] }
 
 // Len returns the number of members.
 func (s *Set) Len() int {

@@ -1,6 +1,5 @@
 // Package stream is Redis's stream: entries in the order of their IDs, packed into
-// nodes in the arena, and the consumer groups that read them. It imports only the
-// packages at the bottom of the tree.
+// nodes in the arena, and the consumer groups that read them.
 package stream
 
 import (
@@ -41,9 +40,6 @@ func Of(v value.Value) *Stream {
 	s, _ := v.Object.(*Stream)
 	return s
 }
-
-// Encoding returns the name that OBJECT ENCODING gives.
-func Encoding(value.Value) string { return "stream" }
 
 // Len returns the number of entries.
 func (s *Stream) Len() int { return s.length }

@@ -1,12 +1,7 @@
-// Package value says what a key can hold. Each subpackage is one Redis type,
-// and knows nothing of keys, slots or replies. They import only the packages at
-// the bottom of the tree.
+// Package value says what a key can hold, whatever its type. It imports only the arena.
 package value
 
 import (
-	"slices"
-	"strings"
-
 	"shoal/internal/data/arena"
 	"shoal/internal/data/arena/index"
 )
@@ -14,7 +9,7 @@ import (
 // Type is a Redis type. There is room for 16.
 type Type uint8
 
-// The types.
+// The types. Package data has the descriptor of each.
 const (
 	String Type = iota
 	List
@@ -25,18 +20,6 @@ const (
 	Bloom
 	Cuckoo
 )
-
-// The filters have the names that RedisBloom gives them.
-var typeNames = []string{"string", "list", "set", "zset", "hash", "stream", "MBbloom--", "MBbloomCF"}
-
-// String returns the name that TYPE gives.
-func (t Type) String() string { return typeNames[t] }
-
-// TypeNamed is the inverse of String, in any letter case.
-func TypeNamed(name string) (t Type, known bool) {
-	i := slices.IndexFunc(typeNames, func(known string) bool { return strings.EqualFold(known, name) })
-	return Type(i), i >= 0
-}
 
 // Form tells apart the layouts of one type's bytes. There is room for 4, and
 // each type defines its own.

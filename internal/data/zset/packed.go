@@ -8,8 +8,8 @@ import (
 	"shoal/internal/data/pack"
 )
 
-// packed is a count, and then each member and its score in order. It has no bytes while it is new.
-type packed struct{ pack.Draft }
+// packedSet is a count, and then each member and its score in order. It has no bytes while it is new.
+type packedSet struct{ pack.Draft }
 
 const countSize = 2
 
@@ -53,16 +53,16 @@ func skipRecords(run []byte, offset, n int) int {
 	return offset
 }
 
-func (p *packed) len() int {
+func (p *packedSet) len() int {
 	if len(p.Bytes) == 0 {
 		return 0
 	}
 	return int(binary.LittleEndian.Uint16(p.Bytes))
 }
 
-func (p *packed) count(added int) { binary.LittleEndian.PutUint16(p.Bytes, uint16(p.len()+added)) }
+func (p *packedSet) count(added int) { binary.LittleEndian.PutUint16(p.Bytes, uint16(p.len()+added)) }
 
-func (p *packed) find(member []byte) Place {
+func (p *packedSet) find(member []byte) Place {
 	if len(p.Bytes) == 0 {
 		return Place{}
 	}
@@ -74,7 +74,7 @@ func (p *packed) find(member []byte) Place {
 	return Place{Found: true, Score: scoreOf(score), at: uint64(countSize + offset), rank: rank}
 }
 
-func (p *packed) put(old Place, member []byte, score float64) {
+func (p *packedSet) put(old Place, member []byte, score float64) {
 	offset := countSize
 	switch {
 	case old.Found:
@@ -101,7 +101,7 @@ func (p *packed) put(old Place, member []byte, score float64) {
 	_ = append(pack.Append(p.Splice(offset, 0, pack.Size(member)+len(encoded)), member), encoded...)
 }
 
-func (p *packed) removeRange(start, n int) {
+func (p *packedSet) removeRange(start, n int) {
 	from := skipRecords(p.Bytes, countSize, start)
 	p.Splice(from, skipRecords(p.Bytes, from, n)-from, 0)
 	p.count(-n)

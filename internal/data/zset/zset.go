@@ -1,6 +1,6 @@
 // Package zset is Redis's sorted set: records packed in order in the key's entry
 // while it is small, and a counted B+ tree with a hash table after that. Every
-// range is a range of ranks. It imports only the arena and the packages of values.
+// range is a range of ranks.
 package zset
 
 import (
@@ -24,7 +24,7 @@ func (l Limits) allow(members, length int) bool {
 // until the next one, or the next change.
 type Set struct {
 	large  *tree
-	small  packed
+	small  packedSet
 	heap   *value.Heap
 	limits Limits
 }
@@ -32,7 +32,7 @@ type Set struct {
 // Read opens a set for reading. A value with no content is an empty one.
 func Read(v value.Value) Set {
 	large, _ := v.Object.(*tree)
-	return Set{large: large, small: packed{pack.Draft{Bytes: v.Bytes}}}
+	return Set{large: large, small: packedSet{pack.Draft{Bytes: v.Bytes}}}
 }
 
 // Edit opens a set for changing. If it is changed it must be stored and then
@@ -68,7 +68,7 @@ type Place struct {
 	Score float64
 
 	at   uint64 // the member's block, or the offset of its record
-	rank int    // in a packed set
+	rank int    // in a packedSet set
 	hash uint32 // in a large one
 }
 
@@ -190,18 +190,10 @@ func Build(heap *value.Heap, limits Limits, n int, members iter.Seq2[[]byte, flo
 	return v
 }
 
-// All yields the members of a sorted set in order. Each is valid until the next.
-func All(v value.Value) iter.Seq[[]byte] {
+// members yields the members of a sorted set in order. Each is valid until the next.
+func members(v value.Value) iter.Seq[[]byte] {
 	return func(yield func([]byte) bool) {
 		s := Read(v)
 		s.All()(func(member []byte, _ float64) bool { return yield(member) })
 	}
-}
-
-// Encoding returns what OBJECT ENCODING says of a sorted set.
-func Encoding(v value.Value) string {
-	if v.Object != nil {
-		return "skiplist"
-	}
-	return "listpack"
 }

@@ -7,13 +7,8 @@ import (
 	"strings"
 	"time"
 
-	"shoal/internal/data/filter"
-	"shoal/internal/data/hash"
-	"shoal/internal/data/list"
-	"shoal/internal/data/set"
-	"shoal/internal/data/stream"
+	"shoal/internal/data"
 	"shoal/internal/data/value"
-	"shoal/internal/data/zset"
 	"shoal/internal/observe/activity"
 	"shoal/slots"
 	"shoal/storage"
@@ -66,7 +61,7 @@ func (p *pass) visit(name []byte, v value.Value) {
 	if bytes <= p.byMemory.bar && !mayBeLong {
 		return
 	}
-	length := lengthOf(v)
+	length := data.Of(v.Type).Len(v)
 	big, long := bytes > p.byMemory.bar, mayBeLong && length > p.byLength.bar
 	if !big && !long {
 		return
@@ -77,32 +72,6 @@ func (p *pass) visit(name []byte, v value.Value) {
 	}
 	if long {
 		p.byLength.add(key, length)
-	}
-}
-
-func lengthOf(v value.Value) int {
-	switch v.Type {
-	case value.List:
-		l := list.Read(v)
-		defer l.Close()
-		return l.Len()
-	case value.Set:
-		var s set.Set
-		s.Open(&v)
-		return s.Len()
-	case value.SortedSet:
-		z := zset.Read(v)
-		return z.Len()
-	case value.Hash:
-		var h hash.Hash
-		h.Open(&v)
-		return h.Len()
-	case value.Stream:
-		return stream.Of(v).Len()
-	case value.Bloom, value.Cuckoo:
-		return filter.Of(v).Items()
-	default:
-		return len(v.Bytes)
 	}
 }
 

@@ -5,8 +5,9 @@ import (
 	"errors"
 	"fmt"
 
-	"shoal/internal/persistence/rdb/wire"
+	"shoal/internal/data/datatype"
 	"shoal/internal/script/catalog"
+	"shoal/internal/wire/rdbwire"
 )
 
 // A script is an auxiliary field, which a server skips unless it knows the name.
@@ -15,13 +16,13 @@ const (
 	auxEvictableScript = "shoal-eval"
 )
 
-func writeAux(out *wire.Encoder, name, text string) {
+func writeAux(out *rdbwire.Encoder, name, text string) {
 	out.Byte(byte(opAux))
 	out.String([]byte(name))
 	out.String([]byte(text))
 }
 
-func writeCatalog(out *wire.Encoder, contents catalog.Contents) {
+func writeCatalog(out *rdbwire.Encoder, contents catalog.Contents) {
 	for _, s := range contents.Scripts {
 		if s.Kind == catalog.Loaded {
 			writeAux(out, auxLoadedScript, s.Source)
@@ -39,7 +40,7 @@ func (in *input) library() *catalog.Library {
 	code := in.String()
 	l, err := catalog.ParseLibrary(string(code))
 	if header, _, _ := bytes.Cut(code, []byte("\n")); errors.Is(err, catalog.ErrEngine) {
-		in.Fail(unsupported("the engine of the function library %.80q", header))
+		in.Fail(datatype.Unsupported("the engine of the function library %.80q", header))
 	} else if err != nil {
 		in.Fail(fmt.Errorf("the function library %.80q: %w", header, err))
 	}
@@ -49,7 +50,7 @@ func (in *input) library() *catalog.Library {
 // LibrariesPayload returns what FUNCTION DUMP does.
 func LibrariesPayload(libraries []*catalog.Library) []byte {
 	var buf bytes.Buffer
-	out := wire.NewEncoder(&buf, nil)
+	out := rdbwire.NewEncoder(&buf, nil)
 	writeCatalog(out, catalog.Contents{Libraries: libraries})
 	finishPayload(out)
 	return buf.Bytes()

@@ -1,45 +1,25 @@
 package rdb
 
 import (
-	"crypto/sha1" //nolint:gosec // Valkey's digest is made of SHA-1, and guards nothing
-	"crypto/subtle"
-	"encoding/binary"
-	"encoding/hex"
+	"sync"
 
+	"shoal/internal/config"
+	"shoal/internal/data"
+	"shoal/internal/data/arena"
+	"shoal/internal/data/datatype"
 	"shoal/internal/data/value"
 	"shoal/storage"
 )
 
-// Digest sums up data as Valkey's DEBUG DIGEST does, whatever its encoding and
-// order. Of an expiry it tells only that there is one. The zero Digest stands
-// for no data.
-type Digest [sha1.Size]byte
+// Digest sums up data as Valkey's DEBUG DIGEST does.
+type Digest = datatype.Digest
 
-func (d Digest) String() string { return hex.EncodeToString(d[:]) }
-
-// xor adds p such that order does not matter.
-func (d *Digest) xor(p []byte) {
-	sum := sha1.Sum(p) //nolint:gosec // see the import
-	subtle.XORBytes(d[:], d[:], sum[:])
-}
-
-// mix adds p such that order matters.
-func (d *Digest) mix(p []byte) {
-	d.xor(p)
-	*d = sha1.Sum(d[:]) //nolint:gosec // see the import
-}
-
-func (d *Digest) mixNumber(n uint32) {
-	var b [4]byte
-	d.mix(binary.BigEndian.AppendUint32(b[:0], n))
-}
-
-func (d *Digest) addValue(v value.Value) {
-	c := codecs[v.Type]
-	d.mixNumber(c.number)
-	c.digest(d, v)
+func addValue(d *Digest, v value.Value) {
+	t := data.Of(v.Type)
+	d.MixNumber(t.Number)
+	t.Digest(d, v)
 	if v.ExpireAt != 0 {
-		d.xor([]byte("!!expire!!"))
+		d.Xor([]byte("!!expire!!"))
 	}
 }
 
@@ -51,13 +31,13 @@ func DigestAll(tx *storage.Tx) Digest {
 	visitAll(tx, func(key []byte, v value.Value) {
 		if empty {
 			const database = 0
-			all.mixNumber(database)
+			all.MixNumber(database)
 			empty = false
 		}
 		var d Digest
-		d.mix(key)
-		d.addValue(v)
-		all.xor(d[:])
+		d.Mix(key)
+		addValue(&d, v)
+		all.Xor(d[:])
 	})
 	return all
 }
@@ -67,7 +47,45 @@ func DigestAll(tx *storage.Tx) Digest {
 func DigestKey(tx *storage.Tx, key []byte) (d Digest) {
 	defer keepExpired(tx)()
 	if v, found := tx.Peek(key); found {
-		d.addValue(v)
+		addValue(&d, v)
 	}
 	return d
+}
+
+// DigestValue returns the digest of a value without its expiry.
+func DigestValue(v value.Value) (d Digest) {
+	v.ExpireAt = 0
+	addValue(&d, v)
+	return d
+}
+
+// Digester gives the DigestValue of DUMP payloads, which it decodes one at a time.
+// It is safe for concurrent use. The zero value is ready, and must be closed.
+type Digester struct {
+	mu       sync.Mutex
+	arena    *arena.Arena
+	settings *config.Settings
+}
+
+// Payload returns the digest of the value in a payload.
+func (g *Digester) Payload(payload []byte) (Digest, error) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if g.arena == nil {
+		g.arena, g.settings = arena.New(1), config.Defaults()
+	}
+	v, err := ReadPayload(payload, g.arena.Heap(0), g.settings)
+	if err != nil {
+		return Digest{}, err
+	}
+	defer free(v)
+	return DigestValue(v), nil
+}
+
+// Close frees the Digester's memory.
+func (g *Digester) Close() error {
+	if g.arena == nil {
+		return nil
+	}
+	return g.arena.Close()
 }

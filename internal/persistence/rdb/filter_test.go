@@ -8,9 +8,10 @@ import (
 	"strconv"
 	"testing"
 
+	"shoal/internal/data/datatype"
 	"shoal/internal/data/filter"
 	"shoal/internal/data/value"
-	"shoal/internal/persistence/rdb/wire"
+	"shoal/internal/wire/rdbwire"
 )
 
 // The sample was made by BF.RESERVE bloom 0.001 100 and CF.RESERVE cuckoo 128 EXPANSION 2,
@@ -35,15 +36,17 @@ func TestTheSameAdditionsStillGiveTheSampleFilters(t *testing.T) {
 }
 
 func TestAForgedFilterIsRefused(t *testing.T) {
+	const tagEnd, tagNumber, tagString = 0, 2, 5
+	errFilterFraming := errors.New("a filter's records are out of order")
 	heap := newKeyspace(t).Heap(nil)
 	header := must(filter.NewBloom(heap, filter.BloomOptions{ErrorRate: 0.01, Capacity: 100_000})).Header()
 	page := bytes.Repeat([]byte{1}, filter.PageSize)
-	id := moduleID(filterModules[value.Bloom], filter.Version)
-	read := func(id uint64, header, page []byte, offsets ...uint64) error {
+	id := datatype.NewModuleID("shoal--bf", filter.Version)
+	read := func(id datatype.ModuleID, header, page []byte, offsets ...uint64) error {
 		var payload bytes.Buffer
-		out := wire.NewEncoder(&payload, nil)
-		out.Byte(byte(codeModule))
-		out.Length(id)
+		out := rdbwire.NewEncoder(&payload, nil)
+		out.Byte(byte(datatype.CodeModule))
+		out.Length(uint64(id))
 		out.Length(tagString)
 		out.String(header)
 		for _, offset := range offsets {
@@ -60,7 +63,7 @@ func TestAForgedFilterIsRefused(t *testing.T) {
 	for name, c := range map[string]struct{ got, want error }{
 		"sound":            {read(id, header, page, 0, 2*filter.PageSize), nil},
 		"a later version":  {read(id+1, header, page), ErrUnsupported},
-		"the other type":   {read(moduleID(filterModules[value.Cuckoo], filter.Version), header, page), filter.ErrHeader},
+		"the other type":   {read(datatype.NewModuleID("shoal--cf", filter.Version), header, page), filter.ErrHeader},
 		"a short header":   {read(id, header[1:], page), filter.ErrHeader},
 		"a huge header":    {read(id, slices.Concat(header[:17], bytes.Repeat([]byte{1}, len(header)-17)), page), filter.ErrHeader},
 		"a part of a page": {read(id, header, page[:1], 0), filter.ErrPages},
@@ -69,7 +72,7 @@ func TestAForgedFilterIsRefused(t *testing.T) {
 		"a page twice":     {read(id, header, page, 0, 0), errFilterFraming},
 		"a negative place": {read(id, header, page, 1<<63), errFilterFraming},
 	} {
-		if !errors.Is(c.got, c.want) {
+		if !refusedAs(c.got, c.want) {
 			t.Errorf("%s: got %v, want %v", name, c.got, c.want)
 		}
 	}

@@ -10,8 +10,9 @@ import (
 	"time"
 
 	"shoal/internal/config"
-	"shoal/internal/persistence/rdb/wire"
+	"shoal/internal/data/datatype"
 	"shoal/internal/script/catalog"
+	"shoal/internal/wire/rdbwire"
 	"shoal/storage"
 )
 
@@ -39,11 +40,11 @@ type Summary struct {
 
 // Load adds the keys and the catalog of an RDB file to the keyspace, without logging them. It
 // takes from r just what belongs to the file, and is fastest if r's buffer holds
-// 64 KB or more. A fault in the file is a *wire.Error, and leaves the keys before
+// 64 KB or more. A fault in the file is a *rdbwire.Error, and leaves the keys before
 // it in the keyspace.
 func Load(ctx context.Context, r *bufio.Reader, keys *storage.Keyspace, o LoadOptions) (Summary, error) {
 	l := &loader{
-		input: input{Decoder: wire.NewDecoder(r), settings: o.Settings},
+		input: input{Reader: datatype.Reader{Decoder: rdbwire.NewDecoder(r), Settings: o.Settings}},
 		batch: batch{keys: keys, tx: o.Tx},
 	}
 	if o.DropExpired {
@@ -164,12 +165,13 @@ func (l *loader) key(encoding code) {
 		return
 	}
 	if l.database != 0 {
-		l.Fail(unsupported("database %d", l.database))
+		l.Fail(datatype.Unsupported("database %d", l.database))
 		l.faultyKey = key
 		return
 	}
+	const codeString = 0 // needs no heap, which takes a checksum to find
 	if encoding != codeString {
-		l.heap = l.batch.keys.Heap(key)
+		l.Heap = l.batch.keys.Heap(key)
 	}
 	v := l.value(encoding)
 	v.ExpireAt, l.expireAt = l.expireAt, 0

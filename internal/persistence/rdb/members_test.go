@@ -6,7 +6,7 @@ import (
 
 	"shoal/internal/config"
 	"shoal/internal/data/arena"
-	"shoal/internal/persistence/rdb/packed"
+	"shoal/internal/wire/rdbwire/packed"
 )
 
 func TestUnsoundHashesAndSetsAreRefused(t *testing.T) {
@@ -18,6 +18,8 @@ func TestUnsoundHashesAndSetsAreRefused(t *testing.T) {
 		return string(rune(len(l.Bytes()))) + string(l.Bytes())
 	}
 	const endless = "\x81\xff\xff\xff\xff\xff\xff\xff\xff"
+	errDuplicateField, errLoneField := errors.New("a hash has a field twice"), errors.New("a hash has a field without a value")
+	errDuplicateSetMember := errors.New("a set has a member twice")
 	a := arena.New(1)
 	defer a.Close()
 	unpacked := *defaults
@@ -42,7 +44,7 @@ func TestUnsoundHashesAndSetsAreRefused(t *testing.T) {
 	} {
 		for _, settings := range []*config.Settings{defaults, &unpacked} {
 			_, err := ReadPayload(withFooter(c.body, 11), a.Heap(0), settings)
-			if err == nil || c.want != nil && !errors.Is(err, c.want) {
+			if err == nil || c.want != nil && !refusedAs(err, c.want) {
 				t.Errorf("%q gave %v, want %v", c.body, err, c.want)
 			}
 		}

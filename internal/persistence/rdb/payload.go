@@ -7,9 +7,11 @@ import (
 	"sync"
 
 	"shoal/internal/config"
+	"shoal/internal/data"
+	"shoal/internal/data/datatype"
 	"shoal/internal/data/value"
-	"shoal/internal/persistence/rdb/lzf"
-	"shoal/internal/persistence/rdb/wire"
+	"shoal/internal/wire/rdbwire"
+	"shoal/internal/wire/rdbwire/lzf"
 )
 
 // A DUMP payload is a value's code and content, then a footer: the version in
@@ -32,14 +34,14 @@ func AppendPayload(dst []byte, v value.Value, compress bool) []byte {
 		defer compressors.Put(compressor)
 	}
 	buf := bytes.NewBuffer(dst)
-	out, c := wire.NewEncoder(buf, compressor), codecs[v.Type]
-	out.Byte(byte(c.encoding(v)))
-	c.write(out, v)
+	out, t := rdbwire.NewEncoder(buf, compressor), data.Of(v.Type)
+	out.Byte(byte(t.Code(v)))
+	t.Write(out, v)
 	finishPayload(out)
 	return buf.Bytes()
 }
 
-func finishPayload(out *wire.Encoder) {
+func finishPayload(out *rdbwire.Encoder) {
 	out.Raw([]byte{Version, 0})
 	_ = out.Finish() // It writes to a bytes.Buffer, which does not fail.
 }
@@ -51,10 +53,10 @@ func openPayload(payload []byte) (input, error) {
 		return input{}, ErrFooter
 	}
 	version, summed := format(binary.LittleEndian.Uint16(payload[size:])), len(payload)-checksumSize
-	if !version.known() || wire.Checksum(0, payload[:summed]) != binary.LittleEndian.Uint64(payload[summed:]) {
+	if !version.known() || rdbwire.Checksum(0, payload[:summed]) != binary.LittleEndian.Uint64(payload[summed:]) {
 		return input{}, ErrFooter
 	}
-	return input{Decoder: wire.DecoderOf(payload[:size]), format: version}, nil
+	return input{Reader: datatype.Reader{Decoder: rdbwire.DecoderOf(payload[:size])}, format: version}, nil
 }
 
 // ReadPayload returns the value in a DUMP payload. Its Bytes may point into the
@@ -64,7 +66,7 @@ func ReadPayload(payload []byte, heap *value.Heap, settings *config.Settings) (v
 	if err != nil {
 		return value.Value{}, err
 	}
-	in.heap, in.settings = heap, settings
+	in.Heap, in.Settings = heap, settings
 	v := in.value(code(in.Byte()))
 	if isEmpty(v) {
 		in.Fail(errors.New("an empty collection"))

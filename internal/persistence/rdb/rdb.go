@@ -1,13 +1,16 @@
 // Package rdb turns the keyspace into Redis's RDB format and back: snapshots,
 // DUMP payloads, and the digest by which two servers compare their data. It
-// writes version 11, and reads what Redis up to 8.8 and Valkey 9 write. It may
-// import storage, the value types and the packages below them.
+// writes version 11, and reads what Redis up to 8.8 and Valkey 9 write. The
+// encodings of each type are in its own package, under internal/data.
 package rdb
 
 import (
+	"bufio"
 	"fmt"
 	"strconv"
 	"strings"
+
+	"shoal/internal/data/datatype"
 )
 
 // The version that Shoal writes, which Redis reads from 7.2 on, and Valkey too.
@@ -43,8 +46,17 @@ func parseMagic(header string) (format, error) {
 	return format(n), nil
 }
 
-// A code opens each record. It is an opcode, or the encoding of a key's value.
-type code byte
+// CheckHeader returns an error unless r starts an RDB file of a version that Load
+// reads. It consumes nothing.
+func CheckHeader(r *bufio.Reader) error {
+	header, err := r.Peek(len(magic))
+	if err == nil {
+		_, err = parseMagic(string(header))
+	}
+	return err
+}
+
+type code = datatype.Code
 
 const (
 	opKeyMeta      code = 243 // in Valkey, a slot import

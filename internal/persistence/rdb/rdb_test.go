@@ -17,7 +17,7 @@ import (
 
 	"shoal/internal/config"
 	"shoal/internal/data/value"
-	"shoal/internal/persistence/rdb/wire"
+	"shoal/internal/wire/rdbwire"
 	"shoal/slots"
 	"shoal/storage"
 )
@@ -35,6 +35,11 @@ func newKeyspace(tb testing.TB) *storage.Keyspace {
 	return keys
 }
 
+// refusedAs compares texts, since the types keep their errors to themselves.
+func refusedAs(got, want error) bool {
+	return errors.Is(got, want) || got != nil && want != nil && strings.HasSuffix(got.Error(), want.Error())
+}
+
 var defaults = config.Defaults()
 
 func load(tb testing.TB, keys *storage.Keyspace, file []byte) (Summary, error) {
@@ -49,7 +54,7 @@ func digest(keys *storage.Keyspace) Digest {
 }
 
 func digestValue(v value.Value) (d Digest) {
-	d.addValue(v)
+	addValue(&d, v)
 	return d
 }
 
@@ -127,7 +132,7 @@ func TestAnyDamageIsRefusedWithAnOffset(t *testing.T) {
 		flipped[i] ^= 0x10
 		for _, damaged := range [][]byte{file[:i], flipped} {
 			_, err := load(t, keys, damaged)
-			if _, ok := errors.AsType[*wire.Error](err); !ok {
+			if _, ok := errors.AsType[*rdbwire.Error](err); !ok {
 				t.Fatalf("damage at byte %d: got %v", i, err)
 			}
 		}
@@ -194,7 +199,7 @@ func TestSnapshotUnderWritesIsTheDataAtItsCut(t *testing.T) {
 
 func withFooter(body string, version uint16) []byte {
 	payload := binary.LittleEndian.AppendUint16([]byte(body), version)
-	return binary.LittleEndian.AppendUint64(payload, wire.Checksum(0, payload))
+	return binary.LittleEndian.AppendUint64(payload, rdbwire.Checksum(0, payload))
 }
 
 func TestPayloads(t *testing.T) {

@@ -8,10 +8,11 @@ import (
 	"sync/atomic"
 	"time"
 
+	"shoal/internal/data"
 	"shoal/internal/data/value"
-	"shoal/internal/persistence/rdb/lzf"
-	"shoal/internal/persistence/rdb/wire"
 	"shoal/internal/script/catalog"
+	"shoal/internal/wire/rdbwire"
+	"shoal/internal/wire/rdbwire/lzf"
 	"shoal/storage"
 )
 
@@ -60,7 +61,7 @@ func save(ctx context.Context, w io.Writer, counts storage.Counts, code catalog.
 	if o.Compress {
 		compressor = new(lzf.Compressor)
 	}
-	out := wire.NewEncoder(w, compressor)
+	out := rdbwire.NewEncoder(w, compressor)
 	writeHeader(out, o.Origin, counts, code)
 	var saved int64
 	err := each(func(r storage.Record) error {
@@ -68,10 +69,10 @@ func save(ctx context.Context, w io.Writer, counts storage.Counts, code catalog.
 			out.Byte(byte(opExpireMillis))
 			out.Int64(r.ExpireAt)
 		}
-		c := codecs[r.Type]
-		out.Byte(byte(c.encoding(r.Value)))
+		t := data.Of(r.Type)
+		out.Byte(byte(t.Code(r.Value)))
 		out.String(r.Key)
-		c.write(out, r.Value)
+		t.Write(out, r.Value)
 		if saved++; saved%checkEvery != 0 || out.Err() != nil {
 			return out.Err()
 		}
@@ -87,7 +88,7 @@ func save(ctx context.Context, w io.Writer, counts storage.Counts, code catalog.
 	return out.Finish()
 }
 
-func writeHeader(out *wire.Encoder, origin Origin, counts storage.Counts, code catalog.Contents) {
+func writeHeader(out *rdbwire.Encoder, origin Origin, counts storage.Counts, code catalog.Contents) {
 	aux := func(name, text string) { writeAux(out, name, text) }
 	out.Raw([]byte(magic))
 	aux("redis-ver", "7.2.4")

@@ -6,7 +6,8 @@ import (
 	"errors"
 
 	"shoal/internal/config"
-	"shoal/internal/persistence/rdb/wire"
+	"shoal/internal/data/datatype"
+	"shoal/internal/wire/rdbwire"
 	"shoal/storage"
 )
 
@@ -32,7 +33,7 @@ func Check(ctx context.Context, r *bufio.Reader, keys *storage.Keyspace, setting
 func scan(ctx context.Context, r *bufio.Reader, settings *config.Settings, visit func(storage.Record) error) (Summary, error) {
 	scratch := storage.New()
 	l := &loader{
-		input: input{Decoder: wire.NewDecoder(r), settings: settings},
+		input: input{Reader: datatype.Reader{Decoder: rdbwire.NewDecoder(r), Settings: settings}},
 		batch: batch{keys: scratch},
 		visit: visit,
 	}

@@ -11,7 +11,7 @@ import (
 	"shoal/internal/data/arena"
 	"shoal/internal/data/stream"
 	"shoal/internal/data/value"
-	"shoal/internal/persistence/rdb/wire"
+	"shoal/internal/wire/rdbwire"
 )
 
 // sampleStreams returns the key "s" of each peer's sample.
@@ -49,7 +49,7 @@ const payloadFooter = 10
 // sealStream gives a value's bytes the version and the checksum of a payload.
 func sealStream(body []byte) []byte {
 	payload := binary.LittleEndian.AppendUint16(bytes.Clone(body), Version)
-	return binary.LittleEndian.AppendUint64(payload, wire.Checksum(0, payload))
+	return binary.LittleEndian.AppendUint64(payload, rdbwire.Checksum(0, payload))
 }
 
 // FuzzStream checks that a damaged stream is refused or is sound, and leaks nothing.
@@ -65,7 +65,7 @@ func FuzzStream(f *testing.F) {
 	memory := arena.New(1)
 	f.Cleanup(func() { _ = memory.Close() })
 	f.Fuzz(func(t *testing.T, damaged []byte) {
-		if v, err := ReadPayload(sealStream(append([]byte{byte(codeStreamActive)}, damaged...)), memory.Heap(0), defaults); err == nil {
+		if v, err := ReadPayload(sealStream(append([]byte{body[0]}, damaged...)), memory.Heap(0), defaults); err == nil {
 			first := AppendPayload(nil, v, false)
 			back, err := ReadPayload(first, memory.Heap(0), defaults)
 			if err != nil || !bytes.Equal(AppendPayload(nil, back, false), first) {
@@ -89,6 +89,7 @@ func TestRefusedStreams(t *testing.T) {
 		delivery = id + moment + "\x01"
 		consumer = "\x01c" + moment + moment
 	)
+	errStreamGroup := errors.New("invalid consumer group")
 	for name, c := range map[string]struct {
 		body string
 		want error
@@ -102,7 +103,7 @@ func TestRefusedStreams(t *testing.T) {
 		"released":          {"\x1b" + empty + "\x01" + group + "\x01" + delivery + "\x00\x01" + id, ErrUnsupported},
 		"producers":         {"\x1b" + empty + "\x00\x05\x05\x01", ErrUnsupported},
 	} {
-		if _, err := ReadPayload(sealStream([]byte(c.body)), nil, defaults); !errors.Is(err, c.want) {
+		if _, err := ReadPayload(sealStream([]byte(c.body)), nil, defaults); !refusedAs(err, c.want) {
 			t.Errorf("%s: got %v, want %v", name, err, c.want)
 		}
 	}

@@ -18,6 +18,7 @@ import (
 	"shoal/internal/commands/streamcmd"
 	"shoal/internal/commands/stringcmd"
 	"shoal/internal/commands/zsetcmd"
+	"shoal/internal/data/datatype"
 	"shoal/internal/data/value"
 	"shoal/internal/engine"
 	"shoal/internal/engine/enginetest"
@@ -30,7 +31,7 @@ var key = []byte("k")
 
 func newEngine(t *testing.T) *engine.Engine {
 	return enginetest.NewEngine(t, slices.Concat(stringcmd.Commands(), hashcmd.Commands(), listcmd.Commands(), setcmd.Commands(),
-		zsetcmd.Commands(), streamcmd.Commands(), filtercmd.Commands(), keycmd.Commands(nil), dumpcmd.Commands(nil))...)
+		zsetcmd.Commands(), streamcmd.Commands(), filtercmd.Commands(), keycmd.Commands(), dumpcmd.Commands(nil))...)
 }
 
 // run runs lines of commands. A line with a # runs n times, with the numbers from 1.
@@ -96,7 +97,7 @@ func TestAValueIsRebuiltExactlyByBoundedCommands(t *testing.T) {
 					withValue(from, func(v value.Value, _ rdb.Digest) {
 						err := encoder.Encode(key, v, func(command []byte) error {
 							used, err := replayer.Apply(command)
-							if used != len(command) || used > rebuild.MaxCommand {
+							if used != len(command) || used > datatype.MaxCommand {
 								t.Errorf("ran %d bytes of %d: %.60q", used, len(command), command)
 							}
 							return err
@@ -115,7 +116,7 @@ func TestAValueIsRebuiltExactlyByBoundedCommands(t *testing.T) {
 }
 
 func TestALargeElementTravelsAloneAndAnErrorEndsTheKey(t *testing.T) {
-	from, large := newEngine(t), strings.Repeat("x", 2*rebuild.MaxCommand)
+	from, large := newEngine(t), strings.Repeat("x", 2*datatype.MaxCommand)
 	run(t, from, 1, "RPUSH k a "+large+" b")
 	var got []string
 	stop := errors.New("stop")

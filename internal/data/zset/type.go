@@ -1,49 +1,53 @@
-package rdb
+package zset
 
 import (
 	"errors"
 	"math"
 	"slices"
 
+	"shoal/internal/data/datatype"
 	"shoal/internal/data/value"
-	"shoal/internal/data/zset"
-	"shoal/internal/persistence/rdb/packed"
-	"shoal/internal/persistence/rdb/wire"
+	"shoal/internal/wire/rdbwire"
+	"shoal/internal/wire/rdbwire/packed"
 	"shoal/internal/wire/resp"
 	"shoal/internal/wire/resp/grisu"
 )
 
 const (
-	codeSortedSetText     code = 3
-	codeSortedSet         code = 5
-	codeSortedSetZiplist  code = 12
-	codeSortedSetListpack code = 17
+	codeSortedSetText     datatype.Code = 3
+	codeSortedSet         datatype.Code = 5
+	codeSortedSetZiplist  datatype.Code = 12
+	codeSortedSetListpack datatype.Code = 17
 )
 
-var sortedSetCodec = codec{
-	reads: []code{codeSortedSetText, codeSortedSet, codeSortedSetZiplist, codeSortedSetListpack},
-	read:  readSortedSet,
-	encoding: func(v value.Value) code {
-		if v.Object != nil {
-			return codeSortedSet
-		}
-		return codeSortedSetListpack
+// Type describes sorted sets.
+var Type = datatype.Descriptor{
+	Name:     "zset",
+	Encoding: datatype.BySize("listpack", "skiplist"),
+	Len: func(v value.Value) int {
+		s := Read(v)
+		return s.Len()
 	},
-	write:  writeSortedSet,
-	number: 3,
-	digest: func(d *Digest, v value.Value) {
+	Elements: members,
+	Codes:    []datatype.Code{codeSortedSetText, codeSortedSet, codeSortedSetZiplist, codeSortedSetListpack},
+	Read:     readSortedSet,
+	Code:     datatype.BySize(codeSortedSetListpack, codeSortedSet),
+	Write:    writeSortedSet,
+	Rebuild:  rebuild,
+	Number:   3,
+	Digest: func(d *datatype.Digest, v value.Value) {
 		var text []byte
-		s := zset.Read(v)
+		s := Read(v)
 		for member, score := range s.All() {
-			var pair Digest
+			var pair datatype.Digest
 			if score == 0 || math.IsInf(score, 0) {
 				text = resp.AppendDouble(text[:0], score)
 			} else {
 				text = grisu.Append(text[:0], score) // even an integer may get an exponent
 			}
-			pair.mix(member)
-			pair.mix(text)
-			d.xor(pair[:])
+			pair.Mix(member)
+			pair.Mix(text)
+			d.Xor(pair[:])
 		}
 	},
 }
@@ -51,8 +55,8 @@ var sortedSetCodec = codec{
 var errScore = errors.New("a sorted set has a score that is not a number")
 
 // readSortedSet sorts the members itself, so their order in the input does not matter.
-func readSortedSet(in *input, encoding code) value.Value {
-	s := zset.Edit(value.Value{}, in.heap, zset.Limits{Members: in.settings.ZSetMaxListpackEntries, Length: in.settings.ZSetMaxListpackValue})
+func readSortedSet(in *datatype.Reader, encoding datatype.Code) value.Value {
+	s := Edit(value.Value{}, in.Heap, Limits{Members: in.Settings.ZSetMaxListpackEntries, Length: in.Settings.ZSetMaxListpackValue})
 	defer s.Close()
 	add := func(member []byte, score float64) {
 		switch p := s.Find(member); {
@@ -82,7 +86,7 @@ func readSortedSet(in *input, encoding code) value.Value {
 	return v
 }
 
-func readPackedScores(in *input, encoding code, add func(member []byte, score float64)) {
+func readPackedScores(in *datatype.Reader, encoding datatype.Code, add func(member []byte, score float64)) {
 	open := packed.OpenListpack
 	if encoding == codeSortedSetZiplist {
 		open = packed.OpenZiplist
@@ -98,7 +102,7 @@ func readPackedScores(in *input, encoding code, add func(member []byte, score fl
 		first, _ := elements.Next()
 		second, _ := elements.Next()
 		member, text = first.Append(member[:0]), second.Append(text[:0])
-		if score, ok := zset.ParseScore(text); ok {
+		if score, ok := ParseScore(text); ok {
 			add(member, score)
 		} else {
 			in.Fail(errScore)
@@ -106,8 +110,8 @@ func readPackedScores(in *input, encoding code, add func(member []byte, score fl
 	}
 }
 
-func writeSortedSet(out *wire.Encoder, v value.Value) {
-	s := zset.Read(v)
+func writeSortedSet(out *rdbwire.Encoder, v value.Value) {
+	s := Read(v)
 	if v.Object != nil {
 		out.Length(uint64(s.Len()))
 		// Redis builds its skip list fastest from the highest score down.
@@ -124,4 +128,15 @@ func writeSortedSet(out *wire.Encoder, v value.Value) {
 		pairs.Add(resp.AppendDouble(room[:0], score))
 	}
 	out.String(pairs.Bytes())
+}
+
+func rebuild(out *datatype.Commands, key []byte, v value.Value) {
+	s := Read(v)
+	out.BeginRun("ZADD", key)
+	for member, score := range s.All() {
+		if out.Scratch = resp.AppendDouble(out.Scratch[:0], score); !out.AddPair(out.Scratch, member) {
+			return
+		}
+	}
+	out.FlushRun()
 }

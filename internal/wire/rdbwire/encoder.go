@@ -1,11 +1,11 @@
-package wire
+package rdbwire
 
 import (
 	"encoding/binary"
 	"io"
 	"math"
 
-	"shoal/internal/persistence/rdb/lzf"
+	"shoal/internal/wire/rdbwire/lzf"
 	"shoal/internal/wire/resp"
 )
 

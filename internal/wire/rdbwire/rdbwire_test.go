@@ -1,4 +1,4 @@
-package wire
+package rdbwire
 
 import (
 	"bufio"
@@ -13,7 +13,7 @@ import (
 
 	"pgregory.net/rapid"
 
-	"shoal/internal/persistence/rdb/lzf"
+	"shoal/internal/wire/rdbwire/lzf"
 )
 
 func TestChecksum(t *testing.T) {

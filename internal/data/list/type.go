@@ -1,20 +1,20 @@
-package rdb
+package list
 
 import (
 	"errors"
 	"slices"
 
-	"shoal/internal/data/list"
+	"shoal/internal/data/datatype"
 	"shoal/internal/data/value"
-	"shoal/internal/persistence/rdb/packed"
-	"shoal/internal/persistence/rdb/wire"
+	"shoal/internal/wire/rdbwire"
+	"shoal/internal/wire/rdbwire/packed"
 )
 
 const (
-	codeList          code = 1
-	codeListZiplist   code = 10
-	codeListZiplists  code = 14
-	codeListListpacks code = 18
+	codeList          datatype.Code = 1
+	codeListZiplist   datatype.Code = 10
+	codeListZiplists  datatype.Code = 14
+	codeListListpacks datatype.Code = 18
 )
 
 // The kinds of node in codeListListpacks.
@@ -26,21 +26,31 @@ const (
 // listNodeSize is where a node that is being written ends, and Redis's default.
 const listNodeSize = 8 << 10
 
-var listCodec = codec{
-	reads:    []code{codeList, codeListZiplist, codeListZiplists, codeListListpacks},
-	read:     readList,
-	encoding: func(value.Value) code { return codeListListpacks },
-	write:    writeList,
-	number:   1,
-	digest: func(d *Digest, v value.Value) {
-		for element := range list.All(v) {
-			d.mix(element)
+// Type describes lists.
+var Type = datatype.Descriptor{
+	Name:     "list",
+	Encoding: datatype.BySize("listpack", "quicklist"),
+	Len: func(v value.Value) int {
+		l := Read(v)
+		defer l.Close()
+		return l.Len()
+	},
+	Elements: All,
+	Codes:    []datatype.Code{codeList, codeListZiplist, codeListZiplists, codeListListpacks},
+	Read:     readList,
+	Code:     datatype.Always(codeListListpacks),
+	Write:    writeList,
+	Rebuild:  func(out *datatype.Commands, key []byte, v value.Value) { out.Elements("RPUSH", key, All(v)) },
+	Number:   1,
+	Digest: func(d *datatype.Digest, v value.Value) {
+		for element := range All(v) {
+			d.Mix(element)
 		}
 	},
 }
 
-func readList(in *input, encoding code) value.Value {
-	l := list.Edit(value.Value{}, in.heap, list.Limit(in.settings.ListMaxListpackSize))
+func readList(in *datatype.Reader, encoding datatype.Code) value.Value {
+	l := Edit(value.Value{}, in.Heap, Limit(in.Settings.ListMaxListpackSize))
 	defer l.Close()
 	nodes := uint64(1)
 	if encoding != codeListZiplist {
@@ -78,13 +88,13 @@ func readList(in *input, encoding code) value.Value {
 }
 
 // writeList reads the list twice, since the number of nodes comes first.
-func writeList(out *wire.Encoder, v value.Value) {
+func writeList(out *rdbwire.Encoder, v value.Value) {
 	var nodes uint64
 	var node packed.Listpack
 	// size follows the elements' lengths alone, so that counting builds nothing.
 	each := func(add func([]byte), end func()) {
 		size := 0
-		for element := range list.All(v) {
+		for element := range All(v) {
 			if size > 0 && size+len(element) > listNodeSize {
 				end()
 				size = 0

@@ -1,4 +1,4 @@
-package wire
+package rdbwire
 
 import (
 	"bufio"
@@ -10,7 +10,7 @@ import (
 	"slices"
 	"strconv"
 
-	"shoal/internal/persistence/rdb/lzf"
+	"shoal/internal/wire/rdbwire/lzf"
 )
 
 // MaxString is the longest string that a Decoder accepts.

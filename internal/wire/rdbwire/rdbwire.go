@@ -1,7 +1,7 @@
-// Package wire reads and writes what RDB files and DUMP payloads are made of:
+// Package rdbwire reads and writes what RDB files and DUMP payloads are made of:
 // lengths, strings, numbers and the checksum. It knows nothing of keys or value
-// types, and imports only resp and its sibling packages.
-package wire
+// types, and imports only resp and lzf.
+package rdbwire
 
 import "hash/crc64"
 
