@@ -31,12 +31,12 @@ type Policy struct {
 }
 
 const (
-	// handful is how many keys are taken from a slot at once, so that their cache misses overlap.
-	handful  = 8
-	poolSize = 32
+	// sampleBatch is how many keys are taken from a slot at once, so that their cache misses overlap.
+	sampleBatch = 8
+	poolSize    = 32
 	// surveyLife is how long a survey is trusted, in milliseconds.
 	surveyLife = 100
-	// maxMisses bounds the candidates and handfuls that one choice may find useless.
+	// maxMisses bounds the candidates and batches that one choice may find useless.
 	maxMisses = 64
 )
 
@@ -104,7 +104,7 @@ func (e *Evictor) Choose(p Policy) (key []byte, slot slots.Slot, _ Choice) {
 		}
 		best := e.pool[len(e.pool)-1]
 		if e.pool = e.pool[:len(e.pool)-1]; !t.TryLock(best.slot) {
-			misses += handful
+			misses += sampleBatch
 			continue
 		}
 		if key, ok := e.confirm(best); ok {
@@ -149,7 +149,7 @@ func (e *Evictor) rank(found entry) int64 {
 	return rand.Int64()
 }
 
-// sample pays what is owed, with one handful at least. It reports false if no slot has a key to give.
+// sample pays what is owed, with one batch at least. It reports false if no slot has a key to give.
 func (e *Evictor) sample() bool {
 	t := e.tx
 	for first := true; first || e.owed > 0; first = false {
@@ -165,14 +165,14 @@ func (e *Evictor) sample() bool {
 			e.owed--
 			continue
 		}
-		e.owed -= max(1, e.takeHandful(s))
+		e.owed -= max(1, e.sampleSlot(s))
 		s.mu.Unlock()
 	}
 	return true
 }
 
-// survey weighs each slot by its keys. One that has less than a handful gives all
-// of them, so it weighs as a handful does.
+// survey weighs each slot by its keys. One that has less than a batch gives all
+// of them, so it weighs as a batch does.
 func (e *Evictor) survey() bool {
 	k := e.tx.keyspace
 	e.surveyed, e.weights, e.surveyAt, e.drawsLeft = e.surveyed[:0], e.weights[:0], e.tx.Now, 0
@@ -186,25 +186,25 @@ func (e *Evictor) survey() bool {
 			n = k.slots[id].expiring.Load()
 		}
 		if n > 0 && e.allows(id) {
-			total, keys = total+int64(max(n, handful)), keys+int64(n)
+			total, keys = total+int64(max(n, sampleBatch)), keys+int64(n)
 			e.surveyed, e.weights = append(e.surveyed, id), append(e.weights, total)
 		}
 	}
 	if total == 0 {
 		return false
 	}
-	e.drawsLeft = keys/32 + handful
+	e.drawsLeft = keys/32 + sampleBatch
 	return true
 }
 
-// takeHandful offers some keys of a locked slot to the pool, and returns how many.
-func (e *Evictor) takeHandful(s *slot) (taken int) {
+// sampleSlot offers some keys of a locked slot to the pool, and returns how many.
+func (e *Evictor) sampleSlot(s *slot) (taken int) {
 	t, h := e.tx, e.tx.keyspace.heap(s.id)
 	if e.policy.Volatile && int(s.expiring.Load()) < s.table.Len() {
 		t.sampleExpiring(s)
 	} else {
-		if t.scanned.fill(h, s, rand.N[index.Hash](1<<index.HashBits), handful); len(t.scanned) < handful {
-			t.scanned, _ = s.table.Scan(h, 0, min(handful, s.table.Len())-len(t.scanned), t.scanned)
+		if t.scanned.fill(h, s, rand.N[index.Hash](1<<index.HashBits), sampleBatch); len(t.scanned) < sampleBatch {
+			t.scanned, _ = s.table.Scan(h, 0, min(sampleBatch, s.table.Len())-len(t.scanned), t.scanned)
 		}
 	}
 	for _, word := range t.scanned {
@@ -216,17 +216,17 @@ func (e *Evictor) takeHandful(s *slot) (taken int) {
 	return taken
 }
 
-// sampleExpiring fills the buffer from a slot's reminders, since its table may
+// sampleExpiring fills the buffer from a slot's deadlines, since its table may
 // hold any number of other keys.
 func (t *Tx) sampleExpiring(s *slot) {
 	h, x := t.keyspace.heap(s.id), &s.extras().expiries
 	if x.rebuilding {
-		t.rebuildReminders(s, scanStep)
+		t.rebuildDeadlines(s, scanStep)
 	}
 	t.scanned = t.scanned[:0]
-	n := len(x.reminders)
-	for i, start := 0, rand.N(n+1); i < min(n, scanStep) && len(t.scanned) < handful; i++ {
-		for _, word := range s.table.Find(h, x.reminders[(start+i)%n].hash()) {
+	n := len(x.deadlines)
+	for i, start := 0, rand.N(n+1); i < min(n, scanStep) && len(t.scanned) < sampleBatch; i++ {
+		for _, word := range s.table.Find(h, x.deadlines[(start+i)%n].hash()) {
 			h.Prefetch(word.Ref())
 			t.scanned = append(t.scanned, word)
 		}

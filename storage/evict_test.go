@@ -116,14 +116,14 @@ func TestUsedMemoryFollowsWhatObjectsKeepOnTheGoHeap(t *testing.T) {
 		}
 		tx.Delete([]byte("{s}2"))
 	})
-	if left := k.ledger.outside.Load(); left != 0 {
+	if left := k.accounting.outside.Load(); left != 0 {
 		t.Errorf("%d bytes are still counted", left)
 	}
 }
 
 func TestRemindersOutliveCompactionAndLeaveNothing(t *testing.T) {
 	k, tx := newCache(t)
-	// About 6 MiB stay, more or less with the hash's seed, and 11 if reminders are not compacted.
+	// About 6 MiB stay, more or less with the hash's seed, and 11 if deadlines are not compacted.
 	const keys, mostLeft = 400_000, 8 << 20
 	for i := range keys {
 		withKey(tx, fmt.Sprint(i), func(key []byte) { tx.Put(key, value.Value{ExpireAt: tx.Now + 1000}) })
@@ -171,7 +171,7 @@ func TestUsedMemoryFallsAtOnceAndReturnsToItsBase(t *testing.T) {
 	tx.Unlock()
 	flushed := k.Used()
 	close(resume)
-	if full < 28e6 || full > 34e6 || flushed > near || k.ledger.outside.Load() != 0 || k.Peak() < 28e6 {
-		t.Errorf("%d bytes, then %d, of which %d outside the arena", full, flushed, k.ledger.outside.Load())
+	if full < 28e6 || full > 34e6 || flushed > near || k.accounting.outside.Load() != 0 || k.Peak() < 28e6 {
+		t.Errorf("%d bytes, then %d, of which %d outside the arena", full, flushed, k.accounting.outside.Load())
 	}
 }

@@ -5,12 +5,12 @@ import (
 	"shoal/slots"
 )
 
-// expiries finds a slot's keys as they fall due. It is a min-heap of reminders,
+// expiries finds a slot's keys as they fall due. It is a min-heap of deadlines,
 // and each expiring key has one that is no later than its expiry. Deleting a key
-// or putting its expiry off leaves the reminder as it is, so those cost nothing;
+// or putting its expiry off leaves the deadline as it is, so those cost nothing;
 // the heap is rebuilt when it holds too many that are of no use.
 type expiries struct {
-	reminderHeap
+	expiryHeap
 	expiring, ticks int64 // the number of expiring keys, and the sum of their ticks
 	rebuilding      bool
 	rebuiltTo       index.Hash
@@ -47,10 +47,10 @@ func (k *Keyspace) reschedule(s *slot, hash index.Hash, from, to int64) {
 	}
 
 	if to != 0 && (from == 0 || to < from) {
-		x.push(k.heap(s.id), reminder(k.tickOf(to))<<index.HashBits|reminder(hash))
+		x.push(k.heap(s.id), deadline(k.tickOf(to))<<index.HashBits|deadline(hash))
 	}
 	// A rebuild reads the whole table, so its size delays the next one.
-	if !x.rebuilding && len(x.reminders) > 2*int(x.expiring)+s.table.Len()/8+32 {
+	if !x.rebuilding && len(x.deadlines) > 2*int(x.expiring)+s.table.Len()/8+32 {
 		x.free(k.heap(s.id))
 		x.rebuilding, x.rebuiltTo = true, 0
 	}
@@ -63,8 +63,8 @@ func (k *Keyspace) publishDue(s *slot) {
 	case s.extra == nil:
 	case s.extra.rebuilding:
 		due = 1
-	case len(s.extra.reminders) > 0:
-		due = k.timeOf(s.extra.reminders[0].tick())
+	case len(s.extra.deadlines) > 0:
+		due = k.timeOf(s.extra.deadlines[0].tick())
 	}
 	if k.due[s.id].Load() != due {
 		k.due[s.id].Store(due)
@@ -88,7 +88,7 @@ func (t *Tx) Expire(limit int) (more bool) {
 	}
 	x, h := &s.extra.expiries, k.heap(s.id)
 	if x.rebuilding {
-		t.rebuildReminders(s, limit)
+		t.rebuildDeadlines(s, limit)
 		return true
 	}
 	if t.Expiry != Reap {
@@ -96,7 +96,7 @@ func (t *Tx) Expire(limit int) (more bool) {
 	}
 
 	t.scanned = t.scanned[:0]
-	for ; limit > 0 && len(x.reminders) > 0 && k.timeOf(x.reminders[0].tick()) <= t.Now; limit-- {
+	for ; limit > 0 && len(x.deadlines) > 0 && k.timeOf(x.deadlines[0].tick()) <= t.Now; limit-- {
 		for _, word := range s.table.Find(h, x.pop(h).hash()) {
 			h.Prefetch(word.Ref())
 			t.scanned = append(t.scanned, word)
@@ -104,8 +104,8 @@ func (t *Tx) Expire(limit int) (more bool) {
 	}
 	for _, word := range t.scanned.distinct() {
 		e := entryAt(h, word.Ref())
-		if !t.lapsed(e) {
-			k.remind(s, word)
+		if !t.expired(e) {
+			k.schedule(s, word)
 			continue
 		}
 		t.reap(&position{slot: s, heap: h, hash: word.Hash(), word: &word, entry: e})
@@ -113,19 +113,19 @@ func (t *Tx) Expire(limit int) (more bool) {
 	return limit == 0
 }
 
-func (k *Keyspace) remind(s *slot, word index.Entry) {
+func (k *Keyspace) schedule(s *slot, word index.Entry) {
 	if expireAt := entryAt(k.heap(s.id), word.Ref()).expireAt(); expireAt != 0 {
-		s.extra.push(k.heap(s.id), reminder(k.tickOf(expireAt))<<index.HashBits|reminder(word.Hash()))
+		s.extra.push(k.heap(s.id), deadline(k.tickOf(expireAt))<<index.HashBits|deadline(word.Hash()))
 	}
 }
 
-// rebuildReminders takes a rebuild about limit keys further.
-func (t *Tx) rebuildReminders(s *slot, limit int) {
+// rebuildDeadlines takes a rebuild about limit keys further.
+func (t *Tx) rebuildDeadlines(s *slot, limit int) {
 	k, x := t.keyspace, &s.extra.expiries
 	x.rebuiltTo = t.scanned.fill(k.heap(s.id), s, x.rebuiltTo, limit)
 	x.rebuilding = x.rebuiltTo != 0
 	for _, word := range t.scanned {
-		k.remind(s, word)
+		k.schedule(s, word)
 	}
 }
 

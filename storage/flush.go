@@ -54,7 +54,7 @@ func (t *Tx) detach(s *slot) *slot {
 	k.count(s, -old.table.Len())
 	if s.extra != nil {
 		k.totals[s.id%maxHeaps].expiring.Add(-s.extra.expiring)
-		k.ledger.outside.Add(-s.extra.objects.charged)
+		k.accounting.outside.Add(-s.extra.objects.charged)
 		k.totals[s.id%maxHeaps].ticks.Add(-s.extra.ticks)
 	}
 	s.extra = nil

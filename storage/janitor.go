@@ -30,8 +30,8 @@ type janitor struct {
 	restUntil time.Time
 
 	mu sync.Mutex
-	// chores free memory, so what was allocated bounds them.
-	chores []func()
+	// tasks free memory, so what was allocated bounds them.
+	tasks []func()
 	// purge is that of the Purge that has yet to start, which later calls join.
 	purge chan struct{}
 }
@@ -46,11 +46,11 @@ func (j *janitor) start(k *Keyspace) {
 			case <-j.quit:
 				return
 			case <-j.wake:
-				j.doChores()
+				j.runTasks()
 			case <-ticker.C:
 				k.tidy()
 			case <-j.urge:
-				if k.arena.Waste()-k.ledger.stuck.Load() >= compactionWorth {
+				if k.arena.Waste()-k.accounting.stuck.Load() >= compactionWorth {
 					k.compact(0)
 				}
 			}
@@ -63,9 +63,9 @@ func (j *janitor) stop() {
 	j.running.Wait()
 }
 
-func (j *janitor) later(chore func()) {
+func (j *janitor) later(task func()) {
 	j.mu.Lock()
-	j.chores = append(j.chores, chore)
+	j.tasks = append(j.tasks, task)
 	j.mu.Unlock()
 	select {
 	case j.wake <- struct{}{}:
@@ -81,13 +81,13 @@ func (j *janitor) hurry() {
 	}
 }
 
-func (j *janitor) doChores() {
+func (j *janitor) runTasks() {
 	j.mu.Lock()
-	chores := j.chores
-	j.chores = nil
+	tasks := j.tasks
+	j.tasks = nil
 	j.mu.Unlock()
-	for _, chore := range chores {
-		chore()
+	for _, task := range tasks {
+		task()
 	}
 }
 
@@ -106,7 +106,7 @@ func (k *Keyspace) Purge() <-chan struct{} {
 		j.mu.Lock()
 		j.purge = nil
 		j.mu.Unlock()
-		j.doChores()
+		j.runTasks()
 		k.compact(1)
 		k.arena.Trim()
 		k.arena.Trim() // the first has only aged the pages that were just freed
@@ -140,7 +140,7 @@ func (k *Keyspace) walk() {
 func (k *Keyspace) compact(worth int64) {
 	waste := k.arena.Waste()
 	if waste < worth {
-		k.ledger.stuck.Store(min(waste, k.ledger.stuck.Load()))
+		k.accounting.stuck.Store(min(waste, k.accounting.stuck.Load()))
 		return
 	}
 	walked := false
@@ -149,7 +149,7 @@ func (k *Keyspace) compact(worth int64) {
 		k.walk()
 	})
 	if walked {
-		k.ledger.stuck.Store(max(0, min(waste-gain, k.arena.Waste())))
+		k.accounting.stuck.Store(max(0, min(waste-gain, k.arena.Waste())))
 	}
 }
 

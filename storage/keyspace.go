@@ -1,9 +1,9 @@
 // Package storage owns the keyspace: a locked table for each hash slot, with the
 // keys and values packed in an arena, their expiry and eviction, and snapshots taken without
 // a fork. It knows nothing of commands, and imports only the log's positions,
-// the value types and the packages below them.
+// package value, the catalog of scripts and the packages below them.
 //
-// A program should embed Shoal through package node, and not use this one.
+// It is not API, and may change in any release. A program embeds Shoal through package node.
 package storage
 
 import (
@@ -44,9 +44,9 @@ type Keyspace struct {
 	poisoned  atomic.Bool
 	due       [slots.Count]atomic.Int64 // when each slot next needs Expire; 0 for never
 
-	ledger    ledger
-	snapshots snapshots
-	janitor   janitor
+	accounting accounting
+	snapshots  snapshots
+	janitor    janitor
 }
 
 // slot fills one cache line.

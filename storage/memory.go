@@ -13,8 +13,8 @@ import (
 // BaseMemory is the bytes that an empty keyspace takes.
 const BaseMemory = slots.Count * (64 + 8)
 
-// ledger corrects the arena's count of bytes.
-type ledger struct {
+// accounting corrects the arena's count of bytes.
+type accounting struct {
 	_ [56]byte
 	// outside is the cost of all objects.
 	outside atomic.Int64
@@ -31,14 +31,14 @@ func (k *Keyspace) Memory() arena.Usage { return k.arena.Usage() }
 // Used returns the bytes that the keyspace takes, to within some tens of
 // kilobytes, without what is being freed in the background. It takes no lock.
 func (k *Keyspace) Used() int64 {
-	return BaseMemory + k.ledger.outside.Load() + k.arena.Counted()
+	return BaseMemory + k.accounting.outside.Load() + k.arena.Counted()
 }
 
 // Resident is that of Memory, and quicker.
 func (k *Keyspace) Resident() int64 { return k.arena.Resident() }
 
 // SetCapacity sets the size past which the keys would have the process killed.
-func (k *Keyspace) SetCapacity(bytes int64) { k.ledger.capacity.Store(bytes) }
+func (k *Keyspace) SetCapacity(bytes int64) { k.accounting.capacity.Store(bytes) }
 
 // Map asks the system for the arena's first address space, so that a start learns of a refusal.
 func (k *Keyspace) Map() error { return k.arena.MapAhead() }
@@ -59,7 +59,7 @@ func (k *Keyspace) Fits(more int, margin int64) error {
 
 // CouldHold returns the error of Fits for a keyspace of that size in all.
 func (k *Keyspace) CouldHold(size int64) error {
-	if capacity := k.ledger.capacity.Load(); capacity > 0 && size > capacity {
+	if capacity := k.accounting.capacity.Load(); capacity > 0 && size > capacity {
 		return fmt.Errorf("%w: the keys need more than the %d MiB that the memory limit leaves them: give the node more memory, or correct maxmemory-process",
 			syscall.ENOMEM, capacity>>20)
 	}
@@ -70,7 +70,7 @@ func (k *Keyspace) CouldHold(size int64) error {
 func (k *Keyspace) MapFor(more int) error { return k.arena.Reserve(more) }
 
 // OnGoHeap returns the part of Used that lies outside the arena.
-func (k *Keyspace) OnGoHeap() int64 { return k.ledger.outside.Load() }
+func (k *Keyspace) OnGoHeap() int64 { return k.accounting.outside.Load() }
 
 // Peak is a lower bound on the most that Used has been.
 func (k *Keyspace) Peak() int64 { return BaseMemory + k.arena.Peak() }
@@ -83,7 +83,7 @@ const chargeUnit = 64
 func chargeFor(o value.Object) uint32 {
 	const holder, usual = 32, 80 // a shared and its place in the list; an object's own struct
 	size := usual
-	if o, ok := o.(value.Sprawling); ok {
+	if o, ok := o.(value.GoSizer); ok {
 		size = o.GoSize()
 	}
 	return uint32((2*(holder+size) + chargeUnit - 1) / chargeUnit)
@@ -96,7 +96,7 @@ func (k *Keyspace) recharge(s *slot, o *shared) {
 	if before, now := o.cost(), chargeFor(o.Object); now != o.charge {
 		o.charge = now
 		s.extra.objects.charged += o.cost() - before
-		k.ledger.outside.Add(o.cost() - before)
+		k.accounting.outside.Add(o.cost() - before)
 	}
 }
 
@@ -113,7 +113,7 @@ func (k *Keyspace) freeLater(size int64, free func()) {
 // between blocks take the arena far past that limit. It starts a
 // compaction well before that.
 func (k *Keyspace) Crowded(limit int64) bool {
-	waste := max(0, k.arena.Waste()-k.ledger.stuck.Load()-compactionWorth) - max(0, limit-k.arena.Allocated())
+	waste := max(0, k.arena.Waste()-k.accounting.stuck.Load()-compactionWorth) - max(0, limit-k.arena.Allocated())
 	if waste < limit/20 {
 		return false
 	}
@@ -159,7 +159,7 @@ func (t *Tx) usage(s *slot, sample int) (size int) {
 	}
 	size = size * s.table.Len() / len(t.scanned)
 	if s.extra != nil {
-		size += reminderSize * cap(s.extra.reminders)
+		size += deadlineSize * cap(s.extra.deadlines)
 		for _, o := range s.extra.objects.list {
 			if o != nil {
 				size += o.Size()

@@ -40,7 +40,7 @@ func (k *Keyspace) release(s *shared) {
 
 // drop releases an object that has left its slot.
 func (k *Keyspace) drop(s *shared) {
-	k.ledger.outside.Add(-s.cost())
+	k.accounting.outside.Add(-s.cost())
 	k.release(s)
 }
 

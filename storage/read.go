@@ -34,7 +34,7 @@ func (t *Tx) find(at *position, key []byte) bool {
 	if t.search(at, t.slotOf(key), index.HashOf(key), key); at.word == nil {
 		return false
 	}
-	if !t.lapsed(at.entry) {
+	if !t.expired(at.entry) {
 		return true
 	}
 	if t.Expiry == Reap {
@@ -43,7 +43,7 @@ func (t *Tx) find(at *position, key []byte) bool {
 	return false
 }
 
-func (t *Tx) lapsed(e entry) bool {
+func (t *Tx) expired(e entry) bool {
 	return e.flags()&expires != 0 && e.expireAt() < t.Now && t.Expiry != Keep
 }
 
@@ -69,15 +69,11 @@ func (t *Tx) Get(key []byte) (v value.Value, found bool) {
 
 // Peek is Get, but leaves the key's last access as it is.
 func (t *Tx) Peek(key []byte) (v value.Value, found bool) {
-	var at position
-	found = t.find(&at, key)
-	if !found {
-		t.Tally.Misses++
-		return v, false
-	}
-	t.Tally.Hits++
-	at.entry.read(&v, at.slot.objectOf(at.entry))
-	return v, true
+	noTouch := t.NoTouch
+	t.NoTouch = true
+	v, found = t.Get(key)
+	t.NoTouch = noTouch
+	return v, found
 }
 
 // PrefetchMembers is Keyspace.Prefetch for members of a key's collection.

@@ -10,7 +10,7 @@ import (
 	"shoal/slots"
 )
 
-// The methods here roam: the Tx must hold either all slots or none, and in the
+// For the methods here the Tx must hold either all slots or none, and in the
 // second case they lock one slot at a time. A visitor must not change the
 // keyspace, and its key and value are valid only during the call. Scan and
 // RandomKey pass over hidden slots.
@@ -83,7 +83,7 @@ func (t *Tx) visit(s *slot, cursor index.Hash, limit int, visit func([]byte, val
 	h := t.keyspace.heap(s.id)
 	cursor = t.scanned.fill(h, s, cursor, limit)
 	for _, word := range t.scanned {
-		if e := entryAt(h, word.Ref()); !t.lapsed(e) {
+		if e := entryAt(h, word.Ref()); !t.expired(e) {
 			var v value.Value
 			e.read(&v, s.objectOf(e))
 			visit(e.key(), v)
@@ -123,7 +123,7 @@ func (t *Tx) RandomKey() (key []byte, found bool) {
 			continue
 		}
 		if s.table.Len() > 0 {
-			if e := entryAt(h, s.table.Random(h).Ref()); !t.lapsed(e) {
+			if e := entryAt(h, s.table.Random(h).Ref()); !t.expired(e) {
 				key, found = slices.Clone(e.key()), true
 			}
 		}

@@ -259,11 +259,11 @@ func (t *Tx) preserve(at *position) {
 	}
 }
 
-// handOver reports false if it was polite and some backlog had no room.
-func (t *Tx) handOver(at *position, polite bool) bool {
+// handOver reports false if some backlog has no room, and bounded says to respect that.
+func (t *Tx) handOver(at *position, bounded bool) bool {
 	for snap := range t.keyspace.snapshots.of(at.slot.id, at.slot.owed(at.entry)) {
 		snap.mu.Lock()
-		full := polite && snap.backlog.size >= maxBacklog
+		full := bounded && snap.backlog.size >= maxBacklog
 		if !full && !snap.closed && !snap.abandoned.Load() {
 			snap.backlog.add(at.slot, at.entry)
 		}

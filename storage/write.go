@@ -56,7 +56,7 @@ func (s *shared) holds(v *value.Value) bool {
 func (t *Tx) storeObject(at *position, key []byte, v *value.Value, o *shared) {
 	var body [handleSize]byte
 	binary.LittleEndian.PutUint32(body[:], uint32(at.slot.extras().objects.add(o)))
-	t.keyspace.ledger.outside.Add(o.cost())
+	t.keyspace.accounting.outside.Add(o.cost())
 	t.store(at, key, flagsOf(v)|isObject, v.ExpireAt, body[:], handleSize)
 }
 

@@ -45,7 +45,7 @@ func (s *tables) Tables() int { return len(s.list) }
 // Size is the memory that the filter takes now.
 func (s *tables) Size() int { return s.GoSize() + s.allocated }
 
-// GoSize implements value.Sprawling.
+// GoSize implements value.GoSizer.
 func (s *tables) GoSize() int { return filterOverhead + len(s.list)*tableOverhead }
 
 // FullSize is about what Size comes to once every page has been written to.

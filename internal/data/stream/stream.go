@@ -143,7 +143,7 @@ func (s *Stream) Last() (Entry, bool) { return firstOf(s.Backward(ID{}, MaxID)) 
 // Size implements value.Object.
 func (s *Stream) Size() int { return s.GoSize() + s.owned }
 
-// GoSize implements value.Sprawling.
+// GoSize implements value.GoSizer.
 func (s *Stream) GoSize() int {
 	const streamSize, nodeSize = 96, 88
 	return streamSize + nodeSize*len(s.nodes) + s.groupBytes

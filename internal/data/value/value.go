@@ -60,8 +60,8 @@ type Compactable interface {
 	Compact(cursor uint64) (next uint64)
 }
 
-// Sprawling is an Object that keeps more than a small struct on the Go heap.
-type Sprawling interface {
+// GoSizer is an Object that keeps more than a small struct on the Go heap.
+type GoSizer interface {
 	// GoSize is the part of Size that lies there.
 	GoSize() int
 }

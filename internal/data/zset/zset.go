@@ -68,7 +68,7 @@ type Place struct {
 	Score float64
 
 	at   uint64 // the member's block, or the offset of its record
-	rank int    // in a packedSet set
+	rank int    // in a packed set
 	hash uint32 // in a large one
 }
 
