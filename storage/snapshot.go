@@ -259,7 +259,7 @@ func (t *Tx) preserve(at *position) {
 	}
 }
 
-// handOver reports false if some backlog has no room, and bounded says to respect that.
+// handOver reports false if it is bounded and some backlog has no room.
 func (t *Tx) handOver(at *position, bounded bool) bool {
 	for snap := range t.keyspace.snapshots.of(at.slot.id, at.slot.owed(at.entry)) {
 		snap.mu.Lock()

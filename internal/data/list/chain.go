@@ -66,8 +66,8 @@ func (ch *chain) release(c *chunk) {
 	c.ref = 0
 }
 
-// rehouse moves a chunk to the start of a block of its own, of at least that size.
-func (ch *chain) rehouse(c *chunk, size int) {
+// reallocate moves a chunk to the start of a block of its own, of at least that size.
+func (ch *chain) reallocate(c *chunk, size int) {
 	old, size := *c, arena.RoundUp(size)
 	c.ref = ch.heap.Alloc(size)
 	c.moveTo(ch.heap.Bytes(c.ref, size), 0)
@@ -103,7 +103,7 @@ func (ch *chain) Clone() value.Object {
 		c := clone.insertChunk(i)
 		*c = *ch.at(i)
 		c.ref = 0
-		clone.rehouse(c, c.used())
+		clone.reallocate(c, c.used())
 	}
 	return clone
 }

@@ -26,7 +26,7 @@ func (l *List) Insert(i int, text []byte) {
 			capacity = l.limit.bytes()
 		}
 		offset -= c.start
-		l.rehouse(c, max(need, capacity))
+		l.reallocate(c, max(need, capacity))
 	}
 	writeRecord(c.open(offset, size), text)
 	c.count++
@@ -61,9 +61,9 @@ func (l *List) split(number, offset, kept int) {
 	rest := l.insertChunk(number + 1)
 	c := l.at(number)
 	*rest = chunk{memory: c.memory, start: offset, end: c.end, count: c.count - kept}
-	l.rehouse(rest, rest.used())
+	l.reallocate(rest, rest.used())
 	c.end, c.count = offset, kept
-	l.rehouse(c, c.used())
+	l.reallocate(c, c.used())
 }
 
 // Set replaces element i.
@@ -154,7 +154,7 @@ func (l *List) merge(from, to int) {
 		}
 		if into := l.at(kept - 1); kept > from && l.limit.fits(into.used()+c.used(), into.count+c.count) {
 			if into.end+c.used() > len(into.memory) {
-				l.rehouse(into, max(into.used()+c.used(), min(2*into.used(), l.limit.bytes())))
+				l.reallocate(into, max(into.used()+c.used(), min(2*into.used(), l.limit.bytes())))
 			}
 			into.end += copy(into.memory[into.end:], c.bytes())
 			into.count += c.count

@@ -99,7 +99,7 @@ func (l *List) Value(expireAt int64) value.Value {
 		l.chain, l.small = &large, chain{}
 		for i := range l.chunks {
 			if c := l.at(i); c.ref == 0 {
-				l.rehouse(c, c.used())
+				l.reallocate(c, c.used())
 			}
 		}
 	}

@@ -20,8 +20,8 @@ type node struct {
 
 func (s *Stream) bytes(n *node) []byte { return s.heap.Bytes(n.ref, n.used) }
 
-// rehouse moves a node to a block of at least that size.
-func (s *Stream) rehouse(n *node, size int) {
+// reallocate moves a node to a block of at least that size.
+func (s *Stream) reallocate(n *node, size int) {
 	old := *n
 	n.capacity = arena.RoundUp(size)
 	n.ref = s.heap.Alloc(n.capacity)
@@ -40,7 +40,7 @@ func (s *Stream) release(n *node) {
 // extend adds size bytes to a node, and returns an empty slice with room for them.
 func (s *Stream) extend(n *node, size int) []byte {
 	if need := n.used + size; need > n.capacity {
-		s.rehouse(n, need+min(n.used, 1<<20+n.used/4))
+		s.reallocate(n, need+min(n.used, 1<<20+n.used/4))
 	}
 	n.used += size
 	return s.bytes(n)[n.used-size:][:0]
@@ -52,7 +52,7 @@ func (s *Stream) openNode(id ID, pairs [][]byte) {
 	if len(s.nodes) > 0 {
 		full := &s.nodes[len(s.nodes)-1]
 		if expected = min(full.used, 8<<10); arena.RoundUp(full.used) < full.capacity {
-			s.rehouse(full, full.used)
+			s.reallocate(full, full.used)
 		}
 	}
 	fields := uint64(len(pairs) / 2)
@@ -61,7 +61,7 @@ func (s *Stream) openNode(id ID, pairs [][]byte) {
 		n.start += stringSize(pairs[i])
 		n.weight += stringWeight(pairs[i])
 	}
-	s.rehouse(&n, max(expected, n.start+56))
+	s.reallocate(&n, max(expected, n.start+56))
 	b := binary.AppendUvarint(s.extend(&n, n.start), fields)
 	for i := 0; i < len(pairs); i += 2 {
 		b = appendString(b, pairs[i])

@@ -155,7 +155,7 @@ func (s *Stream) Clone() value.Object {
 	for i := range clone.nodes {
 		n := &clone.nodes[i]
 		n.ref = 0
-		clone.rehouse(n, n.used)
+		clone.reallocate(n, n.used)
 		copy(clone.bytes(n), s.bytes(&s.nodes[i]))
 	}
 	for g := range s.Groups() {
