@@ -5,11 +5,11 @@ import (
 	"errors"
 	"fmt"
 	"strconv"
-	"strings"
 
 	"github.com/redis/go-redis/v9"
 
 	"shoal/internal/wire/remote"
+	"shoal/internal/wire/slotmap"
 	"shoal/slots"
 )
 
@@ -46,39 +46,30 @@ func (o *Operator) awaitWritable(ctx context.Context, nodes []string) error {
 // tryWrites writes to each master that one node names. SET XX on a key that
 // nobody uses passes every check of a write, and stores nothing.
 func (o *Operator) tryWrites(ctx context.Context, router *redis.Client) error {
-	ranges, err := router.ClusterSlots(ctx).Result() //nolint:staticcheck // most clients still route by it
+	m, err := slotmap.Read(ctx, router)
 	if err != nil {
 		return err
 	}
-	covered, tried := 0, map[string]bool{}
-	for _, r := range ranges {
-		if len(r.Nodes) == 0 {
-			continue
+	for _, shard := range m.Shards {
+		master := router
+		if shard.Master.Host != "" {
+			master = o.Dialer.Client(shard.Master.Address)
 		}
-		covered += r.End - r.Start + 1
-		address := r.Nodes[0].Addr
-		if tried[address] {
-			continue
-		}
-		tried[address] = true
-		if strings.HasPrefix(address, ":") { // a node that has met no other does not know its address
-			address = router.Options().Addr
-		}
-		if err := o.Dialer.Client(address).SetXX(ctx, probeKey(r.Start, r.End), "", 0).Err(); err != nil {
+		if err := master.SetXX(ctx, probeKey(shard.Slots[0]), "", 0).Err(); err != nil {
 			return err
 		}
 	}
-	if covered < slots.Count {
+	if m.Unowned() >= 0 {
 		return errors.New("some slots have no owner")
 	}
 	return nil
 }
 
 // probeKey finds a key in a range of slots.
-func probeKey(first, last int) string {
+func probeKey(span slots.Range) string {
 	for i := 0; ; i++ {
 		key := "shoal-probe-5f0c1e7d9b3a-" + strconv.Itoa(i)
-		if slot := int(slots.Of([]byte(key))); first <= slot && slot <= last {
+		if slot := slots.Of([]byte(key)); span.First <= slot && slot <= span.Last {
 			return key
 		}
 	}

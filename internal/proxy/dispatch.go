@@ -1,8 +1,8 @@
 package proxy
 
 import (
-	"shoal/internal/proxy/routes"
 	"shoal/internal/wire/resp"
+	"shoal/internal/wire/slotmap"
 	"shoal/slots"
 )
 
@@ -82,9 +82,9 @@ func (c *client) linkFor(r *request) *link {
 		id = r.as
 	}
 	shard := m.Owners[r.slot]
-	if r.lane == masterLane && r.setback == nil && r.traits&(patient|subscribes) == 0 && shard != routes.NoShard {
+	if r.lane == masterLane && r.setback == nil && r.traits&(patient|subscribes) == 0 && shard != slotmap.NoShard {
 		if k := id.masters[shard]; k == nil || k.closed {
-			id.masters[shard] = id.link(m.Shards[shard].Master, masterLane)
+			id.masters[shard] = id.link(m.Master(r.slot), masterLane)
 		}
 		return id.masters[shard]
 	}
@@ -119,16 +119,16 @@ func (c *client) linkFor(r *request) *link {
 
 func (c *client) asideLink(r *request) *link {
 	m := c.loop.routes
-	if r.setback != nil || m.Owners[r.slot] == routes.NoShard {
+	if r.setback != nil || m.Owners[r.slot] == slotmap.NoShard {
 		return nil
 	}
-	switch shard := &m.Shards[m.Owners[r.slot]]; {
+	switch readers := m.Readers[m.Owners[r.slot]]; {
 	case r.lane == cacheLane:
-		return c.identity.link(shard.Master, cacheLane)
-	case len(shard.Readers) > 0:
+		return c.identity.link(m.Master(r.slot), cacheLane)
+	case len(readers) > 0:
 		// One client stays with one replica, so that its reads do not go back in time.
 		turn := int(c.id) / len(c.loop.proxy.loops)
-		return c.identity.link(shard.Readers[turn%len(shard.Readers)], replicaLane)
+		return c.identity.link(readers[turn%len(readers)], replicaLane)
 	}
 	return nil
 }

@@ -3,12 +3,11 @@ package proxy
 import (
 	"bytes"
 	"fmt"
-	"net"
 	"strings"
 	"time"
 
-	"shoal/internal/proxy/routes"
 	"shoal/internal/wire/resp"
+	"shoal/internal/wire/slotmap"
 	"shoal/slots"
 )
 
@@ -119,12 +118,10 @@ func isSetback(code string) bool {
 func redirection(text string, r *request, from *link) (address string, ok bool) {
 	number, endpoint, _ := strings.Cut(text, " ")
 	slot, ok := resp.ParseInt([]byte(number))
-	colon := strings.LastIndexByte(endpoint, ':')
-	if !ok || slot != int64(r.slot) || r.traits&keyless != 0 || colon < 0 {
+	if !ok || slot != int64(r.slot) || r.traits&keyless != 0 || !strings.Contains(endpoint, ":") {
 		return "", false
 	}
-	reachedBy, _, _ := net.SplitHostPort(from.address)
-	return routes.Address(strings.Trim(endpoint[:colon], "[]"), endpoint[colon+1:], reachedBy), true
+	return slotmap.Address(endpoint, from.address), true
 }
 
 // resume sends the held requests, in their order. None of the client's may be on a link, unless it blocks.

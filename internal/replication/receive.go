@@ -2,12 +2,9 @@ package replication
 
 import (
 	"bufio"
-	"bytes"
 	"context"
-	"errors"
 	"fmt"
 	"io"
-	"strconv"
 	"sync/atomic"
 	"time"
 
@@ -15,15 +12,12 @@ import (
 	"shoal/internal/replication/replog"
 )
 
-// markLength is the length of the mark around a snapshot of unknown length.
-const markLength = 40
-
 // receiveSnapshot replaces the data with the master's, whose name is mark.
 func (u *upstream) receiveSnapshot(mark replog.Mark) error {
 	e := u.replicator
 	started := time.Now()
 	u.syncRead.Store(0)
-	body, size, err := OpenSnapshot(u.in)
+	body, size, err := u.client.Snapshot()
 	if err != nil {
 		return err
 	}
@@ -47,7 +41,7 @@ func (u *upstream) receiveSnapshot(mark replog.Mark) error {
 	}
 	e.Logger.Info("loaded the master's snapshot", "master", u.addr, "bytes", u.syncRead.Load(), "took", time.Since(started))
 	if e.shard != nil {
-		return u.send("REPLCONF", memberOption, e.shard.Token())
+		return u.client.Send("REPLCONF", memberOption, e.shard.Token())
 	}
 	return nil
 }
@@ -158,72 +152,6 @@ func (u *upstream) replaceData(snapshot io.Reader, mark replog.Mark) error {
 	e.queue.diverged.Store(false)
 	e.rebase()
 	return nil
-}
-
-// OpenSnapshot reads the line that announces a snapshot, and returns a reader
-// of exactly its bytes. size is 0 if the master did not say.
-func OpenSnapshot(in *bufio.Reader) (body io.Reader, size int64, err error) {
-	var line []byte
-	for len(line) == 0 {
-		if line, err = in.ReadSlice('\n'); err != nil {
-			return nil, 0, err
-		}
-		line = bytes.TrimRight(line, "\r\n")
-	}
-	if mark, ok := bytes.CutPrefix(line, []byte("$EOF:")); ok && len(mark) == markLength {
-		return &markedReader{in: in, mark: bytes.Clone(mark)}, 0, nil
-	}
-	if digits, ok := bytes.CutPrefix(line, []byte("$")); ok {
-		if size, err := strconv.ParseInt(string(digits), 10, 64); err == nil && size > 0 {
-			return &sizedReader{io.LimitedReader{R: in, N: size}}, size, nil
-		}
-	}
-	return nil, 0, fmt.Errorf("expected a snapshot, got %.100q", line)
-}
-
-// sizedReader reads N bytes, and fails if there are fewer.
-type sizedReader struct{ io.LimitedReader }
-
-func (r *sizedReader) Read(p []byte) (int, error) {
-	n, err := r.LimitedReader.Read(p)
-	if errors.Is(err, io.EOF) && r.N > 0 {
-		err = io.ErrUnexpectedEOF
-	}
-	return n, err
-}
-
-// markedReader reads up to a mark, consumes it, and leaves what follows unread.
-type markedReader struct {
-	in   *bufio.Reader
-	mark []byte
-	// clear is how many buffered bytes are known to come before the mark.
-	clear int
-	ended bool
-}
-
-func (r *markedReader) Read(p []byte) (int, error) {
-	if r.clear == 0 && !r.ended {
-		if _, err := r.in.Peek(len(r.mark)); err != nil {
-			if errors.Is(err, io.EOF) {
-				err = io.ErrUnexpectedEOF
-			}
-			return 0, err
-		}
-		window, _ := r.in.Peek(r.in.Buffered())
-		switch r.clear = bytes.Index(window, r.mark); r.clear {
-		case -1:
-			r.clear = len(window) - len(r.mark) + 1
-		case 0:
-			r.ended = true
-			_, _ = r.in.Discard(len(r.mark)) // it is buffered
-		}
-	}
-	if r.ended {
-		return 0, io.EOF
-	}
-	n, err := r.in.Read(p[:min(len(p), r.clear)])
-	r.clear -= n
-	return n, err
 }
 
 type countingReader struct {

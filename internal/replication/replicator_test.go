@@ -1,16 +1,12 @@
 package replication
 
 import (
-	"bufio"
-	"bytes"
 	"context"
-	"errors"
 	"io"
 	"net"
 	"strings"
 	"sync"
 	"testing"
-	"testing/iotest"
 	"time"
 
 	"shoal/internal/base/ensure"
@@ -168,42 +164,4 @@ func TestABrokenTransferLeavesTheOldData(t *testing.T) {
 			t.Fatalf("after %q the data is %q", snapshot, got)
 		}
 	}
-}
-
-func TestASnapshotEndsExactlyAtItsMark(t *testing.T) {
-	mark := replog.NewID()
-	for size := range 200 {
-		body := strings.Repeat(mark[:39]+"-", 5)[:size] + "."
-		stream := "\n\n$EOF:" + mark + "\r\n" + body + mark + "log"
-		for _, source := range []io.Reader{strings.NewReader(stream), iotest.OneByteReader(strings.NewReader(stream))} {
-			in := bufio.NewReaderSize(source, 64)
-			snapshot, _, err := OpenSnapshot(in)
-			if err != nil {
-				t.Fatal(err)
-			}
-			got, err := io.ReadAll(snapshot)
-			rest, _ := io.ReadAll(in)
-			if err != nil || string(got) != body || string(rest) != "log" {
-				t.Fatalf("size %d: got %q, then %q, error %v", size, got, rest, err)
-			}
-		}
-	}
-}
-
-func FuzzMastersAnswer(f *testing.F) {
-	id := replog.NewID()
-	f.Add("FULLRESYNC "+id+" 5", []byte("$3\r\nabc"))
-	f.Add("CONTINUE "+id, []byte("$EOF:"+id+"\r\nabc"+id))
-	f.Add("FULLRESYNC x\r\ny -1", []byte("$99999999999999\r\n"))
-	f.Fuzz(func(t *testing.T, line string, stream []byte) {
-		answer, err := parseSyncAnswer(line, replog.Mark{ID: id})
-		if err == nil && (!replog.ValidID(answer.begins.ID) || answer.begins.Offset < 0) {
-			t.Errorf("accepted %v", answer)
-		}
-		if body, _, err := OpenSnapshot(bufio.NewReader(bytes.NewReader(stream))); err == nil {
-			if _, err := io.ReadAll(body); err != nil && !errors.Is(err, io.ErrUnexpectedEOF) {
-				t.Error(err)
-			}
-		}
-	})
 }

@@ -66,10 +66,10 @@ type batch struct {
 }
 
 // stream runs until the link fails. Nothing more is logged once it has returned.
-func (u *upstream) stream(answer syncAnswer) error {
+func (u *upstream) stream(begins replog.Mark) error {
 	e, q := u.replicator, &u.replicator.queue
 	e.Log.KeepBacklog(true)
-	s := &stream{upstream: u, next: answer.begins}
+	s := &stream{upstream: u, next: begins}
 	s.ctx, s.end = context.WithCancelCause(u.ctx)
 	defer s.end(nil)
 	s.timer = time.AfterFunc(slowBatch, s.watch)
@@ -178,8 +178,8 @@ func (s *stream) readMore(buf []byte) (_ []byte, err error) {
 	}
 	var n int
 	// This goes around the buffer once that is empty, to save a copy.
-	if room := buf[len(buf):cap(buf)]; s.in.Buffered() > 0 {
-		n, err = s.in.Read(room)
+	if room := buf[len(buf):cap(buf)]; s.client.In.Buffered() > 0 {
+		n, err = s.client.In.Read(room)
 	} else {
 		n, err = s.Read(room)
 	}

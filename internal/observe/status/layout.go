@@ -13,6 +13,7 @@ import (
 
 	"shoal/internal/topology"
 	"shoal/internal/wire/remote"
+	"shoal/internal/wire/slotmap"
 	"shoal/slots"
 )
 
@@ -31,9 +32,17 @@ func readLayout(ctx context.Context, client *redis.Client) (*Report, string, err
 	report := &Report{Version: uint64(info.Int("cluster_topology_version")), Leader: info.Field("cluster_leader")}
 	report.Sentinel = info.Field("cluster_sentinel_name")
 	voters := strings.Split(info.Field("cluster_voters"), ",")
+	m, err := slotmap.ParseShards(remote.ReplyOf(shards), client.Options())
+	if err != nil {
+		return nil, "", err
+	}
 	var owned []slots.Range
-	for _, entry := range remote.ReplyOf(shards).List() {
-		shard := parseShard(entry, voters, client.Options().TLSConfig != nil)
+	for _, read := range m.Shards {
+		shard := Shard{Slots: append(topology.SlotSet{}, read.Slots...), Master: nodeOf(read.Master, voters), Replicas: []Node{}}
+		for _, replica := range read.Replicas {
+			shard.Replicas = append(shard.Replicas, nodeOf(replica, voters))
+		}
+		slices.SortFunc(shard.Replicas, byAddress)
 		report.Shards, owned = append(report.Shards, shard), append(owned, shard.Slots...)
 	}
 	if _, self := report.Find(id.Val()); self == nil {
@@ -65,30 +74,12 @@ func readLoneShard(ctx context.Context, client *redis.Client) (Shard, error) {
 	}}, nil
 }
 
-func parseShard(entry remote.Reply, voters []string, encrypted bool) Shard {
-	shard := Shard{Slots: topology.SlotSet{}, Replicas: []Node{}}
-	for first, last := range entry.Field("slots").Pairs() {
-		shard.Slots = append(shard.Slots, slots.Range{First: slots.Slot(first.Int()), Last: slots.Slot(last.Int())})
+// nodeOf names a node by its IP address, wherever clients are sent.
+func nodeOf(n slotmap.Node, voters []string) Node {
+	return Node{
+		ID: n.ID, Host: n.Host, Hostname: n.Hostname, Zone: n.Zone, Address: net.JoinHostPort(n.Host, n.Port),
+		Voter: slices.Contains(voters, n.ID), Failed: n.Failed, InSync: n.Online,
 	}
-	for _, n := range entry.Field("nodes").List() {
-		port := n.Field("port").Int()
-		if encrypted || port == 0 {
-			port = cmp.Or(n.Field("tls-port").Int(), port)
-		}
-		node := Node{
-			ID: n.Field("id").Text(), Host: n.Field("ip").Text(), Hostname: n.Field("hostname").Text(), Zone: n.Field("availability-zone").Text(),
-			Address: net.JoinHostPort(n.Field("ip").Text(), strconv.FormatInt(port, 10)),
-			Voter:   slices.Contains(voters, n.Field("id").Text()),
-			Failed:  n.Field("health").Text() == "fail", InSync: n.Field("health").Text() == "online",
-		}
-		if n.Field("role").Text() == "master" {
-			shard.Master = node
-		} else {
-			shard.Replicas = append(shard.Replicas, node)
-		}
-	}
-	slices.SortFunc(shard.Replicas, byAddress)
-	return shard
 }
 
 func byAddress(a, b Node) int { return cmp.Compare(a.Address, b.Address) }

@@ -13,8 +13,9 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"shoal/internal/operator/progress"
-	"shoal/internal/operator/upstream"
 	"shoal/internal/persistence/disk"
+	"shoal/internal/replication/replog"
+	"shoal/internal/wire/psync"
 	"shoal/internal/wire/remote"
 	"shoal/storage"
 )
@@ -144,13 +145,16 @@ func (b Backup) take(ctx context.Context, dir string, owners []owner) (manifest,
 }
 
 // openSnapshot waits for a master that has been elected and does not serve yet.
-func (b Backup) openSnapshot(ctx context.Context, address string) (*upstream.Link, io.Reader, error) {
+func (b Backup) openSnapshot(ctx context.Context, address string) (*psync.Link, io.Reader, error) {
 	for deadline := time.Now().Add(b.Wait); ; {
-		link, err := upstream.Dial(ctx, b.Dialer, address)
+		link, err := psync.Dial(ctx, b.Dialer, address, []string{"REPLCONF", "rdb-only", "1"})
 		if err != nil {
 			return nil, nil, err
 		}
-		body, _, err := link.SnapshotOnly()
+		var body io.Reader
+		if _, _, err = link.Sync(replog.Mark{}); err == nil {
+			body, _, err = link.Snapshot()
+		}
 		if err == nil {
 			return link, body, nil
 		}

@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"shoal/internal/operator/upstream"
+	"shoal/internal/wire/psync"
 	"shoal/internal/wire/resp"
 	"shoal/slots"
 )
@@ -58,7 +58,7 @@ func indexWord(args [][]byte, word string) int {
 }
 
 // apply adds one command of the stream.
-func (b *batch) apply(ctx context.Context, c upstream.Command) error {
+func (b *batch) apply(ctx context.Context, c psync.Command) error {
 	if known := b.target.commands[strings.ToLower(c.Name)]; known != nil && len(c.Args) < max(int(known.Arity), -int(known.Arity)) {
 		return malformed(c.Name)
 	}

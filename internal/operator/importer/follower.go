@@ -13,9 +13,9 @@ import (
 
 	"shoal/internal/operator/load"
 	"shoal/internal/operator/progress"
-	"shoal/internal/operator/upstream"
 	"shoal/internal/persistence/rdb"
 	"shoal/internal/replication/replog"
+	"shoal/internal/wire/psync"
 	"shoal/internal/wire/remote"
 	"shoal/slots"
 	"shoal/storage"
@@ -61,7 +61,7 @@ func (f *follower) run(ctx, reading context.Context) error {
 	for {
 		err := f.connect(ctx, reading)
 		switch {
-		case isFatal(err), errors.Is(err, upstream.ErrStream), errors.Is(err, rdb.ErrUnsupported):
+		case isFatal(err), errors.Is(err, psync.ErrStream), errors.Is(err, rdb.ErrUnsupported):
 			return err
 		case reading.Err() != nil:
 			return nil
@@ -85,7 +85,7 @@ func (f *follower) connect(ctx, reading context.Context) error {
 	if !m.continues(from.ID) {
 		return fatalf("%s has come back without its history and may have lost keys, so the target keeps what it has", m.address)
 	}
-	link, err := upstream.Dial(reading, f.shard.dialer, m.address)
+	link, err := psync.Dial(reading, f.shard.dialer, m.address)
 	if err != nil {
 		return err
 	}
@@ -122,7 +122,7 @@ func (f *follower) connect(ctx, reading context.Context) error {
 	return f.stream(ctx, link)
 }
 
-func (f *follower) copySnapshot(ctx context.Context, link *upstream.Link, address string) error {
+func (f *follower) copySnapshot(ctx context.Context, link *psync.Link, address string) error {
 	if f.copies++; f.copies > maxCopies {
 		return fatalf("%s has been copied %d times: raise its repl-backlog-size and its client-output-buffer-limit for replicas", address, maxCopies)
 	}
@@ -174,9 +174,9 @@ func (f *follower) put(loader *load.Loader, r storage.Record) (err error) {
 	return loader.Put(r)
 }
 
-func (f *follower) stream(ctx context.Context, link *upstream.Link) error {
+func (f *follower) stream(ctx context.Context, link *psync.Link) error {
 	// open is a transaction whose EXEC has not arrived.
-	var open []upstream.Command
+	var open []psync.Command
 	for {
 		commands, err := link.Read()
 		if err != nil {

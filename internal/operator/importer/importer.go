@@ -1,5 +1,5 @@
 // Package importer copies a live Redis or Valkey into a cluster and follows its
-// writes, as a replica of each of its masters. It may import load, upstream and
+// writes, as a replica of each of its masters. It may import load, psync and
 // the packages below them.
 package importer
 
@@ -44,7 +44,7 @@ func (im Import) Run(stop context.Context, source Source, address string) error 
 	if err != nil {
 		return err
 	}
-	if slices.ContainsFunc(ids, func(id string) bool { return slices.Contains(t.layout.ids, id) }) {
+	if _, own := t.layout.Nodes(); slices.ContainsFunc(ids, func(id string) bool { return slices.Contains(own, id) }) {
 		return fmt.Errorf("%s and %s are in the same cluster", source.Address, address)
 	}
 	var keys int64

@@ -26,7 +26,7 @@ var errStoppedEarly = errors.New("stopped before the copy was whole")
 
 // replicate runs a follower for each shard until stop ends, drains them, and hands the target over.
 func (im Import) replicate(stop context.Context, t *target, w *writer, shards []*shard, keys int64) error {
-	evictions, err := im.Dialer.WatchEvictions(stop, t.layout.masters)
+	evictions, err := im.Dialer.WatchEvictions(stop, t.layout.Masters())
 	if err != nil {
 		return err
 	}

@@ -13,6 +13,7 @@ import (
 	"sync"
 
 	"shoal/internal/wire/remote"
+	"shoal/slots"
 )
 
 // Source is the server to copy, or any node of the cluster to copy.
@@ -81,10 +82,11 @@ func discover(ctx context.Context, dialer *remote.Dialer, address string) (shard
 	if err != nil {
 		return nil, nil, err
 	}
-	for _, master := range l.masters {
-		shards = append(shards, &shard{dialer: dialer, clustered: true, slots: l.slotsOf(master), nodes: append([]string{master}, l.nodes...)})
+	nodes, ids := l.Nodes()
+	for _, master := range l.Masters() {
+		shards = append(shards, &shard{dialer: dialer, clustered: true, slots: slotsOf(l, master), nodes: append([]string{master}, nodes...)})
 	}
-	return shards, l.ids, l.checkCovered(address)
+	return shards, ids, checkCovered(l, address)
 }
 
 // master is a shard's master, with its INFO REPLICATION.
@@ -185,7 +187,7 @@ func (s *shard) locateInCluster(ctx context.Context, nodes []string) (master, []
 			first, failed[address] = cmp.Or(first, err), true
 			continue
 		}
-		owner := l.owners[slices.Index(s.slots[:], true)]
+		owner := l.Master(slots.Slot(slices.Index(s.slots[:], true)))
 		if owner == "" || failed[owner] {
 			continue
 		}
@@ -194,14 +196,15 @@ func (s *shard) locateInCluster(ctx context.Context, nodes []string) (master, []
 			first, failed[owner] = cmp.Or(first, err), true
 			continue
 		}
-		if *l.slotsOf(owner) != *s.slots {
+		if *slotsOf(l, owner) != *s.slots {
 			return master{}, nil, errSlotsMove
 		}
 		moving, err := movesKeys(ctx, s.dialer, owner)
 		if moving {
 			err = errSlotsMove
 		}
-		return m, l.nodes, err
+		known, _ := l.Nodes()
+		return m, known, err
 	}
 	return master{}, nil, cmp.Or(first, fmt.Errorf("the shard of %s has no master", nodes[0]))
 }

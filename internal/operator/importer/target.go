@@ -10,6 +10,7 @@ import (
 	"github.com/redis/go-redis/v9"
 
 	"shoal/internal/wire/remote"
+	"shoal/internal/wire/slotmap"
 	"shoal/slots"
 )
 
@@ -25,7 +26,7 @@ type target struct {
 	dialer  *remote.Dialer
 	address string
 	// layout is as it was at the start. Each writer keeps its own up to date.
-	layout *layout
+	layout *slotmap.Map
 	// commands is the answer to COMMAND, by lower-case name.
 	commands map[string]*redis.CommandInfo
 }
@@ -42,12 +43,12 @@ func openTarget(ctx context.Context, dialer *remote.Dialer, address string) (*ta
 	if t.layout, err = readLayout(ctx, dialer, address); err != nil {
 		return nil, err
 	}
-	return t, t.layout.checkCovered(address)
+	return t, checkCovered(t.layout, address)
 }
 
 // survey counts the keys.
 func (t *target) survey(ctx context.Context) (keys int64, err error) {
-	for _, address := range t.layout.masters {
+	for _, address := range t.layout.Masters() {
 		n, err := t.dialer.Client(address).DBSize(ctx).Result()
 		if err != nil {
 			return 0, remote.Explain(address, err)
@@ -72,9 +73,9 @@ func (w *writer) sweep(ctx context.Context, set *slotSet, visit func(keys []stri
 	for deadline := time.Now().Add(targetPatience); ; {
 		var err error
 		before := w.layout
-		for _, master := range before.masters {
-			if err = w.sweepMaster(ctx, before, master, set, visit); err != nil {
-				w.refresh(ctx, slots.Slot(slices.Index(before.owners[:], master)))
+		for _, shard := range before.Shards {
+			if err = w.sweepMaster(ctx, before, shard.Master.Address, set, visit); err != nil {
+				w.refresh(ctx, shard.Slots[0].First)
 				break
 			}
 		}
@@ -90,7 +91,7 @@ func (w *writer) sweep(ctx context.Context, set *slotSet, visit func(keys []stri
 	}
 }
 
-func (w *writer) sweepMaster(ctx context.Context, l *layout, master string, set *slotSet, visit func(keys []string) error) error {
+func (w *writer) sweepMaster(ctx context.Context, l *slotmap.Map, master string, set *slotSet, visit func(keys []string) error) error {
 	for cursor := uint64(0); ; {
 		keys, next, err := w.dialer.Client(master).Scan(ctx, cursor, "", sweepKeys).Result()
 		if err != nil {
@@ -108,10 +109,10 @@ func (w *writer) sweepMaster(ctx context.Context, l *layout, master string, set 
 		return err
 	}
 	moving, err := movesKeys(ctx, w.dialer, master)
-	if err != nil || (!moving && now.owners == l.owners) {
+	if err != nil || (!moving && sameOwners(now, l)) {
 		return err
 	}
-	if now.checkCovered(master) == nil {
+	if checkCovered(now, master) == nil {
 		w.layout = now
 	}
 	return fmt.Errorf("slots are moving on %s", master)

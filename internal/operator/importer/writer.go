@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"shoal/internal/wire/remote"
+	"shoal/internal/wire/slotmap"
 	"shoal/slots"
 )
 
@@ -63,11 +64,11 @@ type step struct {
 // one goroutine, and no two writers may run steps with receipts in the same slot.
 type writer struct {
 	dialer *remote.Dialer
-	layout *layout
+	layout *slotmap.Map
 	links  map[string]*targetLink
 }
 
-func newWriter(dialer *remote.Dialer, l *layout) *writer {
+func newWriter(dialer *remote.Dialer, l *slotmap.Map) *writer {
 	return &writer{dialer: dialer, layout: l, links: map[string]*targetLink{}}
 }
 
@@ -108,12 +109,13 @@ func (w *writer) run(ctx context.Context, steps []*step) error {
 
 // refresh looks for a node that knows of a new master for a slot.
 func (w *writer) refresh(ctx context.Context, slot slots.Slot) {
-	old := w.layout.owners[slot]
-	for _, address := range w.layout.nodes {
-		if link := w.links[address]; link != nil && link.conn == nil && address == old && len(w.layout.nodes) > 1 {
+	old := w.layout.Master(slot)
+	nodes, _ := w.layout.Nodes()
+	for _, address := range nodes {
+		if link := w.links[address]; link != nil && link.conn == nil && address == old && len(nodes) > 1 {
 			continue // it has just failed to answer
 		}
-		if l, err := readLayout(ctx, w.dialer, address); err == nil && l.checkCovered(address) == nil && l.owners[slot] != old {
+		if l, err := readLayout(ctx, w.dialer, address); err == nil && checkCovered(l, address) == nil && l.Master(slot) != old {
 			w.layout = l
 			return
 		}
@@ -123,7 +125,7 @@ func (w *writer) refresh(ctx context.Context, slot slots.Slot) {
 func (w *writer) attempt(ctx context.Context, steps []*step, receipt string) error {
 	byOwner := map[string][]*step{}
 	for _, s := range steps {
-		owner := w.layout.owners[s.slot]
+		owner := w.layout.Master(s.slot)
 		byOwner[owner] = append(byOwner[owner], s)
 	}
 	failures := make(chan error, len(byOwner))

@@ -12,6 +12,7 @@ import (
 	"github.com/redis/go-redis/v9"
 
 	"shoal/internal/wire/remote"
+	"shoal/internal/wire/slotmap"
 )
 
 const (
@@ -106,7 +107,7 @@ func (w *write) follow(address string) error {
 	}
 	switch words := strings.Split(reply.Error(), " "); {
 	case len(words) == 3 && (words[0] == "MOVED" || words[0] == "ASK"):
-		w.redirect, w.asking = resolve(words[2], address), words[0] == "ASK"
+		w.redirect, w.asking = slotmap.Address(words[2], address), words[0] == "ASK"
 	case !slices.Contains(passing, words[0]):
 		return fmt.Errorf("%s refused the key %.100q: %w", address, w.args[1], reply)
 	}

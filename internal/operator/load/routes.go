@@ -1,14 +1,14 @@
 package load
 
 import (
+	"cmp"
 	"context"
-	"net"
 	"slices"
-	"strings"
 	"sync"
 	"time"
 
 	"shoal/internal/wire/remote"
+	"shoal/internal/wire/slotmap"
 	"shoal/slots"
 )
 
@@ -56,33 +56,20 @@ func (r *routes) refresh(ctx context.Context) error {
 
 	ctx, cancel := context.WithTimeout(ctx, askTimeout)
 	defer cancel()
-	ranges, err := r.dialer.Client(asked).ClusterSlots(ctx).Result() //nolint:staticcheck // most clients still route by it
+	m, err := slotmap.Read(ctx, r.dialer.Client(asked))
 	if err != nil {
 		return remote.Explain(asked, err)
 	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	for _, span := range ranges {
-		for i, node := range span.Nodes {
-			address := resolve(node.Addr, asked)
-			if !slices.Contains(r.nodes, address) {
-				r.nodes = append(r.nodes, address)
-			}
-			for slot := max(span.Start, 0); i == 0 && slot <= min(span.End, slots.Count-1); slot++ {
-				r.masters[slot] = address
-			}
+	nodes, _ := m.Nodes()
+	for _, address := range nodes {
+		if !slices.Contains(r.nodes, address) {
+			r.nodes = append(r.nodes, address)
 		}
 	}
-	return nil
-}
-
-// resolve completes an address that a node gave: no host means the node's own,
-// and an IPv6 host comes without brackets.
-func resolve(address, from string) string {
-	colon := strings.LastIndexByte(address, ':')
-	host, port := strings.Trim(address[:max(colon, 0)], "[]"), address[colon+1:]
-	if host == "" {
-		host, _, _ = net.SplitHostPort(from) // it has been dialled
+	for slot, known := range &r.masters {
+		r.masters[slot] = cmp.Or(m.Master(slots.Slot(slot)), known)
 	}
-	return net.JoinHostPort(host, port)
+	return nil
 }

@@ -1,11 +1,12 @@
 // Package routes keeps the proxy's map of the cluster: which node has each
-// slot. It may import remote and slots.
+// slot. It may import slotmap, remote and slots.
 package routes
 
 import (
 	"maps"
 	"slices"
 
+	"shoal/internal/wire/slotmap"
 	"shoal/slots"
 )
 
@@ -14,36 +15,48 @@ type Map struct {
 	// Generation and Version name the topology. Versions compare only within a generation.
 	Generation string
 	Version    int64
-	// Owners holds, for each slot, an index into Shards or NoShard.
-	Owners [slots.Count]int16
-	Shards []Shard
-	Nodes  map[string]Node // by address
-}
-
-// NoShard owns the slots that are not assigned.
-const NoShard = -1
-
-// Shard is a master with its replicas.
-type Shard struct {
-	Master string
-	// Readers are the nodes that may serve reads when replicas do: see readers.
-	Readers []string
+	slotmap.Map
+	// Readers holds, for each shard, the nodes that may serve reads when replicas do.
+	Readers [][]string
+	Nodes   map[string]Node // by address
 }
 
 // Node is what the map says of an address.
 type Node struct{ Master, Failed bool }
 
-func (m *Map) equal(other *Map) bool {
-	return m.Generation == other.Generation && m.Version == other.Version && m.Owners == other.Owners && maps.Equal(m.Nodes, other.Nodes) &&
-		slices.EqualFunc(m.Shards, other.Shards, func(a, b Shard) bool { return a.Master == b.Master && slices.Equal(a.Readers, b.Readers) })
+// newMap sees the cluster from a zone, or from "".
+func newMap(read *slotmap.Map, zone string) *Map {
+	m := &Map{Map: *read, Nodes: map[string]Node{}}
+	for _, shard := range m.Shards {
+		m.Nodes[shard.Master.Address] = Node{Master: true, Failed: shard.Master.Failed}
+		for _, replica := range shard.Replicas {
+			m.Nodes[replica.Address] = Node{Failed: replica.Failed}
+		}
+		m.Readers = append(m.Readers, readers(shard, zone))
+	}
+	return m
 }
 
-// Master returns the address that owns a slot, or "".
-func (m *Map) Master(slot slots.Slot) string {
-	if shard := m.Owners[slot]; shard != NoShard {
-		return m.Shards[shard].Master
+// readers prefers the replicas in a zone, then the master if it is there, then the
+// other replicas. None means the master.
+func readers(shard slotmap.Shard, zone string) []string {
+	var near, far []string
+	for _, replica := range shard.Replicas {
+		if replica.Online && zone != "" && replica.Zone == zone {
+			near = append(near, replica.Address)
+		} else if replica.Online {
+			far = append(far, replica.Address)
+		}
 	}
-	return ""
+	if near != nil || shard.Master.Online && zone != "" && shard.Master.Zone == zone {
+		return near
+	}
+	return far
+}
+
+func (m *Map) equal(other *Map) bool {
+	return m.Generation == other.Generation && m.Version == other.Version && m.Owners == other.Owners && maps.Equal(m.Nodes, other.Nodes) &&
+		slices.Equal(m.Masters(), other.Masters()) && slices.EqualFunc(m.Readers, other.Readers, slices.Equal)
 }
 
 // Samples returns the first slot of each shard that has any. A request for a
@@ -51,7 +64,7 @@ func (m *Map) Master(slot slots.Slot) string {
 func (m *Map) Samples() []slots.Slot {
 	samples, seen := []slots.Slot(nil), make([]bool, len(m.Shards))
 	for slot, shard := range &m.Owners {
-		if shard != NoShard && !seen[shard] {
+		if shard != slotmap.NoShard && !seen[shard] {
 			samples, seen[shard] = append(samples, slots.Slot(slot)), true
 		}
 	}

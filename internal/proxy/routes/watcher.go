@@ -8,7 +8,6 @@ import (
 	"io"
 	"log/slog"
 	"maps"
-	"net"
 	"slices"
 	"strings"
 	"sync"
@@ -18,6 +17,7 @@ import (
 	"github.com/redis/go-redis/v9"
 
 	"shoal/internal/wire/remote"
+	"shoal/internal/wire/slotmap"
 )
 
 const (
@@ -261,12 +261,13 @@ func (w *Watcher) fetch(ctx context.Context, node *redis.Client, address string)
 		if err := shards.Err(); err != nil {
 			return nil, err
 		}
-		host, _, _ := net.SplitHostPort(address)
-		m, err := view{host: host, zone: w.options.Zone, tls: w.options.Dialer.TLS != nil}.parse(remote.ReplyOf(shards))
-		if err == nil {
-			m.Generation, m.Version = info.Field("cluster_generation"), info.Int(versionField)
+		read, err := slotmap.ParseShards(remote.ReplyOf(shards), node.Options())
+		if err != nil {
+			return nil, err
 		}
-		return m, err
+		m := newMap(read, w.options.Zone)
+		m.Generation, m.Version = info.Field("cluster_generation"), info.Int(versionField)
+		return m, nil
 	}
 }
 

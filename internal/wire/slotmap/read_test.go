@@ -1,4 +1,4 @@
-package routes
+package slotmap
 
 import (
 	"errors"
@@ -11,7 +11,7 @@ import (
 
 func parseShard(role string, bounds ...any) (*Map, error) {
 	shard := []any{"slots", bounds, "nodes", []any{[]any{"port", int64(7000), "role", role}}}
-	return view{host: "seed"}.parse(remote.ReplyOf(redis.NewCmdResult([]any{shard}, nil)))
+	return ParseShards(remote.ReplyOf(redis.NewCmdResult([]any{shard}, nil)), &redis.Options{Addr: "seed:1"})
 }
 
 func TestAShardOwnsOnlyItsRanges(t *testing.T) {
@@ -27,7 +27,7 @@ func TestAShardOwnsOnlyItsRanges(t *testing.T) {
 func TestAMalformedMapIsRefused(t *testing.T) {
 	refused := func(_ *Map, err error) bool { return errors.Is(err, errMalformed) }
 	for fault, isRefused := range map[string]bool{
-		"no list":             refused(view{}.parse(remote.ReplyOf(redis.NewCmdResult("OK", nil)))),
+		"no list":             refused(ParseShards(remote.ReplyOf(redis.NewCmdResult("OK", nil)), nil)),
 		"no master":           refused(parseShard("replica", int64(0), int64(1))),
 		"half a range":        refused(parseShard("master", int64(0))),
 		"a start in text":     refused(parseShard("master", "5", int64(9))),
@@ -38,6 +38,16 @@ func TestAMalformedMapIsRefused(t *testing.T) {
 	} {
 		if !isRefused {
 			t.Errorf("a map with %s was taken", fault)
+		}
+	}
+}
+
+func TestAnEndpointIsSpeltOneWay(t *testing.T) {
+	for endpoint, want := range map[string]string{
+		"10.0.0.1:7000": "10.0.0.1:7000", "::1:7000": "[::1]:7000", "[::1]:7000": "[::1]:7000", ":7000": "seed:7000", "?:7000": "seed:7000",
+	} {
+		if got := Address(endpoint, "seed:1"); got != want {
+			t.Errorf("%s is spelt %s, want %s", endpoint, got, want)
 		}
 	}
 }
