@@ -121,7 +121,7 @@ func TestUsedMemoryFollowsWhatObjectsKeepOnTheGoHeap(t *testing.T) {
 	}
 }
 
-func TestRemindersOutliveCompactionAndLeaveNothing(t *testing.T) {
+func TestDeadlinesOutliveCompactionAndLeaveNothing(t *testing.T) {
 	k, tx := newCache(t)
 	// About 6 MiB stay, more or less with the hash's seed, and 11 if deadlines are not compacted.
 	const keys, mostLeft = 400_000, 8 << 20
