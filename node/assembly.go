@@ -4,129 +4,209 @@ import (
 	"context"
 	"errors"
 	"log/slog"
-	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
+	"shoal/cluster"
 	"shoal/internal/base/version"
-	"shoal/internal/commands/aclcmd"
+	"shoal/internal/commands/dumpcmd"
+	"shoal/internal/commands/pubsubcmd"
+	"shoal/internal/commands/scriptcmd"
 	"shoal/internal/config"
 	"shoal/internal/engine"
 	"shoal/internal/engine/admission"
+	"shoal/internal/observe/bigkeys"
+	"shoal/internal/observe/health"
 	"shoal/internal/observe/process"
-	"shoal/internal/observe/web"
+	"shoal/internal/persistence"
+	"shoal/internal/replication"
 	"shoal/internal/replication/replog"
 	"shoal/internal/server"
 	"shoal/internal/wire/certs"
 	"shoal/storage"
 )
 
-// assembly holds a node's parts while they are put together and taken apart.
-// Each subsystem's wire method, in its own file, adds to the lists.
+// assembly holds a node's parts. This file gives the order in which they start, and
+// the others how each is connected. They stop in the opposite order.
 type assembly struct {
 	engine.Parts
-	engine *engine.Engine
-	server *server.Server
-	certs  *certs.Store
-	logger *slog.Logger
-	// requestStop makes the node stop, and does not wait.
-	requestStop func()
+	logger      *slog.Logger
+	certs       *certs.Store
+	engine      *engine.Engine
+	server      *server.Server
+	files       *persistence.Files
+	replication *replication.Replicator
+	cluster     *cluster.Cluster // nil on a standalone node
+	sentinel    *engine.Port     // nil without sentinel-port
+	bigKeys     *bigkeys.Finder
+	health      *health.Node
 
-	persistenceParts
-	replicationParts
-	clusterParts
+	// These commands have a life of their own.
+	migrate *dumpcmd.Links
+	scripts *scriptcmd.Family
+	pubsub  *pubsubcmd.Family
 
-	commands []*engine.Spec
-	sections []engine.InfoSection
-	routes   []web.Route
-	// starts run in order. Clients may be answered meanwhile: see quietStart.
-	starts []func() error
-	// farewells run first when the node stops, while clients are still answered.
-	// Then the server closes, and then stops run. Both run last first.
-	farewells []func()
-	stops     []func() error
+	// usersDefined is set once the settings' users are in force.
+	usersDefined atomic.Bool
+	// stopping ends when SHUTDOWN, Close or a fault asks the node to stop.
+	stopping    context.Context //nolint:containedctx // it lasts as long as the node
+	requestStop context.CancelFunc
+	// failures are those of the parts that have stopped.
+	failures error
 }
 
-func (a *assembly) assemble(settings *config.Store) error {
-	host, err := process.Open(settings)
+func newAssembly(settings *config.Store) *assembly {
+	a := &assembly{Parts: engine.Parts{Settings: settings, Log: replog.NewLog(), Gate: new(replog.Gate), Control: admission.New()}}
+	a.stopping, a.requestStop = context.WithCancel(context.Background())
+	return a
+}
+
+// run starts the node, calls ready, and stops the node when that returns.
+func (a *assembly) run(ready func()) error {
+	defer a.requestStop()
+	err := a.keepData(ready)
+	return errors.Join(err, a.failures)
+}
+
+func (a *assembly) stop(part func() error) { a.failures = errors.Join(a.failures, part()) }
+
+// keepData starts the parts that hold the data, or copies of it.
+func (a *assembly) keepData(ready func()) error {
+	host, err := process.Open(a.Settings)
 	if err != nil {
 		return err
 	}
-	a.logger = host.Logger
-	a.Parts = engine.Parts{
-		Settings: settings, Keyspace: storage.New(), Log: replog.NewLog(), Gate: new(replog.Gate), Control: admission.New(),
-	}
-	a.stops = append(a.stops, host.Close, a.Keyspace.Close)
-	if a.certs, err = certs.Open(settings, a.logger); err != nil {
+	defer a.stop(host.Close)
+	a.logger, a.Keyspace = host.Logger, storage.New()
+	defer a.stop(a.Keyspace.Close)
+	if a.certs, err = certs.Open(a.Settings, a.logger); err != nil {
 		return err
 	}
-	a.engine = engine.NewEngine(a.Parts)
+	a.engine = engine.New(a.Parts)
 	if a.server, err = server.Listen(a.engine, a.certs, a.logger); err != nil {
 		return err
 	}
-	for _, wire := range []func() error{a.wireMemory, a.wirePersistence, a.wireReplication, a.wireCluster, a.wireExpiry, a.wirePubSub, a.wireActivity, a.wireSentinel, a.wireCommands, a.wireMetrics, a.wireDashboard, a.wireProbes, a.wireHTTP} {
-		if err := wire(); err != nil {
+	closeServer := sync.OnceFunc(a.server.Close)
+	defer closeServer()
+
+	if err := a.engine.Memory.Check(a.logger); err != nil {
+		return err
+	}
+	defer background(func(ctx context.Context) { a.engine.Memory.Run(ctx, a.logger) })()
+	if err := a.Keyspace.Map(); err != nil {
+		return err
+	}
+
+	lock, err := persistence.Lock(a.Settings.Current().Dir)
+	if err != nil {
+		return err
+	}
+	defer a.stop(lock.Close)
+	a.Control.SetLoading(true)
+	a.files = a.newFiles()
+	defer a.stop(a.files.Close)
+
+	// Nothing may be written between loading the files and taking a role.
+	resumeWrites := a.Control.PauseWrites()
+	if a.replication, err = a.newReplication(); err != nil {
+		return err
+	}
+	defer a.replication.Close()
+
+	// The node joins the bus at once, so that it votes while its files load.
+	if a.Settings.Current().ClusterEnabled {
+		if a.cluster, err = a.startCluster(); err != nil {
 			return err
 		}
+		defer a.stop(a.superviseCluster())
 	}
-	a.engine.Install(a.commands)
-	if err := a.openSentinelPort(); err != nil {
+	return a.serveClients(closeServer, resumeWrites, ready)
+}
+
+// serveClients opens the ports, loads the data and takes a role.
+func (a *assembly) serveClients(closeServer, resumeWrites, ready func()) error {
+	migrating, endMigrating := context.WithCancel(context.Background())
+	defer endMigrating()
+	a.migrate = a.newLinks(migrating)
+	defer a.stop(a.migrate.Close)
+	if err := a.installCommands(); err != nil {
 		return err
 	}
-	if err := aclcmd.Configure(a.engine, a.logger); err != nil {
+	defer background(a.engine.Sweep, a.engine.Evict, a.engine.PubSub.Run, a.pubsub.Run, a.bigKeys.Run, a.dropDeposedClients)()
+	// It starts once the node has a role, and outlasts the handover.
+	loaded := make(chan struct{})
+	followRole, err := a.roleChangeProgram(loaded)
+	if err != nil {
 		return err
 	}
-	return a.start()
+	defer background(followRole)()
+
+	// These two ports answer while the files load, and while the shard is handed over.
+	closeHTTP, err := a.serveHTTP()
+	if err != nil {
+		return err
+	}
+	defer a.stop(closeHTTP)
+	closeSentinel, err := a.serveSentinel()
+	if err != nil {
+		return err
+	}
+	defer closeSentinel()
+
+	defer closeServer()
+	if err := a.server.StartLoops(); err != nil {
+		return err
+	}
+	// All that follows stops while clients are still answered.
+	defer endMigrating()
+	defer a.replication.Drain()
+	if a.cluster != nil {
+		defer a.cluster.Retire(context.Background())
+	}
+	if err := a.load(resumeWrites); err != nil {
+		return err
+	}
+	close(loaded)
+	defer a.scripts.Stop() // first, since the others wait for running commands
+	defer a.health.Stopping.Store(true)
+	a.logger.Info("ready for clients", "addresses", a.server.Endpoints(), "version", version.Shoal)
+	ready()
+	return nil
 }
 
 // quietStart is how long clients wait for a starting node before they hear LOADING.
 // One with little or no data is ready sooner, so its first client gets no error.
 const quietStart = 500 * time.Millisecond
 
-func (a *assembly) start() error {
-	if err := a.server.StartLoops(); err != nil {
-		return err
-	}
+func (a *assembly) load(resumeWrites func()) error {
 	accept := sync.OnceFunc(func() { a.server.Accept(a.server) })
 	// Also after a failure, so that the timer cannot run it while the server closes.
 	defer accept()
 	defer time.AfterFunc(quietStart, accept).Stop()
-	for _, start := range a.starts {
-		if err := start(); err != nil {
-			return err
-		}
+	if err := a.files.Load(a.stopping); err != nil {
+		return err
 	}
-	a.logger.Info("ready for clients", "addresses", a.server.Endpoints(), "version", version.Shoal)
+	a.Control.SetLoading(false)
+	a.replication.Start()
+	resumeWrites()
+	if a.cluster != nil {
+		a.cluster.HandleReplicas(a.serveReplica)
+		a.cluster.Loaded()
+	}
+	a.health.Started.Store(true)
 	return nil
 }
 
-func (a *assembly) wireExpiry() error {
-	a.background(a.engine.Sweep)
-	a.background(a.engine.Evict)
-	return nil
-}
-
-// background runs a task until the node stops.
-func (a *assembly) background(task func(context.Context)) {
+// background starts tasks. stop ends them, and waits for them.
+func background(tasks ...func(context.Context)) (stop func()) {
 	ctx, cancel := context.WithCancel(context.Background())
 	var running sync.WaitGroup
-	running.Go(func() { task(ctx) })
-	a.stops = append(a.stops, func() error {
+	for _, task := range tasks {
+		running.Go(func() { task(ctx) })
+	}
+	return func() {
 		cancel()
 		running.Wait()
-		return nil
-	})
-}
-
-func (a *assembly) dismantle() (err error) {
-	for _, farewell := range slices.Backward(a.farewells) {
-		farewell()
 	}
-	if a.server != nil {
-		a.server.Close()
-	}
-	for _, stop := range slices.Backward(a.stops) {
-		err = errors.Join(err, stop())
-	}
-	return err
 }

@@ -2,33 +2,20 @@ package node
 
 import (
 	"context"
+	"crypto/tls"
 	"errors"
 	"net/netip"
 
 	"shoal/cluster"
 	"shoal/gossip"
-	"shoal/internal/commands/clustercmd"
+	"shoal/internal/commands/dumpcmd"
 	"shoal/internal/persistence/disk"
 	"shoal/internal/persistence/setaside"
+	"shoal/internal/replication/migration"
+	"shoal/slots"
 )
 
-type clusterParts struct {
-	cluster *cluster.Cluster // nil on a standalone node
-}
-
-func (a *assembly) wireCluster() error {
-	if a.Settings.Current().ClusterEnabled {
-		if err := a.startCluster(); err != nil {
-			return err
-		}
-		a.sections = append(a.sections, clustercmd.LossInfo(a.cluster))
-	}
-	a.commands = append(a.commands, clustercmd.Commands(a.cluster)...)
-	return nil
-}
-
-// startCluster joins the bus at once, so that the node votes while its files load.
-func (a *assembly) startCluster() (err error) {
+func (a *assembly) startCluster() (*cluster.Cluster, error) {
 	addresses := a.server.Addresses()
 	bind := make([]netip.Addr, len(addresses))
 	for i, address := range addresses {
@@ -40,24 +27,19 @@ func (a *assembly) startCluster() (err error) {
 	}
 	setAside, err := setaside.Open(disk.OS{}, a.Settings.Current().Dir, a.Keyspace, a.logger)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	a.cluster, err = cluster.Start(cluster.Config{
+	return cluster.Start(cluster.Config{
 		Settings: a.Settings, Control: a.Control, Keys: a.Keyspace, Log: a.logger,
 		Bind: bind, Port: int(addresses[0].Port()), Certificates: certificates,
-		Failover:   cluster.FailoverParts{Replication: a.replication, Log: a.Log, Gate: a.Gate, Lineage: a.persistence.Lineage, BadDisk: a.persistence.DiskIsBad},
-		StateSaved: func(err error) { a.persistence.Disk().Report(disk.StoringClusterState, err) },
-		Migration:  a.newMigration(), PubSub: a.engine.PubSub, SetAside: setAside, Access: a.clientAccess(),
+		Failover:   cluster.FailoverParts{Replication: a.replication, Log: a.Log, Gate: a.Gate, Lineage: a.files.Lineage, BadDisk: a.files.DiskIsBad},
+		StateSaved: func(err error) { a.files.Disk().Report(disk.StoringClusterState, err) },
+		Migration:  a.newMigration(), PubSub: a.engine.PubSub, SetAside: setAside, Access: a.clientAccess,
 	})
-	if err != nil {
-		return err
-	}
-	a.starts = append(a.starts, func() error {
-		a.cluster.HandleReplicas(a.serveReplica)
-		a.cluster.Loaded()
-		return nil
-	})
-	a.farewells = append(a.farewells, func() { a.cluster.Retire(context.Background()) })
+}
+
+// superviseCluster stops the node if it can no longer follow the cluster.
+func (a *assembly) superviseCluster() (closeCluster func() error) {
 	halted := make(chan error, 1)
 	go func() {
 		err := a.cluster.Wait()
@@ -67,6 +49,34 @@ func (a *assembly) startCluster() (err error) {
 		}
 		halted <- err
 	}()
-	a.stops = append(a.stops, func() error { return errors.Join(a.cluster.Close(), <-halted) })
-	return nil
+	return func() error { return errors.Join(a.cluster.Close(), <-halted) }
+}
+
+func (a *assembly) clientAccess() cluster.Access {
+	switch anonymous := a.engine.Users.Anonymous(); {
+	case !a.usersDefined.Load():
+	case anonymous == nil:
+		return cluster.AccessGuarded
+	case anonymous.Unrestricted():
+		return cluster.AccessOpen
+	}
+	return ""
+}
+
+func (a *assembly) newMigration() *migration.Migrator {
+	return migration.New(migration.Parts{
+		Settings: a.Settings, Keyspace: a.Keyspace, Memory: a.engine.Memory, Log: a.Log, Gate: a.Gate,
+		NewImporter: func(ctx context.Context, r []slots.Range) migration.Importer { return a.engine.NewImporter(ctx, r) },
+		NewFilter:   func(r []slots.Range) migration.Filter { return a.engine.NewLogFilter(r) },
+		Drop:        a.engine.DropSlots,
+	})
+}
+
+// newLinks returns the connections of MIGRATE.
+func (a *assembly) newLinks(stopping context.Context) *dumpcmd.Links {
+	links := &dumpcmd.Links{Stopping: stopping, TLS: func() *tls.Config { return a.certs.ClientIf(a.Settings.Current().TLSCluster) }}
+	if a.cluster != nil {
+		links.Ahead = a.cluster.ShareCatalog
+	}
+	return links
 }

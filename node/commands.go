@@ -4,27 +4,82 @@ import (
 	"slices"
 
 	"shoal/internal/commands/aclcmd"
+	"shoal/internal/commands/activitycmd"
+	"shoal/internal/commands/clustercmd"
 	"shoal/internal/commands/connectioncmd"
 	"shoal/internal/commands/datacmd"
+	"shoal/internal/commands/debugcmd"
+	"shoal/internal/commands/dumpcmd"
+	"shoal/internal/commands/pubsubcmd"
+	"shoal/internal/commands/replcmd"
+	"shoal/internal/commands/savecmd"
+	"shoal/internal/commands/scriptcmd"
 	"shoal/internal/commands/servercmd"
 	"shoal/internal/commands/tablecmd"
 	"shoal/internal/commands/trackingcmd"
+	"shoal/internal/engine"
+	"shoal/internal/observe/bigkeys"
 )
 
-// wireCommands runs last, since INFO and HELP cover what the others have added.
-func (a *assembly) wireCommands() error {
-	a.engine.DescribeClient = connectioncmd.Describe
-	a.sections = append(a.sections, aclcmd.Info(&a.engine.Refusals))
-	a.Control.Observe(a.engine.StateChanged)
-	a.sections = slices.Concat(a.sections, connectioncmd.Sections(a.engine), trackingcmd.Sections(&a.engine.Clients.Tracking))
-	a.commands = tablecmd.WithHelp(slices.Concat(
-		a.commands,
+// installCommands gives each family what it declares, and then defines the users.
+func (a *assembly) installCommands() error {
+	e := a.engine
+	a.bigKeys, a.scripts = bigkeys.NewFinder(a.Keyspace), scriptcmd.New(&a.Keyspace.Catalog, e.Memory, a.logger)
+	replicated := a.replication.HasReplicas
+	if a.cluster != nil {
+		replicated = nil
+	}
+	a.pubsub = pubsubcmd.New(e.PubSub, a.Control, replicated)
+	users := &aclcmd.Family{Users: e.Users, Refusals: &e.Refusals, Ports: []aclcmd.Port{{Clients: e.Clients, PubSub: e.PubSub}}}
+	activity := activitycmd.Family{Settings: a.Settings, Activity: e.Activity, BigKeys: a.bigKeys}
+	connection, tracking := a.connectionFamily(e.Port), trackingcmd.Family{Table: &e.Tracking, Clients: e.Clients}
+	server := servercmd.Family{
+		Settings: a.Settings, Keyspace: a.Keyspace, Log: a.Log, Memory: e.Memory, Limit: e.Limit, Clients: e.Clients, Users: e.Users,
+		CacheLeases: &e.CacheLeases, Stats: &e.Stats, Activity: e.Activity, Logger: a.logger,
+	}
+	info := slices.Concat(a.scripts.Info(), savecmd.Info(a.files), replcmd.Info(a.replication), a.clusterInfo(), a.pubsub.Info(), activity.Info(),
+		[]engine.InfoSection{users.Info(), connection.Info()}, tracking.Info())
+	replay := func(records []byte) (int, error) { return e.NewReplayer(true).Apply(records) }
+	e.Install(tablecmd.WithHelp(slices.Concat(
+		a.scripts.Commands(),
+		dumpcmd.Commands(a.migrate),
+		savecmd.Commands(a.files, a.requestStop, a.scripts.YieldToShutdown),
+		debugcmd.Commands(a.files, e.SetSweeping),
+		replcmd.Commands(a.replication),
+		clustercmd.Commands(a.cluster, clustercmd.Parts{Keyspace: a.Keyspace, Activity: e.Activity, Replay: replay}),
+		a.pubsub.Commands(),
+		activity.Commands(),
 		datacmd.Commands(),
-		aclcmd.Commands(),
-		connectioncmd.Commands(),
-		trackingcmd.Commands(),
-		servercmd.Commands(a.logger, a.sections...),
+		users.Commands(),
+		connection.Commands(),
+		tracking.Commands(),
+		server.Commands(info...),
 		tablecmd.Commands(),
-	))
+	)))
+	if err := a.installSentinel(users); err != nil {
+		return err
+	}
+	if err := e.ApplyRenames(); err != nil {
+		return err
+	}
+	if err := users.Configure(a.Settings, a.logger); err != nil {
+		return err
+	}
+	a.usersDefined.Store(true)
 	return nil
+}
+
+func (a *assembly) connectionFamily(port *engine.Port) connectioncmd.Family {
+	return connectioncmd.Family{Clients: port.Clients, Users: port.Users, Watches: &a.engine.Watches, Control: a.Control, Barrier: a.Keyspace.Barrier}
+}
+
+func (a *assembly) clusterInfo() []engine.InfoSection {
+	if a.cluster == nil {
+		return nil
+	}
+	return []engine.InfoSection{clustercmd.LossInfo(a.cluster), {Name: "Cluster", Write: func(info *engine.Info) {
+		if name := a.sentinelName(); name != "" {
+			info.Text("shoal_sentinel_name", name)
+		}
+	}}}
 }

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"sync"
 
 	"shoal/internal/config"
 	"shoal/internal/persistence/disk"
@@ -28,25 +27,25 @@ func Start(args []string) (*Node, error) {
 	if err != nil {
 		return nil, err
 	}
-	stopping := make(chan struct{})
-	n := &Node{stop: sync.OnceFunc(func() { close(stopping) }), done: make(chan struct{})}
-	a := &assembly{requestStop: n.stop}
+	a := newAssembly(settings)
+	ready, leave, ended := make(chan struct{}), make(chan struct{}), make(chan error, 1)
 	// The caller may be locked to its thread, which the node's coroutines do not allow.
-	assembled := make(chan error)
 	go func() {
-		err := a.assemble(settings)
-		if err != nil {
-			err = errors.Join(err, a.dismantle())
-		}
-		assembled <- err
+		ended <- a.run(func() {
+			close(ready)
+			<-leave
+		})
 	}()
-	if err := <-assembled; err != nil {
+	select {
+	case err := <-ended:
 		return nil, err
+	case <-ready:
 	}
-	n.loops = a.server.Loops()
+	n := &Node{loops: a.server.Loops(), stop: a.requestStop, done: make(chan struct{})}
 	go func() {
-		<-stopping
-		if n.err = a.persistence.Await(a.dismantle); errors.Is(n.err, disk.ErrHung) {
+		<-a.stopping.Done()
+		close(leave)
+		if n.err = a.files.Await(func() error { return <-ended }); errors.Is(n.err, disk.ErrHung) {
 			n.err = fmt.Errorf("gave up stopping: %w", n.err)
 		}
 		close(n.done)

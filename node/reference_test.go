@@ -1,7 +1,6 @@
 package node
 
 import (
-	"errors"
 	"flag"
 	"fmt"
 	"maps"
@@ -53,8 +52,8 @@ func installedCommands(t *testing.T) *engine.Table {
 	if err != nil {
 		t.Fatal(err)
 	}
-	a := &assembly{requestStop: func() {}}
-	if err := errors.Join(a.assemble(settings), a.dismantle()); err != nil {
+	a := newAssembly(settings)
+	if err := a.run(func() {}); err != nil {
 		t.Fatal(err)
 	}
 	return a.engine.Table()

@@ -5,11 +5,14 @@ import (
 	"errors"
 	"fmt"
 	"os/exec"
+	"slices"
 	"strconv"
 
+	"shoal/internal/commands/aclcmd"
+	"shoal/internal/commands/pubsubcmd"
 	"shoal/internal/commands/sentinelcmd"
 	"shoal/internal/commands/tablecmd"
-	"shoal/internal/engine"
+	"shoal/internal/engine/acl"
 	"shoal/internal/replication/rolechange"
 )
 
@@ -21,59 +24,70 @@ func (a *assembly) sentinelName() string {
 	return a.cluster.View().ForClients().Topology.Sentinel
 }
 
-// openSentinelPort needs the node's commands installed, and no user defined yet.
-func (a *assembly) openSentinelPort() error {
-	settings := a.Settings.Current()
-	if settings.SentinelPort == 0 {
+// installSentinel needs the node's commands installed, and no user defined yet.
+func (a *assembly) installSentinel(users *aclcmd.Family) error {
+	switch settings := a.Settings.Current(); {
+	case settings.SentinelPort == 0:
 		return nil
-	}
-	if a.cluster == nil {
+	case a.cluster == nil:
 		return errors.New("sentinel-port needs cluster-enabled yes, since the nodes fail over as a cluster of one shard")
+	case settings.SentinelAnonymous:
+		a.sentinel = a.engine.NewSentinelPort(acl.NewUsers())
+	default:
+		a.sentinel = a.engine.NewSentinelPort(users.Users)
+		users.Ports = append(users.Ports, aclcmd.Port{Clients: a.sentinel.Clients, PubSub: a.sentinel.PubSub})
 	}
-	encrypted := settings.SentinelTLS && settings.TLSPort != 0
-	engine := a.engine.Annex(tablecmd.WithHelp(sentinelcmd.Commands(a.cluster, a.commands)), !settings.SentinelAnonymous)
-	annex, err := a.server.Annex(engine, settings.SentinelPort, encrypted, settings.SentinelAnonymous)
-	if err != nil {
-		return fmt.Errorf("sentinel-port: %w", err)
-	}
-	// Clients need it most while the files load.
-	a.starts = append([]func() error{annex.Serve}, a.starts...)
-	a.stops = append(a.stops, func() error {
-		annex.Close()
-		return nil
-	})
-	a.background(func(ctx context.Context) { sentinelcmd.Announce(ctx, a.cluster, engine.PubSub, encrypted) })
+	common := slices.Concat(pubsubcmd.New(a.sentinel.PubSub, a.Control, nil).Commands(), a.connectionFamily(a.sentinel).Commands(), tablecmd.Commands())
+	a.sentinel.Install(tablecmd.WithHelp(sentinelcmd.Commands(a.cluster, common)))
 	return nil
 }
 
-func (a *assembly) wireSentinel() error {
-	if a.cluster != nil {
-		a.background(func(ctx context.Context) { sentinelcmd.DropClients(ctx, a.cluster, &a.engine.Clients) })
+func (a *assembly) serveSentinel() (stop func(), err error) {
+	if a.sentinel == nil {
+		return func() {}, nil
 	}
-	a.sections = append(a.sections, engine.InfoSection{Name: "Cluster", Write: func(info *engine.Info) {
-		if name := a.sentinelName(); name != "" {
-			info.Text("shoal_sentinel_name", name)
-		}
-	}})
-	return a.wireRoleChange()
+	settings := a.Settings.Current()
+	encrypted := settings.SentinelTLS && settings.TLSPort != 0
+	server, err := a.server.ListenBeside(a.sentinel, settings.SentinelPort, encrypted, settings.SentinelAnonymous)
+	if err != nil {
+		return nil, fmt.Errorf("sentinel-port: %w", err)
+	}
+	if err := server.Serve(); err != nil {
+		server.Close()
+		return nil, err
+	}
+	stopEvents := background(func(ctx context.Context) { sentinelcmd.Announce(ctx, a.cluster, a.sentinel.PubSub, encrypted) })
+	return func() {
+		stopEvents()
+		server.Close()
+	}, nil
 }
 
-func (a *assembly) wireRoleChange() error {
+func (a *assembly) dropDeposedClients(ctx context.Context) {
+	if a.cluster != nil {
+		sentinelcmd.DropClients(ctx, a.cluster, a.engine.Clients)
+	}
+}
+
+// roleChangeProgram returns the task that runs it, from when loaded is closed.
+func (a *assembly) roleChangeProgram(loaded <-chan struct{}) (task func(context.Context), err error) {
 	settings := a.Settings.Current()
 	if settings.RoleChangeProgram == "" {
-		return nil
+		return func(context.Context) {}, nil
 	}
 	path, err := exec.LookPath(settings.RoleChangeProgram)
 	if err != nil {
-		return fmt.Errorf("role-change-program must be the path of a program, with no arguments: %w", err)
+		return nil, fmt.Errorf("role-change-program must be the path of a program, with no arguments: %w", err)
 	}
 	program := rolechange.Program{
 		Path: path, Timeout: settings.RoleChangeTimeout, Logger: a.logger,
 		Details: func() []string { return []string{strconv.Itoa(settings.MainPort()), a.sentinelName()} },
 	}
-	a.starts = append(a.starts, func() error {
-		a.background(func(ctx context.Context) { program.Follow(ctx, a.Control) })
-		return nil
-	})
-	return nil
+	return func(ctx context.Context) {
+		select {
+		case <-loaded:
+			program.Follow(ctx, a.Control)
+		case <-ctx.Done():
+		}
+	}, nil
 }

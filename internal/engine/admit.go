@@ -24,8 +24,8 @@ func isRedirection(err error) bool {
 
 // admit decides, with the plan's slots locked, whether it runs now, waits (false
 // and no error) or is refused. The order of the refusals is Redis's.
-func (w *Worker) admit(c *Client, state *admission.State) (bool, error) {
-	p, settings := &w.plan, w.call.Settings
+func (w *Worker) admit() (bool, error) {
+	p, c, state, settings := &w.plan, w.call.session, w.state, w.call.Settings
 	if state.ClientPause != admission.NoPause && w.pausedBy(c, state) {
 		return false, nil
 	}
@@ -80,7 +80,7 @@ func (w *Worker) admit(c *Client, state *admission.State) (bool, error) {
 
 // pausedBy reports whether CLIENT PAUSE holds the plan back. It lets replicas
 // connect, since one that cannot would start a failover.
-func (w *Worker) pausedBy(c *Client, state *admission.State) bool {
+func (w *Worker) pausedBy(c *Session, state *admission.State) bool {
 	p := &w.plan
 	if routes := state.Routes; routes != nil && len(p.slots) > 0 {
 		if _, refusal := w.route(c, routes); refusal != "" {
@@ -88,7 +88,7 @@ func (w *Worker) pausedBy(c *Client, state *admission.State) bool {
 		}
 	}
 	switch {
-	case c.user == nil: // it can only log in, and its input is bounded only while it is not parked
+	case c.User() == nil: // it can only log in, and its input is bounded only while it is not parked
 		return false
 	case p.queueing, state.Replica && p.flags&Write != 0 && w.call.Settings.ReplicaReadOnly:
 		return false
@@ -103,7 +103,7 @@ func (w *Worker) pausedBy(c *Client, state *admission.State) bool {
 }
 
 // route applies the routes to the plan's one slot.
-func (w *Worker) route(c *Client, routes *admission.Routes) (held bool, refusal Error) {
+func (w *Worker) route(c *Session, routes *admission.Routes) (held bool, refusal Error) {
 	if routes.Standalone {
 		return w.routeStandalone(c, routes)
 	}
@@ -145,7 +145,7 @@ func (w *Worker) route(c *Client, routes *admission.Routes) (held bool, refusal 
 	return false, c.redirect("MOVED", slot, routes)
 }
 
-func (w *Worker) missingKeys(c *Client) (missing int) {
+func (w *Worker) missingKeys(c *Session) (missing int) {
 	w.tx.Expiry = storage.Hide
 	for _, key := range w.plan.keys {
 		// A key that expires on its way to the target could overwrite what a client is sent to write there.
@@ -162,7 +162,7 @@ func (p *plan) severalKeys() bool {
 	return slices.ContainsFunc(p.keys, func(key []byte) bool { return string(key) != string(p.keys[0]) })
 }
 
-func (c *Client) redirect(code string, slot slots.Slot, routes *admission.Routes) Error {
+func (c *Session) redirect(code string, slot slots.Slot, routes *admission.Routes) Error {
 	endpoints := routes.Endpoints
 	if c.TLS && routes.TLSEndpoints != nil {
 		endpoints = routes.TLSEndpoints

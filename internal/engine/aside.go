@@ -16,9 +16,9 @@ const errReserved Error = "TRYAGAIN Script attempted to write to an undeclared k
 // Reserve keeps writers off some of an OffLoop write's keys, so that it can
 // StepAside. interrupt must make the work there end soon.
 func (c *Call) Reserve(keys [][]byte, interrupt func()) *storage.Reservation {
-	control, own := c.Engine.Control, slices.Clone(c.worker.plan.slots)
-	admitted := c.worker.state
-	return c.Keys.Reserve(keys, func() bool { return holdsBackWrites(control.State(), admitted, own) }, interrupt)
+	control, own := c.engine.Control, slices.Clone(c.worker.plan.slots)
+	then := c.worker.state
+	return c.Keys.Reserve(keys, func() bool { return holdsBackWrites(control.State(), then, own) }, interrupt)
 }
 
 // holdsBackWrites reports whether a write to some slots, admitted under an earlier
@@ -43,19 +43,17 @@ func (c *Call) StepAside(held *storage.Reservation, work func()) (mayWrite bool)
 		work()
 		return true
 	}
-	w.commitEffects(c.Client) // Keys may have expired.
+	w.commitFor(c.session) // Keys may have expired.
 	w.tx.Unlock()
 	w.engine.Log.Flush()
 	work()
-	w.plan.lock(w.tx)
-	state := c.Engine.Control.State()
+	wasReplica := w.state.Replica
+	_, _ = w.enter(waitForLocks, admitAlways)
 	// A write keeps the era in which it was admitted. The reply to none needs no such proof.
-	if mayWrite = !held.Revoked() && state.Replica == w.state.Replica && !state.Loading; mayWrite {
+	if mayWrite = !held.Revoked() && w.state.Replica == wasReplica && !w.state.Loading; mayWrite {
 		w.tx.Now = time.Now().UnixMilli()
 	} else {
 		w.Begin()
-	}
-	if w.arm(state); !mayWrite {
 		w.tx.Expiry = storage.Hide
 	}
 	return mayWrite
@@ -68,7 +66,7 @@ func (p *plan) writesReserved(tx *storage.Tx) bool {
 // RunWithin runs a plain write on one key, which the calling command has
 // declared, and logs it in that command's place. Its reply is dropped.
 func (c *Call) RunWithin(key []byte, args [][]byte) error {
-	spec, err := c.Engine.table.Find(args)
+	spec, err := c.engine.table.Find(args)
 	if err != nil {
 		return err
 	}
@@ -78,7 +76,7 @@ func (c *Call) RunWithin(key []byte, args [][]byte) error {
 		return Error("ERR '" + spec.fullName + "' is not a plain write to that key")
 	}
 	r := &Request{Args: args, spec: spec}
-	if err := c.worker.permitInner(c.Client, r, atTopLevel); err != nil {
+	if err := c.worker.permitInner(c.session, r, atTopLevel); err != nil {
 		return err
 	}
 	ownArgs, ownSpec, start := c.Args, c.Spec, c.Reply.Mark()

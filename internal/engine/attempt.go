@@ -3,36 +3,14 @@ package engine
 import (
 	"errors"
 
-	"shoal/internal/engine/admission"
-	"shoal/internal/replication/replog"
 	"shoal/internal/wire/resp"
-	"shoal/storage"
-)
-
-// outcome is how an attempt to run a command ended.
-type outcome uint8
-
-const (
-	finished outcome = iota
-	// mustLeaveLoop means that the command would make the goroutine wait.
-	mustLeaveLoop
-	// mustNest means that the command needs a runner to run on a loop.
-	mustNest
-	// notAdmitted means to try again when the admission state or the lease changes.
-	notAdmitted
-	// behindSnapshot means to try again when plan.snapshot is closed.
-	behindSnapshot
-	// behindQueue means to try again when the replica has applied what it has logged.
-	behindQueue
-	// blocked means that the command waits for keys, as Worker.block.task.
-	blocked
 )
 
 // attempt takes a request as far as it can go. Unless it is finished, it has
 // changed nothing and written no reply.
-func (w *Worker) attempt(c *Client, r *Request, out *resp.Writer, mayWait bool) outcome {
-	out.RESP3, out.Limit, c.last = c.resp3, w.replyLimit, r.spec
-	if !c.user.Unrestricted() {
+func (w *Worker) attempt(c *Session, r *Request, out *resp.Writer, mayWait bool) outcome {
+	out.RESP3, out.Limit, c.last = c.RESP3(), w.replyLimit, r.spec
+	if !c.User().Unrestricted() {
 		if err := w.permit(c, r); err != nil {
 			return w.reject(c, r, out, err)
 		}
@@ -56,77 +34,72 @@ func (w *Worker) attempt(c *Client, r *Request, out *resp.Writer, mayWait bool) 
 			return w.reject(c, r, out, err)
 		}
 	}
-	if p.flags&(DenyOOM|Script) != 0 && !w.makeRoom(len(r.Raw), mayWait) {
+	how := waitUnlessBusy
+	switch {
+	case p.flags&(DenyOOM|Script) != 0 && !w.makeRoom(len(r.Raw), mayWait):
 		return mustLeaveLoop
+	case mayWait:
+	case p.flags&(OffLoop|WholeKeyspace) != 0:
+		return mustLeaveLoop
+	case p.flags&Script != 0 && w.leaveLoop == nil:
+		return needsCoroutine
+	default:
+		how = tryLocks
 	}
-	if p.flags&(OffLoop|WholeKeyspace|Script) != 0 || !w.tx.TryLock(p.slots...) {
-		if result, err := w.lockSlowly(mayWait); err != nil {
-			return w.reject(c, r, out, err)
-		} else if result != finished {
-			return result
-		}
-	}
-	w.call.Settings, state = w.engine.Settings.Current(), w.engine.Control.State()
-	admitted, err := w.admit(c, state)
-	result := finished
+	// Outside a cluster a script may go on to lock any slot.
+	p.anyOrder = p.flags&Script != 0 && !state.OneSlot()
+	w.call.setSession(c)
+	result, err := w.enter(how, (*Worker).admitRequest)
 	switch {
 	case err != nil:
-		w.reject(c, r, out, err)
-	case w.full && admitted && p.flags&DenyOOM != 0:
-		w.reject(c, r, out, w.engine.OutOfMemory())
+		result = w.reject(c, r, out, err)
+	case result != admitted:
 	case p.queueing:
 		w.enqueue(c, r, out)
-	case !admitted:
-		result = notAdmitted
-	case state.Replica && w.yieldsToQueue():
-		result = behindQueue
-	case p.writes() && w.tx.Snapshotting() && !p.clearOfSnapshots(w.tx):
-		result = behindSnapshot
+		result = finished
 	default:
-		w.arm(state)
 		result = w.execute(c, r, out)
 	}
 	w.unlock()
 	return result
 }
 
-// arm sets what an admitted request may expire and log.
-func (w *Worker) arm(state *admission.State) {
-	w.state, w.tx.Expiry = state, storage.Hide
-	if w.plan.mayReap(state) {
-		w.tx.Expiry = storage.Reap
+// admitRequest is the rule for a client's request.
+func (w *Worker) admitRequest() (outcome, error) {
+	if w.port.sentinel { // which uses no key, and answers whatever the node's state
+		return admitted, nil
 	}
-	// A replica's log is its master's, byte for byte.
-	w.effects.wanted = !state.Replica && w.engine.Log.Active()
+	p := &w.plan
+	switch now, err := w.admit(); {
+	case err != nil:
+		return refused, err
+	case now && w.full && p.flags&DenyOOM != 0:
+		return refused, w.call.OutOfMemory()
+	case p.queueing:
+	case !now:
+		return notAdmitted, nil
+	case w.state.Replica && w.yieldsToQueue():
+		return behindQueue, nil
+	case p.writes() && !p.clearOfSnapshots(w.tx):
+		return behindSnapshot, nil
+	}
+	return admitted, nil
 }
 
-func (w *Worker) commitEffects(c *Client) {
-	if end, wrote := w.effects.commit(w.engine.Log); wrote {
-		w.tx.SetWritten(end)
+func (w *Worker) commitFor(c *Session) {
+	if end := w.commit(); end != 0 {
 		c.LastWrite = end
 	}
-	if len(w.afterLog) > 0 {
-		w.runAfterLog()
-	}
-}
-
-func (w *Worker) runAfterLog() {
-	ticket := replog.Ticket{Era: w.era, After: w.tx.Written()}
-	for _, then := range w.afterLog {
-		then(ticket)
-	}
-	clear(w.afterLog)
-	w.afterLog = w.afterLog[:0]
 }
 
 // execute runs an admitted request under its locks, and logs what it did.
-func (w *Worker) execute(c *Client, r *Request, out *resp.Writer) outcome {
+func (w *Worker) execute(c *Session, r *Request, out *resp.Writer) outcome {
 	asked := c.asking
-	c.asking, w.call.Client, w.call.Reply = false, c, out
+	c.asking, w.call.Reply = false, out
 	w.tx.NoTouch = c.NoTouch
 	start := out.Mark()
 	if w.plan.flags&Script != 0 {
-		w.beginNesting(asked)
+		w.beginScript(asked)
 	}
 	result := finished
 	if err := w.invoke(r); err != nil && errors.Is(err, errBlocked) {
@@ -136,18 +109,18 @@ func (w *Worker) execute(c *Client, r *Request, out *resp.Writer) outcome {
 		c.asking = asked // ASKING before MULTI covers the transaction
 	}
 	if w.plan.flags&Script != 0 {
-		if w.endNesting(c, out); c.Shared && r.spec.Flags&Script != 0 {
+		if w.endScript(c, out); c.Shared && r.spec.Flags&Script != 0 {
 			markScriptError(out, start)
 		}
 	}
-	w.commitEffects(c)
+	w.commitFor(c)
 	if w.plan.flags&Roaming == 0 {
 		c.after = max(c.after, w.tx.Written())
 	} else if w.plan.usesData() {
 		c.after = w.engine.Log.End()
 	}
 	if w.plan.flags&(WholeKeyspace|Write) == WholeKeyspace|Write {
-		w.engine.waiting.pokeAll()
+		w.engine.blocked.Each((*Task).poke) // they wait for keys that it did not name
 	}
 	return result
 }
@@ -169,7 +142,7 @@ func (w *Worker) invoke(r *Request) error {
 	if r.spec.Flags&ReadOnly != 0 {
 		w.hits += tally.Hits
 		w.misses += tally.Misses
-		if w.engine.Clients.Tracking.Active() {
+		if w.engine.Tracking.Active() {
 			w.track(r)
 		}
 	}
@@ -180,7 +153,7 @@ func (w *Worker) invoke(r *Request) error {
 		if call.Reply.Rewind(start); errors.Is(err, errBlocked) {
 			return err
 		}
-		if w.meter.Failed(r.spec.id); !call.nested {
+		if w.meter.Failed(r.spec.id); !call.inScript {
 			w.fail(call.Reply, err)
 		}
 	}

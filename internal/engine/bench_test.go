@@ -20,7 +20,7 @@ const (
 
 // benchLoop parses and runs requests as an event loop does, without its sockets.
 type benchLoop struct {
-	client *engine.Client
+	client *engine.Session
 	worker *engine.Worker
 	parser resp.Parser
 	batch  [benchBatch]engine.Request
@@ -72,7 +72,7 @@ func BenchmarkLoops(b *testing.B) {
 	var loops [2]*benchLoop
 	var sets, gets [2][]byte
 	for i := range loops {
-		loops[i] = &benchLoop{client: enginetest.NewClient(e).Client, worker: e.NewWorker(), parser: resp.Parser{MaxBulk: 100}}
+		loops[i] = &benchLoop{client: enginetest.NewClient(e).Session, worker: e.NewWorker(), parser: resp.Parser{MaxBulk: 100}}
 		sets[i], gets[i] = everyKey("SET", "", fmt.Sprintf("%064d", i)), everyKey("GET", "")
 	}
 	loops[0].run(sets[0], benchKeys)

@@ -45,28 +45,25 @@ func (c *Call) Block(timeout time.Duration, keys ...[]byte) error {
 }
 
 // Unblock ends the wait of a Blocking command with a reason: ErrTimedOut, or the
-// error to reply with. An OffLoop one finds it as the cause of its context. It
-// reports whether there was such a command, and is safe on any goroutine.
-func (c *Client) Unblock(reason error) bool {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if c.task == nil || c.task.request.spec.Flags&Blocking == 0 || c.task.ctx.Err() != nil {
+// error to reply with. An OffLoop one finds it as the cause of its context.
+func (t *Task) Unblock(reason error) bool {
+	if t.request.spec.Flags&Blocking == 0 || t.ctx.Err() != nil {
 		return false
 	}
-	c.task.cancel(reason)
+	t.cancel(reason)
 	return true
 }
 
-// Blocked returns the number of clients that wait for keys.
-func (e *Engine) Blocked() int {
-	e.waiting.mu.Lock()
-	defer e.waiting.mu.Unlock()
-	return e.waiting.tasks
+// Blocked is part of clients.Task. A command that waits for keys counts once it
+// is in their queues, and not while it waits for their slot.
+func (t *Task) Blocked() bool {
+	const waitsByItself = Blocking | OffLoop
+	return t.blocked.Load() || t.request.spec.Flags&waitsByItself == waitsByItself
 }
 
 // suspend queues a command that has blocked. Its slots are still locked, so it
 // can miss no change.
-func (w *Worker) suspend(c *Client, r *Request) outcome {
+func (w *Worker) suspend(c *Session, r *Request) outcome {
 	b, t := &w.block, w.task
 	if t == nil {
 		t = w.newTask(c, r)
@@ -78,7 +75,8 @@ func (w *Worker) suspend(c *Client, r *Request) outcome {
 		if b.timeout > 0 {
 			t.deadline = w.now.Add(b.timeout)
 		}
-		w.engine.waiting.join(t, b.keys)
+		t.places = w.engine.blocked.Join(t, b.keys)
+		t.blocked.Store(true)
 	} else if i := slices.IndexFunc(b.keys, func(key []byte) bool { return string(key) == b.served }); i >= 0 {
 		_, found := w.tx.Peek(b.keys[i])
 		b.servedGone = !found
@@ -90,11 +88,11 @@ func (w *Worker) suspend(c *Client, r *Request) outcome {
 // changed. Doing it here, and not on their own goroutines, keeps their order and
 // lets them go before the writer's next command.
 func (w *Worker) serveWaiters() {
-	waiting := &w.engine.waiting
+	waiting := &w.engine.blocked
 	for i := 0; i < len(w.ready); i++ { //nolint:intrange // serving may add keys
 		w.block.served, w.block.servedGone = w.ready[i], false
-		for at := waiting.next(w.ready[i], nil); at != nil && !w.block.servedGone; at = waiting.next(w.ready[i], at) {
-			w.serve(at.task)
+		for at := waiting.Next(w.ready[i], nil); at != nil && !w.block.servedGone; at = waiting.Next(w.ready[i], at) {
+			w.serve(at.Waiter)
 		}
 	}
 	clear(w.ready)

@@ -6,6 +6,8 @@ import (
 
 	"shoal/internal/config"
 	"shoal/internal/data/value"
+	"shoal/internal/engine/admission"
+	"shoal/internal/engine/clients"
 	"shoal/internal/wire/resp"
 	"shoal/storage"
 )
@@ -18,15 +20,34 @@ type Call struct {
 	// Keys has the slots of the declared keys locked. Keys.Now is the time.
 	Keys     *storage.Tx
 	Settings *config.Settings
-	Client   *Client
+	Client   *clients.Client
 	Spec     *Spec
-	Engine   *Engine
 
+	engine        *Engine
+	session       *Session
 	worker        *Worker
 	inTransaction bool
-	nested        bool
+	inScript      bool
 	logged        bool // the handler has said what to log
 }
+
+func (c *Call) setSession(s *Session) {
+	if c.session, c.Client = s, nil; s != nil {
+		c.Client = &s.Client
+	}
+}
+
+// State returns the node's role, routes and pauses as they are now.
+func (c *Call) State() *admission.State { return c.engine.Control.State() }
+
+// LatestSettings is for a command that runs for so long that Settings may be out of date.
+func (c *Call) LatestSettings() *config.Settings { return c.engine.Settings.Current() }
+
+// Commands returns the commands that the client can call.
+func (c *Call) Commands() *Table { return c.worker.port.offered }
+
+// KeyCount counts the keys that clients can see.
+func (c *Call) KeyCount() int64 { return c.engine.Keyspace.Visible().Keys }
 
 // Is reports whether argument i is word, which must be in capitals, in any letter case.
 func (c *Call) Is(i int, word string) bool { return Is(c.Args[i], word) }

@@ -11,17 +11,17 @@ import (
 // once, and so ahead of the effects of a transaction around it. The journal is nil
 // if this node cannot write to its log, as a replica cannot.
 func (c *Call) Amend(change func(catalog.Journal) error) error {
-	w, order := c.worker, &c.Engine.Keyspace.Catalog.Order
+	w, order := c.worker, &c.engine.Keyspace.Catalog.Order
 	for {
-		changed := c.Engine.Control.StateChanged()
+		changed := c.engine.Control.StateChanged()
 		order.Lock()
 		// A held slot keeps in force the state under which it was admitted.
-		state, admitted := w.state, w.tx.Held() > 0 && !w.replaying
-		if !admitted {
-			state = c.Engine.Control.State()
+		state, locked := w.state, w.tx.Held() > 0 && !w.replaying
+		if !locked {
+			state = c.State()
 		}
 		paused := state.WritesPaused() && !state.Replica
-		if paused && !admitted && !w.replaying {
+		if paused && !locked && !w.replaying {
 			order.Unlock()
 			c.LeaveLoop()
 			select {
@@ -44,18 +44,18 @@ func (c *Call) Amend(change func(catalog.Journal) error) error {
 }
 
 func (c *Call) journal(args ...string) replog.Position {
-	if !c.Engine.Log.Active() {
+	if !c.engine.Log.Active() {
 		return 0
 	}
-	end := c.Engine.Log.Append(resp.AppendCommand(nil, args...))
+	end := c.engine.Log.Append(resp.AppendCommand(nil, args...))
 	c.Client.LastWrite = end
 	c.DependOn(end)
 	return end
 }
 
 // DependOn holds the reply at the gate until the log is safe up to a position.
-func (c *Call) DependOn(p replog.Position) { c.Client.after = max(c.Client.after, p) }
+func (c *Call) DependOn(p replog.Position) { c.session.after = max(c.session.after, p) }
 
 // CountChange has the save rules count a change that is not to a key, and that
 // the handler has logged.
-func (c *Call) CountChange() { c.Engine.changes.Add(1) }
+func (c *Call) CountChange() { c.engine.changes.Add(1) }

@@ -1,6 +1,10 @@
 package engine
 
-import "shoal/internal/engine/acl"
+import (
+	"slices"
+
+	"shoal/internal/engine/acl"
+)
 
 // The groups that a module provides in Redis.
 const (
@@ -58,16 +62,19 @@ func (s *Spec) CategoryNames() (names []string) {
 	return names
 }
 
-// enumerate numbers the commands and subcommands, and returns them for rules to name.
-func (t *Table) enumerate() (catalog acl.Catalog) {
+// enumerate numbers the commands and subcommands, and adds those that a catalog lacks for rules to name.
+func (t *Table) enumerate(catalog *acl.Catalog) {
+	catalog.Categories = nil
 	for _, m := range new(Spec).memberships() {
 		catalog.Categories = append(catalog.Categories, m.category)
 	}
+	known := catalog.Commands
 	for _, parent := range t.specs {
 		for _, s := range append([]*Spec{parent}, parent.Subcommands...) {
-			s.id = len(catalog.Commands)
-			catalog.Commands = append(catalog.Commands, acl.Command{Name: s.fullName, Categories: s.CategoryNames()})
+			if s.id = slices.IndexFunc(known, func(c acl.Command) bool { return c.Name == s.fullName }); s.id < 0 {
+				s.id = len(catalog.Commands)
+				catalog.Commands = append(catalog.Commands, acl.Command{Name: s.fullName, Categories: s.CategoryNames()})
+			}
 		}
 	}
-	return catalog
 }

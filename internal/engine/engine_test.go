@@ -78,9 +78,9 @@ func TestRouting(t *testing.T) {
 	route(e, admission.Migrating)
 	play(t, c, "READ foo -> +1", "READ {foo}x -> -ASK 12182 peer:1", "READ foo {foo}x -> -TRYAGAIN")
 	route(e, admission.Importing)
-	c.Ask()
+	c.Do("ASKING")
 	play(t, c, "READ foo -> +1", "READ foo -> -MOVED 12182 peer:1")
-	c.Ask()
+	c.Do("ASKING")
 	play(t, c, "MULTI", "READ foo -> +QUEUED", "READ foo -> +QUEUED", "EXEC -> *2", "READ foo -> -MOVED")
 	route(e, admission.Replicated)
 	c.ReadOnly = true
@@ -188,7 +188,7 @@ func TestWaitersAreServedInOrderBeforeTheWritersNextCommand(t *testing.T) {
 			t.Errorf("waiter %d got %q, want %q", i, got, want)
 		}
 	}
-	if n := e.Blocked(); n != 0 {
+	if n := e.Clients.Blocked(); n != 0 {
 		t.Errorf("%d clients are still queued", n)
 	}
 }

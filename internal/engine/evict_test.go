@@ -60,7 +60,7 @@ func TestEveryPolicyHoldsTheLimitAndLogsWhatItEvicts(t *testing.T) {
 		putMany(t, c, "{lasting1}passing", 1500, farOff)
 		putMany(t, c, "passing", 1500, farOff)
 		keys, evicted := e.Keyspace.Counts().Keys, e.Stats.Evicted.Load()
-		if used, _ := e.UsedMemory(); used > storage.BaseMemory+1<<20+32<<10 || keys < 850 || keys+evicted != 3300 {
+		if used, _ := e.Limit.Used(); used > storage.BaseMemory+1<<20+32<<10 || keys < 850 || keys+evicted != 3300 {
 			t.Errorf("%s: %d keys take %d bytes, after %d evictions", policy, keys, used, evicted)
 		}
 		if left := countLeft(c, "lasting", 300); (left == 300) != strings.HasPrefix(policy, "volatile") {

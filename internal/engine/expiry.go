@@ -37,7 +37,7 @@ func (c *Call) ExpireAt(n int64, form TimeForm) (int64, error) {
 // says, and leaves at least a millisecond. A script may hold a lock, and keeps its times.
 func (c *Call) Jitter(expireAt int64, form TimeForm) int64 {
 	percent := c.Settings.ExpireJitterPercent
-	if percent == 0 || form.Absolute || expireAt <= c.Keys.Now || c.nested || c.Replaying() {
+	if percent == 0 || form.Absolute || expireAt <= c.Keys.Now || c.inScript || c.Replaying() {
 		return expireAt
 	}
 	life := expireAt - c.Keys.Now

@@ -23,32 +23,17 @@ func (p *plan) spansKeyspace() bool {
 	return p.flags&WholeKeyspace != 0 && len(p.slots) == 0 && p.usesData()
 }
 
-// extendPastHandover is extend for a plan with the WholeKeyspace flag.
-func (w *Worker) extendPastHandover() error {
-	n, spans := &w.nesting, w.plan.spansKeyspace()
-	if spans && !n.aheadOfHandover && !w.awaitHandover() {
-		return errHandover
-	}
-	if err := w.extend(); err != nil {
-		return err
-	}
-	if w.noteHandover(w.engine.Control.State()); spans && !n.aheadOfHandover {
-		return errHandover
-	}
-	return nil
-}
-
 // noteHandover takes a state that was read under the request's present locks.
 func (w *Worker) noteHandover(state *admission.State) {
 	if w.holdsAll() && !handingOver(state) {
-		w.nesting.aheadOfHandover = true
+		w.script.aheadOfHandover = true
 	}
 }
 
 // awaitHandover reports whether no slot is changing hands, at once or after a wait.
 // A request waits only once, and never for a handover that may be waiting for it.
 func (w *Worker) awaitHandover() bool {
-	n, control := &w.nesting, w.engine.Control
+	n, control := &w.script, w.engine.Control
 	var timeout <-chan time.Time
 	for {
 		changed, state := control.StateChanged(), control.State()

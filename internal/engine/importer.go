@@ -37,24 +37,25 @@ func tableOf(ranges []slots.Range) *slotTable {
 func (e *Engine) NewImporter(ctx context.Context, ranges []slots.Range) *Replayer {
 	r, own, flushes := e.NewReplayer(true), tableOf(ranges), e.Keyspace.Flushes()
 	r.quit = ctx.Done()
-	r.admit = func(p *plan) (<-chan struct{}, error) {
-		changed := e.Control.StateChanged()
+	r.admit = func(w *Worker) (outcome, error) {
+		p := &w.plan
+		p.retry = e.Control.StateChanged()
 		state := e.Control.State()
 		switch {
 		case ctx.Err() != nil:
-			return nil, ctx.Err()
+			return refused, ctx.Err()
 		case (len(p.slots) != 1 || !own[p.slots[0]]) && (len(p.slots) > 0 || p.flags&Amends == 0):
-			return nil, errors.New("a command is outside the slots that are moving")
+			return refused, errors.New("a command is outside the slots that are moving")
 		case state.Replica || state.Loading:
-			return nil, ErrNotMaster
+			return refused, ErrNotMaster
 		case e.Keyspace.Flushes() != flushes:
-			return nil, ErrFlushed
+			return refused, ErrFlushed
 		case state.Routes != nil && len(p.slots) > 0 && state.Routes.Slots[p.slots[0]].Status.Serves():
-			return nil, fmt.Errorf("this node serves slot %d", p.slots[0])
+			return refused, fmt.Errorf("this node serves slot %d", p.slots[0])
 		case state.WritesPaused(), state.ClientPause != admission.NoPause:
-			return changed, nil
+			return notAdmitted, nil
 		}
-		return nil, nil
+		return admitted, nil
 	}
 	return r
 }

@@ -20,7 +20,7 @@ var slotOfFoo = []slots.Range{{First: 12182, Last: 12182}}
 
 func startTarget(t *testing.T) (*engine.Engine, *enginetest.Client) {
 	t.Helper()
-	e := enginetest.NewEngine(t, slices.Concat(enginetest.Toys(), keycmd.Commands(), clustercmd.Commands(nil))...)
+	e := enginetest.NewEngine(t, slices.Concat(enginetest.Toys(), keycmd.Commands(), clustercmd.Commands(nil, clustercmd.Parts{}))...)
 	route(e, admission.Elsewhere)
 	return e, enginetest.NewClient(e)
 }

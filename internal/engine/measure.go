@@ -2,12 +2,14 @@ package engine
 
 import (
 	"bytes"
+	"fmt"
 	"math/rand/v2"
 	"slices"
 	"time"
 
 	"shoal/internal/config"
 	"shoal/internal/engine/admission"
+	"shoal/internal/engine/clients"
 	"shoal/internal/observe/activity"
 	"shoal/slots"
 )
@@ -49,21 +51,21 @@ type measuring struct {
 
 func (w *Worker) beginMeasuring(settings *config.Settings) {
 	m := &w.meter
-	m.round = w.now.Sub(w.engine.Activity.Origin)
+	m.round = w.now.Sub(w.port.Activity.Origin)
 	m.clocked = m.round
 	m.Wake(m.round)
 	m.everything = settings.SlowlogThreshold >= 0 && settings.SlowlogThreshold < finestUntimed ||
-		settings.ClusterSlotStats && settings.ClusterEnabled || w.engine.monitors.any()
+		settings.ClusterSlotStats && settings.ClusterEnabled || w.port.Clients.Monitors.Any()
 }
 
-// join is beginMeasuring for a runner's worker, which shares its loop's round.
+// join is beginMeasuring for a coroutine's worker, which shares its loop's round.
 func (m *measuring) join(loop *measuring) {
 	m.everything, m.round, m.clocked = loop.everything, loop.round, loop.round
 	m.Wake(m.round)
 }
 
 func (w *Worker) clock() time.Duration {
-	w.meter.clocked = time.Since(w.engine.Activity.Origin)
+	w.meter.clocked = time.Since(w.port.Activity.Origin)
 	return w.meter.clocked
 }
 
@@ -89,8 +91,8 @@ func (r *Request) size() int {
 func (w *Worker) runTimed(r *Request, sampled bool) error {
 	call, m := &w.call, &w.meter
 	if r.spec.Group == Server { // It may report or reset the counts of this round.
-		if m.Flush(m.round); w.runner != nil {
-			w.runner.worker.meter.Flush(m.round)
+		if m.Flush(m.round); w.coroutine != nil {
+			w.coroutine.worker.meter.Flush(m.round)
 		}
 	}
 	shown := m.everything && !call.Woken()
@@ -117,9 +119,9 @@ func (w *Worker) runTimed(r *Request, sampled bool) error {
 	}
 	w.timed(r, took, weight)
 	if call.Settings.ClusterSlotStats && w.chargesSlot(r) {
-		w.engine.Activity.Slots.Add(w.plan.slots[0], activity.SlotLoad{Time: took, BytesIn: int64(r.size()), BytesOut: int64(len(reply))})
+		w.port.Activity.Slots.Add(w.plan.slots[0], activity.SlotLoad{Time: took, BytesIn: int64(r.size()), BytesOut: int64(len(reply))})
 	}
-	if err == nil && len(reply) > 0 && reply[0] == '-' && !call.nested { // as a script's may be
+	if err == nil && len(reply) > 0 && reply[0] == '-' && !call.inScript { // as a script's may be
 		line, _, _ := bytes.Cut(reply[1:], []byte("\r"))
 		m.Failed(r.spec.id)
 		w.countError(string(line))
@@ -129,20 +131,20 @@ func (w *Worker) runTimed(r *Request, sampled bool) error {
 
 // chargesSlot counts a transaction by its commands, and a script as a whole.
 func (w *Worker) chargesSlot(r *Request) bool {
-	return len(w.plan.slots) == 1 && w.call.Settings.ClusterEnabled && !w.call.nested && !w.replaying && r.spec.Name != "EXEC"
+	return len(w.plan.slots) == 1 && w.call.Settings.ClusterEnabled && !w.call.inScript && !w.replaying && r.spec.Name != "EXEC"
 }
 
 // timeLate accounts for an untimed command whose reply was large. It is charged
 // with the time since the last look at the clock, which includes the round's
 // commands since the last sample. In a script that time could be the script's own.
 func (w *Worker) timeLate(r *Request) {
-	if since := w.meter.clocked; !w.call.nested && w.task == nil {
+	if since := w.meter.clocked; !w.call.inScript && w.task == nil {
 		w.timed(r, w.clock()-since, 1)
 	}
 }
 
 func (w *Worker) timed(r *Request, took time.Duration, weight int64) {
-	a, settings, flags := w.engine.Activity, w.call.Settings, r.spec.Flags
+	a, settings, flags := w.port.Activity, w.call.Settings, r.spec.Flags
 	w.meter.Timed(r.spec.id, took, weight)
 	// One that only waits, as WAIT does or CLUSTER INFO for the voters, keeps nobody else waiting.
 	if flags&SkipSlowlog != 0 || flags&OffLoop != 0 && (flags&Blocking != 0 || r.spec.Group == Cluster) {
@@ -188,7 +190,7 @@ func (w *Worker) sampleKeys(r *Request, replied int, weight int64) {
 	access := activity.Access{Write: r.spec.Flags&Write != 0, Bytes: (r.size() + replied) / len(m.keys), Weight: weight * int64(stride)}
 	for i := rand.IntN(stride); i < len(m.keys); i += stride {
 		access.Key = m.keys[i]
-		w.engine.Activity.Hot.Record(access, w.now)
+		w.port.Activity.Hot.Record(access, w.now)
 	}
 	if clear(m.keys); stride > 1 {
 		m.keys = nil
@@ -210,8 +212,8 @@ func (w *Worker) countBatched(requests []Request) {
 
 // countGivenUp counts a command whose wait has ended with no further attempt, and its error, if any.
 func (t *Task) countGivenUp(errorText string) {
-	w := t.engine.spare.Get().(*Worker) //nolint:forcetypeassert // the pool holds only workers
-	defer t.engine.spare.Put(w)
+	w := t.port.spareWorker()
+	defer t.port.spare.Put(w)
 	w.Begin()
 	w.commands++
 	if w.meter.Called(t.request.spec.id); errorText != "" {
@@ -221,12 +223,34 @@ func (t *Task) countGivenUp(errorText string) {
 	w.Finish()
 }
 
-// ForgetSlotLoads drops the load of the slots that have left this node's shard. It is for Control.Observe.
-func (e *Engine) ForgetSlotLoads(old, next *admission.State) {
+// forgetSlotLoads drops the load of the slots that have left this node's shard.
+func (e *Engine) forgetSlotLoads(old, next *admission.State) {
 	if routes := next.Routes; routes != nil && routes != old.Routes {
 		e.Activity.Slots.Forget(func(slot slots.Slot) bool {
 			status := routes.Slots[slot].Status
 			return !status.Serves() && status != admission.Held && status != admission.Replicated
 		})
 	}
+}
+
+// showMonitors leaves out what Redis does: the commands of administrators.
+func (w *Worker) showMonitors(r *Request) {
+	switch monitors := &w.port.Clients.Monitors; {
+	case !monitors.Any() || r.spec.Flags&Admin != 0 || w.importing:
+	case w.call.inScript:
+		monitors.Show("lua", r.shown())
+	default:
+		monitors.Show(w.peer(w.call.Client.Status(), "unix:%s"), r.shown())
+	}
+}
+
+// peer names where the present command came from. Clients split that at a colon.
+func (w *Worker) peer(status clients.Status, socketFormat string) string {
+	switch {
+	case w.replaying:
+		return "master:0"
+	case status.UnixSocket != "":
+		return fmt.Sprintf(socketFormat, lineBreaks.Replace(status.UnixSocket))
+	}
+	return w.call.Client.Remote.String()
 }

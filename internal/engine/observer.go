@@ -9,12 +9,13 @@ func (o *observer) Changed(slot slots.Slot, key []byte) {
 	if o.engine.observed() {
 		(*Worker)(o).outdate(slot, key)
 	}
-	o.wake(slot, key)
+	(*Worker)(o).wake(slot, key)
 }
 
-func (o *observer) wake(slot slots.Slot, key []byte) {
-	if waiting := &o.engine.waiting; waiting.total.Load() > 0 && waiting.perSlot[slot].Load() > 0 {
-		o.ready = waiting.appendIfAwaited(o.ready, key)
+// wake has a key's waiters served once the present request has ended.
+func (w *Worker) wake(slot slots.Slot, key []byte) {
+	if blocked := &w.engine.blocked; blocked.InSlot(slot) {
+		w.ready = blocked.AppendIfAwaited(w.ready, key)
 	}
 }
 
@@ -28,5 +29,5 @@ func (o *observer) removed(why Event, slot slots.Slot, key []byte) {
 	}
 	o.call.Notify(why, key)
 	(*Worker)(o).outdateExpired(slot, key)
-	o.wake(slot, key)
+	(*Worker)(o).wake(slot, key)
 }

@@ -1,10 +1,8 @@
 package engine
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
-	"time"
 
 	"shoal/internal/engine/acl"
 )
@@ -104,18 +102,18 @@ func (a Access) need() (need acl.Access) {
 const (
 	atTopLevel    = "toplevel"
 	inTransaction = "multi"
-	inScript      = "lua"
+	byScript      = "lua"
 )
 
 // permit refuses the request of a client that has not logged in, or whose user may not run it.
-func (w *Worker) permit(c *Client, r *Request) error {
-	if c.user == nil {
+func (w *Worker) permit(c *Session, r *Request) error {
+	if c.User() == nil {
 		c.LogOut() // the password may have been lifted
 	}
 	switch {
-	case c.user == nil && (r.spec == nil || r.spec.Flags&NoAuth == 0):
+	case c.User() == nil && (r.spec == nil || r.spec.Flags&NoAuth == 0):
 		return errNoAuth
-	case c.user == nil, r.err != nil:
+	case c.User() == nil, r.err != nil:
 		return nil
 	case c.transaction != nil:
 		return w.enforce(c, r, inTransaction)
@@ -123,25 +121,25 @@ func (w *Worker) permit(c *Client, r *Request) error {
 	return w.enforce(c, r, atTopLevel)
 }
 
-func (w *Worker) enforce(c *Client, r *Request, context string) error {
-	d := r.spec.check(c.user, r.Args, &w.checking)
+func (w *Worker) enforce(c *Session, r *Request, context string) error {
+	d := r.spec.check(c.User(), r.Args, &w.checking)
 	if d == nil {
 		return nil
 	}
-	w.engine.recordRefusal(c, acl.Refusal{Reason: d.Reason, Context: context, Object: d.Object, User: d.User}, w.now)
+	w.recordRefusal(c, acl.Refusal{Reason: d.Reason, Context: context, Object: d.Object, User: d.User})
 	return d
 }
 
 // permitInner checks a command that another one runs.
-func (w *Worker) permitInner(c *Client, r *Request, context string) error {
-	if c.user.Unrestricted() || w.call.Replaying() {
+func (w *Worker) permitInner(c *Session, r *Request, context string) error {
+	if c.User().Unrestricted() || w.call.Replaying() {
 		return nil
 	}
 	return w.enforce(c, r, context)
 }
 
 // permitQueued checks a request again at EXEC, since the rules may have changed.
-func (w *Worker) permitQueued(c *Client, r *Request) error {
+func (w *Worker) permitQueued(c *Session, r *Request) error {
 	err := w.permitInner(c, r, inTransaction)
 	if err == nil {
 		return nil
@@ -157,9 +155,9 @@ func (w *Worker) permitQueued(c *Client, r *Request) error {
 		"This command is no longer allowed for the following reason: no permission to " + reason)
 }
 
-// permitNested checks a command of a script.
-func (w *Worker) permitNested(c *Client, r *Request) error {
-	if err := w.permitInner(c, r, inScript); err != nil {
+// permitScripted checks a command of a script.
+func (w *Worker) permitScripted(c *Session, r *Request) error {
+	if err := w.permitInner(c, r, byScript); err != nil {
 		return Error("ERR ACL failure in script: " + err.Error())
 	}
 	return nil
@@ -167,58 +165,37 @@ func (w *Worker) permitNested(c *Client, r *Request) error {
 
 // May reports whether the client may run args, for which the table found spec.
 func (c *Call) May(spec *Spec, args [][]byte) bool {
-	return c.Replaying() || spec.check(c.Client.user, args, &c.worker.checking) == nil
+	return c.Replaying() || spec.check(c.Client.User(), args, &c.worker.checking) == nil
 }
 
 // MayReadAnyKey reports whether this request may go on to read keys that it does not name.
 func (c *Call) MayReadAnyKey() bool {
-	if c.Client.user.Unrestricted() || c.Replaying() {
+	if c.Client.User().Unrestricted() || c.Replaying() {
 		return true
 	}
 	r := &c.worker.checking
 	c.Spec.describe(c.Args, r)
 	r.ReadsAnyKey = true
-	reason, _ := c.Client.user.Rules().Check(r)
+	reason, _ := c.Client.User().Rules().Check(r)
 	return reason == acl.Allowed
 }
 
 // LogIn makes the client act as a user, if that is its password.
 func (c *Call) LogIn(name, password []byte) error {
-	user := c.Engine.Users.Authenticate(string(name), password)
+	user := c.worker.port.Users.Authenticate(string(name), password)
 	if user != nil {
 		c.Client.ActAs(user)
 		return nil
 	}
-	refusal := acl.Refusal{Reason: acl.DeniedLogin, Context: atTopLevel, Object: "AUTH", User: c.Engine.Users.ShownName(string(name), string(password))}
+	refusal := acl.Refusal{Reason: acl.DeniedLogin, Context: atTopLevel, Object: "AUTH", User: c.worker.port.Users.ShownName(string(name), string(password))}
 	if c.InTransaction() {
 		refusal.Context = inTransaction
 	}
-	c.Engine.recordRefusal(c.Client, refusal, c.worker.now)
+	c.worker.recordRefusal(c.session, refusal)
 	return ErrWrongPassword
 }
 
-func (e *Engine) recordRefusal(c *Client, r acl.Refusal, now time.Time) {
-	own := c.Status()
-	c.Publish(now, own.Input, own.Output)
-	cmp.Or(e.host, e).Refusals.Add(r, e.DescribeClient(c, now), now, e.Settings.Current().ACLLogMaxLen)
+func (w *Worker) recordRefusal(c *Session, r acl.Refusal) {
+	c.updateStatus(w.now)
+	w.engine.Refusals.Add(r, c.Describe(w.now), w.now, w.engine.Settings.Current().ACLLogMaxLen)
 }
-
-// User returns whom the client acts as, or nil if it has yet to log in. Only
-// whoever runs the client's commands may call it, or ActAs or LogOut.
-func (c *Client) User() *acl.User { return c.user }
-
-// ActAs gives the client to a user, whose identity the caller has checked.
-func (c *Client) ActAs(user *acl.User) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	c.user, c.status.User = user, user
-}
-
-// LogOut gives the client back to the default user, and makes it log in if that has a password.
-func (c *Client) LogOut() {
-	c.ActAs(c.register.users.Default())
-	c.user = c.register.users.Anonymous()
-}
-
-// MustLogIn reports whether the client can run nothing before it logs in.
-func (c *Client) MustLogIn() bool { return c.user == nil && c.register.users.Anonymous() == nil }

@@ -19,7 +19,7 @@ func asUser(tb testing.TB, rules ...string) func() {
 	if err := e.Users.Set("u", rules...); err != nil {
 		tb.Fatal(err)
 	}
-	client, worker := e.Clients.Add(netip.AddrPort{}, netip.AddrPort{}, func() {}), e.NewWorker()
+	client, worker := e.Connect(netip.AddrPort{}, netip.AddrPort{}, func() {}), e.NewWorker()
 	client.ActAs(e.Users.Get("u"))
 	batch := []engine.Request{{Args: bytes.Fields([]byte("GET key:1"))}}
 	worker.Begin()
@@ -52,7 +52,7 @@ func BenchmarkPermit(b *testing.B) {
 }
 
 func TestRedactLeavesTheRequest(t *testing.T) {
-	table := enginetest.NewEngine(t, connectioncmd.Commands()...).Table()
+	table := enginetest.NewEngine(t, connectioncmd.Family{}.Commands()...).Table()
 	for line, want := range map[string]string{
 		"AUTH u p":         "AUTH (redacted) (redacted)",
 		"HELLO 3 AUTH u p": "HELLO 3 (redacted) (redacted) (redacted)",

@@ -16,18 +16,21 @@ type plan struct {
 	slots []slots.Slot // of the keys, distinct and ascending
 	// queueing means that the request only joins a transaction.
 	queueing bool
-	snapshot <-chan struct{}
+	// anyOrder means that it needs Engine.anyOrder too.
+	anyOrder bool
+	// retry is closed when a plan that was not admitted may be tried again.
+	retry <-chan struct{}
 }
 
-func (w *Worker) makePlan(c *Client, r *Request) *plan {
+func (w *Worker) makePlan(c *Session, r *Request) *plan {
 	p, t := &w.plan, c.transaction
 	p.reset()
 	switch {
 	case t != nil && r.spec.Name == "EXEC":
 		if !t.doomed {
 			p.addAll(t.requests)
-			if c.watching != nil && !t.batched {
-				p.addWatched(c.watching, w.engine.Control.State())
+			if c.watched != nil && !t.batched {
+				p.addWatched(c.watched, w.engine.Control.State())
 			}
 		}
 	case t != nil && r.spec.Flags&Immediate == 0:
@@ -42,8 +45,17 @@ func (w *Worker) makePlan(c *Client, r *Request) *plan {
 }
 
 func (p *plan) reset() {
-	p.flags, p.keys, p.slots, p.queueing = Loading|Stale, p.keys[:0], p.slots[:0], false
+	p.flags, p.keys, p.slots, p.queueing, p.anyOrder = Loading|Stale, p.keys[:0], p.slots[:0], false, false
 }
+
+// only makes it the plan for one slot, and no key.
+func (p *plan) only(slot slots.Slot) {
+	p.reset()
+	p.slots = append(p.slots, slot)
+}
+
+// swapPlans sets the request's plan aside for that of work within it, or takes it back.
+func (w *Worker) swapPlans() { w.plan, w.outer = w.outer, w.plan }
 
 func (p *plan) add(r *Request) {
 	const unanimous = Loading | Stale
@@ -104,10 +116,13 @@ func (p *plan) lock(tx *storage.Tx) {
 	}
 }
 
-// clearOfSnapshots reports whether the keys can be changed now. If not, it sets p.snapshot.
+// clearOfSnapshots reports whether the keys can be changed now. If not, it sets p.retry.
 func (p *plan) clearOfSnapshots(tx *storage.Tx) bool {
+	if !tx.Snapshotting() {
+		return true
+	}
 	for _, key := range p.keys {
-		if p.snapshot = tx.Ready(key); p.snapshot != nil {
+		if p.retry = tx.Ready(key); p.retry != nil {
 			return false
 		}
 	}

@@ -1,7 +1,7 @@
 package engine
 
 // Prepare looks up the commands of a batch, and starts to load their keys.
-func (w *Worker) Prepare(batch []Request) { w.prepare(w.engine.offered, batch) }
+func (w *Worker) Prepare(batch []Request) { w.prepare(w.port.offered, batch) }
 
 func (w *Worker) prepare(table *Table, batch []Request) {
 	w.places = w.places[:0]

@@ -12,8 +12,8 @@ const errHeldFull Error = "TRYAGAIN Too many messages are waiting for writes to 
 // Publish sends a message, and returns how many subscriptions on this node it is
 // for. One that is part of a transaction or a script waits for that at the gate.
 func (c *Call) Publish(m pubsub.Message) (int, error) {
-	hub := c.Engine.PubSub
-	if hub.CatchUp(); !c.inTransaction && !c.Replaying() && !c.Client.publisher.Waiting() {
+	hub := c.worker.port.PubSub
+	if hub.CatchUp(); !c.inTransaction && !c.Replaying() && !c.session.publisher.Waiting() {
 		return hub.Send(&m), nil
 	}
 	if (hub.Full() || c.worker.outbox.Full()) && !c.Replaying() {
@@ -33,19 +33,15 @@ func (w *Worker) post(m pubsub.Message) {
 
 func (w *Worker) postOutbox(ticket replog.Ticket) {
 	from := &w.engine.publisher
-	if c := w.call.Client; c != nil {
+	if c := w.call.session; c != nil {
 		from = &c.publisher
 	}
 	w.engine.PubSub.Post(from, ticket, w.outbox)
 	w.outbox = pubsub.Outbox{}
 }
 
-// OnlyListens reports whether the client is in RESP2's subscribed mode, where
-// a reply must look like a message.
-func (c *Client) OnlyListens() bool { return c.Subscriber.Any() && !c.resp3 }
-
 // listenerRefusal returns the error for a command that subscribed mode does not allow.
-func (c *Client) listenerRefusal(spec *Spec) error {
+func (c *Session) listenerRefusal(spec *Spec) error {
 	if !c.OnlyListens() {
 		return nil
 	}

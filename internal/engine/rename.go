@@ -6,27 +6,40 @@ import (
 	"strings"
 )
 
+// ApplyRenames follows the rename-command lines of the settings. Call it after
+// Install, before any client is served.
+func (p *Port) ApplyRenames() error {
+	for _, line := range p.engine.Settings.Current().Renames {
+		if len(line.Words) != 2 {
+			return fmt.Errorf("%s: rename-command takes two names, not %d", line.Origin, len(line.Words))
+		}
+		if err := p.Rename(line.Words[0], line.Words[1]); err != nil {
+			return fmt.Errorf("%s: rename-command: %w", line.Origin, err)
+		}
+	}
+	return nil
+}
+
 // Rename makes clients call a command by another name or, if that is "", by none.
-// The log and ACL rules keep the declared name. Call it after Install, before any
-// client is served.
-func (e *Engine) Rename(from, to string) error {
-	old := e.offered.Command([]byte(from))
+// The log and ACL rules keep the declared name.
+func (p *Port) Rename(from, to string) error {
+	old := p.offered.Command([]byte(from))
 	switch {
 	case old == nil:
 		return fmt.Errorf("there is no command %.40q", from)
-	case to != "" && e.offered.Command([]byte(to)) != nil && !strings.EqualFold(from, to):
+	case to != "" && p.offered.Command([]byte(to)) != nil && !strings.EqualFold(from, to):
 		return fmt.Errorf("the new name of %s is taken", old.Name)
 	}
-	specs := slices.DeleteFunc(slices.Clone(e.offered.specs), func(s *Spec) bool { return s == old })
+	specs := slices.DeleteFunc(slices.Clone(p.offered.specs), func(s *Spec) bool { return s == old })
 	if to != "" {
-		renamed := e.table.Command([]byte(old.Name)).renamed()
+		renamed := p.table.Command([]byte(old.Name)).renamed()
 		renamed.called = capitals(to)
 		specs = append(specs, renamed)
 	}
-	e.offered = &Table{specs: specs}
-	e.offered.sort()
+	p.offered = &Table{specs: specs}
+	p.offered.sort()
 	for _, spec := range specs {
-		*e.offered.bucket([]byte(spec.called)) = spec
+		*p.offered.bucket([]byte(spec.called)) = spec
 	}
 	return nil
 }

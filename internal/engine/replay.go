@@ -9,7 +9,6 @@ import (
 	"shoal/internal/config"
 	"shoal/internal/replication/replog"
 	"shoal/internal/wire/resp"
-	"shoal/storage"
 )
 
 // replayBatch is how many commands have their keys prefetched together.
@@ -27,12 +26,11 @@ type Replayer struct {
 	log func([]byte) replog.Position
 	// held is set on a master's stream, and called before a wait.
 	held func()
-	// admit, if set, is asked under the locks. It may have the command wait for a
-	// channel, or refuse it.
-	admit func(*plan) (<-chan struct{}, error)
+	// admit is set on an importer, and asked before each record. It may have that wait, or refuse it.
+	admit rule
 	// quit ends such a wait.
 	quit   <-chan struct{}
-	client Client
+	client Session
 	reply  resp.Writer
 	parser resp.Parser
 	args   [][]byte
@@ -166,12 +164,12 @@ func (r *Replayer) run(requests []Request, raw []byte) error {
 		}
 	}
 	p.sortSlots()
-	if err := r.lock(); err != nil {
+	w.replaying, w.importing = true, r.admit != nil
+	if err := r.enter(); err != nil {
 		return err
 	}
-	w.tx.Expiry, w.effects.wanted = storage.Keep, false
-	w.replaying, w.importing = true, r.admit != nil
-	w.call.Client, w.call.Reply, w.call.Settings = &r.client, &r.reply, w.engine.Settings.Current()
+	w.call.setSession(&r.client)
+	w.call.Reply = &r.reply
 	var err error
 	for i := 0; i < len(requests) && err == nil; i++ {
 		if r.reply.Rewind(0); requests[i].spec == nil {
@@ -185,9 +183,9 @@ func (r *Replayer) run(requests []Request, raw []byte) error {
 	if r.log != nil && err == nil && (!w.importing || p.flags&Amends == 0) {
 		w.tx.SetWritten(r.log(raw))
 	}
-	w.runAfterLog()
+	w.commit()
 	w.tx.Unlock()
-	if len(w.ready) > 0 {
+	if w.replaying, w.importing = false, false; len(w.ready) > 0 {
 		w.serveWaiters()
 	}
 	return err
@@ -203,39 +201,33 @@ func (r *Replayer) makeRoom(size int) error {
 	return e.Keyspace.Fits(size, 0)
 }
 
-// lock returns with the plan's slots locked, unless it fails.
-func (r *Replayer) lock() (err error) {
-	p, tx := &r.worker.plan, r.worker.tx
+// enter returns with the plan's slots locked, unless it fails.
+func (r *Replayer) enter() error {
 	for {
-		if r.held == nil {
-			p.lock(tx)
-		} else if p.flags&WholeKeyspace != 0 || !tx.TryLock(p.slots...) {
-			r.worker.engine.contended.add(p)
-			r.held()
-			p.lock(tx)
-		}
-		var wait <-chan struct{}
-		if r.admit != nil {
-			wait, err = r.admit(p)
-		}
-		if wait == nil && err == nil {
-			if !tx.Snapshotting() || p.clearOfSnapshots(tx) {
-				return nil
-			}
-			wait = p.snapshot
-		}
-		if tx.Unlock(); err != nil {
+		if result, err := r.worker.enter(waitForLocks, r.admitRecord); result == admitted || err != nil {
 			return err
 		}
 		if r.held != nil {
 			r.held()
 		}
 		select {
-		case <-wait:
+		case <-r.worker.plan.retry:
 		case <-r.quit:
 			return context.Canceled
 		}
 	}
+}
+
+func (r *Replayer) admitRecord(w *Worker) (outcome, error) {
+	if r.admit != nil {
+		if result, err := r.admit(w); result != admitted {
+			return result, err
+		}
+	}
+	if !w.plan.clearOfSnapshots(w.tx) {
+		return behindSnapshot, nil
+	}
+	return admitted, nil
 }
 
 // screen reports whether a request changes no data and is only passed on, or

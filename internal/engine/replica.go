@@ -18,6 +18,10 @@ const ErrOverstayed Error = "TRYAGAIN The command was ended because it kept this
 func (e *Engine) NewMasterReplayer(held func()) *Replayer {
 	r := e.NewReplayer(true)
 	r.log, r.held = e.Log.Relay, held
+	r.worker.beforeWait = func() {
+		e.contended.add(&r.worker.plan)
+		held()
+	}
 	return r
 }
 
@@ -81,13 +85,13 @@ func (w *Worker) yieldsToQueue() bool {
 // Overstays reports whether the command holds up a replica's queue that can wait
 // no longer. A reader that may take long asks now and then, and ends if it does.
 func (c *Call) Overstays() bool {
-	return c.Engine.Log.Overdue() && !c.Replaying() && c.Engine.contended.heldBy(c.Keys)
+	return c.engine.Log.Overdue() && !c.Replaying() && c.engine.contended.heldBy(c.Keys)
 }
 
 // Outdated reports whether the node's role has changed, or it has begun to load,
 // since the command was admitted. Whoever did that is waiting for it.
 func (c *Call) Outdated() bool {
-	then, now := c.worker.state, c.Engine.Control.State()
+	then, now := c.worker.state, c.State()
 	return now.Replica != then.Replica || now.Loading && !then.Loading
 }
 

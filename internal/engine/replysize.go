@@ -33,8 +33,8 @@ func (c *Call) checkLargeSize(size int) error {
 	exceeds := func(limit int64) bool { return limit > 0 && int64(size) > limit }
 	switch {
 	case c.Replaying():
-	case c.nested:
-		if exceeds(c.Engine.Memory.Budgets().Scripts) {
+	case c.inScript:
+		if exceeds(c.Budgets().Scripts) {
 			return errLargeReply
 		}
 	case exceeds(maxReply), exceeds(int64(c.worker.replyLimit)), exceeds(c.Settings.ClientOutputBufferLimit.Normal.Hard),

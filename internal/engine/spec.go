@@ -1,7 +1,3 @@
-// Package engine runs requests. It owns the command table and the path that
-// every request takes: check, route, lock, run on the keyspace, append to the
-// log. Each subpackage is a family of commands, whose handlers know nothing of
-// sockets, slots, locks or replicas. It may import everything below the server.
 package engine
 
 import "shoal/slots"
@@ -143,7 +139,7 @@ const (
 	// Bookkeeping commands change only what WATCH disregards, such as a stream's
 	// consumer groups, unless they create the key.
 	Bookkeeping
-	// Script commands run other commands, as scripts do: see Call.Nest.
+	// Script commands run other commands, as scripts do: see Call.CallFromScript.
 	Script
 	// Amends commands change the catalog and no key: see Call.Amend.
 	Amends

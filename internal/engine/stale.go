@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"shoal/internal/engine/admission"
+	"shoal/internal/engine/watch"
 	"shoal/slots"
 	"shoal/storage"
 )
@@ -14,68 +15,64 @@ func anySlot(slots.Slot) bool { return true }
 
 // observed reports whether any client watches, loads or caches keys.
 func (e *Engine) observed() bool {
-	return e.Clients.watches.clients.Load() != 0 || e.Clients.Tracking.Active() || e.leases.open.Load() != 0
+	return e.Watches.Clients() != 0 || e.Tracking.Active() || e.CacheLeases.Len() != 0
 }
 
 // outdate follows a command's change to a key.
 func (w *Worker) outdate(slot slots.Slot, key []byte) {
 	e := w.engine
-	e.leases.drop(slot, key)
-	if e.Clients.watches.clients.Load() > 0 {
-		which := allWatchers
-		if w.call.Spec.Flags&Bookkeeping != 0 {
-			which = ofMissing
-		}
-		e.Clients.watches.breakKey(slot, key, which)
+	e.CacheLeases.Drop(slot, key)
+	which := watch.All
+	if w.call.Spec.Flags&Bookkeeping != 0 {
+		which = watch.OfMissing
 	}
-	if e.Clients.Tracking.Active() {
-		e.Clients.Tracking.Changed(slot, key, w.call.Client.Tracker, &w.broadcasts)
+	e.Watches.BreakKey(slot, key, which)
+	if e.Tracking.Active() {
+		e.Tracking.Changed(slot, key, w.call.Client.Tracker, &w.broadcasts)
 	}
 }
 
 // outdateExpired comes before a key is reaped.
 func (w *Worker) outdateExpired(slot slots.Slot, key []byte) {
 	e := w.engine
-	if e.Clients.watches.clients.Load() > 0 {
-		e.Clients.watches.breakKey(slot, key, ofPresent)
-	}
-	if e.Clients.Tracking.Active() {
-		e.Clients.Tracking.Changed(slot, key, nil, &w.broadcasts)
+	e.Watches.BreakKey(slot, key, watch.OfPresent)
+	if e.Tracking.Active() {
+		e.Tracking.Changed(slot, key, nil, &w.broadcasts)
 	}
 }
 
 // Flush removes every key. The command must have the WholeKeyspace flag.
 func (c *Call) Flush() {
 	c.Keys.Flush()
-	c.Engine.leases.voidAll()
-	c.Engine.Clients.watches.breakSlots(anySlot, ofPresent)
-	c.Engine.Clients.Tracking.DropAll()
+	c.engine.CacheLeases.VoidAll()
+	c.engine.Watches.BreakSlots(anySlot, watch.OfPresent)
+	c.engine.Tracking.DropAll()
 }
 
 // FlushSlot removes the keys of a locked slot.
 func (c *Call) FlushSlot(slot slots.Slot) {
-	e := c.Engine
-	e.leases.voidSlot(slot)
+	e := c.engine
+	e.CacheLeases.VoidSlot(slot)
 	occupied := e.Keyspace.Occupied(slot)
 	if c.Keys.FlushSlot(slot); !occupied {
 		return
 	}
-	e.Clients.watches.breakSlots(func(s slots.Slot) bool { return s == slot }, ofPresent)
+	e.Watches.BreakSlots(func(s slots.Slot) bool { return s == slot }, watch.OfPresent)
 	// Whoever read a slot that has left was told when it did.
 	if routes := e.Control.State().Routes; routes == nil || routes.Slots[slot].Status != admission.Elsewhere {
-		e.Clients.Tracking.DropSlots([]slots.Slot{slot})
+		e.Tracking.DropSlots([]slots.Slot{slot})
 	}
 }
 
 // track remembers the keys of a command that has read them.
 func (w *Worker) track(r *Request) {
-	c, table, tx := w.call.Client, &w.engine.Clients.Tracking, w.tx
+	c, table, tx := w.call.Client, &w.engine.Tracking, w.tx
 	reader := c.Tracker
-	if !reader.Remembers(c.modes&cachingSaid != 0) {
+	if !reader.Remembers(c.CachingSaid()) {
 		reader = nil
 	}
 	// A replica deletes no key by itself, so its broadcasts need a timer too.
-	if r.spec.Flags&Script != 0 || w.state == nil || reader == nil && !w.state.Replica {
+	if r.spec.Flags&Script != 0 || w.replaying || reader == nil && !w.state.Replica {
 		return
 	}
 	tally, expiry := tx.Tally, tx.Expiry
@@ -98,21 +95,21 @@ func (w *Worker) track(r *Request) {
 }
 
 // overtaken reports whether the state has changed since the request was admitted.
-// What the request has just registered may then have been missed by StateChanged.
+// What the request has just registered may then have been missed by stateChanged.
 func (w *Worker) overtaken() bool { return w.engine.Control.State() != w.state }
 
-// StateChanged outdates what was read under conditions that no longer hold, since
-// this node may not hear of the next change to it. Give it to Control.Observe.
-func (e *Engine) StateChanged(old, next *admission.State) {
+// stateChanged outdates what was read under conditions that no longer hold, since
+// this node may not hear of the next change to it.
+func (e *Engine) stateChanged(old, next *admission.State) {
 	var left []slots.Slot
 	all := old.Replica != next.Replica || old.Loading != next.Loading
 	if routes := next.Routes; routes != old.Routes && routes != nil {
 		all = all || routes.Down && (old.Routes == nil || !old.Routes.Down)
 		for slot := range slots.Slot(slots.Count) {
 			if old.Routes != nil && old.Routes.Slots[slot].Status != admission.Held {
-				e.Clients.settled[slot] = old.Routes.Slots[slot].Status
+				e.settled[slot] = old.Routes.Slots[slot].Status
 			}
-			was, is := e.Clients.settled[slot], routes.Slots[slot].Status
+			was, is := e.settled[slot], routes.Slots[slot].Status
 			if is == was || is == admission.Held {
 				continue
 			}
@@ -123,17 +120,17 @@ func (e *Engine) StateChanged(old, next *admission.State) {
 	}
 	switch {
 	case all:
-		e.leases.voidAll()
-		e.Clients.watches.breakSlots(anySlot, allWatchers)
-		e.Clients.Tracking.DropAll()
+		e.CacheLeases.VoidAll()
+		e.Watches.BreakSlots(anySlot, watch.All)
+		e.Tracking.DropAll()
 	case len(left) > 0:
 		var gone slotTable
 		for _, slot := range left {
 			gone[slot] = true
-			e.leases.voidSlot(slot)
+			e.CacheLeases.VoidSlot(slot)
 		}
-		e.Clients.watches.breakSlots(func(s slots.Slot) bool { return gone[s] }, allWatchers)
-		e.Clients.Tracking.DropSlots(left)
+		e.Watches.BreakSlots(func(s slots.Slot) bool { return gone[s] }, watch.All)
+		e.Tracking.DropSlots(left)
 	}
 }
 
@@ -148,10 +145,10 @@ func (t *cacheTimer) tick() {
 	e, now := t.engine, time.Now()
 	// Without its lease a master may be replaced, and not know.
 	unleased := !e.Control.State().Replica && !e.Control.Leased(now)
-	if unleased && !t.unleased || unleased && e.Clients.Tracking.Keys() > 0 {
-		e.Clients.Tracking.DropAll()
+	if unleased && !t.unleased || unleased && e.Tracking.Keys() > 0 {
+		e.Tracking.DropAll()
 	}
 	t.unleased = unleased
-	e.Clients.Tracking.Expire(now.UnixMilli())
-	e.Clients.Tracking.Trim(e.Settings.Current().TrackingTableMaxKeys, trimStep)
+	e.Tracking.Expire(now.UnixMilli())
+	e.Tracking.Trim(e.Settings.Current().TrackingTableMaxKeys, trimStep)
 }

@@ -5,12 +5,12 @@ import "shoal/internal/engine/admission"
 const errNotServing Error = "MASTERDOWN This node is not the master, or has lost touch with the others; ask a sentinel again"
 
 // Sharded reports whether clients see a node of a cluster, and not a standalone server.
-func (c *Call) Sharded() bool { return c.Engine.Control.State().OneSlot() }
+func (c *Call) Sharded() bool { return c.State().OneSlot() && !c.worker.port.sentinel }
 
 // Mode is the kind of server that the client sees, as HELLO and INFO name it.
 func (c *Call) Mode() string {
 	switch {
-	case c.Engine.host != nil:
+	case c.worker.port.sentinel:
 		return "sentinel"
 	case c.Sharded():
 		return "cluster"
@@ -20,7 +20,7 @@ func (c *Call) Mode() string {
 
 // routeStandalone is route for a cluster that passes for a standalone server. All
 // its slots are alike, so the first stands for the others.
-func (w *Worker) routeStandalone(c *Client, routes *admission.Routes) (held bool, refusal Error) {
+func (w *Worker) routeStandalone(c *Session, routes *admission.Routes) (held bool, refusal Error) {
 	p := &w.plan
 	writes := p.flags&Write != 0
 	switch status := routes.Slots[p.slots[0]].Status; {
@@ -43,7 +43,7 @@ func (w *Worker) routeStandalone(c *Client, routes *admission.Routes) (held bool
 
 // turnAway refuses a client and hangs up on it, since Sentinel clients ask for the
 // master only when they connect.
-func (c *Client) turnAway() Error {
+func (c *Session) turnAway() Error {
 	c.Leaving = true
 	return errNotServing
 }

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"shoal/internal/engine/admission"
+	"shoal/internal/engine/blocking"
 	"shoal/internal/replication/replog"
 	"shoal/internal/wire/resp"
 )
@@ -20,45 +21,39 @@ type Task struct {
 	Reply  resp.Writer
 	Ticket replog.Ticket
 
-	engine  *Engine
-	client  *Client
+	port    *Port
+	client  *Session
 	request Request
 	ctx     context.Context //nolint:containedctx // it lasts as long as the task
 	cancel  context.CancelCauseFunc
-	// runner holds a command that is under way.
-	runner *runner
+	// coroutine holds a command that is under way.
+	coroutine *coroutine
 	// poked makes Run attempt the command again, or see that another did.
 	poked chan struct{}
 	// yielded says that it has let a replica's queue go first.
 	yielded bool
-	// held says that its last attempt was not admitted.
-	held atomic.Bool
+	// blocked says that it waits for keys, or for the end of a pause.
+	blocked atomic.Bool
 
 	// mu is held during an attempt, which the worker that changed an awaited key
 	// makes on the task's behalf.
 	mu       sync.Mutex
 	done     bool
-	state    *admission.State // at the last attempt
-	era      replog.Era       // at the last attempt that blocked
-	places   []*place         // in the queues of its keys, once it has blocked
-	deadline time.Time        // of the block; zero for none
+	state    *admission.State         // at the last attempt
+	era      replog.Era               // at the last attempt that blocked
+	places   []*blocking.Place[*Task] // in the queues of its keys, once it has blocked
+	deadline time.Time                // of the block; zero for none
 }
 
-func (w *Worker) newTask(c *Client, r *Request) *Task {
-	t := &Task{engine: w.engine, client: c, era: w.era, request: r.detach(), poked: make(chan struct{}, 1)}
+func (w *Worker) newTask(c *Session, r *Request) *Task {
+	t := &Task{port: w.port, client: c, era: w.era, request: r.detach(), poked: make(chan struct{}, 1)}
 	t.ctx, t.cancel = context.WithCancelCause(context.Background())
 	// The client is the task's from now on, so settle for its earlier replies.
 	t.Earlier = w.Ticket(c)
 	c.Publish(w.now, 0, 0)
-	c.setTask(t)
-	c.pushes.setBehind(false)
+	c.Park(t)
+	c.HoldPushes(false)
 	return t
-}
-
-func (c *Client) setTask(t *Task) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	c.task = t
 }
 
 // Cancel says that the client has gone. A command that is under way still finishes.
@@ -66,18 +61,18 @@ func (t *Task) Cancel() { t.cancel(nil) }
 
 // Run finishes the command. It reports false if it was cancelled first.
 func (t *Task) Run() (replied bool) {
-	defer t.client.setTask(nil)
+	defer t.client.Park(nil)
 	defer t.Cancel()
 	defer func() {
 		if t.client.muted() {
 			t.Reply.Rewind(0)
 		}
 	}()
-	if t.runner != nil {
-		t.finishRunner()
+	if t.coroutine != nil {
+		t.finishCoroutine()
 		return true
 	}
-	control := t.engine.Control
+	control := t.port.engine.Control
 	for poked := false; ; {
 		changed, stateChanged := control.Changed(), control.StateChanged()
 		result, snapshot, deadline := t.step(poked)
@@ -89,7 +84,7 @@ func (t *Task) Run() (replied bool) {
 			poked = true
 			continue
 		case behindQueue:
-			if log := t.engine.Log; log.AwaitApplied(t.ctx, log.End()) != nil {
+			if log := t.port.engine.Log; log.AwaitApplied(t.ctx, log.End()) != nil {
 				return t.giveUp()
 			}
 			t.yielded = true
@@ -106,18 +101,18 @@ func (t *Task) Run() (replied bool) {
 
 // step attempts the command, unless it has just blocked and nothing has changed.
 func (t *Task) step(poked bool) (result outcome, snapshot <-chan struct{}, deadline time.Time) {
-	w := t.engine.spare.Get().(*Worker) //nolint:forcetypeassert // the pool holds only workers
-	defer t.engine.spare.Put(w)
+	w := t.port.spareWorker()
+	defer t.port.spare.Put(w)
 	w.Begin()
 	t.mu.Lock()
 	switch {
 	case t.done:
-	case t.places != nil && !poked && t.state == t.engine.Control.State():
+	case t.places != nil && !poked && t.state == t.port.engine.Control.State():
 		result = blocked
 	default:
 		result = t.attempt(w, true)
 	}
-	snapshot, deadline = w.plan.snapshot, t.deadline
+	snapshot, deadline = w.plan.retry, t.deadline
 	t.mu.Unlock()
 	w.serveWaiters()
 	w.Finish()
@@ -127,20 +122,23 @@ func (t *Task) step(poked bool) (result outcome, snapshot <-chan struct{}, deadl
 // attempt needs t.mu.
 func (t *Task) attempt(w *Worker, mayWait bool) outcome {
 	w.task = t
-	t.client.pushes.setBehind(true)
+	t.client.HoldPushes(true)
 	result := w.attempt(t.client, &t.request, &t.Reply, mayWait)
 	w.task = nil
-	if t.held.Store(result == notAdmitted); result == finished {
+	t.blocked.Store(t.places != nil || result == notAdmitted && w.state.ClientPause != admission.NoPause)
+	if result == finished {
 		t.finish(w.Ticket(t.client))
 	} else {
-		t.client.pushes.setBehind(false)
+		t.client.HoldPushes(false)
 	}
 	return result
 }
 
 func (t *Task) finish(ticket replog.Ticket) {
 	t.done, t.Ticket = true, ticket
-	t.engine.waiting.leave(t)
+	t.port.engine.blocked.Leave(t.places)
+	t.places = nil
+	t.blocked.Store(false)
 }
 
 func (t *Task) poke() {
@@ -182,7 +180,7 @@ func (t *Task) giveUp() (replied bool) {
 	case errors.Is(cause, context.Canceled):
 		return false
 	case errors.Is(cause, ErrTimedOut):
-		t.Reply.RESP3 = t.client.resp3
+		t.Reply.RESP3 = t.client.RESP3()
 		t.Reply.NullArray()
 		t.countGivenUp("")
 	default:

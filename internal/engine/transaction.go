@@ -26,7 +26,7 @@ func transactionCommands() []*Spec {
 		Name: "MULTI", Arity: 1, Flags: flags | Fast | NoMulti | AllowBusy, Group: Transactions,
 		Summary: "Starts to queue commands for EXEC.",
 		Run: func(c *Call) error {
-			c.Client.transaction = c.worker.newTransaction()
+			c.session.transaction = c.worker.newTransaction()
 			c.Reply.OK()
 			return nil
 		},
@@ -34,10 +34,10 @@ func transactionCommands() []*Spec {
 		Name: "DISCARD", Arity: 1, Flags: flags | Fast | AllowBusy, Group: Transactions,
 		Summary: "Drops the queued commands.",
 		Run: func(c *Call) error {
-			if c.Client.transaction == nil {
+			if c.session.transaction == nil {
 				return Error("ERR DISCARD without MULTI")
 			}
-			c.Client.endTransaction()
+			c.session.endTransaction()
 			c.Reply.OK()
 			return nil
 		},
@@ -49,7 +49,7 @@ func transactionCommands() []*Spec {
 	}}...)
 }
 
-func (c *Client) endTransaction() {
+func (c *Session) endTransaction() {
 	c.transaction, c.asking = nil, false
 	c.unwatch()
 }
@@ -87,12 +87,12 @@ func (t *transaction) add(r *Request, size int) {
 }
 
 func exec(c *Call) error {
-	t, w := c.Client.transaction, c.worker
+	t, w := c.session.transaction, c.worker
 	if t == nil {
 		return Error("ERR EXEC without MULTI")
 	}
-	unchanged := c.Client.watching.holds(c.Keys.Now)
-	c.Client.endTransaction()
+	unchanged := c.session.watched.Holds(c.Keys.Now)
+	c.session.endTransaction()
 	if t.size <= maxSpareTransaction && len(w.spareTransactions) < maxSpareTransactions {
 		w.spareTransactions = append(w.spareTransactions, t)
 	}
@@ -111,7 +111,7 @@ func exec(c *Call) error {
 			c.Reply.Rewind(start)
 		}
 		batch := rest[0].spec.Batch
-		if err := w.permitQueued(c.Client, &rest[0]); err != nil {
+		if err := w.permitQueued(c.session, &rest[0]); err != nil {
 			w.meter.Rejected(rest[0].spec.id)
 			w.fail(c.Reply, err)
 			rest = rest[1:]
@@ -132,7 +132,7 @@ func exec(c *Call) error {
 	if c.inTransaction = false; overflowed {
 		// All of it has run, which an error would deny.
 		c.Reply.Rewind(start)
-		c.Engine.Stats.OutputCutoff.Add(1)
+		c.engine.Stats.OutputCutoff.Add(1)
 		c.Hangup()
 	}
 	return nil
@@ -145,7 +145,7 @@ const (
 	argumentOverhead = 24
 )
 
-func (w *Worker) enqueue(c *Client, r *Request, out *resp.Writer) {
+func (w *Worker) enqueue(c *Session, r *Request, out *resp.Writer) {
 	t := c.transaction
 	t.batched = t.batched || r.spec.Batch != nil
 	t.locks = t.locks || len(w.plan.slots) > 0 || r.spec.Flags&(WholeKeyspace|Roaming) != 0
@@ -168,7 +168,7 @@ func (w *Worker) enqueue(c *Client, r *Request, out *resp.Writer) {
 }
 
 // reject answers a request that will not run.
-func (w *Worker) reject(c *Client, r *Request, out *resp.Writer, err error) outcome {
+func (w *Worker) reject(c *Session, r *Request, out *resp.Writer, err error) outcome {
 	switch {
 	case r.spec == nil && (Is(r.Args[0], "POST") || Is(r.Args[0], "HOST:")):
 		// A web page can make a browser send commands to loopback, as the body of a request.

@@ -7,6 +7,7 @@ import (
 	"shoal/internal/config"
 	"shoal/internal/engine/acl"
 	"shoal/internal/engine/admission"
+	"shoal/internal/engine/eviction"
 	"shoal/internal/engine/pubsub"
 	"shoal/internal/engine/tracking"
 	"shoal/internal/replication/replog"
@@ -32,6 +33,7 @@ type Request struct {
 // Prepare and Run, Finish.
 type Worker struct {
 	engine *Engine
+	port   *Port
 	tx     *storage.Tx
 	call   Call
 	now    time.Time
@@ -42,33 +44,35 @@ type Worker struct {
 	screened bool
 	// state is the one under which the present request was admitted.
 	state *admission.State
-	// reaching means that the worker holds Engine.reach.
-	reaching bool
-	// replaying means that the worker is a Replayer's, and importing that that is an importer.
+	// anyOrder means that the worker holds Engine.anyOrder.
+	anyOrder bool
+	// beforeWait, if set, is called before waitForLocks waits.
+	beforeWait func()
+	// replaying means that the worker runs a record of a log, and importing that that is another shard's.
 	replaying, importing bool
-	nesting              nesting
-	runner               *runner
-	// leaveLoop is set while this is a runner's worker, and on a loop.
+	script               scriptState
+	coroutine            *coroutine
+	// leaveLoop is set while this is a coroutine's worker, and on a loop.
 	leaveLoop func()
 	afterLog  []func(replog.Ticket)
 	// events are the keyspace notifications that are on in this round.
 	events config.Events
 	outbox pubsub.Outbox // of the present request
 
-	checking   acl.Request
-	task       *Task // whose command is being attempted
-	plan       plan
-	effects    effects
-	places     []storage.Place
-	members    [][]byte
-	block      blockRequest
-	readKeys   [][]byte
-	broadcasts tracking.Batch
+	checking    acl.Request
+	task        *Task // whose command is being attempted
+	plan, outer plan  // see swapPlans
+	effects     effects
+	places      []storage.Place
+	members     [][]byte
+	block       blockRequest
+	readKeys    [][]byte
+	broadcasts  tracking.Batch
 	// spareTransactions have ended, and their buffers are free from the next command on.
 	spareTransactions []*transaction
 	ready             []string // changed keys that have waiters
 
-	evictor *storage.Evictor
+	evictor *eviction.Evictor
 	// full means that makeRoom could not make any for the present request.
 	full bool
 	// replyLimit is the size past which a reply is not built.
@@ -77,11 +81,11 @@ type Worker struct {
 	commands, errors, hits, misses, evicted int64
 }
 
-// NewWorker returns a worker.
-func (e *Engine) NewWorker() *Worker {
-	w := &Worker{engine: e, tx: e.Keyspace.NewTx()}
-	w.tx.Observer, w.meter.Meter = (*observer)(w), e.Activity.NewMeter()
-	w.call = Call{Keys: w.tx, Engine: e, worker: w}
+// NewWorker returns a worker for the port's clients.
+func (p *Port) NewWorker() *Worker {
+	w := &Worker{engine: p.engine, port: p, tx: p.engine.Keyspace.NewTx()}
+	w.tx.Observer, w.meter.Meter = (*observer)(w), p.Activity.NewMeter()
+	w.call = Call{Keys: w.tx, engine: p.engine, worker: w}
 	return w
 }
 
@@ -89,7 +93,7 @@ func (e *Engine) NewWorker() *Worker {
 // so the round's requests must have been read already.
 func (w *Worker) Begin() time.Time {
 	w.now, w.era = time.Now(), w.engine.Gate.Era()
-	w.tx.Now, w.screened = w.now.UnixMilli(), w.engine.busy.count.Load() > 0
+	w.tx.Now, w.screened = w.now.UnixMilli(), w.engine.busy.count.Load() > 0 && !w.port.sentinel
 	settings := w.engine.Settings.Current()
 	w.chooseEvents(settings.NotifyKeyspaceEvents)
 	w.beginMeasuring(settings)
@@ -100,16 +104,16 @@ func (w *Worker) Begin() time.Time {
 // Run runs a prepared request and writes its reply to out. It never waits: if
 // the command must, Run writes nothing and returns a Task. The client's later
 // requests must then be held back until that has finished.
-func (w *Worker) Run(c *Client, r *Request, out *resp.Writer) *Task {
-	if c.modes != 0 {
+func (w *Worker) Run(c *Session, r *Request, out *resp.Writer) *Task {
+	if c.HasModes() {
 		return w.runInModes(c, r, out)
 	}
 	return w.run(c, r, out)
 }
 
-func (w *Worker) run(c *Client, r *Request, out *resp.Writer) *Task {
+func (w *Worker) run(c *Session, r *Request, out *resp.Writer) *Task {
 	var task *Task
-	result := mustNest
+	result := needsCoroutine
 	if r.err != nil || r.spec.Flags&Script == 0 || c.transaction != nil {
 		result = w.attempt(c, r, out, false)
 	}
@@ -117,8 +121,8 @@ func (w *Worker) run(c *Client, r *Request, out *resp.Writer) *Task {
 	case finished:
 	case blocked:
 		task = w.block.task
-	case mustNest:
-		task = w.runNesting(c, r, out)
+	case needsCoroutine:
+		task = w.runScript(c, r, out)
 	default:
 		task = w.newTask(c, r)
 	}
@@ -132,7 +136,7 @@ func (w *Worker) run(c *Client, r *Request, out *resp.Writer) *Task {
 func (w *Worker) Offer(p *storage.ArenaBuffer) { w.tx.Offer(p) }
 
 // Ticket returns what the client's replies since the last call must show at the gate.
-func (w *Worker) Ticket(c *Client) replog.Ticket {
+func (w *Worker) Ticket(c *Session) replog.Ticket {
 	ticket := replog.Ticket{Era: w.era, After: c.after}
 	c.after = 0
 	return ticket
@@ -140,23 +144,25 @@ func (w *Worker) Ticket(c *Client) replog.Ticket {
 
 // Finish ends a round: it hands the round's writes to the log's readers.
 func (w *Worker) Finish() {
-	e, tally := w.engine, &w.tx.Tally
-	if n := w.runner; n != nil && n.used {
+	e, stats, tally := w.engine, &w.port.Stats, &w.tx.Tally
+	if n := w.coroutine; n != nil && n.used {
 		n.used = false
 		n.worker.Finish()
 	}
-	e.Log.Flush()
+	if !w.port.sentinel { // which must not wait for the disk
+		e.Log.Flush()
+	}
 	w.broadcasts.Send()
 	if changes := tally.Changes + tally.Expired; changes != 0 {
 		e.changes.Add(changes)
 	}
 	w.meter.Flush(w.meter.clocked)
-	report(&e.Stats.Commands, &w.commands)
-	report(&e.Stats.Errors, &w.errors)
-	report(&e.Stats.Hits, &w.hits)
-	report(&e.Stats.Misses, &w.misses)
-	report(&e.Stats.Evicted, &w.evicted)
-	report(&e.Stats.Expired, &tally.Expired)
+	report(&stats.Commands, &w.commands)
+	report(&stats.Errors, &w.errors)
+	report(&stats.Hits, &w.hits)
+	report(&stats.Misses, &w.misses)
+	report(&stats.Evicted, &w.evicted)
+	report(&stats.Expired, &tally.Expired)
 	*tally = storage.Tally{}
 	w.call.Args = nil
 }

@@ -29,7 +29,8 @@ func (p *Proxy) serveHTTP() (stop func(), err error) {
 	if err != nil {
 		return nil, err
 	}
-	return func() { _, _ = server.Close(), page.Close() }, server.Serve()
+	server.Serve()
+	return func() { _, _ = server.Close(), page.Close() }, nil
 }
 
 func (p *Proxy) scrape(out metrics.Scrape) {

@@ -80,7 +80,7 @@ func ownSpecs() []*engine.Spec {
 
 func newTable() *table {
 	t := &table{verbs: map[*engine.Spec]*verb{}, Table: engine.NewTable(slices.Concat(
-		ownSpecs(), datacmd.Commands(), dumpcmd.Commands(nil), connectioncmd.Commands(), tablecmd.Commands(),
+		ownSpecs(), datacmd.Commands(), dumpcmd.Commands(nil), connectioncmd.Family{}.Commands(), tablecmd.Commands(),
 		scriptcmd.New(new(catalog.Catalog), new(memory.Governor), slog.Default()).Commands(),
 	))}
 	special := map[string]verb{}

@@ -82,7 +82,7 @@ func (c *conn) Exempt() bool { return c.client.Status().NoEvict }
 
 func (c *conn) Evict(weight int64) {
 	l := c.loop
-	l.server.engine.Stats.EvictedClients.Add(1)
+	l.server.port.Stats.EvictedClients.Add(1)
 	l.server.logger.Warn("closing the largest client, since all together passed maxmemory-clients",
 		"client", c.client.Remote, "bytes", weight, "limit", l.clientLimit)
 	c.Close()

@@ -13,7 +13,7 @@ import (
 type conn struct {
 	eventloop.Socket
 	loop   *loop
-	client *engine.Client
+	client *engine.Session
 	parser resp.Parser
 	// The output before the place cleared has passed the gate, and held is the rest.
 	cleared int

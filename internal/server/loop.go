@@ -7,6 +7,7 @@ import (
 
 	"shoal/internal/config"
 	"shoal/internal/engine"
+	"shoal/internal/engine/clients"
 	"shoal/internal/observe/activity"
 	"shoal/internal/replication/replog"
 	"shoal/internal/server/eventloop"
@@ -52,7 +53,7 @@ func newLoop(s *Server) (*loop, error) {
 		return nil, err
 	}
 	l := &loop{
-		Loop: events, server: s, worker: s.engine.NewWorker(), bell: s.engine.Gate.Bell(events.Wake),
+		Loop: events, server: s, worker: s.port.NewWorker(), bell: s.engine.Gate.Bell(events.Wake),
 		shared: make([]byte, 0, sharedInput),
 	}
 	l.readLimits()
@@ -95,7 +96,7 @@ func (l *loop) EndRound() {
 	l.collectPushes()
 	l.sendReplies()
 	if threshold := l.settings.LatencyThreshold; threshold > 0 {
-		l.server.engine.Activity.Spikes.Note(activity.RoundEvent, time.Since(l.began), threshold)
+		l.server.port.Activity.Spikes.Note(activity.RoundEvent, time.Since(l.began), threshold)
 	}
 }
 
@@ -114,11 +115,11 @@ func (l *loop) enlist(c *conn) {
 
 func (l *loop) adopt(a transport.Arrival) *conn {
 	c := &conn{loop: l, starved: len(a.Early) == 0}
-	c.client = l.server.engine.Clients.Add(a.Remote, a.Local, func() { l.Post(c.Close) })
+	c.client = l.server.port.Connect(a.Remote, a.Local, func() { l.Post(c.Close) })
 	c.client.OnPush(func() { l.notePushes(c) })
 	c.client.TLS = a.Session != nil
 	if a.Local.Port() == 0 {
-		c.client.Label(func(labels *engine.Labels) { labels.UnixSocket = l.settings.Path(l.settings.UnixSocket) })
+		c.client.Label(func(labels *clients.Labels) { labels.UnixSocket = l.settings.Path(l.settings.UnixSocket) })
 	}
 	if a.Ended || !c.starved {
 		l.enlist(c)

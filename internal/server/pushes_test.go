@@ -8,12 +8,12 @@ import (
 	"time"
 
 	"shoal/internal/config"
-	"shoal/internal/engine"
+	"shoal/internal/engine/clients"
 	"shoal/internal/wire/resp"
 	"shoal/internal/wire/spool"
 )
 
-func (f fixture) onlyClient() *engine.Client {
+func (f fixture) onlyClient() *clients.Client {
 	f.t.Helper()
 	f.await("the client is known", func() bool { return f.Clients.Len() == 1 })
 	return f.Clients.All()[0]
@@ -25,7 +25,7 @@ func TestPushesReachIdleAndBlockedClients(t *testing.T) {
 	client := f.onlyClient()
 	client.Push([]byte("+two\r\n"), []byte("+three\r\n"))
 	p.expect("+two\r\n").send("TAKE q 0\r\n")
-	f.await("it blocks", func() bool { return f.Blocked() == 1 })
+	f.await("it blocks", func() bool { return f.Clients.Blocked() == 1 })
 	client.Push([]byte("+meanwhile\r\n"), nil)
 	p.expect("+meanwhile\r\n")
 	f.dial("PUT q x\r\n")
@@ -71,7 +71,7 @@ func TestAClientThatReadsNoPushesIsCutOff(t *testing.T) {
 func TestPushesAreBoundedWhileTheLoopCannotSendThem(t *testing.T) {
 	const hard = 2 << 20
 	f := serve(t, func(s *config.Settings) { s.ClientOutputBufferLimit.PubSub = config.OutputLimit{Hard: hard} })
-	client, message := f.Clients.Add(netip.AddrPort{}, netip.AddrPort{}, func() {}), make([]byte, hard/8)
+	client, message := f.Connect(netip.AddrPort{}, netip.AddrPort{}, func() {}), make([]byte, hard/8)
 	client.OnPush(func() {})
 	for range 100 {
 		client.Push(message, nil)

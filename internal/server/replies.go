@@ -28,7 +28,7 @@ func (l *loop) sendReplies() {
 	}
 	l.round = remaining
 
-	stats := &l.server.engine.Stats
+	stats := &l.server.port.Stats
 	l.noteTraffic(l.bytesIn + l.bytesOut)
 	stats.BytesIn.Add(int64(l.bytesIn))
 	stats.BytesOut.Add(int64(l.bytesOut))
@@ -103,7 +103,7 @@ func (l *loop) limitOutput(c *conn) {
 		limit, unsent = l.settings.ClientOutputBufferLimit.PubSub, min(unsent, int64(c.pushed))+int64(waiting)
 	}
 	if c.Exceeds(limit, unsent) || overflowed {
-		l.server.engine.Stats.OutputCutoff.Add(1)
+		l.server.port.Stats.OutputCutoff.Add(1)
 		l.server.logger.Warn("closing a client whose output passed client-output-buffer-limit", "client", c.client.Remote, "bytes", unsent)
 		c.Close()
 	}
@@ -111,7 +111,7 @@ func (l *loop) limitOutput(c *conn) {
 
 // cutOff closes a connection whose last reply could not be built whole.
 func (l *loop) cutOff(c *conn) {
-	l.server.engine.Stats.EvictedClients.Add(1)
+	l.server.port.Stats.EvictedClients.Add(1)
 	l.server.logger.Warn("closing a client whose reply is larger than the memory for all clients; ask for less at a time", "client", c.client.Remote, "limit", l.clientLimit)
 	c.Close()
 }

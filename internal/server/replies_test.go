@@ -14,7 +14,7 @@ import (
 // at which the loop last saw it.
 func TestAReplyHeldByAPassingDipOfTheGateIsLookedAtAgain(t *testing.T) {
 	e := enginetest.NewEngine(t)
-	l, err := newLoop(&Server{engine: e})
+	l, err := newLoop(&Server{engine: e, port: e.Port})
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -60,7 +60,7 @@ func (l *loop) receive(c *conn) {
 	case c.leaving:
 		in.Pending = in.Pending[:len(in.Pending)-n]
 	case len(in.Pending) > l.settings.ClientQueryBufferLimit:
-		l.server.engine.Stats.InputCutoff.Add(1)
+		l.server.port.Stats.InputCutoff.Add(1)
 		l.server.logger.Warn("closing a client whose input passed client-query-buffer-limit", "client", c.client.Remote)
 		c.Close()
 	case c.parser.Guest && len(in.Pending)+c.Out.Unsent() > guestBuffers && l.server.isGuest(c):

@@ -1,6 +1,6 @@
 // Package server owns the client connections: it accepts them, and its event
-// loops turn their bytes into requests for the command engine and hold the
-// replies at the gate. It may import the command package and all below it.
+// loops turn their bytes into requests for the engine and hold the
+// replies at the gate. It may import engine and all below it.
 package server
 
 import (
@@ -21,13 +21,14 @@ import (
 type Server struct {
 	*transport.Acceptor
 	engine *engine.Engine
+	port   *engine.Port
 	logger *slog.Logger
 	loops  []*loop
 	open   atomic.Int32  // connections
 	next   atomic.Uint32 // the loop that gets the next connection
 
 	budget eventloop.Budget
-	// host and anonymous are set on an annex.
+	// host and anonymous are set by ListenBeside.
 	host      *Server
 	anonymous bool
 	waits     sharedWaits
@@ -49,7 +50,7 @@ func Listen(engine *engine.Engine, certificates *certs.Store, logger *slog.Logge
 }
 
 func newServer(acceptor *transport.Acceptor, engine *engine.Engine, logger *slog.Logger) *Server {
-	s := &Server{Acceptor: acceptor, engine: engine, logger: logger}
+	s := &Server{Acceptor: acceptor, engine: engine, port: engine.Port, logger: logger}
 	s.closing, s.cancel = context.WithCancel(context.Background())
 	return s
 }
@@ -95,19 +96,19 @@ func (s *Server) Close() {
 }
 
 func (s *Server) forget(c *conn) {
-	s.engine.Clients.Remove(c.client)
+	s.port.Clients.Remove(&c.client.Client)
 	s.main().open.Add(-1)
 }
 
 func (s *Server) refusal(settings *config.Settings, remote netip.Addr) string {
-	return transport.Refusal(settings, int(s.open.Load()), s.engine.Users.Default().Rules().NoPassword(), remote)
+	return transport.Refusal(settings, int(s.open.Load()), s.port.Users.Default().Rules().NoPassword(), remote)
 }
 
 // Refuse is part of transport.Host.
 func (s *Server) Refuse(remote netip.Addr) string {
 	refusal := s.main().refusal(s.engine.Settings.Current(), remote)
 	if refusal != "" {
-		s.main().engine.Stats.Rejected.Add(1)
+		s.main().port.Stats.Rejected.Add(1)
 	}
 	return refusal
 }
@@ -116,6 +117,6 @@ func (s *Server) Refuse(remote netip.Addr) string {
 func (s *Server) Admit(a transport.Arrival) {
 	l := s.loops[int(s.next.Add(1))%len(s.loops)]
 	s.main().open.Add(1)
-	s.engine.Stats.Accepted.Add(1)
+	s.port.Stats.Accepted.Add(1)
 	l.Post(func() { l.adopt(a) })
 }

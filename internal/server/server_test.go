@@ -187,9 +187,9 @@ func TestRepliesWaitAtTheGate(t *testing.T) {
 func TestABlockedClientThatLeavesTakesNothing(t *testing.T) {
 	f := serve(t, nil)
 	gone := f.dial("TAKE q 0\r\n")
-	f.await("it blocks", func() bool { return f.Blocked() == 1 })
+	f.await("it blocks", func() bool { return f.Clients.Blocked() == 1 })
 	_ = gone.Close()
-	f.await("it is forgotten", func() bool { return f.Blocked() == 0 && f.Clients.Len() == 0 })
+	f.await("it is forgotten", func() bool { return f.Clients.Blocked() == 0 && f.Clients.Len() == 0 })
 	f.dial("PUT q a\r\nREAD q\r\n").expect("+OK\r\n+a\r\n")
 }
 

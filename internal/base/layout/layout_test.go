@@ -6,6 +6,7 @@ import (
 	"io/fs"
 	"os"
 	"path"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -20,10 +21,11 @@ var rows = [][]string{
 	{"cmd/shoal"},
 	{"node"},
 	{"internal/operator", "internal/proxy"},
-	{"internal/observe/metrics", "internal/observe/dashboard"},
+	{"internal/observe/metrics", "internal/observe/dashboard", "internal/observe/health"},
 	{"internal/observe/web", "internal/server", "internal/observe/process", "internal/observe/status"},
 	{"internal/commands"},
 	{"internal/engine"},
+	{"internal/engine/clients", "internal/engine/eviction", "internal/engine/blocking", "internal/engine/watch", "internal/engine/cachelease"},
 	{"cluster", "internal/script", "internal/engine/acl"},
 	{"internal/replication", "internal/persistence"},
 	{"internal/persistence/aof", "internal/persistence/rebuild", "internal/observe/bigkeys", "internal/persistence/setaside"},
@@ -112,6 +114,22 @@ func TestUnsafeStaysInTheArena(t *testing.T) {
 		}
 		if slices.Contains(imports, "C") {
 			t.Errorf("%s uses cgo", file)
+		}
+	}
+}
+
+func TestHandlersCannotReachTheEngine(t *testing.T) {
+	inner := regexp.MustCompile(`\bengine\.(Engine|Port|Worker|Session)\b`)
+	for file := range importsByFile(t) {
+		if !within(path.Dir(file), "internal/commands") || strings.HasSuffix(file, "_test.go") {
+			continue
+		}
+		source, err := os.ReadFile(path.Join("../../..", file))
+		if err != nil {
+			t.Fatal(err)
+		}
+		if name := inner.Find(source); name != nil {
+			t.Errorf("%s names %s: have its family declare the part that it needs", file, name)
 		}
 	}
 }

@@ -55,6 +55,9 @@ func (g *Governor) Check(logger *slog.Logger) error {
 		return fmt.Errorf("the memory limit (%s) leaves %d MiB, and Shoal needs %d: raise it", b.Limit.Source, b.Limit.Bytes>>20, Least>>20)
 	}
 	logBudgets(logger, "memory is limited", b)
+	if limit := g.measure().MaxMemory; limit > b.Keys {
+		logger.Warn("maxmemory does not fit in the memory limit, so a lower one applies", "maxmemory", limit, "applies", b.Keys)
+	}
 	return nil
 }
 

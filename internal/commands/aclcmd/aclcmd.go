@@ -1,5 +1,5 @@
 // Package aclcmd holds ACL, and applies the settings that define users. It
-// imports the command package and what lies below it.
+// imports engine and what lies below it.
 package aclcmd
 
 import (
@@ -7,20 +7,40 @@ import (
 	"encoding/hex"
 	"errors"
 	"fmt"
+	"sync"
 
 	"shoal/internal/engine"
 	"shoal/internal/engine/acl"
+	"shoal/internal/engine/clients"
+	"shoal/internal/engine/pubsub"
 )
 
+// Family is what ACL works on.
+type Family struct {
+	Users    *acl.Users
+	Refusals *acl.Log
+	// Ports are those whose clients log in as the users.
+	Ports []Port
+
+	// file orders the commands on the ACL file.
+	file sync.Mutex
+}
+
+// Port is the clients of one port, and their subscriptions.
+type Port struct {
+	Clients *clients.Registry
+	PubSub  *pubsub.Hub
+}
+
 // Commands returns ACL.
-func Commands() []*engine.Spec {
+func (f *Family) Commands() []*engine.Spec {
 	const (
 		anyone = engine.Loading | engine.Stale | engine.NoScript
 		admin  = anyone | engine.Admin
 		// There may be many users, rules and clients to go through.
 		slow = admin | engine.OffLoop
 	)
-	everyNode, file := []string{"request_policy:all_nodes", "response_policy:all_succeeded"}, new(file)
+	everyNode := []string{"request_policy:all_nodes", "response_policy:all_succeeded"}
 	return []*engine.Spec{{
 		Name: "ACL", Arity: -2, Group: engine.Server,
 		Summary: "Describes and changes users.",
@@ -34,7 +54,7 @@ func Commands() []*engine.Spec {
 		}, {
 			Name: "CAT", Arity: -2, Flags: anyone,
 			Summary: "Returns the categories, or the commands in one.",
-			Run:     categories,
+			Run:     f.categories,
 		}, {
 			Name: "GENPASS", Arity: -2, Flags: anyone,
 			Summary: "Returns a random password of 256 bits, or of as many as are asked for.",
@@ -42,41 +62,41 @@ func Commands() []*engine.Spec {
 		}, {
 			Name: "USERS", Arity: 2, Flags: slow,
 			Summary: "Returns the users' names.",
-			Run:     listUsers((*acl.User).Name),
+			Run:     f.listUsers((*acl.User).Name),
 		}, {
 			Name: "LIST", Arity: 2, Flags: slow,
 			Summary: "Returns the users as the lines of an ACL file.",
-			Run:     listUsers((*acl.User).String),
+			Run:     f.listUsers((*acl.User).String),
 		}, {
 			Name: "GETUSER", Arity: 3, Flags: admin,
 			Summary: "Describes a user.",
-			Run:     getUser,
+			Run:     f.getUser,
 		}, {
 			Name: "SETUSER", Arity: -3, Flags: slow, Tips: everyNode, Secret: engine.SecretFrom(2),
 			Summary:    "Applies rules to a user, which it creates if need be.",
 			Difference: "An error repeats no password. A name cannot be empty, and a rule inside a selector cannot end with `)`.",
-			Run:        setUser,
+			Run:        f.setUser,
 		}, {
 			Name: "DELUSER", Arity: -3, Flags: slow, Tips: everyNode,
 			Summary: "Deletes users, and closes their connections.",
-			Run:     deleteUsers,
+			Run:     f.deleteUsers,
 		}, {
 			Name: "DRYRUN", Arity: -4, Flags: admin, Secret: engine.SecretFrom(4),
 			Summary: "Tells whether a user may run a request.",
-			Run:     dryRun,
+			Run:     f.dryRun,
 		}, {
 			Name: "LOG", Arity: -2, Flags: admin,
 			Summary: "Returns the latest refusals, or with RESET forgets them.",
-			Run:     refusals,
+			Run:     f.refusals,
 		}, {
 			Name: "LOAD", Arity: 2, Flags: slow,
 			Summary:    "Replaces the users with those in `aclfile`.",
 			Difference: "Reports the first error only. A file without `default` leaves that user with `requirepass`.",
-			Run:        file.load,
+			Run:        f.load,
 		}, {
 			Name: "SAVE", Arity: 2, Flags: slow, Tips: everyNode,
 			Summary: "Writes the users to `aclfile`.",
-			Run:     file.save,
+			Run:     f.save,
 		}},
 	}}
 }
@@ -96,8 +116,8 @@ func optionalNumber(c *engine.Call, otherwise int64) (int64, error) {
 	return 0, tooManyArguments(c)
 }
 
-func categories(c *engine.Call) error {
-	catalog := &c.Engine.Users.Catalog
+func (f *Family) categories(c *engine.Call) error {
+	catalog := &f.Users.Catalog
 	if len(c.Args) == 2 {
 		writeStrings(c.Reply, catalog.Categories)
 		return nil
@@ -130,12 +150,12 @@ func generatePassword(c *engine.Call) error {
 	return nil
 }
 
-func dryRun(c *engine.Call) error {
-	user, request := c.Engine.Users.Get(string(c.Args[2])), c.Args[3:]
+func (f *Family) dryRun(c *engine.Call) error {
+	user, request := f.Users.Get(string(c.Args[2])), c.Args[3:]
 	if user == nil {
 		return fmt.Errorf("User '%.128s' not found", c.Args[2])
 	}
-	spec, err := c.Engine.Table().Find(request)
+	spec, err := c.Commands().Find(request)
 	if spec == nil {
 		return fmt.Errorf("Command '%.128s' not found", request[0])
 	}

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
-	"sync"
 
 	"shoal/internal/config"
 	"shoal/internal/engine"
@@ -15,35 +14,32 @@ var errNoFile = errors.New("This instance is not configured to use an ACL file. 
 	"ACL SETUSER command and then issue a CONFIG REWRITE (assuming you have a configuration file set) " +
 	"in order to store users in the configuration.")
 
-// file orders the commands on the ACL file.
-type file struct{ mu sync.Mutex }
-
-func (f *file) load(c *engine.Call) error {
+func (f *Family) load(c *engine.Call) error {
 	if c.Settings.ACLFile == "" {
 		return errNoFile
 	}
-	f.mu.Lock()
-	defer f.mu.Unlock()
+	f.file.Lock()
+	defer f.file.Unlock()
 	definitions, err := readDefinitions(c.Settings)
 	if err == nil {
-		err = c.Engine.Users.Replace(definitions, c.Settings.RequirePass)
+		err = f.Users.Replace(definitions, c.Settings.RequirePass)
 	}
 	if err != nil {
 		return fmt.Errorf("%w. WARNING: ACL errors detected, no change to the previously active ACL rules was performed", err)
 	}
-	closeBarred(c, func(*acl.User) bool { return true })
+	f.closeBarred(c, func(*acl.User) bool { return true })
 	c.Reply.OK()
 	return nil
 }
 
-func (f *file) save(c *engine.Call) error {
+func (f *Family) save(c *engine.Call) error {
 	if c.Settings.ACLFile == "" {
 		return errNoFile
 	}
-	f.mu.Lock()
-	defer f.mu.Unlock()
+	f.file.Lock()
+	defer f.file.Unlock()
 	var content bytes.Buffer
-	err := c.Engine.Users.Write(&content)
+	err := f.Users.Write(&content)
 	if err == nil {
 		err = config.ReplaceFile(c.Settings.Path(c.Settings.ACLFile), content.Bytes(), true)
 	}

@@ -8,9 +8,9 @@ import (
 	"shoal/internal/engine/acl"
 )
 
-func refusals(c *engine.Call) error {
+func (f *Family) refusals(c *engine.Call) error {
 	if len(c.Args) == 3 && c.Is(2, "RESET") {
-		c.Engine.Refusals.Clear()
+		f.Refusals.Clear()
 		c.Reply.OK()
 		return nil
 	}
@@ -18,7 +18,7 @@ func refusals(c *engine.Call) error {
 	if err != nil {
 		return err
 	}
-	w, entries := c.Reply, c.Engine.Refusals.Latest(int(min(max(count, 0), math.MaxInt32)))
+	w, entries := c.Reply, f.Refusals.Latest(int(min(max(count, 0), math.MaxInt32)))
 	number := func(name string, n int64) {
 		w.BulkString(name)
 		w.Int(n)
@@ -42,12 +42,12 @@ func refusals(c *engine.Call) error {
 }
 
 // Info returns INFO's counts of refusals.
-func Info(log *acl.Log) engine.InfoSection {
+func (f *Family) Info() engine.InfoSection {
 	return engine.InfoSection{Name: "Stats", Write: func(info *engine.Info) {
-		info.Int("acl_access_denied_auth", log.Total(acl.DeniedLogin))
-		info.Int("acl_access_denied_cmd", log.Total(acl.DeniedCommand))
-		info.Int("acl_access_denied_key", log.Total(acl.DeniedKey))
-		info.Int("acl_access_denied_channel", log.Total(acl.DeniedChannel))
-		info.Int("acl_access_denied_db", log.Total(acl.DeniedDatabase))
+		info.Int("acl_access_denied_auth", f.Refusals.Total(acl.DeniedLogin))
+		info.Int("acl_access_denied_cmd", f.Refusals.Total(acl.DeniedCommand))
+		info.Int("acl_access_denied_key", f.Refusals.Total(acl.DeniedKey))
+		info.Int("acl_access_denied_channel", f.Refusals.Total(acl.DeniedChannel))
+		info.Int("acl_access_denied_db", f.Refusals.Total(acl.DeniedDatabase))
 	}}
 }

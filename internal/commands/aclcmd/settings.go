@@ -6,45 +6,36 @@ import (
 	"os"
 
 	"shoal/internal/config"
-	"shoal/internal/engine"
 	"shoal/internal/engine/acl"
 )
 
-// Configure renames commands and defines users as the settings say, and follows
-// their changes. The engine's commands must be installed, and no client served yet.
-func Configure(e *engine.Engine, logger *slog.Logger) error {
-	settings := e.Settings.Current()
-	for _, line := range settings.Renames {
-		if len(line.Words) != 2 {
-			return fmt.Errorf("%s: rename-command takes two names, not %d", line.Origin, len(line.Words))
-		}
-		if err := e.Rename(line.Words[0], line.Words[1]); err != nil {
-			return fmt.Errorf("%s: rename-command: %w", line.Origin, err)
-		}
-	}
+// Configure defines users as the settings say, and follows their changes. The
+// commands must be installed, and no client served yet.
+func (f *Family) Configure(store *config.Store, logger *slog.Logger) error {
+	settings := store.Current()
 	follow := func(old, next *config.Settings) {
-		e.Users.GrantAllChannels(next.ACLPubSubDefault == "allchannels")
+		f.Users.GrantAllChannels(next.ACLPubSubDefault == "allchannels")
 		if next.RequirePass != old.RequirePass {
-			e.Users.RequirePassword(next.RequirePass)
+			f.Users.RequirePassword(next.RequirePass)
 		}
 	}
 	follow(settings, settings)
-	e.Settings.Watch(follow)
+	store.Watch(follow)
 	definitions, err := readDefinitions(settings)
 	if err != nil {
 		return err
 	}
-	if err := e.Users.Replace(definitions, settings.RequirePass); err != nil {
+	if err := f.Users.Replace(definitions, settings.RequirePass); err != nil {
 		return err
 	}
-	open := e.Users.Anonymous().Unrestricted()
+	open := f.Users.Anonymous().Unrestricted()
 	switch {
 	case open && settings.ACLFile != "" && len(definitions) == 0 && !settings.ProtectedMode && settings.BeyondLoopback():
 		return fmt.Errorf("%s defines no user, so any host could do anything without a password; restore it, set requirepass, or write '%s' in it if that is meant",
 			settings.Path(settings.ACLFile), acl.OpenDefault)
 	case open && (settings.ACLFile != "" || len(settings.Users) > 0):
 		logger.Warn("The default user may do anything without a password, whatever the other users' rules; define it, or set requirepass")
-	case settings.RequirePass != "" && e.Users.Authenticate(acl.DefaultName, []byte(settings.RequirePass)) == nil:
+	case settings.RequirePass != "" && f.Users.Authenticate(acl.DefaultName, []byte(settings.RequirePass)) == nil:
 		logger.Warn("requirepass has no effect, because the default user has a definition of its own")
 	}
 	return nil

@@ -19,7 +19,7 @@ func TestAnEmptiedFileStopsTheStartOfAServerThatAnyHostCouldUse(t *testing.T) {
 	for _, protected := range []bool{true, false} {
 		e := enginetest.NewEngine(t)
 		e.Settings.Record(func(s *config.Settings) { s.ACLFile, s.Bind, s.ProtectedMode = path, []string{"*"}, protected })
-		if err := Configure(e, slog.New(slog.DiscardHandler)); protected != (err == nil) || err != nil && !strings.Contains(err.Error(), "defines no user") {
+		if err := (&Family{Users: e.Users}).Configure(e.Settings, slog.New(slog.DiscardHandler)); protected != (err == nil) || err != nil && !strings.Contains(err.Error(), "defines no user") {
 			t.Errorf("protected-mode %v: got %v", protected, err)
 		}
 	}

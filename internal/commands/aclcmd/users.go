@@ -3,13 +3,14 @@ package aclcmd
 import (
 	"shoal/internal/engine"
 	"shoal/internal/engine/acl"
+	"shoal/internal/engine/clients"
 	"shoal/internal/engine/pubsub"
 	"shoal/internal/wire/resp"
 )
 
-func listUsers(describe func(*acl.User) string) func(*engine.Call) error {
+func (f *Family) listUsers(describe func(*acl.User) string) func(*engine.Call) error {
 	return func(c *engine.Call) error {
-		users := c.Engine.Users.All()
+		users := f.Users.All()
 		c.Reply.Array(len(users))
 		for _, user := range users {
 			c.Reply.BulkString(describe(user))
@@ -18,8 +19,8 @@ func listUsers(describe func(*acl.User) string) func(*engine.Call) error {
 	}
 }
 
-func getUser(c *engine.Call) error {
-	w, user := c.Reply, c.Engine.Users.Get(string(c.Args[2]))
+func (f *Family) getUser(c *engine.Call) error {
+	w, user := c.Reply, f.Users.Get(string(c.Args[2]))
 	if user == nil {
 		w.Null()
 		return nil
@@ -73,33 +74,33 @@ func asStrings(args [][]byte) []string {
 	return texts
 }
 
-func setUser(c *engine.Call) error {
+func (f *Family) setUser(c *engine.Call) error {
 	name := string(c.Args[2])
-	if err := c.Engine.Users.Set(name, asStrings(c.Args[3:])...); err != nil {
+	if err := f.Users.Set(name, asStrings(c.Args[3:])...); err != nil {
 		return err
 	}
-	changed := c.Engine.Users.Get(name)
-	closeBarred(c, func(user *acl.User) bool { return user == changed })
+	changed := f.Users.Get(name)
+	f.closeBarred(c, func(user *acl.User) bool { return user == changed })
 	c.Reply.OK()
 	return nil
 }
 
-func deleteUsers(c *engine.Call) error {
-	deleted, err := c.Engine.Users.Delete(asStrings(c.Args[2:])...)
+func (f *Family) deleteUsers(c *engine.Call) error {
+	deleted, err := f.Users.Delete(asStrings(c.Args[2:])...)
 	if err != nil {
 		return err
 	}
-	closeBarred(c, (*acl.User).Removed)
+	f.closeBarred(c, (*acl.User).Removed)
 	c.Reply.Count(deleted)
 	return nil
 }
 
 // closeBarred closes the clients whose changed user is gone, or may no longer hear one of their channels.
-func closeBarred(c *engine.Call, changed func(*acl.User) bool) {
-	for _, e := range c.Engine.SharingUsers() {
-		for _, client := range e.Clients.All() {
+func (f *Family) closeBarred(c *engine.Call, changed func(*acl.User) bool) {
+	for _, port := range f.Ports {
+		for _, client := range port.Clients.All() {
 			switch user := client.Status().User; {
-			case !changed(user), !user.Removed() && mayListen(e.PubSub, client, user.Rules()):
+			case !changed(user), !user.Removed() && mayListen(port.PubSub, client, user.Rules()):
 			case client == c.Client:
 				c.Hangup()
 			default:
@@ -109,7 +110,7 @@ func closeBarred(c *engine.Call, changed func(*acl.User) bool) {
 	}
 }
 
-func mayListen(hub *pubsub.Hub, client *engine.Client, rules *acl.Rules) bool {
+func mayListen(hub *pubsub.Hub, client *clients.Client, rules *acl.Rules) bool {
 	for _, kind := range []pubsub.Kind{pubsub.Channel, pubsub.Pattern, pubsub.Shard} {
 		for _, name := range hub.NamesOf(&client.Subscriber, kind) {
 			if !rules.MayListen(name, kind == pubsub.Pattern) {

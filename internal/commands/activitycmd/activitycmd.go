@@ -1,10 +1,12 @@
 // Package activitycmd holds the commands that show what a node is doing: SLOWLOG,
 // LATENCY, MONITOR and TOPKEYS, and the sections of INFO on commands and errors.
-// It imports the command package and what lies below it.
+// It imports engine and what lies below it.
 package activitycmd
 
 import (
+	"shoal/internal/config"
 	"shoal/internal/engine"
+	"shoal/internal/observe/activity"
 	"shoal/internal/observe/bigkeys"
 )
 
@@ -15,9 +17,16 @@ const (
 	everyNode = "request_policy:all_nodes"
 )
 
+// Family is what the commands read.
+type Family struct {
+	Settings *config.Store
+	Activity *activity.Activity
+	BigKeys  *bigkeys.Finder
+}
+
 // Commands returns the family.
-func Commands(big *bigkeys.Finder) []*engine.Spec {
-	return []*engine.Spec{slowlogCommand(), latencyCommand(), topKeysCommand(big), {
+func (f Family) Commands() []*engine.Spec {
+	return []*engine.Spec{f.slowlogCommand(), f.latencyCommand(), f.topKeysCommand(), {
 		Name: "MONITOR", Arity: 1, Flags: admin | engine.NoScript, Group: engine.Server,
 		Summary:    "Shows every command that the node runs from now on.",
 		Difference: "A monitor may still use keys. One that falls behind is closed at the `pubsub` limit of `client-output-buffer-limit`.",
@@ -25,7 +34,7 @@ func Commands(big *bigkeys.Finder) []*engine.Spec {
 			if c.InTransaction() {
 				return engine.Error("ERR MONITOR isn't allowed for DENY BLOCKING client")
 			}
-			c.Monitor()
+			c.Client.Monitor()
 			c.Reply.OK()
 			return nil
 		},

@@ -11,9 +11,9 @@ import (
 	"shoal/internal/observe/activity"
 )
 
-func graph(c *engine.Call) error {
+func (f Family) graph(c *engine.Call) error {
 	const width = 60
-	h := asked(c)
+	h := f.asked(c)
 	if h.Count == 0 {
 		return engine.Error(fmt.Sprintf("ERR No samples available for event '%.128s'", c.Args[2]))
 	}
@@ -36,9 +36,9 @@ var advice = map[activity.Event]string{
 		"If no command is slow, look for long pipelines, a slow disk, or a host that is short of CPU.",
 }
 
-func doctor(c *engine.Call) error {
+func (f Family) doctor(c *engine.Call) error {
 	var text strings.Builder
-	for _, h := range c.Engine.Activity.Spikes.All() {
+	for _, h := range f.Activity.Spikes.All() {
 		fmt.Fprintf(&text, "%s: %d latency spikes, of %d ms on average and %d ms at worst.\n%s\n",
 			h.Event, h.Count, h.Sum.Milliseconds()/h.Count, h.Longest.Milliseconds(), advice[h.Event])
 	}

@@ -11,32 +11,32 @@ import (
 	"shoal/internal/engine"
 )
 
-// Sections returns the family's parts of INFO.
-func Sections(e *engine.Engine) []engine.InfoSection {
+// Info returns the family's parts of INFO.
+func (f Family) Info() []engine.InfoSection {
 	return []engine.InfoSection{
-		{Name: "Stats", Write: func(info *engine.Info) { info.Int("instantaneous_ops_per_sec", e.Activity.OpsPerSecond()) }},
+		{Name: "Stats", Write: func(info *engine.Info) { info.Int("instantaneous_ops_per_sec", f.Activity.OpsPerSecond()) }},
 		{Name: "Commandstats", Extra: true, Write: func(info *engine.Info) {
-			for _, c := range e.Activity.Commands() {
+			for _, c := range f.Activity.Commands() {
 				info.Text("cmdstat_"+c.Name, fmt.Sprintf("calls=%d,usec=%d,usec_per_call=%.2f,rejected_calls=%d,failed_calls=%d",
 					c.Calls, c.Time.Microseconds(), microseconds(c.Time)/float64(max(1, c.Calls)), c.Rejected, c.Failed))
 			}
 		}},
 		{Name: "Errorstats", Write: func(info *engine.Info) {
-			counts := e.Activity.Errors()
+			counts := f.Activity.Errors()
 			for _, code := range slices.Sorted(maps.Keys(counts)) {
 				info.Text("errorstat_"+code, fmt.Sprint("count=", counts[code]))
 			}
 		}},
-		{Name: "Latencystats", Extra: true, Write: func(info *engine.Info) { writePercentiles(info, e) }},
+		{Name: "Latencystats", Extra: true, Write: func(info *engine.Info) { f.writePercentiles(info) }},
 	}
 }
 
-func writePercentiles(info *engine.Info, e *engine.Engine) {
-	settings := e.Settings.Current()
+func (f Family) writePercentiles(info *engine.Info) {
+	settings := f.Settings.Current()
 	if !settings.LatencyTracking || len(settings.LatencyPercentiles) == 0 {
 		return
 	}
-	for _, c := range e.Activity.Commands() {
+	for _, c := range f.Activity.Commands() {
 		if c.Latency.Count() == 0 {
 			continue
 		}

@@ -2,26 +2,26 @@ package activitycmd
 
 import "shoal/internal/engine"
 
-func slowlogCommand() *engine.Spec {
+func (f Family) slowlogCommand() *engine.Spec {
 	return &engine.Spec{
 		Name: "SLOWLOG", Arity: -2, Group: engine.Server, Summary: "Inspects the log of slow commands.",
 		Subcommands: []*engine.Spec{{
 			Name: "GET", Arity: -2, Flags: admin, Tips: []string{everyNode, varies},
 			Summary:    "Returns the latest slow commands: 10, or so many, or all for -1.",
 			Difference: "Under load, small requests of the fast commands are [timed by sample](troubleshooting.md#what-is-sampled).",
-			Run:        slowlogGet,
+			Run:        f.slowlogGet,
 		}, {
 			Name: "LEN", Arity: 2, Flags: admin, Tips: []string{everyNode, "response_policy:agg_sum", varies},
 			Summary: "Counts the entries.",
 			Run: func(c *engine.Call) error {
-				c.Reply.Count(c.Engine.Activity.Slow.Len())
+				c.Reply.Count(f.Activity.Slow.Len())
 				return nil
 			},
 		}, {
 			Name: "RESET", Arity: 2, Flags: admin, Tips: []string{everyNode, "response_policy:all_succeeded"},
 			Summary: "Drops the entries.",
 			Run: func(c *engine.Call) error {
-				c.Engine.Activity.Slow.Reset()
+				f.Activity.Slow.Reset()
 				c.Reply.OK()
 				return nil
 			},
@@ -29,7 +29,7 @@ func slowlogCommand() *engine.Spec {
 	}
 }
 
-func slowlogGet(c *engine.Call) (err error) {
+func (f Family) slowlogGet(c *engine.Call) (err error) {
 	count := int64(10)
 	if len(c.Args) > 3 {
 		return engine.Error("ERR unknown subcommand or wrong number of arguments for '" + string(c.Args[1]) + "'. Try SLOWLOG HELP.")
@@ -39,7 +39,7 @@ func slowlogGet(c *engine.Call) (err error) {
 			return engine.Error("ERR count should be greater than or equal to -1")
 		}
 	}
-	entries := c.Engine.Activity.Slow.Latest(int(count))
+	entries := f.Activity.Slow.Latest(int(count))
 	c.Reply.Array(len(entries))
 	for _, entry := range entries {
 		c.Reply.Array(6)

@@ -10,26 +10,26 @@ import (
 	"shoal/internal/observe/bigkeys"
 )
 
-func topKeysCommand(big *bigkeys.Finder) *engine.Spec {
+func (f Family) topKeysCommand() *engine.Spec {
 	const own = "Only in Shoal: see [troubleshooting](troubleshooting.md)."
 	tips := []string{varies}
 	return &engine.Spec{
 		Name: "TOPKEYS", Arity: -2, Group: engine.Server, Summary: "Ranks the node's keys.",
 		Subcommands: []*engine.Spec{{
-			Name: "HOT", Arity: -2, Flags: admin, Tips: tips, Difference: own, Run: hotKeys,
+			Name: "HOT", Arity: -2, Flags: admin, Tips: tips, Difference: own, Run: f.hotKeys,
 			Summary: "Returns the keys that clients have used most in the last seconds.",
 		}, {
 			Name: "MEMORY", Arity: -2, Flags: admin, Tips: tips, Difference: own,
 			Summary: "Returns the keys that took the most memory at the last scan.",
 			Run: func(c *engine.Call) error {
-				report := big.Latest()
+				report := f.BigKeys.Latest()
 				return bigKeys(c, report, report.ByMemory)
 			},
 		}, {
 			Name: "LENGTH", Arity: -2, Flags: admin, Tips: tips, Difference: own,
 			Summary: "Returns the collections that had the most elements at the last scan.",
 			Run: func(c *engine.Call) error {
-				report := big.Latest()
+				report := f.BigKeys.Latest()
 				return bigKeys(c, report, report.ByLength)
 			},
 		}, {
@@ -37,7 +37,7 @@ func topKeysCommand(big *bigkeys.Finder) *engine.Spec {
 			Name: "SCAN", Arity: 2, Flags: admin | engine.OffLoop | engine.NoMulti | engine.NoScript | engine.SkipSlowlog, Difference: own,
 			Summary: "Measures every key anew, and replies when that is done.",
 			Run: func(c *engine.Call) error {
-				if err := big.Scan(c.Context()); err != nil {
+				if err := f.BigKeys.Scan(c.Context()); err != nil {
 					return err
 				}
 				c.Reply.OK()
@@ -62,7 +62,7 @@ func count(c *engine.Call) (int, error) {
 	return int(n), nil
 }
 
-func hotKeys(c *engine.Call) error {
+func (f Family) hotKeys(c *engine.Call) error {
 	n, err := count(c)
 	if err != nil {
 		return err
@@ -71,7 +71,7 @@ func hotKeys(c *engine.Call) error {
 		c.Reply.BulkString(name)
 		c.Reply.Double(math.Round(f*1e4) / 1e4)
 	}
-	keys := c.Engine.Activity.Hot.Top(n, time.Now())
+	keys := f.Activity.Hot.Top(n, time.Now())
 	c.Reply.Array(len(keys))
 	for _, key := range keys {
 		c.Reply.Map(6)

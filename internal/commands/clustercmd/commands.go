@@ -1,5 +1,5 @@
 // Package clustercmd holds the CLUSTER command. It parses requests and words
-// replies; package cluster does the work. It may import command and all below.
+// replies; package cluster does the work. It may import engine and all below.
 package clustercmd
 
 import (
@@ -8,6 +8,8 @@ import (
 
 	"shoal/cluster"
 	"shoal/internal/engine"
+	"shoal/internal/observe/activity"
+	"shoal/storage"
 )
 
 const (
@@ -20,7 +22,16 @@ const (
 var varying = []string{"nondeterministic_output"}
 
 // family is the CLUSTER command of one node.
+// Parts are what CLUSTER works on, besides the cluster.
+type Parts struct {
+	Keyspace *storage.Keyspace
+	Activity *activity.Activity
+	// Replay runs and logs records, whatever pauses or refuses clients' writes.
+	Replay func(records []byte) (int, error)
+}
+
 type family struct {
+	Parts
 	// cluster is nil on a standalone node.
 	cluster *cluster.Cluster
 	// edits holds the subcommands that change the cluster, by name.
@@ -29,8 +40,8 @@ type family struct {
 
 // Commands returns CLUSTER. On a standalone node, where member is nil,
 // each subcommand answers that it is not in a cluster.
-func Commands(member *cluster.Cluster) []*engine.Spec {
-	f := &family{cluster: member, edits: map[string]edit{}}
+func Commands(member *cluster.Cluster, parts Parts) []*engine.Spec {
+	f := &family{Parts: parts, cluster: member, edits: map[string]edit{}}
 	subcommands := slices.Concat(f.queries(), f.editSpecs(), f.migrationSpecs(), f.slotData())
 	for _, spec := range subcommands {
 		run := spec.Run

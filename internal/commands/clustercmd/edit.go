@@ -17,7 +17,7 @@ type request struct {
 	// args are those after the subcommand's name.
 	args    [][]byte
 	cluster *cluster.Cluster
-	engine  *engine.Engine
+	replay  func(records []byte) (int, error)
 	self    topology.NodeID
 	// draft is the topology with the transaction's earlier changes applied.
 	draft *topology.Topology
@@ -53,7 +53,7 @@ type editSpec struct {
 }
 
 func (f *family) plan(c *engine.Call, args [][]byte, draft *topology.Topology) (step, error) {
-	return f.edits[strings.ToUpper(string(args[1]))](request{args[2:], f.cluster, c.Engine, f.cluster.View().Self, draft})
+	return f.edits[strings.ToUpper(string(args[1]))](request{args[2:], f.cluster, f.Replay, f.cluster.View().Self, draft})
 }
 
 func (f *family) runAlone(c *engine.Call) error {

@@ -102,7 +102,7 @@ func reset(r request) (step, error) {
 // flush removes a replica's copy as its master would: through the log, so that a
 // restart does not bring it back, and whatever pauses or refuses clients' writes.
 func (r request) flush() error {
-	_, err := r.engine.NewReplayer(true).Apply([]byte("*1\r\n$8\r\nFLUSHALL\r\n"))
+	_, err := r.replay([]byte("*1\r\n$8\r\nFLUSHALL\r\n"))
 	return err
 }
 

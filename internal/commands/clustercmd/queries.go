@@ -167,7 +167,7 @@ func getKeysInSlot(c *engine.Call) error {
 }
 
 func help(c *engine.Call) error {
-	subcommands := c.Engine.Table().Command(c.Args[0]).Subcommands
+	subcommands := c.Commands().Command(c.Args[0]).Subcommands
 	c.Reply.Array(1 + 2*len(subcommands))
 	c.Reply.Status("CLUSTER <subcommand> [<arg> [value] [opt] ...]. Subcommands are:")
 	for _, spec := range subcommands {

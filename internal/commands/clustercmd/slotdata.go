@@ -45,27 +45,20 @@ func flushSlot(c *engine.Call) error {
 
 type slotMetric struct {
 	name    string
-	measure func(c *engine.Call, slot slots.Slot) int
+	measure func(slots.Slot) int
 }
 
-var storedMetrics = []slotMetric{
-	{"key-count", func(c *engine.Call, slot slots.Slot) int { return c.Engine.Keyspace.KeyCount(slot) }},
-	{"memory-bytes", func(c *engine.Call, slot slots.Slot) int { return c.Keys.SlotUsage(slot) }},
-}
-
-var loadMetrics = []slotMetric{
-	{"cpu-usec", func(c *engine.Call, slot slots.Slot) int {
-		return int(c.Engine.Activity.Slots.Of(slot).Time.Microseconds())
-	}},
-	{"network-bytes-in", func(c *engine.Call, slot slots.Slot) int { return int(c.Engine.Activity.Slots.Of(slot).BytesIn) }},
-	{"network-bytes-out", func(c *engine.Call, slot slots.Slot) int { return int(c.Engine.Activity.Slots.Of(slot).BytesOut) }},
-}
-
-func metricsOf(c *engine.Call) []slotMetric {
-	if c.Settings.ClusterSlotStats {
-		return slices.Concat(storedMetrics, loadMetrics)
+func (f *family) metricsOf(c *engine.Call) []slotMetric {
+	metrics := []slotMetric{{"key-count", f.Keyspace.KeyCount}, {"memory-bytes", c.Keys.SlotUsage}}
+	if !c.Settings.ClusterSlotStats {
+		return metrics
 	}
-	return storedMetrics
+	load := f.Activity.Slots.Of
+	return append(metrics,
+		slotMetric{"cpu-usec", func(slot slots.Slot) int { return int(load(slot).Time.Microseconds()) }},
+		slotMetric{"network-bytes-in", func(slot slots.Slot) int { return int(load(slot).BytesIn) }},
+		slotMetric{"network-bytes-out", func(slot slots.Slot) int { return int(load(slot).BytesOut) }},
+	)
 }
 
 func (f *family) slotStats(c *engine.Call) (err error) {
@@ -80,14 +73,14 @@ func (f *family) slotStats(c *engine.Call) (err error) {
 	case c.Is(2, "SLOTSRANGE") && len(c.Args) == 5:
 		own, err = within(own, c.Args[3], c.Args[4])
 	case c.Is(2, "ORDERBY"):
-		own, err = ranked(c, own)
+		own, err = f.ranked(c, own)
 	default:
 		err = misused("slot-stats")
 	}
 	if err != nil {
 		return err
 	}
-	slotMetrics := metricsOf(c)
+	slotMetrics := f.metricsOf(c)
 	c.Reply.Array(len(own))
 	for _, slot := range own {
 		c.Reply.Array(2)
@@ -95,7 +88,7 @@ func (f *family) slotStats(c *engine.Call) (err error) {
 		c.Reply.Map(len(slotMetrics))
 		for _, metric := range slotMetrics {
 			c.Reply.BulkString(metric.name)
-			c.Reply.Count(metric.measure(c, slot))
+			c.Reply.Count(metric.measure(slot))
 		}
 	}
 	return nil
@@ -117,9 +110,9 @@ func within(own []slots.Slot, from, to []byte) ([]slots.Slot, error) {
 }
 
 // ranked sorts slots as ORDERBY asks, and keeps the first.
-func ranked(c *engine.Call, own []slots.Slot) ([]slots.Slot, error) {
+func (f *family) ranked(c *engine.Call, own []slots.Slot) ([]slots.Slot, error) {
 	const errTwice engine.Error = "ERR Multiple filters of the same type are disallowed."
-	slotMetrics := metricsOf(c)
+	slotMetrics := f.metricsOf(c)
 	metric := slices.IndexFunc(slotMetrics, func(m slotMetric) bool { return strings.EqualFold(m.name, string(c.Args[3])) })
 	if metric < 0 {
 		return nil, engine.Error("ERR Unrecognized sort metric for ORDERBY.")
@@ -149,7 +142,7 @@ func ranked(c *engine.Call, own []slots.Slot) ([]slots.Slot, error) {
 	}
 	measured := make([]int, slots.Count)
 	for _, slot := range own {
-		measured[slot] = slotMetrics[metric].measure(c, slot) * cmp.Or(direction, -1)
+		measured[slot] = slotMetrics[metric].measure(slot) * cmp.Or(direction, -1)
 	}
 	slices.SortStableFunc(own, func(a, b slots.Slot) int { return cmp.Compare(measured[a], measured[b]) })
 	return own[:min(len(own), cmp.Or(limit, 16))], nil

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"shoal/internal/engine"
+	"shoal/internal/engine/clients"
 )
 
 const (
@@ -17,7 +18,7 @@ const (
 	maxLabel = 64 << 10
 )
 
-func clientCommand() *engine.Spec {
+func (f Family) clientCommand() *engine.Spec {
 	everyNode := []string{"request_policy:all_nodes", "response_policy:all_succeeded"}
 	varies := []string{"nondeterministic_output"}
 	return &engine.Spec{
@@ -47,7 +48,7 @@ func clientCommand() *engine.Spec {
 		}, {
 			Name: "NO-EVICT", Arity: 3, Flags: ownClient | engine.Admin,
 			Summary: "Spares this connection from `maxmemory-clients` (ON or OFF).",
-			Run:     setSwitch(func(c *engine.Call, on bool) { c.Client.Label(func(l *engine.Labels) { l.NoEvict = on }) }),
+			Run:     setSwitch(func(c *engine.Call, on bool) { c.Client.Label(func(l *clients.Labels) { l.NoEvict = on }) }),
 		}, {
 			Name: "NO-TOUCH", Arity: 3, Flags: ownClient,
 			Summary: "Keeps this connection's commands, but for TOUCH, from counting as uses of a key (ON or OFF).",
@@ -61,15 +62,15 @@ func clientCommand() *engine.Spec {
 			Name: "LIST", Arity: -2, Flags: otherClients, Tips: varies,
 			Summary:    "Describes the connections, all or by TYPE or ID.",
 			Difference: "`fd` is -1. Of the buffer sizes, only `qbuf`, `multi-mem`, `omem` and their sum `tot-mem` are kept; the others are 0.",
-			Run:        list,
+			Run:        f.list,
 		}, {
 			Name: "KILL", Arity: -3, Flags: otherClients,
 			Summary: "Closes connections by ID, TYPE, USER, ADDR or LADDR.",
-			Run:     kill,
+			Run:     f.kill,
 		}, {
 			Name: "UNBLOCK", Arity: -3, Flags: otherClients,
 			Summary: "Ends another connection's blocking command, with a TIMEOUT or an ERROR.",
-			Run:     unblock,
+			Run:     f.unblock,
 		}},
 	}
 }
@@ -100,7 +101,7 @@ func setName(c *engine.Call) error {
 	if err := checkName(c.Args[2]); err != nil {
 		return err
 	}
-	c.Client.Label(func(l *engine.Labels) { l.Name = string(c.Args[2]) })
+	c.Client.Label(func(l *clients.Labels) { l.Name = string(c.Args[2]) })
 	c.Reply.OK()
 	return nil
 }
@@ -113,7 +114,7 @@ func setInfo(c *engine.Call) error {
 	if err := checkLabel(string(c.Args[2]), c.Args[3]); err != nil {
 		return err
 	}
-	c.Client.Label(func(l *engine.Labels) {
+	c.Client.Label(func(l *clients.Labels) {
 		if isName {
 			l.LibName = string(c.Args[3])
 		} else {
@@ -140,7 +141,7 @@ func wrongUse(c *engine.Call) error {
 	return fmt.Errorf("unknown subcommand or wrong number of arguments for '%s'. Try CLIENT HELP.", c.Args[1])
 }
 
-func unblock(c *engine.Call) error {
+func (f Family) unblock(c *engine.Call) error {
 	reason := engine.ErrTimedOut
 	switch {
 	case len(c.Args) > 4:
@@ -155,7 +156,7 @@ func unblock(c *engine.Call) error {
 	if err != nil {
 		return err
 	}
-	target := c.Engine.Clients.Get(id)
+	target := f.Clients.Get(id)
 	c.Reply.Flag(target != nil && target != c.Client && target.Unblock(reason))
 	return nil
 }

@@ -1,5 +1,5 @@
 // Package connectioncmd holds the commands on a connection itself: the
-// handshake, its modes, and CLIENT. It imports the command package and what
+// handshake, its modes, and CLIENT. It imports engine and what
 // lies below it.
 package connectioncmd
 
@@ -10,14 +10,29 @@ import (
 	"slices"
 
 	"shoal/internal/engine"
+	"shoal/internal/engine/acl"
+	"shoal/internal/engine/admission"
+	"shoal/internal/engine/clients"
+	"shoal/internal/engine/watch"
+	"shoal/slots"
 )
 
 // anyState lets a command run while the data is missing or stale.
 const anyState = engine.Loading | engine.Stale
 
+// Family is what the commands of one port work on.
+type Family struct {
+	Clients *clients.Registry
+	Users   *acl.Users
+	Watches *watch.Table
+	Control *admission.Control
+	// Barrier returns once the commands that are running have ended.
+	Barrier func(only ...slots.Slot)
+}
+
 // Commands returns the family.
-func Commands() []*engine.Spec {
-	return slices.Concat(basicCommands(), handshakeCommands(), []*engine.Spec{clientCommand(), flowCommands()})
+func (f Family) Commands() []*engine.Spec {
+	return slices.Concat(basicCommands(), f.handshakeCommands(), []*engine.Spec{f.clientCommand(), f.flowCommands()})
 }
 
 func basicCommands() []*engine.Spec {
@@ -61,8 +76,8 @@ func basicCommands() []*engine.Spec {
 			if !c.Settings.ClusterEnabled {
 				return errors.New("This instance has cluster support disabled")
 			}
-			if !c.Nested() { // a script leaves its caller's connection as it is
-				c.Client.Ask()
+			if !c.InScript() { // a script leaves its caller's connection as it is
+				c.Ask()
 			}
 			c.Reply.OK()
 			return nil
@@ -74,7 +89,7 @@ func ping(c *engine.Call) error {
 	switch {
 	case len(c.Args) > 2:
 		return c.Spec.WrongArity()
-	case c.Client.OnlyListens() && !c.Nested():
+	case c.Client.OnlyListens() && !c.InScript():
 		c.Reply.Array(2)
 		c.Reply.BulkString("pong")
 		c.Reply.Bulk(slices.Concat(c.Args[1:]...))
@@ -102,7 +117,7 @@ func selectDatabase(c *engine.Call) error {
 
 func setReadOnly(on bool) func(*engine.Call) error {
 	return func(c *engine.Call) error {
-		if !c.Nested() {
+		if !c.InScript() {
 			c.Client.ReadOnly = on
 		}
 		c.Reply.OK()

@@ -10,20 +10,20 @@ import (
 )
 
 // flowCommands are the subcommands of CLIENT that hold back requests or replies.
-func flowCommands() *engine.Spec {
+func (f Family) flowCommands() *engine.Spec {
 	return &engine.Spec{
 		Name: "CLIENT", Arity: -2, Group: engine.Connection,
 		Subcommands: []*engine.Spec{{
 			Name: "PAUSE", Arity: -3, Flags: otherClients | engine.OffLoop,
 			Summary:    "Holds back ALL commands, or each WRITE, and expiry, for some milliseconds.",
 			Difference: "Replicas can connect during a pause, and a paused replica goes on following its master.",
-			Run:        pause,
+			Run:        f.pause,
 		}, {
 			Name: "UNPAUSE", Arity: 2, Flags: otherClients,
 			Summary:    "Ends a pause.",
 			Difference: "Also runs during a pause of ALL.",
 			Run: func(c *engine.Call) error {
-				c.Engine.Control.UnpauseClients()
+				f.Control.UnpauseClients()
 				c.Reply.OK()
 				return nil
 			},
@@ -35,7 +35,7 @@ func flowCommands() *engine.Spec {
 	}
 }
 
-func pause(c *engine.Call) error {
+func (f Family) pause(c *engine.Call) error {
 	kind := admission.PauseOfAll
 	switch {
 	case len(c.Args) > 4:
@@ -56,10 +56,10 @@ func pause(c *engine.Call) error {
 		return errors.New("timeout is out of range")
 	}
 	const century = 100 * 365 * 24 * time.Hour // which a Duration can hold
-	c.Engine.Control.PauseClients(kind, time.Duration(min(millis, century.Milliseconds()))*time.Millisecond)
+	f.Control.PauseClients(kind, time.Duration(min(millis, century.Milliseconds()))*time.Millisecond)
 	// The reply says that no write is running, unless this transaction's own locks forbid the wait.
 	if c.Keys.Held() == 0 {
-		c.Engine.Keyspace.Barrier()
+		f.Barrier()
 	}
 	c.Reply.OK()
 	return nil
@@ -90,12 +90,11 @@ func writePause(info *engine.Info, state *admission.State) {
 	info.Int("paused_timeout_milliseconds", left.Milliseconds())
 }
 
-// Sections returns the family's fields of INFO.
-func Sections(e *engine.Engine) []engine.InfoSection {
-	return []engine.InfoSection{{Name: "Clients", Write: func(info *engine.Info) {
-		watching, watched := e.Watched()
-		info.Int("watching_clients", watching)
-		info.Int("total_watched_keys", watched)
-		writePause(info, e.Control.State())
-	}}}
+// Info returns the family's fields of INFO.
+func (f Family) Info() engine.InfoSection {
+	return engine.InfoSection{Name: "Clients", Write: func(info *engine.Info) {
+		info.Int("watching_clients", f.Watches.Clients())
+		info.Int("total_watched_keys", f.Watches.Keys())
+		writePause(info, f.Control.State())
+	}}
 }

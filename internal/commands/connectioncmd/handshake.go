@@ -7,6 +7,7 @@ import (
 	"shoal/internal/base/version"
 	"shoal/internal/engine"
 	"shoal/internal/engine/acl"
+	"shoal/internal/engine/clients"
 )
 
 // handshake holds the flags of the commands that any connection may always run.
@@ -15,7 +16,7 @@ const handshake = anyState | engine.NoScript | engine.Fast | engine.NoAuth | eng
 const errHelloFirst engine.Error = "NOAUTH HELLO must be called with the client already authenticated, otherwise the " +
 	"HELLO <proto> AUTH <user> <pass> option can be used to authenticate the client and select the RESP protocol version at the same time"
 
-func handshakeCommands() []*engine.Spec {
+func (f Family) handshakeCommands() []*engine.Spec {
 	return []*engine.Spec{{
 		Name: "HELLO", Arity: -1, Flags: handshake, Group: engine.Connection, Secret: engine.SecretFrom(2),
 		Summary:    "Chooses RESP2 or RESP3, and describes the server.",
@@ -24,14 +25,14 @@ func handshakeCommands() []*engine.Spec {
 	}, {
 		Name: "AUTH", Arity: -2, Flags: handshake, Group: engine.Connection, Secret: engine.SecretFrom(1),
 		Summary: "Logs in, as a user or as the default one.",
-		Run:     auth,
+		Run:     f.auth,
 	}, {
 		Name: "RESET", Arity: 1, Flags: handshake | engine.Immediate, Group: engine.Connection,
 		Summary: "Puts the connection back as it was when it opened.",
 		Run: func(c *engine.Call) error {
-			c.Client.Reset()
+			c.Reset()
 			c.Client.LogOut()
-			c.Client.Label(func(l *engine.Labels) { l.Name, l.NoEvict = "", false })
+			c.Client.Label(func(l *clients.Labels) { l.Name, l.NoEvict = "", false })
 			c.SetRESP3(false)
 			c.Reply.Status("RESET")
 			return nil
@@ -39,14 +40,14 @@ func handshakeCommands() []*engine.Spec {
 	}}
 }
 
-func auth(c *engine.Call) error {
+func (f Family) auth(c *engine.Call) error {
 	name := []byte(acl.DefaultName)
 	switch {
 	case len(c.Args) > 3:
 		return engine.ErrSyntax
 	case len(c.Args) == 3:
 		name = c.Args[1]
-	case c.Engine.Users.Default().Rules().NoPassword():
+	case f.Users.Default().Rules().NoPassword():
 		return errors.New("AUTH <password> called without any password configured for the default user. Are you sure your configuration is correct?")
 	}
 	if err := c.LogIn(name, c.Args[len(c.Args)-1]); err != nil {
@@ -93,7 +94,7 @@ func hello(c *engine.Call) error {
 		return errHelloFirst
 	}
 	if nameAt > 0 {
-		c.Client.Label(func(l *engine.Labels) { l.Name = string(c.Args[nameAt]) })
+		c.Client.Label(func(l *clients.Labels) { l.Name = string(c.Args[nameAt]) })
 	}
 	c.Client.Shared = shared
 	c.SetRESP3(resp3)
@@ -103,7 +104,7 @@ func hello(c *engine.Call) error {
 
 func greet(c *engine.Call) {
 	role := "master"
-	if c.Engine.Control.State().Replica {
+	if c.State().Replica && c.Mode() != "sentinel" {
 		role = "replica"
 	}
 	w := c.Reply
@@ -115,18 +116,11 @@ func greet(c *engine.Call) {
 	text("server", "redis") // with the version, this is what clients choose commands by
 	text("version", version.Redis)
 	w.BulkString("proto")
-	w.Count(protocolNumber(w.RESP3))
+	w.Count(clients.Protocol(w.RESP3))
 	w.BulkString("id")
 	w.Int(c.Client.ID)
 	text("mode", c.Mode())
 	text("role", role)
 	w.BulkString("modules")
 	w.Array(0)
-}
-
-func protocolNumber(resp3 bool) int {
-	if resp3 {
-		return 3
-	}
-	return 2
 }

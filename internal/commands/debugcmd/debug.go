@@ -1,5 +1,5 @@
 // Package debugcmd has DEBUG, whose subcommands serve tests and the comparison
-// of servers. It may import command and the packages below it.
+// of servers. It may import engine and the packages below it.
 package debugcmd
 
 import (
@@ -18,7 +18,7 @@ const errNotAllowed engine.Error = `ERR DEBUG command not allowed. If the enable
 	"you can run it from a local connection, otherwise you need to set this option in the configuration file, and then restart the server."
 
 // Commands returns the family.
-func Commands(files *persistence.Files) []*engine.Spec {
+func Commands(files *persistence.Files, setSweeping func(on bool)) []*engine.Spec {
 	const admin = engine.Admin | engine.NoScript | engine.Stale
 	debug := &engine.Spec{
 		Name: "DEBUG", Arity: -2, Flags: admin | engine.Loading, Group: engine.Server,
@@ -51,7 +51,7 @@ func Commands(files *persistence.Files) []*engine.Spec {
 		Run: func(c *engine.Call) error {
 			n, err := c.Int(2)
 			if err == nil {
-				c.Engine.SetSweeping(n != 0)
+				setSweeping(n != 0)
 			}
 			return replyOK(c, err)
 		},

@@ -1,5 +1,5 @@
 // Package dumpcmd has the commands that carry single keys between servers:
-// DUMP, RESTORE and MIGRATE. It may import command and the packages below it.
+// DUMP, RESTORE and MIGRATE. It may import engine and the packages below it.
 package dumpcmd
 
 import (

@@ -12,7 +12,7 @@ import (
 // nestingPut writes to a key that it does not declare, as a script may.
 var nestingPut = &engine.Spec{Name: "NESTED", Arity: 2, Flags: engine.Script | engine.MayWrite, Run: func(c *engine.Call) error {
 	args := [][]byte{[]byte("RESTORE"), c.Args[1], []byte("0"), []byte(hello), []byte("REPLACE")}
-	return c.Nest(c.Engine.Table().Command(args[0]), args, c.Reply)
+	return c.CallFromScript(c.Commands().Command(args[0]), args, c.Reply)
 }}
 
 // stall starts a MIGRATE of "{t}moving", and returns once the target has the key

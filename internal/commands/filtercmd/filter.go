@@ -130,7 +130,7 @@ func room(c *engine.Call) int {
 	if c.Replaying() {
 		return filter.MaxBytes
 	}
-	return int(min(c.Engine.Memory.Budgets().Keys, filter.MaxBytes))
+	return int(min(c.Budgets().Keys, filter.MaxBytes))
 }
 
 // admit frees and refuses a new filter for which there is no room.

@@ -35,7 +35,7 @@ func keyspaceCommands() []*engine.Spec {
 		Name: "DBSIZE", Arity: 1, Flags: roaming | engine.Fast, Group: engine.Server, Tips: []string{allShards, "response_policy:agg_sum"},
 		Summary: "Counts the keys.",
 		Run: func(c *engine.Call) error {
-			c.Reply.Int(c.Engine.Keyspace.Visible().Keys)
+			c.Reply.Int(c.KeyCount())
 			return nil
 		},
 	}, {
@@ -82,7 +82,7 @@ func keys(c *engine.Call) error {
 		}
 		// A master's replies wait for its replica's acknowledgements, which need a core.
 		// On a crowded host, giving way must not take more than half of the time.
-		if c.Engine.Control.State().Replica && 2*yielded <= time.Since(began) {
+		if c.State().Replica && 2*yielded <= time.Since(began) {
 			from := time.Now()
 			pulse.Yield()
 			yielded += time.Since(from)

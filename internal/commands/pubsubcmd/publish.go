@@ -16,7 +16,7 @@ func (f *Family) publishCommands() []*engine.Spec {
 		Name: "PUBLISH", Arity: 3, Flags: flags, Channels: firstChannel, Run: f.publish(pubsub.Channel),
 		Summary: "Sends a message to a channel's subscribers on every node, and counts those on this one.", Difference: difference,
 	}
-	if !f.engine.Settings.Current().ClusterEnabled {
+	if f.replicated != nil {
 		// Whatever appends to the log holds a slot, so that a change of role waits for it.
 		publish.Slot = firstChannelSlot
 	}
@@ -33,7 +33,7 @@ func (f *Family) publish(kind pubsub.Kind) func(*engine.Call) error {
 	return func(c *engine.Call) error {
 		m := pubsub.Message{Kind: kind, Channel: c.Args[1], Payload: c.Args[2], Local: c.Replaying()}
 		switch {
-		case c.Replaying() && c.Engine.Control.State().Loading:
+		case c.Replaying() && c.State().Loading:
 			return nil // it was heard before the file was written
 		case !m.Local && c.Settings.ClusterEnabled && m.Size() > pubsub.MaxClusterMessage:
 			return fmt.Errorf("the channel and the message are %d bytes, and a cluster carries at most %d", m.Size(), pubsub.MaxClusterMessage)
@@ -42,7 +42,7 @@ func (f *Family) publish(kind pubsub.Kind) func(*engine.Call) error {
 		if err != nil {
 			return err
 		}
-		if !c.Settings.ClusterEnabled && f.replicated() {
+		if f.replicated != nil && f.replicated() {
 			c.LogCommand(c.Spec.Name, c.Args[1:]...)
 		}
 		c.Reply.Count(heard)

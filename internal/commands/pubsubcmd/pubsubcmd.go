@@ -1,5 +1,5 @@
 // Package pubsubcmd holds the commands that subscribe, publish and list channels.
-// It imports the command package and what lies below it.
+// It imports engine and what lies below it.
 package pubsubcmd
 
 import (
@@ -14,23 +14,25 @@ import (
 
 const anyState = engine.PubSub | engine.Loading | engine.Stale
 
-// Family is the commands of one node.
+// Family is the commands of one port.
 type Family struct {
-	engine *engine.Engine
+	hub     *pubsub.Hub
+	control *admission.Control
 	// replicated reports whether the log has replicas to carry a message to.
 	replicated func() bool
 	// recheck makes Run look for shard channels that have left.
 	recheck chan struct{}
 }
 
-// New returns the family. Outside a cluster, a message joins the log while replicated reports true.
-func New(engine *engine.Engine, replicated func() bool) *Family {
-	return &Family{engine: engine, replicated: replicated, recheck: make(chan struct{}, 1)}
+// New returns the family. A message joins the log while replicated reports true; in a
+// cluster, where the bus carries it, that is nil.
+func New(hub *pubsub.Hub, control *admission.Control, replicated func() bool) *Family {
+	return &Family{hub: hub, control: control, replicated: replicated, recheck: make(chan struct{}, 1)}
 }
 
 // Commands returns the specs.
 func (f *Family) Commands() []*engine.Spec {
-	specs := slices.Concat(f.subscribeCommands(), f.publishCommands(), []*engine.Spec{queryCommand()})
+	specs := slices.Concat(f.subscribeCommands(), f.publishCommands(), []*engine.Spec{f.queryCommand()})
 	for _, spec := range specs {
 		spec.Group = engine.Messaging
 	}
@@ -39,7 +41,7 @@ func (f *Family) Commands() []*engine.Spec {
 
 // Info returns the family's part of INFO.
 func (f *Family) Info() []engine.InfoSection {
-	hub := f.engine.PubSub
+	hub := f.hub
 	return []engine.InfoSection{
 		{Name: "Clients", Write: func(info *engine.Info) { info.Int("pubsub_clients", hub.Subscribers()) }},
 		{Name: "Stats", Write: func(info *engine.Info) {
@@ -54,12 +56,12 @@ func (f *Family) Info() []engine.InfoSection {
 // Run dismisses the subscribers of shard channels whose slot leaves, and all of
 // them when a cluster's master steps down, until ctx ends.
 func (f *Family) Run(ctx context.Context) {
-	control := f.engine.Control
+	control := f.control
 	for wasReplica := control.State().Replica; ; {
 		changed, state := control.StateChanged(), control.State()
 		if state.Routes != nil {
 			steppedDown := state.Replica && !wasReplica
-			f.engine.PubSub.Dismiss(func(channel string) bool { return steppedDown || f.hasLeft([]byte(channel)) })
+			f.hub.Dismiss(func(channel string) bool { return steppedDown || f.hasLeft([]byte(channel)) })
 		}
 		wasReplica = state.Replica
 		select {
@@ -72,7 +74,7 @@ func (f *Family) Run(ctx context.Context) {
 }
 
 func (f *Family) hasLeft(channel []byte) bool {
-	routes := f.engine.Control.State().Routes
+	routes := f.control.State().Routes
 	if routes == nil {
 		return false
 	}

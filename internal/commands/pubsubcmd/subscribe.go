@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"shoal/internal/engine"
+	"shoal/internal/engine/clients"
 	"shoal/internal/engine/pubsub"
 	"shoal/slots"
 )
@@ -12,19 +13,19 @@ func (f *Family) subscribeCommands() []*engine.Spec {
 	const flags = anyState | engine.NoScript
 	channels := []engine.KeySpec{engine.KeysFrom(1, engine.NotKey)}
 	return []*engine.Spec{
-		{Name: "SUBSCRIBE", Arity: -2, Flags: flags, Channels: allChannels, Run: subscribe(pubsub.Channel), Summary: "Listens to channels."},
+		{Name: "SUBSCRIBE", Arity: -2, Flags: flags, Channels: allChannels, Run: f.subscribe(pubsub.Channel), Summary: "Listens to channels."},
 		{
-			Name: "PSUBSCRIBE", Arity: -2, Flags: flags, Channels: allPatterns, Run: subscribe(pubsub.Pattern),
+			Name: "PSUBSCRIBE", Arity: -2, Flags: flags, Channels: allPatterns, Run: f.subscribe(pubsub.Pattern),
 			Summary: "Listens to the channels that match patterns.",
 		},
 		{
 			Name: "SSUBSCRIBE", Arity: -2, Flags: flags, Keys: channels, Channels: allChannels, Slot: firstChannelSlot, Run: f.subscribeToShard,
 			Summary: "Listens to shard channels of one slot.",
 		},
-		{Name: "UNSUBSCRIBE", Arity: -1, Flags: flags, Run: unsubscribe(pubsub.Channel), Summary: "Stops listening to some channels, or to all."},
-		{Name: "PUNSUBSCRIBE", Arity: -1, Flags: flags, Run: unsubscribe(pubsub.Pattern), Summary: "Stops listening to some patterns, or to all."},
+		{Name: "UNSUBSCRIBE", Arity: -1, Flags: flags, Run: f.unsubscribe(pubsub.Channel), Summary: "Stops listening to some channels, or to all."},
+		{Name: "PUNSUBSCRIBE", Arity: -1, Flags: flags, Run: f.unsubscribe(pubsub.Pattern), Summary: "Stops listening to some patterns, or to all."},
 		{
-			Name: "SUNSUBSCRIBE", Arity: -1, Flags: flags, Keys: channels, Run: unsubscribe(pubsub.Shard),
+			Name: "SUNSUBSCRIBE", Arity: -1, Flags: flags, Keys: channels, Run: f.unsubscribe(pubsub.Shard),
 			Summary: "Stops listening to some shard channels, or to all.", Difference: "Is never redirected, and takes channels of any slots.",
 		},
 	}
@@ -36,18 +37,18 @@ func allPatterns(args [][]byte) (names [][]byte, patterns bool) { return args[1:
 // membership ends a client's subscriptions with its connection.
 type membership struct{ hub *pubsub.Hub }
 
-func (m *membership) Detach(c *engine.Client) { m.hub.Leave(&c.Subscriber) }
+func (m *membership) Detach(c *clients.Client) { m.hub.Leave(&c.Subscriber) }
 
-func subscribe(kind pubsub.Kind) func(*engine.Call) error {
+func (f *Family) subscribe(kind pubsub.Kind) func(*engine.Call) error {
 	return func(c *engine.Call) error {
-		hub, size := c.Engine.PubSub, c.Client.Subscriber.Size()
+		hub, size := f.hub, c.Client.Subscriber.Size()
 		for _, name := range c.Args[1:] {
 			size += pubsub.SubscriptionSize(name)
 		}
 		if size > c.Settings.ClientQueryBufferLimit {
 			return engine.Error("ERR the subscriptions are larger than client-query-buffer-limit")
 		}
-		engine.Attached[membership](c.Client).hub = hub
+		clients.Attached[membership](c.Client).hub = hub
 		hub.CatchUp()
 		// An earlier dismissal must not seem to undo this.
 		c.FlushPushes()
@@ -71,7 +72,7 @@ func (f *Family) subscribeToShard(c *engine.Call) error {
 	case c.Sharded() && slices.ContainsFunc(c.Args[2:], func(name []byte) bool { return slots.Of(name) != slot }):
 		return engine.ErrCrossSlot
 	}
-	err := subscribe(pubsub.Shard)(c)
+	err := f.subscribe(pubsub.Shard)(c)
 	// The slot may have left since the command was routed, and Run have looked already.
 	if f.hasLeft(c.Args[1]) {
 		select {
@@ -82,9 +83,9 @@ func (f *Family) subscribeToShard(c *engine.Call) error {
 	return err
 }
 
-func unsubscribe(kind pubsub.Kind) func(*engine.Call) error {
+func (f *Family) unsubscribe(kind pubsub.Kind) func(*engine.Call) error {
 	return func(c *engine.Call) error {
-		hub, s, names := c.Engine.PubSub, &c.Client.Subscriber, c.Args[1:]
+		hub, s, names := f.hub, &c.Client.Subscriber, c.Args[1:]
 		if hub.CatchUp(); len(names) == 0 {
 			names = nil
 			for _, name := range hub.NamesOf(s, kind) {

@@ -4,6 +4,7 @@ import (
 	"net"
 
 	"shoal/internal/engine"
+	"shoal/internal/engine/clients"
 	"shoal/internal/replication"
 	"shoal/internal/wire/resp"
 )
@@ -24,7 +25,7 @@ func (f family) replconfSpec() *engine.Spec {
 			if len(c.Args) > 1 && (c.Is(1, "ACK") || c.Is(1, "GETACK")) && !c.InTransaction() {
 				return nil
 			}
-			if err := engine.Attached[replication.Greeting](c.Client).Configure(c.Args[1:]); err != nil {
+			if err := clients.Attached[replication.Greeting](c.Client).Configure(c.Args[1:]); err != nil {
 				return asReply(err)
 			}
 			c.Reply.OK()
@@ -62,8 +63,8 @@ func (f family) syncSpec() *engine.Spec {
 }
 
 func (f family) serve(c *engine.Call, request replication.Request) {
-	request.Greeting = *engine.Attached[replication.Greeting](c.Client)
-	c.Client.Label(func(l *engine.Labels) { l.Replica = true })
+	request.Greeting = *clients.Attached[replication.Greeting](c.Client)
+	c.Client.Label(func(l *clients.Labels) { l.Replica = true })
 	// A replica says nothing more until it is answered, so nothing is left unread.
 	c.TakeOver(func(conn net.Conn, _ []byte) {
 		if err := f.replicator.Serve(conn, request); err != nil {

@@ -20,7 +20,7 @@ func waitingSpec(name string, arity int, summary string, run func(*engine.Call) 
 
 func (f family) waitSpec() *engine.Spec {
 	return waitingSpec("WAIT", 3, "Waits until replicas have the connection's writes.", func(c *engine.Call) error {
-		if c.Engine.Control.State().Replica {
+		if c.State().Replica {
 			return engine.Error("ERR WAIT cannot be used with replica instances. Please also note that if a replica is " +
 				"configured to be writable (which is not the default) writes to replicas are just local and are not propagated.")
 		}
@@ -50,7 +50,7 @@ func (f family) waitAOFSpec() *engine.Spec {
 		switch {
 		case err != nil || replicas < 0:
 			return engine.Error("ERR value is out of range, must be positive")
-		case c.Engine.Control.State().Replica:
+		case c.State().Replica:
 			return engine.Error("ERR WAITAOF cannot be used with replica instances. " +
 				"Please also note that writes to replicas are just local and are not propagated.")
 		case local == 1 && !c.Settings.AppendOnly:

@@ -1,5 +1,5 @@
 // Package savecmd has the commands that put the data on disk: SAVE and its kin,
-// and SHUTDOWN. It may import command and the packages below it.
+// and SHUTDOWN. It may import engine and the packages below it.
 package savecmd
 
 import (
@@ -105,4 +105,9 @@ func (f family) rewrite(c *engine.Call) error {
 		c.Reply.Status("Background append only file rewriting started")
 	}
 	return nil
+}
+
+// Info returns the family's part of INFO.
+func Info(files *persistence.Files) []engine.InfoSection {
+	return []engine.InfoSection{{Name: "Persistence", Write: func(info *engine.Info) { files.Info(info) }}}
 }

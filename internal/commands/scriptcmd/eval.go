@@ -99,7 +99,7 @@ func (f *Family) runScript(c *engine.Call, s *catalog.Script, keys, args [][]byt
 		return err
 	}
 	// This node got the script as a replica, and its own replicas may lack it.
-	if s.Kind == catalog.Local && !c.Engine.Control.State().Replica {
+	if s.Kind == catalog.Local && !c.State().Replica {
 		if _, err := f.keep(c, []byte(s.Source), catalog.Evictable); err != nil {
 			return err
 		}

@@ -73,7 +73,7 @@ func (h *host) watch() time.Duration {
 }
 
 func isBusy(c *engine.Call, age time.Duration) bool {
-	threshold := c.Engine.Settings.Current().BusyReplyThreshold
+	threshold := c.LatestSettings().BusyReplyThreshold
 	return threshold > 0 && age >= threshold
 }
 

@@ -139,9 +139,9 @@ func (h *host) nest(args [][]byte, reply *resp.Writer) error {
 	if h.calls++; h.calls > quickCalls {
 		h.watch()
 	}
-	spec, err := c.Engine.Table().Find(args)
+	spec, err := c.Commands().Find(args)
 	switch {
-	case spec == nil && c.Engine.Table().Command(args[0]) == nil:
+	case spec == nil && c.Commands().Command(args[0]) == nil:
 		return errUnknown
 	case spec == nil:
 		return err
@@ -149,23 +149,23 @@ func (h *host) nest(args [][]byte, reply *resp.Writer) error {
 		return errArity
 	case spec.Flags&engine.NoScript != 0:
 		return engine.ErrNoScript
-	case spec.Flags&engine.Stale == 0 && !c.Settings.ReplicaServeStaleData && c.Engine.Control.State().Stale:
+	case spec.Flags&engine.Stale == 0 && !c.Settings.ReplicaServeStaleData && c.State().Stale:
 		return errStale
 	case h.readOnly && spec.Flags&(engine.Write|engine.MayWrite) != 0:
 		return errReadOnlyScript
 	case h.frugal && spec.Flags&engine.DenyOOM != 0 && h.fate.Load() != written:
-		return c.Engine.OutOfMemory()
+		return c.OutOfMemory()
 	case spec.Flags&engine.DenyOOM != 0 && !c.HasRoom(0):
 		return engine.ErrMemoryLimit // half a script is better than no node
 	case spec.Flags&engine.Write != 0 && !h.fate.CompareAndSwap(harmless, written) && h.fate.Load() == killed:
 		return h.kind.killed
 	}
-	return c.Nest(spec, args, reply)
+	return c.CallFromScript(spec, args, reply)
 }
 
 // Permits implements script.Host.
 func (h *host) Permits(args [][]byte) (bool, error) {
-	spec, err := h.call.Engine.Table().Find(args)
+	spec, err := h.call.Commands().Find(args)
 	if spec == nil {
 		return false, engine.Error("ERR Invalid command passed to server.acl_check_cmd()")
 	} else if err != nil {

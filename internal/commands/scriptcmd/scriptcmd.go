@@ -1,6 +1,6 @@
 // Package scriptcmd has the commands that keep and run Lua scripts and functions.
 // Their source is in the keyspace's catalog; this package holds what is compiled
-// from it, and the scripts that have run for long. It may import command, script
+// from it, and the scripts that have run for long. It may import engine, script
 // and the packages below them.
 package scriptcmd
 

@@ -6,7 +6,7 @@ import (
 	"strings"
 
 	"shoal/cluster"
-	"shoal/internal/engine"
+	"shoal/internal/engine/clients"
 	"shoal/internal/engine/pubsub"
 )
 
@@ -59,7 +59,7 @@ func (g group) tellChanges(old group, tell func(event string, words ...string)) 
 // DropClients closes the node's clients whenever it stops being the master of a
 // shard with a Sentinel name, or leaves that shard, so that they ask again. It
 // returns when ctx ends.
-func DropClients(ctx context.Context, member *cluster.Cluster, clients *engine.Clients) {
+func DropClients(ctx context.Context, member *cluster.Cluster, registry *clients.Registry) {
 	changes := member.Changes()
 	for was := placeOf(member.View()); ; {
 		select {
@@ -69,7 +69,7 @@ func DropClients(ctx context.Context, member *cluster.Cluster, clients *engine.C
 		}
 		now := placeOf(member.View())
 		if now < was {
-			for _, client := range clients.All() {
+			for _, client := range registry.All() {
 				if !isSpared(client.Status()) {
 					client.Kill()
 				}
@@ -80,8 +80,8 @@ func DropClients(ctx context.Context, member *cluster.Cluster, clients *engine.C
 }
 
 // isSpared is true of replication's links, and of the operator who may have caused the change.
-func isSpared(s engine.Status) bool {
-	return s.Replica || s.Master || s.LastCommand != nil && s.LastCommand.Parent() != nil && s.LastCommand.Group == engine.Cluster
+func isSpared(s clients.Status) bool {
+	return s.Replica || s.Master || strings.HasPrefix(s.LastCommand, "cluster|")
 }
 
 type place int

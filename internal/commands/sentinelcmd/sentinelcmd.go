@@ -1,6 +1,6 @@
 // Package sentinelcmd answers Sentinel's clients from the topology: the commands of
 // sentinel-port, and the events that are published there. It decides nothing; package
-// cluster fails over. It may import command and all below.
+// cluster fails over. It may import engine and all below.
 package sentinelcmd
 
 import (
@@ -31,7 +31,7 @@ var ownClient = []string{"ID", "GETNAME", "SETNAME", "SETINFO", "INFO"}
 
 type family struct{ cluster *cluster.Cluster }
 
-// Commands returns all that sentinel-port offers, given the commands of the node.
+// Commands returns all that sentinel-port offers, given the commands that a node would have there.
 func Commands(member *cluster.Cluster, node []*engine.Spec) []*engine.Spec {
 	f := family{member}
 	specs := []*engine.Spec{f.sentinelSpec(), {

@@ -1,14 +1,13 @@
 package servercmd
 
 import (
-	"log/slog"
 	"strings"
 
 	"shoal/internal/config"
 	"shoal/internal/engine"
 )
 
-func configCommand(log *slog.Logger) *engine.Spec {
+func (f Family) configCommand() *engine.Spec {
 	const flags = anyState | engine.Admin | engine.NoScript
 	everyNode := []string{"request_policy:all_nodes", "response_policy:all_succeeded"}
 	return &engine.Spec{
@@ -19,25 +18,25 @@ func configCommand(log *slog.Logger) *engine.Spec {
 			Name: "GET", Arity: -3, Flags: flags | engine.OffLoop,
 			Summary:    "Returns the settings that match any of the patterns.",
 			Difference: "A password or a secret matches only its own name, and no wildcard.",
-			Run:        configGet,
+			Run:        f.configGet,
 		}, {
 			// A subsystem may wait for its disk while it takes a change.
 			Name: "SET", Arity: -4, Flags: flags | engine.OffLoop, Tips: everyNode,
 			Secret:     func(args [][]byte, i int) bool { return i > 1 && config.Conceals(args[2:i+1]) },
 			Summary:    "Changes settings, all of them or none.",
 			Difference: "A setting that has no effect in Shoal is accepted, with a warning in the log.",
-			Run:        func(c *engine.Call) error { return configSet(c, log) },
+			Run:        f.configSet,
 		}, {
 			Name: "REWRITE", Arity: 2, Flags: flags | engine.OffLoop, Tips: everyNode,
 			Summary:    "Makes the settings file give the settings in force.",
 			Difference: "Lines that are still right stay as they are, and what the environment gave is not written.",
-			Run:        configRewrite,
+			Run:        f.configRewrite,
 		}, {
 			Name: "RESETSTAT", Arity: 2, Flags: flags, Tips: everyNode,
 			Summary: "Sets the counts of commands, errors, connections and keys in INFO to zero, with those of hot keys and slots.",
 			Run: func(c *engine.Call) error {
-				c.Engine.Stats.Reset()
-				c.Engine.Activity.Reset()
+				f.Stats.Reset()
+				f.Activity.Reset()
 				c.Reply.OK()
 				return nil
 			},
@@ -45,24 +44,24 @@ func configCommand(log *slog.Logger) *engine.Spec {
 	}
 }
 
-func configRewrite(c *engine.Call) error {
+func (f Family) configRewrite(c *engine.Call) error {
 	var users []string
 	if c.Settings.ACLFile == "" {
-		users = c.Engine.Users.Lines(c.Settings.RequirePass)
+		users = f.Users.Lines(c.Settings.RequirePass)
 	}
-	if err := c.Engine.Settings.Rewrite(users); err != nil {
+	if err := f.Settings.Rewrite(users); err != nil {
 		return err
 	}
 	c.Reply.OK()
 	return nil
 }
 
-func configGet(c *engine.Call) error {
+func (f Family) configGet(c *engine.Call) error {
 	var patterns []string
 	for _, pattern := range c.Args[2:] {
 		patterns = append(patterns, string(pattern))
 	}
-	pairs := c.Engine.Settings.Get(patterns...)
+	pairs := f.Settings.Get(patterns...)
 	c.Reply.Map(len(pairs))
 	for _, pair := range pairs {
 		c.Reply.BulkString(pair.Name)
@@ -71,7 +70,7 @@ func configGet(c *engine.Call) error {
 	return nil
 }
 
-func configSet(c *engine.Call, log *slog.Logger) error {
+func (f Family) configSet(c *engine.Call) error {
 	if len(c.Args)%2 != 0 {
 		return engine.ErrSyntax
 	}
@@ -84,11 +83,11 @@ func configSet(c *engine.Call, log *slog.Logger) error {
 			ignored = append(ignored, name)
 		}
 	}
-	if err := c.Engine.Settings.Set(pairs...); err != nil {
+	if err := f.Settings.Set(pairs...); err != nil {
 		return err
 	}
 	if len(ignored) > 0 {
-		log.Warn("CONFIG SET named settings that have no effect in Shoal", "settings", strings.Join(ignored, " "))
+		f.Logger.Warn("CONFIG SET named settings that have no effect in Shoal", "settings", strings.Join(ignored, " "))
 	}
 	c.Reply.OK()
 	return nil

@@ -10,7 +10,7 @@ import (
 // headings is Redis's order of the sections. Any others follow them.
 var headings = []string{"Server", "Clients", "Memory", "Persistence", "Stats", "Replication", "CPU", "Commandstats", "Errorstats", "Latencystats", "Cluster", "Keyspace"}
 
-func infoCommand(supplied []engine.InfoSection) *engine.Spec {
+func (f Family) infoCommand(supplied []engine.InfoSection) *engine.Spec {
 	order, this := slices.Clone(headings), newInstance()
 	for _, section := range supplied {
 		if !slices.Contains(order, section.Name) {
@@ -23,7 +23,7 @@ func infoCommand(supplied []engine.InfoSection) *engine.Spec {
 		Summary:    "Returns the server's state and counts, by section.",
 		Difference: "Has fewer fields, and no Modules section. Under load, the times of commands are [estimates](troubleshooting.md#what-is-sampled). Adds `shoal_version`.",
 		Run: func(c *engine.Call) error {
-			sections := slices.Concat(this.sections(c), supplied)
+			sections := slices.Concat(f.sections(this, c), supplied)
 			var info engine.Info
 			for _, heading := range order {
 				if wanted(c.Args[1:], heading, sections) {

@@ -19,11 +19,11 @@ type usage struct {
 	runtime, resident int64
 }
 
-func measure(e *engine.Engine) usage {
+func (f Family) measure() usage {
 	heap := []metrics.Sample{{Name: "/memory/classes/heap/objects:bytes"}}
 	metrics.Read(heap)
-	m := usage{arena: e.Keyspace.Memory(), runtime: int64(heap[0].Value.Uint64())}
-	m.used, m.peak = e.UsedMemory()
+	m := usage{arena: f.Keyspace.Memory(), runtime: int64(heap[0].Value.Uint64())}
+	m.used, m.peak = f.Limit.Used()
 	var known bool
 	if m.resident, known = memory.Resident(); !known {
 		m.resident = m.arena.Resident + m.runtime
@@ -35,8 +35,8 @@ func (m usage) dataset() int64 { return m.used - storage.BaseMemory }
 
 func ratio(a, b int64) float64 { return float64(a) / float64(max(1, b)) }
 
-func writeMemory(info *engine.Info, c *engine.Call) {
-	m := measure(c.Engine)
+func (f Family) writeMemory(info *engine.Info, c *engine.Call) {
+	m := f.measure()
 	writeBytes(info, "used_memory", m.used)
 	writeBytes(info, "used_memory_rss", m.resident)
 	writeBytes(info, "used_memory_peak", m.peak)
@@ -50,7 +50,7 @@ func writeMemory(info *engine.Info, c *engine.Call) {
 	info.Int("allocator_resident", m.arena.Resident)
 	writeBytes(info, "maxmemory", c.Settings.MaxMemory)
 	info.Text("maxmemory_policy", string(c.Settings.MaxMemoryPolicy))
-	governor := c.Engine.Memory
+	governor := f.Memory
 	b := governor.Budgets()
 	writeBytes(info, "memory_limit", b.Limit.Bytes)
 	info.Text("memory_limit_source", string(b.Limit.Source))

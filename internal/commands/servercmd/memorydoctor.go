@@ -8,8 +8,8 @@ import (
 	"shoal/internal/engine"
 )
 
-func memoryDoctor(c *engine.Call) error {
-	findings := measure(c.Engine).findings(c.Settings.Memory, c.Engine.Memory.Budgets().Keys, c.Engine.Keyspace.Counts().Expiring)
+func (f Family) memoryDoctor(c *engine.Call) error {
+	findings := f.measure().findings(c.Settings.Memory, c.Budgets().Keys, f.Keyspace.Counts().Expiring)
 	if len(findings) == 0 {
 		findings = []string{"Nothing is amiss with this node's memory."}
 	}

@@ -8,28 +8,28 @@ import (
 	"shoal/storage"
 )
 
-func memoryCommand() *engine.Spec {
+func (f Family) memoryCommand() *engine.Spec {
 	report := []string{"nondeterministic_output", "request_policy:all_shards", "response_policy:special"}
 	return &engine.Spec{Name: "MEMORY", Subcommands: []*engine.Spec{{
-		Name: "DOCTOR", Arity: 2, Tips: report, Run: memoryDoctor,
+		Name: "DOCTOR", Arity: 2, Tips: report, Run: f.memoryDoctor,
 		Summary: "Says what is amiss with the memory, and what to do.", Difference: "Has its own findings and words.",
 	}, {
-		Name: "MALLOC-STATS", Arity: 2, Flags: engine.Loading, Tips: report, Run: mallocStats,
+		Name: "MALLOC-STATS", Arity: 2, Flags: engine.Loading, Tips: report, Run: f.mallocStats,
 		Summary: "Returns the allocator's figures as text.", Difference: "They are the arena's and the Go heap's.",
 	}, {
-		Name: "PURGE", Arity: 2, Flags: engine.OffLoop | engine.Loading, Tips: []string{"request_policy:all_shards", "response_policy:all_succeeded"}, Run: purge,
+		Name: "PURGE", Arity: 2, Flags: engine.OffLoop | engine.Loading, Tips: []string{"request_policy:all_shards", "response_policy:all_succeeded"}, Run: f.purge,
 		Summary: "Returns unused memory to the system.", Difference: "Also compacts the arena. Only the caller waits.",
 	}, {
 		Name: "STATS", Arity: 2, Tips: report,
 		Summary:    "Returns what the memory is used for.",
 		Difference: "Has only the [fields](memory.md#looking-at-memory) that mean something here.",
-		Run:        memoryStats,
+		Run:        f.memoryStats,
 	}}}
 }
 
-func purge(c *engine.Call) error {
+func (f Family) purge(c *engine.Call) error {
 	// A transaction or a script must not keep its slots locked for so long.
-	if done := c.Engine.Keyspace.Purge(); c.Keys.Held() == 0 {
+	if done := f.Keyspace.Purge(); c.Keys.Held() == 0 {
 		select {
 		case <-done:
 			debug.FreeOSMemory()
@@ -40,15 +40,15 @@ func purge(c *engine.Call) error {
 	return nil
 }
 
-func mallocStats(c *engine.Call) error {
-	m := measure(c.Engine)
+func (f Family) mallocStats(c *engine.Call) error {
+	m := f.measure()
 	c.Reply.Text(fmt.Sprintf("Arena blocks: %d\nArena spans: %d\nArena resident: %d\nGo heap: %d\n",
 		m.arena.Blocks, m.arena.Spans, m.arena.Resident, m.runtime))
 	return nil
 }
 
-func memoryStats(c *engine.Call) error {
-	m, keys := measure(c.Engine), c.Engine.Keyspace.Counts().Keys
+func (f Family) memoryStats(c *engine.Call) error {
+	m, keys := f.measure(), f.Keyspace.Counts().Keys
 	counts := []struct {
 		name string
 		n    int64
@@ -56,7 +56,7 @@ func memoryStats(c *engine.Call) error {
 		{"peak.allocated", m.peak},
 		{"total.allocated", m.used},
 		{"startup.allocated", storage.BaseMemory},
-		{"replication.backlog", c.Engine.Log.Memory()},
+		{"replication.backlog", f.Log.Memory()},
 		{"overhead.total", storage.BaseMemory},
 		{"keys.count", keys},
 		{"keys.bytes-per-key", m.dataset() / max(1, keys) * min(1, keys)},

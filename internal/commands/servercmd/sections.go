@@ -13,7 +13,6 @@ import (
 
 	"shoal/internal/base/version"
 	"shoal/internal/engine"
-	"shoal/internal/engine/admission"
 )
 
 // instance is one run of a server.
@@ -28,25 +27,24 @@ func newInstance() instance {
 	return instance{hex.EncodeToString(id[:]), time.Now()}
 }
 
-// sections returns the parts of INFO that need only the engine.
-func (i instance) sections(c *engine.Call) []engine.InfoSection {
-	e := c.Engine
+// sections returns the parts of INFO that the family fills itself.
+func (f Family) sections(i instance, c *engine.Call) []engine.InfoSection {
 	return []engine.InfoSection{
-		{Name: "Server", Write: func(info *engine.Info) { i.writeServer(info, c) }},
-		{Name: "Clients", Write: func(info *engine.Info) { writeClients(info, c) }},
-		{Name: "Memory", Write: func(info *engine.Info) { writeMemory(info, c) }},
-		{Name: "Stats", Write: func(info *engine.Info) { writeStats(info, &e.Stats) }},
+		{Name: "Server", Write: func(info *engine.Info) { f.writeServer(i, info, c) }},
+		{Name: "Clients", Write: func(info *engine.Info) { f.writeClients(info, c) }},
+		{Name: "Memory", Write: func(info *engine.Info) { f.writeMemory(info, c) }},
+		{Name: "Stats", Write: func(info *engine.Info) { writeStats(info, f.Stats) }},
 		{Name: "CPU", Write: writeCPU},
 		{Name: "Cluster", Write: func(info *engine.Info) { info.Flag("cluster_enabled", c.Sharded()) }},
 		{Name: "Keyspace", Write: func(info *engine.Info) {
-			if n := e.Keyspace.Visible(); n.Keys > 0 {
+			if n := f.Keyspace.Visible(); n.Keys > 0 {
 				info.Text("db0", fmt.Sprintf("keys=%d,expires=%d,avg_ttl=%d", n.Keys, n.Expiring, n.AverageTTL.Milliseconds()))
 			}
 		}},
 	}
 }
 
-func (i instance) writeServer(info *engine.Info, c *engine.Call) {
+func (f Family) writeServer(i instance, info *engine.Info, c *engine.Call) {
 	mode := c.Mode()
 	executable, _ := os.Executable() // left empty where the system cannot tell
 	uptime := time.Since(i.started)
@@ -65,35 +63,24 @@ func (i instance) writeServer(info *engine.Info, c *engine.Call) {
 	info.Int("uptime_in_seconds", int64(uptime/time.Second))
 	info.Int("uptime_in_days", int64(uptime/(24*time.Hour)))
 	info.Text("executable", executable)
-	info.Text("config_file", c.Engine.Settings.File())
+	info.Text("config_file", f.Settings.File())
 }
 
-func writeClients(info *engine.Info, c *engine.Call) {
-	// A command that waits for keys counts once it is in their queues, and not while it waits for their slot.
-	const waitsByItself = engine.Blocking | engine.OffLoop
+func (f Family) writeClients(info *engine.Info, c *engine.Call) {
 	var connected, blocked int64
-	paused := c.Engine.Control.State().ClientPause != admission.NoPause
-	if !paused {
-		blocked = int64(c.Engine.Blocked())
-	}
-	for _, client := range c.Engine.Clients.All() {
+	for _, client := range f.Clients.All() {
 		status := client.Status()
 		if !status.Replica {
 			connected++
 		}
-		var flags engine.Flags
-		if status.LastCommand != nil {
-			flags = status.LastCommand.Flags
-		}
-		waits := flags&waitsByItself == waitsByItself || paused && (status.Held || flags&engine.Blocking != 0)
-		if status.Parked && waits {
+		if status.Blocked {
 			blocked++
 		}
 	}
 	info.Int("connected_clients", connected)
 	info.Int("maxclients", int64(c.Settings.MaxClients))
 	info.Int("blocked_clients", blocked)
-	info.Int("open_leases", c.Engine.Leases())
+	info.Int("open_leases", f.CacheLeases.Len())
 }
 
 func writeStats(info *engine.Info, stats *engine.Stats) {

@@ -1,5 +1,5 @@
 // Package servercmd holds the commands on the server as a whole: CONFIG, INFO,
-// TIME and LOLWUT. It imports the command package and what lies below it.
+// TIME and LOLWUT. It imports engine and what lies below it.
 package servercmd
 
 import (
@@ -7,16 +7,39 @@ import (
 	"slices"
 	"time"
 
+	"shoal/internal/base/memory"
 	"shoal/internal/base/version"
+	"shoal/internal/config"
 	"shoal/internal/engine"
+	"shoal/internal/engine/acl"
+	"shoal/internal/engine/cachelease"
+	"shoal/internal/engine/clients"
+	"shoal/internal/engine/eviction"
+	"shoal/internal/observe/activity"
+	"shoal/internal/replication/replog"
+	"shoal/storage"
 )
 
 const anyState = engine.Loading | engine.Stale
 
-// Commands returns the family. INFO shows the given sections beside those that
-// the engine itself can fill.
-func Commands(log *slog.Logger, sections ...engine.InfoSection) []*engine.Spec {
-	return []*engine.Spec{configCommand(log), memoryCommand(), infoCommand(slices.Clone(sections)), {
+// Family is what the commands describe and change.
+type Family struct {
+	Settings    *config.Store
+	Keyspace    *storage.Keyspace
+	Log         *replog.Log
+	Memory      *memory.Governor
+	Limit       *eviction.Limit
+	Clients     *clients.Registry
+	Users       *acl.Users
+	CacheLeases *cachelease.Table
+	Stats       *engine.Stats
+	Activity    *activity.Activity
+	Logger      *slog.Logger
+}
+
+// Commands returns the family. INFO shows the given sections beside its own.
+func (f Family) Commands(sections ...engine.InfoSection) []*engine.Spec {
+	return []*engine.Spec{f.configCommand(), f.memoryCommand(), f.infoCommand(slices.Clone(sections)), {
 		Name: "TIME", Arity: 1, Flags: anyState | engine.Fast, Group: engine.Server,
 		Tips:    []string{"nondeterministic_output"},
 		Summary: "Returns the server's clock, as Unix seconds and microseconds.",

@@ -20,7 +20,7 @@ func repeater(tb testing.TB, line string) func() {
 	worker.Prepare(batch)
 	return func() {
 		reply.Rewind(0)
-		if worker.Run(client.Client, &batch[0], &reply); reply.Buf[0] == '-' {
+		if worker.Run(client.Session, &batch[0], &reply); reply.Buf[0] == '-' {
 			tb.Fatalf("%s", reply.Buf)
 		}
 	}

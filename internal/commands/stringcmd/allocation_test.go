@@ -12,7 +12,7 @@ import (
 
 func TestCommonCommandsAllocateNothing(t *testing.T) {
 	e := enginetest.NewEngine(t, Commands()...)
-	client := e.Clients.Add(netip.AddrPort{}, netip.AddrPort{}, func() {})
+	client := e.Connect(netip.AddrPort{}, netip.AddrPort{}, func() {})
 	worker := e.NewWorker()
 	var reply resp.Writer
 	for _, line := range []string{"SET k v", "SET k v XX EX 1000", "GET k", "GET missing", "INCR n", "MSET a 1 b 2", "MGET a b missing"} {

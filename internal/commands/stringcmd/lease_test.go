@@ -22,7 +22,6 @@ type session struct {
 
 func start(t *testing.T) session {
 	e := enginetest.NewEngine(t, append(Commands(), keycmd.Commands()...)...)
-	e.Control.Observe(e.StateChanged)
 	return session{enginetest.NewClient(e), e, t}
 }
 
@@ -63,8 +62,8 @@ func TestOneLoadsWhileTheOthersWait(t *testing.T) {
 	s.expect("SETLEASE k "+token+" v PX 0", "-ERR invalid expire time")
 	s.expect("SETLEASE k "+token+" v", "+OK")
 	s.expect("SETLEASE k "+token+" w", "$-1")
-	if got := waiter(); got != "*2\r\n$5\r\nvalue\r\n$1\r\nv\r\n" || s.engine.Leases() != 0 {
-		t.Errorf("the waiter got %q, and %d leases are left", got, s.engine.Leases())
+	if got := waiter(); got != "*2\r\n$5\r\nvalue\r\n$1\r\nv\r\n" || s.engine.CacheLeases.Len() != 0 {
+		t.Errorf("the waiter got %q, and %d leases are left", got, s.engine.CacheLeases.Len())
 	}
 	if got := string(log.Peek()); got != "*3\r\n$3\r\nSET\r\n$1\r\nk\r\n$1\r\nv\r\n" {
 		t.Errorf("the log holds %q", got)

@@ -22,7 +22,7 @@ func Commands() []*engine.Spec {
 		Name: "COUNT", Arity: 2,
 		Summary: "Returns the number of commands.",
 		Run: func(c *engine.Call) error {
-			c.Reply.Count(len(c.Engine.Table().All()))
+			c.Reply.Count(len(c.Commands().All()))
 			return nil
 		},
 	}, {
@@ -70,11 +70,11 @@ func named(table *engine.Table, fullName []byte) *engine.Spec {
 // asked returns the commands that the arguments name, or else all.
 func asked(c *engine.Call) []*engine.Spec {
 	if len(c.Args) <= 2 {
-		return c.Engine.Table().All()
+		return c.Commands().All()
 	}
 	specs := make([]*engine.Spec, len(c.Args)-2)
 	for i, name := range c.Args[2:] {
-		specs[i] = named(c.Engine.Table(), name)
+		specs[i] = named(c.Commands(), name)
 	}
 	return specs
 }
@@ -85,7 +85,7 @@ func list(c *engine.Call) error {
 		return err
 	}
 	start, count := c.Reply.Mark(), 0
-	for _, parent := range c.Engine.Table().All() {
+	for _, parent := range c.Commands().All() {
 		for _, spec := range append([]*engine.Spec{parent}, parent.Subcommands...) {
 			if passes(spec) {
 				c.Reply.BulkString(spec.FullName())
@@ -117,7 +117,7 @@ func parseFilter(c *engine.Call) (func(*engine.Spec) bool, error) {
 
 func getKeys(c *engine.Call, withFlags bool) error {
 	request := c.Args[2:]
-	spec, err := c.Engine.Table().Find(request)
+	spec, err := c.Commands().Find(request)
 	switch {
 	case spec == nil:
 		return errors.New("Invalid command specified")

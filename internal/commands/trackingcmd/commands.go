@@ -7,11 +7,18 @@ import (
 	"errors"
 
 	"shoal/internal/engine"
+	"shoal/internal/engine/clients"
 	"shoal/internal/engine/tracking"
 )
 
+// Family is who caches which keys.
+type Family struct {
+	Table   *tracking.Table
+	Clients *clients.Registry
+}
+
 // Commands returns the family.
-func Commands() []*engine.Spec {
+func (f Family) Commands() []*engine.Spec {
 	const flags = engine.NoScript | engine.Loading | engine.Stale
 	return []*engine.Spec{{
 		Name: "CLIENT", Arity: -2, Group: engine.Connection,
@@ -19,7 +26,7 @@ func Commands() []*engine.Spec {
 			Name: "TRACKING", Arity: -3, Flags: flags,
 			Summary:    "Turns invalidation messages for a client-side cache ON or OFF.",
 			Difference: "Also invalidates when a slot leaves or the node's role changes: see [client-side caching](client-side-caching.md).",
-			Run:        setTracking,
+			Run:        f.setTracking,
 		}, {
 			Name: "CACHING", Arity: 3, Flags: flags | engine.AllowBusy,
 			Summary: "Says whether the keys of the next command are tracked: YES under OPTIN, NO under OPTOUT.",
@@ -39,12 +46,12 @@ func Commands() []*engine.Spec {
 	}}
 }
 
-// Sections returns the family's fields of INFO.
-func Sections(table *tracking.Table) []engine.InfoSection {
+// Info returns the family's fields of INFO.
+func (f Family) Info() []engine.InfoSection {
 	return []engine.InfoSection{
-		{Name: "Clients", Write: func(info *engine.Info) { info.Int("tracking_clients", table.Counts().Clients) }},
+		{Name: "Clients", Write: func(info *engine.Info) { info.Int("tracking_clients", f.Table.Counts().Clients) }},
 		{Name: "Stats", Write: func(info *engine.Info) {
-			counts := table.Counts()
+			counts := f.Table.Counts()
 			info.Int("tracking_total_keys", counts.Keys)
 			info.Int("tracking_total_items", counts.Items)
 			info.Int("tracking_total_prefixes", counts.Prefixes)

@@ -1,7 +1,7 @@
 package trackingcmd
 
 import (
-	"shoal/internal/engine"
+	"shoal/internal/engine/clients"
 	"shoal/internal/wire/resp"
 )
 
@@ -14,8 +14,8 @@ const (
 
 // messenger sends one client's invalidations.
 type messenger struct {
-	clients  *engine.Clients
-	client   *engine.Client
+	clients  *clients.Registry
+	client   *clients.Client
 	redirect int64 // 0 for none
 }
 
@@ -38,7 +38,7 @@ func (m messenger) invalidate(keys []string) {
 }
 
 func (m messenger) reportBroken() {
-	m.client.Label(func(l *engine.Labels) { l.Tracking.Broken = l.Tracking.Broken || l.Tracking.Redirect == m.redirect })
+	m.client.Label(func(l *clients.Labels) { l.Tracking.Broken = l.Tracking.Broken || l.Tracking.Redirect == m.redirect })
 	w := resp.Writer{Buf: []byte(brokenPush)}
 	w.Int(m.redirect)
 	m.client.Push(nil, w.Buf)

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"shoal/internal/engine"
+	"shoal/internal/engine/clients"
 	"shoal/internal/engine/tracking"
 )
 
@@ -26,23 +27,23 @@ type request struct {
 // registration takes its client out of the table at RESET and at its end.
 type registration struct{ table *tracking.Table }
 
-// Detach implements engine.Detacher.
-func (r *registration) Detach(c *engine.Client) {
+// Detach implements clients.Detacher.
+func (r *registration) Detach(c *clients.Client) {
 	if c.Tracker != nil {
 		r.table.Set(c.Tracker, nil)
 		c.Tracker = nil
 		c.SayCaching(false)
-		c.Label(func(l *engine.Labels) { l.Tracking = engine.TrackingLabel{} })
+		c.Label(func(l *clients.Labels) { l.Tracking = clients.TrackingLabel{} })
 	}
 }
 
-func setTracking(c *engine.Call) error {
-	r, err := parse(c)
+func (f Family) setTracking(c *engine.Call) error {
+	r, err := f.parse(c)
 	if err != nil {
 		return err
 	}
-	client, own := c.Client, engine.Attached[registration](c.Client)
-	own.table = &c.Engine.Clients.Tracking
+	client, own := c.Client, clients.Attached[registration](c.Client)
+	own.table = f.Table
 	switch {
 	case c.Is(2, "OFF"):
 		own.Detach(client)
@@ -54,9 +55,9 @@ func setTracking(c *engine.Call) error {
 		if client.Tracker == nil {
 			client.Tracker = own.table.NewTracker()
 		}
-		o.Invalidate = messenger{&c.Engine.Clients, client, r.redirect}.invalidate
-		client.Label(func(l *engine.Labels) {
-			l.Tracking = engine.TrackingLabel{On: true, Broadcast: r.broadcast, Redirect: r.redirect}
+		o.Invalidate = messenger{f.Clients, client, r.redirect}.invalidate
+		client.Label(func(l *clients.Labels) {
+			l.Tracking = clients.TrackingLabel{On: true, Broadcast: r.broadcast, Redirect: r.redirect}
 		})
 		own.table.Set(client.Tracker, o)
 	default:
@@ -66,7 +67,7 @@ func setTracking(c *engine.Call) error {
 	return nil
 }
 
-func parse(c *engine.Call) (r request, err error) {
+func (f Family) parse(c *engine.Call) (r request, err error) {
 	for i := 3; i < len(c.Args); i++ {
 		switch more := i+1 < len(c.Args); {
 		case c.Is(i, "REDIRECT") && more:
@@ -76,7 +77,7 @@ func parse(c *engine.Call) (r request, err error) {
 			if r.redirect, err = c.Int(i); err != nil {
 				return r, err
 			}
-			if c.Engine.Clients.Get(r.redirect) == nil {
+			if f.Clients.Get(r.redirect) == nil {
 				return r, errors.New("The client ID you want redirect to does not exist")
 			}
 		case c.Is(i, "PREFIX") && more:

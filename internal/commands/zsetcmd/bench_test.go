@@ -16,7 +16,7 @@ import (
 func BenchmarkCommands(b *testing.B) {
 	for _, size := range []int{10, 100, 100_000} {
 		e := enginetest.NewEngine(b, Commands()...)
-		client, worker := e.Clients.Add(netip.AddrPort{}, netip.AddrPort{}, func() {}), e.NewWorker()
+		client, worker := e.Connect(netip.AddrPort{}, netip.AddrPort{}, func() {}), e.NewWorker()
 		var reply resp.Writer
 		batch := make([]engine.Request, 1)
 		run := func(args [][]byte) {

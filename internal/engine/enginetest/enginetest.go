@@ -22,7 +22,7 @@ func NewEngine(tb testing.TB, specs ...*engine.Spec) *engine.Engine {
 	}
 	keyspace := storage.New()
 	tb.Cleanup(func() { _ = keyspace.Close() })
-	e := engine.NewEngine(engine.Parts{
+	e := engine.New(engine.Parts{
 		Settings: settings, Keyspace: keyspace, Log: replog.NewLog(), Gate: new(replog.Gate), Control: admission.New(),
 	})
 	e.Install(specs)
@@ -31,14 +31,14 @@ func NewEngine(tb testing.TB, specs ...*engine.Spec) *engine.Engine {
 
 // Client is one connection's worth of commands.
 type Client struct {
-	*engine.Client
+	*engine.Session
 	worker *engine.Worker
 	reply  resp.Writer
 }
 
 // NewClient connects a client.
 func NewClient(e *engine.Engine) *Client {
-	return &Client{Client: e.Clients.Add(netip.AddrPort{}, netip.AddrPort{}, func() {}), worker: e.NewWorker()}
+	return &Client{Session: e.Connect(netip.AddrPort{}, netip.AddrPort{}, func() {}), worker: e.NewWorker()}
 }
 
 // Start runs a command as an event loop does. It returns the reply's bytes, or
@@ -52,7 +52,7 @@ func (c *Client) Start(args ...string) (string, *engine.Task) {
 	c.worker.Begin()
 	defer c.worker.Finish()
 	c.worker.Prepare(batch)
-	task := c.worker.Run(c.Client, &batch[0], &c.reply)
+	task := c.worker.Run(c.Session, &batch[0], &c.reply)
 	return string(c.reply.Buf), task
 }
 
@@ -67,9 +67,9 @@ func (c *Client) Do(args ...string) string {
 
 // Close ends the client, and what its worker keeps for scripts.
 func (c *Client) Close() {
-	c.Client.Close()
+	c.Session.Close()
 	c.worker.Close()
 }
 
 // Ticket returns what the replies since the last call must show at the gate.
-func (c *Client) Ticket() replog.Ticket { return c.worker.Ticket(c.Client) }
+func (c *Client) Ticket() replog.Ticket { return c.worker.Ticket(c.Session) }

@@ -15,6 +15,11 @@ func Toys() []*engine.Spec {
 			c.Reply.Bulk(c.Args[1])
 			return nil
 		}},
+		{Name: "ASKING", Arity: 1, Run: func(c *engine.Call) error {
+			c.Ask()
+			c.Reply.OK()
+			return nil
+		}},
 		// PUT key value [expiry time]
 		{Name: "PUT", Arity: -3, Flags: engine.Write, Keys: key, Run: func(c *engine.Call) (err error) {
 			v := value.Value{Bytes: c.Args[2]}

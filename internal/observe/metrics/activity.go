@@ -3,8 +3,8 @@ package metrics
 import (
 	"time"
 
-	"shoal/internal/engine"
 	"shoal/internal/observe/activity"
+	"shoal/internal/observe/bigkeys"
 )
 
 // durationBounds are few, since each is a series for every command in use.
@@ -51,16 +51,16 @@ func (s Scrape) errors(byCode map[string]int64) {
 }
 
 // extremes says how hot and how big keys are, and not which.
-func (s Scrape) extremes(e *engine.Engine) {
+func (s Scrape) extremes(a *activity.Activity, big *bigkeys.Finder) {
 	var hottest activity.HotKey
-	if top := e.Activity.Hot.Top(1, time.Now()); len(top) > 0 {
+	if top := a.Hot.Top(1, time.Now()); len(top) > 0 {
 		hottest = top[0]
 	}
 	s.Real("hot_key_requests_per_second", "The rate of requests for the hottest key.", hottest.PerSecond)
 	s.Real("hot_key_share", "Its part of all the node's requests for keys, from 0 to 1.", hottest.Share)
 
 	var bytes, length int
-	report := e.BigKeys.Latest()
+	report := big.Latest()
 	if len(report.ByMemory) > 0 {
 		bytes = report.ByMemory[0].Bytes
 	}

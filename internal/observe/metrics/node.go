@@ -9,6 +9,7 @@ import (
 	"shoal/internal/engine"
 	"shoal/internal/engine/acl"
 	"shoal/internal/engine/pubsub"
+	"shoal/internal/observe/bigkeys"
 	"shoal/internal/persistence"
 	"shoal/internal/replication"
 	"shoal/internal/server"
@@ -18,6 +19,7 @@ import (
 // Node holds the parts of a server that a scrape reads.
 type Node struct {
 	Engine      *engine.Engine
+	BigKeys     *bigkeys.Finder
 	Server      *server.Server
 	Certs       *certs.Store
 	Persistence *persistence.Files
@@ -32,7 +34,7 @@ func (n Node) Collect(s Scrape) {
 	s.Flag("master", "Whether the node is a master.", !n.Engine.Control.State().Replica)
 	s.commands(n.Engine.Activity)
 	s.keys(n.Engine)
-	s.extremes(n.Engine)
+	s.extremes(n.Engine.Activity, n.BigKeys)
 	s.memory(n.Engine)
 	s.clients(n.Engine)
 	s.Certificate(n.Certs)
@@ -55,7 +57,7 @@ func (s Scrape) keys(e *engine.Engine) {
 
 func (s Scrape) memory(e *engine.Engine) {
 	settings := e.Settings.Current()
-	used, peak := e.UsedMemory()
+	used, peak := e.Limit.Used()
 	s.Gauge("memory_used_bytes", "What counts against maxmemory.", used)
 	s.Gauge("memory_peak_bytes", "The most that has been used.", peak)
 	s.Gauge("memory_max_bytes", "The setting maxmemory, which is 0 if it is not set.", settings.MaxMemory)

@@ -9,11 +9,11 @@ import (
 	"shoal/internal/replication"
 )
 
-func (s Scrape) replication(engine *replication.Replicator) {
-	status := engine.Status()
+func (s Scrape) replication(replicator *replication.Replicator) {
+	status := replicator.Status()
 	offset := status.History.Current.Offset
 	s.Gauge("replication_offset_bytes", "Where the node's log ends.", offset)
-	s.Gauge("replication_buffer_bytes", "The memory of the log.", engine.Log.Memory())
+	s.Gauge("replication_buffer_bytes", "The memory of the log.", replicator.Log.Memory())
 	s.Counter("replication_sent_bytes_total", "Bytes sent to replicas.", status.Sent)
 	s.Counter("replication_received_bytes_total", "Bytes received from masters.", status.Received)
 	s.Counter("replication_full_syncs_total", "Full copies begun for replicas.", status.FullSyncs)

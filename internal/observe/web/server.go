@@ -1,6 +1,6 @@
 // Package web owns the HTTP port: its listeners, its limits, and who may read
 // what. It knows no page: it is handed routes, each with the commands that it
-// stands for. It may import the command package and all below it.
+// stands for. It may import engine and all below it.
 package web
 
 import (
@@ -84,7 +84,7 @@ func Listen(options Options) (_ *Server, err error) {
 }
 
 // Serve starts to answer. The Guard must be ready.
-func (s *Server) Serve() error {
+func (s *Server) Serve() {
 	urls := make([]string, len(s.listeners))
 	for i, l := range s.listeners {
 		urls[i] = "http://" + l.Addr().String()
@@ -99,7 +99,6 @@ func (s *Server) Serve() error {
 		})
 	}
 	s.options.Logger.Info("serving HTTP", "addresses", urls)
-	return nil
 }
 
 // handshake leaves the demand for a certificate to each route, since a kubelet cannot show one.

@@ -45,7 +45,8 @@ func serve(t *testing.T, change func(*config.Settings)) (*Server, *engine.Engine
 		}),
 	})
 	s, err := Listen(Options{Settings: e.Settings, Certs: certificates, Guard: ACL{e}, Logger: logger, Routes: append(routes, Profiles(e.Settings)...)})
-	ensure.NoError(t, errors.Join(err, s.Serve()))
+	ensure.NoError(t, err)
+	s.Serve()
 	t.Cleanup(func() { ensure.NoError(t, s.Close()) })
 	return s, e
 }

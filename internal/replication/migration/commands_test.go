@@ -6,4 +6,4 @@ import (
 )
 
 // A target's replica must know CLUSTER FLUSHSLOT.
-func init() { migration.ClusterCommands = clustercmd.Commands(nil) } //nolint:gochecknoinits // only an outside test file may import them
+func init() { migration.ClusterCommands = clustercmd.Commands(nil, clustercmd.Parts{}) } //nolint:gochecknoinits // only an outside test file may import them

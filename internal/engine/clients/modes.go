@@ -1,10 +1,4 @@
-package engine
-
-import (
-	"strings"
-
-	"shoal/internal/wire/resp"
-)
+package clients
 
 // modes are what a client's commands have said about its later ones.
 type modes uint8
@@ -38,28 +32,16 @@ func (c *Client) SayCaching(said bool) {
 // CachingSaid reports whether SayCaching covers the present command.
 func (c *Client) CachingSaid() bool { return c.modes&cachingSaid != 0 }
 
-// muted reports whether the reply to the client's present request is dropped. The
-// answers to SUBSCRIBE and its kin count as pushes, which never are.
-func (c *Client) muted() bool {
-	const subscribes = PubSub | NoScript
-	return c.modes&(repliesOff|skipThisReply) != 0 && (c.last == nil || c.last.Flags&subscribes != subscribes)
-}
+// HasModes reports whether any of the above is in force.
+func (c *Client) HasModes() bool { return c.modes != 0 }
 
-// runInModes is Run for a client that has some.
-func (w *Worker) runInModes(c *Client, r *Request, out *resp.Writer) *Task {
-	was := c.modes
-	c.modes &^= skipNextReply | skipThisReply
-	if was&skipNextReply != 0 {
+// Muted reports whether the reply to the present request is dropped.
+func (c *Client) Muted() bool { return c.modes&(repliesOff|skipThisReply) != 0 }
+
+// NextRequest makes a SkipReply apply to the request that begins.
+func (c *Client) NextRequest() {
+	skip := c.modes&skipNextReply != 0
+	if c.modes &^= skipNextReply | skipThisReply; skip {
 		c.modes |= skipThisReply
 	}
-	afterClient := c.last != nil && strings.HasPrefix(c.last.fullName, "client|")
-	if !afterClient && c.transaction == nil && !c.asking {
-		c.modes &^= cachingSaid
-	}
-	start := out.Mark()
-	task := w.run(c, r, out)
-	if task == nil && c.muted() {
-		out.Rewind(start)
-	}
-	return task
 }

@@ -1,4 +1,4 @@
-package engine
+package clients
 
 import (
 	"sync"
@@ -81,11 +81,11 @@ func (c *Client) Share(resp2, resp3 *spool.Message) {
 	}
 	// One request can push without end, while the client's loop does not look.
 	if size := int64(p.size()); size > maxSparePushes && !p.overflowed {
-		hard := c.register.settings.Current().ClientOutputBufferLimit.PubSub.Hard
+		hard := c.registry.settings.Current().ClientOutputBufferLimit.PubSub.Hard
 		p.overflowed = hard > 0 && size >= hard
 	}
 	if !p.overflowed {
-		p.shared.Share(message, &c.register.memory.Clients)
+		p.shared.Share(message, &c.registry.memory.Clients)
 	}
 }
 
@@ -150,7 +150,9 @@ func (p *pushes) moveTo(out *resp.Writer, rest *spool.Queue) int {
 	return size
 }
 
-func (p *pushes) setBehind(behind bool) {
+// HoldPushes keeps pushes back while a task's reply, which must go first, may be on its way.
+func (c *Client) HoldPushes(behind bool) {
+	p := &c.pushes
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if p.behind = behind; !behind && p.buf != nil && p.wake != nil {
@@ -158,20 +160,23 @@ func (p *pushes) setBehind(behind bool) {
 	}
 }
 
-// FlushPushes puts the waiting pushes before this command's reply, unless that
-// is part of a larger one. The handler must not fail afterwards.
-func (c *Call) FlushPushes() { c.SetRESP3(c.Client.resp3) }
+// RESP3 reports the client's protocol. Only whoever runs its commands may call it.
+func (c *Client) RESP3() bool { return c.resp3 }
 
-// SetRESP3 sets the protocol of this reply and those after it.
-func (c *Call) SetRESP3(on bool) {
-	p := &c.Client.pushes
+// SetRESP3 sets the protocol of later pushes. It moves those that wait to out, unless that is nil.
+func (c *Client) SetRESP3(on bool, out *resp.Writer) {
+	p := &c.pushes
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if !c.inTransaction && !c.Client.muted() {
+	if out != nil {
 		var rest spool.Queue
-		p.moveTo(c.Reply, &rest)
-		c.Reply.Buf = rest.AppendTo(c.Reply.Buf)
+		p.moveTo(out, &rest)
+		out.Buf = rest.AppendTo(out.Buf)
 		rest.Clear()
 	}
-	p.resp3, c.Client.resp3, c.Reply.RESP3 = on, on, on
+	p.resp3, c.resp3 = on, on
 }
+
+// OnlyListens reports whether the client is in RESP2's subscribed mode, where
+// a reply must look like a message.
+func (c *Client) OnlyListens() bool { return c.Subscriber.Any() && !c.resp3 }

@@ -1,22 +1,17 @@
-package engine
+// Package clients owns what a connection is to the rest of the node: its user and
+// labels, the messages that wait for it, and the registry in which others find it.
+package clients
 
 import (
-	"cmp"
-	"maps"
 	"net"
 	"net/netip"
-	"slices"
 	"sync"
 	"time"
 
-	"shoal/internal/base/memory"
-	"shoal/internal/config"
 	"shoal/internal/engine/acl"
-	"shoal/internal/engine/admission"
 	"shoal/internal/engine/pubsub"
 	"shoal/internal/engine/tracking"
 	"shoal/internal/replication/replog"
-	"shoal/slots"
 )
 
 // Client is the state of one connection. Its exported fields after Subscriber belong
@@ -33,7 +28,7 @@ type Client struct {
 	ReadOnly bool
 	// NoTouch keeps its commands from counting as accesses to their keys.
 	NoTouch bool
-	// Shared means that it carries the requests of a proxy's clients: see shared.go.
+	// Shared means that it carries the requests of many clients of a proxy.
 	Shared bool
 	// Tracker is set while CLIENT TRACKING is on.
 	Tracker *tracking.Tracker
@@ -45,36 +40,42 @@ type Client struct {
 	Successor func(conn net.Conn, unread []byte)
 
 	user        *acl.User // nil until it has logged in
-	register    *Clients
+	registry    *Registry
 	resp3       bool
-	asking      bool
 	modes       modes
-	transaction *transaction
-	watching    *watching
-	last        *Spec
-	after       replog.Position // what the replies since the last Ticket depend on
-	attachments []any           // each of a family's own type; see Attached
+	attachments []any // each of a family's own type; see Attached
 	kill        func()
 	pushes      pushes
-	publisher   pubsub.Publisher
 
 	mu     sync.Mutex
 	status Status
-	task   *Task // while parked
+	task   Task // while parked
+}
+
+// Task is a client's command that runs off its event loop. Its methods are safe on any goroutine.
+type Task interface {
+	// Blocked reports whether it waits for keys, for replicas or for the end of a pause.
+	Blocked() bool
+	// Unblock ends the wait of a blocking command, and reports whether there was one.
+	Unblock(reason error) bool
 }
 
 // Status is what others can see of a client. It is as of the client's last batch.
 type Status struct {
 	Labels
 	// User is the default user until the client has logged in.
-	User        *acl.User
-	LastActive  time.Time
-	LastCommand *Spec // nil at first
-	RESP3       bool
-	ReadOnly    bool
-	NoTouch     bool
-	// Parked means that its command runs off the loop, and Held that that waits to be admitted.
-	Parked, Held bool
+	User *acl.User
+	Progress
+	RESP3, ReadOnly, NoTouch bool
+	// Parked means that it has a Task.
+	Parked, Blocked bool
+}
+
+// Progress is where a client's requests stand.
+type Progress struct {
+	LastActive time.Time
+	// LastCommand is a full name, such as "config|set", or "".
+	LastCommand string
 	// Queued counts the commands of the open transaction, or is -1.
 	Queued, QueuedBytes int
 	// Doomed means that a watched key has changed.
@@ -117,7 +118,7 @@ func (c *Client) Status() Status {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	status := c.status
-	status.Parked, status.Held = c.task != nil, c.task != nil && c.task.held.Load()
+	status.Parked, status.Blocked = c.task != nil, c.task != nil && c.task.Blocked()
 	return status
 }
 
@@ -128,42 +129,33 @@ func (c *Client) Label(change func(*Labels)) {
 	change(&c.status.Labels)
 }
 
-// Publish brings Status up to date. Only whoever runs the client's commands may call it.
-func (c *Client) Publish(now time.Time, input, output int) {
+// Report brings Status up to date. Only whoever runs the client's commands may call it.
+func (c *Client) Report(p Progress) {
 	c.mu.Lock()
 	s := &c.status
-	s.LastActive, s.LastCommand, s.RESP3, s.ReadOnly, s.NoTouch = now, c.last, c.resp3, c.ReadOnly, c.NoTouch
-	s.Queued, s.QueuedBytes, s.Input, s.Output = -1, 0, input, output
-	if s.Doomed, s.WatchedBytes = false, 0; c.watching != nil {
-		s.Doomed, s.WatchedBytes = c.watching.broken.Load(), c.watching.size
-	}
-	if t := c.transaction; t != nil {
-		s.Queued, s.QueuedBytes = len(t.requests), t.size
-	}
+	s.Progress, s.RESP3, s.ReadOnly, s.NoTouch = p, c.resp3, c.ReadOnly, c.NoTouch
 	c.mu.Unlock()
 }
 
-// Retained returns the size of the transaction and the watches. Only whoever runs
-// the client's commands may call it.
-func (c *Client) Retained() (size int) {
-	if c.watching != nil {
-		size = c.watching.size
-	}
-	if c.transaction != nil {
-		size += c.transaction.size
-	}
-	return size
+// Park gives the client to a task or, with nil, back to its loop.
+func (c *Client) Park(t Task) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.task = t
+}
+
+// Unblock is that of the client's Task, if it has one. It is safe on any goroutine.
+func (c *Client) Unblock(reason error) bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.task != nil && c.task.Unblock(reason)
 }
 
 // Kill closes the connection soon. It is safe on any goroutine.
 func (c *Client) Kill() { c.kill() }
 
-// Ask lets the next command, or transaction, run in a slot that is being imported.
-func (c *Client) Ask() { c.asking = true }
-
-// Reset drops the transaction, the watches, the modes and what attachments hold.
+// Reset drops the modes and what attachments hold.
 func (c *Client) Reset() {
-	c.endTransaction()
 	c.Shared = false
 	c.ReadOnly, c.NoTouch, c.modes = false, false, c.modes&skipThisReply
 	for _, a := range c.attachments {
@@ -172,9 +164,6 @@ func (c *Client) Reset() {
 		}
 	}
 }
-
-// Close is called after the client's last command.
-func (c *Client) Close() { c.Reset() }
 
 // Detacher is an attachment that holds something outside its client, such as a
 // subscription. Detach is called at RESET and when the connection has closed,
@@ -194,59 +183,22 @@ func Attached[T any](c *Client) *T {
 	return created
 }
 
-// Clients is the register of connected clients, and of the keys that they cache and watch.
-type Clients struct {
-	Tracking tracking.Table
-	watches  watches
-	// settled is each slot's last status other than Held, for StateChanged.
-	settled [slots.Count]admission.Status
+// User returns whom the client acts as, or nil if it has yet to log in. Only
+// whoever runs the client's commands may call it, or ActAs or LogOut.
+func (c *Client) User() *acl.User { return c.user }
 
-	users    *acl.Users
-	settings *config.Store
-	memory   *memory.Governor
-	mu       sync.Mutex
-	lastID   int64
-	byID     map[int64]*Client
+// ActAs gives the client to a user, whose identity the caller has checked.
+func (c *Client) ActAs(user *acl.User) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.user, c.status.User = user, user
 }
 
-// Add registers a client. kill must not wait.
-func (r *Clients) Add(remote, local netip.AddrPort, kill func()) *Client {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	r.lastID++
-	c := &Client{ID: r.lastID, Remote: remote, Local: local, Created: time.Now(), kill: kill, register: r}
-	c.LogOut()
-	c.Publish(c.Created, 0, 0)
-	r.byID[c.ID] = c
-	return c
+// LogOut gives the client back to the default user, and makes it log in if that has a password.
+func (c *Client) LogOut() {
+	c.ActAs(c.registry.users.Default())
+	c.user = c.registry.users.Anonymous()
 }
 
-// Remove forgets a client.
-func (r *Clients) Remove(c *Client) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	delete(r.byID, c.ID)
-}
-
-// Len returns the number of clients.
-func (r *Clients) Len() int {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	return len(r.byID)
-}
-
-// Get returns the client with that id, or nil.
-func (r *Clients) Get(id int64) *Client {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	return r.byID[id]
-}
-
-// All returns the clients, the oldest first.
-func (r *Clients) All() []*Client {
-	r.mu.Lock()
-	all := slices.Collect(maps.Values(r.byID))
-	r.mu.Unlock()
-	slices.SortFunc(all, func(a, b *Client) int { return cmp.Compare(a.ID, b.ID) })
-	return all
-}
+// MustLogIn reports whether the client can run nothing before it logs in.
+func (c *Client) MustLogIn() bool { return c.user == nil && c.registry.users.Anonymous() == nil }

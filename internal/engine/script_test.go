@@ -48,9 +48,9 @@ func (n *nester) run(c *engine.Call, steps [][]byte) error {
 		}
 		step, optional := bytes.CutPrefix(step, []byte("?"))
 		args := bytes.Split(step, []byte(","))
-		spec, err := c.Engine.Table().Find(args)
+		spec, err := c.Commands().Find(args)
 		if reply.Rewind(0); err == nil {
-			err = c.Nest(spec, args, &reply)
+			err = c.CallFromScript(spec, args, &reply)
 		}
 		if err != nil && !optional {
 			return err

@@ -38,15 +38,15 @@ func TestAScriptThatTakesItsSlotByAChannelWaitsForTheLease(t *testing.T) {
 func TestALongScriptDelaysNoInvalidationOfAnEarlierOne(t *testing.T) {
 	n := startNester(t)
 	var heard []string
-	n.Clients.Tracking.Set(n.Clients.Tracking.NewTracker(), &tracking.Options{
+	n.Tracking.Set(n.Tracking.NewTracker(), &tracking.Options{
 		Mode: tracking.Broadcast, Prefixes: []string{""}, Invalidate: func(keys []string) { heard = append(heard, keys...) },
 	})
 	w := n.NewWorker()
 	round := []engine.Request{{Args: [][]byte{[]byte("RUN"), []byte("PUT,k,1")}}, {Args: [][]byte{[]byte("RUN"), []byte("HOLD")}}}
 	w.Begin()
 	w.Prepare(round)
-	w.Run(n.client().Client, &round[0], new(resp.Writer))
-	long := w.Run(n.client().Client, &round[1], new(resp.Writer))
+	w.Run(n.client().Session, &round[0], new(resp.Writer))
+	long := w.Run(n.client().Session, &round[1], new(resp.Writer))
 	if w.Finish(); !slices.Equal(heard, []string{"k"}) {
 		t.Errorf("by the end of the round, the follower has heard of %q", heard)
 	}

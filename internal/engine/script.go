@@ -11,7 +11,7 @@ import (
 	"shoal/slots"
 )
 
-// What Nest refuses, besides what any command can be refused.
+// What CallFromScript refuses, besides what any command can be refused.
 const (
 	ErrNoScript      Error = "ERR This Redis command is not allowed from script"
 	errNotLocal      Error = "ERR Script attempted to access a non local key in a cluster node"
@@ -20,11 +20,8 @@ const (
 	errManyWrites    Error = "ERR Script has written more than client-query-buffer-limit, and can write no more"
 )
 
-// manySlots is how many slots a command locks one by one before it locks all.
-const manySlots = 64
-
-// nesting is the state of a request that runs commands of its own.
-type nesting struct {
+// scriptState is the state of a request that runs commands of its own.
+type scriptState struct {
 	// slot is the one that it may use in a cluster, once it has one.
 	slot    slots.Slot
 	hasSlot bool
@@ -37,11 +34,10 @@ type nesting struct {
 	// aheadOfHandover means that it has held all slots while none was changing hands,
 	// so that any handover waits for it. waited means that it has waited for one.
 	aheadOfHandover, waited bool
-	outer                   plan
 }
 
-func (w *Worker) beginNesting(asked bool) {
-	n := &w.nesting
+func (w *Worker) beginScript(asked bool) {
+	n := &w.script
 	n.asked, n.changes = asked, w.tx.Tally.Changes
 	n.aheadOfHandover, n.waited = false, false
 	w.noteHandover(w.state)
@@ -50,8 +46,8 @@ func (w *Worker) beginNesting(asked bool) {
 	}
 }
 
-func (w *Worker) endNesting(c *Client, out *resp.Writer) {
-	n := &w.nesting
+func (w *Worker) endScript(c *Session, out *resp.Writer) {
+	n := &w.script
 	if n.lingering > 0 {
 		n.lingering = 0
 		w.tx.Linger(false)
@@ -71,8 +67,8 @@ func (w *Worker) endNesting(c *Client, out *resp.Writer) {
 // pass the locks from waiting for it. Call it again after more has been locked.
 func (c *Call) Linger() {
 	c.LeaveLoop()
-	if w := c.worker; w.nesting.lingering != w.tx.Held() {
-		w.nesting.lingering = w.tx.Held()
+	if w := c.worker; w.script.lingering != w.tx.Held() {
+		w.script.lingering = w.tx.Held()
 		w.tx.Linger(true)
 	}
 }
@@ -80,11 +76,11 @@ func (c *Call) Linger() {
 // InTheWay reports whether a change of role, or of its slot's owner, is waiting
 // for a Script command to end.
 func (c *Call) InTheWay() bool {
-	w, now := c.worker, c.Engine.Control.State()
+	w, now := c.worker, c.State()
 	if now.Replica != w.state.Replica || now.Loading {
 		return true
 	}
-	return now.Routes != nil && w.nesting.hasSlot && now.Routes.Slots[w.nesting.slot].Status == admission.Held
+	return now.Routes != nil && w.script.hasSlot && now.Routes.Slots[w.script.slot].Status == admission.Held
 }
 
 // Void gives up a Script command that has written, on a node that is about to stop.
@@ -92,59 +88,59 @@ func (c *Call) InTheWay() bool {
 // keys can no longer be read or saved.
 func (c *Call) Void() {
 	c.Keys.Poison()
-	c.Engine.Control.SetLoading(true)
-	c.worker.nesting.void = true
+	c.engine.Control.SetLoading(true)
+	c.worker.script.void = true
 }
 
 // Wrote reports whether a Script command, or the transaction around it, has changed a key.
-func (c *Call) Wrote() bool { return c.worker.tx.Tally.Changes != c.worker.nesting.changes }
+func (c *Call) Wrote() bool { return c.worker.tx.Tally.Changes != c.worker.script.changes }
 
-// Nest runs a command as part of this one, which must have the Script flag, and
+// CallFromScript runs a command as part of this one, which must have the Script flag, and
 // writes its reply, in reply's protocol. An error is returned instead of written.
 // spec is what the table found for args. The command's keys need not have been
 // declared: their slots are locked as they come, and stay so. In a cluster they
 // must all be in one. Its effects are logged in this command's place.
-func (c *Call) Nest(spec *Spec, args [][]byte, reply *resp.Writer) error {
+func (c *Call) CallFromScript(spec *Spec, args [][]byte, reply *resp.Writer) error {
 	if spec.Flags&NoScript != 0 || spec.Batch != nil {
 		return ErrNoScript
 	}
 	w, r := c.worker, Request{Args: args, spec: spec}
-	if err := w.permitNested(c.Client, &r); err != nil {
+	if err := w.permitScripted(c.session, &r); err != nil {
 		return err
 	}
 	if spec.firstKey > 0 {
 		r.slot = slots.Of(args[spec.firstKey])
 	}
-	w.plan, w.nesting.outer = w.nesting.outer, w.plan
+	w.swapPlans()
 	w.plan.reset()
 	w.plan.add(&r)
 	w.plan.sortSlots()
-	err := w.admitNested(c.Client)
+	err := w.enterFromScript(c.session)
 	if err == nil && w.plan.writesReserved(w.tx) {
 		err = errReserved
 	}
 	if err == nil {
 		// The write will wait for the snapshot with its slot held.
-		if w.plan.writes() && w.tx.Snapshotting() && !w.plan.clearOfSnapshots(w.tx) {
+		if w.plan.writes() && !w.plan.clearOfSnapshots(w.tx) {
 			c.LeaveLoop()
 		}
 		own := *c
-		c.Reply, c.inTransaction, c.nested = reply, true, true
+		c.Reply, c.inTransaction, c.inScript = reply, true, true
 		err = w.invoke(&r)
 		*c = own
 	}
-	w.plan, w.nesting.outer = w.nesting.outer, w.plan
+	w.swapPlans()
 	c.logged = true
 	return err
 }
 
-// Nested reports whether the command is run by Nest, as a script's are.
-func (c *Call) Nested() bool { return c.nested }
+// InScript reports whether the command is run by CallFromScript, as a script's are.
+func (c *Call) InScript() bool { return c.inScript }
 
-// admitNested locks what the plan needs, and says whether it may run. Once a
+// enterFromScript locks what the plan needs, and says whether it may run. Once a
 // request holds a slot, the state under which it got that stands to its end.
-func (w *Worker) admitNested(c *Client) error {
-	p, n := &w.plan, &w.nesting
+func (w *Worker) enterFromScript(c *Session) error {
+	p, n := &w.plan, &w.script
 	if p.writes() && w.effects.count > 0 && len(w.effects.encoded.Buf) > w.call.Settings.ClientQueryBufferLimit {
 		return errManyWrites
 	}
@@ -163,24 +159,17 @@ func (w *Worker) admitNested(c *Client) error {
 	var err error
 	switch whole := p.flags&WholeKeyspace != 0; {
 	case held == 0 && (len(p.slots) > 0 || whole):
-		err = w.admitFirst(c)
-	case whole:
-		if err = w.extendPastHandover(); err == nil {
-			err = w.admitFurther(c, w.state)
-		}
+		err = w.enterFirst()
+	case whole && p.spansKeyspace() && !n.aheadOfHandover && !w.awaitHandover():
+		err = errHandover
 	default:
-		if err = w.extend(); err == nil {
-			err = w.admitFurther(c, w.state)
-		}
+		_, err = w.enter(addLocks, (*Worker).admitLater)
 	}
 	if err == nil && !n.hasSlot && len(p.slots) > 0 {
 		n.slot, n.hasSlot = p.slots[0], true
 	}
 	if p.flags&(WholeKeyspace|Write) == WholeKeyspace|Write {
-		n.outer.flags |= WholeKeyspace | Write // so that its end wakes all who are blocked
-	}
-	if len(p.slots) > 0 || held == 0 {
-		w.arm(w.state)
+		w.outer.flags |= WholeKeyspace | Write // so that its end wakes all who are blocked
 	}
 	if held != w.tx.Held() {
 		if n.lingering > 0 {
@@ -196,27 +185,13 @@ func (w *Worker) admitNested(c *Client) error {
 	return err
 }
 
-// admitFirst admits the first command on keys of a request that declared none.
+// enterFirst is for the first command on keys of a script that declared none.
 // Nothing has been read yet, so it can wait as any request does.
-func (w *Worker) admitFirst(c *Client) error {
-	control := w.engine.Control
+func (w *Worker) enterFirst() error {
 	w.plan.flags |= Script // its admission stands for the commands after it
 	for {
-		changed := control.Changed()
-		if w.plan.flags&WholeKeyspace != 0 || !w.tx.TryLock(w.plan.slots...) {
-			w.call.LeaveLoop()
-			if err := w.awaitLocks(false); err != nil {
-				return err
-			}
-		}
-		w.Begin()
-		w.state = control.State()
-		admitted, err := w.admit(c, w.state)
-		if admitted {
-			w.noteHandover(w.state)
-			return nil
-		}
-		if w.tx.Unlock(); err != nil {
+		changed := w.engine.Control.Changed()
+		if result, err := w.enter(waitUnlessBusy, (*Worker).admitFirst); result != notAdmitted {
 			return err
 		}
 		w.call.LeaveLoop()
@@ -228,29 +203,48 @@ func (w *Worker) admitFirst(c *Client) error {
 	}
 }
 
-// admitFurther is admit for a request that is under way, and so cannot wait.
-func (w *Worker) admitFurther(c *Client, state *admission.State) error {
-	p := &w.plan
+func (w *Worker) admitFirst() (outcome, error) {
+	// The era must be read before the state, as it is for a request.
+	w.Begin()
+	w.state = w.engine.Control.State()
+	switch now, err := w.admit(); {
+	case err != nil:
+		return refused, err
+	case !now:
+		return notAdmitted, nil
+	}
+	w.noteHandover(w.state)
+	return admitted, nil
+}
+
+// admitLater is the rule for a script that is under way, and so cannot wait.
+func (w *Worker) admitLater() (outcome, error) {
+	p, state := &w.plan, w.state
+	if p.flags&WholeKeyspace != 0 {
+		if w.noteHandover(w.engine.Control.State()); p.spansKeyspace() && !w.script.aheadOfHandover {
+			return refused, errHandover
+		}
+	}
 	if state.Routes != nil && len(p.slots) > 0 && !w.movingButDeclared(state.Routes) {
-		switch held, refusal := w.route(c, state.Routes); {
+		switch held, refusal := w.route(w.call.session, state.Routes); {
 		case refusal != "" && state.Routes.Standalone:
-			return refusal
+			return refused, refusal
 		case held, refusal != "":
-			return errNotLocal
+			return refused, errNotLocal
 		}
 	}
 	switch {
 	case p.flags&Write == 0:
 	case state.Replica && (w.call.Settings.ReplicaReadOnly || state.Routes != nil):
-		return errReadOnly
+		return refused, errReadOnly
 	case state.Replica, w.call.Wrote():
 	case state.WriteRefusal() != "":
-		return Error(state.WriteRefusal())
+		return refused, Error(state.WriteRefusal())
 	}
 	if p.writes() && state.WritesPaused() {
-		return errTryAgain
+		return refused, errTryAgain
 	}
-	return nil
+	return admitted, nil
 }
 
 // movingButDeclared reports whether the plan's slot is moving key by key, and the
@@ -261,32 +255,9 @@ func (w *Worker) movingButDeclared(routes *admission.Routes) bool {
 		return false
 	}
 	for _, key := range w.plan.keys {
-		if !slices.ContainsFunc(w.nesting.outer.keys, func(declared []byte) bool { return bytes.Equal(declared, key) }) {
+		if !slices.ContainsFunc(w.outer.keys, func(declared []byte) bool { return bytes.Equal(declared, key) }) {
 			return false
 		}
 	}
 	return true
-}
-
-func (w *Worker) holdsAll() bool { return w.tx.Held() == slots.Count }
-
-// extend adds the plan's slots to those that are locked.
-func (w *Worker) extend() error {
-	p, tx := &w.plan, w.tx
-	if w.holdsAll() {
-		return nil
-	}
-	if p.flags&WholeKeyspace != 0 || tx.Held()+len(p.slots) > manySlots {
-		if w.call.LeaveLoop(); !w.tryReach() {
-			return errKeyspaceInUse
-		}
-		tx.ExtendAll()
-	}
-	for _, slot := range p.slots {
-		if !tx.Locked(slot) && !tx.Extend(slot, false) {
-			w.call.LeaveLoop()
-			tx.Extend(slot, true)
-		}
-	}
-	return nil
 }

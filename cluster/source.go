@@ -1,4 +1,4 @@
-package node
+package cluster
 
 import (
 	"context"
@@ -11,15 +11,15 @@ import (
 // another master. A restarted replica may wait ten for this node before it takes over.
 const sourcePatience = 15
 
-// awaitSource returns once another node is the live master of this one's shard. So
+// AwaitSource returns once another node is the live master of this one's shard. So
 // when all the files of a shard are damaged, its master's stay in place, and it
 // does not start empty.
-func (a *assembly) awaitSource(ctx context.Context) error {
-	ctx, cancel := context.WithTimeout(ctx, sourcePatience*a.Settings.Current().ClusterNodeTimeout)
+func (c *Cluster) AwaitSource(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, sourcePatience*c.settings.Current().ClusterNodeTimeout)
 	defer cancel()
 	for {
-		a.cluster.CatchUp(ctx)
-		view := a.cluster.View()
+		c.CatchUp(ctx)
+		view := c.View()
 		t, shard := view.Topology, view.Topology.ShardOf(view.Self)
 		switch {
 		case len(t.Replicas(shard)) == 0:
@@ -30,13 +30,4 @@ func (a *assembly) awaitSource(ctx context.Context) error {
 			return errors.New("its shard has no other live master")
 		}
 	}
-}
-
-// diskTrouble says what is wrong with the disk, or "". It names no file, since
-// anyone may read the probes.
-func (a *assembly) diskTrouble() string {
-	if c := a.persistence.Disk().Condition(); c.Bad() {
-		return "its disk is " + c.State.String()
-	}
-	return ""
 }

@@ -1,4 +1,4 @@
-package engine
+package clients
 
 import (
 	"fmt"
@@ -11,16 +11,17 @@ import (
 	"shoal/internal/wire/spool"
 )
 
-// monitors are the clients that are shown every command.
-type monitors struct {
+// Monitors are the clients that are shown every command.
+type Monitors struct {
 	mu sync.Mutex
 	// clients is replaced, never changed, and nil while there are none.
 	clients atomic.Pointer[[]*Client]
 }
 
-func (m *monitors) any() bool { return m.clients.Load() != nil }
+// Any reports whether there is one.
+func (m *Monitors) Any() bool { return m.clients.Load() != nil }
 
-func (m *monitors) set(c *Client, on bool) {
+func (m *Monitors) set(c *Client, on bool) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	var clients []*Client
@@ -39,29 +40,25 @@ func (m *monitors) set(c *Client, on bool) {
 }
 
 // monitoring is the attachment of a client that has sent MONITOR.
-type monitoring struct{ among *monitors }
+type monitoring struct{}
 
-func (m *monitoring) Detach(c *Client) { m.among.set(c, false) }
+func (*monitoring) Detach(c *Client) { c.registry.Monitors.set(c, false) }
 
 // Monitor shows the client every command from the next round on, until it resets or leaves.
-func (c *Call) Monitor() {
-	Attached[monitoring](c.Client).among = &c.Engine.monitors
-	c.Engine.monitors.set(c.Client, true)
+func (c *Client) Monitor() {
+	Attached[monitoring](c)
+	c.registry.Monitors.set(c, true)
 }
 
-// showMonitors leaves out what Redis does: the commands of administrators.
-func (w *Worker) showMonitors(r *Request) {
-	clients := w.engine.monitors.clients.Load()
-	if clients == nil || r.spec.Flags&Admin != 0 || w.importing {
+// Show sends the monitors a command, and where it came from.
+func (m *Monitors) Show(from string, args [][]byte) {
+	clients := m.clients.Load()
+	if clients == nil {
 		return
-	}
-	from := "lua"
-	if !w.call.nested {
-		from = w.peer(w.call.Client.Status(), "unix:%s")
 	}
 	now := time.Now()
 	line := fmt.Appendf(nil, "+%d.%06d [0 %s]", now.Unix(), now.Nanosecond()/1000, from)
-	for _, arg := range r.shown() {
+	for _, arg := range args {
 		line = appendQuoted(append(line, ' '), arg)
 	}
 	line = append(line, "\r\n"...)
@@ -85,15 +82,4 @@ func appendQuoted(line, arg []byte) []byte {
 		}
 	}
 	return append(line, '"')
-}
-
-// peer names where the present command came from. Clients split that at a colon.
-func (w *Worker) peer(status Status, socketFormat string) string {
-	switch {
-	case w.replaying:
-		return "master:0"
-	case status.UnixSocket != "":
-		return fmt.Sprintf(socketFormat, lineBreaks.Replace(status.UnixSocket))
-	}
-	return w.call.Client.Remote.String()
 }

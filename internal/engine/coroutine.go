@@ -6,19 +6,19 @@ import (
 	"shoal/internal/wire/resp"
 )
 
-// maxKeptRequest bounds the buffers that a runner keeps between commands.
+// maxKeptRequest bounds the buffers that a coroutine keeps between commands.
 const maxKeptRequest = 256 << 10
 
-// runner runs a loop's Script commands in a coroutine, on a worker of its own.
+// coroutine runs a loop's Script commands, on a worker of its own.
 // Most end at once. One that calls LeaveLoop is suspended with its locks held,
-// and a task takes the whole runner over.
-type runner struct {
+// and a task takes the whole coroutine over.
+type coroutine struct {
 	worker *Worker
 	// resume reports whether the command has asked to leave the loop.
 	resume func() (leaving, alive bool)
 	stop   func()
 
-	client  *Client
+	client  *Session
 	request Request
 	bytes   []byte // of the request, which may outlive the read buffer
 	reply   resp.Writer
@@ -26,8 +26,8 @@ type runner struct {
 	used    bool // in this round
 }
 
-func (e *Engine) newRunner() *runner {
-	n := &runner{worker: e.NewWorker()}
+func (e *Engine) newCoroutine() *coroutine {
+	n := &coroutine{worker: e.NewWorker()}
 	n.resume, n.stop = iter.Pull(func(yield func(bool) bool) {
 		n.worker.leaveLoop = func() { yield(true) }
 		for alive := true; alive; alive = yield(false) {
@@ -47,12 +47,12 @@ func (w *Worker) locateDeclared(r *Request) {
 	w.members = keys
 }
 
-// runNesting is Run for a plan with the Script flag.
-func (w *Worker) runNesting(c *Client, r *Request, out *resp.Writer) *Task {
-	if w.runner == nil {
-		w.runner = w.engine.newRunner()
+// runScript is Run for a plan with the Script flag.
+func (w *Worker) runScript(c *Session, r *Request, out *resp.Writer) *Task {
+	if w.coroutine == nil {
+		w.coroutine = w.engine.newCoroutine()
 	}
-	n := w.runner
+	n := w.coroutine
 	n.used = true
 	n.client, n.worker.now, n.worker.era, n.worker.tx.Now = c, w.now, w.era, w.tx.Now
 	n.worker.screened, n.worker.replyLimit = w.screened, w.replyLimit
@@ -63,8 +63,8 @@ func (w *Worker) runNesting(c *Client, r *Request, out *resp.Writer) *Task {
 	if leaving, _ := n.resume(); leaving {
 		n.worker.broadcasts.Send() // those of the round's earlier commands cannot wait for this one
 		t := w.newTask(c, r)
-		t.runner, w.runner = n, nil
-		c.pushes.setBehind(true)
+		t.coroutine, w.coroutine = n, nil
+		c.HoldPushes(true)
 		return t
 	}
 	n.worker.serveWaiters()
@@ -78,9 +78,9 @@ func (w *Worker) runNesting(c *Client, r *Request, out *resp.Writer) *Task {
 	return nil
 }
 
-// finishRunner runs the rest of a command that has left its loop.
-func (t *Task) finishRunner() {
-	n, w := t.runner, t.runner.worker
+// finishCoroutine runs the rest of a command that has left its loop.
+func (t *Task) finishCoroutine() {
+	n, w := t.coroutine, t.coroutine.worker
 	defer n.stop()
 	w.task, w.leaveLoop = t, nil
 	n.resume()
@@ -100,8 +100,8 @@ func (c *Call) LeaveLoop() {
 
 // Close frees what the worker keeps for Script commands.
 func (w *Worker) Close() {
-	if w.runner != nil {
-		w.runner.stop()
-		w.runner = nil
+	if w.coroutine != nil {
+		w.coroutine.stop()
+		w.coroutine = nil
 	}
 }

@@ -1,0 +1,127 @@
+// Package blocking owns the queues of the commands that wait for keys, such as
+// BLPOP. Each key has one, in the order of arrival.
+package blocking
+
+import (
+	"container/list"
+	"sync"
+	"sync/atomic"
+
+	"shoal/slots"
+)
+
+// Queues holds waiters of type W. Its zero value is empty.
+type Queues[W comparable] struct {
+	// total and perSlot count places, so that most writes need not take mu. While
+	// nobody waits, total also spares them a cache miss.
+	total   atomic.Int32
+	perSlot [slots.Count]atomic.Int32
+
+	mu       sync.Mutex
+	queues   map[string]*queue
+	arrivals int64
+}
+
+type queue struct {
+	key    string
+	slot   slots.Slot
+	places list.List
+}
+
+// Place is one waiter's place in one queue.
+type Place[W comparable] struct {
+	Waiter  W
+	arrival int64
+	queue   *queue
+	element *list.Element
+}
+
+func placeAt[W comparable](e *list.Element) *Place[W] {
+	if e == nil {
+		return nil
+	}
+	return e.Value.(*Place[W]) //nolint:forcetypeassert // queues hold only places
+}
+
+// Join puts a waiter last in the queue of each key, whose slots the caller holds.
+func (qs *Queues[W]) Join(waiter W, keys [][]byte) (places []*Place[W]) {
+	qs.mu.Lock()
+	defer qs.mu.Unlock()
+	if qs.arrivals++; qs.queues == nil {
+		qs.queues = map[string]*queue{}
+	}
+	for _, key := range keys {
+		q := qs.queues[string(key)]
+		if q == nil {
+			q = &queue{key: string(key), slot: slots.Of(key)}
+			qs.queues[q.key] = q
+		}
+		p := &Place[W]{Waiter: waiter, arrival: qs.arrivals, queue: q}
+		p.element = q.places.PushBack(p)
+		places = append(places, p)
+		qs.perSlot[q.slot].Add(1)
+		qs.total.Add(1)
+	}
+	return places
+}
+
+// Leave undoes Join.
+func (qs *Queues[W]) Leave(places []*Place[W]) {
+	if places == nil {
+		return
+	}
+	qs.mu.Lock()
+	defer qs.mu.Unlock()
+	for _, p := range places {
+		if p.queue.places.Remove(p.element); p.queue.places.Len() == 0 {
+			delete(qs.queues, p.queue.key)
+		}
+		p.element = nil
+		qs.perSlot[p.queue.slot].Add(-1)
+		qs.total.Add(-1)
+	}
+}
+
+// Next returns the place in a key's queue after one that may have left it, or the first.
+func (qs *Queues[W]) Next(key string, after *Place[W]) *Place[W] {
+	qs.mu.Lock()
+	defer qs.mu.Unlock()
+	if after != nil && after.element != nil {
+		return placeAt[W](after.element.Next())
+	}
+	q := qs.queues[key]
+	if q == nil {
+		return nil
+	}
+	p := placeAt[W](q.places.Front())
+	for after != nil && p != nil && p.arrival <= after.arrival {
+		p = placeAt[W](p.element.Next())
+	}
+	return p
+}
+
+// InSlot reports whether any key of a slot has a waiter.
+func (qs *Queues[W]) InSlot(slot slots.Slot) bool {
+	return qs.total.Load() > 0 && qs.perSlot[slot].Load() > 0
+}
+
+// AppendIfAwaited appends a key that has a waiter.
+func (qs *Queues[W]) AppendIfAwaited(ready []string, key []byte) []string {
+	qs.mu.Lock()
+	defer qs.mu.Unlock()
+	if q := qs.queues[string(key)]; q != nil {
+		return append(ready, q.key)
+	}
+	return ready
+}
+
+// Each visits the waiter of every place. visit must not wait or use the queues.
+func (qs *Queues[W]) Each(visit func(W)) {
+	qs.mu.Lock()
+	defer qs.mu.Unlock()
+	for _, q := range qs.queues {
+		for e := q.places.Front(); e != nil; e = e.Next() {
+			visit(placeAt[W](e).Waiter)
+		}
+	}
+}

@@ -1,0 +1,214 @@
+package engine
+
+import (
+	"time"
+
+	"shoal/internal/replication/replog"
+	"shoal/slots"
+	"shoal/storage"
+)
+
+// outcome is how far a request has come.
+type outcome uint8
+
+const (
+	finished outcome = iota
+	// admitted means that its slots are locked, and that it may run.
+	admitted
+	// refused comes with the error to answer.
+	refused
+	// mustLeaveLoop means that the command would make the goroutine wait.
+	mustLeaveLoop
+	// needsCoroutine means that the command can run on a loop only in one.
+	needsCoroutine
+	// notAdmitted means to try again when the admission state or the lease changes.
+	notAdmitted
+	// behindSnapshot means to try again when plan.retry is closed.
+	behindSnapshot
+	// behindQueue means to try again when the replica has applied what it has logged.
+	behindQueue
+	// blocked means that the command waits for keys, as Worker.block.task.
+	blocked
+)
+
+// locking is what to do about a slot that another worker holds.
+type locking uint8
+
+const (
+	// tryLocks gives up, as an event loop must.
+	tryLocks locking = iota
+	// waitUnlessBusy waits, unless the holder has called SetBusy.
+	waitUnlessBusy
+	// waitForLocks waits whatever happens, as the log must.
+	waitForLocks
+	// addLocks is for a script that is under way. It keeps the locks that it has,
+	// also if it is refused, and the state under which it got them.
+	addLocks
+)
+
+// A rule decides whether w.plan may run under w.state, with its slots locked.
+type rule func(w *Worker) (outcome, error)
+
+func admitAlways(*Worker) (outcome, error) { return admitted, nil }
+
+// enter is the one way to the keys, for requests, scripts, replay, expiry and
+// eviction. It locks the slots of w.plan, only then reads the node's state, and asks
+// the rule. So a change of state, followed by one pass over the locks, leaves nothing
+// running under the old one. Whoever is admitted calls commit, and then unlocks.
+func (w *Worker) enter(how locking, admit rule) (outcome, error) {
+	if result, err := w.lock(how); result != admitted {
+		return result, err
+	}
+	if how != addLocks {
+		w.call.Settings, w.state = w.engine.Settings.Current(), w.engine.Control.State()
+	}
+	result, err := admit(w)
+	switch {
+	case how == addLocks && len(w.plan.slots) == 0 && w.tx.Held() > 0: // as the script's last command left it
+	case result == admitted || how == addLocks:
+		w.arm()
+	default:
+		w.tx.Unlock()
+	}
+	return result, err
+}
+
+// arm sets what an admitted plan may expire and log. A replica's log is its master's, byte for byte.
+func (w *Worker) arm() {
+	switch {
+	case w.replaying:
+		w.tx.Expiry = storage.Keep
+	case w.plan.mayReap(w.state):
+		w.tx.Expiry = storage.Reap
+	default:
+		w.tx.Expiry = storage.Hide
+	}
+	w.effects.wanted = !w.replaying && !w.state.Replica && w.engine.Log.Active()
+}
+
+// commit appends the effects to the log, and returns where they end, or 0 if there are none.
+func (w *Worker) commit() replog.Position {
+	end, wrote := w.effects.commit(w.engine.Log)
+	if wrote {
+		w.tx.SetWritten(end)
+	}
+	if len(w.afterLog) > 0 {
+		ticket := replog.Ticket{Era: w.era, After: w.tx.Written()}
+		for _, then := range w.afterLog {
+			then(ticket)
+		}
+		clear(w.afterLog)
+		w.afterLog = w.afterLog[:0]
+	}
+	return end
+}
+
+func (w *Worker) lock(how locking) (outcome, error) {
+	p := &w.plan
+	var err error
+	switch {
+	case how == addLocks:
+		err = w.extend()
+	case w.tx.Held() > 0: // eviction locks the slot as it chooses the key
+	case p.flags&WholeKeyspace == 0 && (!p.anyOrder || w.tryAnyOrder()) && w.tx.TryLock(p.slots...):
+	case how == tryLocks:
+		return mustLeaveLoop, nil
+	case how == waitUnlessBusy:
+		w.call.LeaveLoop()
+		err = w.awaitLocks()
+	default:
+		if w.beforeWait != nil {
+			w.beforeWait()
+		}
+		p.lock(w.tx)
+	}
+	if err != nil {
+		return refused, err
+	}
+	return admitted, nil
+}
+
+// tryAnyOrder tries, for some microseconds, for the right to wait for slots in any order.
+func (w *Worker) tryAnyOrder() bool {
+	for i := 0; i < 20000 && !w.anyOrder; i++ {
+		w.anyOrder = w.engine.anyOrder.TryLock()
+	}
+	return w.anyOrder
+}
+
+// unlock gives up the slots, and that right.
+func (w *Worker) unlock() {
+	if w.tx.Unlock(); w.anyOrder {
+		w.anyOrder = false
+		w.engine.anyOrder.Unlock()
+	}
+}
+
+// awaitLocks waits for the plan's locks, unless their holder says that it is busy.
+func (w *Worker) awaitLocks() error {
+	e, p := w.engine, &w.plan
+	anyOrder := p.anyOrder && !w.anyOrder
+	changed := e.busy.changed.Next()
+	if err := w.busyRefusal(); err != nil {
+		return err
+	}
+	// A wait for a mutex cannot be given up, so it is left to a goroutine, which
+	// ends when the holder lets go.
+	wanted := plan{flags: p.flags, slots: append([]slots.Slot(nil), p.slots...)}
+	locked, abandoned := make(chan *storage.Tx), make(chan struct{})
+	go func() {
+		tx := e.Keyspace.NewTx()
+		if anyOrder {
+			e.anyOrder.Lock()
+		}
+		wanted.lock(tx)
+		select {
+		case locked <- tx:
+		case <-abandoned:
+			if tx.Unlock(); anyOrder {
+				e.anyOrder.Unlock()
+			}
+		}
+	}()
+	for {
+		select {
+		case tx := <-locked:
+			w.tx.Adopt(tx)
+			w.tx.Now = time.Now().UnixMilli() // or the wait would come off the life of what it stores
+			w.anyOrder = w.anyOrder || anyOrder
+			return nil
+		case <-changed:
+		}
+		changed = e.busy.changed.Next()
+		if err := w.busyRefusal(); err != nil {
+			close(abandoned)
+			return err
+		}
+	}
+}
+
+// manySlots is how many slots a script locks one by one before it locks all.
+const manySlots = 64
+
+func (w *Worker) holdsAll() bool { return w.tx.Held() == slots.Count }
+
+// extend adds the plan's slots to those that are locked.
+func (w *Worker) extend() error {
+	p, tx := &w.plan, w.tx
+	if w.holdsAll() {
+		return nil
+	}
+	if p.flags&WholeKeyspace != 0 || tx.Held()+len(p.slots) > manySlots {
+		if w.call.LeaveLoop(); !w.tryAnyOrder() {
+			return errKeyspaceInUse
+		}
+		tx.ExtendAll()
+	}
+	for _, slot := range p.slots {
+		if !tx.Locked(slot) && !tx.Extend(slot, false) {
+			w.call.LeaveLoop()
+			tx.Extend(slot, true)
+		}
+	}
+	return nil
+}

@@ -1,0 +1,27 @@
+package server
+
+import (
+	"cmp"
+
+	"shoal/internal/engine"
+)
+
+// ListenBeside binds one more port, which gets one loop. Its clients count towards
+// this server's maxclients and maxmemory-clients, and come under its protected mode. If
+// anonymous, none of them logs in, so all keep the limits of a client that has yet to.
+func (s *Server) ListenBeside(port *engine.Port, number int, encrypted, anonymous bool) (*Server, error) {
+	acceptor, err := s.Beside(number, encrypted)
+	if err != nil {
+		return nil, err
+	}
+	beside := newServer(acceptor, s.engine, s.logger)
+	beside.port, beside.host, beside.anonymous = port, s, anonymous
+	return beside, nil
+}
+
+// main returns the server whose limits apply.
+func (s *Server) main() *Server { return cmp.Or(s.host, s) }
+
+// isGuest reports whether a connection has the limits of one that has not logged in.
+// A parked client's user is its task's to read, and one that must log in is not parked.
+func (s *Server) isGuest(c *conn) bool { return s.anonymous || c.task == nil && c.client.MustLogIn() }
