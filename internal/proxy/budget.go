@@ -8,9 +8,6 @@ import (
 
 // charge accounts for what the client holds now.
 func (c *client) charge() {
-	if c.closed {
-		return
-	}
 	size, _ := c.Size()
 	if c.transaction != nil {
 		size += cap(c.transaction.data)

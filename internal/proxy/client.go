@@ -280,7 +280,7 @@ func (c *client) emit(reply []byte) {
 	if len(reply) > 0 && reply[0] == '-' {
 		c.loop.stats.errors++
 	}
-	c.Out.Put(reply)
+	c.Put(reply)
 }
 
 var (

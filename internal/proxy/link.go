@@ -164,7 +164,7 @@ func (k *link) greeted(frame resp.Frame) {
 }
 
 func (k *link) write(data []byte) {
-	k.Out.Put(data)
+	k.Put(data)
 	k.written += int64(len(data))
 	k.enlist()
 }

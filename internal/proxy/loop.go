@@ -74,11 +74,6 @@ func newLoop(p *Proxy, count int) (*loop, error) {
 	return l, nil
 }
 
-func (l *loop) run() {
-	l.Run(l)
-	l.Close()
-}
-
 func (l *loop) Timeout() time.Duration {
 	switch {
 	case len(l.active) > 0 || len(l.unsent) > 0:

@@ -123,7 +123,7 @@ func (p *Proxy) startLoops() error {
 			return err
 		}
 		p.loops = append(p.loops, l)
-		p.running.Go(l.run)
+		p.running.Go(func() { l.Run(l) })
 	}
 	return nil
 }

@@ -293,7 +293,7 @@ func (c *client) pushed(k *link, push resp.Frame) bool {
 		c.loop.proxy.watcher.Nudge(k.address)
 		c.resubscribe()
 	case action == "message" && here && !s.pending[one]:
-		if c.Out.Put(push); !c.identity.resp3 {
+		if c.Put(push); !c.identity.resp3 {
 			c.Out.Buf[len(c.Out.Buf)-len(push)] = '*'
 		}
 		c.activate()

@@ -1,7 +1,6 @@
 package server
 
 import (
-	"shoal/internal/wire/spool"
 	"shoal/storage"
 )
 
@@ -78,12 +77,7 @@ func (l *loop) afterLarge(c *conn, reply int, last bool) {
 	if last && len(out.Buf) >= largeReply && !c.Full {
 		l.sendLarge(c)
 	}
-	if out.Outgrown(reply) {
-		if c.Shelve(); reply < spool.BlockSize/4 && cap(c.Borrow().Buf) < spool.BlockSize {
-			c.GiveBack()
-			out.Buf = make([]byte, 0, spool.BlockSize)
-		}
-	}
+	c.Expect(reply)
 	l.charge(c)
 }
 
@@ -92,6 +86,7 @@ func (l *loop) afterLarge(c *conn, reply int, last bool) {
 func (l *loop) sendLarge(c *conn) {
 	l.server.engine.Log.Flush()
 	if l.pass(c) && l.write(c) && c.Out.Unsent() == 0 && len(c.held) == 0 {
-		l.takeBackOutput(c)
+		c.GiveBack()
+		c.pushed = 0
 	}
 }

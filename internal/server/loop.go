@@ -62,12 +62,7 @@ func newLoop(s *Server) (*loop, error) {
 
 func (l *loop) run() {
 	l.Run(l)
-	l.close()
-}
-
-func (l *loop) close() {
 	l.bell.Close()
-	l.Close()
 	l.worker.Close()
 }
 

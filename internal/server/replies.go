@@ -66,18 +66,14 @@ func (l *loop) send(c *conn) {
 	case c.task == nil && (c.leaving || c.Ended && c.starved):
 		c.Close()
 	case out.Buf != nil || c.pushed > 0:
-		l.takeBackOutput(c)
+		c.GiveBack()
+		c.pushed = 0
 	}
 	// Bytes after a takeover are the successor's, so they stay in the socket.
 	if c.Watch(!c.leaving || c.client.Successor == nil, out.Sent() < c.cleared) != nil {
 		c.Close()
 	}
 	l.charge(c)
-}
-
-func (l *loop) takeBackOutput(c *conn) {
-	c.GiveBack()
-	c.pushed = 0
 }
 
 // maxWrite is about how much of one connection's output leaves in a round.

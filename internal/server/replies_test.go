@@ -18,7 +18,8 @@ func TestAReplyHeldByAPassingDipOfTheGateIsLookedAtAgain(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	defer l.close()
+	defer l.run() // only to close it
+	l.Stop()
 	l.settings = e.Settings.Current()
 	e.Gate.Hold(100)
 	l.sendReplies()

@@ -29,10 +29,10 @@ type charge struct {
 	chosen atomic.Bool
 }
 
-// Charge records what a client holds now, and reports whether that has changed.
+// Charge records what a client holds now, and reports whether that has changed. It does nothing after Detach.
 func (s *Socket) Charge(own, shared int) bool {
 	c := &s.charge
-	if own &^= chargeUnit - 1; own == c.own && int64(own+shared) == c.weight.Load() {
+	if own &^= chargeUnit - 1; !s.attached || own == c.own && int64(own+shared) == c.weight.Load() {
 		return false
 	}
 	if own > 0 && c.client.Exempt() {

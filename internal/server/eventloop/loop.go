@@ -115,7 +115,7 @@ func (l *Loop) runPosted() {
 	}
 }
 
-// Run runs rounds until Stop.
+// Run runs rounds until Stop, and then closes the loop and its connections.
 func (l *Loop) Run(h Handler) {
 	for !l.stopping {
 		events, woken := l.poller.Wait(h.Timeout())
@@ -142,6 +142,17 @@ func (l *Loop) Run(h Handler) {
 			runtime.Gosched()
 		}
 	}
+	l.mu.Lock()
+	l.closed = true
+	l.mu.Unlock()
+	l.runPosted()
+	for c := range All[Client](l) { // first, so that none reacts to the end of a connection that serves it
+		c.Close()
+	}
+	for c := range All[Conn](l) {
+		c.Close()
+	}
+	l.poller.Close()
 }
 
 // Stop makes this round the last.
@@ -156,20 +167,4 @@ func All[C Conn](l *Loop) iter.Seq[C] {
 			}
 		}
 	}
-}
-
-// Close runs what has been posted, and closes all connections. The clients go
-// first, so that none reacts to the end of a connection that serves it.
-func (l *Loop) Close() {
-	l.mu.Lock()
-	l.closed = true
-	l.mu.Unlock()
-	l.runPosted()
-	for c := range All[Client](l) {
-		c.Close()
-	}
-	for c := range All[Conn](l) {
-		c.Close()
-	}
-	l.poller.Close()
 }

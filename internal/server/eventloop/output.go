@@ -31,31 +31,10 @@ func (o *Output) Backlog() int {
 // Roomy reports whether the buffer is larger than keep, and far larger than its contents need.
 func (o *Output) Roomy(keep int) bool { return cap(o.Buf) > max(keep, 4*len(o.Buf), o.queue.Len()) }
 
-// Outgrown reports whether the buffer lacks room for more bytes, and is too large to be copied.
-func (o *Output) Outgrown(more int) bool {
-	return len(o.Buf) >= spool.BlockSize/2 && cap(o.Buf)-len(o.Buf) < more
-}
-
-// Put adds a copy of data.
-func (o *Output) Put(data []byte) {
-	if o.Outgrown(len(data)) {
-		if o.Buf = o.shelve(); o.Buf == nil && len(data) < spool.BlockSize/4 {
-			o.Buf = make([]byte, 0, spool.BlockSize)
-		}
-	}
-	o.Buf = append(o.Buf, data...)
-}
-
 // Add moves messages to the end. The buffer must have been shelved.
 func (o *Output) Add(messages *spool.Queue) {
 	o.base += messages.Len()
 	o.queue.Take(messages)
-}
-
-func (o *Output) shelve() (spare []byte) {
-	spare = o.queue.Add(o.Buf, max(0, o.sent-o.base))
-	o.base, o.Buf = o.End(), nil
-	return spare
 }
 
 // front returns the next bytes to send, of which there must be some before end.
@@ -100,7 +79,27 @@ func (s *Socket) GiveBack() {
 }
 
 // Shelve moves the contents of the output's buffer to its queue. It must come between two replies.
-func (s *Socket) Shelve() { s.loop.keep(s.Out.shelve()) }
+func (s *Socket) Shelve() {
+	o := &s.Out
+	s.loop.keep(o.queue.Add(o.Buf, max(0, o.sent-o.base)))
+	o.base, o.Buf = o.End(), nil
+}
+
+// Expect readies the output for more bytes. It shelves a large buffer that lacks the room, since growing it would copy it.
+func (s *Socket) Expect(more int) {
+	if o := &s.Out; len(o.Buf) >= spool.BlockSize/2 && cap(o.Buf)-len(o.Buf) < more {
+		if s.Shelve(); more < spool.BlockSize/4 && cap(s.Borrow().Buf) < spool.BlockSize {
+			s.GiveBack()
+			o.Buf = make([]byte, 0, spool.BlockSize)
+		}
+	}
+}
+
+// Put adds a copy of data to the output.
+func (s *Socket) Put(data []byte) {
+	s.Expect(len(data))
+	s.Out.Buf = append(s.Out.Buf, data...)
+}
 
 func (l *Loop) keep(buf []byte) {
 	if size := cap(buf); size > 0 && size <= maxSpareSize && len(l.spares) < maxSpares && l.spareBytes+size <= l.MaxSpareBytes {

@@ -9,6 +9,21 @@ import (
 	"shoal/internal/wire/transport"
 )
 
+// interest is what a poller watches a descriptor for. Pollers are level-triggered.
+type interest uint8
+
+const (
+	reading interest = 1 << iota
+	writing
+)
+
+// Event names a descriptor that is ready, if only for writing.
+type Event struct {
+	FD int32
+	// Broken means that nothing more can be read or written.
+	Readable, Broken bool
+}
+
 // Socket is a connection's descriptor and buffers. Only its loop touches it.
 type Socket struct {
 	FD      int
@@ -46,8 +61,8 @@ func (s *Socket) Attach(l *Loop, a transport.Arrival, owner Conn) error {
 func (s *Socket) Detach() {
 	s.loop.poller.Remove(s.FD)
 	s.Out.queue.Clear()
-	s.loop.conns[s.FD], s.attached, s.In, s.Out = nil, false, Input{}, Output{}
 	s.Charge(0, 0)
+	s.loop.conns[s.FD], s.attached, s.In, s.Out = nil, false, Input{}, Output{}
 	s.loop.budget.remove(s)
 }
 
