@@ -221,7 +221,7 @@ func TestLimits(t *testing.T) {
 	})
 	t.Run("protected mode", func(t *testing.T) {
 		settings, outsider := config.Defaults(), netip.MustParseAddr("192.0.2.1")
-		s := &Server{engine: enginetest.NewEngine(t)}
+		s := newServer(nil, enginetest.NewEngine(t), nil)
 		if s.refusal(settings, outsider) != transport.ProtectedMode || s.refusal(settings, netip.IPv6Loopback()) != "" {
 			t.Error("protected mode does not tell loopback from the rest")
 		}
