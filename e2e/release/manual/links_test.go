@@ -38,7 +38,7 @@ func TestEachLinkLeadsSomewhere(t *testing.T) {
 	if err != nil || len(pages) == 0 {
 		t.Fatalf("found %d pages: %v", len(pages), err)
 	}
-	for _, page := range append(pages, "../../../README.md") {
+	for _, page := range append(pages, "../../../README.md", "../../../CONTRIBUTING.md") {
 		for _, match := range link.FindAllStringSubmatch(prose(t, page), -1) {
 			file, anchor, _ := strings.Cut(match[1], "#")
 			target := page
