@@ -24,6 +24,9 @@ func NewSlotSet(ranges ...slots.Range) SlotSet {
 	return set
 }
 
+// AllSlots returns the set of every slot.
+func AllSlots() SlotSet { return SlotSet{{Last: slots.Count - 1}} }
+
 func oneSlot(slot slots.Slot) SlotSet { return SlotSet{{First: slot, Last: slot}} }
 
 // Len returns the number of slots in the set.

@@ -53,10 +53,9 @@ func (a *answer) ask(ctx context.Context, client *redis.Client, id string, maste
 }
 
 func parseFacts(info remote.Info) Facts {
-	keys, _, _ := strings.Cut(strings.TrimPrefix(info.Field("db0"), "keys="), ",")
 	return Facts{
 		Release: info.Field("shoal_version"), Uptime: info.Int("uptime_in_seconds"),
-		Keys: number(keys), Clients: info.Int("connected_clients"),
+		Keys: number(info.Subfield("db0", "keys")), Clients: info.Int("connected_clients"),
 		Memory: info.Int("used_memory"), MaxMemory: info.Int("maxmemory"),
 		Evicts: info.Field("maxmemory_policy") != "noeviction", Async: info.Field("cluster_write_ack") == "async",
 		Offset: info.Int("master_repl_offset"), Loading: info.Field("loading") == "1",

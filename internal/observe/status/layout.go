@@ -52,8 +52,7 @@ func readLayout(ctx context.Context, client *redis.Client) (*Report, string, err
 		}
 		report.Shards, owned = []Shard{lone}, nil
 	}
-	everything := topology.SlotSet{{First: 0, Last: slots.Count - 1}}
-	report.Unowned = append(topology.SlotSet{}, everything.Minus(topology.NewSlotSet(owned...))...)
+	report.Unowned = append(topology.SlotSet{}, topology.AllSlots().Minus(topology.NewSlotSet(owned...))...)
 	slices.SortFunc(report.Shards, func(a, b Shard) int {
 		return cmp.Or(cmp.Compare(firstSlot(a.Slots), firstSlot(b.Slots)), byAddress(a.Master, b.Master))
 	})

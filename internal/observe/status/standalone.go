@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"net"
 	"strconv"
-	"strings"
 	"time"
 
 	"shoal/internal/topology"
@@ -47,14 +46,10 @@ func parseLinks(info remote.Info, facts Facts) (links []Link) {
 		links = append(links, Link{Address: shown(net.JoinHostPort(host, info.Field("master_port"))), Master: true, Up: facts.Linked})
 	}
 	for i := range info.Int("connected_slaves") {
-		fields := map[string]string{}
-		for field := range strings.SplitSeq(info.Field("slave"+strconv.FormatInt(i, 10)), ",") {
-			name, value, _ := strings.Cut(field, "=")
-			fields[name] = value
-		}
+		field := func(name string) string { return info.Subfield("slave"+strconv.FormatInt(i, 10), name) }
 		links = append(links, Link{
-			Address: shown(net.JoinHostPort(fields["ip"], fields["port"])), Up: fields["state"] == "online",
-			Lag: new(max(0, facts.Offset-number(fields["offset"]))),
+			Address: shown(net.JoinHostPort(field("ip"), field("port"))), Up: field("state") == "online",
+			Lag: new(max(0, facts.Offset-number(field("offset")))),
 		})
 	}
 	return links

@@ -95,13 +95,11 @@ func (m manifest) check() error {
 		}
 		covered = covered.Union(owned)
 	}
-	if missing := allSlots().Minus(covered); len(missing) > 0 {
+	if missing := topology.AllSlots().Minus(covered); len(missing) > 0 {
 		return fmt.Errorf("no file has slots %s", missing[0])
 	}
 	return nil
 }
-
-func allSlots() topology.SlotSet { return topology.NewSlotSet(slots.Range{Last: slots.Count - 1}) }
 
 // readManifest returns an error that is fs.ErrNotExist if dir has none.
 func readManifest(dir string) (m manifest, err error) {

@@ -41,7 +41,7 @@ func findParts(path string) ([]*part, error) {
 	case info.Name() == manifestName:
 		path = filepath.Dir(path)
 	default:
-		return []*part{{path: path, size: info.Size(), wanted: allSlots()}}, nil
+		return []*part{{path: path, size: info.Size(), wanted: topology.AllSlots()}}, nil
 	}
 	m, err := readManifest(path)
 	if errors.Is(err, fs.ErrNotExist) {
@@ -90,7 +90,7 @@ func plainParts(dir string) ([]*part, error) {
 			if err != nil {
 				return nil, err
 			}
-			parts = append(parts, &part{path: path, size: info.Size(), wanted: allSlots()})
+			parts = append(parts, &part{path: path, size: info.Size(), wanted: topology.AllSlots()})
 		}
 	}
 	if len(parts) == 0 {

@@ -27,7 +27,7 @@ type batch struct {
 // overwrite adds a command whose result does not depend on what the key holds.
 func (b *batch) overwrite(key []byte, r request) *step {
 	slot := slots.Of(key)
-	b.strayed = b.strayed || !b.shard.slots[slot]
+	b.strayed = b.strayed || !b.shard.slots.Has(slot)
 	s := b.steps[slot]
 	if s == nil {
 		s = &step{slot: slot}

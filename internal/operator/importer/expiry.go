@@ -6,6 +6,7 @@ import (
 	"strings"
 	"time"
 
+	"shoal/internal/topology"
 	"shoal/internal/wire/resp"
 )
 
@@ -33,7 +34,7 @@ func hold(key []byte, at int64) (int64, error) {
 
 // release gives each key its true expiry, and deletes the receipts.
 func (w *writer) release(ctx context.Context, count func(keys int64)) error {
-	return w.sweep(ctx, everySlot(), func(keys []string) error {
+	return w.sweep(ctx, topology.AllSlots(), func(keys []string) error {
 		reads := onEach("PEXPIRETIME", keys)
 		if err := w.run(ctx, reads); err != nil {
 			return err

@@ -159,7 +159,7 @@ func (f *follower) copySnapshot(ctx context.Context, link *psync.Link, address s
 }
 
 func (f *follower) put(loader *load.Loader, r storage.Record) (err error) {
-	if !f.shard.slots[slots.Of(r.Key)] {
+	if !f.shard.slots.Has(slots.Of(r.Key)) {
 		return nil // left by an old move, and out of any client's reach
 	}
 	if key := string(r.Key); isOwn(key) {

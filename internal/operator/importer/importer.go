@@ -12,6 +12,7 @@ import (
 
 	"shoal/internal/operator/exclusive"
 	"shoal/internal/operator/progress"
+	"shoal/internal/topology"
 	"shoal/internal/wire/remote"
 )
 
@@ -78,7 +79,7 @@ func (im Import) Run(stop context.Context, source Source, address string) error 
 	}
 	if held > 0 {
 		im.Report.Say("Deleting the %d keys in the target.", held)
-		err = w.clear(stop, everySlot())
+		err = w.clear(stop, topology.AllSlots())
 	}
 	if err == nil {
 		err = im.replicate(stop, t, w, shards, keys)

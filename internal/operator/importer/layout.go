@@ -14,16 +14,6 @@ import (
 // askTimeout bounds a question that another node could answer as well.
 const askTimeout = 2 * time.Second
 
-type slotSet [slots.Count]bool
-
-func everySlot() *slotSet {
-	var set slotSet
-	for slot := range set {
-		set[slot] = true
-	}
-	return &set
-}
-
 func readLayout(ctx context.Context, dialer *remote.Dialer, address string) (*slotmap.Map, error) {
 	ctx, cancel := context.WithTimeout(ctx, askTimeout)
 	defer cancel()
@@ -37,14 +27,6 @@ func movesKeys(ctx context.Context, dialer *remote.Dialer, master string) (bool,
 	defer cancel()
 	nodes, err := dialer.Client(master).ClusterNodes(ctx).Result()
 	return strings.Contains(nodes, "->-") || strings.Contains(nodes, "-<-"), remote.Explain(master, err)
-}
-
-func slotsOf(m *slotmap.Map, master string) *slotSet {
-	var set slotSet
-	for slot := range set {
-		set[slot] = m.Master(slots.Slot(slot)) == master
-	}
-	return &set
 }
 
 func sameOwners(a, b *slotmap.Map) bool {

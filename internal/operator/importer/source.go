@@ -12,8 +12,8 @@ import (
 	"strings"
 	"sync"
 
+	"shoal/internal/topology"
 	"shoal/internal/wire/remote"
-	"shoal/slots"
 )
 
 // Source is the server to copy, or any node of the cluster to copy.
@@ -58,7 +58,7 @@ func ParseSource(text string) (Source, error) {
 type shard struct {
 	dialer    *remote.Dialer
 	clustered bool
-	slots     *slotSet
+	slots     topology.SlotSet
 
 	mu sync.Mutex
 	// nodes starts with the latest master.
@@ -76,15 +76,15 @@ func discover(ctx context.Context, dialer *remote.Dialer, address string) (shard
 	case err != nil:
 		return nil, nil, err
 	case info.Field("cluster_enabled") != "1":
-		return []*shard{{dialer: dialer, slots: everySlot(), nodes: []string{address}}}, nil, nil
+		return []*shard{{dialer: dialer, slots: topology.AllSlots(), nodes: []string{address}}}, nil, nil
 	}
 	l, err := readLayout(ctx, dialer, address)
 	if err != nil {
 		return nil, nil, err
 	}
 	nodes, ids := l.Nodes()
-	for _, master := range l.Masters() {
-		shards = append(shards, &shard{dialer: dialer, clustered: true, slots: slotsOf(l, master), nodes: append([]string{master}, nodes...)})
+	for _, s := range l.Shards {
+		shards = append(shards, &shard{dialer: dialer, clustered: true, slots: topology.NewSlotSet(s.Slots...), nodes: append([]string{s.Master.Address}, nodes...)})
 	}
 	return shards, ids, checkCovered(l, address)
 }
@@ -134,22 +134,12 @@ func (m master) continues(history string) bool {
 
 func (m master) replicas() (addresses []string) {
 	for i := range int(m.info.Int("connected_slaves")) {
-		line := m.info.Field("slave" + strconv.Itoa(i))
-		if port := subfield(line, "port"); port != "0" && port != "" {
-			addresses = append(addresses, net.JoinHostPort(subfield(line, "ip"), port))
+		name := "slave" + strconv.Itoa(i)
+		if port := m.info.Subfield(name, "port"); port != "0" && port != "" {
+			addresses = append(addresses, net.JoinHostPort(m.info.Subfield(name, "ip"), port))
 		}
 	}
 	return addresses
-}
-
-// subfield finds a value in a line of INFO such as "keys=1,expires=0".
-func subfield(line, name string) string {
-	for pair := range strings.SplitSeq(line, ",") {
-		if value, ok := strings.CutPrefix(pair, name+"="); ok {
-			return value
-		}
-	}
-	return ""
 }
 
 // locateStandalone prefers a master that carries the history on to one that has
@@ -187,7 +177,7 @@ func (s *shard) locateInCluster(ctx context.Context, nodes []string) (master, []
 			first, failed[address] = cmp.Or(first, err), true
 			continue
 		}
-		owner := l.Master(slots.Slot(slices.Index(s.slots[:], true)))
+		owner := l.Master(s.slots[0].First)
 		if owner == "" || failed[owner] {
 			continue
 		}
@@ -196,7 +186,7 @@ func (s *shard) locateInCluster(ctx context.Context, nodes []string) (master, []
 			first, failed[owner] = cmp.Or(first, err), true
 			continue
 		}
-		if *slotsOf(l, owner) != *s.slots {
+		if !slices.Equal(topology.NewSlotSet(l.Shards[l.Owners[s.slots[0].First]].Slots...), s.slots) {
 			return master{}, nil, errSlotsMove
 		}
 		moving, err := movesKeys(ctx, s.dialer, owner)
@@ -228,7 +218,7 @@ func (s *shard) survey(ctx context.Context) (keys int64, err error) {
 		}
 	}
 	count := func(name string) int64 {
-		n, _ := strconv.ParseInt(subfield(info.Field("db0"), name), 10, 64) // absent is none
+		n, _ := strconv.ParseInt(info.Subfield("db0", name), 10, 64) // absent is none
 		return n
 	}
 	if count("subexpiry")+count("keys_with_volatile_items") > 0 {

@@ -9,6 +9,7 @@ import (
 
 	"github.com/redis/go-redis/v9"
 
+	"shoal/internal/topology"
 	"shoal/internal/wire/remote"
 	"shoal/internal/wire/slotmap"
 	"shoal/slots"
@@ -69,7 +70,7 @@ func (w *writer) onState(ctx context.Context, name string, args ...any) (string,
 
 // sweep shows visit all the keys in some slots but stateKey, a part at a time.
 // It starts again if the target changes shape, so visit may see a key twice.
-func (w *writer) sweep(ctx context.Context, set *slotSet, visit func(keys []string) error) error {
+func (w *writer) sweep(ctx context.Context, set topology.SlotSet, visit func(keys []string) error) error {
 	for deadline := time.Now().Add(targetPatience); ; {
 		var err error
 		before := w.layout
@@ -91,13 +92,13 @@ func (w *writer) sweep(ctx context.Context, set *slotSet, visit func(keys []stri
 	}
 }
 
-func (w *writer) sweepMaster(ctx context.Context, l *slotmap.Map, master string, set *slotSet, visit func(keys []string) error) error {
+func (w *writer) sweepMaster(ctx context.Context, l *slotmap.Map, master string, set topology.SlotSet, visit func(keys []string) error) error {
 	for cursor := uint64(0); ; {
 		keys, next, err := w.dialer.Client(master).Scan(ctx, cursor, "", sweepKeys).Result()
 		if err != nil {
 			return remote.Explain(master, err)
 		}
-		if err := visit(slices.DeleteFunc(keys, func(key string) bool { return key == stateKey || !set[slots.Of([]byte(key))] })); err != nil {
+		if err := visit(slices.DeleteFunc(keys, func(key string) bool { return key == stateKey || !set.Has(slots.Of([]byte(key))) })); err != nil {
 			return err
 		}
 		if cursor = next; cursor == 0 {
@@ -131,7 +132,7 @@ func onEach(name string, keys []string) []*step {
 }
 
 // clear deletes the keys in some slots.
-func (w *writer) clear(ctx context.Context, set *slotSet) error {
+func (w *writer) clear(ctx context.Context, set topology.SlotSet) error {
 	return w.sweep(ctx, set, func(keys []string) error { return w.run(ctx, onEach("UNLINK", keys)) })
 }
 

@@ -23,3 +23,10 @@ func (i Info) Int(name string) int64 {
 	n, _ := strconv.ParseInt(i.Field(name), 10, 64)
 	return n
 }
+
+// Subfield returns a value within a field such as "db0:keys=1,expires=0", or "".
+func (i Info) Subfield(field, name string) string {
+	_, rest, _ := strings.Cut(","+i.Field(field), ","+name+"=")
+	value, _, _ := strings.Cut(rest, ",")
+	return value
+}
