@@ -3,7 +3,8 @@
 // over and moves slots. It runs no commands and speaks no RESP, and imports only
 // replication, storage, gossip and the packages below them.
 //
-// A program should embed Shoal through package node, and not use this one.
+// This package is not API, and changes in any release. A program embeds Shoal
+// through package node.
 package cluster
 
 import (
@@ -157,6 +158,9 @@ func (c *Cluster) yieldLeadership(ctx context.Context) {
 		}
 	}
 }
+
+// SetAside returns the files of keys that the node saved before it dropped them.
+func (c *Cluster) SetAside() *setaside.Store { return c.setAside }
 
 // Close leaves the bus and waits for the Cluster's goroutines.
 func (c *Cluster) Close() error {

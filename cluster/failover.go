@@ -8,6 +8,7 @@ import (
 
 	"shoal/cluster/internal/shard"
 	"shoal/gossip"
+	"shoal/internal/base/broadcast"
 	"shoal/internal/base/pulse"
 	"shoal/internal/config"
 	"shoal/internal/replication"
@@ -47,7 +48,7 @@ type failover struct {
 	events     chan func()
 	topologies <-chan struct{}
 	// changed is sent when a link starts or stops counting, or a task ends.
-	changed    wakeup
+	changed    broadcast.Wakeup
 	queues     [shard.Queues]taskQueue
 	takingOver atomic.Bool
 	caughtUp   atomic.Bool
@@ -80,17 +81,16 @@ func newFailover(c *Cluster, parts FailoverParts) (*failover, error) {
 		started:       time.Now(),
 		events:        make(chan func(), maxShardEvents),
 		topologies:    c.Changes(),
-		changed:       newWakeup(),
+		changed:       broadcast.NewWakeup(),
 		view:          c.View(),
 	}
 	f.machine = shard.New(shardConfig(c.settings.Current(), f.view.Topology), f.view.Self, stored, f.view.Topology)
 	f.status.Store(&shard.Status{})
-	f.acks = shard.NewAcks(parts.Gate, f.changed.send)
+	f.acks = shard.NewAcks(parts.Gate, f.changed.Send)
 	for i := range f.queues {
-		f.queues[i].added = newWakeup()
+		f.queues[i].added = broadcast.NewWakeup()
 	}
 	c.control.SetLease(f.started)
-	c.control.SetRole(true, true)
 	parts.Replication.SetShard(shardHooks{f})
 	if !f.view.Topology.IsMaster(f.view.Self) {
 		parts.Replication.Halt() // so that it reports its role before it may follow
@@ -153,7 +153,7 @@ func (f *failover) run(ctx context.Context) {
 // it can take a role.
 func (c *Cluster) Loaded() {
 	c.failover.loaded.Store(true)
-	c.failover.changed.send()
+	c.failover.changed.Send()
 }
 
 // catchUp ends once the node has every change that was committed before it started.
@@ -164,7 +164,7 @@ func (f *failover) catchUp(ctx context.Context) {
 		}
 	}
 	f.caughtUp.Store(true)
-	f.changed.send()
+	f.changed.Send()
 }
 
 // step steps the machine, carries out its effects, and returns the time to the

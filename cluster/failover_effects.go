@@ -6,7 +6,6 @@ import (
 	"time"
 
 	"shoal/cluster/internal/shard"
-	"shoal/internal/engine/admission"
 )
 
 var serviceStates = [...]serviceState{shard.Normal: serving, shard.Holding: holding, shard.Down: down}
@@ -35,7 +34,7 @@ func (f *failover) perform(ctx context.Context, effect shard.Effect) {
 	case shard.PauseWrites:
 		f.pauseWrites(e.Paused)
 	case shard.RefuseWrites:
-		f.refuseWrites(e.Refused)
+		c.control.SetTooFewReplicas(e.Refused)
 	case shard.SetService:
 		state := serviceStates[e.State]
 		if state == down && f.status.Load().Leads == 0 {
@@ -80,12 +79,4 @@ func (f *failover) pauseWrites(paused bool) {
 		f.resumeWrites()
 		f.resumeWrites = nil
 	}
-}
-
-func (f *failover) refuseWrites(refused bool) {
-	text := ""
-	if refused {
-		text = "NOREPLICAS Not enough good replicas to write."
-	}
-	f.c.control.RefuseWrites(admission.TooFewReplicas, text)
 }

@@ -6,9 +6,9 @@ import (
 	"time"
 
 	"shoal/cluster/internal/shard"
+	"shoal/internal/base/broadcast"
 	"shoal/internal/base/pulse"
 	"shoal/internal/replication/replog"
-	"shoal/internal/wire/resp"
 	"shoal/slots"
 )
 
@@ -19,26 +19,14 @@ type taskQueue struct {
 	mu sync.Mutex
 	// tasks begins with the one that is running.
 	tasks []func(context.Context)
-	added wakeup
-}
-
-// wakeup tells a goroutine to look again. Calls merge while it is busy.
-type wakeup chan struct{}
-
-func newWakeup() wakeup { return make(wakeup, 1) }
-
-func (w wakeup) send() {
-	select {
-	case w <- struct{}{}:
-	default:
-	}
+	added broadcast.Wakeup
 }
 
 func (q *taskQueue) add(task func(context.Context)) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	q.tasks = append(q.tasks, task)
-	q.added.send()
+	q.added.Send()
 }
 
 func (q *taskQueue) pending() int {
@@ -47,7 +35,7 @@ func (q *taskQueue) pending() int {
 	return len(q.tasks)
 }
 
-func (q *taskQueue) run(ctx context.Context, ended wakeup) {
+func (q *taskQueue) run(ctx context.Context, ended broadcast.Wakeup) {
 	for ctx.Err() == nil {
 		if q.pending() == 0 {
 			select {
@@ -65,7 +53,7 @@ func (q *taskQueue) run(ctx context.Context, ended wakeup) {
 		q.mu.Lock()
 		q.tasks = q.tasks[1:]
 		q.mu.Unlock()
-		ended.send()
+		ended.Send()
 	}
 }
 
@@ -104,14 +92,9 @@ func (f *failover) store(ctx context.Context, stored shard.Stored) {
 	}
 }
 
-// lead begins a term with a record, so that the master's file names the epoch before
-// any replica's can. Otherwise it would look like an older copy after a restart.
+// lead admits the term's replicas only once the log has its first record.
 func (f *failover) lead(term shard.Term) {
 	f.Replication.Lead(term.ReplicationID(replog.NewID()))
-	if f.Log.Active() {
-		f.Log.Append(resp.AppendCommand(nil, "PING"))
-		f.Log.Flush()
-	}
 	f.acks.Open(term)
 }
 

@@ -21,9 +21,9 @@ func (c *Cluster) Meet(ctx context.Context, bus netip.AddrPort) error {
 	})
 }
 
-// OwnsKeys reports whether the node holds keys that are not merely a copy of
+// ownsKeys reports whether the node holds keys that are not merely a copy of
 // another node's.
-func (c *Cluster) OwnsKeys() bool {
+func (c *Cluster) ownsKeys() bool {
 	v := c.View()
 	return v.Topology.IsMaster(v.Self) && !v.leftover && c.keys.Visible().Keys > 0
 }
@@ -47,7 +47,7 @@ func (c *Cluster) receivesKeys() bool {
 // no majority.
 func (c *Cluster) Reset(ctx context.Context, hard bool, flush func() error) error {
 	const errHasKeys topology.Refusal = "CLUSTER RESET can't be called with master nodes containing keys"
-	if c.OwnsKeys() { // a refusal need not hold up any write
+	if c.ownsKeys() { // a refusal need not hold up any write
 		return errHasKeys
 	}
 	brief, cancel := context.WithTimeout(ctx, c.patience())
@@ -61,7 +61,7 @@ func (c *Cluster) Reset(ctx context.Context, hard bool, flush func() error) erro
 	var before *View
 	// On the core's goroutine, so that no promotion comes between the check and the reset.
 	failure, err := ask(ctx, c, func(core *consensus.Core, now time.Duration) error {
-		if before = c.View(); c.OwnsKeys() || c.receivesKeys() {
+		if before = c.View(); c.ownsKeys() || c.receivesKeys() {
 			return errHasKeys
 		}
 		return core.Reset(now, hard)

@@ -16,7 +16,7 @@ import (
 // the goroutine in run touches the machine.
 type mover struct {
 	c          *Cluster
-	engine     *migration.Migrator
+	migrator   *migration.Migrator
 	started    time.Time
 	events     chan func()
 	topologies <-chan struct{}
@@ -28,22 +28,23 @@ type mover struct {
 
 	shares catalogShares
 
-	leads   atomic.Uint64
-	changed wakeup
+	// epoch is that in which this process may write to the log, or 0.
+	epoch   atomic.Uint64
+	changed broadcast.Wakeup
 
 	// The rest belongs to run.
 	machine  move.Machine
 	stopDrop func()
 }
 
-func newMover(c *Cluster, engine *migration.Migrator) *mover {
+func newMover(c *Cluster, migrator *migration.Migrator) *mover {
 	m := &mover{
 		c:          c,
-		engine:     engine,
+		migrator:   migrator,
 		started:    time.Now(),
 		events:     make(chan func()),
 		topologies: c.Changes(),
-		changed:    newWakeup(),
+		changed:    broadcast.NewWakeup(),
 		transfers:  map[topology.MigrationID]*transfer{},
 	}
 	c.bus.HandlePipe(migrationPipe, m.accept)
@@ -83,11 +84,10 @@ func (m *mover) tell(ctx context.Context, event func()) {
 	}
 }
 
-// lead says in which epoch this process may write to the log, or 0 for none. It does
-// not wait.
+// lead sets epoch, and does not wait.
 func (m *mover) lead(epoch uint64) {
-	if m.leads.Swap(epoch) != epoch {
-		m.changed.send()
+	if m.epoch.Swap(epoch) != epoch {
+		m.changed.Send()
 	}
 }
 
@@ -105,7 +105,7 @@ func (m *mover) step() time.Duration {
 	v := m.c.View()
 	effects, wait := m.machine.Step(move.Facts{
 		Now: time.Since(m.started), NodeTimeout: m.c.settings.Current().ClusterNodeTimeout,
-		Self: v.Self, Topology: v.Topology, Leads: m.leads.Load(),
+		Self: v.Self, Topology: v.Topology, Leads: m.epoch.Load(),
 	})
 	for _, effect := range effects {
 		m.perform(effect)

@@ -19,7 +19,7 @@ func (m *mover) empty(ctx context.Context, set topology.SlotSet) error {
 		_ = pulse.Sleep(ctx, asideRetry)
 		return err
 	}
-	return m.engine.Drop(ctx, set)
+	return m.migrator.Drop(ctx, set)
 }
 
 // preserve sets aside those keys of slots, about to be emptied, that may exist nowhere else.

@@ -94,11 +94,11 @@ func (m *mover) sendCatalog(ctx context.Context, to topology.NodeID, after catal
 	if err != nil {
 		return err
 	}
-	sending := m.engine.Send(ctx, conn, migration.Job{Patience: m.c.settings.Current().ClusterNodeTimeout, CatalogAfter: after})
+	sending := m.migrator.Send(ctx, conn, migration.Job{Patience: m.c.settings.Current().ClusterNodeTimeout, CatalogAfter: after})
 	defer sending.Close()
 	return sending.Finish(ctx)
 }
 
 func (m *mover) acceptCatalog(ctx context.Context, _ gossip.Peer, conn net.Conn) {
-	_ = m.engine.Receive(ctx, conn, migration.Job{Patience: m.c.settings.Current().ClusterNodeTimeout}) // the source is told
+	_ = m.migrator.Receive(ctx, conn, migration.Job{Patience: m.c.settings.Current().ClusterNodeTimeout}) // the source is told
 }

@@ -93,7 +93,7 @@ func (m *mover) send(ctx context.Context, t *transfer) error {
 	if _, err := conn.Write(append([]byte{byte(len(t.ID))}, t.ID...)); err != nil {
 		return err
 	}
-	sending := m.engine.Send(ctx, conn, m.job(t))
+	sending := m.migrator.Send(ctx, conn, m.job(t))
 	defer sending.Close()
 	t.sending.Store(sending)
 	select {
@@ -119,7 +119,7 @@ func (m *mover) receive(ctx context.Context, t *transfer) error {
 		job := m.job(t)
 		job.Received = &t.received
 		job.Finishing = func(ctx context.Context) error { return m.awaitPause(ctx, t) }
-		return m.engine.Receive(ctx, conn, job)
+		return m.migrator.Receive(ctx, conn, job)
 	case <-time.After(m.c.patience()):
 		return errors.New("the source did not connect to the target")
 	case <-ctx.Done():

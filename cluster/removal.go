@@ -78,7 +78,7 @@ func (c *Cluster) Replicate(ctx context.Context, master topology.NodeID) error {
 	spare := topology.RequireSpare{Node: v.Self}
 	switch {
 	case t.IsMaster(v.Self):
-		return c.commitWhileEmpty(ctx, change, c.OwnsKeys, topology.ErrNotEmpty)
+		return c.commitWhileEmpty(ctx, change, c.ownsKeys, topology.ErrNotEmpty)
 	case t.ShardOf(v.Self).Master == master:
 		return nil
 	case len(t.Keeps(t.ShardOf(v.Self))) > 0 && !c.failover.isSpare(ctx):
@@ -114,7 +114,7 @@ func (c *Cluster) DeclareEmpty(ctx context.Context) error {
 			return err
 		}
 		resume()
-		if c.OwnsKeys() {
+		if c.ownsKeys() {
 			return topology.Refusal("The node holds keys outside any slot of its own")
 		}
 		if err := c.propose(ctx, declaration); !errors.Is(err, topology.ErrStale) || pulse.Sleep(ctx, consensus.TickInterval/4) != nil {

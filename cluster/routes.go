@@ -44,9 +44,9 @@ type router struct {
 	paused map[topology.MigrationID]topology.SlotSet
 	// hidden is what the keyspace was last told to hide.
 	hidden topology.SlotSet
-	// deposed is when leads last became false.
-	leads   bool
-	deposed time.Time
+	// deposed is when ownsSlots, by the topology, last became false.
+	ownsSlots bool
+	deposed   time.Time
 }
 
 // setService publishes routes for a new state of the shard. A command that still runs
@@ -84,11 +84,11 @@ func (c *Cluster) reroute(edit func(*router)) {
 		c.keys.Hide(hidden)
 	}
 	own := v.Topology.ShardOf(v.Self)
-	leads := own.Master == v.Self && len(own.Slots) > 0
-	if c.router.leads && !leads {
+	ownsSlots := own.Master == v.Self && len(own.Slots) > 0
+	if c.router.ownsSlots && !ownsSlots {
 		c.router.deposed = time.Now()
 	}
-	c.router.leads = leads
+	c.router.ownsSlots = ownsSlots
 	c.control.SetRoutes(c.router.routes(v, c.settings.Current()))
 }
 

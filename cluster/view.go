@@ -5,6 +5,7 @@ import (
 	"sync"
 
 	"shoal/gossip"
+	"shoal/internal/base/broadcast"
 	"shoal/internal/config"
 	"shoal/internal/topology"
 )
@@ -98,7 +99,7 @@ func redirection(node *topology.Node, preferred config.EndpointType, encrypted b
 // watchers are told of each new topology.
 type watchers struct {
 	mu      sync.Mutex
-	signals []wakeup
+	signals []broadcast.Wakeup
 }
 
 // Changes returns a channel that receives after each new topology, for as long as
@@ -106,7 +107,7 @@ type watchers struct {
 func (c *Cluster) Changes() <-chan struct{} {
 	c.watchers.mu.Lock()
 	defer c.watchers.mu.Unlock()
-	signal := newWakeup()
+	signal := broadcast.NewWakeup()
 	c.watchers.signals = append(c.watchers.signals, signal)
 	return signal
 }
@@ -115,6 +116,6 @@ func (w *watchers) notify() {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	for _, signal := range w.signals {
-		signal.send()
+		signal.Send()
 	}
 }

@@ -6,6 +6,8 @@ import (
 	"slices"
 	"sync"
 	"time"
+
+	"shoal/internal/base/broadcast"
 )
 
 // maxPeers bounds the address book. There are no more masters than slots.
@@ -13,7 +15,7 @@ const maxPeers = 1 << 16
 
 // book holds the newest announcement of each node, and who seems to be alive.
 type book struct {
-	changes chan struct{}
+	changes broadcast.Wakeup
 
 	mu    sync.RWMutex
 	self  Peer
@@ -22,7 +24,7 @@ type book struct {
 }
 
 func newBook(self Peer, known []Peer) *book {
-	b := &book{changes: make(chan struct{}, 1), self: self, peers: map[string]Peer{}, alive: map[string]bool{}}
+	b := &book{changes: broadcast.NewWakeup(), self: self, peers: map[string]Peer{}, alive: map[string]bool{}}
 	var lastVersion uint64
 	for _, p := range known {
 		if p.ID == self.ID {
@@ -33,7 +35,7 @@ func newBook(self Peer, known []Peer) *book {
 	}
 	b.self.Version = versionAfter(lastVersion)
 	b.self.Process = newProcess(b.self.Version)
-	signal(b.changes)
+	b.changes.Send()
 	return b
 }
 
@@ -61,7 +63,7 @@ func (b *book) announce(edit func(self *Peer)) (changed bool, err error) {
 	next.Version = versionAfter(next.Version)
 	b.self = next
 	delete(b.peers, next.ID)
-	signal(b.changes)
+	b.changes.Send()
 	return true, nil
 }
 
@@ -73,7 +75,7 @@ func (b *book) outrank(other uint64) bool {
 		return false
 	}
 	b.self.Version = versionAfter(other)
-	signal(b.changes)
+	b.changes.Send()
 	return true
 }
 
@@ -88,7 +90,7 @@ func (b *book) learn(p Peer, firsthand bool) (stored, moved bool) {
 		return false, false
 	}
 	b.peers[p.ID] = p
-	signal(b.changes)
+	b.changes.Send()
 	return true, p.Addr != old.Addr
 }
 
@@ -97,7 +99,7 @@ func (b *book) forget(id string) {
 	defer b.mu.Unlock()
 	if _, known := b.peers[id]; known {
 		delete(b.peers, id)
-		signal(b.changes)
+		b.changes.Send()
 	}
 }
 
@@ -142,14 +144,14 @@ func (b *book) setAlive(name string, alive bool) {
 	} else {
 		delete(b.alive, name)
 	}
-	signal(b.changes)
+	b.changes.Send()
 }
 
 func (b *book) clearAlive() {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	clear(b.alive)
-	signal(b.changes)
+	b.changes.Send()
 }
 
 // missing returns the peers that memberlist does not see at their newest address.

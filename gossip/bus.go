@@ -7,7 +7,8 @@
 // It talks to one process under each id, and agrees on a protocol version with
 // each. It knows nothing of the topology.
 //
-// A program should embed Shoal through package node, and not use this one.
+// This package is not API, and changes in any release. A program embeds Shoal
+// through package node.
 package gossip
 
 import (
@@ -94,7 +95,7 @@ type Bus struct {
 }
 
 // Start listens on the bus port and begins to look for the known peers. A node
-// that has moved first looks for a twin, and Start fails with a *TwinError if one runs.
+// that has moved first looks for a twin, and Start fails if one runs.
 func Start(cfg Config) (*Bus, error) {
 	sockets, err := listen(cfg.Bind, cfg.Port)
 	if err != nil {
@@ -270,11 +271,3 @@ func (b *Bus) Forget(id string) {
 // Alive reports whether memberlist believes that the node is running. It is a
 // hint, seconds late and sometimes wrong: never fail over on it.
 func (b *Bus) Alive(id string) bool { return b.book.isAlive(id) }
-
-// signal leaves a notice in a channel of capacity one, unless one is waiting.
-func signal(c chan<- struct{}) {
-	select {
-	case c <- struct{}{}:
-	default:
-	}
-}

@@ -124,7 +124,7 @@ func (c *Channel) redialAll() {
 // serve receives from a node that has shaken hands, until the connection ends.
 func (c *Channel) serve(s *stream, h hello) error {
 	if l := c.find(h.From.ID); l != nil {
-		signal(l.retry) // The node is back, and may expect an answer.
+		l.retry.Send() // The node is back, and may expect an answer.
 	}
 	s.patience = max(time.Duration(h.PatienceMillis)*time.Millisecond, minPatience)
 	_ = s.SetWriteDeadline(time.Time{})

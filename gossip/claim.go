@@ -57,10 +57,10 @@ func newProcess(firstVersion uint64) string {
 	return fmt.Sprintf("%016x%08x", firstVersion, rand.Uint32())
 }
 
-// TwinError says that another running process has this node's id.
-type TwinError struct{ Twin Peer }
+// twinError says that another running process has this node's id.
+type twinError struct{ Twin Peer }
 
-func (e *TwinError) Error() string {
+func (e *twinError) Error() string {
 	return fmt.Sprintf("node %s is already running at %s, so one directory is a copy of the other. "+
 		"To add a node, start it on an empty directory; to move this one, stop that process first",
 		e.Twin.ID, netip.AddrPortFrom(e.Twin.Addr.Addr(), e.Twin.ClientPort))
@@ -81,7 +81,7 @@ type claimant struct {
 // link and makes no more, and the process must stop.
 func (b *Bus) Lost() <-chan struct{} { return b.claimant.lost }
 
-// Err returns a *TwinError once Lost is closed, and nil before.
+// Err names the twin once Lost is closed, and is nil before.
 func (b *Bus) Err() error {
 	b.claimant.mu.Lock()
 	defer b.claimant.mu.Unlock()
@@ -111,7 +111,7 @@ func (b *Bus) contest(rival claim) (lost bool) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.err == nil && rival.Peer.ID == self.ID && rival.Peer.Process != self.Process && rival.beats(claim{self, c.standing}) {
-		c.err = &TwinError{rival.Peer}
+		c.err = &twinError{rival.Peer}
 		b.halt()
 		close(c.lost)
 	}

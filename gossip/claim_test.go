@@ -42,7 +42,7 @@ func tryStart(t *testing.T, edits ...func(*Config)) (*Bus, error) {
 
 func wantTwin(t *testing.T, err error, twin *Bus) {
 	t.Helper()
-	if lost, ok := errors.AsType[*TwinError](err); !ok || lost.Twin.Process != twin.Self().Process {
+	if lost, ok := errors.AsType[*twinError](err); !ok || lost.Twin.Process != twin.Self().Process {
 		t.Fatalf("got %v, want the twin at %v", err, twin.Self().Addr)
 	}
 }

@@ -7,6 +7,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"shoal/internal/base/broadcast"
 	"shoal/internal/base/pulse"
 	"shoal/internal/base/version"
 )
@@ -29,9 +30,9 @@ type link struct {
 	channel *Channel
 	id      string
 	stop    context.CancelFunc
-	state   atomic.Uint32 // a State
-	queued  chan struct{} // the queue has grown
-	retry   chan struct{} // cuts a backoff short
+	state   atomic.Uint32    // a State
+	queued  broadcast.Wakeup // the queue has grown
+	retry   broadcast.Wakeup // cuts a backoff short
 
 	// These belong to run.
 	used time.Time     // when a message last left the queue
@@ -48,7 +49,7 @@ func startLink(c *Channel, id string) *link {
 	ctx, stop := context.WithCancel(c.bus.ctx)
 	l := &link{
 		channel: c, id: id, stop: stop, hangUp: func() {},
-		queued: make(chan struct{}, 1), retry: make(chan struct{}, 1),
+		queued: broadcast.NewWakeup(), retry: broadcast.NewWakeup(),
 	}
 	c.bus.spawn(func() { l.run(ctx) })
 	return l
@@ -61,7 +62,7 @@ func (l *link) enqueue(message []byte) bool {
 		return false
 	}
 	l.queue = appendFrame(l.queue, messageFrame, message)
-	signal(l.queued)
+	l.queued.Send()
 	return true
 }
 
@@ -78,7 +79,7 @@ func (l *link) redial() {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.hangUp()
-	signal(l.retry)
+	l.retry.Send()
 }
 
 func (l *link) run(ctx context.Context) {

@@ -12,6 +12,7 @@ import (
 
 	"github.com/hashicorp/memberlist"
 
+	"shoal/internal/base/broadcast"
 	"shoal/internal/base/pulse"
 )
 
@@ -28,14 +29,14 @@ const packetChannel = "memberlist"
 // announcement of this node gets a new one, on the same sockets.
 type membership struct {
 	bus       *Bus
-	notices   chan struct{}
+	notices   broadcast.Wakeup
 	transport atomic.Pointer[transport] // of the running memberlist
 	// sealed carries the packets of a node that sends no UDP.
 	sealed *Channel
 }
 
 func newMembership(b *Bus) *membership {
-	m := &membership{bus: b, notices: make(chan struct{}, 1)}
+	m := &membership{bus: b, notices: broadcast.NewWakeup()}
 	m.sealed = b.Open(packetChannel, Callbacks{Receive: func(from Peer, packet []byte) {
 		if len(packet) > 0 && len(packet) <= maxPacket {
 			m.takePacket(&memberlist.Packet{Buf: packet, From: net.UDPAddrFromAddrPort(from.Addr), Timestamp: time.Now()})
@@ -52,7 +53,7 @@ func (m *membership) sendSealed(id string, packet []byte) {
 }
 
 // wake says that this node's announcement or the address book has changed.
-func (m *membership) wake() { signal(m.notices) }
+func (m *membership) wake() { m.notices.Send() }
 
 func (m *membership) run() {
 	for m.bus.ctx.Err() == nil {

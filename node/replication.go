@@ -14,11 +14,8 @@ import (
 )
 
 func (a *assembly) newReplication() (*replication.Replicator, error) {
-	if settings := a.Settings.Current(); settings.ReplicaOf != (config.Endpoint{}) {
-		if settings.ClusterEnabled {
-			return nil, errors.New("replicaof cannot be used with cluster-enabled; use CLUSTER REPLICATE")
-		}
-		a.Control.SetRole(true, true)
+	if settings := a.Settings.Current(); settings.ReplicaOf != (config.Endpoint{}) && settings.ClusterEnabled {
+		return nil, errors.New("replicaof cannot be used with cluster-enabled; use CLUSTER REPLICATE")
 	}
 	return replication.New(replication.Options{
 		Log: a.Log, Admission: a.Control, Settings: a.Settings, Logger: a.logger, Files: a.files,

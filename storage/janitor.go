@@ -4,6 +4,7 @@ import (
 	"sync"
 	"time"
 
+	"shoal/internal/base/broadcast"
 	"shoal/internal/data/arena/index"
 	"shoal/internal/data/value"
 	"shoal/slots"
@@ -24,8 +25,9 @@ const (
 
 // janitor frees large values, compacts the arena and returns pages to the system.
 type janitor struct {
-	wake, urge, quit chan struct{}
-	running          sync.WaitGroup
+	wake, urge broadcast.Wakeup
+	quit       chan struct{}
+	running    sync.WaitGroup
 	// restUntil is when the walks so far will have been made up for.
 	restUntil time.Time
 
@@ -37,7 +39,7 @@ type janitor struct {
 }
 
 func (j *janitor) start(k *Keyspace) {
-	j.wake, j.urge, j.quit = make(chan struct{}, 1), make(chan struct{}, 1), make(chan struct{})
+	j.wake, j.urge, j.quit = broadcast.NewWakeup(), broadcast.NewWakeup(), make(chan struct{})
 	j.running.Go(func() {
 		ticker := time.NewTicker(tidyEvery)
 		defer ticker.Stop()
@@ -67,19 +69,11 @@ func (j *janitor) later(task func()) {
 	j.mu.Lock()
 	j.tasks = append(j.tasks, task)
 	j.mu.Unlock()
-	select {
-	case j.wake <- struct{}{}:
-	default:
-	}
+	j.wake.Send()
 }
 
 // hurry asks for a compaction now.
-func (j *janitor) hurry() {
-	select {
-	case j.urge <- struct{}{}:
-	default:
-	}
-}
+func (j *janitor) hurry() { j.urge.Send() }
 
 func (j *janitor) runTasks() {
 	j.mu.Lock()

@@ -12,6 +12,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"shoal/internal/base/broadcast"
 	"shoal/internal/base/pulse"
 	"shoal/internal/config"
 	"shoal/internal/engine/admission"
@@ -51,7 +52,7 @@ type Files struct {
 	ctx     context.Context
 	cancel  context.CancelFunc
 	workers sync.WaitGroup
-	wake    chan struct{}
+	wake    broadcast.Wakeup
 
 	loading atomic.Pointer[loading] // nil unless files are being loaded
 	// savedKeys and keysToSave follow the snapshot that is being written.
@@ -80,7 +81,7 @@ type Files struct {
 // New returns a Files that has yet to Load.
 func New(o Options) *Files {
 	s := o.Settings.Current()
-	e := &Files{Options: o, wake: make(chan struct{}, 1), savedAt: time.Now()}
+	e := &Files{Options: o, wake: broadcast.NewWakeup(), savedAt: time.Now()}
 	e.ctx, e.cancel = context.WithCancel(context.Background())
 	e.monitor = disk.NewMonitor(func() time.Duration { return o.Settings.Current().ClusterNodeTimeout })
 	e.FS = e.monitor.Watch(o.FS, func(_, _ string) disk.Urgency { return disk.Bulk })
@@ -107,7 +108,7 @@ func (e *Files) settingsChanged(old, next *config.Settings) {
 	if next.AppendOnly != old.AppendOnly {
 		e.rewrite.failures = 0
 		e.monitor.Report(disk.Rewriting, nil)
-		e.nudge()
+		e.wake.Send()
 	}
 	e.reportSaves()
 }
@@ -117,13 +118,6 @@ func (e *Files) applyFsync() {
 		if err := e.file.SetFsync(policy); err != nil {
 			e.Logger.Error("cannot record the new appendfsync", "error", err)
 		}
-	}
-}
-
-func (e *Files) nudge() {
-	select {
-	case e.wake <- struct{}{}:
-	default:
 	}
 }
 

@@ -17,8 +17,8 @@ import (
 // Each leaves one more increment behind.
 const longestRewriteWait = 10 * time.Minute
 
-// ErrRewriting refuses a second rewrite beside the first.
-var ErrRewriting = errors.New("the append-only file is already being rewritten")
+// errRewriting refuses a second rewrite beside the first.
+var errRewriting = errors.New("the append-only file is already being rewritten")
 
 type base struct {
 	*storage.Snapshot
@@ -40,10 +40,10 @@ func (e *Files) StartRewrite() error {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	if e.rewrite.running() || e.rewrite.scheduled {
-		return ErrRewriting
+		return errRewriting
 	}
 	e.rewrite.scheduled = true
-	e.nudge()
+	e.wake.Send()
 	return nil
 }
 

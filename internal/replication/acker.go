@@ -5,6 +5,7 @@ import (
 	"sync"
 	"time"
 
+	"shoal/internal/base/broadcast"
 	"shoal/internal/replication/replog"
 	"shoal/internal/wire/resp"
 )
@@ -40,7 +41,7 @@ type acker struct {
 	// origin is the position at which the replication offset would be 0.
 	origin replog.Position
 	// owing wakes run when there is something to pass on that no batch will prompt.
-	owing chan struct{}
+	owing broadcast.Wakeup
 
 	mu sync.Mutex
 	// end is how far the log has been flushed, and due how much of it the master
@@ -61,7 +62,7 @@ type acker struct {
 func newAcker(u *upstream) *acker {
 	h := u.replicator.Log.History()
 	return &acker{
-		link: u, origin: h.End - replog.Position(h.Current.Offset), owing: make(chan struct{}, 1),
+		link: u, origin: h.End - replog.Position(h.Current.Offset), owing: broadcast.NewWakeup(),
 		end: h.End, told: progress{-1, -1, -1},
 	}
 }
@@ -77,7 +78,7 @@ func (a *acker) logged(awaited bool) {
 	a.due = a.end
 	a.send(false)
 	if a.owes() {
-		a.wake()
+		a.owing.Send()
 	}
 }
 
@@ -89,7 +90,7 @@ func (a *acker) arriving(n int) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	if !a.isArriving() {
-		a.wake()
+		a.owing.Send()
 	}
 	a.arrived, a.arrivalAt = n, a.end
 	a.arrivalEnds = time.Now().Add(2*arrivalPeriod + time.Duration(n)*(time.Second/slowestStore))
@@ -100,13 +101,6 @@ func (a *acker) isArriving() bool {
 		a.arrived = 0
 	}
 	return a.arrived > 0
-}
-
-func (a *acker) wake() {
-	select {
-	case a.owing <- struct{}{}:
-	default:
-	}
 }
 
 // owes reports whether the progress of the file and the keyspace should be passed

@@ -73,8 +73,10 @@ func (f *follower) enter(state LinkState) {
 	if was == Connected {
 		f.downSince.Store(uptime())
 	}
-	if was == Connected || state == Connected {
-		f.replicator.Admission.SetRole(true, state != Connected)
+	if state == Connected {
+		f.replicator.publishRole(asReplica)
+	} else if was == Connected {
+		f.replicator.publishRole(asStaleReplica)
 	}
 }
 

@@ -7,6 +7,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"shoal/internal/base/broadcast"
 	"shoal/internal/base/pulse"
 	"shoal/internal/replication/replog"
 )
@@ -68,7 +69,7 @@ func (t *throttle) next(lag, limit int64, catchingUp bool) float64 {
 // node of the cluster, it slows the writers instead, while the replica makes progress.
 type pacer struct {
 	replica *replica
-	wake    chan struct{}
+	wake    broadcast.Wakeup
 	// progressAt is when the replica last took bytes, and until is when it stops
 	// counting as syncing. Both are on the clock of uptime.
 	progressAt, until atomic.Int64
@@ -85,7 +86,7 @@ type pacer struct {
 }
 
 func newPacer(r *replica, from replog.Position) *pacer {
-	p := &pacer{replica: r, wake: make(chan struct{}, 1), end: from}
+	p := &pacer{replica: r, wake: broadcast.NewWakeup(), end: from}
 	p.progressed()
 	return p
 }
@@ -125,10 +126,7 @@ func (p *pacer) flushed(wasBehind, behind bool) {
 		p.prolong()
 		// A cycle is too late: writers can fill a small buffer within one.
 		p.stopIfFull()
-		select {
-		case p.wake <- struct{}{}:
-		default:
-		}
+		p.wake.Send()
 	case lag-p.burst > hard:
 		r.drop(fmt.Errorf("it is more than %d bytes behind; raise client-output-buffer-limit for replicas, or the memory limit", hard))
 	}

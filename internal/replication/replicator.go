@@ -1,8 +1,8 @@
 // Package replication copies a master's data to its replicas with Redis's
-// protocol: a snapshot, then the log. It owns both ends of those links and the
-// node's replication id. In a cluster it only obeys and reports: who leads, and
-// who is waited for, is decided by a Shard. It may import rdb, storage and the
-// packages below them.
+// protocol: a snapshot, then the log. It owns both ends of those links, the node's
+// replication id and its role (role.go). In a cluster it only obeys and reports: who
+// leads, and who is waited for, is decided by a Shard. It may import rdb, storage and
+// the packages below them.
 package replication
 
 import (
@@ -160,13 +160,16 @@ type Replicator struct {
 	aloneSince    time.Time
 }
 
-// New returns a halted Replicator.
+// New returns a halted Replicator. With replicaof set, the node is a replica from here on.
 func New(options Options) *Replicator {
 	e := &Replicator{Options: options, writersGone: make(chan struct{})}
 	close(e.writersGone)
 	e.queue.replayer = e.NewReplayer(e.queue.held)
 	e.ctx, e.stop = context.WithCancel(context.Background())
 	e.Log.SetBacklogSize(e.settings().ReplBacklogSize)
+	if e.settings().ReplicaOf != (config.Endpoint{}) {
+		e.publishRole(asStaleReplica)
+	}
 	e.Settings.Watch(func(_, next *config.Settings) {
 		e.Log.SetBacklogSize(next.ReplBacklogSize)
 		e.checkGoodReplicas()
@@ -174,8 +177,12 @@ func New(options Options) *Replicator {
 	return e
 }
 
-// SetShard puts the Replicator under a cluster's control. It must precede Start.
-func (e *Replicator) SetShard(shard Shard) { e.shard = shard }
+// SetShard puts the Replicator under a cluster's control, which makes the node a
+// replica until Lead. It must precede Start.
+func (e *Replicator) SetShard(shard Shard) {
+	e.publishRole(asStaleReplica)
+	e.shard = shard
+}
 
 // Start begins work, once the node's own files are loaded. A standalone node
 // takes the role that its settings give.

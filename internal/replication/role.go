@@ -15,6 +15,22 @@ const (
 	snapshotPatience = time.Second
 )
 
+type role uint8
+
+const (
+	asMaster role = iota
+	asReplica
+	// asStaleReplica has no master, or its link is down.
+	asStaleReplica
+)
+
+// publishRole is the one place that sets the role which the rest of the node reads,
+// in admission.State. A node is published as a replica before it stops leading, and
+// as a master only once it leads. So no write is admitted that it would not pass on.
+func (e *Replicator) publishRole(as role) {
+	e.Admission.SetRole(as != asMaster, as == asStaleReplica)
+}
+
 // Halt, Follow and Lead change the role that Status reports before anything else.
 // None waits for a disk, or for a reader that can be ended.
 
@@ -48,12 +64,14 @@ func (e *Replicator) following() *follower {
 
 // Lead makes the node a master that goes on under a new replication id, once it
 // has applied all that it has logged. The old id holds up to the present offset.
-// It does nothing if it leads under id already.
+// The term begins with a record, so that the master's file names the new id before
+// any replica's can. Otherwise it would look like an older copy after a restart.
 func (e *Replicator) Lead(id string) {
 	e.switching.Lock()
 	defer e.switching.Unlock()
-	if !e.isLeading() || e.Log.History().Current.ID != id {
-		e.lead(id)
+	if e.lead(id); e.isLeading() && e.Log.Active() {
+		e.Log.Append(pingRecord)
+		e.Log.Flush()
 	}
 }
 
@@ -77,7 +95,7 @@ func (e *Replicator) lead(id string) {
 	e.aloneSince = time.Now()
 	e.mu.Unlock()
 	e.checkGoodReplicas()
-	e.Admission.SetRole(false, false)
+	e.publishRole(asMaster)
 }
 
 func (e *Replicator) isLeading() bool {
@@ -100,7 +118,7 @@ func (e *Replicator) stepDown(master string) {
 	e.master = cmp.Or(master, e.master, unknownMaster)
 	led := e.leading
 	e.mu.Unlock()
-	e.Admission.SetRole(true, true)
+	e.publishRole(asStaleReplica)
 	e.halt()
 	if led {
 		e.endTerm()

@@ -6,7 +6,6 @@ import (
 	"time"
 
 	"shoal/internal/base/pulse"
-	"shoal/internal/engine/admission"
 	"shoal/internal/wire/resp"
 )
 
@@ -99,13 +98,8 @@ func (e *Replicator) checkGoodReplicas() {
 	defer e.mu.Unlock()
 	settings := e.settings()
 	refuse := e.leading && settings.MinReplicasMaxLag > 0 && e.goodReplicas() < settings.MinReplicasToWrite
-	if refuse == e.refusing {
-		return
+	if refuse != e.refusing {
+		e.refusing = refuse
+		e.Admission.SetTooFewReplicas(refuse)
 	}
-	e.refusing = refuse
-	text := ""
-	if refuse {
-		text = "NOREPLICAS Not enough good replicas to write."
-	}
-	e.Admission.RefuseWrites(admission.TooFewReplicas, text)
 }

@@ -36,8 +36,8 @@ func (c MarkSlot) apply(t *Topology) error {
 	switch {
 	case c.Slot >= slots.Count:
 		return errBadSlots
-	case t.MigrationOf(c.Slot) != nil:
-		return t.MigrationOf(c.Slot).refusal(shard.ID)
+	case t.migrationOf(c.Slot) != nil:
+		return t.migrationOf(c.Slot).refusal(shard.ID)
 	case c.Importing && shard.Leftover.Has(c.Slot):
 		return ErrLeftover
 	case c.Importing && owns:

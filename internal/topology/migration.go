@@ -81,8 +81,8 @@ func (t *Topology) EndedMigration(id MigrationID) *EndedMigration {
 	return nil
 }
 
-// MigrationOf returns the open migration that moves a slot, or nil.
-func (t *Topology) MigrationOf(slot slots.Slot) *Migration {
+// migrationOf returns the open migration that moves a slot, or nil.
+func (t *Topology) migrationOf(slot slots.Slot) *Migration {
 	if i := slices.IndexFunc(t.Migrations, func(m Migration) bool { return m.Slots.Has(slot) }); i >= 0 {
 		return &t.Migrations[i]
 	}

@@ -79,7 +79,7 @@ func (c AssignSlot) apply(t *Topology) error {
 	case owner == nil && c.From != Tenure{}:
 		return ErrStale
 	case owner != nil && owner != target:
-		if m := t.MigrationOf(c.Slot); m != nil {
+		if m := t.migrationOf(c.Slot); m != nil {
 			return m.refusal(c.To)
 		}
 		if owner.Tenure() != c.From {

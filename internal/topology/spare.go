@@ -106,7 +106,7 @@ func (c RequireSpare) neededAsReplica(t *Topology, shard *Shard, node *Node) str
 	if t.busy(shard) == "" {
 		return ""
 	}
-	if t.MayBeLastCopy(node.ID) {
+	if t.mayBeLastCopy(node.ID) {
 		return "may hold the last copy of its shard's keys, since no other node that has them all is up"
 	}
 	counts := func(n *Node) bool { return !n.Failed && (shard.Async || shard.IsInSync(n.Member())) }
@@ -117,9 +117,9 @@ func (c RequireSpare) neededAsReplica(t *Topology, shard *Shard, node *Node) str
 	return ""
 }
 
-// MayBeLastCopy reports whether a node's shard has keys to keep, and no other live
+// mayBeLastCopy reports whether a node's shard has keys to keep, and no other live
 // member of its in-sync set to keep them.
-func (t *Topology) MayBeLastCopy(id NodeID) bool {
+func (t *Topology) mayBeLastCopy(id NodeID) bool {
 	shard := t.ShardOf(id)
 	return t.busy(shard) != "" && !slices.ContainsFunc(shard.InSync, func(m Member) bool { return m.ID != id && !t.Node(m.ID).Failed })
 }

@@ -23,8 +23,8 @@ var (
 	ErrLeft       = errors.New("the node has left its cluster")
 )
 
-// ErrBusy ends a proposal that was never sent.
-var ErrBusy = errors.New("too many topology changes are waiting")
+// errBusy ends a proposal that was never sent.
+var errBusy = errors.New("too many topology changes are waiting")
 
 type proposal struct {
 	Proposal
@@ -50,7 +50,7 @@ func (c *Core) Propose(now, timeout time.Duration, changes ...topology.Change) T
 func (c *Core) ProposeAs(now, timeout time.Duration, ticket Ticket, changes ...topology.Change) {
 	c.step(now, func() {
 		if len(c.proposals) >= maxProposals {
-			c.finished = append(c.finished, result{ticket, ErrBusy})
+			c.finished = append(c.finished, result{ticket, errBusy})
 			return
 		}
 		// A leader that cannot read the changes could not even refuse them.

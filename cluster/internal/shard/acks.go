@@ -78,8 +78,8 @@ func (a *Acks) Close() {
 	clear(a.holds)
 }
 
-// ErrNotLeading refuses a replica.
-var ErrNotLeading = errors.New("this node is not serving as the master of that shard and epoch")
+// errNotLeading refuses a replica.
+var errNotLeading = errors.New("this node is not serving as the master of that shard and epoch")
 
 // Admit accepts a replication link. One with the zero Token, such as a Redis
 // replica's, is served but never counts.
@@ -89,11 +89,11 @@ func (a *Acks) Admit(token Token) (*Link, error) {
 	link := &Link{acks: a, replica: token.Replica, acked: unknown}
 	switch {
 	case a.term == Term{}:
-		return nil, ErrNotLeading
+		return nil, errNotLeading
 	case token == Token{}:
 		return link, nil
 	case token.Term != a.term:
-		return nil, ErrNotLeading
+		return nil, errNotLeading
 	}
 	// Another link from the replica stays: nothing says which of the two is live.
 	a.links = append(a.links, link)

@@ -31,11 +31,7 @@ func (m *Machine) isFit(p *peer) bool {
 // yieldsToSoundDisk reports whether a node with a bad disk should leave the
 // promotion to another. It does so for a node timeout from when that became due.
 func (m *Machine) yieldsToSoundDisk() bool {
-	c := &m.candidacy
-	if c.dueSince == never {
-		c.dueSince = m.now
-	}
-	if !m.facts.BadDisk || m.now-c.dueSince >= m.config.NodeTimeout {
+	if m.dueFor() >= m.config.NodeTimeout || !m.facts.BadDisk {
 		return false
 	}
 	for _, p := range m.peers {

@@ -163,8 +163,16 @@ func (m *Machine) watchMaster() {
 // yieldsToMaster reports whether to give a master that has restarted, and has as much
 // of the log, a moment to promote itself. So a shard that restarts keeps its roles.
 func (m *Machine) yieldsToMaster(master *peer) bool {
-	return m.isFit(master) && m.shard.IsInSync(master.member()) && m.facts.Data.Compare(master.pong.Data) <= 0 &&
-		m.now-m.candidacy.dueSince < m.config.lease()/2
+	return m.dueFor() < m.config.lease()/2 &&
+		m.isFit(master) && m.shard.IsInSync(master.member()) && m.facts.Data.Compare(master.pong.Data) <= 0
+}
+
+// dueFor returns for how long the promotion has been due. The first call starts that time.
+func (m *Machine) dueFor() time.Duration {
+	if m.candidacy.dueSince == never {
+		m.candidacy.dueSince = m.now
+	}
+	return m.now - m.candidacy.dueSince
 }
 
 // isOutranked reports whether to leave the promotion, for a short while, to a

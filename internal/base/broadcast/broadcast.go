@@ -1,5 +1,6 @@
-// Package broadcast wakes all who wait for a condition, in a way that select can
-// use, which sync.Cond's is not. It imports nothing from the rest of Shoal.
+// Package broadcast wakes those who wait for a condition, in a way that select can
+// use, which sync.Cond's is not: a Signal wakes them all, and a Wakeup one worker.
+// It imports nothing from the rest of Shoal.
 package broadcast
 
 import "sync/atomic"

@@ -10,6 +10,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"shoal/internal/base/broadcast"
 	"shoal/internal/base/pulse"
 )
 
@@ -32,7 +33,7 @@ type Governor struct {
 	budgets atomic.Pointer[Budgets]
 	measure func() Use
 	apply   func(*Budgets)
-	hurried chan struct{}
+	hurried broadcast.Wakeup
 
 	mu    sync.Mutex // orders reviews
 	found Limit
@@ -40,7 +41,7 @@ type Governor struct {
 
 // NewGovernor returns a governor that calls measure for each review, and apply with its result.
 func NewGovernor(measure func() Use, apply func(*Budgets)) *Governor {
-	g := &Governor{measure: measure, apply: apply, hurried: make(chan struct{}, 1), found: find()}
+	g := &Governor{measure: measure, apply: apply, hurried: broadcast.NewWakeup(), found: find()}
 	g.Review()
 	return g
 }
@@ -84,12 +85,7 @@ func (g *Governor) review(h heap) Use {
 }
 
 // Hurry asks for a review before the next is due, and does not wait.
-func (g *Governor) Hurry() {
-	select {
-	case g.hurried <- struct{}{}:
-	default:
-	}
-}
+func (g *Governor) Hurry() { g.hurried.Send() }
 
 // Run reviews the budgets and returns garbage to the system, until ctx ends.
 func (g *Governor) Run(ctx context.Context, logger *slog.Logger) {

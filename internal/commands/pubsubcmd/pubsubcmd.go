@@ -6,6 +6,7 @@ import (
 	"context"
 	"slices"
 
+	"shoal/internal/base/broadcast"
 	"shoal/internal/engine"
 	"shoal/internal/engine/admission"
 	"shoal/internal/engine/pubsub"
@@ -21,13 +22,13 @@ type Family struct {
 	// replicated reports whether the log has replicas to carry a message to.
 	replicated func() bool
 	// recheck makes Run look for shard channels that have left.
-	recheck chan struct{}
+	recheck broadcast.Wakeup
 }
 
 // New returns the family. A message joins the log while replicated reports true; in a
 // cluster, where the bus carries it, that is nil.
 func New(hub *pubsub.Hub, control *admission.Control, replicated func() bool) *Family {
-	return &Family{hub: hub, control: control, replicated: replicated, recheck: make(chan struct{}, 1)}
+	return &Family{hub: hub, control: control, replicated: replicated, recheck: broadcast.NewWakeup()}
 }
 
 // Commands returns the specs.

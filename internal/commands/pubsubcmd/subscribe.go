@@ -75,10 +75,7 @@ func (f *Family) subscribeToShard(c *engine.Call) error {
 	err := f.subscribe(pubsub.Shard)(c)
 	// The slot may have left since the command was routed, and Run have looked already.
 	if f.hasLeft(c.Args[1]) {
-		select {
-		case f.recheck <- struct{}{}:
-		default:
-		}
+		f.recheck.Send()
 	}
 	return err
 }

@@ -133,6 +133,7 @@ func (c *Control) SetRoutes(r *Routes) {
 }
 
 // SetRole says whether the node is a replica and, if so, whether its link is down.
+// The role's owner is replication.Replicator, and nothing else calls this.
 func (c *Control) SetRole(replica, stale bool) {
 	c.update(func(s *State) { s.Replica, s.Stale = replica, replica && stale })
 }
@@ -143,6 +144,15 @@ func (c *Control) SetLoading(loading bool) { c.update(func(s *State) { s.Loading
 // RefuseWrites gives writes an error, such as "MISCONF ...". An empty text lifts it.
 func (c *Control) RefuseWrites(cause Cause, text string) {
 	c.update(func(s *State) { s.refusals[cause] = text })
+}
+
+// SetTooFewReplicas says whether writes are refused under min-replicas-to-write.
+func (c *Control) SetTooFewReplicas(tooFew bool) {
+	text := ""
+	if tooFew {
+		text = "NOREPLICAS Not enough good replicas to write."
+	}
+	c.RefuseWrites(TooFewReplicas, text)
 }
 
 // PauseWrites makes writes and expiry wait until resume is called. Pauses nest,

@@ -7,6 +7,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"shoal/internal/base/broadcast"
 	"shoal/internal/data/value"
 	"shoal/slots"
 	"shoal/storage"
@@ -46,14 +47,14 @@ type Report struct {
 type Finder struct {
 	keyspace *storage.Keyspace
 	latest   atomic.Pointer[Report]
-	wanted   chan struct{}
+	wanted   broadcast.Wakeup
 	// turn is held during a pass.
 	turn chan struct{}
 }
 
 // NewFinder returns a finder, whose Run must be called for Latest to work.
 func NewFinder(keyspace *storage.Keyspace) *Finder {
-	f := &Finder{keyspace: keyspace, wanted: make(chan struct{}, 1), turn: make(chan struct{}, 1)}
+	f := &Finder{keyspace: keyspace, wanted: broadcast.NewWakeup(), turn: make(chan struct{}, 1)}
 	f.latest.Store(new(Report))
 	return f
 }
@@ -61,10 +62,7 @@ func NewFinder(keyspace *storage.Keyspace) *Finder {
 // Latest returns the last report at once, and asks for another if that is stale.
 func (f *Finder) Latest() Report {
 	if f.stale() {
-		select {
-		case f.wanted <- struct{}{}:
-		default:
-		}
+		f.wanted.Send()
 	}
 	return *f.latest.Load()
 }

@@ -6,6 +6,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"shoal/internal/base/broadcast"
 	"shoal/internal/config"
 	"shoal/internal/persistence/disk"
 	"shoal/internal/replication/replog"
@@ -26,7 +27,7 @@ const (
 type appender struct {
 	owner             *File
 	removeSink        func()
-	syncDue, writeDue chan struct{}
+	syncDue, writeDue broadcast.Wakeup
 	cancel            context.CancelFunc
 	running           sync.WaitGroup
 
@@ -81,7 +82,7 @@ func startAppender(owner *File, reader *replog.Reader, file disk.File, sum check
 	at := reader.Position()
 	a := &appender{
 		owner: owner, reader: reader, file: file, size: sum.offset, sum: sum, dirty: true, gathered: at, sealed: at,
-		cancel: cancel, syncDue: make(chan struct{}, 1), writeDue: make(chan struct{}, 1),
+		cancel: cancel, syncDue: broadcast.NewWakeup(), writeDue: broadcast.NewWakeup(),
 	}
 	a.stored.Store(int64(at))
 	a.inline.Store(newCoroutine(a.flush))
@@ -121,15 +122,8 @@ func (a *appender) sink() {
 		c.run()
 		return
 	}
-	wake(a.writeDue)
+	a.writeDue.Send()
 	a.limitBacklog()
-}
-
-func wake(due chan<- struct{}) {
-	select {
-	case due <- struct{}{}:
-	default:
-	}
 }
 
 // flush writes what is new in the log. After an error only sync tries again.
@@ -141,7 +135,7 @@ func (a *appender) flush() {
 	}
 	_ = a.drain() // It has reported the error.
 	if a.owner.Fsync() == config.FsyncAlways {
-		wake(a.syncDue)
+		a.syncDue.Send()
 	}
 }
 

@@ -59,7 +59,7 @@ func (a *appender) report() {
 		return
 	}
 	if a.faults.blocked() && a.hold != nil {
-		wake(a.syncDue)
+		a.syncDue.Send()
 	} else if !a.faults.blocked() && a.hold == nil {
 		a.hold = a.owner.Gate.Hold(replog.Position(a.stored.Load()))
 	}

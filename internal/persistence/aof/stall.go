@@ -37,7 +37,7 @@ func (a *appender) watch(ctx context.Context) {
 				a.inline.Store(nil)
 				stuck.Store(true)
 				a.running.Go(func() { release(); stuck.Store(false) })
-				wake(a.writeDue)
+				a.writeDue.Send()
 			}
 		}
 		a.limitBacklog()

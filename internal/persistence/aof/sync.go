@@ -118,7 +118,7 @@ func (a *appender) switchTo(next disk.File) error {
 	a.mu.Lock()
 	a.next = nil
 	a.mu.Unlock()
-	defer wake(a.syncDue)
+	defer a.syncDue.Send()
 	return a.drain()
 }
 
