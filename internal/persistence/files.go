@@ -81,52 +81,52 @@ type Files struct {
 // New returns a Files that has yet to Load.
 func New(o Options) *Files {
 	s := o.Settings.Current()
-	e := &Files{Options: o, wake: broadcast.NewWakeup(), savedAt: time.Now()}
-	e.ctx, e.cancel = context.WithCancel(context.Background())
-	e.monitor = disk.NewMonitor(func() time.Duration { return o.Settings.Current().ClusterNodeTimeout })
-	e.FS = e.monitor.Watch(o.FS, func(_, _ string) disk.Urgency { return disk.Bulk })
-	e.file = aof.New(aof.Options{
-		FS: o.FS, Monitor: e.monitor, Dir: s.Path(s.AppendDirname), Name: s.AppendFilename, Boot: disk.BootID(),
+	f := &Files{Options: o, wake: broadcast.NewWakeup(), savedAt: time.Now()}
+	f.ctx, f.cancel = context.WithCancel(context.Background())
+	f.monitor = disk.NewMonitor(func() time.Duration { return o.Settings.Current().ClusterNodeTimeout })
+	f.FS = f.monitor.Watch(o.FS, func(_, _ string) disk.Urgency { return disk.Bulk })
+	f.file = aof.New(aof.Options{
+		FS: o.FS, Monitor: f.monitor, Dir: s.Path(s.AppendDirname), Name: s.AppendFilename, Boot: disk.BootID(),
 		Log: o.Log, Gate: o.Gate, Control: o.Control, Logger: o.Logger,
-		Cut: e.cutBase, Barrier: func() { o.Keys.Barrier() },
+		Cut: f.cutBase, Barrier: func() { o.Keys.Barrier() },
 	}, s.AppendFsync)
-	o.Settings.Watch(e.settingsChanged)
-	e.watchDisk()
-	return e
+	o.Settings.Watch(f.settingsChanged)
+	f.watchDisk()
+	return f
 }
 
-func (e *Files) settingsChanged(old, next *config.Settings) {
+func (f *Files) settingsChanged(old, next *config.Settings) {
 	if next.AppendFsync != old.AppendFsync {
 		// If the disk hangs, tendFile applies it later.
-		_ = e.monitor.Await(0, func() error { e.applyFsync(); return nil })
+		_ = f.monitor.Await(0, func() error { f.applyFsync(); return nil })
 	}
-	e.mu.Lock()
-	defer e.mu.Unlock()
+	f.mu.Lock()
+	defer f.mu.Unlock()
 	if old.AppendOnly && !next.AppendOnly {
-		e.rewrite.abort()
+		f.rewrite.abort()
 	}
 	if next.AppendOnly != old.AppendOnly {
-		e.rewrite.failures = 0
-		e.monitor.Report(disk.Rewriting, nil)
-		e.wake.Send()
+		f.rewrite.failures = 0
+		f.monitor.Report(disk.Rewriting, nil)
+		f.wake.Send()
 	}
-	e.reportSaves()
+	f.reportSaves()
 }
 
-func (e *Files) applyFsync() {
-	if policy := e.Settings.Current().AppendFsync; policy != e.file.Fsync() {
-		if err := e.file.SetFsync(policy); err != nil {
-			e.Logger.Error("cannot record the new appendfsync", "error", err)
+func (f *Files) applyFsync() {
+	if policy := f.Settings.Current().AppendFsync; policy != f.file.Fsync() {
+		if err := f.file.SetFsync(policy); err != nil {
+			f.Logger.Error("cannot record the new appendfsync", "error", err)
 		}
 	}
 }
 
 // every calls step at each tick, and when woken, until the Files closes.
-func (e *Files) every(wake <-chan struct{}, step func()) {
-	e.workers.Go(func() {
-		for e.ctx.Err() == nil {
+func (f *Files) every(wake <-chan struct{}, step func()) {
+	f.workers.Go(func() {
+		for f.ctx.Err() == nil {
 			select {
-			case <-e.ctx.Done():
+			case <-f.ctx.Done():
 			case <-pulse.Next(tick):
 				step()
 			case <-wake:
@@ -139,14 +139,14 @@ func (e *Files) every(wake <-chan struct{}, step func()) {
 // Lineage returns a token that, once Load has returned, is the one from before
 // the restart only if the node surely has every write that it acknowledged.
 // It takes no lock.
-func (e *Files) Lineage() string { return e.file.Lineage() }
+func (f *Files) Lineage() string { return f.file.Lineage() }
 
 // Progress returns how much of the log the append-only file has, and how much of
 // that is synced. on is false while no file follows the log. It takes no lock.
-func (e *Files) Progress() (written, synced replog.Position, on bool) { return e.file.Progress() }
+func (f *Files) Progress() (written, synced replog.Position, on bool) { return f.file.Progress() }
 
 // Changed returns a channel that is closed at the next change of Progress.
-func (e *Files) Changed() <-chan struct{} { return e.file.Changed() }
+func (f *Files) Changed() <-chan struct{} { return f.file.Changed() }
 
 // FinalSave says whether a node saves a snapshot as it stops.
 type FinalSave uint8
@@ -162,57 +162,57 @@ const (
 // PrepareShutdown does ahead of Close what can fail there, so that the node can
 // stay up if it does. With force, failures are only logged. Once it has
 // succeeded, writes stay paused.
-func (e *Files) PrepareShutdown(ctx context.Context, choice FinalSave, force bool) error {
-	resume := e.Control.PauseWrites()
-	e.Keys.Barrier()
-	if err := e.Await(func() error { return e.secure(ctx, choice) }); err != nil {
-		e.Logger.Error("cannot put the data on disk before shutting down", "error", err)
-		if !force && !e.Keys.Poisoned() {
+func (f *Files) PrepareShutdown(ctx context.Context, choice FinalSave, force bool) error {
+	resume := f.Control.PauseWrites()
+	f.Keys.Barrier()
+	if err := f.Await(func() error { return f.secure(ctx, choice) }); err != nil {
+		f.Logger.Error("cannot put the data on disk before shutting down", "error", err)
+		if !force && !f.Keys.Poisoned() {
 			resume()
 			return err
 		}
 	}
-	e.mu.Lock()
-	defer e.mu.Unlock()
-	e.skipFinalSave = true
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.skipFinalSave = true
 	return nil
 }
 
 // secure leaves the data in the files that the next start will read.
-func (e *Files) secure(ctx context.Context, choice FinalSave) (err error) {
-	s := e.Settings.Current()
-	e.mu.Lock()
-	whole := e.loaded && !e.discarded
-	e.mu.Unlock()
+func (f *Files) secure(ctx context.Context, choice FinalSave) (err error) {
+	s := f.Settings.Current()
+	f.mu.Lock()
+	whole := f.loaded && !f.discarded
+	f.mu.Unlock()
 	if !whole {
 		return nil
 	}
 	if s.AppendOnly {
-		if err = e.startFile(ctx); err == nil {
-			err = e.file.Sync()
+		if err = f.startFile(ctx); err == nil {
+			err = f.file.Sync()
 		}
 	}
 	if choice == SaveAlways || choice == SaveIfRules && len(s.Save) > 0 {
-		err = errors.Join(err, e.saveInstead(ctx))
+		err = errors.Join(err, f.saveInstead(ctx))
 	}
 	return err
 }
 
 // Close stops the work in the background, and leaves the data on disk. Nothing
 // may write to the keyspace any more.
-func (e *Files) Close() error {
-	e.mu.Lock()
-	e.cancel()
-	skip := e.skipFinalSave
-	e.mu.Unlock()
-	e.workers.Wait()
+func (f *Files) Close() error {
+	f.mu.Lock()
+	f.cancel()
+	skip := f.skipFinalSave
+	f.mu.Unlock()
+	f.workers.Wait()
 	var err error
 	if !skip {
-		err = e.secure(context.Background(), SaveIfRules)
+		err = f.secure(context.Background(), SaveIfRules)
 	}
-	e.fileMu.Lock()
-	defer e.fileMu.Unlock()
-	if err = errors.Join(err, e.file.Close()); err != nil {
+	f.fileMu.Lock()
+	defer f.fileMu.Unlock()
+	if err = errors.Join(err, f.file.Close()); err != nil {
 		return fmt.Errorf("putting the data on disk: %w", err)
 	}
 	return nil

@@ -14,11 +14,11 @@ type Fields interface {
 }
 
 // Info reports the fields of INFO persistence.
-func (e *Files) Info(info Fields) {
-	s, file, changes := e.Settings.Current(), e.file.Status(), e.Changes()
-	info.Flag("loading", e.Control.State().Loading)
+func (f *Files) Info(info Fields) {
+	s, file, changes := f.Settings.Current(), f.file.Status(), f.Changes()
+	info.Flag("loading", f.Control.State().Loading)
 	info.Flag("async_loading", false)
-	if l := e.loading.Load(); l != nil {
+	if l := f.loading.Load(); l != nil {
 		done, total := l.Done.Load(), l.Total.Load()
 		info.Int("loading_start_time", l.started.Unix())
 		info.Int("loading_total_bytes", total)
@@ -27,46 +27,46 @@ func (e *Files) Info(info Fields) {
 		info.Int("loading_eta_seconds", int64(time.Since(l.started).Seconds()*float64(total-done)/float64(max(done, 1))))
 	}
 
-	e.mu.Lock()
-	defer e.mu.Unlock()
+	f.mu.Lock()
+	defer f.mu.Unlock()
 	var saved, toSave int64
-	if e.saves.running() {
-		saved, toSave = e.savedKeys.Load(), e.keysToSave.Load()
+	if f.saves.running() {
+		saved, toSave = f.savedKeys.Load(), f.keysToSave.Load()
 	}
 	info.Int("current_save_keys_processed", saved)
 	info.Int("current_save_keys_total", toSave)
-	info.Int("rdb_changes_since_last_save", changes-e.savedChanges)
-	info.Flag("rdb_bgsave_in_progress", e.saves.running())
-	info.Int("rdb_last_save_time", e.savedAt.Unix())
-	info.Text("rdb_last_bgsave_status", status(e.saves.failures == 0))
-	info.Int("rdb_last_bgsave_time_sec", e.saves.lastSeconds())
-	info.Int("rdb_current_bgsave_time_sec", e.saves.currentSeconds())
-	info.Int("rdb_saves", e.saves.runs)
-	info.Int("rdb_last_load_keys_expired", e.lastLoad.expired)
-	info.Int("rdb_last_load_keys_loaded", e.lastLoad.keys)
+	info.Int("rdb_changes_since_last_save", changes-f.savedChanges)
+	info.Flag("rdb_bgsave_in_progress", f.saves.running())
+	info.Int("rdb_last_save_time", f.savedAt.Unix())
+	info.Text("rdb_last_bgsave_status", status(f.saves.failures == 0))
+	info.Int("rdb_last_bgsave_time_sec", f.saves.lastSeconds())
+	info.Int("rdb_current_bgsave_time_sec", f.saves.currentSeconds())
+	info.Int("rdb_saves", f.saves.runs)
+	info.Int("rdb_last_load_keys_expired", f.lastLoad.expired)
+	info.Int("rdb_last_load_keys_loaded", f.lastLoad.keys)
 
 	// Tools wait for these two to be 0 after they ask for a rewrite or turn the
 	// file on, so one of them is 1 from that moment on.
 	info.Flag("aof_enabled", s.AppendOnly)
-	waiting := e.rewrite.scheduled || s.AppendOnly && !file.Appending && e.loaded
-	inProgress := e.rewrite.running() || waiting && !e.discarded && e.rewrite.failures == 0
+	waiting := f.rewrite.scheduled || s.AppendOnly && !file.Appending && f.loaded
+	inProgress := f.rewrite.running() || waiting && !f.discarded && f.rewrite.failures == 0
 	info.Flag("aof_rewrite_in_progress", inProgress)
 	info.Flag("aof_rewrite_scheduled", waiting && !inProgress)
-	info.Int("aof_last_rewrite_time_sec", e.rewrite.lastSeconds())
-	info.Int("aof_current_rewrite_time_sec", e.rewrite.currentSeconds())
-	info.Text("aof_last_bgrewrite_status", status(e.rewrite.failures == 0))
-	info.Int("aof_rewrites", e.rewrite.runs)
-	info.Int("aof_rewrites_consecutive_failures", int64(e.rewrite.failures))
+	info.Int("aof_last_rewrite_time_sec", f.rewrite.lastSeconds())
+	info.Int("aof_current_rewrite_time_sec", f.rewrite.currentSeconds())
+	info.Text("aof_last_bgrewrite_status", status(f.rewrite.failures == 0))
+	info.Int("aof_rewrites", f.rewrite.runs)
+	info.Int("aof_rewrites_consecutive_failures", int64(f.rewrite.failures))
 	info.Text("aof_last_write_status", status(file.Err == nil))
 	if s.AppendOnly {
 		info.Int("aof_current_size", file.Size)
 		info.Int("aof_base_size", file.BaseSize)
 		info.Flag("aof_pending_rewrite", waiting && !inProgress)
 		info.Int("aof_buffer_length", file.Unwritten)
-		info.Int("aof_delayed_fsync", e.file.DelayedSyncs())
+		info.Int("aof_delayed_fsync", f.file.DelayedSyncs())
 	}
 
-	condition, badFor := e.monitor.Condition(), time.Duration(0)
+	condition, badFor := f.monitor.Condition(), time.Duration(0)
 	if condition.Bad() {
 		badFor = time.Since(condition.Since)
 	}

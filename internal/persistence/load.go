@@ -38,43 +38,43 @@ type loadCounts struct{ keys, expired int64 }
 //
 // With appendonly on and no append-only file yet, it takes the snapshot, and
 // returns once that data is in a new append-only file.
-func (e *Files) Load(ctx context.Context) error {
-	s := e.Settings.Current()
-	err := e.watchLoad(func(l *loading) error {
+func (f *Files) Load(ctx context.Context) error {
+	s := f.Settings.Current()
+	err := f.watchLoad(func(l *loading) error {
 		if s.AppendOnly {
-			if found, err := e.file.Load(ctx, e.fileOptions(ctx, l)); found || err != nil {
+			if found, err := f.file.Load(ctx, f.fileOptions(ctx, l)); found || err != nil {
 				return err
 			}
 		}
 		// A replica leaves expiry to its master, and a node of a cluster does not
 		// know yet what it is.
 		master := !s.ClusterEnabled && s.ReplicaOf == config.Endpoint{}
-		summary, err := e.loadSnapshot(ctx, l, rdb.LoadOptions{Settings: s, DropExpired: master})
+		summary, err := f.loadSnapshot(ctx, l, rdb.LoadOptions{Settings: s, DropExpired: master})
 		if errors.Is(err, fs.ErrNotExist) {
 			return nil
 		}
 		if mark := markOf(summary); err == nil && mark.ID != "" {
-			e.Log.Adopt(mark)
+			f.Log.Adopt(mark)
 		}
 		return err
 	})
 	if err != nil {
-		err = e.startEmpty(ctx, err)
+		err = f.startEmpty(ctx, err)
 	}
 	if err != nil {
 		return fmt.Errorf("loading the data: %w", err)
 	}
-	e.setLoaded(true)
-	if err := e.startFile(ctx); err != nil {
-		e.setLoaded(false)
+	f.setLoaded(true)
+	if err := f.startFile(ctx); err != nil {
+		f.setLoaded(false)
 		return fmt.Errorf("creating the append-only file: %w", err)
 	}
-	changes := e.Changes()
-	e.mu.Lock()
-	defer e.mu.Unlock()
-	e.savedChanges = changes
-	e.every(nil, e.followRules)
-	e.every(e.wake, e.tendFile)
+	changes := f.Changes()
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.savedChanges = changes
+	f.every(nil, f.followRules)
+	f.every(f.wake, f.tendFile)
 	return nil
 }
 
@@ -88,10 +88,10 @@ func markOf(s rdb.Summary) replog.Mark {
 }
 
 // watchLoad runs load, and shows its progress in the log and in Info.
-func (e *Files) watchLoad(load func(*loading) error) error {
+func (f *Files) watchLoad(load func(*loading) error) error {
 	l := &loading{started: time.Now()}
-	e.loading.Store(l)
-	defer e.loading.Store(nil)
+	f.loading.Store(l)
+	defer f.loading.Store(nil)
 	done := make(chan struct{})
 	var reporter sync.WaitGroup
 	reporter.Go(func() {
@@ -100,7 +100,7 @@ func (e *Files) watchLoad(load func(*loading) error) error {
 			case <-done:
 				return
 			case <-ticks:
-				e.Logger.Info("loading", "percent", 100*l.Done.Load()/max(l.Total.Load(), 1), "keys", e.Keys.Counts().Keys)
+				f.Logger.Info("loading", "percent", 100*l.Done.Load()/max(l.Total.Load(), 1), "keys", f.Keys.Counts().Keys)
 			}
 		}
 	})
@@ -108,35 +108,35 @@ func (e *Files) watchLoad(load func(*loading) error) error {
 	close(done)
 	reporter.Wait()
 	if err == nil && l.Total.Load() > 0 {
-		e.Logger.Info("loaded the data", "keys", e.Keys.Counts().Keys, "bytes", l.Total.Load(), "took", time.Since(l.started))
+		f.Logger.Info("loaded the data", "keys", f.Keys.Counts().Keys, "bytes", l.Total.Load(), "took", time.Since(l.started))
 	}
-	e.mu.Lock()
-	defer e.mu.Unlock()
-	e.lastLoad = l.counts
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.lastLoad = l.counts
 	return err
 }
 
-func (e *Files) fileOptions(ctx context.Context, l *loading) aof.LoadOptions {
-	s := e.Settings.Current()
+func (f *Files) fileOptions(ctx context.Context, l *loading) aof.LoadOptions {
+	s := f.Settings.Current()
 	return aof.LoadOptions{
-		Apply: e.Replay(), Truncated: s.AOFLoadTruncated, Progress: &l.Progress,
+		Apply: f.Replay(), Truncated: s.AOFLoadTruncated, Progress: &l.Progress,
 		Snapshot: func(r *bufio.Reader) (replog.Mark, error) {
-			summary, err := rdb.Load(ctx, r, e.Keys, rdb.LoadOptions{Settings: s})
+			summary, err := rdb.Load(ctx, r, f.Keys, rdb.LoadOptions{Settings: s})
 			l.counts.keys += summary.Keys
 			return markOf(summary), err
 		},
 	}
 }
 
-func (e *Files) loadSnapshot(ctx context.Context, l *loading, o rdb.LoadOptions) (rdb.Summary, error) {
-	path := e.snapshotPath()
-	file, err := e.FS.Open(path)
+func (f *Files) loadSnapshot(ctx context.Context, l *loading, o rdb.LoadOptions) (rdb.Summary, error) {
+	path := f.snapshotPath()
+	file, err := f.FS.Open(path)
 	if err != nil {
 		return rdb.Summary{}, err
 	}
 	defer file.Close()
 	l.Total.Add(file.Size())
-	summary, err := rdb.Load(ctx, bufio.NewReaderSize(l.Reader(ctx, file, 0, file.Size()), readBuffer), e.Keys, o)
+	summary, err := rdb.Load(ctx, bufio.NewReaderSize(l.Reader(ctx, file, 0, file.Size()), readBuffer), f.Keys, o)
 	if l.counts = (loadCounts{summary.Keys, summary.Expired}); err != nil {
 		return summary, disk.Damage(path, fmt.Errorf("%s: %w", path, err))
 	}
@@ -147,19 +147,19 @@ func (e *Files) loadSnapshot(ctx context.Context, l *loading, o rdb.LoadOptions)
 type Reload struct{ NoSave, NoFlush bool }
 
 // ReloadSnapshot saves the data and loads it again. tx must hold every slot.
-func (e *Files) ReloadSnapshot(tx *storage.Tx, r Reload) error {
+func (f *Files) ReloadSnapshot(tx *storage.Tx, r Reload) error {
 	if !r.NoSave {
-		e.mu.Lock()
-		ctx, err := e.beginSave(e.ctx)
-		e.mu.Unlock()
+		f.mu.Lock()
+		ctx, err := f.beginSave(f.ctx)
+		f.mu.Unlock()
 		if err != nil {
 			return err
 		}
-		o, counts := e.saveOptions(), e.Keys.Counts()
-		o.Origin = e.origin()
-		e.keysToSave.Store(counts.Keys)
-		err = e.writeSnapshot(ctx, func(w io.Writer) error { return rdb.SaveLocked(ctx, w, tx, counts, o) })
-		if err := e.endSave(e.Changes(), err); err != nil {
+		o, counts := f.saveOptions(), f.Keys.Counts()
+		o.Origin = f.origin()
+		f.keysToSave.Store(counts.Keys)
+		err = f.writeSnapshot(ctx, func(w io.Writer) error { return rdb.SaveLocked(ctx, w, tx, counts, o) })
+		if err := f.endSave(f.Changes(), err); err != nil {
 			return err
 		}
 	}
@@ -169,36 +169,36 @@ func (e *Files) ReloadSnapshot(tx *storage.Tx, r Reload) error {
 	if tx.Observer = nil; !r.NoFlush {
 		tx.Flush()
 	}
-	return e.watchLoad(func(l *loading) error {
-		_, err := e.loadSnapshot(e.ctx, l, rdb.LoadOptions{Settings: e.Settings.Current(), Tx: tx})
+	return f.watchLoad(func(l *loading) error {
+		_, err := f.loadSnapshot(f.ctx, l, rdb.LoadOptions{Settings: f.Settings.Current(), Tx: tx})
 		return err
 	})
 }
 
 // ReloadFile empties the keyspace and fills it from the append-only file. The
 // caller must hold no slot.
-func (e *Files) ReloadFile() error {
-	e.fileMu.Lock()
-	defer e.fileMu.Unlock()
-	if !e.file.Status().Appending || e.Control.State().Replica {
+func (f *Files) ReloadFile() error {
+	f.fileMu.Lock()
+	defer f.fileMu.Unlock()
+	if !f.file.Status().Appending || f.Control.State().Replica {
 		return errors.New("only a master with an append-only file can reload it")
 	}
-	e.Control.SetLoading(true)
-	defer e.Control.SetLoading(false)
-	e.Keys.Barrier()
-	if err := e.file.Sync(); err != nil {
+	f.Control.SetLoading(true)
+	defer f.Control.SetLoading(false)
+	f.Keys.Barrier()
+	if err := f.file.Sync(); err != nil {
 		return err
 	}
-	e.setLoaded(false)
-	e.empty()
-	err := e.watchLoad(func(l *loading) error { return e.file.Replay(e.ctx, e.fileOptions(e.ctx, l)) })
-	e.setLoaded(err == nil)
+	f.setLoaded(false)
+	f.empty()
+	err := f.watchLoad(func(l *loading) error { return f.file.Replay(f.ctx, f.fileOptions(f.ctx, l)) })
+	f.setLoaded(err == nil)
 	return err
 }
 
-func (e *Files) setLoaded(loaded bool) {
-	e.mu.Lock()
-	defer e.mu.Unlock()
-	e.loaded = loaded
-	e.saves.abort()
+func (f *Files) setLoaded(loaded bool) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.loaded = loaded
+	f.saves.abort()
 }

@@ -29,156 +29,156 @@ var (
 	ErrIncomplete = errors.New("the data has not been loaded in full")
 )
 
-// beginSave needs e.mu.
-func (e *Files) beginSave(ctx context.Context) (context.Context, error) {
+// beginSave needs f.mu.
+func (f *Files) beginSave(ctx context.Context) (context.Context, error) {
 	switch {
-	case e.saves.running():
+	case f.saves.running():
 		return nil, ErrSaving
-	case !e.loaded || e.discarded:
+	case !f.loaded || f.discarded:
 		return nil, ErrIncomplete
 	}
-	return e.saves.begin(ctx), nil
+	return f.saves.begin(ctx), nil
 }
 
 // Save writes a snapshot and returns when it is durable. The caller must hold
 // no slot.
-func (e *Files) Save(ctx context.Context) error {
-	e.mu.Lock()
-	ctx, err := e.beginSave(ctx)
-	e.mu.Unlock()
+func (f *Files) Save(ctx context.Context) error {
+	f.mu.Lock()
+	ctx, err := f.beginSave(ctx)
+	f.mu.Unlock()
 	if err != nil {
 		return err
 	}
-	return e.save(ctx, func() {})
+	return f.save(ctx, func() {})
 }
 
 // saveInstead is Save, but takes the place of a snapshot that is under way.
-func (e *Files) saveInstead(ctx context.Context) error {
+func (f *Files) saveInstead(ctx context.Context) error {
 	for {
-		if err := e.Save(ctx); !errors.Is(err, ErrSaving) {
+		if err := f.Save(ctx); !errors.Is(err, ErrSaving) {
 			return err
 		}
-		e.mu.Lock()
-		e.saves.abort()
-		done := e.saves.done
-		e.mu.Unlock()
+		f.mu.Lock()
+		f.saves.abort()
+		done := f.saves.done
+		f.mu.Unlock()
 		<-done
 	}
 }
 
 // StartSave writes a snapshot in the background. The channel closes once later
 // writes can no longer get into it.
-func (e *Files) StartSave() (cut <-chan struct{}, err error) {
-	e.mu.Lock()
-	defer e.mu.Unlock()
-	return e.startSave()
+func (f *Files) StartSave() (cut <-chan struct{}, err error) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	return f.startSave()
 }
 
-func (e *Files) startSave() (<-chan struct{}, error) {
-	if err := e.ctx.Err(); err != nil {
+func (f *Files) startSave() (<-chan struct{}, error) {
+	if err := f.ctx.Err(); err != nil {
 		return nil, err
 	}
-	ctx, err := e.beginSave(e.ctx)
+	ctx, err := f.beginSave(f.ctx)
 	if err != nil {
 		return nil, err
 	}
 	cut, markCut := context.WithCancel(ctx)
-	e.workers.Go(func() {
+	f.workers.Go(func() {
 		defer markCut()
-		_ = e.save(ctx, markCut) // It logs its failure.
+		_ = f.save(ctx, markCut) // It logs its failure.
 	})
 	return cut.Done(), nil
 }
 
 // CancelSave gives up the snapshot that is under way, and reports whether there
 // was one.
-func (e *Files) CancelSave() bool {
-	e.mu.Lock()
-	defer e.mu.Unlock()
-	e.saves.abort()
-	return e.saves.running()
+func (f *Files) CancelSave() bool {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.saves.abort()
+	return f.saves.running()
 }
 
 // LastSave returns when the last snapshot succeeded, or the node started.
-func (e *Files) LastSave() time.Time {
-	e.mu.Lock()
-	defer e.mu.Unlock()
-	return e.savedAt
+func (f *Files) LastSave() time.Time {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	return f.savedAt
 }
 
-func (e *Files) save(ctx context.Context, afterCut func()) error {
+func (f *Files) save(ctx context.Context, afterCut func()) error {
 	var changes int64
 	err := storage.ErrFlushed
 	for errors.Is(err, storage.ErrFlushed) {
 		var snapshot *storage.Snapshot
-		o := e.saveOptions()
-		snapshot, err = e.Keys.Snapshot(ctx, func() { changes, o.Origin = e.Changes(), e.origin() })
+		o := f.saveOptions()
+		snapshot, err = f.Keys.Snapshot(ctx, func() { changes, o.Origin = f.Changes(), f.origin() })
 		if afterCut(); err == nil {
-			e.keysToSave.Store(snapshot.Counts.Keys)
-			err = e.writeSnapshot(ctx, func(w io.Writer) error { return rdb.Save(ctx, w, snapshot, o) })
+			f.keysToSave.Store(snapshot.Counts.Keys)
+			err = f.writeSnapshot(ctx, func(w io.Writer) error { return rdb.Save(ctx, w, snapshot, o) })
 			snapshot.Close()
 		}
 	}
-	return e.endSave(changes, err)
+	return f.endSave(changes, err)
 }
 
-func (e *Files) saveOptions() rdb.SaveOptions {
-	e.savedKeys.Store(0)
-	return rdb.SaveOptions{Compress: e.Settings.Current().RDBCompression, Saved: &e.savedKeys}
+func (f *Files) saveOptions() rdb.SaveOptions {
+	f.savedKeys.Store(0)
+	return rdb.SaveOptions{Compress: f.Settings.Current().RDBCompression, Saved: &f.savedKeys}
 }
 
 // origin needs every slot held.
-func (e *Files) origin() rdb.Origin { return rdb.Origin(e.Log.MarkAt(e.Log.Applied())) }
+func (f *Files) origin() rdb.Origin { return rdb.Origin(f.Log.MarkAt(f.Log.Applied())) }
 
-func (e *Files) snapshotPath() string {
-	s := e.Settings.Current()
+func (f *Files) snapshotPath() string {
+	s := f.Settings.Current()
 	return s.Path(s.DBFilename)
 }
 
-func (e *Files) writeSnapshot(ctx context.Context, write func(io.Writer) error) error {
-	return disk.Replace(e.FS, e.snapshotPath(), func(w io.Writer) error {
+func (f *Files) writeSnapshot(ctx context.Context, write func(io.Writer) error) error {
+	return disk.Replace(f.FS, f.snapshotPath(), func(w io.Writer) error {
 		// A full sync cancels ctx before it empties the keyspace.
 		return errors.Join(write(w), ctx.Err())
 	})
 }
 
-func (e *Files) endSave(changes int64, err error) error {
-	e.mu.Lock()
-	defer e.mu.Unlock()
-	if e.saves.end(err) {
-		e.Logger.Error("cannot save a snapshot", "file", e.snapshotPath(), "error", err)
+func (f *Files) endSave(changes int64, err error) error {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if f.saves.end(err) {
+		f.Logger.Error("cannot save a snapshot", "file", f.snapshotPath(), "error", err)
 	} else if err == nil {
-		e.savedAt, e.savedChanges = time.Now(), changes
-		e.Logger.Info("saved a snapshot", "file", e.snapshotPath(), "keys", e.keysToSave.Load(), "took", e.saves.took)
+		f.savedAt, f.savedChanges = time.Now(), changes
+		f.Logger.Info("saved a snapshot", "file", f.snapshotPath(), "keys", f.keysToSave.Load(), "took", f.saves.took)
 	}
-	e.reportSaves()
+	f.reportSaves()
 	return err
 }
 
-// reportSaves refuses writes while snapshots fail. It needs e.mu.
-func (e *Files) reportSaves() {
+// reportSaves refuses writes while snapshots fail. It needs f.mu.
+func (f *Files) reportSaves() {
 	refusal, fault := "", error(nil)
-	if s := e.Settings.Current(); e.saves.failures > 0 && s.StopWritesOnBgsaveError && len(s.Save) > 0 {
-		refusal, fault = saveRefusal, e.saves.err
+	if s := f.Settings.Current(); f.saves.failures > 0 && s.StopWritesOnBgsaveError && len(s.Save) > 0 {
+		refusal, fault = saveRefusal, f.saves.err
 	}
-	e.monitor.Report(disk.Saving, fault)
-	e.Control.RefuseWrites(admission.SnapshotFailed, refusal)
+	f.monitor.Report(disk.Saving, fault)
+	f.Control.RefuseWrites(admission.SnapshotFailed, refusal)
 }
 
 // followRules saves when a rule asks for it, and again after a failure: while
 // writes are refused, no rule might ever ask.
-func (e *Files) followRules() {
-	rules := e.Settings.Current().Save
+func (f *Files) followRules() {
+	rules := f.Settings.Current().Save
 	if len(rules) == 0 {
 		return
 	}
-	changes := e.Changes()
-	e.mu.Lock()
-	defer e.mu.Unlock()
-	due := e.saves.failures > 0 || slices.ContainsFunc(rules, func(r config.SaveRule) bool {
-		return changes-e.savedChanges >= r.Changes && time.Since(e.savedAt) > r.After
+	changes := f.Changes()
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	due := f.saves.failures > 0 || slices.ContainsFunc(rules, func(r config.SaveRule) bool {
+		return changes-f.savedChanges >= r.Changes && time.Since(f.savedAt) > r.After
 	})
-	if due && !e.diskIsHung() && e.saves.rested(longestOutage) {
-		_, _ = e.startSave() // If it cannot start now, the next tick tries.
+	if due && !f.diskIsHung() && f.saves.rested(longestOutage) {
+		_, _ = f.startSave() // If it cannot start now, the next tick tries.
 	}
 }

@@ -107,9 +107,9 @@ func (a *acker) isArriving() bool {
 // on at once. A node of a cluster passes on its syncs with the next write or tick,
 // since there every write is due and a sync is seldom awaited.
 func (a *acker) owes() bool {
-	e := a.link.replicator
-	_, _, on := e.Files.Progress()
-	return a.told.applied < a.due || e.shard == nil && on && a.told.synced < a.due
+	repl := a.link.replicator
+	_, _, on := repl.Files.Progress()
+	return a.told.applied < a.due || repl.shard == nil && on && a.told.synced < a.due
 }
 
 // newlineIsDue keeps to the rule of upstream.keepAlive, with the log as the progress.
@@ -123,21 +123,21 @@ func (a *acker) newlineIsDue() bool {
 
 // send acknowledges, if there is news or always is set. It needs a.mu.
 func (a *acker) send(always bool) {
-	e := a.link.replicator
-	missing := e.base.missing.Load()
-	written, synced, on := e.Files.Progress()
+	repl := a.link.replicator
+	missing := repl.base.missing.Load()
+	written, synced, on := repl.Files.Progress()
 	now := progress{logged: a.end, synced: -1}
-	if on && e.shard != nil {
+	if on && repl.shard != nil {
 		now.logged = min(now.logged, written)
 	}
-	if now.applied = min(now.logged, e.Log.Applied()); e.shard == nil {
+	if now.applied = min(now.logged, repl.Log.Applied()); repl.shard == nil {
 		now.logged = now.applied
 	}
 	if on && !missing {
 		now.synced = min(synced, now.applied)
 	}
 	switch {
-	case missing && e.shard != nil:
+	case missing && repl.shard != nil:
 		if !always || !a.newlineIsDue() {
 			return
 		}
@@ -182,11 +182,11 @@ func (a *acker) spell() {
 
 // run sends the acknowledgements that no batch of commands prompts.
 func (a *acker) run(ctx context.Context) {
-	e, period := a.link.replicator, ackPeriod
+	repl, period := a.link.replicator, ackPeriod
 	ticker := time.NewTicker(period)
 	defer ticker.Stop()
 	for ticked := false; ; {
-		progressed, dequeued, rebased := e.Files.Changed(), e.Log.Dequeued(), e.base.written.Next()
+		progressed, dequeued, rebased := repl.Files.Changed(), repl.Log.Dequeued(), repl.base.written.Next()
 		a.mu.Lock()
 		if ticked || a.owes() {
 			a.send(ticked)

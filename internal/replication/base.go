@@ -30,15 +30,15 @@ type base struct {
 }
 
 // replaceFileJob cancels the last job, and runs job after it. It needs base.mu.
-func (e *Replicator) replaceFileJob(job func(context.Context)) {
-	b := &e.base
+func (repl *Replicator) replaceFileJob(job func(context.Context)) {
+	b := &repl.base
 	if b.cancel != nil {
 		b.cancel()
 	}
-	ctx, cancel := context.WithCancel(e.ctx)
+	ctx, cancel := context.WithCancel(repl.ctx)
 	last, done := b.done, make(chan struct{})
 	b.cancel, b.done = cancel, done
-	e.workers.Go(func() {
+	repl.workers.Go(func() {
 		defer close(done)
 		if last != nil {
 			<-last
@@ -48,77 +48,77 @@ func (e *Replicator) replaceFileJob(job func(context.Context)) {
 }
 
 // discardFiles starts to stop the files. The channel gets the outcome.
-func (e *Replicator) discardFiles() <-chan error {
-	b, outcome := &e.base, make(chan error, 1)
+func (repl *Replicator) discardFiles() <-chan error {
+	b, outcome := &repl.base, make(chan error, 1)
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	b.missing.Store(true)
 	b.writing = false
-	e.replaceFileJob(func(context.Context) { outcome <- e.stopFiles() })
+	repl.replaceFileJob(func(context.Context) { outcome <- repl.stopFiles() })
 	return outcome
 }
 
-func (e *Replicator) stopFiles() error {
-	unloadable := e.base.unloadable.Swap(false)
-	err := e.Files.Discard()
+func (repl *Replicator) stopFiles() error {
+	unloadable := repl.base.unloadable.Swap(false)
+	err := repl.Files.Discard()
 	if err != nil && unloadable {
-		e.base.unloadable.Store(true)
+		repl.base.unloadable.Store(true)
 	}
 	return err
 }
 
 // writeFiles is one attempt at a rebase, which would keep files that are in use.
-func (e *Replicator) writeFiles(ctx context.Context) error {
-	if e.base.unloadable.Load() {
-		if err := e.stopFiles(); err != nil {
+func (repl *Replicator) writeFiles(ctx context.Context) error {
+	if repl.base.unloadable.Load() {
+		if err := repl.stopFiles(); err != nil {
 			return err
 		}
 	}
-	return e.Files.Rebase(ctx)
+	return repl.Files.Rebase(ctx)
 }
 
 // finishRebase replaces, as the node stops, files that the next start could not load.
-func (e *Replicator) finishRebase() {
-	if _, whole := e.History(); !whole || !e.Diverged() || !e.base.missing.Load() {
+func (repl *Replicator) finishRebase() {
+	if _, whole := repl.History(); !whole || !repl.Diverged() || !repl.base.missing.Load() {
 		return
 	}
-	if err := e.writeFiles(context.Background()); err != nil {
-		e.Logger.Error("cannot replace the append-only file, which holds a write that failed here; the next start may find it damaged", "error", err)
+	if err := repl.writeFiles(context.Background()); err != nil {
+		repl.Logger.Error("cannot replace the append-only file, which holds a write that failed here; the next start may find it damaged", "error", err)
 	}
 }
 
 // rebase starts writing new files if they are missing. It outlasts the link, so
 // that a replica which resumes still gets them.
-func (e *Replicator) rebase() {
-	b := &e.base
+func (repl *Replicator) rebase() {
+	b := &repl.base
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	if !b.missing.Load() || b.writing {
 		return
 	}
 	b.writing = true
-	e.replaceFileJob(func(ctx context.Context) {
-		for ctx.Err() == nil && !e.rebased(ctx, e.writeFiles(ctx)) {
+	repl.replaceFileJob(func(ctx context.Context) {
+		for ctx.Err() == nil && !repl.rebased(ctx, repl.writeFiles(ctx)) {
 			_ = pulse.Sleep(ctx, time.Second)
 		}
 	})
 }
 
 // rebased takes the outcome of one attempt, and reports whether that is the last.
-func (e *Replicator) rebased(ctx context.Context, err error) bool {
-	b := &e.base
+func (repl *Replicator) rebased(ctx context.Context, err error) bool {
+	b := &repl.base
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	switch {
 	case ctx.Err() != nil:
 	case err == nil:
 		b.missing.Store(false)
-		e.releaseWrites()
+		repl.releaseWrites()
 		b.written.Fire()
 	default:
-		e.Logger.Error("cannot write the append-only file after a full sync; will try again", "error", err)
+		repl.Logger.Error("cannot write the append-only file after a full sync; will try again", "error", err)
 		if b.resumeWrites != nil {
-			e.Admission.RefuseWrites(admission.FilesMissing, "MISCONF The append-only file cannot be written since the last full sync. Check the log for the cause.")
+			repl.Admission.RefuseWrites(admission.FilesMissing, "MISCONF The append-only file cannot be written since the last full sync. Check the log for the cause.")
 		}
 		return false
 	}
@@ -127,20 +127,20 @@ func (e *Replicator) rebased(ctx context.Context, err error) bool {
 
 // holdWritesForFiles makes a new master's writes wait until its files hold its
 // data. Until then, a restart would lose whatever it had acknowledged.
-func (e *Replicator) holdWritesForFiles() {
-	e.rebase()
-	b := &e.base
+func (repl *Replicator) holdWritesForFiles() {
+	repl.rebase()
+	b := &repl.base
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	if b.missing.Load() && b.resumeWrites == nil {
-		b.resumeWrites = e.Admission.PauseWrites()
+		b.resumeWrites = repl.Admission.PauseWrites()
 	}
 }
 
 // releaseWrites needs base.mu.
-func (e *Replicator) releaseWrites() {
-	if b := &e.base; b.resumeWrites != nil {
-		e.Admission.RefuseWrites(admission.FilesMissing, "")
+func (repl *Replicator) releaseWrites() {
+	if b := &repl.base; b.resumeWrites != nil {
+		repl.Admission.RefuseWrites(admission.FilesMissing, "")
 		b.resumeWrites()
 		b.resumeWrites = nil
 	}

@@ -55,9 +55,9 @@ type follower struct {
 	syncSize, syncRead atomic.Int64
 }
 
-func newFollower(e *Replicator, addr string, takeover chan<- error) *follower {
-	f := &follower{replicator: e, addr: addr, takeover: takeover, done: make(chan struct{})}
-	f.ctx, f.cancel = context.WithCancel(e.ctx)
+func newFollower(repl *Replicator, addr string, takeover chan<- error) *follower {
+	f := &follower{replicator: repl, addr: addr, takeover: takeover, done: make(chan struct{})}
+	f.ctx, f.cancel = context.WithCancel(repl.ctx)
 	return f
 }
 

@@ -23,12 +23,12 @@ func ResumeAt(id string, next int64) replog.Mark {
 
 // ServeMember is Serve for a connection from another node of the cluster, on
 // which REPLCONF and PSYNC have yet to be read. The caller must close it.
-func (e *Replicator) ServeMember(conn net.Conn) {
-	_ = conn.SetDeadline(time.Now().Add(e.settings().ReplTimeout))
+func (repl *Replicator) ServeMember(conn net.Conn) {
+	_ = conn.SetDeadline(time.Now().Add(repl.settings().ReplTimeout))
 	request, err := readRequest(conn)
 	if err == nil {
 		_ = conn.SetDeadline(time.Time{})
-		err = e.Serve(conn, request)
+		err = repl.Serve(conn, request)
 	}
 	if refusal, ok := errors.AsType[resp.ErrorReply](err); ok {
 		var reply resp.Writer

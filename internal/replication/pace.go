@@ -28,8 +28,8 @@ const (
 
 // bufferLimits returns how far behind a replica may fall, and how far for long.
 // The backlog is kept anyway, so neither is ever below it.
-func (e *Replicator) bufferLimits() (hard, soft int64) {
-	settings := e.settings()
+func (repl *Replicator) bufferLimits() (hard, soft int64) {
+	settings := repl.settings()
 	effective := func(limit int64) int64 {
 		if limit == 0 {
 			return math.MaxInt64
@@ -37,8 +37,8 @@ func (e *Replicator) bufferLimits() (hard, soft int64) {
 		return max(limit, settings.ReplBacklogSize)
 	}
 	limit := settings.ClientOutputBufferLimit.Replica
-	if hard = effective(limit.Hard); e.LogBudget != nil {
-		hard = min(hard, effective(e.LogBudget()))
+	if hard = effective(limit.Hard); repl.LogBudget != nil {
+		hard = min(hard, effective(repl.LogBudget()))
 	}
 	return hard, effective(limit.Soft)
 }

@@ -41,37 +41,37 @@ type queue struct {
 }
 
 // Unapplied returns how many bytes of the log the keyspace lacks. It takes no lock.
-func (e *Replicator) Unapplied() int64 { return e.Log.Unapplied() }
+func (repl *Replicator) Unapplied() int64 { return repl.Log.Unapplied() }
 
 // Hurry ends the readers that keep what is logged now from being applied. It does
 // not wait.
-func (e *Replicator) Hurry() { e.Log.Hurry() }
+func (repl *Replicator) Hurry() { repl.Log.Hurry() }
 
 // Diverged reports whether a record of the master's has failed here, so that the
 // data lacks a write that may have been acknowledged. It takes no lock.
-func (e *Replicator) Diverged() bool { return e.queue.diverged.Load() }
+func (repl *Replicator) Diverged() bool { return repl.queue.diverged.Load() }
 
 // queueLimit is maxUnapplied, or what the memory limit leaves the log.
-func (e *Replicator) queueLimit() int64 {
-	if e.LogBudget == nil {
+func (repl *Replicator) queueLimit() int64 {
+	if repl.LogBudget == nil {
 		return maxUnapplied
 	}
-	return min(maxUnapplied, max(e.LogBudget(), readSize))
+	return min(maxUnapplied, max(repl.LogBudget(), readSize))
 }
 
 // hurryIfLate belongs to tick.
-func (e *Replicator) hurryIfLate() {
-	if q := &e.queue; e.Log.Applied() >= q.oldest {
-		q.oldest, q.oldestAt = e.Log.End(), time.Now()
+func (repl *Replicator) hurryIfLate() {
+	if q := &repl.queue; repl.Log.Applied() >= q.oldest {
+		q.oldest, q.oldestAt = repl.Log.End(), time.Now()
 	} else if time.Since(q.oldestAt) >= maxQueueDelay {
-		e.Hurry()
+		repl.Hurry()
 	}
 }
 
 // catchUp returns once all that is logged is applied. Nothing may be logged meanwhile.
-func (e *Replicator) catchUp(ctx context.Context) error {
-	e.Hurry()
-	for q := &e.queue; ; {
+func (repl *Replicator) catchUp(ctx context.Context) error {
+	repl.Hurry()
+	for q := &repl.queue; ; {
 		idle := q.idle.Next()
 		q.mu.Lock()
 		applying := q.applying
@@ -89,20 +89,20 @@ func (e *Replicator) catchUp(ctx context.Context) error {
 
 // drain applies the queue until it is empty, and then gives up the replayer,
 // which the caller has. failure is the replayer's last error, if any.
-func (e *Replicator) drain(failure error) {
-	q := &e.queue
-	for failed := false; ; failure = e.applyQueue() {
+func (repl *Replicator) drain(failure error) {
+	q := &repl.queue
+	for failed := false; ; failure = repl.applyQueue() {
 		if errors.Is(failure, ErrDiverged) {
 			failed = true
-			e.diverge(failure)
+			repl.diverge(failure)
 		}
 		q.mu.Lock()
-		done := e.Log.Unapplied() == 0
+		done := repl.Log.Unapplied() == 0
 		if done && failed {
 			// The files may hold the record, which would fail again at each start.
-			e.base.unloadable.Store(true)
-			e.discardFiles()
-			e.rebase()
+			repl.base.unloadable.Store(true)
+			repl.discardFiles()
+			repl.rebase()
 		}
 		q.applying = !done
 		q.mu.Unlock()
@@ -114,8 +114,8 @@ func (e *Replicator) drain(failure error) {
 }
 
 // applyQueue applies records until there are no more, or one fails.
-func (e *Replicator) applyQueue() error {
-	reader, replayer := e.Log.NewReader(), e.queue.replayer
+func (repl *Replicator) applyQueue() error {
+	reader, replayer := repl.Log.NewReader(), repl.queue.replayer
 	defer reader.Close()
 	replayer.Reset()
 	var buf []byte
@@ -135,8 +135,8 @@ func (e *Replicator) applyQueue() error {
 // state of the master's, so it gets a name of its own, under which nobody resumes
 // from it and it ranks below every other copy. The records after that one are
 // still applied, in case this turns out to be the only copy.
-func (e *Replicator) diverge(failure error) {
-	q := &e.queue
+func (repl *Replicator) diverge(failure error) {
+	q := &repl.queue
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	if q.source != nil {
@@ -144,26 +144,26 @@ func (e *Replicator) diverge(failure error) {
 		q.source = nil
 	}
 	if !q.diverged.Swap(true) {
-		e.Logger.Error("cannot apply a write of the master's; this node's data differs until a full sync replaces it",
-			"offset", e.Log.MarkAt(e.Log.Applied()).Offset, "error", failure)
-		e.mu.Lock()
-		e.dropReplicas(errHistoryChanged)
-		e.Log.Adopt(replog.Mark{ID: replog.NewID()})
-		e.mu.Unlock()
+		repl.Logger.Error("cannot apply a write of the master's; this node's data differs until a full sync replaces it",
+			"offset", repl.Log.MarkAt(repl.Log.Applied()).Offset, "error", failure)
+		repl.mu.Lock()
+		repl.dropReplicas(errHistoryChanged)
+		repl.Log.Adopt(replog.Mark{ID: replog.NewID()})
+		repl.mu.Unlock()
 	}
-	e.skipRecord()
+	repl.skipRecord()
 }
 
 // skipRecord takes the first record, if there is one, off the queue.
-func (e *Replicator) skipRecord() {
-	reader, scanner := e.Log.NewReader(), e.NewScanner()
+func (repl *Replicator) skipRecord() {
+	reader, scanner := repl.Log.NewReader(), repl.NewScanner()
 	defer reader.Close()
 	var buf []byte
 	for p := reader.Peek(); len(p) > 0; p = reader.Peek() {
 		buf = append(grow(buf, len(p)), p...)
 		reader.Advance(len(p))
 		if n, _ := scanner.Next(buf); n > 0 { // it was scanned as it was queued
-			e.Log.Relay(buf[:n])
+			repl.Log.Relay(buf[:n])
 			return
 		}
 	}

@@ -82,9 +82,9 @@ func (r *replica) name() string { return net.JoinHostPort(r.IP, strconv.Itoa(r.P
 // Serve answers a request to sync, and feeds the replica until either side ends
 // the link. It closes conn, unless it returns an error: then it has refused the
 // request and written nothing, and the error is the reply.
-func (e *Replicator) Serve(conn net.Conn, request Request) error {
+func (repl *Replicator) Serve(conn net.Conn, request Request) error {
 	if request.Takeover {
-		if err := e.takeOver(request.From.ID); err != nil {
+		if err := repl.takeOver(request.From.ID); err != nil {
 			return err
 		}
 	}
@@ -95,21 +95,21 @@ func (e *Replicator) Serve(conn net.Conn, request Request) error {
 	}
 	host, _, _ := net.SplitHostPort(remote.String())
 	request.IP = cmp.Or(request.IP, host)
-	r := &replica{Request: request, replicator: e, conn: conn, firstAck: make(chan struct{})}
+	r := &replica{Request: request, replicator: repl, conn: conn, firstAck: make(chan struct{})}
 	r.noteFirst = sync.OnceFunc(func() { close(r.firstAck) })
 	r.acked.Store(-1)
 	r.synced.Store(-1)
 	r.heard.Store(uptime())
-	r.ctx, r.drop = context.WithCancelCause(e.ctx)
+	r.ctx, r.drop = context.WithCancelCause(repl.ctx)
 	defer r.drop(nil)
 	defer r.leave()
 	if err := r.join(r.Token); err != nil {
 		return resp.ErrorReply("NOMASTERLINK " + err.Error())
 	}
-	if err := e.attach(r); err != nil {
+	if err := repl.attach(r); err != nil {
 		return err
 	}
-	defer e.detach(r)
+	defer repl.detach(r)
 	r.run()
 	return nil
 }
@@ -155,65 +155,65 @@ func (r *replica) excuseIfUnsent() {
 
 // attach lists the replica and opens its reader. The history cannot change
 // without dropping it from here on.
-func (e *Replicator) attach(r *replica) error {
-	e.mu.Lock()
-	defer e.mu.Unlock()
+func (repl *Replicator) attach(r *replica) error {
+	repl.mu.Lock()
+	defer repl.mu.Unlock()
 	switch {
-	case e.handover != nil:
+	case repl.handover != nil:
 		return resp.ErrorReply("NOMASTERLINK Can't SYNC while failing over")
-	case e.ctx.Err() != nil, !e.leading && (e.follower == nil || !e.follower.connected()):
+	case repl.ctx.Err() != nil, !repl.leading && (repl.follower == nil || !repl.follower.connected()):
 		return errNoMasterLink
-	case len(e.replicas) >= maxReplicas:
+	case len(repl.replicas) >= maxReplicas:
 		return resp.ErrorReply(fmt.Sprintf("ERR this node already has %d replicas", maxReplicas))
 	}
-	reader, resumed := e.Log.Resume(r.From.ID, r.From.Offset)
+	reader, resumed := repl.Log.Resume(r.From.ID, r.From.Offset)
 	if resumed {
-		e.counts.resumed.Add(1)
+		repl.counts.resumed.Add(1)
 	} else {
-		reader = e.Log.NewReader()
-		e.counts.full.Add(1)
+		reader = repl.Log.NewReader()
+		repl.counts.full.Add(1)
 		if r.From.ID != "" {
-			e.counts.notResumed.Add(1)
+			repl.counts.notResumed.Add(1)
 		}
 	}
 	if !r.SnapshotOnly {
-		e.Log.KeepBacklog(true)
+		repl.Log.KeepBacklog(true)
 	}
 	r.origin.Store(int64(reader.Position()) - reader.Mark().Offset)
 	r.feed, r.pacer, r.resumed = newFeed(r, reader), newPacer(r, reader.Position()), resumed
-	e.replicas = append(e.replicas, r)
-	e.hasReplicas.Store(true)
-	e.workers.Add(1)
+	repl.replicas = append(repl.replicas, r)
+	repl.hasReplicas.Store(true)
+	repl.workers.Add(1)
 	return nil
 }
 
-func (e *Replicator) detach(r *replica) {
-	defer e.workers.Done()
+func (repl *Replicator) detach(r *replica) {
+	defer repl.workers.Done()
 	r.feed.reader.Close()
-	e.mu.Lock()
-	e.replicas = slices.DeleteFunc(e.replicas, func(other *replica) bool { return other == r })
-	e.hasReplicas.Store(len(e.replicas) > 0)
-	e.aloneSince = time.Now()
-	e.mu.Unlock()
-	e.acks.Fire()
-	e.checkGoodReplicas()
+	repl.mu.Lock()
+	repl.replicas = slices.DeleteFunc(repl.replicas, func(other *replica) bool { return other == r })
+	repl.hasReplicas.Store(len(repl.replicas) > 0)
+	repl.aloneSince = time.Now()
+	repl.mu.Unlock()
+	repl.acks.Fire()
+	repl.checkGoodReplicas()
 }
 
-// dropReplicas needs e.mu.
-func (e *Replicator) dropReplicas(cause error) {
-	for _, r := range e.replicas {
+// dropReplicas needs repl.mu.
+func (repl *Replicator) dropReplicas(cause error) {
+	for _, r := range repl.replicas {
 		r.drop(cause)
 		_ = r.conn.Close() // so that it gets no byte of another history
 	}
-	e.replicas = nil
-	e.hasReplicas.Store(false)
-	e.acks.Fire()
+	repl.replicas = nil
+	repl.hasReplicas.Store(false)
+	repl.acks.Fire()
 }
 
 func (r *replica) run() {
-	e := r.replicator
+	repl := r.replicator
 	context.AfterFunc(r.ctx, func() { _ = r.conn.Close() })
-	removeSink := e.Log.AddSink(r.feed.sink)
+	removeSink := repl.Log.AddSink(r.feed.sink)
 	var helpers sync.WaitGroup
 	helpers.Go(func() { r.drop(r.listen()) })
 	helpers.Go(r.pacer.run)
@@ -224,7 +224,7 @@ func (r *replica) run() {
 		err = r.fullSync()
 	}
 	if err == nil && !r.SnapshotOnly {
-		e.checkGoodReplicas()
+		repl.checkGoodReplicas()
 		err = r.feed.run()
 	}
 	r.drop(err)
@@ -232,7 +232,7 @@ func (r *replica) run() {
 	removeSink()
 	helpers.Wait()
 	if err != nil {
-		e.Logger.Info("lost a replica", "replica", r.name(), "reason", context.Cause(r.ctx))
+		repl.Logger.Info("lost a replica", "replica", r.name(), "reason", context.Cause(r.ctx))
 	}
 }
 
@@ -254,4 +254,4 @@ func (r *replica) resume() error {
 }
 
 // HasReplicas reports whether any replica is connected. It takes no lock.
-func (e *Replicator) HasReplicas() bool { return e.hasReplicas.Load() }
+func (repl *Replicator) HasReplicas() bool { return repl.hasReplicas.Load() }

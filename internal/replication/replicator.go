@@ -162,57 +162,57 @@ type Replicator struct {
 
 // New returns a halted Replicator. With replicaof set, the node is a replica from here on.
 func New(options Options) *Replicator {
-	e := &Replicator{Options: options, writersGone: make(chan struct{})}
-	close(e.writersGone)
-	e.queue.replayer = e.NewReplayer(e.queue.held)
-	e.ctx, e.stop = context.WithCancel(context.Background())
-	e.Log.SetBacklogSize(e.settings().ReplBacklogSize)
-	if e.settings().ReplicaOf != (config.Endpoint{}) {
-		e.publishRole(asStaleReplica)
+	repl := &Replicator{Options: options, writersGone: make(chan struct{})}
+	close(repl.writersGone)
+	repl.queue.replayer = repl.NewReplayer(repl.queue.held)
+	repl.ctx, repl.stop = context.WithCancel(context.Background())
+	repl.Log.SetBacklogSize(repl.settings().ReplBacklogSize)
+	if repl.settings().ReplicaOf != (config.Endpoint{}) {
+		repl.publishRole(asStaleReplica)
 	}
-	e.Settings.Watch(func(_, next *config.Settings) {
-		e.Log.SetBacklogSize(next.ReplBacklogSize)
-		e.checkGoodReplicas()
+	repl.Settings.Watch(func(_, next *config.Settings) {
+		repl.Log.SetBacklogSize(next.ReplBacklogSize)
+		repl.checkGoodReplicas()
 	})
-	return e
+	return repl
 }
 
 // SetShard puts the Replicator under a cluster's control, which makes the node a
 // replica until Lead. It must precede Start.
-func (e *Replicator) SetShard(shard Shard) {
-	e.publishRole(asStaleReplica)
-	e.shard = shard
+func (repl *Replicator) SetShard(shard Shard) {
+	repl.publishRole(asStaleReplica)
+	repl.shard = shard
 }
 
 // Start begins work, once the node's own files are loaded. A standalone node
 // takes the role that its settings give.
-func (e *Replicator) Start() {
-	e.workers.Go(e.tick)
-	if e.shard == nil {
-		e.switching.Lock() // before the setting is read, since a client's REPLICAOF may be changing it
-		defer e.switching.Unlock()
-		e.replicaOf(e.settings().ReplicaOf)
+func (repl *Replicator) Start() {
+	repl.workers.Go(repl.tick)
+	if repl.shard == nil {
+		repl.switching.Lock() // before the setting is read, since a client's REPLICAOF may be changing it
+		defer repl.switching.Unlock()
+		repl.replicaOf(repl.settings().ReplicaOf)
 	}
 }
 
 // Close ends every link and waits for the Replicator's goroutines.
-func (e *Replicator) Close() {
-	e.stop()
-	e.switching.Lock()
-	e.halt()
-	e.switching.Unlock()
-	e.Hurry()
-	e.workers.Wait()
-	e.finishRebase()
+func (repl *Replicator) Close() {
+	repl.stop()
+	repl.switching.Lock()
+	repl.halt()
+	repl.switching.Unlock()
+	repl.Hurry()
+	repl.workers.Wait()
+	repl.finishRebase()
 }
 
-func (e *Replicator) settings() *config.Settings { return e.Settings.Current() }
+func (repl *Replicator) settings() *config.Settings { return repl.Settings.Current() }
 
 // History returns the log's place in the replication history, with what is not
 // applied yet. ok is false from when a full sync discards the data until one has
 // replaced it.
-func (e *Replicator) History() (history replog.History, ok bool) {
-	e.mu.Lock()
-	defer e.mu.Unlock()
-	return e.Log.History(), !e.incomplete
+func (repl *Replicator) History() (history replog.History, ok bool) {
+	repl.mu.Lock()
+	defer repl.mu.Unlock()
+	return repl.Log.History(), !repl.incomplete
 }

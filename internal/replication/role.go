@@ -27,8 +27,8 @@ const (
 // publishRole is the one place that sets the role which the rest of the node reads,
 // in admission.State. A node is published as a replica before it stops leading, and
 // as a master only once it leads. So no write is admitted that it would not pass on.
-func (e *Replicator) publishRole(as role) {
-	e.Admission.SetRole(as != asMaster, as == asStaleReplica)
+func (repl *Replicator) publishRole(as role) {
+	repl.Admission.SetRole(as != asMaster, as == asStaleReplica)
 }
 
 // Halt, Follow and Lead change the role that Status reports before anything else.
@@ -36,111 +36,111 @@ func (e *Replicator) publishRole(as role) {
 
 // Follow makes the node a replica of the master at addr, and keeps trying until
 // its role is changed again. It does nothing if that is its master already.
-func (e *Replicator) Follow(addr string) {
-	e.switching.Lock()
-	defer e.switching.Unlock()
-	if f := e.following(); f == nil || f.addr != addr {
-		e.follow(addr, nil)
+func (repl *Replicator) Follow(addr string) {
+	repl.switching.Lock()
+	defer repl.switching.Unlock()
+	if f := repl.following(); f == nil || f.addr != addr {
+		repl.follow(addr, nil)
 	}
 }
 
-func (e *Replicator) follow(addr string, takeover chan<- error) {
-	e.stepDown(addr)
-	if e.ctx.Err() != nil {
+func (repl *Replicator) follow(addr string, takeover chan<- error) {
+	repl.stepDown(addr)
+	if repl.ctx.Err() != nil {
 		return
 	}
-	f := newFollower(e, addr, takeover)
-	e.mu.Lock()
-	defer e.mu.Unlock()
-	e.follower = f
-	go f.run(e.writersGone)
+	f := newFollower(repl, addr, takeover)
+	repl.mu.Lock()
+	defer repl.mu.Unlock()
+	repl.follower = f
+	go f.run(repl.writersGone)
 }
 
-func (e *Replicator) following() *follower {
-	e.mu.Lock()
-	defer e.mu.Unlock()
-	return e.follower
+func (repl *Replicator) following() *follower {
+	repl.mu.Lock()
+	defer repl.mu.Unlock()
+	return repl.follower
 }
 
 // Lead makes the node a master that goes on under a new replication id, once it
 // has applied all that it has logged. The old id holds up to the present offset.
 // The term begins with a record, so that the master's file names the new id before
 // any replica's can. Otherwise it would look like an older copy after a restart.
-func (e *Replicator) Lead(id string) {
-	e.switching.Lock()
-	defer e.switching.Unlock()
-	if e.lead(id); e.isLeading() && e.Log.Active() {
-		e.Log.Append(pingRecord)
-		e.Log.Flush()
+func (repl *Replicator) Lead(id string) {
+	repl.switching.Lock()
+	defer repl.switching.Unlock()
+	if repl.lead(id); repl.isLeading() && repl.Log.Active() {
+		repl.Log.Append(pingRecord)
+		repl.Log.Flush()
 	}
 }
 
-func (e *Replicator) lead(id string) {
-	e.mu.Lock()
-	e.master = ""
-	e.mu.Unlock()
-	e.halt()
-	stop := every(snapshotPatience, e.Data.AbandonSnapshots)
-	err := e.catchUp(e.ctx)
-	if stop(); err != nil || e.ctx.Err() != nil {
+func (repl *Replicator) lead(id string) {
+	repl.mu.Lock()
+	repl.master = ""
+	repl.mu.Unlock()
+	repl.halt()
+	stop := every(snapshotPatience, repl.Data.AbandonSnapshots)
+	err := repl.catchUp(repl.ctx)
+	if stop(); err != nil || repl.ctx.Err() != nil {
 		return
 	}
-	if e.Diverged() {
-		e.Logger.Error("becoming a master without a write that failed here; acknowledged writes may be lost")
+	if repl.Diverged() {
+		repl.Logger.Error("becoming a master without a write that failed here; acknowledged writes may be lost")
 	}
-	e.Log.Branch(id)
-	e.holdWritesForFiles()
-	e.mu.Lock()
-	e.leading, e.incomplete = true, false
-	e.aloneSince = time.Now()
-	e.mu.Unlock()
-	e.checkGoodReplicas()
-	e.publishRole(asMaster)
+	repl.Log.Branch(id)
+	repl.holdWritesForFiles()
+	repl.mu.Lock()
+	repl.leading, repl.incomplete = true, false
+	repl.aloneSince = time.Now()
+	repl.mu.Unlock()
+	repl.checkGoodReplicas()
+	repl.publishRole(asMaster)
 }
 
-func (e *Replicator) isLeading() bool {
-	e.mu.Lock()
-	defer e.mu.Unlock()
-	return e.leading
+func (repl *Replicator) isLeading() bool {
+	repl.mu.Lock()
+	defer repl.mu.Unlock()
+	return repl.leading
 }
 
 // Halt makes the node a replica of nobody. Once it returns, no write begins, and
 // nothing more is received or acknowledged. What is logged goes on being applied.
-func (e *Replicator) Halt() {
-	e.switching.Lock()
-	defer e.switching.Unlock()
-	e.stepDown("")
+func (repl *Replicator) Halt() {
+	repl.switching.Lock()
+	defer repl.switching.Unlock()
+	repl.stepDown("")
 }
 
 // stepDown takes the address of the next master, if that is known.
-func (e *Replicator) stepDown(master string) {
-	e.mu.Lock()
-	e.master = cmp.Or(master, e.master, unknownMaster)
-	led := e.leading
-	e.mu.Unlock()
-	e.publishRole(asStaleReplica)
-	e.halt()
+func (repl *Replicator) stepDown(master string) {
+	repl.mu.Lock()
+	repl.master = cmp.Or(master, repl.master, unknownMaster)
+	led := repl.leading
+	repl.mu.Unlock()
+	repl.publishRole(asStaleReplica)
+	repl.halt()
 	if led {
-		e.endTerm()
+		repl.endTerm()
 	}
-	e.checkGoodReplicas()
+	repl.checkGoodReplicas()
 }
 
 // endTerm waits a little for the commands that were admitted under the old role.
 // One may be a script that never ends, so the rest of the wait is the follower's.
-func (e *Replicator) endTerm() {
-	e.queue.diverged.Store(false) // as a master's, its data has been the truth
-	e.base.mu.Lock()
-	e.releaseWrites()
-	e.base.mu.Unlock()
+func (repl *Replicator) endTerm() {
+	repl.queue.diverged.Store(false) // as a master's, its data has been the truth
+	repl.base.mu.Lock()
+	repl.releaseWrites()
+	repl.base.mu.Unlock()
 	gone := make(chan struct{})
-	e.mu.Lock()
-	e.writersGone = gone
-	e.mu.Unlock()
-	e.workers.Go(func() {
-		e.Data.Barrier()
+	repl.mu.Lock()
+	repl.writersGone = gone
+	repl.mu.Unlock()
+	repl.workers.Go(func() {
+		repl.Data.Barrier()
 		close(gone)
-		e.Log.Flush()
+		repl.Log.Flush()
 	})
 	select {
 	case <-gone:
@@ -149,12 +149,12 @@ func (e *Replicator) endTerm() {
 }
 
 // halt ends every link.
-func (e *Replicator) halt() {
-	e.mu.Lock()
-	f := e.follower
-	e.leading, e.follower = false, nil
-	e.dropReplicas(errRoleChanged)
-	e.mu.Unlock()
+func (repl *Replicator) halt() {
+	repl.mu.Lock()
+	f := repl.follower
+	repl.leading, repl.follower = false, nil
+	repl.dropReplicas(errRoleChanged)
+	repl.mu.Unlock()
 	if f != nil {
 		f.stop()
 	}

@@ -17,10 +17,10 @@ const keepAlivePeriod = time.Second
 
 // fullSync sends a snapshot, and leaves the reader at its cut.
 func (r *replica) fullSync() error {
-	e := r.replicator
+	repl := r.replicator
 	started := time.Now()
-	e.Logger.Info("starting a full sync", "replica", r.name(), "its_id", r.From.ID, "its_offset", r.From.Offset)
-	diskless := r.EOF && e.settings().ReplDisklessSync
+	repl.Logger.Info("starting a full sync", "replica", r.name(), "its_id", r.From.ID, "its_offset", r.From.Offset)
+	diskless := r.EOF && repl.settings().ReplDisklessSync
 	send := r.sendWithLength
 	if diskless {
 		send = r.sendWithMark
@@ -28,7 +28,7 @@ func (r *replica) fullSync() error {
 	if err := send(); err != nil {
 		return err
 	}
-	e.Logger.Info("sent a snapshot", "replica", r.name(), "bytes", r.feed.sent.Load(), "took", time.Since(started))
+	repl.Logger.Info("sent a snapshot", "replica", r.name(), "bytes", r.feed.sent.Load(), "took", time.Since(started))
 	r.heard.Store(uptime())
 	r.phase.Store(int32(online))
 	// Redis looks for the mark only at the end of a read, so nothing may follow
@@ -113,8 +113,8 @@ func (r *replica) sendWithLength() error {
 // spool is a file that holds a snapshot in transit.
 type spool struct{ *os.File }
 
-func (e *Replicator) newSpool() (spool, error) {
-	file, err := os.CreateTemp(e.settings().Dir, "temp-sync-*.rdb")
+func (repl *Replicator) newSpool() (spool, error) {
+	file, err := os.CreateTemp(repl.settings().Dir, "temp-sync-*.rdb")
 	if err != nil {
 		return spool{}, fmt.Errorf("cannot hold the snapshot on disk: %w", err)
 	}

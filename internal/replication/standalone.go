@@ -19,64 +19,64 @@ func address(master config.Endpoint) string {
 
 // ReplicaOf makes a standalone node a replica of master, or a master if that is
 // zero. It reports whether that changed anything.
-func (e *Replicator) ReplicaOf(master config.Endpoint) (changed bool) {
-	e.switching.Lock()
-	defer e.switching.Unlock()
-	return e.replicaOf(master)
+func (repl *Replicator) ReplicaOf(master config.Endpoint) (changed bool) {
+	repl.switching.Lock()
+	defer repl.switching.Unlock()
+	return repl.replicaOf(master)
 }
 
-func (e *Replicator) replicaOf(master config.Endpoint) (changed bool) {
+func (repl *Replicator) replicaOf(master config.Endpoint) (changed bool) {
 	if master == (config.Endpoint{}) {
-		if e.isLeading() {
+		if repl.isLeading() {
 			return false
 		}
-		e.becomeMaster()
+		repl.becomeMaster()
 		return true
 	}
-	if f := e.following(); f != nil && f.addr == address(master) {
+	if f := repl.following(); f != nil && f.addr == address(master) {
 		return false
 	}
-	e.becomeReplica(master, nil)
+	repl.becomeReplica(master, nil)
 	return true
 }
 
-func (e *Replicator) becomeMaster() {
-	if f := e.following(); f != nil {
-		e.Logger.Info("no longer a replica", "master", f.addr)
+func (repl *Replicator) becomeMaster() {
+	if f := repl.following(); f != nil {
+		repl.Logger.Info("no longer a replica", "master", f.addr)
 	}
 	// Another node may hold more of the present history than this one, so it
 	// takes a new id, unless that history was never shared.
 	id := replog.NewID()
-	e.halt()
-	if history := e.Log.History(); !history.HasBacklog {
+	repl.halt()
+	if history := repl.Log.History(); !history.HasBacklog {
 		id = history.Current.ID
 	}
-	e.lead(id)
-	e.recordMaster(config.Endpoint{})
+	repl.lead(id)
+	repl.recordMaster(config.Endpoint{})
 }
 
-func (e *Replicator) becomeReplica(master config.Endpoint, takeover chan<- error) {
-	e.recordMaster(master)
-	e.follow(address(master), takeover)
+func (repl *Replicator) becomeReplica(master config.Endpoint, takeover chan<- error) {
+	repl.recordMaster(master)
+	repl.follow(address(master), takeover)
 }
 
-func (e *Replicator) recordMaster(master config.Endpoint) {
-	e.Settings.Record(func(s *config.Settings) { s.ReplicaOf = master })
+func (repl *Replicator) recordMaster(master config.Endpoint) {
+	repl.Settings.Record(func(s *config.Settings) { s.ReplicaOf = master })
 }
 
 // takeOver answers the PSYNC with which a master ends its FAILOVER.
-func (e *Replicator) takeOver(id string) error {
-	e.switching.Lock()
-	defer e.switching.Unlock()
+func (repl *Replicator) takeOver(id string) error {
+	repl.switching.Lock()
+	defer repl.switching.Unlock()
 	switch {
-	case e.shard != nil:
+	case repl.shard != nil:
 		return resp.ErrorReply("ERR PSYNC FAILOVER is not allowed in cluster mode.")
-	case e.isLeading():
+	case repl.isLeading():
 		return resp.ErrorReply("ERR PSYNC FAILOVER can't be sent to a master.")
-	case id != e.Log.History().Current.ID:
+	case id != repl.Log.History().Current.ID:
 		return resp.ErrorReply("ERR PSYNC FAILOVER replid must match my replid.")
 	}
-	e.becomeMaster()
+	repl.becomeMaster()
 	return nil
 }
 
@@ -98,44 +98,44 @@ type handover struct {
 }
 
 // StartFailover pauses writes and hands over in the background.
-func (e *Replicator) StartFailover(plan Failover) error {
-	e.mu.Lock()
-	defer e.mu.Unlock()
-	if err := e.checkFailover(plan); err != nil {
+func (repl *Replicator) StartFailover(plan Failover) error {
+	repl.mu.Lock()
+	defer repl.mu.Unlock()
+	if err := repl.checkFailover(plan); err != nil {
 		return err
 	}
-	ctx, abort := context.WithCancel(e.ctx)
+	ctx, abort := context.WithCancel(repl.ctx)
 	h := &handover{abort: abort, done: make(chan struct{}), state: "waiting-for-sync"}
-	e.handover = h
-	resume := e.Admission.PauseWrites()
-	e.workers.Go(func() {
+	repl.handover = h
+	resume := repl.Admission.PauseWrites()
+	repl.workers.Go(func() {
 		defer close(h.done)
 		defer abort()
-		if err := e.handOver(ctx, h, plan); err != nil {
-			e.Logger.Warn("gave up a FAILOVER", "reason", err)
+		if err := repl.handOver(ctx, h, plan); err != nil {
+			repl.Logger.Warn("gave up a FAILOVER", "reason", err)
 		}
-		e.mu.Lock()
-		e.handover = nil
-		e.mu.Unlock()
+		repl.mu.Lock()
+		repl.handover = nil
+		repl.mu.Unlock()
 		resume()
 	})
 	return nil
 }
 
-func (e *Replicator) checkFailover(plan Failover) error {
+func (repl *Replicator) checkFailover(plan Failover) error {
 	var target *replica
-	for _, r := range e.replicas {
+	for _, r := range repl.replicas {
 		if r.endpoint() == plan.To {
 			target = r
 		}
 	}
 	named := plan.To != config.Endpoint{}
 	switch {
-	case e.handover != nil:
+	case repl.handover != nil:
 		return resp.ErrorReply("ERR FAILOVER already in progress.")
-	case !e.leading:
+	case !repl.leading:
 		return resp.ErrorReply("ERR FAILOVER is not valid when server is a replica.")
-	case len(e.replicas) == 0:
+	case len(repl.replicas) == 0:
 		return resp.ErrorReply("ERR FAILOVER requires connected replicas.")
 	case plan.Force && (!named || plan.Timeout == 0):
 		return resp.ErrorReply("ERR FAILOVER with force option requires both a timeout and target HOST and IP.")
@@ -150,10 +150,10 @@ func (e *Replicator) checkFailover(plan Failover) error {
 func (r *replica) endpoint() config.Endpoint { return config.Endpoint{Host: r.IP, Port: r.Port} }
 
 // AbortFailover ends a FAILOVER, and leaves the node a master.
-func (e *Replicator) AbortFailover() error {
-	e.mu.Lock()
-	h := e.handover
-	e.mu.Unlock()
+func (repl *Replicator) AbortFailover() error {
+	repl.mu.Lock()
+	h := repl.handover
+	repl.mu.Unlock()
 	if h == nil {
 		return resp.ErrorReply("ERR No failover in progress.")
 	}
@@ -163,49 +163,49 @@ func (e *Replicator) AbortFailover() error {
 }
 
 // FailingOver reports whether a FAILOVER is under way.
-func (e *Replicator) FailingOver() bool {
-	e.mu.Lock()
-	defer e.mu.Unlock()
-	return e.handover != nil
+func (repl *Replicator) FailingOver() bool {
+	repl.mu.Lock()
+	defer repl.mu.Unlock()
+	return repl.handover != nil
 }
 
-func (e *Replicator) handOver(ctx context.Context, h *handover, plan Failover) error {
-	e.Data.Barrier()
-	target, err := e.awaitSuccessor(ctx, plan)
+func (repl *Replicator) handOver(ctx context.Context, h *handover, plan Failover) error {
+	repl.Data.Barrier()
+	target, err := repl.awaitSuccessor(ctx, plan)
 	if plan.Force && errors.Is(err, context.DeadlineExceeded) {
 		target, err = plan.To, nil
 	}
 	if err != nil {
 		return fmt.Errorf("no replica caught up: %w", err)
 	}
-	e.mu.Lock()
+	repl.mu.Lock()
 	h.state = "failover-in-progress"
-	e.mu.Unlock()
-	e.switching.Lock()
-	defer e.switching.Unlock()
+	repl.mu.Unlock()
+	repl.switching.Lock()
+	defer repl.switching.Unlock()
 	outcome := make(chan error, 1)
-	e.becomeReplica(target, outcome)
+	repl.becomeReplica(target, outcome)
 	select {
 	case err = <-outcome:
 	case <-ctx.Done():
 		err = ctx.Err()
 	}
 	if err != nil {
-		e.becomeMaster()
+		repl.becomeMaster()
 		return fmt.Errorf("%s did not take over: %w", address(target), err)
 	}
 	return nil
 }
 
-func (e *Replicator) awaitSuccessor(ctx context.Context, plan Failover) (successor config.Endpoint, err error) {
+func (repl *Replicator) awaitSuccessor(ctx context.Context, plan Failover) (successor config.Endpoint, err error) {
 	if plan.Timeout > 0 {
 		var cancel context.CancelFunc
 		ctx, cancel = context.WithTimeout(ctx, plan.Timeout)
 		defer cancel()
 	}
-	end := e.Log.End()
-	e.requestAcks()
-	err = e.awaitReplicas(ctx, func(replicas []*replica) bool {
+	end := repl.Log.End()
+	repl.requestAcks()
+	err = repl.awaitReplicas(ctx, func(replicas []*replica) bool {
 		for _, r := range replicas {
 			wanted := plan.To == config.Endpoint{} || plan.To == r.endpoint()
 			if wanted && r.Port != 0 && r.acked.Load() >= int64(end) {

@@ -60,27 +60,27 @@ type ReplicaStatus struct {
 }
 
 // Status returns the state of replication.
-func (e *Replicator) Status() Status {
-	inSync := e.shard == nil || e.shard.InSync()
-	e.mu.Lock()
-	defer e.mu.Unlock()
+func (repl *Replicator) Status() Status {
+	inSync := repl.shard == nil || repl.shard.InSync()
+	repl.mu.Lock()
+	defer repl.mu.Unlock()
 	s := Status{
-		History: e.Log.History(), GoodReplicas: e.goodReplicas(), Failover: "no-failover",
-		FullSyncs: e.counts.full.Load(), Resumed: e.counts.resumed.Load(), NotResumed: e.counts.notResumed.Load(),
-		Sent: e.counts.sent.Load(), Received: e.counts.received.Load(),
+		History: repl.Log.History(), GoodReplicas: repl.goodReplicas(), Failover: "no-failover",
+		FullSyncs: repl.counts.full.Load(), Resumed: repl.counts.resumed.Load(), NotResumed: repl.counts.notResumed.Load(),
+		Sent: repl.counts.sent.Load(), Received: repl.counts.received.Load(),
 	}
-	s.Applied = s.History.Current.Offset - max(int64(s.History.End-e.Log.Applied()), 0)
-	if e.handover != nil {
-		s.Failover = e.handover.state
+	s.Applied = s.History.Current.Offset - max(int64(s.History.End-repl.Log.Applied()), 0)
+	if repl.handover != nil {
+		s.Failover = repl.handover.state
 	}
-	if e.follower != nil {
-		s.Master = e.follower.status(inSync)
-	} else if e.master != "" {
-		s.Master = unlinked(e.master)
-	} else if master := e.settings().ReplicaOf; master != (config.Endpoint{}) && !e.leading {
+	if repl.follower != nil {
+		s.Master = repl.follower.status(inSync)
+	} else if repl.master != "" {
+		s.Master = unlinked(repl.master)
+	} else if master := repl.settings().ReplicaOf; master != (config.Endpoint{}) && !repl.leading {
 		s.Master = unlinked(address(master))
 	}
-	for _, r := range e.replicas {
+	for _, r := range repl.replicas {
 		status := ReplicaStatus{IP: r.IP, Port: r.Port, State: phase(r.phase.Load()).String(), Online: r.online()}
 		if acked := r.acked.Load(); acked >= 0 {
 			status.Offset = acked - r.origin.Load()

@@ -17,23 +17,23 @@ var (
 )
 
 // tick does the master's periodic work.
-func (e *Replicator) tick() {
-	for pulse.Sleep(e.ctx, tickPeriod) == nil {
-		e.hurryIfLate()
-		e.dropLaggards()
-		e.ping()
-		e.expireBacklog()
-		e.checkGoodReplicas()
+func (repl *Replicator) tick() {
+	for pulse.Sleep(repl.ctx, tickPeriod) == nil {
+		repl.hurryIfLate()
+		repl.dropLaggards()
+		repl.ping()
+		repl.expireBacklog()
+		repl.checkGoodReplicas()
 	}
 }
 
-func (e *Replicator) dropLaggards() {
-	settings := e.settings()
+func (repl *Replicator) dropLaggards() {
+	settings := repl.settings()
 	limit := settings.ClientOutputBufferLimit.Replica
-	_, soft := e.bufferLimits()
-	e.mu.Lock()
-	defer e.mu.Unlock()
-	for _, r := range e.replicas {
+	_, soft := repl.bufferLimits()
+	repl.mu.Lock()
+	defer repl.mu.Unlock()
+	for _, r := range repl.replicas {
 		r.excuseIfUnsent()
 		if r.online() && !r.Legacy && since(&r.heard) > settings.ReplTimeout {
 			r.drop(errors.New("it was silent for repl-timeout"))
@@ -51,38 +51,38 @@ func (e *Replicator) dropLaggards() {
 
 // ping shows idle replicas that the master is alive. A pause is meant to hold
 // the offset still, so it stops pings too.
-func (e *Replicator) ping() {
-	e.mu.Lock()
-	if len(e.replicas) == 0 {
-		e.lastPing = time.Now()
+func (repl *Replicator) ping() {
+	repl.mu.Lock()
+	if len(repl.replicas) == 0 {
+		repl.lastPing = time.Now()
 	}
-	due := e.leading && time.Since(e.lastPing) >= e.settings().ReplPingReplicaPeriod && !e.Admission.State().WritesPaused()
+	due := repl.leading && time.Since(repl.lastPing) >= repl.settings().ReplPingReplicaPeriod && !repl.Admission.State().WritesPaused()
 	if due {
-		e.lastPing = time.Now()
-		e.Log.Append(pingRecord)
+		repl.lastPing = time.Now()
+		repl.Log.Append(pingRecord)
 	}
-	e.mu.Unlock()
+	repl.mu.Unlock()
 	if due {
-		e.Log.Flush()
+		repl.Log.Flush()
 	}
 }
 
 // expireBacklog spares a node of a cluster. Its gate may be waiting for a replica
 // that has no link, and holds only the writes that are logged.
-func (e *Replicator) expireBacklog() {
-	ttl := e.settings().ReplBacklogTTL
-	e.mu.Lock()
-	defer e.mu.Unlock()
-	if e.shard == nil && e.leading && len(e.replicas) == 0 && ttl > 0 && time.Since(e.aloneSince) > ttl {
-		e.Log.KeepBacklog(false)
+func (repl *Replicator) expireBacklog() {
+	ttl := repl.settings().ReplBacklogTTL
+	repl.mu.Lock()
+	defer repl.mu.Unlock()
+	if repl.shard == nil && repl.leading && len(repl.replicas) == 0 && ttl > 0 && time.Since(repl.aloneSince) > ttl {
+		repl.Log.KeepBacklog(false)
 	}
 }
 
-// goodReplicas counts those that were heard from lately. It needs e.mu.
-func (e *Replicator) goodReplicas() int {
+// goodReplicas counts those that were heard from lately. It needs repl.mu.
+func (repl *Replicator) goodReplicas() int {
 	good := 0
-	for _, r := range e.replicas {
-		if r.online() && !r.SnapshotOnly && since(&r.heard).Truncate(time.Second) <= e.settings().MinReplicasMaxLag {
+	for _, r := range repl.replicas {
+		if r.online() && !r.SnapshotOnly && since(&r.heard).Truncate(time.Second) <= repl.settings().MinReplicasMaxLag {
 			good++
 		}
 	}
@@ -90,16 +90,16 @@ func (e *Replicator) goodReplicas() int {
 }
 
 // checkGoodReplicas applies min-replicas-to-write. In a cluster the Shard does.
-func (e *Replicator) checkGoodReplicas() {
-	if e.shard != nil {
+func (repl *Replicator) checkGoodReplicas() {
+	if repl.shard != nil {
 		return
 	}
-	e.mu.Lock()
-	defer e.mu.Unlock()
-	settings := e.settings()
-	refuse := e.leading && settings.MinReplicasMaxLag > 0 && e.goodReplicas() < settings.MinReplicasToWrite
-	if refuse != e.refusing {
-		e.refusing = refuse
-		e.Admission.SetTooFewReplicas(refuse)
+	repl.mu.Lock()
+	defer repl.mu.Unlock()
+	settings := repl.settings()
+	refuse := repl.leading && settings.MinReplicasMaxLag > 0 && repl.goodReplicas() < settings.MinReplicasToWrite
+	if refuse != repl.refusing {
+		repl.refusing = refuse
+		repl.Admission.SetTooFewReplicas(refuse)
 	}
 }

@@ -27,12 +27,12 @@ func (c Copies) Covers(wanted Copies) bool {
 }
 
 // Copies returns who has the log up to p.
-func (e *Replicator) Copies(p replog.Position) Copies {
-	_, synced, on := e.Files.Progress()
-	copies := Copies{SyncedHere: on && synced >= p && !e.base.missing.Load()}
-	e.mu.Lock()
-	defer e.mu.Unlock()
-	for _, r := range e.replicas {
+func (repl *Replicator) Copies(p replog.Position) Copies {
+	_, synced, on := repl.Files.Progress()
+	copies := Copies{SyncedHere: on && synced >= p && !repl.base.missing.Load()}
+	repl.mu.Lock()
+	defer repl.mu.Unlock()
+	for _, r := range repl.replicas {
 		if r.acked.Load() >= int64(p) {
 			copies.Replicas++
 		}
@@ -45,21 +45,21 @@ func (e *Replicator) Copies(p replog.Position) Copies {
 
 // AwaitCopies waits until enough have the log up to p, or until ctx ends, and
 // returns who has it then.
-func (e *Replicator) AwaitCopies(ctx context.Context, p replog.Position, wanted Copies) (Copies, error) {
+func (repl *Replicator) AwaitCopies(ctx context.Context, p replog.Position, wanted Copies) (Copies, error) {
 	// A pause holds the offset still. Replicas acknowledge each second anyway.
-	if (wanted.Replicas > 0 || wanted.SyncedReplicas > 0) && !e.Admission.State().WritesPaused() {
-		e.requestAcks()
+	if (wanted.Replicas > 0 || wanted.SyncedReplicas > 0) && !repl.Admission.State().WritesPaused() {
+		repl.requestAcks()
 	}
 	for {
-		acked := e.acks.Next()
+		acked := repl.acks.Next()
 		var synced <-chan struct{}
 		if wanted.SyncedHere {
-			synced = e.Files.Changed()
+			synced = repl.Files.Changed()
 		}
-		if !e.isLeading() {
+		if !repl.isLeading() {
 			return Copies{}, ErrNotMaster
 		}
-		if copies := e.Copies(p); copies.Covers(wanted) || ctx.Err() != nil {
+		if copies := repl.Copies(p); copies.Covers(wanted) || ctx.Err() != nil {
 			return copies, nil
 		}
 		select {
@@ -71,23 +71,23 @@ func (e *Replicator) AwaitCopies(ctx context.Context, p replog.Position, wanted 
 }
 
 // requestAcks asks the replicas that do not acknowledge every write to do so now.
-func (e *Replicator) requestAcks() {
-	e.mu.Lock()
-	needed := slices.ContainsFunc(e.replicas, func(r *replica) bool { return r.Token == "" })
-	if e.leading && needed && e.Log.End() != e.acksRequested {
-		e.acksRequested = e.Log.Append(getAckRecord)
+func (repl *Replicator) requestAcks() {
+	repl.mu.Lock()
+	needed := slices.ContainsFunc(repl.replicas, func(r *replica) bool { return r.Token == "" })
+	if repl.leading && needed && repl.Log.End() != repl.acksRequested {
+		repl.acksRequested = repl.Log.Append(getAckRecord)
 	}
-	e.mu.Unlock()
-	e.Log.Flush()
+	repl.mu.Unlock()
+	repl.Log.Flush()
 }
 
-// awaitReplicas waits until done, which runs under e.mu, is true of the replicas.
-func (e *Replicator) awaitReplicas(ctx context.Context, done func([]*replica) bool) error {
+// awaitReplicas waits until done, which runs under repl.mu, is true of the replicas.
+func (repl *Replicator) awaitReplicas(ctx context.Context, done func([]*replica) bool) error {
 	for {
-		acked := e.acks.Next()
-		e.mu.Lock()
-		ok := done(e.replicas)
-		e.mu.Unlock()
+		acked := repl.acks.Next()
+		repl.mu.Lock()
+		ok := done(repl.replicas)
+		repl.mu.Unlock()
 		if ok {
 			return nil
 		}
@@ -101,19 +101,19 @@ func (e *Replicator) awaitReplicas(ctx context.Context, done func([]*replica) bo
 
 // Drain stops a standalone master's writes for good, and gives its replicas up
 // to shutdown-timeout to get the last of them.
-func (e *Replicator) Drain() {
-	if e.shard != nil || !e.isLeading() {
+func (repl *Replicator) Drain() {
+	if repl.shard != nil || !repl.isLeading() {
 		return
 	}
-	e.Admission.PauseWrites()
-	e.Data.Barrier()
-	end := int64(e.Log.End())
-	e.requestAcks()
-	ctx, cancel := context.WithTimeout(e.ctx, e.settings().ShutdownTimeout)
+	repl.Admission.PauseWrites()
+	repl.Data.Barrier()
+	end := int64(repl.Log.End())
+	repl.requestAcks()
+	ctx, cancel := context.WithTimeout(repl.ctx, repl.settings().ShutdownTimeout)
 	defer cancel()
-	if err := e.awaitReplicas(ctx, func(replicas []*replica) bool {
+	if err := repl.awaitReplicas(ctx, func(replicas []*replica) bool {
 		return !slices.ContainsFunc(replicas, func(r *replica) bool { return r.online() && !r.Legacy && r.acked.Load() < end })
 	}); err != nil {
-		e.Logger.Warn("stopping before every replica has caught up")
+		repl.Logger.Warn("stopping before every replica has caught up")
 	}
 }

@@ -27,10 +27,10 @@ const (
 
 // read cuts the slots and fills both queues.
 func (t *Transfer) read(ctx context.Context) error {
-	e := t.migrator
-	log := e.Log.NewReader()
+	m := t.migrator
+	log := m.Log.NewReader()
 	var cut replog.Position
-	snapshot, err := e.Keyspace.SnapshotSlots(ctx, t.job.Slots, func() { cut = e.Log.End() })
+	snapshot, err := m.Keyspace.SnapshotSlots(ctx, t.job.Slots, func() { cut = m.Log.End() })
 	if err != nil {
 		log.Close()
 		return err

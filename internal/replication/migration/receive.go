@@ -38,10 +38,10 @@ type step struct {
 // through this node's log. It returns nil once the source has finished and the
 // last byte has passed the gate. It owns conn, writes nothing after it has
 // returned, and leaves the keys in place if it fails.
-func (e *Migrator) Receive(ctx context.Context, conn net.Conn, job Job) error {
+func (m *Migrator) Receive(ctx context.Context, conn net.Conn, job Job) error {
 	r := &receiver{
-		migrator: e, job: job, link: newLink(conn, "source", job.Patience),
-		era: e.Gate.Era(), flushes: e.Keyspace.Flushes(), applied: make(chan step, 1),
+		migrator: m, job: job, link: newLink(conn, "source", job.Patience),
+		era: m.Gate.Era(), flushes: m.Keyspace.Flushes(), applied: make(chan step, 1),
 	}
 	var running sync.WaitGroup
 	defer running.Wait()

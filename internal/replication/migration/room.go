@@ -15,16 +15,16 @@ type promises struct {
 // promise sets memory aside for the job's keys, or refuses the job. Making room
 // would evict the target's own keys, since those that arrive are hidden.
 func (r *receiver) promise(needed int64) error {
-	e := r.migrator
-	e.promised.mu.Lock()
-	defer e.promised.mu.Unlock()
-	limit, taken := e.Memory.Budgets().Keys, e.Keyspace.Used()+e.promised.bytes
+	m := r.migrator
+	m.promised.mu.Lock()
+	defer m.promised.mu.Unlock()
+	limit, taken := m.Memory.Budgets().Keys, m.Keyspace.Used()+m.promised.bytes
 	if needed > max(0, limit-taken) {
 		return fmt.Errorf("the slots need about %d bytes, and its maxmemory or memory limit of %d leaves room for %d: raise it, or move fewer slots",
 			needed, limit, max(0, limit-taken))
 	}
 	r.promised += needed
-	e.promised.bytes += needed
+	m.promised.bytes += needed
 	return nil
 }
 

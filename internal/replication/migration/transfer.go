@@ -45,9 +45,9 @@ type Progress struct {
 
 // Send starts to send the job's slots to a target that runs Receive: first their
 // keys, then the writes to them. It owns conn. The caller must Close the Transfer.
-func (e *Migrator) Send(ctx context.Context, conn net.Conn, job Job) *Transfer {
+func (m *Migrator) Send(ctx context.Context, conn net.Conn, job Job) *Transfer {
 	t := &Transfer{
-		migrator: e, job: job, link: newLink(conn, "target", job.Patience), flushes: e.Keyspace.Flushes(),
+		migrator: m, job: job, link: newLink(conn, "target", job.Patience), flushes: m.Keyspace.Flushes(),
 		caughtUp: make(chan struct{}), finishing: make(chan struct{}), done: make(chan struct{}),
 	}
 	t.finish = sync.OnceFunc(func() { close(t.finishing) })
