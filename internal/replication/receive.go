@@ -14,7 +14,7 @@ import (
 
 // receiveSnapshot replaces the data with the master's, whose name is mark.
 func (u *upstream) receiveSnapshot(mark replog.Mark) error {
-	e := u.replicator
+	repl := u.replicator
 	started := time.Now()
 	u.syncRead.Store(0)
 	body, size, err := u.client.Snapshot()
@@ -25,11 +25,11 @@ func (u *upstream) receiveSnapshot(mark replog.Mark) error {
 	var progress atomic.Int64
 	defer u.keepAlive(&progress)()
 	in := bufio.NewReaderSize(countingReader{countingReader{body, &u.syncRead}, &progress}, readSize)
-	if err := e.Data.CheckHeader(in); err != nil {
+	if err := repl.Data.CheckHeader(in); err != nil {
 		return fmt.Errorf("keeping the present data: %w", err)
 	}
 	snapshot := io.Reader(in)
-	if !e.loadsFromSocket() {
+	if !repl.loadsFromSocket() {
 		stored := u.store(in, &progress)
 		defer stored.Close()
 		if snapshot, err = awaitFirstByte(stored); err != nil {
@@ -39,9 +39,9 @@ func (u *upstream) receiveSnapshot(mark replog.Mark) error {
 	if err := u.replaceData(snapshot, mark); err != nil {
 		return err
 	}
-	e.Logger.Info("loaded the master's snapshot", "master", u.addr, "bytes", u.syncRead.Load(), "took", time.Since(started))
-	if e.shard != nil {
-		return u.client.Send("REPLCONF", memberOption, e.shard.Token())
+	repl.Logger.Info("loaded the master's snapshot", "master", u.addr, "bytes", u.syncRead.Load(), "took", time.Since(started))
+	if repl.shard != nil {
+		return u.client.Send("REPLCONF", memberOption, repl.shard.Token())
 	}
 	return nil
 }
@@ -67,26 +67,26 @@ func (u *upstream) keepAlive(progress *atomic.Int64) (stop func()) {
 // Only then does the result yield its bytes. The disk is used by another
 // goroutine, so that a follower can stop while it hangs.
 func (u *upstream) store(snapshot io.Reader, progress *atomic.Int64) io.ReadCloser {
-	e := u.replicator
+	repl := u.replicator
 	out, in := io.Pipe()
 	stop := context.AfterFunc(u.ctx, func() { in.CloseWithError(u.ctx.Err()) })
 	store := func() error {
-		file, err := e.newSpool()
+		file, err := repl.newSpool()
 		if err != nil {
 			return err
 		}
 		defer file.discard()
 		size, err := io.Copy(file, snapshot)
 		stored := func() io.Reader { return countingReader{io.NewSectionReader(file, 0, size), progress} }
-		if err == nil && !e.Data.Empty() {
-			err = e.Data.Check(u.ctx, stored())
+		if err == nil && !repl.Data.Empty() {
+			err = repl.Data.Check(u.ctx, stored())
 		}
 		if err == nil {
 			_, err = io.CopyBuffer(in, stored(), make([]byte, readSize))
 		}
 		return err
 	}
-	e.workers.Go(func() {
+	repl.workers.Go(func() {
 		defer stop()
 		in.CloseWithError(store())
 	})
@@ -100,57 +100,57 @@ func awaitFirstByte(r io.Reader) (io.Reader, error) {
 }
 
 // loadsFromSocket reports whether the data may go before the whole snapshot is here.
-func (e *Replicator) loadsFromSocket() bool {
-	mode := e.settings().ReplDisklessLoad
-	return mode == config.LoadFlushing || mode != config.LoadFromDisk && e.Data.Empty()
+func (repl *Replicator) loadsFromSocket() bool {
+	mode := repl.settings().ReplDisklessLoad
+	return mode == config.LoadFlushing || mode != config.LoadFromDisk && repl.Data.Empty()
 }
 
 func (u *upstream) replaceData(snapshot io.Reader, mark replog.Mark) error {
-	e := u.replicator
-	if err := e.catchUp(u.ctx); err != nil {
+	repl := u.replicator
+	if err := repl.catchUp(u.ctx); err != nil {
 		return err
 	}
-	if e.shard != nil {
-		if err := e.shard.Discarding(u.ctx); err != nil {
+	if repl.shard != nil {
+		if err := repl.shard.Discarding(u.ctx); err != nil {
 			return err
 		}
 	}
 	var err error
 	select {
-	case err = <-e.discardFiles():
+	case err = <-repl.discardFiles():
 	case <-u.ctx.Done():
 		err = u.ctx.Err()
 	}
 	if err != nil {
-		if _, whole := e.History(); whole {
-			e.rebase()
+		if _, whole := repl.History(); whole {
+			repl.rebase()
 		}
 		return err
 	}
-	e.mu.Lock()
-	e.incomplete = true
-	e.dropReplicas(errHistoryChanged)
-	e.mu.Unlock()
-	e.Admission.SetLoading(true)
-	defer e.Admission.SetLoading(false)
-	e.Data.Barrier()
-	e.Log.Adopt(replog.Mark{ID: replog.NewID()})
-	e.Data.Clear()
+	repl.mu.Lock()
+	repl.incomplete = true
+	repl.dropReplicas(errHistoryChanged)
+	repl.mu.Unlock()
+	repl.Admission.SetLoading(true)
+	defer repl.Admission.SetLoading(false)
+	repl.Data.Barrier()
+	repl.Log.Adopt(replog.Mark{ID: replog.NewID()})
+	repl.Data.Clear()
 
-	err = e.Data.Load(u.ctx, snapshot)
+	err = repl.Data.Load(u.ctx, snapshot)
 	if err == nil {
 		_, err = io.Copy(io.Discard, snapshot) // up to the closing mark
 	}
 	if err != nil {
-		e.Data.Clear()
+		repl.Data.Clear()
 		return err
 	}
-	e.mu.Lock()
-	e.Log.Adopt(mark)
-	e.incomplete = false
-	e.mu.Unlock()
-	e.queue.diverged.Store(false)
-	e.rebase()
+	repl.mu.Lock()
+	repl.Log.Adopt(mark)
+	repl.incomplete = false
+	repl.mu.Unlock()
+	repl.queue.diverged.Store(false)
+	repl.rebase()
 	return nil
 }
 

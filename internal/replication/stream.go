@@ -67,8 +67,8 @@ type batch struct {
 
 // stream runs until the link fails. Nothing more is logged once it has returned.
 func (u *upstream) stream(begins replog.Mark) error {
-	e, q := u.replicator, &u.replicator.queue
-	e.Log.KeepBacklog(true)
+	repl, q := u.replicator, &u.replicator.queue
+	repl.Log.KeepBacklog(true)
 	s := &stream{upstream: u, next: begins}
 	s.ctx, s.end = context.WithCancelCause(u.ctx)
 	defer s.end(nil)
@@ -107,34 +107,34 @@ func (s *stream) startReceiver(buf []byte) {
 
 // receive takes in buf, and then what the master sends after it.
 func (s *stream) receive(buf []byte) error {
-	e := s.replicator
+	repl := s.replicator
 	for first := true; ; first = false {
 		s.takeNextID()
 		length := len(buf)
 		if s.next.ID != "" {
-			length = int(min(int64(length), s.next.Offset-e.Log.History().Current.Offset))
+			length = int(min(int64(length), s.next.Offset-repl.Log.History().Current.Offset))
 		}
 		n, err := s.take(buf, length)
 		if errors.Is(err, errRelieved) {
 			return err
 		}
 		s.takeNextID()
-		e.Log.Flush()
+		repl.Log.Flush()
 		if err == nil && n < length && length < len(buf) {
 			err = errors.New("its id begins inside a command")
 		}
 		if err != nil {
-			return fmt.Errorf("%w at offset %d: %w", errCannotApply, e.Log.History().Current.Offset, err)
+			return fmt.Errorf("%w at offset %d: %w", errCannotApply, repl.Log.History().Current.Offset, err)
 		}
 		if n > 0 || first {
 			// A value that happens to hold the word costs only an acknowledgement.
-			s.acker.logged(first || e.shard != nil || bytes.Contains(buf[:n], []byte("GETACK")))
+			s.acker.logged(first || repl.shard != nil || bytes.Contains(buf[:n], []byte("GETACK")))
 		}
 		offeredAll := length == len(buf)
 		if buf = keep(buf, n); !offeredAll {
 			continue
 		}
-		if err := s.intake.await(s.ctx, e.Log, n, e.queueLimit()); err != nil {
+		if err := s.intake.await(s.ctx, repl.Log, n, repl.queueLimit()); err != nil {
 			return err
 		}
 		if buf, err = s.readMore(buf); err != nil {
@@ -189,24 +189,24 @@ func (s *stream) readMore(buf []byte) (_ []byte, err error) {
 // take logs the whole records among the first length bytes of buf, and returns
 // their length. After errRelieved, the caller is no longer the receiver.
 func (s *stream) take(buf []byte, length int) (int, error) {
-	e, q := s.replicator, &s.replicator.queue
+	repl, q := s.replicator, &s.replicator.queue
 	q.mu.Lock()
 	switch {
 	case q.source != s:
 		q.mu.Unlock()
 		return 0, errRelieved
-	case q.applying && !e.Data.HasRoom(e.Log.Unapplied()+int64(length)):
+	case q.applying && !repl.Data.HasRoom(repl.Log.Unapplied()+int64(length)):
 		// What is queued cannot be refused any more. With no queue, the replayer decides.
 		q.mu.Unlock()
-		if err := e.catchUp(s.ctx); err != nil {
+		if err := repl.catchUp(s.ctx); err != nil {
 			return 0, errRelieved // the stream has ended
 		}
 		return s.take(buf, length)
 	case q.applying:
 		defer q.mu.Unlock()
-		return s.enqueue(e.Log.End(), buf[:length])
+		return s.enqueue(repl.Log.End(), buf[:length])
 	}
-	q.applying, s.batch = true, batch{buf: buf, length: length, start: e.Log.End()}
+	q.applying, s.batch = true, batch{buf: buf, length: length, start: repl.Log.End()}
 	if s.batches++; !s.watching {
 		s.watchFor(slowBatch)
 	}
@@ -227,7 +227,7 @@ func (s *stream) take(buf []byte, length int) (int, error) {
 	if done {
 		return n, err
 	}
-	e.drain(err)
+	repl.drain(err)
 	return 0, errRelieved
 }
 
@@ -288,18 +288,18 @@ func (s *stream) takeNextID() {
 	if s.next.ID == "" {
 		return
 	}
-	e := s.replicator
-	e.queue.mu.Lock()
-	defer e.queue.mu.Unlock()
-	e.mu.Lock()
-	defer e.mu.Unlock()
-	current := e.Log.History().Current
+	repl := s.replicator
+	repl.queue.mu.Lock()
+	defer repl.queue.mu.Unlock()
+	repl.mu.Lock()
+	defer repl.mu.Unlock()
+	current := repl.Log.History().Current
 	if current.Offset < s.next.Offset {
 		return
 	}
-	if current.ID != s.next.ID && e.queue.source == s {
-		e.dropReplicas(errHistoryChanged) // they resume, and so learn the id
-		e.Log.Branch(s.next.ID)
+	if current.ID != s.next.ID && repl.queue.source == s {
+		repl.dropReplicas(errHistoryChanged) // they resume, and so learn the id
+		repl.Log.Branch(s.next.ID)
 	}
 	s.next = replog.Mark{}
 }

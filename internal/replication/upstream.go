@@ -78,26 +78,26 @@ func (u *upstream) Read(p []byte) (int, error) {
 }
 
 func (u *upstream) greet() error {
-	e := u.replicator
-	settings := e.settings()
+	repl := u.replicator
+	settings := repl.settings()
 	var commands [][]string
-	if settings.MasterAuth != "" && e.shard == nil {
+	if settings.MasterAuth != "" && repl.shard == nil {
 		commands = append(commands, psync.Auth(settings.MasterUser, settings.MasterAuth))
 	}
-	port := strconv.Itoa(cmp.Or(settings.ReplicaAnnouncePort, e.Port()))
+	port := strconv.Itoa(cmp.Or(settings.ReplicaAnnouncePort, repl.Port()))
 	commands = append(commands, []string{"REPLCONF", "listening-port", port})
 	if settings.ReplicaAnnounceIP != "" {
 		commands = append(commands, []string{"REPLCONF", "ip-address", settings.ReplicaAnnounceIP})
 	}
 	commands = append(commands, psync.Capabilities())
-	if e.shard != nil {
-		commands = append(commands, []string{"REPLCONF", memberOption, e.shard.Token()})
+	if repl.shard != nil {
+		commands = append(commands, []string{"REPLCONF", memberOption, repl.shard.Token()})
 	}
 	return u.client.Greet(commands, func(name string, refusal resp.ErrorReply) error {
 		switch {
 		case name == "AUTH" || strings.HasPrefix(string(refusal), "NOAUTH"):
 			return fmt.Errorf("the master refused to log this node in; check masterauth and masteruser: %s", secret.CutEcho(string(refusal)))
-		case e.shard != nil: // a node of the cluster knows every option
+		case repl.shard != nil: // a node of the cluster knows every option
 			return refusal
 		}
 		return nil
@@ -105,12 +105,12 @@ func (u *upstream) greet() error {
 }
 
 func (u *upstream) askToSync() (begins replog.Mark, full bool, err error) {
-	e := u.replicator
-	own := e.Log.MarkAt(e.Log.End())
+	repl := u.replicator
+	own := repl.Log.MarkAt(repl.Log.End())
 	if u.takeover != nil {
 		return u.client.Sync(own, "FAILOVER")
 	}
-	if _, whole := e.History(); !whole || e.Diverged() {
+	if _, whole := repl.History(); !whole || repl.Diverged() {
 		own = replog.Mark{}
 	}
 	return u.client.Sync(own)
