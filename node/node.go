@@ -44,8 +44,11 @@ func Start(args []string) (*Node, error) {
 	n := &Node{loops: a.server.Loops(), stop: a.requestStop, done: make(chan struct{})}
 	go func() {
 		<-a.stopping.Done()
-		close(leave)
-		if n.err = a.files.Await(func() error { return <-ended }); errors.Is(n.err, disk.ErrHung) {
+		stop := func() error {
+			close(leave)
+			return <-ended
+		}
+		if n.err = a.files.Await(stop); errors.Is(n.err, disk.ErrHung) {
 			n.err = fmt.Errorf("gave up stopping: %w", n.err)
 		}
 		close(n.done)

@@ -46,12 +46,12 @@ func (c *Call) CountLookup(found bool) {
 func (e *Engine) offerLease(slot slots.Slot, key string) {
 	w := e.spareWorker()
 	defer e.spare.Put(w)
-	w.Begin()
 	// Whoever was just refused the lease holds the slot until it is in the queue.
 	w.plan.only(slot)
 	_, _ = w.enter(waitForLocks, admitAlways)
 	w.wake(slot, []byte(key))
 	w.tx.Unlock()
+	w.Begin() // only now, since the wait may have been long
 	w.serveWaiters()
 	w.Finish()
 }

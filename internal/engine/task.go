@@ -7,6 +7,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"shoal/internal/base/broadcast"
 	"shoal/internal/engine/admission"
 	"shoal/internal/engine/blocking"
 	"shoal/internal/replication/replog"
@@ -29,7 +30,7 @@ type Task struct {
 	// coroutine holds a command that is under way.
 	coroutine *coroutine
 	// poked makes Run attempt the command again, or see that another did.
-	poked chan struct{}
+	poked broadcast.Wakeup
 	// yielded says that it has let a replica's queue go first.
 	yielded bool
 	// blocked says that it waits for keys, or for the end of a pause.
@@ -46,7 +47,7 @@ type Task struct {
 }
 
 func (w *Worker) newTask(c *Session, r *Request) *Task {
-	t := &Task{port: w.port, client: c, era: w.era, request: r.detach(), poked: make(chan struct{}, 1)}
+	t := &Task{port: w.port, client: c, era: w.era, request: r.detach(), poked: broadcast.NewWakeup()}
 	t.ctx, t.cancel = context.WithCancelCause(context.Background())
 	// The client is the task's from now on, so settle for its earlier replies.
 	t.Earlier = w.Ticket(c)
@@ -141,13 +142,6 @@ func (t *Task) finish(ticket replog.Ticket) {
 	t.blocked.Store(false)
 }
 
-func (t *Task) poke() {
-	select {
-	case t.poked <- struct{}{}:
-	default:
-	}
-}
-
 // wait reports false if the task is cancelled or its time is up.
 func (t *Task) wait(changed <-chan struct{}, deadline time.Time) bool {
 	var timeout <-chan time.Time
@@ -189,3 +183,5 @@ func (t *Task) giveUp() (replied bool) {
 	}
 	return true
 }
+
+func (t *Task) poke() { t.poked.Send() }

@@ -142,16 +142,22 @@ func (w *Worker) Ticket(c *Session) replog.Ticket {
 	return ticket
 }
 
-// Finish ends a round: it hands the round's writes to the log's readers.
+// FlushLog hands the writes so far to the log's readers. A Sentinel port makes
+// none, and must not wait for the disk.
+func (w *Worker) FlushLog() {
+	if !w.port.sentinel {
+		w.engine.Log.Flush()
+	}
+}
+
+// Finish ends a round: it flushes the log, and reports the round's counts.
 func (w *Worker) Finish() {
 	e, stats, tally := w.engine, &w.port.Stats, &w.tx.Tally
 	if n := w.coroutine; n != nil && n.used {
 		n.used = false
 		n.worker.Finish()
 	}
-	if !w.port.sentinel { // which must not wait for the disk
-		e.Log.Flush()
-	}
+	w.FlushLog()
 	w.broadcasts.Send()
 	if changes := tally.Changes + tally.Expired; changes != 0 {
 		e.changes.Add(changes)

@@ -84,7 +84,7 @@ func (l *loop) afterLarge(c *conn, reply int, last bool) {
 // sendLarge sends sealed replies before the round's end, if the gate lets them
 // through. A failure is left for that end to find.
 func (l *loop) sendLarge(c *conn) {
-	l.server.engine.Log.Flush()
+	l.worker.FlushLog()
 	if l.pass(c) && l.write(c) && c.Out.Unsent() == 0 && len(c.held) == 0 {
 		c.GiveBack()
 		c.pushed = 0

@@ -5,6 +5,7 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"shoal/internal/base/broadcast"
 	"shoal/internal/replication/replog"
 )
 
@@ -47,7 +48,7 @@ type posting struct {
 // held is the postings that wait for the gate, or behind one that does.
 type held struct {
 	gate    *replog.Gate
-	arrived chan struct{}
+	arrived broadcast.Wakeup
 	// size includes the posting that is being sent.
 	size    atomic.Int64
 	sending sync.Mutex
@@ -79,12 +80,8 @@ func (h *Hub) Post(from *Publisher, ticket replog.Ticket, o Outbox) {
 	q.queue = append(q.queue, p)
 	first := len(q.queue) == 1
 	q.mu.Unlock()
-	if !first {
-		return
-	}
-	select {
-	case q.arrived <- struct{}{}:
-	default:
+	if first {
+		q.arrived.Send()
 	}
 }
 

@@ -9,6 +9,7 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"shoal/internal/base/broadcast"
 	"shoal/internal/base/glob"
 	"shoal/internal/replication/replog"
 	"shoal/internal/wire/spool"
@@ -73,7 +74,7 @@ type Hub struct {
 // NewHub returns a hub whose held messages wait at gate.
 func NewHub(gate *replog.Gate) *Hub {
 	return &Hub{
-		held:      held{gate: gate, arrived: make(chan struct{}, 1)},
+		held:      held{gate: gate, arrived: broadcast.NewWakeup()},
 		audiences: [kinds]map[string][]*Subscriber{{}, {}, {}},
 	}
 }
