@@ -61,6 +61,37 @@ func (c *Call) Int(i int) (int64, error) {
 	return n, nil
 }
 
+// Strings copies the arguments from i on.
+func (c *Call) Strings(i int) []string {
+	texts := make([]string, len(c.Args)-i)
+	for j, arg := range c.Args[i:] {
+		texts[j] = string(arg)
+	}
+	return texts
+}
+
+// OK replies with +OK, and returns nil for the handler to return.
+func (c *Call) OK() error {
+	c.Reply.OK()
+	return nil
+}
+
+// OKUnless returns err, or replies with +OK if there is none.
+func (c *Call) OKUnless(err error) error {
+	if err != nil {
+		return err
+	}
+	return c.OK()
+}
+
+// Misused returns the error for a subcommand with arguments that it does not take.
+func (c *Call) Misused() error { return Misused(c.Spec.Parent().Name, string(c.Args[1])) }
+
+// Misused is Call.Misused for a subcommand that is not quoted as the client spelled it.
+func Misused(command, subcommand string) error {
+	return Error("ERR unknown subcommand or wrong number of arguments for '" + subcommand + "'. Try " + command + " HELP.")
+}
+
 // Get returns a key's value for reading, or ErrWrongType.
 func (c *Call) Get(key []byte, want value.Type) (v value.Value, found bool, err error) {
 	if v, found = c.Keys.Get(key); !found {

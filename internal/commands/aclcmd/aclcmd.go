@@ -40,7 +40,6 @@ func (f *Family) Commands() []*engine.Spec {
 		// There may be many users, rules and clients to go through.
 		slow = admin | engine.OffLoop
 	)
-	everyNode := []string{"request_policy:all_nodes", "response_policy:all_succeeded"}
 	return []*engine.Spec{{
 		Name: "ACL", Arity: -2, Group: engine.Server,
 		Summary: "Describes and changes users.",
@@ -72,12 +71,12 @@ func (f *Family) Commands() []*engine.Spec {
 			Summary: "Describes a user.",
 			Run:     f.getUser,
 		}, {
-			Name: "SETUSER", Arity: -3, Flags: slow, Tips: everyNode, Secret: engine.SecretFrom(2),
+			Name: "SETUSER", Arity: -3, Flags: slow, Tips: engine.OnEveryNode, Secret: engine.SecretFrom(2),
 			Summary:    "Applies rules to a user, which it creates if need be.",
 			Difference: "An error repeats no password. A name cannot be empty, and a rule inside a selector cannot end with `)`.",
 			Run:        f.setUser,
 		}, {
-			Name: "DELUSER", Arity: -3, Flags: slow, Tips: everyNode,
+			Name: "DELUSER", Arity: -3, Flags: slow, Tips: engine.OnEveryNode,
 			Summary: "Deletes users, and closes their connections.",
 			Run:     f.deleteUsers,
 		}, {
@@ -94,15 +93,11 @@ func (f *Family) Commands() []*engine.Spec {
 			Difference: "Reports the first error only. A file without `default` leaves that user with `requirepass`.",
 			Run:        f.load,
 		}, {
-			Name: "SAVE", Arity: 2, Flags: slow, Tips: everyNode,
+			Name: "SAVE", Arity: 2, Flags: slow, Tips: engine.OnEveryNode,
 			Summary: "Writes the users to `aclfile`.",
 			Run:     f.save,
 		}},
 	}}
-}
-
-func tooManyArguments(c *engine.Call) error {
-	return fmt.Errorf("unknown subcommand or wrong number of arguments for '%s'. Try ACL HELP.", c.Args[1])
 }
 
 // optionalNumber returns a subcommand's only argument, if it has one.
@@ -113,17 +108,17 @@ func optionalNumber(c *engine.Call, otherwise int64) (int64, error) {
 	case 3:
 		return c.Int(2)
 	}
-	return 0, tooManyArguments(c)
+	return 0, c.Misused()
 }
 
 func (f *Family) categories(c *engine.Call) error {
 	catalog := &f.Users.Catalog
 	if len(c.Args) == 2 {
-		writeStrings(c.Reply, catalog.Categories)
+		c.Reply.Strings(catalog.Categories)
 		return nil
 	}
 	if len(c.Args) > 3 {
-		return tooManyArguments(c)
+		return c.Misused()
 	}
 	ids, found := catalog.InCategory(string(c.Args[2]))
 	if !found {

@@ -28,8 +28,7 @@ func (f *Family) load(c *engine.Call) error {
 		return fmt.Errorf("%w. WARNING: ACL errors detected, no change to the previously active ACL rules was performed", err)
 	}
 	f.closeBarred(c, func(*acl.User) bool { return true })
-	c.Reply.OK()
-	return nil
+	return c.OK()
 }
 
 func (f *Family) save(c *engine.Call) error {
@@ -46,6 +45,5 @@ func (f *Family) save(c *engine.Call) error {
 	if err != nil {
 		return fmt.Errorf("There was an error trying to save the ACLs: %w", err)
 	}
-	c.Reply.OK()
-	return nil
+	return c.OK()
 }

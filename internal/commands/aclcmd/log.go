@@ -11,32 +11,26 @@ import (
 func (f *Family) refusals(c *engine.Call) error {
 	if len(c.Args) == 3 && c.Is(2, "RESET") {
 		f.Refusals.Clear()
-		c.Reply.OK()
-		return nil
+		return c.OK()
 	}
 	count, err := optionalNumber(c, 10)
 	if err != nil {
 		return err
 	}
 	w, entries := c.Reply, f.Refusals.Latest(int(min(max(count, 0), math.MaxInt32)))
-	number := func(name string, n int64) {
-		w.BulkString(name)
-		w.Int(n)
-	}
 	w.Array(len(entries))
 	for _, e := range entries {
 		w.Map(10)
-		number("count", e.Count)
-		writeField(w, "reason", e.Reason.String())
-		writeField(w, "context", e.Context)
-		writeField(w, "object", e.Object)
-		writeField(w, "username", e.User)
-		w.BulkString("age-seconds")
-		w.Double(float64(time.Since(e.Updated).Milliseconds()) / 1000)
-		writeField(w, "client-info", e.Client)
-		number("entry-id", e.ID)
-		number("timestamp-created", e.Created.UnixMilli())
-		number("timestamp-last-updated", e.Updated.UnixMilli())
+		w.Field("count").Int(e.Count)
+		w.Field("reason").BulkString(e.Reason.String())
+		w.Field("context").BulkString(e.Context)
+		w.Field("object").BulkString(e.Object)
+		w.Field("username").BulkString(e.User)
+		w.Field("age-seconds").Double(float64(time.Since(e.Updated).Milliseconds()) / 1000)
+		w.Field("client-info").BulkString(e.Client)
+		w.Field("entry-id").Int(e.ID)
+		w.Field("timestamp-created").Int(e.Created.UnixMilli())
+		w.Field("timestamp-last-updated").Int(e.Updated.UnixMilli())
 	}
 	return nil
 }

@@ -28,16 +28,10 @@ func (f *Family) getUser(c *engine.Call) error {
 	rules := user.Rules()
 	flags, selectors := rules.Flags(), rules.Selectors()
 	w.Map(3 + selectorFields)
-	w.BulkString("flags")
-	w.Set(len(flags))
-	for _, flag := range flags {
-		w.BulkString(flag)
-	}
-	w.BulkString("passwords")
-	writeStrings(w, rules.Hashes())
+	w.Field("flags").StringSet(flags)
+	w.Field("passwords").Strings(rules.Hashes())
 	writeSelector(w, &selectors[0])
-	w.BulkString("selectors")
-	w.Array(len(selectors) - 1)
+	w.Field("selectors").Array(len(selectors) - 1)
 	for _, s := range selectors[1:] {
 		w.Map(selectorFields)
 		writeSelector(w, &s)
@@ -48,45 +42,24 @@ func (f *Family) getUser(c *engine.Call) error {
 const selectorFields = 4
 
 func writeSelector(w *resp.Writer, s *acl.Selector) {
-	writeField(w, "commands", s.Commands())
-	writeField(w, "keys", s.Keys())
-	writeField(w, "channels", s.Channels())
-	writeField(w, "databases", s.Databases())
-}
-
-func writeField(w *resp.Writer, name, text string) {
-	w.BulkString(name)
-	w.BulkString(text)
-}
-
-func writeStrings(w *resp.Writer, texts []string) {
-	w.Array(len(texts))
-	for _, text := range texts {
-		w.BulkString(text)
-	}
-}
-
-func asStrings(args [][]byte) []string {
-	texts := make([]string, len(args))
-	for i, arg := range args {
-		texts[i] = string(arg)
-	}
-	return texts
+	w.Field("commands").BulkString(s.Commands())
+	w.Field("keys").BulkString(s.Keys())
+	w.Field("channels").BulkString(s.Channels())
+	w.Field("databases").BulkString(s.Databases())
 }
 
 func (f *Family) setUser(c *engine.Call) error {
 	name := string(c.Args[2])
-	if err := f.Users.Set(name, asStrings(c.Args[3:])...); err != nil {
+	if err := f.Users.Set(name, c.Strings(3)...); err != nil {
 		return err
 	}
 	changed := f.Users.Get(name)
 	f.closeBarred(c, func(user *acl.User) bool { return user == changed })
-	c.Reply.OK()
-	return nil
+	return c.OK()
 }
 
 func (f *Family) deleteUsers(c *engine.Call) error {
-	deleted, err := f.Users.Delete(asStrings(c.Args[2:])...)
+	deleted, err := f.Users.Delete(c.Strings(2)...)
 	if err != nil {
 		return err
 	}

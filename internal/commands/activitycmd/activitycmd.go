@@ -35,8 +35,7 @@ func (f Family) Commands() []*engine.Spec {
 				return engine.Error("ERR MONITOR isn't allowed for DENY BLOCKING client")
 			}
 			c.Client.Monitor()
-			c.Reply.OK()
-			return nil
+			return c.OK()
 		},
 	}}
 }

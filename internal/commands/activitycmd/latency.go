@@ -98,8 +98,7 @@ func (f Family) histograms(c *engine.Call) error {
 		times := &commands[i].Latency
 		c.Reply.BulkString(commands[i].Name)
 		c.Reply.Map(2)
-		c.Reply.BulkString("calls")
-		c.Reply.Int(times.Count())
+		c.Reply.Field("calls").Int(times.Count())
 		c.Reply.BulkString("histogram_usec")
 		mark, buckets := c.Reply.Mark(), 0
 		for bound, below, all := time.Microsecond, int64(0), times.Count(); below < all; bound *= 2 {

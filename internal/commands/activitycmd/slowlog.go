@@ -18,12 +18,11 @@ func (f Family) slowlogCommand() *engine.Spec {
 				return nil
 			},
 		}, {
-			Name: "RESET", Arity: 2, Flags: admin, Tips: []string{everyNode, "response_policy:all_succeeded"},
+			Name: "RESET", Arity: 2, Flags: admin, Tips: engine.OnEveryNode,
 			Summary: "Drops the entries.",
 			Run: func(c *engine.Call) error {
 				f.Activity.Slow.Reset()
-				c.Reply.OK()
-				return nil
+				return c.OK()
 			},
 		}},
 	}
@@ -32,7 +31,7 @@ func (f Family) slowlogCommand() *engine.Spec {
 func (f Family) slowlogGet(c *engine.Call) (err error) {
 	count := int64(10)
 	if len(c.Args) > 3 {
-		return engine.Error("ERR unknown subcommand or wrong number of arguments for '" + string(c.Args[1]) + "'. Try SLOWLOG HELP.")
+		return c.Misused()
 	}
 	if len(c.Args) == 3 {
 		if count, err = c.Int(2); err != nil || count < -1 {
@@ -46,10 +45,7 @@ func (f Family) slowlogGet(c *engine.Call) (err error) {
 		c.Reply.Int(entry.ID)
 		c.Reply.Int(entry.At.Unix())
 		c.Reply.Int(entry.Took.Microseconds())
-		c.Reply.Array(len(entry.Args))
-		for _, arg := range entry.Args {
-			c.Reply.BulkString(arg)
-		}
+		c.Reply.Strings(entry.Args)
 		c.Reply.BulkString(entry.Client)
 		c.Reply.BulkString(entry.ClientName)
 	}

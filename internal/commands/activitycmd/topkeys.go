@@ -37,11 +37,7 @@ func (f Family) topKeysCommand() *engine.Spec {
 			Name: "SCAN", Arity: 2, Flags: admin | engine.OffLoop | engine.NoMulti | engine.NoScript | engine.SkipSlowlog, Difference: own,
 			Summary: "Measures every key anew, and replies when that is done.",
 			Run: func(c *engine.Call) error {
-				if err := f.BigKeys.Scan(c.Context()); err != nil {
-					return err
-				}
-				c.Reply.OK()
-				return nil
+				return c.OKUnless(f.BigKeys.Scan(c.Context()))
 			},
 		}},
 	}
@@ -75,8 +71,8 @@ func (f Family) hotKeys(c *engine.Call) error {
 	c.Reply.Array(len(keys))
 	for _, key := range keys {
 		c.Reply.Map(6)
-		text(c, "key", key.Key)
-		number(c, "slot", int64(key.Slot))
+		c.Reply.Field("key").BulkString(key.Key)
+		c.Reply.Field("slot").Int(int64(key.Slot))
 		rounded("ops-per-sec", key.PerSecond)
 		rounded("writes-per-sec", key.WritesPerSecond)
 		rounded("bytes-per-sec", key.BytesPerSecond)
@@ -92,27 +88,16 @@ func bigKeys(c *engine.Call, report bigkeys.Report, keys []bigkeys.Key) error {
 	}
 	keys = keys[:min(n, len(keys))]
 	c.Reply.Map(3)
-	number(c, "scanned-at", max(0, report.At.UnixMilli()))
-	number(c, "scanned-keys", report.Scanned)
-	c.Reply.BulkString("keys")
-	c.Reply.Array(len(keys))
+	c.Reply.Field("scanned-at").Int(max(0, report.At.UnixMilli()))
+	c.Reply.Field("scanned-keys").Int(report.Scanned)
+	c.Reply.Field("keys").Array(len(keys))
 	for _, key := range keys {
 		c.Reply.Map(5)
-		text(c, "key", key.Name)
-		number(c, "slot", int64(key.Slot))
-		text(c, "type", data.Of(key.Type).Name)
-		number(c, "bytes", int64(key.Bytes))
-		number(c, "length", int64(key.Length))
+		c.Reply.Field("key").BulkString(key.Name)
+		c.Reply.Field("slot").Int(int64(key.Slot))
+		c.Reply.Field("type").BulkString(data.Of(key.Type).Name)
+		c.Reply.Field("bytes").Int(int64(key.Bytes))
+		c.Reply.Field("length").Int(int64(key.Length))
 	}
 	return nil
-}
-
-func text(c *engine.Call, name, value string) {
-	c.Reply.BulkString(name)
-	c.Reply.BulkString(value)
-}
-
-func number(c *engine.Call, name string, value int64) {
-	c.Reply.BulkString(name)
-	c.Reply.Int(value)
 }

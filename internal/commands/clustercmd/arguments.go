@@ -18,10 +18,6 @@ func quoted(arg []byte) string { return string(arg[:min(len(arg), maxQuoted)]) }
 
 func nodeID(arg []byte) topology.NodeID { return topology.NodeID(quoted(arg)) }
 
-func misused(subcommand string) error {
-	return engine.Error("ERR unknown subcommand or wrong number of arguments for '" + subcommand + "'. Try CLUSTER HELP.")
-}
-
 func parseSlot(arg []byte) (slots.Slot, error) {
 	n, ok := resp.ParseInt(arg)
 	if !ok || n < 0 || n >= slots.Count {

@@ -41,7 +41,7 @@ func memberEdits() []editSpec {
 
 func meet(r request) (step, error) {
 	if len(r.args) > 3 {
-		return step{}, misused("meet")
+		return step{}, engine.Misused("CLUSTER", "meet")
 	}
 	port, ok := resp.ParseInt(r.args[1])
 	if !ok {
@@ -90,7 +90,7 @@ func replicate(r request) (step, error) {
 
 func reset(r request) (step, error) {
 	if len(r.args) > 1 {
-		return step{}, misused("reset")
+		return step{}, engine.Misused("CLUSTER", "reset")
 	}
 	hard := len(r.args) == 1 && engine.Is(r.args[0], "HARD")
 	if len(r.args) == 1 && !hard && !engine.Is(r.args[0], "SOFT") {

@@ -54,10 +54,7 @@ func (f *family) migrateSlots(c *engine.Call) error {
 	if errors.Is(err, topology.ErrSlotsMarked) {
 		return engine.Error("ERR Slots are being manually migrated")
 	}
-	if err == nil {
-		c.Reply.OK()
-	}
-	return err
+	return c.OKUnless(err)
 }
 
 // cutRanges reads pairs of slots, up to the first word that is not a number.
@@ -137,8 +134,7 @@ func (f *family) cancelSlotMigrations(c *engine.Call) error {
 	if count == 0 {
 		return engine.Error("ERR No migrations ongoing")
 	}
-	c.Reply.OK()
-	return nil
+	return c.OK()
 }
 
 var (

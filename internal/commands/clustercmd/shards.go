@@ -62,8 +62,7 @@ func (r report) shards(w *resp.Writer) {
 	for i := range r.Topology.Shards {
 		shard := &r.Topology.Shards[i]
 		w.Map(2)
-		w.BulkString("slots")
-		w.Array(2 * len(shard.Slots))
+		w.Field("slots").Array(2 * len(shard.Slots))
 		for _, span := range shard.Slots {
 			w.Int(int64(span.First))
 			w.Int(int64(span.Last))
@@ -121,8 +120,7 @@ type fields struct {
 func beginFields(w *resp.Writer) *fields { return &fields{w: w, start: w.Mark()} }
 
 func (f *fields) text(name, value string) {
-	f.w.BulkString(name)
-	f.w.BulkString(value)
+	f.w.Field(name).BulkString(value)
 	f.count++
 }
 
@@ -133,8 +131,7 @@ func (f *fields) optional(name, value string) {
 }
 
 func (f *fields) number(name string, value int64) {
-	f.w.BulkString(name)
-	f.w.Int(value)
+	f.w.Field(name).Int(value)
 	f.count++
 }
 

@@ -32,15 +32,14 @@ func flushSlot(c *engine.Call) error {
 	slot, err := parseSlot(c.Args[2])
 	switch {
 	case len(c.Args) > 4:
-		return misused("flushslot")
+		return engine.Misused("CLUSTER", "flushslot")
 	case err != nil:
 		return err
 	case len(c.Args) == 4 && !c.Is(3, "SYNC") && !c.Is(3, "ASYNC"):
 		return engine.ErrSyntax
 	}
 	c.FlushSlot(slot)
-	c.Reply.OK()
-	return nil
+	return c.OK()
 }
 
 type slotMetric struct {
@@ -75,7 +74,7 @@ func (f *family) slotStats(c *engine.Call) (err error) {
 	case c.Is(2, "ORDERBY"):
 		own, err = f.ranked(c, own)
 	default:
-		err = misused("slot-stats")
+		err = engine.Misused("CLUSTER", "slot-stats")
 	}
 	if err != nil {
 		return err

@@ -19,7 +19,6 @@ const (
 )
 
 func (f Family) clientCommand() *engine.Spec {
-	everyNode := []string{"request_policy:all_nodes", "response_policy:all_succeeded"}
 	varies := []string{"nondeterministic_output"}
 	return &engine.Spec{
 		Name: "CLIENT", Arity: -2, Group: engine.Connection,
@@ -36,12 +35,12 @@ func (f Family) clientCommand() *engine.Spec {
 			Summary: "Returns this connection's name.",
 			Run:     getName,
 		}, {
-			Name: "SETNAME", Arity: 3, Flags: ownClient, Tips: everyNode,
+			Name: "SETNAME", Arity: 3, Flags: ownClient, Tips: engine.OnEveryNode,
 			Summary:    "Names this connection.",
 			Difference: "A name has at most 64 KB.",
 			Run:        setName,
 		}, {
-			Name: "SETINFO", Arity: 4, Flags: ownClient, Tips: everyNode,
+			Name: "SETINFO", Arity: 4, Flags: ownClient, Tips: engine.OnEveryNode,
 			Summary:    "Records the client library's LIB-NAME or LIB-VER.",
 			Difference: "A value has at most 64 KB.",
 			Run:        setInfo,
@@ -102,8 +101,7 @@ func setName(c *engine.Call) error {
 		return err
 	}
 	c.Client.Label(func(l *clients.Labels) { l.Name = string(c.Args[2]) })
-	c.Reply.OK()
-	return nil
+	return c.OK()
 }
 
 func setInfo(c *engine.Call) error {
@@ -121,8 +119,7 @@ func setInfo(c *engine.Call) error {
 			l.LibVersion = string(c.Args[3])
 		}
 	})
-	c.Reply.OK()
-	return nil
+	return c.OK()
 }
 
 func setSwitch(set func(c *engine.Call, on bool)) func(*engine.Call) error {
@@ -132,20 +129,15 @@ func setSwitch(set func(c *engine.Call, on bool)) func(*engine.Call) error {
 			return engine.ErrSyntax
 		}
 		set(c, on)
-		c.Reply.OK()
-		return nil
+		return c.OK()
 	}
-}
-
-func wrongUse(c *engine.Call) error {
-	return fmt.Errorf("unknown subcommand or wrong number of arguments for '%s'. Try CLIENT HELP.", c.Args[1])
 }
 
 func (f Family) unblock(c *engine.Call) error {
 	reason := engine.ErrTimedOut
 	switch {
 	case len(c.Args) > 4:
-		return wrongUse(c)
+		return c.Misused()
 	case len(c.Args) == 3 || c.Is(3, "TIMEOUT"):
 	case c.Is(3, "ERROR"):
 		reason = engine.Error("UNBLOCKED client unblocked via CLIENT UNBLOCK")

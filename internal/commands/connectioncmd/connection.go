@@ -38,7 +38,7 @@ func (f Family) Commands() []*engine.Spec {
 func basicCommands() []*engine.Spec {
 	return []*engine.Spec{{
 		Name: "PING", Arity: -1, Flags: engine.Fast, Group: engine.Connection,
-		Tips:    []string{"request_policy:all_shards", "response_policy:all_succeeded"},
+		Tips:    engine.OnEveryShard,
 		Summary: "Answers PONG, or the message that it is given.",
 		Run:     ping,
 	}, {
@@ -53,8 +53,7 @@ func basicCommands() []*engine.Spec {
 		Summary: "Closes the connection.",
 		Run: func(c *engine.Call) error {
 			c.Hangup()
-			c.Reply.OK()
-			return nil
+			return c.OK()
 		},
 	}, {
 		Name: "SELECT", Arity: 2, Flags: anyState | engine.Fast | engine.AllowBusy, Group: engine.Connection,
@@ -79,8 +78,7 @@ func basicCommands() []*engine.Spec {
 			if !c.InScript() { // a script leaves its caller's connection as it is
 				c.Ask()
 			}
-			c.Reply.OK()
-			return nil
+			return c.OK()
 		},
 	}}
 }
@@ -111,8 +109,7 @@ func selectDatabase(c *engine.Call) error {
 	case index != 0:
 		return errors.New("DB index is out of range")
 	}
-	c.Reply.OK()
-	return nil
+	return c.OK()
 }
 
 func setReadOnly(on bool) func(*engine.Call) error {
@@ -120,7 +117,6 @@ func setReadOnly(on bool) func(*engine.Call) error {
 		if !c.InScript() {
 			c.Client.ReadOnly = on
 		}
-		c.Reply.OK()
-		return nil
+		return c.OK()
 	}
 }

@@ -24,8 +24,7 @@ func (f Family) flowCommands() *engine.Spec {
 			Difference: "Also runs during a pause of ALL.",
 			Run: func(c *engine.Call) error {
 				f.Control.UnpauseClients()
-				c.Reply.OK()
-				return nil
+				return c.OK()
 			},
 		}, {
 			Name: "REPLY", Arity: 3, Flags: ownClient | engine.NoMulti,
@@ -39,7 +38,7 @@ func (f Family) pause(c *engine.Call) error {
 	kind := admission.PauseOfAll
 	switch {
 	case len(c.Args) > 4:
-		return wrongUse(c)
+		return c.Misused()
 	case len(c.Args) == 3 || c.Is(3, "ALL"):
 	case c.Is(3, "WRITE"):
 		kind = admission.PauseOfWrites
@@ -61,8 +60,7 @@ func (f Family) pause(c *engine.Call) error {
 	if c.Keys.Held() == 0 {
 		f.Barrier()
 	}
-	c.Reply.OK()
-	return nil
+	return c.OK()
 }
 
 func reply(c *engine.Call) error {

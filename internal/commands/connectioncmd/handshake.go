@@ -50,11 +50,7 @@ func (f Family) auth(c *engine.Call) error {
 	case f.Users.Default().Rules().NoPassword():
 		return errors.New("AUTH <password> called without any password configured for the default user. Are you sure your configuration is correct?")
 	}
-	if err := c.LogIn(name, c.Args[len(c.Args)-1]); err != nil {
-		return err
-	}
-	c.Reply.OK()
-	return nil
+	return c.OKUnless(c.LogIn(name, c.Args[len(c.Args)-1]))
 }
 
 func hello(c *engine.Call) error {
@@ -108,19 +104,12 @@ func greet(c *engine.Call) {
 		role = "replica"
 	}
 	w := c.Reply
-	text := func(name, value string) {
-		w.BulkString(name)
-		w.BulkString(value)
-	}
 	w.Map(7)
-	text("server", "redis") // with the version, this is what clients choose commands by
-	text("version", version.Redis)
-	w.BulkString("proto")
-	w.Count(clients.Protocol(w.RESP3))
-	w.BulkString("id")
-	w.Int(c.Client.ID)
-	text("mode", c.Mode())
-	text("role", role)
-	w.BulkString("modules")
-	w.Array(0)
+	w.Field("server").BulkString("redis") // with the version, this is what clients choose commands by
+	w.Field("version").BulkString(version.Redis)
+	w.Field("proto").Count(clients.Protocol(w.RESP3))
+	w.Field("id").Int(c.Client.ID)
+	w.Field("mode").BulkString(c.Mode())
+	w.Field("role").BulkString(role)
+	w.Field("modules").Array(0)
 }

@@ -49,8 +49,7 @@ func (f Family) kill(c *engine.Call) error {
 		if f.closeAll(c, fromAddress(c.Args[2])) == 0 {
 			return errors.New("No such client")
 		}
-		c.Reply.OK()
-		return nil
+		return c.OK()
 	}
 	// An option that is repeated takes its last value, as in Redis.
 	byOption := map[string]filter{"SKIPME": func(other *clients.Client) bool { return other != c.Client }}

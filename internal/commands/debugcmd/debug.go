@@ -44,7 +44,7 @@ func Commands(files *persistence.Files, setSweeping func(on bool)) []*engine.Spe
 		Name: "LOADAOF", Arity: 2, Flags: engine.OffLoop | engine.NoMulti,
 		Summary:    "Empties the keyspace and loads the append-only file.",
 		Difference: "Runs only on a master, and other clients get LOADING meanwhile.",
-		Run:        func(c *engine.Call) error { return replyOK(c, files.ReloadFile()) },
+		Run:        func(c *engine.Call) error { return c.OKUnless(files.ReloadFile()) },
 	}, {
 		Name: "SET-ACTIVE-EXPIRE", Arity: 3, Flags: engine.Loading,
 		Summary: "With 0, leaves expired keys until a command meets them. 1 undoes that.",
@@ -53,7 +53,7 @@ func Commands(files *persistence.Files, setSweeping func(on bool)) []*engine.Spe
 			if err == nil {
 				setSweeping(n != 0)
 			}
-			return replyOK(c, err)
+			return c.OKUnless(err)
 		},
 	}, {
 		Name: "SLEEP", Arity: 3, Flags: engine.WholeKeyspace | engine.Loading,
@@ -78,13 +78,6 @@ func guarded(run func(*engine.Call) error) func(*engine.Call) error {
 	}
 }
 
-func replyOK(c *engine.Call, err error) error {
-	if err == nil {
-		c.Reply.OK()
-	}
-	return err
-}
-
 func digestValues(c *engine.Call) error {
 	c.Reply.Array(len(c.Args) - 2)
 	for _, key := range c.Args[2:] {
@@ -106,7 +99,7 @@ func reload(c *engine.Call, files *persistence.Files) error {
 			return engine.Error("ERR DEBUG RELOAD only supports the MERGE, NOFLUSH and NOSAVE options.")
 		}
 	}
-	return replyOK(c, files.ReloadSnapshot(c.Keys, r))
+	return c.OKUnless(files.ReloadSnapshot(c.Keys, r))
 }
 
 func sleep(c *engine.Call) error {
@@ -120,5 +113,5 @@ func sleep(c *engine.Call) error {
 			return engine.ErrOverstayed
 		}
 	}
-	return replyOK(c, nil)
+	return c.OK()
 }

@@ -140,8 +140,7 @@ func restore(c *engine.Call) error {
 		}
 		c.LogCommand("RESTORE", key, strconv.AppendInt(nil, expireAt, 10), payload, []byte("REPLACE"), []byte("ABSTTL"))
 	}
-	c.Reply.OK()
-	return nil
+	return c.OK()
 }
 
 func restoredExpiry(c *engine.Call, argument int, absolute bool) (int64, error) {

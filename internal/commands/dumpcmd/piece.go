@@ -54,8 +54,7 @@ func restorePiece(c *engine.Call) error {
 	if life := stagingLife.Milliseconds(); v.ExpireAt < c.Keys.Now+life/2 && c.Keys.SetExpiry(staging, c.Keys.Now+life) {
 		c.LogCommand("PEXPIREAT", staging, strconv.AppendInt(nil, c.Keys.Now+life, 10))
 	}
-	c.Reply.OK()
-	return nil
+	return c.OK()
 }
 
 func publish(c *engine.Call, key, staging []byte, replace bool) error {
@@ -77,6 +76,5 @@ func publish(c *engine.Call, key, staging []byte, replace bool) error {
 	} else {
 		c.LogCommand("PEXPIREAT", key, strconv.AppendInt(nil, expireAt, 10))
 	}
-	c.Reply.OK()
-	return nil
+	return c.OK()
 }

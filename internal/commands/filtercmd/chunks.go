@@ -67,6 +67,5 @@ func (k kind[F]) loadChunk(c *engine.Call) error {
 		return k.chunks.badChunk
 	}
 	save(c, v, k.onLoad)
-	c.Reply.OK()
-	return nil
+	return c.OK()
 }

@@ -215,6 +215,5 @@ func cuckooCompact(c *engine.Call) error {
 	}
 	f.Shrink()
 	save(c, v, onCuckooCompact)
-	c.Reply.OK()
-	return nil
+	return c.OK()
 }

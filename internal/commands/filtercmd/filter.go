@@ -164,8 +164,7 @@ func (k kind[F]) reserve(c *engine.Call, e engine.Event, create func(*value.Heap
 		return err
 	}
 	save(c, value.Value{Type: k.valueType, Object: f}, e)
-	c.Reply.OK()
-	return nil
+	return c.OK()
 }
 
 // exists takes a key of another type for an empty filter, as RedisBloom does.

@@ -70,10 +70,7 @@ func hset(c *engine.Call) error {
 
 func hmset(c *engine.Call) error {
 	_, err := setPairs(c, c.Args[2:])
-	if err == nil {
-		c.Reply.OK()
-	}
-	return err
+	return c.OKUnless(err)
 }
 
 func hsetex(c *engine.Call) error {

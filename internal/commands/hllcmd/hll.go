@@ -164,7 +164,6 @@ var merge = &engine.Spec{
 		}); err != nil {
 			return err
 		}
-		c.Reply.OK()
-		return nil
+		return c.OK()
 	},
 }

@@ -34,8 +34,7 @@ func databaseCommands() []*engine.Spec {
 			case first != 0 || second != 0:
 				return errNoDatabase
 			}
-			c.Reply.OK()
-			return nil
+			return c.OK()
 		},
 	}}
 }

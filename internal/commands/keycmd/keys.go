@@ -107,8 +107,7 @@ func keyCommands() []*engine.Spec {
 					return engine.ErrNoSuchKey
 				}
 				rename(c, c.Args[1], c.Args[2])
-				c.Reply.OK()
-				return nil
+				return c.OK()
 			},
 		},
 		{

@@ -6,8 +6,8 @@ import (
 	"strings"
 	"time"
 
-	"shoal/internal/base/glob"
 	"shoal/internal/base/pulse"
+	"shoal/internal/commands/members"
 	"shoal/internal/data"
 	"shoal/internal/data/value"
 	"shoal/internal/engine"
@@ -25,7 +25,7 @@ func keyspaceCommands() []*engine.Spec {
 	flushing := func(name string) *engine.Spec {
 		return &engine.Spec{
 			Name: name, Arity: -1, Flags: engine.Write | engine.WholeKeyspace, Group: engine.Server,
-			Categories: engine.DangerousCategory, Tips: []string{allShards, "response_policy:all_succeeded"},
+			Categories: engine.DangerousCategory, Tips: engine.OnEveryShard,
 			Summary:    "Deletes every key.",
 			Difference: "The memory is freed in the background, with `SYNC` too.",
 			Run:        flush,
@@ -67,13 +67,13 @@ func flush(c *engine.Call) error {
 		return engine.ErrSyntax
 	}
 	c.Flush()
-	c.Reply.OK()
-	return nil
+	return c.OK()
 }
 
 func keys(c *engine.Call) error {
 	const step = 512
-	start, search := c.Reply.Mark(), search{count: step, pattern: c.Args[1]}
+	start, search := c.Reply.Mark(), search{ScanOptions: members.ScanOptions{Count: step}}
+	search.SetPattern(c.Args[1])
 	cursor, total := search.run(c, 0)
 	began, yielded := time.Now(), time.Duration(0)
 	for cursor != 0 {
@@ -96,17 +96,15 @@ func keys(c *engine.Call) error {
 }
 
 type search struct {
-	count   int
-	pattern []byte
-	typed   bool
-	want    value.Type
+	members.ScanOptions
+	typed bool
+	want  value.Type
 }
 
 // run replies with the keys that it finds, without announcing them.
 func (s *search) run(c *engine.Call, cursor uint64) (next uint64, found int) {
-	all := string(s.pattern) == "*"
-	next = c.Keys.Scan(cursor, s.count, func(key []byte, v value.Value) {
-		if (!s.typed || v.Type == s.want) && (all || glob.Match(s.pattern, key)) {
+	next = c.Keys.Scan(cursor, s.Count, func(key []byte, v value.Value) {
+		if (!s.typed || v.Type == s.want) && s.Matches(key) {
 			c.Reply.Bulk(key)
 			found++
 		}
@@ -116,29 +114,12 @@ func (s *search) run(c *engine.Call, cursor uint64) (next uint64, found int) {
 
 func (s *search) parse(c *engine.Call) error {
 	for i := 2; i < len(c.Args); i += 2 {
-		switch {
-		case c.Is(i, "NOVALUES"):
-			return engine.Error("ERR NOVALUES option can only be used in HSCAN")
-		case c.Is(i, "NOSCORES"):
-			return engine.Error("ERR NOSCORES option can only be used in ZSCAN")
-		case i+1 == len(c.Args):
-			return engine.ErrSyntax
-		case c.Is(i, "MATCH"):
-			s.pattern = c.Args[i+1]
-		case c.Is(i, "COUNT"):
-			count, err := c.Int(i + 1)
-			if err != nil {
-				return err
-			}
-			if s.count = int(count); count < 1 {
-				return engine.ErrSyntax
-			}
-		case c.Is(i, "TYPE"):
+		if c.Is(i, "TYPE") && i+1 < len(c.Args) {
 			if s.want, s.typed = data.Named(strings.ToLower(string(c.Args[i+1]))); !s.typed {
 				return fmt.Errorf("unknown type name '%.128s'", c.Args[i+1])
 			}
-		default:
-			return engine.ErrSyntax
+		} else if err := s.Parse(c, i); err != nil {
+			return err
 		}
 	}
 	return nil
@@ -149,7 +130,7 @@ func scan(c *engine.Call) error {
 	if err != nil {
 		return engine.Error("ERR invalid cursor")
 	}
-	search := search{count: 10, pattern: []byte("*")}
+	search := search{ScanOptions: members.DefaultScan()}
 	if err := search.parse(c); err != nil {
 		return err
 	}

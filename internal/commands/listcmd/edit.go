@@ -90,8 +90,7 @@ func lset(c *engine.Call) error {
 	default:
 		l.Set(i, c.Args[3])
 		l.save(c, onSet)
-		c.Reply.OK()
-		return nil
+		return c.OK()
 	}
 	l.Close()
 	return err

@@ -21,23 +21,65 @@ const (
 	defaultScanCount = 10
 )
 
-// Page is one call of HSCAN, SSCAN or ZSCAN.
-type Page struct {
-	Cursor uint64
-	// Count is about how many members to visit.
+// ScanOptions are the options that SCAN shares with the scans of collections.
+type ScanOptions struct {
+	// Count is about how many keys or members to visit.
 	Count int
 
-	reply    *resp.Writer
 	pattern  []byte
 	filtered bool
-	bare     bool // members come without their values or scores
-	written  int
+}
+
+// DefaultScan returns the options of a scan that names none.
+func DefaultScan() ScanOptions { return ScanOptions{Count: defaultScanCount} }
+
+// SetPattern does what MATCH does.
+func (o *ScanOptions) SetPattern(pattern []byte) {
+	o.pattern, o.filtered = pattern, string(pattern) != "*"
+}
+
+// Matches reports whether a key or a member belongs in the reply.
+func (o *ScanOptions) Matches(name []byte) bool { return !o.filtered || glob.Match(o.pattern, name) }
+
+// Parse reads the option at argument i, and its value. It refuses an option that
+// only one of the scans takes, so that scan must look for it first.
+func (o *ScanOptions) Parse(c *engine.Call, i int) error {
+	switch hasValue := i+1 < len(c.Args); {
+	case c.Is(i, "COUNT") && hasValue:
+		count, err := c.Int(i + 1)
+		if err != nil {
+			return err
+		}
+		if count < 1 {
+			return engine.ErrSyntax
+		}
+		o.Count = int(count)
+	case c.Is(i, "MATCH") && hasValue:
+		o.SetPattern(c.Args[i+1])
+	case c.Is(i, "NOVALUES"):
+		return errNoValues
+	case c.Is(i, "NOSCORES"):
+		return errNoScores
+	default:
+		return engine.ErrSyntax
+	}
+	return nil
+}
+
+// Page is one call of HSCAN, SSCAN or ZSCAN.
+type Page struct {
+	ScanOptions
+	Cursor uint64
+
+	reply   *resp.Writer
+	bare    bool // members come without their values or scores
+	written int
 }
 
 // Add replies with a member, if it matches, and with its value or score, if
 // that is wanted.
 func (p *Page) Add(member, companion []byte) {
-	if p.filtered && !glob.Match(p.pattern, member) {
+	if !p.Matches(member) {
 		return
 	}
 	p.reply.Bulk(member)
@@ -61,7 +103,7 @@ func Scan(c *engine.Call, of value.Type, fill func(value.Value, *Page) (next uin
 	if err != nil {
 		return err
 	}
-	page := Page{Cursor: cursor, Count: defaultScanCount, reply: c.Reply, bare: of == value.Set}
+	page := Page{ScanOptions: DefaultScan(), Cursor: cursor, reply: c.Reply, bare: of == value.Set}
 	start, next := c.Reply.Mark(), uint64(0)
 	if found {
 		if err := page.parseOptions(c, of); err != nil {
@@ -75,31 +117,14 @@ func Scan(c *engine.Call, of value.Type, fill func(value.Value, *Page) (next uin
 
 func (p *Page) parseOptions(c *engine.Call, of value.Type) error {
 	for i := 3; i < len(c.Args); i++ {
-		switch hasArgument := i+1 < len(c.Args); {
-		case c.Is(i, "COUNT") && hasArgument:
-			i++
-			count, err := c.Int(i)
-			if err != nil {
-				return err
-			}
-			if count < 1 {
-				return engine.ErrSyntax
-			}
-			p.Count = int(count)
-		case c.Is(i, "MATCH") && hasArgument:
-			i++
-			p.pattern, p.filtered = c.Args[i], string(c.Args[i]) != "*"
-		case c.Is(i, "NOVALUES"):
-			if p.bare = true; of != value.Hash {
-				return errNoValues
-			}
-		case c.Is(i, "NOSCORES"):
-			if p.bare = true; of != value.SortedSet {
-				return errNoScores
-			}
-		default:
-			return engine.ErrSyntax
+		if of == value.Hash && c.Is(i, "NOVALUES") || of == value.SortedSet && c.Is(i, "NOSCORES") {
+			p.bare = true
+			continue
 		}
+		if err := p.Parse(c, i); err != nil {
+			return err
+		}
+		i++ // past the option's value
 	}
 	return nil
 }

@@ -1,8 +1,6 @@
 package pubsubcmd
 
 import (
-	"fmt"
-
 	"shoal/internal/engine"
 	"shoal/internal/engine/pubsub"
 )
@@ -30,15 +28,12 @@ func (f *Family) list(kind pubsub.Kind) func(*engine.Call) error {
 	return func(c *engine.Call) error {
 		pattern := "*"
 		if len(c.Args) > 3 {
-			return fmt.Errorf("unknown subcommand or wrong number of arguments for '%s'. Try PUBSUB HELP.", c.Args[1])
+			return c.Misused()
 		} else if len(c.Args) == 3 {
 			pattern = string(c.Args[2])
 		}
 		names := f.hub.Names(kind, pattern)
-		c.Reply.Array(len(names))
-		for _, name := range names {
-			c.Reply.BulkString(name)
-		}
+		c.Reply.Strings(names)
 		return nil
 	}
 }

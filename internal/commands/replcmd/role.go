@@ -27,8 +27,7 @@ func (f family) replicaOf(c *engine.Call) error {
 		return engine.Error("ERR REPLICAOF not allowed while failing over.")
 	case c.Is(1, "NO") && c.Is(2, "ONE"):
 		f.replicator.ReplicaOf(config.Endpoint{})
-		c.Reply.OK()
-		return nil
+		return c.OK()
 	}
 	port, err := c.Int(2)
 	if err != nil || port < 0 || port > math.MaxUint16 {
@@ -69,8 +68,7 @@ func (f family) failover(c *engine.Call) (err error) {
 	if err != nil {
 		return asReply(err)
 	}
-	c.Reply.OK()
-	return nil
+	return c.OK()
 }
 
 func parseFailover(c *engine.Call) (plan replication.Failover, err error) {

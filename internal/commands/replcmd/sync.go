@@ -28,8 +28,7 @@ func (f family) replconfSpec() *engine.Spec {
 			if err := clients.Attached[replication.Greeting](c.Client).Configure(c.Args[1:]); err != nil {
 				return asReply(err)
 			}
-			c.Reply.OK()
-			return nil
+			return c.OK()
 		},
 	}
 }

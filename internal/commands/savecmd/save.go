@@ -63,8 +63,7 @@ func (f family) save(c *engine.Call) error {
 	if err := f.files.Save(c.Context()); err != nil {
 		return saveError(err)
 	}
-	c.Reply.OK()
-	return nil
+	return c.OK()
 }
 
 func (f family) backgroundSave(c *engine.Call) error {

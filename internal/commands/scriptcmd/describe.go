@@ -37,8 +37,8 @@ func (f *Family) functionList(c *engine.Call) error {
 		} else {
 			out.Map(3)
 		}
-		writeField(out, "library_name", l.Name)
-		writeField(out, "engine", engineName)
+		out.Field("library_name").BulkString(l.Name)
+		out.Field("engine").BulkString(engineName)
 		out.BulkString("functions")
 		var functions []*script.Function
 		if compiled := x.compiled[l]; compiled != nil {
@@ -49,21 +49,16 @@ func (f *Family) functionList(c *engine.Call) error {
 			describe(out, fn)
 		}
 		if withCode {
-			writeField(out, "library_code", l.Code)
+			out.Field("library_code").BulkString(l.Code)
 		}
 	}
 	out.ArrayAt(start, listed)
 	return nil
 }
 
-func writeField(out *resp.Writer, name, text string) {
-	out.BulkString(name)
-	out.BulkString(text)
-}
-
 func describe(out *resp.Writer, fn *script.Function) {
 	out.Map(3)
-	writeField(out, "name", fn.Name)
+	out.Field("name").BulkString(fn.Name)
 	if out.BulkString("description"); fn.Description == "" {
 		out.Null()
 	} else {
@@ -85,22 +80,17 @@ func (f *Family) functionStats(c *engine.Call) error {
 		out.Null()
 	} else {
 		out.Map(3)
-		writeField(out, "name", string(request[1]))
-		out.BulkString("command")
-		out.Array(len(request))
+		out.Field("name").BulkString(string(request[1]))
+		out.Field("command").Array(len(request))
 		for _, arg := range request {
 			out.Bulk(arg)
 		}
-		out.BulkString("duration_ms")
-		out.Int(age.Milliseconds())
+		out.Field("duration_ms").Int(age.Milliseconds())
 	}
-	out.BulkString("engines")
-	out.Map(1)
+	out.Field("engines").Map(1)
 	out.BulkString(engineName)
 	out.Map(2)
-	out.BulkString("libraries_count")
-	out.Count(len(x.of.All))
-	out.BulkString("functions_count")
-	out.Count(len(x.byName))
+	out.Field("libraries_count").Count(len(x.of.All))
+	out.Field("functions_count").Count(len(x.byName))
 	return nil
 }

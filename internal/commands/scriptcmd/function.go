@@ -93,11 +93,7 @@ func (f *Family) tryChange(c *engine.Call, added []*catalog.Library, apply edit)
 		case checked != nil && before != f.catalog.Libraries():
 			return errOvertaken
 		case journal != nil:
-			args := make([]string, len(c.Args))
-			for i, arg := range c.Args {
-				args[i] = string(arg)
-			}
-			logged = journal(args...)
+			logged = journal(c.Strings(0)...)
 		case c.Settings.ReplicaReadOnly || c.Settings.ClusterEnabled:
 			return engine.Error("TRYAGAIN This node has stopped taking writes")
 		}
@@ -177,13 +173,9 @@ func (f *Family) functionDelete(c *engine.Call) error {
 	})
 }
 
-func tooManyArguments(c *engine.Call) error {
-	return engine.Error(fmt.Sprintf("ERR unknown subcommand or wrong number of arguments for '%s'. Try FUNCTION HELP.", c.Args[1]))
-}
-
 func (f *Family) functionFlush(c *engine.Call) error {
 	if len(c.Args) > 3 {
-		return tooManyArguments(c)
+		return c.Misused()
 	} else if !isFlushMode(c) {
 		return engine.Error("ERR FUNCTION FLUSH only supports SYNC|ASYNC option")
 	}
@@ -195,7 +187,7 @@ func (f *Family) functionRestore(c *engine.Call) error {
 	var flush, replace bool
 	switch {
 	case len(c.Args) > 4:
-		return tooManyArguments(c)
+		return c.Misused()
 	case len(c.Args) == 3, c.Is(3, "APPEND"):
 	case c.Is(3, "FLUSH"):
 		flush = true

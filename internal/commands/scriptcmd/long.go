@@ -130,8 +130,7 @@ func (l *longRuns) kill(c *engine.Call, k *kind) error {
 		switch age := time.Since(h.started); {
 		case age < patience && !isBusy(c, age), h.fate.Load() == killed:
 		case h.kind == k && h.fate.CompareAndSwap(harmless, killed):
-			c.Reply.OK()
-			return nil
+			return c.OK()
 		case h.fate.Load() == written:
 			refusal = errUnkillable
 		default:

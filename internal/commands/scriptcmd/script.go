@@ -92,6 +92,5 @@ func scriptDebug(c *engine.Call) error {
 	if len(c.Args) != 3 || !c.Is(2, "NO") {
 		return engine.Error("ERR Shoal has no Lua debugger, so SCRIPT DEBUG takes only NO")
 	}
-	c.Reply.OK()
-	return nil
+	return c.OK()
 }

@@ -113,10 +113,7 @@ func (g group) writeSentinels(c *engine.Call) error {
 
 // writeFields writes names and values, which Sentinel gives all as text.
 func writeFields(w *resp.Writer, pairs ...string) {
-	w.Map(len(pairs) / 2)
-	for _, text := range pairs {
-		w.BulkString(text)
-	}
+	w.StringMap(pairs)
 }
 
 func (f family) info(c *engine.Call) error {

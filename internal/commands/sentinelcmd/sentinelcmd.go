@@ -156,10 +156,7 @@ func (g group) failover(c *engine.Call) error {
 	if errors.Is(err, cluster.ErrNoHeir) {
 		return engine.Error("NOGOODSLAVE No suitable replica to promote")
 	}
-	if err == nil {
-		c.Reply.OK()
-	}
-	return err
+	return c.OKUnless(err)
 }
 
 func (f family) role(c *engine.Call) error {

@@ -9,7 +9,6 @@ import (
 
 func (f Family) configCommand() *engine.Spec {
 	const flags = anyState | engine.Admin | engine.NoScript
-	everyNode := []string{"request_policy:all_nodes", "response_policy:all_succeeded"}
 	return &engine.Spec{
 		Name: "CONFIG", Arity: -2, Group: engine.Server,
 		Summary: "Reads and changes settings.",
@@ -21,24 +20,23 @@ func (f Family) configCommand() *engine.Spec {
 			Run:        f.configGet,
 		}, {
 			// A subsystem may wait for its disk while it takes a change.
-			Name: "SET", Arity: -4, Flags: flags | engine.OffLoop, Tips: everyNode,
+			Name: "SET", Arity: -4, Flags: flags | engine.OffLoop, Tips: engine.OnEveryNode,
 			Secret:     func(args [][]byte, i int) bool { return i > 1 && config.Conceals(args[2:i+1]) },
 			Summary:    "Changes settings, all of them or none.",
 			Difference: "A setting that has no effect in Shoal is accepted, with a warning in the log.",
 			Run:        f.configSet,
 		}, {
-			Name: "REWRITE", Arity: 2, Flags: flags | engine.OffLoop, Tips: everyNode,
+			Name: "REWRITE", Arity: 2, Flags: flags | engine.OffLoop, Tips: engine.OnEveryNode,
 			Summary:    "Makes the settings file give the settings in force.",
 			Difference: "Lines that are still right stay as they are, and what the environment gave is not written.",
 			Run:        f.configRewrite,
 		}, {
-			Name: "RESETSTAT", Arity: 2, Flags: flags, Tips: everyNode,
+			Name: "RESETSTAT", Arity: 2, Flags: flags, Tips: engine.OnEveryNode,
 			Summary: "Sets the counts of commands, errors, connections and keys in INFO to zero, with those of hot keys and slots.",
 			Run: func(c *engine.Call) error {
 				f.Stats.Reset()
 				f.Activity.Reset()
-				c.Reply.OK()
-				return nil
+				return c.OK()
 			},
 		}},
 	}
@@ -49,18 +47,11 @@ func (f Family) configRewrite(c *engine.Call) error {
 	if c.Settings.ACLFile == "" {
 		users = f.Users.Lines(c.Settings.RequirePass)
 	}
-	if err := f.Settings.Rewrite(users); err != nil {
-		return err
-	}
-	c.Reply.OK()
-	return nil
+	return c.OKUnless(f.Settings.Rewrite(users))
 }
 
 func (f Family) configGet(c *engine.Call) error {
-	var patterns []string
-	for _, pattern := range c.Args[2:] {
-		patterns = append(patterns, string(pattern))
-	}
+	patterns := c.Strings(2)
 	pairs := f.Settings.Get(patterns...)
 	c.Reply.Map(len(pairs))
 	for _, pair := range pairs {
@@ -89,6 +80,5 @@ func (f Family) configSet(c *engine.Call) error {
 	if len(ignored) > 0 {
 		f.Logger.Warn("CONFIG SET named settings that have no effect in Shoal", "settings", strings.Join(ignored, " "))
 	}
-	c.Reply.OK()
-	return nil
+	return c.OK()
 }

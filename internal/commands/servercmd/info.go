@@ -19,7 +19,7 @@ func (f Family) infoCommand(supplied []engine.InfoSection) *engine.Spec {
 	}
 	return &engine.Spec{
 		Name: "INFO", Arity: -1, Flags: anyState, Group: engine.Server, Categories: engine.DangerousCategory,
-		Tips:       []string{"nondeterministic_output", "request_policy:all_shards", "response_policy:special"},
+		Tips:       engine.ReportPerShard,
 		Summary:    "Returns the server's state and counts, by section.",
 		Difference: "Has fewer fields, and no Modules section. Under load, the times of commands are [estimates](troubleshooting.md#what-is-sampled). Adds `shoal_version`.",
 		Run: func(c *engine.Call) error {

@@ -9,7 +9,7 @@ import (
 )
 
 func (f Family) memoryCommand() *engine.Spec {
-	report := []string{"nondeterministic_output", "request_policy:all_shards", "response_policy:special"}
+	report := engine.ReportPerShard
 	return &engine.Spec{Name: "MEMORY", Subcommands: []*engine.Spec{{
 		Name: "DOCTOR", Arity: 2, Tips: report, Run: f.memoryDoctor,
 		Summary: "Says what is amiss with the memory, and what to do.", Difference: "Has its own findings and words.",
@@ -17,7 +17,7 @@ func (f Family) memoryCommand() *engine.Spec {
 		Name: "MALLOC-STATS", Arity: 2, Flags: engine.Loading, Tips: report, Run: f.mallocStats,
 		Summary: "Returns the allocator's figures as text.", Difference: "They are the arena's and the Go heap's.",
 	}, {
-		Name: "PURGE", Arity: 2, Flags: engine.OffLoop | engine.Loading, Tips: []string{"request_policy:all_shards", "response_policy:all_succeeded"}, Run: f.purge,
+		Name: "PURGE", Arity: 2, Flags: engine.OffLoop | engine.Loading, Tips: engine.OnEveryShard, Run: f.purge,
 		Summary: "Returns unused memory to the system.", Difference: "Also compacts the arena. Only the caller waits.",
 	}, {
 		Name: "STATS", Arity: 2, Tips: report,
@@ -36,8 +36,7 @@ func (f Family) purge(c *engine.Call) error {
 		case <-c.Context().Done():
 		}
 	}
-	c.Reply.OK()
-	return nil
+	return c.OK()
 }
 
 func (f Family) mallocStats(c *engine.Call) error {

@@ -183,6 +183,5 @@ func setID(c *engine.Call) error {
 	}
 	s.save(c)
 	c.Notify(onSetID, s.key)
-	c.Reply.OK()
-	return nil
+	return c.OK()
 }

@@ -29,10 +29,6 @@ func groupCommands() []*engine.Spec {
 	}}
 }
 
-func badSubcommand(c *engine.Call, parent string) error {
-	return engine.Error(fmt.Sprintf("ERR unknown subcommand or wrong number of arguments for '%s'. Try %s HELP.", c.Args[1], parent))
-}
-
 func noSuchGroup(c *engine.Call) error {
 	return engine.Error(fmt.Sprintf("NOGROUP No such consumer group '%s' for key name '%s'", c.Args[3], c.Args[2]))
 }
@@ -61,7 +57,7 @@ func parseGroupOptions(c *engine.Call, creating bool) (entriesRead int64, makeSt
 				err = engine.Error("ERR value for ENTRIESREAD must be positive or -1")
 			}
 		default:
-			err = badSubcommand(c, "XGROUP")
+			err = c.Misused()
 		}
 	}
 	return entriesRead, makeStream, err
@@ -79,7 +75,7 @@ func createGroup(c *engine.Call) error {
 	case s.missing() && !makeStream:
 		return errNoStream
 	case len(c.Args) > 8:
-		return badSubcommand(c, "XGROUP")
+		return c.Misused()
 	case s.missing():
 		s.Stream = stream.New(c.Keys.Heap(s.key))
 	}
@@ -95,8 +91,7 @@ func createGroup(c *engine.Call) error {
 	s.AddGroup(string(c.Args[3]), id, entriesRead)
 	s.save(c)
 	c.Notify(onCreateGroup, s.key)
-	c.Reply.OK()
-	return nil
+	return c.OK()
 }
 
 func moveGroup(c *engine.Call) error {
@@ -108,7 +103,7 @@ func moveGroup(c *engine.Call) error {
 	if err != nil {
 		return err
 	} else if len(c.Args) > 7 {
-		return badSubcommand(c, "XGROUP")
+		return c.Misused()
 	}
 	id := s.LastID
 	if string(c.Args[4]) != "$" {
@@ -119,8 +114,7 @@ func moveGroup(c *engine.Call) error {
 	g.LastID, g.Read = id, entriesRead
 	s.save(c)
 	c.Notify(onMoveGroup, s.key)
-	c.Reply.OK()
-	return nil
+	return c.OK()
 }
 
 func destroyGroup(c *engine.Call) error {

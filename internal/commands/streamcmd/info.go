@@ -33,12 +33,6 @@ func infoCommands() []*engine.Spec {
 	}}
 }
 
-// field writes a name in a map, and returns w for the value.
-func field(w *resp.Writer, name string) *resp.Writer {
-	w.BulkString(name)
-	return w
-}
-
 func writeProgress(w *resp.Writer, g *stream.Group) {
 	optional := func(name string, n int64, known bool) {
 		if w.BulkString(name); known {
@@ -47,7 +41,7 @@ func writeProgress(w *resp.Writer, g *stream.Group) {
 			w.Null()
 		}
 	}
-	writeID(field(w, "last-delivered-id"), g.LastID)
+	writeID(w.Field("last-delivered-id"), g.LastID)
 	optional("entries-read", g.Read, g.Read != stream.Unknown)
 	lag, known := g.Lag()
 	optional("lag", lag, known)
@@ -56,9 +50,9 @@ func writeProgress(w *resp.Writer, g *stream.Group) {
 func describeGroups(c *engine.Call, s opened) error {
 	writeArray(c.Reply, s.Groups(), 0, func(w *resp.Writer, g *stream.Group) {
 		w.Map(6)
-		field(w, "name").BulkString(g.Name)
-		field(w, "consumers").Count(g.ConsumerCount())
-		field(w, "pending").Count(g.Pending.Len())
+		w.Field("name").BulkString(g.Name)
+		w.Field("consumers").Count(g.ConsumerCount())
+		w.Field("pending").Count(g.Pending.Len())
 		writeProgress(w, g)
 	})
 	return nil
@@ -75,10 +69,10 @@ func describeConsumers(c *engine.Call, s opened) error {
 			inactive = max(0, c.Keys.Now-inactive)
 		}
 		w.Map(4)
-		field(w, "name").BulkString(consumer.Name)
-		field(w, "pending").Count(consumer.Pending.Len())
-		field(w, "idle").Int(max(0, c.Keys.Now-consumer.Seen))
-		field(w, "inactive").Int(inactive)
+		w.Field("name").BulkString(consumer.Name)
+		w.Field("pending").Count(consumer.Pending.Len())
+		w.Field("idle").Int(max(0, c.Keys.Now-consumer.Seen))
+		w.Field("inactive").Int(inactive)
 	})
 	return nil
 }
@@ -87,7 +81,7 @@ func describeStream(c *engine.Call, s opened) (err error) {
 	const usualCount = 10
 	w, full, count := c.Reply, len(c.Args) > 3, int64(usualCount)
 	if full && !c.Is(3, "FULL") || len(c.Args) > 4 && (len(c.Args) != 6 || !c.Is(4, "COUNT")) {
-		return badSubcommand(c, "XINFO")
+		return c.Misused()
 	} else if len(c.Args) == 6 {
 		if count, err = c.Int(5); err != nil {
 			return err
@@ -101,33 +95,33 @@ func describeStream(c *engine.Call, s opened) (err error) {
 		w.Map(10)
 	}
 	first, _ := s.First()
-	field(w, "length").Count(s.Len())
-	field(w, "radix-tree-keys").Count(s.Nodes())
-	field(w, "radix-tree-nodes").Count(s.Nodes())
-	writeID(field(w, "last-generated-id"), s.LastID)
-	writeID(field(w, "max-deleted-entry-id"), s.MaxDeleted)
-	field(w, "entries-added").Int(s.Added)
-	writeID(field(w, "recorded-first-entry-id"), first.ID)
+	w.Field("length").Count(s.Len())
+	w.Field("radix-tree-keys").Count(s.Nodes())
+	w.Field("radix-tree-nodes").Count(s.Nodes())
+	writeID(w.Field("last-generated-id"), s.LastID)
+	writeID(w.Field("max-deleted-entry-id"), s.MaxDeleted)
+	w.Field("entries-added").Int(s.Added)
+	writeID(w.Field("recorded-first-entry-id"), first.ID)
 	if full {
-		writeArray(field(w, "entries"), s.Range(stream.ID{}, stream.MaxID), count, writeEntry)
-		writeArray(field(w, "groups"), s.Groups(), 0, func(w *resp.Writer, g *stream.Group) { writeWholeGroup(w, g, count) })
+		writeArray(w.Field("entries"), s.Range(stream.ID{}, stream.MaxID), count, writeEntry)
+		writeArray(w.Field("groups"), s.Groups(), 0, func(w *resp.Writer, g *stream.Group) { writeWholeGroup(w, g, count) })
 		return nil
 	}
-	field(w, "groups").Count(s.GroupCount())
+	w.Field("groups").Count(s.GroupCount())
 	if last, found := s.Last(); found {
-		writeEntry(field(w, "first-entry"), first)
-		writeEntry(field(w, "last-entry"), last)
+		writeEntry(w.Field("first-entry"), first)
+		writeEntry(w.Field("last-entry"), last)
 	} else {
-		field(w, "first-entry").Null()
-		field(w, "last-entry").Null()
+		w.Field("first-entry").Null()
+		w.Field("last-entry").Null()
 	}
 	return nil
 }
 
 func writeWholeGroup(w *resp.Writer, g *stream.Group, count int64) {
 	writePending := func(list stream.PendingList, withOwner bool) {
-		field(w, "pel-count").Count(list.Len())
-		writeArray(field(w, "pending"), list.From(stream.ID{}), count, func(w *resp.Writer, d *stream.Delivery) {
+		w.Field("pel-count").Count(list.Len())
+		writeArray(w.Field("pending"), list.From(stream.ID{}), count, func(w *resp.Writer, d *stream.Delivery) {
 			if withOwner {
 				w.Array(4)
 				writeID(w, d.ID)
@@ -141,14 +135,14 @@ func writeWholeGroup(w *resp.Writer, g *stream.Group, count int64) {
 		})
 	}
 	w.Map(7)
-	field(w, "name").BulkString(g.Name)
+	w.Field("name").BulkString(g.Name)
 	writeProgress(w, g)
 	writePending(g.Pending, true)
-	writeArray(field(w, "consumers"), g.Consumers(), 0, func(w *resp.Writer, consumer *stream.Consumer) {
+	writeArray(w.Field("consumers"), g.Consumers(), 0, func(w *resp.Writer, consumer *stream.Consumer) {
 		w.Map(5)
-		field(w, "name").BulkString(consumer.Name)
-		field(w, "seen-time").Int(consumer.Seen)
-		field(w, "active-time").Int(consumer.Active)
+		w.Field("name").BulkString(consumer.Name)
+		w.Field("seen-time").Int(consumer.Seen)
+		w.Field("active-time").Int(consumer.Active)
 		writePending(consumer.Pending, false)
 	})
 }

@@ -69,8 +69,7 @@ func lcs(c *engine.Call) error {
 		c.Reply.Map(2)
 		c.Reply.BulkString("matches")
 		replyWithRuns(c, slices.DeleteFunc(runs, func(r run) bool { return int64(r.length) < o.minMatch }), o.matchLengths)
-		c.Reply.BulkString("len")
-		c.Reply.Count(len(common))
+		c.Reply.Field("len").Count(len(common))
 	default:
 		c.Reply.Bulk(common)
 	}

@@ -18,8 +18,7 @@ func setCommands() []*engine.Spec {
 			if len(c.Args) == 3 {
 				c.Keys.Put(c.Args[1], value.Value{Bytes: c.Args[2]})
 				c.Notify(onSet, c.Args[1])
-				c.Reply.OK()
-				return nil
+				return c.OK()
 			}
 			var o options
 			if err := o.parse(c, 3, conditions|returnOld|keepTTL); err != nil {
@@ -56,8 +55,7 @@ func setCommands() []*engine.Spec {
 				return c.Spec.WrongArity()
 			}
 			setPairs(c)
-			c.Reply.OK()
-			return nil
+			return c.OK()
 		},
 	}}
 }

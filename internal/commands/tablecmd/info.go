@@ -38,10 +38,7 @@ func writeInfo(w *resp.Writer, s *engine.Spec) {
 	for _, name := range categories {
 		w.Status("@" + name)
 	}
-	w.Set(len(s.Tips))
-	for _, tip := range s.Tips {
-		w.BulkString(tip)
-	}
+	w.StringSet(s.Tips)
 	w.Set(len(s.Keys))
 	for _, k := range s.Keys {
 		writeKeySpec(w, k)
@@ -77,21 +74,11 @@ func writeDocs(w *resp.Writer, specs []*engine.Spec) {
 	for _, s := range specs {
 		w.BulkString(s.FullName())
 		w.Map(2 + min(1, len(s.Subcommands)))
-		writeText(w, "summary", s.Summary)
-		writeText(w, "group", string(s.Group))
+		w.Field("summary").BulkString(s.Summary)
+		w.Field("group").BulkString(string(s.Group))
 		if len(s.Subcommands) > 0 {
 			w.BulkString("subcommands")
 			writeDocs(w, s.Subcommands)
 		}
 	}
-}
-
-func writeText(w *resp.Writer, name, text string) {
-	w.BulkString(name)
-	w.BulkString(text)
-}
-
-func writeNumber(w *resp.Writer, name string, n int) {
-	w.BulkString(name)
-	w.Count(n)
 }

@@ -43,11 +43,11 @@ func writeKeySpec(w *resp.Writer, k engine.KeySpec) {
 		startMethod(w, "unknown", 0)
 	case k.Keyword == "":
 		startMethod(w, "index", 1)
-		writeNumber(w, "index", k.Index)
+		w.Field("index").Count(k.Index)
 	default:
 		startMethod(w, "keyword", 2)
-		writeText(w, "keyword", k.Keyword)
-		writeNumber(w, "startfrom", k.Index)
+		w.Field("keyword").BulkString(k.Keyword)
+		w.Field("startfrom").Count(k.Index)
 	}
 
 	w.BulkString("find_keys")
@@ -56,21 +56,20 @@ func writeKeySpec(w *resp.Writer, k engine.KeySpec) {
 		startMethod(w, "unknown", 0)
 	case k.Counted:
 		startMethod(w, "keynum", 3)
-		writeNumber(w, "keynumidx", 0)
-		writeNumber(w, "firstkey", 1)
-		writeNumber(w, "keystep", max(1, k.Step))
+		w.Field("keynumidx").Count(0)
+		w.Field("firstkey").Count(1)
+		w.Field("keystep").Count(max(1, k.Step))
 	default:
 		startMethod(w, "range", 3)
-		writeNumber(w, "lastkey", k.Last)
-		writeNumber(w, "keystep", max(1, k.Step))
-		writeNumber(w, "limit", k.Limit)
+		w.Field("lastkey").Count(k.Last)
+		w.Field("keystep").Count(max(1, k.Step))
+		w.Field("limit").Count(k.Limit)
 	}
 }
 
 // startMethod names a way to search, and announces its fields.
 func startMethod(w *resp.Writer, name string, fields int) {
 	w.Map(2)
-	writeText(w, "type", name)
-	w.BulkString("spec")
-	w.Map(fields)
+	w.Field("type").BulkString(name)
+	w.Field("spec").Map(fields)
 }

@@ -71,8 +71,7 @@ func caching(c *engine.Call) error {
 		return errors.New("CLIENT CACHING NO is only valid when tracking is enabled in OPTOUT mode.")
 	}
 	c.Client.SayCaching(true)
-	c.Reply.OK()
-	return nil
+	return c.OK()
 }
 
 func trackingInfo(c *engine.Call) error {
@@ -100,12 +99,7 @@ func trackingInfo(c *engine.Call) error {
 		}
 	}
 	w.SetAt(start, count)
-	w.BulkString("redirect")
-	w.Int(label.Redirection())
-	w.BulkString("prefixes")
-	w.Array(len(o.Prefixes))
-	for _, prefix := range o.Prefixes {
-		w.BulkString(prefix)
-	}
+	w.Field("redirect").Int(label.Redirection())
+	w.Field("prefixes").Strings(o.Prefixes)
 	return nil
 }

@@ -50,9 +50,6 @@ func encode(start string, keys []string) []byte {
 		w.Null()
 		return w.Buf
 	}
-	w.Array(len(keys))
-	for _, key := range keys {
-		w.BulkString(key)
-	}
+	w.Strings(keys)
 	return w.Buf
 }

@@ -63,8 +63,7 @@ func (f Family) setTracking(c *engine.Call) error {
 	default:
 		return engine.ErrSyntax
 	}
-	c.Reply.OK()
-	return nil
+	return c.OK()
 }
 
 func (f Family) parse(c *engine.Call) (r request, err error) {

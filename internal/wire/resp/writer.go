@@ -137,6 +137,36 @@ func (w *Writer) Map(n int) {
 	}
 }
 
+// Field writes a name in a map, and returns w for the value.
+func (w *Writer) Field(name string) *Writer {
+	w.BulkString(name)
+	return w
+}
+
+// Strings writes an array of binary strings.
+func (w *Writer) Strings(texts []string) {
+	w.Array(len(texts))
+	w.each(texts)
+}
+
+// StringSet writes a set of binary strings.
+func (w *Writer) StringSet(texts []string) {
+	w.Set(len(texts))
+	w.each(texts)
+}
+
+// StringMap writes a map of binary strings, from names and values in turn.
+func (w *Writer) StringMap(pairs []string) {
+	w.Map(len(pairs) / 2)
+	w.each(pairs)
+}
+
+func (w *Writer) each(texts []string) {
+	for _, text := range texts {
+		w.BulkString(text)
+	}
+}
+
 // Set announces n replies in no order.
 func (w *Writer) Set(n int) {
 	if w.RESP3 {
