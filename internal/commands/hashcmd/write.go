@@ -4,6 +4,7 @@ import (
 	"errors"
 	"strconv"
 
+	"shoal/internal/commands/members"
 	"shoal/internal/data/longdouble"
 	"shoal/internal/data/pack"
 	"shoal/internal/engine"
@@ -108,12 +109,7 @@ func hdel(c *engine.Call) error {
 	if err := h.open(c); err != nil {
 		return err
 	}
-	removed := 0
-	for _, field := range c.Args[2:] {
-		if h.Delete(field) {
-			removed++
-		}
-	}
+	removed := members.Remove(c.Args[2:], h.Delete)
 	if removed > 0 {
 		h.save(c, onDelete)
 	}

@@ -56,12 +56,7 @@ func srem(c *engine.Call) error {
 	if err := s.open(c, c.Args[1]); err != nil {
 		return err
 	}
-	removed := 0
-	for _, member := range c.Args[2:] {
-		if s.Remove(member) {
-			removed++
-		}
-	}
+	removed := members.Remove(c.Args[2:], s.Remove)
 	if removed > 0 {
 		s.save(c, onRemove, c.Args[1])
 	}

@@ -1,6 +1,9 @@
 package zsetcmd
 
-import "shoal/internal/engine"
+import (
+	"shoal/internal/commands/members"
+	"shoal/internal/engine"
+)
 
 func removeCommands() []*engine.Spec {
 	key := engine.FirstKey(engine.RW | engine.Deletes)
@@ -24,12 +27,7 @@ func remove(c *engine.Call) error {
 	if err := s.open(c, c.Args[1]); err != nil {
 		return err
 	}
-	removed := 0
-	for _, member := range c.Args[2:] {
-		if s.Remove(member) {
-			removed++
-		}
-	}
+	removed := members.Remove(c.Args[2:], s.Remove)
 	if c.Reply.Count(removed); removed > 0 {
 		s.save(c, ownEvent(c))
 	}
