@@ -23,6 +23,15 @@ func (t *Tx) Flush() {
 	})
 }
 
+// Clear removes every key, script and function. The caller holds no slot.
+func (k *Keyspace) Clear() {
+	tx := k.NewTx()
+	tx.LockAll()
+	defer tx.Unlock()
+	tx.Flush()
+	k.Catalog.Clear()
+}
+
 // Flushes counts the calls of Flush. It cannot change while a slot is locked.
 func (k *Keyspace) Flushes() uint64 { return k.flushes.Load() }
 

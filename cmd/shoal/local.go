@@ -26,12 +26,7 @@ func (t tool) localCommand() *cobra.Command {
 The masters take the first ports, with the slots in port order. The data and the
 settings are kept for the next run, which also restarts any node that has died.`,
 		Example: "  shoal cluster local --masters 5 --replicas 2 --port 7000 -- --appendonly no",
-		Args: func(cmd *cobra.Command, args []string) error {
-			if len(args) > 0 && cmd.ArgsLenAtDash() != 0 {
-				return fmt.Errorf("unknown command %q: there are add-node, remove-node, stop and clean", args[0])
-			}
-			return nil
-		},
+		Args:    onlySettings("unknown command %q: there are add-node, remove-node, stop and clean"),
 		RunE: func(cmd *cobra.Command, settings []string) error {
 			defer t.dialer.Close()
 			if err := setServer(local, settings); err != nil {
@@ -68,6 +63,16 @@ settings are kept for the next run, which also restarts any node that has died.`
 	return cmd
 }
 
+// onlySettings refuses an argument before "--", which takes the place of %q in the complaint.
+func onlySettings(complaint string) cobra.PositionalArgs {
+	return func(cmd *cobra.Command, args []string) error {
+		if len(args) > 0 && cmd.ArgsLenAtDash() != 0 {
+			return fmt.Errorf(complaint, args[0])
+		}
+		return nil
+	}
+}
+
 func setServer(local *operator.Local, settings []string) error {
 	self, err := os.Executable()
 	local.Server, local.Settings = []string{self, "server"}, settings
@@ -78,12 +83,7 @@ func (t tool) localAddCommand(local *operator.Local) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "add-node [flags] [-- settings]",
 		Short: "Start a node on the next port, and add it to the cluster",
-		Args: func(cmd *cobra.Command, args []string) error {
-			if len(args) > 0 && cmd.ArgsLenAtDash() != 0 {
-				return fmt.Errorf("unexpected %q: the node takes the next port, and settings follow --", args[0])
-			}
-			return nil
-		},
+		Args:  onlySettings("unexpected %q: the node takes the next port, and settings follow --"),
 	}
 	role := roleFlags(cmd)
 	dryRunFlag(cmd, &local.DryRun)

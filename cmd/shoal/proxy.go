@@ -12,7 +12,6 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/redis/go-redis/v9/logging"
 	"github.com/spf13/cobra"
 
 	"shoal/internal/base/memory"
@@ -77,7 +76,6 @@ docs/proxy.md has the rest.`,
 		}
 		defer running.Close()
 		memory.OwnProcess()
-		logging.Disable() // go-redis logs each failed dial, which the proxy expects and reports itself
 		signal.Ignore(syscall.SIGHUP, syscall.SIGPIPE)
 		options.Seeds, options.CacheSize, options.Logger = seeds, int(size), running.Logger
 		return proxy.Run(cmd.Context(), options)

@@ -33,7 +33,7 @@ func share(field func(*Settings) *Share) value {
 	return typed(field, "bytes, or 1% to 100%", func(text string) (Share, error) {
 		digits, percent := strings.CutSuffix(text, "%")
 		if !percent {
-			amount, err := parseMemory(text)
+			amount, err := ParseMemory(text)
 			return Share{amount: amount}, err
 		}
 		amount, err := parseInteger(digits)

@@ -16,6 +16,3 @@ func Working() (names []string) {
 	}
 	return names
 }
-
-// ParseMemory reads a size as the settings spell one, such as 64mb.
-func ParseMemory(text string) (int64, error) { return parseMemory(text) }

@@ -45,8 +45,8 @@ func (l *OutputLimits) update(words []string) error {
 		if class == nil {
 			return errors.New("Invalid client class specified in buffer limit configuration.")
 		}
-		hard, hardErr := parseMemory(words[1])
-		soft, softErr := parseMemory(words[2])
+		hard, hardErr := ParseMemory(words[1])
+		soft, softErr := ParseMemory(words[2])
 		softFor, softForErr := strconv.ParseUint(words[3], 10, 31)
 		if errors.Join(hardErr, softErr, softForErr) != nil {
 			return errors.New("Error in hard, soft or soft_seconds setting in buffer limit configuration.")

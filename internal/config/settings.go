@@ -90,20 +90,13 @@ func topics() []topic {
 	}
 }
 
-// table lists every setting once. A topic's row wins over an untyped one.
+// table lists every setting once.
 var table = sync.OnceValue(func() []setting {
 	var all []setting
 	for _, t := range topics() {
 		all = append(all, t.settings...)
 	}
-	typed := map[string]bool{}
-	for _, s := range all {
-		for _, name := range s.names() {
-			typed[name] = true
-		}
-	}
-	rest := slices.Concat(foreignSettings(), securitySettings())
-	return append(all, slices.DeleteFunc(rest, func(s setting) bool { return typed[s.name] })...)
+	return slices.Concat(all, foreignSettings(), securitySettings())
 })
 
 var byName = sync.OnceValue(func() map[string]*setting {

@@ -71,7 +71,7 @@ func integer[T number](field func(*Settings) *T, low, high int64) value {
 
 // memory is a count of bytes, which may carry a unit.
 func memory[T number](field func(*Settings) *T, low, high int64) value {
-	return scaled(field, "bytes, ", 1, parseMemory, low, high)
+	return scaled(field, "bytes, ", 1, ParseMemory, low, high)
 }
 
 func seconds(field func(*Settings) *time.Duration, low, high int64) value {
@@ -109,7 +109,8 @@ var memoryUnits = map[string]int64{
 	"": 1, "b": 1, "k": 1e3, "kb": 1 << 10, "m": 1e6, "mb": 1 << 20, "g": 1e9, "gb": 1 << 30,
 }
 
-func parseMemory(text string) (int64, error) {
+// ParseMemory reads a size as the settings spell one, such as 64mb.
+func ParseMemory(text string) (int64, error) {
 	suffix := strings.TrimLeft(text, "0123456789")
 	unit, known := memoryUnits[strings.ToLower(suffix)]
 	n, err := strconv.ParseInt(strings.TrimSuffix(text, suffix), 10, 64)

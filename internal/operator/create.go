@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"net"
+	"net/netip"
 	"regexp"
 	"slices"
 	"strings"
@@ -203,9 +204,7 @@ func (o *Operator) meet(ctx context.Context, address, host string) error {
 
 // awaitKnown waits until a node lists others.
 func (o *Operator) awaitKnown(ctx context.Context, address string, ids ...string) error {
-	ctx, cancel := o.bounded(ctx)
-	defer cancel()
-	return o.Dialer.Await(ctx, address, "join the others over the cluster bus", func(client *redis.Client) error {
+	return o.awaitNode(ctx, address, "join the others over the cluster bus", func(ctx context.Context, client *redis.Client) error {
 		nodes, err := client.ClusterNodes(ctx).Result()
 		for _, id := range ids {
 			if err == nil && !strings.Contains(nodes, id) {
@@ -227,11 +226,6 @@ func resolve(ctx context.Context, address string) (string, error) {
 	if err != nil {
 		return "", remote.Explain(address, err)
 	}
-	lowest := ips[0].Unmap()
-	for _, ip := range ips {
-		if ip.Unmap().Less(lowest) {
-			lowest = ip.Unmap()
-		}
-	}
-	return lowest.String(), nil
+	lowest := slices.MinFunc(ips, func(a, b netip.Addr) int { return a.Unmap().Compare(b.Unmap()) })
+	return lowest.Unmap().String(), nil
 }

@@ -55,12 +55,8 @@ func (o *Operator) awaitStarted(ctx context.Context, addresses []string) ([]stri
 		if err != nil {
 			return nil, err
 		}
-		client, err := o.Dialer.Node(ctx, address)
-		if err != nil {
+		if ids[i], err = o.identify(ctx, address); err != nil {
 			return nil, err
-		}
-		if ids[i], err = client.ClusterMyID(ctx).Result(); err != nil {
-			return nil, remote.Explain(address, err)
 		}
 	}
 	return ids, nil

@@ -166,9 +166,7 @@ func isWithout(id string) func(cluster) error {
 // release waits until a node knows that it is out. With drop it deletes a replica's
 // copy, so that the node can be added again.
 func (o *Operator) release(ctx context.Context, node *status.Node, drop bool) error {
-	ctx, cancel := o.bounded(ctx)
-	defer cancel()
-	return o.Dialer.Await(ctx, node.Address, "leave", func(client *redis.Client) error {
+	return o.awaitNode(ctx, node.Address, "leave", func(ctx context.Context, client *redis.Client) error {
 		if err := expectField(client.ClusterInfo(ctx), "cluster_known_nodes", "1"); err != nil || !drop {
 			return err
 		}

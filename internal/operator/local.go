@@ -197,13 +197,12 @@ func (l *Local) prepare() (saved record, stopped []localNode, err error) {
 // assemble forms the cluster if it is new, and waits until it takes writes.
 func (l *Local) assemble(ctx context.Context, saved record) error {
 	var addresses []string
-	for _, node := range localNodes(l.Dir, saved.members()) {
-		addresses = append(addresses, node.address.String())
-	}
-	for _, address := range addresses {
+	for _, port := range saved.members() {
+		address := localNodeAt(l.Dir, port).address.String()
 		if err := l.awaitStart(ctx, address); err != nil {
 			return err
 		}
+		addresses = append(addresses, address)
 	}
 	if !saved.Formed {
 		shards, err := l.arrange(ctx, addresses, l.Masters)
@@ -232,7 +231,7 @@ func (l *Local) assemble(ctx context.Context, saved record) error {
 }
 
 // savedNodes lists the nodes of the cluster in Dir, whatever l.Shape says.
-func (l *Local) savedNodes() ([]localNode, error) {
+func (l *Local) savedNodes() (nodes []localNode, err error) {
 	saved, found, err := readRecord(l.Dir)
 	if err != nil {
 		return nil, err
@@ -241,7 +240,10 @@ func (l *Local) savedNodes() ([]localNode, error) {
 		l.Report.Say("There is no cluster in %s.", l.Dir)
 		return nil, nil
 	}
-	return localNodes(l.Dir, saved.ports()), nil
+	for _, port := range saved.ports() {
+		nodes = append(nodes, localNodeAt(l.Dir, port))
+	}
+	return nodes, nil
 }
 
 // Stop ends the nodes in Dir and keeps their data.

@@ -34,13 +34,6 @@ func localNodeAt(dir string, port int) localNode {
 	return localNode{address: netip.AddrPortFrom(netip.AddrFrom4([4]byte{127, 0, 0, 1}), uint16(port)), dir: filepath.Join(dir, strconv.Itoa(port))}
 }
 
-func localNodes(dir string, ports []int) (nodes []localNode) {
-	for _, port := range ports {
-		nodes = append(nodes, localNodeAt(dir, port))
-	}
-	return nodes
-}
-
 func (n localNode) pidPath() string { return filepath.Join(n.dir, "pid") }
 func (n localNode) logPath() string { return filepath.Join(n.dir, "log") }
 

@@ -1,6 +1,7 @@
 package operator
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -24,10 +25,7 @@ func (l *Local) Add(ctx context.Context, role Role) error {
 	if err != nil {
 		return err
 	}
-	port := saved.Joining
-	if port == 0 {
-		port = slices.Max(saved.ports()) + 1
-	}
+	port := cmp.Or(saved.Joining, slices.Max(saved.ports())+1)
 	if len(l.Settings) > 0 {
 		if saved.Own == nil {
 			saved.Own = map[int][]string{}
@@ -94,9 +92,7 @@ func (l *Local) Remove(ctx context.Context, port int, force bool) error {
 	if err != nil {
 		return err
 	}
-	if port == 0 {
-		port = slices.Max(saved.ports())
-	}
+	port = cmp.Or(port, slices.Max(saved.ports()))
 	if !slices.Contains(saved.ports(), port) {
 		return fmt.Errorf("the cluster in %s has no node on port %d", l.Dir, port)
 	}

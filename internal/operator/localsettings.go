@@ -55,9 +55,7 @@ func (l *Local) logIn(settings *config.Settings) {
 
 // awaitStart waits for a node to answer. A refused login will not get better.
 func (l *Local) awaitStart(ctx context.Context, address string) (refusal error) {
-	ctx, cancel := l.bounded(ctx)
-	defer cancel()
-	err := l.Dialer.Await(ctx, address, "start", func(client *redis.Client) error {
+	err := l.awaitNode(ctx, address, "start", func(ctx context.Context, client *redis.Client) error {
 		err := client.Ping(ctx).Err()
 		if redis.IsAuthError(err) {
 			refusal = fmt.Errorf("%w; put the nodes' password in SHOALCLI_AUTH, and name their user with --user", remote.Explain(address, err))

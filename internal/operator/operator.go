@@ -47,13 +47,9 @@ type cluster struct {
 
 // open checks an address that the user gave, and returns the node there with its cluster.
 func (o *Operator) open(ctx context.Context, address string) (cluster, *status.Node, error) {
-	client, err := o.Dialer.Node(ctx, address)
+	id, err := o.identify(ctx, address)
 	if err != nil {
 		return cluster{}, nil, err
-	}
-	id, err := client.ClusterMyID(ctx).Result()
-	if err != nil {
-		return cluster{}, nil, remote.Explain(address, err)
 	}
 	c, err := o.survey(ctx, address)
 	if err != nil {
@@ -144,17 +140,13 @@ func (o *Operator) bounded(ctx context.Context) (context.Context, context.Cancel
 // insist sends a command until the node answers OK. A node answers OK to a
 // change that is already true.
 func (o *Operator) insist(ctx context.Context, address, goal string, command ...any) error {
-	ctx, cancel := o.bounded(ctx)
-	defer cancel()
-	return o.Dialer.Await(ctx, address, goal, func(client *redis.Client) error { return client.Do(ctx, command...).Err() })
+	return o.awaitNode(ctx, address, goal, func(ctx context.Context, client *redis.Client) error { return client.Do(ctx, command...).Err() })
 }
 
 // demand is insist for a command with a condition, whose refusal is final.
 func (o *Operator) demand(ctx context.Context, address, goal string, command ...any) error {
-	ctx, cancel := o.bounded(ctx)
-	defer cancel()
 	var refusal error
-	err := o.Dialer.Await(ctx, address, goal, func(client *redis.Client) error {
+	err := o.awaitNode(ctx, address, goal, func(ctx context.Context, client *redis.Client) error {
 		err := client.Do(ctx, command...).Err()
 		if isRefusal(err) {
 			refusal, err = remote.Explain(address, err), nil
@@ -173,4 +165,21 @@ func isRefusal(err error) bool {
 func (o *Operator) knowledge(ctx context.Context, address string) (status.Knowledge, error) {
 	known, err := status.ReadKnowledge(ctx, o.Dialer.Client(address))
 	return known, remote.Explain(address, err)
+}
+
+// identify checks an address that the user gave, and returns the id of the node there.
+func (o *Operator) identify(ctx context.Context, address string) (string, error) {
+	client, err := o.Dialer.Node(ctx, address)
+	if err != nil {
+		return "", err
+	}
+	id, err := client.ClusterMyID(ctx).Result()
+	return id, remote.Explain(address, err)
+}
+
+// awaitNode asks a node until a condition returns nil, or the timeout has passed.
+func (o *Operator) awaitNode(ctx context.Context, address, goal string, condition func(context.Context, *redis.Client) error) error {
+	ctx, cancel := o.bounded(ctx)
+	defer cancel()
+	return o.Dialer.Await(ctx, address, goal, func(client *redis.Client) error { return condition(ctx, client) })
 }

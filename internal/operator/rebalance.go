@@ -10,7 +10,6 @@ import (
 	"shoal/internal/observe/status"
 	"shoal/internal/operator/plan"
 	"shoal/internal/topology"
-	"shoal/internal/wire/remote"
 	"shoal/slots"
 )
 
@@ -115,12 +114,9 @@ func (o *Operator) member(ctx context.Context, c cluster, name string) (int, *st
 		if !strings.Contains(name, ":") {
 			return 0, nil, fmt.Errorf("%q is neither HOST:PORT nor a node's id, of which %d characters are enough", name, shortestID)
 		}
-		client, err := o.Dialer.Node(ctx, name)
-		if err != nil {
+		var err error
+		if id, err = o.identify(ctx, name); err != nil {
 			return 0, nil, err
-		}
-		if id, err = client.ClusterMyID(ctx).Result(); err != nil {
-			return 0, nil, remote.Explain(name, err)
 		}
 	}
 	var matches []string

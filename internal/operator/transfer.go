@@ -105,10 +105,7 @@ func asSet(sorted []slots.Slot) topology.SlotSet {
 // spell names the first few ranges of a set.
 func spell(set topology.SlotSet) string {
 	const most = 4
-	var words []string
-	for _, span := range set[:min(most, len(set))] {
-		words = append(words, span.String())
-	}
+	words := set[:min(most, len(set))].Strings()
 	if len(set) > most {
 		words = append(words, "...")
 	}

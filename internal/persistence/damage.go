@@ -30,14 +30,6 @@ func (f *Files) startEmpty(ctx context.Context, failure error) error {
 		return errors.Join(failure, err)
 	}
 	f.Logger.Warn("moved the damaged files away, and will sync again; delete them once this node is in sync", "to", kept)
-	f.empty()
+	f.Keys.Clear()
 	return nil
-}
-
-func (f *Files) empty() {
-	tx := f.Keys.NewTx()
-	tx.LockAll()
-	defer tx.Unlock()
-	tx.Flush()
-	f.Keys.Catalog.Clear()
 }

@@ -190,7 +190,7 @@ func (f *Files) ReloadFile() error {
 		return err
 	}
 	f.setLoaded(false)
-	f.empty()
+	f.Keys.Clear()
 	err := f.watchLoad(func(l *loading) error { return f.file.Replay(f.ctx, f.fileOptions(f.ctx, l)) })
 	f.setLoaded(err == nil)
 	return err

@@ -1,6 +1,7 @@
 package proxy
 
 import (
+	"cmp"
 	"shoal/internal/wire/resp"
 	"shoal/internal/wire/slotmap"
 	"shoal/slots"
@@ -77,10 +78,7 @@ func (c *client) send(r *request) bool {
 
 // linkFor returns the link that a request should take, which may still be connecting, or nil.
 func (c *client) linkFor(r *request) *link {
-	id, m := c.identity, c.loop.routes
-	if r.as != nil {
-		id = r.as
-	}
+	id, m := cmp.Or(r.as, c.identity), c.loop.routes
 	shard := m.Owners[r.slot]
 	if r.lane == masterLane && r.setback == nil && r.traits&(patient|subscribes) == 0 && shard != slotmap.NoShard {
 		if k := id.masters[shard]; k == nil || k.closed {

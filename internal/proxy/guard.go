@@ -12,6 +12,7 @@ import (
 
 	"shoal/internal/engine/acl"
 	"shoal/internal/observe/web"
+	"shoal/internal/wire/remote"
 )
 
 // guardTimeout is how long one node has to check a visitor's login.
@@ -79,10 +80,7 @@ func (v *visitor) May(request string) bool {
 	if v.node == nil {
 		return request == "INFO"
 	}
-	var args []any
-	for word := range strings.FieldsSeq(request) {
-		args = append(args, word)
-	}
+	args := remote.Args(strings.Fields(request))
 	if v.do("MULTI") != nil {
 		return !strings.HasPrefix(request, "CONFIG SET") && v.do(args...) == nil
 	}

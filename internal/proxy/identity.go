@@ -2,6 +2,7 @@ package proxy
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 	"time"
 
@@ -165,11 +166,7 @@ func (id *identity) sweep() {
 			delete(id.refusals, key)
 		}
 	}
-	for address, spare := range id.leases {
-		if len(spare) == 0 {
-			delete(id.leases, address)
-		}
-	}
+	maps.DeleteFunc(id.leases, func(_ string, spare []*link) bool { return len(spare) == 0 })
 	if id.clients == 0 && id.loop.Now-id.used > identityIdle {
 		id.close()
 	}

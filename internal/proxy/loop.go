@@ -1,6 +1,7 @@
 package proxy
 
 import (
+	"maps"
 	"slices"
 	"time"
 
@@ -137,11 +138,7 @@ func (l *loop) Sweep() {
 	for _, id := range l.identities {
 		id.sweep()
 	}
-	for address, o := range l.outages {
-		if l.Now-o.last > outageMemory {
-			delete(l.outages, address)
-		}
-	}
+	maps.DeleteFunc(l.outages, func(_ string, o *outage) bool { return l.Now-o.last > outageMemory })
 	if l.cache != nil {
 		l.cache.Sweep(l.Now)
 	}

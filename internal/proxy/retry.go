@@ -2,6 +2,7 @@ package proxy
 
 import (
 	"bytes"
+	"cmp"
 	"fmt"
 	"strings"
 	"time"
@@ -156,11 +157,7 @@ func (c *client) resume() {
 // giveUp ends a request that could not be sent, if it is no use to wait.
 func (c *client) giveUp(r *request) bool {
 	l, address, s := c.loop, r.address(), r.setback
-	id := c.identity
-	if r.as != nil {
-		id = r.as
-	}
-	if refusal := id.refusedBy(address); refusal != nil {
+	if refusal := cmp.Or(r.as, c.identity).refusedBy(address); refusal != nil {
 		// The password is no longer good. A client logs in again when its connection closes.
 		c.skip(r, refusal)
 		c.leaving = c.leaving || r.as == nil

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"maps"
 	"slices"
 	"strings"
 
@@ -85,9 +86,7 @@ func newTable() *table {
 	))}
 	special := map[string]verb{}
 	for _, family := range []map[string]verb{sessionVerbs(), splitVerbs(), shardVerbs(), transactionVerbs(), pubsubVerbs()} {
-		for name, v := range family {
-			special[name] = v
-		}
+		maps.Copy(special, family)
 	}
 	for _, parent := range t.All() {
 		for _, spec := range append([]*engine.Spec{parent}, parent.Subcommands...) {

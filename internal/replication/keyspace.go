@@ -66,13 +66,7 @@ func checkDatabase(summary rdb.Summary, err error) error {
 }
 
 // Clear implements Data.
-func (k Keyspace) Clear() {
-	tx := k.Keys.NewTx()
-	tx.LockAll()
-	defer tx.Unlock()
-	tx.Flush()
-	k.Keys.Catalog.Clear()
-}
+func (k Keyspace) Clear() { k.Keys.Clear() }
 
 // Empty implements Data.
 func (k Keyspace) Empty() bool { return k.Keys.Counts().Keys == 0 }

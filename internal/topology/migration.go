@@ -66,27 +66,18 @@ type EndedMigration struct {
 
 // Migration returns the open migration with the given id, or nil.
 func (t *Topology) Migration(id MigrationID) *Migration {
-	if i := slices.IndexFunc(t.Migrations, func(m Migration) bool { return m.ID == id }); i >= 0 {
-		return &t.Migrations[i]
-	}
-	return nil
+	return find(t.Migrations, func(m Migration) bool { return m.ID == id })
 }
 
 // EndedMigration returns the record of a migration, or nil if it is still open,
 // unknown or too long ago.
 func (t *Topology) EndedMigration(id MigrationID) *EndedMigration {
-	if i := slices.IndexFunc(t.Ended, func(m EndedMigration) bool { return m.ID == id }); i >= 0 {
-		return &t.Ended[i]
-	}
-	return nil
+	return find(t.Ended, func(m EndedMigration) bool { return m.ID == id })
 }
 
 // migrationOf returns the open migration that moves a slot, or nil.
 func (t *Topology) migrationOf(slot slots.Slot) *Migration {
-	if i := slices.IndexFunc(t.Migrations, func(m Migration) bool { return m.Slots.Has(slot) }); i >= 0 {
-		return &t.Migrations[i]
-	}
-	return nil
+	return find(t.Migrations, func(m Migration) bool { return m.Slots.Has(slot) })
 }
 
 // refusal words, for one shard, why a slot of m cannot also move key by key.
@@ -264,4 +255,12 @@ func (t *Topology) endMigration(ended EndedMigration) {
 			return
 		}
 	}
+}
+
+// find points to the first item that matches, or is nil.
+func find[T any](items []T, matches func(T) bool) *T {
+	if i := slices.IndexFunc(items, matches); i >= 0 {
+		return &items[i]
+	}
+	return nil
 }

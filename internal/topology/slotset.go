@@ -85,3 +85,12 @@ func (s SlotSet) valid() bool {
 	}
 	return true
 }
+
+// Strings writes each of the set's ranges.
+func (s SlotSet) Strings() []string {
+	texts := make([]string, len(s))
+	for i, r := range s {
+		texts[i] = r.String()
+	}
+	return texts
+}

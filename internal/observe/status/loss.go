@@ -107,7 +107,7 @@ func (f SetAsideFile) Describe(address string) string { return plain(f.describe(
 func (f SetAsideFile) describe(address string) string {
 	keys := "keys"
 	if f.Keys > 0 {
-		keys = count(int(f.Keys), "key")
+		keys = Count(f.Keys, "key")
 	}
 	return fmt.Sprintf("%s set aside %s%s in %s (%s)", address, keys, when(f.At), f.Path, f.Reason)
 }
@@ -124,7 +124,7 @@ func (a *Assessment) checkLosses() {
 	if n := len(a.Losses); n > 0 {
 		last, earlier := a.Losses[n-1], ""
 		if n > 1 {
-			earlier = ", and by " + count(n-1, "earlier promotion")
+			earlier = ", and by " + Count(n-1, "earlier promotion")
 		}
 		a.add(Critical, "writes-lost", a.matching(func(_ *Shard, n *Node) bool { return n.ID == last.Node }),
 			"Acknowledged writes may have been lost by "+a.describe(last)+earlier+".",

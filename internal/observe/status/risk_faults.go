@@ -13,7 +13,7 @@ func (a *Assessment) checkSlots() {
 		if len(a.matching(serving(func(*Shard) bool { return true }))) == 0 {
 			advice = "Form a cluster with `shoal cluster create`, or join one with `shoal cluster add-node`."
 		}
-		a.add(Critical, "unowned-slots", nil, fmt.Sprintf("No shard owns %s (%s), so their keys cannot be used.", count(n, "slot"), some(spans(a.Unowned))), advice)
+		a.add(Critical, "unowned-slots", nil, fmt.Sprintf("No shard owns %s (%s), so their keys cannot be used.", Count(n, "slot"), some(a.Unowned.Strings())), advice)
 	}
 }
 
@@ -49,7 +49,7 @@ func (a *Assessment) checkVoters() {
 	switch {
 	case live < majority:
 		a.add(Critical, "no-majority", dead,
-			fmt.Sprintf("Only %d of %s can be reached, and %d must be: nothing can fail over, and the topology cannot change.", live, count(len(voters), "voter"), majority),
+			fmt.Sprintf("Only %d of %s can be reached, and %d must be: nothing can fail over, and the topology cannot change.", live, Count(len(voters), "voter"), majority),
 			"Restart "+addresses(dead)+". If they are gone for good, "+a.TakeoverAdvice()+".")
 	case a.Leader == "":
 		a.add(Critical, "no-leader", nil, "The voters have no leader, so nothing can fail over.",
@@ -125,11 +125,11 @@ func (a *Assessment) checkMoves() {
 	}
 	if set := topology.NewSlotSet(halfMoved...); len(set) > 0 {
 		a.add(Warning, "half-moved", a.movers(KeyByKey),
-			fmt.Sprintf("A key-by-key move is open on %s (%s), where commands on several keys may get TRYAGAIN.", count(set.Len(), "slot"), some(spans(set))),
+			fmt.Sprintf("A key-by-key move is open on %s (%s), where commands on several keys may get TRYAGAIN.", Count(set.Len(), "slot"), some(set.Strings())),
 			"If no reshard is running, mend it with `valkey-cli --cluster fix "+a.Source+"`.")
 	}
 	if set := topology.NewSlotSet(moving...); len(set) > 0 {
-		a.add(Notice, "moving", a.movers(WholeSlots), "A whole-slot move of "+count(set.Len(), "slot")+" is under way.",
+		a.add(Notice, "moving", a.movers(WholeSlots), "A whole-slot move of "+Count(set.Len(), "slot")+" is under way.",
 			"It ends by itself; CLUSTER CANCELSLOTMIGRATIONS on the source stops it.")
 	}
 }

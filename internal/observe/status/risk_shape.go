@@ -1,6 +1,7 @@
 package status
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -65,12 +66,11 @@ func (a *Assessment) checkBalance() {
 		{"memory", 256 << 20, func(n *Node) int64 { return n.Facts.Memory }},
 		{"keys", 100_000, func(n *Node) int64 { return n.Facts.Keys }},
 	} {
-		largest, total := masters[0], int64(0)
+		var total int64
 		for _, master := range masters {
-			if total += measure.of(master); measure.of(master) > measure.of(largest) {
-				largest = master
-			}
+			total += measure.of(master)
 		}
+		largest := slices.MaxFunc(masters, func(a, b *Node) int { return cmp.Compare(measure.of(a), measure.of(b)) })
 		most := measure.of(largest)
 		if others := (total - most) / int64(len(masters)-1); most > measure.floor && most > 2*others {
 			a.add(Notice, "skewed-"+measure.name, []*Node{largest},
@@ -92,7 +92,7 @@ func (a *Assessment) checkSettings() {
 		var shares []string
 		for _, release := range slices.Sorted(maps.Keys(releases)) {
 			nodes := releases[release]
-			shares = append(shares, release+" on "+count(len(nodes), "node")+" ("+addresses(nodes)+")")
+			shares = append(shares, release+" on "+Count(len(nodes), "node")+" ("+addresses(nodes)+")")
 		}
 		a.add(Notice, "mixed-releases", nil, "The nodes run different releases: "+some(shares)+".", "Finish the upgrade, one node at a time. Some safeguards of the newer release wait for that.")
 	}

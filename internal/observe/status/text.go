@@ -44,7 +44,7 @@ func (r *Report) writeNodes(text *strings.Builder) {
 		if node == &shard.Master {
 			name, role, owned = node.Address, "master", humanize.Comma(int64(shard.Slots.Len()))
 			if len(shard.Slots) > 0 {
-				owned += " (" + some(spans(shard.Slots)) + ")"
+				owned += " (" + some(shard.Slots.Strings()) + ")"
 			}
 		}
 		if node.ID == r.Leader {
@@ -107,7 +107,7 @@ func (r *Report) writeMoves(text *strings.Builder) {
 		case !move.Migrating:
 			how += ", marked on the target only"
 		}
-		fmt.Fprintf(text, "  %s\n", plain(fmt.Sprintf("%s from %s to %s: %s", some(spans(move.Slots)), r.addressOf(move.From), r.addressOf(move.To), how)))
+		fmt.Fprintf(text, "  %s\n", plain(fmt.Sprintf("%s from %s to %s: %s", some(move.Slots.Strings()), r.addressOf(move.From), r.addressOf(move.To), how)))
 	}
 	if rest := len(r.Moves) - mostMoves; rest > 0 {
 		fmt.Fprintf(text, "  and %d more\n", rest)

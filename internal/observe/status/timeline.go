@@ -93,5 +93,5 @@ func (r *Report) route(m topology.Migration) string {
 }
 
 func route(set topology.SlotSet, from, to string) string {
-	return fmt.Sprintf("%s (%s) from %s to %s", count(set.Len(), "slot"), some(spans(set)), from, to)
+	return fmt.Sprintf("%s (%s) from %s to %s", Count(set.Len(), "slot"), some(set.Strings()), from, to)
 }

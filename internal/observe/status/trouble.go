@@ -105,7 +105,7 @@ func first[T any](items []T, order func(a, b T) int) []T {
 func shown(raw string) string {
 	text := strings.ReplaceAll(plain(raw[:min(len(raw), mostShownBytes)]), `\"`, `"`)
 	if rest := len(raw) - mostShownBytes; rest > 0 {
-		text += "... (" + count(rest, "more byte") + ")"
+		text += "... (" + Count(rest, "more byte") + ")"
 	}
 	return text
 }

@@ -15,15 +15,7 @@ func plain(text string) string {
 }
 
 // spell writes a set of slots in full.
-func spell(set topology.SlotSet) string { return strings.Join(spans(set), ",") }
-
-func spans(set topology.SlotSet) []string {
-	texts := make([]string, len(set))
-	for i, span := range set {
-		texts[i] = span.String()
-	}
-	return texts
-}
+func spell(set topology.SlotSet) string { return strings.Join(set.Strings(), ",") }
 
 // some lists the first few of many things.
 func some(things []string) string {
@@ -37,8 +29,8 @@ func some(things []string) string {
 	return strings.Join(things, "")
 }
 
-// count writes a number with its noun.
-func count(n int, noun string) string {
+// Count writes a number with its noun.
+func Count[N int | int64](n N, noun string) string {
 	if n == 1 {
 		return "1 " + noun
 	}

@@ -12,6 +12,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"shoal/internal/observe/status"
 	"shoal/internal/operator/progress"
 	"shoal/internal/persistence/disk"
 	"shoal/internal/replication/replog"
@@ -51,7 +52,7 @@ func (b Backup) Run(ctx context.Context, address, dir string) (err error) {
 		return err
 	}
 	if b.DryRun {
-		b.Report.Say("Would back up %s from %s to %s.", count(totalKeys(owners), "key"), count(len(owners), "shard"), dir)
+		b.Report.Say("Would back up %s from %s to %s.", status.Count(totalKeys(owners), "key"), status.Count(len(owners), "shard"), dir)
 		return nil
 	}
 	unlock, err := lockDestination(dir)
@@ -75,11 +76,8 @@ func (b Backup) Run(ctx context.Context, address, dir string) (err error) {
 	if err != nil {
 		return err
 	}
-	var keys int64
-	for _, f := range m.Shards {
-		keys += f.Keys
-	}
-	b.Report.Say("Backed up %s from %s to %s.", count(keys, "key"), count(len(m.Shards), "shard"), dir)
+	keys := sum(m.Shards, func(f shardFile) int64 { return f.Keys })
+	b.Report.Say("Backed up %s from %s to %s.", status.Count(keys, "key"), status.Count(len(m.Shards), "shard"), dir)
 	return nil
 }
 

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"sync"
 
+	"shoal/internal/observe/status"
 	"shoal/internal/operator/load"
 	"shoal/storage"
 )
@@ -34,7 +35,7 @@ func (r Restore) merge(ctx context.Context, parts []*part, owners []owner, addre
 		return fmt.Errorf("%w; the merge is incomplete, and the same command finishes it", err)
 	}
 	r.Report.Say("%s %s. The cluster already has %d with the same value, and %d with another.",
-		verb, count(tally[load.Absent], "key"), tally[load.Same], tally[load.Different])
+		verb, status.Count(tally[load.Absent], "key"), tally[load.Same], tally[load.Different])
 	if tally[load.Different] > 0 {
 		r.Report.Say("Those keep the cluster's value. To overwrite some, use --replace --match PATTERN in place of --merge.")
 	}

@@ -12,6 +12,7 @@ import (
 	"github.com/redis/go-redis/v9"
 
 	"shoal/internal/data/value"
+	"shoal/internal/observe/status"
 	"shoal/internal/operator/exclusive"
 	"shoal/internal/operator/load"
 	"shoal/internal/operator/progress"
@@ -90,30 +91,17 @@ func (r Restore) Run(ctx context.Context, path, address string) error {
 		}
 		verb = "Restored"
 	}
-	var keys int64
-	for _, p := range parts {
-		keys += p.content.chosen
-	}
-	r.Report.Say("%s %s from %s into %s.", verb, count(keys, "key"), count(len(parts), "file"), count(len(owners), "shard"))
+	keys := sum(parts, func(p *part) int64 { return p.content.chosen })
+	r.Report.Say("%s %s from %s into %s.", verb, status.Count(keys, "key"), status.Count(len(parts), "file"), status.Count(len(owners), "shard"))
 	r.sayExpired(parts)
 	return nil
 }
 
 func (r Restore) sayExpired(parts []*part) {
-	var expired int64
-	for _, p := range parts {
-		expired += p.content.expired
-	}
+	expired := sum(parts, func(p *part) int64 { return p.content.expired })
 	if expired > 0 {
-		r.Report.Say("Left out: %s that expired since the backup.", count(expired, "key"))
+		r.Report.Say("Left out: %s that expired since the backup.", status.Count(expired, "key"))
 	}
-}
-
-func count[N int | int64](n N, noun string) string {
-	if n == 1 {
-		return "1 " + noun
-	}
-	return fmt.Sprintf("%d %ss", n, noun)
 }
 
 // identityOf is the same for the same files under any names.
@@ -137,7 +125,7 @@ func (r Restore) admit(ctx context.Context, address, identity string) ([]owner, 
 	holder := owners[slices.IndexFunc(owners, func(o owner) bool { return o.slots.Has(slots.Of([]byte(markerKey))) })]
 	switch marked, err := r.Dialer.Client(holder.address).Get(ctx, markerKey).Result(); {
 	case errors.Is(err, redis.Nil):
-		return nil, fmt.Errorf("the cluster already holds %s; empty it, pass --merge to add only the keys that it lacks, or --replace to overwrite the others too", count(keys, "key"))
+		return nil, fmt.Errorf("the cluster already holds %s; empty it, pass --merge to add only the keys that it lacks, or --replace to overwrite the others too", status.Count(keys, "key"))
 	case err != nil:
 		return nil, remote.Explain(holder.address, err)
 	case identity == "":

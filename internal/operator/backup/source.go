@@ -99,9 +99,4 @@ func plainParts(dir string) ([]*part, error) {
 	return parts, nil
 }
 
-func totalSize(parts []*part) (size int64) {
-	for _, p := range parts {
-		size += p.size
-	}
-	return size
-}
+func totalSize(parts []*part) int64 { return sum(parts, func(p *part) int64 { return p.size }) }

@@ -90,9 +90,11 @@ func ownersIn(ctx context.Context, dialer *remote.Dialer, report *status.Report)
 	return owners, nil
 }
 
-func totalKeys(owners []owner) (keys int64) {
-	for _, o := range owners {
-		keys += o.keys
+func totalKeys(owners []owner) int64 { return sum(owners, func(o owner) int64 { return o.keys }) }
+
+func sum[T any](items []T, of func(T) int64) (total int64) {
+	for _, item := range items {
+		total += of(item)
 	}
-	return keys
+	return total
 }

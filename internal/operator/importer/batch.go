@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"shoal/internal/wire/psync"
+	"shoal/internal/wire/remote"
 	"shoal/internal/wire/resp"
 	"shoal/slots"
 )
@@ -156,7 +157,7 @@ func (b *batch) write(ctx context.Context, name string, args [][]byte) error {
 	if key == 0 || key >= len(args) {
 		return fatalf("the source ran %.40q, which the import cannot carry over to Shoal", name)
 	}
-	b.add(args[key], requestOf(args))
+	b.add(args[key], remote.Args(args))
 	return nil
 }
 

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"shoal/internal/wire/remote"
 	"shoal/slots"
 )
 
@@ -35,7 +36,7 @@ func (b *batch) copyKey(ctx context.Context, name string, args [][]byte) error {
 		}
 	}
 	if slots.Of(from) == slots.Of(to) {
-		b.add(to, requestOf(args))
+		b.add(to, remote.Args(args))
 		return nil
 	}
 	read := &step{slot: slots.Of(from), requests: []request{{"DUMP", from}, {"PEXPIRETIME", from}}}
@@ -138,7 +139,7 @@ func (b *batch) withCopies(ctx context.Context, args [][]byte, stored []byte, ke
 			unlink = append(unlink, name)
 		}
 	}
-	b.add(stored, requestOf(args))
+	b.add(stored, remote.Args(args))
 	if len(unlink) == 1 {
 		return nil
 	}

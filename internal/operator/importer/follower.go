@@ -51,6 +51,8 @@ func newFollower(t *target, s *shard, report *progress.Reporter) *follower {
 	}
 }
 
+func (f *follower) lacksCopy() bool { return f.applied.Load() == nil }
+
 func (f *follower) mark() replog.Mark { return *cmp.Or(f.applied.Load(), &replog.Mark{}) }
 
 // run follows until reading ends, and then stops between two of the source's

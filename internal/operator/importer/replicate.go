@@ -46,7 +46,7 @@ func (im Import) replicate(stop context.Context, t *target, w *writer, shards []
 			}
 		})
 	}
-	for slices.ContainsFunc(followers, func(f *follower) bool { return f.applied.Load() == nil }) && ctx.Err() == nil {
+	for slices.ContainsFunc(followers, (*follower).lacksCopy) && ctx.Err() == nil {
 		if remote.Pause(stop, pollInterval) != nil {
 			fail(errStoppedEarly)
 		}
@@ -73,7 +73,7 @@ func (im Import) replicate(stop context.Context, t *target, w *writer, shards []
 	if running.Wait(); ctx.Err() != nil {
 		return context.Cause(ctx)
 	}
-	if slices.ContainsFunc(followers, func(f *follower) bool { return f.applied.Load() == nil }) {
+	if slices.ContainsFunc(followers, (*follower).lacksCopy) {
 		return errStoppedEarly
 	}
 	if err := evictions.Check(ctx); err != nil {

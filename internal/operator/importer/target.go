@@ -61,11 +61,11 @@ func (t *target) survey(ctx context.Context) (keys int64, err error) {
 
 // onState runs a command on stateKey, and returns its reply if that is a string.
 func (w *writer) onState(ctx context.Context, name string, args ...any) (string, error) {
-	replies, err := w.read(ctx, slots.Of([]byte(stateKey)), append(request{name, stateKey}, args...))
-	if err != nil {
+	s := onKey(name, stateKey, args...)
+	if err := w.run(ctx, []*step{s}); err != nil {
 		return "", err
 	}
-	return replies[0].Text(), nil
+	return s.replies[0].Text(), nil
 }
 
 // sweep shows visit all the keys in some slots but stateKey, a part at a time.

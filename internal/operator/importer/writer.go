@@ -38,14 +38,6 @@ func receiptKey(slot slots.Slot) string { return stateKey + ":{" + tags()[slot] 
 // request is a command, in the form that go-redis takes.
 type request []any
 
-func requestOf(args [][]byte) request {
-	r := make(request, len(args))
-	for i, arg := range args {
-		r[i] = arg
-	}
-	return r
-}
-
 // step is commands for one slot, which take effect together or not at all. So a
 // redirect cannot put them out of order.
 type step struct {
@@ -76,13 +68,6 @@ func (w *writer) close() {
 	for _, link := range w.links {
 		link.close()
 	}
-}
-
-// read runs commands that change nothing, or may be repeated, in one slot.
-func (w *writer) read(ctx context.Context, slot slots.Slot, requests ...request) ([]remote.Reply, error) {
-	s := &step{slot: slot, requests: requests}
-	err := w.run(ctx, []*step{s})
-	return s.replies, err
 }
 
 // run returns once every step has taken effect, in no particular order. Any error is fatal.

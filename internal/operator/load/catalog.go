@@ -54,11 +54,7 @@ func (l *Loader) runAll(address string, commands [][]string) error {
 	for batch := range slices.Chunk(commands, 256) {
 		pipe := l.routes.dialer.Client(address).Pipeline()
 		for _, command := range batch {
-			args := make([]any, len(command))
-			for i, word := range command {
-				args[i] = word
-			}
-			pipe.Do(l.ctx, args...)
+			pipe.Do(l.ctx, remote.Args(command)...)
 		}
 		replies, failure := pipe.Exec(l.ctx)
 		if _, answered := errors.AsType[redis.Error](failure); failure != nil && !answered {

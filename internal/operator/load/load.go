@@ -129,9 +129,5 @@ func (l *Loader) Close() {
 func argumentsOf(command []byte) ([]any, error) {
 	parser := resp.Parser{MaxBulk: 1 << 30}
 	words, _, err := parser.Parse(command, nil)
-	args := make([]any, len(words))
-	for i, word := range words {
-		args[i] = word
-	}
-	return args, err
+	return remote.Args(words), err
 }

@@ -39,13 +39,7 @@ type route struct {
 func (r *routes) address(to route) string {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	switch {
-	case to.redirect != "":
-		return to.redirect
-	case r.masters[to.slot] != "":
-		return r.masters[to.slot]
-	}
-	return r.nodes[r.turn%len(r.nodes)]
+	return cmp.Or(to.redirect, r.masters[to.slot], r.nodes[r.turn%len(r.nodes)])
 }
 
 func (r *routes) refresh(ctx context.Context) error {
