@@ -6,6 +6,8 @@ import (
 	"net"
 	"time"
 
+	"shoal/internal/base/pulse"
+
 	"github.com/hashicorp/memberlist"
 )
 
@@ -36,7 +38,7 @@ func (b *Bus) readPackets(udp *net.UDPConn) {
 		case errors.Is(err, net.ErrClosed):
 			return
 		case err != nil:
-			pause(b.ctx, socketRetry, nil)
+			_ = pulse.SleepUntil(b.ctx, socketRetry, nil)
 		case n > 0 && b.guard.opening() != nil:
 			b.members.takePacket(&memberlist.Packet{Buf: bytes.Clone(buf[:n]), From: from, Timestamp: time.Now()})
 		}
@@ -52,7 +54,7 @@ func (b *Bus) acceptStreams(tcp *net.TCPListener) {
 		}
 		if err != nil {
 			b.log.Warn("cannot accept a connection on the cluster bus", "error", err)
-			pause(b.ctx, socketRetry, nil)
+			_ = pulse.SleepUntil(b.ctx, socketRetry, nil)
 			continue
 		}
 		select {

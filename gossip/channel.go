@@ -175,6 +175,6 @@ func (c *Channel) claim(id string, s *stream) (release func()) {
 
 func beat(ctx context.Context, s *stream) {
 	for ctx.Err() == nil && s.writeFrame(beatFrame, nil) == nil {
-		pause(ctx, pulse.Until(s.patience/beatsPerTimeout), nil)
+		_ = pulse.SleepUntil(ctx, pulse.Until(s.patience/beatsPerTimeout), nil)
 	}
 }

@@ -234,12 +234,3 @@ func (b *Bus) adoptLocalIP(conn net.Conn) {
 func closeWhenDone(ctx context.Context, conn io.Closer) (keep func() bool) {
 	return context.AfterFunc(ctx, func() { _ = conn.Close() })
 }
-
-// pause waits for d, for a notice or for the end of ctx.
-func pause(ctx context.Context, d time.Duration, notice <-chan struct{}) {
-	select {
-	case <-time.After(d):
-	case <-notice:
-	case <-ctx.Done():
-	}
-}

@@ -6,6 +6,8 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"shoal/internal/base/pulse"
 )
 
 // holder is the one process that this node talks to under a peer's id.
@@ -228,7 +230,7 @@ func (b *Bus) followRumours(s *seat, first Peer) {
 		_, err := b.vet(*p)
 		// Gossip may not repeat itself for a long time, so a holder that has just fallen silent is outwaited.
 		for began := time.Now(); errors.Is(err, errStillHeard) && time.Since(began) < 2*b.timeout && b.ctx.Err() == nil; {
-			pause(b.ctx, maxBackoff, nil)
+			_ = pulse.SleepUntil(b.ctx, maxBackoff, nil)
 			_, err = b.vet(*p)
 		}
 		if err == nil && b.admit(p.ID) {

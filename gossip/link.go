@@ -100,7 +100,7 @@ func (l *link) run(ctx context.Context) {
 		if wasUp && time.Since(began) > maxBackoff {
 			backoff = 0
 		}
-		pause(ctx, backoff, l.retry)
+		_ = pulse.SleepUntil(ctx, backoff, l.retry)
 		backoff = min(max(2*backoff, minBackoff), maxBackoff)
 	}
 }

@@ -59,7 +59,7 @@ func (m *membership) run() {
 	for m.bus.ctx.Err() == nil {
 		if err := m.runAs(m.bus.Self()); err != nil {
 			m.bus.log.Error("cannot start gossip", "error", err)
-			pause(m.bus.ctx, m.bus.timeout, m.notices)
+			_ = pulse.SleepUntil(m.bus.ctx, m.bus.timeout, m.notices)
 		}
 	}
 }
@@ -85,7 +85,7 @@ func (m *membership) runAs(self Peer) error {
 	interval := b.timeout / 2
 	for ctx.Err() == nil && b.Self() == self {
 		joins.contact(ctx, b.book.missing(), b.admit, interval)
-		pause(ctx, pulse.Until(max(interval/2, minPatience)), m.notices)
+		_ = pulse.SleepUntil(ctx, pulse.Until(max(interval/2, minPatience)), m.notices)
 	}
 	cancel()
 	joins.tasks.Wait()

@@ -6,7 +6,7 @@ import (
 	"fmt"
 	"time"
 
-	"shoal/internal/wire/remote"
+	"shoal/internal/base/pulse"
 )
 
 // errCopying is what a condition returns while data is on its way. That takes
@@ -33,7 +33,7 @@ func (o *Operator) await(ctx context.Context, c cluster, condition func(cluster)
 		case time.Now().After(deadline):
 			return c, fmt.Errorf("gave up after %s, since %w", o.Timeout, err)
 		}
-		if err := remote.Pause(ctx, pause); err != nil {
+		if err := pulse.Sleep(ctx, pause); err != nil {
 			return c, err
 		}
 	}

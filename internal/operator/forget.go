@@ -9,6 +9,7 @@ import (
 
 	"github.com/redis/go-redis/v9"
 
+	"shoal/internal/base/pulse"
 	"shoal/internal/observe/status"
 	"shoal/internal/topology"
 	"shoal/internal/wire/remote"
@@ -181,7 +182,7 @@ func (o *Operator) linger(ctx context.Context, address string) {
 	redirects := func() string {
 		return remote.Info(o.Dialer.Client(address).Info(ctx, "errorstats").Val()).Field("errorstat_MOVED")
 	}
-	for before := redirects(); remote.Pause(ctx, calmTime) == nil; {
+	for before := redirects(); pulse.Sleep(ctx, calmTime) == nil; {
 		now := redirects()
 		if now == before {
 			return

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"shoal/internal/base/pulse"
 	"shoal/internal/observe/status"
 	"shoal/internal/operator/plan"
 	"shoal/internal/operator/progress"
@@ -61,7 +62,7 @@ func (o *Operator) finish(ctx context.Context, c cluster, j *job) error {
 		if failure == nil || ctx.Err() != nil || errors.Is(failure, errCancelled) {
 			return failure
 		}
-		if err := remote.Pause(ctx, time.Duration(attempt)*100*time.Millisecond); err != nil {
+		if err := pulse.Sleep(ctx, time.Duration(attempt)*100*time.Millisecond); err != nil {
 			return err
 		}
 		now, err := o.await(ctx, c, j.findMasters)
@@ -132,7 +133,7 @@ func (o *Operator) run(ctx context.Context, j *job) error {
 		case "":
 			return fmt.Errorf("%s knows nothing of the move", j.source.Address)
 		}
-		if err := remote.Pause(ctx, jobPoll); err != nil {
+		if err := pulse.Sleep(ctx, jobPoll); err != nil {
 			return err
 		}
 	}

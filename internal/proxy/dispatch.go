@@ -2,6 +2,7 @@ package proxy
 
 import (
 	"cmp"
+
 	"shoal/internal/wire/resp"
 	"shoal/internal/wire/slotmap"
 	"shoal/slots"

@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"shoal/internal/base/memory"
+	"shoal/internal/base/pulse"
 	"shoal/internal/config"
 	"shoal/internal/proxy/hotkeys"
 	"shoal/internal/proxy/routes"
@@ -135,7 +136,7 @@ func (p *Proxy) announceRoutes() {
 }
 
 func (p *Proxy) awaitRoutes() error {
-	for p.watcher.Ready() != nil && remote.Pause(p.closing, retryEvery) == nil {
+	for p.watcher.Ready() != nil && pulse.Sleep(p.closing, retryEvery) == nil {
 		switch failure := p.watcher.Failure(); {
 		case errors.Is(failure, routes.ErrRefused):
 			return failure

@@ -6,9 +6,10 @@ import (
 	"fmt"
 	"slices"
 
-	"shoal/internal/base/version"
+	"shoal/internal/commands/connectioncmd"
 	"shoal/internal/engine"
 	"shoal/internal/engine/acl"
+	"shoal/internal/engine/clients"
 	"shoal/internal/wire/resp"
 )
 
@@ -206,29 +207,8 @@ func (c *client) hello(call call) error {
 
 func (c *client) greeting() []byte {
 	w := c.compose()
-	text := func(name, value string) {
-		w.BulkString(name)
-		w.BulkString(value)
-	}
-	w.Map(7)
-	text("server", "redis")
-	text("version", version.Redis)
-	w.BulkString("proto")
-	w.Count(c.protocol())
-	w.BulkString("id")
-	w.Int(c.id)
-	text("mode", "standalone")
-	text("role", "master")
-	w.BulkString("modules")
-	w.Array(0)
+	connectioncmd.Greet(w, c.id, "standalone", "master")
 	return w.Buf
-}
-
-func (c *client) protocol() int {
-	if c.identity.resp3 {
-		return 3
-	}
-	return 2
 }
 
 func checkLabel(what string, label []byte) error {
@@ -279,6 +259,6 @@ func (c *client) describe(_ call, w *resp.Writer) error {
 		user = c.identity.user
 	}
 	w.Text(fmt.Sprintf("id=%d addr=%s laddr=%s fd=%d name=%s age=%d idle=0 flags=N db=0 cmd=client|info user=%s resp=%d lib-name=%s lib-ver=%s\n",
-		c.id, c.remote, c.local, c.FD, c.labels.name, int((c.loop.Now - c.created).Seconds()), user, c.protocol(), c.labels.libName, c.labels.libVersion))
+		c.id, c.remote, c.local, c.FD, c.labels.name, int((c.loop.Now - c.created).Seconds()), user, clients.Protocol(c.identity.resp3), c.labels.libName, c.labels.libVersion))
 	return nil
 }

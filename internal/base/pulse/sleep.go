@@ -5,12 +5,15 @@ import (
 	"time"
 )
 
-// Sleep waits for d, whatever the pulse. If ctx ends first, it returns its error.
-func Sleep(ctx context.Context, d time.Duration) error {
+// Sleep waits for d, whatever the pulse. If ctx ends first, it returns the cause.
+func Sleep(ctx context.Context, d time.Duration) error { return SleepUntil(ctx, d, nil) }
+
+// SleepUntil is Sleep, but also ends when it receives from wake.
+func SleepUntil(ctx context.Context, d time.Duration, wake <-chan struct{}) error {
 	select {
 	case <-time.After(d):
-		return nil
+	case <-wake:
 	case <-ctx.Done():
-		return ctx.Err()
 	}
+	return context.Cause(ctx)
 }

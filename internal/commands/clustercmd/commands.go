@@ -21,7 +21,6 @@ const (
 
 var varying = []string{"nondeterministic_output"}
 
-// family is the CLUSTER command of one node.
 // Parts are what CLUSTER works on, besides the cluster.
 type Parts struct {
 	Keyspace *storage.Keyspace
@@ -30,6 +29,7 @@ type Parts struct {
 	Replay func(records []byte) (int, error)
 }
 
+// family is the CLUSTER command of one node.
 type family struct {
 	Parts
 	// cluster is nil on a standalone node.

@@ -8,6 +8,7 @@ import (
 	"shoal/internal/engine"
 	"shoal/internal/engine/acl"
 	"shoal/internal/engine/clients"
+	"shoal/internal/wire/resp"
 )
 
 // handshake holds the flags of the commands that any connection may always run.
@@ -103,13 +104,17 @@ func greet(c *engine.Call) {
 	if c.State().Replica && c.Mode() != "sentinel" {
 		role = "replica"
 	}
-	w := c.Reply
+	Greet(c.Reply, c.Client.ID, c.Mode(), role)
+}
+
+// Greet writes the reply to HELLO.
+func Greet(w *resp.Writer, id int64, mode, role string) {
 	w.Map(7)
 	w.Field("server").BulkString("redis") // with the version, this is what clients choose commands by
 	w.Field("version").BulkString(version.Redis)
 	w.Field("proto").Count(clients.Protocol(w.RESP3))
-	w.Field("id").Int(c.Client.ID)
-	w.Field("mode").BulkString(c.Mode())
+	w.Field("id").Int(id)
+	w.Field("mode").BulkString(mode)
 	w.Field("role").BulkString(role)
 	w.Field("modules").Array(0)
 }

@@ -3,15 +3,17 @@ package servercmd
 import (
 	"slices"
 	"strings"
+	"time"
 
 	"shoal/internal/engine"
+	"shoal/internal/replication/replog"
 )
 
 // headings is Redis's order of the sections. Any others follow them.
 var headings = []string{"Server", "Clients", "Memory", "Persistence", "Stats", "Replication", "CPU", "Commandstats", "Errorstats", "Latencystats", "Cluster", "Keyspace"}
 
 func (f Family) infoCommand(supplied []engine.InfoSection) *engine.Spec {
-	order, this := slices.Clone(headings), newInstance()
+	order, this := slices.Clone(headings), instance{replog.NewID(), time.Now()}
 	for _, section := range supplied {
 		if !slices.Contains(order, section.Name) {
 			order = append(order, section.Name)

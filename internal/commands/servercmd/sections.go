@@ -2,8 +2,6 @@ package servercmd
 
 import (
 	"cmp"
-	"crypto/rand"
-	"encoding/hex"
 	"fmt"
 	"os"
 	"runtime"
@@ -19,12 +17,6 @@ import (
 type instance struct {
 	id      string
 	started time.Time
-}
-
-func newInstance() instance {
-	var id [20]byte
-	rand.Read(id[:])
-	return instance{hex.EncodeToString(id[:]), time.Now()}
 }
 
 // sections returns the parts of INFO that the family fills itself.

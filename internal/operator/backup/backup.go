@@ -12,6 +12,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"shoal/internal/base/pulse"
 	"shoal/internal/observe/status"
 	"shoal/internal/operator/progress"
 	"shoal/internal/persistence/disk"
@@ -160,7 +161,7 @@ func (b Backup) openSnapshot(ctx context.Context, address string) (*psync.Link, 
 		if !strings.HasPrefix(err.Error(), "NOMASTERLINK") || time.Now().After(deadline) {
 			return nil, nil, err
 		}
-		if err := remote.Pause(ctx, surveyPause); err != nil {
+		if err := pulse.Sleep(ctx, surveyPause); err != nil {
 			return nil, nil, err
 		}
 	}

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"time"
 
+	"shoal/internal/base/pulse"
 	"shoal/internal/observe/status"
 	"shoal/internal/topology"
 	"shoal/internal/wire/remote"
@@ -51,7 +52,7 @@ func survey(ctx context.Context, dialer *remote.Dialer, address string, patience
 		if err == nil || time.Now().After(deadline) {
 			return owners, err
 		}
-		if err := remote.Pause(ctx, surveyPause); err != nil {
+		if err := pulse.Sleep(ctx, surveyPause); err != nil {
 			return nil, err
 		}
 	}

@@ -12,6 +12,7 @@ import (
 	"sync"
 	"time"
 
+	"shoal/internal/base/pulse"
 	"shoal/internal/observe/status"
 	"shoal/internal/wire/remote"
 )
@@ -69,7 +70,7 @@ func (c Command) Hold(ctx context.Context, dialer *remote.Dialer, address string
 			nodes = append(nodes, node.Address)
 		}
 		renewing.Go(func() {
-			for remote.Pause(holding, renewal) == nil {
+			for pulse.Sleep(holding, renewal) == nil {
 				_ = client.Do(holding, "CLIENT", "SETNAME", name).Err() // the node may be down
 			}
 		})
@@ -97,7 +98,7 @@ func awaitAlone(ctx context.Context, dialer *remote.Dialer, address, own string)
 		if other == nil || time.Now().After(deadline) {
 			return other
 		}
-		if err := remote.Pause(ctx, gracePoll); err != nil {
+		if err := pulse.Sleep(ctx, gracePoll); err != nil {
 			return err
 		}
 	}

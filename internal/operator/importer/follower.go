@@ -11,12 +11,12 @@ import (
 	"sync/atomic"
 	"time"
 
+	"shoal/internal/base/pulse"
 	"shoal/internal/operator/load"
 	"shoal/internal/operator/progress"
 	"shoal/internal/persistence/rdb"
 	"shoal/internal/replication/replog"
 	"shoal/internal/wire/psync"
-	"shoal/internal/wire/remote"
 	"shoal/slots"
 	"shoal/storage"
 )
@@ -73,7 +73,7 @@ func (f *follower) run(ctx, reading context.Context) error {
 			f.trouble = err.Error()
 			f.report.Say("The link to the source is down (%v). Trying again.", err)
 		}
-		_ = remote.Pause(reading, reconnectPause) // the next attempt sees the end
+		_ = pulse.Sleep(reading, reconnectPause) // the next attempt sees the end
 	}
 }
 
@@ -103,7 +103,7 @@ func (f *follower) connect(ctx, reading context.Context) error {
 		f.applied.Store(nil)
 	}
 	acking.Go(func() {
-		for remote.Pause(linked, ackInterval) == nil {
+		for pulse.Sleep(linked, ackInterval) == nil {
 			// The reader sees a broken link too.
 			if at := f.applied.Load(); at != nil {
 				_ = link.Ack(at.Offset)

@@ -8,8 +8,8 @@ import (
 	"sync"
 	"time"
 
+	"shoal/internal/base/pulse"
 	"shoal/internal/replication/replog"
-	"shoal/internal/wire/remote"
 )
 
 const (
@@ -47,7 +47,7 @@ func (im Import) replicate(stop context.Context, t *target, w *writer, shards []
 		})
 	}
 	for slices.ContainsFunc(followers, (*follower).lacksCopy) && ctx.Err() == nil {
-		if remote.Pause(stop, pollInterval) != nil {
+		if pulse.Sleep(stop, pollInterval) != nil {
 			fail(errStoppedEarly)
 		}
 	}
@@ -140,7 +140,7 @@ func totalLag(ctx context.Context, followers []*follower) (total int64, err erro
 // drain waits until the target holds all that the shard's master holds now.
 func (f *follower) drain(ctx context.Context) error {
 	var goal replog.Mark
-	for answered := time.Now(); ctx.Err() == nil; _ = remote.Pause(ctx, pollInterval) {
+	for answered := time.Now(); ctx.Err() == nil; _ = pulse.Sleep(ctx, pollInterval) {
 		switch head, err := f.head(ctx); {
 		case isFatal(err):
 			return err

@@ -9,6 +9,7 @@ import (
 
 	"github.com/redis/go-redis/v9"
 
+	"shoal/internal/base/pulse"
 	"shoal/internal/topology"
 	"shoal/internal/wire/remote"
 	"shoal/internal/wire/slotmap"
@@ -86,7 +87,7 @@ func (w *writer) sweep(ctx context.Context, set topology.SlotSet, visit func(key
 		if time.Now().After(deadline) {
 			return fatalf("cannot list the target's keys: %w", err)
 		}
-		if err := remote.Pause(ctx, retryPause); err != nil {
+		if err := pulse.Sleep(ctx, retryPause); err != nil {
 			return fatalError{err}
 		}
 	}

@@ -8,6 +8,7 @@ import (
 	"sync"
 	"time"
 
+	"shoal/internal/base/pulse"
 	"shoal/internal/wire/remote"
 	"shoal/internal/wire/slotmap"
 	"shoal/slots"
@@ -85,7 +86,7 @@ func (w *writer) run(ctx context.Context, steps []*step) error {
 		if time.Now().After(deadline) {
 			return fatalf("the target has not served slot %d for %v: %w", steps[0].slot, targetPatience, err)
 		}
-		if err := remote.Pause(ctx, retryPause); err != nil {
+		if err := pulse.Sleep(ctx, retryPause); err != nil {
 			return fatalError{err}
 		}
 		w.refresh(ctx, steps[0].slot)

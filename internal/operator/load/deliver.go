@@ -11,6 +11,7 @@ import (
 
 	"github.com/redis/go-redis/v9"
 
+	"shoal/internal/base/pulse"
 	"shoal/internal/wire/remote"
 	"shoal/internal/wire/slotmap"
 )
@@ -119,7 +120,7 @@ type backoff struct{ pause, spent time.Duration }
 
 // recover waits after an attempt that began and failed, and looks at the cluster again.
 func (l *Loader) recover(b *backoff, began time.Time, failure error) error {
-	if err := remote.Pause(l.ctx, b.pause); err != nil {
+	if err := pulse.Sleep(l.ctx, b.pause); err != nil {
 		return err
 	}
 	b.pause = min(2*b.pause+time.Millisecond, maxPause)

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"time"
 
+	"shoal/internal/base/pulse"
 	"shoal/internal/persistence/rebuild"
 	"shoal/internal/replication/replog"
 	"shoal/internal/script/catalog"
@@ -59,7 +60,7 @@ func (t *Transfer) copyKeys(ctx context.Context, snapshot *storage.Snapshot) err
 		}
 	}
 	write := func(command []byte) (err error) {
-		for step.write(command); err == nil && step.size+t.base.size.Load() > t.migrator.maxHeld; err = sleep(ctx, poll, nil) {
+		for step.write(command); err == nil && step.size+t.base.size.Load() > t.migrator.maxHeld; err = pulse.SleepUntil(ctx, poll, nil) {
 			publish()
 		}
 		return err
@@ -72,7 +73,7 @@ func (t *Transfer) copyKeys(ctx context.Context, snapshot *storage.Snapshot) err
 		err := ctx.Err()
 		if err == nil && t.base.size.Load() < readAhead {
 			done, err = snapshot.Step(emit)
-		} else if err = sleep(ctx, poll, nil); err == nil {
+		} else if err = pulse.SleepUntil(ctx, poll, nil); err == nil {
 			err = snapshot.Collect(emit)
 		}
 		if err != nil {
@@ -132,7 +133,7 @@ func (t *Transfer) follow(ctx context.Context, log *replog.Reader) error {
 				close(t.caughtUp)
 			}
 		}
-		if err := sleep(ctx, poll, t.finishing); err != nil {
+		if err := pulse.SleepUntil(ctx, poll, t.finishing); err != nil {
 			return err
 		}
 	}
@@ -144,14 +145,4 @@ func discard(p []byte, n int) []byte {
 		return p
 	}
 	return p[:copy(p, p[n:])]
-}
-
-// sleep returns early if wake is closed, and with an error if ctx ends.
-func sleep(ctx context.Context, d time.Duration, wake <-chan struct{}) error {
-	select {
-	case <-time.After(d):
-	case <-wake:
-	case <-ctx.Done():
-	}
-	return ctx.Err()
 }

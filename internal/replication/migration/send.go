@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"time"
 
+	"shoal/internal/base/pulse"
+
 	"golang.org/x/time/rate"
 )
 
@@ -79,7 +81,7 @@ func (t *Transfer) allowance(ctx context.Context, wanted int) (int, error) {
 	}
 	n := int(min(int64(wanted), limit/10+1))
 	limiter.SetLimit(rate.Limit(limit))
-	return n, sleep(ctx, limiter.ReserveN(time.Now(), n).Delay(), t.finishing)
+	return n, pulse.SleepUntil(ctx, limiter.ReserveN(time.Now(), n).Delay(), t.finishing)
 }
 
 // listen takes what the target says.

@@ -11,6 +11,8 @@ import (
 	"sync"
 	"time"
 
+	"shoal/internal/base/pulse"
+
 	"github.com/redis/go-redis/v9"
 )
 
@@ -90,18 +92,8 @@ func (d *Dialer) Await(ctx context.Context, address, goal string, attempt func(*
 		if last == nil || ctx.Err() == nil {
 			last = err
 		}
-		if Pause(ctx, pollInterval) != nil {
+		if pulse.Sleep(ctx, pollInterval) != nil {
 			return fmt.Errorf("%w, while waiting for %s to %s (%w)", context.Cause(ctx), address, goal, last)
 		}
-	}
-}
-
-// Pause waits for a time, or until ctx ends.
-func Pause(ctx context.Context, d time.Duration) error {
-	select {
-	case <-ctx.Done():
-		return context.Cause(ctx)
-	case <-time.After(d):
-		return nil
 	}
 }
