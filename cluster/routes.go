@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"context"
 	"slices"
 	"sync"
 	"time"
@@ -62,7 +63,7 @@ func (c *Cluster) holdSlot(slot slots.Slot) (release func()) {
 		}
 		r.held[slot]++
 	})
-	c.keys.Barrier(slot)
+	_ = c.keys.Quiesce(context.Background(), slots.Range{First: slot, Last: slot}) // that context never ends
 	return func() {
 		c.reroute(func(r *router) {
 			if r.held[slot]--; r.held[slot] == 0 {

@@ -7,6 +7,7 @@
 package storage
 
 import (
+	"context"
 	"runtime"
 	"sync"
 	"sync/atomic"
@@ -104,24 +105,10 @@ func (k *Keyspace) heap(s slots.Slot) *arena.Heap { return k.heaps[s%maxHeaps] }
 // Heap returns a place for the elements of an object that is built outside a Tx.
 func (k *Keyspace) Heap(key []byte) *value.Heap { return k.heap(slots.Of(key)) }
 
-// Barrier returns once everything that held one of the slots when it was called
-// has let go, and so has whoever was changing the catalog. Without arguments it covers all slots.
-// It first ends each Reservation that is in the way.
-func (k *Keyspace) Barrier(only ...slots.Slot) {
-	k.endReservations()
-	pass := func(s *slot) {
-		s.mu.Lock()
-		defer s.mu.Unlock()
-	}
-	for _, s := range only {
-		pass(&k.slots[s])
-	}
-	if len(only) == 0 {
-		for i := range k.slots {
-			pass(&k.slots[i])
-		}
-	}
-	k.passCatalog()
+// Barrier returns once everything that held a slot when it was called has let go, and so
+// has whoever was changing the catalog. It first ends each Reservation that is in the way.
+func (k *Keyspace) Barrier() {
+	_ = k.Quiesce(context.Background(), slots.Range{Last: slots.Count - 1}) // it fails only once its context has ended
 }
 
 // Place is where a key is, or would be.

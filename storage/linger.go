@@ -35,7 +35,8 @@ func (k *Keyspace) passLocks(ctx context.Context, ranges []slots.Range) (err err
 			}
 		}
 	}
-	k.passCatalog()
+	k.Catalog.Order.Lock()
+	defer k.Catalog.Order.Unlock()
 	return err
 }
 
@@ -59,11 +60,6 @@ func (k *Keyspace) pass(ctx context.Context, s *slot) bool {
 		}
 	}
 	return false
-}
-
-func (k *Keyspace) passCatalog() {
-	k.Catalog.Order.Lock()
-	defer k.Catalog.Order.Unlock()
 }
 
 // Poison says that the keys hold half of a change, which is not in the log. No

@@ -117,7 +117,7 @@ func TestWaitingForSeveralSlotsStallsNoOther(t *testing.T) {
 		})
 	}
 	arrived.Wait() // each has had the slots below 100, and so the first two have let go
-	k.Barrier(5)
+	_ = k.Quiesce(t.Context(), slots.Range{First: 5, Last: 5})
 	holder.Unlock()
 	if lockers.Wait(); inside != 3 {
 		t.Errorf("%d of 3 got their slots", inside)

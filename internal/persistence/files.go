@@ -88,7 +88,7 @@ func New(o Options) *Files {
 	f.file = aof.New(aof.Options{
 		FS: o.FS, Monitor: f.monitor, Dir: s.Path(s.AppendDirname), Name: s.AppendFilename, Boot: disk.BootID(),
 		Log: o.Log, Gate: o.Gate, Control: o.Control, Logger: o.Logger,
-		Cut: f.cutBase, Barrier: func() { o.Keys.Barrier() },
+		Cut: f.cutBase, Barrier: o.Keys.Barrier,
 	}, s.AppendFsync)
 	o.Settings.Watch(f.settingsChanged)
 	f.watchDisk()

@@ -161,68 +161,36 @@ func (c *client) auth(call call) error {
 	return c.logIn(call.args[1:], c.identity.resp3, func() { c.emit(replyOK) })
 }
 
-const errHelloFirst engine.Error = "NOAUTH HELLO must be called with the client already authenticated, otherwise the " +
-	"HELLO <proto> AUTH <user> <pass> option can be used to authenticate the client and select the RESP protocol version at the same time"
-
 func (c *client) hello(call call) error {
-	args, next, name := call.args, c.identity.login, c.labels.name
-	if len(args) > 1 {
-		protocol, ok := resp.ParseInt(args[1])
-		if !ok {
-			return errors.New("Protocol version is not an integer or out of range")
-		}
-		if protocol != 2 && protocol != 3 {
-			return engine.Error("NOPROTO unsupported protocol version")
-		}
-		next.resp3 = protocol == 3
-	}
-	var credentials [][]byte
-	for i := 2; i < len(args); {
-		switch more := len(args) - i - 1; {
-		case engine.Is(args[i], "AUTH") && more >= 2:
-			credentials, i = args[i+1:i+3], i+3
-		case engine.Is(args[i], "SETNAME") && more >= 1:
-			if err := checkLabel("Client names", args[i+1]); err != nil {
-				return err
-			}
-			name, i = string(args[i+1]), i+2
-		default:
-			return fmt.Errorf("Syntax error in HELLO option '%.128s'", args[i])
-		}
+	next := c.identity.login
+	h, err := connectioncmd.ParseHello(call.args, next.resp3, maxLabel)
+	name := c.labels.name
+	if next.resp3 = h.RESP3; h.Name != nil {
+		name = string(h.Name)
 	}
 	greet := func() {
+		w := c.compose()
+		connectioncmd.Greet(w, c.id, "standalone", "master")
 		c.labels.name = name
-		c.emit(c.greeting())
+		c.emit(w.Buf)
 	}
 	switch {
-	case credentials != nil:
-		return c.logIn(credentials, next.resp3, greet)
+	case err != nil:
+		return err
+	case h.Shared:
+		return errors.New("Syntax error in HELLO option 'SHARED'")
+	case h.Login != nil:
+		return c.logIn(h.Login, next.resp3, greet)
 	case c.parser.Guest:
-		return errHelloFirst
+		return connectioncmd.ErrHelloFirst
 	}
 	c.switchTo(next)
 	greet()
 	return nil
 }
 
-func (c *client) greeting() []byte {
-	w := c.compose()
-	connectioncmd.Greet(w, c.id, "standalone", "master")
-	return w.Buf
-}
-
-func checkLabel(what string, label []byte) error {
-	if len(label) > maxLabel {
-		return fmt.Errorf("%s cannot be longer than 16 KiB", what)
-	}
-	if slices.ContainsFunc(label, func(b byte) bool { return b < '!' || b > '~' }) {
-		return fmt.Errorf("%s cannot contain spaces, newlines or special characters.", what)
-	}
-	return nil
-}
-
 func (c *client) setName(name []byte) error {
-	err := checkLabel("Client names", name)
+	err := connectioncmd.CheckLabel("Client names", name, maxLabel)
 	if err == nil {
 		c.labels.name = string(name)
 	}
@@ -245,7 +213,7 @@ func (c *client) setInfo(call call, w *resp.Writer) error {
 	} else if !engine.Is(option, "LIB-NAME") {
 		return fmt.Errorf("Unrecognized option '%.128s'", option)
 	}
-	if err := checkLabel(string(option), call.args[3]); err != nil {
+	if err := connectioncmd.CheckLabel(string(option), call.args[3], maxLabel); err != nil {
 		return err
 	}
 	*field = string(call.args[3])

@@ -74,18 +74,16 @@ func (f Family) clientCommand() *engine.Spec {
 	}
 }
 
-// checkLabel keeps a label to one word of CLIENT LIST's lines.
-func checkLabel(what string, label []byte) error {
+// CheckLabel keeps a label to one word of CLIENT LIST's lines.
+func CheckLabel(what string, label []byte, limit int) error {
 	if slices.ContainsFunc(label, func(b byte) bool { return b < '!' || b > '~' }) {
 		return fmt.Errorf("%s cannot contain spaces, newlines or special characters.", what)
 	}
-	if len(label) > maxLabel {
-		return fmt.Errorf("%s cannot be longer than %d bytes.", what, maxLabel)
+	if len(label) > limit {
+		return fmt.Errorf("%s cannot be longer than %d bytes.", what, limit)
 	}
 	return nil
 }
-
-func checkName(name []byte) error { return checkLabel("Client names", name) }
 
 func getName(c *engine.Call) error {
 	if name := c.Client.Status().Name; name != "" {
@@ -97,7 +95,7 @@ func getName(c *engine.Call) error {
 }
 
 func setName(c *engine.Call) error {
-	if err := checkName(c.Args[2]); err != nil {
+	if err := CheckLabel("Client names", c.Args[2], maxLabel); err != nil {
 		return err
 	}
 	c.Client.Label(func(l *clients.Labels) { l.Name = string(c.Args[2]) })
@@ -109,7 +107,7 @@ func setInfo(c *engine.Call) error {
 	if !isName && !c.Is(2, "LIB-VER") {
 		return fmt.Errorf("Unrecognized option '%.128s'", c.Args[2])
 	}
-	if err := checkLabel(string(c.Args[2]), c.Args[3]); err != nil {
+	if err := CheckLabel(string(c.Args[2]), c.Args[3], maxLabel); err != nil {
 		return err
 	}
 	c.Client.Label(func(l *clients.Labels) {

@@ -14,7 +14,6 @@ import (
 	"shoal/internal/engine/admission"
 	"shoal/internal/engine/clients"
 	"shoal/internal/engine/watch"
-	"shoal/slots"
 )
 
 // anyState lets a command run while the data is missing or stale.
@@ -27,7 +26,7 @@ type Family struct {
 	Watches *watch.Table
 	Control *admission.Control
 	// Barrier returns once the commands that are running have ended.
-	Barrier func(only ...slots.Slot)
+	Barrier func()
 }
 
 // Commands returns the family.

@@ -14,7 +14,8 @@ import (
 // handshake holds the flags of the commands that any connection may always run.
 const handshake = anyState | engine.NoScript | engine.Fast | engine.NoAuth | engine.AllowBusy
 
-const errHelloFirst engine.Error = "NOAUTH HELLO must be called with the client already authenticated, otherwise the " +
+// ErrHelloFirst refuses a HELLO that comes before the login.
+const ErrHelloFirst engine.Error = "NOAUTH HELLO must be called with the client already authenticated, otherwise the " +
 	"HELLO <proto> AUTH <user> <pass> option can be used to authenticate the client and select the RESP protocol version at the same time"
 
 func (f Family) handshakeCommands() []*engine.Spec {
@@ -54,47 +55,59 @@ func (f Family) auth(c *engine.Call) error {
 	return c.OKUnless(c.LogIn(name, c.Args[len(c.Args)-1]))
 }
 
-func hello(c *engine.Call) error {
-	resp3 := c.Reply.RESP3
-	if len(c.Args) > 1 {
-		protocol, err := c.Int(1)
-		if err != nil {
-			return errors.New("Protocol version is not an integer or out of range")
+// Hello is the arguments of HELLO.
+type Hello struct {
+	RESP3, Shared bool
+	// Login is nil, or a user and a password. Name is nil unless it is to be set.
+	Login [][]byte
+	Name  []byte
+}
+
+// ParseHello reads the request of a client that uses RESP3 or not, and may have so long a name.
+func ParseHello(args [][]byte, resp3 bool, maxName int) (Hello, error) {
+	h := Hello{RESP3: resp3}
+	if len(args) > 1 {
+		protocol, ok := resp.ParseInt(args[1])
+		if !ok {
+			return h, errors.New("Protocol version is not an integer or out of range")
 		}
-		if protocol != 2 && protocol != 3 {
-			return engine.Error("NOPROTO unsupported protocol version")
+		if h.RESP3 = protocol == 3; protocol != 2 && protocol != 3 {
+			return h, engine.Error("NOPROTO unsupported protocol version")
 		}
-		resp3 = protocol == 3
 	}
-	userAt, nameAt, shared := 0, 0, false
-	for i := 2; i < len(c.Args); {
-		switch more := len(c.Args) - i - 1; {
-		case c.Is(i, "AUTH") && more >= 2:
-			userAt, i = i+1, i+3
-		case c.Is(i, "SETNAME") && more >= 1:
-			if err := checkName(c.Args[i+1]); err != nil {
-				return err
+	for i := 2; i < len(args); i++ {
+		switch more := len(args) - i - 1; {
+		case engine.Is(args[i], "AUTH") && more >= 2:
+			h.Login, i = args[i+1:i+3], i+2
+		case engine.Is(args[i], "SETNAME") && more >= 1:
+			h.Name, i = args[i+1], i+1
+			if err := CheckLabel("Client names", h.Name, maxName); err != nil {
+				return h, err
 			}
-			nameAt, i = i+1, i+2
-		case c.Is(i, "SHARED"):
-			shared, i = true, i+1
+		case engine.Is(args[i], "SHARED"):
+			h.Shared = true
 		default:
-			return fmt.Errorf("Syntax error in HELLO option '%.128s'", c.Args[i])
+			return h, fmt.Errorf("Syntax error in HELLO option '%.128s'", args[i])
 		}
 	}
-	if userAt > 0 {
-		if err := c.LogIn(c.Args[userAt], c.Args[userAt+1]); err != nil {
-			return err
-		}
+	return h, nil
+}
+
+func hello(c *engine.Call) error {
+	h, err := ParseHello(c.Args, c.Reply.RESP3, maxLabel)
+	if err == nil && h.Login != nil {
+		err = c.LogIn(h.Login[0], h.Login[1])
 	}
-	if c.Client.User() == nil {
-		return errHelloFirst
+	switch {
+	case err != nil:
+		return err
+	case c.Client.User() == nil:
+		return ErrHelloFirst
+	case h.Name != nil:
+		c.Client.Label(func(l *clients.Labels) { l.Name = string(h.Name) })
 	}
-	if nameAt > 0 {
-		c.Client.Label(func(l *clients.Labels) { l.Name = string(c.Args[nameAt]) })
-	}
-	c.Client.Shared = shared
-	c.SetRESP3(resp3)
+	c.Client.Shared = h.Shared
+	c.SetRESP3(h.RESP3)
 	greet(c)
 	return nil
 }
