@@ -120,6 +120,7 @@ func (a *assembly) keepData(ready func()) error {
 			return err
 		}
 		defer a.stop(a.superviseCluster())
+		a.engine.Levels = a.cluster
 	}
 	return a.serveClients(closeServer, resumeWrites, ready)
 }

@@ -2,9 +2,11 @@ package storage
 
 import (
 	"math/bits"
+	"slices"
 	"sync/atomic"
 	"time"
 
+	"shoal/internal/base/database"
 	"shoal/slots"
 )
 
@@ -28,38 +30,53 @@ type totals struct {
 
 // count records that a locked slot's table has gained or lost keys.
 func (k *Keyspace) count(s *slot, added int) {
-	k.totals[s.id%maxHeaps].keys.Add(int64(added))
+	d := k.db(s.db)
+	d.totals[s.id%maxHeaps].keys.Add(int64(added))
 	s.keys.Store(int32(s.table.Len()))
 	switch bit := uint64(1) << (s.id % 64); s.table.Len() {
 	case 0:
-		k.occupied[s.id/64].And(^bit)
+		d.occupied[s.id/64].And(^bit)
 	case added:
-		k.occupied[s.id/64].Or(bit)
+		d.occupied[s.id/64].Or(bit)
 	}
 }
 
-// Counts covers all slots, the hidden ones too.
-func (k *Keyspace) Counts() Counts {
+// Counts covers all databases and all slots, the hidden ones too.
+func (k *Keyspace) Counts() Counts { return k.countsOf(k.inUse(), nil) }
+
+// Visible is Counts without the keys of hidden slots.
+func (k *Keyspace) Visible() Counts { return k.countsOf(k.inUse(), k.hidden.Load()) }
+
+// VisibleIn is Visible for one database.
+func (k *Keyspace) VisibleIn(id database.ID) Counts {
+	if d := k.db(id); d != nil {
+		return k.countsOf([]*db{d}, k.hidden.Load())
+	}
+	return Counts{}
+}
+
+// Visible is VisibleIn for the Tx's database.
+func (t *Tx) Visible() Counts { return t.keyspace.VisibleIn(t.DB) }
+
+func (k *Keyspace) countsOf(dbs []*db, hidden *slotBits) Counts {
 	var c Counts
 	var ticks int64
-	for i := range k.totals {
-		c.Keys += k.totals[i].keys.Load()
-		c.Expiring += k.totals[i].expiring.Load()
-		ticks += k.totals[i].ticks.Load()
+	for _, d := range dbs {
+		for i := range d.totals {
+			c.Keys += d.totals[i].keys.Load()
+			c.Expiring += d.totals[i].expiring.Load()
+			ticks += d.totals[i].ticks.Load()
+		}
 	}
 	if c.Expiring > 0 {
 		c.AverageTTL = max(0, time.Until(time.UnixMilli(k.timeOf(ticks/c.Expiring))))
 	}
-	return c
-}
-
-// Visible is Counts without the keys of hidden slots.
-func (k *Keyspace) Visible() Counts {
-	c := k.Counts()
-	if k.hidden.Load() != nil {
+	if hidden != nil {
 		c.Keys, c.Expiring = 0, 0
-		for id := k.nextVisible(0); id < slots.Count; id = k.nextVisible(id + 1) {
-			c.add(&k.slots[id])
+		for _, d := range dbs {
+			for s := range d.occupiedSlots(hidden) {
+				c.add(s)
+			}
 		}
 	}
 	return c
@@ -75,17 +92,24 @@ func (k *Keyspace) Hide(ranges []slots.Range) {
 	}
 }
 
-// Occupied reports whether a slot holds keys.
-func (k *Keyspace) Occupied(s slots.Slot) bool { return k.occupied.has(s) }
+// Occupied reports whether a slot holds keys, in any database.
+func (k *Keyspace) Occupied(s slots.Slot) bool {
+	return slices.ContainsFunc(k.inUse(), func(d *db) bool { return d.occupied.has(s) })
+}
 
-// KeyCount returns how many keys a slot holds.
-func (k *Keyspace) KeyCount(s slots.Slot) int { return int(k.slots[s].keys.Load()) }
+// KeyCount returns how many keys a slot holds, in all databases.
+func (k *Keyspace) KeyCount(id slots.Slot) (n int) {
+	for s := range k.tablesOf(id) {
+		n += int(s.keys.Load())
+	}
+	return n
+}
 
-// nextOccupied returns the first slot from s on that holds keys, or slots.Count.
-func (k *Keyspace) nextOccupied(s slots.Slot) slots.Slot { return k.occupied.next(s, nil) }
-
-// nextVisible is nextOccupied without the hidden slots.
-func (k *Keyspace) nextVisible(s slots.Slot) slots.Slot { return k.occupied.next(s, k.hidden.Load()) }
+// nextVisible returns the first slot from s on that holds keys of the Tx's database
+// and is not hidden, or slots.Count.
+func (t *Tx) nextVisible(s slots.Slot) slots.Slot {
+	return t.keyspace.db(t.DB).next(s, t.keyspace.hidden.Load())
+}
 
 // slotBits is a set of slots.
 type slotBits [slots.Count / 64]atomic.Uint64

@@ -49,7 +49,7 @@ type Evictor struct {
 	policy Policy
 
 	// The survey lists the slots that have keys to evict, and their running weights.
-	surveyed  []slots.Slot
+	surveyed  []*slot
 	weights   []int64
 	surveyAt  int64
 	drawsLeft int64
@@ -61,7 +61,7 @@ type Evictor struct {
 // candidate is a key that ranked low. It may have changed or gone since.
 type candidate struct {
 	rank int64
-	slot slots.Slot
+	slot *slot
 	word index.Entry
 }
 
@@ -84,7 +84,7 @@ const (
 )
 
 // Choose finds the next key to evict. The Tx must hold no slot, and waits for none.
-// The key is valid until it is deleted.
+// It sets the Tx's DB to that of the key, which is valid until it is deleted.
 func (e *Evictor) Choose(p Policy) (key []byte, slot slots.Slot, _ Choice) {
 	t := e.tx
 	if p != e.policy {
@@ -103,12 +103,12 @@ func (e *Evictor) Choose(p Policy) (key []byte, slot slots.Slot, _ Choice) {
 			continue
 		}
 		best := e.pool[len(e.pool)-1]
-		if e.pool = e.pool[:len(e.pool)-1]; !t.TryLock(best.slot) {
+		if e.pool = e.pool[:len(e.pool)-1]; !t.TryLock(best.slot.id) {
 			misses += sampleBatch
 			continue
 		}
 		if key, ok := e.confirm(best); ok {
-			return key, best.slot, Chosen
+			return key, best.slot.id, Chosen
 		}
 		t.Unlock()
 	}
@@ -118,14 +118,15 @@ func (e *Evictor) Choose(p Policy) (key []byte, slot slots.Slot, _ Choice) {
 
 // confirm returns a candidate's key if it is still as good, and can go now.
 func (e *Evictor) confirm(c candidate) (key []byte, ok bool) {
-	t, h := e.tx, e.tx.keyspace.heap(c.slot)
-	if !e.allows(c.slot) || !slices.Contains(t.only.table.Find(h, c.word.Hash()), c.word) {
+	t, h := e.tx, e.tx.keyspace.heap(c.slot.id)
+	if !e.allows(c.slot.id) || !slices.Contains(c.slot.table.Find(h, c.word.Hash()), c.word) {
 		return nil, false
 	}
 	found := entryAt(h, c.word.Ref())
 	if e.spares(found) || e.policy.Order != AtRandom && e.rank(found) > c.rank {
 		return nil, false
 	}
+	t.DB = c.slot.db
 	return found.key(), !t.Snapshotting() || t.Ready(found.key()) == nil
 }
 
@@ -160,13 +161,13 @@ func (e *Evictor) sample() bool {
 			}
 		}
 		i, _ := slices.BinarySearch(e.weights, 1+rand.N(e.weights[len(e.weights)-1]))
-		s := &t.keyspace.slots[e.surveyed[i]]
-		if !s.mu.TryLock() {
+		s, lock := e.surveyed[i], &t.keyspace.slots[e.surveyed[i].id]
+		if !lock.mu.TryLock() {
 			e.owed--
 			continue
 		}
 		e.owed -= max(1, e.sampleSlot(s))
-		s.mu.Unlock()
+		lock.mu.Unlock()
 	}
 	return true
 }
@@ -180,14 +181,16 @@ func (e *Evictor) survey() bool {
 		return false
 	}
 	var total, keys int64
-	for id := k.nextVisible(0); id < slots.Count; id = k.nextVisible(id + 1) {
-		n := k.slots[id].keys.Load()
-		if e.policy.Volatile {
-			n = k.slots[id].expiring.Load()
-		}
-		if n > 0 && e.allows(id) {
-			total, keys = total+int64(max(n, sampleBatch)), keys+int64(n)
-			e.surveyed, e.weights = append(e.surveyed, id), append(e.weights, total)
+	for _, d := range k.inUse() {
+		for s := range d.occupiedSlots(k.hidden.Load()) {
+			n := s.keys.Load()
+			if e.policy.Volatile {
+				n = s.expiring.Load()
+			}
+			if n > 0 && e.allows(s.id) {
+				total, keys = total+int64(max(n, sampleBatch)), keys+int64(n)
+				e.surveyed, e.weights = append(e.surveyed, s), append(e.weights, total)
+			}
 		}
 	}
 	if total == 0 {
@@ -209,7 +212,7 @@ func (e *Evictor) sampleSlot(s *slot) (taken int) {
 	}
 	for _, word := range t.scanned {
 		if found := entryAt(h, word.Ref()); !e.spares(found) {
-			e.offer(candidate{e.rank(found), s.id, word})
+			e.offer(candidate{e.rank(found), s, word})
 			taken++
 		}
 	}

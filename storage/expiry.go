@@ -1,6 +1,9 @@
 package storage
 
 import (
+	"iter"
+
+	"shoal/internal/base/database"
 	"shoal/internal/data/arena/index"
 	"shoal/slots"
 )
@@ -40,9 +43,10 @@ func (k *Keyspace) reschedule(s *slot, hash index.Hash, from, to int64) {
 	}
 	x.expiring += expiring
 	x.ticks += ticks
-	k.totals[s.id%maxHeaps].ticks.Add(ticks)
+	totals := &k.db(s.db).totals[s.id%maxHeaps]
+	totals.ticks.Add(ticks)
 	if expiring != 0 {
-		k.totals[s.id%maxHeaps].expiring.Add(expiring)
+		totals.expiring.Add(expiring)
 		s.expiring.Store(int32(x.expiring))
 	}
 
@@ -66,26 +70,36 @@ func (k *Keyspace) publishDue(s *slot) {
 	case len(s.extra.deadlines) > 0:
 		due = k.timeOf(s.extra.deadlines[0].tick())
 	}
-	if k.due[s.id].Load() != due {
-		k.due[s.id].Store(due)
+	if at := &k.db(s.db).groups[s.id/groupSize].Load().due[s.id%groupSize]; at.Load() != due {
+		at.Store(due)
 	}
 }
 
-// Due reports whether Expire has work in a slot at that Unix millisecond. It
-// waits for no lock.
-func (k *Keyspace) Due(s slots.Slot, now int64) bool {
-	due := k.due[s].Load()
-	return due != 0 && due <= now
+// Due yields the slots of each database in which Expire has work, at the Unix millisecond
+// that the Tx has when it gets to them. It waits for no lock.
+func (t *Tx) Due() iter.Seq2[database.ID, slots.Slot] {
+	return func(yield func(database.ID, slots.Slot) bool) {
+		for _, d := range t.keyspace.inUse() {
+			for i := range d.groups {
+				g := d.groups[i].Load()
+				for j := 0; g != nil && j < groupSize; j++ {
+					if due := g.due[j].Load(); due != 0 && due <= t.Now && !yield(d.id, slots.Slot(i*groupSize+j)) {
+						return
+					}
+				}
+			}
+		}
+	}
 }
 
-// Expire looks at about limit keys of the one locked slot, and reaps those that
-// are past their time if t.Expiry allows. It reports whether it has more to do.
+// Expire looks at about limit keys of the one locked slot in the Tx's database, and reaps
+// those that are past their time if t.Expiry allows. It reports whether it has more to do.
 func (t *Tx) Expire(limit int) (more bool) {
-	k, s := t.keyspace, t.only
-	defer k.publishDue(s)
+	k, s := t.keyspace, t.keyspace.slotIn(t.DB, t.only.id)
 	if s.extra == nil {
 		return false
 	}
+	defer k.publishDue(s)
 	x, h := &s.extra.expiries, k.heap(s.id)
 	if x.rebuilding {
 		t.rebuildDeadlines(s, limit)

@@ -2,17 +2,18 @@ package storage
 
 import "shoal/slots"
 
-// Flush removes every key, and frees them in the background. All slots must be
-// locked. A snapshot that still needed any of them fails with ErrFlushed.
+// Flush removes every key of every database, and frees them in the background. All slots
+// must be locked. A snapshot that still needed any of them fails with ErrFlushed.
 func (t *Tx) Flush() {
 	k := t.keyspace
 	var removed []*slot
-	for id := k.nextOccupied(0); id < slots.Count; id = k.nextOccupied(id + 1) {
-		s := &k.slots[id]
-		for snap := range k.snapshots.of(s.id, s.pending) {
-			snap.flushed.Store(true)
+	for _, d := range k.inUse() {
+		for s := range d.occupiedSlots(nil) {
+			k.failSnapshotsOf(s)
+			t.Tally.Changes += int64(s.table.Len())
+			removed = append(removed, k.detach(s))
 		}
-		removed = append(removed, t.detach(s))
+		k.forget(d)
 	}
 	t.Tally.Changes++
 	k.flushes.Add(1)
@@ -32,43 +33,83 @@ func (k *Keyspace) Clear() {
 	k.Catalog.Clear()
 }
 
-// Flushes counts the calls of Flush. It cannot change while a slot is locked.
+func (k *Keyspace) failSnapshotsOf(s *slot) {
+	for snap := range k.snapshots.of(s.id, s.pending) {
+		snap.flushed.Store(true)
+	}
+}
+
+// FlushDatabase removes the keys of the Tx's database as FlushSlot does. All slots must be locked.
+func (t *Tx) FlushDatabase() {
+	k, d := t.keyspace, t.keyspace.db(t.DB)
+	if d != nil && !t.Snapshotting() && k.countsOf([]*db{d}, nil).Keys == k.Counts().Keys {
+		t.Flush() // which need not estimate what it frees
+		return
+	}
+	t.Tally.Changes++
+	if k.flushes.Add(1); d != nil {
+		for s := range d.occupiedSlots(nil) {
+			t.empty(s)
+		}
+		k.forget(d)
+	}
+}
+
+// Flushes counts the calls of Flush, FlushDatabase and SwapDatabases. It cannot change while a slot is locked.
 func (k *Keyspace) Flushes() uint64 { return k.flushes.Load() }
 
-// FlushSlot removes the keys of a locked slot, and frees them in the background,
-// once the running snapshots have them.
+// FlushSlot removes the keys of a locked slot from every database, and frees them in the
+// background, once the running snapshots have them.
 func (t *Tx) FlushSlot(id slots.Slot) {
 	if invariants {
 		t.mustHold(id)
 	}
-	k, s := t.keyspace, &t.keyspace.slots[id]
-	if t.Tally.Changes++; s.table.Len() == 0 {
-		return
+	t.Tally.Changes++
+	for s := range t.keyspace.tablesOf(id) {
+		t.empty(s)
 	}
-	old := t.detach(s)
+}
+
+func (t *Tx) empty(s *slot) {
+	k := t.keyspace
+	t.Tally.Changes += int64(s.table.Len())
+	old := k.detach(s)
 	if old.pending == 0 {
 		k.freeLater(int64(t.usage(old, fewKeys)), func() { k.free(old) })
 		return
 	}
-	for snap := range k.snapshots.of(id, s.pending) {
+	for snap := range k.snapshots.of(s.id, s.pending) {
 		snap.adopt(old)
 	}
 }
 
 // detach empties a slot into one that is no part of the keyspace.
-func (t *Tx) detach(s *slot) *slot {
-	k, old := t.keyspace, &slot{id: s.id, extra: s.extra, pending: s.pending, marks: s.marks}
+func (k *Keyspace) detach(s *slot) *slot {
+	old := &slot{id: s.id, db: s.db, detached: true, extra: s.extra, pending: s.pending, marks: s.marks}
 	s.table.MoveTo(&old.table)
-	t.Tally.Changes += int64(old.table.Len())
-	k.count(s, -old.table.Len())
-	if s.extra != nil {
-		k.totals[s.id%maxHeaps].expiring.Add(-s.extra.expiring)
-		k.accounting.outside.Add(-s.extra.objects.charged)
-		k.totals[s.id%maxHeaps].ticks.Add(-s.extra.ticks)
-	}
 	s.extra = nil
-	s.expiring.Store(0)
+	k.recount(s, old, -1)
 	return old
+}
+
+// attach undoes detach, into any empty table of the same hash slot. No snapshot may need either.
+func (k *Keyspace) attach(s, old *slot) {
+	old.table.MoveTo(&s.table)
+	s.extra, s.marks = old.extra, old.marks
+	k.recount(s, s, 1)
+}
+
+// recount records that a slot has gained or lost all the content of another.
+func (k *Keyspace) recount(s, content *slot, sign int64) {
+	k.count(s, int(sign)*content.table.Len())
+	if x := content.extra; x != nil {
+		totals := &k.db(s.db).totals[s.id%maxHeaps]
+		totals.expiring.Add(sign * x.expiring)
+		totals.ticks.Add(sign * x.ticks)
+		k.accounting.outside.Add(sign * x.objects.charged)
+		s.expiring.Add(int32(sign * x.expiring))
+	}
+	k.publishDue(s)
 }
 
 // free frees a detached slot.

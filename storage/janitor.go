@@ -7,7 +7,6 @@ import (
 	"shoal/internal/base/broadcast"
 	"shoal/internal/data/arena/index"
 	"shoal/internal/data/value"
-	"shoal/slots"
 )
 
 const (
@@ -122,8 +121,10 @@ func (k *Keyspace) tidy() {
 // walk offers every block for relocation.
 func (k *Keyspace) walk() {
 	started := time.Now()
-	for id := k.nextOccupied(0); id < slots.Count; id = k.nextOccupied(id + 1) {
-		k.slots[id].compact(k.heap(id))
+	for _, d := range k.inUse() {
+		for s := range d.occupiedSlots(nil) {
+			s.compact(&k.slots[s.id], k.heap(s.id))
+		}
 	}
 	j := &k.janitor
 	owed := min(max(j.restUntil.Sub(started), -restMemory), restMemory)
@@ -149,21 +150,21 @@ func (k *Keyspace) compact(worth int64) {
 
 // compact offers a slot's blocks for relocation, locking it for a step at a time.
 // It passes over a slot that stays locked, since writers may be waiting for it.
-func (s *slot) compact(h *value.Heap) {
+func (s *slot) compact(lock *slot, h *value.Heap) {
 	for cursor, more := index.Hash(0), true; more; more = cursor != 0 {
-		if !s.lockPatiently() {
+		if !lock.lockPatiently() {
 			return
 		}
 		if cursor = s.table.Compact(h, cursor); cursor == 0 && s.extra != nil {
 			s.extra.compact(h)
 		}
-		s.mu.Unlock()
+		lock.mu.Unlock()
 	}
 	var current *shared
 	var cursor uint64
-	for i := 0; s.lockPatiently(); {
+	for i := 0; lock.lockPatiently(); {
 		if s.extra == nil || i >= len(s.extra.objects.list) {
-			s.mu.Unlock()
+			lock.mu.Unlock()
 			return
 		}
 		o := s.extra.objects.list[i]
@@ -173,7 +174,7 @@ func (s *slot) compact(h *value.Heap) {
 		if cursor = o.compact(cursor); cursor == 0 {
 			i++
 		}
-		s.mu.Unlock()
+		lock.mu.Unlock()
 	}
 }
 

@@ -13,6 +13,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"shoal/internal/base/database"
 	"shoal/internal/data/arena"
 	"shoal/internal/data/arena/index"
 	"shoal/internal/data/value"
@@ -29,7 +30,9 @@ type Keyspace struct {
 	// Catalog holds the scripts and functions, which are in every snapshot of the keys.
 	Catalog catalog.Catalog
 
+	// slots are those of database 0, and have the locks.
 	slots *[slots.Count]slot
+	dbs   databases
 	arena *arena.Arena
 	heaps [maxHeaps]*arena.Heap
 	// origin is the Unix millisecond from which expiry ticks count.
@@ -37,26 +40,26 @@ type Keyspace struct {
 	counting atomic.Pointer[Counting] // nil unless accesses are counted
 
 	// These can be read without a lock.
-	totals    [maxHeaps]totals
-	occupied  slotBits
 	hidden    atomic.Pointer[slotBits] // nil for none
 	flushes   atomic.Uint64
 	lingering slotBits
 	poisoned  atomic.Bool
-	due       [slots.Count]atomic.Int64 // when each slot next needs Expire; 0 for never
 
 	accounting accounting
 	snapshots  snapshots
 	janitor    janitor
 }
 
-// slot fills one cache line.
+// slot holds the keys of one hash slot in one database. Only database 0's uses mu and written.
 type slot struct {
 	mu      sync.Mutex
 	table   index.Table
 	written replog.Position // the end of the last write in the log
 	extra   *extra
 	id      slots.Slot
+	db      database.ID
+	// detached means that it has been flushed, and is no part of the keyspace.
+	detached bool
 	// One bit a snapshot lane. While a lane is pending, it is owed each entry
 	// whose mark differs from the slot's.
 	pending, marks uint8
@@ -84,9 +87,7 @@ func New() *Keyspace {
 		arena:  arena.New(min(maxHeaps, 2*runtime.NumCPU()-1)),
 		origin: time.Now().UnixMilli(),
 	}
-	for i := range k.slots {
-		k.slots[i].id = slots.Slot(i)
-	}
+	k.initDatabases()
 	for i := range k.heaps {
 		k.heaps[i] = k.arena.Heap(i)
 	}
@@ -115,28 +116,34 @@ func (k *Keyspace) Barrier() {
 type Place struct {
 	Slot slots.Slot
 	hash index.Hash
+	in   *slot
 }
 
 // Locate finds a key's place, and starts to load its slot into the cache.
-func (k *Keyspace) Locate(key []byte) Place {
-	s := slots.Of(key)
-	arena.PrefetchObject(&k.slots[s])
-	return Place{s, index.HashOf(key)}
+func (k *Keyspace) Locate(db database.ID, key []byte) Place {
+	id := slots.Of(key)
+	s := &k.slots[id]
+	if arena.PrefetchObject(s); db != 0 {
+		s = k.slotIn(db, id)
+		arena.PrefetchObject(s)
+	}
+	return Place{id, index.HashOf(key), s}
 }
 
 // Prefetch loads what looking up a batch of keys will read, so that their cache
 // misses overlap. It takes no lock.
 func (k *Keyspace) Prefetch(places []Place) {
 	for _, p := range places {
-		k.slots[p.Slot].table.PrefetchBucket(k.heaps[0], p.hash)
+		p.in.table.PrefetchBucket(k.heaps[0], p.hash)
 	}
 	for _, p := range places {
-		k.slots[p.Slot].table.PrefetchBlock(k.heaps[0], p.hash)
+		p.in.table.PrefetchBlock(k.heaps[0], p.hash)
 	}
 }
 
 // Record is a key and its value.
 type Record struct {
+	DB  database.ID
 	Key []byte
 	value.Value
 }
@@ -148,16 +155,16 @@ func (k *Keyspace) Load(records []Record) {
 	for len(records) > 0 {
 		n := min(len(records), len(places))
 		for i := range n {
-			places[i] = k.Locate(records[i].Key)
+			places[i] = k.Locate(records[i].DB, records[i].Key)
 		}
 		for _, p := range places[:n] {
-			k.slots[p.Slot].table.PrefetchBucket(k.heaps[0], p.hash)
+			p.in.table.PrefetchBucket(k.heaps[0], p.hash)
 		}
 		for i, p := range places[:n] {
 			s := &k.slots[p.Slot]
 			s.mu.Lock()
 			var at position
-			tx.search(&at, s, p.hash, records[i].Key)
+			tx.search(&at, k.allocate(records[i].DB, p.Slot), p.hash, records[i].Key)
 			tx.put(&at, records[i].Key, &records[i].Value)
 			s.mu.Unlock()
 		}

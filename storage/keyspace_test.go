@@ -117,9 +117,10 @@ func (m model) change(t *testing.T, tx *Tx, random *rand.Rand) {
 	}
 }
 
-func expireAll(k *Keyspace, tx *Tx) {
-	for s := range slots.Slot(slots.Count) {
-		for more := k.Due(s, tx.Now); more; tx.Unlock() {
+func expireAll(tx *Tx) {
+	for db, s := range tx.Due() {
+		tx.DB = db
+		for more := true; more; tx.Unlock() {
 			tx.Lock(s)
 			more = tx.Expire(20)
 		}
@@ -135,7 +136,7 @@ func TestMatchesAMapAndExpiresOnTime(t *testing.T) {
 		}
 		same(t, "the keyspace", contents(t, tx), m)
 		tx.Now += 50 * tickMillis
-		expireAll(k, tx)
+		expireAll(tx)
 		maps.DeleteFunc(m, func(_ string, s stored) bool { return s.ExpireAt != 0 && s.ExpireAt < tx.Now })
 		if got := k.Counts().Keys; got != int64(len(m)) {
 			t.Fatalf("%d keys are left after expiry, want %d", got, len(m))

@@ -11,7 +11,10 @@ import (
 )
 
 // BaseMemory is the bytes that an empty keyspace takes.
-const BaseMemory = slots.Count * (64 + 8)
+const BaseMemory = slots.Count * slotMemory
+
+// slotMemory is about what a slot takes, with the time at which it is due.
+const slotMemory = 64 + 8
 
 // accounting corrects the arena's count of bytes.
 type accounting struct {
@@ -125,24 +128,27 @@ func (k *Keyspace) Crowded(limit int64) bool {
 func (t *Tx) UsageOf(ranges []slots.Range) (size int64) {
 	covered := bitsOf(ranges)
 	for id := covered.next(0, nil); id < slots.Count; id = covered.next(id+1, nil) {
-		if s := &t.keyspace.slots[id]; t.keyspace.Occupied(id) {
-			s.mu.Lock()
+		for s := range t.keyspace.tablesOf(id) {
+			t.Lock(id)
 			size += int64(t.usage(s, max(fewKeys, s.table.Len()/64)))
 			if s.extra != nil {
 				size += s.extra.objects.charged / 2 // Size has the other half
 			}
-			s.mu.Unlock()
+			t.Unlock()
 		}
 	}
 	return size
 }
 
-// SlotUsage estimates the bytes that a slot's keys and values take. It waits for the slot.
-func (t *Tx) SlotUsage(id slots.Slot) int {
-	s := &t.keyspace.slots[id]
-	t.enter(s, true)
-	defer t.leave(s)
-	return t.usage(s, scanStep)
+// SlotUsage estimates the bytes that a slot's keys and values take, in all databases. It waits for the slot.
+func (t *Tx) SlotUsage(id slots.Slot) (size int) {
+	lock := &t.keyspace.slots[id]
+	t.enter(lock, true)
+	defer t.leave(lock)
+	for s := range t.keyspace.tablesOf(id) {
+		size += t.usage(s, scanStep)
+	}
+	return size
 }
 
 // fewKeys is a sample that is quick enough to take of every slot.

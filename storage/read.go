@@ -94,7 +94,7 @@ func (t *Tx) PrefetchMembers(key []byte, members [][]byte) {
 }
 
 // Heap returns the place for the elements of an object that is meant for key.
-func (t *Tx) Heap(key []byte) *value.Heap { return t.keyspace.heap(t.slotOf(key).id) }
+func (t *Tx) Heap(key []byte) *value.Heap { return t.keyspace.heap(t.lockOf(key).id) }
 
 // Usage returns the bytes that a key and its value take.
 func (t *Tx) Usage(key []byte) (size int, found bool) {

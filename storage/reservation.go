@@ -5,6 +5,8 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"shoal/internal/base/database"
 )
 
 // RevokeAfter is how long a barrier lets a reservation that is in its way run on.
@@ -20,6 +22,7 @@ const RevokeAfter = 100 * time.Millisecond
 // either sees the reservation released or revokes it, before it passes the locks.
 type Reservation struct {
 	keyspace  *Keyspace
+	db        database.ID
 	keys      map[string]struct{}
 	inTheWay  func() bool
 	interrupt func()
@@ -53,7 +56,7 @@ func (all *reservations) edit(change func([]*Reservation) []*Reservation) {
 func (t *Tx) Reserve(keys [][]byte, inTheWay func() bool, interrupt func()) *Reservation {
 	k := t.keyspace
 	r := &Reservation{
-		keyspace: k, keys: make(map[string]struct{}, len(keys)),
+		keyspace: k, db: t.DB, keys: make(map[string]struct{}, len(keys)),
 		inTheWay: inTheWay, interrupt: interrupt, released: make(chan struct{}),
 	}
 	for _, key := range keys {
@@ -88,7 +91,7 @@ func (r *Reservation) Release() {
 }
 
 // Reserved returns a channel that is closed when a key's reservation ends, or nil
-// if it has none.
+// if it has none. It looks at the name alone, since a transaction may change its database.
 func (t *Tx) Reserved(key []byte) <-chan struct{} {
 	for _, r := range t.keyspace.snapshots.reserved.list() {
 		if _, ok := r.keys[string(key)]; ok {
@@ -96,6 +99,14 @@ func (t *Tx) Reserved(key []byte) <-chan struct{} {
 		}
 	}
 	return nil
+}
+
+// IsReserved reports whether a key of the Tx's database has a reservation.
+func (t *Tx) IsReserved(key []byte) bool {
+	return slices.ContainsFunc(t.keyspace.snapshots.reserved.list(), func(r *Reservation) bool {
+		_, ok := r.keys[string(key)]
+		return ok && r.db == t.DB
+	})
 }
 
 // endReservations takes RevokeAfter at most, however many there are.

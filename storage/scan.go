@@ -12,8 +12,8 @@ import (
 
 // For the methods here the Tx must hold either all slots or none, and in the
 // second case they lock one slot at a time. A visitor must not change the
-// keyspace, and its key and value are valid only during the call. Scan and
-// RandomKey pass over hidden slots.
+// keyspace, and its key and value are valid only during the call. They look at the
+// Tx's database. Scan and RandomKey pass over hidden slots.
 
 // scanStep bounds the keys that are looked at in one go.
 const scanStep = 128
@@ -60,7 +60,7 @@ func (t *Tx) Scan(cursor uint64, count int, visit func(key []byte, v value.Value
 	k := t.keyspace
 	id, hash := slots.Slot(min(cursor>>index.HashBits, slots.Count)), index.Hash(cursor%(1<<index.HashBits))
 	for {
-		if occupied := k.nextVisible(id); occupied != id {
+		if occupied := t.nextVisible(id); occupied != id {
 			id, hash = occupied, 0
 		}
 		if id == slots.Count {
@@ -71,7 +71,7 @@ func (t *Tx) Scan(cursor uint64, count int, visit func(key []byte, v value.Value
 		if count <= 0 && here != 0 || !t.enter(s, here == 0) {
 			return here
 		}
-		hash = t.visit(s, hash, max(1, count), visit)
+		hash = t.visit(k.slotIn(t.DB, id), hash, max(1, count), visit)
 		t.leave(s)
 		if count -= len(t.scanned); hash == 0 {
 			id++
@@ -95,9 +95,10 @@ func (t *Tx) visit(s *slot, cursor index.Hash, limit int, visit func([]byte, val
 // KeysIn returns copies of up to limit keys of a slot, and how many it holds.
 // Both include keys that are past their time. It waits for the slot.
 func (t *Tx) KeysIn(id slots.Slot, limit int) (keys [][]byte, total int) {
-	s, h := &t.keyspace.slots[id], t.keyspace.heap(id)
-	t.enter(s, true)
-	defer t.leave(s)
+	k := t.keyspace
+	t.enter(&k.slots[id], true)
+	defer t.leave(&k.slots[id])
+	s, h := k.slotIn(t.DB, id), k.heap(id)
 	for word := range s.table.All(h) {
 		if len(keys) >= limit {
 			break
@@ -111,9 +112,9 @@ func (t *Tx) KeysIn(id slots.Slot, limit int) (keys [][]byte, total int) {
 func (t *Tx) RandomKey() (key []byte, found bool) {
 	k := t.keyspace
 	for range 100 {
-		id := k.nextVisible(rand.N[slots.Slot](slots.Count))
+		id := t.nextVisible(rand.N[slots.Slot](slots.Count))
 		if id == slots.Count {
-			id = k.nextVisible(0)
+			id = t.nextVisible(0)
 		}
 		if id == slots.Count {
 			return nil, false
@@ -122,8 +123,8 @@ func (t *Tx) RandomKey() (key []byte, found bool) {
 		if !t.enter(s, false) {
 			continue
 		}
-		if s.table.Len() > 0 {
-			if e := entryAt(h, s.table.Random(h).Ref()); !t.expired(e) {
+		if table := &k.slotIn(t.DB, id).table; table.Len() > 0 {
+			if e := entryAt(h, table.Random(h).Ref()); !t.expired(e) {
 				key, found = slices.Clone(e.key()), true
 			}
 		}
@@ -132,11 +133,11 @@ func (t *Tx) RandomKey() (key []byte, found bool) {
 		}
 	}
 	// Nearly every key is past its time or locked: take the first that is not.
-	for id := k.nextVisible(0); id < slots.Count && !found; id = k.nextVisible(id + 1) {
+	for id := t.nextVisible(0); id < slots.Count && !found; id = t.nextVisible(id + 1) {
 		s := &k.slots[id]
 		t.enter(s, true)
 		for cursor, more := index.Hash(0), true; more && !found; more = cursor != 0 {
-			cursor = t.visit(s, cursor, scanStep, func(live []byte, _ value.Value) {
+			cursor = t.visit(k.slotIn(t.DB, id), cursor, scanStep, func(live []byte, _ value.Value) {
 				key, found = append(key[:0], live...), true
 			})
 		}

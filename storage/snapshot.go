@@ -8,6 +8,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"shoal/internal/base/database"
 	"shoal/internal/data/arena/index"
 	"shoal/internal/script/catalog"
 	"shoal/slots"
@@ -30,8 +31,9 @@ var errPoisoned = errors.New("the keyspace holds half of a script's writes")
 // Snapshot is the keyspace as it was at one moment, its cut. A scanner walks the
 // slots, and a writer that gets to a key first hands over its old value.
 type Snapshot struct {
-	// Counts is as of the cut, without AverageTTL.
-	Counts Counts
+	// Counts is as of the cut, without AverageTTL. ByDatabase has those of each database with keys.
+	Counts     Counts
+	ByDatabase map[database.ID]Counts
 	// Catalog is as of the cut.
 	Catalog catalog.Contents
 
@@ -42,30 +44,35 @@ type Snapshot struct {
 	// abandoned is set under mu, after flushed.
 	abandoned atomic.Bool
 	// The scanner's place.
-	ahead   []slots.Range
 	slot    *slot
 	cursor  index.Hash
 	scanned scanBuffer
 	own     batch // empty between steps
 
 	mu      sync.Mutex
-	backlog batch   // from writers
-	orphans []*slot // flushed before the scanner was through with them
-	closed  bool
+	backlog batch // from writers
+	// ahead has the tables that the scanner has yet to begin, the next one last.
+	ahead  []*slot
+	closed bool
 }
 
 // batch is a run of copied entries, with the objects of those that have one.
 type batch struct {
 	entries []byte
-	lengths []int32
+	headers []header
 	objects []*shared
 	size    int
 }
 
+type header struct {
+	length int32
+	db     database.ID
+}
+
 func (b *batch) add(s *slot, e entry) {
 	whole := e.whole()
-	b.entries, b.lengths = append(b.entries, whole...), append(b.lengths, int32(len(whole)))
-	b.size += len(whole) + 4
+	b.entries, b.headers = append(b.entries, whole...), append(b.headers, header{int32(len(whole)), s.db})
+	b.size += len(whole) + 8
 	if o := s.objectOf(e); o != nil {
 		o.users.Add(1)
 		b.objects = append(b.objects, o)
@@ -84,7 +91,7 @@ func (k *Keyspace) Snapshot(ctx context.Context, atCut func()) (*Snapshot, error
 // SnapshotSlots is Snapshot for some slots, given in ascending order, and stops
 // only the commands on those. Snapshots that share no slot count as one.
 func (k *Keyspace) SnapshotSlots(ctx context.Context, ranges []slots.Range, atCut func()) (*Snapshot, error) {
-	snap := &Snapshot{keyspace: k, covers: bitsOf(ranges), ahead: slices.Clone(ranges)}
+	snap := &Snapshot{keyspace: k, covers: bitsOf(ranges), ByDatabase: map[database.ID]Counts{}}
 	// A wait for locks cannot be given up.
 	if err := k.passLocks(ctx, ranges); err != nil {
 		return nil, err
@@ -106,15 +113,32 @@ func (k *Keyspace) SnapshotSlots(ctx context.Context, ranges []slots.Range, atCu
 	k.Catalog.Order.Lock()
 	defer k.Catalog.Order.Unlock()
 	snap.Catalog = k.Catalog.Shared()
-	tx.each(func(s *slot) {
-		s.marks ^= 1 << snap.lane
-		s.pending |= 1 << snap.lane
-		snap.Counts.add(s)
-	})
+	snap.mark(locked)
 	if atCut != nil {
 		atCut()
 	}
 	return snap, nil
+}
+
+// mark makes every entry of some locked slots owed to the snapshot.
+func (snap *Snapshot) mark(locked []slots.Slot) {
+	for _, d := range snap.keyspace.inUse() {
+		var counts Counts
+		for _, id := range locked {
+			if d.occupied.has(id) {
+				s := d.slot(id)
+				s.marks ^= 1 << snap.lane
+				s.pending |= 1 << snap.lane
+				snap.ahead = append(snap.ahead, s)
+				snap.Counts.add(s)
+				counts.add(s)
+			}
+		}
+		if counts.Keys > 0 {
+			snap.ByDatabase[d.id] = counts
+		}
+	}
+	slices.Reverse(snap.ahead)
 }
 
 // Each calls emit once for every key of the cut, in no order, with those that
@@ -138,8 +162,8 @@ func (snap *Snapshot) scan(b *batch) (done bool) {
 				return true
 			}
 		}
-		s, h := snap.slot, k.heap(snap.slot.id)
-		if !s.mu.TryLock() && !s.spin() {
+		s, lock, h := snap.slot, &k.slots[snap.slot.id], k.heap(snap.slot.id)
+		if !lock.mu.TryLock() && !lock.spin() {
 			time.Sleep(100 * time.Microsecond)
 			return false
 		}
@@ -154,53 +178,47 @@ func (snap *Snapshot) scan(b *batch) (done bool) {
 		}
 		if snap.cursor == 0 {
 			snap.slot = nil
-			if s.pending &^= bit; s.pending == 0 && s != &k.slots[s.id] {
+			if s.pending &^= bit; s.pending == 0 && s.detached {
 				k.janitor.later(func() { k.free(s) })
 			}
 		}
-		s.mu.Unlock()
+		lock.mu.Unlock()
 	}
 	return false
 }
 
-// nextSlot returns nil at the end. Orphans come first, since they hold memory.
-// Only a pending slot leaves one, so none can follow the last slot.
+// nextSlot returns nil at the end. Only a pending table leaves an orphan, so none can follow the last.
 func (snap *Snapshot) nextSlot() *slot {
 	snap.mu.Lock()
 	defer snap.mu.Unlock()
-	if n := len(snap.orphans); n > 0 {
-		s := snap.orphans[n-1]
-		snap.orphans = slices.Delete(snap.orphans, n-1, n)
-		return s
-	}
-	if len(snap.ahead) == 0 {
+	n := len(snap.ahead)
+	if n == 0 {
 		return nil
 	}
-	r := &snap.ahead[0]
-	s := &snap.keyspace.slots[r.First]
-	if r.First++; r.First > r.Last {
-		snap.ahead = snap.ahead[1:]
-	}
+	s := snap.ahead[n-1]
+	snap.ahead = slices.Delete(snap.ahead, n-1, n)
 	return s
 }
 
+// adopt takes a table that was flushed before the scanner was through with it. It
+// goes next, since it holds memory.
 func (snap *Snapshot) adopt(orphan *slot) {
 	snap.mu.Lock()
 	defer snap.mu.Unlock()
-	snap.orphans = append(snap.orphans, orphan)
+	snap.ahead = append(snap.ahead, orphan)
 }
 
 func (snap *Snapshot) drain(b *batch, emit func(Record) error) error {
 	defer snap.release(b)
 	rest, objects := b.entries, b.objects
-	for _, length := range b.lengths {
-		e := entry(rest[:length])
-		rest = rest[length:]
+	for _, h := range b.headers {
+		e := entry(rest[:h.length])
+		rest = rest[h.length:]
 		var o *shared
 		if e.flags()&isObject != 0 {
 			o, objects = objects[0], objects[1:]
 		}
-		record := Record{Key: e.key()}
+		record := Record{DB: h.db, Key: e.key()}
 		e.read(&record.Value, o)
 		if err := emit(record); err != nil {
 			return err
@@ -214,7 +232,7 @@ func (snap *Snapshot) release(b *batch) {
 		snap.keyspace.release(o)
 	}
 	clear(b.objects)
-	*b = batch{entries: b.entries[:0], lengths: b.lengths[:0], objects: b.objects[:0]}
+	*b = batch{entries: b.entries[:0], headers: b.headers[:0], objects: b.objects[:0]}
 	snap.keyspace.snapshots.progress.Fire()
 }
 

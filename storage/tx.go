@@ -5,6 +5,7 @@ import (
 	"runtime"
 	"time"
 
+	"shoal/internal/base/database"
 	"shoal/internal/replication/replog"
 	"shoal/slots"
 )
@@ -13,6 +14,8 @@ import (
 // some slots, work on their keys, unlock. Touching a key of a slot that is not
 // locked is a bug.
 type Tx struct {
+	// DB is the database of the keys that are named.
+	DB database.ID
 	// Now is the time, in Unix milliseconds, by which keys expire.
 	Now int64
 	// Expiry says what to do with a key that is past its time.
@@ -47,7 +50,7 @@ const (
 	Keep
 )
 
-// Observer is called with the slot locked. The key is valid only during the call.
+// Observer is called with the slot locked. The key is in the Tx's DB, and is valid only during the call.
 type Observer interface {
 	// Changed follows a write to a key, or its deletion.
 	Changed(slot slots.Slot, key []byte)
@@ -192,8 +195,24 @@ func (t *Tx) SetWritten(end replog.Position) {
 	t.each(func(s *slot) { s.written = end })
 }
 
-// slotOf skips the checksum when it can have only one answer.
+// slotOf returns the table in which to look for a key.
 func (t *Tx) slotOf(key []byte) *slot {
+	if t.DB == 0 {
+		return t.lockOf(key)
+	}
+	return t.keyspace.slotIn(t.DB, t.lockOf(key).id)
+}
+
+// slotFor is slotOf for a key that may be added.
+func (t *Tx) slotFor(key []byte) *slot {
+	if t.DB == 0 {
+		return t.lockOf(key)
+	}
+	return t.keyspace.allocate(t.DB, t.lockOf(key).id)
+}
+
+// lockOf skips the checksum when it can have only one answer.
+func (t *Tx) lockOf(key []byte) *slot {
 	if invariants {
 		t.mustHold(slots.Of(key))
 	}

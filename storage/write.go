@@ -3,6 +3,7 @@ package storage
 import (
 	"encoding/binary"
 
+	"shoal/internal/base/database"
 	"shoal/internal/data/arena"
 	"shoal/internal/data/arena/index"
 	"shoal/internal/data/value"
@@ -12,7 +13,7 @@ import (
 // which may lie in the keyspace, and takes over v.Object.
 func (t *Tx) Put(key []byte, v value.Value) {
 	var at position
-	t.search(&at, t.slotOf(key), index.HashOf(key), key)
+	t.search(&at, t.slotFor(key), index.HashOf(key), key)
 	t.put(&at, key, &v)
 	t.changed(at.slot, key)
 }
@@ -157,6 +158,7 @@ func (t *Tx) own(at *position) *shared {
 // string. It counts as a change.
 func (t *Tx) Resize(key []byte, size int) []byte {
 	var at position
+	t.slotFor(key)
 	found := t.find(&at, key)
 	var v value.Value
 	var o *shared
@@ -222,17 +224,22 @@ func (t *Tx) remove(at *position) {
 
 // Rename moves a value and its expiry to another key, whatever that held,
 // without copying a large one. It reports whether the first key was there.
-func (t *Tx) Rename(from, to []byte) bool {
+func (t *Tx) Rename(from, to []byte) bool { return t.Move(from, t.DB, to) }
+
+// Move is Rename into any database.
+func (t *Tx) Move(from []byte, db database.ID, to []byte) bool {
 	var source position
-	found := t.find(&source, from)
-	if !found || string(from) == string(to) {
+	own, found := t.DB, t.find(&source, from)
+	if !found || db == own && string(from) == string(to) {
 		return found
 	}
+	frequency := t.Frequency(from)
+	t.DB = db
 	var v value.Value
 	o := source.slot.objectOf(source.entry)
 	source.entry.read(&v, o)
 	var target position
-	t.search(&target, t.slotOf(to), index.HashOf(to), to)
+	t.search(&target, t.slotFor(to), index.HashOf(to), to)
 	if o == nil {
 		t.put(&target, to, &v)
 	} else {
@@ -242,8 +249,11 @@ func (t *Tx) Rename(from, to []byte) bool {
 		o.users.Add(1)
 		t.storeObject(&target, to, &v, o)
 	}
-	t.SetFrequency(to, t.Frequency(from))
+	t.SetFrequency(to, frequency)
+	t.DB = own
 	t.Delete(from)
+	t.DB = db
 	t.changed(target.slot, to)
+	t.DB = own
 	return true
 }

@@ -3,19 +3,22 @@ package config
 import (
 	"math"
 	"time"
+
+	"shoal/internal/base/database"
 )
 
 // General holds the settings of the process. Dir is absolute after Load;
 // resolve the file names with Settings.Path.
 type General struct {
-	Dir                  string
-	LogLevel             LogLevel
-	LogFile              string
-	PidFile              string
-	EnableDebugCommand   Access
-	NotifyKeyspaceEvents Events
-	BusyReplyThreshold   time.Duration
-	ExpireJitterPercent  int64
+	Dir                         string
+	Databases, ClusterDatabases int
+	LogLevel                    LogLevel
+	LogFile                     string
+	PidFile                     string
+	EnableDebugCommand          Access
+	NotifyKeyspaceEvents        Events
+	BusyReplyThreshold          time.Duration
+	ExpireJitterPercent         int64
 }
 
 // LogLevel is the least severe kind of event that is logged.
@@ -46,6 +49,16 @@ func generalSettings() []setting {
 			name: "dir", effect: works, change: protected, initial: ".",
 			value: text(func(s *Settings) *string { return &s.Dir }, "path"),
 			doc:   "The directory of the data files. It must exist.",
+		},
+		{
+			name: "databases", effect: works, change: atStart, initial: "16",
+			value: integer(func(s *Settings) *int { return &s.Databases }, 1, database.Max),
+			doc:   "The number of [databases](databases.md) of a standalone node or a Sentinel group.",
+		},
+		{
+			name: "cluster-databases", effect: works, change: atStart, initial: "16",
+			value: integer(func(s *Settings) *int { return &s.ClusterDatabases }, 1, database.Max),
+			doc:   "The number of databases in a cluster. Give every node the same.",
 		},
 		{
 			name: "loglevel", effect: works, initial: "notice",

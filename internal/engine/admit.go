@@ -128,6 +128,8 @@ func (w *Worker) route(c *Session, routes *admission.Routes) (held bool, refusal
 		return false, ""
 	case p.flags&MovesKeys != 0 && (route.Status == admission.Migrating || route.Status == admission.Importing):
 		return false, ""
+	case p.flags&CrossesDatabases != 0 && (route.Status == admission.Migrating || route.Status == admission.Importing && c.asking):
+		return false, errTryAgain // the key may have left the one database and not the other
 	case route.Status == admission.Migrating:
 		switch w.missingKeys(c) {
 		case 0:
@@ -147,9 +149,9 @@ func (w *Worker) route(c *Session, routes *admission.Routes) (held bool, refusal
 
 func (w *Worker) missingKeys(c *Session) (missing int) {
 	w.tx.Expiry = storage.Hide
-	for _, key := range w.plan.keys {
+	for key := range w.plan.eachKey(w.tx) {
 		// A key that expires on its way to the target could overwrite what a client is sent to write there.
-		if _, found := w.tx.Peek(key); !found && w.tx.Reserved(key) == nil {
+		if _, found := w.tx.Peek(key); !found && !w.tx.IsReserved(key) {
 			missing++
 		}
 	}

@@ -34,6 +34,14 @@ func (w *Worker) attempt(c *Session, r *Request, out *resp.Writer, mayWait bool)
 			return w.reject(c, r, out, err)
 		}
 	}
+	if w.lacksLevel(c.DB) {
+		if !mayWait {
+			return mustLeaveLoop
+		}
+		if err := w.raiseLevel(); err != nil {
+			return w.reject(c, r, out, err)
+		}
+	}
 	how := waitUnlessBusy
 	switch {
 	case p.flags&(DenyOOM|Script) != 0 && !w.makeRoom(len(r.Raw), mayWait):
@@ -49,6 +57,7 @@ func (w *Worker) attempt(c *Session, r *Request, out *resp.Writer, mayWait bool)
 	// Outside a cluster a script may go on to lock any slot.
 	p.anyOrder = p.flags&Script != 0 && !state.OneSlot()
 	w.call.setSession(c)
+	w.tx.DB = c.DB
 	result, err := w.enter(how, (*Worker).admitRequest)
 	switch {
 	case err != nil:

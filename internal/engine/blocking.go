@@ -4,6 +4,8 @@ import (
 	"errors"
 	"slices"
 	"time"
+
+	"shoal/internal/base/database"
 )
 
 var (
@@ -21,7 +23,7 @@ type blockRequest struct {
 	task    *Task
 	// served is the key whose waiters are being served, and servedGone says
 	// that the last one to block again found it missing.
-	served     string
+	served     database.Key
 	servedGone bool
 }
 
@@ -75,9 +77,9 @@ func (w *Worker) suspend(c *Session, r *Request) outcome {
 		if b.timeout > 0 {
 			t.deadline = w.now.Add(b.timeout)
 		}
-		t.places = w.engine.blocked.Join(t, b.keys)
+		t.places = w.engine.blocked.Join(t, c.DB, b.keys)
 		t.blocked.Store(true)
-	} else if i := slices.IndexFunc(b.keys, func(key []byte) bool { return string(key) == b.served }); i >= 0 {
+	} else if i := slices.IndexFunc(b.keys, func(key []byte) bool { return database.Key{DB: c.DB, Name: string(key)} == b.served }); i >= 0 {
 		_, found := w.tx.Peek(b.keys[i])
 		b.servedGone = !found
 	}

@@ -46,9 +46,6 @@ func (c *Call) LatestSettings() *config.Settings { return c.engine.Settings.Curr
 // Commands returns the commands that the client can call.
 func (c *Call) Commands() *Table { return c.worker.port.offered }
 
-// KeyCount counts the keys that clients can see.
-func (c *Call) KeyCount() int64 { return c.engine.Keyspace.Visible().Keys }
-
 // Is reports whether argument i is word, which must be in capitals, in any letter case.
 func (c *Call) Is(i int, word string) bool { return Is(c.Args[i], word) }
 

@@ -42,7 +42,7 @@ func (w *Worker) locateDeclared(r *Request) {
 	const most = 4
 	keys := r.spec.AppendKeys(w.members[:0], r.Args)
 	for _, key := range keys[:min(len(keys), most)] {
-		w.places = append(w.places, w.engine.Keyspace.Locate(key))
+		w.places = append(w.places, w.engine.Keyspace.Locate(r.DB, key))
 	}
 	w.members = keys
 }

@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"shoal/internal/base/database"
 	"shoal/internal/replication/replog"
 	"shoal/internal/wire/resp"
 )
@@ -16,6 +17,9 @@ const (
 type effects struct {
 	wanted bool
 	count  int
+	// db is the worker's selected database, and first and last are those of the effects.
+	db          *database.ID
+	first, last database.ID
 	// The first is not copied while it is alone and came in the log's own form.
 	borrowed []byte
 	encoded  resp.Writer // starts with multiRecord
@@ -23,7 +27,7 @@ type effects struct {
 
 func (e *effects) add(r *Request) {
 	if e.count == 0 && len(r.Raw) > 0 && r.Raw[0] == '*' && !r.spec.disguised {
-		e.count, e.borrowed = 1, r.Raw
+		e.count, e.borrowed, e.first, e.last = 1, r.Raw, *e.db, *e.db
 		return
 	}
 	w := e.start(len(r.Args))
@@ -40,6 +44,12 @@ func (e *effects) start(arguments int) *resp.Writer {
 		e.encoded.Buf = append(append(e.encoded.Buf[:0], multiRecord...), e.borrowed...)
 		e.borrowed = nil
 	}
+	if e.count == 0 {
+		e.first = *e.db
+	} else if e.last != *e.db {
+		e.encoded.Buf = database.AppendSelect(e.encoded.Buf, *e.db)
+	}
+	e.last = *e.db
 	e.count++
 	e.encoded.Array(arguments)
 	return &e.encoded
@@ -51,12 +61,12 @@ func (e *effects) commit(log *replog.Log) (end replog.Position, wrote bool) {
 	case e.count == 0:
 		return 0, false
 	case e.borrowed != nil:
-		end = log.Append(e.borrowed)
+		end = log.AppendIn(e.first, e.last, e.borrowed)
 	case e.count == 1:
-		end = log.Append(e.encoded.Buf[len(multiRecord):])
+		end = log.AppendIn(e.first, e.last, e.encoded.Buf[len(multiRecord):])
 	default:
 		e.encoded.Buf = append(e.encoded.Buf, execRecord...)
-		end = log.Append(e.encoded.Buf)
+		end = log.AppendIn(e.first, e.last, e.encoded.Buf)
 	}
 	if e.count, e.borrowed = 0, nil; cap(e.encoded.Buf) > maxKeptEffects {
 		e.encoded.Buf = nil

@@ -41,6 +41,8 @@ type Engine struct {
 	*Port
 	Memory *memory.Governor
 	Limit  *eviction.Limit
+	// Levels is set in a cluster, before any client is served.
+	Levels Levels
 	// Refusals is the ACL LOG of all ports.
 	Refusals acl.Log
 

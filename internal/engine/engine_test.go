@@ -216,7 +216,7 @@ func TestReplayRelaysWholeUnitsHoweverTheyArrive(t *testing.T) {
 func TestReplayNamesWhatItCannotRun(t *testing.T) {
 	e, _ := start(t)
 	good := encode("PUT a 1")
-	for bad, want := range map[string]string{"SELECT 3": "database 3", "JSON.SET a": "JSON.SET", "PUT a 1 x": "not an integer"} {
+	for bad, want := range map[string]string{"SELECT 99999": "99999", "JSON.SET a": "JSON.SET", "PUT a 1 x": "not an integer"} {
 		n, err := e.NewReplayer(false).Apply(append(good, encode(bad)...))
 		if n != len(good) || err == nil || !strings.Contains(err.Error(), want) || errors.Is(err, engine.ErrDiverged) != (bad == "PUT a 1 x") {
 			t.Errorf("%s: stopped at %d with %v", bad, n, err)

@@ -44,6 +44,8 @@ func (e *Engine) NewImporter(ctx context.Context, ranges []slots.Range) *Replaye
 		switch {
 		case ctx.Err() != nil:
 			return refused, ctx.Err()
+		case len(p.selects) > 0 && len(p.slots) == 0 && !p.writes():
+			return admitted, nil
 		case (len(p.slots) != 1 || !own[p.slots[0]]) && (len(p.slots) > 0 || p.flags&Amends == 0):
 			return refused, errors.New("a command is outside the slots that are moving")
 		case state.Replica || state.Loading:

@@ -74,7 +74,7 @@ func TestTheLogFilterKeepsItsSlotsHoweverTheLogArrives(t *testing.T) {
 		"CLUSTER FLUSHSLOT 7", "CLUSTER FLUSHSLOT 12182")
 	want := encode("PUT foo 1", "MULTI", "DEL foo {foo}a", "PUT foo 2", "EXEC", "CLUSTER FLUSHSLOT 12182")
 	for _, piece := range []int{1, 7, len(log)} {
-		filter := e.NewLogFilter(slotOfFoo)
+		filter := e.NewLogFilter(slotOfFoo, 0)
 		var got []byte
 		for done, end := 0, 0; done < len(log); {
 			end = min(len(log), end+piece)
@@ -88,7 +88,7 @@ func TestTheLogFilterKeepsItsSlotsHoweverTheLogArrives(t *testing.T) {
 			t.Errorf("in pieces of %d, kept %q", piece, got)
 		}
 	}
-	if _, _, err := e.NewLogFilter(slotOfFoo).Filter(nil, encode("FLUSHALL")); !errors.Is(err, engine.ErrFlushed) {
+	if _, _, err := e.NewLogFilter(slotOfFoo, 0).Filter(nil, encode("FLUSHALL")); !errors.Is(err, engine.ErrFlushed) {
 		t.Errorf("FLUSHALL gave %v", err)
 	}
 }

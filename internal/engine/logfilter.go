@@ -3,6 +3,7 @@ package engine
 import (
 	"fmt"
 
+	"shoal/internal/base/database"
 	"shoal/internal/config"
 	"shoal/internal/wire/resp"
 	"shoal/slots"
@@ -17,11 +18,14 @@ type LogFilter struct {
 	plan   plan
 	// A transaction's MULTI is passed on with its first command that is.
 	inTransaction, opened bool
+	// db is the database that the log has selected. passed is the one that the output has.
+	db, passed database.ID
 }
 
-// NewLogFilter returns a filter that starts between two transactions.
-func (e *Engine) NewLogFilter(ranges []slots.Range) *LogFilter {
-	return &LogFilter{table: e.table, own: tableOf(ranges), parser: resp.Parser{MaxBulk: config.MaxBulkLen}}
+// NewLogFilter returns a filter that starts between two transactions, where the log has
+// selected a database. Its output starts in database 0.
+func (e *Engine) NewLogFilter(ranges []slots.Range, db database.ID) *LogFilter {
+	return &LogFilter{table: e.table, own: tableOf(ranges), db: db, parser: resp.Parser{MaxBulk: config.MaxBulkLen}}
 }
 
 // Filter reads the whole commands at the start of p, appends those that it picks
@@ -34,8 +38,11 @@ func (f *LogFilter) Filter(dst, p []byte) (_ []byte, n int, _ error) {
 			return dst, n, err
 		}
 		raw := p[n : n+length]
-		switch f.args = args; {
+		f.args = args
+		switch db, selects := selected(args); {
 		case len(args) == 0:
+		case selects:
+			f.db = db
 		case Is(args[0], "MULTI"):
 			f.inTransaction = true
 		case Is(args[0], "EXEC"):
@@ -48,15 +55,22 @@ func (f *LogFilter) Filter(dst, p []byte) (_ []byte, n int, _ error) {
 			if err != nil {
 				return dst, n, err
 			}
-			if picked && f.inTransaction && !f.opened {
-				dst, f.opened = append(dst, multiRecord...), true
-			}
 			if picked {
-				dst = append(dst, raw...)
+				dst = f.pass(dst, raw)
 			}
 		}
 		n += length
 	}
+}
+
+func (f *LogFilter) pass(dst, raw []byte) []byte {
+	if f.inTransaction && !f.opened {
+		dst, f.opened = append(dst, multiRecord...), true
+	}
+	if f.passed != f.db {
+		dst, f.passed = database.AppendSelect(dst, f.db), f.db
+	}
+	return append(dst, raw...)
 }
 
 func (f *LogFilter) picks(args [][]byte) (bool, error) {

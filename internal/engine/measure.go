@@ -238,9 +238,9 @@ func (w *Worker) showMonitors(r *Request) {
 	switch monitors := &w.port.Clients.Monitors; {
 	case !monitors.Any() || r.spec.Flags&Admin != 0 || w.importing:
 	case w.call.inScript:
-		monitors.Show("lua", r.shown())
+		monitors.Show(w.tx.DB, "lua", r.shown())
 	default:
-		monitors.Show(w.peer(w.call.Client.Status(), "unix:%s"), r.shown())
+		monitors.Show(w.tx.DB, w.peer(w.call.Client.Status(), "unix:%s"), r.shown())
 	}
 }
 

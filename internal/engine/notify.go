@@ -84,11 +84,11 @@ func (w *Worker) notify(event string, key []byte) {
 		w.engine.PubSub.Dropped.Add(1)
 		return
 	}
-	name := []byte(event)
+	name, db := []byte(event), w.tx.DB.String()
 	if w.events&config.KeyspaceChannels != 0 {
-		w.post(pubsub.Message{Channel: slices.Concat([]byte("__keyspace@0__:"), key), Payload: name, Local: true})
+		w.post(pubsub.Message{Channel: slices.Concat([]byte("__keyspace@"+db+"__:"), key), Payload: name, Local: true})
 	}
 	if w.events&config.KeyeventChannels != 0 {
-		w.post(pubsub.Message{Channel: slices.Concat([]byte("__keyevent@0__:"), name), Payload: slices.Clone(key), Local: true})
+		w.post(pubsub.Message{Channel: slices.Concat([]byte("__keyevent@"+db+"__:"), name), Payload: slices.Clone(key), Local: true})
 	}
 }

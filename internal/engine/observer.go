@@ -15,7 +15,7 @@ func (o *observer) Changed(slot slots.Slot, key []byte) {
 // wake has a key's waiters served once the present request has ended.
 func (w *Worker) wake(slot slots.Slot, key []byte) {
 	if blocked := &w.engine.blocked; blocked.InSlot(slot) {
-		w.ready = blocked.AppendIfAwaited(w.ready, key)
+		w.ready = blocked.AppendIfAwaited(w.ready, w.tx.DB, key)
 	}
 }
 

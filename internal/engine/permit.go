@@ -3,7 +3,9 @@ package engine
 import (
 	"errors"
 	"fmt"
+	"strconv"
 
+	"shoal/internal/base/database"
 	"shoal/internal/engine/acl"
 )
 
@@ -48,23 +50,27 @@ func (d *Denial) Detail() string {
 }
 
 // Check returns nil if the user may run args, for which a table found this spec
-// and no error. It records nothing.
-func (s *Spec) Check(user *acl.User, args [][]byte) *Denial {
-	return s.check(user, args, new(acl.Request))
+// and no error, in a database. It records nothing.
+func (s *Spec) Check(user *acl.User, db database.ID, args [][]byte) *Denial {
+	return s.check(user, db, args, new(acl.Request))
 }
 
 // check describes the request in r, whose buffers it uses again.
-func (s *Spec) check(user *acl.User, args [][]byte, r *acl.Request) *Denial {
+func (s *Spec) check(user *acl.User, db database.ID, args [][]byte, r *acl.Request) *Denial {
 	if s.Flags&NoAuth != 0 {
 		return nil
 	}
-	s.describe(args, r)
+	s.describe(db, args, r)
 	reason, at := user.Rules().Check(r)
 	if reason == acl.Allowed {
 		return nil
 	}
 	d := &Denial{Reason: reason, User: user.Name(), Object: s.fullName}
 	switch reason {
+	case acl.DeniedDatabase:
+		if at < len(r.Databases) {
+			d.Object = strconv.Itoa(r.Databases[at])
+		}
 	case acl.DeniedKey:
 		d.Object = string(r.Keys[at])
 	case acl.DeniedChannel:
@@ -74,7 +80,7 @@ func (s *Spec) check(user *acl.User, args [][]byte, r *acl.Request) *Denial {
 	return d
 }
 
-func (s *Spec) describe(args [][]byte, r *acl.Request) {
+func (s *Spec) describe(db database.ID, args [][]byte, r *acl.Request) {
 	r.Command, r.Args, r.Keys, r.Needs = s.id, args, r.Keys[:0], r.Needs[:0]
 	r.Channels, r.Patterns, r.ReadsAnyKey = nil, false, false
 	if s.onlyKey {
@@ -82,7 +88,17 @@ func (s *Spec) describe(args [][]byte, r *acl.Request) {
 	} else {
 		r.Keys = s.visitKeys(r.Keys, args, func(access Access) { r.Needs = append(r.Needs, access.need()) })
 	}
-	r.UsesDatabase = len(r.Keys) > 0 || s.Categories&KeyspaceCategory != 0 || s.Name == "SELECT"
+	r.Databases, r.AllDatabases = r.Databases[:0], s.Flags&AllDatabases != 0
+	if len(r.Keys) > 0 || s.Categories&KeyspaceCategory != 0 && s.Databases == nil && !r.AllDatabases {
+		r.Databases = append(r.Databases, int(db))
+	}
+	if s.Databases != nil {
+		for _, arg := range s.Databases(args) {
+			if n, ok := database.Parse(arg); ok { // the handler refuses any other
+				r.Databases = append(r.Databases, int(n))
+			}
+		}
+	}
 	if s.Channels != nil {
 		r.Channels, r.Patterns = s.Channels(args)
 	}
@@ -116,13 +132,13 @@ func (w *Worker) permit(c *Session, r *Request) error {
 	case c.User() == nil, r.err != nil:
 		return nil
 	case c.transaction != nil:
-		return w.enforce(c, r, inTransaction)
+		return w.enforce(c, c.transaction.db, r, inTransaction)
 	}
-	return w.enforce(c, r, atTopLevel)
+	return w.enforce(c, c.DB, r, atTopLevel)
 }
 
-func (w *Worker) enforce(c *Session, r *Request, context string) error {
-	d := r.spec.check(c.User(), r.Args, &w.checking)
+func (w *Worker) enforce(c *Session, db database.ID, r *Request, context string) error {
+	d := r.spec.check(c.User(), db, r.Args, &w.checking)
 	if d == nil {
 		return nil
 	}
@@ -135,7 +151,7 @@ func (w *Worker) permitInner(c *Session, r *Request, context string) error {
 	if c.User().Unrestricted() || w.call.Replaying() {
 		return nil
 	}
-	return w.enforce(c, r, context)
+	return w.enforce(c, w.tx.DB, r, context)
 }
 
 // permitQueued checks a request again at EXEC, since the rules may have changed.
@@ -165,7 +181,7 @@ func (w *Worker) permitScripted(c *Session, r *Request) error {
 
 // May reports whether the client may run args, for which the table found spec.
 func (c *Call) May(spec *Spec, args [][]byte) bool {
-	return c.Replaying() || spec.check(c.Client.User(), args, &c.worker.checking) == nil
+	return c.Replaying() || spec.check(c.Client.User(), c.Keys.DB, args, &c.worker.checking) == nil
 }
 
 // MayReadAnyKey reports whether this request may go on to read keys that it does not name.
@@ -174,7 +190,7 @@ func (c *Call) MayReadAnyKey() bool {
 		return true
 	}
 	r := &c.worker.checking
-	c.Spec.describe(c.Args, r)
+	c.Spec.describe(c.Keys.DB, c.Args, r)
 	r.ReadsAnyKey = true
 	reason, _ := c.Client.User().Rules().Check(r)
 	return reason == acl.Allowed

@@ -1,8 +1,10 @@
 package engine
 
 import (
+	"iter"
 	"slices"
 
+	"shoal/internal/base/database"
 	"shoal/internal/engine/admission"
 	"shoal/slots"
 	"shoal/storage"
@@ -14,12 +16,20 @@ type plan struct {
 	flags Flags
 	keys  [][]byte
 	slots []slots.Slot // of the keys, distinct and ascending
+	// selects has the SELECTs among a transaction's keys.
+	selects []selection
 	// queueing means that the request only joins a transaction.
 	queueing bool
 	// anyOrder means that it needs Engine.anyOrder too.
 	anyOrder bool
 	// retry is closed when a plan that was not admitted may be tried again.
 	retry <-chan struct{}
+}
+
+// selection says that the keys from an index on are in a database.
+type selection struct {
+	from int
+	db   database.ID
 }
 
 func (w *Worker) makePlan(c *Session, r *Request) *plan {
@@ -46,6 +56,7 @@ func (w *Worker) makePlan(c *Session, r *Request) *plan {
 
 func (p *plan) reset() {
 	p.flags, p.keys, p.slots, p.queueing, p.anyOrder = Loading|Stale, p.keys[:0], p.slots[:0], false, false
+	p.selects = p.selects[:0]
 }
 
 // only makes it the plan for one slot, and no key.
@@ -64,6 +75,11 @@ func (p *plan) add(r *Request) {
 	if r.spec.onlyKey {
 		p.keys, p.slots = append(p.keys, r.Args[r.spec.firstKey]), append(p.slots, r.slot)
 		return
+	}
+	if flags&Selects != 0 {
+		if db, ok := database.Parse(r.Args[1]); ok {
+			p.selects = append(p.selects, selection{len(p.keys), db})
+		}
 	}
 	if r.spec.Slot != nil {
 		if slot, ok := r.spec.Slot(r.Args); ok {
@@ -116,12 +132,28 @@ func (p *plan) lock(tx *storage.Tx) {
 	}
 }
 
+// eachKey yields the keys, each with its database selected in tx.
+func (p *plan) eachKey(tx *storage.Tx) iter.Seq[[]byte] {
+	return func(yield func([]byte) bool) {
+		own, selects := tx.DB, p.selects
+		for i, key := range p.keys {
+			for ; len(selects) > 0 && selects[0].from <= i; selects = selects[1:] {
+				tx.DB = selects[0].db
+			}
+			if !yield(key) {
+				break
+			}
+		}
+		tx.DB = own
+	}
+}
+
 // clearOfSnapshots reports whether the keys can be changed now. If not, it sets p.retry.
 func (p *plan) clearOfSnapshots(tx *storage.Tx) bool {
 	if !tx.Snapshotting() {
 		return true
 	}
-	for _, key := range p.keys {
+	for key := range p.eachKey(tx) {
 		if p.retry = tx.Ready(key); p.retry != nil {
 			return false
 		}

@@ -11,7 +11,7 @@ func (w *Worker) prepare(table *Table, batch []Request) {
 			continue
 		}
 		if r.spec, r.err = table.Find(r.Args); r.err == nil && r.spec.firstKey > 0 {
-			place := w.engine.Keyspace.Locate(r.Args[r.spec.firstKey])
+			place := w.engine.Keyspace.Locate(r.DB, r.Args[r.spec.firstKey])
 			r.slot, w.places = place.Slot, append(w.places, place)
 		} else if r.err == nil && r.spec.Flags&Script != 0 {
 			w.locateDeclared(r)
@@ -37,6 +37,7 @@ func (w *Worker) prefetchMembers(batch []Request) int {
 		w.members = append(w.members, r.Args[r.spec.Member])
 	}
 	if len(w.members) >= worthwhile && w.tx.TryLock(batch[0].slot) {
+		w.tx.DB = batch[0].DB
 		w.tx.PrefetchMembers(batch[0].Args[1], w.members)
 		w.tx.Unlock()
 	}

@@ -45,10 +45,8 @@ func (w *Worker) sweep() (again bool) {
 	e := w.engine
 	w.Begin()
 	defer w.Finish()
-	for slot := range slots.Slot(slots.Count) {
-		if !e.Keyspace.Due(slot, w.tx.Now) {
-			continue
-		}
+	for db, slot := range w.tx.Due() {
+		w.tx.DB = db
 		// A node that may delete nothing still keeps its heaps in order.
 		w.call.setSession(nil)
 		w.plan.only(slot)

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 
+	"shoal/internal/base/database"
 	"shoal/internal/config"
 	"shoal/internal/replication/replog"
 	"shoal/internal/wire/resp"
@@ -22,8 +23,10 @@ var ErrDiverged = errors.New("a logged command failed")
 // refused or redirected, and no key counts as expired.
 type Replayer struct {
 	worker *Worker
-	// log, if set, takes each record that has been run.
-	log func([]byte) replog.Position
+	// DB is the database that the log has selected.
+	DB database.ID
+	// log, if set, takes each record that has been run, which began in a database and ended in DB.
+	log func(first database.ID, record []byte) replog.Position
 	// held is set on a master's stream, and called before a wait.
 	held func()
 	// admit is set on an importer, and asked before each record. It may have that wait, or refuse it.
@@ -40,11 +43,11 @@ type Replayer struct {
 }
 
 // NewReplayer returns a Replayer. With logged set, it appends what it runs to this
-// node's log, byte for byte.
+// node's log.
 func (e *Engine) NewReplayer(logged bool) *Replayer {
 	r := &Replayer{worker: e.NewWorker(), parser: resp.Parser{MaxBulk: config.MaxBulkLen}}
 	if logged {
-		r.log = e.Log.Append
+		r.log = func(first database.ID, record []byte) replog.Position { return e.Log.AppendIn(first, r.DB, record) }
 	}
 	return r
 }
@@ -60,8 +63,11 @@ func (r *Replayer) Apply(p []byte) (n int, err error) {
 		r.worker.chooseEvents(0) // keys that only move have not changed
 	}
 	defer r.worker.Finish()
-	if e := r.worker.engine; r.held != nil && e.Log.Unapplied() == 0 {
-		e.contended.clear()
+	if e := r.worker.engine; r.held != nil {
+		// The log knows the database, also after a full sync or a change of master.
+		if _, r.DB = e.Log.Cut(); e.Log.Unapplied() == 0 {
+			e.contended.clear()
+		}
 	}
 	for {
 		var used int
@@ -142,7 +148,7 @@ func (r *Replayer) parse(p []byte) (Request, error) {
 	if r.args = args; len(args) == before {
 		r.args = append(r.args, []byte("PING"))
 	}
-	return Request{Args: r.args[before:], Raw: p[:length]}, nil
+	return Request{Args: r.args[before:], Raw: p[:length], DB: r.DB}, nil
 }
 
 // run runs requests under one set of locks, and relays raw under them too.
@@ -153,6 +159,9 @@ func (r *Replayer) run(requests []Request, raw []byte) error {
 		if skip, err := screen(&requests[i]); err != nil {
 			return err
 		} else if skip {
+			if db, ok := selected(requests[i].Args); ok {
+				p.selects = append(p.selects, selection{len(p.keys), db})
+			}
 			requests[i].spec = nil
 		} else {
 			p.add(&requests[i])
@@ -164,7 +173,7 @@ func (r *Replayer) run(requests []Request, raw []byte) error {
 		}
 	}
 	p.sortSlots()
-	w.replaying, w.importing = true, r.admit != nil
+	w.replaying, w.importing, w.tx.DB = true, r.admit != nil, r.DB
 	if err := r.enter(); err != nil {
 		return err
 	}
@@ -173,15 +182,20 @@ func (r *Replayer) run(requests []Request, raw []byte) error {
 	var err error
 	for i := 0; i < len(requests) && err == nil; i++ {
 		if r.reply.Rewind(0); requests[i].spec == nil {
+			if db, ok := selected(requests[i].Args); ok {
+				w.tx.DB = db
+			}
 			continue
 		}
 		if err = w.invoke(&requests[i]); err != nil {
 			err = fmt.Errorf("%w: %.40q: %w", ErrDiverged, requests[i].Args[0], err)
 		}
 	}
-	// What an importer adds to the catalog is logged only if it is new here.
-	if r.log != nil && err == nil && (!w.importing || p.flags&Amends == 0) {
-		w.tx.SetWritten(r.log(raw))
+	if first := r.DB; err == nil {
+		// What an importer adds to the catalog is logged only if it is new here, and a SELECT only if it is needed.
+		if r.DB = w.tx.DB; r.log != nil && (!w.importing || len(p.slots) > 0) {
+			w.tx.SetWritten(r.log(first, raw))
+		}
 	}
 	w.commit()
 	w.tx.Unlock()
@@ -239,8 +253,8 @@ func screen(request *Request) (skip bool, err error) {
 	}
 	switch name := string(bytes.ToUpper(clip(args[0], maxQuoted))); {
 	case name == "SELECT" && len(args) == 2:
-		if string(args[1]) != "0" {
-			err = fmt.Errorf("it selects database %.20s, and Shoal has only database 0", args[1])
+		if _, ok := selected(args); !ok {
+			err = fmt.Errorf("it selects database %.20q, and the highest is %d", args[1], database.Max-1)
 		}
 	case name == "REPLCONF", name == "PING":
 	case request.err != nil:
@@ -252,4 +266,12 @@ func screen(request *Request) (skip bool, err error) {
 		return false, fmt.Errorf("%.40q: %w", args[0], err)
 	}
 	return true, nil
+}
+
+// selected returns the database that a record changes to, if it is a SELECT.
+func selected(args [][]byte) (database.ID, bool) {
+	if len(args) != 2 || !Is(args[0], "SELECT") {
+		return 0, false
+	}
+	return database.Parse(args[1])
 }

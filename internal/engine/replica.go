@@ -4,7 +4,9 @@ import (
 	"math/bits"
 	"sync/atomic"
 
+	"shoal/internal/base/database"
 	"shoal/internal/config"
+	"shoal/internal/replication/replog"
 	"shoal/internal/wire/resp"
 	"shoal/slots"
 	"shoal/storage"
@@ -17,7 +19,7 @@ const ErrOverstayed Error = "TRYAGAIN The command was ended because it kept this
 // Log.Relay, and calls held before it waits for a slot or a snapshot.
 func (e *Engine) NewMasterReplayer(held func()) *Replayer {
 	r := e.NewReplayer(true)
-	r.log, r.held = e.Log.Relay, held
+	r.log, r.held = func(_ database.ID, record []byte) replog.Position { return e.Log.Relay(record, r.DB) }, held
 	r.worker.beforeWait = func() {
 		e.contended.add(&r.worker.plan)
 		held()

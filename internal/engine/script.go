@@ -115,7 +115,13 @@ func (c *Call) CallFromScript(spec *Spec, args [][]byte, reply *resp.Writer) err
 	w.plan.reset()
 	w.plan.add(&r)
 	w.plan.sortSlots()
-	err := w.enterFromScript(c.session)
+	var err error
+	if w.lacksLevel(w.tx.DB) {
+		err = w.raiseLevel()
+	}
+	if err == nil {
+		err = w.enterFromScript(c.session)
+	}
 	if err == nil && w.plan.writesReserved(w.tx) {
 		err = errReserved
 	}

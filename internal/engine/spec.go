@@ -20,6 +20,8 @@ type Spec struct {
 	// Channels, if set, returns the channels that a request publishes or subscribes
 	// to, and whether they are patterns.
 	Channels func(args [][]byte) (names [][]byte, patterns bool)
+	// Databases, if set, returns the arguments that name databases.
+	Databases func(args [][]byte) [][]byte
 	// Secret, if set, reports whether argument i must not be shown: see Redact. It
 	// may be given a request of the wrong arity.
 	Secret func(args [][]byte, i int) bool
@@ -97,7 +99,7 @@ type Batch struct {
 }
 
 // Flags describe a command. The first kind are Redis's.
-type Flags uint32
+type Flags uint64
 
 // Redis's flags.
 const (
@@ -143,6 +145,15 @@ const (
 	Script
 	// Amends commands change the catalog and no key: see Call.Amend.
 	Amends
+	// Selects is for the command that changes the client's database.
+	Selects
+	// CrossesDatabases commands write to a database other than the selected one.
+	CrossesDatabases
+	// AllDatabases commands work on every database, and a user must be allowed all.
+	AllDatabases
+	// Recent writes leave, in the log or in a value, what a release before
+	// topology.LevelDatabases cannot read. A cluster commits that level first.
+	Recent
 )
 
 // Group is a family of commands, named as in COMMAND DOCS.

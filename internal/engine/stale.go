@@ -3,6 +3,7 @@ package engine
 import (
 	"time"
 
+	"shoal/internal/base/database"
 	"shoal/internal/engine/admission"
 	"shoal/internal/engine/watch"
 	"shoal/slots"
@@ -10,6 +11,16 @@ import (
 )
 
 // This file tells watches, leases and client-side caches that what they read is stale.
+
+// inSlots selects the same watches of every key in some slots.
+func inSlots(within func(slots.Slot) bool, which watch.Watchers) func(slots.Slot, database.Key) watch.Watchers {
+	return func(slot slots.Slot, _ database.Key) watch.Watchers {
+		if within(slot) {
+			return which
+		}
+		return 0
+	}
+}
 
 func anySlot(slots.Slot) bool { return true }
 
@@ -21,12 +32,12 @@ func (e *Engine) observed() bool {
 // outdate follows a command's change to a key.
 func (w *Worker) outdate(slot slots.Slot, key []byte) {
 	e := w.engine
-	e.CacheLeases.Drop(slot, key)
+	e.CacheLeases.Drop(w.tx.DB, slot, key)
 	which := watch.All
 	if w.call.Spec.Flags&Bookkeeping != 0 {
 		which = watch.OfMissing
 	}
-	e.Watches.BreakKey(slot, key, which)
+	e.Watches.BreakKey(w.tx.DB, slot, key, which)
 	if e.Tracking.Active() {
 		e.Tracking.Changed(slot, key, w.call.Client.Tracker, &w.broadcasts)
 	}
@@ -35,17 +46,52 @@ func (w *Worker) outdate(slot slots.Slot, key []byte) {
 // outdateExpired comes before a key is reaped.
 func (w *Worker) outdateExpired(slot slots.Slot, key []byte) {
 	e := w.engine
-	e.Watches.BreakKey(slot, key, watch.OfPresent)
+	e.Watches.BreakKey(w.tx.DB, slot, key, watch.OfPresent)
 	if e.Tracking.Active() {
 		e.Tracking.Changed(slot, key, nil, &w.broadcasts)
 	}
 }
 
-// Flush removes every key. The command must have the WholeKeyspace flag.
+// Flush removes every key of every database. The command must have the WholeKeyspace flag.
 func (c *Call) Flush() {
 	c.Keys.Flush()
 	c.engine.CacheLeases.VoidAll()
-	c.engine.Watches.BreakSlots(anySlot, watch.OfPresent)
+	c.engine.Watches.BreakEach(inSlots(anySlot, watch.OfPresent))
+	c.engine.Tracking.DropAll()
+}
+
+// FlushDatabase is Flush for the selected database.
+func (c *Call) FlushDatabase() {
+	c.Keys.FlushDatabase()
+	c.engine.CacheLeases.VoidAll()
+	c.engine.Watches.BreakEach(func(_ slots.Slot, key database.Key) watch.Watchers {
+		if key.DB == c.Keys.DB {
+			return watch.OfPresent
+		}
+		return 0
+	})
+	c.engine.Tracking.DropAll()
+}
+
+// SwapDatabases exchanges the keys of two. The command must have the WholeKeyspace flag.
+func (c *Call) SwapDatabases(a, b database.ID) {
+	c.Keys.SwapDatabases(a, b)
+	if a == b {
+		return
+	}
+	c.engine.CacheLeases.VoidAll()
+	own, expiry := c.Keys.DB, c.Keys.Expiry
+	c.Keys.Expiry = storage.Hide
+	c.engine.Watches.BreakEach(func(_ slots.Slot, key database.Key) watch.Watchers {
+		if c.Keys.DB = key.DB; key.DB != a && key.DB != b {
+			return 0
+		}
+		if _, found := c.Keys.Peek([]byte(key.Name)); found {
+			return watch.All
+		}
+		return watch.OfPresent
+	})
+	c.Keys.DB, c.Keys.Expiry = own, expiry
 	c.engine.Tracking.DropAll()
 }
 
@@ -57,7 +103,7 @@ func (c *Call) FlushSlot(slot slots.Slot) {
 	if c.Keys.FlushSlot(slot); !occupied {
 		return
 	}
-	e.Watches.BreakSlots(func(s slots.Slot) bool { return s == slot }, watch.OfPresent)
+	e.Watches.BreakEach(inSlots(func(s slots.Slot) bool { return s == slot }, watch.OfPresent))
 	// Whoever read a slot that has left was told when it did.
 	if routes := e.Control.State().Routes; routes == nil || routes.Slots[slot].Status != admission.Elsewhere {
 		e.Tracking.DropSlots([]slots.Slot{slot})
@@ -121,7 +167,7 @@ func (e *Engine) stateChanged(old, next *admission.State) {
 	switch {
 	case all:
 		e.CacheLeases.VoidAll()
-		e.Watches.BreakSlots(anySlot, watch.All)
+		e.Watches.BreakEach(inSlots(anySlot, watch.All))
 		e.Tracking.DropAll()
 	case len(left) > 0:
 		var gone slotTable
@@ -129,7 +175,7 @@ func (e *Engine) stateChanged(old, next *admission.State) {
 			gone[slot] = true
 			e.CacheLeases.VoidSlot(slot)
 		}
-		e.Watches.BreakSlots(func(s slots.Slot) bool { return gone[s] }, watch.All)
+		e.Watches.BreakEach(inSlots(func(s slots.Slot) bool { return gone[s] }, watch.All))
 		e.Tracking.DropSlots(left)
 	}
 }

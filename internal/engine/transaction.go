@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strings"
 
+	"shoal/internal/base/database"
 	"shoal/internal/wire/resp"
 )
 
@@ -11,6 +12,8 @@ import (
 type transaction struct {
 	requests []Request
 	size     int
+	// db is the database that its next request will run in.
+	db database.ID
 	// args and bytes hold the arguments of the latest requests.
 	args  [][]byte
 	bytes []byte
@@ -27,6 +30,7 @@ func transactionCommands() []*Spec {
 		Summary: "Starts to queue commands for EXEC.",
 		Run: func(c *Call) error {
 			c.session.transaction = c.worker.newTransaction()
+			c.session.transaction.db = c.Client.DB
 			c.Reply.OK()
 			return nil
 		},
@@ -110,6 +114,7 @@ func exec(c *Call) error {
 		if overflowed = overflowed || c.CheckReply(start) != nil; overflowed {
 			c.Reply.Rewind(start)
 		}
+		c.Keys.DB = c.Client.DB // a script may have selected another
 		batch := rest[0].spec.Batch
 		if err := w.permitQueued(c.session, &rest[0]); err != nil {
 			w.meter.Rejected(rest[0].spec.id)
@@ -162,7 +167,9 @@ func (w *Worker) enqueue(c *Session, r *Request, out *resp.Writer) {
 	case t.doomed:
 		out.Status("QUEUED")
 	default:
-		t.add(r, size)
+		if t.add(r, size); len(w.plan.selects) > 0 {
+			t.db = w.plan.selects[0].db
+		}
 		out.Status("QUEUED")
 	}
 }

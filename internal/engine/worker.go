@@ -4,6 +4,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"shoal/internal/base/database"
 	"shoal/internal/config"
 	"shoal/internal/engine/acl"
 	"shoal/internal/engine/admission"
@@ -23,6 +24,8 @@ type Request struct {
 	// Raw is the request as it came, which saves encoding it for the log. It
 	// may be nil.
 	Raw []byte
+	// DB is where its keys are likely to be, for prefetching them.
+	DB database.ID
 
 	spec *Spec
 	err  error      // from the table
@@ -70,7 +73,7 @@ type Worker struct {
 	broadcasts  tracking.Batch
 	// spareTransactions have ended, and their buffers are free from the next command on.
 	spareTransactions []*transaction
-	ready             []string // changed keys that have waiters
+	ready             []database.Key // changed keys that have waiters
 
 	evictor *eviction.Evictor
 	// full means that makeRoom could not make any for the present request.
@@ -85,6 +88,7 @@ type Worker struct {
 func (p *Port) NewWorker() *Worker {
 	w := &Worker{engine: p.engine, port: p, tx: p.engine.Keyspace.NewTx()}
 	w.tx.Observer, w.meter.Meter = (*observer)(w), p.Activity.NewMeter()
+	w.effects.db = &w.tx.DB
 	w.call = Call{Keys: w.tx, engine: p.engine, worker: w}
 	return w
 }

@@ -282,7 +282,7 @@ func (r *testReplayer) apply(record []byte) error {
 	n.dataMu.Lock()
 	defer n.dataMu.Unlock()
 	n.data = append(n.data, value...)
-	n.Log.Relay(record)
+	n.Log.Relay(record, 0)
 	return nil
 }
 

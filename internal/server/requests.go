@@ -130,7 +130,7 @@ func (l *loop) parse(c *conn, ahead int) (length int, err error) {
 	b, bytes := &l.batch, c.In.Pending[ahead:]
 	start := len(b.args)
 	if b.args, length, err = c.parser.Parse(bytes, b.args); length > 0 {
-		b.requests = append(b.requests, engine.Request{Args: b.args[start:], Raw: bytes[:length]})
+		b.requests = append(b.requests, engine.Request{Args: b.args[start:], Raw: bytes[:length], DB: c.client.DB})
 		b.from = append(b.from, c)
 	}
 	return length, err

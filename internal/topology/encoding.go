@@ -37,6 +37,7 @@ var kinds = map[string]Change{
 	"clearLosses":    ClearLosses{},
 	"declareEmpty":   DeclareEmpty{},
 	"requireSpare":   RequireSpare{},
+	"useLevel":       UseLevel{},
 
 	"openMigration":   OpenMigration{},
 	"commitMigration": CommitMigration{},

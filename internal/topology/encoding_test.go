@@ -33,10 +33,13 @@ func readAndRewrite(t *testing.T, path string) formatSample {
 	return sample
 }
 
-func TestLevel1IsReadAndWrittenAlike(t *testing.T) { readAndRewrite(t, "testdata/format1.json") }
+func TestEarlierLevelsAreReadAndWrittenAlike(t *testing.T) {
+	readAndRewrite(t, "testdata/format1.json")
+	readAndRewrite(t, "testdata/level2.json")
+}
 
 func TestTheNewestSampleHoldsEverything(t *testing.T) {
-	sample := readAndRewrite(t, "testdata/level2.json")
+	sample := readAndRewrite(t, "testdata/level3.json")
 	held := map[reflect.Type]bool{}
 	for _, change := range sample.Changes {
 		held[reflect.TypeOf(change)] = true

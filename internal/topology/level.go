@@ -19,9 +19,12 @@ const (
 	LevelSentinel Level = iota + 1
 	// LevelSafeguards adds the record of losses, and conditions on destructive changes.
 	LevelSafeguards
+	// LevelDatabases adds, to logs and snapshots, databases other than 0, hash fields
+	// that expire, and the commands that came with them.
+	LevelDatabases
 
 	// Spoken is the newest level that this release speaks.
-	Spoken = LevelSafeguards
+	Spoken = LevelDatabases
 )
 
 // SpokenByAll returns the newest level that every node, live or not, speaks. It
@@ -42,6 +45,15 @@ func (t *Topology) Speaks(level Level) bool { return level <= t.SpokenByAll() }
 type newerChange interface {
 	level() Level
 }
+
+// UseLevel commits a level before the first use of a feature that changes nothing else in the topology.
+type UseLevel struct {
+	Level Level `json:"level"`
+}
+
+func (c UseLevel) level() Level { return max(c.Level, LevelDatabases) }
+
+func (UseLevel) apply(*Topology) error { return nil }
 
 func levelOf(change Change) Level {
 	if newer, ok := change.(newerChange); ok {

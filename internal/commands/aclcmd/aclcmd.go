@@ -157,7 +157,7 @@ func (f *Family) dryRun(c *engine.Call) error {
 	if err != nil {
 		return err
 	}
-	if denial := spec.Check(user, request); denial != nil {
+	if denial := spec.Check(user, c.Keys.DB, request); denial != nil {
 		c.Reply.BulkString(denial.Detail())
 	} else {
 		c.Reply.OK()

@@ -5,8 +5,6 @@ package connectioncmd
 
 import (
 	"errors"
-	"fmt"
-	"math"
 	"slices"
 
 	"shoal/internal/engine"
@@ -55,10 +53,10 @@ func basicCommands() []*engine.Spec {
 			return c.OK()
 		},
 	}, {
-		Name: "SELECT", Arity: 2, Flags: anyState | engine.Fast | engine.AllowBusy, Group: engine.Connection,
-		Summary:    "Chooses the database.",
-		Difference: "There is only database 0.",
-		Run:        selectDatabase,
+		Name: "SELECT", Arity: 2, Flags: anyState | engine.Fast | engine.AllowBusy | engine.Selects, Group: engine.Connection,
+		Databases: func(args [][]byte) [][]byte { return args[1:] },
+		Summary:   "Chooses the database.",
+		Run:       selectDatabase,
 	}, {
 		Name: "READONLY", Arity: 1, Flags: anyState | engine.Fast, Group: engine.Cluster, Categories: engine.ConnectionCategory,
 		Summary: "Lets this connection read from a replica in a cluster.",
@@ -99,15 +97,11 @@ func ping(c *engine.Call) error {
 }
 
 func selectDatabase(c *engine.Call) error {
-	index, err := c.Int(1)
-	switch {
-	case err != nil:
+	db, err := c.Database(1)
+	if err != nil {
 		return err
-	case index < math.MinInt32 || index > math.MaxInt32:
-		return fmt.Errorf("value is out of range, value must between %d and %d", math.MinInt32, math.MaxInt32)
-	case index != 0:
-		return errors.New("DB index is out of range")
 	}
+	c.Select(db)
 	return c.OK()
 }
 

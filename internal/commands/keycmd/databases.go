@@ -1,57 +1,79 @@
 package keycmd
 
 import (
-	"cmp"
-	"math"
+	"errors"
 
+	"shoal/internal/base/database"
+	"shoal/internal/config"
 	"shoal/internal/engine"
 )
 
-const (
-	onlyDatabaseZero = "There is only database 0."
-
-	errNoDatabase engine.Error = "ERR DB index is out of range"
+var (
+	onMoveFrom = engine.Event{Class: config.GenericEvents, Name: "move_from"}
+	onMoveTo   = engine.Event{Class: config.GenericEvents, Name: "move_to"}
 )
 
 func databaseCommands() []*engine.Spec {
 	return []*engine.Spec{{
-		Name: "MOVE", Arity: 3, Flags: writing, Keys: engine.FirstKey(engine.RW | engine.Reads | engine.Updates),
-		Summary: "Moves a key to another database.", Difference: onlyDatabaseZero,
-		Run: func(c *engine.Call) error { return cmp.Or[error](checkDatabase(c, 2), errSameKey) },
+		Name: "MOVE", Arity: 3, Flags: writing | engine.CrossesDatabases, Keys: engine.FirstKey(engine.RW | engine.Reads | engine.Updates),
+		Databases: func(args [][]byte) [][]byte { return args[2:] },
+		Summary:   "Moves a key to another database.",
+		Run:       move,
 	}, {
-		Name: "SWAPDB", Arity: 3, Flags: writing, Group: engine.Server, Categories: engine.DangerousCategory,
-		Summary: "Swaps two databases.", Difference: onlyDatabaseZero,
-		Run: func(c *engine.Call) error {
-			first, firstErr := database(c, 1)
-			second, secondErr := database(c, 2)
-			switch {
-			case c.Sharded():
-				return engine.Error("ERR SWAPDB is not allowed in cluster mode")
-			case firstErr != nil:
-				return engine.Error("ERR invalid first DB index")
-			case secondErr != nil:
-				return engine.Error("ERR invalid second DB index")
-			case first != 0 || second != 0:
-				return errNoDatabase
-			}
-			return c.OK()
-		},
+		Name: "SWAPDB", Arity: 3, Flags: writing | engine.WholeKeyspace | engine.Recent, Group: engine.Server, Categories: engine.DangerousCategory,
+		Databases: func(args [][]byte) [][]byte { return args[1:] },
+		Summary:   "Swaps two databases.", Difference: "Also works in a cluster that has one shard. A snapshot that is being taken starts again.",
+		Run: swapDatabases,
 	}}
 }
 
-func database(c *engine.Call, i int) (int64, error) {
-	n, err := c.Int(i)
-	if n < math.MinInt32 || n > math.MaxInt32 {
-		err = engine.Error("ERR value is out of range, value must between -2147483648 and 2147483647")
+func move(c *engine.Call) error {
+	key := c.Args[1]
+	db, err := c.Database(2)
+	switch {
+	case err != nil:
+		return err
+	case db == c.Keys.DB:
+		return errSameKey
 	}
-	return n, err
+	moved := exists(c, key) && !existsIn(c, db, key) && c.Keys.Move(key, db, key)
+	if c.Reply.Flag(moved); moved {
+		c.Notify(onMoveFrom, key)
+		c.In(db, func() { c.Notify(onMoveTo, key) })
+	}
+	return nil
 }
 
-// checkDatabase refuses argument i unless it names database 0.
-func checkDatabase(c *engine.Call, i int) error {
-	n, err := database(c, i)
-	if err == nil && n != 0 {
-		return errNoDatabase
+func existsIn(c *engine.Call, db database.ID, key []byte) (found bool) {
+	c.In(db, func() { found = exists(c, key) })
+	return found
+}
+
+func swapDatabases(c *engine.Call) error {
+	if c.Sharded() && !c.Replaying() && !c.State().Routes.HasAllSlots() {
+		return engine.Error("ERR SWAPDB is not allowed in cluster mode")
 	}
-	return err
+	first, firstErr := c.Database(1)
+	second, secondErr := c.Database(2)
+	switch {
+	case firstErr != nil && !errors.Is(firstErr, engine.ErrNoDatabase):
+		return engine.Error("ERR invalid first DB index")
+	case secondErr != nil && !errors.Is(secondErr, engine.ErrNoDatabase):
+		return engine.Error("ERR invalid second DB index")
+	case firstErr != nil || secondErr != nil:
+		return engine.ErrNoDatabase
+	}
+	c.SwapDatabases(first, second)
+	return c.OK()
+}
+
+// copyDatabases returns the arguments of COPY that follow DB.
+func copyDatabases(args [][]byte) (numbers [][]byte) {
+	for i := 3; i+1 < len(args); i++ {
+		if engine.Is(args[i], "DB") {
+			i++
+			numbers = append(numbers, args[i])
+		}
+	}
+	return numbers
 }

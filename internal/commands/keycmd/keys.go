@@ -126,38 +126,41 @@ func keyCommands() []*engine.Spec {
 		},
 		{
 			Name: "COPY", Arity: -3, Flags: engine.Write | engine.DenyOOM,
-			Keys:    []engine.KeySpec{engine.Key(1, engine.RO|engine.Reads), engine.Key(2, engine.OW|engine.Updates)},
-			Summary: "Copies a value and its expiry to another key.", Difference: onlyDatabaseZero,
-			Run: copyKey,
+			Keys:      []engine.KeySpec{engine.Key(1, engine.RO|engine.Reads), engine.Key(2, engine.OW|engine.Updates)},
+			Summary:   "Copies a value and its expiry to another key.",
+			Databases: copyDatabases,
+			Refine:    engine.When(func(args [][]byte) bool { return copyDatabases(args) != nil }, engine.CrossesDatabases),
+			Run:       copyKey,
 		},
 	}
 }
 
 func copyKey(c *engine.Call) error {
-	from, to, replace := c.Args[1], c.Args[2], false
+	from, to, db, replace := c.Args[1], c.Args[2], c.Keys.DB, false
 	for i := 3; i < len(c.Args); i++ {
 		switch {
 		case c.Is(i, "REPLACE"):
 			replace = true
 		case c.Is(i, "DB") && i+1 < len(c.Args):
 			i++
-			if err := checkDatabase(c, i); err != nil {
+			var err error
+			if db, err = c.Database(i); err != nil {
 				return err
 			}
 		default:
 			return engine.ErrSyntax
 		}
 	}
-	if string(from) == string(to) {
+	if db == c.Keys.DB && string(from) == string(to) {
 		return errSameKey
 	}
-	taken := exists(c, to) && !replace
+	taken := existsIn(c, db, to) && !replace
 	if !taken && exists(c, from) {
 		size, _ := c.Keys.Usage(from)
 		if err := c.CheckGrowth(0, size); err != nil {
 			return err
 		}
-		c.Keys.Delete(to) // so that it counts as new
+		c.In(db, func() { c.Keys.Delete(to) }) // so that it counts as new
 	}
 	v, found := c.Keys.Get(from)
 	if !found {
@@ -167,8 +170,10 @@ func copyKey(c *engine.Call) error {
 		if v.Object != nil {
 			v.Object = v.Object.Clone()
 		}
-		c.Keys.Put(to, v)
-		c.Notify(onCopyTo, to)
+		c.In(db, func() {
+			c.Keys.Put(to, v)
+			c.Notify(onCopyTo, to)
+		})
 	}
 	return nil
 }

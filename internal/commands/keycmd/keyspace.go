@@ -22,20 +22,21 @@ const (
 
 func keyspaceCommands() []*engine.Spec {
 	const roaming = engine.ReadOnly | engine.Roaming
-	flushing := func(name string) *engine.Spec {
+	flushing := func(name, summary string, flags engine.Flags, empty func(*engine.Call)) *engine.Spec {
 		return &engine.Spec{
-			Name: name, Arity: -1, Flags: engine.Write | engine.WholeKeyspace, Group: engine.Server,
+			Name: name, Arity: -1, Flags: engine.Write | engine.WholeKeyspace | flags, Group: engine.Server,
 			Categories: engine.DangerousCategory, Tips: engine.OnEveryShard,
-			Summary:    "Deletes every key.",
+			Summary:    summary,
 			Difference: "The memory is freed in the background, with `SYNC` too.",
-			Run:        flush,
+			Run:        func(c *engine.Call) error { return flush(c, empty) },
 		}
 	}
-	return []*engine.Spec{flushing("FLUSHALL"), flushing("FLUSHDB"), {
+	all := flushing("FLUSHALL", "Deletes the keys of every database.", engine.AllDatabases, (*engine.Call).Flush)
+	return []*engine.Spec{all, flushing("FLUSHDB", "Deletes the keys of the selected database.", 0, (*engine.Call).FlushDatabase), {
 		Name: "DBSIZE", Arity: 1, Flags: roaming | engine.Fast, Group: engine.Server, Tips: []string{allShards, "response_policy:agg_sum"},
 		Summary: "Counts the keys.",
 		Run: func(c *engine.Call) error {
-			c.Reply.Int(c.KeyCount())
+			c.Reply.Int(c.Keys.Visible().Keys)
 			return nil
 		},
 	}, {
@@ -62,11 +63,11 @@ func keyspaceCommands() []*engine.Spec {
 	}}
 }
 
-func flush(c *engine.Call) error {
+func flush(c *engine.Call, empty func(*engine.Call)) error {
 	if len(c.Args) > 2 || len(c.Args) == 2 && !c.Is(1, "SYNC") && !c.Is(1, "ASYNC") {
 		return engine.ErrSyntax
 	}
-	c.Flush()
+	empty(c)
 	return c.OK()
 }
 

@@ -29,8 +29,10 @@ func (f Family) sections(i instance, c *engine.Call) []engine.InfoSection {
 		{Name: "CPU", Write: writeCPU},
 		{Name: "Cluster", Write: func(info *engine.Info) { info.Flag("cluster_enabled", c.Sharded()) }},
 		{Name: "Keyspace", Write: func(info *engine.Info) {
-			if n := f.Keyspace.Visible(); n.Keys > 0 {
-				info.Text("db0", fmt.Sprintf("keys=%d,expires=%d,avg_ttl=%d", n.Keys, n.Expiring, n.AverageTTL.Milliseconds()))
+			for _, db := range f.Keyspace.Databases() {
+				if n := f.Keyspace.VisibleIn(db); n.Keys > 0 {
+					info.Text("db"+db.String(), fmt.Sprintf("keys=%d,expires=%d,avg_ttl=%d", n.Keys, n.Expiring, n.AverageTTL.Milliseconds()))
+				}
 			}
 		}},
 	}

@@ -32,7 +32,7 @@ func request(text string) *Request {
 	for _, arg := range r.Args[1:] {
 		mark, name, _ := bytes.Cut(arg, []byte(":"))
 		if need, ok := map[string]Access{"r": Read, "w": Write, "rw": Read | Write}[string(mark)]; ok {
-			r.Keys, r.Needs, r.UsesDatabase = append(r.Keys, name), append(r.Needs, need), true
+			r.Keys, r.Needs, r.Databases = append(r.Keys, name), append(r.Needs, need), []int{0}
 		} else if name != nil {
 			r.Channels, r.Patterns = append(r.Channels, name), string(mark) == "p"
 		}

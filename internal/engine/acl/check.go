@@ -26,8 +26,9 @@ type Request struct {
 	Needs []Access
 	// ReadsAnyKey is for a request that finds its keys as it runs.
 	ReadsAnyKey bool
-	// UsesDatabase is for a request that has keys, or works on all of them.
-	UsesDatabase bool
+	// Databases are those that it uses or selects, and AllDatabases means any.
+	Databases    []int
+	AllDatabases bool
 	Channels     [][]byte
 	// Patterns means that Channels are patterns, which a rule must spell exactly.
 	Patterns bool
@@ -51,7 +52,7 @@ func (r Reason) String() string {
 	return [...]string{"", "database", "command", "key", "channel", "auth"}[r]
 }
 
-// Check says whether the rules allow a request. at is the index of the key or the
+// Check says whether the rules allow a request. at is the index of the database, the key or the
 // channel that they do not. It allocates nothing.
 func (r *Rules) Check(request *Request) (reason Reason, at int) {
 	for i := range r.selectors {
@@ -72,8 +73,10 @@ func (r *Rules) MayListen(channel string, pattern bool) bool {
 }
 
 func (s *Selector) check(r *Request) (reason Reason, at int) {
-	if r.UsesDatabase && !s.allowsDatabase() {
-		return DeniedDatabase, 0
+	if !s.allDatabases {
+		if at = slices.IndexFunc(r.Databases, func(n int) bool { return !slices.Contains(s.databases, n) }); at >= 0 || r.AllDatabases {
+			return DeniedDatabase, max(at, 0)
+		}
 	}
 	if !s.commands.allows(r) {
 		return DeniedCommand, 0
@@ -94,8 +97,6 @@ func (s *Selector) check(r *Request) (reason Reason, at int) {
 	return Allowed, 0
 }
 
-func (s *Selector) allowsDatabase() bool { return s.allDatabases || slices.Contains(s.databases, 0) }
-
 func (s *Selector) allowsKey(key []byte, need Access) bool {
 	for i := range s.keys {
 		if p := &s.keys[i]; p.grants&need == need && p.matches(key) {
@@ -115,5 +116,5 @@ func (s *Selector) allowsChannel(channel []byte, pattern bool) bool {
 }
 
 func (s *Selector) allowsEverything() bool {
-	return s.commands.base && len(s.commands.rules) == 0 && s.allKeys && s.allChannels && s.allowsDatabase()
+	return s.commands.base && len(s.commands.rules) == 0 && s.allKeys && s.allChannels && s.allDatabases
 }

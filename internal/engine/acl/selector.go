@@ -19,8 +19,7 @@ type Selector struct {
 	allKeys, allChannels bool
 	keys                 []keyPattern
 	channels             []string
-	// databases counts only without allDatabases. Only database 0 exists, but
-	// Valkey's rules can name others.
+	// databases counts only without allDatabases.
 	allDatabases bool
 	databases    []int
 }

@@ -1,6 +1,8 @@
 package admission
 
 import (
+	"math"
+	"slices"
 	"time"
 
 	"shoal/slots"
@@ -34,6 +36,11 @@ type Routes struct {
 // IsServed reports whether a slot is Served and the node is not Down, which is all
 // that most commands need to know.
 func (r *Routes) IsServed(slot slots.Slot) bool { return r.served[slot/64]&(1<<(slot%64)) != 0 }
+
+// HasAllSlots reports whether this node serves every slot, and none is moving.
+func (r *Routes) HasAllSlots() bool {
+	return !slices.ContainsFunc(r.served[:], func(word uint64) bool { return word != math.MaxUint64 })
+}
 
 func (r *Routes) markServed() {
 	clear(r.served[:])

@@ -7,6 +7,7 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"shoal/internal/base/database"
 	"shoal/slots"
 )
 
@@ -18,12 +19,12 @@ type Queues[W comparable] struct {
 	perSlot [slots.Count]atomic.Int32
 
 	mu       sync.Mutex
-	queues   map[string]*queue
+	queues   map[database.Key]*queue
 	arrivals int64
 }
 
 type queue struct {
-	key    string
+	key    database.Key
 	slot   slots.Slot
 	places list.List
 }
@@ -44,16 +45,16 @@ func placeAt[W comparable](e *list.Element) *Place[W] {
 }
 
 // Join puts a waiter last in the queue of each key, whose slots the caller holds.
-func (qs *Queues[W]) Join(waiter W, keys [][]byte) (places []*Place[W]) {
+func (qs *Queues[W]) Join(waiter W, db database.ID, keys [][]byte) (places []*Place[W]) {
 	qs.mu.Lock()
 	defer qs.mu.Unlock()
 	if qs.arrivals++; qs.queues == nil {
-		qs.queues = map[string]*queue{}
+		qs.queues = map[database.Key]*queue{}
 	}
 	for _, key := range keys {
-		q := qs.queues[string(key)]
+		q := qs.queues[database.Key{DB: db, Name: string(key)}]
 		if q == nil {
-			q = &queue{key: string(key), slot: slots.Of(key)}
+			q = &queue{key: database.Key{DB: db, Name: string(key)}, slot: slots.Of(key)}
 			qs.queues[q.key] = q
 		}
 		p := &Place[W]{Waiter: waiter, arrival: qs.arrivals, queue: q}
@@ -83,7 +84,7 @@ func (qs *Queues[W]) Leave(places []*Place[W]) {
 }
 
 // Next returns the place in a key's queue after one that may have left it, or the first.
-func (qs *Queues[W]) Next(key string, after *Place[W]) *Place[W] {
+func (qs *Queues[W]) Next(key database.Key, after *Place[W]) *Place[W] {
 	qs.mu.Lock()
 	defer qs.mu.Unlock()
 	if after != nil && after.element != nil {
@@ -106,10 +107,10 @@ func (qs *Queues[W]) InSlot(slot slots.Slot) bool {
 }
 
 // AppendIfAwaited appends a key that has a waiter.
-func (qs *Queues[W]) AppendIfAwaited(ready []string, key []byte) []string {
+func (qs *Queues[W]) AppendIfAwaited(ready []database.Key, db database.ID, key []byte) []database.Key {
 	qs.mu.Lock()
 	defer qs.mu.Unlock()
-	if q := qs.queues[string(key)]; q != nil {
+	if q := qs.queues[database.Key{DB: db, Name: string(key)}]; q != nil {
 		return append(ready, q.key)
 	}
 	return ready

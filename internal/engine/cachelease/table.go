@@ -10,6 +10,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"shoal/internal/base/database"
 	"shoal/slots"
 )
 
@@ -25,32 +26,33 @@ var errTooMany = errors.New("too many leases are open on this node; try again wh
 type Table struct {
 	// Ended is told, on a goroutine of its own, of a lease that ran out or was voided
 	// while a command may have been waiting for it.
-	Ended func(slot slots.Slot, key string)
+	Ended func(slot slots.Slot, key database.Key)
 
 	// open and perSlot count them, so that most writes need not take mu.
 	open    atomic.Int64
 	perSlot [slots.Count]atomic.Int32
 
 	mu     sync.Mutex
-	bySlot [slots.Count]map[string]*lease
+	bySlot [slots.Count]map[database.Key]*lease
 	size   int
 }
 
 type lease struct {
-	key, token string
-	slot       slots.Slot
-	end        time.Time
-	timer      *time.Timer
+	key   database.Key
+	token string
+	slot  slots.Slot
+	end   time.Time
+	timer *time.Timer
 	// awaited means that a command may be blocked until the lease ends.
 	awaited bool
 }
 
 // Grant returns the token of a new lease on a key, or "" if another holds one.
-func (t *Table) Grant(slot slots.Slot, key []byte, length time.Duration, awaited bool) (token string, err error) {
+func (t *Table) Grant(db database.ID, slot slots.Slot, key []byte, length time.Duration, awaited bool) (token string, err error) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	now := time.Now()
-	if old := t.bySlot[slot][string(key)]; old != nil {
+	if old := t.bySlot[slot][database.Key{DB: db, Name: string(key)}]; old != nil {
 		if now.Before(old.end) {
 			old.awaited = true
 			return "", nil
@@ -60,7 +62,7 @@ func (t *Table) Grant(slot slots.Slot, key []byte, length time.Duration, awaited
 	if t.size+overhead+len(key) > maxBytes {
 		return "", errTooMany
 	}
-	l := &lease{key: string(key), token: rand.Text(), slot: slot, end: now.Add(length), awaited: awaited}
+	l := &lease{key: database.Key{DB: db, Name: string(key)}, token: rand.Text(), slot: slot, end: now.Add(length), awaited: awaited}
 	l.timer = time.AfterFunc(length, func() { t.expire(l) })
 	t.add(l)
 	return l.token, nil
@@ -78,10 +80,10 @@ func (t *Table) expire(l *lease) {
 }
 
 // Holds reports whether a token is that of a key's lease.
-func (t *Table) Holds(key, token []byte) bool {
+func (t *Table) Holds(db database.ID, key, token []byte) bool {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	l := t.bySlot[slots.Of(key)][string(key)]
+	l := t.bySlot[slots.Of(key)][database.Key{DB: db, Name: string(key)}]
 	return l != nil && l.token == string(token) && time.Now().Before(l.end)
 }
 
@@ -89,13 +91,13 @@ func (t *Table) Holds(key, token []byte) bool {
 func (t *Table) Len() int64 { return t.open.Load() }
 
 // Drop ends a key's lease, if it has one. The caller holds the slot, and wakes the waiters.
-func (t *Table) Drop(slot slots.Slot, key []byte) bool {
+func (t *Table) Drop(db database.ID, slot slots.Slot, key []byte) bool {
 	if t.Len() == 0 || t.perSlot[slot].Load() == 0 {
 		return false
 	}
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	l := t.bySlot[slot][string(key)]
+	l := t.bySlot[slot][database.Key{DB: db, Name: string(key)}]
 	if l != nil {
 		t.remove(l)
 	}
@@ -130,10 +132,10 @@ func (t *Table) void(l *lease) {
 
 func (t *Table) add(l *lease) {
 	if t.bySlot[l.slot] == nil {
-		t.bySlot[l.slot] = map[string]*lease{}
+		t.bySlot[l.slot] = map[database.Key]*lease{}
 	}
 	t.bySlot[l.slot][l.key] = l
-	t.size += overhead + len(l.key)
+	t.size += overhead + len(l.key.Name)
 	t.perSlot[l.slot].Add(1)
 	t.open.Add(1)
 }
@@ -141,7 +143,7 @@ func (t *Table) add(l *lease) {
 func (t *Table) remove(l *lease) {
 	l.timer.Stop()
 	delete(t.bySlot[l.slot], l.key)
-	t.size -= overhead + len(l.key)
+	t.size -= overhead + len(l.key.Name)
 	t.open.Add(-1)
 	if t.perSlot[l.slot].Add(-1) == 0 {
 		t.bySlot[l.slot] = nil

@@ -8,6 +8,7 @@ import (
 	"sync"
 	"time"
 
+	"shoal/internal/base/database"
 	"shoal/internal/engine/acl"
 	"shoal/internal/engine/pubsub"
 	"shoal/internal/engine/tracking"
@@ -22,6 +23,8 @@ type Client struct {
 	Created       time.Time
 	Subscriber    pubsub.Subscriber
 
+	// DB is the selected database.
+	DB database.ID
 	// TLS means that the connection is encrypted.
 	TLS bool
 	// ReadOnly lets a replica in a cluster answer reads.
@@ -67,6 +70,7 @@ type Status struct {
 	User *acl.User
 	Progress
 	RESP3, ReadOnly, NoTouch bool
+	DB                       database.ID
 	// Parked means that it has a Task.
 	Parked, Blocked bool
 }
@@ -133,7 +137,7 @@ func (c *Client) Label(change func(*Labels)) {
 func (c *Client) Report(p Progress) {
 	c.mu.Lock()
 	s := &c.status
-	s.Progress, s.RESP3, s.ReadOnly, s.NoTouch = p, c.resp3, c.ReadOnly, c.NoTouch
+	s.Progress, s.RESP3, s.ReadOnly, s.NoTouch, s.DB = p, c.resp3, c.ReadOnly, c.NoTouch, c.DB
 	c.mu.Unlock()
 }
 
@@ -154,9 +158,9 @@ func (c *Client) Unblock(reason error) bool {
 // Kill closes the connection soon. It is safe on any goroutine.
 func (c *Client) Kill() { c.kill() }
 
-// Reset drops the modes and what attachments hold.
+// Reset drops the database, the modes and what attachments hold.
 func (c *Client) Reset() {
-	c.Shared = false
+	c.Shared, c.DB = false, 0
 	c.ReadOnly, c.NoTouch, c.modes = false, false, c.modes&skipThisReply
 	for _, a := range c.attachments {
 		if holder, ok := a.(Detacher); ok {

@@ -16,10 +16,10 @@ func (c *Client) Describe(now time.Time) string {
 	if s.UnixSocket != "" {
 		remote, local = s.UnixSocket+":0", s.UnixSocket+":0"
 	}
-	return fmt.Sprintf("id=%d addr=%s laddr=%s fd=-1 name=%s age=%d idle=%d flags=%s db=0 sub=%d psub=%d ssub=%d multi=%d "+
+	return fmt.Sprintf("id=%d addr=%s laddr=%s fd=-1 name=%s age=%d idle=%d flags=%s db=%d sub=%d psub=%d ssub=%d multi=%d "+
 		"qbuf=%d qbuf-free=0 argv-mem=0 multi-mem=%d rbs=0 rbp=0 obl=0 oll=0 omem=%d tot-mem=%d events=r "+
 		"cmd=%s user=%s redir=%d resp=%d lib-name=%s lib-ver=%s",
-		c.ID, remote, local, s.Name, now.Sub(c.Created)/time.Second, now.Sub(s.LastActive)/time.Second, c.flags(s),
+		c.ID, remote, local, s.Name, now.Sub(c.Created)/time.Second, now.Sub(s.LastActive)/time.Second, c.flags(s), s.DB,
 		c.Subscriber.Count(pubsub.Channel), c.Subscriber.Count(pubsub.Pattern), c.Subscriber.Count(pubsub.Shard), s.Queued,
 		s.Input, s.QueuedBytes, s.Output, s.Input+s.QueuedBytes+s.Output,
 		cmp.Or(s.LastCommand, "NULL"), s.User.Name(), s.Tracking.Redirection(), Protocol(s.RESP3), s.LibName, s.LibVersion)

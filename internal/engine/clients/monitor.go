@@ -8,6 +8,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"shoal/internal/base/database"
 	"shoal/internal/wire/spool"
 )
 
@@ -51,13 +52,13 @@ func (c *Client) Monitor() {
 }
 
 // Show sends the monitors a command, and where it came from.
-func (m *Monitors) Show(from string, args [][]byte) {
+func (m *Monitors) Show(db database.ID, from string, args [][]byte) {
 	clients := m.clients.Load()
 	if clients == nil {
 		return
 	}
 	now := time.Now()
-	line := fmt.Appendf(nil, "+%d.%06d [0 %s]", now.Unix(), now.Nanosecond()/1000, from)
+	line := fmt.Appendf(nil, "+%d.%06d [%d %s]", now.Unix(), now.Nanosecond()/1000, db, from)
 	for _, arg := range args {
 		line = appendQuoted(append(line, ' '), arg)
 	}

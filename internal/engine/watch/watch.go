@@ -6,6 +6,7 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"shoal/internal/base/database"
 	"shoal/slots"
 )
 
@@ -23,7 +24,7 @@ type Table struct {
 
 type shard struct {
 	mu   sync.Mutex
-	keys map[string]*watchedKey
+	keys map[database.Key]*watchedKey
 }
 
 type watchedKey struct {
@@ -36,7 +37,7 @@ type watchedKey struct {
 type Set struct {
 	table  *Table
 	broken atomic.Bool
-	keys   []string
+	keys   []database.Key
 	slots  []slots.Slot // of each key
 	size   int
 	// expireAt is when the first of the keys expires, or 0. Any change to that breaks the watch.
@@ -50,18 +51,18 @@ func (t *Table) NewSet() *Set {
 }
 
 // Add watches a key, whose slot the caller holds.
-func (s *Set) Add(key []byte, exists bool, expireAt int64) {
+func (s *Set) Add(db database.ID, key []byte, exists bool, expireAt int64) {
 	if expireAt != 0 && (s.expireAt == 0 || expireAt < s.expireAt) {
 		s.expireAt = expireAt
 	}
 	slot := slots.Of(key)
-	shard, name := &s.table.shards[slot%shardCount], string(key)
+	shard, name := &s.table.shards[slot%shardCount], database.Key{DB: db, Name: string(key)}
 	shard.mu.Lock()
 	defer shard.mu.Unlock()
 	k := shard.keys[name]
 	if k == nil {
 		if k = (&watchedKey{slot, map[*Set]bool{}}); shard.keys == nil {
-			shard.keys = map[string]*watchedKey{}
+			shard.keys = map[database.Key]*watchedKey{}
 		}
 		shard.keys[name] = k
 	}
@@ -122,27 +123,27 @@ const (
 )
 
 // BreakKey breaks watches of one key.
-func (t *Table) BreakKey(slot slots.Slot, key []byte, which Watchers) {
+func (t *Table) BreakKey(db database.ID, slot slots.Slot, key []byte, which Watchers) {
 	if t.Clients() == 0 {
 		return
 	}
 	shard := &t.shards[slot%shardCount]
 	shard.mu.Lock()
 	defer shard.mu.Unlock()
-	if k := shard.keys[string(key)]; k != nil && k.breakAll(which) {
-		delete(shard.keys, string(key))
+	if k := shard.keys[database.Key{DB: db, Name: string(key)}]; k != nil && k.breakAll(which) {
+		delete(shard.keys, database.Key{DB: db, Name: string(key)})
 	}
 }
 
-// BreakSlots breaks watches of the keys in some slots.
-func (t *Table) BreakSlots(within func(slots.Slot) bool, which Watchers) {
+// BreakEach breaks, of each watched key, the watches that which selects.
+func (t *Table) BreakEach(which func(slots.Slot, database.Key) Watchers) {
 	if t.Clients() == 0 {
 		return
 	}
 	for i := range t.shards {
 		shard := &t.shards[i]
 		shard.mu.Lock()
-		maps.DeleteFunc(shard.keys, func(_ string, k *watchedKey) bool { return within(k.slot) && k.breakAll(which) })
+		maps.DeleteFunc(shard.keys, func(key database.Key, k *watchedKey) bool { return k.breakAll(which(k.slot, key)) })
 		shard.mu.Unlock()
 	}
 }

@@ -51,5 +51,5 @@ func (u aclUser) May(request string) bool {
 	if len(spec.Subcommands) > 0 && len(args) > 1 {
 		spec = spec.Subcommand(args[1])
 	}
-	return spec != nil && spec.Takes(len(args)) && spec.Check(u.user, args) == nil
+	return spec != nil && spec.Takes(len(args)) && spec.Check(u.user, 0, args) == nil
 }

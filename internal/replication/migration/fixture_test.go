@@ -48,7 +48,7 @@ func newNode(tb testing.TB) *testNode {
 	return &testNode{tb: tb, commands: e, client: enginetest.NewClient(e), Migrator: New(Parts{
 		Settings: e.Settings, Keyspace: e.Keyspace, Memory: e.Memory, Log: e.Log, Gate: e.Gate, Drop: e.DropSlots,
 		NewImporter: func(ctx context.Context, r []slots.Range) Importer { return e.NewImporter(ctx, r) },
-		NewFilter:   func(r []slots.Range) Filter { return e.NewLogFilter(r) },
+		NewFilter:   func(r []slots.Range) Filter { return e.NewLogFilter(r, 0) },
 	})}
 }
 

@@ -6,6 +6,7 @@ import (
 	"sync/atomic"
 
 	"shoal/internal/base/broadcast"
+	"shoal/internal/base/database"
 )
 
 const (
@@ -48,6 +49,8 @@ type Log struct {
 	floor       Position // bytes before it are of a discarded data set
 	spans       []span   // ascending and never empty
 	previous    Mark
+	// selected is the database of the record that follows Applied.
+	selected database.ID
 
 	flushed atomic.Int64 // written under flushMu
 	flushMu sync.Mutex
@@ -73,11 +76,26 @@ func (l *Log) Active() bool { return l.active.Load() }
 // End returns the position after the last byte appended.
 func (l *Log) End() Position { return Position(l.end.Load()) }
 
-// Append copies p, which must be whole commands, to the log and returns the
+// Append copies p, which must be whole commands that use no database, to the log and returns the
 // position after it.
 func (l *Log) Append(p []byte) Position {
 	copied := copyIfLarge(p)
 	l.mu.Lock()
+	end := l.append(p, copied)
+	l.mu.Unlock()
+	return end
+}
+
+// AppendIn is Append for commands that begin in one database and end in another, or the
+// same. It puts a SELECT before them if the log is in a third.
+func (l *Log) AppendIn(first, last database.ID, p []byte) Position {
+	copied := copyIfLarge(p)
+	l.mu.Lock()
+	if l.selected != first {
+		var record [32]byte
+		l.append(database.AppendSelect(record[:0], first), nil)
+	}
+	l.selected = last
 	end := l.append(p, copied)
 	l.mu.Unlock()
 	return end

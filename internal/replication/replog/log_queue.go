@@ -3,6 +3,8 @@ package replog
 import (
 	"context"
 	"math"
+
+	"shoal/internal/base/database"
 )
 
 // A master logs a write once it has made it. So does a replica while nothing
@@ -17,6 +19,21 @@ const noQueue = math.MaxInt64
 func (l *Log) Applied() Position {
 	end := l.End() // first, since a queue is opened before the end moves
 	return min(end, Position(l.queue.Load()))
+}
+
+// Cut returns Applied, and the database that the log has selected there. Whoever starts
+// to read at that position must be told the database.
+func (l *Log) Cut() (Position, database.ID) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.Applied(), l.selected
+}
+
+// Select says which database is selected at Applied, in a history that has been adopted.
+func (l *Log) Select(db database.ID) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.selected = db
 }
 
 // Unapplied returns the length of the queue. It takes no lock.
@@ -45,8 +62,8 @@ func (l *Log) Enqueue(start Position, records []byte) {
 
 // Relay says that a master's next record has been applied, and returns the
 // position after it. It takes the record off the queue or, with no queue, appends
-// it. The caller still holds the record's slots.
-func (l *Log) Relay(record []byte) Position {
+// it. The caller still holds the record's slots. db is the database selected after it.
+func (l *Log) Relay(record []byte, db database.ID) Position {
 	var copied *block
 	if len(record) >= largeRecord {
 		l.copying.Lock()
@@ -56,6 +73,7 @@ func (l *Log) Relay(record []byte) Position {
 		}
 	}
 	l.mu.Lock()
+	l.selected = db
 	before := l.queue.Load()
 	if before == noQueue {
 		end := l.append(record, copied)

@@ -32,7 +32,7 @@ func TestTheLogHoldsEachRecordOnceWhetherItWasQueuedOrNot(t *testing.T) {
 		}
 		apply := func(n int) {
 			for _, record := range waiting[:n] {
-				if applied += len(record); l.Relay(record) != Position(applied) {
+				if applied += len(record); l.Relay(record, 0) != Position(applied) {
 					t.Fatalf("round %d: a record does not end at %d", round, applied)
 				}
 			}
