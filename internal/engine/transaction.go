@@ -107,7 +107,7 @@ func exec(c *Call) error {
 		c.Reply.NullArray()
 		return nil
 	}
-	start, overflowed := c.Reply.Mark(), false
+	start, overflowed, db := c.Reply.Mark(), false, c.Client.DB
 	c.Reply.Array(len(t.requests))
 	c.inTransaction = true
 	for rest := t.requests; len(rest) > 0; {
@@ -133,6 +133,9 @@ func exec(c *Call) error {
 		}
 		w.countBatched(t.requests[len(t.requests)-len(rest)-len(requests):][:len(requests)])
 		batch.Run(c, requests)
+	}
+	if c.Client.Shared {
+		c.Client.DB = db // the next request is another client's
 	}
 	if c.inTransaction = false; overflowed {
 		// All of it has run, which an error would deny.

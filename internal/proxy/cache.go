@@ -1,17 +1,24 @@
 package proxy
 
 import (
+	"shoal/internal/base/database"
 	"shoal/internal/proxy/hotkeys"
 	"shoal/internal/wire/resp"
 	"shoal/slots"
 )
+
+// reader is who may be given a cached reply.
+type reader struct {
+	identity *identity
+	db       database.ID
+}
 
 // readThroughCache answers from the cache, or sends a read of a hot key by the
 // lane whose node tells of changes. A cold key takes the usual one.
 func (c *client) readThroughCache(slot slots.Slot, call call, usual lane) {
 	l := c.loop
 	stamp := l.proxy.writes.Stamp(slot)
-	found, hot := l.cache.Get(hotkeys.Read[*identity]{Reader: c.identity, Key: call.args[1], Request: call.raw, Stamp: stamp, At: l.Now})
+	found, hot := l.cache.Get(hotkeys.Read[reader]{Reader: reader{c.identity, c.db}, Key: call.args[1], Request: call.raw, Stamp: stamp, At: l.Now})
 	if found != nil {
 		l.stats.cacheHits++
 		c.answer(found)
@@ -35,7 +42,7 @@ func (c *client) remember(r *request, frame resp.Frame) resp.Frame {
 	if !frame.Failed() {
 		_, args := resp.Frame(r.data).Members()
 		args.Next()
-		l.cache.Put(hotkeys.Read[*identity]{Reader: c.identity, Key: args.Next().Text(), Request: r.data, Stamp: r.stamp, At: r.began}, frame)
+		l.cache.Put(hotkeys.Read[reader]{Reader: reader{c.identity, c.db}, Key: args.Next().Text(), Request: r.data, Stamp: r.stamp, At: r.began}, frame)
 	}
 	return frame
 }

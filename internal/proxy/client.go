@@ -5,6 +5,7 @@ import (
 	"net/netip"
 	"time"
 
+	"shoal/internal/base/database"
 	"shoal/internal/engine"
 	"shoal/internal/proxy/routes"
 	"shoal/internal/server/eventloop"
@@ -40,6 +41,7 @@ type client struct {
 	labels labels
 	// identity is whom its requests run as. With parser.Guest, it may only log in.
 	identity *identity
+	db       database.ID
 
 	// queue has the requests whose replies have not been written. They take
 	// buffered bytes, and the replies that wait for their turn take early bytes.

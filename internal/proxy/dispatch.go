@@ -79,11 +79,11 @@ func (c *client) send(r *request) bool {
 
 // linkFor returns the link that a request should take, which may still be connecting, or nil.
 func (c *client) linkFor(r *request) *link {
-	id, m := cmp.Or(r.as, c.identity), c.loop.routes
+	id, m, db := cmp.Or(r.as, c.identity), c.loop.routes, r.database()
 	shard := m.Owners[r.slot]
 	if r.lane == masterLane && r.setback == nil && r.traits&(patient|subscribes) == 0 && shard != slotmap.NoShard {
-		if k := id.masters[shard]; k == nil || k.closed {
-			id.masters[shard] = id.link(m.Master(r.slot), masterLane)
+		if k := id.masters[shard]; k == nil || k.closed || k.db != db {
+			id.masters[shard] = id.link(linkKey{m.Master(r.slot), masterLane, db})
 		}
 		return id.masters[shard]
 	}
@@ -108,11 +108,11 @@ func (c *client) linkFor(r *request) *link {
 			r.release()
 		}
 		if r.lease == nil {
-			r.lease = id.lend(address)
+			r.lease = id.lend(linkKey{address, leaseLane, db})
 		}
 		return r.lease
 	default:
-		return id.link(address, r.lane)
+		return id.link(linkKey{address, r.lane, db})
 	}
 }
 
@@ -123,11 +123,11 @@ func (c *client) asideLink(r *request) *link {
 	}
 	switch readers := m.Readers[m.Owners[r.slot]]; {
 	case r.lane == cacheLane:
-		return c.identity.link(m.Master(r.slot), cacheLane)
+		return c.identity.link(linkKey{m.Master(r.slot), cacheLane, c.db})
 	case len(readers) > 0:
 		// One client stays with one replica, so that its reads do not go back in time.
 		turn := int(c.id) / len(c.loop.proxy.loops)
-		return c.identity.link(readers[turn%len(readers)], replicaLane)
+		return c.identity.link(linkKey{readers[turn%len(readers)], replicaLane, c.db})
 	}
 	return nil
 }

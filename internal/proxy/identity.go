@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"shoal/internal/base/database"
 	"shoal/internal/engine/acl"
 	"shoal/internal/wire/resp"
 )
@@ -21,7 +22,7 @@ const (
 	refusalMemory = time.Second
 )
 
-// login is all that clients must have in common to share a link.
+// login is what clients must have in common to share a link, besides their database.
 type login struct {
 	// named is false for a client that has not sent AUTH.
 	named          bool
@@ -48,17 +49,20 @@ type identity struct {
 	login
 	loop   *loop
 	shared map[linkKey]*link
-	// masters holds those of shared that are on the masterLane, by shard.
+	// masters holds those of shared that were last used on the masterLane, by shard.
 	masters  []*link
-	leases   map[string][]*link
+	leases   map[linkKey][]*link
 	refusals map[linkKey]refusal
 	clients  int
 	used     time.Duration
 }
 
+// linkKey is where a link leads. One that is shared never leaves the database that it
+// selected in its greeting, so no failure can make a request run in another.
 type linkKey struct {
 	address string
 	lane    lane
+	db      database.ID
 }
 
 type refusal struct {
@@ -72,7 +76,7 @@ func (l *loop) join(of login) *identity {
 	if id == nil {
 		id = &identity{
 			login: of, loop: l, masters: make([]*link, len(l.routes.Shards)),
-			shared: map[linkKey]*link{}, leases: map[string][]*link{}, refusals: map[linkKey]refusal{},
+			shared: map[linkKey]*link{}, leases: map[linkKey][]*link{}, refusals: map[linkKey]refusal{},
 		}
 		l.identities[of] = id
 	}
@@ -96,14 +100,13 @@ func (id *identity) leave() {
 }
 
 // link returns the shared link to a node, which may still be connecting, or nil.
-func (id *identity) link(address string, n lane) *link {
-	key := linkKey{address, n}
+func (id *identity) link(key linkKey) *link {
 	k := id.shared[key]
 	if k != nil {
 		return k
 	}
 	if _, refused := id.refusals[key]; !refused {
-		if k = id.dial(address, n); k != nil {
+		if k = id.dial(key); k != nil {
 			id.shared[key] = k
 		}
 	}
@@ -111,41 +114,42 @@ func (id *identity) link(address string, n lane) *link {
 }
 
 // lend returns a link for one request, which may still be connecting, or nil.
-func (id *identity) lend(address string) *link {
-	spare := id.leases[address]
+func (id *identity) lend(key linkKey) *link {
+	spare := id.leases[key]
 	if len(spare) == 0 {
-		return id.dial(address, leaseLane)
+		return id.dial(key)
 	}
 	k := spare[len(spare)-1]
-	id.leases[address], k.spare = spare[:len(spare)-1], false
+	id.leases[key], k.spare = spare[:len(spare)-1], false
 	return k
 }
 
 // giveBack ends a lease.
 func (k *link) giveBack() {
 	id := k.identity
-	if k.closed || k.inFlight.size > 0 || len(id.leases[k.address]) >= maxSpareLeases {
+	if k.closed || k.inFlight.size > 0 || len(id.leases[k.linkKey]) >= maxSpareLeases {
 		k.Close()
 		return
 	}
-	id.leases[k.address], k.spare = append(id.leases[k.address], k), true
+	id.leases[k.linkKey], k.spare = append(id.leases[k.linkKey], k), true
 }
 
 func (id *identity) forget(k *link) {
-	if key := (linkKey{k.address, k.lane}); id.shared[key] == k {
-		delete(id.shared, key)
+	if id.shared[k.linkKey] == k {
+		delete(id.shared, k.linkKey)
 	}
 	if k.spare {
-		id.leases[k.address] = slices.DeleteFunc(id.leases[k.address], func(other *link) bool { return other == k })
+		id.leases[k.linkKey] = slices.DeleteFunc(id.leases[k.linkKey], func(other *link) bool { return other == k })
 	}
 }
 
 // refuse takes a node's error in reply to a greeting.
 func (id *identity) refuse(k *link, frame resp.Frame) {
-	key := linkKey{k.address, masterLane}
+	key := linkKey{k.address, masterLane, k.db}
 	switch {
 	case k.lane.aside():
 		key.lane = k.lane // the user may not use this lane, which the master's replaces
+	case k.db != 0 && k.greetings == 1: // the node lacks the database, or the user may not select it
 	case !isLoginError(frame):
 		k.fail(k.address + " answered: " + string(frame.Text()))
 		return
@@ -155,9 +159,9 @@ func (id *identity) refuse(k *link, frame resp.Frame) {
 	id.loop.retryHeld()
 }
 
-// refusedBy returns the error with which a node has lately refused the login, or nil.
-func (id *identity) refusedBy(address string) resp.Frame {
-	return id.refusals[linkKey{address, masterLane}].reply
+// refusedBy returns the error with which a node has lately refused the login or the database, or nil.
+func (id *identity) refusedBy(address string, db database.ID) resp.Frame {
+	return id.refusals[linkKey{address, masterLane, db}].reply
 }
 
 func (id *identity) sweep() {
@@ -166,7 +170,7 @@ func (id *identity) sweep() {
 			delete(id.refusals, key)
 		}
 	}
-	maps.DeleteFunc(id.leases, func(_ string, spare []*link) bool { return len(spare) == 0 })
+	maps.DeleteFunc(id.leases, func(_ linkKey, spare []*link) bool { return len(spare) == 0 })
 	if id.clients == 0 && id.loop.Now-id.used > identityIdle {
 		id.close()
 	}

@@ -40,6 +40,8 @@ const (
 	cacheLane
 	// loginLane carries only AUTH, so it does not matter whom it is logged in as.
 	loginLane
+	// selectLane carries only SELECT, so it does not matter which database it is in.
+	selectLane
 	// leaseLane carries one request at a time, and subscriberLane one client's subscriptions.
 	leaseLane
 	subscriberLane
@@ -51,9 +53,8 @@ func (n lane) aside() bool { return n == replicaLane || n == cacheLane }
 // link is a connection to a node.
 type link struct {
 	socket
+	linkKey
 	identity *identity
-	address  string
-	lane     lane
 	// listener is the client of a subscriberLane.
 	listener *client
 	scanner  resp.Scanner
@@ -89,18 +90,18 @@ func (l *loop) noteOutage(address string, since time.Duration, cause string) (fi
 }
 
 // dial returns a link that is connecting, or nil if it is too soon to try again.
-func (id *identity) dial(address string, n lane) *link {
-	l := id.loop
+func (id *identity) dial(key linkKey) *link {
+	l, address := id.loop, key.address
 	if o := l.outages[address]; o != nil {
 		if l.proxy.watcher.Nudge(""); l.Now-o.last < redialAfter {
 			return nil
 		}
 		o.last = l.Now
 	}
-	if id.refusedBy(address) != nil || l.stopAt != 0 {
+	if id.refusedBy(address, key.db) != nil || l.stopAt != 0 {
 		return nil
 	}
-	k := &link{socket: socket{loop: l}, identity: id, address: address, lane: n, heard: l.Now}
+	k := &link{socket: socket{loop: l}, identity: id, linkKey: key, heard: l.Now}
 	l.links[k] = struct{}{}
 	l.proxy.running.Go(func() {
 		ctx, cancel := context.WithTimeout(l.proxy.closing, connectTimeout)
@@ -138,6 +139,9 @@ func (k *link) connected(arrival transport.Arrival, err error) {
 		k.greet("READONLY")
 	case cacheLane:
 		k.greet("CLIENT", "TRACKING", "ON")
+	}
+	if k.db != 0 {
+		k.greet("SELECT", k.db.String())
 	}
 }
 

@@ -43,7 +43,7 @@ type loop struct {
 	// unused is what all clients have left of their budget. maxBuffered is lower if that is small.
 	unused, maxBuffered int
 	// cache is nil if there is none.
-	cache *hotkeys.Cache[*identity]
+	cache *hotkeys.Cache[reader]
 	stats stats
 
 	active  []*client // those with work in this round
@@ -70,7 +70,7 @@ func newLoop(p *Proxy, count int) (*loop, error) {
 		links: map[*link]struct{}{}, identities: map[login]*identity{}, outages: map[string]*outage{},
 	}
 	if p.writes != nil {
-		l.cache = hotkeys.New[*identity](p.options.CacheSize / count)
+		l.cache = hotkeys.New[reader](p.options.CacheSize / count)
 	}
 	return l, nil
 }

@@ -78,7 +78,7 @@ func (c *client) subscriberLink(address string) *link {
 	links := c.subscriber.links
 	if k := links[address]; k == nil || k.closed {
 		delete(links, address)
-		if k = c.identity.dial(address, subscriberLane); k != nil {
+		if k = c.identity.dial(linkKey{address: address, lane: subscriberLane}); k != nil {
 			k.listener, links[address] = c, k
 		}
 	}

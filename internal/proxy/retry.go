@@ -157,10 +157,10 @@ func (c *client) resume() {
 // giveUp ends a request that could not be sent, if it is no use to wait.
 func (c *client) giveUp(r *request) bool {
 	l, address, s := c.loop, r.address(), r.setback
-	if refusal := cmp.Or(r.as, c.identity).refusedBy(address); refusal != nil {
-		// The password is no longer good. A client logs in again when its connection closes.
+	if refusal := cmp.Or(r.as, c.identity).refusedBy(address, r.database()); refusal != nil {
+		// A client whose password is no longer good logs in again when its connection closes.
 		c.skip(r, refusal)
-		c.leaving = c.leaving || r.as == nil
+		c.leaving = c.leaving || r.as == nil && isLoginError(refusal)
 		return true
 	}
 	cause, deadline := address+" does not take requests", s.deadline

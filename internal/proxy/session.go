@@ -24,7 +24,7 @@ func sessionVerbs() map[string]verb {
 	return map[string]verb{
 		"ping":           {run: own((*client).ping), queued: true, listening: true},
 		"echo":           {run: own(func(_ *client, call call, w *resp.Writer) error { w.Bulk(call.args[1]); return nil }), queued: true},
-		"select":         {run: own((*client).selectDatabase), queued: true},
+		"select":         {run: (*client).selectDatabase, queued: true, aloneIf: (*client).changesDatabase},
 		"role":           {run: own((*client).role)},
 		"info":           {run: (*client).info, alone: true},
 		"quit":           {run: own(func(c *client, _ call, w *resp.Writer) error { c.leaving = true; w.OK(); return nil }), immediate: true, listening: true},
@@ -67,17 +67,6 @@ func (c *client) ping(call call, w *resp.Writer) error {
 	return nil
 }
 
-func (*client) selectDatabase(call call, w *resp.Writer) error {
-	switch index, ok := resp.ParseInt(call.args[1]); {
-	case !ok:
-		return engine.ErrNotInteger
-	case index != 0:
-		return errors.New("DB index is out of range")
-	}
-	w.OK()
-	return nil
-}
-
 func (*client) role(_ call, w *resp.Writer) error {
 	w.Array(3)
 	w.BulkString("master")
@@ -101,7 +90,7 @@ func (c *client) mustLogIn() bool {
 }
 
 func (c *client) reset(_ call, w *resp.Writer) error {
-	c.transaction, c.labels.name = nil, ""
+	c.transaction, c.labels.name, c.db = nil, "", 0
 	c.forgetWatch()
 	c.forgetSubscriptions()
 	c.logOut()
@@ -226,7 +215,7 @@ func (c *client) describe(_ call, w *resp.Writer) error {
 	if c.identity.named {
 		user = c.identity.user
 	}
-	w.Text(fmt.Sprintf("id=%d addr=%s laddr=%s fd=%d name=%s age=%d idle=0 flags=N db=0 cmd=client|info user=%s resp=%d lib-name=%s lib-ver=%s\n",
-		c.id, c.remote, c.local, c.FD, c.labels.name, int((c.loop.Now - c.created).Seconds()), user, clients.Protocol(c.identity.resp3), c.labels.libName, c.labels.libVersion))
+	w.Text(fmt.Sprintf("id=%d addr=%s laddr=%s fd=%d name=%s age=%d idle=0 flags=N db=%d cmd=client|info user=%s resp=%d lib-name=%s lib-ver=%s\n",
+		c.id, c.remote, c.local, c.FD, c.labels.name, int((c.loop.Now - c.created).Seconds()), c.db, user, clients.Protocol(c.identity.resp3), c.labels.libName, c.labels.libVersion))
 	return nil
 }

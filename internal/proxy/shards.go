@@ -26,7 +26,7 @@ func shardVerbs() map[string]verb {
 	anywhere := verb{run: (*client).forward}
 	return map[string]verb{
 		"dbsize": all(0, sum), "keys": all(patient, concatenate), "randomkey": all(0, anyKey),
-		"flushall": all(writes|patient, first), "flushdb": all(writes|patient, first),
+		"flushall": all(writes|patient, first), "flushdb": all(writes|patient, first), "swapdb": all(writes|patient, first),
 		"scan": {run: (*client).scan, alone: true},
 
 		// Loading a script twice is the same as once, so it can be repeated as a read is.

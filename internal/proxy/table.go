@@ -35,8 +35,8 @@ type verb struct {
 	traits traits
 	// alone waits until the client's earlier requests are answered, and makes later ones wait.
 	alone bool
-	// unwatches is alone if the client is watching keys.
-	unwatches bool
+	// aloneIf, if set, tells whether one request is alone.
+	aloneIf func(c *client, args [][]byte) bool
 	// queued may be part of a transaction, as any command with keys may.
 	queued bool
 	// immediate runs at once inside a transaction.
@@ -165,7 +165,7 @@ func (c *client) execute(args [][]byte, raw []byte) bool {
 		err = fmt.Errorf("Can't execute '%s': only (P|S)SUBSCRIBE / (P|S)UNSUBSCRIBE / PING / QUIT / RESET are allowed in this context", spec.FullName())
 	default:
 		queues := c.transaction != nil && !v.immediate
-		if !queues && (v.alone || v.unwatches && c.watch != nil) {
+		if !queues && (v.alone || v.aloneIf != nil && v.aloneIf(c, args)) {
 			if c.queue.size > 0 {
 				return false
 			}

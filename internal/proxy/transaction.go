@@ -17,8 +17,9 @@ type transaction struct {
 	commands int
 	slot     slots.Slot
 	// traits has keyless until a command names a key.
-	traits traits
-	doomed bool
+	traits  traits
+	doomed  bool
+	selects []selection
 }
 
 // watch is a client's WATCH, which lives on a connection to the node.
@@ -44,12 +45,16 @@ func (c *client) forgetWatch() {
 }
 
 func transactionVerbs() map[string]verb {
+	watching := func(c *client, _ [][]byte) bool { return c.watch != nil }
+	watchingOrSelecting := func(c *client, _ [][]byte) bool {
+		return c.watch != nil || c.transaction != nil && len(c.transaction.selects) > 0
+	}
 	return map[string]verb{
 		"multi":   {run: (*client).multi},
-		"exec":    {run: (*client).exec, immediate: true, unwatches: true},
-		"discard": {run: (*client).discard, immediate: true, unwatches: true},
+		"exec":    {run: (*client).exec, immediate: true, aloneIf: watchingOrSelecting},
+		"discard": {run: (*client).discard, immediate: true, aloneIf: watching},
 		"watch":   {run: (*client).startWatching, alone: true},
-		"unwatch": {run: func(c *client, _ call) error { c.unwatch(replyOK); return nil }, queued: true, unwatches: true},
+		"unwatch": {run: func(c *client, _ call) error { c.unwatch(replyOK); return nil }, queued: true, aloneIf: watching},
 	}
 }
 
@@ -99,6 +104,9 @@ func (c *client) enqueue(call call) error {
 		t.slot, t.traits = slot, t.traits&^keyless
 	}
 	if !t.doomed {
+		if call.spec.Flags&engine.Selects != 0 {
+			t.noteSelect(call.args[1])
+		}
 		t.data, t.commands, t.traits = append(t.data, call.raw...), t.commands+1, t.traits|call.traits&writes
 	}
 	c.answer(replyQueued)
@@ -132,10 +140,18 @@ func (c *client) exec(call) error {
 	}
 	r := c.newRequest(t.slot, t.traits)
 	r.data, r.leading = append(append(r.data, t.data...), execCommand...), 1+t.commands
-	if c.watch == nil {
+	if c.watch == nil && len(t.selects) == 0 {
 		c.submit(r)
+		return nil
+	}
+	finish := func(outcome resp.Frame) {
+		c.followSelects(t.selects, outcome)
+		c.emit(outcome)
+	}
+	if c.watch == nil {
+		c.ask(r, finish)
 	} else {
-		c.endWatch(r, bytes.Clone(w.Buf), func(outcome resp.Frame) { c.emit(outcome) })
+		c.endWatch(r, bytes.Clone(w.Buf), finish)
 	}
 	return nil
 }
