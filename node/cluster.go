@@ -8,6 +8,7 @@ import (
 
 	"shoal/cluster"
 	"shoal/gossip"
+	"shoal/internal/base/database"
 	"shoal/internal/commands/dumpcmd"
 	"shoal/internal/persistence/disk"
 	"shoal/internal/persistence/setaside"
@@ -67,7 +68,7 @@ func (a *assembly) newMigration() *migration.Migrator {
 	return migration.New(migration.Parts{
 		Settings: a.Settings, Keyspace: a.Keyspace, Memory: a.engine.Memory, Log: a.Log, Gate: a.Gate,
 		NewImporter: func(ctx context.Context, r []slots.Range) migration.Importer { return a.engine.NewImporter(ctx, r) },
-		NewFilter:   func(r []slots.Range) migration.Filter { return a.engine.NewLogFilter(r, 0) },
+		NewFilter:   func(r []slots.Range, db database.ID) migration.Filter { return a.engine.NewLogFilter(r, db) },
 		Drop:        a.engine.DropSlots,
 	})
 }

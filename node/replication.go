@@ -19,7 +19,7 @@ func (a *assembly) newReplication() (*replication.Replicator, error) {
 	}
 	return replication.New(replication.Options{
 		Log: a.Log, Admission: a.Control, Settings: a.Settings, Logger: a.logger, Files: a.files,
-		Data:        replication.Keyspace{Keys: a.Keyspace, Log: a.Log, Settings: a.Settings},
+		Data:        replication.Keyspace{Keys: a.Keyspace, Log: a.Log, Settings: a.Settings, Logger: a.logger},
 		NewReplayer: func(held func()) replication.Replayer { return masterStream{a.engine.NewMasterReplayer(held)} },
 		NewScanner:  func() replication.Scanner { return a.engine.NewScanner() },
 		Dial:        a.dialMaster,

@@ -39,7 +39,7 @@ func (f *LogFilter) Filter(dst, p []byte) (_ []byte, n int, _ error) {
 		}
 		raw := p[n : n+length]
 		f.args = args
-		switch db, selects := selected(args); {
+		switch db, selects := database.Selected(args); {
 		case len(args) == 0:
 		case selects:
 			f.db = db

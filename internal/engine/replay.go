@@ -159,7 +159,7 @@ func (r *Replayer) run(requests []Request, raw []byte) error {
 		if skip, err := screen(&requests[i]); err != nil {
 			return err
 		} else if skip {
-			if db, ok := selected(requests[i].Args); ok {
+			if db, ok := database.Selected(requests[i].Args); ok {
 				p.selects = append(p.selects, selection{len(p.keys), db})
 			}
 			requests[i].spec = nil
@@ -182,7 +182,7 @@ func (r *Replayer) run(requests []Request, raw []byte) error {
 	var err error
 	for i := 0; i < len(requests) && err == nil; i++ {
 		if r.reply.Rewind(0); requests[i].spec == nil {
-			if db, ok := selected(requests[i].Args); ok {
+			if db, ok := database.Selected(requests[i].Args); ok {
 				w.tx.DB = db
 			}
 			continue
@@ -253,7 +253,7 @@ func screen(request *Request) (skip bool, err error) {
 	}
 	switch name := string(bytes.ToUpper(clip(args[0], maxQuoted))); {
 	case name == "SELECT" && len(args) == 2:
-		if _, ok := selected(args); !ok {
+		if _, ok := database.Selected(args); !ok {
 			err = fmt.Errorf("it selects database %.20q, and the highest is %d", args[1], database.Max-1)
 		}
 	case name == "REPLCONF", name == "PING":
@@ -266,12 +266,4 @@ func screen(request *Request) (skip bool, err error) {
 		return false, fmt.Errorf("%.40q: %w", args[0], err)
 	}
 	return true, nil
-}
-
-// selected returns the database that a record changes to, if it is a SELECT.
-func selected(args [][]byte) (database.ID, bool) {
-	if len(args) != 2 || !Is(args[0], "SELECT") {
-		return 0, false
-	}
-	return database.Parse(args[1])
 }

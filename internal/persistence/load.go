@@ -10,6 +10,7 @@ import (
 	"sync"
 	"time"
 
+	"shoal/internal/base/database"
 	"shoal/internal/config"
 	"shoal/internal/persistence/aof"
 	"shoal/internal/persistence/disk"
@@ -55,11 +56,14 @@ func (f *Files) Load(ctx context.Context) error {
 		}
 		if mark := markOf(summary); err == nil && mark.ID != "" {
 			f.Log.Adopt(mark)
+			f.Log.Select(summary.StreamDB)
 		}
 		return err
 	})
 	if err != nil {
 		err = f.startEmpty(ctx, err)
+	} else {
+		err = f.checkDatabases()
 	}
 	if err != nil {
 		return fmt.Errorf("loading the data: %w", err)
@@ -74,6 +78,7 @@ func (f *Files) Load(ctx context.Context) error {
 	defer f.mu.Unlock()
 	f.savedChanges = changes
 	f.every(nil, f.followRules)
+	f.every(nil, f.databaseWatcher())
 	f.every(f.wake, f.tendFile)
 	return nil
 }
@@ -81,7 +86,7 @@ func (f *Files) Load(ctx context.Context) error {
 // markOf returns the state that a snapshot has left the keyspace in, if it has
 // a name.
 func markOf(s rdb.Summary) replog.Mark {
-	if s.Expired > 0 || s.StreamDB != 0 {
+	if s.Expired > 0 {
 		return replog.Mark{}
 	}
 	return replog.Mark(s.Origin)
@@ -120,10 +125,11 @@ func (f *Files) fileOptions(ctx context.Context, l *loading) aof.LoadOptions {
 	s := f.Settings.Current()
 	return aof.LoadOptions{
 		Apply: f.Replay(), Truncated: s.AOFLoadTruncated, Progress: &l.Progress,
-		Snapshot: func(r *bufio.Reader) (replog.Mark, error) {
+		Snapshot: func(r *bufio.Reader) (replog.Mark, database.ID, error) {
 			summary, err := rdb.Load(ctx, r, f.Keys, rdb.LoadOptions{Settings: s})
 			l.counts.keys += summary.Keys
-			return markOf(summary), err
+			summary.LogOmissions(f.Logger)
+			return markOf(summary), summary.StreamDB, err
 		},
 	}
 }
@@ -140,6 +146,7 @@ func (f *Files) loadSnapshot(ctx context.Context, l *loading, o rdb.LoadOptions)
 	if l.counts = (loadCounts{summary.Keys, summary.Expired}); err != nil {
 		return summary, disk.Damage(path, fmt.Errorf("%s: %w", path, err))
 	}
+	summary.LogOmissions(f.Logger)
 	return summary, nil
 }
 
@@ -155,10 +162,10 @@ func (f *Files) ReloadSnapshot(tx *storage.Tx, r Reload) error {
 		if err != nil {
 			return err
 		}
-		o, counts := f.saveOptions(), f.Keys.Counts()
-		o.Origin = f.origin()
-		f.keysToSave.Store(counts.Keys)
-		err = f.writeSnapshot(ctx, func(w io.Writer) error { return rdb.SaveLocked(ctx, w, tx, counts, o) })
+		o := f.saveOptions()
+		o.Origin, o.StreamDB = f.origin()
+		f.keysToSave.Store(f.Keys.Counts().Keys)
+		err = f.writeSnapshot(ctx, func(w io.Writer) error { return rdb.SaveLocked(ctx, w, tx, f.Keys, o) })
 		if err := f.endSave(f.Changes(), err); err != nil {
 			return err
 		}

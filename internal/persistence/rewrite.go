@@ -6,6 +6,7 @@ import (
 	"io"
 	"time"
 
+	"shoal/internal/base/database"
 	"shoal/internal/persistence/aof"
 	"shoal/internal/persistence/disk"
 	"shoal/internal/persistence/rdb"
@@ -25,8 +26,8 @@ type base struct {
 	compress bool
 }
 
-func (b base) Write(ctx context.Context, w io.Writer, mark replog.Mark) error {
-	return rdb.Save(ctx, w, b.Snapshot, rdb.SaveOptions{Origin: rdb.Origin(mark), Compress: b.compress})
+func (b base) Write(ctx context.Context, w io.Writer, mark replog.Mark, db database.ID) error {
+	return rdb.Save(ctx, w, b.Snapshot, rdb.SaveOptions{Origin: rdb.Origin(mark), StreamDB: db, Compress: b.compress})
 }
 
 func (f *Files) cutBase(ctx context.Context, atCut func()) (aof.Snapshot, error) {

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"time"
 
+	"shoal/internal/base/database"
 	"shoal/internal/config"
 	"shoal/internal/engine/admission"
 	"shoal/internal/persistence/disk"
@@ -112,7 +113,10 @@ func (f *Files) save(ctx context.Context, afterCut func()) error {
 	for errors.Is(err, storage.ErrFlushed) {
 		var snapshot *storage.Snapshot
 		o := f.saveOptions()
-		snapshot, err = f.Keys.Snapshot(ctx, func() { changes, o.Origin = f.Changes(), f.origin() })
+		snapshot, err = f.Keys.Snapshot(ctx, func() {
+			changes = f.Changes()
+			o.Origin, o.StreamDB = f.origin()
+		})
 		if afterCut(); err == nil {
 			f.keysToSave.Store(snapshot.Counts.Keys)
 			err = f.writeSnapshot(ctx, func(w io.Writer) error { return rdb.Save(ctx, w, snapshot, o) })
@@ -128,7 +132,10 @@ func (f *Files) saveOptions() rdb.SaveOptions {
 }
 
 // origin needs every slot held.
-func (f *Files) origin() rdb.Origin { return rdb.Origin(f.Log.MarkAt(f.Log.Applied())) }
+func (f *Files) origin() (rdb.Origin, database.ID) {
+	position, db := f.Log.Cut()
+	return rdb.Origin(f.Log.MarkAt(position)), db
+}
 
 func (f *Files) snapshotPath() string {
 	s := f.Settings.Current()

@@ -3,9 +3,10 @@ package replication
 import (
 	"bufio"
 	"context"
-	"fmt"
 	"io"
+	"log/slog"
 
+	"shoal/internal/base/database"
 	"shoal/internal/config"
 	"shoal/internal/persistence/rdb"
 	"shoal/internal/replication/replog"
@@ -17,6 +18,7 @@ type Keyspace struct {
 	Keys     *storage.Keyspace
 	Log      *replog.Log
 	Settings *config.Store
+	Logger   *slog.Logger
 }
 
 // Dump implements Data.
@@ -24,9 +26,10 @@ func (k Keyspace) Dump(ctx context.Context, w io.Writer, cut func(replog.Positio
 	var (
 		position replog.Position
 		mark     replog.Mark
+		db       database.ID
 	)
 	snapshot, err := k.Keys.Snapshot(ctx, func() {
-		position = k.Log.Applied()
+		position, db = k.Log.Cut()
 		mark = k.Log.MarkAt(position)
 	})
 	if err != nil {
@@ -36,7 +39,7 @@ func (k Keyspace) Dump(ctx context.Context, w io.Writer, cut func(replog.Positio
 	if err := cut(position); err != nil {
 		return err
 	}
-	return rdb.Save(ctx, w, snapshot, rdb.SaveOptions{Origin: rdb.Origin(mark), Compress: k.Settings.Current().RDBCompression})
+	return rdb.Save(ctx, w, snapshot, rdb.SaveOptions{Origin: rdb.Origin(mark), StreamDB: db, Compress: k.Settings.Current().RDBCompression})
 }
 
 // CheckHeader implements Data.
@@ -44,7 +47,8 @@ func (Keyspace) CheckHeader(r *bufio.Reader) error { return rdb.CheckHeader(r) }
 
 // Check implements Data.
 func (k Keyspace) Check(ctx context.Context, r io.Reader) error {
-	return checkDatabase(rdb.Check(ctx, bufio.NewReaderSize(r, readSize), k.Keys, k.Settings.Current()))
+	_, err := rdb.Check(ctx, bufio.NewReaderSize(r, readSize), k.Keys, k.Settings.Current())
+	return err
 }
 
 // HasRoom implements Data.
@@ -55,12 +59,10 @@ func (k Keyspace) AbandonSnapshots() { k.Keys.AbandonSnapshots() }
 
 // Load implements Data.
 func (k Keyspace) Load(ctx context.Context, r io.Reader) error {
-	return checkDatabase(rdb.Load(ctx, bufio.NewReaderSize(r, readSize), k.Keys, rdb.LoadOptions{Settings: k.Settings.Current()}))
-}
-
-func checkDatabase(summary rdb.Summary, err error) error {
-	if err == nil && summary.StreamDB > 0 {
-		return fmt.Errorf("the master is writing to database %d, and Shoal has only database 0", summary.StreamDB)
+	summary, err := rdb.Load(ctx, bufio.NewReaderSize(r, readSize), k.Keys, rdb.LoadOptions{Settings: k.Settings.Current()})
+	if err == nil {
+		k.Log.Select(summary.StreamDB)
+		summary.LogOmissions(k.Logger)
 	}
 	return err
 }

@@ -163,7 +163,8 @@ func (repl *Replicator) skipRecord() {
 		buf = append(grow(buf, len(p)), p...)
 		reader.Advance(len(p))
 		if n, _ := scanner.Next(buf); n > 0 { // it was scanned as it was queued
-			repl.Log.Relay(buf[:n], 0) // a full sync follows, and selects anew
+			_, db := repl.Log.Cut()
+			repl.Log.Relay(buf[:n], replog.SelectedAfter(buf[:n], db))
 			return
 		}
 	}

@@ -31,7 +31,7 @@ type Data interface {
 	CheckHeader(r *bufio.Reader) error
 	// Check reads an RDB stream, and returns an error if Load would.
 	Check(ctx context.Context, r io.Reader) error
-	// Load adds the keys of an RDB stream.
+	// Load adds the keys of an RDB stream, and tells the log which database follows it.
 	Load(ctx context.Context, r io.Reader) error
 	// HasRoom reports whether the memory limit lets the data grow by that many bytes.
 	HasRoom(more int64) bool

@@ -1,7 +1,10 @@
 // Package database names the numbered databases that SELECT chooses among, and a key in one.
 package database
 
-import "strconv"
+import (
+	"bytes"
+	"strconv"
+)
 
 // ID is the number of a database.
 type ID uint16
@@ -29,4 +32,13 @@ func AppendSelect(dst []byte, id ID) []byte {
 	number := strconv.AppendUint(digits[:0], uint64(id), 10)
 	dst = append(append(dst, "*2\r\n$6\r\nSELECT\r\n$"...), '0'+byte(len(number)), '\r', '\n')
 	return append(append(dst, number...), '\r', '\n')
+}
+
+// Selected returns the database that a command changes to, if it is a SELECT of one.
+func Selected(args [][]byte) (ID, bool) {
+	const name = "SELECT"
+	if len(args) != 2 || len(args[0]) != len(name) || !bytes.EqualFold(args[0], []byte(name)) {
+		return 0, false
+	}
+	return Parse(args[1])
 }

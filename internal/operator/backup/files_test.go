@@ -134,14 +134,13 @@ func TestPlainFilesAreChecked(t *testing.T) {
 		keys    int64
 		refusal string
 	}{
-		"two shards":       {changes: []change{copyIn(first, "a.rdb"), copyIn(last, "B.RDB"), copyIn(last, "temp-1.rdb"), copyIn(last, "nodes.json")}, keys: 4},
-		"a replica's too":  {changes: []change{copyIn(first, "a.rdb"), copyIn(first, "b.rdb")}, refusal: "is in both"},
-		"nothing":          {refusal: "holds no backup"},
-		"base of a log":    {changes: []change{copyIn(first, "appendonly.aof.1.base.rdb")}, refusal: "append-only file"},
-		"commands follow":  {changes: []change{copyIn(first, "a.rdb"), edit("a.rdb", func(b []byte) []byte { return append(b, "*1\r\n"...) })}, refusal: "4 bytes follow"},
-		"not RDB":          {changes: []change{copyIn(filepath.Join(fixture, manifestName), "a.rdb")}, refusal: "not an RDB file"},
-		"another database": {changes: peer("valkey-9.1/refused-database"), refusal: "database"},
-		"an unknown type":  {changes: peer("redis-8.8/refused-array"), refusal: "array type is not supported"},
+		"two shards":      {changes: []change{copyIn(first, "a.rdb"), copyIn(last, "B.RDB"), copyIn(last, "temp-1.rdb"), copyIn(last, "nodes.json")}, keys: 4},
+		"a replica's too": {changes: []change{copyIn(first, "a.rdb"), copyIn(first, "b.rdb")}, refusal: "is in both"},
+		"nothing":         {refusal: "holds no backup"},
+		"base of a log":   {changes: []change{copyIn(first, "appendonly.aof.1.base.rdb")}, refusal: "append-only file"},
+		"commands follow": {changes: []change{copyIn(first, "a.rdb"), edit("a.rdb", func(b []byte) []byte { return append(b, "*1\r\n"...) })}, refusal: "4 bytes follow"},
+		"not RDB":         {changes: []change{copyIn(filepath.Join(fixture, manifestName), "a.rdb")}, refusal: "not an RDB file"},
+		"an unknown type": {changes: peer("redis-8.8/refused-array"), refusal: "array type is not supported"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			dir := t.TempDir()

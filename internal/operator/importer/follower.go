@@ -6,7 +6,6 @@ import (
 	"context"
 	"errors"
 	"io"
-	"strconv"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -155,7 +154,7 @@ func (f *follower) copySnapshot(ctx context.Context, link *psync.Link, address s
 	if err := loader.PutCatalog(summary.Catalog, true); err != nil {
 		return fatalError{err}
 	}
-	f.database = strconv.FormatInt(summary.StreamDB, 10)
+	f.database = summary.StreamDB.String()
 	_, err = io.Copy(io.Discard, body)
 	return err
 }

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"fmt"
 
+	"shoal/internal/base/database"
 	"shoal/internal/replication/replog"
 )
 
@@ -28,4 +29,14 @@ func parseMark(line []byte) (m replog.Mark, ok bool, err error) {
 		return m, false, fmt.Errorf("invalid annotation %.80q", line)
 	}
 	return m, true, nil
+}
+
+// opening returns what takes a file from its database to the log's. Every file
+// starts in database 0, as Redis's loader has it. This SELECT is no part of the
+// log, so it stands before the file's first mark, where no offset is counted.
+func opening(file, log database.ID) []byte {
+	if file == log {
+		return nil
+	}
+	return database.AppendSelect(nil, log)
 }

@@ -14,6 +14,7 @@ import (
 	"sync/atomic"
 
 	"shoal/internal/base/broadcast"
+	"shoal/internal/base/database"
 	"shoal/internal/config"
 	"shoal/internal/engine/admission"
 	"shoal/internal/persistence/disk"
@@ -42,8 +43,8 @@ type Options struct {
 
 // Snapshot is the data at one position of the log.
 type Snapshot interface {
-	// Write writes it as an RDB file that records mark.
-	Write(ctx context.Context, w io.Writer, mark replog.Mark) error
+	// Write writes it as an RDB file that records mark, and the log's database there.
+	Write(ctx context.Context, w io.Writer, mark replog.Mark, db database.ID) error
 	Close()
 }
 

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"shoal/internal/base/broadcast"
+	"shoal/internal/base/database"
 	"shoal/internal/config"
 	"shoal/internal/persistence/disk"
 	"shoal/internal/replication/replog"
@@ -56,6 +57,8 @@ type appender struct {
 	sent int
 	sum  checksum
 	mark replog.Mark
+	// opening has yet to go into buf, ahead of the log.
+	opening []byte
 	// The log is followed by a checksum up to gathered in buf, and up to sealed in
 	// the file. No reply may leave for more than that.
 	gathered, sealed replog.Position
@@ -63,9 +66,11 @@ type appender struct {
 	// mu is never held during I/O.
 	mu     sync.Mutex
 	reader *replog.Reader
-	// next is the increment that takes the log from nextAt on.
+	// next is the increment that takes the log from nextAt on, once nextDB
+	// has the log's database there.
 	next   disk.File
 	nextAt replog.Position
+	nextDB *database.ID
 	// engaged is set once a manifest lists the file. Only then do replies and
 	// writes depend on it.
 	engaged bool
@@ -77,12 +82,12 @@ type appender struct {
 }
 
 // startAppender takes over reader, and file with the checksum of what it holds.
-func startAppender(owner *File, reader *replog.Reader, file disk.File, sum checksum) *appender {
+func startAppender(owner *File, reader *replog.Reader, file disk.File, sum checksum, opening []byte) *appender {
 	ctx, cancel := context.WithCancel(context.Background())
 	at := reader.Position()
 	a := &appender{
 		owner: owner, reader: reader, file: file, size: sum.offset, sum: sum, dirty: true, gathered: at, sealed: at,
-		cancel: cancel, syncDue: broadcast.NewWakeup(), writeDue: broadcast.NewWakeup(),
+		opening: opening, cancel: cancel, syncDue: broadcast.NewWakeup(), writeDue: broadcast.NewWakeup(),
 	}
 	a.stored.Store(int64(at))
 	a.inline.Store(newCoroutine(a.flush))
@@ -179,6 +184,7 @@ func (a *appender) gather(end replog.Position) (more bool) {
 	if a.next != nil {
 		end = min(end, a.nextAt)
 	}
+	a.buf, a.opening = append(a.buf, a.opening...), nil
 	for more = true; more && len(a.buf) < writeSize; more = a.reader.Position() < end {
 		a.buf = appendLog(a.buf, &a.mark, a.reader, a.gathered, end)
 	}
@@ -232,11 +238,19 @@ func (a *appender) release(p replog.Position) {
 }
 
 // switchAtEnd sends the log from its present end on to next, and returns that end.
+// Nothing after it is written until continueIn.
 func (a *appender) switchAtEnd(next disk.File) replog.Position {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	a.next, a.nextAt = next, a.owner.Log.End()
+	a.next, a.nextAt, a.nextDB = next, a.owner.Log.End(), nil
 	return a.nextAt
+}
+
+// continueIn gives the log's database at the switch.
+func (a *appender) continueIn(db database.ID) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	a.nextDB = &db
 }
 
 // engage makes replies wait for the file.

@@ -10,6 +10,7 @@ import (
 	"io/fs"
 	"path/filepath"
 
+	"shoal/internal/base/database"
 	"shoal/internal/persistence/disk"
 	"shoal/internal/replication/replog"
 )
@@ -18,8 +19,9 @@ var errTorn = errors.New("the last record is not whole; aof-load-truncated yes d
 
 // LoadOptions says how to load.
 type LoadOptions struct {
-	// Snapshot loads an RDB file, and reads no further than its end.
-	Snapshot func(*bufio.Reader) (replog.Mark, error)
+	// Snapshot loads an RDB file, and reads no further than its end. It returns
+	// what Snapshot.Write was given.
+	Snapshot func(*bufio.Reader) (replog.Mark, database.ID, error)
 	Apply    Apply
 	// Truncated allows dropping a last record that is not whole.
 	Truncated bool
@@ -83,7 +85,8 @@ func (f *File) Load(ctx context.Context, o LoadOptions) (found bool, err error) 
 			f.Log.Adopt(l.mark)
 		}
 	}
-	return true, f.resume(m, sums)
+	f.Log.Select(l.logDB)
+	return true, f.resume(m, sums, l.fileDB)
 }
 
 // Replay reads the files again, as Load does, and changes none of them. The
@@ -188,7 +191,7 @@ func (l *loader) loadPreamble(ctx context.Context, file disk.Source) (length int
 	}
 	before := l.Progress.Done.Load()
 	in := bufio.NewReaderSize(l.Progress.Reader(ctx, file, 0, file.Size()), int(min(file.Size(), readSize)))
-	l.mark, err = l.Snapshot(in)
+	l.mark, l.logDB, err = l.Snapshot(in)
 	return l.Progress.Done.Add(-int64(in.Buffered())) - before, err
 }
 

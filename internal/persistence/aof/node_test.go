@@ -16,6 +16,7 @@ import (
 
 	"go.uber.org/goleak"
 
+	"shoal/internal/base/database"
 	"shoal/internal/base/ensure"
 	"shoal/internal/config"
 	"shoal/internal/engine/admission"
@@ -37,17 +38,20 @@ type node struct {
 	*File
 	mu     sync.Mutex
 	pushed []string
+	// db is the database that the commands being loaded have selected.
+	db database.ID
 }
 
 type base struct {
 	Pushed []string
 	Mark   replog.Mark
+	DB     database.ID
 }
 
 func (b base) Close() {}
 
-func (b base) Write(_ context.Context, w io.Writer, mark replog.Mark) error {
-	b.Mark = mark
+func (b base) Write(_ context.Context, w io.Writer, mark replog.Mark, db database.ID) error {
+	b.Mark, b.DB = mark, db
 	if _, err := io.WriteString(w, "REDIS"); err != nil {
 		return err
 	}
@@ -73,14 +77,14 @@ func newNode(fsys disk.FS, boot string, policy config.FsyncPolicy) *node {
 func (n *node) load(truncated bool) (bool, error) {
 	return n.Load(context.Background(), LoadOptions{
 		Truncated: truncated, Progress: &disk.Progress{},
-		Snapshot: func(r *bufio.Reader) (replog.Mark, error) {
+		Snapshot: func(r *bufio.Reader) (replog.Mark, database.ID, error) {
 			var b base
 			line, err := r.ReadBytes('\n')
 			if err == nil {
 				err = json.Unmarshal(line[len("REDIS"):], &b)
 			}
 			n.pushed = b.Pushed
-			return b.Mark, err
+			return b.Mark, b.DB, err
 		},
 		Apply: n.apply,
 	})
@@ -91,13 +95,23 @@ func (n *node) apply(commands []byte) (done int, err error) {
 		args, length, _ := parser.Parse(commands[done:], nil)
 		switch name := strings.ToUpper(string(args[0])); {
 		case name == "PUSH" && len(args) == 2:
-			n.pushed = append(n.pushed, string(args[1]))
+			n.pushed = append(n.pushed, in(n.db, string(args[1])))
+		case name == "SELECT":
+			n.db, _ = database.Selected(args)
 		case name != "MULTI" && name != "EXEC":
 			return done, fmt.Errorf("unknown command %q", name)
 		}
 		done += length
 	}
 	return done, nil
+}
+
+// in is how the data shows an element that was pushed in a database.
+func in(db database.ID, element string) string {
+	if db == 0 {
+		return element
+	}
+	return element + "@" + db.String()
 }
 
 // start loads what is there and appends to it, until the test ends.

@@ -9,6 +9,7 @@ import (
 	"math"
 	"slices"
 
+	"shoal/internal/base/database"
 	"shoal/internal/replication/replog"
 	"shoal/internal/wire/resp"
 )
@@ -26,6 +27,9 @@ type replay struct {
 	// mark is where the data stands, and previous where it stood before the
 	// last change of id.
 	mark, previous replog.Mark
+	// logDB is the log's database at mark. fileDB is that of this file after its whole
+	// records, and scannedDB after all that has been scanned.
+	logDB, fileDB, scannedDB database.ID
 
 	parser resp.Parser
 	args   [][]byte
@@ -48,8 +52,11 @@ type replay struct {
 // run reads size bytes of commands that start at the given offset of their file. It returns
 // the offset after the last whole record.
 func (r *replay) run(in io.Reader, offset, size int64) (int64, error) {
+	if _, err := r.apply(opening(r.fileDB, 0)); err != nil {
+		return offset, err
+	}
 	*r = replay{
-		apply: r.apply, mark: r.mark, previous: r.previous,
+		apply: r.apply, mark: r.mark, previous: r.previous, logDB: r.logDB,
 		parser: resp.Parser{MaxBulk: math.MaxInt32}, buf: make([]byte, 0, min(size+1, readSize)), offset: offset,
 		sum: checksum{offset: offset}, checked: offset,
 	}
@@ -93,16 +100,33 @@ func (r *replay) scan() error {
 		inTransaction := r.scanned > r.whole
 		r.scanned += length
 		r.annotated = r.annotated || len(r.args) == 0
+		db, selects := database.Selected(r.args)
+		if selects {
+			r.scannedDB = db
+		}
 		if inTransaction && !r.is("EXEC") || r.is("MULTI") {
 			continue
 		}
-		if r.annotated {
-			if err := r.applyAnnotated(); err != nil {
-				return err
-			}
+		if err := r.endRecord(len(r.args) > 0 && !selects); err != nil {
+			return err
 		}
-		r.whole = r.scanned
 	}
+}
+
+// endRecord follows the scan of a whole record, which may be one that changes data.
+func (r *replay) endRecord(changes bool) error {
+	if changes && !r.marked {
+		r.mark = replog.Mark{}
+	}
+	if r.annotated {
+		if err := r.applyAnnotated(); err != nil {
+			return err
+		}
+	}
+	if r.whole, r.fileDB = r.scanned, r.scannedDB; r.marked || r.mark.ID == "" {
+		r.logDB = r.fileDB
+	}
+	return nil
 }
 
 func (r *replay) sumWhole() { r.sum.add(r.buf[r.sum.offset-r.offset : r.whole]) }
@@ -131,8 +155,8 @@ func (r *replay) applyWhole() error {
 }
 
 func (r *replay) applyAt(commands []byte, offset int64) error {
-	if r.mark.Offset += int64(len(commands)); len(commands) > 0 && !r.marked {
-		r.mark = replog.Mark{}
+	if r.marked {
+		r.mark.Offset += int64(len(commands))
 	}
 	if n, err := r.apply(commands); err != nil {
 		return errorAt(offset+int64(n), err)

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"io"
 
+	"shoal/internal/base/database"
 	"shoal/internal/config"
 	"shoal/internal/persistence/disk"
 	"shoal/internal/replication/replog"
@@ -36,7 +37,12 @@ func (f *File) compact(ctx context.Context, a *appender) error {
 	}
 	var queue *replog.Reader
 	var end replog.Position
-	snapshot, err := f.Cut(ctx, func() { queue, end = f.Log.NewReader(), a.switchAtEnd(file) })
+	var db database.ID
+	snapshot, err := f.Cut(ctx, func() {
+		queue = f.Log.NewReader()
+		db = f.skipToCut(queue)
+		end = a.switchAtEnd(file)
+	})
 	if err != nil {
 		return errors.Join(err, file.Close())
 	}
@@ -45,14 +51,18 @@ func (f *File) compact(ctx context.Context, a *appender) error {
 	// increment already. So it goes into the base, after the snapshot.
 	mark := queue.Mark()
 	var queued []byte
+	if queue.Position() < end {
+		queued = opening(0, db)
+	}
 	for last, start := (replog.Mark{}), queue.Position(); queue.Position() < end; {
 		queued = appendLog(queued, &last, queue, start, end)
 	}
 	queue.Close()
+	a.continueIn(replog.SelectedAfter(queued, db))
 	if err := a.sync(true); err != nil {
 		return err
 	}
-	size, err := f.writeBase(ctx, base, snapshot, mark, queued)
+	size, err := f.writeBase(ctx, base, snapshot, mark, db, queued)
 	if err != nil {
 		return err
 	}
@@ -61,6 +71,13 @@ func (f *File) compact(ctx context.Context, a *appender) error {
 	}
 	f.resetSize(a, size)
 	return nil
+}
+
+// skipToCut takes a reader to where the keyspace stands, and returns the log's database there.
+func (f *File) skipToCut(reader *replog.Reader) database.ID {
+	position, db := f.Log.Cut()
+	reader.SkipTo(position)
+	return db
 }
 
 // create starts a new appender, whose increment counts only with its base.
@@ -78,15 +95,16 @@ func (f *File) create(ctx context.Context) error {
 		return err
 	}
 	reader := f.Log.NewReader()
-	snapshot, err := f.Cut(ctx, func() { reader.SkipTo(f.Log.Applied()) })
+	var db database.ID
+	snapshot, err := f.Cut(ctx, func() { db = f.skipToCut(reader) })
 	if err != nil {
 		reader.Close()
 		return errors.Join(err, file.Close(), f.FS.Remove(f.dir.path(increment.name)))
 	}
 	defer snapshot.Close()
 	mark := reader.Mark()
-	a := startAppender(f, reader, file, checksum{})
-	size, err := f.writeBase(ctx, base, snapshot, mark, nil)
+	a := startAppender(f, reader, file, checksum{}, opening(0, db))
+	size, err := f.writeBase(ctx, base, snapshot, mark, db, nil)
 	if err == nil {
 		err = a.sync(true)
 	}
@@ -104,8 +122,9 @@ func (f *File) create(ctx context.Context) error {
 	return f.activate(a)
 }
 
-// resume appends to the files that have just been loaded, given their checksums.
-func (f *File) resume(m manifest, sums []checksum) (err error) {
+// resume appends to the files that have just been loaded, given their checksums
+// and the database that the last one ends in.
+func (f *File) resume(m manifest, sums []checksum, fileDB database.ID) (err error) {
 	var file disk.File
 	var sum checksum
 	var size int64
@@ -119,13 +138,15 @@ func (f *File) resume(m manifest, sums []checksum) (err error) {
 			file, err = f.FS.Append(f.dir.path(last.name))
 		}
 	} else if _, last, err = f.dir.nextParts(m); err == nil {
+		fileDB = 0
 		m, file, err = f.dir.extend(m, last)
 	}
 	if err != nil {
 		return err
 	}
 	f.adopt(m)
-	a := startAppender(f, f.Log.NewReader(), file, sum)
+	_, logDB := f.Log.Cut()
+	a := startAppender(f, f.Log.NewReader(), file, sum, opening(fileDB, logDB))
 	f.resetSize(a, size-sum.offset)
 	return f.activate(a)
 }
@@ -146,12 +167,12 @@ func (f *File) syncParts(m manifest) error {
 	return f.FS.SyncDir(f.Dir)
 }
 
-func (f *File) writeBase(ctx context.Context, base part, snapshot Snapshot, mark replog.Mark, commands []byte) (int64, error) {
+func (f *File) writeBase(ctx context.Context, base part, snapshot Snapshot, mark replog.Mark, db database.ID, commands []byte) (int64, error) {
 	path := f.dir.path(base.name)
 	var out countingWriter
 	err := disk.Replace(f.FS, path, func(w io.Writer) error {
 		out.Writer = w
-		if err := snapshot.Write(ctx, &out, mark); err != nil || len(commands) == 0 {
+		if err := snapshot.Write(ctx, &out, mark, db); err != nil || len(commands) == 0 {
 			return err
 		}
 		sum := checksum{offset: out.n}

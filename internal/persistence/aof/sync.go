@@ -101,7 +101,7 @@ func (a *appender) fsync() error {
 func (a *appender) nextFrom(p replog.Position) disk.File {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	if p != a.nextAt {
+	if p != a.nextAt || a.nextDB == nil {
 		return nil
 	}
 	return a.next
@@ -116,7 +116,7 @@ func (a *appender) switchTo(next disk.File) error {
 	a.file, a.size, a.reserved = next, 0, 0
 	a.buf, a.sent, a.sum, a.mark = a.buf[:0], 0, checksum{}, replog.Mark{}
 	a.mu.Lock()
-	a.next = nil
+	a.next, a.opening = nil, opening(0, *a.nextDB)
 	a.mu.Unlock()
 	defer a.syncDue.Send()
 	return a.drain()

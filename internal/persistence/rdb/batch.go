@@ -1,6 +1,7 @@
 package rdb
 
 import (
+	"shoal/internal/base/database"
 	"shoal/internal/data/value"
 	"shoal/storage"
 )
@@ -27,12 +28,12 @@ func (b *batch) hold(p []byte) []byte {
 }
 
 // add takes a key from hold, and a value whose bytes last only for the call.
-func (b *batch) add(key []byte, v value.Value) {
+func (b *batch) add(db database.ID, key []byte, v value.Value) {
 	full := len(b.records)+1 == batchRecords || len(b.bytes)+len(v.Bytes) >= batchBytes
 	if !full {
 		v.Bytes = b.hold(v.Bytes)
 	}
-	if b.records = append(b.records, storage.Record{Key: key, Value: v}); full {
+	if b.records = append(b.records, storage.Record{DB: db, Key: key, Value: v}); full {
 		b.flush()
 	}
 }
@@ -41,9 +42,12 @@ func (b *batch) flush() {
 	if b.tx == nil {
 		b.keys.Load(b.records)
 	} else {
+		own := b.tx.DB
 		for _, r := range b.records {
+			b.tx.DB = r.DB
 			b.tx.Put(r.Key, r.Value)
 		}
+		b.tx.DB = own
 	}
 	b.records, b.bytes = b.records[:0], b.bytes[:0]
 }

@@ -3,6 +3,7 @@ package rdb
 import (
 	"sync"
 
+	"shoal/internal/base/database"
 	"shoal/internal/config"
 	"shoal/internal/data"
 	"shoal/internal/data/arena"
@@ -23,20 +24,19 @@ func addValue(d *Digest, v value.Value) {
 	}
 }
 
-// DigestAll returns the digest of the keyspace, with the keys that are past
+// DigestAll returns the digest of every database, with the keys that are past
 // their time. tx must hold every slot.
 func DigestAll(tx *storage.Tx) Digest {
 	var all Digest
-	empty := true
-	visitAll(tx, func(key []byte, v value.Value) {
-		if empty {
-			const database = 0
-			all.MixNumber(database)
-			empty = false
+	next := database.ID(0) // the first whose number has yet to be mixed in
+	visitAll(tx, func(r storage.Record) {
+		if r.DB >= next {
+			all.MixNumber(uint32(r.DB))
+			next = r.DB + 1
 		}
 		var d Digest
-		d.Mix(key)
-		addValue(&d, v)
+		d.Mix(r.Key)
+		addValue(&d, r.Value)
 		all.Xor(d[:])
 	})
 	return all

@@ -6,9 +6,11 @@ import (
 	"encoding/hex"
 	"errors"
 	"fmt"
+	"slices"
 	"strconv"
 	"time"
 
+	"shoal/internal/base/database"
 	"shoal/internal/config"
 	"shoal/internal/data/datatype"
 	"shoal/internal/script/catalog"
@@ -33,7 +35,9 @@ type Summary struct {
 	// Keys counts those that were stored, and Expired those that were dropped.
 	Keys, Expired int64
 	// StreamDB is the database that the log after the snapshot starts in.
-	StreamDB int64
+	StreamDB database.ID
+	// Modules names those whose auxiliary records, which belong to no key, were left out.
+	Modules []string
 	// Catalog holds the scripts and function libraries.
 	Catalog catalog.Contents
 }
@@ -94,7 +98,7 @@ type loader struct {
 	// now is 0 if no key is to be dropped.
 	now       int64
 	hasOffset bool
-	database  uint64
+	db        database.ID
 	// expireAt is for the next key.
 	expireAt  int64
 	faultyKey []byte
@@ -113,7 +117,7 @@ func (l *loader) record() bool {
 	case opExpireSecs:
 		l.expireAt = max(int64(l.Int32())*1000, 1)
 	case opSelectDB:
-		l.database = l.Length()
+		l.db = l.database(l.Length())
 	case opAux:
 		l.aux(string(l.String()), string(l.String()))
 	// The next four are only hints, of table sizes and of use.
@@ -129,7 +133,11 @@ func (l *loader) record() bool {
 		if library := l.library(); library != nil {
 			l.Catalog.Libraries = append(l.Catalog.Libraries, library)
 		}
-	case opKeyMeta, opOldFunction, opModuleAux:
+	case opModuleAux:
+		if name := l.skipModuleAux(); len(l.Modules) < maxModules && !slices.Contains(l.Modules, name) {
+			l.Modules = append(l.Modules, name)
+		}
+	case opKeyMeta, opOldFunction:
 		l.Fail(l.refuseOpcode(op))
 	default:
 		l.key(op)
@@ -146,12 +154,19 @@ func (l *loader) aux(name, text string) {
 	case name == auxReplicationOffset:
 		l.Origin.Offset, l.hasOffset = n, err == nil
 	case name == auxStreamDB:
-		l.StreamDB = n
+		l.StreamDB = l.database(uint64(max(n, 0)))
 	case name == auxLoadedScript:
 		l.Catalog.Scripts = append(l.Catalog.Scripts, catalog.NewScript([]byte(text), catalog.Loaded))
 	case name == auxEvictableScript:
 		l.Catalog.Scripts = append(l.Catalog.Scripts, catalog.NewScript([]byte(text), catalog.Evictable))
 	}
+}
+
+func (l *loader) database(number uint64) database.ID {
+	if number >= database.Max {
+		l.Fail(datatype.Unsupported("database %d, which is above %d,", number, database.Max-1))
+	}
+	return database.ID(number)
 }
 
 func isHex(text string) bool {
@@ -162,11 +177,6 @@ func isHex(text string) bool {
 func (l *loader) key(encoding code) {
 	key := l.batch.hold(l.String())
 	if l.Err() != nil {
-		return
-	}
-	if l.database != 0 {
-		l.Fail(datatype.Unsupported("database %d", l.database))
-		l.faultyKey = key
 		return
 	}
 	const codeString = 0 // needs no heap, which takes a checksum to find
@@ -187,11 +197,11 @@ func (l *loader) key(encoding code) {
 		free(v)
 		l.Expired++
 	case l.visit != nil:
-		l.stopped = l.visit(storage.Record{Key: key, Value: v})
+		l.stopped = l.visit(storage.Record{DB: l.db, Key: key, Value: v})
 		free(v)
 		l.Keys++
 	default:
-		l.batch.add(key, v)
+		l.batch.add(l.db, key, v)
 		l.Keys++
 		return
 	}

@@ -80,7 +80,8 @@ func TestSamples(t *testing.T) {
 			if first, second := digest(keys), digest(reloaded); first.String() != want || second != first {
 				t.Errorf("digests %v and %v, want %v", first, second, want)
 			}
-			visitAll(keys.NewTx(), func(key []byte, v value.Value) {
+			visitAll(keys.NewTx(), func(r storage.Record) {
+				key, v := r.Key, r.Value
 				v.ExpireAt = 0
 				back, err := ReadPayload(AppendPayload(nil, v, true), keys.Heap(key), defaults)
 				defer free(back)
@@ -95,13 +96,11 @@ func TestSamples(t *testing.T) {
 func TestRefusedByName(t *testing.T) {
 	const moduleID = "\x81\x45\xe2\x52\x38\xdf\x91\x2c\x03"
 	for _, c := range []struct{ samples, file, want string }{
-		{samples: "refused-database", want: `key "elsewhere" at offset`},
-		{samples: "refused-database", want: "database 3"},
+		{file: "REDIS0011\xfe\x80\x00\x00\x40\x00", want: "database 16384"},
 		{samples: "refused-field-expiry", want: "a hash field with its own expiry"},
 		{samples: "refused-array", want: "the array type"},
 		{file: "REDIS0011\xf5\x0c#!js name=a\n", want: "#!js name=a"},
 		{file: "REDIS0011\x07\x01k" + moduleID, want: "the module type ReJSON-RL"},
-		{file: "REDIS0011\xf7" + moduleID, want: "the module ReJSON-RL"},
 		{file: "REDIS0014\xf3", want: "metadata"},
 		{file: "VALKEY080\xf3", want: "slot import"},
 		{file: "REDIS0015", want: "version 15"},
@@ -253,7 +252,8 @@ func FuzzPayload(f *testing.F) {
 	for _, path := range must(filepath.Glob("testdata/*/*.digest")) {
 		must(load(f, keys, must(os.ReadFile(strings.TrimSuffix(path, "digest")+"rdb"))))
 	}
-	visitAll(keys.NewTx(), func(_ []byte, v value.Value) {
+	visitAll(keys.NewTx(), func(r storage.Record) {
+		v := r.Value
 		payload := AppendPayload(nil, v, true)
 		f.Add(string(payload[:len(payload)-footerSize]))
 	})

@@ -8,6 +8,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"shoal/internal/base/database"
 	"shoal/internal/data"
 	"shoal/internal/data/value"
 	"shoal/internal/script/catalog"
@@ -18,7 +19,9 @@ import (
 
 // SaveOptions says how to write a snapshot.
 type SaveOptions struct {
-	Origin   Origin
+	Origin Origin
+	// StreamDB is the database that the log has selected at Origin.
+	StreamDB database.ID
 	Compress bool
 	// Saved, if not nil, follows the number of keys written.
 	Saved *atomic.Int64
@@ -29,25 +32,33 @@ const checkEvery = 1024
 
 // Save writes a snapshot as an RDB file. The caller closes the snapshot.
 func Save(ctx context.Context, w io.Writer, snapshot *storage.Snapshot, o SaveOptions) error {
-	return save(ctx, w, snapshot.Counts, snapshot.Catalog, snapshot.Each, o)
+	return save(ctx, w, snapshot.ByDatabase, snapshot.Catalog, snapshot.Each, o)
 }
 
 // SaveLocked writes the keyspace as it is. tx must hold every slot.
-func SaveLocked(ctx context.Context, w io.Writer, tx *storage.Tx, counts storage.Counts, o SaveOptions) error {
+func SaveLocked(ctx context.Context, w io.Writer, tx *storage.Tx, keys *storage.Keyspace, o SaveOptions) error {
+	counts := map[database.ID]storage.Counts{}
+	for _, db := range keys.Databases() {
+		counts[db] = keys.VisibleIn(db)
+	}
 	return save(ctx, w, counts, tx.Catalog().Shared(), func(emit func(storage.Record) error) (err error) {
-		visitAll(tx, func(key []byte, v value.Value) {
+		visitAll(tx, func(r storage.Record) {
 			if err == nil {
-				err = emit(storage.Record{Key: key, Value: v})
+				err = emit(r)
 			}
 		})
 		return err
 	}, o)
 }
 
-// visitAll includes the keys that are past their time.
-func visitAll(tx *storage.Tx, visit func(key []byte, v value.Value)) {
+// visitAll goes through the databases in ascending order, and includes the keys that are past their time.
+func visitAll(tx *storage.Tx, visit func(storage.Record)) {
 	defer keepExpired(tx)()
-	tx.Scan(0, math.MaxInt, visit)
+	own := tx.DB
+	for _, tx.DB = range tx.Databases() {
+		tx.Scan(0, math.MaxInt, func(key []byte, v value.Value) { visit(storage.Record{DB: tx.DB, Key: key, Value: v}) })
+	}
+	tx.DB = own
 }
 
 func keepExpired(tx *storage.Tx) (undo func()) {
@@ -56,15 +67,20 @@ func keepExpired(tx *storage.Tx) (undo func()) {
 	return func() { tx.Expiry = before }
 }
 
-func save(ctx context.Context, w io.Writer, counts storage.Counts, code catalog.Contents, each func(func(storage.Record) error) error, o SaveOptions) error {
+func save(ctx context.Context, w io.Writer, counts map[database.ID]storage.Counts, code catalog.Contents, each func(func(storage.Record) error) error, o SaveOptions) error {
 	var compressor *lzf.Compressor
 	if o.Compress {
 		compressor = new(lzf.Compressor)
 	}
 	out := rdbwire.NewEncoder(w, compressor)
-	writeHeader(out, o.Origin, counts, code)
+	writeHeader(out, o, code)
+	databases := selector{out: out, counts: counts, sized: map[database.ID]bool{}}
+	databases.change(0)
 	var saved int64
 	err := each(func(r storage.Record) error {
+		if r.DB != databases.current {
+			databases.change(r.DB)
+		}
 		if r.ExpireAt != 0 {
 			out.Byte(byte(opExpireMillis))
 			out.Int64(r.ExpireAt)
@@ -88,21 +104,36 @@ func save(ctx context.Context, w io.Writer, counts storage.Counts, code catalog.
 	return out.Finish()
 }
 
-func writeHeader(out *rdbwire.Encoder, origin Origin, counts storage.Counts, code catalog.Contents) {
+func writeHeader(out *rdbwire.Encoder, o SaveOptions, code catalog.Contents) {
 	aux := func(name, text string) { writeAux(out, name, text) }
 	out.Raw([]byte(magic))
 	aux("redis-ver", "7.2.4")
 	aux("redis-bits", strconv.Itoa(strconv.IntSize))
 	aux("ctime", strconv.FormatInt(time.Now().Unix(), 10))
-	if origin.ID != "" {
-		aux(auxStreamDB, "0")
-		aux(auxReplicationID, origin.ID)
-		aux(auxReplicationOffset, strconv.FormatInt(origin.Offset, 10))
+	if o.Origin.ID != "" {
+		aux(auxStreamDB, o.StreamDB.String())
+		aux(auxReplicationID, o.Origin.ID)
+		aux(auxReplicationOffset, strconv.FormatInt(o.Origin.Offset, 10))
 	}
 	writeCatalog(out, code)
-	out.Byte(byte(opSelectDB))
-	out.Length(0)
-	out.Byte(byte(opResizeDB))
-	out.Length(uint64(counts.Keys))
-	out.Length(uint64(counts.Expiring))
+}
+
+// selector says which database the next keys are in. A file may return to one, since
+// writers hand a snapshot their keys out of turn.
+type selector struct {
+	out     *rdbwire.Encoder
+	counts  map[database.ID]storage.Counts
+	sized   map[database.ID]bool
+	current database.ID
+}
+
+func (s *selector) change(db database.ID) {
+	s.out.Byte(byte(opSelectDB))
+	s.out.Length(uint64(db))
+	if s.current = db; !s.sized[db] {
+		s.sized[db] = true
+		s.out.Byte(byte(opResizeDB))
+		s.out.Length(uint64(s.counts[db].Keys))
+		s.out.Length(uint64(s.counts[db].Expiring))
+	}
 }

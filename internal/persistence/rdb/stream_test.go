@@ -12,6 +12,7 @@ import (
 	"shoal/internal/data/stream"
 	"shoal/internal/data/value"
 	"shoal/internal/wire/rdbwire"
+	"shoal/storage"
 )
 
 // sampleStreams returns the key "s" of each peer's sample.
@@ -19,7 +20,8 @@ func sampleStreams(tb testing.TB) (all []value.Value) {
 	for _, path := range must(filepath.Glob("testdata/*/streams.rdb")) {
 		keys := newKeyspace(tb)
 		must(load(tb, keys, must(os.ReadFile(path))))
-		visitAll(keys.NewTx(), func(key []byte, v value.Value) {
+		visitAll(keys.NewTx(), func(r storage.Record) {
+			key, v := r.Key, r.Value
 			if string(key) == "s" {
 				all = append(all, v)
 			}

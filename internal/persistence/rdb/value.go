@@ -19,6 +19,9 @@ type input struct {
 
 // value reads a value in any encoding.
 func (in *input) value(encoding code) value.Value {
+	if encoding == codeZipmap {
+		return in.zipmap()
+	}
 	var module string
 	if encoding == datatype.CodeModule || encoding == codeOldModule {
 		module = in.module()
@@ -63,8 +66,6 @@ func (in *input) refuseValue(encoding code, module string) error {
 	switch encoding {
 	case codeOldModule, datatype.CodeModule:
 		return datatype.Unsupported("a value of the module type %s", module)
-	case 9:
-		return datatype.Unsupported("a hash in the zipmap encoding of Redis 2.4")
 	case 22, 23, 24, 25:
 		return datatype.Unsupported("a hash field with its own expiry")
 	case 28:
@@ -76,8 +77,6 @@ func (in *input) refuseValue(encoding code, module string) error {
 // refuseOpcode says what a record is that Shoal has no place for.
 func (in *input) refuseOpcode(op code) error {
 	switch {
-	case op == opModuleAux:
-		return datatype.Unsupported("data of the module %s", in.module())
 	case op == opOldFunction:
 		return datatype.Unsupported("a function from a release candidate of Redis 7.0")
 	case in.format == valkey9:

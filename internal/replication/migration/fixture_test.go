@@ -12,6 +12,7 @@ import (
 
 	"go.uber.org/goleak"
 
+	"shoal/internal/base/database"
 	"shoal/internal/commands/dumpcmd"
 	"shoal/internal/commands/hashcmd"
 	"shoal/internal/commands/keycmd"
@@ -48,7 +49,7 @@ func newNode(tb testing.TB) *testNode {
 	return &testNode{tb: tb, commands: e, client: enginetest.NewClient(e), Migrator: New(Parts{
 		Settings: e.Settings, Keyspace: e.Keyspace, Memory: e.Memory, Log: e.Log, Gate: e.Gate, Drop: e.DropSlots,
 		NewImporter: func(ctx context.Context, r []slots.Range) Importer { return e.NewImporter(ctx, r) },
-		NewFilter:   func(r []slots.Range) Filter { return e.NewLogFilter(r, 0) },
+		NewFilter:   func(r []slots.Range, db database.ID) Filter { return e.NewLogFilter(r, db) },
 	})}
 }
 

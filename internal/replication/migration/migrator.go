@@ -11,6 +11,7 @@ import (
 
 	"golang.org/x/time/rate"
 
+	"shoal/internal/base/database"
 	"shoal/internal/base/memory"
 	"shoal/internal/config"
 	"shoal/internal/replication/replog"
@@ -32,8 +33,9 @@ type Parts struct {
 	// NewImporter returns what runs commands on the slots, and on no others, and
 	// appends them to Log. It stops waiting when ctx ends.
 	NewImporter func(ctx context.Context, ranges []slots.Range) Importer
-	// NewFilter returns what picks the slots' writes out of Log.
-	NewFilter func(ranges []slots.Range) Filter
+	// NewFilter returns what picks the slots' writes out of Log, from a place where
+	// that has selected db. What it picks starts in database 0.
+	NewFilter func(ranges []slots.Range, db database.ID) Filter
 	// Drop deletes a copy of the slots by logged records, and flushes Log.
 	Drop func(ctx context.Context, ranges []slots.Range) error
 }

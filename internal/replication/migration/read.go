@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"time"
 
+	"shoal/internal/base/database"
 	"shoal/internal/base/pulse"
 	"shoal/internal/persistence/rebuild"
 	"shoal/internal/replication/replog"
@@ -31,7 +32,8 @@ func (t *Transfer) read(ctx context.Context) error {
 	m := t.migrator
 	log := m.Log.NewReader()
 	var cut replog.Position
-	snapshot, err := m.Keyspace.SnapshotSlots(ctx, t.job.Slots, func() { cut = m.Log.End() })
+	var db database.ID
+	snapshot, err := m.Keyspace.SnapshotSlots(ctx, t.job.Slots, func() { cut, db = m.Log.Cut() })
 	if err != nil {
 		log.Close()
 		return err
@@ -40,7 +42,7 @@ func (t *Transfer) read(ctx context.Context) error {
 	log.SkipTo(cut)
 	t.start(ctx, func(ctx context.Context) error {
 		defer log.Close()
-		return t.follow(ctx, log)
+		return t.follow(ctx, log, m.NewFilter(t.job.Slots, db))
 	})
 	return t.copyKeys(ctx, snapshot)
 }
@@ -65,8 +67,16 @@ func (t *Transfer) copyKeys(ctx context.Context, snapshot *storage.Snapshot) err
 		}
 		return err
 	}
+	var selected database.ID
+	change := func(db database.ID) {
+		if db != selected {
+			selected = db
+			step.write(database.AppendSelect(nil, db))
+		}
+	}
 	emit := func(r storage.Record) error {
 		t.keys.Add(1)
+		change(r.DB)
 		return encoder.Encode(r.Key, r.Value, write)
 	}
 	for done := false; !done; publish() {
@@ -80,6 +90,8 @@ func (t *Transfer) copyKeys(ctx context.Context, snapshot *storage.Snapshot) err
 			return err
 		}
 	}
+	change(0) // where the tail starts
+	publish()
 	t.base.complete.Store(true)
 	t.changed.Fire()
 	return nil
@@ -88,8 +100,7 @@ func (t *Transfer) copyKeys(ctx context.Context, snapshot *storage.Snapshot) err
 // follow fills tail, from the cut on, so that the log need not keep the writes to
 // other slots for as long as the snapshot takes. It adds the scripts and
 // functions, as they come.
-func (t *Transfer) follow(ctx context.Context, log *replog.Reader) error {
-	filter := t.migrator.NewFilter(t.job.Slots)
+func (t *Transfer) follow(ctx context.Context, log *replog.Reader, filter Filter) error {
 	var unread, picked []byte
 	var round chunks
 	var snapshotDone time.Time
