@@ -99,7 +99,7 @@ func (t *Tx) SetIdle(key []byte, idle time.Duration) {
 	var at position
 	if t.keyspace.counting.Load() == nil && t.find(&at, key) {
 		back := min(idle, (clockMask-1)*time.Second)
-		at.entry.setFlags(at.entry.flags().accessedAt(t.Now - back.Milliseconds()))
+		t.setClock(&at, at.entry.flags().accessedAt(t.Now - back.Milliseconds()))
 	}
 }
 
@@ -116,6 +116,6 @@ func (t *Tx) Frequency(key []byte) uint8 {
 func (t *Tx) SetFrequency(key []byte, count uint8) {
 	var at position
 	if t.keyspace.counting.Load() != nil && t.find(&at, key) {
-		at.entry.setFlags(at.entry.flags().countedAt(t.Now, count))
+		t.setClock(&at, at.entry.flags().countedAt(t.Now, count))
 	}
 }

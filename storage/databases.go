@@ -128,8 +128,11 @@ func (k *Keyspace) forget(d *db) {
 	k.dbs.all.Store(&rest)
 	size := int64(dbMemory)
 	for i := range d.groups {
-		if d.groups[i].Load() != nil {
+		if g := d.groups[i].Load(); g != nil {
 			size += groupMemory
+			for j := range g.slots {
+				k.freeExtra(&g.slots[j])
+			}
 		}
 	}
 	k.accounting.outside.Add(-size)
@@ -182,32 +185,56 @@ func (t *Tx) SwapDatabases(a, b database.ID) {
 		return
 	}
 	k := t.keyspace
-	k.flushes.Add(1)
-	for _, r := range k.snapshots.reserved.list() {
-		r.revoke() // its names now mean other keys
-	}
+	var swaps []swap
 	for id := range slots.Slot(slots.Count) {
-		if k.slotIn(a, id).table.Len()+k.slotIn(b, id).table.Len() == 0 {
-			continue
+		if k.slotIn(a, id).table.Len()+k.slotIn(b, id).table.Len() > 0 {
+			s := swap{first: k.allocate(a, id), second: k.allocate(b, id)}
+			k.exchange(&s)
+			swaps = append(swaps, s)
 		}
-		first, second := k.allocate(a, id), k.allocate(b, id)
-		for _, s := range []*slot{first, second} {
-			k.failSnapshotsOf(s)
-			k.settleMarks(s)
-		}
-		fromFirst, fromSecond := k.detach(first), k.detach(second)
-		k.attach(first, fromSecond)
-		k.attach(second, fromFirst)
 	}
+	t.flushed(func() {
+		for i := range swaps {
+			k.exchange(&swaps[i])
+		}
+	}, func() {
+		k.countFlush()
+		for _, r := range k.snapshots.reserved.list() {
+			r.revoke() // its names now mean other keys
+		}
+		for _, s := range swaps {
+			k.failSnapshots(s.first.id, s.firstPending|s.secondPending)
+			k.settleMarks(s.first.id, s.firstPending|s.secondPending)
+		}
+	})
 }
 
-// settleMarks does for the failed snapshots what their scanners would have to.
-func (k *Keyspace) settleMarks(s *slot) {
-	if h := k.heap(s.id); s.pending != 0 {
+// swap is two tables of one slot, and the lanes that were pending in each. None is while
+// they are exchanged, so that no snapshot is handed a key in the wrong database.
+type swap struct {
+	first, second               *slot
+	firstPending, secondPending uint8
+}
+
+// exchange makes a swap, or takes it back.
+func (k *Keyspace) exchange(s *swap) {
+	s.first.pending, s.firstPending = s.firstPending, s.first.pending
+	s.second.pending, s.secondPending = s.secondPending, s.second.pending
+	fromFirst, fromSecond := k.detach(s.first), k.detach(s.second)
+	k.attach(s.first, fromSecond)
+	k.attach(s.second, fromFirst)
+}
+
+// settleMarks does for the failed snapshots of some lanes what their scanners would have to.
+func (k *Keyspace) settleMarks(id slots.Slot, laneBits uint8) {
+	if laneBits == 0 {
+		return
+	}
+	h := k.heap(id)
+	for s := range k.tablesOf(id) {
 		for word := range s.table.All(h) {
 			e := entryAt(h, word.Ref())
-			e.setFlags(e.flags() ^ flags(s.owed(e))<<markShift)
+			e.setFlags(e.flags() ^ flags((e.flags().marks()^s.marks)&laneBits)<<markShift)
 		}
-		s.pending = 0
 	}
 }

@@ -55,8 +55,12 @@ func (t *Tx) ExtendAll() {
 	t.only, t.locked, t.all = nil, t.locked[:0], true
 }
 
-// Adopt takes over the locks of another Tx. This one must hold none.
+// Adopt takes over the locks of another Tx, and what it keeps for undo. This one must hold none.
 func (t *Tx) Adopt(other *Tx) {
 	t.only, t.locked, t.all = other.only, append(t.locked[:0], other.locked...), other.all
 	other.only, other.locked, other.all = nil, nil, false
+	if other.undo != nil {
+		t.undo, t.idleUndo = &t.idleUndo, other.idleUndo
+		other.undo, other.idleUndo = nil, undo{}
+	}
 }

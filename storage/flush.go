@@ -7,21 +7,36 @@ import "shoal/slots"
 func (t *Tx) Flush() {
 	k := t.keyspace
 	var removed []*slot
-	for _, d := range k.inUse() {
+	dbs, size := k.inUse(), k.arena.Counted()
+	for _, d := range dbs {
 		for s := range d.occupiedSlots(nil) {
-			k.failSnapshotsOf(s)
 			t.Tally.Changes += int64(s.table.Len())
 			removed = append(removed, k.detach(s))
 		}
-		k.forget(d)
 	}
 	t.Tally.Changes++
-	k.flushes.Add(1)
-	k.freeLater(k.arena.Counted(), func() {
+	t.flushed(func() { k.reattach(removed...) }, func() {
 		for _, s := range removed {
-			k.free(s)
+			k.failSnapshots(s.id, s.pending)
 		}
+		k.countFlush(dbs...)
+		k.freeLater(min(size, k.arena.Counted()), func() {
+			for _, s := range removed {
+				k.free(s)
+			}
+		})
 	})
+}
+
+// countFlush ends a flush of some databases that is kept.
+func (k *Keyspace) countFlush(dbs ...*db) {
+	k.flushes.Add(1)
+	for _, d := range dbs {
+		// It may have had keys since, or have gone with an earlier flush.
+		if d != nil && k.db(d.id) == d && d.next(0, nil) == slots.Count {
+			k.forget(d)
+		}
+	}
 }
 
 // Clear removes every key, script and function. The caller holds no slot.
@@ -33,8 +48,8 @@ func (k *Keyspace) Clear() {
 	k.Catalog.Clear()
 }
 
-func (k *Keyspace) failSnapshotsOf(s *slot) {
-	for snap := range k.snapshots.of(s.id, s.pending) {
+func (k *Keyspace) failSnapshots(id slots.Slot, laneBits uint8) {
+	for snap := range k.snapshots.of(id, laneBits) {
 		snap.flushed.Store(true)
 	}
 }
@@ -47,12 +62,10 @@ func (t *Tx) FlushDatabase() {
 		return
 	}
 	t.Tally.Changes++
-	if k.flushes.Add(1); d != nil {
-		for s := range d.occupiedSlots(nil) {
-			t.empty(s)
-		}
-		k.forget(d)
+	for s := range d.occupiedSlots(nil) {
+		t.empty(s)
 	}
+	t.flushed(func() {}, func() { k.countFlush(d) })
 }
 
 // Flushes counts the calls of Flush, FlushDatabase and SwapDatabases. It cannot change while a slot is locked.
@@ -74,12 +87,20 @@ func (t *Tx) empty(s *slot) {
 	k := t.keyspace
 	t.Tally.Changes += int64(s.table.Len())
 	old := k.detach(s)
-	if old.pending == 0 {
-		k.freeLater(int64(t.usage(old, fewKeys)), func() { k.free(old) })
-		return
-	}
-	for snap := range k.snapshots.of(s.id, s.pending) {
-		snap.adopt(old)
+	t.flushed(func() { k.reattach(old) }, func() {
+		if old.pending == 0 {
+			k.freeLater(int64(t.usage(old, fewKeys)), func() { k.free(old) })
+		}
+		for snap := range k.snapshots.of(old.id, old.pending) {
+			snap.adopt(old)
+		}
+	})
+}
+
+// reattach puts tables back where they were detached, which must hold no keys.
+func (k *Keyspace) reattach(tables ...*slot) {
+	for _, old := range tables {
+		k.attach(k.slotIn(old.db, old.id), old)
 	}
 }
 
@@ -92,11 +113,20 @@ func (k *Keyspace) detach(s *slot) *slot {
 	return old
 }
 
-// attach undoes detach, into any empty table of the same hash slot. No snapshot may need either.
+// attach undoes detach, into any empty table of the same hash slot.
 func (k *Keyspace) attach(s, old *slot) {
+	k.freeExtra(s)
 	old.table.MoveTo(&s.table)
 	s.extra, s.marks = old.extra, old.marks
 	k.recount(s, s, 1)
+}
+
+// freeExtra frees the deadlines that a table's keys have left behind. It must have none.
+func (k *Keyspace) freeExtra(s *slot) {
+	if s.extra != nil {
+		s.extra.free(k.heap(s.id))
+		s.extra = nil
+	}
 }
 
 // recount records that a slot has gained or lost all the content of another.

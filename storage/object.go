@@ -21,7 +21,12 @@ func share(o value.Object) *shared {
 	return s
 }
 
-func (s *shared) pinned() bool { return s.users.Load() > 1 }
+// keptForUndo is added to the users of an object that an undo may put back. It
+// keeps the object from being freed, but not from changing.
+const keptForUndo = 1 << 30
+
+func (s *shared) pinned() bool { return s.users.Load()&^keptForUndo > 1 }
+func (s *shared) kept() bool   { return s.users.Load()&keptForUndo != 0 }
 
 // smallObject is the size up to which a command may free or copy an object
 // itself, since that takes well under a millisecond.

@@ -16,10 +16,10 @@ type Pin struct {
 }
 
 // Pin returns nil unless the key's value takes more than size bytes, and is too
-// large for a writer to copy.
+// large for a writer to copy. It also does for a value that Undo may change.
 func (t *Tx) Pin(key []byte, size int) *Pin {
 	at, o := t.objectAt(key)
-	if o == nil || o.Size() <= max(size, smallObject) {
+	if o == nil || o.kept() || o.Size() <= max(size, smallObject) {
 		return nil
 	}
 	pin := t.keyspace.pin(o)

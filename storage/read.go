@@ -59,9 +59,9 @@ func (t *Tx) Get(key []byte) (v value.Value, found bool) {
 	switch f, c := at.entry.flags(), t.keyspace.counting.Load(); {
 	case t.NoTouch:
 	case c != nil:
-		at.entry.setFlags(t.counted(c, f, &at))
+		t.setClock(&at, t.counted(c, f, &at))
 	case f != f.accessedAt(t.Now):
-		at.entry.setFlags(f.accessedAt(t.Now))
+		t.setClock(&at, f.accessedAt(t.Now))
 	}
 	at.entry.read(&v, at.slot.objectOf(at.entry))
 	return v, true

@@ -270,10 +270,13 @@ func (k *Keyspace) AbandonSnapshots() {
 // owed returns the lanes whose snapshots have yet to get the entry.
 func (s *slot) owed(e entry) uint8 { return (e.flags().marks() ^ s.marks) & s.pending }
 
-// preserve hands an entry that is about to change to the snapshots that need it.
+// preserve hands an entry that is about to change to the snapshots that need it, and saves it for undo.
 func (t *Tx) preserve(at *position) {
 	if at.slot.pending != 0 {
 		t.handOver(at, false)
+	}
+	if t.undo != nil {
+		t.undo.save(at)
 	}
 }
 

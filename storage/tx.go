@@ -35,6 +35,8 @@ type Tx struct {
 	all         bool
 	scanned     scanBuffer
 	arenaBuffer *ArenaBuffer
+	undo        *undo // nil, or idleUndo while that is in use
+	idleUndo    undo
 }
 
 // Expiry is a way to treat keys that are past their time.
@@ -152,6 +154,9 @@ func (t *Tx) LockAll() {
 
 // Unlock unlocks whatever the Tx holds.
 func (t *Tx) Unlock() {
+	if invariants && t.undo != nil {
+		panic("storage: slots were unlocked before Undo or DropUndo")
+	}
 	if s := t.only; s != nil {
 		t.only = nil
 		s.mu.Unlock()

@@ -110,6 +110,9 @@ func (t *Tx) link(at *position, ref arena.Ref) {
 		*at.word = at.word.With(ref)
 		return
 	}
+	if t.undo != nil {
+		t.undo.saveMissing(at, at.entry.key())
+	}
 	at.slot.table.Insert(at.heap, at.hash, ref)
 	t.keyspace.count(at.slot, 1)
 }
@@ -127,10 +130,10 @@ func (t *Tx) Edit(key []byte) (v value.Value, found bool) {
 	var at position
 	found = t.find(&at, key)
 	if found {
+		at.entry.read(&v, t.own(&at))
 		if !t.NoTouch && t.keyspace.counting.Load() == nil { // a count is left to the Put
 			at.entry.setFlags(at.entry.flags().accessedAt(t.Now))
 		}
-		at.entry.read(&v, t.own(&at))
 	}
 	return v, found
 }
@@ -139,12 +142,18 @@ func (t *Tx) Edit(key []byte) (v value.Value, found bool) {
 func (t *Tx) own(at *position) *shared {
 	t.preserve(at)
 	o := at.slot.objectOf(at.entry)
-	if o == nil || !o.pinned() {
-		return o
+	if o == nil {
+		return nil
 	}
 	// A command cannot wait for its own end.
-	if o.Size() > smallObject && !t.arenaBuffer.pins(o) && t.keyspace.snapshots.awaitRelease(o) {
-		return o
+	if !o.pinned() || o.Size() > smallObject && !t.arenaBuffer.pins(o) && t.keyspace.snapshots.awaitRelease(o) {
+		if !o.kept() {
+			return o
+		}
+		if j, ok := o.Object.(value.Journaled); ok {
+			j.KeepUndo()
+			return o
+		}
 	}
 	private := share(o.Clone())
 	private.charge = o.charge

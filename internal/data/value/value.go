@@ -51,6 +51,17 @@ type Object interface {
 	Free()
 }
 
+// Journaled is an Object that can take back its changes, at a cost that follows
+// the changes and not its size.
+type Journaled interface {
+	// KeepUndo starts to record the changes, unless that has begun.
+	KeepUndo()
+	// Undo takes them back, and DropUndo keeps them. Both end the recording, and without
+	// one they write nothing. The object is neither freed nor compacted until then.
+	Undo()
+	DropUndo()
+}
+
 // Compactable is an Object that keeps many small blocks in the arena.
 type Compactable interface {
 	Object
