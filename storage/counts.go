@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"shoal/internal/base/database"
+	"shoal/internal/data/value"
 	"shoal/slots"
 )
 
@@ -16,6 +17,8 @@ import (
 type Counts struct {
 	Keys, Expiring int64
 	AverageTTL     time.Duration
+	// Extended counts the values whose form is value.Extended, always with the hidden ones.
+	Extended ByType
 }
 
 func (c *Counts) add(s *slot) {
@@ -25,7 +28,8 @@ func (c *Counts) add(s *slot) {
 
 type totals struct {
 	keys, expiring, ticks atomic.Int64
-	_                     [40]byte
+	extended              [value.Types]atomic.Int32
+	_                     [40 - 4*value.Types]byte
 }
 
 // count records that a locked slot's table has gained or lost keys.
@@ -66,6 +70,9 @@ func (k *Keyspace) countsOf(dbs []*db, hidden *slotBits) Counts {
 			c.Keys += d.totals[i].keys.Load()
 			c.Expiring += d.totals[i].expiring.Load()
 			ticks += d.totals[i].ticks.Load()
+			for t := range c.Extended {
+				c.Extended[t] += d.totals[i].extended[t].Load()
+			}
 		}
 	}
 	if c.Expiring > 0 {

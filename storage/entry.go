@@ -17,8 +17,8 @@ import (
 //	       bytes of the block are unused (2), which gives the body's size.
 //	timed  8 bytes: the expiry (44 bits), the key's size (8) and the body's (12).
 //	full   the lowest byte of the flags; the key's size, or longKey; the body's
-//	       size in 2 bytes; the expiry in 8, if flagged; the key's size in 4,
-//	       after longKey.
+//	       size in 2 bytes; the expiry in 8, if flagged; the first deadline
+//	       of its elements in 8, if extended; the key's size in 4, after longKey.
 //
 // The slice of a plain entry is its block. Another may reach far past its end.
 type entry []byte
@@ -52,6 +52,7 @@ type flags uint32
 const (
 	formShift        = 4
 	kindMask   flags = 1<<markShift - 1 // 0 for a lasting string that lies in its entry
+	extended   flags = flags(value.Extended) << formShift
 	expires    flags = 1 << 6
 	isObject   flags = 1 << 7
 	markShift        = 8
@@ -92,6 +93,23 @@ func (e entry) expireAt() int64 {
 	return 0
 }
 
+func (e entry) keyExpired(now int64) bool { return e.flags()&expires != 0 && e.expireAt() < now }
+
+func (f flags) valueType() value.Type { return value.Type(f % (1 << formShift)) }
+
+// due returns the first deadline of the value's elements, or 0.
+func (e entry) due() int64 {
+	if e[0] != full || flags(e[4])&extended == 0 {
+		return 0
+	}
+	return int64(binary.LittleEndian.Uint64(e[fullSize+int(flags(e[4])&expires)>>3:]))
+}
+
+// setDue is for an extended entry.
+func (e entry) setDue(due int64) {
+	binary.LittleEndian.PutUint64(e[fullSize+int(flags(e[4])&expires)>>3:], uint64(due))
+}
+
 // bounds returns where the key starts, where the body starts, and where that ends.
 func (e entry) bounds() (key, body, end int) {
 	switch first := int(e[0]); {
@@ -103,7 +121,7 @@ func (e entry) bounds() (key, body, end int) {
 		return timedSize, body, body + sizes>>8
 	}
 	header := binary.LittleEndian.Uint64(e)
-	key = fullSize + int(flags(header>>32)&expires)>>3
+	key = fullSize + int(flags(header>>32)&expires)>>3 + int(flags(header>>32)&extended)>>2
 	size := int(uint8(header >> 40))
 	if size == longKey {
 		size = int(binary.LittleEndian.Uint32(e[key:]))
@@ -158,13 +176,16 @@ func layoutFor(f flags, keySize, bodySize int, expireAt int64) (layout, size int
 	if expireAt != 0 {
 		size += 8
 	}
+	if f&extended != 0 {
+		size += 8
+	}
 	if keySize >= longKey {
 		size += 4
 	}
 	return full, size
 }
 
-// writeHeader writes all that comes before the key.
+// writeHeader writes all that comes before the key, but for what setDue does.
 func (e entry) writeHeader(layout int, f flags, keySize, bodySize int, expireAt int64) {
 	switch layout {
 	case plain:
@@ -180,6 +201,9 @@ func (e entry) writeHeader(layout int, f flags, keySize, bodySize int, expireAt 
 			binary.LittleEndian.PutUint64(rest, uint64(expireAt))
 			rest = rest[8:]
 		}
+		if f&extended != 0 {
+			rest = rest[8:]
+		}
 		if keySize >= longKey {
 			binary.LittleEndian.PutUint32(rest, uint32(keySize))
 		}
@@ -191,7 +215,7 @@ func (e entry) writeHeader(layout int, f flags, keySize, bodySize int, expireAt 
 // read fills in the entry's value. object is what its handle names, if it has one.
 func (e entry) read(v *value.Value, object *shared) {
 	f := e.flags()
-	v.Type, v.Form, v.ExpireAt = value.Type(f&15), value.Form(f>>formShift&3), e.expireAt()
+	v.Type, v.Form, v.ExpireAt = f.valueType(), value.Form(f>>formShift&3), e.expireAt()
 	if object == nil {
 		v.Bytes = e.body()
 	} else if b, ok := object.Object.(*blob); ok {

@@ -28,7 +28,10 @@ func TestEveryLayoutHoldsItsValue(t *testing.T) {
 			for range 500 {
 				want := value.Value{Bytes: text[random.IntN(50):][:max(0, near-8+random.IntN(17))], ExpireAt: expiries[random.IntN(len(expiries))]}
 				if random.IntN(3) == 0 {
-					want.Type, want.Form = value.Type(random.IntN(16)), value.Form(random.IntN(4))
+					want.Type, want.Form = value.Type(random.IntN(16)), value.Form(random.IntN(3))
+					if want.Form == value.Extended {
+						want.Type = value.Set // whose bytes the keyspace does not read
+					}
 				}
 				tx.Put(key, want)
 				tx.Now += 1000 // so that the first Get rewrites the flags

@@ -227,11 +227,13 @@ func (t *Tx) sampleExpiring(s *slot) {
 		t.rebuildDeadlines(s, scanStep)
 	}
 	t.scanned = t.scanned[:0]
-	n := len(x.deadlines)
+	n, mixed := len(x.deadlines), x.extended != ByType{}
 	for i, start := 0, rand.N(n+1); i < min(n, scanStep) && len(t.scanned) < sampleBatch; i++ {
 		for _, word := range s.table.Find(h, x.deadlines[(start+i)%n].hash()) {
-			h.Prefetch(word.Ref())
-			t.scanned = append(t.scanned, word)
+			// The deadline may be only an element's.
+			if h.Prefetch(word.Ref()); !mixed || entryAt(h, word.Ref()).flags()&expires != 0 {
+				t.scanned = append(t.scanned, word)
+			}
 		}
 	}
 }

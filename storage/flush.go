@@ -136,6 +136,9 @@ func (k *Keyspace) recount(s, content *slot, sign int64) {
 		totals := &k.db(s.db).totals[s.id%maxHeaps]
 		totals.expiring.Add(sign * x.expiring)
 		totals.ticks.Add(sign * x.ticks)
+		for t, n := range x.extended {
+			totals.extended[t].Add(int32(sign) * n)
+		}
 		k.accounting.outside.Add(sign * x.objects.charged)
 		s.expiring.Add(int32(sign * x.expiring))
 	}

@@ -1,7 +1,7 @@
 // Package storage owns the keyspace: a locked table for each hash slot, with the
 // keys and values packed in an arena, their expiry and eviction, and snapshots taken without
 // a fork. It knows nothing of commands, and imports only the log's positions,
-// package value, the catalog of scripts and the packages below them.
+// the data types, the catalog of scripts and the packages below them.
 //
 // It is not API, and may change in any release. A program embeds Shoal through package node.
 package storage

@@ -34,7 +34,7 @@ func (t *Tx) find(at *position, key []byte) bool {
 	if t.search(at, t.slotOf(key), index.HashOf(key), key); at.word == nil {
 		return false
 	}
-	if !t.expired(at.entry) {
+	if !t.expired(at.slot, at.entry) {
 		return true
 	}
 	if t.Expiry == Reap {
@@ -43,8 +43,8 @@ func (t *Tx) find(at *position, key []byte) bool {
 	return false
 }
 
-func (t *Tx) expired(e entry) bool {
-	return e.flags()&expires != 0 && e.expireAt() < t.Now && t.Expiry != Keep
+func (t *Tx) expired(s *slot, e entry) bool {
+	return e[0] < plain && (e[0] == timed || flags(e[4])&(expires|extended) != 0) && t.lapsed(s, e)
 }
 
 // Get returns a key's value, for reading only, and counts as an access.

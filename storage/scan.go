@@ -83,7 +83,7 @@ func (t *Tx) visit(s *slot, cursor index.Hash, limit int, visit func([]byte, val
 	h := t.keyspace.heap(s.id)
 	cursor = t.scanned.fill(h, s, cursor, limit)
 	for _, word := range t.scanned {
-		if e := entryAt(h, word.Ref()); !t.expired(e) {
+		if e := entryAt(h, word.Ref()); !t.expired(s, e) {
 			var v value.Value
 			e.read(&v, s.objectOf(e))
 			visit(e.key(), v)
@@ -123,8 +123,8 @@ func (t *Tx) RandomKey() (key []byte, found bool) {
 		if !t.enter(s, false) {
 			continue
 		}
-		if table := &k.slotIn(t.DB, id).table; table.Len() > 0 {
-			if e := entryAt(h, table.Random(h).Ref()); !t.expired(e) {
+		if in := k.slotIn(t.DB, id); in.table.Len() > 0 {
+			if e := entryAt(h, in.table.Random(h).Ref()); !t.expired(in, e) {
 				key, found = slices.Clone(e.key()), true
 			}
 		}

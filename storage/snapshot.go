@@ -131,7 +131,10 @@ func (snap *Snapshot) mark(locked []slots.Slot) {
 				s.pending |= 1 << snap.lane
 				snap.ahead = append(snap.ahead, s)
 				snap.Counts.add(s)
-				counts.add(s)
+				if counts.add(s); s.extra != nil {
+					snap.Counts.Extended.add(&s.extra.extended)
+					counts.Extended.add(&s.extra.extended)
+				}
 			}
 		}
 		if counts.Keys > 0 {

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"shoal/internal/base/database"
+	"shoal/internal/data/datatype"
 	"shoal/internal/replication/replog"
 	"shoal/slots"
 )
@@ -58,14 +59,17 @@ type Observer interface {
 	Changed(slot slots.Slot, key []byte)
 	// Expired comes before a key is reaped.
 	Expired(slot slots.Slot, key []byte)
+	// ElementsExpired comes as elements of a key's value are reaped. With no names, they are
+	// all that it has, and the key goes with them.
+	ElementsExpired(slot slots.Slot, key []byte, how *datatype.Expiry, names [][]byte)
 }
 
 // Tally counts what a Tx has done.
 type Tally struct {
 	// Hits and Misses count the calls of Get and Peek.
 	Hits, Misses int64
-	// Changes leaves out the Expired keys.
-	Changes, Expired int64
+	// Changes leaves out the keys and the elements that have expired.
+	Changes, Expired, ExpiredElements int64
 }
 
 // NewTx returns a Tx that holds no lock.

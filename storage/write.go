@@ -26,14 +26,14 @@ func (t *Tx) put(at *position, key []byte, v *value.Value) {
 	}
 	switch {
 	case v.Object == nil && len(v.Bytes) <= maxBody:
-		t.store(at, key, flagsOf(v), v.ExpireAt, v.Bytes, len(v.Bytes))
+		t.store(at, key, flagsOf(v), timesOf(v), v.Bytes, len(v.Bytes))
 	case old != nil && old.holds(v):
 		t.keyspace.recharge(at.slot, old)
-		if f := flagsOf(v) | isObject; v.ExpireAt == at.entry.expireAt() {
+		if f := flagsOf(v) | isObject; (f|at.entry.flags())&extended == 0 && v.ExpireAt == at.entry.expireAt() {
 			const kept = expires | allLanes<<markShift
 			at.entry.setFlags(t.accessed(f, at) | at.entry.flags()&kept)
 		} else {
-			t.store(at, key, f, v.ExpireAt, at.entry.body(), handleSize)
+			t.store(at, key, f, timesOf(v), at.entry.body(), handleSize)
 		}
 	case v.Object != nil:
 		t.storeObject(at, key, v, share(v.Object))
@@ -58,25 +58,26 @@ func (t *Tx) storeObject(at *position, key []byte, v *value.Value, o *shared) {
 	var body [handleSize]byte
 	binary.LittleEndian.PutUint32(body[:], uint32(at.slot.extras().objects.add(o)))
 	t.keyspace.accounting.outside.Add(o.cost())
-	t.store(at, key, flagsOf(v)|isObject, v.ExpireAt, body[:], handleSize)
+	t.store(at, key, flagsOf(v)|isObject, timesOf(v), body[:], handleSize)
 }
 
 // store writes an entry whose body has size bytes and starts with content. It
 // lets go of the old entry, and of its object unless content is the same handle.
-func (t *Tx) store(at *position, key []byte, f flags, expireAt int64, content []byte, size int) {
-	s, old := at.slot, at.entry
+func (t *Tx) store(at *position, key []byte, f flags, when times, content []byte, size int) {
+	s, old, expireAt := at.slot, at.entry, when.expireAt
 	f = t.accessed(f, at) | flags(s.marks)<<markShift
 	layout, header := layoutFor(f, len(key), size, expireAt)
 	body := header + len(key)
 	total := body + size
 
-	var expiredAt int64
+	var before times
+	var was flags
 	var dropped *shared
 	fits := false
 	if at.word != nil {
 		_, oldBody, oldEnd := old.bounds()
-		expiredAt, fits = old.expireAt(), oldBody == body && sameBlock(oldEnd, total)
-		if old.flags()&isObject != 0 && (f&isObject == 0 || string(content) != string(old.body())) {
+		before, was, fits = old.times(), old.flags(), oldBody == body && sameBlock(oldEnd, total)
+		if was&isObject != 0 && (f&isObject == 0 || string(content) != string(old.body())) {
 			dropped = s.extra.objects.remove(old.handle())
 		}
 	}
@@ -96,8 +97,11 @@ func (t *Tx) store(at *position, key []byte, f flags, expireAt int64, content []
 	if dropped != nil {
 		t.keyspace.drop(dropped)
 	}
-	if expireAt != expiredAt {
-		t.keyspace.reschedule(s, at.hash, expiredAt, expireAt)
+	if (f|was)&extended != 0 {
+		t.keyspace.extend(s, at.entry, was, when.due)
+	}
+	if when != before {
+		t.keyspace.reschedule(s, at.hash, before, when)
 	}
 }
 
@@ -180,7 +184,7 @@ func (t *Tx) Resize(key []byte, size int) []byte {
 	kept := min(size, len(v.Bytes))
 	switch {
 	case size <= maxBody:
-		t.store(&at, key, flagsOf(&v), v.ExpireAt, v.Bytes[:kept], size)
+		t.store(&at, key, flagsOf(&v), times{expireAt: v.ExpireAt}, v.Bytes[:kept], size)
 	case o != nil:
 		o.Object.(*blob).resize(size) //nolint:forcetypeassert // only a blob has bytes
 		at.entry.setFlags(t.accessed(at.entry.flags(), &at))
@@ -222,8 +226,9 @@ func (t *Tx) remove(at *position) {
 	if at.entry.flags()&isObject != 0 {
 		t.keyspace.drop(s.extra.objects.remove(at.entry.handle()))
 	}
-	if expireAt := at.entry.expireAt(); expireAt != 0 {
-		t.keyspace.reschedule(s, at.hash, expireAt, 0)
+	if f := at.entry.flags(); f&(expires|extended) != 0 {
+		t.keyspace.countExtended(s, f, -1)
+		t.keyspace.reschedule(s, at.hash, at.entry.times(), times{})
 	}
 	s.table.Remove(at.heap, word)
 	at.heap.Free(word.Ref())

@@ -14,6 +14,7 @@ type Persistence struct {
 	Save                     []SaveRule
 	DBFilename               string
 	RDBCompression           bool
+	RDBFormat                RDBFormat
 	RDBChecksum              bool
 	StopWritesOnBgsaveError  bool
 	AppendOnly               bool
@@ -58,6 +59,11 @@ func persistenceSettings() []setting {
 			name: "rdbcompression", effect: works, initial: "yes",
 			value: boolean(func(s *Settings) *bool { return &s.RDBCompression }),
 			doc:   "Compresses strings in snapshots.",
+		},
+		{
+			name: "rdb-format", effect: works, initial: "redis",
+			value: oneOf(func(s *Settings) *RDBFormat { return &s.RDBFormat }, RedisRDB, ValkeyRDB),
+			doc:   "Whose form snapshots and `DUMP` take once the data needs more than RDB version 11, as hash fields that expire do.",
 		},
 		{
 			name: "rdbchecksum", effect: ignored, change: atStart, initial: "yes",
@@ -137,3 +143,12 @@ func parseSaveRules(text string) ([]SaveRule, error) {
 	}
 	return rules, nil
 }
+
+// RDBFormat is one of the two lines in which RDB has gone on from version 11.
+type RDBFormat string
+
+// The lines.
+const (
+	RedisRDB  RDBFormat = "redis"
+	ValkeyRDB RDBFormat = "valkey"
+)

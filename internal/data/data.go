@@ -47,3 +47,10 @@ func Reading(encoding datatype.Code, module string) *datatype.Descriptor {
 	}
 	return nil
 }
+
+// Extends reports whether an RDB encoding is one that version 11 lacks.
+func Extends(encoding datatype.Code) bool {
+	return slices.ContainsFunc(types, func(d *datatype.Descriptor) bool {
+		return d.Extension != nil && slices.Contains(d.Extension.Codes, encoding)
+	})
+}

@@ -33,6 +33,14 @@ func (c *Call) ExpireAt(n int64, form TimeForm) (int64, error) {
 	return base + n*form.Millis, nil
 }
 
+// TimeIn is the inverse of ExpireAt. It rounds to the nearest unit.
+func (c *Call) TimeIn(expireAt int64, form TimeForm) int64 {
+	if !form.Absolute {
+		expireAt -= c.Keys.Now
+	}
+	return expireAt/form.Millis + 2*(expireAt%form.Millis)/form.Millis
+}
+
 // Jitter brings a time from ExpireAt forward by a random share, as expire-jitter-percent
 // says, and leaves at least a millisecond. A script may hold a lock, and keeps its times.
 func (c *Call) Jitter(expireAt int64, form TimeForm) int64 {
@@ -43,6 +51,14 @@ func (c *Call) Jitter(expireAt int64, form TimeForm) int64 {
 	life := expireAt - c.Keys.Now
 	most := life/100*percent + life%100*percent/100
 	return expireAt - rand.Int64N(min(most+1, life))
+}
+
+// Present returns the time by which elements expire, or 0 in a replay, where none does.
+func (c *Call) Present() int64 {
+	if c.Replaying() {
+		return 0
+	}
+	return c.Keys.Now
 }
 
 // InvalidExpiry returns the error for an expiry time that is out of range.

@@ -1,6 +1,9 @@
 package engine
 
-import "shoal/slots"
+import (
+	"shoal/internal/data/datatype"
+	"shoal/slots"
+)
 
 // observer hears of the changes that a worker makes.
 type observer Worker
@@ -20,6 +23,22 @@ func (w *Worker) wake(slot slots.Slot, key []byte) {
 }
 
 func (o *observer) Expired(slot slots.Slot, key []byte) { o.removed(expired, slot, key) }
+
+func (o *observer) ElementsExpired(slot slots.Slot, key []byte, how *datatype.Expiry, names [][]byte) {
+	o.call.Notify(Event{how.Class, how.Event}, key)
+	if len(names) == 0 {
+		o.removed(Deleted, slot, key)
+		return
+	}
+	if w := o.effects.start(2 + len(names)); w != nil {
+		w.BulkString(how.Command)
+		w.Bulk(key)
+		for _, name := range names {
+			w.Bulk(name)
+		}
+	}
+	(*Worker)(o).outdateExpired(slot, key)
+}
 
 // removed comes before the node deletes a key of its own accord.
 func (o *observer) removed(why Event, slot slots.Slot, key []byte) {

@@ -32,6 +32,7 @@ type Port struct {
 type Stats struct {
 	Commands, Errors          atomic.Int64
 	Hits, Misses, Expired     atomic.Int64
+	ExpiredFields             atomic.Int64
 	Accepted, Rejected        atomic.Int64
 	BytesIn, BytesOut         atomic.Int64
 	InputCutoff, OutputCutoff atomic.Int64
@@ -41,7 +42,7 @@ type Stats struct {
 // Reset sets every count to zero.
 func (s *Stats) Reset() {
 	for _, count := range []*atomic.Int64{
-		&s.Commands, &s.Errors, &s.Hits, &s.Misses, &s.Expired, &s.Accepted, &s.Rejected,
+		&s.Commands, &s.Errors, &s.Hits, &s.Misses, &s.Expired, &s.ExpiredFields, &s.Accepted, &s.Rejected,
 		&s.BytesIn, &s.BytesOut, &s.InputCutoff, &s.OutputCutoff, &s.EvictedClients, &s.Evicted,
 	} {
 		count.Store(0)

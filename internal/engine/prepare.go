@@ -31,7 +31,7 @@ func (w *Worker) prefetchMembers(batch []Request) int {
 	w.members = w.members[:0]
 	for i := range batch {
 		r := &batch[i]
-		if r.err != nil || r.spec == nil || r.spec.Member == 0 || string(r.Args[1]) != string(batch[0].Args[1]) {
+		if r.err != nil || r.spec == nil || r.spec.Member == 0 || r.spec.Member >= len(r.Args) || string(r.Args[1]) != string(batch[0].Args[1]) {
 			break
 		}
 		w.members = append(w.members, r.Args[r.spec.Member])

@@ -33,15 +33,16 @@ func (e *Engine) Sweep(ctx context.Context) {
 			return
 		case <-pulse.Next(pulse.Period):
 		}
-		for again := true; again && ctx.Err() == nil; {
-			again = !e.noSweep.Load() && w.sweep()
+		for again, rested := true, time.Now(); again && ctx.Err() == nil; {
+			again = !e.noSweep.Load() && w.sweep(&rested)
 			caches.tick()
 		}
 	}
 }
 
-// sweep gives each slot one step, and reports whether any has more to do.
-func (w *Worker) sweep() (again bool) {
+// sweep gives each slot one step, and reports whether any has more to do. A burst runs
+// from when it last rested, since one slot may need many steps.
+func (w *Worker) sweep(rested *time.Time) (again bool) {
 	e := w.engine
 	w.Begin()
 	defer w.Finish()
@@ -59,8 +60,9 @@ func (w *Worker) sweep() (again bool) {
 		again = w.tx.Expire(sweepStep) || again
 		w.commit()
 		w.tx.Unlock()
-		if w.serveWaiters(); time.Since(w.now) > removalBurst {
+		if w.serveWaiters(); time.Since(*rested) > removalBurst {
 			w.rest()
+			*rested = w.now
 		}
 	}
 	return again

@@ -128,9 +128,10 @@ func (w *Worker) track(r *Request) {
 		if reader == nil && !table.Broadcasts(key) {
 			continue
 		}
-		if v, _ := tx.Peek(key); reader != nil || v.ExpireAt != 0 {
+		v, _ := tx.Peek(key)
+		if staleAt := tx.StaleAt(v); reader != nil || staleAt != 0 {
 			slot := slots.Of(key)
-			if table.Read(slot, key, v.ExpireAt, reader); w.overtaken() {
+			if table.Read(slot, key, staleAt, reader); w.overtaken() {
 				table.Changed(slot, key, nil, &w.broadcasts)
 			}
 		}

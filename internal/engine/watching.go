@@ -40,7 +40,7 @@ func watchKeys(c *Call) error {
 	}
 	for _, key := range c.Args[1:] {
 		v, found := c.Keys.Peek(key)
-		s.watched.Add(c.Keys.DB, key, found, v.ExpireAt)
+		s.watched.Add(c.Keys.DB, key, found, c.Keys.StaleAt(v))
 	}
 	if c.worker.overtaken() {
 		s.watched.Break()

@@ -163,7 +163,7 @@ func (w *Worker) Finish() {
 	}
 	w.FlushLog()
 	w.broadcasts.Send()
-	if changes := tally.Changes + tally.Expired; changes != 0 {
+	if changes := tally.Changes + tally.Expired + tally.ExpiredElements; changes != 0 {
 		e.changes.Add(changes)
 	}
 	w.meter.Flush(w.meter.clocked)
@@ -173,6 +173,7 @@ func (w *Worker) Finish() {
 	report(&stats.Misses, &w.misses)
 	report(&stats.Evicted, &w.evicted)
 	report(&stats.Expired, &tally.Expired)
+	report(&stats.ExpiredFields, &tally.ExpiredElements)
 	*tally = storage.Tally{}
 	w.call.Args = nil
 }

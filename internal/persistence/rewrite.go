@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"shoal/internal/base/database"
+	"shoal/internal/config"
 	"shoal/internal/persistence/aof"
 	"shoal/internal/persistence/disk"
 	"shoal/internal/persistence/rdb"
@@ -23,16 +24,18 @@ var errRewriting = errors.New("the append-only file is already being rewritten")
 
 type base struct {
 	*storage.Snapshot
-	compress bool
+	settings *config.Settings
 }
 
 func (b base) Write(ctx context.Context, w io.Writer, mark replog.Mark, db database.ID) error {
-	return rdb.Save(ctx, w, b.Snapshot, rdb.SaveOptions{Origin: rdb.Origin(mark), StreamDB: db, Compress: b.compress})
+	return rdb.Save(ctx, w, b.Snapshot, rdb.SaveOptions{
+		Origin: rdb.Origin(mark), StreamDB: db, Compress: b.settings.RDBCompression, Format: b.settings.RDBFormat,
+	})
 }
 
 func (f *Files) cutBase(ctx context.Context, atCut func()) (aof.Snapshot, error) {
 	snapshot, err := f.Keys.Snapshot(ctx, atCut)
-	return base{snapshot, f.Settings.Current().RDBCompression}, err
+	return base{snapshot, f.Settings.Current()}, err
 }
 
 // StartRewrite has the append-only file rewritten in the background. With

@@ -128,7 +128,8 @@ func (f *Files) save(ctx context.Context, afterCut func()) error {
 
 func (f *Files) saveOptions() rdb.SaveOptions {
 	f.savedKeys.Store(0)
-	return rdb.SaveOptions{Compress: f.Settings.Current().RDBCompression, Saved: &f.savedKeys}
+	settings := f.Settings.Current()
+	return rdb.SaveOptions{Compress: settings.RDBCompression, Format: settings.RDBFormat, Saved: &f.savedKeys}
 }
 
 // origin needs every slot held.

@@ -2,6 +2,7 @@ package replication
 
 import (
 	"bufio"
+	"cmp"
 	"context"
 	"io"
 	"log/slog"
@@ -22,7 +23,7 @@ type Keyspace struct {
 }
 
 // Dump implements Data.
-func (k Keyspace) Dump(ctx context.Context, w io.Writer, cut func(replog.Position) error) error {
+func (k Keyspace) Dump(ctx context.Context, w io.Writer, format config.RDBFormat, cut func(replog.Position) error) error {
 	var (
 		position replog.Position
 		mark     replog.Mark
@@ -39,7 +40,10 @@ func (k Keyspace) Dump(ctx context.Context, w io.Writer, cut func(replog.Positio
 	if err := cut(position); err != nil {
 		return err
 	}
-	return rdb.Save(ctx, w, snapshot, rdb.SaveOptions{Origin: rdb.Origin(mark), StreamDB: db, Compress: k.Settings.Current().RDBCompression})
+	settings := k.Settings.Current()
+	return rdb.Save(ctx, w, snapshot, rdb.SaveOptions{
+		Origin: rdb.Origin(mark), StreamDB: db, Compress: settings.RDBCompression, Format: cmp.Or(format, settings.RDBFormat),
+	})
 }
 
 // CheckHeader implements Data.

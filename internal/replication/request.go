@@ -1,10 +1,13 @@
 package replication
 
 import (
+	"cmp"
 	"fmt"
 	"strings"
 
+	"shoal/internal/config"
 	"shoal/internal/replication/replog"
+	"shoal/internal/wire/psync"
 	"shoal/internal/wire/resp"
 )
 
@@ -24,6 +27,8 @@ type Greeting struct {
 	PSYNC2 bool
 	// SnapshotOnly says that it does not want the log.
 	SnapshotOnly bool
+	// Format is the form that it reads of data that exceeds RDB version 11, or empty if it has not said.
+	Format config.RDBFormat
 	// Token is its Shard's, if it is a node of the cluster.
 	Token string
 }
@@ -65,6 +70,9 @@ func (g *Greeting) set(option string, value []byte) error {
 	case "capa":
 		g.EOF = g.EOF || strings.EqualFold(string(value), "eof")
 		g.PSYNC2 = g.PSYNC2 || strings.EqualFold(string(value), "psync2")
+		if format, ok := strings.CutPrefix(string(value), psync.FormatPrefix); ok {
+			g.Format = config.RDBFormat(format)
+		}
 	case "rdb-only":
 		only, ok := resp.ParseInt(value)
 		if !ok {
@@ -74,7 +82,8 @@ func (g *Greeting) set(option string, value []byte) error {
 			return resp.ErrorReply("ERR value is out of range, value must between 0 and 1")
 		}
 		g.SnapshotOnly = only == 1
-	case "version": // Valkey's, to choose an RDB version; there is only one here
+	case "version": // only Valkey says this, and those who follow it
+		g.Format = cmp.Or(g.Format, config.ValkeyRDB)
 	default:
 		return resp.ErrorReply(fmt.Sprintf("ERR Unrecognized REPLCONF option: %.128s", option))
 	}

@@ -89,7 +89,7 @@ func (u *upstream) greet() error {
 	if settings.ReplicaAnnounceIP != "" {
 		commands = append(commands, []string{"REPLCONF", "ip-address", settings.ReplicaAnnounceIP})
 	}
-	commands = append(commands, psync.Capabilities())
+	commands = append(commands, psync.Capabilities(), psync.Version())
 	if repl.shard != nil {
 		commands = append(commands, []string{"REPLCONF", memberOption, repl.shard.Token()})
 	}

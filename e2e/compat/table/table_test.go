@@ -23,6 +23,7 @@ var fields = []string{"name", "arity", "flags", "first key", "last key", "key st
 var deliberate = map[string]string{
 	"CLUSTER REPLICATE: arity": "it is Redis 7.2's, which has no NO ONE",
 	"CLUSTER RESET: flags":     "they are Redis 7.2's",
+	"HGETEX: key specs":        "it changes when fields expire, so it updates its key, as in Redis",
 	"XREADGROUP: key specs":    "it changes the group, so its key is RW",
 }
 

@@ -54,7 +54,7 @@ func TestHungWriteHangsOnlyItsReplies(t *testing.T) {
 	held := send(s, "SET", "new", "1")
 	s.AwaitInfo(t, "disk_state", "hung")
 	awaitLog(t, s, "the disk is hung")
-	replica.AwaitInfo(t, "db0", "keys=2,expires=0,avg_ttl=0")
+	replica.AwaitInfo(t, "db0", "keys=2,expires=0,avg_ttl=0,subexpiry=0,keys_with_volatile_items=0")
 	s.Must(t, "GET", "old")
 	s.Must(t, "CONFIG", "SET", "appendfsync", "always")
 	if len(held) > 0 {

@@ -62,6 +62,9 @@ func (s *Session) compareCopies(config Config, replicas []*proc.Server) {
 
 // reload returns what a program holds once it has started from a server's snapshot.
 func (s *Session) reload(source *proc.Server, config Config, program proc.Program) data {
+	if source == s.shoal && program != proc.Shoal {
+		source.Must(s.t, "CONFIG", "SET", "rdb-format", string(program))
+	}
 	source.Must(s.t, "SAVE")
 	loader := proc.Prepare(s.t, config.options(program, "--appendonly", "no"))
 	s.check(os.Link(filepath.Join(source.Dir, "dump.rdb"), filepath.Join(loader.Dir, "dump.rdb")))

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strconv"
 	"time"
 
 	"shoal/e2e/internal/proc"
@@ -13,7 +14,7 @@ import (
 // data is all that a server holds, by key.
 type data map[string]entry
 
-type entry struct{ kind, expiry, content wire.Reply }
+type entry struct{ kind, expiry, content, fieldExpiries wire.Reply }
 
 // readers says how to read each type whole. The key goes where the blank is.
 var readers = map[string]struct {
@@ -52,6 +53,7 @@ func (s *Session) compareData(nameA string, a data, nameB string, b data, expiry
 		if check("@type-of", Exact, x.kind, y.kind, 0) {
 			check("@value-of", readers[x.kind.Text].mark, x.content, y.content, 0)
 			check("@expiry-of", expiry, x.expiry, y.expiry, s.skew)
+			check("@field-expiries-of", expiry, x.fieldExpiries, y.fieldExpiries, s.skew)
 		}
 	}
 }
@@ -105,12 +107,28 @@ func readData(server *proc.Server) (data, error) {
 	}
 	d := data{}
 	for i, key := range keys {
-		d[key] = entry{kinds[i], replies[2*i], replies[2*i+1]}
+		e := entry{kind: kinds[i], expiry: replies[2*i], content: replies[2*i+1]}
+		if kinds[i].Text == "hash" {
+			if e.fieldExpiries, err = readFieldExpiries(conn, key, e.content); err != nil {
+				return nil, err
+			}
+		}
+		d[key] = e
 		if kinds[i].Text == "stream" {
 			hideDeliveryTimes(d[key].content)
 		}
 	}
 	return d, nil
+}
+
+// readFieldExpiries returns when the fields of a hash expire, in the order of their names.
+func readFieldExpiries(conn *wire.Conn, key string, pairs wire.Reply) (wire.Reply, error) {
+	var fields []string
+	for pair := range slices.Chunk(pairs.Strings(), 2) {
+		fields = append(fields, pair[0])
+	}
+	slices.Sort(fields)
+	return conn.Call(append([]string{"HPEXPIRETIME", key, "FIELDS", strconv.Itoa(len(fields))}, fields...)...)
 }
 
 // hideDeliveryTimes blanks the clock readings in XINFO STREAM FULL that have no

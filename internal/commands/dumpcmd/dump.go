@@ -8,8 +8,13 @@ import (
 	"strconv"
 	"time"
 
+	"shoal/internal/config"
+	"shoal/internal/data"
+	"shoal/internal/data/value"
 	"shoal/internal/engine"
 	"shoal/internal/persistence/rdb"
+	"shoal/internal/persistence/rebuild"
+	"shoal/internal/wire/resp"
 )
 
 // Commands returns the family. MIGRATE keeps its connections in links.
@@ -25,13 +30,13 @@ func Commands(links *Links) []*engine.Spec {
 		Group: engine.Generic, Categories: dangerous,
 		Summary:    "Creates a key from what DUMP returned.",
 		Difference: "Takes the payloads of both Redis and Valkey.",
-		Refine:     engine.When(hasLargePayload, engine.OffLoop),
+		Refine:     refineRestore,
 		Run:        restore,
 	}, {
 		Name: "RESTORE-ASKING", Arity: -4, Flags: engine.Write | engine.DenyOOM | engine.Asking, Keys: engine.FirstKey(engine.OW | engine.Updates),
 		Group: engine.Server, Categories: dangerous,
 		Summary: "Is RESTORE, also in a slot that is being imported.",
-		Refine:  engine.When(hasLargePayload, engine.OffLoop),
+		Refine:  refineRestore,
 		Run:     restore,
 	}, {
 		Name: "RESTORE-PIECE", Arity: -5, Flags: engine.Write | engine.DenyOOM | engine.Asking | engine.MovesKeys,
@@ -39,6 +44,7 @@ func Commands(links *Links) []*engine.Spec {
 		Group: engine.Server, Categories: dangerous,
 		Summary:    "Takes a piece of a large value from MIGRATE.",
 		Difference: "Only Shoal has it.",
+		Refine:     engine.When(isRecentPiece, engine.Recent),
 		Run:        restorePiece,
 	}, {
 		Name: "MIGRATE", Arity: -6, Flags: engine.Write | engine.OffLoop | engine.MovesKeys,
@@ -55,11 +61,19 @@ func Commands(links *Links) []*engine.Spec {
 	}}
 }
 
-func hasLargePayload(args [][]byte) bool { return len(args[3]) > largeValue }
+func refineRestore(args [][]byte, flags engine.Flags) engine.Flags {
+	if len(args[3]) > largeValue {
+		flags |= engine.OffLoop
+	}
+	if rdb.IsExtended(args[3]) {
+		flags |= engine.Recent
+	}
+	return flags
+}
 
 func dump(c *engine.Call) error {
 	if v, found := c.Keys.Get(c.Args[1]); found {
-		c.Reply.Bulk(rdb.AppendPayload(nil, v, c.Settings.RDBCompression))
+		c.Reply.Bulk(rdb.AppendPayloadAs(nil, v, c.Settings.RDBCompression, c.Settings.RDBFormat))
 	} else {
 		c.Missed(c.Args[1])
 		c.Reply.Null()
@@ -130,6 +144,7 @@ func restore(c *engine.Call) error {
 		}
 	} else {
 		c.Keys.Delete(key) // so that it counts as new
+		logRestored(c, key, v, payload)
 		c.Keys.Put(key, v)
 		c.Notify(onRestore, key)
 		if o.idleSeconds >= 0 {
@@ -138,9 +153,23 @@ func restore(c *engine.Call) error {
 		if o.frequency >= 0 {
 			c.Keys.SetFrequency(key, uint8(o.frequency))
 		}
-		c.LogCommand("RESTORE", key, strconv.AppendInt(nil, expireAt, 10), payload, []byte("REPLACE"), []byte("ABSTTL"))
 	}
 	return c.OK()
+}
+
+// logRestored spells a value whose elements expire as commands, since Redis and Valkey
+// cannot read each other's payloads of it.
+func logRestored(c *engine.Call, key []byte, v value.Value, payload []byte) {
+	if !rdb.IsExtended(payload) || data.Of(v.Type).Expiry == nil {
+		c.LogCommand("RESTORE", key, strconv.AppendInt(nil, v.ExpireAt, 10), payload, []byte("REPLACE"), []byte("ABSTTL"))
+		return
+	}
+	parser := resp.Parser{MaxBulk: config.MaxBulkLen}
+	_ = new(rebuild.Encoder).Encode(key, v, func(command []byte) error { // It cannot fail, and its commands are whole.
+		args, _, _ := parser.Parse(command, nil)
+		c.LogCommand(string(args[0]), args[1:]...)
+		return nil
+	})
 }
 
 func restoredExpiry(c *engine.Call, argument int, absolute bool) (int64, error) {

@@ -195,7 +195,7 @@ func (m *migration) send(ctx context.Context, c *engine.Call, to *link) error {
 				continue
 			}
 			if m.staged[string(keys[0])] == nil {
-				payload = rdb.AppendPayload(payload[:0], v, c.Settings.RDBCompression)
+				payload = rdb.AppendPayloadAs(payload[:0], v, c.Settings.RDBCompression, c.Settings.RDBFormat)
 			}
 			request, batch = m.appendRestore(request, keys[0], v.ExpireAt, payload, c.Settings.ClusterEnabled), append(batch, keys[0])
 		}

@@ -1,6 +1,7 @@
 package dumpcmd
 
 import (
+	"bytes"
 	"strconv"
 	"time"
 
@@ -24,6 +25,11 @@ const (
 	errBusyKey     engine.Error = "BUSYKEY Target key name already exists."
 	errStagingGone engine.Error = "ERR The earlier pieces of the value are gone"
 )
+
+// isRecentPiece reports whether a piece gives fields a deadline. Its command's name comes after two short headers.
+func isRecentPiece(args [][]byte) bool {
+	return bytes.Contains(args[4][:min(len(args[4]), 32)], []byte("\nHPEXPIREAT\r"))
+}
 
 func restorePiece(c *engine.Call) error {
 	key, staging := c.Args[1], c.Args[2]

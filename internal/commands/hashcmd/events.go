@@ -2,6 +2,7 @@ package hashcmd
 
 import (
 	"shoal/internal/config"
+	"shoal/internal/data/hash"
 	"shoal/internal/engine"
 )
 
@@ -11,4 +12,7 @@ var (
 	onDelete      = engine.Event{Class: config.HashEvents, Name: "hdel"}
 	onIncrBy      = engine.Event{Class: config.HashEvents, Name: "hincrby"}
 	onIncrByFloat = engine.Event{Class: config.HashEvents, Name: "hincrbyfloat"}
+	onExpire      = engine.Event{Class: config.HashEvents, Name: "hexpire"}
+	onPersist     = engine.Event{Class: config.HashEvents, Name: "hpersist"}
+	onExpired     = engine.Event{Class: hash.Type.Expiry.Class, Name: hash.Type.Expiry.Event}
 )

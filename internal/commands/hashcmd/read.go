@@ -76,9 +76,13 @@ func hmget(c *engine.Call) error {
 	if err := read(c, &h); err != nil {
 		return err
 	}
+	return writeValues(c, &h, c.Args[2:])
+}
+
+func writeValues(c *engine.Call, h *hash.Hash, fields [][]byte) error {
 	start := c.Reply.Mark()
-	c.Reply.Array(len(c.Args) - 2)
-	for _, field := range c.Args[2:] {
+	c.Reply.Array(len(fields))
+	for _, field := range fields {
 		if err := c.CheckReply(start); err != nil {
 			return err
 		}
@@ -165,7 +169,7 @@ func hscan(c *engine.Call) error {
 	return members.Scan(c, value.Hash, func(v value.Value, page *members.Page) uint64 {
 		var h hash.Hash
 		var field, val pack.Digits
-		h.Open(&v)
+		h.OpenAt(&v, c.Present())
 		return h.Scan(page.Cursor, page.Count, func(r dict.Record) { page.Add(r.Name().Text(&field), r.Value().Text(&val)) })
 	})
 }

@@ -1,7 +1,6 @@
 package hashcmd
 
 import (
-	"errors"
 	"strconv"
 
 	"shoal/internal/commands/members"
@@ -18,8 +17,6 @@ const (
 	errInfiniteSum engine.Error = "ERR increment would produce NaN or Infinity"
 )
 
-var errFieldExpiry = errors.New("hash fields cannot expire in Shoal, which takes only HSETEX key KEEPTTL FIELDS numfields field value ...")
-
 func writes() []*engine.Spec {
 	const grows = engine.Write | engine.DenyOOM | engine.Fast
 	updates := engine.FirstKey(engine.RW | engine.Updates)
@@ -29,10 +26,6 @@ func writes() []*engine.Spec {
 		{Name: "HSET", Arity: -4, Member: 2, Flags: grows, Keys: updates, Run: hset, Summary: "Sets fields of a hash, and counts the new ones."},
 		{Name: "HMSET", Arity: -4, Flags: grows, Keys: updates, Run: hmset, Summary: "Sets fields of a hash."},
 		{Name: "HSETNX", Arity: 4, Flags: grows, Keys: inserts, Run: hsetnx, Summary: "Sets a field unless the hash has it."},
-		{
-			Name: "HSETEX", Arity: -6, Flags: grows, Keys: inserts, Run: hsetex, Summary: "Sets fields of a hash.",
-			Difference: "Fields cannot expire. The only option is KEEPTTL, with which Redis 8 sends HINCRBYFLOAT to its replicas.",
-		},
 		{Name: "HINCRBY", Arity: 4, Member: 2, Flags: grows, Keys: increments, Run: hincrby, Summary: "Adds an integer to a field's value."},
 		{Name: "HINCRBYFLOAT", Arity: 4, Flags: grows, Keys: increments, Run: hincrbyfloat, Summary: "Adds a number to a field's value."},
 		{
@@ -48,7 +41,7 @@ func setPairs(c *engine.Call, pairs [][]byte) (added int, err error) {
 		return 0, c.Spec.WrongArity()
 	}
 	var h edited
-	if err := h.open(c); err != nil {
+	if err := h.open(c, pairs, 2); err != nil {
 		return 0, err
 	}
 	h.Expect(len(pairs) / 2)
@@ -74,25 +67,9 @@ func hmset(c *engine.Call) error {
 	return c.OKUnless(err)
 }
 
-func hsetex(c *engine.Call) error {
-	if !c.Is(2, "KEEPTTL") || !c.Is(3, "FIELDS") {
-		return errFieldExpiry
-	}
-	pairs := c.Args[5:]
-	if n, err := c.Int(4); err != nil || n != int64(len(pairs)/2) {
-		return engine.ErrSyntax
-	}
-	if _, err := setPairs(c, pairs); err != nil {
-		return err
-	}
-	c.LogCommand("HSET", append([][]byte{c.Args[1]}, pairs...)...)
-	c.Reply.Int(1)
-	return nil
-}
-
 func hsetnx(c *engine.Call) error {
 	var h edited
-	if err := h.open(c); err != nil {
+	if err := h.open(c, c.Args[2:3], 1); err != nil {
 		return err
 	}
 	missing := h.Find(c.Args[2]) == nil
@@ -106,7 +83,7 @@ func hsetnx(c *engine.Call) error {
 
 func hdel(c *engine.Call) error {
 	var h edited
-	if err := h.open(c); err != nil {
+	if err := h.open(c, c.Args[2:], 1); err != nil {
 		return err
 	}
 	removed := members.Remove(c.Args[2:], h.Delete)
@@ -123,22 +100,23 @@ func hincrby(c *engine.Call) error {
 		return err
 	}
 	var h edited
-	if err := h.open(c); err != nil {
+	if err := h.open(c, c.Args[2:3], 1); err != nil {
 		return err
 	}
-	var old int64
+	var old, deadline int64
 	if r := h.Find(c.Args[2]); r != nil {
 		var ok bool
 		if old, ok = r.Value().Int(); !ok {
 			return errNotInteger
 		}
+		deadline = r.Deadline()
 	}
 	sum := old + increment
 	if sum < old != (increment < 0) {
 		return errOverflow
 	}
 	var digits pack.Digits
-	h.Put(c.Args[2], strconv.AppendInt(digits[:0], sum, 10))
+	h.PutUntil(c.Args[2], strconv.AppendInt(digits[:0], sum, 10), deadline)
 	h.save(c, onIncrBy)
 	c.Reply.Int(sum)
 	return nil
@@ -153,24 +131,26 @@ func hincrbyfloat(c *engine.Call) error {
 		return errInfinite
 	}
 	var h edited
-	if err := h.open(c); err != nil {
+	if err := h.open(c, c.Args[2:3], 1); err != nil {
 		return err
 	}
 	var old longdouble.Number
+	var deadline int64
 	if r := h.Find(c.Args[2]); r != nil {
 		if old, ok = longdouble.Parse(r.Value().Text(new(pack.Digits))); !ok {
 			return errNotFloat
 		}
+		deadline = r.Deadline()
 	}
 	sum, finite := old.Add(increment)
 	if !finite {
 		return errInfiniteSum
 	}
 	text := sum.Text()
-	h.Put(c.Args[2], text)
+	h.PutUntil(c.Args[2], text, deadline)
 	h.save(c, onIncrByFloat)
 	// Another machine might round the sum differently.
-	c.LogCommand("HSET", c.Args[1], c.Args[2], text)
+	logSet(c, [][]byte{c.Args[2], text}, deadline)
 	c.Reply.Bulk(text)
 	return nil
 }

@@ -1,8 +1,7 @@
 package keycmd
 
 import (
-	"fmt"
-
+	"shoal/internal/commands/members"
 	"shoal/internal/engine"
 )
 
@@ -56,48 +55,12 @@ func expiryOf(c *engine.Call, form engine.TimeForm) int64 {
 		return -2
 	case v.ExpireAt == 0:
 		return -1
-	case !form.Absolute:
-		v.ExpireAt -= c.Keys.Now
 	}
-	return v.ExpireAt/form.Millis + 2*(v.ExpireAt%form.Millis)/form.Millis
-}
-
-type expireConditions struct{ ifLasting, ifExpiring, ifLater, ifSooner bool }
-
-func parseConditions(c *engine.Call) (o expireConditions, err error) {
-	for i := 3; i < len(c.Args); i++ {
-		switch {
-		case c.Is(i, "NX"):
-			o.ifLasting = true
-		case c.Is(i, "XX"):
-			o.ifExpiring = true
-		case c.Is(i, "GT"):
-			o.ifLater = true
-		case c.Is(i, "LT"):
-			o.ifSooner = true
-		default:
-			return o, fmt.Errorf("Unsupported option %.128s", c.Args[i])
-		}
-	}
-	switch {
-	case o.ifLasting && (o.ifExpiring || o.ifLater || o.ifSooner):
-		err = engine.Error("ERR NX and XX, GT or LT options at the same time are not compatible")
-	case o.ifLater && o.ifSooner:
-		err = engine.Error("ERR GT and LT options at the same time are not compatible")
-	}
-	return o, err
-}
-
-// allow counts a key that lasts as expiring later than any time.
-func (o expireConditions) allow(old, next int64) bool {
-	if old == 0 {
-		return !o.ifExpiring && !o.ifLater
-	}
-	return !o.ifLasting && (!o.ifLater || next > old) && (!o.ifSooner || next < old)
+	return c.TimeIn(v.ExpireAt, form)
 }
 
 func expire(c *engine.Call, form engine.TimeForm) error {
-	conditions, err := parseConditions(c)
+	conditions, err := members.ParseConditions(c.Args[3:])
 	if err != nil {
 		return err
 	}
@@ -111,7 +74,7 @@ func expire(c *engine.Call, form engine.TimeForm) error {
 	}
 	expireAt = c.Jitter(expireAt, form)
 	v, found := c.Keys.Peek(c.Args[1])
-	allowed := found && conditions.allow(v.ExpireAt, expireAt)
+	allowed := found && conditions.Allow(v.ExpireAt, expireAt)
 	if c.Reply.Flag(allowed); allowed {
 		c.Expire(c.Args[1], expireAt)
 	} else if !found && expireAt <= c.Keys.Now {

@@ -1,6 +1,6 @@
 // Package members holds what the commands of hashes, sets and sorted sets have
 // in common: scanning a collection, drawing from it at random and removing from
-// it. SCAN shares the options of their scans. The package may import
+// it. SCAN and EXPIRE share their options. The package may import
 // whatever a command family may.
 package members
 

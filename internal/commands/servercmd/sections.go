@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"shoal/internal/base/version"
+	"shoal/internal/data/value"
 	"shoal/internal/engine"
 )
 
@@ -31,7 +32,8 @@ func (f Family) sections(i instance, c *engine.Call) []engine.InfoSection {
 		{Name: "Keyspace", Write: func(info *engine.Info) {
 			for _, db := range f.Keyspace.Databases() {
 				if n := f.Keyspace.VisibleIn(db); n.Keys > 0 {
-					info.Text("db"+db.String(), fmt.Sprintf("keys=%d,expires=%d,avg_ttl=%d", n.Keys, n.Expiring, n.AverageTTL.Milliseconds()))
+					info.Text("db"+db.String(), fmt.Sprintf("keys=%d,expires=%d,avg_ttl=%d,subexpiry=%d,keys_with_volatile_items=%[4]d",
+						n.Keys, n.Expiring, n.AverageTTL.Milliseconds(), n.Extended[value.Hash]))
 				}
 			}
 		}},
@@ -84,6 +86,8 @@ func writeStats(info *engine.Info, stats *engine.Stats) {
 	info.Int("total_net_output_bytes", stats.BytesOut.Load())
 	info.Int("rejected_connections", stats.Rejected.Load())
 	info.Int("expired_keys", stats.Expired.Load())
+	info.Int("expired_fields", stats.ExpiredFields.Load())
+	info.Int("expired_subkeys", stats.ExpiredFields.Load()) // Redis's name for the same
 	info.Int("evicted_keys", stats.Evicted.Load())
 	info.Int("keyspace_hits", stats.Hits.Load())
 	info.Int("keyspace_misses", stats.Misses.Load())

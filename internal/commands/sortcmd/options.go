@@ -123,7 +123,7 @@ func (p pattern) lookup(c *engine.Call, element []byte) []byte {
 	}
 	v, _, _ := c.Get(slices.Concat(prefix, element, suffix), value.Hash)
 	var h hash.Hash
-	h.Open(&v)
+	h.OpenAt(&v, c.Present())
 	if record := h.Find(field); record != nil {
 		return own(record.Value().Text(new(pack.Digits)))
 	}

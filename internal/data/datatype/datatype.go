@@ -38,6 +38,11 @@ type Descriptor struct {
 	Code  func(v value.Value) Code
 	Write func(out *rdbwire.Encoder, v value.Value)
 
+	// Extension is set for a type whose values can be value.Extended, and Expiry if
+	// their elements can then expire.
+	Extension *Extension
+	Expiry    *Expiry
+
 	// Rebuild writes the commands that build v, without its expiry, in a missing key.
 	Rebuild func(out *Commands, key []byte, v value.Value)
 

@@ -21,6 +21,8 @@ const CodeModule Code = 7
 // Reader is what a type reads its RDB encodings from.
 type Reader struct {
 	*rdbwire.Decoder
+	// Format is that of the file or the payload.
+	Format Format
 	// Heap is the place for the elements of an Object.
 	Heap *value.Heap
 	// Settings gives the sizes up to which collections are packed.

@@ -1,7 +1,7 @@
 // Package dict keeps records that are found by their first element: the members
 // of a set, or the fields of a hash with their values. A small dict is a count
 // and one packed run, in order of arrival. A large one is a table with an arena
-// block for each record, and never becomes small again by itself.
+// block for each record, and never becomes small again by itself. A pair may have a deadline.
 //
 // It imports its sibling packages and the arena.
 package dict
@@ -41,27 +41,36 @@ type Record []byte
 func (r Record) Name() pack.Element { return pack.First(r) }
 
 // Value returns the second element of a pair.
-func (r Record) Value() pack.Element { return pack.First(r[pack.Skip(r):]) }
+func (r Record) Value() pack.Element {
+	rest := r[pack.Skip(r):]
+	if pack.Stamp(rest) != 0 {
+		rest = rest[pack.StampSize:]
+	}
+	return pack.First(rest)
+}
 
 func (w Width) sizeOf(r Record) int {
 	size := pack.Skip(r)
 	if w == Pairs {
+		if pack.Stamp(r[size:]) != 0 {
+			size += pack.StampSize
+		}
 		size += pack.Skip(r[size:])
 	}
 	return size
 }
 
-func (w Width) sizeFor(name, val []byte) int {
+func (w Width) sizeFor(name, val []byte, at int64) int {
 	if w == Pairs {
-		return pack.Size(name) + pack.Size(val)
+		return pack.Size(name) + stampSize(at) + pack.Size(val)
 	}
 	return pack.Size(name)
 }
 
 // fill writes a record into a gap that has room for it.
-func (w Width) fill(gap, name, val []byte) {
+func (w Width) fill(gap, name, val []byte, at int64) {
 	if gap = pack.Append(gap, name); w == Pairs {
-		pack.Append(gap, val)
+		pack.Append(appendStamp(gap, at), val)
 	}
 }
 
@@ -78,11 +87,13 @@ type Dict struct {
 	packed pack.Draft
 	table  *table
 	width  Width
+	// stamped means that the packed run may have deadlines.
+	stamped bool
 }
 
 // Open makes d a view of a value, which may be empty.
 func (d *Dict) Open(v *value.Value, width Width) {
-	d.packed.Bytes, d.width = v.Bytes, width
+	d.packed.Bytes, d.width, d.stamped = v.Bytes, width, v.Form == value.Extended
 	d.table, _ = v.Object.(*table)
 }
 
@@ -116,13 +127,22 @@ func (d *Dict) setLen(n int) { binary.LittleEndian.PutUint16(d.packed.Bytes, uin
 
 func (d *Dict) run() []byte { return d.packed.Bytes[min(countSize, len(d.packed.Bytes)):] }
 
+// seek returns where a record begins in the packed run, or -1.
+func (d *Dict) seek(run, name []byte) int {
+	if d.stamped {
+		return seekStamped(run, name)
+	}
+	offset, _ := pack.Find(run, name, int(d.width))
+	return offset
+}
+
 // Find returns the record of that name, or nil.
 func (d *Dict) Find(name []byte) Record {
 	if d.table != nil {
 		return d.table.find(name)
 	}
 	run := d.run()
-	if offset, _ := pack.Find(run, name, int(d.width)); offset >= 0 {
+	if offset := d.seek(run, name); offset >= 0 {
 		return run[offset:]
 	}
 	return nil
@@ -138,12 +158,15 @@ func (d *Dict) Expect(n int) {
 
 // Put adds a record or replaces its value, and reports whether it is new. A
 // dict of members ignores val.
-func (d *Dict) Put(name, val []byte) (added bool) {
+func (d *Dict) Put(name, val []byte) (added bool) { return d.PutUntil(name, val, 0) }
+
+// PutUntil is Put for a pair with a deadline, or with 0 for one that lasts.
+func (d *Dict) PutUntil(name, val []byte, at int64) (added bool) {
 	if d.table != nil {
-		return d.table.put(name, val)
+		return d.table.put(name, val, at)
 	}
 	run, count := d.run(), d.Len()
-	offset, _ := pack.Find(run, name, int(d.width))
+	offset := d.seek(run, name)
 	replaced := 0
 	switch added = offset < 0; {
 	case added:
@@ -154,15 +177,16 @@ func (d *Dict) Put(name, val []byte) (added bool) {
 	default:
 		replaced = d.width.sizeOf(run[offset:])
 	}
-	size := d.width.sizeFor(name, val)
+	size := d.width.sizeFor(name, val, at)
 	if count > min(d.MaxRecords, maxPackedRecords) || max(len(name), len(val)) > d.MaxLength || len(run)+size > maxPackedBytes {
 		d.unpack()
-		return d.table.put(name, val)
+		return d.table.put(name, val, at)
 	}
 	if len(d.packed.Bytes) == 0 {
 		d.packed.Splice(0, 0, countSize)
 	}
-	d.width.fill(d.packed.Splice(countSize+offset, replaced, size), name, val)
+	d.width.fill(d.packed.Splice(countSize+offset, replaced, size), name, val, at)
+	d.stamped = d.stamped || at != 0
 	d.setLen(count)
 	return added
 }
@@ -170,7 +194,9 @@ func (d *Dict) Put(name, val []byte) (added bool) {
 func (d *Dict) unpack() {
 	t := &table{heap: d.Heap, width: d.width}
 	for run := d.run(); len(run) > 0; run = run[d.width.sizeOf(run):] {
-		t.adopt(run)
+		if hash := t.adopt(run); d.stamped {
+			t.reschedule(hash, 0, Record(run).Deadline())
+		}
 	}
 	d.table = t
 }
@@ -181,7 +207,7 @@ func (d *Dict) Delete(name []byte) bool {
 		return d.table.delete(name)
 	}
 	run := d.run()
-	offset, _ := pack.Find(run, name, int(d.width))
+	offset := d.seek(run, name)
 	if offset < 0 {
 		return false
 	}

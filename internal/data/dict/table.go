@@ -10,13 +10,16 @@ import (
 	"shoal/internal/data/value"
 )
 
-// table is a large dict. Each block holds one record.
+// table is a large dict. Each block holds one record. Once it is built, only put, delete
+// and setDeadline change what it holds.
 type table struct {
 	index index.Table
 	heap  *value.Heap
 	width Width
 	// blocks is the size of all the records' blocks.
 	blocks int
+	// schedule is nil while no record has a deadline.
+	schedule *schedule
 }
 
 var _ value.Compactable = (*table)(nil)
@@ -56,30 +59,37 @@ func (t *table) free(e index.Entry) {
 	t.heap.Free(e.Ref())
 }
 
-// adopt adds a copy of a record whose name is new.
-func (t *table) adopt(r Record) {
+// adopt adds a copy of a record whose name is new, but not to the schedule.
+func (t *table) adopt(r Record) index.Hash {
 	size := t.width.sizeOf(r)
 	ref, gap := t.alloc(size)
 	copy(gap[:size], r)
 	var digits pack.Digits
-	t.index.Insert(t.heap, index.HashOf(r.Name().Text(&digits)), ref)
+	hash := index.HashOf(r.Name().Text(&digits))
+	t.index.Insert(t.heap, hash, ref)
+	return hash
 }
 
-func (t *table) put(name, val []byte) (added bool) {
+func (t *table) put(name, val []byte, at int64) (added bool) {
 	hash := index.HashOf(name)
 	e := t.search(hash, name)
 	if e != nil && t.width == Members {
 		return false
 	}
-	size := t.width.sizeFor(name, val)
+	if e != nil && t.schedule != nil {
+		t.reschedule(hash, t.record(*e).Deadline(), at)
+	} else if at != 0 {
+		t.reschedule(hash, 0, at)
+	}
+	size := t.width.sizeFor(name, val, at)
 	if e != nil {
 		if old := t.record(*e); arena.RoundUp(t.width.sizeOf(old)) == arena.RoundUp(size) {
-			pack.Append(old[:pack.Skip(old)], val)
+			pack.Append(appendStamp(old[:pack.Skip(old)], at), val)
 			return false
 		}
 	}
 	ref, gap := t.alloc(size)
-	t.width.fill(gap, name, val)
+	t.width.fill(gap, name, val, at)
 	if e == nil {
 		t.index.Insert(t.heap, hash, ref)
 		return true
@@ -93,6 +103,9 @@ func (t *table) delete(name []byte) bool {
 	e := t.search(index.HashOf(name), name)
 	if e == nil {
 		return false
+	}
+	if t.schedule != nil {
+		t.reschedule(e.Hash(), t.record(*e).Deadline(), 0)
 	}
 	t.free(*e)
 	t.index.Remove(t.heap, *e)
@@ -122,7 +135,16 @@ func (t *table) sample(r sample.Request) iter.Seq[Record] {
 // Size implements value.Object.
 func (t *table) Size() int {
 	const indexShare, fixed = 11, 64
-	return fixed + t.blocks + indexShare*t.index.Len()
+	return fixed + t.blocks + indexShare*t.index.Len() + scheduleShare*t.expiring()
+}
+
+// GoSize implements value.GoSizer.
+func (t *table) GoSize() int {
+	const own, root = 80, 64
+	if t.schedule == nil {
+		return own
+	}
+	return own + root + t.schedule.count // the nodes take about a byte a deadline
 }
 
 // Clone implements value.Object.
@@ -130,6 +152,9 @@ func (t *table) Clone() value.Object {
 	clone := &table{heap: t.heap, width: t.width}
 	for e := range t.index.All(t.heap) {
 		clone.adopt(t.record(e))
+	}
+	if t.schedule != nil {
+		clone.schedule = new(t.schedule.clone(t.heap))
 	}
 	return clone
 }
@@ -140,9 +165,25 @@ func (t *table) Free() {
 		t.heap.Free(e.Ref())
 	}
 	t.index.Clear(t.heap)
+	if t.schedule != nil {
+		t.schedule.free(t.heap)
+	}
 }
 
 // Compact implements value.Compactable.
 func (t *table) Compact(cursor uint64) uint64 {
-	return uint64(t.index.Compact(t.heap, index.Hash(cursor)))
+	// The cursors past the hashes are ranks in the schedule.
+	const ranks = 1 << index.HashBits
+	if cursor < ranks {
+		if next := t.index.Compact(t.heap, index.Hash(cursor)); next != 0 {
+			return uint64(next)
+		}
+		cursor = ranks
+	}
+	if t.schedule != nil {
+		if next := t.schedule.compact(t.heap, int(cursor-ranks)); next != 0 {
+			return ranks + uint64(next)
+		}
+	}
+	return 0
 }

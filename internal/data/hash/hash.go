@@ -1,10 +1,11 @@
-// Package hash is Redis's hash: a dict of fields and their values.
+// Package hash is Redis's hash: a dict of fields and their values, of which any may expire.
 package hash
 
 import (
 	"bytes"
 	"errors"
 	"iter"
+	"slices"
 
 	"shoal/internal/config"
 	"shoal/internal/data/datatype"
@@ -16,10 +17,17 @@ import (
 )
 
 // Hash is a view of one value. A record's name is a field.
-type Hash struct{ dict.Dict }
+type Hash struct {
+	dict.Dict
+	// now, unless it is 0, hides the fields that are past their time from the methods that read.
+	now int64
+}
 
 // Open makes h a view of a value, which may be empty, for reading and deleting.
-func (h *Hash) Open(v *value.Value) { h.Dict.Open(v, dict.Pairs) }
+func (h *Hash) Open(v *value.Value) {
+	h.Dict.Open(v, dict.Pairs)
+	h.now = 0
+}
 
 // Allow prepares the hash for Put.
 func (h *Hash) Allow(heap *value.Heap, limits *config.Encodings) {
@@ -36,17 +44,20 @@ var openers = [...]datatype.Opener{codeHashZiplist: packed.OpenZiplist, codeHash
 
 // Type describes hashes.
 var Type = datatype.Descriptor{
-	Name:     "hash",
-	Encoding: datatype.BySize("listpack", "hashtable"),
-	Len:      length,
-	Codes:    []datatype.Code{codeHash, codeHashZiplist, codeHashListpack},
-	Read:     readHash,
-	Code:     datatype.BySize(codeHashListpack, codeHash),
-	Write:    writeHash,
+	Name:      "hash",
+	Encoding:  encoding,
+	Len:       length,
+	Codes:     append([]datatype.Code{codeHash, codeHashZiplist, codeHashListpack}, extendedCodes...),
+	Extension: &extension,
+	Expiry:    &expiry,
+	Read:      readHash,
+	Code:      datatype.BySize(codeHashListpack, codeHash),
+	Write:     writeHash,
 	Rebuild: func(out *datatype.Commands, key []byte, v value.Value) {
 		out.BeginRun("HSET", key)
 		fields(v)(out.AddPair)
 		out.FlushRun()
+		rebuildDeadlines(out, key, v)
 	},
 	Number: 4,
 	Digest: func(d *datatype.Digest, v value.Value) {
@@ -57,6 +68,16 @@ var Type = datatype.Descriptor{
 			d.Xor(pair[:])
 		}
 	},
+}
+
+func encoding(v value.Value) string {
+	switch {
+	case v.Object != nil:
+		return "hashtable"
+	case v.Form == value.Extended:
+		return "listpackex"
+	}
+	return "listpack"
 }
 
 func length(v value.Value) int {
@@ -72,22 +93,30 @@ func readHash(in *datatype.Reader, encoding datatype.Code) value.Value {
 	h.Allow(in.Heap, &in.Settings.Encodings)
 	defer h.Release()
 
+	if slices.Contains(extendedCodes, encoding) {
+		h.readExtended(in, encoding)
+	} else {
+		h.readPairs(in, openers[encoding])
+	}
+	h.Store(&v)
+	v.Bytes = bytes.Clone(v.Bytes)
+	return v
+}
+
+func (h *Hash) readPairs(in *datatype.Reader, open datatype.Opener) {
 	var field []byte
 	isValue := false
-	for s := range in.Members(openers[encoding], 2) {
-		if !isValue {
+	for s := range in.Members(open, 2) {
+		if isValue {
+			h.add(in, field, s, 0)
+		} else {
 			field = append(field[:0], s...)
-		} else if !h.Put(field, s) {
-			in.Fail(errors.New("a hash has a field twice"))
 		}
 		isValue = !isValue
 	}
 	if isValue {
 		in.Fail(errors.New("a hash has a field without a value"))
 	}
-	h.Store(&v)
-	v.Bytes = bytes.Clone(v.Bytes)
-	return v
 }
 
 func writeHash(out *rdbwire.Encoder, v value.Value) {
@@ -112,6 +141,6 @@ func fields(v value.Value) iter.Seq2[[]byte, []byte] {
 		var h Hash
 		var field, val pack.Digits
 		h.Open(&v)
-		h.All()(func(r dict.Record) bool { return yield(r.Name().Text(&field), r.Value().Text(&val)) })
+		h.Dict.All()(func(r dict.Record) bool { return yield(r.Name().Text(&field), r.Value().Text(&val)) })
 	}
 }

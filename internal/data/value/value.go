@@ -19,11 +19,17 @@ const (
 	Stream
 	Bloom
 	Cuckoo
+
+	// Types is how many there are.
+	Types = iota
 )
 
-// Form tells apart the layouts of one type's bytes. There is room for 4, and
-// each type defines its own.
+// Form tells apart the layouts of one type's bytes. Each type defines 0 and 1 for itself.
 type Form uint8
+
+// Extended is the form of a value that holds more than RDB version 11 can, such as a hash
+// with fields that expire. The keyspace counts these.
+const Extended Form = 2
 
 // Value is what a key holds. A string or a small collection is Bytes; a large
 // collection is an Object.

@@ -52,7 +52,7 @@ func LibrariesPayload(libraries []*catalog.Library) []byte {
 	var buf bytes.Buffer
 	out := rdbwire.NewEncoder(&buf, nil)
 	writeCatalog(out, catalog.Contents{Libraries: libraries})
-	finishPayload(out)
+	finishPayload(out, datatype.Common)
 	return buf.Bytes()
 }
 

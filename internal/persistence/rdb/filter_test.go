@@ -56,7 +56,7 @@ func TestAForgedFilterIsRefused(t *testing.T) {
 			out.String(page)
 		}
 		out.Length(tagEnd)
-		finishPayload(out)
+		finishPayload(out, datatype.Common)
 		_, err := ReadPayload(payload.Bytes(), heap, defaults)
 		return err
 	}

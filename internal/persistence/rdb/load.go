@@ -64,7 +64,7 @@ func Load(ctx context.Context, r *bufio.Reader, keys *storage.Keyspace, o LoadOp
 
 func (l *loader) run(ctx context.Context) (Summary, error) {
 	var err error
-	if l.format, err = parseMagic(string(l.Raw(len(magic)))); err != nil {
+	if l.Format, err = parseMagic(string(l.Raw(magicSize))); err != nil {
 		l.Fail(err)
 	}
 	for records := 0; l.Err() == nil && l.record(); records++ {
@@ -75,7 +75,7 @@ func (l *loader) run(ctx context.Context) (Summary, error) {
 			return l.Summary, ctx.Err()
 		}
 	}
-	if l.Err() == nil && l.format >= firstWithChecksum {
+	if l.Err() == nil && l.Format >= firstWithChecksum {
 		// Zero is what "rdbchecksum no" writes.
 		if sum, stored := l.Sum(), uint64(l.Int64()); stored != 0 && stored != sum {
 			l.Fail(errors.New("the checksum does not match: the file is damaged before here"))

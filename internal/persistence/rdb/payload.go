@@ -26,23 +26,31 @@ var ErrFooter = errors.New("the payload's version or checksum is wrong")
 
 var compressors = sync.Pool{New: func() any { return new(lzf.Compressor) }}
 
-// AppendPayload appends what DUMP returns for a value.
+// AppendPayload appends what DUMP returns for a value, in Redis's form if they differ.
 func AppendPayload(dst []byte, v value.Value, compress bool) []byte {
+	return AppendPayloadAs(dst, v, compress, config.RedisRDB)
+}
+
+// AppendPayloadAs is AppendPayload for either form.
+func AppendPayloadAs(dst []byte, v value.Value, compress bool, line config.RDBFormat) []byte {
 	var compressor *lzf.Compressor
 	if compress {
 		compressor, _ = compressors.Get().(*lzf.Compressor)
 		defer compressors.Put(compressor)
 	}
 	buf := bytes.NewBuffer(dst)
-	out, t := rdbwire.NewEncoder(buf, compressor), data.Of(v.Type)
-	out.Byte(byte(t.Code(v)))
-	t.Write(out, v)
-	finishPayload(out)
+	out, f := rdbwire.NewEncoder(buf, compressor), datatype.Common
+	if v.Form == value.Extended {
+		f = formatFor(v.Type, line)
+	}
+	out.Byte(byte(codeOf(v, f)))
+	writeValue(out, v, f)
+	finishPayload(out, f)
 	return buf.Bytes()
 }
 
-func finishPayload(out *rdbwire.Encoder) {
-	out.Raw([]byte{Version, 0})
+func finishPayload(out *rdbwire.Encoder, f format) {
+	out.Raw([]byte{byte(f), 0})
 	_ = out.Finish() // It writes to a bytes.Buffer, which does not fail.
 }
 
@@ -53,11 +61,14 @@ func openPayload(payload []byte) (input, error) {
 		return input{}, ErrFooter
 	}
 	version, summed := format(binary.LittleEndian.Uint16(payload[size:])), len(payload)-checksumSize
-	if !version.known() || rdbwire.Checksum(0, payload[:summed]) != binary.LittleEndian.Uint64(payload[summed:]) {
+	if !known(version) || rdbwire.Checksum(0, payload[:summed]) != binary.LittleEndian.Uint64(payload[summed:]) {
 		return input{}, ErrFooter
 	}
-	return input{Reader: datatype.Reader{Decoder: rdbwire.DecoderOf(payload[:size])}, format: version}, nil
+	return input{Reader: datatype.Reader{Decoder: rdbwire.DecoderOf(payload[:size]), Format: version}}, nil
 }
+
+// IsExtended reports whether a payload has an encoding that version 11 lacks.
+func IsExtended(payload []byte) bool { return len(payload) > 0 && data.Extends(code(payload[0])) }
 
 // ReadPayload returns the value in a DUMP payload. Its Bytes may point into the
 // payload; its Object lives in heap, and the caller must store or free it.

@@ -1,6 +1,6 @@
 // Package rdb turns the keyspace into Redis's RDB format and back: snapshots,
 // DUMP payloads, and the digest by which two servers compare their data. It
-// writes version 11, and reads what Redis up to 8.8 and Valkey 9 write. The
+// writes version 11 while the data fits that, and reads what Redis up to 8.8 and Valkey 9 write. The
 // encodings of each type are in its own package, under internal/data.
 package rdb
 
@@ -10,26 +10,39 @@ import (
 	"strconv"
 	"strings"
 
+	"shoal/internal/config"
+	"shoal/internal/data"
 	"shoal/internal/data/datatype"
+	"shoal/internal/data/value"
 )
 
-// The version that Shoal writes, which Redis reads from 7.2 on, and Valkey too.
-const (
-	Version = 11
-	magic   = "REDIS0011"
-)
-
-// A format is a version of RDB. After 11 it forked: Redis went on from 12 and
-// Valkey from 80, and they give the same codes different meanings.
-type format int
+// format is a version of RDB.
+type format = datatype.Format
 
 const (
 	firstWithChecksum format = 5
 	newestRedis       format = 14
-	valkey9           format = 80
+	valkey9                  = datatype.Valkey9
+
+	magicSize = len("REDIS0011")
 )
 
-func (f format) known() bool { return f >= 1 && f <= newestRedis || f == valkey9 }
+func known(f format) bool { return f >= 1 && f <= newestRedis || f == valkey9 }
+
+// formatFor returns the oldest format that holds the extended values of a type, in Redis's line or in Valkey's.
+func formatFor(t value.Type, line config.RDBFormat) format {
+	if line == config.ValkeyRDB {
+		return valkey9
+	}
+	return data.Of(t).Extension.Format
+}
+
+func magicOf(f format) string {
+	if f == valkey9 {
+		return fmt.Sprintf("VALKEY%03d", f)
+	}
+	return fmt.Sprintf("REDIS%04d", f)
+}
 
 func parseMagic(header string) (format, error) {
 	digits, ok := strings.CutPrefix(header, "REDIS")
@@ -40,7 +53,7 @@ func parseMagic(header string) (format, error) {
 	switch {
 	case !ok || err != nil:
 		return 0, fmt.Errorf("not an RDB file: it starts with %q", header)
-	case !format(n).known():
+	case !known(format(n)):
 		return 0, fmt.Errorf("RDB version %d is %w; it reads 1 to %d, and Valkey's %d", n, ErrUnsupported, newestRedis, valkey9)
 	}
 	return format(n), nil
@@ -49,7 +62,7 @@ func parseMagic(header string) (format, error) {
 // CheckHeader returns an error unless r starts an RDB file of a version that Load
 // reads. It consumes nothing.
 func CheckHeader(r *bufio.Reader) error {
-	header, err := r.Peek(len(magic))
+	header, err := r.Peek(magicSize)
 	if err == nil {
 		_, err = parseMagic(string(header))
 	}

@@ -97,7 +97,6 @@ func TestRefusedByName(t *testing.T) {
 	const moduleID = "\x81\x45\xe2\x52\x38\xdf\x91\x2c\x03"
 	for _, c := range []struct{ samples, file, want string }{
 		{file: "REDIS0011\xfe\x80\x00\x00\x40\x00", want: "database 16384"},
-		{samples: "refused-field-expiry", want: "a hash field with its own expiry"},
 		{samples: "refused-array", want: "the array type"},
 		{file: "REDIS0011\xf5\x0c#!js name=a\n", want: "#!js name=a"},
 		{file: "REDIS0011\x07\x01k" + moduleID, want: "the module type ReJSON-RL"},

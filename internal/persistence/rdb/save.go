@@ -9,7 +9,9 @@ import (
 	"time"
 
 	"shoal/internal/base/database"
-	"shoal/internal/data"
+	"shoal/internal/base/version"
+	"shoal/internal/config"
+	"shoal/internal/data/datatype"
 	"shoal/internal/data/value"
 	"shoal/internal/script/catalog"
 	"shoal/internal/wire/rdbwire"
@@ -23,6 +25,8 @@ type SaveOptions struct {
 	// StreamDB is the database that the log has selected at Origin.
 	StreamDB database.ID
 	Compress bool
+	// Format is the form of a file whose data does not fit version 11. The default is Redis's.
+	Format config.RDBFormat
 	// Saved, if not nil, follows the number of keys written.
 	Saved *atomic.Int64
 }
@@ -73,7 +77,8 @@ func save(ctx context.Context, w io.Writer, counts map[database.ID]storage.Count
 		compressor = new(lzf.Compressor)
 	}
 	out := rdbwire.NewEncoder(w, compressor)
-	writeHeader(out, o, code)
+	f := formatOfFile(counts, o.Format)
+	writeHeader(out, f, o, code)
 	databases := selector{out: out, counts: counts, sized: map[database.ID]bool{}}
 	databases.change(0)
 	var saved int64
@@ -85,10 +90,9 @@ func save(ctx context.Context, w io.Writer, counts map[database.ID]storage.Count
 			out.Byte(byte(opExpireMillis))
 			out.Int64(r.ExpireAt)
 		}
-		t := data.Of(r.Type)
-		out.Byte(byte(t.Code(r.Value)))
+		out.Byte(byte(codeOf(r.Value, f)))
 		out.String(r.Key)
-		t.Write(out, r.Value)
+		writeValue(out, r.Value, f)
 		if saved++; saved%checkEvery != 0 || out.Err() != nil {
 			return out.Err()
 		}
@@ -104,10 +108,22 @@ func save(ctx context.Context, w io.Writer, counts map[database.ID]storage.Count
 	return out.Finish()
 }
 
-func writeHeader(out *rdbwire.Encoder, o SaveOptions, code catalog.Contents) {
+func formatOfFile(counts map[database.ID]storage.Counts, line config.RDBFormat) format {
+	f := datatype.Common
+	for _, in := range counts {
+		for t, n := range in.Extended {
+			if n > 0 {
+				f = max(f, formatFor(value.Type(t), line))
+			}
+		}
+	}
+	return f
+}
+
+func writeHeader(out *rdbwire.Encoder, f format, o SaveOptions, code catalog.Contents) {
 	aux := func(name, text string) { writeAux(out, name, text) }
-	out.Raw([]byte(magic))
-	aux("redis-ver", "7.2.4")
+	out.Raw([]byte(magicOf(f)))
+	aux("redis-ver", version.Redis)
 	aux("redis-bits", strconv.Itoa(strconv.IntSize))
 	aux("ctime", strconv.FormatInt(time.Now().Unix(), 10))
 	if o.Origin.ID != "" {

@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"shoal/internal/data/arena"
+	"shoal/internal/data/datatype"
 	"shoal/internal/data/stream"
 	"shoal/internal/data/value"
 	"shoal/internal/wire/rdbwire"
@@ -50,7 +51,7 @@ const payloadFooter = 10
 
 // sealStream gives a value's bytes the version and the checksum of a payload.
 func sealStream(body []byte) []byte {
-	payload := binary.LittleEndian.AppendUint16(bytes.Clone(body), Version)
+	payload := binary.LittleEndian.AppendUint16(bytes.Clone(body), uint16(datatype.Common))
 	return binary.LittleEndian.AppendUint64(payload, rdbwire.Checksum(0, payload))
 }
 

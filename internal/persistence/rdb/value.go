@@ -6,16 +6,17 @@ import (
 	"shoal/internal/data"
 	"shoal/internal/data/datatype"
 	"shoal/internal/data/value"
+	"shoal/internal/wire/rdbwire"
 )
 
 // codeOldModule is from the release candidates of Redis 4.0.
 const codeOldModule code = 6
 
+// lastValkeyCode is the highest encoding that Valkey has.
+const lastValkeyCode code = 22
+
 // input is a file or a payload that is being read.
-type input struct {
-	datatype.Reader
-	format format
-}
+type input struct{ datatype.Reader }
 
 // value reads a value in any encoding.
 func (in *input) value(encoding code) value.Value {
@@ -27,7 +28,7 @@ func (in *input) value(encoding code) value.Value {
 		module = in.module()
 	}
 	t := data.Reading(encoding, module)
-	if t == nil {
+	if t == nil || in.Format == valkey9 && encoding > lastValkeyCode {
 		in.Fail(in.refuseValue(encoding, module))
 		return value.Value{}
 	}
@@ -37,6 +38,22 @@ func (in *input) value(encoding code) value.Value {
 		return value.Value{}
 	}
 	return v
+}
+
+// codeOf returns the encoding in which writeValue writes a value.
+func codeOf(v value.Value, f format) code {
+	if v.Form == value.Extended {
+		return data.Of(v.Type).Extension.Code(v, f)
+	}
+	return data.Of(v.Type).Code(v)
+}
+
+func writeValue(out *rdbwire.Encoder, v value.Value, f format) {
+	if v.Form == value.Extended {
+		data.Of(v.Type).Extension.Write(out, v, f)
+	} else {
+		data.Of(v.Type).Write(out, v)
+	}
 }
 
 func (in *input) module() (name string) {
@@ -60,14 +77,12 @@ var ErrUnsupported = datatype.ErrUnsupported
 
 // refuseValue says what an encoding is that no type reads.
 func (in *input) refuseValue(encoding code, module string) error {
-	if in.format == valkey9 && encoding > 22 {
+	if in.Format == valkey9 && encoding > lastValkeyCode {
 		return fmt.Errorf("unknown record type %d", encoding)
 	}
 	switch encoding {
 	case codeOldModule, datatype.CodeModule:
 		return datatype.Unsupported("a value of the module type %s", module)
-	case 22, 23, 24, 25:
-		return datatype.Unsupported("a hash field with its own expiry")
 	case 28:
 		return datatype.Unsupported("the array type")
 	}
@@ -79,7 +94,7 @@ func (in *input) refuseOpcode(op code) error {
 	switch {
 	case op == opOldFunction:
 		return datatype.Unsupported("a function from a release candidate of Redis 7.0")
-	case in.format == valkey9:
+	case in.Format == valkey9:
 		return datatype.Unsupported("a slot import that was under way")
 	}
 	return datatype.Unsupported("a module's metadata on a key")

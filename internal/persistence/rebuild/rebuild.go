@@ -54,7 +54,8 @@ func (e *Encoder) whole(key []byte, v value.Value) bool {
 		out.BulkInt(v.ExpireAt)
 		return true
 	}
-	if len(v.Bytes) > maxWhole || v.Object != nil && v.Object.Size() > maxWhole {
+	// Redis and Valkey share no payload for an extended value, but they do share its commands.
+	if v.Form == value.Extended || len(v.Bytes) > maxWhole || v.Object != nil && v.Object.Size() > maxWhole {
 		return false
 	}
 	if out.Scratch = rdb.AppendPayload(out.Scratch[:0], v, false); len(out.Scratch) > datatype.Room(key) {

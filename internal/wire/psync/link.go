@@ -54,9 +54,9 @@ func Dial(ctx context.Context, dialer *remote.Dialer, address string, options ..
 	if dialer.User != "" || dialer.Password != "" {
 		commands = append(commands, Auth(dialer.User, dialer.Password))
 	}
-	err = l.Greet(append(append(commands, Capabilities()), options...), func(_ string, refusal resp.ErrorReply) error {
-		// A password from the environment may be meant for other servers.
-		if strings.Contains(string(refusal), "without any password configured") {
+	err = l.Greet(append(append(commands, Capabilities(), Version()), options...), func(_ string, refusal resp.ErrorReply) error {
+		// A password from the environment may be meant for other servers, and Version is for Valkey.
+		if text := string(refusal); strings.Contains(text, "without any password configured") || strings.HasSuffix(text, "option: version") {
 			return nil
 		}
 		return refusal

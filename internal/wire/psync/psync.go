@@ -31,7 +31,15 @@ func Auth(user, password string) []string {
 }
 
 // Capabilities is the command that tells a master what a Client can read.
-func Capabilities() []string { return []string{"REPLCONF", "capa", "eof", "capa", "psync2"} }
+func Capabilities() []string {
+	return []string{"REPLCONF", "capa", "eof", "capa", "psync2", "capa", FormatPrefix + "redis"}
+}
+
+// FormatPrefix and a value of rdb-format make the capability that asks Shoal for that form. The last one counts.
+const FormatPrefix = "rdb-"
+
+// Version is the command without which Valkey sends no hash field that expires. Redis refuses it.
+func Version() []string { return []string{"REPLCONF", "version", "9.0.0"} }
 
 // Send writes a command, and waits for no reply.
 func (c Client) Send(args ...string) error {
