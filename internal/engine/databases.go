@@ -9,14 +9,20 @@ import (
 // ErrNoDatabase refuses the number of a database that the node does not have.
 const ErrNoDatabase Error = "ERR DB index is out of range"
 
+// DatabaseCount returns how many databases clients may select among.
+func (c *Call) DatabaseCount() int {
+	if c.Sharded() {
+		return c.Settings.ClusterDatabases
+	}
+	return c.Settings.Databases
+}
+
 // Database returns the database that argument i names. A log may name any, since its
 // writer may have had more.
 func (c *Call) Database(i int) (database.ID, error) {
-	count := c.Settings.Databases
+	count := c.DatabaseCount()
 	if c.Replaying() {
 		count = database.Max
-	} else if c.Sharded() {
-		count = c.Settings.ClusterDatabases
 	}
 	switch n, err := c.Int(i); {
 	case err != nil:

@@ -187,7 +187,7 @@ func (w *Worker) sampleKeys(r *Request, replied int, weight int64) {
 		return
 	}
 	stride := (len(m.keys) + maxHotKeys - 1) / maxHotKeys
-	access := activity.Access{Write: r.spec.Flags&Write != 0, Bytes: (r.size() + replied) / len(m.keys), Weight: weight * int64(stride)}
+	access := activity.Access{DB: w.tx.DB, Write: r.spec.Flags&Write != 0, Bytes: (r.size() + replied) / len(m.keys), Weight: weight * int64(stride)}
 	for i := rand.IntN(stride); i < len(m.keys); i += stride {
 		access.Key = m.keys[i]
 		w.port.Activity.Hot.Record(access, w.now)

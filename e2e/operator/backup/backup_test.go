@@ -10,6 +10,7 @@ import (
 	"strconv"
 	"testing"
 
+	"shoal/e2e/internal/contents"
 	"shoal/e2e/internal/move"
 	"shoal/e2e/internal/proc"
 	"shoal/e2e/internal/rig"
@@ -43,7 +44,7 @@ func TestPeersCheckAndLoadTheFiles(t *testing.T) {
 			}
 		}
 		peer := proc.Run(t, proc.Options{Program: proc.Valkey, Dir: dir, Args: append([]string{"--dbfilename", filepath.Base(file)}, debug...)})
-		maps.Copy(got, contents(t, peer))
+		maps.Copy(got, contents.Of(t, peer))
 	}
 	wantSame(t, want, got)
 }

@@ -10,6 +10,7 @@ import (
 	"strings"
 	"testing"
 
+	"shoal/e2e/internal/contents"
 	"shoal/e2e/internal/move"
 	"shoal/e2e/internal/proc"
 	"shoal/e2e/internal/rig"
@@ -158,7 +159,7 @@ func TestRestoreFromThePeersFiles(t *testing.T) {
 		}
 		_, err := peer.Connect(t).Pipeline(commands)
 		rig.Check(t, err)
-		maps.Copy(want, contents(t, peer))
+		maps.Copy(want, contents.Of(t, peer))
 		peer.Must(t, "DEBUG", "SET-ACTIVE-EXPIRE", "0")
 		peer.Must(t, "SET", "brief:"+strconv.Itoa(i), "1", "PX", "1")
 		peer.Must(t, "SAVE")

@@ -13,6 +13,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
+	"shoal/e2e/internal/contents"
 	"shoal/e2e/internal/proc"
 	"shoal/e2e/internal/rig"
 )
@@ -127,30 +128,6 @@ func sample(stringKeys int) (commands [][]string) {
 	return commands
 }
 
-// contents describes each key on the servers by its digest and expiry.
-func contents(t *testing.T, servers ...*proc.Server) map[string]string {
-	t.Helper()
-	all := map[string]string{}
-	for _, s := range servers {
-		keys := s.Must(t, "KEYS", "*").Strings()
-		// One command takes all digests, since each DEBUG locks every slot.
-		questions := [][]string{append([]string{"DEBUG", "DIGEST-VALUE"}, keys...)}
-		for _, key := range keys {
-			questions = append(questions, []string{"PEXPIRETIME", key})
-		}
-		replies, err := s.Connect(t).Pipeline(questions)
-		rig.Check(t, err)
-		for i, key := range keys {
-			rig.Check(t, errors.Join(replies[0].Err(), replies[1+i].Err()))
-			all[key] += fmt.Sprint(replies[0].Elems[i], replies[1+i])
-			if strings.HasPrefix(key, "stream:") {
-				all[key] += s.Must(t, "XPENDING", key, "readers").String()
-			}
-		}
-	}
-	return all
-}
-
 func held(t *testing.T, c *rig.Cluster) map[string]string {
 	t.Helper()
 	var masters []*proc.Server
@@ -159,7 +136,7 @@ func held(t *testing.T, c *rig.Cluster) map[string]string {
 			masters = append(masters, n.Server)
 		}
 	}
-	return contents(t, masters...)
+	return contents.Of(t, masters...)
 }
 
 func wantSame(t *testing.T, want, got map[string]string) {

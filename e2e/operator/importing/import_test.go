@@ -92,8 +92,8 @@ func TestRunsAgainAfterAKillAndKeepsKeysWhoseLifeIsExtended(t *testing.T) {
 	target, address := cluster(t, 0)
 	source.Must(t, "MSET", "gone", "1", "kept", "2")
 	start(t, source.Addr(), address, "--dry-run").ends(t, true, "Would copy 2 keys")
-	if held := contents(t, servers(target.Nodes)); len(held) > 0 {
-		t.Fatalf("a dry run wrote %v", held)
+	if keys := held(t, servers(target.Nodes)); len(keys) > 0 {
+		t.Fatalf("a dry run wrote %v", keys)
 	}
 	r := start(t, source.Addr(), address).says(t, following)
 	start(t, source.Addr(), address).ends(t, false, "another import")
@@ -127,19 +127,11 @@ func TestRefusesToLoseData(t *testing.T) {
 
 	source.Must(t, "SET", "b", "theirs", "PXAT", "9000000000000")
 	r := start(t, source.Addr(), address, "--replace").says(t, following)
-	_, err := source.Connect(t).Pipeline([][]string{{"SELECT", "3"}, {"SET", "k", "v"}})
-	rig.Check(t, err)
-	r.ends(t, false, "wrote to database 3")
-	start(t, source.Addr(), address).ends(t, false, "keys in database 3")
-	_, err = source.Connect(t).Pipeline([][]string{{"SELECT", "3"}, {"FLUSHDB"}})
-	rig.Check(t, err)
-
-	r = start(t, source.Addr(), address).says(t, following)
 	rig.Check(t, source.Restart())
 	r.ends(t, false, "without its history")
 	start(t, source.Addr(), address).ends(t, false, "the source is empty")
 	start(t, source.Addr(), address, "--finish").ends(t, true, "keeps what had arrived")
-	if at, held := first.Must(t, "PEXPIRETIME", "b").Text, contents(t, servers(target.Nodes)); at != "9000000000000" || len(held) != 1 {
-		t.Errorf("the target holds %v", held)
+	if at, keys := first.Must(t, "PEXPIRETIME", "b").Text, held(t, servers(target.Nodes)); at != "9000000000000" || len(keys) != 1 {
+		t.Errorf("the target holds %v", keys)
 	}
 }

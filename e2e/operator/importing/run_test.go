@@ -4,9 +4,11 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
+	"shoal/e2e/internal/contents"
 	"shoal/e2e/internal/proc"
 	"shoal/e2e/internal/rig"
 )
@@ -72,37 +74,23 @@ func servers(nodes []*rig.Node) (all []*proc.Server) {
 	return all
 }
 
-// contents returns the digest and expiry of each key that the masters hold.
-func contents(t *testing.T, servers []*proc.Server) map[string]string {
+// held describes each key that the masters hold.
+func held(t *testing.T, servers []*proc.Server) map[string]string {
 	t.Helper()
-	all := map[string]string{}
-	for _, s := range servers {
-		if !s.Running() || s.Must(t, "ROLE").Elems[0].Text != "master" {
-			continue
-		}
-		keys := s.Must(t, "KEYS", "*").Strings()
-		commands := [][]string{append([]string{"DEBUG", "DIGEST-VALUE"}, keys...)}
-		for _, key := range keys {
-			commands = append(commands, []string{"PEXPIRETIME", key})
-		}
-		replies, err := s.Connect(t).Pipeline(commands)
-		rig.Check(t, err)
-		for i, key := range keys {
-			all[key] = replies[0].Elems[i].Text + " " + replies[1+i].Text
-		}
-	}
-	return all
+	return contents.Of(t, slices.DeleteFunc(slices.Clone(servers), func(s *proc.Server) bool {
+		return !s.Running() || s.Must(t, "ROLE").Elems[0].Text != "master"
+	})...)
 }
 
 func wantSame(t *testing.T, target *rig.Cluster, source ...*proc.Server) {
 	t.Helper()
-	want, got := contents(t, source), contents(t, servers(target.Nodes))
+	want, got := held(t, source), held(t, servers(target.Nodes))
 	if len(want) == 0 || len(got) != len(want) {
 		t.Errorf("the target holds %d keys, and the source %d", len(got), len(want))
 	}
 	for key := range want {
 		if got[key] != want[key] {
-			t.Fatalf("key %q is %q, and on the source %q", key, got[key], want[key])
+			t.Fatalf("key %q is %.500q, and on the source %.500q", key, got[key], want[key])
 		}
 	}
 }

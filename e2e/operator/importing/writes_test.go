@@ -15,7 +15,7 @@ import (
 )
 
 // In each line, @ becomes a round's prefix and # its number.
-const script = `INCR @count
+const everyType = `INCR @count
 SET @text v# EX 5000
 APPEND @text x
 SETEX @setex 6000 v
@@ -44,9 +44,14 @@ DEL @b @setex`
 
 const prefixes = 6
 
-// write runs the script in rounds until the returned function is called, which
-// waits for more rounds first. It returns once each prefix has keys.
 func write(t *testing.T, address string, clustered bool) (stop func()) {
+	t.Helper()
+	return writeScript(t, address, clustered, everyType)
+}
+
+// writeScript runs a script in rounds until the returned function is called, which
+// waits for more rounds first. It returns once each prefix has keys.
+func writeScript(t *testing.T, address string, clustered bool, script string) (stop func()) {
 	t.Helper()
 	client := redis.NewUniversalClient(&redis.UniversalOptions{Addrs: []string{address}, IsClusterMode: clustered})
 	ctx, cancel := context.WithCancel(t.Context())

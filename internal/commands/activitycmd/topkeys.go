@@ -70,13 +70,14 @@ func (f Family) hotKeys(c *engine.Call) error {
 	keys := f.Activity.Hot.Top(n, time.Now())
 	c.Reply.Array(len(keys))
 	for _, key := range keys {
-		c.Reply.Map(6)
+		c.Reply.Map(7)
 		c.Reply.Field("key").BulkString(key.Key)
 		c.Reply.Field("slot").Int(int64(key.Slot))
 		rounded("ops-per-sec", key.PerSecond)
 		rounded("writes-per-sec", key.WritesPerSecond)
 		rounded("bytes-per-sec", key.BytesPerSecond)
 		rounded("share", key.Share)
+		c.Reply.Field("db").Int(int64(key.DB))
 	}
 	return nil
 }
@@ -92,12 +93,13 @@ func bigKeys(c *engine.Call, report bigkeys.Report, keys []bigkeys.Key) error {
 	c.Reply.Field("scanned-keys").Int(report.Scanned)
 	c.Reply.Field("keys").Array(len(keys))
 	for _, key := range keys {
-		c.Reply.Map(5)
+		c.Reply.Map(6)
 		c.Reply.Field("key").BulkString(key.Name)
 		c.Reply.Field("slot").Int(int64(key.Slot))
 		c.Reply.Field("type").BulkString(data.Of(key.Type).Name)
 		c.Reply.Field("bytes").Int(int64(key.Bytes))
 		c.Reply.Field("length").Int(int64(key.Length))
+		c.Reply.Field("db").Int(int64(key.DB))
 	}
 	return nil
 }

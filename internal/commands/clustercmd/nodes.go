@@ -69,7 +69,7 @@ func (r report) nodeLine(node *topology.Node) string {
 }
 
 // info returns the text of CLUSTER INFO.
-func (r report) info() string {
+func (r report) info(databases int) string {
 	t := r.Topology
 	var size, failed, suspected int
 	for i := range t.Shards {
@@ -119,5 +119,6 @@ func (r report) info() string {
 	}
 	field("my_priority", r.cluster.Priority())
 	field("write_ack", r.cluster.WriteAck())
+	field("my_databases", databases)
 	return text.String()
 }

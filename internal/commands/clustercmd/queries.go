@@ -13,7 +13,7 @@ func (f *family) queries() []*engine.Spec {
 	return []*engine.Spec{{
 		Name: "INFO", Arity: 2, Flags: reading, Tips: varying,
 		Summary: "Returns the state of the cluster.",
-		Run:     func(c *engine.Call) error { c.Reply.Text(f.report(c).info()); return nil },
+		Run:     func(c *engine.Call) error { c.Reply.Text(f.report(c).info(c.DatabaseCount())); return nil },
 	}, {
 		Name: "NODES", Arity: 2, Flags: reading, Tips: varying,
 		Summary: "Describes every node, one a line.",

@@ -8,6 +8,7 @@ import (
 	"sync"
 	"time"
 
+	"shoal/internal/base/database"
 	"shoal/slots"
 )
 
@@ -25,6 +26,7 @@ const (
 // HotKey is a key's recent load.
 type HotKey struct {
 	Key  string
+	DB   database.ID
 	Slot slots.Slot
 	// PerSecond counts the commands that name it, and BytesPerSecond their requests and replies.
 	PerSecond, WritesPerSecond, BytesPerSecond float64
@@ -35,6 +37,7 @@ type HotKey struct {
 // Access is a sampled use of a key.
 type Access struct {
 	Key   []byte
+	DB    database.ID
 	Write bool
 	Bytes int
 	// Weight is how many uses it stands for.
@@ -62,6 +65,7 @@ type hotSet struct {
 
 type candidate struct {
 	name  []byte
+	db    database.ID
 	slot  slots.Slot
 	usage [2]usage
 }
@@ -102,13 +106,13 @@ func (h *HotKeys) Record(a Access, now time.Time) {
 	if h.advance(now); h.sets == nil { // The idle time before does not water the rates down.
 		h.sets, h.seed, h.since, h.period = new([hotSets]hotSet), maphash.MakeSeed(), now, 0
 	}
-	hash := maphash.Bytes(h.seed, a.Key)
+	hash := maphash.Bytes(h.seed, a.Key) + uint64(a.DB)
 	set := &h.sets[hash%hotSets]
 	way := slices.Index(set.hashes[:], hash)
 	if way < 0 {
 		way = slices.Index(set.uses[:], slices.Min(set.uses[:]))
 		c := &set.candidates[way]
-		*c = candidate{name: append(c.name[:0], a.Key[:min(len(a.Key), MaxKeyName)]...), slot: slots.Of(a.Key)}
+		*c = candidate{name: append(c.name[:0], a.Key[:min(len(a.Key), MaxKeyName)]...), db: a.DB, slot: slots.Of(a.Key)}
 		set.hashes[way], set.uses[way] = hash, 0
 	}
 	h.totals[0] += a.Weight
@@ -124,7 +128,7 @@ func (h *HotKeys) Record(a Access, now time.Time) {
 func (h *HotKeys) Top(n int, now time.Time) []HotKey {
 	hot := h.all(now)
 	slices.SortFunc(hot, func(a, b HotKey) int {
-		return cmp.Or(cmp.Compare(b.PerSecond, a.PerSecond), strings.Compare(a.Key, b.Key))
+		return cmp.Or(cmp.Compare(b.PerSecond, a.PerSecond), strings.Compare(a.Key, b.Key), cmp.Compare(a.DB, b.DB))
 	})
 	return hot[:min(n, len(hot))]
 }
@@ -142,7 +146,7 @@ func (h *HotKeys) all(now time.Time) (hot []HotKey) {
 			now, before := c.usage[0], c.usage[1]
 			if samples := now.samples + before.samples; samples >= leastSamples || samples > 0 && samples == uses {
 				hot = append(hot, HotKey{
-					Key: string(c.name), Slot: c.slot, Share: float64(uses) / float64(h.totals[0]+h.totals[1]),
+					Key: string(c.name), DB: c.db, Slot: c.slot, Share: float64(uses) / float64(h.totals[0]+h.totals[1]),
 					PerSecond:       float64(uses) / seconds,
 					WritesPerSecond: float64(now.writes+before.writes) / seconds,
 					BytesPerSecond:  float64(now.bytes+before.bytes) / seconds,

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"shoal/internal/base/broadcast"
+	"shoal/internal/base/database"
 	"shoal/internal/data/value"
 	"shoal/slots"
 	"shoal/storage"
@@ -26,6 +27,7 @@ const (
 type Key struct {
 	// Name is cut at activity.MaxKeyName bytes.
 	Name string
+	DB   database.ID
 	Slot slots.Slot
 	Type value.Type
 	// Bytes is as in MEMORY USAGE. Length counts elements, or the bytes of a string.

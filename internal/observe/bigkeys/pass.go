@@ -32,20 +32,22 @@ type pass struct {
 }
 
 func (p *pass) run(ctx context.Context) error {
-	visit := p.visit
+	visit, left := p.visit, p.tx.Databases()
 	for cursor := uint64(0); ctx.Err() == nil; time.Sleep(rest) {
 		start := time.Now()
 		p.tx.Now = start.UnixMilli()
 		// The cursor stands still at a slot that is held for long.
-		for moved := true; moved && time.Since(start) < burst; {
+		for moved := true; moved && len(left) > 0 && time.Since(start) < burst; {
+			p.tx.DB = left[0]
 			next := p.tx.Scan(cursor, step, visit)
 			if next == 0 {
-				p.worked += time.Since(start)
-				return nil
+				left = left[1:]
 			}
-			moved, cursor = next != cursor, next
+			moved, cursor = next == 0 || next != cursor, next
 		}
-		p.worked += time.Since(start)
+		if p.worked += time.Since(start); len(left) == 0 {
+			return nil
+		}
 	}
 	return ctx.Err()
 }
@@ -66,7 +68,7 @@ func (p *pass) visit(name []byte, v value.Value) {
 	if !big && !long {
 		return
 	}
-	key := Key{string(name[:min(len(name), activity.MaxKeyName)]), slots.Of(name), v.Type, bytes, length}
+	key := Key{string(name[:min(len(name), activity.MaxKeyName)]), p.tx.DB, slots.Of(name), v.Type, bytes, length}
 	if big {
 		p.byMemory.add(key, bytes)
 	}
@@ -81,13 +83,16 @@ func (p *pass) measured(r ranking, size func(Key) int) []Key {
 	keys := make([]Key, len(r.entries))
 	for i, entry := range r.entries {
 		if keys[i] = entry.Key; len(entry.Name) < activity.MaxKeyName && p.tx.TryLock(entry.Slot) {
+			p.tx.DB = entry.DB
 			if bytes, found := p.tx.Usage([]byte(entry.Name)); found {
 				keys[i].Bytes = bytes
 			}
 			p.tx.Unlock()
 		}
 	}
-	slices.SortFunc(keys, func(a, b Key) int { return cmp.Or(cmp.Compare(size(b), size(a)), strings.Compare(a.Name, b.Name)) })
+	slices.SortFunc(keys, func(a, b Key) int {
+		return cmp.Or(cmp.Compare(size(b), size(a)), strings.Compare(a.Name, b.Name), cmp.Compare(a.DB, b.DB))
+	})
 	return keys
 }
 

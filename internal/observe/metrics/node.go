@@ -50,6 +50,11 @@ func (s Scrape) keys(e *engine.Engine) {
 	counts := e.Keyspace.Visible()
 	s.Gauge("keys", "Keys on the node.", counts.Keys)
 	s.Gauge("keys_expiring", "Keys that have an expiry time.", counts.Expiring)
+	for _, db := range e.Keyspace.Databases() {
+		counts, label := e.Keyspace.VisibleIn(db), Label{"db", db.String()}
+		s.Gauge("database_keys", "Keys in a database.", counts.Keys, label)
+		s.Gauge("database_keys_expiring", "Those of them that have an expiry time.", counts.Expiring, label)
+	}
 	s.Counter("keyspace_hits_total", "Reads that found their key.", e.Stats.Hits.Load())
 	s.Counter("keyspace_misses_total", "Reads that did not.", e.Stats.Misses.Load())
 	s.Counter("expired_keys_total", "Keys deleted because their time had come.", e.Stats.Expired.Load())

@@ -10,6 +10,7 @@ import (
 
 	"github.com/redis/go-redis/v9"
 
+	"shoal/internal/base/database"
 	"shoal/internal/topology"
 	"shoal/internal/wire/remote"
 	"shoal/slots"
@@ -53,14 +54,18 @@ func (a *answer) ask(ctx context.Context, client *redis.Client, id string, maste
 }
 
 func parseFacts(info remote.Info) Facts {
+	byDatabase := map[database.ID]int64{}
+	for _, db := range info.Databases() {
+		byDatabase[db.ID] = db.Keys
+	}
 	return Facts{
 		Release: info.Field("shoal_version"), Uptime: info.Int("uptime_in_seconds"),
-		Keys: number(info.Subfield("db0", "keys")), Clients: info.Int("connected_clients"),
+		Keys: info.Keys(), KeysByDatabase: byDatabase, Clients: info.Int("connected_clients"),
 		Memory: info.Int("used_memory"), MaxMemory: info.Int("maxmemory"),
 		Evicts: info.Field("maxmemory_policy") != "noeviction", Async: info.Field("cluster_write_ack") == "async",
 		Offset: info.Int("master_repl_offset"), Loading: info.Field("loading") == "1",
 		Linked: info.Field("master_link_status") == "up", Syncing: info.Field("master_sync_in_progress") == "1",
-		Priority: topology.Priority(info.Int("cluster_my_priority")),
+		Priority: topology.Priority(info.Int("cluster_my_priority")), Databases: info.Int("cluster_my_databases"),
 
 		AppendOnly:    info.Field("aof_enabled") == "1",
 		AppendFailed:  info.Field("aof_last_write_status") == "err",

@@ -8,6 +8,7 @@ package status
 import (
 	"iter"
 
+	"shoal/internal/base/database"
 	"shoal/internal/topology"
 )
 
@@ -72,8 +73,10 @@ type Facts struct {
 	Uptime  int64  `json:"uptime_seconds"`
 	// AnswerMillis is how long the node took to say this.
 	AnswerMillis int64 `json:"answer_ms"`
-	Keys         int64 `json:"keys"`
-	Memory       int64 `json:"memory_bytes"`
+	// Keys is the sum of KeysByDatabase, which has the databases that hold any.
+	Keys           int64                 `json:"keys"`
+	KeysByDatabase map[database.ID]int64 `json:"keys_by_database"`
+	Memory         int64                 `json:"memory_bytes"`
 	// MaxMemory is 0 without a limit.
 	MaxMemory int64 `json:"max_memory_bytes"`
 	// Evicts says that keys make room at MaxMemory. Otherwise writes fail.
@@ -87,6 +90,8 @@ type Facts struct {
 	Async   bool `json:"async"`
 
 	Priority topology.Priority `json:"priority"`
+	// Databases is how many the node has. A standalone node and 0.1.0 do not say.
+	Databases int64 `json:"databases,omitempty"`
 
 	AppendOnly    bool `json:"append_only"`
 	AppendFailed  bool `json:"append_failed"`

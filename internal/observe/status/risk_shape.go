@@ -96,9 +96,26 @@ func (a *Assessment) checkSettings() {
 		}
 		a.add(Notice, "mixed-releases", nil, "The nodes run different releases: "+some(shares)+".", "Finish the upgrade, one node at a time. Some safeguards of the newer release wait for that.")
 	}
+	a.checkDatabases()
 	a.flag(Notice, "async", serving(func(s *Shard) bool { return s.Async && len(s.Replicas) > 0 }),
 		"A failover can lose writes that were acknowledged by %s.", "Set cluster-write-ack to sync, unless that is intended.")
 	a.flag(Notice, "no-append-only-file", serving(func(s *Shard) bool {
 		return !slices.ContainsFunc(slices.Collect(s.Nodes()), func(n *Node) bool { return n.Facts == nil || n.Facts.AppendOnly })
 	}), "No node keeps an append-only file in the shard of %s, so restarting them together loses writes.", "Set appendonly to yes, unless this is a cache.")
+}
+
+// checkDatabases finds the nodes that would take keys, in a move or a failover, and
+// let no client select their database.
+func (a *Assessment) checkDatabases() {
+	var highest int64
+	for _, node := range a.Nodes() {
+		if node.Facts != nil {
+			for db := range node.Facts.KeysByDatabase {
+				highest = max(highest, int64(db))
+			}
+		}
+	}
+	a.flag(Warning, "too-few-databases", saying(func(f *Facts) bool { return f.Databases > 0 && f.Databases <= highest }),
+		fmt.Sprintf("Database %d holds keys, and clients cannot select it on %%s.", highest),
+		"Restart each with the cluster-databases (in a Sentinel group, databases) of the other nodes.")
 }

@@ -3,14 +3,21 @@ package status
 import (
 	"cmp"
 	"fmt"
+	"maps"
+	"slices"
 	"strings"
 	"text/tabwriter"
 
 	"github.com/dustin/go-humanize"
+
+	"shoal/internal/base/database"
 )
 
 // mostMoves is how many open moves the text lists.
 const mostMoves = 10
+
+// mostDatabases is how many databases have their keys counted in the text.
+const mostDatabases = 16
 
 // String writes the assessment for a terminal: a line for each node, the open
 // moves, and last, where the eye rests, the risks and the verdict.
@@ -117,6 +124,7 @@ func (r *Report) writeMoves(text *strings.Builder) {
 func (a Assessment) writeVerdict(text *strings.Builder) {
 	var nodes, up, voters, voting int
 	var keys int64
+	byDatabase := map[database.ID]int64{}
 	for shard, node := range a.Nodes() {
 		if nodes++; node.Voter {
 			voters++
@@ -129,7 +137,20 @@ func (a Assessment) writeVerdict(text *strings.Builder) {
 		}
 		if node == &shard.Master {
 			keys += node.Facts.Keys
+			for db, n := range node.Facts.KeysByDatabase {
+				byDatabase[db] += n
+			}
 		}
+	}
+	if byDatabase[0] < keys {
+		var shares []string
+		for _, db := range slices.Sorted(maps.Keys(byDatabase)) {
+			shares = append(shares, humanize.Comma(byDatabase[db])+" in "+db.String())
+		}
+		if rest := len(shares) - mostDatabases; rest > 0 {
+			shares = append(shares[:mostDatabases], "and "+Count(rest, "more database"))
+		}
+		fmt.Fprintf(text, "Keys by database: %s.\n", strings.Join(shares, "; "))
 	}
 	if a.Sentinel != "" {
 		fmt.Fprintf(text, "Sentinel name: %s.\n", plain(a.Sentinel))

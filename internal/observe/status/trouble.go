@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"shoal/internal/base/database"
 )
 
 const (
@@ -16,8 +18,9 @@ const (
 
 // HotKey is a key that is used often. Here and below, users' bytes are escaped: see shown.
 type HotKey struct {
-	Key  string `json:"key"`
-	Slot int64  `json:"slot"`
+	Key  string      `json:"key"`
+	DB   database.ID `json:"db"`
+	Slot int64       `json:"slot"`
 	// Node is the id of the node that serves most of PerSecond, which covers all nodes.
 	Node            string  `json:"node"`
 	PerSecond       float64 `json:"per_second"`
@@ -26,12 +29,13 @@ type HotKey struct {
 
 // BigKey is a key that takes much memory, as of its master's last scan.
 type BigKey struct {
-	Key    string `json:"key"`
-	Slot   int64  `json:"slot"`
-	Node   string `json:"node"`
-	Type   string `json:"type"`
-	Bytes  int64  `json:"bytes"`
-	Length int64  `json:"length"`
+	Key    string      `json:"key"`
+	DB     database.ID `json:"db"`
+	Slot   int64       `json:"slot"`
+	Node   string      `json:"node"`
+	Type   string      `json:"type"`
+	Bytes  int64       `json:"bytes"`
+	Length int64       `json:"length"`
 }
 
 // SlowCommand is an entry of a node's SLOWLOG.
@@ -45,12 +49,12 @@ type SlowCommand struct {
 }
 
 func hotKeys(samples []*sample) []HotKey {
-	keys, places, busiest := []HotKey{}, map[string]int{}, map[string]float64{}
+	keys, places, busiest := []HotKey{}, map[database.Key]int{}, map[database.Key]float64{}
 	for _, s := range samples {
 		for _, r := range s.reply(PartHotKeys).HotKeys() {
-			name, rate := r.Key, r.PerSecond
+			name, rate := database.Key{DB: r.DB, Name: r.Key}, r.PerSecond
 			if _, listed := places[name]; !listed {
-				places[name], keys = len(keys), append(keys, HotKey{Key: shown(name), Slot: int64(r.Slot)})
+				places[name], keys = len(keys), append(keys, HotKey{Key: shown(r.Key), DB: r.DB, Slot: int64(r.Slot)})
 			}
 			key := &keys[places[name]]
 			key.PerSecond += rate
@@ -67,7 +71,7 @@ func bigKeys(samples []*sample) []BigKey {
 	keys := []BigKey{}
 	for _, s := range samples {
 		for _, r := range s.reply(PartBigKeys).BigKeys() {
-			keys = append(keys, BigKey{Key: shown(r.Key), Slot: int64(r.Slot), Node: s.node.ID, Type: r.Type, Bytes: r.Bytes, Length: r.Length})
+			keys = append(keys, BigKey{Key: shown(r.Key), DB: r.DB, Slot: int64(r.Slot), Node: s.node.ID, Type: r.Type, Bytes: r.Bytes, Length: r.Length})
 		}
 	}
 	return first(keys, func(a, b BigKey) int { return cmp.Compare(b.Bytes, a.Bytes) })

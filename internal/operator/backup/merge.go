@@ -3,8 +3,10 @@ package backup
 import (
 	"context"
 	"fmt"
+	"strconv"
 	"sync"
 
+	"shoal/internal/base/database"
 	"shoal/internal/observe/status"
 	"shoal/internal/operator/load"
 	"shoal/storage"
@@ -20,11 +22,11 @@ func (r Restore) merge(ctx context.Context, parts []*part, owners []owner, addre
 	defer loader.Close()
 	var mu sync.Mutex
 	tally := map[load.Outcome]int64{}
-	found := func(key []byte, o load.Outcome) {
+	found := func(key database.Key, o load.Outcome) {
 		mu.Lock()
 		defer mu.Unlock()
 		if tally[o]++; o == load.Different {
-			r.Report.Say("Differs: %q", key)
+			r.Report.Say("Differs: %s", spell(key))
 		}
 	}
 	verb, step := "Added", loader.Add
@@ -41,4 +43,12 @@ func (r Restore) merge(ctx context.Context, parts []*part, owners []owner, addre
 	}
 	r.sayExpired(parts)
 	return nil
+}
+
+// spell quotes a key, and names its database unless that is 0.
+func spell(key database.Key) string {
+	if key.DB == 0 {
+		return strconv.Quote(key.Name)
+	}
+	return fmt.Sprintf("%q in database %d", key.Name, key.DB)
 }

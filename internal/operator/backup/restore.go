@@ -17,6 +17,7 @@ import (
 	"shoal/internal/operator/load"
 	"shoal/internal/operator/progress"
 	"shoal/internal/wire/remote"
+	"shoal/internal/wire/slotmap"
 	"shoal/slots"
 	"shoal/storage"
 )
@@ -69,6 +70,9 @@ func (r Restore) Run(ctx context.Context, path, address string) error {
 	if task.End(); err != nil {
 		return err
 	}
+	if err := r.checkDatabases(ctx, address, parts); err != nil {
+		return err
+	}
 	if !r.DryRun {
 		release, err := exclusive.Restore.Hold(ctx, r.Dialer, address)
 		if err != nil {
@@ -94,6 +98,23 @@ func (r Restore) Run(ctx context.Context, path, address string) error {
 	keys := sum(parts, func(p *part) int64 { return p.content.chosen })
 	r.Report.Say("%s %s from %s into %s.", verb, status.Count(keys, "key"), status.Count(len(parts), "file"), status.Count(len(owners), "shard"))
 	r.sayExpired(parts)
+	return nil
+}
+
+// checkDatabases refuses a cluster with a node that lacks a database which the keys need.
+func (r Restore) checkDatabases(ctx context.Context, address string, parts []*part) error {
+	p := slices.MaxFunc(parts, func(a, b *part) int { return cmp.Compare(a.content.highest, b.content.highest) })
+	if p.content.highest == 0 {
+		return nil
+	}
+	layout, err := slotmap.Read(ctx, r.Dialer.Client(address))
+	if err != nil {
+		return remote.Explain(address, err)
+	}
+	nodes, _ := layout.Nodes()
+	if err := r.Dialer.CheckDatabase(ctx, nodes, p.content.highest); err != nil {
+		return fmt.Errorf("%s has keys in database %d, and %w", p.path, p.content.highest, err)
+	}
 	return nil
 }
 
@@ -167,7 +188,7 @@ func (r Restore) send(ctx context.Context, loader *load.Loader, parts []*part, o
 	defer task.End()
 	for _, p := range parts {
 		c, err := p.read(ctx, p.wanted, task.Add, func(record storage.Record) error {
-			if string(record.Key) == markerKey { // from a backup of a half-restored cluster
+			if record.DB == 0 && string(record.Key) == markerKey { // from a backup of a half-restored cluster
 				return nil
 			}
 			return put(record)

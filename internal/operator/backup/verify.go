@@ -12,6 +12,7 @@ import (
 	"slices"
 	"strings"
 
+	"shoal/internal/base/database"
 	"shoal/internal/base/glob"
 	"shoal/internal/persistence/rdb"
 	"shoal/internal/script/catalog"
@@ -25,7 +26,9 @@ type content struct {
 	// keys includes the expired.
 	keys, expired int64
 	// chosen counts those that have not expired and match the part's pattern.
-	chosen   int64
+	chosen int64
+	// highest is the last database that holds a chosen key.
+	highest  database.ID
 	occupied topology.SlotSet
 	bytes    int64
 	sha256   string
@@ -83,14 +86,15 @@ func (p *part) read(ctx context.Context, wanted topology.SlotSet, advance meter,
 	defer func() { _ = file.Close() }() // it was only read
 	var refused error
 	var chosen int64
+	var highest database.ID
 	c, err := scan(ctx, file, wanted, p.now, advance, func(r storage.Record) error {
 		if p.match == "" || glob.Match(p.match, r.Key) {
-			chosen++
+			chosen, highest = chosen+1, max(highest, r.DB)
 			refused = visit(r)
 		}
 		return refused
 	})
-	c.chosen = chosen
+	c.chosen, c.highest = chosen, highest
 	switch {
 	case err == nil, refused != nil, ctx.Err() != nil:
 		return c, err
@@ -125,12 +129,14 @@ func verify(ctx context.Context, parts []*part, advance meter) (err error) {
 // refuseDuplicates looks for a key that is in two files, since one of its values
 // would be lost. It holds 8 bytes for each key of the slots that files share.
 func refuseDuplicates(ctx context.Context, parts []*part, shared topology.SlotSet) error {
-	each := func(visit func(*part, []byte) error) error {
+	each := func(visit func(*part, database.Key) error) error {
 		for _, p := range parts {
 			if len(p.content.occupied.Intersect(shared)) == 0 {
 				continue
 			}
-			if _, err := p.read(ctx, shared, func(int64) {}, func(r storage.Record) error { return visit(p, r.Key) }); err != nil {
+			if _, err := p.read(ctx, shared, func(int64) {}, func(r storage.Record) error {
+				return visit(p, database.Key{DB: r.DB, Name: string(r.Key)})
+			}); err != nil {
 				return err
 			}
 		}
@@ -138,8 +144,8 @@ func refuseDuplicates(ctx context.Context, parts []*part, shared topology.SlotSe
 	}
 	seed := maphash.MakeSeed()
 	var hashes []uint64
-	if err := each(func(_ *part, key []byte) error {
-		hashes = append(hashes, maphash.Bytes(seed, key))
+	if err := each(func(_ *part, key database.Key) error {
+		hashes = append(hashes, maphash.Comparable(seed, key))
 		return nil
 	}); err != nil {
 		return err
@@ -156,13 +162,14 @@ func refuseDuplicates(ctx context.Context, parts []*part, shared topology.SlotSe
 	if len(suspects) == 0 {
 		return nil
 	}
-	holders := map[string]*part{}
-	return each(func(p *part, key []byte) error {
-		if first := holders[string(key)]; first != nil {
-			return fmt.Errorf("the key %.100q is in both %s and %s; keep one file of each shard, or restore them one by one with --replace", key, first.path, p.path)
+	holders := map[database.Key]*part{}
+	return each(func(p *part, key database.Key) error {
+		if first := holders[key]; first != nil {
+			key.Name = fmt.Sprintf("%.100s", key.Name)
+			return fmt.Errorf("the key %s is in both %s and %s; keep one file of each shard, or restore them one by one with --replace", spell(key), first.path, p.path)
 		}
-		if suspects[maphash.Bytes(seed, key)] {
-			holders[string(key)] = p
+		if suspects[maphash.Comparable(seed, key)] {
+			holders[key] = p
 		}
 		return nil
 	})

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"shoal/internal/base/database"
 	"shoal/internal/wire/psync"
 	"shoal/internal/wire/remote"
 	"shoal/internal/wire/resp"
@@ -19,7 +20,9 @@ type batch struct {
 	writer *writer
 	shard  *shard
 	// database is the one that the stream has selected.
-	database string
+	database database.ID
+	// admitted is the highest that the target is known to have.
+	admitted database.ID
 	steps    map[slots.Slot]*step
 	// strayed is set by a write outside the shard's slots.
 	strayed bool
@@ -34,7 +37,7 @@ func (b *batch) overwrite(key []byte, r request) *step {
 		s = &step{slot: slot}
 		b.steps[slot] = s
 	}
-	s.requests = append(s.requests, r)
+	s.add(b.database, r)
 	return s
 }
 
@@ -67,32 +70,34 @@ func (b *batch) apply(ctx context.Context, c psync.Command) error {
 	case "", "PING", "REPLCONF", "MULTI", "EXEC", "PUBLISH", "SPUBLISH":
 		return nil
 	case "SELECT":
-		b.database = string(c.Args[1])
-		return nil
-	case "FLUSHDB", "FLUSHALL":
-		if c.Name == "FLUSHDB" && b.database != "0" {
-			return nil
+		// A master also selects a database to publish, so the target need not have it yet.
+		var ok bool
+		if b.database, ok = database.Parse(c.Args[1]); !ok {
+			b.database = database.Max
 		}
+		return nil
+	case "FLUSHALL":
 		clear(b.steps)
 		return b.writer.clear(ctx, b.shard.slots)
+	case "FLUSHDB":
+		return b.eachKey(ctx, b.database, func(key []byte) { b.overwrite(key, request{"UNLINK", key}) })
+	case "SWAPDB":
+		return b.swap(ctx, c.Args[1], c.Args[2])
 	case "SCRIPT", "FUNCTION":
 		return b.amendCatalog(ctx, c.Args)
-	case "MOVE", "SWAPDB":
-		return otherDatabase(c.Name)
 	case "CLUSTER", "TRIMSLOTS", "SFLUSH", "RESTORE-ASKING":
 		if b.shard.clustered {
 			return errSlotsMove
 		}
 	}
-	if b.database != "0" {
-		return fatalf("the source wrote to database %.20s, and a cluster has only database 0", b.database)
+	if err := b.admit(ctx, b.database); err != nil {
+		return err
 	}
 	return b.write(ctx, c.Name, c.Args)
 }
 
-func otherDatabase(name string) error {
-	return fatalf("the source ran %s with another database, and a cluster has only database 0", name)
-}
+// expiryUnits gives the option of SET that counts time as a command does.
+var expiryUnits = map[string]string{"EXPIRE": "EX", "PEXPIRE": "PX", "EXPIREAT": "EXAT", "PEXPIREAT": "PXAT"}
 
 func (b *batch) write(ctx context.Context, name string, args [][]byte) error {
 	switch name {
@@ -115,21 +120,19 @@ func (b *batch) write(ctx context.Context, name string, args [][]byte) error {
 			b.overwrite(key, request{"UNLINK", key})
 		}
 		return nil
-	case "EXPIRE":
-		return b.expire("EX", args[1], args[2])
-	case "PEXPIRE":
-		return b.expire("PX", args[1], args[2])
-	case "EXPIREAT":
-		return b.expire("EXAT", args[1], args[2])
-	case "PEXPIREAT":
-		return b.expire("PXAT", args[1], args[2])
+	case "EXPIRE", "PEXPIRE", "EXPIREAT", "PEXPIREAT":
+		return b.expire(expiryUnits[name], args[1], args[2])
 	case "RESTORE", "RESTORE-ASKING":
 		return b.restore(args[1], args[2], args[3], args[4:])
-	case "HEXPIRE", "HPEXPIRE", "HEXPIREAT", "HPEXPIREAT", "HGETEX":
-		return errFieldExpiry
+	case "HEXPIRE", "HPEXPIRE", "HEXPIREAT", "HPEXPIREAT":
+		return b.expireFields(expiryUnits[name[1:]], args)
 	case "HSETEX":
-		if options := args[2 : 2+max(indexWord(args[2:], "FIELDS"), 0)]; indexWord(options, "PXAT") >= 0 {
-			return errFieldExpiry
+		return b.setFields(name, args, 2)
+	case "HGETEX":
+		return b.setFields(name, args, 1)
+	case "MOVE":
+		if _, err := b.databaseOf(ctx, args[2]); err != nil {
+			return err
 		}
 	case "RENAME", "RENAMENX", "COPY":
 		return b.copyKey(ctx, name, args)
@@ -160,8 +163,6 @@ func (b *batch) write(ctx context.Context, name string, args [][]byte) error {
 	b.add(args[key], remote.Args(args))
 	return nil
 }
-
-var errFieldExpiry = fatalf("the source gave a hash field its own expiry, which Shoal lacks")
 
 func (b *batch) setEach(name string, pairs, options [][]byte) error {
 	if len(pairs)%2 != 0 {

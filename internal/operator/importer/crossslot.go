@@ -29,24 +29,30 @@ func lost(key []byte) error {
 
 // copyKey carries over RENAME, RENAMENX or COPY, which the source sends only if it took effect.
 func (b *batch) copyKey(ctx context.Context, name string, args [][]byte) error {
-	from, to := args[1], args[2]
+	from, to, db := args[1], args[2], b.database
 	for i := 3; i+1 < len(args); i++ {
-		if bytes.EqualFold(args[i], []byte("DB")) && string(args[i+1]) != "0" {
-			return otherDatabase(name)
+		if bytes.EqualFold(args[i], []byte("DB")) {
+			var err error
+			if db, err = b.databaseOf(ctx, args[i+1]); err != nil {
+				return err
+			}
 		}
 	}
 	if slots.Of(from) == slots.Of(to) {
 		b.add(to, remote.Args(args))
 		return nil
 	}
-	read := &step{slot: slots.Of(from), requests: []request{{"DUMP", from}, {"PEXPIRETIME", from}}}
+	read := onKey(b.database, "DUMP", string(from))
+	read.add(b.database, request{"PEXPIRETIME", from})
 	if err := b.fetch(ctx, read); err != nil {
 		return err
 	}
 	if read.replies[0].IsNil() {
 		return lost(from)
 	}
-	b.overwrite(to, request{"RESTORE", to, max(read.replies[1].Int(), 0), read.replies[0].Text(), "REPLACE", "ABSTTL"})
+	b.in(db, func() {
+		b.overwrite(to, request{"RESTORE", to, max(read.replies[1].Int(), 0), read.replies[0].Text(), "REPLACE", "ABSTTL"})
+	})
 	if name != "COPY" {
 		b.overwrite(from, request{"UNLINK", from})
 	}
@@ -70,7 +76,7 @@ func (b *batch) moveElement(ctx context.Context, from, to []byte, fromEnd, toEnd
 	if fromEnd == "L" {
 		index = 0
 	}
-	read := onKey("LINDEX", string(from), index)
+	read := onKey(b.database, "LINDEX", string(from), index)
 	if err := b.fetch(ctx, read); err != nil {
 		return err
 	}
@@ -127,7 +133,7 @@ func (b *batch) store(ctx context.Context, args [][]byte, stored []byte, read []
 func (b *batch) withCopies(ctx context.Context, args [][]byte, stored []byte, keys []string) error {
 	slices.Sort(keys)
 	keys = slices.Compact(keys)
-	dumps := onEach("DUMP", keys)
+	dumps := onEach(b.database, "DUMP", keys)
 	if err := b.fetch(ctx, dumps...); err != nil {
 		return err
 	}
@@ -170,7 +176,7 @@ func (b *batch) sort(ctx context.Context, args [][]byte) error {
 	if len(patterns) == 0 {
 		return b.store(ctx, args, stored, args[1:2])
 	}
-	elements := onKey("SORT_RO", string(args[1]), "ALPHA")
+	elements := onKey(b.database, "SORT_RO", string(args[1]), "ALPHA")
 	if err := b.fetch(ctx, elements); err != nil {
 		return err
 	}

@@ -32,29 +32,32 @@ func hold(key []byte, at int64) (int64, error) {
 	return holdShift + max(at, 1), nil
 }
 
-// release gives each key its true expiry, and deletes the receipts.
+// release gives each key and field its true expiry, and deletes the receipts.
 func (w *writer) release(ctx context.Context, count func(keys int64)) error {
-	return w.sweep(ctx, topology.AllSlots(), func(keys []string) error {
-		reads := onEach("PEXPIRETIME", keys)
+	if err := w.releaseFields(ctx); err != nil {
+		return err
+	}
+	return w.sweep(ctx, scope{slots: topology.AllSlots()}, func(p page) error {
+		reads := onEach(p.db, "PEXPIRETIME", p.keys)
 		if err := w.run(ctx, reads); err != nil {
 			return err
 		}
 		var writes []*step
-		for i, read := range reads {
-			if at := read.replies[0].Int(); isOwn(keys[i]) {
-				writes = append(writes, onKey("DEL", keys[i]))
+		for i, key := range p.keys {
+			if at := reads[i].replies[0].Int(); isOwn(key) {
+				writes = append(writes, onKey(p.db, "DEL", key))
 			} else if isHeld(at) {
 				count(1)
-				writes = append(writes, onKey("PEXPIREAT", keys[i], at-holdShift))
+				writes = append(writes, onKey(p.db, "PEXPIREAT", key, at-holdShift))
 			}
 		}
 		return w.run(ctx, writes)
 	})
 }
 
-// holdTime is hold for a time as a command gives it, in the unit of an option of SET.
-// Only Redis before 7.0 sends relative times.
-func holdTime(key []byte, unit string, number []byte) (int64, error) {
+// absolute returns the Unix millisecond for a time as a command gives it, in the
+// unit of an option of SET. Only Redis before 7.0 sends relative times.
+func absolute(key []byte, unit string, number []byte) (int64, error) {
 	at, ok := resp.ParseInt(number)
 	if !ok {
 		return 0, fatalf("the source gave key %.100q the expiry %.40q, which is not a number", key, number)
@@ -65,6 +68,14 @@ func holdTime(key []byte, unit string, number []byte) (int64, error) {
 	if !strings.HasSuffix(unit, "AT") {
 		now := time.Now().UnixMilli()
 		at = min(at, math.MaxInt64-now) + now
+	}
+	return at, nil
+}
+
+func holdTime(key []byte, unit string, number []byte) (int64, error) {
+	at, err := absolute(key, unit, number)
+	if err != nil {
+		return 0, err
 	}
 	return hold(key, at)
 }

@@ -143,7 +143,7 @@ func (f *follower) copySnapshot(ctx context.Context, link *psync.Link, address s
 		return fatalError{err}
 	}
 	defer loader.Close()
-	summary, err := rdb.Scan(ctx, bufio.NewReaderSize(body, snapshotBuffer), func(r storage.Record) error { return f.put(loader, r) })
+	summary, err := rdb.Scan(ctx, bufio.NewReaderSize(body, snapshotBuffer), func(r storage.Record) error { return f.put(ctx, loader, r) })
 	// Even after a failure, so that no key arrives once the slots are cleared.
 	if failed := loader.Flush(); failed != nil {
 		return fatalError{failed}
@@ -154,17 +154,20 @@ func (f *follower) copySnapshot(ctx context.Context, link *psync.Link, address s
 	if err := loader.PutCatalog(summary.Catalog, true); err != nil {
 		return fatalError{err}
 	}
-	f.database = summary.StreamDB.String()
+	f.database = summary.StreamDB
 	_, err = io.Copy(io.Discard, body)
 	return err
 }
 
-func (f *follower) put(loader *load.Loader, r storage.Record) (err error) {
+func (f *follower) put(ctx context.Context, loader *load.Loader, r storage.Record) (err error) {
 	if !f.shard.slots.Has(slots.Of(r.Key)) {
 		return nil // left by an old move, and out of any client's reach
 	}
 	if key := string(r.Key); isOwn(key) {
 		return fatalf("the source holds key %.100q, a name that the import keeps for its own use", key)
+	}
+	if err := f.admit(ctx, r.DB); err != nil {
+		return err
 	}
 	if r.ExpireAt != 0 {
 		if r.ExpireAt, err = hold(r.Key, r.ExpireAt); err != nil {

@@ -10,6 +10,7 @@ import (
 	"fmt"
 	"slices"
 
+	"shoal/internal/base/database"
 	"shoal/internal/operator/exclusive"
 	"shoal/internal/operator/progress"
 	"shoal/internal/topology"
@@ -49,12 +50,15 @@ func (im Import) Run(stop context.Context, source Source, address string) error 
 		return fmt.Errorf("%s and %s are in the same cluster", source.Address, address)
 	}
 	var keys int64
+	var highest database.ID
 	for _, s := range shards {
-		n, err := s.survey(stop)
+		databases, err := s.survey(stop)
 		if err != nil {
 			return err
 		}
-		keys += n
+		for _, db := range databases {
+			keys, highest = keys+db.Keys, max(highest, db.ID)
+		}
 	}
 	release, err := exclusive.Import.Hold(stop, im.Dialer, address)
 	if err != nil {
@@ -63,6 +67,9 @@ func (im Import) Run(stop context.Context, source Source, address string) error 
 	defer release()
 	w := newWriter(im.Dialer, t.layout)
 	defer w.close()
+	if err := w.checkDatabase(stop, highest); err != nil {
+		return err
+	}
 	held, err := im.admit(stop, t, w, source.Address, keys)
 	if err != nil {
 		return err

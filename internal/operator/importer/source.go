@@ -40,7 +40,7 @@ func ParseSource(text string) (Source, error) {
 	case !slices.Contains([]string{"redis", "rediss", "valkey", "valkeys"}, u.Scheme):
 		return Source{}, errors.New("the source's URL must start with redis://, or with rediss:// for TLS")
 	case u.Path != "" && u.Path != "/" && u.Path != "/0":
-		return Source{}, errors.New("the source's URL names a database other than 0, which is the only one that a cluster has")
+		return Source{}, errors.New("the source's URL names a database: leave that out, since the import copies them all")
 	}
 	s := Source{Address: net.JoinHostPort(u.Hostname(), cmp.Or(u.Port(), "6379")), User: u.User.Username()}
 	s.Encrypted = u.Scheme == "rediss" || u.Scheme == "valkeys"
@@ -201,28 +201,12 @@ func (s *shard) locateInCluster(ctx context.Context, nodes []string) (master, []
 
 var errSlotsMove = fatalf("slots are moving in the source cluster: let the move finish, then run the import again")
 
-// survey counts a master's keys, and refuses what INFO shows that Shoal cannot hold.
-func (s *shard) survey(ctx context.Context) (keys int64, err error) {
+// survey returns the databases in which the shard's master holds keys.
+func (s *shard) survey(ctx context.Context) ([]remote.Database, error) {
 	m, err := s.locate(ctx, "")
 	if err != nil {
-		return 0, err
+		return nil, err
 	}
 	_, info, err := s.dialer.Server(ctx, m.address)
-	if err != nil {
-		return 0, err
-	}
-	for line := range strings.Lines(string(info)) {
-		name, _, _ := strings.Cut(line, ":")
-		if db, err := strconv.Atoi(strings.TrimPrefix(name, "db")); err == nil && db != 0 {
-			return 0, fmt.Errorf("%s holds keys in database %d, and a cluster has only database 0: move or delete them first", m.address, db)
-		}
-	}
-	count := func(name string) int64 {
-		n, _ := strconv.ParseInt(info.Subfield("db0", name), 10, 64) // absent is none
-		return n
-	}
-	if count("subexpiry")+count("keys_with_volatile_items") > 0 {
-		return 0, fmt.Errorf("%s holds hash fields with their own expiry, which Shoal lacks: HPERSIST them first", m.address)
-	}
-	return count("keys"), nil
+	return info.Databases(), err
 }

@@ -3,25 +3,18 @@ package importer
 import (
 	"context"
 	"fmt"
-	"slices"
 	"strings"
-	"time"
 
 	"github.com/redis/go-redis/v9"
 
-	"shoal/internal/base/pulse"
-	"shoal/internal/topology"
+	"shoal/internal/base/database"
 	"shoal/internal/wire/remote"
 	"shoal/internal/wire/slotmap"
 	"shoal/slots"
 )
 
-const (
-	// stateKey marks a target whose import has not finished, and holds the source's address.
-	stateKey = "shoal:import"
-	// sweepKeys is how many key names a sweep asks for at once.
-	sweepKeys = 10_000
-)
+// stateKey, in database 0, marks a target whose import has not finished, and holds the source's address.
+const stateKey = "shoal:import"
 
 // target is the cluster that is written to.
 type target struct {
@@ -51,90 +44,47 @@ func openTarget(ctx context.Context, dialer *remote.Dialer, address string) (*ta
 // survey counts the keys.
 func (t *target) survey(ctx context.Context) (keys int64, err error) {
 	for _, address := range t.layout.Masters() {
-		n, err := t.dialer.Client(address).DBSize(ctx).Result()
+		databases, err := databasesOf(ctx, t.dialer, address)
 		if err != nil {
-			return 0, remote.Explain(address, err)
+			return 0, err
 		}
-		keys += n
+		for _, db := range databases {
+			keys += db.Keys
+		}
 	}
 	return keys, nil
 }
 
 // onState runs a command on stateKey, and returns its reply if that is a string.
 func (w *writer) onState(ctx context.Context, name string, args ...any) (string, error) {
-	s := onKey(name, stateKey, args...)
+	s := onKey(0, name, stateKey, args...)
 	if err := w.run(ctx, []*step{s}); err != nil {
 		return "", err
 	}
 	return s.replies[0].Text(), nil
 }
 
-// sweep shows visit all the keys in some slots but stateKey, a part at a time.
-// It starts again if the target changes shape, so visit may see a key twice.
-func (w *writer) sweep(ctx context.Context, set topology.SlotSet, visit func(keys []string) error) error {
-	for deadline := time.Now().Add(targetPatience); ; {
-		var err error
-		before := w.layout
-		for _, shard := range before.Shards {
-			if err = w.sweepMaster(ctx, before, shard.Master.Address, set, visit); err != nil {
-				w.refresh(ctx, shard.Slots[0].First)
-				break
-			}
-		}
-		if err == nil || isFatal(err) {
-			return err
-		}
-		if time.Now().After(deadline) {
-			return fatalf("cannot list the target's keys: %w", err)
-		}
-		if err := pulse.Sleep(ctx, retryPause); err != nil {
-			return fatalError{err}
-		}
+// checkDatabase refuses a database of the source that some node of the target lacks.
+func (w *writer) checkDatabase(ctx context.Context, db database.ID) error {
+	nodes, _ := w.layout.Nodes()
+	if err := w.dialer.CheckDatabase(ctx, nodes, db); err != nil {
+		return fmt.Errorf("the source uses database %d, and %w", db, err)
 	}
+	return nil
 }
 
-func (w *writer) sweepMaster(ctx context.Context, l *slotmap.Map, master string, set topology.SlotSet, visit func(keys []string) error) error {
-	for cursor := uint64(0); ; {
-		keys, next, err := w.dialer.Client(master).Scan(ctx, cursor, "", sweepKeys).Result()
-		if err != nil {
-			return remote.Explain(master, err)
-		}
-		if err := visit(slices.DeleteFunc(keys, func(key string) bool { return key == stateKey || !set.Has(slots.Of([]byte(key))) })); err != nil {
-			return err
-		}
-		if cursor = next; cursor == 0 {
-			break
-		}
-	}
-	now, err := readLayout(ctx, w.dialer, master)
-	if err != nil {
-		return err
-	}
-	moving, err := movesKeys(ctx, w.dialer, master)
-	if err != nil || (!moving && sameOwners(now, l)) {
-		return err
-	}
-	if checkCovered(now, master) == nil {
-		w.layout = now
-	}
-	return fmt.Errorf("slots are moving on %s", master)
+func onKey(db database.ID, name, key string, args ...any) *step {
+	s := &step{slot: slots.Of([]byte(key))}
+	s.add(db, append(request{name, key}, args...))
+	return s
 }
 
-func onKey(name, key string, args ...any) *step {
-	return &step{slot: slots.Of([]byte(key)), requests: []request{append(request{name, key}, args...)}}
-}
-
-func onEach(name string, keys []string) []*step {
+func onEach(db database.ID, name string, keys []string) []*step {
 	steps := make([]*step, len(keys))
 	for i, key := range keys {
-		steps[i] = onKey(name, key)
+		steps[i] = onKey(db, name, key)
 	}
 	return steps
-}
-
-// clear deletes the keys in some slots.
-func (w *writer) clear(ctx context.Context, set topology.SlotSet) error {
-	return w.sweep(ctx, set, func(keys []string) error { return w.run(ctx, onEach("UNLINK", keys)) })
 }
 
 // isOwn reports whether a key is the import's: stateKey, a receipt or a passing copy.

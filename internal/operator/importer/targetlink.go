@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 
 	"github.com/redis/go-redis/v9"
 
@@ -82,16 +81,22 @@ func (l *targetLink) send(ctx context.Context, steps []*step, receipt string) (f
 	return failure
 }
 
+// wire returns what to send, which leaves the connection in database 0.
 func (s *step) wire(receipt string) []request {
-	switch {
-	case s.unsure:
+	if s.unsure {
 		return []request{{"GET", receiptKey(s.slot)}}
-	case s.once:
-		return slices.Concat([]request{{"MULTI"}}, s.requests, []request{{"SET", receiptKey(s.slot), receipt}, {"EXEC"}})
-	case len(s.requests) > 1:
-		return slices.Concat([]request{{"MULTI"}}, s.requests, []request{{"EXEC"}})
 	}
-	return s.requests
+	if !s.once && len(s.requests) == 1 {
+		return s.requests
+	}
+	all := append([]request{{"MULTI"}}, s.requests...)
+	if s.db != 0 {
+		all = append(all, request{selectCommand, 0})
+	}
+	if s.once {
+		all = append(all, request{"SET", receiptKey(s.slot), receipt})
+	}
+	return append(all, request{"EXEC"})
 }
 
 // settle reads the replies to what wire returned.
@@ -110,20 +115,22 @@ func (s *step) settle(sent []*redis.Cmd, receipt string) error {
 			return refused(cmd.Args(), err)
 		}
 	}
+	replies := []remote.Reply{remote.ReplyOf(last)}
 	switch {
 	case s.unsure:
 		s.unsure, s.done = false, last.Val() == receipt
 		return nil
-	case len(sent) == 1:
-		s.replies = []remote.Reply{remote.ReplyOf(last)}
-	default:
-		if s.replies = remote.ReplyOf(last).List(); len(s.replies) < len(s.requests) {
+	case len(sent) > 1:
+		if replies = replies[0].List(); len(replies) < len(s.requests) {
 			return fatalf("the target gave a faulty answer to EXEC")
 		}
 	}
 	for i, r := range s.requests {
-		if err := s.replies[i].Err(); err != nil {
+		if err := replies[i].Err(); err != nil {
 			return refused(r, err)
+		}
+		if r[0] != selectCommand {
+			s.replies = append(s.replies, replies[i])
 		}
 	}
 	s.done = true

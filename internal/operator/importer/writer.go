@@ -8,6 +8,7 @@ import (
 	"sync"
 	"time"
 
+	"shoal/internal/base/database"
 	"shoal/internal/base/pulse"
 	"shoal/internal/wire/remote"
 	"shoal/internal/wire/slotmap"
@@ -33,7 +34,7 @@ var tags = sync.OnceValue(func() *[slots.Count]string {
 	return &all
 })
 
-// receiptKey names the key that tells which step last took effect in a slot.
+// receiptKey names the key of database 0 that tells which step last took effect in a slot.
 func receiptKey(slot slots.Slot) string { return stateKey + ":{" + tags()[slot] + "}" }
 
 // request is a command, in the form that go-redis takes.
@@ -42,15 +43,27 @@ type request []any
 // step is commands for one slot, which take effect together or not at all. So a
 // redirect cannot put them out of order.
 type step struct {
-	slot     slots.Slot
+	slot slots.Slot
+	// requests start in database 0, and leave db selected.
 	requests []request
+	db       database.ID
 	// once is set if a second run would change the result. Such a step leaves a
 	// receipt, which is read if its reply gets lost.
 	once bool
-	// replies is set by run, unless once is.
+	// replies is set by run, unless once is. It leaves out those to SELECT.
 	replies []remote.Reply
 
 	unsure, done bool
+}
+
+const selectCommand = "SELECT"
+
+// add appends a command that is to run in a database.
+func (s *step) add(db database.ID, r request) {
+	if db != s.db {
+		s.requests, s.db = append(s.requests, request{selectCommand, db.String()}), db
+	}
+	s.requests = append(s.requests, r)
 }
 
 // writer runs steps on the target, through its redirects and failovers. It serves

@@ -11,6 +11,7 @@ import (
 
 	"github.com/redis/go-redis/v9"
 
+	"shoal/internal/base/database"
 	"shoal/internal/base/pulse"
 	"shoal/internal/wire/remote"
 	"shoal/internal/wire/slotmap"
@@ -51,7 +52,7 @@ func (l *Loader) deliver(writes []*write) error {
 		}
 		var exchanges sync.WaitGroup
 		for address, share := range byNode {
-			exchanges.Go(func() { l.exchange(l.routes.dialer.Client(address).Pipeline(), share) })
+			exchanges.Go(func() { l.sendTo(address, share) })
 		}
 		exchanges.Wait()
 
@@ -76,7 +77,30 @@ func (l *Loader) deliver(writes []*write) error {
 	return nil
 }
 
-// exchange sends writes to one node, and sets the err of each.
+// sendTo sends writes to one node, a database at a time, and sets the err of each.
+func (l *Loader) sendTo(address string, writes []*write) {
+	byDatabase := map[database.ID][]*write{}
+	for _, w := range writes {
+		byDatabase[w.db] = append(byDatabase[w.db], w)
+	}
+	var failure error // after which the other databases are not waited for
+	for db, share := range byDatabase {
+		var conn *redis.Conn
+		if failure == nil {
+			conn, failure = l.routes.dialer.In(l.ctx, address, db)
+		}
+		if failure != nil {
+			for _, w := range share {
+				w.err = failure
+			}
+			continue
+		}
+		l.exchange(conn.Pipeline(), share)
+		_ = conn.Close() // it only goes back to the pool
+	}
+}
+
+// exchange sends writes over one connection, and sets the err of each.
 func (l *Loader) exchange(pipe redis.Pipeliner, writes []*write) {
 	replies := make([]*redis.Cmd, len(writes))
 	for i, w := range writes {

@@ -67,7 +67,7 @@ func (l *Loader) Put(r storage.Record) error {
 	if errors.Is(err, errInPieces) {
 		err = l.putInPieces(r)
 	} else if err == nil {
-		err = l.queue(r.Key, whole)
+		err = l.queue(routeOf(r), whole)
 	}
 	if err != nil {
 		l.fail(err)
@@ -75,20 +75,20 @@ func (l *Loader) Put(r storage.Record) error {
 	return context.Cause(l.ctx)
 }
 
-// Delete removes a key, as surely as Put writes one.
+// Delete removes a key of database 0, as surely as Put writes one.
 func (l *Loader) Delete(key []byte) error {
-	if err := l.queue(key, resp.AppendCommand(nil, []byte("DEL"), key)); err != nil {
+	if err := l.queue(route{slot: slots.Of(key)}, resp.AppendCommand(nil, []byte("DEL"), key)); err != nil {
 		l.fail(err)
 	}
 	return context.Cause(l.ctx)
 }
 
-func (l *Loader) queue(key, command []byte) error {
+func (l *Loader) queue(to route, command []byte) error {
 	args, err := argumentsOf(command)
 	if err != nil {
 		return err
 	}
-	return l.enqueue(len(command), &write{args: args, route: route{slot: slots.Of(key)}})
+	return l.enqueue(len(command), &write{args: args, route: to})
 }
 
 func (l *Loader) enqueue(size int, w *write) error {

@@ -1,13 +1,12 @@
 package load
 
 import (
-	"bytes"
 	"errors"
 
 	"github.com/redis/go-redis/v9"
 
+	"shoal/internal/base/database"
 	"shoal/internal/persistence/rdb"
-	"shoal/slots"
 	"shoal/storage"
 )
 
@@ -25,11 +24,11 @@ const (
 
 // Add gives a key its value and expiry, unless it exists when the write arrives. It
 // keeps nothing of r, and calls found on some other goroutine, before Flush returns.
-func (l *Loader) Add(r storage.Record, found func(key []byte, o Outcome)) error {
-	key := bytes.Clone(r.Key)
-	payload, comparison := rdb.AppendPayload(nil, r.Value, true), l.comparing(key, r, Different, found)
+func (l *Loader) Add(r storage.Record, found func(database.Key, Outcome)) error {
+	key := keyOf(r)
+	payload, comparison := rdb.AppendPayload(nil, r.Value, true), l.comparing(r, Different, found)
 	return l.enqueue(len(payload), &write{
-		args: []any{"RESTORE", key, r.ExpireAt, payload, "ABSTTL"}, route: route{slot: slots.Of(key)},
+		args: []any{"RESTORE", key.Name, r.ExpireAt, payload, "ABSTTL"}, route: routeOf(r),
 		next: func(reply *redis.Cmd) (*write, error) {
 			if redis.HasErrorPrefix(reply.Err(), "BUSYKEY") {
 				return comparison, nil
@@ -42,17 +41,19 @@ func (l *Loader) Add(r storage.Record, found func(key []byte, o Outcome)) error 
 	})
 }
 
+func keyOf(r storage.Record) database.Key { return database.Key{DB: r.DB, Name: string(r.Key)} }
+
 // Compare is Add without the write.
-func (l *Loader) Compare(r storage.Record, found func(key []byte, o Outcome)) error {
+func (l *Loader) Compare(r storage.Record, found func(database.Key, Outcome)) error {
 	// The reply is about as large as the value in the file.
-	return l.enqueue(len(rdb.AppendPayload(nil, r.Value, false)), l.comparing(bytes.Clone(r.Key), r, Absent, found))
+	return l.enqueue(len(rdb.AppendPayload(nil, r.Value, false)), l.comparing(r, Absent, found))
 }
 
 // comparing goes by digests, since equal values can have different payloads. A key
 // that is not there has the outcome missing.
-func (l *Loader) comparing(key []byte, r storage.Record, missing Outcome, found func([]byte, Outcome)) *write {
-	want := rdb.DigestValue(r.Value)
-	return &write{args: []any{"DUMP", key}, route: route{slot: slots.Of(key)}, next: func(reply *redis.Cmd) (*write, error) {
+func (l *Loader) comparing(r storage.Record, missing Outcome, found func(database.Key, Outcome)) *write {
+	key, want := keyOf(r), rdb.DigestValue(r.Value)
+	return &write{args: []any{"DUMP", key.Name}, route: routeOf(r), next: func(reply *redis.Cmd) (*write, error) {
 		payload, err := reply.Text()
 		if errors.Is(err, redis.Nil) {
 			found(key, missing)

@@ -10,7 +10,6 @@ import (
 	"github.com/redis/go-redis/v9"
 
 	"shoal/internal/wire/remote"
-	"shoal/slots"
 	"shoal/storage"
 )
 
@@ -31,7 +30,7 @@ type transfer struct {
 }
 
 func (l *Loader) putInPieces(r storage.Record) error {
-	t := transfer{Loader: l, Record: r, route: route{slot: slots.Of(r.Key)}}
+	t := transfer{Loader: l, Record: r, route: routeOf(r)}
 	var wait backoff
 	for {
 		address := l.routes.address(t.route)
@@ -49,10 +48,13 @@ func (l *Loader) putInPieces(r storage.Record) error {
 }
 
 func (t *transfer) attempt(address string) error {
-	conn := t.routes.dialer.Client(address).Conn()
-	defer func() { _ = conn.Close() }() // it only goes back to the pool
 	t.began = time.Now()
-	fence, err := t.fenceOff(conn)
+	var fence []any
+	conn, err := t.routes.dialer.In(t.ctx, address, t.DB)
+	if err == nil {
+		defer func() { _ = conn.Close() }() // it only goes back to the pool
+		fence, err = t.fenceOff(conn)
+	}
 	if err != nil {
 		t.failed = &write{args: []any{"CLIENT", t.Key}, route: t.route, err: err}
 		return errPieceFailed

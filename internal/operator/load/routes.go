@@ -7,9 +7,11 @@ import (
 	"sync"
 	"time"
 
+	"shoal/internal/base/database"
 	"shoal/internal/wire/remote"
 	"shoal/internal/wire/slotmap"
 	"shoal/slots"
+	"shoal/storage"
 )
 
 // askTimeout is how long a frozen node delays a refresh.
@@ -30,10 +32,13 @@ type routes struct {
 // A route is the way of one key to its master.
 type route struct {
 	slot slots.Slot
+	db   database.ID
 	// redirect is where the last reply pointed, and asking says that it was an ASK.
 	redirect string
 	asking   bool
 }
+
+func routeOf(r storage.Record) route { return route{slot: slots.Of(r.Key), db: r.DB} }
 
 // address names some node even for a slot with no master: its reply says why.
 func (r *routes) address(to route) string {

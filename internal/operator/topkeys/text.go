@@ -2,22 +2,40 @@ package topkeys
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"text/tabwriter"
 
 	"github.com/dustin/go-humanize"
 
+	"shoal/internal/base/database"
 	"shoal/internal/base/words"
 )
 
 // HotKeys are the hottest first.
 type HotKeys []HotKey
 
-// table lines up rows whose cells end in tabs. The key goes last, since it may be long.
-func table(heading string, rows []string) string {
+// row is a key, and the cells before it, which tabs separate.
+type row struct {
+	cells string
+	key   database.Key
+}
+
+// table lines up rows. The key goes last, since it may be long. Databases are shown if any is not 0.
+func table(heading string, rows []row) string {
+	numbered := slices.ContainsFunc(rows, func(r row) bool { return r.key.DB != 0 })
 	var text strings.Builder
 	columns := tabwriter.NewWriter(&text, 0, 0, 2, ' ', 0)
-	_, _ = fmt.Fprintf(columns, "%s\n%s\n", heading, strings.Join(rows, "\n")) // A strings.Builder does not fail.
+	line := func(cells, db, key string) {
+		if numbered {
+			cells += "\t" + db
+		}
+		_, _ = fmt.Fprintf(columns, "%s\t%s\n", cells, key) // A strings.Builder does not fail.
+	}
+	line(heading, "DB", "KEY")
+	for _, r := range rows {
+		line(r.cells, r.key.DB.String(), words.Quote(r.key.Name))
+	}
 	_ = columns.Flush()
 	return text.String()
 }
@@ -33,12 +51,12 @@ func (keys HotKeys) String() string {
 		}
 		return humanize.Comma(int64(perSecond))
 	}
-	var rows []string
+	var rows []row
 	for _, k := range keys {
-		rows = append(rows, fmt.Sprintf("%s\t%s\t%s\t%.1f%%\t%d\t%s\t%s",
-			rate(k.PerSecond), rate(k.WritesPerSecond), humanize.IBytes(uint64(k.BytesPerSecond)), 100*k.Share, k.Slot, words.Quote(k.Master), words.Quote(k.Key)))
+		rows = append(rows, row{fmt.Sprintf("%s\t%s\t%s\t%.1f%%\t%d\t%s",
+			rate(k.PerSecond), rate(k.WritesPerSecond), humanize.IBytes(uint64(k.BytesPerSecond)), 100*k.Share, k.Slot, words.Quote(k.Master)), database.Key{DB: k.DB, Name: k.Key}})
 	}
-	return table("OPS/S\tWRITES/S\tTRAFFIC/S\tOF NODE\tSLOT\tMASTER\tKEY", rows)
+	return table("OPS/S\tWRITES/S\tTRAFFIC/S\tOF NODE\tSLOT\tMASTER", rows)
 }
 
 // String writes both rankings for a terminal.
@@ -54,10 +72,10 @@ func (big BigKeys) String() string {
 }
 
 func sizes(keys []BigKey) string {
-	var rows []string
+	var rows []row
 	for _, k := range keys {
-		rows = append(rows, fmt.Sprintf("%s\t%s\t%s\t%d\t%s\t%s",
-			humanize.IBytes(uint64(k.Bytes)), humanize.Comma(k.Length), words.Quote(k.Type), k.Slot, words.Quote(k.Master), words.Quote(k.Key)))
+		rows = append(rows, row{fmt.Sprintf("%s\t%s\t%s\t%d\t%s",
+			humanize.IBytes(uint64(k.Bytes)), humanize.Comma(k.Length), words.Quote(k.Type), k.Slot, words.Quote(k.Master)), database.Key{DB: k.DB, Name: k.Key}})
 	}
-	return table("MEMORY\tLENGTH\tTYPE\tSLOT\tMASTER\tKEY", rows)
+	return table("MEMORY\tLENGTH\tTYPE\tSLOT\tMASTER", rows)
 }

@@ -14,6 +14,7 @@ import (
 
 	"github.com/redis/go-redis/v9"
 
+	"shoal/internal/base/database"
 	"shoal/internal/observe/bigkeys"
 	"shoal/internal/observe/status"
 	"shoal/internal/wire/remote"
@@ -100,14 +101,15 @@ func (n Nodes) Hot(ctx context.Context, count int) (HotKeys, error) {
 	type identity struct {
 		name string // which may be cut short
 		slot int
+		db   database.ID
 	}
 	sums := map[identity]HotKey{}
 	for i, keys := range answers {
 		for _, key := range keys {
-			id := identity{key.Key, key.Slot}
+			id := identity{key.Key, key.Slot, key.DB}
 			sum := sums[id]
 			if key.Share >= sum.Share {
-				sum.Key, sum.Slot, sum.Share, sum.Master = key.Key, key.Slot, key.Share, n.all[i].master
+				sum.Key, sum.DB, sum.Slot, sum.Share, sum.Master = key.Key, key.DB, key.Slot, key.Share, n.all[i].master
 			}
 			sum.PerSecond += key.PerSecond
 			sum.WritesPerSecond += key.WritesPerSecond
@@ -116,7 +118,7 @@ func (n Nodes) Hot(ctx context.Context, count int) (HotKeys, error) {
 		}
 	}
 	hot := slices.SortedFunc(maps.Values(sums), func(a, b HotKey) int {
-		return cmp.Or(cmp.Compare(b.PerSecond, a.PerSecond), strings.Compare(a.Key, b.Key))
+		return cmp.Or(cmp.Compare(b.PerSecond, a.PerSecond), strings.Compare(a.Key, b.Key), cmp.Compare(a.DB, b.DB))
 	})
 	return hot[:min(count, len(hot))], err
 }
@@ -171,6 +173,8 @@ func scan(ctx context.Context, client *redis.Client) error {
 }
 
 func biggest(keys []BigKey, count int, size func(BigKey) int64) []BigKey {
-	slices.SortFunc(keys, func(a, b BigKey) int { return cmp.Or(cmp.Compare(size(b), size(a)), strings.Compare(a.Key, b.Key)) })
+	slices.SortFunc(keys, func(a, b BigKey) int {
+		return cmp.Or(cmp.Compare(size(b), size(a)), strings.Compare(a.Key, b.Key), cmp.Compare(a.DB, b.DB))
+	})
 	return keys[:min(count, len(keys))]
 }

@@ -34,7 +34,13 @@ type Dialer struct {
 	TLS *tls.Config
 
 	mu      sync.Mutex
-	clients map[string]*redis.Client
+	clients map[pool]*redis.Client
+}
+
+// pool names a client. Connections that select a database are kept apart from those that stay in 0.
+type pool struct {
+	address string
+	selects bool
 }
 
 // Conn opens a bare connection, for a stream that is not request and reply.
@@ -53,21 +59,23 @@ func (d *Dialer) Fork() *Dialer { return &Dialer{User: d.User, Password: d.Passw
 // Client returns the shared client of a server, without contacting it. It
 // speaks RESP2, never retries, and waits 15 s for a reply; WithTimeout gives
 // one that waits longer.
-func (d *Dialer) Client(address string) *redis.Client {
+func (d *Dialer) Client(address string) *redis.Client { return d.client(pool{address: address}) }
+
+func (d *Dialer) client(p pool) *redis.Client {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	if d.clients[address] == nil {
+	if d.clients[p] == nil {
 		if d.clients == nil {
-			d.clients = map[string]*redis.Client{}
+			d.clients = map[pool]*redis.Client{}
 		}
-		d.clients[address] = redis.NewClient(&redis.Options{
-			Addr: address, Username: d.User, Password: d.Password, TLSConfig: d.TLS,
+		d.clients[p] = redis.NewClient(&redis.Options{
+			Addr: p.address, Username: d.User, Password: d.Password, TLSConfig: d.TLS,
 			Dialer:   func(ctx context.Context, _, address string) (net.Conn, error) { return d.Conn(ctx, address) },
 			Protocol: 2, DisableIdentity: true, ContextTimeoutEnabled: true, ReadTimeout: replyTimeout,
 			MaxRetries: -1, DialerRetries: 1, DialerRetryTimeout: pollInterval, PoolSize: poolSize,
 		})
 	}
-	return d.clients[address]
+	return d.clients[p]
 }
 
 // Close closes the clients.

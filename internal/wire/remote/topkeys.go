@@ -6,11 +6,14 @@ import (
 	"fmt"
 
 	"github.com/redis/go-redis/v9"
+
+	"shoal/internal/base/database"
 )
 
 // HotKey is an entry of TOPKEYS HOT.
 type HotKey struct {
 	Key             string
+	DB              database.ID
 	Slot            int
 	PerSecond       float64
 	WritesPerSecond float64
@@ -22,6 +25,7 @@ type HotKey struct {
 // BigKey is an entry of TOPKEYS MEMORY or LENGTH.
 type BigKey struct {
 	Key    string
+	DB     database.ID
 	Slot   int
 	Type   string
 	Bytes  int64
@@ -53,7 +57,7 @@ func (r Reply) HotKeys() []HotKey {
 	keys := []HotKey{}
 	for _, e := range r.List() {
 		keys = append(keys, HotKey{
-			Key: e.Field("key").Text(), Slot: int(e.Field("slot").Int()), Share: e.Field("share").Float(),
+			Key: e.Field("key").Text(), DB: database.ID(e.Field("db").Int()), Slot: int(e.Field("slot").Int()), Share: e.Field("share").Float(),
 			PerSecond: e.Field("ops-per-sec").Float(), WritesPerSecond: e.Field("writes-per-sec").Float(), BytesPerSecond: e.Field("bytes-per-sec").Float(),
 		})
 	}
@@ -65,7 +69,7 @@ func (r Reply) BigKeys() []BigKey {
 	keys := []BigKey{}
 	for _, e := range r.Field("keys").List() {
 		keys = append(keys, BigKey{
-			Key: e.Field("key").Text(), Slot: int(e.Field("slot").Int()), Type: e.Field("type").Text(),
+			Key: e.Field("key").Text(), DB: database.ID(e.Field("db").Int()), Slot: int(e.Field("slot").Int()), Type: e.Field("type").Text(),
 			Bytes: e.Field("bytes").Int(), Length: e.Field("length").Int(),
 		})
 	}

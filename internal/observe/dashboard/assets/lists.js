@@ -31,19 +31,20 @@ const entry = (name, figure, notes, share) => html("li", "entry",
   html("p", "aside", notes.filter(Boolean).join(" · ")),
   share !== undefined && svg("svg", "share", svg("rect", { width: `${100 * (share || 0)}%`, height: "100%", rx: 2 })));
 
+const database = (key) => key.db > 0 && `database ${key.db}`;
 const keyName = (key) => key.key || html("i", "aside", "the empty name");
 
 export const hotKeys = (view) => list(view,
   { id: "hot", title: "Hot keys", aside: "Requests a second", request: "TOPKEYS HOT", none: "No key is in much use." },
   view.status.hot_keys,
   (key, _, [first]) => entry(keyName(key), amount(key.per_second),
-    [`${Math.round((100 * key.writes_per_second) / key.per_second || 0)}% writes`, place(view, key.node)], key.per_second / first.per_second));
+    [`${Math.round((100 * key.writes_per_second) / key.per_second || 0)}% writes`, database(key), place(view, key.node)], key.per_second / first.per_second));
 
 export const bigKeys = (view) => list(view,
   { id: "big", title: "Big keys", aside: "Memory", request: "TOPKEYS MEMORY", none: "No key has been found yet." },
   view.status.big_keys,
   (key, _, [first]) => entry(keyName(key), bytes(key.bytes),
-    [key.type === "string" ? key.type : `${key.type} of ${whole(key.length)}`, place(view, key.node)], key.bytes / first.bytes));
+    [key.type === "string" ? key.type : `${key.type} of ${whole(key.length)}`, database(key), place(view, key.node)], key.bytes / first.bytes));
 
 const quoted = (arg) => (/^$|[ "]/.test(arg) ? `"${arg.replaceAll('"', '\\"')}"` : arg);
 

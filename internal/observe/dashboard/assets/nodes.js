@@ -5,6 +5,7 @@ import { amount, bytes, count, slotCount, slotRanges, span } from "./words.js";
 
 // Past this many nodes, shards are small cards instead of rows of one table.
 const MOST_IN_TABLE = 18;
+const MOST_DATABASES = 16;
 const GRADES = ["critical", "warning", "ok"];
 
 const cell = (kind, ...content) => html("td", kind, content);
@@ -23,9 +24,14 @@ function memory({ facts }) {
   return [bytes(facts.memory_bytes), limit > 0 && html("small", "", ` ${Math.round((100 * facts.memory_bytes) / limit)}%`)];
 }
 
+function databases(facts) {
+  const used = Object.entries(facts?.keys_by_database ?? {});
+  return used.some(([db]) => db !== "0") ? used.slice(0, MOST_DATABASES).map(([db, keys]) => `${count(keys, "key")} in database ${db}`) : [];
+}
+
 function details({ id, hostname, facts, error }) {
   const said = facts ? [`Shoal ${facts.release}`, `up for ${span(facts.uptime_seconds)}`, count(facts.clients, "client"), `answered in ${facts.answer_ms} ms`] : [error];
-  return [hostname, id, said.join(", ")].filter(Boolean).join("\n");
+  return [hostname, id, said.join(", "), ...databases(facts)].filter(Boolean).join("\n");
 }
 
 const row = (view, node, ...cells) =>

@@ -1,0 +1,64 @@
+// Package contents describes what a Shoal, Redis or Valkey holds, in a form that
+// is the same on all three. It imports proc, rig and wire.
+package contents
+
+import (
+	"strings"
+	"testing"
+
+	"shoal/e2e/internal/proc"
+	"shoal/e2e/internal/rig"
+	"shoal/e2e/internal/wire"
+)
+
+// Of describes each key of some servers, which must allow DEBUG, by its value and
+// its expiry times. A key outside database 0 is named as in "db3 key".
+func Of(t testing.TB, servers ...*proc.Server) map[string]string {
+	t.Helper()
+	all := map[string]string{}
+	for _, s := range servers {
+		for name := range s.Must(t, "INFO", "keyspace").Info() {
+			conn, prefix := s.Connect(t), ""
+			if name != "db0" {
+				ask(t, conn, []string{"SELECT", strings.TrimPrefix(name, "db")})
+				prefix = name + " "
+			}
+			for key, description := range describe(t, conn) {
+				all[prefix+key] += description
+			}
+		}
+	}
+	return all
+}
+
+func ask(t testing.TB, conn *wire.Conn, commands ...[]string) []wire.Reply {
+	t.Helper()
+	replies, err := conn.Pipeline(commands)
+	rig.Check(t, err)
+	for _, reply := range replies {
+		rig.Check(t, reply.Err())
+	}
+	return replies
+}
+
+func describe(t testing.TB, conn *wire.Conn) map[string]string {
+	t.Helper()
+	keys := ask(t, conn, []string{"KEYS", "*"})[0].Strings()
+	// One command takes all digests, since each DEBUG locks every slot.
+	questions := [][]string{append([]string{"DEBUG", "DIGEST-VALUE"}, keys...)}
+	for _, key := range keys {
+		questions = append(questions, []string{"TYPE", key}, []string{"PEXPIRETIME", key})
+	}
+	replies, all := ask(t, conn, questions...), map[string]string{}
+	for i, key := range keys {
+		value := replies[0].Elems[i].Text
+		switch replies[1+2*i].Text {
+		case "stream":
+			for _, group := range ask(t, conn, []string{"XINFO", "GROUPS", key})[0].Elems {
+				value += ask(t, conn, []string{"XPENDING", key, group.Field("name").Text})[0].String()
+			}
+		}
+		all[key] = value + " " + replies[2+2*i].Text
+	}
+	return all
+}

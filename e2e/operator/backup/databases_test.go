@@ -1,0 +1,68 @@
+package backup_test
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"shoal/e2e/internal/proc"
+	"shoal/e2e/internal/rig"
+)
+
+// play runs commands, whose words are apart by spaces, on one connection.
+func play(t *testing.T, s *proc.Server, lines ...string) {
+	t.Helper()
+	conn := s.Connect(t)
+	for _, line := range lines {
+		_, err := conn.Call(strings.Fields(line)...)
+		rig.Check(t, err)
+	}
+}
+
+func TestEveryDatabaseIsSavedAndRestored(t *testing.T) {
+	t.Parallel()
+	source, dir := cluster(t, 1, 0), t.TempDir()
+	node := source.Nodes[0]
+	send(t, source, sample(10))
+	play(t, node.Server, "SWAPDB 0 9", "SET b zero", "SELECT 3", "SET b three", "SET own three")
+	want := held(t, source)
+	start(t, "backup", node.Addr(), dir).succeeds(t, fmt.Sprintf("Backed up %d keys", len(want)))
+
+	few := rig.Run(t, rig.Options{Masters: 1, Args: append([]string{"--cluster-databases", "4"}, debug...)})
+	start(t, "restore", dir, few.Nodes[0].Addr(), "--dry-run").refuses(t, "has no database 9")
+	start(t, "restore", dir, few.Nodes[0].Addr()).refuses(t, "has no database 9")
+	wantSame(t, map[string]string{}, held(t, few))
+	start(t, "restore", dir, few.Nodes[0].Addr(), "--match", "b").succeeds(t, "Restored 2 keys")
+
+	c := cluster(t, 2, 0)
+	address := c.Nodes[0].Addr()
+	owner, _ := c.MustShard(t, "b")
+	play(t, owner.Server, "SELECT 3", "SET b mine")
+	start(t, "restore", dir, address).refuses(t, "already holds 1 key")
+	start(t, "restore", dir, address, "--merge", "--dry-run").succeeds(t, fmt.Sprintf("Would add %d keys", len(want)-1))
+	start(t, "restore", dir, address, "--merge").succeeds(t, `Differs: "b" in database 3`)
+	start(t, "restore", dir, address, "--replace", "--match", "b").succeeds(t, "Restored 2 keys")
+	wantSame(t, want, held(t, c))
+	for _, n := range c.Nodes {
+		n.Must(t, "FLUSHALL")
+	}
+	start(t, "restore", dir, address).succeeds(t, fmt.Sprintf("Restored %d keys", len(want)))
+	wantSame(t, want, held(t, c))
+}
+
+func TestOneNameInTwoDatabasesIsNoDuplicate(t *testing.T) {
+	t.Parallel()
+	dir, c := t.TempDir(), cluster(t, 1, 0)
+	s := proc.Run(t, proc.Options{Dir: dir})
+	saveIn := func(db, name string) {
+		play(t, s, "FLUSHALL", "SELECT "+db, "SET k v", "SAVE")
+		rig.Check(t, os.Rename(filepath.Join(dir, "dump.rdb"), filepath.Join(dir, name)))
+	}
+	saveIn("1", "a.rdb")
+	saveIn("2", "b.rdb")
+	start(t, "restore", dir, c.Nodes[0].Addr(), "--dry-run").succeeds(t, "Would restore 2 keys")
+	saveIn("2", "c.rdb")
+	start(t, "restore", dir, c.Nodes[0].Addr()).refuses(t, `"k" in database 2 is in both`)
+}
