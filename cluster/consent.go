@@ -157,7 +157,11 @@ func (c *Cluster) releaseSlot(ctx context.Context, r slotRequest) error {
 	resume := c.holdSlot(r.Slot)
 	if c.keys.Occupied(r.Slot) {
 		resume()
-		return topology.Refusal(fmt.Sprintf("Can't assign hashslot %d to a different node while I still hold keys for this hash slot.", r.Slot))
+		refusal := fmt.Sprintf("Can't assign hashslot %d to a different node while I still hold keys for this hash slot.", r.Slot)
+		if len(c.keys.Databases()) > 1 {
+			refusal += " Every database counts, and redis-cli moves only database 0: finish with valkey-cli --cluster fix."
+		}
+		return topology.Refusal(refusal)
 	}
 	if err := errors.Join(c.mover.shareCatalog(ctx, r.To), c.failover.passGate(ctx)); err != nil {
 		resume()

@@ -59,6 +59,8 @@ type Engine struct {
 	busy      busy
 	contended contended
 
+	localExpiries localExpiries
+
 	changes atomic.Int64
 	noSweep atomic.Bool
 	// publisher stands for the node, in the events of expiry and eviction.

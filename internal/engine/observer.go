@@ -12,6 +12,9 @@ func (o *observer) Changed(slot slots.Slot, key []byte) {
 	if o.engine.observed() {
 		(*Worker)(o).outdate(slot, key)
 	}
+	if o.state.Replica && !o.replaying {
+		(*Worker)(o).noteLocalWrite(key)
+	}
 	(*Worker)(o).wake(slot, key)
 }
 

@@ -65,7 +65,7 @@ func (w *Worker) sweep(rested *time.Time) (again bool) {
 			*rested = w.now
 		}
 	}
-	return again
+	return w.sweepLocal() || again
 }
 
 func (w *Worker) rest() {

@@ -17,7 +17,10 @@ const (
 	slowRetry    = 250 * time.Millisecond
 	// failedSyncRetry follows a failure that another try is likely to repeat.
 	failedSyncRetry = time.Second
-	dialTimeout     = 2 * time.Second
+	// While this node refuses what its master sends, that doubles up to longestRetry,
+	// since each try may cost the master a snapshot.
+	longestRetry = 2 * time.Minute
+	dialTimeout  = 2 * time.Second
 )
 
 // LinkState is how far a replica's link to its master has come.
@@ -90,7 +93,7 @@ func (f *follower) run(writersGone <-chan struct{}) {
 		f.reportTakeover(f.ctx.Err())
 		return
 	}
-	lastUp, lastError := time.Now(), ""
+	lastUp, lastError, refusedRetry := time.Now(), "", failedSyncRetry
 	for {
 		before := f.replicator.Log.End()
 		err := f.connect()
@@ -101,7 +104,7 @@ func (f *follower) run(writersGone <-chan struct{}) {
 			return
 		}
 		if f.replicator.Log.End() != before {
-			lastError = ""
+			lastError, refusedRetry = "", failedSyncRetry
 		}
 		if err.Error() != lastError {
 			lastError = err.Error()
@@ -111,9 +114,12 @@ func (f *follower) run(writersGone <-chan struct{}) {
 			lastUp = time.Now()
 		}
 		wait := slowRetry
-		if reached == Syncing || errors.Is(err, errCannotApply) {
+		switch _, refused := errors.AsType[refusedSnapshotError](err); {
+		case refused || errors.Is(err, errCannotApply):
+			wait, refusedRetry = refusedRetry, min(2*refusedRetry, longestRetry)
+		case reached == Syncing:
 			wait = failedSyncRetry
-		} else if time.Since(lastUp) < fastRetryFor {
+		case time.Since(lastUp) < fastRetryFor:
 			wait = fastRetry
 		}
 		if pulse.Sleep(f.ctx, wait) != nil {

@@ -26,14 +26,14 @@ func (u *upstream) receiveSnapshot(mark replog.Mark) error {
 	defer u.keepAlive(&progress)()
 	in := bufio.NewReaderSize(countingReader{countingReader{body, &u.syncRead}, &progress}, readSize)
 	if err := repl.Data.CheckHeader(in); err != nil {
-		return fmt.Errorf("keeping the present data: %w", err)
+		return fmt.Errorf("keeping the present data: %w", u.blame(err))
 	}
 	snapshot := io.Reader(in)
 	if !repl.loadsFromSocket() {
 		stored := u.store(in, &progress)
 		defer stored.Close()
 		if snapshot, err = awaitFirstByte(stored); err != nil {
-			return fmt.Errorf("keeping the present data: %w", err)
+			return fmt.Errorf("keeping the present data: %w", u.blame(err))
 		}
 	}
 	if err := u.replaceData(snapshot, mark); err != nil {
@@ -44,6 +44,19 @@ func (u *upstream) receiveSnapshot(mark replog.Mark) error {
 		return u.client.Send("REPLCONF", memberOption, repl.shard.Token())
 	}
 	return nil
+}
+
+// refusedSnapshotError says that a snapshot was arriving, and this node could not take it.
+type refusedSnapshotError struct{ error }
+
+func (e refusedSnapshotError) Unwrap() error { return e.error }
+
+// blame marks a failure to take the snapshot as this node's own, unless the link broke.
+func (u *upstream) blame(err error) error {
+	if u.broken.Load() {
+		return err
+	}
+	return refusedSnapshotError{err}
 }
 
 // keepAlive tells the master that this node is there, until stop is called. The
@@ -143,7 +156,7 @@ func (u *upstream) replaceData(snapshot io.Reader, mark replog.Mark) error {
 	}
 	if err != nil {
 		repl.Data.Clear()
-		return err
+		return u.blame(err)
 	}
 	repl.mu.Lock()
 	repl.Log.Adopt(mark)

@@ -8,6 +8,7 @@ import (
 	"net"
 	"strconv"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"shoal/internal/base/secret"
@@ -23,6 +24,8 @@ type upstream struct {
 	client psync.Client
 	// deadlineSet is when the read deadline was last moved, on the clock of uptime.
 	deadlineSet int64
+	// broken says that a read has failed.
+	broken atomic.Bool
 }
 
 // connect runs one connection until it fails.
@@ -70,6 +73,9 @@ func (u *upstream) Read(p []byte) (int, error) {
 		}
 	}
 	n, err := u.conn.Read(p)
+	if err != nil {
+		u.broken.Store(true)
+	}
 	if n > 0 {
 		u.heard.Store(uptime())
 		u.replicator.counts.received.Add(int64(n))

@@ -15,6 +15,8 @@ import (
 const (
 	mixRate = 300
 	ledgers = 5
+	// databases is how many the ledgers are spread over.
+	databases = 3
 	// registers is the number of keys whose histories must be linearizable.
 	registers = 2
 )
@@ -38,7 +40,7 @@ func startLoad(t *testing.T, c *cluster) *load {
 func (l *load) begin(round int) error {
 	l.ledgers = nil
 	for i := range ledgers {
-		ledger, err := traffic.StartLedger(l.seeds, fmt.Sprintf("ledger%d.%d", round, i), patience)
+		ledger, err := traffic.StartLedgerIn(i%databases, l.seeds, fmt.Sprintf("ledger%d.%d", round, i), patience)
 		if err != nil {
 			return err
 		}

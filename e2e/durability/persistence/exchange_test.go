@@ -86,13 +86,69 @@ func TestSnapshotOfAPeerSeedsTheAppendOnlyFile(t *testing.T) {
 	})
 }
 
-func TestAnotherDatabaseIsRefusedByName(t *testing.T) {
+func TestADatabaseBeyondTheSettingStopsTheStartAndIsKept(t *testing.T) {
 	for _, appendOnly := range []string{"no", "yes"} {
-		source, shoal := run(t, proc.Valkey, "--appendonly", appendOnly), prepare(t, proc.Shoal)
-		_, err := source.Connect(t).Pipeline([][]string{{"SELECT", "3"}, {"SET", "elsewhere", "1"}})
+		source, shoal := run(t, proc.Valkey, "--appendonly", appendOnly, "--databases", "64"), prepare(t, proc.Shoal, "--save", "1 1")
+		_, err := source.Connect(t).Pipeline([][]string{{"SELECT", "40"}, {"SET", "elsewhere", "1"}})
 		rig.Check(t, err)
+		want := digest(t, source)
 		shutDown(t, source, "SAVE")
 		copyFiles(t, source, shoal)
-		refusesToStart(t, shoal, "database", "3", "at offset")
+		refusesToStart(t, shoal, "database 40 has keys", "databases 41")
+		shoal.Args = append(shoal.Args, "--databases", "41")
+		rig.Check(t, shoal.Restart())
+		wantDigest(t, shoal, want)
 	}
+}
+
+// Each step leaves the log in database 3, and the next one writes there with no SELECT in the log.
+func TestDatabasesGoBackAndForthThroughRewritesAndKills(t *testing.T) {
+	eachPeer(t, func(t *testing.T, peer proc.Program) {
+		shoal, other := run(t, proc.Shoal, "--appendonly", "yes"), prepare(t, peer, "--appendonly", "yes")
+		other.Dir = shoal.Dir
+		write := func(s *proc.Server, key string) {
+			t.Helper()
+			replies, err := s.Connect(t).Pipeline([][]string{
+				{"SELECT", "3"}, {"RPUSH", key, "a"}, {"SET", "moved" + key, "1", "EX", "10000"}, {"MOVE", "moved" + key, "15"},
+				{"MULTI"}, {"SELECT", "0"}, {"INCR", key}, {"SELECT", "7"}, {"SADD", key, "b"}, {"COPY", key, key, "DB", "8"}, {"EXEC"},
+				{"SWAPDB", "8", "9"}, {"SELECT", "3"}, {"RPUSH", key, "c"},
+			})
+			rig.Check(t, err)
+			for _, reply := range replies {
+				rig.Check(t, reply.Err())
+			}
+		}
+		handOver := func(from, to *proc.Server, stop func()) {
+			t.Helper()
+			want := digest(t, from)
+			stop()
+			rig.Check(t, to.Restart())
+			wantDigest(t, to, want)
+		}
+		rewrite := func(s *proc.Server) {
+			s.Must(t, "BGREWRITEAOF")
+			s.AwaitInfo(t, "aof_rewrite_scheduled", "0")
+			s.AwaitInfo(t, "aof_rewrite_in_progress", "0")
+		}
+		write(shoal, "first")
+		rewrite(shoal)
+		write(shoal, "rewritten")
+		handOver(shoal, shoal, shoal.Kill)
+		write(shoal, "killed")
+		want := digest(t, shoal)
+		for _, how := range []string{"RELOAD", "LOADAOF"} {
+			shoal.Must(t, "DEBUG", how)
+			wantDigest(t, shoal, want)
+		}
+		check(t, string(peer)+"-check-rdb", filepath.Join(shoal.Dir, "dump.rdb"))
+		check(t, string(peer)+"-check-aof", filepath.Join(shoal.Dir, "appendonlydir", "appendonly.aof.manifest"))
+		handOver(shoal, other, func() { shutDown(t, shoal) })
+		write(other, "peer")
+		handOver(other, shoal, func() { shutDown(t, other) })
+		write(shoal, "back")
+		handOver(shoal, other, func() { shutDown(t, shoal) })
+		rewrite(other)
+		write(other, "peer rewritten")
+		handOver(other, shoal, func() { shutDown(t, other) })
+	})
 }

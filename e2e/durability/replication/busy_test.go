@@ -116,8 +116,8 @@ func sendSnapshot(t *testing.T, conn net.Conn, snapshot string) {
 const noChecksum = "\xff\x00\x00\x00\x00\x00\x00\x00\x00"
 
 func TestASnapshotThatCannotBeReadCostsNoData(t *testing.T) {
-	const newer, secondDatabase = "REDIS0099" + noChecksum, "REDIS0011\xfe\x01\x00\x01k\x01v" + noChecksum
-	for _, c := range [][2]string{{"flush-before-load", newer}, {"disabled", newer}, {"swapdb", newer}, {"on-empty-db", secondDatabase}} {
+	const newer, array = "REDIS0099" + noChecksum, "REDIS0014\x1c\x01k" + noChecksum
+	for _, c := range [][2]string{{"flush-before-load", newer}, {"disabled", newer}, {"swapdb", newer}, {"on-empty-db", array}} {
 		replica := start(t, proc.Shoal, "--repl-diskless-load", c[0])
 		replica.Must(t, "SET", "precious", "1")
 		conn := fakeMaster(t, replica)
@@ -147,9 +147,10 @@ func queueAFailure(t *testing.T) *proc.Server {
 		}
 		return nil
 	})
-	last := wire.AppendCommand(wire.AppendCommand(nil, "INCR", "word"), "SET", "later", "1")
-	_, err := conn.Write(last)
-	rig.Check(t, err)
+	send("SELECT", "2")
+	send("SET", "word", "text")
+	send("INCR", "word")
+	send("SET", "later", "1")
 	rig.Check(t, conn.(*net.TCPConn).CloseWrite())
 	_, _ = io.Copy(io.Discard, conn)
 	return replica
@@ -173,7 +174,10 @@ func TestAWriteThatFailsAfterItWasLoggedDoesNotStopTheNextStart(t *testing.T) {
 	}
 	replica.Kill()
 	rig.Check(t, replica.Restart())
-	expect(t, replica, ":3", "EXISTS", "word", "later", "own")
+	expect(t, replica, ":2", "EXISTS", "word", "later", "own")
+	if got := pipeline(t, replica, [][]string{{"SELECT", "2"}, {"GET", "later"}})[1]; got != "1" {
+		t.Errorf("the write after the one that failed left %q in its database", got)
+	}
 }
 
 func TestAWriteJustAfterAFullSyncAndAPromotionSurvivesAKill(t *testing.T) {

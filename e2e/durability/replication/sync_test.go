@@ -8,6 +8,7 @@ import (
 	"strconv"
 	"strings"
 	"testing"
+	"time"
 
 	"shoal/e2e/internal/proc"
 )
@@ -143,16 +144,33 @@ func TestAFrozenReplicaHoldsUpNobody(t *testing.T) {
 }
 
 func TestWhatShoalCannotHoldIsRefusedByName(t *testing.T) {
-	master, replica := start(t, proc.Valkey), start(t, proc.Shoal)
+	master, replica := start(t, proc.Redis), start(t, proc.Shoal)
 	follow(t, replica, master)
-	pipeline(t, master, [][]string{{"SELECT", "1"}, {"SET", "elsewhere", "1"}})
+	master.Must(t, "ARSET", "array", "0", "a")
 	proc.Eventually(t, "the replica says why it stopped", func() error {
-		if log := replica.Log(); !strings.Contains(log, "cannot apply") || !strings.Contains(strings.ToLower(log), "database") {
+		if log := replica.Log(); !strings.Contains(log, "cannot apply") || !strings.Contains(log, "ARSET") {
 			return fmt.Errorf("its log is %q", log)
 		}
 		return nil
 	})
 	expect(t, replica, ":0", "DBSIZE")
+}
+
+func TestAReplicaWaitsEverLongerForDataThatItRefuses(t *testing.T) {
+	t.Parallel()
+	master := start(t, proc.Redis)
+	master.Must(t, "ARSET", "array", "0", "a")
+	began := time.Now()
+	start(t, proc.Shoal, "--replicaof", master.Host, strconv.Itoa(master.Port))
+	proc.Eventually(t, "it has tried three times", func() error {
+		if tries, _ := strconv.Atoi(info(t, master, "sync_full")); tries < 3 {
+			return fmt.Errorf("%d tries", tries)
+		}
+		return nil
+	})
+	if took := time.Since(began); took < 3*time.Second {
+		t.Errorf("the pauses of 1 s and 2 s took %v", took)
+	}
 }
 
 func TestTheStockCLIFetchesASnapshot(t *testing.T) {

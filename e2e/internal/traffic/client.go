@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"math/rand/v2"
+	"strconv"
 	"strings"
 	"time"
 
@@ -24,7 +25,9 @@ type Client struct {
 	seeds   []string
 	timeout time.Duration
 	addr    string
-	conns   map[string]*wire.Conn
+	// database is selected on each connection.
+	database int
+	conns    map[string]*wire.Conn
 }
 
 // NewClient returns a client that waits for timeout at each step.
@@ -99,6 +102,11 @@ func (c *Client) send(addr string, commands [][]string) (wire.Reply, error) {
 		var err error
 		if conn, err = wire.DialWithin(addr, c.timeout); err != nil {
 			return wire.Reply{}, err
+		}
+		if c.database != 0 {
+			if _, err := conn.Call("SELECT", strconv.Itoa(c.database)); err != nil {
+				return wire.Reply{}, errors.Join(err, conn.Close())
+			}
 		}
 		c.conns[addr] = conn
 	}

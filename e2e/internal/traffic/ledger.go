@@ -32,7 +32,13 @@ type Ledger struct {
 
 // StartLedger writes the keys to delete and starts the transactions. The caller must Stop it.
 func StartLedger(seeds []string, tag string, timeout time.Duration) (*Ledger, error) {
+	return StartLedgerIn(0, seeds, tag, timeout)
+}
+
+// StartLedgerIn is StartLedger in any database.
+func StartLedgerIn(database int, seeds []string, tag string, timeout time.Duration) (*Ledger, error) {
 	l := &Ledger{tag: tag, client: NewClient(seeds, timeout)}
+	l.client.database = database
 	defer l.client.Close()
 	command := []string{"MSET"}
 	for n := range ledgerSeeds {
@@ -41,7 +47,7 @@ func StartLedger(seeds []string, tag string, timeout time.Duration) (*Ledger, er
 	if _, err := l.client.Insist(timeout, command...); err != nil {
 		return nil, err
 	}
-	l.client = NewClient(seeds, GiveUp)
+	l.client = l.newClient(GiveUp)
 	ctx, cancel := context.WithCancel(context.Background())
 	l.cancel = cancel
 	l.running.Go(func() {
@@ -51,6 +57,12 @@ func StartLedger(seeds []string, tag string, timeout time.Duration) (*Ledger, er
 		}
 	})
 	return l, nil
+}
+
+func (l *Ledger) newClient(timeout time.Duration) *Client {
+	client := NewClient(l.client.seeds, timeout)
+	client.database = l.client.database
+	return client
 }
 
 func (l *Ledger) key(kind string, n int) string { return fmt.Sprintf("{%s}%s:%d", l.tag, kind, n) }
@@ -83,7 +95,7 @@ func (l *Ledger) Stop() {
 // Audit stops the ledger, checks its keys and returns how many there are.
 func (l *Ledger) Audit(timeout time.Duration) (keys int, err error) {
 	l.Stop()
-	client := NewClient(l.client.seeds, timeout)
+	client := l.newClient(timeout)
 	defer client.Close()
 	// An unanswered transaction may still run, so all is read at one moment.
 	read := [][]string{{"MULTI"}, {"LRANGE", l.key("list", 0), "0", "-1"}, append([]string{"MGET"}, l.values()...), {"EXEC"}}
@@ -110,7 +122,7 @@ func (l *Ledger) values() []string {
 // Erase stops the ledger and deletes its keys.
 func (l *Ledger) Erase(timeout time.Duration) error {
 	l.Stop()
-	client := NewClient(l.client.seeds, timeout)
+	client := l.newClient(timeout)
 	defer client.Close()
 	_, err := client.Insist(timeout, append([]string{"DEL", l.key("list", 0)}, l.values()...)...)
 	return err

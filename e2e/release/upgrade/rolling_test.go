@@ -2,6 +2,7 @@ package upgrade_test
 
 import (
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
@@ -11,6 +12,8 @@ import (
 	"shoal/e2e/internal/proc"
 	"shoal/e2e/internal/rig"
 	"shoal/e2e/internal/traffic"
+	"shoal/e2e/internal/wire"
+	"shoal/internal/topology"
 )
 
 // rolling is a cluster under load, on its way from the last release to this one.
@@ -38,6 +41,12 @@ func TestALoadedClusterIsUpgradedNodeByNode(t *testing.T) {
 	r.step(t, "the first replica is upgraded", func() { this.install(t, r.Cluster, newer) })
 	r.step(t, "status shows both releases", func() { r.wantMixed(t, 1) })
 	r.step(t, "the last release hands over to this one", func() { rig.Check(t, r.Promote(newer)) })
+	r.step(t, "database 1 is refused, naming a node of the last release", func() {
+		reply := setInDatabase1(t, newer)
+		if reply.Err() == nil || !slices.ContainsFunc(r.Without(newer), func(n *rig.Node) bool { return strings.Contains(reply.Text, n.ID) }) {
+			t.Fatalf("got %v", reply)
+		}
+	})
 	r.step(t, "messages are published between the releases", func() {
 		wantDelivery(t, older, newer)
 		wantDelivery(t, newer, older)
@@ -70,6 +79,12 @@ func TestALoadedClusterIsUpgradedNodeByNode(t *testing.T) {
 		rig.Check(t, r.Promote(newer))
 	})
 	r.step(t, "it is upgraded again", func() { this.install(t, r.Cluster, newer) })
+	r.step(t, "database 1 works", func() {
+		master, _ := r.MustShard(t, rig.Tags[0])
+		awaitLevels(t, master, this.level, 0)
+		proc.Eventually(t, "it takes a write", func() error { return setInDatabase1(t, master).Err() })
+		awaitLevels(t, master, this.level, topology.LevelDatabases)
+	})
 
 	for _, ledger := range r.ledgers {
 		_, err := ledger.Audit(proc.Patience)
@@ -135,6 +150,13 @@ func (r *rolling) wantMixed(t *testing.T, upgraded int) {
 			}
 		}
 	}
+}
+
+func setInDatabase1(t *testing.T, n *rig.Node) wire.Reply {
+	t.Helper()
+	replies, err := n.Connect(t).Pipeline([][]string{{"SELECT", "1"}, {"SET", rig.Tags[0], "v"}})
+	rig.Check(t, err)
+	return replies[1]
 }
 
 func wantDelivery(t *testing.T, from, to *rig.Node) {

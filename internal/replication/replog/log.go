@@ -51,6 +51,8 @@ type Log struct {
 	previous    Mark
 	// selected is the database of the record that follows Applied.
 	selected database.ID
+	// restate makes the next write name its database in any case.
+	restate bool
 
 	flushed atomic.Int64 // written under flushMu
 	flushMu sync.Mutex
@@ -91,7 +93,8 @@ func (l *Log) Append(p []byte) Position {
 func (l *Log) AppendIn(first, last database.ID, p []byte) Position {
 	copied := copyIfLarge(p)
 	l.mu.Lock()
-	if l.selected != first {
+	if l.selected != first || l.restate {
+		l.restate = false
 		var record [32]byte
 		l.append(database.AppendSelect(record[:0], first), nil)
 	}

@@ -19,3 +19,10 @@ func SelectedAfter(records []byte, db database.ID) database.ID {
 	}
 	return db
 }
+
+// Restate has the next AppendIn begin with a SELECT, even if the database is the same.
+func (l *Log) Restate() {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.restate = true
+}
