@@ -39,7 +39,7 @@ func (c *Cluster) startBus(cfg Config, known []gossip.Peer) (err error) {
 		Port: uint16(port),
 		Self: gossip.Peer{
 			ID: string(v.Self), Cluster: string(v.Topology.Cluster),
-			Addr: addr, ClientPort: clientPort, Hostname: s.ClusterAnnounceHostname,
+			Addr: addr, ClientPort: clientPort, Hostname: s.Hostname(),
 		},
 		Known:     slices.Concat(known, peersOf(v.Topology)),
 		Witnesses: func() []string { return witnessesOf(c.View()) },
@@ -83,12 +83,12 @@ func (c *Cluster) configureBus(cfg Config, old, next *config.Settings) (err erro
 	if addr, port := announced(cfg, next); addr != oldAddr || port != oldPort {
 		err = errors.Join(err, c.bus.SetAddress(addr, port))
 	}
-	return errors.Join(err, c.bus.SetHostname(next.ClusterAnnounceHostname))
+	return errors.Join(err, c.bus.SetHostname(next.Hostname()))
 }
 
 // announced leaves open the parts of the bus address that are not set.
 func announced(cfg Config, s *config.Settings) (bus netip.AddrPort, clientPort uint16) {
-	ip, _ := netip.ParseAddr(s.ClusterAnnounceIP) // checkBus has passed it.
+	ip, _ := netip.ParseAddr(s.ClusterAnnounceIP) // A name leaves it open, and checkBus refuses all else.
 	return netip.AddrPortFrom(ip, uint16(s.ClusterAnnounceBusPort)), uint16(cmp.Or(s.ClusterAnnouncePort, cfg.Port))
 }
 
@@ -128,9 +128,9 @@ func checkBus(bind []netip.Addr, s *config.Settings) error {
 	if !hostnamePattern.MatchString(s.ClusterAnnounceHostname) {
 		return fmt.Errorf("cluster-announce-hostname %.80q is not up to 255 letters, digits, dashes or dots", s.ClusterAnnounceHostname)
 	}
-	if text := s.ClusterAnnounceIP; text != "" {
+	if text := s.ClusterAnnounceIP; text != "" && (s.AnnouncedName() == "" || !hostnamePattern.MatchString(text)) {
 		if ip, err := netip.ParseAddr(text); err != nil || ip.Unmap().IsUnspecified() || ip.Zone() != "" {
-			return fmt.Errorf("cluster-announce-ip %.80q is not an IP address that others can dial; a name belongs in cluster-announce-hostname", text)
+			return fmt.Errorf("cluster-announce-ip %.80q is neither an IP address that others can dial nor a host name", text)
 		}
 	}
 	return nil

@@ -113,9 +113,9 @@ func (r *router) routes(v *View, s *config.Settings) *admission.Routes {
 	for i := range t.Shards {
 		shard, route := &t.Shards[i], admission.Route{Status: admission.Elsewhere, Endpoint: uint16(i)}
 		master := t.Node(shard.Master)
-		routes.Endpoints[i], index[shard.ID] = redirection(master, s.ClusterPreferredEndpointType, false), route.Endpoint
+		routes.Endpoints[i], index[shard.ID] = redirection(master, s.PreferredEndpoint(), false), route.Endpoint
 		if s.TLSPort != 0 {
-			routes.TLSEndpoints = append(routes.TLSEndpoints, redirection(master, s.ClusterPreferredEndpointType, true))
+			routes.TLSEndpoints = append(routes.TLSEndpoints, redirection(master, s.PreferredEndpoint(), true))
 		}
 		switch {
 		case shard != own:

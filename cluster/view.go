@@ -68,6 +68,9 @@ func (c *Cluster) Priority() topology.Priority { return priority(c.settings.Curr
 // Links lists the node's connections on the cluster bus.
 func (c *Cluster) Links() []gossip.Link { return c.bus.Links() }
 
+// Traffic counts what the node has sent and received on the cluster bus.
+func (c *Cluster) Traffic() (sent, received *gossip.Traffic) { return c.bus.Traffic() }
+
 // Down reports whether the node answers CLUSTERDOWN for every key.
 func (c *Cluster) Down() bool {
 	return c.control.State().Routes.Down || c.Topology().AssignedSlots() == 0
@@ -76,7 +79,7 @@ func (c *Cluster) Down() bool {
 // Endpoint returns the host by which clients are to reach a node. It is empty
 // if they are to use the host that they are connected to.
 func (c *Cluster) Endpoint(node *topology.Node) string {
-	return endpoint(node, c.settings.Current().ClusterPreferredEndpointType)
+	return endpoint(node, c.settings.Current().PreferredEndpoint())
 }
 
 func endpoint(node *topology.Node, preferred config.EndpointType) string {
@@ -85,7 +88,7 @@ func endpoint(node *topology.Node, preferred config.EndpointType) string {
 		return ""
 	case preferred == config.EndpointHostname && node.Hostname == "":
 		return "?"
-	case preferred == config.EndpointHostname:
+	case preferred != config.EndpointIP && node.Hostname != "":
 		return node.Hostname
 	}
 	return node.IP

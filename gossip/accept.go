@@ -40,6 +40,7 @@ func (b *Bus) readPackets(udp *net.UDPConn) {
 		case err != nil:
 			_ = pulse.SleepUntil(b.ctx, socketRetry, nil)
 		case n > 0 && b.guard.opening() != nil:
+			b.received.add(buf[:n])
 			b.members.takePacket(&memberlist.Packet{Buf: bytes.Clone(buf[:n]), From: from, Timestamp: time.Now()})
 		}
 	}

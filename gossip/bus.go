@@ -74,6 +74,8 @@ type Bus struct {
 	// floating is set when nothing in the Config fixes the announced IP.
 	floating atomic.Bool
 
+	sent, received Traffic
+
 	guard      guard
 	lobby      lobby
 	complaints complaints

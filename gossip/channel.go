@@ -67,7 +67,11 @@ func (b *Bus) openChannels() []*Channel {
 // message is over 16 MiB, or the queue already holds that much. A message that has
 // waited through one failed attempt to connect is dropped.
 func (c *Channel) Send(id string, message []byte) bool {
-	return len(message) <= maxMessage && c.linkTo(id).enqueue(message)
+	queued := len(message) <= maxMessage && c.linkTo(id).enqueue(message)
+	if queued {
+		c.bus.sent.add(message)
+	}
+	return queued
 }
 
 // stretch lengthens a time of the channel's links. Sealed packets go to every
@@ -146,6 +150,7 @@ func (c *Channel) serve(s *stream, h hello) error {
 			return err
 		}
 		if kind == messageFrame && c.callbacks.Receive != nil {
+			c.bus.received.add(message)
 			c.callbacks.Receive(h.From, message)
 		}
 	}

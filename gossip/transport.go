@@ -88,6 +88,7 @@ func (t *transport) WriteToAddress(packet []byte, addr memberlist.Address) (time
 	}
 	to, err := netip.ParseAddrPort(addr.Addr)
 	if err == nil {
+		t.bus.sent.add(packet)
 		err = t.bus.sockets.sendPacket(packet, to)
 	}
 	return time.Now(), err

@@ -13,6 +13,8 @@ import (
 	"shoal/internal/commands/dumpcmd"
 	"shoal/internal/commands/pubsubcmd"
 	"shoal/internal/commands/scriptcmd"
+	"shoal/internal/commands/sentinelcmd"
+	"shoal/internal/commands/servercmd"
 	"shoal/internal/config"
 	"shoal/internal/engine"
 	"shoal/internal/engine/admission"
@@ -43,9 +45,11 @@ type assembly struct {
 	health      *health.Node
 
 	// These commands have a life of their own.
-	migrate *dumpcmd.Links
-	scripts *scriptcmd.Family
-	pubsub  *pubsubcmd.Family
+	migrate   *dumpcmd.Links
+	scripts   *scriptcmd.Family
+	pubsub    *pubsubcmd.Family
+	sentinels *sentinelcmd.Family
+	recent    *servercmd.Recent
 
 	// usersDefined is set once the settings' users are in force.
 	usersDefined atomic.Bool
@@ -134,7 +138,7 @@ func (a *assembly) serveClients(closeServer, resumeWrites, ready func()) error {
 	if err := a.installCommands(); err != nil {
 		return err
 	}
-	defer background(a.engine.Sweep, a.engine.Evict, a.engine.PubSub.Run, a.pubsub.Run, a.bigKeys.Run, a.dropDeposedClients)()
+	defer background(a.engine.Sweep, a.engine.Evict, a.engine.PubSub.Run, a.pubsub.Run, a.bigKeys.Run, a.recent.Run, a.dropDeposedClients)()
 	// It starts once the node has a role, and outlasts the handover.
 	loaded := make(chan struct{})
 	followRole, err := a.roleChangeProgram(loaded)

@@ -10,6 +10,7 @@ import (
 	"shoal/internal/commands/datacmd"
 	"shoal/internal/commands/debugcmd"
 	"shoal/internal/commands/dumpcmd"
+	"shoal/internal/commands/keycmd"
 	"shoal/internal/commands/pubsubcmd"
 	"shoal/internal/commands/replcmd"
 	"shoal/internal/commands/savecmd"
@@ -33,12 +34,17 @@ func (a *assembly) installCommands() error {
 	users := &aclcmd.Family{Users: e.Users, Refusals: &e.Refusals, Ports: []aclcmd.Port{{Clients: e.Clients, PubSub: e.PubSub}}}
 	activity := activitycmd.Family{Settings: a.Settings, Activity: e.Activity, BigKeys: a.bigKeys}
 	connection, tracking := a.connectionFamily(e.Port), trackingcmd.Family{Table: &e.Tracking, Clients: e.Clients}
+	a.recent = &servercmd.Recent{Stats: &e.Stats, Loops: &e.Activity.Loops, Replicated: func() (in, out int64) {
+		status := a.replication.Status()
+		return status.Received, status.Sent
+	}}
 	server := servercmd.Family{
 		Settings: a.Settings, Keyspace: a.Keyspace, Log: a.Log, Memory: e.Memory, Limit: e.Limit, Clients: e.Clients, Users: e.Users,
 		CacheLeases: &e.CacheLeases, Stats: &e.Stats, Activity: e.Activity, Logger: a.logger,
+		Recent: a.recent, Certificates: a.certs, Server: a.server, Waiters: e.Waiters,
 	}
 	info := slices.Concat(a.scripts.Info(), savecmd.Info(a.files), replcmd.Info(a.replication), a.clusterInfo(), a.pubsub.Info(), activity.Info(),
-		[]engine.InfoSection{users.Info(), connection.Info()}, tracking.Info())
+		[]engine.InfoSection{users.Info(), connection.Info(), a.migrate.Info()}, tracking.Info(), clustercmd.Info(a.cluster))
 	replay := func(records []byte) (int, error) { return e.NewReplayer(true).Apply(records) }
 	e.Install(tablecmd.WithHelp(slices.Concat(
 		a.scripts.Commands(),
@@ -50,6 +56,7 @@ func (a *assembly) installCommands() error {
 		a.pubsub.Commands(),
 		activity.Commands(),
 		datacmd.Commands(),
+		[]*engine.Spec{keycmd.ClusterScan()},
 		users.Commands(),
 		connection.Commands(),
 		tracking.Commands(),

@@ -11,6 +11,7 @@ import (
 	"shoal/internal/commands/aclcmd"
 	"shoal/internal/commands/pubsubcmd"
 	"shoal/internal/commands/sentinelcmd"
+	"shoal/internal/commands/servercmd"
 	"shoal/internal/commands/tablecmd"
 	"shoal/internal/engine/acl"
 	"shoal/internal/replication/rolechange"
@@ -38,7 +39,9 @@ func (a *assembly) installSentinel(users *aclcmd.Family) error {
 		users.Ports = append(users.Ports, aclcmd.Port{Clients: a.sentinel.Clients, PubSub: a.sentinel.PubSub})
 	}
 	common := slices.Concat(pubsubcmd.New(a.sentinel.PubSub, a.Control, nil).Commands(), a.connectionFamily(a.sentinel).Commands(), tablecmd.Commands())
-	a.sentinel.Install(tablecmd.WithHelp(sentinelcmd.Commands(a.cluster, common)))
+	server := servercmd.Family{Clients: a.sentinel.Clients, Stats: &a.sentinel.Stats, Activity: a.sentinel.Activity}
+	a.sentinels = &sentinelcmd.Family{Cluster: a.cluster, Info: server.PortInfo()}
+	a.sentinel.Install(tablecmd.WithHelp(a.sentinels.Commands(common)))
 	return nil
 }
 
@@ -56,7 +59,7 @@ func (a *assembly) serveSentinel() (stop func(), err error) {
 		server.Close()
 		return nil, err
 	}
-	stopEvents := background(func(ctx context.Context) { sentinelcmd.Announce(ctx, a.cluster, a.sentinel.PubSub, encrypted) })
+	stopEvents := background(func(ctx context.Context) { a.sentinels.Announce(ctx, a.sentinel.PubSub, encrypted) })
 	return func() {
 		stopEvents()
 		server.Close()

@@ -1,7 +1,9 @@
 package config
 
 import (
+	"cmp"
 	"math"
+	"strings"
 	"time"
 )
 
@@ -46,7 +48,30 @@ const (
 	EndpointIP       EndpointType = "ip"
 	EndpointHostname EndpointType = "hostname"
 	EndpointUnknown  EndpointType = "unknown-endpoint"
+	// EndpointHostnameOrIP cannot be set. It follows from a name in cluster-announce-ip.
+	EndpointHostnameOrIP EndpointType = "hostname-or-ip"
 )
+
+// AnnouncedName returns cluster-announce-ip if that is a host name, which Redis
+// passes on to clients as it is, and otherwise "". No name ends in a number.
+func (c *Cluster) AnnouncedName() string {
+	text := c.ClusterAnnounceIP
+	if strings.Contains(text, ":") || strings.Trim(text[strings.LastIndexByte(strings.TrimSuffix(text, "."), '.')+1:], "0123456789.") == "" {
+		return ""
+	}
+	return text
+}
+
+// Hostname returns the name that the node announces, or "".
+func (c *Cluster) Hostname() string { return cmp.Or(c.ClusterAnnounceHostname, c.AnnouncedName()) }
+
+// PreferredEndpoint returns how this node names nodes to its clients.
+func (c *Cluster) PreferredEndpoint() EndpointType {
+	if c.ClusterPreferredEndpointType == EndpointIP && c.AnnouncedName() != "" {
+		return EndpointHostnameOrIP
+	}
+	return c.ClusterPreferredEndpointType
+}
 
 func clusterSettings() []setting {
 	return []setting{
@@ -123,12 +148,12 @@ func clusterSettings() []setting {
 		{
 			name: "availability-zone", effect: works, initial: "",
 			value: text(func(s *Settings) *string { return &s.AvailabilityZone }, "text"),
-			doc:   "The node's zone. Voters are spread over zones.",
+			doc:   "The node's zone. Voters are spread over zones, and clients find it in `INFO` and `HELLO`.",
 		},
 		{
 			name: "cluster-announce-ip", effect: works, initial: "",
 			value: text(func(s *Settings) *string { return &s.ClusterAnnounceIP }, "address"),
-			doc:   "The address that others are told, behind NAT.",
+			doc:   "The address that others are told, behind NAT. A host name is [for clients only](cluster-bus.md#addresses).",
 		},
 		{
 			name: "cluster-announce-port", effect: works, initial: "0",

@@ -7,6 +7,7 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 
@@ -77,6 +78,12 @@ func (l *loader) addLines(to layer, path string, content []byte) error {
 		}
 		origin := fmt.Sprintf("%s, line %d", path, i+1)
 		parts, err := words.Split(line)
+		if err != nil && strings.Contains(strings.ReplaceAll(line, "\t", " "), " #") {
+			err = fmt.Errorf("%w; %w", err, words.ErrComment)
+		}
+		if err == nil && hasComment(parts) {
+			err = words.ErrComment
+		}
 		if err != nil {
 			return fmt.Errorf("%s: %w", origin, err)
 		}
@@ -88,6 +95,19 @@ func (l *loader) addLines(to layer, path string, content []byte) error {
 		}
 	}
 	return nil
+}
+
+// hasComment reports whether a word that starts with # follows a line's value. The value
+// itself may start so, as a password, a command's new name or a user's hash does.
+func hasComment(line []string) bool {
+	if len(line) == 0 || IsIgnored(line[0]) || strings.EqualFold(line[0], "user") {
+		return false
+	}
+	after := 2
+	if strings.EqualFold(line[0], "rename-command") {
+		after = 3
+	}
+	return len(line) > after && (line[after-1] == "#" || slices.ContainsFunc(line[after:], func(word string) bool { return strings.HasPrefix(word, "#") }))
 }
 
 // include reads the files that a directive names. As in Redis, the path is

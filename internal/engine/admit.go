@@ -29,6 +29,13 @@ func (w *Worker) admit() (bool, error) {
 	if state.ClientPause != admission.NoPause && w.pausedBy(c, state) {
 		return false, nil
 	}
+	if state.Replica && c.Redirects {
+		if master := w.masterFor(c); master != "" && state.WritesPaused() {
+			return false, nil // a FAILOVER may yet be undone
+		} else if master != "" {
+			return false, redirection{Error("REDIRECT " + master)}
+		}
+	}
 	if routes := state.Routes; routes != nil {
 		held, refusal := routes.Held && p.usesData(), Error("")
 		if len(p.slots) > 0 {
@@ -165,9 +172,14 @@ func (p *plan) severalKeys() bool {
 }
 
 func (c *Session) redirect(code string, slot slots.Slot, routes *admission.Routes) Error {
+	return Error(code + " " + strconv.Itoa(int(slot)) + " " + c.endpoint(slot, routes))
+}
+
+// endpoint returns where the client is to go for a slot.
+func (c *Session) endpoint(slot slots.Slot, routes *admission.Routes) string {
 	endpoints := routes.Endpoints
 	if c.TLS && routes.TLSEndpoints != nil {
 		endpoints = routes.TLSEndpoints
 	}
-	return Error(code + " " + strconv.Itoa(int(slot)) + " " + endpoints[routes.Slots[slot].Endpoint])
+	return endpoints[routes.Slots[slot].Endpoint]
 }

@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"fmt"
 	"strconv"
 	"strings"
 )
@@ -38,4 +39,21 @@ func (i *Info) Flag(name string, yes bool) {
 	} else {
 		i.Int(name, 0)
 	}
+}
+
+// Bytes adds a size, and the same for people.
+func (i *Info) Bytes(name string, bytes int64) {
+	i.Int(name, bytes)
+	i.Text(name+"_human", HumanBytes(bytes))
+}
+
+// HumanBytes spells a size as Redis does for people.
+func HumanBytes(bytes int64) string {
+	human, scaled := fmt.Sprintf("%dB", bytes), float64(bytes)
+	for _, unit := range "KMGT" {
+		if scaled /= 1024; scaled >= 1 {
+			human = fmt.Sprintf("%.2f%c", scaled, unit)
+		}
+	}
+	return human
 }

@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+
+	"shoal/internal/engine/acl"
 )
 
 // ApplyRenames follows the rename-command lines of the settings. Call it after
@@ -25,6 +27,8 @@ func (p *Port) ApplyRenames() error {
 func (p *Port) Rename(from, to string) error {
 	old := p.offered.Command([]byte(from))
 	switch {
+	case old == nil && acl.Absent(strings.ToLower(from)):
+		return nil
 	case old == nil:
 		return fmt.Errorf("there is no command %.40q", from)
 	case to != "" && p.offered.Command([]byte(to)) != nil && !strings.EqualFold(from, to):

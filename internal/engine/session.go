@@ -26,6 +26,9 @@ type Session struct {
 // Publish brings the client's Status up to date.
 func (c *Session) Publish(now time.Time, input, output int) {
 	p := clients.Progress{LastActive: now, Queued: -1, Doomed: c.watched.Broken(), WatchedBytes: c.watched.Size(), Input: input, Output: output}
+	if c.watched != nil {
+		p.Watched = len(c.watched.Slots())
+	}
 	if c.last != nil {
 		p.LastCommand = c.last.fullName
 	}

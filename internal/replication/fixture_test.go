@@ -151,7 +151,7 @@ func (n *testNode) contents() []byte {
 	return slices.Clip(n.data)
 }
 
-func (n *testNode) Dump(_ context.Context, w io.Writer, _ config.RDBFormat, cut func(replog.Position) error) error {
+func (n *testNode) Dump(_ context.Context, w io.Writer, _ Greeting, cut func(replog.Position) error) error {
 	n.dataMu.Lock()
 	data, at := n.data, n.Log.Applied()
 	n.dataMu.Unlock()

@@ -11,6 +11,8 @@ import (
 	"shoal/internal/config"
 	"shoal/internal/persistence/rdb"
 	"shoal/internal/replication/replog"
+	"shoal/internal/script/catalog"
+	"shoal/slots"
 	"shoal/storage"
 )
 
@@ -23,26 +25,35 @@ type Keyspace struct {
 }
 
 // Dump implements Data.
-func (k Keyspace) Dump(ctx context.Context, w io.Writer, format config.RDBFormat, cut func(replog.Position) error) error {
+func (k Keyspace) Dump(ctx context.Context, w io.Writer, to Greeting, cut func(replog.Position) error) error {
 	var (
 		position replog.Position
 		mark     replog.Mark
 		db       database.ID
 	)
-	snapshot, err := k.Keys.Snapshot(ctx, func() {
-		position, db = k.Log.Cut()
-		mark = k.Log.MarkAt(position)
+	ranges := []slots.Range{{Last: slots.Count - 1}}
+	if to.NoKeys {
+		ranges = nil
+	}
+	snapshot, err := k.Keys.SnapshotSlots(ctx, ranges, func() {
+		// A file without the keys must not pass for the state at an offset.
+		if position, db = k.Log.Cut(); !to.NoKeys {
+			mark = k.Log.MarkAt(position)
+		}
 	})
 	if err != nil {
 		return err
 	}
 	defer snapshot.Close()
+	if to.NoFunctions {
+		snapshot.Catalog = catalog.Contents{}
+	}
 	if err := cut(position); err != nil {
 		return err
 	}
 	settings := k.Settings.Current()
 	return rdb.Save(ctx, w, snapshot, rdb.SaveOptions{
-		Origin: rdb.Origin(mark), StreamDB: db, Compress: settings.RDBCompression, Format: cmp.Or(format, settings.RDBFormat),
+		Origin: rdb.Origin(mark), StreamDB: db, Compress: settings.RDBCompression, Format: cmp.Or(to.Format, settings.RDBFormat),
 	})
 }
 

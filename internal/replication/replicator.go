@@ -25,8 +25,8 @@ import (
 // Data is the keyspace as replication sees it.
 type Data interface {
 	// Dump writes a snapshot to w as RDB. Before the first byte it calls cut with
-	// the log position that the snapshot stands for. An empty format leaves it to the setting.
-	Dump(ctx context.Context, w io.Writer, format config.RDBFormat, cut func(replog.Position) error) error
+	// the log position that the snapshot stands for. The greeting may choose its format and contents.
+	Dump(ctx context.Context, w io.Writer, to Greeting, cut func(replog.Position) error) error
 	// CheckHeader returns an error if Load would refuse any stream that starts so.
 	CheckHeader(r *bufio.Reader) error
 	// Check reads an RDB stream, and returns an error if Load would.

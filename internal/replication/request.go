@@ -27,6 +27,8 @@ type Greeting struct {
 	PSYNC2 bool
 	// SnapshotOnly says that it does not want the log.
 	SnapshotOnly bool
+	// NoKeys and NoFunctions leave those out of its snapshot, as the command-line clients ask.
+	NoKeys, NoFunctions bool
 	// Format is the form that it reads of data that exceeds RDB version 11, or empty if it has not said.
 	Format config.RDBFormat
 	// Token is its Shard's, if it is a node of the cluster.
@@ -82,11 +84,24 @@ func (g *Greeting) set(option string, value []byte) error {
 			return resp.ErrorReply("ERR value is out of range, value must between 0 and 1")
 		}
 		g.SnapshotOnly = only == 1
+	case "rdb-filter-only":
+		return g.filter(strings.Fields(string(value)))
 	case "version": // only Valkey says this, and those who follow it
 		g.Format = cmp.Or(g.Format, config.ValkeyRDB)
 	default:
 		return resp.ErrorReply(fmt.Sprintf("ERR Unrecognized REPLCONF option: %.128s", option))
 	}
+	return nil
+}
+
+// filter leaves nothing in the snapshot but what is named.
+func (g *Greeting) filter(kept []string) error {
+	for _, word := range kept {
+		if !strings.EqualFold(word, "functions") {
+			return resp.ErrorReply(fmt.Sprintf("ERR Unsupported rdb-filter-only option: %.128s", word))
+		}
+	}
+	g.NoKeys, g.NoFunctions = true, len(kept) == 0
 	return nil
 }
 

@@ -66,7 +66,7 @@ func (r *replica) sendWithMark() error {
 	defer stop()
 	mark := replog.NewID()
 	relay := newRelay(r.feed, r.replicator.newSpool)
-	err := r.replicator.Data.Dump(r.ctx, relay, r.Format, func(cut replog.Position) error {
+	err := r.replicator.Data.Dump(r.ctx, relay, r.Greeting, func(cut replog.Position) error {
 		stop()
 		if err := r.announceCut(cut); err != nil {
 			return err
@@ -94,7 +94,7 @@ func (r *replica) sendWithLength() error {
 		return err
 	}
 	defer file.discard()
-	if err := r.replicator.Data.Dump(r.ctx, file, r.Format, r.announceCut); err != nil {
+	if err := r.replicator.Data.Dump(r.ctx, file, r.Greeting, r.announceCut); err != nil {
 		return err
 	}
 	size, err := file.rewind()

@@ -33,6 +33,8 @@ type conn struct {
 	unfinished int
 	// pushed counts the bytes pushed since the output was last empty.
 	pushed int
+	// sent counts all the bytes that it has been sent.
+	sent int64
 
 	// starved means that the input holds no whole request, and leaving that no more is run.
 	starved, leaving bool

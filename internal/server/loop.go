@@ -37,6 +37,7 @@ type loop struct {
 	arenaBufferBytes int
 	bytesIn          int
 	bytesOut         int
+	reads, writes    int
 	waits            Waits
 
 	// running means that the round has yet to collect the pushes.
@@ -90,6 +91,12 @@ func (l *loop) EndRound() {
 	l.worker.Finish()
 	l.collectPushes()
 	l.sendReplies()
+	loops := &l.server.port.Activity.Loops
+	loops.Reads.Add(int64(l.reads))
+	loops.Writes.Add(int64(l.writes))
+	loops.Rounds.Add(1)
+	loops.RoundTime.Add(int64(l.RoundTime()))
+	l.reads, l.writes = 0, 0
 	if threshold := l.settings.LatencyThreshold; threshold > 0 {
 		l.server.port.Activity.Spikes.Note(activity.RoundEvent, time.Since(l.began), threshold)
 	}
@@ -113,9 +120,11 @@ func (l *loop) adopt(a transport.Arrival) *conn {
 	c.client = l.server.port.Connect(a.Remote, a.Local, func() { l.Post(c.Close) })
 	c.client.OnPush(func() { l.notePushes(c) })
 	c.client.TLS = a.Session != nil
-	if a.Local.Port() == 0 {
-		c.client.Label(func(labels *clients.Labels) { labels.UnixSocket = l.settings.Path(l.settings.UnixSocket) })
-	}
+	c.client.Label(func(labels *clients.Labels) {
+		if labels.FD = a.FD; a.Local.Port() == 0 {
+			labels.UnixSocket = l.settings.Path(l.settings.UnixSocket)
+		}
+	})
 	if a.Ended || !c.starved {
 		l.enlist(c)
 	}

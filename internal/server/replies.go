@@ -5,6 +5,8 @@ import (
 	"net"
 	"os"
 	"slices"
+
+	"shoal/internal/engine/clients"
 )
 
 // sendReplies ends a round. Connections with more to run stay for the next.
@@ -42,6 +44,11 @@ func (l *loop) send(c *conn) {
 	out := &c.Out
 	replying := out.Unsent() > 0
 	sound := l.pass(c)
+	// Before the write, so that whoever has seen a reply finds its effect in CLIENT LIST.
+	keepsUp := !c.Full && len(c.held) == 0
+	if keepsUp {
+		l.publish(c, 0)
+	}
 	if !l.write(c) || !sound {
 		c.Close()
 		return
@@ -52,8 +59,8 @@ func (l *loop) send(c *conn) {
 	if !c.trickling(replying) {
 		c.Active = l.Now
 	}
-	if c.task == nil {
-		c.client.Publish(l.began, len(c.In.Pending), out.Unsent())
+	if !keepsUp || out.Unsent() > 0 {
+		l.publish(c, out.Unsent())
 	}
 	switch {
 	case out.Unsent() > 0:
@@ -76,6 +83,18 @@ func (l *loop) send(c *conn) {
 	l.charge(c)
 }
 
+// publish shows others where a client stands once no more than unsent of its output is left.
+func (l *loop) publish(c *conn, unsent int) {
+	input := len(c.In.Pending)
+	if input > 0 || unsent > 0 {
+		l.server.port.Activity.Loops.Waiting(input, unsent)
+	}
+	if c.task == nil {
+		c.client.Traffic.Out = c.sent + int64(c.Out.Unsent()-unsent)
+		c.client.Publish(l.began, input, unsent)
+	}
+}
+
 // maxWrite is about how much of one connection's output leaves in a round.
 const maxWrite = 4 << 20
 
@@ -83,7 +102,8 @@ const maxWrite = 4 << 20
 func (l *loop) write(c *conn) bool {
 	was := c.Full
 	n, err := c.Send(c.cleared, maxWrite)
-	if l.bytesOut += n; c.Full != was {
+	l.writes, l.bytesOut, c.sent = l.writes+min(1, n), l.bytesOut+n, c.sent+int64(n)
+	if c.Full != was {
 		c.client.SetLagging(c.Full)
 	}
 	return err == nil
@@ -130,6 +150,7 @@ func (l *loop) handOver(c *conn) {
 	l.release(c)
 	ctx, cancel := context.WithCancel(s.closing)
 	c.endSuccessor = cancel
+	c.client.Label(func(labels *clients.Labels) { labels.FD = 0 })
 	s.offLoop.Go(func() {
 		defer s.forget(c)
 		defer cancel()

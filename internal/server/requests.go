@@ -66,7 +66,7 @@ func (l *loop) receive(c *conn) {
 	case c.parser.Guest && len(in.Pending)+c.Out.Unsent() > guestBuffers && l.server.isGuest(c):
 		c.Close()
 	default:
-		if l.bytesIn, c.starved = l.bytesIn+n, false; shared {
+		if l.reads, l.bytesIn, c.starved = l.reads+1, l.bytesIn+n, false; shared {
 			l.shared = l.shared[:len(l.shared)+n]
 		}
 	}
@@ -148,7 +148,8 @@ func (l *loop) runBatch() {
 		c.In.Pending = c.In.Pending[len(r.Raw):]
 		l.takePushes(c)
 		start := len(out.Buf)
-		if len(r.Args) > 0 {
+		if c.client.Traffic.In += int64(len(r.Raw)); len(r.Args) > 0 {
+			c.client.Traffic.Commands++
 			c.task = l.worker.Run(c.client, r, &out.Writer)
 		}
 		if c.task != nil {

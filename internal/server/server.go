@@ -84,6 +84,9 @@ func (s *Server) StartLoops() error {
 // Loops returns the number of event loops.
 func (s *Server) Loops() int { return len(s.loops) }
 
+// Poller names the system call that they wait in.
+func (*Server) Poller() string { return eventloop.Poller }
+
 // Close closes every connection, and waits for the commands that are under way.
 func (s *Server) Close() {
 	s.Acceptor.Close()

@@ -50,7 +50,7 @@ func TestClientListShowsOtherConnections(t *testing.T) {
 	for _, line := range []string{"HELLO 3 SETNAME worker", "CLIENT SETINFO LIB-NAME lib", "READONLY", "MULTI", "PING"} {
 		call(t, other, line)
 	}
-	want := regexp.MustCompile(`^id=` + id + ` .* name=worker .* flags=xr .* multi=1 .* cmd=ping .* resp=3 lib-name=lib lib-ver=\n$`)
+	want := regexp.MustCompile(`^id=` + id + ` .* name=worker .* flags=xr .* multi=1 .* cmd=ping .* resp=3 lib-name=lib lib-ver= .* tot-cmds=6\n$`)
 	proc.Eventually(t, "the line of the other client", func() error {
 		if got := server.Must(t, "CLIENT", "LIST", "ID", id).Text; !want.MatchString(got) {
 			return fmt.Errorf("got %q", got)

@@ -84,3 +84,9 @@ func sizes() (mapped, resident int64, known bool) {
 	page := int64(os.Getpagesize())
 	return mapped * page, resident * page, err == nil
 }
+
+// OfHost returns the size of the host's memory, or 0 if that is not known.
+func OfHost() int64 {
+	bytes, _ := memlimit.FromSystem()
+	return int64(bytes)
+}

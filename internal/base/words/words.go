@@ -14,6 +14,9 @@ const spaces = " \t\r\n\v\f"
 // ErrQuotes reports a quote that is never closed.
 var ErrQuotes = errors.New("unbalanced quotes")
 
+// ErrComment explains the refusal of a line of a file that has a # after its first word.
+var ErrComment = errors.New("if a comment starts at the #, move it to a line of its own")
+
 // Split returns the words of a line. Double quotes take C's escapes, and single
 // quotes only \'. Quoted and bare parts that touch make one word.
 func Split(line string) ([]string, error) {

@@ -45,6 +45,13 @@ func (f Family) clientCommand() *engine.Spec {
 			Difference: "A value has at most 64 KB.",
 			Run:        setInfo,
 		}, {
+			Name: "CAPA", Arity: -3, Flags: ownClient,
+			Summary: "Declares that this connection follows a REDIRECT from a replica to its master. Other words are ignored.",
+			Run: func(c *engine.Call) error {
+				c.Client.Redirects = c.Client.Redirects || slices.ContainsFunc(c.Args[2:], func(word []byte) bool { return engine.Is(word, "REDIRECT") })
+				return c.OK()
+			},
+		}, {
 			Name: "NO-EVICT", Arity: 3, Flags: ownClient | engine.Admin,
 			Summary: "Spares this connection from `maxmemory-clients` (ON or OFF).",
 			Run:     setSwitch(func(c *engine.Call, on bool) { c.Client.Label(func(l *clients.Labels) { l.NoEvict = on }) }),
@@ -59,12 +66,12 @@ func (f Family) clientCommand() *engine.Spec {
 			Run:        info,
 		}, {
 			Name: "LIST", Arity: -2, Flags: otherClients, Tips: varies,
-			Summary:    "Describes the connections, all or by TYPE or ID.",
-			Difference: "`fd` is -1. Of the buffer sizes, only `qbuf`, `multi-mem`, `omem` and their sum `tot-mem` are kept; the others are 0.",
+			Summary:    "Describes the connections, all or those that pass some filters.",
+			Difference: "`capa` is left out while it is empty. Of the buffer sizes, only `qbuf`, `multi-mem`, `omem` and their sum `tot-mem` are kept; the others are 0.",
 			Run:        f.list,
 		}, {
 			Name: "KILL", Arity: -3, Flags: otherClients,
-			Summary: "Closes connections by ID, TYPE, USER, ADDR or LADDR.",
+			Summary: "Closes the connections that pass some filters.",
 			Run:     f.kill,
 		}, {
 			Name: "UNBLOCK", Arity: -3, Flags: otherClients,

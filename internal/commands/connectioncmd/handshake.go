@@ -117,12 +117,16 @@ func greet(c *engine.Call) {
 	if c.State().Replica && c.Mode() != "sentinel" {
 		role = "replica"
 	}
-	Greet(c.Reply, c.Client.ID, c.Mode(), role)
+	var more []string
+	if zone := c.Settings.AvailabilityZone; zone != "" {
+		more = []string{"availability_zone", zone}
+	}
+	Greet(c.Reply, c.Client.ID, c.Mode(), role, more...)
 }
 
-// Greet writes the reply to HELLO.
-func Greet(w *resp.Writer, id int64, mode, role string) {
-	w.Map(7)
+// Greet writes the reply to HELLO. more holds the names and values of further fields.
+func Greet(w *resp.Writer, id int64, mode, role string, more ...string) {
+	w.Map(7 + len(more)/2)
 	w.Field("server").BulkString("redis") // with the version, this is what clients choose commands by
 	w.Field("version").BulkString(version.Redis)
 	w.Field("proto").Count(clients.Protocol(w.RESP3))
@@ -130,4 +134,7 @@ func Greet(w *resp.Writer, id int64, mode, role string) {
 	w.Field("mode").BulkString(mode)
 	w.Field("role").BulkString(role)
 	w.Field("modules").Array(0)
+	for _, text := range more {
+		w.BulkString(text)
+	}
 }

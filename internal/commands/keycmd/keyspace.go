@@ -104,24 +104,27 @@ type search struct {
 
 // run replies with the keys that it finds, without announcing them.
 func (s *search) run(c *engine.Call, cursor uint64) (next uint64, found int) {
-	next = c.Keys.Scan(cursor, s.Count, func(key []byte, v value.Value) {
-		if (!s.typed || v.Type == s.want) && s.Matches(key) {
-			c.Reply.Bulk(key)
-			found++
-		}
-	})
+	next = c.Keys.Scan(cursor, s.Count, s.replier(c, &found))
 	return next, found
 }
 
-func (s *search) parse(c *engine.Call) error {
-	for i := 2; i < len(c.Args); i += 2 {
-		if c.Is(i, "TYPE") && i+1 < len(c.Args) {
-			if s.want, s.typed = data.Named(strings.ToLower(string(c.Args[i+1]))); !s.typed {
-				return fmt.Errorf("unknown type name '%.128s'", c.Args[i+1])
-			}
-		} else if err := s.Parse(c, i); err != nil {
-			return err
+// replier returns a visitor that replies with the keys that match, and counts them.
+func (s *search) replier(c *engine.Call, found *int) func([]byte, value.Value) {
+	return func(key []byte, v value.Value) {
+		if (!s.typed || v.Type == s.want) && s.Matches(key) {
+			c.Reply.Bulk(key)
+			*found++
 		}
+	}
+}
+
+// parseOption reads the option at argument i, and its value.
+func (s *search) parseOption(c *engine.Call, i int) error {
+	if !c.Is(i, "TYPE") || i+1 == len(c.Args) {
+		return s.Parse(c, i)
+	}
+	if s.want, s.typed = data.Named(strings.ToLower(string(c.Args[i+1]))); !s.typed {
+		return fmt.Errorf("unknown type name '%.128s'", c.Args[i+1])
 	}
 	return nil
 }
@@ -132,8 +135,10 @@ func scan(c *engine.Call) error {
 		return engine.Error("ERR invalid cursor")
 	}
 	search := search{ScanOptions: members.DefaultScan()}
-	if err := search.parse(c); err != nil {
-		return err
+	for i := 2; i < len(c.Args); i += 2 {
+		if err := search.parseOption(c, i); err != nil {
+			return err
+		}
 	}
 	start := c.Reply.Mark()
 	next, found := search.run(c, cursor)

@@ -16,7 +16,7 @@ func (f family) replconfSpec() *engine.Spec {
 		Name: "REPLCONF", Arity: -1, Group: engine.Server,
 		Flags:      engine.Admin | engine.NoScript | engine.Loading | engine.Stale | engine.AllowBusy,
 		Summary:    "Tells a master about the replica that is about to sync.",
-		Difference: "Has no rdb-filter-only, and no second channel for the snapshot.",
+		Difference: "Has no second channel for the snapshot.",
 		Run: func(c *engine.Call) error {
 			if len(c.Args)%2 == 0 {
 				return engine.ErrSyntax

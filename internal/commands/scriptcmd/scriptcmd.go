@@ -56,7 +56,7 @@ func (f *Family) Info() []engine.InfoSection {
 		info.Int("number_of_functions", int64(len(f.functions.Load().byName)))
 		info.Int("number_of_libraries", int64(len(libraries)))
 		info.Int("used_memory_functions", code)
-		info.Int("used_memory_scripts", usage.Bytes+code)
+		info.Bytes("used_memory_scripts", usage.Bytes+code)
 	}}, {Name: "Stats", Write: func(info *engine.Info) {
 		info.Int("evicted_scripts", f.catalog.Usage().Evicted)
 	}}}

@@ -12,16 +12,16 @@ import (
 
 // Announce publishes Sentinel's events to the clients of one port, until ctx ends.
 // The port's kind decides which of the nodes' ports they name.
-func Announce(ctx context.Context, member *cluster.Cluster, hub *pubsub.Hub, encrypted bool) {
-	changes := member.Changes()
-	old, _ := groupOf(member, encrypted)
+func (f *Family) Announce(ctx context.Context, hub *pubsub.Hub, encrypted bool) {
+	changes := f.Cluster.Changes()
+	old, _ := f.group(encrypted)
 	for {
 		select {
 		case <-ctx.Done():
 			return
 		case <-changes:
 		}
-		next, found := groupOf(member, encrypted)
+		next, found := f.group(encrypted)
 		if !found {
 			continue
 		}

@@ -7,10 +7,8 @@ import (
 	"strconv"
 
 	"shoal/cluster"
-	"shoal/internal/base/version"
 	"shoal/internal/engine"
 	"shoal/internal/topology"
-	"shoal/internal/wire/resp"
 )
 
 // group is the shard with the Sentinel name, as one client is to see it.
@@ -22,12 +20,16 @@ type group struct {
 	// encrypted chooses the ports for TLS.
 	encrypted bool
 	inTouch   bool
+	facts     facts
 }
 
-func groupOf(member *cluster.Cluster, encrypted bool) (_ group, found bool) {
-	v := member.View()
-	shard := v.Topology.SentinelShard()
-	return group{v.Topology, shard, v.Self, member, encrypted, member.InTouch()}, shard != nil
+func (f *Family) group(encrypted bool) (g group, found bool) {
+	v := f.Cluster.View()
+	g = group{Topology: v.Topology, shard: v.Topology.SentinelShard(), self: v.Self, cluster: f.Cluster, encrypted: encrypted, inTouch: f.Cluster.InTouch()}
+	if g.shard != nil {
+		g.facts = f.history.note(g)
+	}
+	return g, g.shard != nil
 }
 
 func (g group) master() *topology.Node { return g.Node(g.shard.Master) }
@@ -57,20 +59,27 @@ func (g group) otherSentinels() (others []*topology.Node) {
 	return others
 }
 
-func (g group) writeMaster(c *engine.Call) error {
-	master, flags := g.master(), "master"
-	if master.Failed {
-		flags = "s_down,o_down,master"
-	} else if g.isDown(master) || !g.inTouch {
-		flags = "s_down,master"
+// describe returns the names and values that every kind of entry starts with, and
+// those of the shown conditions that hold. Sentinel gives all as text.
+func (g group) describe(c *engine.Call, n *topology.Node, kind, name, port string, shown ...condition) []string {
+	flags, ages := "", []string(nil)
+	for _, down := range shown {
+		if age, holds := g.facts.age(n, down); holds {
+			flags, ages = flags+down.flag()+",", append(ages, string(down), age)
+		}
 	}
-	host, port := g.address(master)
-	writeFields(c.Reply,
-		"name", g.Sentinel, "ip", host, "port", port, "runid", string(master.ID), "flags", flags,
-		"down-after-milliseconds", strconv.FormatInt(c.Settings.ClusterNodeTimeout.Milliseconds(), 10),
-		"role-reported", "master", "config-epoch", strconv.FormatUint(g.shard.Epoch, 10),
+	return slices.Concat([]string{"name", name, "ip", g.host(n), "port", port, "runid", string(n.ID), "flags", flags + kind}, ages,
+		[]string{"down-after-milliseconds", strconv.FormatInt(c.Settings.ClusterNodeTimeout.Milliseconds(), 10)})
+}
+
+func (g group) writeMaster(c *engine.Call) error {
+	master := g.master()
+	_, port := g.address(master)
+	inRole, _ := g.facts.age(master, asMaster)
+	c.Reply.StringMap(append(g.describe(c, master, "master", g.Sentinel, port, subjectivelyDown, objectivelyDown),
+		"role-reported", "master", "role-reported-time", inRole, "config-epoch", strconv.FormatUint(g.shard.Epoch, 10),
 		"num-slaves", strconv.Itoa(len(g.Replicas(g.shard))), "num-other-sentinels", strconv.Itoa(len(g.otherSentinels())),
-		"quorum", strconv.Itoa(g.quorum()))
+		"quorum", strconv.Itoa(g.quorum())))
 	return nil
 }
 
@@ -85,15 +94,18 @@ func (g group) writeReplicas(c *engine.Call) error {
 	masterHost, masterPort := g.address(g.master())
 	c.Reply.Array(len(replicas))
 	for _, r := range replicas {
-		flags, link := "slave", "ok"
-		if !g.readable(r) {
-			flags, link = "s_down,slave", "err"
+		link := "ok"
+		downFor, down := g.facts.age(r, subjectivelyDown)
+		if down {
+			link = "err"
 		}
 		host, port := g.address(r)
-		writeFields(c.Reply,
-			"name", net.JoinHostPort(host, port), "ip", host, "port", port, "runid", string(r.ID), "flags", flags,
-			"role-reported", "slave", "master-link-status", link, "master-host", masterHost, "master-port", masterPort,
-			"slave-priority", strconv.Itoa(int(r.Priority)), "slave-repl-offset", strconv.FormatInt(g.cluster.Offset(r.ID), 10))
+		inRole, _ := g.facts.age(r, asReplica)
+		c.Reply.StringMap(append(g.describe(c, r, "slave", net.JoinHostPort(host, port), port, subjectivelyDown),
+			"role-reported", "slave", "role-reported-time", inRole,
+			"master-link-down-time", downFor, "master-link-status", link, "master-host", masterHost, "master-port", masterPort,
+			"slave-priority", strconv.Itoa(int(r.Priority)), "slave-repl-offset", strconv.FormatInt(g.cluster.Offset(r.ID), 10),
+			"replica-announced", "1"))
 	}
 	return nil
 }
@@ -102,38 +114,18 @@ func (g group) writeSentinels(c *engine.Call) error {
 	others := g.otherSentinels()
 	c.Reply.Array(len(others))
 	for _, n := range others {
-		flags := "sentinel"
-		if g.isDown(n) {
-			flags = "s_down,sentinel"
+		var shown []condition
+		if g.isDown(n) { // a replica that is only out of sync still answers as a sentinel
+			shown = []condition{subjectivelyDown}
 		}
-		writeFields(c.Reply, "name", string(n.ID), "ip", g.host(n), "port", strconv.Itoa(n.SentinelPort), "runid", string(n.ID), "flags", flags)
+		c.Reply.StringMap(g.describe(c, n, "sentinel", string(n.ID), strconv.Itoa(n.SentinelPort), shown...))
 	}
 	return nil
 }
 
-// writeFields writes names and values, which Sentinel gives all as text.
-func writeFields(w *resp.Writer, pairs ...string) {
-	w.StringMap(pairs)
-}
-
-func (f family) info(c *engine.Call) error {
-	wanted := func(section string) bool {
-		return len(c.Args) == 1 || slices.ContainsFunc(c.Args[1:], func(name []byte) bool {
-			return engine.Is(name, section) || engine.Is(name, "DEFAULT") || engine.Is(name, "ALL") || engine.Is(name, "EVERYTHING")
-		})
-	}
-	var info engine.Info
-	if wanted("SERVER") {
-		info.WriteString("# Server\r\n")
-		info.Text("redis_version", version.Redis)
-		info.Text("shoal_version", version.Shoal)
-		info.Text("redis_mode", "sentinel")
-		info.Int("tcp_port", int64(c.Settings.SentinelPort))
-		info.WriteString("\r\n")
-	}
-	if wanted("SENTINEL") {
-		info.WriteString("# Sentinel\r\n")
-		g, found := groupOf(f.cluster, c.Client.TLS)
+func (f *Family) info(c *engine.Call) error {
+	return f.Info(c, engine.InfoSection{Name: "Sentinel", Write: func(info *engine.Info) {
+		g, found := f.group(c.Client.TLS)
 		if info.Flag("sentinel_masters", found); found {
 			status := "ok"
 			if g.master().Failed {
@@ -142,7 +134,5 @@ func (f family) info(c *engine.Call) error {
 			info.Text("master0", fmt.Sprintf("name=%s,status=%s,address=%s,slaves=%d,sentinels=%d",
 				g.Sentinel, status, net.JoinHostPort(g.address(g.master())), len(g.Replicas(g.shard)), len(g.otherSentinels())+1))
 		}
-	}
-	c.Reply.Text(info.String())
-	return nil
+	}})
 }

@@ -27,19 +27,25 @@ const maxSubscriptions = 64
 var borrowed = []string{"PING", "QUIT", "HELLO", "AUTH", "RESET", "CLIENT", "COMMAND", "SUBSCRIBE", "PSUBSCRIBE", "UNSUBSCRIBE", "PUNSUBSCRIBE"}
 
 // ownClient are the subcommands of CLIENT that touch no other connection.
-var ownClient = []string{"ID", "GETNAME", "SETNAME", "SETINFO", "INFO"}
+var ownClient = []string{"ID", "GETNAME", "SETNAME", "SETINFO", "CAPA", "INFO"}
 
-type family struct{ cluster *cluster.Cluster }
+// Family is a node's Sentinel port.
+type Family struct {
+	Cluster *cluster.Cluster
+	// Info answers INFO with the sections of any port, and those that it is given.
+	Info func(c *engine.Call, own ...engine.InfoSection) error
+
+	history history
+}
 
 // Commands returns all that sentinel-port offers, given the commands that a node would have there.
-func Commands(member *cluster.Cluster, node []*engine.Spec) []*engine.Spec {
-	f := family{member}
+func (f *Family) Commands(node []*engine.Spec) []*engine.Spec {
 	specs := []*engine.Spec{f.sentinelSpec(), {
 		Name: "ROLE", Arity: 1, Flags: engine.Fast, Group: engine.Server, Run: f.role,
 		Summary: "Says that this is a sentinel, and of which master.",
 	}, {
 		Name: "INFO", Arity: -1, Group: engine.Server, Run: f.info,
-		Summary: "Returns the sentinel's mode and master.",
+		Summary: "Returns the sentinel's state and master.",
 	}}
 	for _, spec := range node {
 		if !slices.Contains(borrowed, spec.Name) {
@@ -68,7 +74,7 @@ func fewSubscriptions(subscribe func(*engine.Call) error) func(*engine.Call) err
 	}
 }
 
-func (f family) sentinelSpec() *engine.Spec {
+func (f *Family) sentinelSpec() *engine.Spec {
 	const waits = engine.OffLoop
 	return &engine.Spec{
 		Name: "SENTINEL", Arity: -2, Group: engine.Server, Summary: "Finds the master and its replicas.",
@@ -85,7 +91,7 @@ func (f family) sentinelSpec() *engine.Spec {
 			{Name: "CKQUORUM", Arity: 3, Flags: waits, Run: f.named(group.checkQuorum), Summary: "Says whether enough voters are up for a failover."},
 			{Name: "FAILOVER", Arity: 3, Flags: waits | engine.Admin, Run: f.named(group.failover), Summary: "Has a replica take over, losing no write."},
 			{Name: "MYID", Arity: 2, Summary: "Returns this node's id.", Run: func(c *engine.Call) error {
-				c.Reply.BulkString(string(f.cluster.View().Self))
+				c.Reply.BulkString(string(f.Cluster.View().Self))
 				return nil
 			}},
 		},
@@ -94,12 +100,12 @@ func (f family) sentinelSpec() *engine.Spec {
 
 // latest first catches up with the voters, since a client asks when it has just
 // lost its master.
-func (f family) latest(c *engine.Call) (group, bool) {
-	f.cluster.CatchUp(c.Context())
-	return groupOf(f.cluster, c.Client.TLS)
+func (f *Family) latest(c *engine.Call) (group, bool) {
+	f.Cluster.CatchUp(c.Context())
+	return f.group(c.Client.TLS)
 }
 
-func (f family) named(answer func(group, *engine.Call) error) func(*engine.Call) error {
+func (f *Family) named(answer func(group, *engine.Call) error) func(*engine.Call) error {
 	return func(c *engine.Call) error {
 		g, found := f.latest(c)
 		if !found || g.Sentinel != string(c.Args[2]) {
@@ -109,7 +115,7 @@ func (f family) named(answer func(group, *engine.Call) error) func(*engine.Call)
 	}
 }
 
-func (f family) masterAddress(c *engine.Call) error {
+func (f *Family) masterAddress(c *engine.Call) error {
 	switch g, found := f.latest(c); {
 	case !found || g.Sentinel != string(c.Args[2]):
 		c.Reply.NullArray()
@@ -124,7 +130,7 @@ func (f family) masterAddress(c *engine.Call) error {
 	return nil
 }
 
-func (f family) masters(c *engine.Call) error {
+func (f *Family) masters(c *engine.Call) error {
 	g, found := f.latest(c)
 	if !found {
 		c.Reply.Array(0)
@@ -159,10 +165,10 @@ func (g group) failover(c *engine.Call) error {
 	return c.OKUnless(err)
 }
 
-func (f family) role(c *engine.Call) error {
+func (f *Family) role(c *engine.Call) error {
 	c.Reply.Array(2)
 	c.Reply.BulkString("sentinel")
-	if g, found := groupOf(f.cluster, c.Client.TLS); found {
+	if g, found := f.group(c.Client.TLS); found {
 		c.Reply.Array(1)
 		c.Reply.BulkString(g.Sentinel)
 	} else {

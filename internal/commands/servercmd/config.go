@@ -35,6 +35,7 @@ func (f Family) configCommand() *engine.Spec {
 			Summary: "Sets the counts of commands, errors, connections and keys in INFO to zero, with those of hot keys and slots.",
 			Run: func(c *engine.Call) error {
 				f.Stats.Reset()
+				f.Limit.Exceeded.Reset()
 				f.Activity.Reset()
 				return c.OK()
 			},

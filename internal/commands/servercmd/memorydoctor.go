@@ -23,7 +23,7 @@ func (m usage) findings(s config.Memory, budget, expiring int64) (all []string) 
 	found := func(format string, sizes ...int64) {
 		texts := make([]any, len(sizes))
 		for i, size := range sizes {
-			texts[i] = humanBytes(size)
+			texts[i] = engine.HumanBytes(size)
 		}
 		all = append(all, fmt.Sprintf(format, texts...))
 	}

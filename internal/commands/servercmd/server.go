@@ -1,5 +1,5 @@
 // Package servercmd holds the commands on the server as a whole: CONFIG, INFO,
-// TIME and LOLWUT. It imports engine and what lies below it.
+// MODULE, TIME and LOLWUT. It imports engine and what lies below it.
 package servercmd
 
 import (
@@ -17,6 +17,7 @@ import (
 	"shoal/internal/engine/eviction"
 	"shoal/internal/observe/activity"
 	"shoal/internal/replication/replog"
+	"shoal/internal/wire/certs"
 	"shoal/storage"
 )
 
@@ -24,17 +25,28 @@ const anyState = engine.Loading | engine.Stale
 
 // Family is what the commands describe and change.
 type Family struct {
-	Settings    *config.Store
-	Keyspace    *storage.Keyspace
-	Log         *replog.Log
-	Memory      *memory.Governor
-	Limit       *eviction.Limit
-	Clients     *clients.Registry
-	Users       *acl.Users
-	CacheLeases *cachelease.Table
-	Stats       *engine.Stats
-	Activity    *activity.Activity
-	Logger      *slog.Logger
+	Settings     *config.Store
+	Keyspace     *storage.Keyspace
+	Log          *replog.Log
+	Memory       *memory.Governor
+	Limit        *eviction.Limit
+	Clients      *clients.Registry
+	Users        *acl.Users
+	CacheLeases  *cachelease.Table
+	Stats        *engine.Stats
+	Activity     *activity.Activity
+	Logger       *slog.Logger
+	Recent       *Recent
+	Certificates *certs.Store
+	Server       Server
+	Waiters      func() engine.Waiters
+}
+
+// Server is what serves the clients.
+type Server interface {
+	Endpoints() []string
+	Loops() int
+	Poller() string
 }
 
 // Commands returns the family. INFO shows the given sections beside its own.
@@ -50,6 +62,17 @@ func (f Family) Commands(sections ...engine.InfoSection) []*engine.Spec {
 			c.Reply.BulkInt(int64(now.Nanosecond() / 1000))
 			return nil
 		},
+	}, {
+		Name: "MODULE", Arity: -2, Group: engine.Server, Summary: "Inspects modules.",
+		Subcommands: []*engine.Spec{{
+			Name: "LIST", Arity: 2, Flags: engine.Admin | engine.NoScript, Tips: []string{"nondeterministic_output_order"},
+			Summary:    "Lists the modules.",
+			Difference: "There are none. The filters are built in.",
+			Run: func(c *engine.Call) error {
+				c.Reply.Array(0)
+				return nil
+			},
+		}},
 	}, {
 		Name: "LOLWUT", Arity: -1, Flags: engine.ReadOnly | engine.Fast, Group: engine.Server,
 		Summary:    "Shows a picture and the version.",

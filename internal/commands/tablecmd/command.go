@@ -31,8 +31,8 @@ func Commands() []*engine.Spec {
 		Run:     info,
 	}, {
 		Name: "DOCS", Arity: -2, Tips: anyOrder,
-		Summary:    "Returns the summary and group of the named commands, or of all.",
-		Difference: "Gives no arguments, history or complexity, so `redis-cli` shows no hints as you type.",
+		Summary:    "Returns the summary, group and arguments of the named commands, or of all.",
+		Difference: "Gives no history, complexity or first version.",
 		Run:        docs,
 	}, {
 		Name: "LIST", Arity: -2, Tips: anyOrder,
@@ -121,7 +121,7 @@ func getKeys(c *engine.Call, withFlags bool) error {
 	switch {
 	case spec == nil:
 		return errors.New("Invalid command specified")
-	case len(spec.Keys) == 0 && spec.FindKeys == nil, spec.Flags&engine.PubSub != 0:
+	case len(spec.Keys) == 0 && spec.FindKeys == nil, len(spec.Keys) > 0 && spec.Keys[0].Access == engine.NotKey:
 		return errors.New("The command has no key arguments")
 	case err != nil:
 		return errors.New("Invalid number of arguments specified for command")

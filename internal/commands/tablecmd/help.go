@@ -3,6 +3,7 @@ package tablecmd
 import (
 	"cmp"
 	"slices"
+	"strings"
 
 	"shoal/internal/engine"
 )
@@ -23,18 +24,20 @@ func WithHelp(specs []*engine.Spec) []*engine.Spec {
 		all = append(all, &engine.Spec{Name: parent.Name, Subcommands: []*engine.Spec{{
 			Name: "HELP", Arity: 2, Flags: anyState, Categories: shared,
 			Summary: "Lists the subcommands.",
-			Run:     help,
+			Run:     Help,
 		}}})
 	}
 	return all
 }
 
-func help(c *engine.Call) error {
+// Help is the handler of a HELP.
+func Help(c *engine.Call) error {
 	parent := c.Spec.Parent()
 	c.Reply.Array(1 + 2*len(parent.Subcommands))
 	c.Reply.Status(parent.Name + " <subcommand> [<arg> [value] [opt] ...]. Subcommands are:")
 	for _, sub := range slices.SortedFunc(slices.Values(parent.Subcommands), func(a, b *engine.Spec) int { return cmp.Compare(a.Name, b.Name) }) {
-		c.Reply.Status(sub.Name)
+		syntax, _ := syntaxOf(sub)
+		c.Reply.Status(strings.TrimSpace(sub.Name + " " + syntax))
 		c.Reply.Status("    " + sub.Summary)
 	}
 	return nil

@@ -1,8 +1,6 @@
 package tablecmd
 
 import (
-	"slices"
-
 	"shoal/internal/engine"
 	"shoal/internal/wire/resp"
 )
@@ -57,28 +55,5 @@ func writeStatuses(w *resp.Writer, names []string) {
 	w.Set(len(names))
 	for _, name := range names {
 		w.Status(name)
-	}
-}
-
-func docs(c *engine.Call) error {
-	seen := map[*engine.Spec]bool{nil: true}
-	writeDocs(c.Reply, slices.DeleteFunc(slices.Clone(asked(c)), func(s *engine.Spec) (again bool) {
-		again, seen[s] = seen[s], true
-		return again
-	}))
-	return nil
-}
-
-func writeDocs(w *resp.Writer, specs []*engine.Spec) {
-	w.Map(len(specs))
-	for _, s := range specs {
-		w.BulkString(s.FullName())
-		w.Map(2 + min(1, len(s.Subcommands)))
-		w.Field("summary").BulkString(s.Summary)
-		w.Field("group").BulkString(string(s.Group))
-		if len(s.Subcommands) > 0 {
-			w.BulkString("subcommands")
-			writeDocs(w, s.Subcommands)
-		}
 	}
 }

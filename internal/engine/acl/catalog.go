@@ -1,7 +1,7 @@
 // Package acl owns the users: their passwords, what each may do, the text and
 // the file that say so, and the record of refusals. It knows no command. It is
 // handed a catalog of names and categories and, for each request, the keys and
-// the channels. Of Shoal it imports only glob.
+// the channels. Of Shoal it imports only internal/base.
 package acl
 
 import (

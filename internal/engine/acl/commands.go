@@ -53,7 +53,8 @@ func (s *commandSet) apply(catalog *Catalog, rule string) error {
 	if category, ok := strings.CutPrefix(name, "@"); ok {
 		ids, found = catalog.InCategory(category)
 	}
-	if !found {
+	// In Redis DEBUG has no subcommands, so any word may be allowed after it.
+	if !found && !Absent(name) && (!strings.HasPrefix(rule, "+debug|") || !isWord(name)) {
 		if err := s.allowPartly(catalog, rule); err != nil {
 			return err
 		}

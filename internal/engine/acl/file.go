@@ -9,6 +9,8 @@ import (
 
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
+
+	"shoal/internal/base/words"
 )
 
 const maxFileBytes = 64 << 20
@@ -37,15 +39,15 @@ func Parse(file io.Reader, path string) ([]Definition, error) {
 	number := 0
 	for line := range strings.Lines(strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(string(content))) {
 		number++
-		words := fields(line)
-		if len(words) == 0 || words[0][0] == '#' {
+		parts := fields(line)
+		if len(parts) == 0 || parts[0][0] == '#' {
 			continue
 		}
 		origin := fmt.Sprintf("%s:%d", path, number)
-		if !strings.EqualFold(words[0], "user") || len(words) < 2 {
+		if !strings.EqualFold(parts[0], "user") || len(parts) < 2 {
 			return nil, fmt.Errorf("%s should start with user keyword followed by the username", origin)
 		}
-		if definitions = append(definitions, Definition{origin, words[1:]}); len(definitions) > maxUsers {
+		if definitions = append(definitions, Definition{origin, parts[1:]}); len(definitions) > maxUsers {
 			return nil, fmt.Errorf("%s: %w", origin, errTooManyUsers)
 		}
 	}
@@ -99,26 +101,28 @@ func (u *Users) Replace(definitions []Definition, defaultPassword string) error 
 	return nil
 }
 
-func (e editor) define(in map[string]*Rules, words []string) error {
-	if len(words) == 0 {
+func (e editor) define(in map[string]*Rules, line []string) error {
+	if len(line) == 0 {
 		return errors.New("the user has no name")
 	}
-	name := words[0]
+	name := line[0]
 	if err := checkName(name); err != nil {
 		return err
 	}
 	if in[name] != nil {
 		return fmt.Errorf("Duplicate user '%.128s'", name)
 	}
-	if slices.Contains(words[1:], ">") { // as a template leaves it when its variable is unset
+	if slices.Contains(line[1:], ">") { // as a template leaves it when its variable is unset
 		return errors.New("'>' is followed by no password; write the password right after it, or nopass")
 	}
-	rules, err := e.edit(e.newRules(), words[1:])
+	rules, err := e.edit(e.newRules(), line[1:])
 	switch {
 	case err == nil:
 		in[name] = rules
 		return nil
-	case errors.Is(err.cause, errUnknownName) && err.rule[0] != '(', !mayBePassword(err.rule, words[1:1+err.at]):
+	case strings.HasPrefix(err.rule, "#"):
+		return fmt.Errorf("Error in word %d after the name: %w; %w", err.at+1, err.cause, words.ErrComment)
+	case errors.Is(err.cause, errUnknownName) && err.rule[0] != '(', !mayBePassword(err.rule, line[1:1+err.at]):
 		return fmt.Errorf("Error in applying operation '%.128s': %w", err.rule, err.cause)
 	}
 	return fmt.Errorf("Error in word %d after the name, which may be a password and is not shown: %w", err.at+1, err.cause)

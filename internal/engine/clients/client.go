@@ -31,6 +31,9 @@ type Client struct {
 	ReadOnly bool
 	// NoTouch keeps its commands from counting as accesses to their keys.
 	NoTouch bool
+	// Redirects means that it follows -REDIRECT, from a replica to its master.
+	Redirects bool
+	Traffic   Traffic
 	// Shared means that it carries the requests of many clients of a proxy.
 	Shared bool
 	// Tracker is set while CLIENT TRACKING is on.
@@ -69,11 +72,15 @@ type Status struct {
 	// User is the default user until the client has logged in.
 	User *acl.User
 	Progress
-	RESP3, ReadOnly, NoTouch bool
-	DB                       database.ID
+	Traffic                             Traffic
+	RESP3, ReadOnly, NoTouch, Redirects bool
+	DB                                  database.ID
 	// Parked means that it has a Task.
 	Parked, Blocked bool
 }
+
+// Traffic counts a client's requests, their bytes, and the bytes that it has been sent.
+type Traffic struct{ Commands, In, Out int64 }
 
 // Progress is where a client's requests stand.
 type Progress struct {
@@ -83,8 +90,8 @@ type Progress struct {
 	// Queued counts the commands of the open transaction, or is -1.
 	Queued, QueuedBytes int
 	// Doomed means that a watched key has changed.
-	Doomed       bool
-	WatchedBytes int
+	Doomed                bool
+	Watched, WatchedBytes int
 	// Input and Output are the bytes that wait to be run and to be sent.
 	Input, Output int
 }
@@ -97,6 +104,8 @@ type Labels struct {
 	// that this node follows.
 	Replica, Master bool
 	Tracking        TrackingLabel
+	// FD is the socket's descriptor, or 0 once no event loop has it.
+	FD int
 	// UnixSocket is the path that the client came by, if any. Its addresses are then loopback, with port 0.
 	UnixSocket string
 }
@@ -138,6 +147,7 @@ func (c *Client) Report(p Progress) {
 	c.mu.Lock()
 	s := &c.status
 	s.Progress, s.RESP3, s.ReadOnly, s.NoTouch, s.DB = p, c.resp3, c.ReadOnly, c.NoTouch, c.DB
+	s.Traffic, s.Redirects = c.Traffic, c.Redirects
 	c.mu.Unlock()
 }
 
@@ -155,8 +165,11 @@ func (c *Client) Unblock(reason error) bool {
 	return c.task != nil && c.task.Unblock(reason)
 }
 
-// Kill closes the connection soon. It is safe on any goroutine.
-func (c *Client) Kill() { c.kill() }
+// Kill takes the client off the list now, and closes the connection soon. It is safe on any goroutine.
+func (c *Client) Kill() {
+	c.registry.Remove(c)
+	c.kill()
+}
 
 // Reset drops the database, the modes and what attachments hold.
 func (c *Client) Reset() {

@@ -21,6 +21,8 @@ const LargeValue = 1 << 20
 type Limit struct {
 	// Changed is signalled when the settings have changed.
 	Changed broadcast.Signal
+	// Exceeded runs from when a burst of eviction leaves memory over the limit until one does not.
+	Exceeded Stopwatch
 
 	settings *config.Store
 	keyspace *storage.Keyspace
@@ -101,6 +103,12 @@ func (l *Limit) NewEvictor(tx *storage.Tx, remove func(slot slots.Slot, key []by
 
 // Evict deletes keys until memory is within the limit, for about burst at most.
 func (e *Evictor) Evict(now time.Time, burst time.Duration) Result {
+	result := e.evict(now, burst)
+	e.limit.Exceeded.set(result != WithinLimit && result != NotEnforced)
+	return result
+}
+
+func (e *Evictor) evict(now time.Time, burst time.Duration) Result {
 	l := e.limit
 	settings, state, limit := l.settings.Current(), l.control.State(), l.governor.Budgets().Keys
 	if state.Replica || state.Loading || settings.MaxMemory == 0 {

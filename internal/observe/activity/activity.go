@@ -25,10 +25,12 @@ const (
 
 // Activity is the record of one node.
 type Activity struct {
-	Slow   SlowLog
+	Slow SlowLog
+
 	Spikes Spikes
 	Hot    HotKeys
 	Slots  SlotLoads
+	Loops  Loops
 
 	// Origin is the moment from which a Meter's times count.
 	Origin time.Time
@@ -100,6 +102,18 @@ func (a *Activity) Commands() []Command {
 	return all
 }
 
+// Time returns that of all commands.
+func (a *Activity) Time() (sum time.Duration) {
+	a.each(func(s *stripe) {
+		for _, c := range s.commands {
+			if c != nil {
+				sum += c.Time
+			}
+		}
+	})
+	return sum
+}
+
 // Errors counts the error replies by their codes, such as "MOVED".
 func (a *Activity) Errors() map[string]int64 {
 	all := map[string]int64{}
@@ -126,7 +140,7 @@ func (a *Activity) rateAt(now time.Duration) int64 {
 	return calls * int64(time.Second) / int64(rateTicks*tick)
 }
 
-// Reset forgets all but the slow log and the spikes, which have commands of their own for that.
+// Reset forgets all but the logs of commands and the spikes, which have commands of their own for that.
 func (a *Activity) Reset() {
 	a.each(func(s *stripe) {
 		s.commands, s.errors = nil, nil
@@ -136,6 +150,7 @@ func (a *Activity) Reset() {
 	clear(a.codes)
 	a.codesMu.Unlock()
 	a.Hot.reset()
+	a.Loops.reset()
 	a.Slots.Forget(everySlot)
 }
 

@@ -67,6 +67,9 @@ type Loop struct {
 
 var started = time.Now()
 
+// RoundTime returns how long the present round has taken.
+func (l *Loop) RoundTime() time.Duration { return time.Since(started) - l.Now }
+
 // Count returns how many loops the setting io-threads asks for.
 func Count(ioThreads int) int {
 	return cmp.Or(ioThreads, min(runtime.NumCPU(), runtime.GOMAXPROCS(0)))

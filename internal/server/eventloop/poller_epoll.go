@@ -9,6 +9,9 @@ import (
 	"golang.org/x/sys/unix"
 )
 
+// Poller names the system call that loops wait in.
+const Poller = "epoll"
+
 // maxEvents bounds the connections of one round.
 const maxEvents = 256
 

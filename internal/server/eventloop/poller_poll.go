@@ -10,6 +10,9 @@ import (
 	"golang.org/x/sys/unix"
 )
 
+// Poller names the system call that loops wait in.
+const Poller = "poll"
+
 // poller waits for descriptors with poll, which every Unix has but which takes
 // time for each idle connection. The tag "poll" selects it on Linux, for tests.
 // Only Wake is safe on other goroutines.

@@ -40,9 +40,9 @@ func (o ClientOptions) Config() (*tls.Config, error) {
 	if !o.Insecure && (o.CACert != "" || o.CACertDir != "") {
 		trusted, err := readAuthorities(o.CACert, o.CACertDir)
 		if err != nil {
-			return nil, fmt.Errorf("the trusted authorities: %w", err)
+			return nil, fmt.Errorf("the trusted.CertPool authorities: %w", err)
 		}
-		trustAnyName(client, trusted)
+		trustAnyName(client, trusted.CertPool)
 	}
 	return client, nil
 }

@@ -88,14 +88,14 @@ func decryptPKCS8(encrypted []byte, passphrase string) (plain []byte, err error)
 }
 
 // readAuthorities never returns a nil pool, which would mean the system's.
-func readAuthorities(file, dir string) (*x509.CertPool, error) {
-	pool := x509.NewCertPool()
+func readAuthorities(file, dir string) (*authorities, error) {
+	pool := &authorities{CertPool: x509.NewCertPool()}
 	if file != "" {
 		text, err := readPEM(file)
 		if err != nil {
 			return nil, err
 		}
-		if !pool.AppendCertsFromPEM(text) {
+		if !pool.add(text) {
 			return nil, fmt.Errorf("%s holds no certificate in PEM", file)
 		}
 	}
@@ -109,7 +109,7 @@ func readAuthorities(file, dir string) (*x509.CertPool, error) {
 	found := false
 	for _, entry := range entries {
 		// Such a folder holds other things too.
-		if text, err := readPEM(filepath.Join(dir, entry.Name())); err == nil && pool.AppendCertsFromPEM(text) {
+		if text, err := readPEM(filepath.Join(dir, entry.Name())); err == nil && pool.add(text) {
 			found = true
 		}
 	}
@@ -117,4 +117,21 @@ func readAuthorities(file, dir string) (*x509.CertPool, error) {
 		return nil, fmt.Errorf("%s holds no certificate in PEM", dir)
 	}
 	return pool, nil
+}
+
+// authorities are a pool, and the certificates in it, which it does not tell.
+type authorities struct {
+	*x509.CertPool
+	all []*x509.Certificate
+}
+
+// add takes the certificates among some blocks of PEM, and reports whether there was one.
+func (a *authorities) add(text []byte) (found bool) {
+	for block, rest := pem.Decode(text); block != nil; block, rest = pem.Decode(rest) {
+		if certificate, err := x509.ParseCertificate(block.Bytes); err == nil && block.Type == "CERTIFICATE" && len(block.Headers) == 0 {
+			a.AddCert(certificate)
+			a.all, found = append(a.all, certificate), true
+		}
+	}
+	return found
 }

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"log/slog"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"shoal/internal/config"
@@ -17,7 +18,8 @@ import (
 // configuration at each connection, so that new certificates take effect, and
 // do not change what it returns. That is nil until the settings first use TLS.
 type Store struct {
-	logger *slog.Logger
+	logger    *slog.Logger
+	summaries atomic.Pointer[Summaries]
 
 	mu       sync.Mutex
 	settings *config.Settings
@@ -25,7 +27,10 @@ type Store struct {
 	read     time.Time
 }
 
-type configs struct{ server, peerServer, client *tls.Config }
+type configs struct {
+	server, peerServer, client *tls.Config
+	summaries                  Summaries
+}
 
 // Open reads the certificates, and again at each CONFIG SET of a tls-* setting,
 // which is refused if they are not usable.
@@ -72,6 +77,7 @@ func (s *Store) adopt(settings *config.Settings, loaded configs) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.settings, s.current, s.read = settings, loaded, time.Now()
+	s.summaries.Store(&loaded.summaries)
 }
 
 // fresh applies tls-auto-reload-interval when the certificates are needed, which takes no timer.
@@ -84,6 +90,7 @@ func (s *Store) fresh() configs {
 			s.logger.Warn("cannot reload the TLS certificates; keeping the old ones", "error", err)
 		} else {
 			s.current = loaded
+			s.summaries.Store(&loaded.summaries)
 		}
 	}
 	return s.current
@@ -125,9 +132,13 @@ func load(s *config.Settings) (configs, error) {
 
 	base := &tls.Config{MinVersion: s.TLSProtocols.Min, MaxVersion: s.TLSProtocols.Max, CipherSuites: s.TLSCiphers.IDs, DynamicRecordSizingDisabled: true}
 	c := configs{server: base.Clone(), client: base.Clone()}
+	c.summaries = Summaries{Server: summarize(own.Leaf), Authority: summarize(trusted.all...)}
+	if shown != own {
+		c.summaries.Client = summarize(shown.Leaf)
+	}
 	show(c.client, shown)
-	trustAnyName(c.client, trusted)
-	c.server.Certificates, c.server.ClientCAs = []tls.Certificate{*own}, trusted
+	trustAnyName(c.client, trusted.CertPool)
+	c.server.Certificates, c.server.ClientCAs = []tls.Certificate{*own}, trusted.CertPool
 	c.peerServer = c.server.Clone()
 	c.peerServer.ClientAuth, c.peerServer.SessionTicketsDisabled = tls.RequireAndVerifyClientCert, true
 	c.server.ClientAuth, c.server.SessionTicketsDisabled = clientAuth[s.TLSAuthClients], !s.TLSSessionCaching
