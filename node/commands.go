@@ -44,7 +44,7 @@ func (a *assembly) installCommands() error {
 		Recent: a.recent, Certificates: a.certs, Server: a.server, Waiters: e.Waiters,
 	}
 	info := slices.Concat(a.scripts.Info(), savecmd.Info(a.files), replcmd.Info(a.replication), a.clusterInfo(), a.pubsub.Info(), activity.Info(),
-		[]engine.InfoSection{users.Info(), connection.Info(), a.migrate.Info()}, tracking.Info(), clustercmd.Info(a.cluster))
+		[]engine.InfoSection{users.Info(), connection.Info(), a.migrate.Info()}, tracking.Info(), clustercmd.Info(a.cluster, a.Settings))
 	replay := func(records []byte) (int, error) { return e.NewReplayer(true).Apply(records) }
 	e.Install(tablecmd.WithHelp(slices.Concat(
 		a.scripts.Commands(),

@@ -3,11 +3,12 @@ package clustercmd
 import (
 	"shoal/cluster"
 	"shoal/gossip"
+	"shoal/internal/config"
 	"shoal/internal/engine"
 )
 
 // Info returns what a cluster adds to INFO. member is nil on a standalone node.
-func Info(member *cluster.Cluster) []engine.InfoSection {
+func Info(member *cluster.Cluster, settings *config.Store) []engine.InfoSection {
 	links := func() []gossip.Link {
 		if member == nil {
 			return nil
@@ -24,8 +25,8 @@ func Info(member *cluster.Cluster) []engine.InfoSection {
 			info.Int("mem_cluster_links", queued)
 		}},
 		{Name: "Cluster Info", Extra: true, Write: func(info *engine.Info) {
-			if member != nil {
-				info.WriteString(report{View: member.View(), cluster: member}.info())
+			if member != nil && member.Topology().Sentinel == "" {
+				info.WriteString(report{View: member.View(), cluster: member}.info(settings.Current().ClusterDatabases))
 			}
 		}},
 	}
