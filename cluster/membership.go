@@ -25,8 +25,11 @@ func (c *Cluster) Meet(ctx context.Context, bus netip.AddrPort) error {
 // another node's.
 func (c *Cluster) ownsKeys() bool {
 	v := c.View()
-	return v.Topology.IsMaster(v.Self) && !v.leftover && c.keys.Visible().Keys > 0
+	return v.Topology.IsMaster(v.Self) && !v.leftover && c.holdsData()
 }
+
+// holdsData also covers transactions across shards, which may yet bring keys, or be asked about.
+func (c *Cluster) holdsData() bool { return c.keys.Visible().Keys > 0 || !c.keys.Attempts.Empty() }
 
 // receivesKeys reports whether the node is a master that holds keys of an open
 // migration. That may commit unheard, and they are then the only copy.

@@ -81,6 +81,9 @@ func (m *mover) awaitPause(ctx context.Context, t *transfer) error {
 	if m.c.keys.Quiesce(ctx, t.Slots...) != nil {
 		return errors.New("a long script is running in one of the slots")
 	}
+	if m.c.keys.Attempts.AwaitSlots(ctx, t.Slots) != nil {
+		return errors.New("a transaction across shards is in doubt in one of the slots")
+	}
 	return nil
 }
 

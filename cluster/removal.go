@@ -66,7 +66,7 @@ func (c *Cluster) commitWhileEmpty(ctx context.Context, change topology.Change, 
 
 // FlushSlots leaves the slots of this node, which must have no keys, without an owner.
 func (c *Cluster) FlushSlots(ctx context.Context) error {
-	hasKeys := func() bool { return c.keys.Visible().Keys > 0 || c.receivesKeys() }
+	hasKeys := func() bool { return c.holdsData() || c.receivesKeys() }
 	return c.commitWhileEmpty(ctx, topology.FlushSlots{Node: c.View().Self}, hasKeys, "DB must be empty to perform CLUSTER FLUSHSLOTS.")
 }
 

@@ -104,6 +104,7 @@ func (r *router) routes(v *View, s *config.Settings) *admission.Routes {
 		Down:       r.service.state >= down && (current || isMaster),
 		Held:       holds && isMaster || len(r.paused) > 0,
 		Unverified: restarted,
+		Leading:    isMaster && current && r.service.state == serving,
 		Endpoints:  make([]string, len(t.Shards)),
 
 		Standalone: t.Sentinel != "", Deposed: r.deposed,
@@ -114,6 +115,12 @@ func (r *router) routes(v *View, s *config.Settings) *admission.Routes {
 		shard, route := &t.Shards[i], admission.Route{Status: admission.Elsewhere, Endpoint: uint16(i)}
 		master := t.Node(shard.Master)
 		routes.Endpoints[i], index[shard.ID] = redirection(master, s.PreferredEndpoint(), false), route.Endpoint
+		routes.Shards = append(routes.Shards, admission.Shard{
+			ID: shard.ID, Epoch: shard.Epoch, Master: shard.Master, Failed: master.Failed, HasKeys: len(shard.Slots)+len(shard.Marks) > 0,
+		})
+		if shard == own {
+			routes.Own = routes.Shards[i]
+		}
 		if s.TLSPort != 0 {
 			routes.TLSEndpoints = append(routes.TLSEndpoints, redirection(master, s.PreferredEndpoint(), true))
 		}

@@ -138,6 +138,10 @@ func (a *assembly) serveClients(closeServer, resumeWrites, ready func()) error {
 	if err := a.installCommands(); err != nil {
 		return err
 	}
+	if a.cluster != nil {
+		defer a.stop(a.engine.Close)
+		defer background(a.spanShards().Run)()
+	}
 	defer background(a.engine.Sweep, a.engine.Evict, a.engine.PubSub.Run, a.pubsub.Run, a.bigKeys.Run, a.recent.Run, a.dropDeposedClients)()
 	// It starts once the node has a role, and outlasts the handover.
 	loaded := make(chan struct{})

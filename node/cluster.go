@@ -10,6 +10,7 @@ import (
 	"shoal/gossip"
 	"shoal/internal/base/database"
 	"shoal/internal/commands/dumpcmd"
+	"shoal/internal/engine/crossshard"
 	"shoal/internal/persistence/disk"
 	"shoal/internal/persistence/setaside"
 	"shoal/internal/replication/migration"
@@ -80,4 +81,12 @@ func (a *assembly) newLinks(stopping context.Context) *dumpcmd.Links {
 		links.Ahead = a.cluster.ShareCatalog
 	}
 	return links
+}
+
+// spanShards joins the engine to those of the other masters.
+func (a *assembly) spanShards() *crossshard.Service {
+	courier := a.cluster.NewCourier()
+	service := a.engine.Span(courier)
+	courier.Deliver(service)
+	return service
 }

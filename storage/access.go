@@ -99,7 +99,7 @@ func (t *Tx) SetIdle(key []byte, idle time.Duration) {
 	var at position
 	if t.keyspace.counting.Load() == nil && t.find(&at, key) {
 		back := min(idle, (clockMask-1)*time.Second)
-		t.setClock(&at, at.entry.flags().accessedAt(t.Now - back.Milliseconds()))
+		t.setClock(&at, at.entry.flags().accessedAt(t.Now-back.Milliseconds()))
 	}
 }
 

@@ -46,6 +46,7 @@ func (k *Keyspace) Clear() {
 	defer tx.Unlock()
 	tx.Flush()
 	k.Catalog.Clear()
+	k.Attempts.Load(nil)
 }
 
 func (k *Keyspace) failSnapshots(id slots.Slot, laneBits uint8) {

@@ -17,6 +17,7 @@ import (
 	"shoal/internal/data/arena"
 	"shoal/internal/data/arena/index"
 	"shoal/internal/data/value"
+	"shoal/internal/engine/twophase"
 	"shoal/internal/replication/replog"
 	"shoal/internal/script/catalog"
 	"shoal/slots"
@@ -29,6 +30,8 @@ const maxHeaps = 16
 type Keyspace struct {
 	// Catalog holds the scripts and functions, which are in every snapshot of the keys.
 	Catalog catalog.Catalog
+	// Attempts holds the transactions across shards that have yet to end. They are in every snapshot too.
+	Attempts twophase.Ledger
 
 	// slots are those of database 0, and have the locks.
 	slots *[slots.Count]slot

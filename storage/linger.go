@@ -37,6 +37,8 @@ func (k *Keyspace) passLocks(ctx context.Context, ranges []slots.Range) (err err
 	}
 	k.Catalog.Order.Lock()
 	defer k.Catalog.Order.Unlock()
+	k.Attempts.Order.Lock()
+	defer k.Attempts.Order.Unlock()
 	return err
 }
 

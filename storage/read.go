@@ -32,6 +32,9 @@ func (t *Tx) search(at *position, s *slot, hash index.Hash, key []byte) {
 // find searches for a key, and reports whether it is there and not past its time.
 func (t *Tx) find(at *position, key []byte) bool {
 	if t.search(at, t.slotOf(key), index.HashOf(key), key); at.word == nil {
+		if t.Absent != nil {
+			t.Absent(key)
+		}
 		return false
 	}
 	if !t.expired(at.slot, at.entry) {

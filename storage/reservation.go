@@ -101,6 +101,9 @@ func (t *Tx) Reserved(key []byte) <-chan struct{} {
 	return nil
 }
 
+// AnyReserved reports whether any key has a reservation.
+func (t *Tx) AnyReserved() bool { return len(t.keyspace.snapshots.reserved.list()) > 0 }
+
 // IsReserved reports whether a key of the Tx's database has a reservation.
 func (t *Tx) IsReserved(key []byte) bool {
 	return slices.ContainsFunc(t.keyspace.snapshots.reserved.list(), func(r *Reservation) bool {

@@ -10,6 +10,7 @@ import (
 
 	"shoal/internal/base/database"
 	"shoal/internal/data/arena/index"
+	"shoal/internal/engine/twophase"
 	"shoal/internal/script/catalog"
 	"shoal/slots"
 )
@@ -36,6 +37,8 @@ type Snapshot struct {
 	ByDatabase map[database.ID]Counts
 	// Catalog is as of the cut.
 	Catalog catalog.Contents
+	// Attempts are the records of the ledger at the cut.
+	Attempts []twophase.Record
 
 	keyspace *Keyspace
 	covers   *slotBits
@@ -112,7 +115,9 @@ func (k *Keyspace) SnapshotSlots(ctx context.Context, ranges []slots.Range, atCu
 	}
 	k.Catalog.Order.Lock()
 	defer k.Catalog.Order.Unlock()
-	snap.Catalog = k.Catalog.Shared()
+	k.Attempts.Order.Lock()
+	defer k.Attempts.Order.Unlock()
+	snap.Catalog, snap.Attempts = k.Catalog.Shared(), k.Attempts.Records()
 	snap.mark(locked)
 	if atCut != nil {
 		atCut()

@@ -27,6 +27,8 @@ type Tx struct {
 	Observer Observer
 	// Created, if set, is called with each key that is added.
 	Created func(key []byte)
+	// Absent, if set, is called with each key that is looked for and is not there.
+	Absent func(key []byte)
 	// Tally only ever grows.
 	Tally Tally
 

@@ -3,6 +3,7 @@ package engine
 import (
 	"errors"
 
+	"shoal/internal/engine/clients"
 	"shoal/internal/wire/resp"
 )
 
@@ -23,7 +24,11 @@ func (w *Worker) attempt(c *Session, r *Request, out *resp.Writer, mayWait bool)
 	}
 	p := w.makePlan(c, r)
 	state := w.engine.Control.State()
-	if len(p.slots) > 1 && state.OneSlot() {
+	spans := c.Spanning != clients.Local && w.spans(c, r, state)
+	if spans && c.Spanning == clients.Refers {
+		return w.reject(c, r, out, redirection{errSpans})
+	}
+	if len(p.slots) > 1 && state.OneSlot() && !spans {
 		return w.reject(c, r, out, ErrCrossSlot)
 	}
 	if w.screened || c.Subscriber.Any() {
@@ -33,6 +38,11 @@ func (w *Worker) attempt(c *Session, r *Request, out *resp.Writer, mayWait bool)
 		if err := w.busyRefusal(); err != nil {
 			return w.reject(c, r, out, err)
 		}
+	}
+	if spans && mayWait {
+		return w.span(c, r, out)
+	} else if spans {
+		return mustLeaveLoop
 	}
 	if w.lacksLevel(c.DB) {
 		if !mayWait {
@@ -79,6 +89,12 @@ func (w *Worker) admitRequest() (outcome, error) {
 		return admitted, nil
 	}
 	p := &w.plan
+	// A mark comes before the routes, since a key that is missing now may be there once it has gone.
+	if w.engine.Keyspace.Attempts.HasMarks() {
+		if result, err := w.passMarks(); result != admitted {
+			return result, err
+		}
+	}
 	switch now, err := w.admit(); {
 	case err != nil:
 		return refused, err
@@ -118,7 +134,10 @@ func (w *Worker) execute(c *Session, r *Request, out *resp.Writer) outcome {
 		c.asking = asked // ASKING before MULTI covers the transaction
 	}
 	if w.plan.flags&Script != 0 {
-		if w.endScript(c, out); c.Shared && r.spec.Flags&Script != 0 {
+		if w.endScript(c, out); w.script.strayed {
+			out.Rewind(start)
+			out.Error(string(errSpans))
+		} else if c.Shared && r.spec.Flags&Script != 0 {
 			markScriptError(out, start)
 		}
 	}

@@ -68,8 +68,12 @@ func (e *effects) commit(log *replog.Log) (end replog.Position, wrote bool) {
 		e.encoded.Buf = append(e.encoded.Buf, execRecord...)
 		end = log.AppendIn(e.first, e.last, e.encoded.Buf)
 	}
+	e.drop()
+	return end, true
+}
+
+func (e *effects) drop() {
 	if e.count, e.borrowed = 0, nil; cap(e.encoded.Buf) > maxKeptEffects {
 		e.encoded.Buf = nil
 	}
-	return end, true
 }

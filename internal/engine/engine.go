@@ -16,6 +16,7 @@ import (
 	"shoal/internal/engine/admission"
 	"shoal/internal/engine/blocking"
 	"shoal/internal/engine/cachelease"
+	"shoal/internal/engine/crossshard"
 	"shoal/internal/engine/eviction"
 	"shoal/internal/engine/pubsub"
 	"shoal/internal/engine/tracking"
@@ -43,6 +44,10 @@ type Engine struct {
 	Limit  *eviction.Limit
 	// Levels is set in a cluster, before any client is served.
 	Levels Levels
+	// Across is set by Span.
+	Across        *crossshard.Service
+	spareBranches sync.Pool
+	scratch       scratch
 	// Refusals is the ACL LOG of all ports.
 	Refusals acl.Log
 

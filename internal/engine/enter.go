@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"errors"
 	"time"
 
 	"shoal/internal/replication/replog"
@@ -25,6 +26,8 @@ const (
 	notAdmitted
 	// behindSnapshot means to try again when plan.retry is closed.
 	behindSnapshot
+	// behindMark means that too, but the wait may be long.
+	behindMark
 	// behindQueue means to try again when the replica has applied what it has logged.
 	behindQueue
 	// blocked means that the command waits for keys, as Worker.block.task.
@@ -44,7 +47,11 @@ const (
 	// addLocks is for a script that is under way. It keeps the locks that it has,
 	// also if it is refused, and the state under which it got them.
 	addLocks
+	// keepLocks is for a step of an attempt across shards, which has tried for its own and keeps them if it is refused.
+	keepLocks
 )
+
+var errGaveUp = errors.New("gave up waiting for a lock")
 
 // A rule decides whether w.plan may run under w.state, with its slots locked.
 type rule func(w *Worker) (outcome, error)
@@ -67,7 +74,7 @@ func (w *Worker) enter(how locking, admit rule) (outcome, error) {
 	case how == addLocks && len(w.plan.slots) == 0 && w.tx.Held() > 0: // as the script's last command left it
 	case result == admitted || how == addLocks:
 		w.arm()
-	default:
+	case how != keepLocks:
 		w.tx.Unlock()
 	}
 	return result, err
@@ -93,14 +100,17 @@ func (w *Worker) commit() replog.Position {
 		w.tx.SetWritten(end)
 	}
 	if len(w.afterLog) > 0 {
-		ticket := replog.Ticket{Era: w.era, After: w.tx.Written()}
-		for _, then := range w.afterLog {
-			then(ticket)
-		}
-		clear(w.afterLog)
-		w.afterLog = w.afterLog[:0]
+		w.runAfterLog(replog.Ticket{Era: w.era, After: w.tx.Written()})
 	}
 	return end
+}
+
+func (w *Worker) runAfterLog(ticket replog.Ticket) {
+	for _, then := range w.afterLog {
+		then(ticket)
+	}
+	clear(w.afterLog)
+	w.afterLog = w.afterLog[:0]
 }
 
 func (w *Worker) lock(how locking) (outcome, error) {
@@ -109,7 +119,7 @@ func (w *Worker) lock(how locking) (outcome, error) {
 	switch {
 	case how == addLocks:
 		err = w.extend()
-	case w.tx.Held() > 0: // eviction locks the slot as it chooses the key
+	case how == keepLocks, w.tx.Held() > 0: // eviction locks the slot as it chooses the key
 	case p.flags&WholeKeyspace == 0 && (!p.anyOrder || w.tryAnyOrder()) && w.tx.TryLock(p.slots...):
 	case how == tryLocks:
 		return mustLeaveLoop, nil
@@ -177,6 +187,9 @@ func (w *Worker) awaitLocks() error {
 			w.tx.Now = time.Now().UnixMilli() // or the wait would come off the life of what it stores
 			w.anyOrder = w.anyOrder || anyOrder
 			return nil
+		case <-w.quit:
+			close(abandoned)
+			return errGaveUp
 		case <-changed:
 		}
 		changed = e.busy.changed.Next()

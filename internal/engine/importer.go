@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strconv"
 
 	"shoal/internal/engine/admission"
@@ -46,7 +47,7 @@ func (e *Engine) NewImporter(ctx context.Context, ranges []slots.Range) *Replaye
 			return refused, ctx.Err()
 		case len(p.selects) > 0 && len(p.slots) == 0 && !p.writes():
 			return admitted, nil
-		case (len(p.slots) != 1 || !own[p.slots[0]]) && (len(p.slots) > 0 || p.flags&Amends == 0):
+		case slices.ContainsFunc(p.slots, func(s slots.Slot) bool { return !own[s] }), len(p.slots) == 0 && p.flags&Amends == 0:
 			return refused, errors.New("a command is outside the slots that are moving")
 		case state.Replica || state.Loading:
 			return refused, ErrNotMaster

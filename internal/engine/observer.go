@@ -9,6 +9,9 @@ import (
 type observer Worker
 
 func (o *observer) Changed(slot slots.Slot, key []byte) {
+	if o.tentative {
+		return
+	}
 	if o.engine.observed() {
 		(*Worker)(o).outdate(slot, key)
 	}
@@ -40,7 +43,9 @@ func (o *observer) ElementsExpired(slot slots.Slot, key []byte, how *datatype.Ex
 			w.Bulk(name)
 		}
 	}
-	(*Worker)(o).outdateExpired(slot, key)
+	if !o.tentative {
+		(*Worker)(o).outdateExpired(slot, key)
+	}
 }
 
 // removed comes before the node deletes a key of its own accord.
@@ -49,7 +54,9 @@ func (o *observer) removed(why Event, slot slots.Slot, key []byte) {
 		w.BulkString("DEL")
 		w.Bulk(key)
 	}
-	o.call.Notify(why, key)
+	if o.call.Notify(why, key); o.tentative {
+		return
+	}
 	(*Worker)(o).outdateExpired(slot, key)
 	(*Worker)(o).wake(slot, key)
 }

@@ -6,6 +6,7 @@ import (
 
 	"shoal/internal/base/database"
 	"shoal/internal/engine/admission"
+	"shoal/internal/engine/clients"
 	"shoal/slots"
 	"shoal/storage"
 )
@@ -20,6 +21,8 @@ type plan struct {
 	selects []selection
 	// queueing means that the request only joins a transaction.
 	queueing bool
+	// watches means that some of its slots are those of watched keys.
+	watches bool
 	// anyOrder means that it needs Engine.anyOrder too.
 	anyOrder bool
 	// retry is closed when a plan that was not admitted may be tried again.
@@ -46,7 +49,9 @@ func (w *Worker) makePlan(c *Session, r *Request) *plan {
 	case t != nil && r.spec.Flags&Immediate == 0:
 		p.add(r)
 		p.flags &^= OffLoop | WholeKeyspace | Script
-		p.queueing = true
+		if p.queueing = true; c.Spanning != clients.Local { // EXEC finds out where its keys are.
+			p.slots = p.slots[:0]
+		}
 	default:
 		p.add(r)
 	}
@@ -56,7 +61,7 @@ func (w *Worker) makePlan(c *Session, r *Request) *plan {
 
 func (p *plan) reset() {
 	p.flags, p.keys, p.slots, p.queueing, p.anyOrder = Loading|Stale, p.keys[:0], p.slots[:0], false, false
-	p.selects = p.selects[:0]
+	p.selects, p.watches = p.selects[:0], false
 }
 
 // only makes it the plan for one slot, and no key.

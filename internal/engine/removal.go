@@ -51,7 +51,7 @@ func (w *Worker) sweep(rested *time.Time) (again bool) {
 		// A node that may delete nothing still keeps its heaps in order.
 		w.call.setSession(nil)
 		w.plan.only(slot)
-		if result, _ := w.enter(tryLocks, admitAlways); result != admitted {
+		if result, _ := w.enter(tryLocks, (*Worker).admitRemoval); result != admitted {
 			continue
 		}
 		if !e.Control.Leased(w.now) {
@@ -108,8 +108,8 @@ func (w *Worker) evictKey(slot slots.Slot, key []byte) (deleted bool) {
 	defer w.swapPlans()
 	w.call.setSession(nil) // the last one may be another worker's by now
 	w.plan.only(slot)
-	_, _ = w.enter(tryLocks, admitAlways)
-	if deleted = w.tx.Expiry == storage.Reap; deleted {
+	result, _ := w.enter(tryLocks, (*Worker).admitRemoval)
+	if deleted = result == admitted && w.tx.Expiry == storage.Reap; deleted {
 		w.tx.Evict(key, func(key []byte) {
 			w.evicted++
 			(*observer)(w).removed(Evicted, slot, key)

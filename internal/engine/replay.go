@@ -167,6 +167,10 @@ func (r *Replayer) run(requests []Request, raw []byte) error {
 			p.add(&requests[i])
 		}
 	}
+	attempts, err := records(requests)
+	if err != nil {
+		return err
+	}
 	if p.flags&DenyOOM != 0 {
 		if err := r.makeRoom(len(raw)); err != nil {
 			return err
@@ -179,7 +183,6 @@ func (r *Replayer) run(requests []Request, raw []byte) error {
 	}
 	w.call.setSession(&r.client)
 	w.call.Reply = &r.reply
-	var err error
 	for i := 0; i < len(requests) && err == nil; i++ {
 		if r.reply.Rewind(0); requests[i].spec == nil {
 			if db, ok := database.Selected(requests[i].Args); ok {
@@ -192,9 +195,19 @@ func (r *Replayer) run(requests []Request, raw []byte) error {
 		}
 	}
 	if first := r.DB; err == nil {
+		ledger := &w.engine.Keyspace.Attempts
+		if len(attempts) > 0 {
+			ledger.Order.Lock()
+		}
+		for _, record := range attempts {
+			ledger.Apply(record)
+		}
 		// What an importer adds to the catalog is logged only if it is new here, and a SELECT only if it is needed.
 		if r.DB = w.tx.DB; r.log != nil && (!w.importing || len(p.slots) > 0) {
 			w.tx.SetWritten(r.log(first, raw))
+		}
+		if len(attempts) > 0 {
+			ledger.Order.Unlock()
 		}
 	}
 	w.commit()

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"shoal/internal/engine/admission"
+	"shoal/internal/engine/clients"
 	"shoal/internal/engine/pubsub"
 	"shoal/internal/wire/resp"
 	"shoal/slots"
@@ -13,7 +14,9 @@ import (
 
 // What CallFromScript refuses, besides what any command can be refused.
 const (
-	ErrNoScript      Error = "ERR This Redis command is not allowed from script"
+	ErrNoScript Error = "ERR This Redis command is not allowed from script"
+	// ErrRunAgain says that the script will be undone, whatever it does from now on, and so may as well end.
+	ErrRunAgain      Error = "TRYAGAIN The script is to be run again"
 	errNotLocal      Error = "ERR Script attempted to access a non local key in a cluster node"
 	errSecondSlot    Error = "ERR Script attempted to access keys that do not hash to the same slot"
 	errKeyspaceInUse Error = "TRYAGAIN Another script is using the whole keyspace"
@@ -31,6 +34,8 @@ type scriptState struct {
 	// lingering counts the slots that have been marked as held for long.
 	lingering int
 	void      bool
+	// refers means that it is undone if it needs a second slot, and strayed that it has.
+	refers, strayed bool
 	// aheadOfHandover means that it has held all slots while none was changing hands,
 	// so that any handover waits for it. waited means that it has waited for one.
 	aheadOfHandover, waited bool
@@ -40,6 +45,9 @@ func (w *Worker) beginScript(asked bool) {
 	n := &w.script
 	n.asked, n.changes = asked, w.tx.Tally.Changes
 	n.aheadOfHandover, n.waited = false, false
+	if n.refers, n.strayed = w.call.Client.Spanning == clients.Refers && w.state.OneSlot(), false; n.refers {
+		w.tx.KeepUndo()
+	}
 	w.noteHandover(w.state)
 	if n.hasSlot = len(w.plan.slots) > 0; n.hasSlot {
 		n.slot = w.plan.slots[0]
@@ -48,6 +56,11 @@ func (w *Worker) beginScript(asked bool) {
 
 func (w *Worker) endScript(c *Session, out *resp.Writer) {
 	n := &w.script
+	if n.strayed {
+		w.undo()
+	} else if n.refers {
+		w.tx.DropUndo()
+	}
 	if n.lingering > 0 {
 		n.lingering = 0
 		w.tx.Linger(false)
@@ -108,6 +121,12 @@ func (c *Call) CallFromScript(spec *Spec, args [][]byte, reply *resp.Writer) err
 	if err := w.permitScripted(c.session, &r); err != nil {
 		return err
 	}
+	if w.spanning != nil {
+		return w.callAcross(&r, reply)
+	}
+	if w.script.strayed {
+		return ErrRunAgain
+	}
 	if spec.firstKey > 0 {
 		r.slot = slots.Of(args[spec.firstKey])
 	}
@@ -121,6 +140,9 @@ func (c *Call) CallFromScript(spec *Spec, args [][]byte, reply *resp.Writer) err
 	}
 	if err == nil {
 		err = w.enterFromScript(c.session)
+	}
+	if w.script.refers && (errors.Is(err, errSecondSlot) || errors.Is(err, errNotLocal)) {
+		w.script.strayed, err = true, ErrRunAgain
 	}
 	if err == nil && w.plan.writesReserved(w.tx) {
 		err = errReserved
@@ -152,6 +174,9 @@ func (w *Worker) enterFromScript(c *Session) error {
 	}
 	if p.flags&Roaming != 0 {
 		p.flags = p.flags&^Roaming | WholeKeyspace
+	}
+	if n.refers && p.flags&WholeKeyspace != 0 && p.usesData() {
+		return errSecondSlot
 	}
 	if p.flags&(OffLoop|WholeKeyspace) != 0 {
 		w.call.LeaveLoop()
@@ -197,7 +222,11 @@ func (w *Worker) enterFirst() error {
 	w.plan.flags |= Script // its admission stands for the commands after it
 	for {
 		changed := w.engine.Control.Changed()
-		if result, err := w.enter(waitUnlessBusy, (*Worker).admitFirst); result != notAdmitted {
+		switch result, err := w.enter(waitUnlessBusy, (*Worker).admitFirst); result {
+		case behindMark:
+			changed = w.plan.retry
+		case notAdmitted:
+		default:
 			return err
 		}
 		w.call.LeaveLoop()
@@ -213,6 +242,11 @@ func (w *Worker) admitFirst() (outcome, error) {
 	// The era must be read before the state, as it is for a request.
 	w.Begin()
 	w.state = w.engine.Control.State()
+	if result, err := w.passMarks(); err != nil {
+		return result, errNotLocal
+	} else if result != admitted {
+		return result, nil
+	}
 	switch now, err := w.admit(); {
 	case err != nil:
 		return refused, err
@@ -229,6 +263,9 @@ func (w *Worker) admitLater() (outcome, error) {
 	if p.flags&WholeKeyspace != 0 {
 		if w.noteHandover(w.engine.Control.State()); p.spansKeyspace() && !w.script.aheadOfHandover {
 			return refused, errHandover
+		}
+		if p.spansKeyspace() && w.markInTheWay() != nil {
+			return refused, errInDoubt
 		}
 	}
 	if state.Routes != nil && len(p.slots) > 0 && !w.movingButDeclared(state.Routes) {

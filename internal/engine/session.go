@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"shoal/internal/engine/clients"
+	"shoal/internal/engine/crossshard"
 	"shoal/internal/engine/pubsub"
 	"shoal/internal/engine/watch"
 	"shoal/internal/replication/replog"
@@ -18,14 +19,16 @@ type Session struct {
 	asking      bool
 	transaction *transaction
 	watched     *watch.Set
-	last        *Spec
-	after       replog.Position // what the replies since the last Ticket depend on
-	publisher   pubsub.Publisher
+	// watcher stands in for watched on a connection that spans shards.
+	watcher   *crossshard.Watcher
+	last      *Spec
+	after     replog.Position // what the replies since the last Ticket depend on
+	publisher pubsub.Publisher
 }
 
 // Publish brings the client's Status up to date.
 func (c *Session) Publish(now time.Time, input, output int) {
-	p := clients.Progress{LastActive: now, Queued: -1, Doomed: c.watched.Broken(), WatchedBytes: c.watched.Size(), Input: input, Output: output}
+	p := clients.Progress{LastActive: now, Queued: -1, Doomed: c.watched.Broken(), WatchedBytes: c.watchedSize(), Input: input, Output: output}
 	if c.watched != nil {
 		p.Watched = len(c.watched.Slots())
 	}
@@ -41,9 +44,9 @@ func (c *Session) Publish(now time.Time, input, output int) {
 // Retained returns the size of the transaction and the watches.
 func (c *Session) Retained() int {
 	if c.transaction == nil {
-		return c.watched.Size()
+		return c.watchedSize()
 	}
-	return c.watched.Size() + c.transaction.size
+	return c.watchedSize() + c.transaction.size
 }
 
 // Close is called after the client's last command.

@@ -45,6 +45,9 @@ type Spec struct {
 	// Run writes one reply, or returns an error in its place. It should change
 	// nothing before it returns an error.
 	Run func(*Call) error
+	// Split runs the command when its keys are on several shards, or it uses them all,
+	// and replies as Run does. Without one, Gather does.
+	Split func(*Call, *Steps) error
 	// Subcommands are chosen by the second argument. Run may then be nil.
 	Subcommands []*Spec
 	// Batch, if set, replaces Run inside a transaction.

@@ -54,7 +54,9 @@ func (w *Worker) outdateExpired(slot slots.Slot, key []byte) {
 
 // Flush removes every key of every database. The command must have the WholeKeyspace flag.
 func (c *Call) Flush() {
-	c.Keys.Flush()
+	if c.Keys.Flush(); c.worker.tentative {
+		return
+	}
 	c.engine.CacheLeases.VoidAll()
 	c.engine.Watches.BreakEach(inSlots(anySlot, watch.OfPresent))
 	c.engine.Tracking.DropAll()
@@ -62,7 +64,9 @@ func (c *Call) Flush() {
 
 // FlushDatabase is Flush for the selected database.
 func (c *Call) FlushDatabase() {
-	c.Keys.FlushDatabase()
+	if c.Keys.FlushDatabase(); c.worker.tentative {
+		return
+	}
 	c.engine.CacheLeases.VoidAll()
 	c.engine.Watches.BreakEach(func(_ slots.Slot, key database.Key) watch.Watchers {
 		if key.DB == c.Keys.DB {
@@ -76,7 +80,7 @@ func (c *Call) FlushDatabase() {
 // SwapDatabases exchanges the keys of two. The command must have the WholeKeyspace flag.
 func (c *Call) SwapDatabases(a, b database.ID) {
 	c.Keys.SwapDatabases(a, b)
-	if a == b {
+	if a == b || c.worker.tentative {
 		return
 	}
 	c.engine.CacheLeases.VoidAll()

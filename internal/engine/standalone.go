@@ -5,7 +5,9 @@ import "shoal/internal/engine/admission"
 const errNotServing Error = "MASTERDOWN This node is not the master, or has lost touch with the others; ask a sentinel again"
 
 // Sharded reports whether clients see a node of a cluster, and not a standalone server.
-func (c *Call) Sharded() bool { return c.State().OneSlot() && !c.worker.port.sentinel }
+func (c *Call) Sharded() bool {
+	return c.State().OneSlot() && !c.worker.port.sentinel && c.worker.spanning == nil
+}
 
 // Mode is the kind of server that the client sees, as HELLO and INFO name it.
 func (c *Call) Mode() string {

@@ -10,6 +10,7 @@ import (
 	"shoal/internal/base/broadcast"
 	"shoal/internal/engine/admission"
 	"shoal/internal/engine/blocking"
+	"shoal/internal/engine/crossshard"
 	"shoal/internal/replication/replog"
 	"shoal/internal/wire/resp"
 )
@@ -30,7 +31,10 @@ type Task struct {
 	// coroutine holds a command that is under way.
 	coroutine *coroutine
 	// poked makes Run attempt the command again, or see that another did.
-	poked broadcast.Wakeup
+	poked   broadcast.Wakeup
+	created time.Time
+	// waiter is set for a blocking command whose keys are on several shards.
+	waiter *crossshard.Waiter
 	// yielded says that it has let a replica's queue go first.
 	yielded bool
 	// blocked says that it waits for keys, or for the end of a pause.
@@ -47,7 +51,7 @@ type Task struct {
 }
 
 func (w *Worker) newTask(c *Session, r *Request) *Task {
-	t := &Task{port: w.port, client: c, era: w.era, request: r.detach(), poked: broadcast.NewWakeup()}
+	t := &Task{port: w.port, client: c, era: w.era, created: time.Now(), request: r.detach(), poked: broadcast.NewWakeup()}
 	t.ctx, t.cancel = context.WithCancelCause(context.Background())
 	// The client is the task's from now on, so settle for its earlier replies.
 	t.Earlier = w.Ticket(c)
@@ -76,12 +80,12 @@ func (t *Task) Run() (replied bool) {
 	control := t.port.engine.Control
 	for poked := false; ; {
 		changed, stateChanged := control.Changed(), control.StateChanged()
-		result, snapshot, deadline := t.step(poked)
+		result, retry, deadline := t.step(poked)
 		switch result {
 		case finished:
 			return true
 		case behindSnapshot:
-			<-snapshot
+			<-retry
 			poked = true
 			continue
 		case behindQueue:
@@ -90,6 +94,8 @@ func (t *Task) Run() (replied bool) {
 			}
 			t.yielded = true
 			continue
+		case behindMark:
+			changed = retry
 		case blocked:
 			changed = stateChanged
 		default:
@@ -101,7 +107,7 @@ func (t *Task) Run() (replied bool) {
 }
 
 // step attempts the command, unless it has just blocked and nothing has changed.
-func (t *Task) step(poked bool) (result outcome, snapshot <-chan struct{}, deadline time.Time) {
+func (t *Task) step(poked bool) (result outcome, retry <-chan struct{}, deadline time.Time) {
 	w := t.port.spareWorker()
 	defer t.port.spare.Put(w)
 	w.Begin()
@@ -113,11 +119,11 @@ func (t *Task) step(poked bool) (result outcome, snapshot <-chan struct{}, deadl
 	default:
 		result = t.attempt(w, true)
 	}
-	snapshot, deadline = w.plan.retry, t.deadline
+	retry, deadline = w.plan.retry, t.deadline
 	t.mu.Unlock()
 	w.serveWaiters()
 	w.Finish()
-	return result, snapshot, deadline
+	return result, retry, deadline
 }
 
 // attempt needs t.mu.
@@ -126,7 +132,7 @@ func (t *Task) attempt(w *Worker, mayWait bool) outcome {
 	t.client.HoldPushes(true)
 	result := w.attempt(t.client, &t.request, &t.Reply, mayWait)
 	w.task = nil
-	t.blocked.Store(t.places != nil || result == notAdmitted && w.state.ClientPause != admission.NoPause)
+	t.blocked.Store(t.places != nil || result == blocked || result == notAdmitted && w.state.ClientPause != admission.NoPause)
 	if result == finished {
 		t.finish(w.Ticket(t.client))
 	} else {
@@ -138,7 +144,9 @@ func (t *Task) attempt(w *Worker, mayWait bool) outcome {
 func (t *Task) finish(ticket replog.Ticket) {
 	t.done, t.Ticket = true, ticket
 	t.port.engine.blocked.Leave(t.places)
-	t.places = nil
+	if t.places = nil; t.waiter != nil {
+		t.waiter.Leave()
+	}
 	t.blocked.Store(false)
 }
 

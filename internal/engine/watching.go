@@ -28,30 +28,49 @@ func watchCommands() []*Spec {
 
 func watchKeys(c *Call) error {
 	s := c.session
-	size := s.watched.Size()
-	for _, key := range c.Args[1:] {
-		size += watch.Overhead + len(key)
-	}
-	if size > c.Settings.ClientQueryBufferLimit {
-		return Error("ERR the watched keys are larger than client-query-buffer-limit")
+	if err := c.worker.checkWatchSize(s, c.Args[1:]); err != nil {
+		return err
 	}
 	if s.watched == nil {
 		s.watched = c.engine.Watches.NewSet()
 	}
-	for _, key := range c.Args[1:] {
-		v, found := c.Keys.Peek(key)
-		s.watched.Add(c.Keys.DB, key, found, c.Keys.StaleAt(v))
+	c.worker.watch(s.watched, c.Args[1:])
+	return c.OK()
+}
+
+func (w *Worker) checkWatchSize(c *Session, keys [][]byte) error {
+	size := c.watchedSize()
+	for _, key := range keys {
+		size += watch.Overhead + len(key)
 	}
-	if c.worker.overtaken() {
-		s.watched.Break()
+	if size > w.call.Settings.ClientQueryBufferLimit {
+		return Error("ERR the watched keys are larger than client-query-buffer-limit")
 	}
-	c.Reply.OK()
 	return nil
+}
+
+func (c *Session) watchedSize() int {
+	if c.watcher == nil {
+		return c.watched.Size()
+	}
+	return c.watcher.Size
+}
+
+// watch adds keys of the locked slots to a set.
+func (w *Worker) watch(set *watch.Set, keys [][]byte) {
+	for _, key := range keys {
+		v, found := w.tx.Peek(key)
+		set.Add(w.tx.DB, key, found, w.tx.StaleAt(v))
+	}
+	if w.overtaken() {
+		set.Break()
+	}
 }
 
 func (c *Session) unwatch() {
 	c.watched.Close()
-	c.watched = nil
+	c.watcher.Close()
+	c.watched, c.watcher = nil, nil
 }
 
 // addWatched has EXEC lock the watched slots, so that no key can change between
@@ -60,7 +79,7 @@ func (p *plan) addWatched(set *watch.Set, state *admission.State) {
 	if set.Broken() {
 		return
 	}
-	p.flags |= ReadOnly
+	p.flags, p.watches = p.flags|ReadOnly, true
 	if state.OneSlot() {
 		routed := set.Slots()[0]
 		if len(p.slots) > 0 {

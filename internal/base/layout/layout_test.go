@@ -25,17 +25,18 @@ var rows = [][]string{
 	{"internal/observe/web", "internal/server", "internal/observe/process", "internal/observe/status"},
 	{"internal/commands"},
 	{"internal/engine"},
+	{"internal/engine/crossshard"},
 	{"internal/engine/clients", "internal/engine/eviction", "internal/engine/blocking", "internal/engine/watch", "internal/engine/cachelease"},
 	{"cluster", "internal/script", "internal/engine/acl"},
 	{"internal/replication", "internal/persistence"},
 	{"internal/persistence/aof", "internal/persistence/rebuild", "internal/observe/bigkeys", "internal/persistence/setaside"},
 	{"internal/server/eventloop", "internal/persistence/rdb"},
-	{"storage", "gossip", "internal/engine/pubsub", "internal/wire/transport", "internal/wire/psync"},
-	{"internal/script/catalog", "internal/replication/rolechange"},
-	{"internal/engine/tracking", "internal/observe/activity", "internal/replication/replog", "internal/engine/admission", "internal/topology", "internal/data", "internal/wire/certs", "internal/wire/slotmap"},
+	{"storage", "internal/replication/rolechange", "gossip", "internal/engine/pubsub", "internal/wire/transport", "internal/wire/psync"},
+	{"internal/script/catalog", "internal/engine/twophase", "internal/engine/admission"},
+	{"internal/engine/tracking", "internal/observe/activity", "internal/replication/replog", "internal/topology", "internal/data", "internal/wire/certs", "internal/wire/slotmap"},
 	{"internal/wire/rdbwire"},
 	{"slots", "internal/wire/remote", "internal/operator/progress", "internal/wire/resp", "internal/config", "internal/data/arena", "internal/base/memory"},
-	{"internal/base", "internal/wire/bind", "internal/wire/socket", "internal/persistence/disk", "internal/wire/spool"},
+	{"internal/base", "internal/wire/bind", "internal/wire/socket", "internal/persistence/disk", "internal/wire/spool", "internal/wire/compact"},
 }
 
 // unsafeFolders are the only places where unsafe may be used.

@@ -58,6 +58,7 @@ func (f Family) auth(c *engine.Call) error {
 // Hello is the arguments of HELLO.
 type Hello struct {
 	RESP3, Shared bool
+	Spanning clients.Spanning
 	// Login is nil, or a user and a password. Name is nil unless it is to be set.
 	Login [][]byte
 	Name  []byte
@@ -86,6 +87,10 @@ func ParseHello(args [][]byte, resp3 bool, maxName int) (Hello, error) {
 			}
 		case engine.Is(args[i], "SHARED"):
 			h.Shared = true
+		case engine.Is(args[i], "REFER") && h.Shared:
+			h.Spanning = clients.Refers
+		case engine.Is(args[i], "SPAN") && h.Shared:
+			h.Spanning = clients.Spans
 		default:
 			return h, fmt.Errorf("Syntax error in HELLO option '%.128s'", args[i])
 		}
@@ -106,7 +111,7 @@ func hello(c *engine.Call) error {
 	case h.Name != nil:
 		c.Client.Label(func(l *clients.Labels) { l.Name = string(h.Name) })
 	}
-	c.Client.Shared = h.Shared
+	c.Client.Shared, c.Client.Spanning = h.Shared, h.Spanning
 	c.SetRESP3(h.RESP3)
 	greet(c)
 	return nil

@@ -28,6 +28,7 @@ func keyspaceCommands() []*engine.Spec {
 			Categories: engine.DangerousCategory, Tips: engine.OnEveryShard,
 			Summary:    summary,
 			Difference: "The memory is freed in the background, with `SYNC` too.",
+			Split:      splitFlush,
 			Run:        func(c *engine.Call) error { return flush(c, empty) },
 		}
 	}
@@ -35,6 +36,7 @@ func keyspaceCommands() []*engine.Spec {
 	return []*engine.Spec{all, flushing("FLUSHDB", "Deletes the keys of the selected database.", 0, (*engine.Call).FlushDatabase), {
 		Name: "DBSIZE", Arity: 1, Flags: roaming | engine.Fast, Group: engine.Server, Tips: []string{allShards, "response_policy:agg_sum"},
 		Summary: "Counts the keys.",
+		Split:   splitDBSize,
 		Run: func(c *engine.Call) error {
 			c.Reply.Int(c.Keys.Visible().Keys)
 			return nil
@@ -55,6 +57,7 @@ func keyspaceCommands() []*engine.Spec {
 		Tips:    []string{allShards, "nondeterministic_output_order"},
 		Summary: "Returns the keys that match a pattern.",
 		Run:     keys,
+		Split:   splitKeys,
 	}, {
 		Name: "SCAN", Arity: -2, Flags: roaming, Tips: []string{varies, "request_policy:special", special},
 		Summary:    "Returns some keys, and a cursor for more.",

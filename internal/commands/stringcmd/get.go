@@ -52,6 +52,7 @@ func getCommands() []*engine.Spec {
 		Name: "MGET", Arity: -2, Flags: reading, Keys: []engine.KeySpec{engine.KeysFrom(1, keyRead)},
 		Tips:    []string{"request_policy:multi_shard"},
 		Summary: "Returns several strings.",
+		Split:   splitMGet,
 		Run: func(c *engine.Call) error {
 			start := c.Reply.Mark()
 			c.Reply.Array(len(c.Args) - 1)

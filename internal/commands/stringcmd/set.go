@@ -50,6 +50,7 @@ func setCommands() []*engine.Spec {
 		Name: "MSET", Arity: -3, Flags: writing, Keys: pairs(engine.Updates),
 		Tips:    []string{"request_policy:multi_shard", "response_policy:all_succeeded"},
 		Summary: "Stores several strings.",
+		Split:   splitMSet,
 		Run: func(c *engine.Call) error {
 			if len(c.Args)%2 == 0 {
 				return c.Spec.WrongArity()

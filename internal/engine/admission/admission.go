@@ -51,6 +51,11 @@ const (
 // OneSlot reports whether a request's keys must all be in one slot.
 func (s *State) OneSlot() bool { return s.Routes != nil && !s.Routes.Standalone }
 
+// Leads reports whether the node is a master in a cluster, and may add to its log.
+func (s *State) Leads() bool {
+	return s.Routes != nil && s.Routes.Leading && !s.Replica && !s.Loading && !s.WritesPaused()
+}
+
 // WritesPaused reports whether writes must wait.
 func (s *State) WritesPaused() bool { return s.pauses > 0 }
 

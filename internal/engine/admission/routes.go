@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"shoal/internal/topology"
 	"shoal/slots"
 )
 
@@ -29,8 +30,49 @@ type Routes struct {
 	// TLSEndpoints, if set, replaces it for clients that use TLS.
 	TLSEndpoints []string
 
+	// Shards is in the order of Endpoints, and Own is this node's.
+	Shards []Shard
+	Own    Shard
+	// Leading means that the node serves as the master of Own, in its epoch.
+	Leading bool
+	// Coverage sums a weight for each slot that the node owns, and Assigned for each that any does.
+	Coverage, Assigned uint64
+
 	// served has a bit for each slot that IsServed. Unlike Slots, it stays in the cache.
 	served [slots.Count / 64]uint64
+}
+
+// Shard is what a node knows of one.
+type Shard struct {
+	ID     topology.ShardID
+	Epoch  uint64
+	Master topology.NodeID
+	// Failed means that the voters do not hear its master.
+	Failed bool
+	// HasKeys means that it has slots, or is importing one.
+	HasKeys bool
+}
+
+// Shard finds a shard. r may be nil.
+func (r *Routes) Shard(id topology.ShardID) (Shard, bool) {
+	if r != nil {
+		if i := slices.IndexFunc(r.Shards, func(s Shard) bool { return s.ID == id }); i >= 0 {
+			return r.Shards[i], true
+		}
+	}
+	return Shard{}, false
+}
+
+// OwnerOf returns the shard that has a slot, if any.
+func (r *Routes) OwnerOf(slot slots.Slot) (Shard, bool) {
+	switch route := r.Slots[slot]; route.Status {
+	case Unassigned:
+		return Shard{}, false
+	case Migrating:
+		return r.Own, true
+	default:
+		return r.Shards[route.Endpoint], true
+	}
 }
 
 // IsServed reports whether a slot is Served and the node is not Down, which is all
@@ -44,7 +86,17 @@ func (r *Routes) HasAllSlots() bool {
 
 func (r *Routes) markServed() {
 	clear(r.served[:])
+	r.Coverage, r.Assigned = 0, 0
 	for slot, route := range &r.Slots {
+		// Sums of these tell one set of slots from another.
+		weight := (uint64(slot) + 1) * 0x9e3779b97f4a7c15
+		weight = (weight ^ weight>>31) * 0xbf58476d1ce4e5b9
+		if route.Status != Unassigned {
+			r.Assigned += weight
+		}
+		if route.Status == Served || route.Status == Migrating {
+			r.Coverage += weight
+		}
 		if route.Status == Served && !r.Down {
 			r.served[slot/64] |= 1 << (slot % 64)
 		}

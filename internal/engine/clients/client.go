@@ -36,6 +36,8 @@ type Client struct {
 	Traffic   Traffic
 	// Shared means that it carries the requests of many clients of a proxy.
 	Shared bool
+	// Spanning is what becomes of its requests that use keys of several slots in a cluster.
+	Spanning Spanning
 	// Tracker is set while CLIENT TRACKING is on.
 	Tracker *tracking.Tracker
 	// LastWrite is where the log ended after the client's last write.
@@ -57,6 +59,19 @@ type Client struct {
 	status Status
 	task   Task // while parked
 }
+
+// Spanning is what a proxy has asked for with HELLO.
+type Spanning uint8
+
+// The choices.
+const (
+	// Local refuses such a request, or the command of a script that makes it one.
+	Local Spanning = iota
+	// Refers undoes and refuses it, so that the proxy can send it again on a connection that Spans.
+	Refers
+	// Spans runs it across the shards, with this node as its home.
+	Spans
+)
 
 // Task is a client's command that runs off its event loop. Its methods are safe on any goroutine.
 type Task interface {
@@ -173,7 +188,7 @@ func (c *Client) Kill() {
 
 // Reset drops the database, the modes and what attachments hold.
 func (c *Client) Reset() {
-	c.Shared, c.DB = false, 0
+	c.Shared, c.Spanning, c.DB = false, Local, 0
 	c.ReadOnly, c.NoTouch, c.modes = false, false, c.modes&skipThisReply
 	for _, a := range c.attachments {
 		if holder, ok := a.(Detacher); ok {

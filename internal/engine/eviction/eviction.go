@@ -98,7 +98,7 @@ type Evictor struct {
 // NewEvictor returns an Evictor that chooses keys with tx. remove gets each with its
 // slot locked, unlocks that, and reports whether the key was deleted.
 func (l *Limit) NewEvictor(tx *storage.Tx, remove func(slot slots.Slot, key []byte) bool) *Evictor {
-	return &Evictor{l, tx.NewEvictor(func(s slots.Slot) bool { return l.control.State().MayExpire(s) }), remove}
+	return &Evictor{l, tx.NewEvictor(func(s slots.Slot) bool { return l.control.State().MayExpire(s) && !l.keyspace.Attempts.InSlot(s) }), remove}
 }
 
 // Evict deletes keys until memory is within the limit, for about burst at most.

@@ -35,6 +35,12 @@ type watchedKey struct {
 
 // Set is what one client watches. A nil Set watches nothing.
 type Set struct {
+	// OnBreak, if set before the first Add, is called when a key first changes. It must not wait or use the Table.
+	OnBreak func()
+
+	// mu orders Add with Close, which another node's message may bring at any time.
+	mu     sync.Mutex
+	closed bool
 	table  *Table
 	broken atomic.Bool
 	keys   []database.Key
@@ -52,6 +58,11 @@ func (t *Table) NewSet() *Set {
 
 // Add watches a key, whose slot the caller holds.
 func (s *Set) Add(db database.ID, key []byte, exists bool, expireAt int64) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.closed {
+		return
+	}
 	if expireAt != 0 && (s.expireAt == 0 || expireAt < s.expireAt) {
 		s.expireAt = expireAt
 	}
@@ -77,6 +88,10 @@ func (s *Set) Close() {
 	if s == nil {
 		return
 	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.closed = true
+	s.broken.Store(true)
 	for i, key := range s.keys {
 		shard := &s.table.shards[s.slots[i]%shardCount]
 		shard.mu.Lock()
@@ -102,7 +117,11 @@ func (s *Set) Size() int {
 func (s *Set) Slots() []slots.Slot { return s.slots }
 
 // Break makes EXEC run nothing.
-func (s *Set) Break() { s.broken.Store(true) }
+func (s *Set) Break() {
+	if !s.broken.Swap(true) && s.OnBreak != nil {
+		s.OnBreak()
+	}
+}
 
 // Broken reports whether a key has changed.
 func (s *Set) Broken() bool { return s != nil && s.broken.Load() }

@@ -13,6 +13,7 @@ import (
 	"shoal/internal/base/database"
 	"shoal/internal/config"
 	"shoal/internal/data/datatype"
+	"shoal/internal/engine/twophase"
 	"shoal/internal/script/catalog"
 	"shoal/internal/wire/rdbwire"
 	"shoal/storage"
@@ -40,6 +41,8 @@ type Summary struct {
 	Modules []string
 	// Catalog holds the scripts and function libraries.
 	Catalog catalog.Contents
+	// Attempts are the transactions across shards that had yet to end.
+	Attempts []twophase.Record
 }
 
 // Load adds the keys and the catalog of an RDB file to the keyspace, without logging them. It
@@ -58,6 +61,9 @@ func Load(ctx context.Context, r *bufio.Reader, keys *storage.Keyspace, o LoadOp
 	summary, err := l.run(ctx)
 	if err == nil {
 		keys.Catalog.Load(summary.Catalog)
+	}
+	if err == nil && o.Tx == nil { // A running node knows better than its file.
+		keys.Attempts.Load(summary.Attempts)
 	}
 	return summary, err
 }
@@ -155,6 +161,11 @@ func (l *loader) aux(name, text string) {
 		l.Origin.Offset, l.hasOffset = n, err == nil
 	case name == auxStreamDB:
 		l.StreamDB = l.database(uint64(max(n, 0)))
+	case name == auxAttempt:
+		record, err := twophase.ParseRecord([]byte(text))
+		if l.Attempts = append(l.Attempts, record); err != nil {
+			l.Fail(fmt.Errorf("a record of a transaction across shards: %w", err))
+		}
 	case name == auxLoadedScript:
 		l.Catalog.Scripts = append(l.Catalog.Scripts, catalog.NewScript([]byte(text), catalog.Loaded))
 	case name == auxEvictableScript:

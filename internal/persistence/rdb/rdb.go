@@ -98,4 +98,6 @@ const (
 	auxReplicationID     = "repl-id"
 	auxReplicationOffset = "repl-offset"
 	auxStreamDB          = "repl-stream-db"
+	// auxAttempt is a record of a transaction across shards.
+	auxAttempt = "shoal-attempt"
 )

@@ -13,6 +13,7 @@ import (
 	"shoal/internal/config"
 	"shoal/internal/data/datatype"
 	"shoal/internal/data/value"
+	"shoal/internal/engine/twophase"
 	"shoal/internal/script/catalog"
 	"shoal/internal/wire/rdbwire"
 	"shoal/internal/wire/rdbwire/lzf"
@@ -29,6 +30,8 @@ type SaveOptions struct {
 	Format config.RDBFormat
 	// Saved, if not nil, follows the number of keys written.
 	Saved *atomic.Int64
+
+	attempts []twophase.Record
 }
 
 // checkEvery is how many keys pass between two looks at the context.
@@ -36,11 +39,13 @@ const checkEvery = 1024
 
 // Save writes a snapshot as an RDB file. The caller closes the snapshot.
 func Save(ctx context.Context, w io.Writer, snapshot *storage.Snapshot, o SaveOptions) error {
+	o.attempts = snapshot.Attempts
 	return save(ctx, w, snapshot.ByDatabase, snapshot.Catalog, snapshot.Each, o)
 }
 
 // SaveLocked writes the keyspace as it is. tx must hold every slot.
 func SaveLocked(ctx context.Context, w io.Writer, tx *storage.Tx, keys *storage.Keyspace, o SaveOptions) error {
+	o.attempts = keys.Attempts.Records()
 	counts := map[database.ID]storage.Counts{}
 	for _, db := range keys.Databases() {
 		counts[db] = keys.VisibleIn(db)
@@ -130,6 +135,9 @@ func writeHeader(out *rdbwire.Encoder, f format, o SaveOptions, code catalog.Con
 		aux(auxStreamDB, o.StreamDB.String())
 		aux(auxReplicationID, o.Origin.ID)
 		aux(auxReplicationOffset, strconv.FormatInt(o.Origin.Offset, 10))
+	}
+	for _, record := range o.attempts {
+		aux(auxAttempt, string(record.Append(nil)))
 	}
 	writeCatalog(out, code)
 }
