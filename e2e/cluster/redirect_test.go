@@ -30,7 +30,8 @@ func TestRedirects(t *testing.T) {
 		expect(t, conn, "MSET foo 1 a 2", crossSlot)
 		expect(t, conn, "MSET {foo}1 1 {foo}2 2", "+OK")
 		expect(t, conn, "DEL {foo}1 {foo}2", ":2")
-		expect(t, conn, "SELECT 1", "-ERR...")
+		expect(t, conn, "SELECT 1", "+OK")
+		expect(t, conn, "MSET foo 1 a 2", crossSlot)
 	})
 
 	t.Run("transactions", func(t *testing.T) {

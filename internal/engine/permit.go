@@ -18,8 +18,10 @@ const errNoAuth Error = "NOAUTH Authentication required."
 type Denial struct {
 	Reason acl.Reason
 	User   string
-	// Object is the command, the key or the channel.
+	// Object is the command, the key, the channel, or a database that an argument names.
 	Object string
+	// database says which one was refused, even if that is the selected one.
+	database string
 }
 
 // Error leaves out the name of a key or a channel, which may come from a script.
@@ -43,7 +45,7 @@ func (d *Denial) Detail() string {
 	case acl.DeniedCommand:
 		return fmt.Sprintf("User %s has no permissions to run the '%s' command", d.User, d.Object)
 	case acl.DeniedDatabase:
-		return fmt.Sprintf("User %s has no permissions to access database %s", d.User, d.Object)
+		return fmt.Sprintf("User %s has no permissions to access %s", d.User, d.database)
 	default:
 		return fmt.Sprintf("User %s has no permissions to access the '%s' %s", d.User, d.Object, d.Reason)
 	}
@@ -68,8 +70,11 @@ func (s *Spec) check(user *acl.User, db database.ID, args [][]byte, r *acl.Reque
 	d := &Denial{Reason: reason, User: user.Name(), Object: s.fullName}
 	switch reason {
 	case acl.DeniedDatabase:
-		if at < len(r.Databases) {
-			d.Object = strconv.Itoa(r.Databases[at])
+		if d.database = "all databases"; at < len(r.Databases) {
+			number := strconv.Itoa(r.Databases[at])
+			if d.database = "database " + number; at > 0 || !s.usesSelected(r) {
+				d.Object = number
+			}
 		}
 	case acl.DeniedKey:
 		d.Object = string(r.Keys[at])
@@ -89,7 +94,7 @@ func (s *Spec) describe(db database.ID, args [][]byte, r *acl.Request) {
 		r.Keys = s.visitKeys(r.Keys, args, func(access Access) { r.Needs = append(r.Needs, access.need()) })
 	}
 	r.Databases, r.AllDatabases = r.Databases[:0], s.Flags&AllDatabases != 0
-	if len(r.Keys) > 0 || s.Categories&KeyspaceCategory != 0 && s.Databases == nil && !r.AllDatabases {
+	if s.usesSelected(r) {
 		r.Databases = append(r.Databases, int(db))
 	}
 	if s.Databases != nil {
@@ -102,6 +107,12 @@ func (s *Spec) describe(db database.ID, args [][]byte, r *acl.Request) {
 	if s.Channels != nil {
 		r.Channels, r.Patterns = s.Channels(args)
 	}
+}
+
+// usesSelected reports whether a user must be allowed the client's database for a request.
+func (s *Spec) usesSelected(r *acl.Request) bool {
+	usesData := s.Flags&(ReadOnly|Write|Script) != 0 || s.Categories&KeyspaceCategory != 0
+	return len(r.Keys) > 0 || usesData && s.Databases == nil && !r.AllDatabases
 }
 
 func (a Access) need() (need acl.Access) {
@@ -162,13 +173,12 @@ func (w *Worker) permitQueued(c *Session, r *Request) error {
 	}
 	d, _ := errors.AsType[*Denial](err)
 	reason := [...]string{
-		acl.DeniedDatabase: "access one of the databases used as arguments",
-		acl.DeniedCommand:  "execute the command or subcommand",
-		acl.DeniedKey:      "touch the specified keys",
-		acl.DeniedChannel:  "access one of the channels used as arguments",
+		acl.DeniedCommand: " to execute the command or subcommand",
+		acl.DeniedKey:     " to touch the specified keys",
+		acl.DeniedChannel: " to access one of the channels used as arguments",
 	}[d.Reason]
 	return Error("NOPERM ACLs rules changed between the moment the transaction was accumulated and the EXEC call. " +
-		"This command is no longer allowed for the following reason: no permission to " + reason)
+		"This command is no longer allowed for the following reason: no permission" + reason)
 }
 
 // permitScripted checks a command of a script.

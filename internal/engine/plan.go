@@ -47,6 +47,7 @@ func (w *Worker) makePlan(c *Session, r *Request) *plan {
 			}
 		}
 	case t != nil && r.spec.Flags&Immediate == 0:
+		p.selects = append(p.selects, selection{0, t.db})
 		p.add(r)
 		p.flags &^= OffLoop | WholeKeyspace | Script
 		if p.queueing = true; c.Spanning != clients.Local { // EXEC finds out where its keys are.
@@ -54,6 +55,11 @@ func (w *Worker) makePlan(c *Session, r *Request) *plan {
 		}
 	default:
 		p.add(r)
+	}
+	if p.flags&Selects != 0 {
+		// One that will fail leaves the keys after it where they were.
+		count := w.databaseCount()
+		p.selects = slices.DeleteFunc(p.selects, func(s selection) bool { return int(s.db) >= count })
 	}
 	p.sortSlots()
 	return p
@@ -170,4 +176,16 @@ func (p *plan) clearOfSnapshots(tx *storage.Tx) bool {
 // In a cluster it has at most one slot; elsewhere all slots are alike.
 func (p *plan) mayReap(state *admission.State) bool {
 	return len(p.slots) > 0 && state.MayExpire(p.slots[0])
+}
+
+// databaseCount is how many may be named. A log may name any, since its writer may have had more.
+func (w *Worker) databaseCount() int {
+	switch settings := w.engine.Settings.Current(); {
+	case w.call.Replaying():
+		return database.Max
+	case w.engine.Control.State().OneSlot():
+		return settings.ClusterDatabases
+	default:
+		return settings.Databases
+	}
 }

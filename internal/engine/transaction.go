@@ -170,9 +170,8 @@ func (w *Worker) enqueue(c *Session, r *Request, out *resp.Writer) {
 	case t.doomed:
 		out.Status("QUEUED")
 	default:
-		if t.add(r, size); len(w.plan.selects) > 0 {
-			t.db = w.plan.selects[0].db
-		}
+		t.add(r, size)
+		t.db = w.plan.selects[len(w.plan.selects)-1].db
 		out.Status("QUEUED")
 	}
 }

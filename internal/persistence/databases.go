@@ -9,7 +9,7 @@ import (
 func (f *Files) checkDatabases() error {
 	s := f.Settings.Current()
 	setting, count := "databases", s.Databases
-	if s.ClusterEnabled {
+	if f.Control.State().OneSlot() { // a Sentinel group counts as a standalone node does
 		setting, count = "cluster-databases", s.ClusterDatabases
 	}
 	for _, db := range slices.Backward(f.Keys.Databases()) {

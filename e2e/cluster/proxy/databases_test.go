@@ -140,8 +140,12 @@ func databaseRedirects(t *testing.T, c *rig.Cluster, proxy *proc.Server) {
 	target, slot := c.Without(source)[0], strconv.Itoa(rig.Slot("a"))
 	id := func(n *rig.Node) string { return n.Must(t, "CLUSTER", "MYID").Text }
 	s := connectTo(t, proxy, 7)
+	s.expect("SET {a}staying 1", "+OK")
 	target.Must(t, "CLUSTER", "SETSLOT", slot, "IMPORTING", id(source))
 	source.Must(t, "CLUSTER", "SETSLOT", slot, "MIGRATING", id(target))
+	// The source must look for a queued command's key in the database where that will run.
+	connect(t, proxy).expect("MULTI", "+OK", "SELECT 7", "+QUEUED", "SELECT 99", "+QUEUED", "SELECT 01", "+QUEUED", "GETDEL {a}staying", "+QUEUED",
+		"EXEC", `*[+OK -ERR DB index is out of range -ERR value is not an integer or out of range "1"]`)
 	s.expect("INCR a", ":1", "MULTI", "+OK", "INCR a", "+QUEUED", "EXEC", "*[:2]")
 	awaitInfo(t, proxy, "proxy_asked_total", 2)
 	target.Must(t, "CLUSTER", "SETSLOT", slot, "NODE", id(target))

@@ -5,13 +5,15 @@ import (
 	"maps"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	"shoal/e2e/internal/proc"
 	"shoal/e2e/internal/wire"
 )
 
-// data is all that a server holds, by key.
+// data is all that a server holds, by key. Outside database 0, the name of a key starts with
+// that of its database, as in "db1 key".
 type data map[string]entry
 
 type entry struct{ kind, expiry, content, fieldExpiries wire.Reply }
@@ -79,6 +81,27 @@ func readData(server *proc.Server) (data, error) {
 		return nil, err
 	}
 	defer conn.Close()
+	keyspace, err := conn.Call("INFO", "keyspace")
+	if err != nil {
+		return nil, err
+	}
+	all, err := readDatabase(conn)
+	for name := range keyspace.Info() {
+		if err != nil || name == "db0" {
+			continue
+		}
+		var d data
+		if _, err = conn.Call("SELECT", strings.TrimPrefix(name, "db")); err == nil {
+			d, err = readDatabase(conn)
+		}
+		for key, e := range d {
+			all[name+" "+key] = e
+		}
+	}
+	return all, err
+}
+
+func readDatabase(conn *wire.Conn) (data, error) {
 	listing, err := conn.Call("KEYS", "*")
 	if err != nil {
 		return nil, err

@@ -4,7 +4,8 @@
 // It imports only the process harness and the wire client.
 //
 // The commands come from a script (RunScript) or from a seeded generator
-// (RunGenerator). Each run has fresh servers.
+// (RunGenerator). Each run has fresh servers. With the setting cluster-enabled, each is a
+// cluster of one node, and no copies are checked.
 //
 // # Scripts
 //
@@ -28,7 +29,7 @@
 //	@conn name                    switch to this connection, opening it if it is new
 //	@scan 1 SCAN 0 MATCH a*       follow the cursor (argument 1) to its end; may follow @pairs
 //	@await :0 EXISTS k            repeat on each server until it gives this reply
-//	@differs "-ERR no" SELECT 1   a deliberate difference: only Shoal is asked, and must say this
+//	@differs "-ERR no" LOLWUT 1   a deliberate difference: only Shoal is asked, and must say this
 //	@block BLPOP k 0              send, and wait until the connection is blocked
 //	@raw "*1\r\n$x\r\n"           send these bytes
 //	@receive                      compare the next reply or push message; may follow marks

@@ -44,9 +44,13 @@ func run(t *testing.T, config Config, seed uint64, play func(*Session)) {
 				valkey: proc.Run(t, config.options(proc.Valkey)),
 				shoal:  proc.Run(t, config.options(proc.Shoal)),
 			}
+			clustered := config["cluster-enabled"] == "yes"
+			if clustered {
+				s.takeAllSlots()
+			}
 			// The data does not depend on the protocol, so one run checks the copies.
 			var replicas []*proc.Server
-			if protocol == 3 {
+			if protocol == 3 && !clustered {
 				replicas = s.attachReplicas(config)
 			}
 			s.Use("main")
@@ -58,5 +62,16 @@ func run(t *testing.T, config Config, seed uint64, play func(*Session)) {
 		if !passed {
 			return
 		}
+	}
+}
+
+// takeAllSlots makes each server a cluster of its own.
+func (s *Session) takeAllSlots() {
+	for _, server := range []*proc.Server{s.valkey, s.shoal} {
+		server.Must(s.t, "CLUSTER", "ADDSLOTSRANGE", "0", "16383")
+		proc.Eventually(s.t, "the cluster is up", func() error {
+			_, err := server.Call("EXISTS", "any")
+			return err
+		})
 	}
 }

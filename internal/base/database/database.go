@@ -23,7 +23,7 @@ func (id ID) String() string { return strconv.Itoa(int(id)) }
 // Parse reads the number of a database, and reports whether a node can have that one.
 func Parse(text []byte) (ID, bool) {
 	n, err := strconv.ParseUint(string(text), 10, 16)
-	return ID(n), err == nil && n < Max
+	return ID(n), err == nil && n < Max && (text[0] != '0' || len(text) == 1) // SELECT takes no leading zero
 }
 
 // AppendSelect appends the record by which a log changes to a database.

@@ -18,17 +18,17 @@ import (
 // as Redis does. Both spellings see and cancel the same jobs.
 func (f *family) migrationSpecs() []*engine.Spec {
 	return []*engine.Spec{{
-		Name: "MIGRATESLOTS", Arity: -4, Flags: changing, Run: f.migrateSlots,
+		Name: "MIGRATESLOTS", Arity: -4, Flags: changing | engine.AllDatabases, Run: f.migrateSlots,
 		Summary:    "Starts to move whole slots from this master to others.",
 		Difference: "A target that is not a master is refused at once.",
 	}, {
 		Name: "GETSLOTMIGRATIONS", Arity: 2, Flags: changing, Run: f.getSlotMigrations,
 		Summary: "Lists this master's open and recent migrations of whole slots.",
 	}, {
-		Name: "CANCELSLOTMIGRATIONS", Arity: 2, Flags: changing, Run: f.cancelSlotMigrations,
+		Name: "CANCELSLOTMIGRATIONS", Arity: 2, Flags: changing | engine.AllDatabases, Run: f.cancelSlotMigrations,
 		Summary: "Cancels the migrations of whole slots from this master.",
 	}, {
-		Name: "MIGRATION", Arity: -4, Flags: changing, Run: f.migration,
+		Name: "MIGRATION", Arity: -4, Flags: changing | engine.AllDatabases, Run: f.migration,
 		Summary:    "Starts to move whole slots to this master, or shows or cancels migrations.",
 		Difference: "Any node shows or cancels a migration that is named by its id. One that fails is not tried again.",
 	}}

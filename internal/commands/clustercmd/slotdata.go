@@ -12,7 +12,7 @@ import (
 // slotData returns the subcommands on what whole slots hold.
 func (f *family) slotData() []*engine.Spec {
 	return []*engine.Spec{{
-		Name: "FLUSHSLOT", Arity: -3, Flags: engine.Write | engine.Admin | engine.NoAsyncLoading,
+		Name: "FLUSHSLOT", Arity: -3, Flags: engine.Write | engine.Admin | engine.NoAsyncLoading | engine.AllDatabases,
 		Categories: engine.KeyspaceCategory, Run: flushSlot,
 		Slot: func(args [][]byte) (slots.Slot, bool) {
 			slot, err := parseSlot(args[2])

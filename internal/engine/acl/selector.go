@@ -115,8 +115,10 @@ func (s *Selector) addChannels(pattern string) error {
 func (s *Selector) setDatabases(list string) error {
 	var databases []int
 	for text := range strings.SplitSeq(list, ",") {
-		n, err := strconv.ParseUint(text, 10, 31)
-		if err != nil {
+		n, err := strconv.ParseInt(text, 10, 32)
+		if n < 0 || errors.Is(err, strconv.ErrRange) {
+			return errors.New("The provided database ID is out of range")
+		} else if err != nil {
 			return errSyntax
 		}
 		databases = append(databases, int(n))
