@@ -11,10 +11,11 @@ const ErrNoDatabase Error = "ERR DB index is out of range"
 
 // DatabaseCount returns how many databases clients may select among.
 func (c *Call) DatabaseCount() int {
-	if c.Sharded() {
-		return c.Settings.ClusterDatabases
+	settings := c.engine.Settings.Current() // a plan asks before the call has its own
+	if c.engine.Control.State().OneSlot() {
+		return settings.ClusterDatabases
 	}
-	return c.Settings.Databases
+	return settings.Databases
 }
 
 // Database returns the database that argument i names. A log may name any, since its

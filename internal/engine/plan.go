@@ -56,9 +56,9 @@ func (w *Worker) makePlan(c *Session, r *Request) *plan {
 	default:
 		p.add(r)
 	}
-	if p.flags&Selects != 0 {
+	if p.flags&Selects != 0 && !w.replaying {
 		// One that will fail leaves the keys after it where they were.
-		count := w.databaseCount()
+		count := w.call.DatabaseCount()
 		p.selects = slices.DeleteFunc(p.selects, func(s selection) bool { return int(s.db) >= count })
 	}
 	p.sortSlots()
@@ -176,16 +176,4 @@ func (p *plan) clearOfSnapshots(tx *storage.Tx) bool {
 // In a cluster it has at most one slot; elsewhere all slots are alike.
 func (p *plan) mayReap(state *admission.State) bool {
 	return len(p.slots) > 0 && state.MayExpire(p.slots[0])
-}
-
-// databaseCount is how many may be named. A log may name any, since its writer may have had more.
-func (w *Worker) databaseCount() int {
-	switch settings := w.engine.Settings.Current(); {
-	case w.call.Replaying():
-		return database.Max
-	case w.engine.Control.State().OneSlot():
-		return settings.ClusterDatabases
-	default:
-		return settings.Databases
-	}
 }
