@@ -6,6 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"shoal/internal/config"
 	"shoal/internal/operator/backup"
 )
 
@@ -24,6 +25,7 @@ shard, and a manifest with their slots and checksums.`,
 	}
 	cmd.Flags().BoolVar(&b.Replace, "replace", false, "replace the backup in DIR, once the new one is whole")
 	cmd.Flags().DurationVar(&b.Wait, "wait", defaultBackupWait, "how long to wait for a move or a failover to end")
+	cmd.Flags().StringVar((*string)(&b.Format), "rdb-format", string(config.RedisRDB), "whose `form` a file takes if it holds hash fields that expire: redis or valkey")
 	dryRunFlag(cmd, &b.DryRun)
 	return cmd
 }

@@ -16,9 +16,10 @@ func (t tool) importCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "import SOURCE ADDR",
 		Short: "Copy a live Redis or Valkey, and follow its writes",
-		Long: `Copy a running Redis or Valkey, standalone or cluster, into an empty cluster, and
-follow its writes. To finish, stop the source's writers and press Ctrl-C: the
-import waits for the last writes, and exits with 0 once the cluster is ready.
+		Long: `Copy a running Redis or Valkey, standalone or cluster, with all its databases, into
+an empty cluster, and follow its writes. To finish, stop the source's writers and
+press Ctrl-C: the import waits for the last writes, and exits with 0 once the
+cluster is ready.
 
 SOURCE is HOST:PORT or redis://[USER:PASSWORD@]HOST[:PORT]. The password may be
 in ` + importer.PasswordVariable + ` instead. With rediss:// or a --source-* option, the

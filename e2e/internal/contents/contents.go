@@ -3,6 +3,9 @@
 package contents
 
 import (
+	"fmt"
+	"slices"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -53,6 +56,8 @@ func describe(t testing.TB, conn *wire.Conn) map[string]string {
 	for i, key := range keys {
 		value := replies[0].Elems[i].Text
 		switch replies[1+2*i].Text {
+		case "hash": // A digest does not tell when a field expires.
+			value = describeHash(t, conn, key)
 		case "stream":
 			for _, group := range ask(t, conn, []string{"XINFO", "GROUPS", key})[0].Elems {
 				value += ask(t, conn, []string{"XPENDING", key, group.Field("name").Text})[0].String()
@@ -61,4 +66,16 @@ func describe(t testing.TB, conn *wire.Conn) map[string]string {
 		all[key] = value + " " + replies[2+2*i].Text
 	}
 	return all
+}
+
+func describeHash(t testing.TB, conn *wire.Conn, key string) string {
+	t.Helper()
+	fields := ask(t, conn, []string{"HKEYS", key})[0].Strings()
+	slices.Sort(fields)
+	replies := ask(t, conn, append([]string{"HMGET", key}, fields...), append([]string{"HPEXPIRETIME", key, "FIELDS", strconv.Itoa(len(fields))}, fields...))
+	var text strings.Builder
+	for i, field := range fields {
+		fmt.Fprintf(&text, "%q=%q@%s\n", field, replies[0].Elems[i].Text, replies[1].Elems[i].Text)
+	}
+	return text.String()
 }

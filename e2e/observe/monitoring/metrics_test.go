@@ -17,11 +17,14 @@ func TestANodeCountsWhatItsClientsDo(t *testing.T) {
 	s := standalone(t, "--appendonly", "yes", "--maxclients", "50")
 	_, err := s.Connect(t).Pipeline([][]string{
 		{"SET", "a", "1"}, {"SET", "b", "1", "EX", "1000"}, {"SET", "c", "1", "PX", "1"},
-		{"GET", "a"}, {"GET", "b"}, {"GET", "none"}, {"SELECT", "3"}, {"SET", "a", "1"}, {"SAVE"}, {"SUBSCRIBE", "news"},
+		{"GET", "a"}, {"GET", "b"}, {"GET", "none"},
+		{"SELECT", "3"}, {"HSETEX", "a", "EX", "1000", "FIELDS", "1", "f", "1"}, {"HSETEX", "a", "PX", "1", "FIELDS", "2", "g", "1", "h", "1"},
+		{"SAVE"}, {"SUBSCRIBE", "news"},
 	})
 	rig.Check(t, err)
 	await(t, s, samples{
 		`database_keys{db="0"}`: 2, `database_keys{db="3"}`: 1, `database_keys_expiring{db="0"}`: 1, `database_keys_expiring{db="3"}`: 0,
+		"keys_with_expiring_fields": 1, "expired_fields_total": 2,
 		"master": 1, "keys": 3, "keys_expiring": 1, "expired_keys_total": 1, "keyspace_hits_total": 2, "keyspace_misses_total": 1,
 		"connections": 1, "connections_max": 50, "pubsub_clients": 1, "pubsub_channels": 1,
 		"loading": 0, "aof_enabled": 1, "aof_last_write_ok": 1, "rdb_saves_total": 1, "rdb_last_save_ok": 1, "gate_pending_bytes": 0,

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"testing"
 
+	"shoal/e2e/internal/contents"
 	"shoal/e2e/internal/proc"
 	"shoal/e2e/internal/rig"
 )
@@ -65,4 +66,29 @@ func TestOneNameInTwoDatabasesIsNoDuplicate(t *testing.T) {
 	start(t, "restore", dir, c.Nodes[0].Addr(), "--dry-run").succeeds(t, "Would restore 2 keys")
 	saveIn("2", "c.rdb")
 	start(t, "restore", dir, c.Nodes[0].Addr()).refuses(t, `"k" in database 2 is in both`)
+}
+
+func TestExpiringFieldsGoToEitherPeerAndComeBack(t *testing.T) {
+	t.Parallel()
+	c := cluster(t, 1, 0)
+	node := c.Nodes[0]
+	node.Must(t, "EVAL", `for i = 1, 3000 do
+		redis.call('HSET', KEYS[1], i, string.rep('v', 50))
+		if i % 3 > 0 then redis.call('HEXPIRE', KEYS[1], 5000 + i, 'FIELDS', 1, i) end
+	end`, "1", "large")
+	play(t, node.Server, "SELECT 2", "HSET small a 1 b 2", "HEXPIRE small 5000 FIELDS 1 a")
+	want := held(t, c)
+	start(t, "backup", node.Addr(), t.TempDir(), "--rdb-format", "other").refuses(t, "redis or valkey")
+	var dir string
+	for peer, options := range map[proc.Program][]string{proc.Redis: nil, proc.Valkey: {"--rdb-format", "valkey"}} {
+		dir = t.TempDir()
+		start(t, append([]string{"backup", node.Addr(), dir}, options...)...).succeeds(t, "Backed up 2 keys")
+		s := proc.Run(t, proc.Options{Program: peer, Dir: dir, Args: append([]string{"--dbfilename", namesIn(t, dir)[1]}, debug...)})
+		wantSame(t, want, contents.Of(t, s))
+		node.Must(t, "FLUSHALL")
+		start(t, "restore", dir, node.Addr()).succeeds(t, "Restored 2 keys")
+		wantSame(t, want, held(t, c))
+	}
+	play(t, node.Server, "SELECT 2", "HEXPIRE small 9000 FIELDS 1 a")
+	start(t, "restore", dir, node.Addr(), "--merge").succeeds(t, "2 with the same value")
 }

@@ -162,9 +162,10 @@ func TestRestoreFromThePeersFiles(t *testing.T) {
 		maps.Copy(want, contents.Of(t, peer))
 		peer.Must(t, "DEBUG", "SET-ACTIVE-EXPIRE", "0")
 		peer.Must(t, "SET", "brief:"+strconv.Itoa(i), "1", "PX", "1")
+		peer.Must(t, "HSETEX", "fields:"+strconv.Itoa(i), "PX", "1", "FIELDS", "1", "brief", "1")
 		peer.Must(t, "SAVE")
 	}
 	c := cluster(t, 3, 0)
-	start(t, "restore", dir, c.Nodes[0].Addr()).succeeds(t, "2 keys that expired")
+	start(t, "restore", dir, c.Nodes[0].Addr()).succeeds(t, "4 keys that expired")
 	wantSame(t, want, held(t, c))
 }

@@ -6,6 +6,7 @@ import (
 	"shoal/cluster"
 	"shoal/internal/base/memory"
 	"shoal/internal/config"
+	"shoal/internal/data/value"
 	"shoal/internal/engine"
 	"shoal/internal/engine/acl"
 	"shoal/internal/engine/pubsub"
@@ -58,6 +59,8 @@ func (s Scrape) keys(e *engine.Engine) {
 	s.Counter("keyspace_hits_total", "Reads that found their key.", e.Stats.Hits.Load())
 	s.Counter("keyspace_misses_total", "Reads that did not.", e.Stats.Misses.Load())
 	s.Counter("expired_keys_total", "Keys deleted because their time had come.", e.Stats.Expired.Load())
+	s.Gauge("keys_with_expiring_fields", "Hashes in which some field has an expiry time.", int64(counts.Extended[value.Hash]))
+	s.Counter("expired_fields_total", "Hash fields deleted because their time had come.", e.Stats.ExpiredFields.Load())
 }
 
 func (s Scrape) memory(e *engine.Engine) {

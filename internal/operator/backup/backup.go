@@ -13,6 +13,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"shoal/internal/base/pulse"
+	"shoal/internal/config"
 	"shoal/internal/observe/status"
 	"shoal/internal/operator/progress"
 	"shoal/internal/persistence/disk"
@@ -37,11 +38,16 @@ type Backup struct {
 	// Replace lets the backup take the place of one that is in the directory.
 	Replace bool
 	DryRun  bool
+	// Format is the form of a file whose data does not fit RDB version 11.
+	Format config.RDBFormat
 }
 
 // Run saves the cluster of the node at address in dir. Whatever stops it, dir
 // holds either the whole new backup or what it held before.
 func (b Backup) Run(ctx context.Context, address, dir string) (err error) {
+	if b.Format != config.RedisRDB && b.Format != config.ValkeyRDB {
+		return fmt.Errorf("--rdb-format must be %s or %s", config.RedisRDB, config.ValkeyRDB)
+	}
 	if _, err := b.Dialer.Node(ctx, address); err != nil {
 		return err
 	}
@@ -146,7 +152,7 @@ func (b Backup) take(ctx context.Context, dir string, owners []owner) (manifest,
 // openSnapshot waits for a master that has been elected and does not serve yet.
 func (b Backup) openSnapshot(ctx context.Context, address string) (*psync.Link, io.Reader, error) {
 	for deadline := time.Now().Add(b.Wait); ; {
-		link, err := psync.Dial(ctx, b.Dialer, address, []string{"REPLCONF", "rdb-only", "1"})
+		link, err := psync.Dial(ctx, b.Dialer, address, []string{"REPLCONF", "rdb-only", "1", "capa", psync.FormatPrefix + string(b.Format)})
 		if err != nil {
 			return nil, nil, err
 		}

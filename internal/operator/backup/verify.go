@@ -14,6 +14,8 @@ import (
 
 	"shoal/internal/base/database"
 	"shoal/internal/base/glob"
+	"shoal/internal/data"
+	"shoal/internal/data/value"
 	"shoal/internal/persistence/rdb"
 	"shoal/internal/script/catalog"
 	"shoal/internal/topology"
@@ -55,7 +57,7 @@ func scan(ctx context.Context, file io.Reader, wanted topology.SlotSet, now int6
 		if !wanted.Has(slot) {
 			return nil
 		}
-		if c.keys++; r.ExpireAt != 0 && r.ExpireAt <= now {
+		if c.keys++; expired(r.Value, now) {
 			c.expired++
 			return nil
 		}
@@ -74,6 +76,15 @@ func scan(ctx context.Context, file io.Reader, wanted topology.SlotSet, now int6
 	c.catalog = summary.Catalog
 	c.sha256 = hex.EncodeToString(sum.Sum(nil))
 	return c, nil
+}
+
+// expired reports whether a key, or every field of it, is past its time.
+func expired(v value.Value, now int64) bool {
+	if v.ExpireAt != 0 && v.ExpireAt <= now {
+		return true
+	}
+	elements := data.Of(v.Type).Expiry
+	return v.Form == value.Extended && elements != nil && elements.Left(v, now) == 0
 }
 
 func ignore(storage.Record) error { return nil }

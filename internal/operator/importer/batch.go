@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"shoal/internal/base/database"
+	"shoal/internal/persistence/rdb"
 	"shoal/internal/wire/psync"
 	"shoal/internal/wire/remote"
 	"shoal/internal/wire/resp"
@@ -24,6 +25,7 @@ type batch struct {
 	// admitted is the highest that the target is known to have.
 	admitted database.ID
 	steps    map[slots.Slot]*step
+	payloads rdb.PayloadReader
 	// strayed is set by a write outside the shard's slots.
 	strayed bool
 }

@@ -119,9 +119,12 @@ func (b *batch) restore(key, ttl, payload []byte, options [][]byte) error {
 	if indexWord(options, "ABSTTL") >= 0 {
 		unit = "PXAT"
 	}
+	payload, err := b.holdPayload(key, payload)
+	if err != nil {
+		return err
+	}
 	var at int64
 	if string(ttl) != "0" {
-		var err error
 		if at, err = holdTime(key, unit, ttl); err != nil {
 			return err
 		}

@@ -1,32 +1,64 @@
 package importer
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"strings"
 
 	"shoal/internal/base/database"
+	"shoal/internal/data/dict"
+	"shoal/internal/data/hash"
+	"shoal/internal/data/value"
+	"shoal/internal/persistence/rdb"
 	"shoal/internal/topology"
 	"shoal/internal/wire/remote"
 )
 
-// A hash field's expiry is held as a key's is, by adding fieldShift to it. That is
-// smaller than holdShift, since the result must fit Redis's form of a hash, in which
-// the target may save it. Held times keep their order, among themselves and with
-// those too late to need holding, so the conditions GT and LT decide as on the source.
-const fieldShift = 1 << 45
+// A hash field's expiry is held as a key's is, by adding fieldShift to it, which is
+// half of the latest that a field can have. That latest one needs no holding. Held
+// times keep their order, so the conditions GT and LT decide as on the source.
+const fieldShift = dict.MaxDeadline / 2
 
-func isHeldField(at int64) bool { return at >= fieldShift && at < 2*fieldShift }
+func isHeldField(at int64) bool { return at > fieldShift && at < dict.MaxDeadline }
 
 // holdField returns the expiry that stands for at, in Unix milliseconds, during the import.
 func holdField(key []byte, at int64) (int64, error) {
 	switch {
 	case isHeldField(at):
-		return 0, fatalf("a field of key %.100q expires between the years 3084 and 4199, which the import keeps for its own use: HPERSIST it first", key)
-	case at >= fieldShift:
-		return at, nil
+		return at, fatalf("a field of key %.100q expires between the years 3084 and 4199, which the import keeps for its own use: HPERSIST it first", key)
+	case at >= dict.MaxDeadline:
+		return dict.MaxDeadline, nil
 	}
 	return fieldShift + max(at, 1), nil
+}
+
+// holdFields holds, in place, the expiry of each field of a value that has such.
+func holdFields(key []byte, v value.Value) (failure error) {
+	if v.Type == value.Hash && v.Form == value.Extended {
+		hash.Retime(v, func(at int64) int64 {
+			held, err := holdField(key, at)
+			failure = cmp.Or(failure, err)
+			return held
+		})
+	}
+	return failure
+}
+
+// holdPayload is holdFields for what DUMP gives.
+func (b *batch) holdPayload(key, payload []byte) ([]byte, error) {
+	if !rdb.IsExtended(payload) {
+		return payload, nil
+	}
+	err := b.payloads.Visit(payload, func(v value.Value) error {
+		err := holdFields(key, v)
+		payload = rdb.AppendPayload(nil, v, false)
+		return err
+	})
+	if err != nil {
+		return nil, fatalf("the source restored key %.100q, which the import cannot carry over: %w", key, err)
+	}
+	return payload, nil
 }
 
 func holdFieldTime(key []byte, unit string, number []byte) (int64, error) {

@@ -59,6 +59,7 @@ func (f *follower) mark() replog.Mark { return *cmp.Or(f.applied.Load(), &replog
 func (f *follower) run(ctx, reading context.Context) error {
 	defer f.writer.dialer.Close()
 	defer f.writer.close()
+	defer func() { _ = f.payloads.Close() }() // it only unmaps memory
 	for {
 		err := f.connect(ctx, reading)
 		switch {
@@ -173,6 +174,9 @@ func (f *follower) put(ctx context.Context, loader *load.Loader, r storage.Recor
 		if r.ExpireAt, err = hold(r.Key, r.ExpireAt); err != nil {
 			return err
 		}
+	}
+	if err := holdFields(r.Key, r.Value); err != nil {
+		return err
 	}
 	f.copied(1)
 	return loader.Put(r)

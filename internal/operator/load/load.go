@@ -34,7 +34,7 @@ type Loader struct {
 	fail     context.CancelCauseFunc
 	routes   *routes
 	encoder  rebuild.Encoder
-	digester rdb.Digester
+	payloads rdb.PayloadReader
 
 	batch   []*write
 	size    int
@@ -46,6 +46,7 @@ type Loader struct {
 // ctx ends. The caller closes it.
 func Open(ctx context.Context, dialer *remote.Dialer, address string) (*Loader, error) {
 	l := &Loader{routes: &routes{dialer: dialer, nodes: []string{address}}, room: make(chan struct{}, maxInFlight)}
+	l.encoder.ForShoal = true
 	if err := l.routes.refresh(ctx); err != nil {
 		return nil, err
 	}
@@ -122,7 +123,7 @@ func (l *Loader) Flush() error {
 func (l *Loader) Close() {
 	l.fail(nil)
 	l.sending.Wait()
-	_ = l.digester.Close() // it only unmaps memory
+	_ = l.payloads.Close() // it only unmaps memory
 }
 
 // argumentsOf splits a command for go-redis. The result points into it.

@@ -62,7 +62,7 @@ func (l *Loader) comparing(r storage.Record, missing Outcome, found func(databas
 			return nil, err
 		}
 		outcome := Different
-		if got, err := l.digester.Payload([]byte(payload)); err == nil && got == want {
+		if got, err := l.payloads.Digest([]byte(payload)); err == nil && got == want {
 			outcome = Same
 		}
 		found(key, outcome)

@@ -16,7 +16,11 @@ const maxWhole = datatype.MaxCommand / 2
 
 // Encoder keeps buffers between keys. The zero Encoder is ready for use, by one
 // goroutine at a time.
-type Encoder struct{ out datatype.Commands }
+type Encoder struct {
+	// ForShoal says that the reader takes a payload in any form of RDB.
+	ForShoal bool
+	out      datatype.Commands
+}
 
 // Encode calls emit with each command, in RESP, that gives key the value v and
 // its expiry, whatever it held before. A command is valid only during the call.
@@ -55,7 +59,7 @@ func (e *Encoder) whole(key []byte, v value.Value) bool {
 		return true
 	}
 	// Redis and Valkey share no payload for an extended value, but they do share its commands.
-	if v.Form == value.Extended || len(v.Bytes) > maxWhole || v.Object != nil && v.Object.Size() > maxWhole {
+	if v.Form == value.Extended && !e.ForShoal || len(v.Bytes) > maxWhole || v.Object != nil && v.Object.Size() > maxWhole {
 		return false
 	}
 	if out.Scratch = rdb.AppendPayload(out.Scratch[:0], v, false); len(out.Scratch) > datatype.Room(key) {
