@@ -169,3 +169,12 @@ func TestRestoreFromThePeersFiles(t *testing.T) {
 	start(t, "restore", dir, c.Nodes[0].Addr()).succeeds(t, "4 keys that expired")
 	wantSame(t, want, held(t, c))
 }
+
+func TestRestoreNamesTheModulesWhoseRecordsItLeavesOut(t *testing.T) {
+	t.Parallel()
+	// A module's id, when its record is to be read, the record's end, a key, and no checksum.
+	const file = "REDIS0011\xf7\x81\x45\xe2\x52\x38\xdf\x91\x2c\x03\x02\x02\x00" + "\x00\x01k\x01v" + "\xff\x00\x00\x00\x00\x00\x00\x00\x00"
+	path := filepath.Join(t.TempDir(), "dump.rdb")
+	rig.Check(t, os.WriteFile(path, []byte(file), 0o600))
+	start(t, "restore", path, cluster(t, 1, 0).Nodes[0].Addr()).succeeds(t, "records of the modules ReJSON-RL")
+}

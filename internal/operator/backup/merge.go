@@ -41,7 +41,7 @@ func (r Restore) merge(ctx context.Context, parts []*part, owners []owner, addre
 	if tally[load.Different] > 0 {
 		r.Report.Say("Those keep the cluster's value. To overwrite some, use --replace --match PATTERN in place of --merge.")
 	}
-	r.sayExpired(parts)
+	r.sayLeftOut(parts)
 	return nil
 }
 

@@ -97,7 +97,7 @@ func (r Restore) Run(ctx context.Context, path, address string) error {
 	}
 	keys := sum(parts, func(p *part) int64 { return p.content.chosen })
 	r.Report.Say("%s %s from %s into %s.", verb, status.Count(keys, "key"), status.Count(len(parts), "file"), status.Count(len(owners), "shard"))
-	r.sayExpired(parts)
+	r.sayLeftOut(parts)
 	return nil
 }
 
@@ -118,7 +118,10 @@ func (r Restore) checkDatabases(ctx context.Context, address string, parts []*pa
 	return nil
 }
 
-func (r Restore) sayExpired(parts []*part) {
+func (r Restore) sayLeftOut(parts []*part) {
+	for _, p := range parts {
+		load.SayModules(r.Report, p.path, p.content.modules)
+	}
 	expired := sum(parts, func(p *part) int64 { return p.content.expired })
 	if expired > 0 {
 		r.Report.Say("Left out: %s that expired since the backup.", status.Count(expired, "key"))

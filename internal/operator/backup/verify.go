@@ -35,6 +35,7 @@ type content struct {
 	bytes    int64
 	sha256   string
 	catalog  catalog.Contents
+	modules  []string
 }
 
 // A meter is told of the bytes that have been read.
@@ -73,7 +74,7 @@ func scan(ctx context.Context, file io.Reader, wanted topology.SlotSet, now int6
 		return c, fmt.Errorf("%d bytes follow the end of the snapshot", rest)
 	}
 	c.occupied = slots.Ranges(func(s slots.Slot) bool { return occupied[s] })
-	c.catalog = summary.Catalog
+	c.catalog, c.modules = summary.Catalog, summary.Modules
 	c.sha256 = hex.EncodeToString(sum.Sum(nil))
 	return c, nil
 }

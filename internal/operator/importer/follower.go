@@ -155,6 +155,7 @@ func (f *follower) copySnapshot(ctx context.Context, link *psync.Link, address s
 	if err := loader.PutCatalog(summary.Catalog, true); err != nil {
 		return fatalError{err}
 	}
+	load.SayModules(f.report, address, summary.Modules)
 	f.database = summary.StreamDB
 	_, err = io.Copy(io.Discard, body)
 	return err

@@ -35,7 +35,8 @@ type page struct {
 // sweep shows visit all the keys in a scope but stateKey, a page at a time. It
 // starts again if the target changes shape, so visit may see a key twice.
 func (w *writer) sweep(ctx context.Context, s scope, visit func(page) error) error {
-	for deadline := time.Now().Add(targetPatience); ; {
+	var deadline time.Time // set by the first failure, since a sweep may be long
+	for {
 		var err error
 		before := w.layout
 		for _, shard := range before.Shards {
@@ -47,7 +48,9 @@ func (w *writer) sweep(ctx context.Context, s scope, visit func(page) error) err
 		if err == nil || isFatal(err) {
 			return err
 		}
-		if time.Now().After(deadline) {
+		if deadline.IsZero() {
+			deadline = time.Now().Add(targetPatience)
+		} else if time.Now().After(deadline) {
 			return fatalf("cannot list the target's keys: %w", err)
 		}
 		if err := pulse.Sleep(ctx, retryPause); err != nil {

@@ -9,6 +9,7 @@ import (
 
 	"github.com/redis/go-redis/v9"
 
+	"shoal/internal/operator/progress"
 	"shoal/internal/script/catalog"
 	"shoal/internal/wire/remote"
 )
@@ -25,6 +26,13 @@ func (l *Loader) PutCatalog(contents catalog.Contents, replace bool) error {
 		commands = append(commands, command)
 	}
 	return l.Broadcast(slices.AppendSeq(commands, catalog.Contents{Scripts: contents.Scripts}.Commands())...)
+}
+
+// SayModules tells the user of the modules whose own records a snapshot from origin held, if any.
+func SayModules(report *progress.Reporter, origin string, modules []string) {
+	if len(modules) > 0 {
+		report.Say("Left out from %s: the settings, search indexes and other records of the modules %s.", origin, strings.Join(modules, ", "))
+	}
 }
 
 // Broadcast runs SCRIPT and FUNCTION commands on every master, maybe more than once.
