@@ -104,13 +104,15 @@ func TestUsersBytesStayText(t *testing.T) {
 	const client = `<svg/onload=window.ran=1>`
 	s := standalone(t, "--slowlog-log-slower-than", "0")
 	conn := s.Connect(t)
-	_, err := conn.Pipeline([][]string{{"CLIENT", "SETNAME", client}, {"SET", key, "\xfe</code>"}})
+	_, err := conn.Pipeline([][]string{{"CLIENT", "SETNAME", client}, {"SELECT", "4"}, {"SET", key, "\xfe</code>"}})
 	rig.Check(t, err)
 	s.Must(t, "CONFIG", "SET", "slowlog-log-slower-than", "-1")
 	page.Do(chromedp.Navigate("http://" + s.HTTPAddr()))
 	page.Await(".masthead", "Standalone node")
 	page.Await("#slow li", `SET "<img src=x onerror=\"window.ran=1\"><script>`, `\x00\xff\r\n\u202e\\é" \xfe</code>`, "from "+client)
 	page.Await("#big .name", shown)
+	page.Await("#big li", "database 4")
+	rig.Check(t, page.Holds(`document.querySelector("tr.node").title.includes("1 key in database 4")`))
 
 	reads := slices.Repeat([][]string{{"GET", key}}, 1000)
 	proc.Eventually(t, "the reads are plotted, and their key is hot", func() error {
@@ -121,6 +123,7 @@ func TestUsersBytesStayText(t *testing.T) {
 			document.querySelector("#latency b").textContent.endsWith("s") && document.querySelector("#memory .line").getAttribute("d").includes("L")`)
 	})
 	page.Await("#hot .name", shown)
+	page.Await("#hot li", "database 4")
 	rig.Check(t, page.Holds(`!window.ran && !document.querySelector("main img, main script, [onload], [onerror]")`))
 
 	page.Do(chromedp.EmulateViewport(360, 700))
