@@ -13,6 +13,9 @@ type Diagnostics struct {
 	// SlowlogThreshold is negative while the slow log is off.
 	SlowlogThreshold time.Duration
 	SlowlogMaxLen    int
+	// LargeRequest and LargeReply are in bytes, or negative while that log is off.
+	LargeRequest, LargeReply                int
+	LargeRequestsMaxLen, LargeRepliesMaxLen int
 	// LatencyThreshold is 0 while the latency monitor is off.
 	LatencyThreshold   time.Duration
 	LatencyTracking    bool
@@ -31,6 +34,26 @@ func diagnosticSettings() []setting {
 			name: "slowlog-max-len", aliases: []string{"commandlog-slow-execution-max-len"}, effect: works, initial: "128",
 			value: integer(func(s *Settings) *int { return &s.SlowlogMaxLen }, 0, math.MaxInt64),
 			doc:   "How many entries the slow log keeps, of up to 5 KiB each.",
+		},
+		{
+			name: "commandlog-request-larger-than", effect: works, initial: "1048576",
+			value: scaled(func(s *Settings) *int { return &s.LargeRequest }, "bytes, ", 1, parseInteger, -1, math.MaxInt64),
+			doc:   "A request of this size enters the [log of large requests](info.md#large-requests-and-replies). -1 turns that off. Up to 65536, every command is timed, which costs speed.",
+		},
+		{
+			name: "commandlog-large-request-max-len", effect: works, initial: "128",
+			value: integer(func(s *Settings) *int { return &s.LargeRequestsMaxLen }, 0, math.MaxInt64),
+			doc:   "How many entries that log keeps.",
+		},
+		{
+			name: "commandlog-reply-larger-than", effect: works, initial: "1048576",
+			value: scaled(func(s *Settings) *int { return &s.LargeReply }, "bytes, ", 1, parseInteger, -1, math.MaxInt64),
+			doc:   "A command with a reply of this size enters the log of large replies. -1 turns that off. Up to 262144, every command is timed.",
+		},
+		{
+			name: "commandlog-large-reply-max-len", effect: works, initial: "128",
+			value: integer(func(s *Settings) *int { return &s.LargeRepliesMaxLen }, 0, math.MaxInt64),
+			doc:   "How many entries that log keeps.",
 		},
 		{
 			name: "latency-monitor-threshold", effect: works, initial: "0",

@@ -117,7 +117,7 @@ func TestBadSettingsNameTheirPlace(t *testing.T) {
 	for _, c := range []struct{ file, flags, environ, want string }{
 		{file: "# c\r\n\r\nprot 1", want: `redis.conf, line 3: unknown setting "prot"`},
 		{file: "port 70000", want: "line 1: port: argument must be between 0 and 65535"},
-		{file: "port 1 # note", want: "line 1: port takes one value, not 3"},
+		{file: "port 1 # note", want: "line 1: if a comment starts"},
 		{file: `logfile "a`, want: "line 1: unbalanced quotes"},
 		{file: "include missing.conf", want: "line 1: include: open missing.conf"},
 		{file: "dbfilename ../a", want: "can't be a path"},

@@ -164,7 +164,7 @@ func (w *Worker) invoke(r *Request) error {
 	if sampled := !w.meter.Skip(); sampled || !r.spec.brief || w.meter.everything || r.large() {
 		err = w.runTimed(r, sampled)
 	} else if err = r.spec.Run(call); call.Reply.Mark()-start > largeReply {
-		w.timeLate(r)
+		w.timeLate(r, int(call.Reply.Mark()-start))
 	}
 
 	if r.spec.Flags&ReadOnly != 0 {

@@ -55,6 +55,7 @@ func (w *Worker) beginMeasuring(settings *config.Settings) {
 	m.clocked = m.round
 	m.Wake(m.round)
 	m.everything = settings.SlowlogThreshold >= 0 && settings.SlowlogThreshold < finestUntimed ||
+		settings.LargeRequest >= 0 && settings.LargeRequest <= largeRequest || settings.LargeReply >= 0 && settings.LargeReply <= largeReply ||
 		settings.ClusterSlotStats && settings.ClusterEnabled || w.port.Clients.Monitors.Any()
 }
 
@@ -118,6 +119,7 @@ func (w *Worker) runTimed(r *Request, sampled bool) error {
 		return err
 	}
 	w.timed(r, took, weight)
+	w.sized(r, len(reply))
 	if call.Settings.ClusterSlotStats && w.chargesSlot(r) {
 		w.port.Activity.Slots.Add(w.plan.slots[0], activity.SlotLoad{Time: took, BytesIn: int64(r.size()), BytesOut: int64(len(reply))})
 	}
@@ -137,7 +139,8 @@ func (w *Worker) chargesSlot(r *Request) bool {
 // timeLate accounts for an untimed command whose reply was large. It is charged
 // with the time since the last look at the clock, which includes the round's
 // commands since the last sample. In a script that time could be the script's own.
-func (w *Worker) timeLate(r *Request) {
+func (w *Worker) timeLate(r *Request, replied int) {
+	w.sized(r, replied)
 	if since := w.meter.clocked; !w.call.inScript && w.task == nil {
 		w.timed(r, w.clock()-since, 1)
 	}
@@ -156,12 +159,30 @@ func (w *Worker) timed(r *Request, took time.Duration, weight int64) {
 		a.Spikes.Note(activity.SlowEvent, took, settings.LatencyThreshold)
 	}
 	if settings.SlowlogThreshold >= 0 && took >= settings.SlowlogThreshold {
-		status := w.call.Client.Status()
-		a.Slow.Add(activity.SlowCommand{
-			At: time.Now(), Took: took, Args: activity.Abridge(r.shown()),
-			Client: w.peer(status, "%s:0"), ClientName: status.Name,
-		}, settings.SlowlogMaxLen)
+		w.record(&a.Slow, r, took.Microseconds(), settings.SlowlogMaxLen)
 	}
+}
+
+// sized records a large request, or a large reply. A script's commands cross no network.
+func (w *Worker) sized(r *Request, replied int) {
+	if r.spec.Flags&SkipSlowlog != 0 || w.call.inScript || w.replaying {
+		return
+	}
+	a, settings := w.port.Activity, w.call.Settings
+	if size := r.size(); settings.LargeRequest >= 0 && size >= settings.LargeRequest {
+		w.record(&a.LargeRequests, r, int64(size), settings.LargeRequestsMaxLen)
+	}
+	if settings.LargeReply >= 0 && replied >= settings.LargeReply {
+		w.record(&a.LargeReplies, r, int64(replied), settings.LargeRepliesMaxLen)
+	}
+}
+
+func (w *Worker) record(log *activity.CommandLog, r *Request, amount int64, maxLen int) {
+	status := w.call.Client.Status()
+	log.Add(activity.LoggedCommand{
+		At: time.Now(), Amount: amount, Args: activity.Abridge(r.shown()),
+		Client: w.peer(status, "%s:0"), ClientName: status.Name,
+	}, maxLen)
 }
 
 // shown returns the arguments as others may see them: a renamed command's name is a secret too.

@@ -25,6 +25,9 @@ func listed(t *testing.T, sentinel, list string, want ...string) {
 		reply, err := ask(sentinel, args...)
 		var got []string
 		for _, entry := range reply.Elems {
+			if flags := entry.Field("flags").Text; strings.Contains(flags, "s_down") != (entry.Field("s-down-time").Text != "") {
+				t.Errorf("%s has the s-down-time %q", flags, entry.Field("s-down-time").Text)
+			}
 			got = append(got, net.JoinHostPort(entry.Field("ip").Text, entry.Field("port").Text)+" "+entry.Field("flags").Text)
 		}
 		if slices.Sort(got); err == nil && !slices.Equal(got, slices.Sorted(slices.Values(want))) {

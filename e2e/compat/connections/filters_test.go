@@ -54,7 +54,7 @@ func TestFiltersChooseTheClientsThatValkeysDo(t *testing.T) {
 		for filters := range strings.SplitSeq(`ID $a $b,ID $a ID $b,NOT-ID $a $b TYPE normal,ID 0,ID x,ID $a x,ID,TYPE pubsub,NOT-TYPE normal,TYPE pubsub TYPE normal,`+
 			`TYPE x,USER app,NOT-USER app,USER x,ADDR $from,NOT-ADDR $from,LADDR $server,NOT-LADDR $server,IP $host,NOT-IP $host,IP 127.0.0,NAME a,not-name a,`+
 			`FLAGS T,FLAGS eT,FLAGS N,NOT-FLAGS eT,FLAGS z,CAPA r,NOT-CAPA r,CAPA x,LIB-NAME lib,NOT-LIB-NAME lib,LIB-VER 1,NOT-LIB-VER 1,DB 2,NOT-DB 2,`+
-			`NOT-DB x,MAXAGE 1000,MAXAGE 0,IDLE 1000,IDLE x,NOT-IDLE 1,SKIPME yes,SKIPME no,SKIPME x,NAME a DB 0`, ",") {
+			`DB 16,NOT-DB x,MAXAGE 1000,MAXAGE 0,IDLE 1000,IDLE x,NOT-IDLE 1,SKIPME yes,SKIPME no,SKIPME x,NAME a DB 0`, ",") {
 			reply := try(t, self, "CLIENT LIST "+spelled.Replace(filters))
 			if reply.Err() == nil {
 				reply.Text = strings.Join(names.FindAllString(reply.Text, -1), "")
@@ -92,6 +92,27 @@ func TestAReplicaRedirectsTheClientsThatAsk(t *testing.T) {
 		client := replica.Connect(t)
 		for i, line := range strings.Split("GET a,CLIENT CAPA redirect,GET a,SET a 1,PING,DBSIZE,MULTI,GET a,EXEC,READONLY,GET a,SET a 1,RESET,GET a", ",") {
 			note(strconv.Itoa(i)+": "+line, strings.ReplaceAll(try(t, client, line).String(), master.Addr(), "master"))
+		}
+	})
+}
+
+func TestLargeRequestsAndRepliesAreLogged(t *testing.T) {
+	agree(t, func(program proc.Program, note func(what, got string)) {
+		server := proc.Run(t, proc.Options{Program: program})
+		conn := prepared(t, server, "CLIENT SETNAME app", "SET small 1", "SET large "+strings.Repeat("x", 1<<20), "GET small", "GET large", "STRLEN large",
+			"CONFIG SET commandlog-request-larger-than 100 commandlog-large-request-max-len 2", "ECHO "+strings.Repeat("y", 90), "ECHO "+strings.Repeat("z", 90))
+		note("small threshold", strconv.Itoa(len(call(t, conn, "COMMANDLOG GET -1 large-request").Elems)))
+		prepared(t, server, "CONFIG SET commandlog-request-larger-than 1048576", "CLIENT SETNAME loader", "SET other "+strings.Repeat("x", 1<<20))
+		for _, log := range []string{"large-request", "LARGE-REPLY"} {
+			entries := call(t, conn, "COMMANDLOG GET 1 "+log).Elems
+			if len(entries) != 1 {
+				t.Fatalf("%s has %v in %s", program, entries, log)
+			}
+			entry := entries[0].Elems
+			note(log, entry[2].String()+entry[3].String()+entry[5].String())
+		}
+		for _, line := range []string{"LEN large-reply", "RESET large-reply", "GET 5 large-reply", "LEN large-request", "LEN x", "GET -2 slow"} {
+			note(line, try(t, conn, "COMMANDLOG "+line).String())
 		}
 	})
 }

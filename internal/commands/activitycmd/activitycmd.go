@@ -1,5 +1,5 @@
 // Package activitycmd holds the commands that show what a node is doing: SLOWLOG,
-// LATENCY, MONITOR and TOPKEYS, and the sections of INFO on commands and errors.
+// COMMANDLOG, LATENCY, MONITOR and TOPKEYS, and the sections of INFO on commands and errors.
 // It imports engine and what lies below it.
 package activitycmd
 
@@ -26,7 +26,7 @@ type Family struct {
 
 // Commands returns the family.
 func (f Family) Commands() []*engine.Spec {
-	return []*engine.Spec{f.slowlogCommand(), f.latencyCommand(), f.topKeysCommand(), {
+	return append(f.logCommands(), f.latencyCommand(), f.topKeysCommand(), &engine.Spec{
 		Name: "MONITOR", Arity: 1, Flags: admin | engine.NoScript, Group: engine.Server,
 		Summary:    "Shows every command that the node runs from now on.",
 		Difference: "A monitor may still use keys. One that falls behind is closed at the `pubsub` limit of `client-output-buffer-limit`.",
@@ -37,5 +37,5 @@ func (f Family) Commands() []*engine.Spec {
 			c.Client.Monitor()
 			return c.OK()
 		},
-	}}
+	})
 }

@@ -102,10 +102,20 @@ func (r report) info(databases int) string {
 	field("slots_ok", t.AssignedSlots()-failed-suspected)
 	field("slots_pfail", suspected)
 	field("slots_fail", failed)
+	for i, prefix := range []string{"", "voting_"} {
+		suspected, failed := r.countDown(i == 1)
+		field(prefix+"nodes_pfail", suspected)
+		field(prefix+"nodes_fail", failed)
+	}
 	field("known_nodes", len(t.Nodes))
 	field("size", size)
 	field("current_epoch", t.CurrentEpoch())
 	field("my_epoch", t.ShardOf(r.Self).ConfigEpoch)
+	sent, received := r.cluster.Traffic()
+	field("stats_messages_sent", sent.Messages.Load())
+	field("stats_messages_received", received.Messages.Load())
+	field("stats_bytes_sent", sent.Bytes.Load())
+	field("stats_bytes_received", received.Bytes.Load())
 	field("leader", r.Leader)
 	field("voters", strings.Join(voters, ","))
 	field("topology_version", t.Version)
@@ -121,4 +131,18 @@ func (r report) info(databases int) string {
 	field("write_ack", r.cluster.WriteAck())
 	field("my_databases", databases)
 	return text.String()
+}
+
+// countDown counts the nodes that CLUSTER NODES flags as "fail?" and as "fail".
+func (r report) countDown(onlyVoters bool) (suspected, failed int) {
+	for i := range r.Topology.Nodes {
+		switch node := &r.Topology.Nodes[i]; {
+		case node.ID == r.Self, onlyVoters && r.Topology.RaftID(node.ID) == 0:
+		case node.Failed:
+			failed++
+		case r.cluster.Suspects(node.ID):
+			suspected++
+		}
+	}
+	return suspected, failed
 }

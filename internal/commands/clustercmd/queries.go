@@ -1,8 +1,7 @@
 package clustercmd
 
 import (
-	"strings"
-
+	"shoal/internal/commands/tablecmd"
 	"shoal/internal/engine"
 	"shoal/internal/topology"
 	"shoal/slots"
@@ -66,7 +65,7 @@ func (f *family) queries() []*engine.Spec {
 		Name: "GETKEYSINSLOT", Arity: 4, Flags: engine.Stale | engine.Roaming | engine.OffLoop, Tips: varying, Run: getKeysInSlot,
 		Summary: "Returns some of the keys that this node holds in a slot.",
 	}, {
-		Name: "HELP", Arity: 2, Flags: engine.Loading | engine.Stale, Run: help,
+		Name: "HELP", Arity: 2, Flags: engine.Loading | engine.Stale, Run: tablecmd.Help,
 		Summary: "Lists the subcommands.",
 	}}
 }
@@ -164,40 +163,4 @@ func getKeysInSlot(c *engine.Call) error {
 		c.Reply.Bulk(key)
 	}
 	return nil
-}
-
-func help(c *engine.Call) error {
-	subcommands := c.Commands().Command(c.Args[0]).Subcommands
-	c.Reply.Array(1 + 2*len(subcommands))
-	c.Reply.Status("CLUSTER <subcommand> [<arg> [value] [opt] ...]. Subcommands are:")
-	for _, spec := range subcommands {
-		c.Reply.Status(strings.TrimSpace(spec.Name + " " + usage[spec.Name]))
-		c.Reply.Status("    " + spec.Summary)
-	}
-	return nil
-}
-
-var usage = map[string]string{
-	"ADDSLOTS":              "<slot> [<slot> ...]",
-	"ADDSLOTSRANGE":         "<first> <last> [<first> <last> ...]",
-	"COUNT-FAILURE-REPORTS": "<node-id>",
-	"COUNTKEYSINSLOT":       "<slot>",
-	"DELSLOTS":              "<slot> [<slot> ...]",
-	"DELSLOTSRANGE":         "<first> <last> [<first> <last> ...]",
-	"FAILOVER":              "[FORCE|TAKEOVER]",
-	"FLUSHSLOT":             "<slot> [ASYNC|SYNC]",
-	"FORGET":                "<node-id>",
-	"GETKEYSINSLOT":         "<slot> <count>",
-	"KEYSLOT":               "<key>",
-	"MEET":                  "<ip> <port> [<bus-port>]",
-	"MIGRATESLOTS":          "SLOTSRANGE <first> <last> [<first> <last> ...] NODE <node-id> [SLOTSRANGE ... NODE <node-id> ...]",
-	"MIGRATION":             "(IMPORT <first> <last> [<first> <last> ...]|STATUS (ID <id>|ALL)|CANCEL (ID <id>|ALL))",
-	"REPLICAS":              "<node-id>",
-	"REPLICATE":             "<node-id>",
-	"RESET":                 "[HARD|SOFT]",
-	"SET-CONFIG-EPOCH":      "<epoch>",
-	"SET-SENTINEL-NAME":     "<name>",
-	"SETSLOT":               "<slot> (IMPORTING <node-id>|MIGRATING <node-id>|STABLE|NODE <node-id>) [TIMEOUT <milliseconds>]",
-	"SLOT-STATS":            "SLOTSRANGE <first> <last> | ORDERBY <metric> [LIMIT <count>] [ASC|DESC]",
-	"SLAVES":                "<node-id>",
 }

@@ -133,7 +133,7 @@ func inDatabase(c *engine.Call, option string, i int) (filter, error) {
 	}
 	db, err := c.Database(i)
 	if err != nil {
-		return nil, err
+		return nil, fmt.Errorf("%s number should be between 0 and %d", option, c.DatabaseCount()-1)
 	}
 	return func(s seen) bool { return s.status.DB == db }, nil
 }

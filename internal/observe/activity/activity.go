@@ -25,7 +25,7 @@ const (
 
 // Activity is the record of one node.
 type Activity struct {
-	Slow SlowLog
+	Slow, LargeRequests, LargeReplies CommandLog
 
 	Spikes Spikes
 	Hot    HotKeys

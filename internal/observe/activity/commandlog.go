@@ -12,20 +12,21 @@ const (
 	maxSlowArgBytes = 128
 )
 
-// SlowCommand is an entry of the slow log.
-type SlowCommand struct {
-	ID   int64
-	At   time.Time
-	Took time.Duration
+// LoggedCommand is an entry of a CommandLog.
+type LoggedCommand struct {
+	ID int64
+	At time.Time
+	// Amount is what passed the threshold: microseconds, or bytes.
+	Amount int64
 	// Args are cut short, and hold no secret.
 	Args               []string
 	Client, ClientName string
 }
 
-// SlowLog holds the latest slow commands.
-type SlowLog struct {
+// CommandLog holds the latest commands that passed a threshold.
+type CommandLog struct {
 	mu      sync.Mutex
-	entries []SlowCommand // oldest first
+	entries []LoggedCommand // oldest first
 	total   int64
 }
 
@@ -46,7 +47,7 @@ func Abridge(args [][]byte) []string {
 }
 
 // Add numbers an entry, and keeps the latest limit entries.
-func (l *SlowLog) Add(entry SlowCommand, limit int) {
+func (l *CommandLog) Add(entry LoggedCommand, limit int) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	entry.ID = l.total
@@ -58,13 +59,13 @@ func (l *SlowLog) Add(entry SlowCommand, limit int) {
 }
 
 // Latest returns up to n entries, or all if n is negative, the newest first.
-func (l *SlowLog) Latest(n int) []SlowCommand {
+func (l *CommandLog) Latest(n int) []LoggedCommand {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if n < 0 || n > len(l.entries) {
 		n = len(l.entries)
 	}
-	latest := make([]SlowCommand, n)
+	latest := make([]LoggedCommand, n)
 	for i := range latest {
 		latest[i] = l.entries[len(l.entries)-1-i]
 	}
@@ -72,21 +73,21 @@ func (l *SlowLog) Latest(n int) []SlowCommand {
 }
 
 // Len returns how many entries it holds.
-func (l *SlowLog) Len() int {
+func (l *CommandLog) Len() int {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	return len(l.entries)
 }
 
 // Total counts the entries that were ever added.
-func (l *SlowLog) Total() int64 {
+func (l *CommandLog) Total() int64 {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	return l.total
 }
 
 // Reset drops the entries.
-func (l *SlowLog) Reset() {
+func (l *CommandLog) Reset() {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.entries = nil
