@@ -16,13 +16,23 @@ var (
 
 const errNowReplica Error = "UNBLOCKED force unblock from blocking operation, instance state changed (master -> replica?)"
 
+// Wait says when a blocked command is run again, beside each change that leaves one of its keys there.
+type Wait struct {
+	// Timeout ends the wait, unless it is 0. Only the first attempt's counts.
+	Timeout time.Duration
+	// Retry, unless it is 0, is how soon the command may have something to give with no change at all.
+	Retry time.Duration
+	// NeedsKeys says that the loss of a key ends the wait.
+	NeedsKeys bool
+}
+
 // blockRequest is what a handler gave to Block.
 type blockRequest struct {
-	keys    [][]byte
-	timeout time.Duration
-	task    *Task
+	Wait
+	keys [][]byte
+	task *Task
 	// served is the key whose waiters are being served, and servedGone says
-	// that the last one to block again found it missing.
+	// that the last one to block again found it missing, which is news to no other.
 	served     database.Key
 	servedGone bool
 }
@@ -38,11 +48,16 @@ func (c *Call) Woken() bool { return c.worker.task != nil && c.worker.task.place
 // must be among those declared; waiters go in the order of their arrival. After
 // the timeout, unless that is 0, the reply is a null array.
 func (c *Call) Block(timeout time.Duration, keys ...[]byte) error {
+	return c.BlockFor(Wait{Timeout: timeout}, keys...)
+}
+
+// BlockFor is Block for a command that waits for more than an element.
+func (c *Call) BlockFor(wait Wait, keys ...[]byte) error {
 	if !c.CanBlock() {
 		c.Reply.NullArray()
 		return nil
 	}
-	c.worker.block.keys, c.worker.block.timeout = append(c.worker.block.keys[:0], keys...), timeout
+	c.worker.block.keys, c.worker.block.Wait = append(c.worker.block.keys[:0], keys...), wait
 	return errBlocked
 }
 
@@ -74,16 +89,25 @@ func (w *Worker) suspend(c *Session, r *Request) outcome {
 	}
 	b.task, t.state, t.era = t, w.engine.Control.State(), w.era
 	if t.places == nil {
-		if b.timeout > 0 {
-			t.deadline = w.now.Add(b.timeout)
+		if b.Timeout > 0 {
+			t.deadline = w.now.Add(b.Timeout)
 		}
-		t.places = w.engine.blocked.Join(t, c.DB, b.keys)
+		t.places = w.engine.blocked.Join(t, c.DB, b.keys, b.NeedsKeys)
 		t.blocked.Store(true)
 	} else if i := slices.IndexFunc(b.keys, func(key []byte) bool { return database.Key{DB: c.DB, Name: string(key)} == b.served }); i >= 0 {
 		_, found := w.tx.Peek(b.keys[i])
-		b.servedGone = !found
+		b.servedGone = !found && !w.engine.blocked.Needed(b.served)
+	}
+	if t.stopRetry(); b.Retry > 0 {
+		t.retry = time.AfterFunc(b.Retry, t.poke)
 	}
 	return blocked
+}
+
+func (t *Task) stopRetry() {
+	if t.retry != nil {
+		t.retry.Stop()
+	}
 }
 
 // serveWaiters runs the commands that wait for the keys that this worker has

@@ -68,7 +68,7 @@ func (k *KeySpec) AppendKeys(dst, args [][]byte) [][]byte {
 		if !ok || n < 0 || n >= int64(len(args)-first) {
 			return dst
 		}
-		first, last = first+1, first+int(n)
+		first, last = first+1, first+int(n)*max(1, k.Step)
 	case k.Limit > 1:
 		last = first + (len(args)-first)/k.Limit + k.Last
 	case k.Last < 0:

@@ -48,6 +48,7 @@ type Task struct {
 	era      replog.Era               // at the last attempt that blocked
 	places   []*blocking.Place[*Task] // in the queues of its keys, once it has blocked
 	deadline time.Time                // of the block; zero for none
+	retry    *time.Timer              // see Wait.Retry
 }
 
 func (w *Worker) newTask(c *Session, r *Request) *Task {
@@ -147,6 +148,7 @@ func (t *Task) finish(ticket replog.Ticket) {
 	if t.places = nil; t.waiter != nil {
 		t.waiter.Leave()
 	}
+	t.stopRetry()
 	t.blocked.Store(false)
 }
 

@@ -46,7 +46,12 @@ func geoCommand(d differential.Dice) []string {
 	size := func() string { return d.Pick(d.Between(-1, 20), d.Between(0, 500)+".5", d.Between(0, 30000)) + " " }
 	unit := d.Pick("m", "km", "KM", "km", "mi", "ft")
 	var command string
-	switch d.IntN(10) {
+	switch d.IntN(11) {
+	case 10:
+		corners := d.Repeat(2, 6, func() []string {
+			return []string{fmt.Sprintf("%.5f %.5f", 13.4+3*d.NormFloat64(), 52.5+3*d.NormFloat64())}
+		})
+		command = fmt.Sprint(d.Pick("GEOSEARCH ", "GEOSEARCHSTORE found "), key, " BYPOLYGON ", len(corners), " ", strings.Join(corners, " "))
 	case 0, 1:
 		return append(d.Options([]string{"GEOADD", key}, 0.15, "NX", "XX", "CH"),
 			d.Repeat(1, 6, func() []string { return strings.Fields(geoPoint(d) + " " + member()) })...)

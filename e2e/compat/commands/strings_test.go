@@ -24,7 +24,11 @@ func TestStrings(t *testing.T) {
 
 func stringCommand(d differential.Dice) []string {
 	key := func() string { return d.Key("s", 12) }
-	switch d.IntN(16) {
+	switch d.IntN(17) {
+	case 16:
+		pairs := d.Repeat(1, 3, func() []string { return []string{key(), stringValue(d)} })
+		lifetime := d.Pick("KEEPTTL", "EX 0", "EX "+d.Between(1e6, 1e7), "PXAT "+d.Between(4e12, 5e12))
+		return d.Options(append([]string{"MSETEX", fmt.Sprint(len(pairs) / 2)}, pairs...), 0.3, "NX", "XX", "KEEPTTL", lifetime)
 	case 0, 1, 2:
 		return d.Options([]string{"SET", key(), stringValue(d)}, 0.2, "NX", "XX", "GET", "KEEPTTL", expiryOption(d), expiryOption(d))
 	case 3:

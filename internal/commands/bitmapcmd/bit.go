@@ -15,9 +15,8 @@ func Commands() []*engine.Spec {
 }
 
 const (
-	errOffset    engine.Error = "ERR bit offset is not an integer or out of range"
-	errBit       engine.Error = "ERR bit is not an integer or out of range"
-	errNotOfMany engine.Error = "ERR BITOP NOT must be called with a single source key."
+	errOffset engine.Error = "ERR bit offset is not an integer or out of range"
+	errBit    engine.Error = "ERR bit is not an integer or out of range"
 )
 
 // parseOffset reads a number of units, each of width bits, and returns it in bits.
@@ -75,60 +74,4 @@ var setBit = &engine.Spec{
 		c.Reply.Flag(was)
 		return nil
 	},
-}
-
-var bitOp = &engine.Spec{
-	Name: "BITOP", Arity: -4, Flags: engine.Write | engine.DenyOOM, Group: engine.Bitmaps,
-	Keys:    []engine.KeySpec{engine.Key(2, engine.OW|engine.Updates), engine.KeysFrom(3, engine.RO|engine.Reads)},
-	Summary: "Combines strings bit by bit, and stores the result.",
-	Run: func(c *engine.Call) error {
-		combine, err := parseOperator(c)
-		if err != nil {
-			return err
-		}
-		sources, size := make([][]byte, 0, len(c.Args)-3), 0
-		for _, key := range c.Args[3:] {
-			v, _, err := c.Get(key, value.String)
-			if err != nil {
-				return err
-			}
-			sources, size = append(sources, v.Bytes), max(size, len(v.Bytes))
-		}
-		if err := c.CheckGrowth(0, 2*size); err != nil { // it is built aside
-			return err
-		}
-		result := make([]byte, size)
-		copy(result, sources[0])
-		if combine == nil {
-			bitmap.Not(result)
-		}
-		for _, source := range sources[1:] {
-			combine(result, source)
-		}
-		if size == 0 {
-			c.Delete(c.Args[2])
-		} else {
-			c.Keys.Put(c.Args[2], value.Value{Bytes: result})
-			c.Notify(onSet, c.Args[2])
-		}
-		c.Reply.Count(size)
-		return nil
-	},
-}
-
-// parseOperator returns nil for NOT, which has only one source.
-func parseOperator(c *engine.Call) (combine func(dst, src []byte), err error) {
-	switch {
-	case c.Is(1, "AND"):
-		combine = bitmap.And
-	case c.Is(1, "OR"):
-		combine = bitmap.Or
-	case c.Is(1, "XOR"):
-		combine = bitmap.Xor
-	case !c.Is(1, "NOT"):
-		err = engine.ErrSyntax
-	case len(c.Args) > 4:
-		err = errNotOfMany
-	}
-	return combine, err
 }

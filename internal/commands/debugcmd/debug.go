@@ -37,6 +37,11 @@ func Commands(files *persistence.Files, setSweeping func(on bool)) []*engine.Spe
 		Summary: "Returns a digest of the value of each key.",
 		Run:     digestValues,
 	}, {
+		Name: "OBJECT", Arity: -3, Flags: engine.WholeKeyspace | engine.Loading,
+		Summary:    "Describes how a key is stored. FAST leaves out the size of its DUMP.",
+		Difference: "The address is always 0, and there are no `ql_` fields.",
+		Run:        describeObject,
+	}, {
 		Name: "RELOAD", Arity: -2, Flags: engine.WholeKeyspace,
 		Summary: "Saves a snapshot and loads it again. NOSAVE and NOFLUSH leave out a step.",
 		Run:     func(c *engine.Call) error { return reload(c, files) },

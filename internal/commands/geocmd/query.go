@@ -98,9 +98,12 @@ func isStore(word []byte) bool { return engine.Is(word, "STORE") || engine.Is(wo
 
 func (q *query) parseGeneralOption(c *engine.Call, i int) (used int, err error) {
 	switch left := len(c.Args) - i - 1; {
+	case left >= 2 && !q.fromMember && !q.fromPoint && !q.byRadius && !q.area.Rectangular && c.Is(i, "BYPOLYGON"):
+		return q.parsePolygon(c, i+1)
 	case q.mayStore && c.Is(i, "STOREDIST"):
 		q.storesDistance = true
 		return 0, nil
+	case q.area.Vertices != nil:
 	case left >= 1 && !q.fromPoint && c.Is(i, "FROMMEMBER"):
 		q.fromMember = true
 		return 1, q.centerOn(c.Args[i+1])
@@ -154,6 +157,23 @@ func (q *query) parseBox(c *engine.Call, i int) (err error) {
 	return err
 }
 
+func (q *query) parsePolygon(c *engine.Call, i int) (used int, err error) {
+	n, err := c.Int(i)
+	if err != nil || n != int64(int32(n)) {
+		return 0, engine.Error("ERR invalid number of vertices")
+	} else if n < 3 || int(2*n) >= len(c.Args)-i {
+		return 0, engine.Error("ERR GEOSEARCH BYPOLYGON must have at least 3 vertices")
+	}
+	vertices := make([]geo.Point, n)
+	for v := range vertices {
+		if vertices[v], err = parsePoint(c, i+1+2*v); err != nil {
+			return 0, err
+		}
+	}
+	q.area, q.unit = geo.Polygon(vertices), 1
+	return 1 + 2*len(vertices), nil
+}
+
 // check refuses options that do not go together.
 func (q *query) check(c *engine.Call) error {
 	switch {
@@ -163,9 +183,9 @@ func (q *query) check(c *engine.Call) error {
 			what = c.Spec.Name
 		}
 		return fmt.Errorf("%s is not compatible with WITHDIST, WITHHASH and WITHCOORD options", what)
-	case q.form == general && !q.fromMember && !q.fromPoint:
+	case q.form == general && q.area.Vertices == nil && !q.fromMember && !q.fromPoint:
 		return fmt.Errorf("exactly one of FROMMEMBER or FROMLONLAT can be specified for %s", c.Args[0])
-	case q.form == general && !q.byRadius && !q.area.Rectangular:
+	case q.form == general && q.area.Vertices == nil && !q.byRadius && !q.area.Rectangular:
 		return fmt.Errorf("exactly one of BYRADIUS, BYBOX and BYPOLYGON can be specified for %s", c.Args[0])
 	case q.anyWillDo && q.count == 0:
 		return engine.Error("ERR the ANY argument requires COUNT argument")

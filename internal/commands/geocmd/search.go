@@ -12,10 +12,7 @@ import (
 )
 
 func searchCommands() []*engine.Spec {
-	const (
-		keyReplaced = engine.OW | engine.Updates
-		difference  = "`BYPOLYGON`, from Valkey 9, is not supported."
-	)
+	const keyReplaced = engine.OW | engine.Updates
 	radius := func(name string, f form, arity int, center string) []*engine.Spec {
 		target := func(word string) engine.KeySpec {
 			return engine.KeySpec{Access: keyReplaced, Index: arity, Keyword: word}
@@ -32,10 +29,10 @@ func searchCommands() []*engine.Spec {
 	}
 	return slices.Concat(radius("GEORADIUS", aroundPoint, 6, "a point"), radius("GEORADIUSBYMEMBER", aroundMember, 5, "a member"), []*engine.Spec{{
 		Name: "GEOSEARCH", Arity: -7, Flags: engine.ReadOnly, Keys: engine.FirstKey(keyRead), Run: query{form: general}.run,
-		Summary: "Returns the places in a circle or a rectangle.", Difference: difference,
+		Summary: "Returns the places in a circle, a rectangle or a polygon.",
 	}, {
 		Name: "GEOSEARCHSTORE", Arity: -8, Flags: growing, Keys: []engine.KeySpec{engine.Key(1, keyReplaced), engine.Key(2, keyRead)},
-		Summary: "Stores the result of GEOSEARCH.", Difference: difference, Run: query{form: general, mayStore: true}.run,
+		Summary: "Stores the result of GEOSEARCH.", Run: query{form: general, mayStore: true}.run,
 	}})
 }
 
@@ -113,6 +110,9 @@ func (q *query) store(c *engine.Call, hits []hit) {
 		event = onSearchStore
 	}
 	zsetcmd.Store(c, event, q.target, len(entries), zsetcmd.Each(entries))
+	if q.area.Vertices != nil {
+		zsetcmd.LogStored(c, q.target, entries)
+	}
 }
 
 func (q *query) reply(c *engine.Call, hits []hit) {

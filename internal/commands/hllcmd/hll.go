@@ -11,7 +11,7 @@ import (
 )
 
 // Commands returns the family.
-func Commands() []*engine.Spec { return []*engine.Spec{add, count, merge} }
+func Commands() []*engine.Spec { return []*engine.Spec{add, count, merge, debug, selfTest} }
 
 const (
 	errNotSketch engine.Error = "WRONGTYPE Key is not a valid HyperLogLog string value."

@@ -4,7 +4,6 @@ package ordered
 
 import (
 	"math"
-	"strconv"
 	"time"
 
 	"shoal/internal/data/longdouble"
@@ -17,11 +16,10 @@ func Timeout(c *engine.Call, i int) (time.Duration, error) {
 	if !ok {
 		return 0, engine.Error("ERR timeout is not a float or out of range")
 	}
-	seconds, _ := strconv.ParseFloat(string(c.Args[i]), 64) // out of range, it is infinite
-	switch millis := math.Ceil(seconds * 1000); {
+	switch millis := math.Ceil(n.Float64() * 1000); {
 	case millis < 0:
 		return 0, engine.Error("ERR timeout is negative")
-	case n.IsInf() || millis >= float64(math.MaxInt64-c.Keys.Now):
+	case millis >= float64(math.MaxInt64-c.Keys.Now):
 		return 0, engine.Error("ERR timeout is out of range")
 	default:
 		return time.Duration(min(int64(millis), math.MaxInt64/int64(time.Millisecond))) * time.Millisecond, nil

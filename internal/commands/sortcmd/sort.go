@@ -61,7 +61,7 @@ func sort(c *engine.Call) error {
 			items = append(items, item{element: own(element)})
 		}
 	}
-	if o.unsorted && o.stores && v.Type == value.Set { // a set has no order of its own to store
+	if o.unsorted && (o.stores || c.InScript()) && v.Type == value.Set { // a set has no order of its own for a write to rest on
 		o.unsorted, o.alphabetic, o.by = false, true, nil
 	}
 	if !o.unsorted {

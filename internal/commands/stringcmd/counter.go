@@ -37,6 +37,7 @@ func counterCommands() []*engine.Spec {
 			return add(c, -n)
 		}),
 		counter("INCRBYFLOAT", 3, "Adds to a floating-point number.", addFloat),
+		counter("INCREX", -2, "Adds to a number within bounds, and changes when it expires.", addWithin),
 	}
 }
 

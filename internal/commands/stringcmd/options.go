@@ -21,20 +21,26 @@ const (
 	atMilli
 	// leased is no word: it stands for the token of SETLEASE.
 	leased
+	// several is no word: it stands for MSETEX.
+	several
 
 	comparisons = ifEqual | ifDifferent | ifDigestEqual | ifDigestDifferent
 	conditions  = ifMissing | ifPresent | comparisons
 	timed       = inSeconds | inMillis | atSecond | atMilli
 	lifetimes   = timed | keepTTL | persist
+	// notLoggedAsSent is what the reader of the log may not know.
+	notLoggedAsSent = comparisons | leased | several
 )
 
-var optionWords = []struct {
+type optionWord struct {
 	word string
 	is   option
 	// family holds the options that exclude each other.
 	family option
 	form   engine.TimeForm
-}{
+}
+
+var optionWords = []optionWord{
 	{"EX", inSeconds, lifetimes, engine.EX},
 	{"PX", inMillis, lifetimes, engine.PX},
 	{word: "NX", is: ifMissing, family: conditions},

@@ -1,6 +1,9 @@
 package stringcmd
 
 import (
+	"math"
+	"slices"
+
 	"shoal/internal/data/value"
 	"shoal/internal/engine"
 )
@@ -58,6 +61,11 @@ func setCommands() []*engine.Spec {
 			setPairs(c)
 			return c.OK()
 		},
+	}, {
+		Name: "MSETEX", Arity: -4, Flags: writing, Keys: []engine.KeySpec{{Access: engine.OW | engine.Updates, Index: 1, Counted: true, Step: 2}},
+		Tips:    []string{"request_policy:multi_shard", "response_policy:all_succeeded"},
+		Summary: "Stores several strings with one expiry, if all their keys meet a condition.",
+		Run:     setPairsWithOptions,
 	}}
 }
 
@@ -88,33 +96,78 @@ func set(c *engine.Call, text []byte, o options) error {
 	default:
 		c.Reply.OK()
 	}
-	switch {
-	case !allowed:
+	if allowed {
+		o.store(c, key, text, expireAt, old.ExpireAt)
+	} else {
 		c.VoidLease(key) // It was to replace the value, so the one being loaded is old.
+	}
+	return nil
+}
+
+// store gives a key its string, and expireAt or, with KEEPTTL, the time that it had.
+func (o *options) store(c *engine.Call, key, text []byte, expireAt, had int64) {
+	switch {
 	case o.given&keepTTL != 0:
-		c.Keys.Put(key, value.Value{Bytes: text, ExpireAt: old.ExpireAt})
+		c.Keys.Put(key, value.Value{Bytes: text, ExpireAt: had})
 		c.Notify(onSet, key)
-		if o.given&comparisons != 0 {
+		if o.given&notLoggedAsSent != 0 {
 			c.LogCommand("SET", key, text, []byte("KEEPTTL"))
 		}
 	case expireAt == 0:
 		c.Keys.Put(key, value.Value{Bytes: text})
 		c.Notify(onSet, key)
-		if o.given&(comparisons|leased) != 0 { // which the log's reader may not know
+		if o.given&notLoggedAsSent != 0 {
 			c.LogCommand("SET", key, text)
 		}
 	case !c.DeleteIfPast(key, expireAt):
 		c.Keys.Put(key, value.Value{Bytes: text, ExpireAt: expireAt})
 		c.Notify(onSet, key)
 		c.Notify(engine.Expiring, key)
-		if w := c.Log(5); w != nil {
-			w.BulkString("SET")
-			w.Bulk(key)
-			w.Bulk(text)
-			w.BulkString("PXAT")
-			w.BulkInt(expireAt)
+		logSet(c, key, text, expireAt)
+	}
+}
+
+func logSet(c *engine.Call, key, text []byte, expireAt int64) {
+	if expireAt == 0 {
+		c.LogCommand("SET", key, text)
+	} else if w := c.Log(5); w != nil {
+		w.BulkString("SET")
+		w.Bulk(key)
+		w.Bulk(text)
+		w.BulkString("PXAT")
+		w.BulkInt(expireAt)
+	}
+}
+
+func setPairsWithOptions(c *engine.Call) error {
+	n, err := c.Int(1)
+	if err != nil || n < 1 || n > math.MaxInt32 {
+		return engine.Error("ERR invalid numkeys value or out of range")
+	}
+	o, end := options{given: several}, 2+2*int(n)
+	if end > len(c.Args) {
+		return engine.ErrSyntax
+	} else if err := o.parse(c, end, ifMissing|ifPresent|keepTTL); err != nil {
+		return err
+	}
+	expireAt, err := o.expireAt(c)
+	if err != nil {
+		return err
+	}
+	allowed := true
+	for i := 2; i < end && allowed && o.given&conditions != 0; i += 2 {
+		_, found := c.Keys.Peek(c.Args[i])
+		allowed = found == (o.given&ifPresent != 0)
+	}
+	for pair := range slices.Chunk(c.Args[2:end], 2) {
+		if allowed {
+			old, _ := c.Keys.Peek(pair[0])
+			o.store(c, pair[0], pair[1], expireAt, old.ExpireAt)
+		} else {
+			c.VoidLease(pair[0])
 		}
 	}
+	c.Reply.Flag(allowed)
 	return nil
 }
 

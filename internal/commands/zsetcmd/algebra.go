@@ -52,10 +52,12 @@ const (
 	sum aggregate = iota
 	lowest
 	highest
+	// tally is a sum in which every score is 1.
+	tally
 )
 
 func parseAggregate(c *engine.Call, i int) (aggregate, error) {
-	for a, word := range []string{sum: "SUM", lowest: "MIN", highest: "MAX"} {
+	for a, word := range []string{sum: "SUM", lowest: "MIN", highest: "MAX", tally: "COUNT"} {
 		if c.Is(i, word) {
 			return aggregate(a), nil
 		}
@@ -65,7 +67,7 @@ func parseAggregate(c *engine.Call, i int) (aggregate, error) {
 
 func (a aggregate) of(total, score float64) float64 {
 	switch {
-	case a == sum:
+	case a == sum, a == tally:
 		return orZero(total + score)
 	case a == lowest && score < total, a == highest && score > total:
 		return score
@@ -81,14 +83,19 @@ func orZero(score float64) float64 {
 }
 
 // weigh rounds its product, so that no processor fuses it with a sum.
-func (s *source) weigh(score float64) float64 { return float64(s.weight * score) }
+func (s *source) weigh(score float64, a aggregate) float64 {
+	if a == tally {
+		return s.weight
+	}
+	return float64(s.weight * score)
+}
 
 func unite(sources []source, a aggregate) []Entry {
 	largest := sources[len(sources)-1].size
 	entries, places := make([]Entry, 0, largest), make(map[string]int, largest)
 	for _, s := range sources {
 		for member, score := range s.all {
-			score = orZero(s.weigh(score))
+			score = orZero(s.weigh(score, a))
 			if i, seen := places[string(member)]; seen {
 				entries[i].Score = a.of(entries[i].Score, score)
 			} else {
@@ -104,13 +111,13 @@ func intersect(sources []source, a aggregate) iter.Seq2[[]byte, float64] {
 	return func(yield func([]byte, float64) bool) {
 	members:
 		for member, total := range sources[0].all {
-			total = orZero(sources[0].weigh(total))
+			total = orZero(sources[0].weigh(total, a))
 			for _, s := range sources[1:] {
 				score, found := s.score(member)
 				if !found {
 					continue members
 				}
-				total = a.of(total, s.weigh(score))
+				total = a.of(total, s.weigh(score, a))
 			}
 			if !yield(member, total) {
 				return

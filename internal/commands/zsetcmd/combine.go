@@ -141,6 +141,9 @@ func (k combination) run(c *engine.Call) error {
 	})
 	if k.stores {
 		Store(c, ownEvent(c), c.Args[1], len(entries), Each(entries))
+		if k.aggregate == tally {
+			LogStored(c, c.Args[1], entries)
+		}
 		return nil
 	}
 	l := layoutOf(c, k.withScores)

@@ -62,6 +62,24 @@ func Store(c *engine.Call, event engine.Event, key []byte, n int, members iter.S
 	c.Reply.Count(n)
 }
 
+// LogStored logs the result of a Store in place of its command, for an option that the reader of the log may not know.
+func LogStored(c *engine.Call, key []byte, entries []Entry) {
+	const perCommand = 1024
+	c.LogCommand("DEL", key)
+	for some := range slices.Chunk(entries, perCommand) {
+		w := c.Log(2 + 2*len(some))
+		if w == nil {
+			return
+		}
+		w.BulkString("ZADD")
+		w.Bulk(key)
+		for _, e := range some {
+			w.Double(e.Score)
+			w.Bulk(e.Member)
+		}
+	}
+}
+
 func limits(c *engine.Call) zset.Limits {
 	return zset.Limits{Members: c.Settings.ZSetMaxListpackEntries, Length: c.Settings.ZSetMaxListpackValue}
 }

@@ -67,6 +67,27 @@ func Or(dst, src []byte) { combine(dst, src, func(a, b uint64) uint64 { return a
 // Xor is like And.
 func Xor(dst, src []byte) { subtle.XORBytes(dst, dst, src) }
 
+// Clear is like And, and keeps the bits that src lacks.
+func Clear(dst, src []byte) { combine(dst, src, func(a, b uint64) uint64 { return a &^ b }) }
+
+// Single sets in dst, which is all zeros and no shorter than a source, the bits that just one source has.
+func Single(dst []byte, sources [][]byte) {
+	const block = 4 << 10
+	var seen, repeated [block]byte
+	for at := 0; at < len(dst); at += block {
+		part := dst[at:min(at+block, len(dst))]
+		clear(repeated[:len(part)])
+		for _, source := range sources {
+			source = source[min(at, len(source)):min(at+block, len(source))]
+			again := seen[:copy(seen[:], source)]
+			And(again, part[:len(again)])
+			Or(repeated[:], again)
+			Or(part, source)
+		}
+		Clear(part, repeated[:len(part)])
+	}
+}
+
 // Not flips every bit.
 func Not(b []byte) { combine(b, b, func(a, _ uint64) uint64 { return ^a }) }
 

@@ -5,16 +5,23 @@ import (
 	"slices"
 )
 
-// Area is a circle or, if Rectangular, a rectangle around a valid point. Sizes are in meters.
+// Area is a circle or, if Rectangular, a rectangle around a valid point, or a Polygon. Sizes are in meters.
 type Area struct {
 	Center        Point
 	Rectangular   bool
 	Radius        float64
 	Width, Height float64
+	Vertices      []Point
 }
 
 // Contains reports whether a point is in the area, and if so how far from its center.
 func (a *Area) Contains(p Point) (meters float64, inside bool) {
+	if a.Vertices != nil {
+		if !a.encloses(p) {
+			return 0, false
+		}
+		return a.Center.Distance(p), true
+	}
 	if !a.Rectangular {
 		meters = a.Center.Distance(p)
 		return meters, meters <= a.Radius
@@ -34,11 +41,15 @@ type Span struct{ Low, High float64 }
 // decide the order of an unsorted reply.
 func (a *Area) Cover() []Span {
 	outline, reach := a.outline()
-	center := a.Center.cell(depthFor(reach, a.Center.Latitude), maxLatitude)
+	middle := Point{a.Center.Longitude, min(max(a.Center.Latitude, -maxLatitude), maxLatitude)}
+	center := middle.cell(depthFor(reach, a.Center.Latitude), maxLatitude)
 	southWest, northEast := center.moved(-1, -1).bounds(), center.moved(1, 1).bounds()
 	tooSmall := northEast.north < outline.north || northEast.east < outline.east || southWest.south > outline.south || southWest.west > outline.west
 	if tooSmall && center.depth > 1 {
-		center = a.Center.cell(center.depth-1, maxLatitude)
+		center = middle.cell(center.depth-1, maxLatitude)
+	}
+	if a.Vertices != nil {
+		center = center.widened(outline)
 	}
 	own, shift := center.bounds(), 2*(fullDepth-center.depth)
 	var spans []Span
@@ -56,6 +67,9 @@ func (a *Area) Cover() []Span {
 
 // outline returns a box around the area, and the meters to its farthest point.
 func (a *Area) outline() (_ box, reach float64) {
+	if a.Vertices != nil {
+		return a.polygonOutline()
+	}
 	across, up, reach := a.Radius, a.Radius, a.Radius
 	if a.Rectangular {
 		across, up = a.Width/2, a.Height/2

@@ -5,6 +5,7 @@ package longdouble
 
 import (
 	"bytes"
+	"math"
 	"math/big"
 	"regexp"
 	"strconv"
@@ -86,4 +87,25 @@ func (n Number) Text() []byte {
 		return text[1:]
 	}
 	return text
+}
+
+// Largest returns the finite number that is farthest from 0, with the sign of an integer.
+func Largest(sign int) Number {
+	float := new(big.Float).SetPrec(mantissaBits).SetUint64(math.MaxUint64)
+	if float.SetMantExp(float, maxExponent-mantissaBits); sign < 0 {
+		float.Neg(float)
+	}
+	return Number{float}
+}
+
+// Compare orders numbers.
+func (n Number) Compare(other Number) int { return n.big().Cmp(other.big()) }
+
+// Negated returns -n.
+func (n Number) Negated() Number { return Number{new(big.Float).Neg(n.big())} }
+
+// Float64 returns the nearest double, which may be infinite or 0.
+func (n Number) Float64() float64 {
+	f, _ := n.big().Float64()
+	return f
 }

@@ -27,14 +27,16 @@ type queue struct {
 	key    database.Key
 	slot   slots.Slot
 	places list.List
+	needs  int // how many of the places need the key
 }
 
 // Place is one waiter's place in one queue.
 type Place[W comparable] struct {
-	Waiter  W
-	arrival int64
-	queue   *queue
-	element *list.Element
+	Waiter   W
+	arrival  int64
+	needsKey bool
+	queue    *queue
+	element  *list.Element
 }
 
 func placeAt[W comparable](e *list.Element) *Place[W] {
@@ -45,7 +47,8 @@ func placeAt[W comparable](e *list.Element) *Place[W] {
 }
 
 // Join puts a waiter last in the queue of each key, whose slots the caller holds.
-func (qs *Queues[W]) Join(waiter W, db database.ID, keys [][]byte) (places []*Place[W]) {
+// needsKeys says that it must hear when one is deleted.
+func (qs *Queues[W]) Join(waiter W, db database.ID, keys [][]byte, needsKeys bool) (places []*Place[W]) {
 	qs.mu.Lock()
 	defer qs.mu.Unlock()
 	if qs.arrivals++; qs.queues == nil {
@@ -57,7 +60,10 @@ func (qs *Queues[W]) Join(waiter W, db database.ID, keys [][]byte) (places []*Pl
 			q = &queue{key: database.Key{DB: db, Name: string(key)}, slot: slots.Of(key)}
 			qs.queues[q.key] = q
 		}
-		p := &Place[W]{Waiter: waiter, arrival: qs.arrivals, queue: q}
+		p := &Place[W]{Waiter: waiter, arrival: qs.arrivals, needsKey: needsKeys, queue: q}
+		if needsKeys {
+			q.needs++
+		}
 		p.element = q.places.PushBack(p)
 		places = append(places, p)
 		qs.perSlot[q.slot].Add(1)
@@ -77,7 +83,9 @@ func (qs *Queues[W]) Leave(places []*Place[W]) {
 		if p.queue.places.Remove(p.element); p.queue.places.Len() == 0 {
 			delete(qs.queues, p.queue.key)
 		}
-		p.element = nil
+		if p.element = nil; p.needsKey {
+			p.queue.needs--
+		}
 		qs.perSlot[p.queue.slot].Add(-1)
 		qs.total.Add(-1)
 	}
@@ -99,6 +107,14 @@ func (qs *Queues[W]) Next(key database.Key, after *Place[W]) *Place[W] {
 		p = placeAt[W](p.element.Next())
 	}
 	return p
+}
+
+// Needed reports whether any waiter must hear that a key was deleted.
+func (qs *Queues[W]) Needed(key database.Key) bool {
+	qs.mu.Lock()
+	defer qs.mu.Unlock()
+	q := qs.queues[key]
+	return q != nil && q.needs > 0
 }
 
 // InSlot reports whether any key of a slot has a waiter.
