@@ -107,7 +107,7 @@ func TestUsedMemoryFollowsWhatObjectsKeepOnTheGoHeap(t *testing.T) {
 		group := s.AddGroup("g", stream.ID{}, 0)
 		consumer := group.AddConsumer("c", 0)
 		for i := range uint64(deliveries) {
-			group.Assign(stream.ID{Millis: i}, consumer)
+			group.Assign(stream.ID{Millis: i}, consumer, 0, 1)
 		}
 		tx.Put(key, v)
 		tx.Rename(key, []byte("{s}2"))

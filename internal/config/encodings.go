@@ -2,6 +2,7 @@ package config
 
 import (
 	"math"
+	"strconv"
 )
 
 // Encodings holds the sizes up to which collections stay packed.
@@ -17,8 +18,17 @@ type Encodings struct {
 	ZSetMaxListpackValue   int
 	StreamNodeMaxBytes     int
 	StreamNodeMaxEntries   int
+	StreamIDMPDuration     int64 // seconds
+	StreamIDMPMaxSize      int64
 	HLLSparseMaxBytes      int
 }
+
+// The default of both stream-idmp-duration and stream-idmp-maxsize, and their limits.
+const (
+	UsualIDMP       = 100
+	MaxIDMPDuration = 86_400
+	MaxIDMPSize     = 10_000
+)
 
 func encodingSettings() []setting {
 	return []setting{
@@ -76,6 +86,16 @@ func encodingSettings() []setting {
 			name: "stream-node-max-entries", effect: works, initial: "100",
 			value: integer(func(s *Settings) *int { return &s.StreamNodeMaxEntries }, 0, math.MaxInt64),
 			doc:   "The most entries in one node of a stream. 0 means no limit.",
+		},
+		{
+			name: "stream-idmp-duration", effect: works, initial: strconv.Itoa(UsualIDMP),
+			value: integer(func(s *Settings) *int64 { return &s.StreamIDMPDuration }, 1, MaxIDMPDuration),
+			doc:   "For how many seconds a stream remembers an ID of `XADD IDMP`. A stream takes it at its first such `XADD`.",
+		},
+		{
+			name: "stream-idmp-maxsize", effect: works, initial: strconv.Itoa(UsualIDMP),
+			value: integer(func(s *Settings) *int64 { return &s.StreamIDMPMaxSize }, 1, MaxIDMPSize),
+			doc:   "How many such IDs a stream remembers of each producer.",
 		},
 		{
 			name: "hll-sparse-max-bytes", initial: "3000",

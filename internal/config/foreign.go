@@ -124,8 +124,6 @@ func foreignSettings() []setting {
 		"slowlog-entry-max-argc":                 "32",
 		"slowlog-entry-max-string-len":           "128",
 		"socket-mark-id":                         "0",
-		"stream-idmp-duration":                   "100",
-		"stream-idmp-maxsize":                    "100",
 		"supervised":                             "no",
 		"syslog-enabled":                         "no",
 		"syslog-facility":                        "local0",

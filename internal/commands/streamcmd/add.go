@@ -1,18 +1,22 @@
 package streamcmd
 
 import (
+	"cmp"
+
 	"shoal/internal/data/stream"
 	"shoal/internal/engine"
 	"shoal/internal/wire/resp"
 )
 
 func addCommands() []*engine.Spec {
+	recent := engine.When(hasRecentOption, engine.Recent)
 	return []*engine.Spec{{
 		Name: "XADD", Arity: -5, Flags: engine.Write | engine.DenyOOM | engine.Fast, Keys: engine.FirstKey(engine.RW | engine.Updates),
-		Tips: []string{varies}, Summary: "Appends an entry to a stream.", Run: add,
+		Tips: []string{varies}, Summary: "Appends an entry to a stream.", Run: add, Refine: recent,
+		Difference: "`IDMP` and `IDMPAUTO` also take a whole ID, as in Redis's replication stream. The entry is then added and remembered.",
 	}, {
 		Name: "XTRIM", Arity: -4, Flags: engine.Write, Keys: engine.FirstKey(engine.RW | engine.Deletes),
-		Tips: []string{varies}, Summary: "Removes the oldest entries of a stream.", Run: trim,
+		Tips: []string{varies}, Summary: "Removes the oldest entries of a stream.", Run: trim, Refine: recent,
 		Difference: "No emptied node is kept, nor a deleted entry across a reload, so `~` may remove another number of entries.",
 	}, {
 		Name: "XDEL", Arity: -3, Flags: engine.Write | engine.Fast, Keys: engine.FirstKey(engine.RW | engine.Deletes),
@@ -44,6 +48,9 @@ func add(c *engine.Call) error {
 	case s.missing():
 		s.Stream = stream.New(c.Keys.Heap(s.key))
 	}
+	if o.producer != nil && o.repeats(c, s, pairs) {
+		return nil
+	}
 	id := o.idAfter(s.LastID, c.Keys.Now)
 	switch {
 	case s.LastID == stream.MaxID:
@@ -54,27 +61,83 @@ func add(c *engine.Call) error {
 		return engine.Error("ERR Elements are too large to be stored")
 	}
 	s.Add(id, pairs, stream.NodeLimits{Bytes: c.Settings.StreamNodeMaxBytes, Entries: c.Settings.StreamNodeMaxEntries})
-	trimmed := o.trims && s.Trim(o.trim) > 0
+	if o.producer != nil {
+		s.remember(c, o.producer, o.message, id)
+	}
+	var cut trimming
+	if o.trims {
+		cut = s.trim(&o)
+	}
 	s.save(c)
-	if c.Notify(onAdd, s.key); trimmed {
+	if c.Notify(onAdd, s.key); cut.removed > 0 {
 		c.Notify(onTrim, s.key)
 	}
 	writeID(c.Reply, id)
-	if o.autoID || o.autoSeq || o.trims {
-		if w := logLength(c, "XADD", s, trimmed, 1+len(pairs)); w != nil {
-			writeID(w, id)
-			for _, p := range pairs {
-				w.Bulk(p)
-			}
-		}
+	if o.autoID || o.autoSeq || o.trims || o.references != unsaid {
+		o.logAdd(c, s, cut, id, pairs)
 	}
 	return nil
 }
 
-// logLength starts to log a command that has more arguments to come. A trim is logged
-// as the length that it left, since the nodes of a replica may end elsewhere.
-func logLength(c *engine.Call, name string, s opened, trimmed bool, more int) *resp.Writer {
-	if trimmed {
+func (o *addOptions) logAdd(c *engine.Call, s opened, cut trimming, id stream.ID, pairs [][]byte) {
+	more := 1 + len(pairs)
+	if o.producer != nil {
+		more += 3
+	}
+	w := cut.log(c, "XADD", s, more)
+	if w == nil {
+		return
+	}
+	if o.producer != nil {
+		w.BulkString("IDMP")
+		w.Bulk(o.producer)
+		w.Bulk(o.message)
+	}
+	writeID(w, id)
+	for _, p := range pairs {
+		w.Bulk(p)
+	}
+}
+
+// trimming is what a trim has done.
+type trimming struct {
+	removed int
+	// below, if it is not zero, says that entries which groups await are left among those removed, which all lay below it.
+	below stream.ID
+	// forgotten lists the removed entries that were pending.
+	forgotten []pendingEntry
+}
+
+func (s opened) trim(o *addOptions) trimming {
+	if o.references == unsaid || o.references == keepReferences {
+		return trimming{removed: s.Trim(o.trim)}
+	}
+	var t trimming
+	rule, spared := o.trim, false
+	rule.OnlyRead = o.references == ifAcknowledged
+	rule.Allow = func(id stream.ID) bool {
+		switch {
+		case !rule.OnlyRead:
+			t.forgotten = s.forgetAll(t.forgotten, id)
+		case s.Awaited(id):
+			spared = true
+			return false
+		case spared:
+			t.below = id.Next()
+		}
+		return true
+	}
+	t.removed = s.Trim(rule)
+	return t
+}
+
+// log starts to log a command that has more arguments to come. A trim is logged
+// as what it left, since the nodes of a replica may end elsewhere.
+func (t trimming) log(c *engine.Call, name string, s opened, more int) *resp.Writer {
+	s.logAcknowledged(c, t.forgotten)
+	if !t.below.IsZero() {
+		more += 3
+	} else if t.removed > 0 {
 		more += 2
 	}
 	w := c.Log(2 + more)
@@ -82,8 +145,11 @@ func logLength(c *engine.Call, name string, s opened, trimmed bool, more int) *r
 		return nil
 	}
 	w.BulkString(name)
-	w.Bulk(s.key)
-	if trimmed {
+	if w.Bulk(s.key); !t.below.IsZero() {
+		w.BulkString("ACKED")
+		w.BulkString("MINID")
+		writeID(w, t.below)
+	} else if t.removed > 0 {
 		w.BulkString("MAXLEN")
 		w.BulkInt(int64(s.Len()))
 	}
@@ -99,16 +165,16 @@ func trim(c *engine.Call) error {
 	if err != nil {
 		return err
 	}
-	removed := 0
+	var cut trimming
 	if !s.missing() {
-		removed = s.Trim(o.trim)
+		cut = s.trim(&o)
 	}
-	if removed > 0 {
+	if cut.removed > 0 {
 		s.save(c)
 		c.Notify(onTrim, s.key)
-		logLength(c, "XTRIM", s, true, 0)
+		cut.log(c, "XTRIM", s, 0)
 	}
-	c.Reply.Count(removed)
+	c.Reply.Count(cut.removed)
 	return nil
 }
 
@@ -175,12 +241,10 @@ func setID(c *engine.Call) error {
 	case added != stream.Unknown && added < s.Len():
 		return engine.Error("ERR The entries_added specified in XSETID is smaller than the target stream length")
 	}
-	if s.LastID = id; added != stream.Unknown {
-		s.Added = int64(added)
+	if added == stream.Unknown {
+		added = int(s.Added)
 	}
-	if !maxDeleted.IsZero() {
-		s.MaxDeleted = maxDeleted
-	}
+	s.SetCounters(id, cmp.Or(maxDeleted, s.MaxDeleted), int64(added))
 	s.save(c)
 	c.Notify(onSetID, s.key)
 	return c.OK()

@@ -38,7 +38,7 @@ type claimOptions struct {
 }
 
 func (o *claimOptions) idle(d *stream.Delivery, now int64) bool {
-	return o.minIdle <= 0 || now-d.Time >= o.minIdle
+	return o.minIdle <= 0 || d.Owner == nil || now-d.Time >= o.minIdle
 }
 
 func (o *claimOptions) parse(c *engine.Call, i int) (err error) {
@@ -71,16 +71,21 @@ func (o *claimOptions) parse(c *engine.Call, i int) (err error) {
 	return err
 }
 
-// take makes an entry the member's, and replies with it.
-func (m *member) take(e stream.Entry, o *claimOptions) {
-	d := m.group.Assign(e.ID, m.consumer)
-	d.Time, m.consumer.Active = o.time, m.call.Keys.Now
-	if o.retries >= 0 {
-		d.Count = o.retries
-	} else if !o.justID {
-		d.Count++
+// oneMore counts a delivery. XNACK FATAL leaves a count that can go no higher.
+func oneMore(count int64) int64 { return min(count, math.MaxInt64-1) + 1 }
+
+// take makes an entry the member's, and replies with it. old is its delivery, if any.
+func (m *member) take(e stream.Entry, old *stream.Delivery, o *claimOptions) {
+	count := int64(1)
+	if old != nil {
+		count = old.Count
 	}
-	if m.logDelivery(d); o.justID {
+	if o.retries >= 0 {
+		count = o.retries
+	} else if !o.justID {
+		count = oneMore(count)
+	}
+	if m.assign(e.ID, o.time, count); o.justID {
 		writeID(m.call.Reply, e.ID)
 	} else {
 		writeEntry(m.call.Reply, e)
@@ -103,7 +108,7 @@ func claim(c *engine.Call) error {
 	m := join(c, s, g, c.Args[3])
 	defer m.finish()
 	if g.LastID.Less(o.lastID) {
-		g.LastID = o.lastID
+		g.MoveTo(o.lastID, g.Read)
 		m.logPosition()
 	}
 	mark, taken := c.Reply.Mark(), 0
@@ -111,7 +116,7 @@ func claim(c *engine.Call) error {
 		if e, found := s.Get(id); !found {
 			m.forget(id)
 		} else if d := g.Pending.Get(id); d == nil && o.force || d != nil && o.idle(d, c.Keys.Now) {
-			m.take(e, &o)
+			m.take(e, d, &o)
 			taken++
 		}
 	}
@@ -161,7 +166,7 @@ func autoClaim(c *engine.Call) error {
 			gone = append(gone, d.ID)
 			m.forget(d.ID)
 		} else if o.idle(d, c.Keys.Now) {
-			m.take(e, &o)
+			m.take(e, d, &o)
 			taken++
 		}
 		if from, d = d.ID.Next(), nil; !from.IsZero() {

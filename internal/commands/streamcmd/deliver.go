@@ -17,6 +17,7 @@ func readAsGroup(c *engine.Call) error {
 	if err != nil {
 		return err
 	}
+	o.wait.NeedsKeys = true
 	sources := make([]source, len(o.keys))
 	for i, key := range o.keys {
 		s := &sources[i]
@@ -41,7 +42,7 @@ func readAsGroup(c *engine.Call) error {
 		m := join(c, s.opened, s.Group(o.group), o.consumer)
 		defer m.finish()
 		if s.after == stream.MaxID {
-			return m.deliverNew(o.count, o.noAck)
+			return m.deliverNew(&o)
 		}
 		m.deliverAgain(s.after.Next(), o.count)
 		return true
@@ -66,7 +67,7 @@ func join(c *engine.Call, s opened, g *stream.Group, name []byte) member {
 		c.Notify(onCreateConsumer, s.key)
 		c.LogCommand("XGROUP", []byte("CREATECONSUMER"), s.key, []byte(g.Name), name)
 	}
-	m.consumer.Seen = c.Keys.Now
+	g.Touch(m.consumer, c.Keys.Now, m.consumer.Active)
 	return m
 }
 
@@ -88,6 +89,12 @@ func (m *member) log(more int, words ...string) *resp.Writer {
 		w.BulkString(m.group.Name)
 	}
 	return w
+}
+
+// assign makes an entry pending for the member, which counts as activity.
+func (m *member) assign(id stream.ID, time, count int64) {
+	m.group.Touch(m.consumer, m.call.Keys.Now, m.call.Keys.Now)
+	m.logDelivery(m.group.Assign(id, m.consumer, time, count))
 }
 
 func (m *member) logDelivery(d *stream.Delivery) {
@@ -122,39 +129,82 @@ func (m *member) forget(id stream.ID) {
 	}
 }
 
-// deliverNew replies with entries that the group has not read, and reports whether there were any.
-func (m *member) deliverNew(count int64, noAck bool) bool {
-	g, now := m.group, m.call.Keys.Now
-	if !g.LastID.Less(m.LastID) {
-		return false
+// deliverNew replies with entries that the group has not read, after any that CLAIM takes, and reports whether there were any.
+func (m *member) deliverNew(o *readOptions) bool {
+	g, w, now := m.group, m.call.Reply, m.call.Keys.Now
+	mark, claimed := w.Mark(), 0
+	if o.claims {
+		claimed = m.claimIdle(o)
 	}
-	delivered := writeArray(m.call.Reply, m.Range(g.LastID.Next(), stream.MaxID), count, func(w *resp.Writer, e stream.Entry) {
-		writeEntry(w, e)
-		if g.Advance(e.ID); !noAck {
-			d := g.Assign(e.ID, m.consumer)
-			d.Time, d.Count, m.consumer.Active = now, 1, now
-			m.logDelivery(d)
+	n := claimed
+	if g.LastID.Less(m.LastID) {
+		for e := range m.Range(g.LastID.Next(), stream.MaxID) {
+			if o.enough(n) {
+				break
+			} else if n++; o.claims {
+				writeClaimed(w, e, 0, 0)
+			} else {
+				writeEntry(w, e)
+			}
+			if g.Advance(e.ID); !o.noAck {
+				m.assign(e.ID, now, 1)
+			}
 		}
-	})
-	if delivered > 0 {
+	}
+	if n > claimed {
 		m.logPosition()
 	}
-	return delivered > 0
+	w.ArrayAt(mark, n)
+	return n > 0
+}
+
+func (o *readOptions) enough(entries int) bool { return o.count > 0 && int64(entries) == o.count }
+
+func writeClaimed(w *resp.Writer, e stream.Entry, idle, deliveries int64) {
+	w.Array(4)
+	writeContent(w, e)
+	w.Int(idle)
+	w.Int(deliveries)
+}
+
+// claimIdle takes and writes the entries that have been idle long enough, and returns how
+// many. A command that goes on to wait is run again when the next one will have been.
+func (m *member) claimIdle(o *readOptions) int {
+	now, rule := m.call.Keys.Now, claimOptions{minIdle: o.minIdle}
+	var taken []*stream.Delivery
+	for d := range m.group.Oldest() {
+		if o.enough(len(taken)) {
+			break
+		} else if !rule.idle(d, now) {
+			if left := duration(o.minIdle - max(0, now-d.Time)); o.wait.Retry == 0 || left < o.wait.Retry {
+				o.wait.Retry = left
+			}
+			break
+		} else if e, found := m.Get(d.ID); found {
+			writeClaimed(m.call.Reply, e, max(0, now-d.Time), d.Count)
+			taken = append(taken, d)
+		}
+	}
+	for _, d := range taken {
+		m.assign(d.ID, now, oneMore(d.Count))
+	}
+	return len(taken)
 }
 
 // deliverAgain replies with the consumer's pending entries.
 func (m *member) deliverAgain(from stream.ID, count int64) {
+	var repeated []*stream.Delivery
 	writeArray(m.call.Reply, m.consumer.Pending.From(from), count, func(w *resp.Writer, d *stream.Delivery) {
-		e, found := m.Get(d.ID)
-		if !found {
+		if e, found := m.Get(d.ID); found {
+			writeEntry(w, e)
+			repeated = append(repeated, d)
+		} else {
 			w.Array(2)
 			writeID(w, d.ID)
 			w.NullArray()
-			return
 		}
-		writeEntry(w, e)
-		d.Time = m.call.Keys.Now
-		d.Count++
-		m.logDelivery(d)
 	})
+	for _, d := range repeated {
+		m.logDelivery(m.group.Assign(d.ID, m.consumer, m.call.Keys.Now, oneMore(d.Count)))
+	}
 }

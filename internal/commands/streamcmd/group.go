@@ -111,7 +111,7 @@ func moveGroup(c *engine.Call) error {
 			return err
 		}
 	}
-	g.LastID, g.Read = id, entriesRead
+	g.MoveTo(id, entriesRead)
 	s.save(c)
 	c.Notify(onMoveGroup, s.key)
 	return c.OK()

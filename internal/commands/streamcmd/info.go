@@ -25,7 +25,8 @@ func infoCommands() []*engine.Spec {
 		Subcommands: []*engine.Spec{
 			describing(engine.Spec{
 				Name: "STREAM", Arity: -3, Summary: "Describes a stream.",
-				Difference: "There is no radix tree: `radix-tree-keys` and `radix-tree-nodes` both count the stream's nodes.",
+				Difference: "There is no radix tree: `radix-tree-keys` and `radix-tree-nodes` both count the stream's nodes. " +
+					"Redis 8's fields on idempotent producers, and `nacked-count`, appear only while a stream has either, since older clients refuse fields that they do not know.",
 			}, describeStream),
 			describing(engine.Spec{Name: "GROUPS", Arity: 3, Summary: "Lists the consumer groups of a stream."}, describeGroups),
 			describing(engine.Spec{Name: "CONSUMERS", Arity: 4, Tips: []string{varies}, Summary: "Lists the consumers of a group."}, describeConsumers),
@@ -89,11 +90,14 @@ func describeStream(c *engine.Call, s opened) (err error) {
 			count = usualCount
 		}
 	}
+	fields := 10
 	if full {
-		w.Map(9)
-	} else {
-		w.Map(10)
+		fields--
 	}
+	if s.Extended() {
+		fields += producerFields
+	}
+	w.Map(fields)
 	first, _ := s.First()
 	w.Field("length").Count(s.Len())
 	w.Field("radix-tree-keys").Count(s.Nodes())
@@ -102,9 +106,12 @@ func describeStream(c *engine.Call, s opened) (err error) {
 	writeID(w.Field("max-deleted-entry-id"), s.MaxDeleted)
 	w.Field("entries-added").Int(s.Added)
 	writeID(w.Field("recorded-first-entry-id"), first.ID)
+	if s.Extended() {
+		describeProducers(c, s)
+	}
 	if full {
 		writeArray(w.Field("entries"), s.Range(stream.ID{}, stream.MaxID), count, writeEntry)
-		writeArray(w.Field("groups"), s.Groups(), 0, func(w *resp.Writer, g *stream.Group) { writeWholeGroup(w, g, count) })
+		writeArray(w.Field("groups"), s.Groups(), 0, func(w *resp.Writer, g *stream.Group) { writeWholeGroup(w, g, count, s.Extended()) })
 		return nil
 	}
 	w.Field("groups").Count(s.GroupCount())
@@ -118,14 +125,34 @@ func describeStream(c *engine.Call, s opened) (err error) {
 	return nil
 }
 
-func writeWholeGroup(w *resp.Writer, g *stream.Group, count int64) {
+const producerFields = 6
+
+func describeProducers(c *engine.Call, s opened) {
+	var producers, receipts int
+	var added, duplicates int64
+	if p := s.Producers(); p != nil {
+		producers, receipts = p.Tracked(c.Keys.Now)
+		added, duplicates = p.Added, p.Duplicates
+	}
+	w, window := c.Reply, s.window(c)
+	w.Field("idmp-duration").Int(window.Seconds)
+	w.Field("idmp-maxsize").Int(window.Size)
+	w.Field("pids-tracked").Count(producers)
+	w.Field("iids-tracked").Count(receipts)
+	w.Field("iids-added").Int(added)
+	w.Field("iids-duplicates").Int(duplicates)
+}
+
+func writeWholeGroup(w *resp.Writer, g *stream.Group, count int64, extended bool) {
 	writePending := func(list stream.PendingList, withOwner bool) {
-		w.Field("pel-count").Count(list.Len())
+		if w.Field("pel-count").Count(list.Len()); withOwner && extended {
+			w.Field("nacked-count").Count(g.ReleasedCount())
+		}
 		writeArray(w.Field("pending"), list.From(stream.ID{}), count, func(w *resp.Writer, d *stream.Delivery) {
 			if withOwner {
 				w.Array(4)
 				writeID(w, d.ID)
-				w.BulkString(d.Owner.Name)
+				w.BulkString(d.OwnerName())
 			} else {
 				w.Array(3)
 				writeID(w, d.ID)
@@ -134,7 +161,11 @@ func writeWholeGroup(w *resp.Writer, g *stream.Group, count int64) {
 			w.Int(d.Count)
 		})
 	}
-	w.Map(7)
+	if extended {
+		w.Map(8)
+	} else {
+		w.Map(7)
+	}
 	w.Field("name").BulkString(g.Name)
 	writeProgress(w, g)
 	writePending(g.Pending, true)

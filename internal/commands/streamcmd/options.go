@@ -13,6 +13,9 @@ type addOptions struct {
 	trim          stream.Trim
 	trims, limits bool
 	mustExist     bool
+	references    references
+	// producer and message are those of IDMP. With IDMPAUTO there is no message.
+	producer, message []byte
 	// id is XADD's, at argument idAt, unless all or part of it is left to the server.
 	id              stream.ID
 	idAt            int
@@ -32,8 +35,11 @@ func (o *addOptions) parse(c *engine.Call, adding bool) (err error) {
 			i++
 			o.limits = true
 			o.trim.Limit, err = notNegative(c, i, "ERR The LIMIT argument must be >= 0.")
+		case o.references.parse(c.Args[i]):
 		case !adding:
 			return engine.ErrSyntax
+		case more && c.Is(i, "IDMPAUTO"), i+2 < len(c.Args) && c.Is(i, "IDMP"):
+			i, err = o.parseProducer(c, i)
 		case c.Is(i, "NOMKSTREAM"):
 			o.mustExist = true
 		default:
@@ -49,6 +55,39 @@ func (o *addOptions) parse(c *engine.Call, adding bool) (err error) {
 		return err
 	}
 	return o.settle(c, adding)
+}
+
+// parseProducer reads IDMP or IDMPAUTO at argument i, and returns the index of its last argument.
+func (o *addOptions) parseProducer(c *engine.Call, i int) (last int, err error) {
+	word, last := "IDMPAUTO", i+1
+	if c.Is(i, "IDMP") {
+		word, last, o.message = "IDMP", i+2, c.Args[i+2]
+	}
+	switch {
+	case o.producer != nil:
+		err = engine.Error("ERR syntax error, IDMP/IDMPAUTO specified multiple times")
+	case len(c.Args[i+1]) == 0:
+		err = engine.Error("ERR syntax error, " + word + " requires a non-empty producer ID")
+	case len(c.Args[last]) == 0:
+		err = engine.Error("ERR syntax error, IDMP requires a non-empty idempotent ID")
+	}
+	o.producer = c.Args[i+1]
+	return last, err
+}
+
+// hasRecentOption reports whether XADD or XTRIM may log what 0.1.0 cannot read.
+func hasRecentOption(args [][]byte) bool {
+	for i := 2; i < len(args); i++ {
+		switch arg := args[i]; {
+		case engine.Is(arg, "MAXLEN"), engine.Is(arg, "MINID"), engine.Is(arg, "LIMIT"):
+			if i++; i < len(args) && (string(args[i]) == "~" || string(args[i]) == "=") {
+				i++
+			}
+		case !engine.Is(arg, "NOMKSTREAM") && !engine.Is(arg, "KEEPREF") && !engine.Is(arg, "DELREF"):
+			return engine.Is(arg, "ACKED") || engine.Is(arg, "IDMP") || engine.Is(arg, "IDMPAUTO")
+		}
+	}
+	return false
 }
 
 func notNegative(c *engine.Call, i int, refusal engine.Error) (int, error) {
@@ -81,6 +120,8 @@ func (o *addOptions) parseThreshold(c *engine.Call, i int) (last int, err error)
 // settle checks the options against each other, and bounds the work of an approximate trim.
 func (o *addOptions) settle(c *engine.Call, adding bool) error {
 	switch {
+	case o.producer != nil && o.autoSeq:
+		return engine.Error("ERR syntax error, IDMP/IDMPAUTO can be used only with auto-generated IDs")
 	case !o.trims && o.trim.Limit > 0:
 		return engine.Error("ERR syntax error, LIMIT cannot be used without specifying a trimming strategy")
 	case !o.trims && !adding:

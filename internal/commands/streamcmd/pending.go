@@ -101,8 +101,11 @@ func listPending(c *engine.Call) (err error) {
 		} else if idle.idle(d, c.Keys.Now) {
 			w.Array(4)
 			writeID(w, d.ID)
-			w.BulkString(d.Owner.Name)
-			w.Int(max(0, c.Keys.Now-d.Time))
+			if w.BulkString(d.OwnerName()); d.Owner == nil {
+				w.Int(stream.Unknown)
+			} else {
+				w.Int(max(0, c.Keys.Now-d.Time))
+			}
 			w.Int(d.Count)
 			listed++
 		}

@@ -30,7 +30,7 @@ func findKeys(dst, args [][]byte) [][]byte {
 			return append(dst, args[i+1:][:(len(args)-i)/2]...)
 		case engine.Is(arg, "GROUP"):
 			i += 2
-		case engine.Is(arg, "COUNT") || engine.Is(arg, "BLOCK"):
+		case engine.Is(arg, "COUNT") || engine.Is(arg, "BLOCK") || engine.Is(arg, "CLAIM"):
 			i++
 		case !engine.Is(arg, "NOACK"):
 			return dst
@@ -41,11 +41,12 @@ func findKeys(dst, args [][]byte) [][]byte {
 
 // readOptions are the arguments of XREAD and of XREADGROUP.
 type readOptions struct {
-	keys, ids       [][]byte
-	group, consumer []byte
-	count           int64
-	timeout         time.Duration
-	blocks, noAck   bool
+	keys, ids             [][]byte
+	group, consumer       []byte
+	count                 int64
+	wait                  engine.Wait
+	blocks, noAck, claims bool
+	minIdle               int64 // of CLAIM, in milliseconds
 }
 
 func parseRead(c *engine.Call, grouped bool) (o readOptions, err error) {
@@ -55,10 +56,14 @@ func parseRead(c *engine.Call, grouped bool) (o readOptions, err error) {
 		case more > 0 && c.Is(i, "BLOCK"):
 			i++
 			o.blocks = true
-			o.timeout, err = parseTimeout(c, i)
+			o.wait.Timeout, err = parseTimeout(c, i)
 		case more > 0 && c.Is(i, "COUNT"):
 			i++
 			o.count, err = c.Int(i)
+		case more > 0 && c.Is(i, "CLAIM"):
+			i++
+			o.claims = true
+			o.minIdle, err = parseMinIdle(c, i, grouped)
 		case more > 0 && c.Is(i, "STREAMS"):
 			if o.keys, o.ids = c.Args[i+1:][:more/2], c.Args[i+1+more/2:]; more%2 == 1 {
 				err = unbalanced(c, grouped)
@@ -85,6 +90,22 @@ func parseRead(c *engine.Call, grouped bool) (o readOptions, err error) {
 	return o, err
 }
 
+func parseMinIdle(c *engine.Call, i int, grouped bool) (int64, error) {
+	if !grouped {
+		return 0, onlyForGroups("CLAIM")
+	}
+	millis, err := intOr(c, i, "ERR min-idle-time is not an integer or out of range")
+	if millis < 0 {
+		err = engine.Error("ERR min-idle-time must be a positive integer")
+	}
+	return millis, err
+}
+
+// duration is exact for up to 292 years.
+func duration(millis int64) time.Duration {
+	return time.Duration(min(millis, math.MaxInt64/int64(time.Millisecond))) * time.Millisecond
+}
+
 func onlyForGroups(option string) error {
 	return engine.Error("ERR The " + option + " option is only supported by XREADGROUP. You called XREAD instead.")
 }
@@ -104,7 +125,7 @@ func parseTimeout(c *engine.Call, i int) (time.Duration, error) {
 	} else if millis > math.MaxInt64-c.Keys.Now {
 		err = engine.Error("ERR timeout is out of range")
 	}
-	return time.Duration(min(millis, math.MaxInt64/int64(time.Millisecond))) * time.Millisecond, err
+	return duration(millis), err
 }
 
 // source is one of the streams that a command reads.
@@ -137,7 +158,7 @@ func (o *readOptions) reply(c *engine.Call, sources []source, serve func(source)
 	case served > 0:
 		c.Reply.ArrayAt(start, served)
 	case o.blocks:
-		return c.Block(o.timeout, o.keys...)
+		return c.BlockFor(o.wait, o.keys...)
 	default:
 		c.Reply.NullArray()
 	}

@@ -16,7 +16,7 @@ const varies = "nondeterministic_output"
 
 // Commands returns the family.
 func Commands() []*engine.Spec {
-	onGroups := slices.Concat(readCommands(), groupCommands(), pendingCommands(), claimCommands())
+	onGroups := slices.Concat(readCommands(), groupCommands(), pendingCommands(), claimCommands(), releaseCommands(), producerCommands())
 	for _, spec := range onGroups {
 		if spec.Run != nil {
 			spec.Flags |= engine.Bookkeeping
@@ -25,7 +25,7 @@ func Commands() []*engine.Spec {
 			sub.Flags |= engine.Bookkeeping
 		}
 	}
-	specs := slices.Concat(addCommands(), rangeCommands(), onGroups, infoCommands())
+	specs := slices.Concat(addCommands(), deleteCommands(), rangeCommands(), onGroups, infoCommands())
 	for _, spec := range specs {
 		spec.Group = engine.Streams
 		for _, sub := range spec.Subcommands {
@@ -56,7 +56,7 @@ func (s opened) missing() bool { return s.Stream == nil }
 
 // save marks the stream as changed.
 func (s opened) save(c *engine.Call) {
-	c.Keys.Put(s.key, value.Value{Type: value.Stream, Object: s.Stream, ExpireAt: s.expireAt})
+	c.Keys.Put(s.key, s.Value(s.expireAt))
 }
 
 func writeID(w *resp.Writer, id stream.ID) {
@@ -66,6 +66,11 @@ func writeID(w *resp.Writer, id stream.ID) {
 
 func writeEntry(w *resp.Writer, e stream.Entry) {
 	w.Array(2)
+	writeContent(w, e)
+}
+
+// writeContent writes two elements: an entry's ID and its fields.
+func writeContent(w *resp.Writer, e stream.Entry) {
 	writeID(w, e.ID)
 	w.Array(2 * e.Fields)
 	for range e.Fields {

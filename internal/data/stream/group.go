@@ -24,6 +24,11 @@ type Group struct {
 
 	stream    *Stream
 	consumers btree.Map[string, *Consumer]
+	// byTime holds Pending in the order of Oldest. It is nil until that is first needed.
+	byTime *btree.BTreeG[*Delivery]
+	// turns counts the deliveries ever made.
+	turns    uint64
+	released int
 }
 
 // Consumer is a member of a group. Its times are in Unix milliseconds.
@@ -34,12 +39,29 @@ type Consumer struct {
 	Pending      PendingList
 }
 
-// Delivery is an entry that was delivered and not yet acknowledged.
+// Delivery is an entry that was delivered and not yet acknowledged. It is replaced, and never changed.
 type Delivery struct {
 	ID ID
-	// Owner is changed only by Group.Assign.
+	// Owner is nil, and Time 0, once the entry has been released.
 	Owner       *Consumer
 	Time, Count int64
+	// turn orders the deliveries of one millisecond.
+	turn uint64
+}
+
+// OwnerName is empty for an entry that has been released.
+func (d *Delivery) OwnerName() string {
+	if d.Owner == nil {
+		return ""
+	}
+	return d.Owner.Name
+}
+
+func (d *Delivery) before(other *Delivery) bool {
+	if (d.Owner == nil) != (other.Owner == nil) {
+		return d.Owner == nil
+	}
+	return d.Time < other.Time || d.Time == other.Time && d.turn < other.turn
 }
 
 // PendingList holds deliveries in the order of their IDs.
@@ -120,6 +142,7 @@ func (s *Stream) RemoveGroup(g *Group) {
 		s.groupBytes -= consumerSize + len(c.Name)
 	}
 	s.groupBytes -= groupSize + len(g.Name) + pendingSize*g.Pending.Len()
+	s.released -= g.released
 	s.groups.Delete(g.Name)
 }
 
@@ -129,9 +152,12 @@ func (g *Group) copyTo(s *Stream) {
 		consumer := group.AddConsumer(c.Name, c.Seen)
 		consumer.Active = c.Active
 		for d := range c.Pending.From(ID{}) {
-			delivery := group.Assign(d.ID, consumer)
-			delivery.Time, delivery.Count = d.Time, d.Count
+			group.put(&Delivery{d.ID, consumer, d.Time, d.Count, d.turn})
 		}
+	}
+	group.turns = g.turns
+	for d := range g.Released() {
+		group.Assign(d.ID, nil, 0, d.Count)
 	}
 }
 
@@ -159,34 +185,111 @@ func (g *Group) AddConsumer(name string, now int64) *Consumer {
 	return c
 }
 
+// Touch sets when a consumer was last seen and active.
+func (g *Group) Touch(c *Consumer, seen, active int64) { c.Seen, c.Active = seen, active }
+
+// MoveTo replaces LastID and Read.
+func (g *Group) MoveTo(last ID, read int64) { g.LastID, g.Read = last, read }
+
 // RemoveConsumer removes a consumer and its deliveries.
 func (g *Group) RemoveConsumer(c *Consumer) {
-	for d := range c.Pending.From(ID{}) {
-		g.Pending.tree.Delete(d)
+	for d := c.Pending.Last(); d != nil; d = c.Pending.Last() {
+		g.Acknowledge(d.ID)
 	}
-	g.stream.groupBytes -= consumerSize + len(c.Name) + pendingSize*c.Pending.Len()
+	g.stream.groupBytes -= consumerSize + len(c.Name)
 	g.consumers.Delete(c.Name)
 }
 
-// Assign makes an entry pending for a consumer, and for no other. A new delivery has a count of 1.
-func (g *Group) Assign(id ID, c *Consumer) *Delivery {
-	d := &Delivery{ID: id, Owner: c, Count: 1}
-	if old, replaced := g.Pending.tree.Set(d); replaced {
-		old.Owner.Pending.tree.Delete(old)
-		d.Time, d.Count = old.Time, old.Count
-	} else {
-		g.stream.groupBytes += pendingSize
-	}
-	c.Pending.tree.Set(d)
+// Assign makes an entry pending for a consumer, and for no other. With a nil consumer it releases the entry.
+func (g *Group) Assign(id ID, c *Consumer, time, count int64) *Delivery {
+	g.turns++
+	d := &Delivery{id, c, time, count, g.turns}
+	g.put(d)
 	return d
+}
+
+func (g *Group) put(d *Delivery) {
+	if old, replaced := g.Pending.tree.Set(d); replaced {
+		g.unlink(old)
+	}
+	if g.stream.groupBytes += pendingSize; d.Owner != nil {
+		d.Owner.Pending.tree.Set(d)
+	} else {
+		g.released++
+		g.stream.released++
+		g.index()
+	}
+	if g.byTime != nil {
+		g.byTime.Set(d)
+	}
+}
+
+// unlink follows a delivery's removal from Pending.
+func (g *Group) unlink(d *Delivery) {
+	if g.stream.groupBytes -= pendingSize; d.Owner != nil {
+		d.Owner.Pending.tree.Delete(d)
+	} else {
+		g.released--
+		g.stream.released--
+	}
+	if g.byTime != nil {
+		g.byTime.Delete(d)
+	}
 }
 
 // Acknowledge ends the delivery of an entry, and reports whether there was one.
 func (g *Group) Acknowledge(id ID) bool {
 	d, found := g.Pending.tree.Delete(&Delivery{ID: id})
 	if found {
-		d.Owner.Pending.tree.Delete(d)
-		g.stream.groupBytes -= pendingSize
+		g.unlink(d)
 	}
 	return found
+}
+
+func (g *Group) index() {
+	if g.byTime == nil {
+		g.byTime = btree.NewBTreeGOptions((*Delivery).before, btree.Options{NoLocks: true})
+		for d := range g.Pending.From(ID{}) {
+			g.byTime.Set(d)
+		}
+	}
+}
+
+// Oldest yields the released deliveries, and then the others from the longest idle on.
+// It may build an index, so the stream must be open for changing.
+func (g *Group) Oldest() iter.Seq[*Delivery] {
+	g.index()
+	return g.byTime.Scan
+}
+
+// ReleasedCount returns the number of deliveries that have no owner.
+func (g *Group) ReleasedCount() int { return g.released }
+
+// Released yields the deliveries that have no owner, in the order of their release.
+func (g *Group) Released() iter.Seq[*Delivery] {
+	return func(yield func(*Delivery) bool) {
+		if g.released > 0 {
+			g.byTime.Scan(func(d *Delivery) bool { return d.Owner == nil && yield(d) })
+		}
+	}
+}
+
+// unread reports whether some group has yet to be given an entry.
+func (s *Stream) unread(id ID) bool {
+	for g := range s.Groups() {
+		if g.LastID.Less(id) {
+			return true
+		}
+	}
+	return false
+}
+
+// Awaited reports whether some group has yet to read or to acknowledge an entry.
+func (s *Stream) Awaited(id ID) bool {
+	for g := range s.Groups() {
+		if g.LastID.Less(id) || g.Pending.Get(id) != nil {
+			return true
+		}
+	}
+	return false
 }

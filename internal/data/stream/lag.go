@@ -44,11 +44,10 @@ func (g *Group) overtaken() bool {
 // Advance records the delivery of the entry after LastID.
 func (g *Group) Advance(id ID) {
 	if g.counted() && !g.overtaken() {
-		g.Read++
+		g.MoveTo(id, g.Read+1)
 	} else {
-		g.Read = g.stream.Place(id)
+		g.MoveTo(id, g.stream.Place(id))
 	}
-	g.LastID = id
 }
 
 // Lag returns how many entries the group has yet to read, if that can be told.

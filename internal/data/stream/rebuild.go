@@ -8,13 +8,13 @@ import (
 )
 
 // rebuild builds all of a stream but the times at which its consumers were last
-// seen and active, which no command sets.
+// seen and active, and the statistics of its producers, which no command sets.
 //
-// XCLAIM makes only an entry that exists pending. So an entry that is pending
-// but was deleted gets a stand-in, which is removed once it has been claimed.
+// XCLAIM, XNACK and XIDMPRECORD take only an entry that exists. So one that they
+// must name, and that was deleted, gets a stand-in until they have.
 func rebuild(out *datatype.Commands, key []byte, v value.Value) {
 	s := Of(v)
-	standIns := deletedButPending(s)
+	standIns := deletedButNamed(s)
 	if s.Len() == 0 && len(standIns) == 0 {
 		standIns = []ID{{Seq: 1}} // creates the key
 	}
@@ -22,6 +22,7 @@ func rebuild(out *datatype.Commands, key []byte, v value.Value) {
 	for g := range s.Groups() {
 		rebuildGroup(out, key, g)
 	}
+	rebuildProducers(out, key, s.producers)
 	removeStandIns(out, key, s, standIns)
 	out.Begin("XSETID", key, 5)
 	bulkID(out, s.LastID)
@@ -32,13 +33,19 @@ func rebuild(out *datatype.Commands, key []byte, v value.Value) {
 	out.Send()
 }
 
-func deletedButPending(s *Stream) (ids []ID) {
+func deletedButNamed(s *Stream) (ids []ID) {
+	note := func(id ID) {
+		if _, found := s.Get(id); !found {
+			ids = append(ids, id)
+		}
+	}
 	for g := range s.Groups() {
 		for d := range g.Pending.From(ID{}) {
-			if _, found := s.Get(d.ID); !found {
-				ids = append(ids, d.ID)
-			}
+			note(d.ID)
 		}
+	}
+	for r := range s.producers.all() {
+		note(r.Entry)
 	}
 	slices.SortFunc(ids, ID.Compare)
 	return slices.Compact(ids)
@@ -119,7 +126,22 @@ func rebuildGroup(out *datatype.Commands, key []byte, g *Group) {
 		out.BulkString(c.Name)
 		out.Send()
 	}
+	for d := range g.Released() {
+		out.Begin("XNACK", key, 8)
+		out.BulkString(g.Name)
+		out.BulkString("FAIL")
+		out.BulkString("IDS")
+		out.BulkInt(1)
+		bulkID(out, d.ID)
+		out.BulkString("RETRYCOUNT")
+		out.BulkInt(d.Count)
+		out.BulkString("FORCE")
+		out.Send()
+	}
 	for d := range g.Pending.From(ID{}) {
+		if d.Owner == nil {
+			continue
+		}
 		out.Begin("XCLAIM", key, 10)
 		out.BulkString(g.Name)
 		out.BulkString(d.Owner.Name)
@@ -134,5 +156,24 @@ func rebuildGroup(out *datatype.Commands, key []byte, g *Group) {
 		if out.Send(); out.Err != nil {
 			return
 		}
+	}
+}
+
+func rebuildProducers(out *datatype.Commands, key []byte, p *Producers) {
+	if p == nil {
+		return
+	}
+	out.Begin("XCFGSET", key, 4)
+	out.BulkString("IDMP-DURATION")
+	out.BulkInt(p.Window.Seconds)
+	out.BulkString("IDMP-MAXSIZE")
+	out.BulkInt(p.Window.Size)
+	out.Send()
+	for r := range p.all() {
+		out.Begin("XIDMPRECORD", key, 3)
+		out.BulkString(r.Producer)
+		out.BulkString(r.Message)
+		bulkID(out, r.Entry)
+		out.Send()
 	}
 }

@@ -47,34 +47,40 @@ type Trim struct {
 	WholeNodes bool
 	// Limit, unless it is 0, stops at the node that would remove more than so many.
 	Limit int
+	// Allow, if set, is asked before each entry is removed, and may change the groups. WholeNodes
+	// then has no effect, as in Redis.
+	Allow func(ID) bool
+	// OnlyRead stops at the first entry that some group has yet to read. It needs Allow.
+	OnlyRead bool
 }
 
 // Trim removes entries, and returns how many.
 func (s *Stream) Trim(t Trim) int {
 	before := s.length
-	for len(s.nodes) > 0 {
-		n := &s.nodes[0]
-		if t.Limit > 0 && before-s.length+n.live > t.Limit {
+	for i := 0; i < len(s.nodes); {
+		n := &s.nodes[i]
+		if t.Limit > 0 && before-s.length+n.live > t.Limit || t.OnlyRead && s.unread(n.base) {
 			break
 		}
-		if s.length-n.live >= t.MaxLen || n.last.Less(t.MinID) {
-			s.dropNode(0)
+		whole := s.length-n.live >= t.MaxLen || n.last.Less(t.MinID)
+		if t.Allow == nil && whole {
+			s.dropNode(i)
 			continue
-		}
-		if t.WholeNodes {
+		} else if t.Allow == nil && t.WholeNodes {
 			break
 		}
 		n.scan(s.bytes(n), func(id ID, at int) bool {
 			unwanted := s.length > t.MaxLen || id.Less(t.MinID)
-			if unwanted {
+			if unwanted && (t.Allow == nil || t.Allow(id)) {
 				s.bury(n, at)
 			}
 			return unwanted
 		})
-		if n.live > 0 {
+		if n.live == 0 {
+			s.dropNode(i)
+		} else if i++; !whole {
 			break
 		}
-		s.dropNode(0)
 	}
 	return before - s.length
 }

@@ -16,6 +16,9 @@ import (
 const MaxEntrySize = 1 << 30
 
 // Stream is a value.Object. Unlike other collections it may be empty.
+//
+// Its fields, and those of its parts, are for reading. Entries change only by Add, Delete, Trim and SetCounters,
+// groups by AddGroup, RemoveGroup and the methods of Group, and producers by Remember and SetWindow.
 type Stream struct {
 	// LastID is the highest ID that was ever added, and MaxDeleted the highest
 	// that Delete has removed.
@@ -30,6 +33,9 @@ type Stream struct {
 	groups *btree.Map[string, *Group]
 	// groupBytes estimates what the groups take.
 	groupBytes int
+	// released counts the deliveries of all groups that have no owner.
+	released  int
+	producers *Producers
 }
 
 // New returns an empty stream.
@@ -39,6 +45,23 @@ func New(heap *value.Heap) *Stream { return &Stream{heap: heap} }
 func Of(v value.Value) *Stream {
 	s, _ := v.Object.(*Stream)
 	return s
+}
+
+// Extended reports whether the stream holds what only Redis 8.8 can store.
+func (s *Stream) Extended() bool { return s.released > 0 || s.producers != nil }
+
+// Value returns the stream as a key holds it.
+func (s *Stream) Value(expireAt int64) value.Value {
+	v := value.Value{Type: value.Stream, Object: s, ExpireAt: expireAt}
+	if s.Extended() {
+		v.Form = value.Extended
+	}
+	return v
+}
+
+// SetCounters replaces LastID, MaxDeleted and Added.
+func (s *Stream) SetCounters(last, maxDeleted ID, added int64) {
+	s.LastID, s.MaxDeleted, s.Added = last, maxDeleted, added
 }
 
 // Len returns the number of entries.
@@ -145,8 +168,8 @@ func (s *Stream) Size() int { return s.GoSize() + s.owned }
 
 // GoSize implements value.GoSizer.
 func (s *Stream) GoSize() int {
-	const streamSize, nodeSize = 96, 88
-	return streamSize + nodeSize*len(s.nodes) + s.groupBytes
+	const streamSize, nodeSize = 112, 88
+	return streamSize + nodeSize*len(s.nodes) + s.groupBytes + s.producers.size()
 }
 
 // Clone implements value.Object.
@@ -161,6 +184,7 @@ func (s *Stream) Clone() value.Object {
 	for g := range s.Groups() {
 		g.copyTo(clone)
 	}
+	clone.producers = s.producers.clone()
 	return clone
 }
 

@@ -93,9 +93,9 @@ func TestClonedGroupsShareNothing(t *testing.T) {
 	empty := s.Size()
 	g := s.AddGroup("g", ID{2, 0}, 2)
 	a, b := g.AddConsumer("a", 10), g.AddConsumer("b", 20)
-	g.Assign(ID{1, 0}, a).Count = 7
-	g.Assign(ID{2, 0}, a)
-	g.Assign(ID{1, 0}, b).Time = 30
+	g.Assign(ID{1, 0}, a, 0, 7)
+	g.Assign(ID{2, 0}, a, 0, 1)
+	g.Assign(ID{1, 0}, b, 30, 7)
 	copied := s.Clone().(*Stream).Group([]byte("g")) //nolint:forcetypeassert // the clone of a stream
 	g.Acknowledge(ID{1, 0})
 	g.RemoveConsumer(a)
@@ -106,7 +106,31 @@ func TestClonedGroupsShareNothing(t *testing.T) {
 		{ID: ID{1, 0}, Owner: &Consumer{Name: "b", Seen: 20, Active: Unknown}, Time: 30, Count: 7},
 		{ID: ID{2, 0}, Owner: &Consumer{Name: "a", Seen: 10, Active: Unknown}, Count: 1},
 	}
-	if diff := cmp.Diff(want, slices.Collect(copied.Pending.From(ID{})), cmpopts.IgnoreTypes(PendingList{})); diff != "" {
+	if diff := cmp.Diff(want, slices.Collect(copied.Pending.From(ID{})), cmpopts.IgnoreTypes(PendingList{}), cmpopts.IgnoreUnexported(Delivery{})); diff != "" {
 		t.Error(diff)
+	}
+}
+
+func TestReceiptsLeaveTheWindow(t *testing.T) {
+	s := New(nil)
+	s.SetWindow(Window{Seconds: 10, Size: 2})
+	for i, name := range []string{"p1", "p2", "q1", "p3"} {
+		at := int64(100_000 + 1000*i)
+		s.Remember(Receipt{Producer: name[:1], Message: name[1:], Entry: ID{Millis: uint64(at)}}, at)
+	}
+	for now, want := range map[int64][]string{110_999: {"p2", "q1", "p3"}, 111_000: {"q1", "p3"}, 112_000: {"p3"}, 113_000: nil} {
+		var got []string
+		for _, name := range []string{"p1", "p2", "q1", "p3"} {
+			if _, found := s.Recall([]byte(name[:1]), []byte(name[1:]), now); found {
+				got = append(got, name)
+			}
+		}
+		if producers, receipts := s.Producers().Tracked(now); !slices.Equal(got, want) || receipts != len(want) || producers != min(2, len(want)) {
+			t.Errorf("at %d: recalled %v, and counted %d of %d producers; want %v", now, got, receipts, producers, want)
+		}
+	}
+	last := Receipt{Producer: "r", Message: "1", Entry: ID{Millis: 113_000}}
+	if s.Remember(last, 113_000); s.producers.bytes != producerSize+last.size() {
+		t.Errorf("%d bytes are kept for one receipt", s.producers.bytes)
 	}
 }

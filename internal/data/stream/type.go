@@ -21,6 +21,17 @@ const (
 	codeStreamReleased  datatype.Code = 27 // Redis 8.8
 )
 
+// formatReleased is the first with codeStreamReleased.
+const formatReleased datatype.Format = 14
+
+// codeIn returns the encoding of an extended stream. Valkey has no place for what extends it.
+func codeIn(f datatype.Format) datatype.Code {
+	if f == datatype.Valkey9 {
+		return codeStreamActive
+	}
+	return codeStreamReleased
+}
+
 // The flags of an entry in a node.
 const (
 	entryDeleted   = 1
@@ -37,9 +48,15 @@ var Type = datatype.Descriptor{
 	Codes:    []datatype.Code{codeStream, codeStreamCounters, codeStreamActive, codeStreamProducers, codeStreamReleased},
 	Read:     readStream,
 	Code:     datatype.Always(codeStreamActive),
-	Write:    writeStream,
-	Rebuild:  rebuild,
-	Number:   6,
+	Write:    func(out *rdbwire.Encoder, v value.Value) { writeStream(out, Of(v), codeStreamActive) },
+	Extension: &datatype.Extension{
+		Format: formatReleased,
+		Codes:  []datatype.Code{codeStreamProducers, codeStreamReleased},
+		Code:   func(_ value.Value, f datatype.Format) datatype.Code { return codeIn(f) },
+		Write:  func(out *rdbwire.Encoder, v value.Value, f datatype.Format) { writeStream(out, Of(v), codeIn(f)) },
+	},
+	Rebuild: rebuild,
+	Number:  6,
 	Digest: func(d *datatype.Digest, v value.Value) {
 		for e := range Of(v).Range(ID{}, MaxID) {
 			d.Mix(fmt.Appendf(nil, "%d.%d", e.ID.Millis, e.ID.Seq))
@@ -98,15 +115,9 @@ func readStream(in *datatype.Reader, encoding datatype.Code) value.Value {
 		readGroup(in, s, encoding)
 	}
 	if encoding >= codeStreamProducers {
-		in.Length() // how long, and how many, IDs of a producer are kept
-		in.Length()
-		if in.Length() > 0 {
-			in.Fail(datatype.Unsupported("a stream with idempotent producers"))
-		}
-		in.Length() // statistics
-		in.Length()
+		readProducers(in, s)
 	}
-	return value.Value{Type: value.Stream, Object: s}
+	return s.Value(0)
 }
 
 // nodeReader reads a node's listpack: the counts of live and of deleted entries, the
@@ -185,8 +196,7 @@ func (n *nodeReader) addTo(s *Stream, base ID, limits NodeLimits) error {
 	return nil
 }
 
-func writeStream(out *rdbwire.Encoder, v value.Value) {
-	s := Of(v)
+func writeStream(out *rdbwire.Encoder, s *Stream, encoding datatype.Code) {
 	var node packed.Listpack
 	var names [][]byte
 	out.Length(uint64(s.Nodes()))
@@ -210,7 +220,10 @@ func writeStream(out *rdbwire.Encoder, v value.Value) {
 	out.Length(uint64(s.Added))
 	out.Length(uint64(s.GroupCount()))
 	for g := range s.Groups() {
-		writeGroup(out, g)
+		writeGroup(out, g, encoding)
+	}
+	if encoding >= codeStreamProducers {
+		writeProducers(out, s.producers)
 	}
 }
 
@@ -256,81 +269,4 @@ func addEntry(node *packed.Listpack, base ID, e Entry, names [][]byte) {
 		node.Add(text)
 	}
 	node.AddInt(int64(node.Len() - before))
-}
-
-var errStreamGroup = errors.New("invalid consumer group")
-
-func readGroup(in *datatype.Reader, s *Stream, encoding datatype.Code) {
-	name := in.String()
-	if s.Group(name) != nil {
-		in.Fail(errStreamGroup)
-	}
-	g := s.AddGroup(string(name), ID{}, Unknown)
-	if g.LastID = readID(in); encoding >= codeStreamCounters {
-		g.Read = int64(in.Length())
-	} else {
-		g.Read = s.Place(g.LastID)
-	}
-	// The deliveries come first, and then each consumer names its own.
-	unowned := map[ID]Delivery{}
-	for n := in.Length(); n > 0 && in.Err() == nil; n-- {
-		id := parseRawID(in, in.Raw(rawIDSize))
-		if _, repeated := unowned[id]; repeated {
-			in.Fail(errStreamGroup)
-		}
-		unowned[id] = Delivery{Time: in.Int64(), Count: int64(in.Length())}
-	}
-	for n := in.Length(); n > 0 && in.Err() == nil; n-- {
-		readConsumer(in, g, encoding, unowned)
-	}
-	if encoding >= codeStreamReleased && in.Length() > 0 {
-		in.Fail(datatype.Unsupported("a stream entry that XNACK has released"))
-	}
-	if len(unowned) > 0 {
-		in.Fail(errStreamGroup)
-	}
-}
-
-func readConsumer(in *datatype.Reader, g *Group, encoding datatype.Code, unowned map[ID]Delivery) {
-	name := in.String()
-	if g.Consumer(name) != nil {
-		in.Fail(errStreamGroup)
-	}
-	c := g.AddConsumer(string(name), 0)
-	c.Seen = in.Int64()
-	if c.Active = c.Seen; encoding >= codeStreamActive {
-		c.Active = in.Int64()
-	}
-	for n := in.Length(); n > 0 && in.Err() == nil; n-- {
-		id := parseRawID(in, in.Raw(rawIDSize))
-		saved, found := unowned[id]
-		if !found {
-			in.Fail(errStreamGroup)
-		}
-		delete(unowned, id)
-		d := g.Assign(id, c)
-		d.Time, d.Count = saved.Time, saved.Count
-	}
-}
-
-func writeGroup(out *rdbwire.Encoder, g *Group) {
-	out.String([]byte(g.Name))
-	writeID(out, g.LastID)
-	out.Length(uint64(g.Read))
-	out.Length(uint64(g.Pending.Len()))
-	for d := range g.Pending.From(ID{}) {
-		out.Raw(rawID(d.ID))
-		out.Int64(d.Time)
-		out.Length(uint64(d.Count))
-	}
-	out.Length(uint64(g.ConsumerCount()))
-	for c := range g.Consumers() {
-		out.String([]byte(c.Name))
-		out.Int64(c.Seen)
-		out.Int64(c.Active)
-		out.Length(uint64(c.Pending.Len()))
-		for d := range c.Pending.From(ID{}) {
-			out.Raw(rawID(d.ID))
-		}
-	}
 }

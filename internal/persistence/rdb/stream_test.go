@@ -103,8 +103,9 @@ func TestRefusedStreams(t *testing.T) {
 		"repeated delivery": {"\x15" + empty + "\x01" + group + "\x02" + delivery + delivery + "\x01" + consumer + "\x01" + id, errStreamGroup},
 		"no owner":          {"\x15" + empty + "\x01" + group + "\x01" + delivery + "\x00", errStreamGroup},
 		"no delivery":       {"\x15" + empty + "\x01" + group + "\x00\x01" + consumer + "\x01" + id, errStreamGroup},
-		"released":          {"\x1b" + empty + "\x01" + group + "\x01" + delivery + "\x00\x01" + id, ErrUnsupported},
-		"producers":         {"\x1b" + empty + "\x00\x05\x05\x01", ErrUnsupported},
+		"released":          {"\x1b" + empty + "\x01" + group + "\x01" + delivery + "\x00\x01" + id + "\x05\x05\x00\x00\x00", nil},
+		"producers":         {"\x1b" + empty + "\x00\x05\x05\x01\x01p\x01\x01m\x01\x01\x01\x00", nil},
+		"released twice":    {"\x1b" + empty + "\x01" + group + "\x01" + delivery + "\x00\x02" + id + id, errStreamGroup},
 	} {
 		if _, err := ReadPayload(sealStream([]byte(c.body)), nil, defaults); !refusedAs(err, c.want) {
 			t.Errorf("%s: got %v, want %v", name, err, c.want)
