@@ -91,14 +91,31 @@ func (p *Page) Add(member, companion []byte) {
 	}
 }
 
+// ParseCursor reads a cursor as Valkey does: it refuses a plain negative integer, and gives
+// the rest to C's strtoull, which takes blanks and a sign before the digits.
+func ParseCursor(text []byte) (uint64, error) {
+	if n, ok := resp.ParseInt(text); ok && n < 0 {
+		return 0, errCursor
+	}
+	digits, negated := strings.CutPrefix(strings.TrimLeft(string(text), " \t\n\v\f\r"), "-")
+	if !negated {
+		digits = strings.TrimPrefix(digits, "+")
+	}
+	cursor, err := strconv.ParseUint(digits, 10, 64)
+	if err != nil {
+		return 0, errCursor
+	} else if negated {
+		return -cursor, nil
+	}
+	return cursor, nil
+}
+
 // Scan runs the scan command of a type. If the key is there, fill adds members
 // to the page and returns the next cursor.
 func Scan(c *engine.Call, of value.Type, fill func(value.Value, *Page) (next uint64)) error {
-	// Like strtoull, Redis takes blanks and a plus sign before the digits.
-	digits := strings.TrimPrefix(strings.TrimLeft(string(c.Args[2]), " \t\n\v\f\r"), "+")
-	cursor, err := strconv.ParseUint(digits, 10, 64)
+	cursor, err := ParseCursor(c.Args[2])
 	if err != nil {
-		return errCursor
+		return err
 	}
 	v, found, err := c.Get(c.Args[1], of)
 	if err != nil {
