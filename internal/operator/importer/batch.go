@@ -128,6 +128,10 @@ func (b *batch) write(ctx context.Context, name string, args [][]byte) error {
 		return b.restore(args[1], args[2], args[3], args[4:])
 	case "HEXPIRE", "HPEXPIRE", "HEXPIREAT", "HPEXPIREAT":
 		return b.expireFields(expiryUnits[name[1:]], args)
+	case "XADD":
+		if isRepeat(args) {
+			return nil
+		}
 	case "HSETEX":
 		return b.setFields(name, args, 2)
 	case "HGETEX":

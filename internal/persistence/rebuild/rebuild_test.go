@@ -55,7 +55,7 @@ func withValue(e *engine.Engine, use func(v value.Value, digest rdb.Digest)) {
 	use(v, rdb.DigestKey(tx, key))
 }
 
-var unkept = regexp.MustCompile(`(seen-time|active-time|radix-tree-keys|radix-tree-nodes)\r\n:-?\d+`)
+var unkept = regexp.MustCompile(`(seen-time|active-time|radix-tree-keys|radix-tree-nodes|iids-added)\r\n:-?\d+`)
 
 func describe(e *engine.Engine) (text string) {
 	withValue(e, func(v value.Value, digest rdb.Digest) { text = fmt.Sprint(v.Type, v.ExpireAt, digest) })
@@ -82,6 +82,8 @@ func TestAValueIsRebuiltExactlyByBoundedCommands(t *testing.T) {
 		},
 		"pending but trimmed": {fill, group, read, "XTRIM k MINID 3"},
 		"pending but deleted": {fill, "XADD k 99999-1 f v", group, read, "XDEL k 1-1 3-1 99999-1"},
+		"released":            {fill, group, read, "XNACK k g FATAL IDS 2 3-1 1-1", "XNACK k g SILENT IDS 1 2-1", "XDEL k 3-1"},
+		"producers":           {"XADD k IDMP p# m * f v", "XADD k IDMPAUTO q * f #", "XTRIM k MAXLEN 2"},
 		"all deleted":         {fill, group, read, "XTRIM k MAXLEN 0"},
 		"never added to":      {group + " MKSTREAM", "XGROUP CREATECONSUMER k g consumer-#"},
 	} {
