@@ -6,6 +6,7 @@ import (
 	"strconv"
 	"time"
 
+	"shoal/internal/commands/members"
 	"shoal/internal/data/arena/index"
 	"shoal/internal/engine"
 	"shoal/internal/proxy/routes"
@@ -36,8 +37,8 @@ type page struct {
 }
 
 func (c *client) scan(call call) error {
-	cursor, err := strconv.ParseUint(string(call.args[1]), 10, 53)
-	if err != nil {
+	cursor, err := members.ParseCursor(call.args[1])
+	if err != nil || cursor>>(cursorBits+markBits) != 0 {
 		return engine.Error("ERR invalid cursor")
 	}
 	p := &page{client: c, cursor: cursor, deadline: c.loop.Now + c.loop.proxy.options.Timeout}

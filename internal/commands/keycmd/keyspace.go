@@ -2,7 +2,6 @@ package keycmd
 
 import (
 	"fmt"
-	"strconv"
 	"strings"
 	"time"
 
@@ -133,9 +132,9 @@ func (s *search) parseOption(c *engine.Call, i int) error {
 }
 
 func scan(c *engine.Call) error {
-	cursor, err := strconv.ParseUint(string(c.Args[1]), 10, 64)
+	cursor, err := members.ParseCursor(c.Args[1])
 	if err != nil {
-		return engine.Error("ERR invalid cursor")
+		return err
 	}
 	search := search{ScanOptions: members.DefaultScan()}
 	for i := 2; i < len(c.Args); i += 2 {
