@@ -110,8 +110,8 @@ func (w *Worker) span(c *Session, r *Request, out *resp.Writer) outcome {
 		c.LastWrite = ticket.After
 	}
 	if blocks {
-		if t.era = w.era; t.deadline.IsZero() && w.block.timeout > 0 {
-			t.deadline = t.created.Add(w.block.timeout)
+		if t.era = w.era; t.deadline.IsZero() && w.block.Timeout > 0 {
+			t.deadline = t.created.Add(w.block.Timeout)
 		}
 		return blocked
 	}
