@@ -143,8 +143,8 @@ func (t *Tx) Expire(limit int) (more bool) {
 	}
 	more = limit == 0
 	elements := elementsPerKey * (limit + len(t.scanned))
-	for _, word := range t.scanned.distinct() {
-		at := position{slot: s, heap: h, hash: word.Hash(), word: &word, entry: entryAt(h, word.Ref())}
+	for i, word := range t.scanned.distinct() {
+		at := position{slot: s, heap: h, hash: word.Hash(), word: &t.scanned[i], entry: entryAt(h, word.Ref())}
 		if t.expired(s, at.entry) {
 			t.reap(&at)
 			continue

@@ -33,6 +33,7 @@ var suites = []suite{
 	{"latency", "the slowest GET and SET in a thousand, at half of the better peer's peak rate", latencySuite},
 	{"loops", "how much more two event loops do than one, in one process", loopsSuite},
 	{"types", "speed, memory and complexity of hashes, lists, sets, sorted sets and streams", typesSuite},
+	{"fields", "speed and memory of hashes whose fields expire, and the slowest GET while a million do", fieldsSuite},
 	{"transactions", "MULTI and EXEC around three commands, per second of server CPU time", transactionsSuite},
 	{"scripts", "EVALSHA of a lock release and of a rate limiter per second of server CPU time", scriptsSuite},
 	{"pubsub", "PUBLISH to 100 subscribers per second of server CPU time", pubsubSuite},

@@ -21,6 +21,7 @@ var creations = []string{
 	"XADD @stream 1-1 a 1", "XADD @stream 2-1 b 2", "XADD @stream 3-1 c 3", "XADD @stream 4-1 d 4",
 	"XGROUP CREATE @stream readers 0", "XGROUP CREATECONSUMER @stream readers idle",
 	"XREADGROUP GROUP readers busy COUNT 3 STREAMS @stream >", "XDEL @stream 2-1", "XGROUP CREATE @drained readers $ MKSTREAM",
+	"HSETEX @fields EX 5000 FIELDS 2 1 a 2 b", "HSET @fields 3 c",
 	"BF.MADD @bloom a b", "BF.INSERT @bigbloom CAPACITY 1000000 ITEMS a b c", "CF.INSERT @cuckoo CAPACITY 1000000 ITEMS a a b c d e f",
 }
 
@@ -30,6 +31,7 @@ var changes = []string{
 	"HINCRBY @hash a 1", "HINCRBYFLOAT @bighash 7 0.1", "SPOP @bigset 10", "SMOVE @set @integers a", "ZINCRBY @bigzset 0.1 7",
 	"XADD @stream * e 5", "XACK @stream readers 1-1", "XREADGROUP GROUP readers late COUNT 1 STREAMS @stream >",
 	"RENAME @places @renamed", "COPY @bighash @copy", "DEL @empty", "PEXPIRE @zset 1000000", "PERSIST @hash",
+	"HEXPIRE @fields 7000 FIELDS 1 3", "HPERSIST @fields FIELDS 1 1", "HPEXPIRE @bighash 9000000 FIELDS 1 3",
 	"SUNIONSTORE @union @set @bigset", "SET @fleeting x PX 1", "BF.ADD @bigbloom d", "CF.ADD @cuckoo b", "CF.DEL @cuckoo a",
 }
 
@@ -51,7 +53,8 @@ func large(prefix string, elements int) [][]string {
 		list, set, hash, zset = append(list, "item"+text), append(set, "member"+text), append(hash, text, text), append(zset, text+".1", text)
 		stream = append(stream, []string{"XADD", prefix + "bigstream", "*", "n", text})
 	}
-	return append(stream, append(list, strings.Repeat(padding, 100)), set, hash, zset)
+	return append(stream, append(list, strings.Repeat(padding, 100)), set, hash, zset,
+		[]string{"HEXPIRE", prefix + "bighash", "6000", "FIELDS", "1", "2"})
 }
 
 // describe returns all that clients can tell of the keys with the moving tag.
@@ -59,6 +62,9 @@ func describe(t *testing.T, s *proc.Server) map[string]string {
 	described := map[string]string{}
 	for _, key := range s.Must(t, "KEYS", "{"+movingTag+"}*").Strings() {
 		reads := [][]string{{"TYPE", key}, {"PEXPIRETIME", key}, {"DEBUG", "DIGEST-VALUE", key}}
+		if strings.HasSuffix(key, "fields") || strings.HasSuffix(key, "bighash") {
+			reads = append(reads, []string{"HPEXPIRETIME", key, "FIELDS", "3", "1", "2", "3"})
+		}
 		if s.Must(t, "TYPE", key).Text == "stream" {
 			reads = append(reads, []string{"XINFO", "GROUPS", key})
 			info := s.Must(t, "XINFO", "STREAM", key, "FULL")

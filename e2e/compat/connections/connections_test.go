@@ -37,7 +37,7 @@ func expectClosed(t *testing.T, conn *wire.Conn) {
 func TestHelloDescribesTheConnection(t *testing.T) {
 	conn := proc.Run(t, proc.Options{}).Connect(t)
 	id := call(t, conn, "CLIENT ID").Text
-	want := `%["server" "redis" "version" "7.2.4" "proto" :3 "id" :` + id + ` "mode" "standalone" "role" "master" "modules" *[]]`
+	want := `%["server" "redis" "version" "7.4.0" "proto" :3 "id" :` + id + ` "mode" "standalone" "role" "master" "modules" *[]]`
 	if got := call(t, conn, "HELLO 3").String(); got != want {
 		t.Errorf("got  %s\nwant %s", got, want)
 	}
@@ -114,7 +114,7 @@ func TestInfo(t *testing.T) {
 	})
 	info := call(t, conn, "INFO SERVER memory cluster").Info()
 	for name, want := range map[string]string{
-		"redis_version": "7.2.4", "process_id": strconv.Itoa(server.PID()), "tcp_port": strconv.Itoa(server.Port),
+		"redis_version": "7.4.0", "process_id": strconv.Itoa(server.PID()), "tcp_port": strconv.Itoa(server.Port),
 		"maxmemory_policy": "noeviction", "cluster_enabled": "0", "connected_clients": "",
 	} {
 		if info[name] != want {

@@ -5,5 +5,5 @@ const (
 	// Shoal is the version of this program.
 	Shoal = "0.2.0"
 	// Redis is the version shown to clients, which choose their commands by it.
-	Redis = "7.2.4"
+	Redis = "7.4.0"
 )

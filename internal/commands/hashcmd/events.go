@@ -14,5 +14,5 @@ var (
 	onIncrByFloat = engine.Event{Class: config.HashEvents, Name: "hincrbyfloat"}
 	onExpire      = engine.Event{Class: config.HashEvents, Name: "hexpire"}
 	onPersist     = engine.Event{Class: config.HashEvents, Name: "hpersist"}
-	onExpired     = engine.Event{Class: hash.Type.Expiry.Class, Name: hash.Type.Expiry.Event}
+	onExpired     = engine.Event{Class: config.HashEvents, Name: hash.Type.Expiry.Event}
 )

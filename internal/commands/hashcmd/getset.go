@@ -110,6 +110,9 @@ func (s syntax) parse(args [][]byte, r *request) error {
 }
 
 func (s syntax) givesTime(args [][]byte) bool {
+	if i := s.find(args[2]); i >= 0 && optionWords[i].option&timed != 0 { // as most requests do
+		return true
+	}
 	var r request
 	return s.parse(args, &r) == nil && r.given&timed != 0
 }

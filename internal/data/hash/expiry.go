@@ -48,11 +48,8 @@ func (h *Hash) Len() int {
 // All yields the fields that are not hidden.
 func (h *Hash) All() iter.Seq[dict.Record] {
 	all, now := h.Dict.All(), h.now
-	if now == 0 {
-		return all
-	}
 	return func(yield func(dict.Record) bool) {
-		all(func(r dict.Record) bool { return r.Past(now) || yield(r) })
+		all(func(r dict.Record) bool { return now != 0 && r.Past(now) || yield(r) })
 	}
 }
 
@@ -116,7 +113,9 @@ var expiry = datatype.Expiry{
 		return h.Len()
 	},
 	Reap:    reap,
-	Command: "HDEL", Event: "hexpired", Class: config.HashEvents,
+	Command: "HDEL",
+	// Redis raises it among the events of hashes, and Valkey among those of expiry.
+	Event: "hexpired", Class: config.HashEvents | config.ExpiredEvents,
 }
 
 func reap(v *value.Value, now int64, limit int) (names [][]byte) {
