@@ -1,11 +1,9 @@
-// Package table_test compares Shoal's command table with Valkey's.
+// Package table_test compares Shoal's commands, their options and the fields of their replies with the peers'.
 package table_test
 
 import (
 	"flag"
 	"maps"
-	"os"
-	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -14,7 +12,7 @@ import (
 	"shoal/e2e/internal/wire"
 )
 
-var update = flag.Bool("update", false, "take the commands that now exist off the list of missing ones in docs/commands.md")
+var update = flag.Bool("update", false, "rewrite the list of missing commands in docs/commands.md")
 
 // The fields of COMMAND INFO.
 var fields = []string{"name", "arity", "flags", "first key", "last key", "key step", "ACL categories", "tips", "key specs", "subcommands"}
@@ -40,15 +38,9 @@ func (c commands) add(list wire.Reply) commands {
 	return c
 }
 
-func start(t *testing.T) (ours, theirs commands, valkey *proc.Server) {
-	t.Helper()
-	valkey = proc.Run(t, proc.Options{Program: proc.Valkey})
-	shoal := proc.Run(t, proc.Options{})
-	return commands{}.add(shoal.Must(t, "COMMAND")), commands{}.add(valkey.Must(t, "COMMAND")), valkey
-}
-
 func TestCommandsAreDeclaredAsInValkey(t *testing.T) {
-	ours, theirs, _ := start(t)
+	ours := commands{}.add(proc.Run(t, proc.Options{}).Must(t, "COMMAND"))
+	theirs := commands{}.add(proc.Run(t, proc.Options{Program: proc.Valkey}).Must(t, "COMMAND"))
 	for _, name := range slices.Sorted(maps.Keys(ours)) {
 		if len(ours[name].Elems) != len(fields) {
 			t.Fatalf("%s has %d fields", name, len(ours[name].Elems))
@@ -78,62 +70,4 @@ func render(field wire.Reply) string {
 		}
 	}
 	return strings.ReplaceAll(field.String(), "skip_commandlog", "skip_slowlog")
-}
-
-// upTo72 lists the commands of Redis 7.2, from COMMAND DOCS.
-func upTo72(docs wire.Reply) (names []string) {
-	for pair := range slices.Chunk(docs.Elems, 2) {
-		if since := pair[1].Field("since").Text; len(since) > 1 && since[1] == '.' && since[0] <= '7' {
-			names = append(append(names, spell(pair[0].Text)), upTo72(pair[1].Field("subcommands"))...)
-		}
-	}
-	return names
-}
-
-const (
-	referencePath  = "../../../docs/commands.md"
-	missingHeading = "## Missing commands\n"
-)
-
-var quotedName = regexp.MustCompile("`([A-Z][A-Z_ -]*)`(, )?")
-
-// The page's list of missing commands must be exactly those of Redis 7.2 that
-// Shoal lacks. A command stands there for all of its subcommands.
-func TestEachMissingCommandIsNamedInTheManual(t *testing.T) {
-	ours, _, valkey := start(t)
-	page, err := os.ReadFile(referencePath)
-	if err != nil {
-		t.Fatal(err)
-	}
-	_, section, _ := strings.Cut(string(page), missingHeading)
-	section, _, _ = strings.Cut(section, "<!--")
-
-	listed := map[string]bool{}
-	kept := quotedName.ReplaceAllStringFunc(section, func(quoted string) string {
-		name := quotedName.FindStringSubmatch(quoted)[1]
-		if _, exists := ours[name]; !exists {
-			listed[name] = true
-			return quoted
-		}
-		if !*update {
-			t.Errorf("%s is listed as missing and exists; run go test ./e2e/compat/table -update", name)
-		}
-		return ""
-	})
-	if *update {
-		kept = regexp.MustCompile(`(?m)^\|[^|]*\|  \|\n`).ReplaceAllString(strings.ReplaceAll(kept, ",  |", " |"), "")
-		if err := os.WriteFile(referencePath, []byte(strings.Replace(string(page), section, kept, 1)), 0o644); err != nil {
-			t.Fatal(err)
-		}
-	}
-	checklist := upTo72(valkey.Must(t, "COMMAND", "DOCS"))
-	if !slices.Contains(checklist, "CONFIG GET") {
-		t.Fatalf("Valkey's COMMAND DOCS gave only %v", checklist)
-	}
-	for _, name := range checklist {
-		parent, _, _ := strings.Cut(name, " ")
-		if _, exists := ours[name]; !exists && !listed[name] && !listed[parent] {
-			t.Errorf("`%s` is missing, and docs/commands.md does not say so", name)
-		}
-	}
 }
