@@ -1,19 +1,17 @@
 package script
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
 	"log/slog"
-	"regexp"
 	"strings"
 	"sync"
 	"time"
 
-	lua "github.com/yuin/gopher-lua"
-
 	"shoal/internal/script/catalog"
-	"shoal/internal/script/vm"
+	"shoal/internal/script/lua"
 	"shoal/internal/wire/resp"
 )
 
@@ -28,7 +26,7 @@ const (
 type Library struct {
 	Functions []*Function
 
-	chunk *lua.FunctionProto
+	chunk *lua.Chunk
 	mu    sync.Mutex
 	// idle is a stack, so that calls that do not overlap share the library's locals.
 	idle []*instance
@@ -39,31 +37,39 @@ type Function struct {
 	Name, Description string
 	Flags             Flags
 	Library           *Library
+
+	key string // its name in lower case
 }
 
 // instance is an interpreter that has run a library's body.
 type instance struct {
 	*interpreter
-	functions []*Function
-	callbacks map[string]*lua.LFunction // by name in lower case
-	fault     string
-	loaded    bool
+	callbacks map[string]lua.Value // by key
 }
 
-var validName = regexp.MustCompile(`^\w+$`)
+// registry is what a library's body has registered.
+type registry struct {
+	functions []*Function
+	callbacks map[string]lua.Value
+	fault     string
+}
+
+func validName(name string) bool {
+	return name != "" && strings.Trim(name, "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_") == ""
+}
 
 // LoadLibrary runs a library's body, which follows the line that names it. The
 // text of an error is a reply.
 func LoadLibrary(source *catalog.Library, memory *Pool) (_ *Library, err error) {
 	lib := new(Library)
-	if lib.chunk, err = vm.Compile(source.Body(), "user_function"); err != nil {
+	if lib.chunk, err = lua.Compile(source.Body(), "@user_function"); err != nil {
 		return nil, fmt.Errorf("ERR Error compiling function: %w", err)
 	}
-	first, err := lib.instantiate(loader{deadline: time.Now().Add(loadTime), memory: memory})
+	first, functions, err := lib.instantiate(loader{deadline: time.Now().Add(loadTime), memory: memory})
 	if err != nil {
 		return nil, err
 	}
-	lib.Functions, lib.idle = first.functions, []*instance{first}
+	lib.Functions, lib.idle = functions, []*instance{first}
 	for _, f := range lib.Functions {
 		f.Library = lib
 	}
@@ -93,140 +99,156 @@ func (l loader) Poll() error {
 	return nil
 }
 
-func (lib *Library) instantiate(host Host) (*instance, error) {
-	in := &instance{interpreter: newInterpreter(), callbacks: map[string]*lua.LFunction{}}
-	server, globals := in.basicTable(), vm.NewTable(0, 2)
-	server.RawSetString("register_function", vm.Function(in.register))
-	server.Metatable, globals.Metatable = vm.Strict(), vm.Strict()
-	installServer(in.State, globals, server)
-
-	in.host = host
-	all := in.SwapGlobals(globals)
-	in.Join(host.Memory())
-	_, failure := in.Run(in.Load(lib.chunk))
-	in.Leave()
-	in.SwapGlobals(all)
-	in.host = nil
-	switch {
-	case failure != nil:
-		return nil, errors.New("ERR Error registering functions: " + in.describe(failure))
-	case in.fault != "":
-		return nil, errors.New(in.fault)
-	case len(in.functions) == 0:
-		return nil, errors.New("ERR No functions registered")
+func (lib *Library) instantiate(host Host) (*instance, []*Function, error) {
+	in, r := newInterpreter(), &registry{callbacks: map[string]lua.Value{}}
+	s := in.state
+	all := s.SwapGlobals(in.loading)
+	in.registry = r
+	fault, _, _ := in.run(host, func() {
+		s.Push(s.Load(lib.chunk))
+		s.Call(0, 0)
+	})
+	in.registry = nil
+	switch s.SwapGlobals(all); {
+	case fault != "":
+		return nil, nil, errors.New("ERR Error registering functions: " + fault)
+	case r.fault != "":
+		return nil, nil, errors.New(r.fault)
+	case len(r.functions) == 0:
+		return nil, nil, errors.New("ERR No functions registered")
 	}
-	in.loaded = true
-	return in, nil
+	return &instance{in, r.callbacks}, r.functions, nil
 }
 
-func (in *instance) register(l *lua.LState) int {
-	if in.loaded {
-		refuse(l, "server.register_function can only be called on FUNCTION LOAD command")
+func registerFunction(s *lua.State) int {
+	r := interpreterOf(s).registry
+	if r == nil {
+		refuse(s, "server.register_function can only be called on FUNCTION LOAD command")
 	}
 	f := &Function{}
-	var callback *lua.LFunction
-	switch l.GetTop() {
+	var callback lua.Value
+	switch s.Top() {
 	case 1:
-		callback = f.readFields(l)
+		callback = f.readFields(s)
 	case 2:
 		var ok bool
-		if f.Name, ok = vm.ToString(l.Get(1)); !ok {
-			refuse(l, "first argument to server.register_function must be a string")
+		if f.Name, ok = textOf(s, s.Arg(1)); !ok {
+			refuse(s, "first argument to server.register_function must be a string")
 		}
-		if callback, ok = l.Get(2).(*lua.LFunction); !ok {
-			refuse(l, "second argument to server.register_function must be a function")
+		if callback = s.Arg(2); callback.Type() != lua.TypeFunction {
+			refuse(s, "second argument to server.register_function must be a function")
 		}
 	default:
-		refuse(l, "wrong number of arguments to server.register_function")
+		refuse(s, "wrong number of arguments to server.register_function")
 	}
-	key := strings.ToLower(f.Name)
+	f.key = strings.ToLower(f.Name)
 	switch {
-	case !validName.MatchString(f.Name):
-		in.fault = "ERR Function names can only contain letters, numbers, or underscores(_) and must be at least one character long"
-	case in.callbacks[key] != nil:
-		in.fault = "ERR Function already exists in the library"
+	case !validName(f.Name):
+		r.fault = "ERR Function names can only contain letters, numbers, or underscores(_) and must be at least one character long"
+	case r.callbacks[f.key] != lua.Nil:
+		r.fault = "ERR Function already exists in the library"
 	default:
-		in.functions, in.callbacks[key] = append(in.functions, f), callback
+		r.functions, r.callbacks[f.key] = append(r.functions, f), callback
+		s.Keep(callback)
 	}
 	return 0
 }
 
-func (f *Function) readFields(l *lua.LState) (callback *lua.LFunction) {
-	fields, ok := l.Get(1).(*lua.LTable)
-	if !ok {
-		refuse(l, "calling server.register_function with a single argument is only applicable to Lua table (representing named arguments).")
+func (f *Function) readFields(s *lua.State) (callback lua.Value) {
+	fields := s.Table(s.Arg(1))
+	if fields == nil {
+		refuse(s, "calling server.register_function with a single argument is only applicable to Lua table (representing named arguments).")
 	}
 	named := false
-	for key, value := fields.Next(lua.LNil); key != lua.LNil; key, value = fields.Next(key) {
-		name, kind := strings.ToLower(lua.LVAsString(key)), "string"
+	for cursor, key, value := fields.Next(0); key != lua.Nil; cursor, key, value = fields.Next(cursor) {
+		name, kind, ok := strings.ToLower(s.Describe(key)), "string", true
 		switch name {
 		case "function_name":
-			f.Name, ok = vm.ToString(value)
+			f.Name, ok = textOf(s, value)
 			named = true
 		case "description":
-			f.Description, ok = vm.ToString(value)
+			f.Description, ok = textOf(s, value)
 		case "callback":
-			callback, ok = value.(*lua.LFunction)
+			callback, ok = value, value.Type() == lua.TypeFunction
 			kind = "function"
 		case "flags":
-			f.readFlags(l, value)
+			f.readFlags(s, value)
 		default:
-			refuse(l, "unknown argument given to server.register_function")
+			refuse(s, "unknown argument given to server.register_function")
 		}
 		if !ok {
-			refuse(l, name+" argument given to server.register_function must be a "+kind)
+			refuse(s, name+" argument given to server.register_function must be a "+kind)
 		}
 	}
 	if !named {
-		refuse(l, "server.register_function must get a function name argument")
+		refuse(s, "server.register_function must get a function name argument")
 	}
-	if callback == nil {
-		refuse(l, "server.register_function must get a callback argument")
+	if callback == lua.Nil {
+		refuse(s, "server.register_function must get a callback argument")
 	}
 	return callback
 }
 
-func (f *Function) readFlags(l *lua.LState, value lua.LValue) {
-	names, ok := value.(*lua.LTable)
-	if !ok {
-		refuse(l, "flags argument to server.register_function must be a table representing function flags")
+func (f *Function) readFlags(s *lua.State, value lua.Value) {
+	names := s.Table(value)
+	if names == nil {
+		refuse(s, "flags argument to server.register_function must be a table representing function flags")
 	}
-	for i := 1; vm.At(names, i) != lua.LNil; i++ {
-		if !f.Flags.add(lua.LVAsString(vm.At(names, i))) {
-			refuse(l, "unknown flag given")
+	for i := 1; names.At(i) != lua.Nil; i++ {
+		if !f.Flags.add(s.Describe(names.At(i))) {
+			refuse(s, "unknown flag given")
 		}
 	}
 }
 
 // Run is as a Script's.
 func (f *Function) Run(host Host, keys, args [][]byte, out *resp.Writer) {
-	keyList, argList := list(keys), list(args)
-	in, err := f.Library.take(host)
-	if err != nil {
-		out.Error(err.Error())
-		return
+	in := f.Library.take()
+	if in == nil {
+		// The library's body may call the host.
+		keys, args = cloneAll(keys), cloneAll(args)
+		var err error
+		if in, _, err = f.Library.instantiate(host); err != nil {
+			out.Error(err.Error())
+			return
+		}
 	}
-	in.run(host, out, in.callbacks[strings.ToLower(f.Name)], keyList, argList)
-	f.Library.release(in)
+	halted := in.answer(host, out, func() {
+		in.state.Push(in.callbacks[f.key])
+		in.state.Push(in.list(keys))
+		in.state.Push(in.list(args))
+	})
+	// A run that was ended may have left the library's locals half changed.
+	if !halted && !in.state.Bloated() {
+		f.Library.release(in)
+	}
 }
 
-func (lib *Library) take(host Host) (*instance, error) {
+// take returns an idle instance, or nil.
+func (lib *Library) take() *instance {
 	lib.mu.Lock()
+	defer lib.mu.Unlock()
 	last := len(lib.idle) - 1
 	if last < 0 {
-		lib.mu.Unlock()
-		return lib.instantiate(host)
+		return nil
 	}
-	defer lib.mu.Unlock()
 	in := lib.idle[last]
 	lib.idle[last], lib.idle = nil, lib.idle[:last]
-	return in, nil
+	return in
 }
 
 func (lib *Library) release(in *instance) {
 	lib.mu.Lock()
 	defer lib.mu.Unlock()
-	if in.Halted() == nil && len(lib.idle) < keptInstances {
+	if len(lib.idle) < keptInstances {
 		lib.idle = append(lib.idle, in)
 	}
+}
+
+func cloneAll(args [][]byte) [][]byte {
+	copies := make([][]byte, len(args))
+	for i, arg := range args {
+		copies[i] = bytes.Clone(arg)
+	}
+	return copies
 }

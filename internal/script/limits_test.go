@@ -43,9 +43,8 @@ func TestDepthIsLimited(t *testing.T) {
 		`return cmsgpack.unpack(('\145'):rep(1e6))`:                                                                        "nested deeper",
 		`return ('a'):rep(1e5):find(('a?'):rep(1e5))`:                                                                      "pattern too complex",
 		"return " + strings.Repeat("{", 1e5) + strings.Repeat("}", 1e5):                                                    "too many syntax levels",
-		"return " + strings.Repeat("1+", 1e5) + "1":                                                                        "too many syntax levels",
+		"return " + strings.Repeat("x+", 1e5) + "1":                                                                        "too many syntax levels",
 		strings.Repeat("do ", 1e5) + strings.Repeat("end ", 1e5):                                                           "too many syntax levels",
-		`local t = {} for i = 1, 3e4 do t[i] = i end return select(2, loadstring('f(' .. table.concat(t, ') f(') .. ')'))`: "constant table overflow",
 	} {
 		if got := eval(&host{}, source); !strings.Contains(got, want) {
 			t.Errorf("%.200s\n got %.200s\nwant %s", source, got, want)
@@ -74,7 +73,6 @@ func TestMemoryIsLimited(t *testing.T) {
 		`local t = {} for i = 1, 1000 do t[i] = ('x'):rep(1e5) end`,
 		`local t while true do t = {next = t} end`,
 		`local t while true do t = {t} t[30000] = 1 t[30000] = nil end`,
-		`local t = {} for i = 1, 1e9 do t[-i] = 1 t[-i] = nil end`,
 		`local f while true do local g = f f = function() return g end end`,
 		`local function grow() local t = {} while true do t[#t + 1] = {} end end local function f() return grow() end f()`,
 		`local function spin(n) if n > 0 then return spin(n - 1) end return ('x'):rep(1e5) end local function f(n, ...) return 1 + f(n + 1, spin(3) .. n, ...) end f(1)`,

@@ -15,9 +15,10 @@ type holding struct {
 	called func()
 }
 
-func (h *holding) Call(_ [][]byte, reply *resp.Writer) {
+func (h *holding) Call(_ [][]byte, reply *resp.Writer) error {
 	h.called()
 	reply.OK()
+	return nil
 }
 
 func hold(t *testing.T, pool *Pool, megabytes string, called func()) string {

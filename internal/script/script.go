@@ -11,13 +11,9 @@ import (
 	"log/slog"
 	"slices"
 	"strings"
-	"sync"
-	"sync/atomic"
 	"time"
 
-	lua "github.com/yuin/gopher-lua"
-
-	"shoal/internal/script/vm"
+	"shoal/internal/script/lua"
 	"shoal/internal/wire/resp"
 )
 
@@ -25,14 +21,15 @@ import (
 // that called Run. The text of each error is a reply, with its code.
 type Host interface {
 	// Call runs a command and writes one reply, which may be an error. The
-	// arguments are valid until it returns.
-	Call(args [][]byte, reply *resp.Writer)
+	// arguments are valid until it returns, and must not be changed. It may block.
+	// An error that it returns ends the run, as one of Poll does.
+	Call(args [][]byte, reply *resp.Writer) error
 	// Permits says whether the user may run a command.
 	Permits(args [][]byte) (bool, error)
 	// Propagate chooses where later writes go. A run starts with both targets.
 	Propagate(to Targets)
 	Log(level slog.Level, message string)
-	// Poll is called about every thousand instructions. An error ends the run, past
+	// Poll is called every few thousand instructions. An error ends the run, past
 	// any pcall, and is its reply.
 	Poll() error
 	// Rest is Poll that first waits that long, for the memory that another run holds.
@@ -40,13 +37,6 @@ type Host interface {
 	// Memory returns what this run shares with the others.
 	Memory() *Pool
 }
-
-// Pool is the memory that runs share.
-type Pool = vm.Pool
-
-// NewPool returns a pool that asks for its limit at the start of each run, and
-// keeps the bytes that runs hold in total.
-func NewPool(limit func() int, total *atomic.Int64) *Pool { return vm.NewPool(limit, total) }
 
 // Targets is where a script's writes go.
 type Targets uint8
@@ -96,8 +86,7 @@ type Script struct {
 	Shebang     bool
 	Flags       Flags
 
-	chunk       *lua.FunctionProto
-	setsGlobals bool
+	chunk *lua.Chunk
 }
 
 // Digest returns the name by which a script is cached.
@@ -123,11 +112,9 @@ func Compile(source string) (*Script, error) {
 		}
 		source = body
 	}
-	if s.chunk, err = vm.Compile(source, "user_script"); err != nil {
+	if s.chunk, err = lua.Compile(source, "@user_script"); err != nil {
 		return nil, fmt.Errorf("ERR Error compiling script (new function): %w", err)
 	}
-	builtins().Bind(s.chunk)
-	s.setsGlobals = vm.SetsGlobals(s.chunk)
 	return s, nil
 }
 
@@ -154,24 +141,4 @@ func shebangFlags(options []string) (flags Flags, _ error) {
 		}
 	}
 	return flags, nil
-}
-
-var builtins = sync.OnceValue(func() *vm.Builtins { return vm.NewBuiltins(newInterpreter().State) })
-
-// evaluators run any script, since no script can leave anything behind in one.
-var evaluators = sync.Pool{New: func() any { return newEvaluator() }}
-
-func newEvaluator() *interpreter {
-	in := newInterpreter()
-	in.Adopt(builtins())
-	return in
-}
-
-// Run writes one reply to out, after its last call of the host. It copies keys
-// and args before its first. It is safe for concurrent use.
-func (s *Script) Run(host Host, keys, args [][]byte, out *resp.Writer) {
-	in := evaluators.Get().(*interpreter)
-	if in.evaluate(s, host, keys, args, out); in.Halted() == nil {
-		evaluators.Put(in)
-	}
 }

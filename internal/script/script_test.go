@@ -23,7 +23,7 @@ type host struct {
 	memory   *Pool
 }
 
-func (h *host) Call(args [][]byte, reply *resp.Writer) {
+func (h *host) Call(args [][]byte, reply *resp.Writer) error {
 	switch string(args[0]) {
 	case "echo":
 		reply.Bulk(args[1])
@@ -35,9 +35,12 @@ func (h *host) Call(args [][]byte, reply *resp.Writer) {
 		reply.Int(1)
 	case "raw":
 		reply.Buf = append(reply.Buf, args[1]...)
+	case "abort":
+		return errors.New("ERR aborted")
 	default:
 		reply.Error("ERR unknown")
 	}
+	return nil
 }
 
 func (h *host) Permits(args [][]byte) (bool, error) { return string(args[0]) == "get", nil }

@@ -3,13 +3,12 @@ package script
 import (
 	"fmt"
 	"log/slog"
+	"slices"
 	"strconv"
 	"strings"
 
-	lua "github.com/yuin/gopher-lua"
-
 	"shoal/internal/base/version"
-	"shoal/internal/script/vm"
+	"shoal/internal/script/lua"
 	"shoal/internal/wire/resp"
 )
 
@@ -20,194 +19,232 @@ var logLevels = []struct {
 }{{"LOG_DEBUG", slog.LevelDebug}, {"LOG_VERBOSE", slog.LevelDebug}, {"LOG_NOTICE", slog.LevelInfo}, {"LOG_WARNING", slog.LevelWarn}}
 
 // basicTable returns the part of the redis table that a library has as it loads.
-func (in *interpreter) basicTable() *lua.LTable {
-	t := vm.Field("log", vm.Function(in.log))
+func basicTable(s *lua.State) *lua.Table {
+	t := s.NewLibrary(lua.Library{"log": writeLog})
 	for i, level := range logLevels {
-		t.RawSetString(level.name, lua.LNumber(i))
+		s.SetField(t, level.name, lua.Int(i))
 	}
 	var major, minor, patch int
 	_, _ = fmt.Sscanf(version.Redis, "%d.%d.%d", &major, &minor, &patch) // a constant
 	for _, product := range []string{"REDIS", "VALKEY"} {
-		t.RawSetString(product+"_VERSION", lua.LString(version.Redis))
-		t.RawSetString(product+"_VERSION_NUM", lua.LNumber(major<<16|minor<<8|patch))
+		s.SetField(t, product+"_VERSION", s.Text(version.Redis))
+		s.SetField(t, product+"_VERSION_NUM", lua.Int(major<<16|minor<<8|patch))
 	}
-	t.RawSetString("SERVER_NAME", lua.LString("shoal"))
+	s.SetField(t, "SERVER_NAME", s.Text("shoal"))
 	return t
 }
 
-func (in *interpreter) serverTable() *lua.LTable {
-	t := vm.Library{
-		"call": in.call, "pcall": in.protectedCall, "acl_check_cmd": in.checkACL,
-		"setresp": in.setProtocol, "set_repl": in.setPropagation,
+func serverTable(s *lua.State) *lua.Table {
+	t := s.AddLibrary(basicTable(s), lua.Library{
+		"call": callCommand, "pcall": tryCommand, "acl_check_cmd": checkACL, "setresp": setProtocol, "set_repl": setPropagation,
 		"error_reply": errorReply, "status_reply": statusReply, "sha1hex": sha1Hex,
-		"replicate_commands": func(l *lua.LState) int { return vm.Return(l, lua.LTrue) },
+		"replicate_commands": func(s *lua.State) int { return s.Return(lua.True) },
 		// Outside a debugging session, these two do nothing in Redis either.
-		"breakpoint": func(l *lua.LState) int { return vm.Return(l, lua.LFalse) },
-		"debug":      func(*lua.LState) int { return 0 },
-	}.AddTo(in.basicTable())
-	t.RawSetString("REPL_NONE", lua.LNumber(0))
-	t.RawSetString("REPL_AOF", lua.LNumber(ToAOF))
-	t.RawSetString("REPL_REPLICA", lua.LNumber(ToReplicas))
-	t.RawSetString("REPL_SLAVE", lua.LNumber(ToReplicas))
-	t.RawSetString("REPL_ALL", lua.LNumber(ToAOF|ToReplicas))
+		"breakpoint": func(s *lua.State) int { return s.Return(lua.False) },
+		"debug":      func(*lua.State) int { return 0 },
+	})
+	s.SetField(t, "REPL_NONE", lua.Int(0))
+	s.SetField(t, "REPL_AOF", lua.Int(int(ToAOF)))
+	s.SetField(t, "REPL_REPLICA", lua.Int(int(ToReplicas)))
+	s.SetField(t, "REPL_SLAVE", lua.Int(int(ToReplicas)))
+	s.SetField(t, "REPL_ALL", lua.Int(int(ToAOF|ToReplicas)))
 	return t
 }
 
-func errorTable(reply string) *lua.LTable { return vm.Field("err", lua.LString(reply)) }
+// field returns a table with one field.
+func (in *interpreter) field(name, value lua.Value) lua.Value {
+	t := in.state.NewTable(0, 1)
+	in.state.RawSet(t, name, value)
+	return t.Value()
+}
+
+func errorTable(s *lua.State, reply string) lua.Value {
+	in := interpreterOf(s)
+	return in.field(in.err, s.Text(reply))
+}
 
 // refuse raises an error reply.
-func refuse(l *lua.LState, reason string) { vm.Throw(l, errorTable("ERR "+reason)) }
+func refuse(s *lua.State, reason string) { s.Throw(errorTable(s, "ERR "+reason)) }
 
-// request is a command, in buffers that the next one reuses.
-type request struct {
-	args  [][]byte
-	bytes []byte
+// textOf converts a string or a number.
+func textOf(s *lua.State, v lua.Value) (string, bool) {
+	if !v.IsString() && !v.IsNumber() {
+		return "", false
+	}
+	return s.Describe(v), true
 }
 
+// request is a command. Its strings are the script's own bytes, and its numbers are
+// spelled in a buffer that the next one reuses.
+type request struct {
+	args   [][]byte
+	digits []byte
+}
+
+// keptArguments bounds the request whose buffers are reused.
+const keptArguments = 1024
+
 // read takes a command from the stack, or says why it is none.
-func (r *request) read(l *lua.LState) (fault string) {
-	if l.GetTop() == 0 {
+func (r *request) read(s *lua.State) (fault string) {
+	if s.Top() == 0 {
 		return "Please specify at least one argument for this call"
 	}
-	r.args, r.bytes = r.args[:0], r.bytes[:0]
-	state := vm.Of(l)
-	for i, n := 1, l.GetTop(); i <= n; i++ {
-		start := len(r.bytes)
-		switch v := l.Get(i).(type) {
-		case lua.LString:
-			r.bytes = append(state.Extend(r.bytes, len(v)), v...)
-		case lua.LNumber:
-			if whole := vm.Integer(float64(v)); lua.LNumber(whole) == v {
-				r.bytes = strconv.AppendInt(r.bytes, whole, 10)
-			} else {
-				r.bytes = resp.AppendDouble(r.bytes, float64(v))
-			}
-		default:
+	r.args, r.digits = r.args[:0], r.digits[:0]
+	size := 0
+	for i := range s.Top() {
+		var arg []byte
+		switch v, start := s.Arg(i+1), len(r.digits); {
+		case v.IsString():
+			arg = s.Bytes(v)
+		case !v.IsNumber():
+			r.release()
 			return "Command arguments must be strings or integers"
+		case float64(lua.Integer(v.Float())) == v.Float():
+			r.digits = strconv.AppendInt(r.digits, lua.Integer(v.Float()), 10)
+			arg = r.digits[start:]
+		default:
+			r.digits = resp.AppendDouble(r.digits, v.Float())
+			arg = r.digits[start:]
 		}
-		r.args = append(r.args, r.bytes[start:len(r.bytes):len(r.bytes)])
+		if arg == nil {
+			arg = []byte{}
+		}
+		r.args, size = append(r.args, slices.Clip(arg)), size+len(arg)
 	}
+	s.Reserve(size) // one string may be many arguments, and the server copies each
 	return ""
 }
 
-// commandSteps is what a command counts for, in instructions.
-const commandSteps = 10
+// release lets go of the script's strings.
+func (r *request) release() {
+	if clear(r.args); len(r.args) > keptArguments {
+		*r = request{}
+	}
+}
 
-func (in *interpreter) execute(l *lua.LState) (_ lua.LValue, failed bool) {
-	in.Work(commandSteps)
-	if fault := in.request.read(l); fault != "" {
-		return errorTable("ERR " + fault), true
+// commandSteps is what a command counts for, in instructions.
+const commandSteps = 40
+
+func (in *interpreter) execute(s *lua.State) (_ lua.Value, failed bool) {
+	s.Work(commandSteps)
+	if fault := in.request.read(s); fault != "" {
+		return errorTable(s, "ERR "+fault), true
 	}
 	in.reply.Buf = in.reply.Buf[:0]
-	in.host.Call(in.request.args, &in.reply)
-	if in.reply.Overflowed {
-		in.Reserve(in.MaxMemory + 1)
+	err := in.host.Call(in.request.args, &in.reply)
+	if in.request.release(); err != nil {
+		s.Halt(err)
+	} else if in.reply.Overflowed {
+		s.Halt(lua.ErrMemory)
 	}
-	in.Reserve(len(in.reply.Buf))
 	unread := resp.Frames(in.reply.Buf)
-	return readReply(&unread), resp.Frame(in.reply.Buf).Failed()
+	return in.readReply(&unread), resp.Frame(in.reply.Buf).Failed()
 }
 
-func (in *interpreter) call(l *lua.LState) int {
-	reply, failed := in.execute(l)
+func callCommand(s *lua.State) int {
+	reply, failed := interpreterOf(s).execute(s)
 	if failed {
-		vm.Throw(l, reply)
+		s.Throw(reply)
 	}
-	return vm.Return(l, reply)
+	return s.Return(reply)
 }
 
-func (in *interpreter) protectedCall(l *lua.LState) int {
-	reply, _ := in.execute(l)
-	return vm.Return(l, reply)
+func tryCommand(s *lua.State) int {
+	reply, _ := interpreterOf(s).execute(s)
+	return s.Return(reply)
 }
 
-func (in *interpreter) checkACL(l *lua.LState) int {
-	if fault := in.request.read(l); fault != "" {
-		refuse(l, fault)
+func checkACL(s *lua.State) int {
+	in := interpreterOf(s)
+	if fault := in.request.read(s); fault != "" {
+		refuse(s, fault)
 	}
 	permitted, err := in.host.Permits(in.request.args)
-	if err != nil {
-		vm.Throw(l, errorTable(err.Error()))
+	if in.request.release(); err != nil {
+		s.Throw(errorTable(s, err.Error()))
 	}
-	return vm.Return(l, lua.LBool(permitted))
+	return s.Return(lua.Bool(permitted))
 }
 
-func soleInteger(l *lua.LState, function string) int64 {
-	if l.GetTop() != 1 {
-		refuse(l, "server."+function+"() requires one argument.")
+func soleInteger(s *lua.State, function string) int64 {
+	if s.Top() != 1 {
+		refuse(s, "server."+function+"() requires one argument.")
 	}
-	n, _ := vm.ToNumber(l.Get(1))
-	return vm.Integer(n)
+	n, _ := s.ToNumber(s.Arg(1))
+	return lua.Integer(n)
 }
 
-func (in *interpreter) setProtocol(l *lua.LState) int {
-	protocol := soleInteger(l, "setresp")
+func setProtocol(s *lua.State) int {
+	protocol := soleInteger(s, "setresp")
 	if protocol != 2 && protocol != 3 {
-		refuse(l, "RESP version must be 2 or 3.")
+		refuse(s, "RESP version must be 2 or 3.")
 	}
-	in.reply.RESP3 = protocol == 3
+	interpreterOf(s).reply.RESP3 = protocol == 3
 	return 0
 }
 
-func (in *interpreter) setPropagation(l *lua.LState) int {
-	targets := soleInteger(l, "set_repl")
+func setPropagation(s *lua.State) int {
+	targets := soleInteger(s, "set_repl")
 	if targets&^int64(ToAOF|ToReplicas) != 0 {
-		refuse(l, "Invalid replication flags. Use REPL_AOF, REPL_REPLICA, REPL_ALL or REPL_NONE.")
+		refuse(s, "Invalid replication flags. Use REPL_AOF, REPL_REPLICA, REPL_ALL or REPL_NONE.")
 	}
-	in.host.Propagate(Targets(targets))
+	interpreterOf(s).host.Propagate(Targets(targets))
 	return 0
 }
 
-func (in *interpreter) log(l *lua.LState) int {
-	if l.GetTop() < 2 {
-		refuse(l, "server.log() requires two arguments or more.")
+func writeLog(s *lua.State) int {
+	if s.Top() < 2 {
+		refuse(s, "server.log() requires two arguments or more.")
 	}
-	level, ok := vm.ToNumber(l.Get(1))
+	level, ok := s.ToNumber(s.Arg(1))
 	if !ok {
-		refuse(l, "First argument must be a number (log level).")
+		refuse(s, "First argument must be a number (log level).")
 	}
 	if !(level >= 0 && level < float64(len(logLevels))) {
-		refuse(l, "Invalid log level.")
+		refuse(s, "Invalid log level.")
 	}
-	message := vm.NewBuffer(l)
-	for i := 2; i <= l.GetTop(); i++ {
-		if word, ok := vm.ToString(l.Get(i)); ok {
+	message := s.NewBuffer()
+	for i := 2; i <= s.Top(); i++ {
+		if word := s.ToString(s.Arg(i)); word.IsString() {
 			if i > 2 {
-				message.Add(" ")
+				message.AddByte(' ')
 			}
-			message.Add(word)
+			message.Add(s.Bytes(word))
 		}
 	}
-	in.host.Log(logLevels[int(level)].level, message.String())
+	interpreterOf(s).host.Log(logLevels[int(level)].level, s.Describe(message.Value()))
 	return 0
 }
 
 const badReplyArguments = "ERR wrong number or type of arguments"
 
-func errorReply(l *lua.LState) int {
-	argument, ok := l.Get(1).(lua.LString)
-	if !ok || l.GetTop() != 1 {
-		return vm.Return(l, errorTable(badReplyArguments))
+func errorReply(s *lua.State) int {
+	if !s.Arg(1).IsString() || s.Top() != 1 {
+		return s.Return(errorTable(s, badReplyArguments))
 	}
-	text := strings.TrimPrefix(string(argument), "-")
+	text := strings.TrimPrefix(s.Describe(s.Arg(1)), "-")
 	if !strings.Contains(text, " ") {
 		text = "ERR " + text
 	}
-	return vm.Return(l, errorTable(strings.TrimRight(text, "\r\n")))
+	return s.Return(errorTable(s, strings.TrimRight(text, "\r\n")))
 }
 
-func statusReply(l *lua.LState) int {
-	if l.Get(1).Type() != lua.LTString || l.GetTop() != 1 {
-		return vm.Return(l, errorTable(badReplyArguments))
+func statusReply(s *lua.State) int {
+	if !s.Arg(1).IsString() || s.Top() != 1 {
+		return s.Return(errorTable(s, badReplyArguments))
 	}
-	return vm.Return(l, vm.Field("ok", l.Get(1)))
+	in := interpreterOf(s)
+	return s.Return(in.field(in.ok, s.Arg(1)))
 }
 
-func sha1Hex(l *lua.LState) int {
-	if l.GetTop() != 1 {
-		refuse(l, "wrong number of arguments")
+func sha1Hex(s *lua.State) int {
+	if s.Top() != 1 {
+		refuse(s, "wrong number of arguments")
 	}
-	text, _ := vm.ToString(l.Get(1))
-	vm.Of(l).Reserve(len(text))
-	return vm.ReturnString(l, Digest([]byte(text)))
+	var text []byte
+	if v := s.ToString(s.Arg(1)); v.IsString() {
+		text = s.Bytes(v)
+	}
+	s.Work(len(text) / 4)
+	return s.Return(s.Text(Digest(text)))
 }

@@ -128,10 +128,11 @@ func (f *Family) run(c *engine.Call, code program, p policy, k *kind, keys, args
 }
 
 // Call implements script.Host.
-func (h *host) Call(args [][]byte, reply *resp.Writer) {
+func (h *host) Call(args [][]byte, reply *resp.Writer) error {
 	if err := h.nest(args, reply); err != nil {
 		reply.Error(engine.ErrorText(err))
 	}
+	return nil
 }
 
 func (h *host) nest(args [][]byte, reply *resp.Writer) error {

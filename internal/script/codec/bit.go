@@ -5,12 +5,10 @@ import (
 	"math"
 	"math/bits"
 
-	lua "github.com/yuin/gopher-lua"
-
-	"shoal/internal/script/vm"
+	"shoal/internal/script/lua"
 )
 
-var bitLibrary = vm.Library{
+var bitLibrary = lua.Library{
 	"tobit":   unary(func(a uint32) uint32 { return a }),
 	"bnot":    unary(func(a uint32) uint32 { return ^a }),
 	"bswap":   unary(bits.ReverseBytes32),
@@ -27,35 +25,37 @@ var bitLibrary = vm.Library{
 
 // wordArg rounds an argument and keeps 32 bits. The sum leaves them at the end of
 // its mantissa.
-func wordArg(l *lua.LState, n int) uint32 {
-	return uint32(math.Float64bits(vm.NumberArg(l, n) + (1<<52 + 1<<51)))
+func wordArg(s *lua.State, n int) uint32 {
+	return uint32(math.Float64bits(s.NumberArg(n) + (1<<52 + 1<<51)))
 }
 
-func unary(apply func(uint32) uint32) lua.LGFunction {
-	return func(l *lua.LState) int { return vm.ReturnNumber(l, int32(apply(wordArg(l, 1)))) }
+func returnWord(s *lua.State, word uint32) int { return s.Return(lua.Int(int(int32(word)))) }
+
+func unary(apply func(uint32) uint32) lua.Native {
+	return func(s *lua.State) int { return returnWord(s, apply(wordArg(s, 1))) }
 }
 
-func folded(apply func(a, b uint32) uint32) lua.LGFunction {
-	return func(l *lua.LState) int {
-		word := wordArg(l, 1)
-		for i := 2; i <= l.GetTop(); i++ {
-			word = apply(word, wordArg(l, i))
+func folded(apply func(a, b uint32) uint32) lua.Native {
+	return func(s *lua.State) int {
+		word := wordArg(s, 1)
+		for i := 2; i <= s.Top(); i++ {
+			word = apply(word, wordArg(s, i))
 		}
-		return vm.ReturnNumber(l, int32(word))
+		return returnWord(s, word)
 	}
 }
 
-func shift(apply func(uint32, int) uint32) lua.LGFunction {
-	return func(l *lua.LState) int { return vm.ReturnNumber(l, int32(apply(wordArg(l, 1), int(wordArg(l, 2)&31)))) }
+func shift(apply func(uint32, int) uint32) lua.Native {
+	return func(s *lua.State) int { return returnWord(s, apply(wordArg(s, 1), int(wordArg(s, 2)&31))) }
 }
 
-func toHex(l *lua.LState) int {
-	word, digits, format := wordArg(l, 1), 8, "%08x"
-	if l.GetTop() > 1 {
-		digits = int(int32(wordArg(l, 2)))
+func toHex(s *lua.State) int {
+	word, digits, format := wordArg(s, 1), 8, "%08x"
+	if s.Top() > 1 {
+		digits = int(int32(wordArg(s, 2)))
 	}
 	if digits < 0 {
 		digits, format = -digits, "%08X"
 	}
-	return vm.ReturnString(l, fmt.Sprintf(format, word)[8-min(digits, 8):])
+	return s.Return(s.Text(fmt.Sprintf(format, word)[8-min(digits, 8):]))
 }

@@ -6,156 +6,156 @@ import (
 	"slices"
 	"strconv"
 
-	lua "github.com/yuin/gopher-lua"
-
-	"shoal/internal/script/vm"
+	"shoal/internal/script/lua"
 )
 
-// settings are cjson's. A switch is 0 or 1.
-type settings struct {
+// Settings are cjson's. A switch is 0 or 1.
+type Settings struct {
 	sparseConvert, sparseRatio, sparseSafe int
 	encodeDepth, decodeDepth, precision    int
 	encodeInvalid, decodeInvalid           int
 	keepBuffer                             int // has no effect on results
 }
 
-var defaultSettings = settings{
+// DefaultSettings are those that a run starts with.
+var DefaultSettings = Settings{
 	sparseRatio: 2, sparseSafe: 10, encodeDepth: maxDepth, decodeDepth: maxDepth, precision: 14, decodeInvalid: 1, keepBuffer: 1,
 }
 
 // invalidAsNull is encode_invalid_numbers("null").
 const invalidAsNull = 2
 
-// json is one instance of cjson.
-type json struct {
-	settings
-	null lua.LValue
-}
+// settingsOf finds those of one instance of cjson.
+type settingsOf func(*lua.State) *Settings
 
-func newJSON(null lua.LValue) *json { return &json{defaultSettings, null} }
-
-func (j *json) table() *lua.LTable {
-	t := vm.Library{
-		"encode": j.encode, "decode": j.decode,
-		"new":                     func(l *lua.LState) int { return vm.Return(l, newJSON(j.null).table()) },
-		"encode_max_depth":        options(integer(&j.encodeDepth, 1, math.MaxInt32)),
-		"decode_max_depth":        options(integer(&j.decodeDepth, 1, math.MaxInt32)),
-		"encode_number_precision": options(integer(&j.precision, 1, 14)),
-		"encode_keep_buffer":      options(choice(&j.keepBuffer, "off", "on")),
-		"encode_invalid_numbers":  options(choice(&j.encodeInvalid, "off", "on", "null")),
-		"decode_invalid_numbers":  options(choice(&j.decodeInvalid, "off", "on")),
-		"encode_sparse_array": options(choice(&j.sparseConvert, "off", "on"),
-			integer(&j.sparseRatio, 0, math.MaxInt32), integer(&j.sparseSafe, 0, math.MaxInt32)),
-	}.Table()
-	t.RawSetString("null", j.null)
-	return named(t, "cjson", "2.1.0")
+func jsonTable(s *lua.State, of settingsOf) *lua.Table {
+	setter := func(each func(*Settings) []option) lua.Native {
+		return func(s *lua.State) int { return setOptions(s, each(of(s))) }
+	}
+	t := s.NewLibrary(lua.Library{
+		"encode": func(s *lua.State) int { return encodeJSON(s, of(s)) },
+		"decode": func(s *lua.State) int { return decodeJSON(s, of(s)) },
+		"new": func(s *lua.State) int {
+			own := DefaultSettings
+			return s.Return(jsonTable(s, func(*lua.State) *Settings { return &own }).Value())
+		},
+		"encode_max_depth":        setter(func(j *Settings) []option { return []option{integer(&j.encodeDepth, 1, math.MaxInt32)} }),
+		"decode_max_depth":        setter(func(j *Settings) []option { return []option{integer(&j.decodeDepth, 1, math.MaxInt32)} }),
+		"encode_number_precision": setter(func(j *Settings) []option { return []option{integer(&j.precision, 1, 14)} }),
+		"encode_keep_buffer":      setter(func(j *Settings) []option { return []option{choice(&j.keepBuffer, "off", "on")} }),
+		"encode_invalid_numbers":  setter(func(j *Settings) []option { return []option{choice(&j.encodeInvalid, "off", "on", "null")} }),
+		"decode_invalid_numbers":  setter(func(j *Settings) []option { return []option{choice(&j.decodeInvalid, "off", "on")} }),
+		"encode_sparse_array": setter(func(j *Settings) []option {
+			return []option{choice(&j.sparseConvert, "off", "on"), integer(&j.sparseRatio, 0, math.MaxInt32), integer(&j.sparseSafe, 0, math.MaxInt32)}
+		}),
+	})
+	s.SetField(t, "null", lua.Null)
+	return named(s, t, "cjson", "2.1.0")
 }
 
 // option takes a setting from an argument, unless that is nil, and returns it.
-type option func(l *lua.LState, arg int) lua.LValue
+type option func(s *lua.State, arg int) lua.Value
 
-func options(each ...option) lua.LGFunction {
-	return func(l *lua.LState) int {
-		if l.GetTop() > len(each) {
-			vm.BadArgument(l, len(each)+1, "found too many arguments")
-		}
-		l.SetTop(len(each))
-		for i, take := range each {
-			l.Push(take(l, i+1))
-		}
-		return len(each)
+func setOptions(s *lua.State, each []option) int {
+	if s.Top() > len(each) {
+		s.BadArgument(len(each)+1, "found too many arguments")
 	}
+	s.SetTop(len(each))
+	for i, take := range each {
+		s.Push(take(s, i+1))
+	}
+	return len(each)
 }
 
 func integer(setting *int, low, high int) option {
-	return func(l *lua.LState, arg int) lua.LValue {
-		n := vm.OptionalInt(l, arg, *setting)
+	return func(s *lua.State, arg int) lua.Value {
+		n := s.OptionalInt(arg, *setting)
 		if n < low || n > high {
-			vm.BadArgument(l, 1, fmt.Sprintf("expected integer between %d and %d", low, high))
+			s.BadArgument(1, fmt.Sprintf("expected integer between %d and %d", low, high))
 		}
 		*setting = n
-		return lua.LNumber(n)
+		return lua.Int(n)
 	}
 }
 
 func choice(setting *int, names ...string) option {
-	return func(l *lua.LState, arg int) lua.LValue {
-		switch l.Get(arg) {
-		case lua.LNil:
-		case lua.LFalse:
+	return func(s *lua.State, arg int) lua.Value {
+		switch s.Arg(arg) {
+		case lua.Nil:
+		case lua.False:
 			*setting = 0
-		case lua.LTrue:
+		case lua.True:
 			*setting = 1
 		default:
-			i := slices.Index(names, vm.StringArg(l, arg))
+			i := slices.Index(names, string(s.StringArg(arg)))
 			if i < 0 {
-				vm.BadArgument(l, arg, "invalid option '"+vm.StringArg(l, arg)+"'")
+				s.BadArgument(arg, "invalid option '"+string(s.StringArg(arg))+"'")
 			}
 			*setting = i
 		}
 		if *setting > 1 {
-			return lua.LString(names[*setting])
+			return s.Text(names[*setting])
 		}
-		return lua.LBool(*setting == 1)
+		return lua.Bool(*setting == 1)
 	}
 }
 
-func checkSoleArgument(l *lua.LState) {
-	if l.GetTop() != 1 {
-		vm.BadArgument(l, 1, "expected 1 argument")
+func checkSoleArgument(s *lua.State) {
+	if s.Top() != 1 {
+		s.BadArgument(1, "expected 1 argument")
 	}
 }
 
 type jsonEncoder struct {
-	*json
-	l   *lua.LState
-	out vm.Buffer
+	*Settings
+	state *lua.State
+	out   *lua.Buffer
 }
 
-func (j *json) encode(l *lua.LState) int {
-	checkSoleArgument(l)
-	e := jsonEncoder{j, l, vm.NewBuffer(l)}
-	e.value(l.Get(1), 1)
-	return vm.ReturnString(l, e.out.String())
+func encodeJSON(s *lua.State, settings *Settings) int {
+	checkSoleArgument(s)
+	e := jsonEncoder{settings, s, s.NewBuffer()}
+	e.value(s.Arg(1), 1)
+	return s.Return(e.out.Value())
 }
 
-func (e *jsonEncoder) refuse(value lua.LValue, reason string) {
-	vm.Fail(e.l, "Cannot serialise %s: %s", value.Type(), reason)
+func (e *jsonEncoder) refuse(value lua.Value, reason string) {
+	e.state.Fail("Cannot serialise %s: %s", value.Type(), reason)
 }
 
-func (e *jsonEncoder) value(value lua.LValue, depth int) {
-	switch v := value.(type) {
-	case lua.LString:
-		e.text(string(v))
-	case lua.LNumber:
-		e.number(float64(v))
-	case lua.LBool:
-		e.out.Add(v.String())
-	case *lua.LTable:
+func (e *jsonEncoder) value(v lua.Value, depth int) {
+	switch e.state.Work(4); v.Type() {
+	case lua.TypeString:
+		e.text(e.state.Bytes(v))
+	case lua.TypeNumber:
+		e.number(v.Float())
+	case lua.TypeBoolean:
+		e.out.AddString(strconv.FormatBool(v.Truthy()))
+	case lua.TypeTable:
 		if depth > min(e.encodeDepth, maxDepth) {
-			vm.Fail(e.l, "Cannot serialise, excessive nesting (%d)", depth)
+			e.state.Fail("Cannot serialise, excessive nesting (%d)", depth)
 		}
-		e.aggregate(vm.Of(e.l).Contents(v), depth+1)
+		e.aggregate(e.state.Table(v), depth+1)
+	case lua.TypeNil, lua.TypeUserdata:
+		e.out.AddString("null")
 	default:
-		if value != lua.LNil && value != e.null {
-			e.refuse(value, "type not supported")
-		}
-		e.out.Add("null")
+		e.refuse(v, "type not supported")
 	}
 }
 
 func (e *jsonEncoder) number(n float64) {
-	switch {
-	case !math.IsInf(n, 0) && !math.IsNaN(n):
-		e.out.Add(strconv.FormatFloat(n, 'g', e.precision, 64))
-	case e.encodeInvalid == 0:
-		e.refuse(lua.LNumber(n), "must not be NaN or Inf")
-	case e.encodeInvalid == invalidAsNull:
-		e.out.Add("null")
+	e.out.Grow(lua.MaxNumberSize)
+	switch finite := n-n == 0; {
+	case finite && e.precision != DefaultSettings.precision:
+		e.out.Bytes = strconv.AppendFloat(e.out.Bytes, n, 'g', e.precision, 64)
+	case !finite && e.encodeInvalid == 0:
+		e.refuse(lua.Number(n), "must not be NaN or Inf")
+	case !finite && e.encodeInvalid == invalidAsNull:
+		e.out.AddString("null")
 	case math.IsNaN(n):
-		e.out.Add("nan")
+		e.out.AddString("nan")
 	default:
-		e.out.Add(vm.FormatNumber(n))
+		e.out.Bytes = lua.AppendNumber(e.out.Bytes, n)
 	}
 }
 
@@ -173,55 +173,61 @@ var escapes = func() (table [256]string) {
 	return table
 }()
 
-func (e *jsonEncoder) text(s string) {
-	e.out.Add(`"`)
+func (e *jsonEncoder) text(b []byte) {
+	e.out.AddByte('"')
 	copied := 0
-	for i, c := range []byte(s) {
+	for i, c := range b {
 		if escapes[c] != "" {
-			e.out.Add(s[copied:i])
-			e.out.Add(escapes[c])
+			e.out.Add(b[copied:i])
+			e.out.AddString(escapes[c])
 			copied = i + 1
 		}
 	}
-	e.out.Add(s[copied:])
-	e.out.Add(`"`)
+	e.out.Add(b[copied:])
+	e.out.AddByte('"')
+	e.state.Work(len(b) / 4)
 }
 
-func (e *jsonEncoder) aggregate(t *lua.LTable, depth int) {
-	entries, largest := shape(t)
+func (e *jsonEncoder) aggregate(t *lua.Table, depth int) {
+	entries, largest := arrayShape(e.state, t)
 	if e.sparseRatio > 0 && largest > entries*e.sparseRatio && largest > e.sparseSafe {
 		if e.sparseConvert == 0 {
-			e.refuse(t, "excessively sparse array")
+			e.refuse(t.Value(), "excessively sparse array")
 		}
 		largest = -1
 	}
-	if largest > 0 {
-		separator := "["
-		for i := range largest {
-			e.out.Add(separator)
-			e.value(vm.At(t, i+1), depth)
-			separator = ","
-		}
-		e.out.Add("]")
+	if largest <= 0 {
+		e.object(t, depth)
 		return
 	}
-	e.out.Add("{")
-	separator := ""
-	for key, value := t.Next(lua.LNil); key != lua.LNil; key, value = t.Next(key) {
-		e.out.Add(separator)
-		switch k := key.(type) {
-		case lua.LString:
-			e.text(string(k))
-		case lua.LNumber:
-			e.out.Add(`"`)
-			e.number(float64(k))
-			e.out.Add(`"`)
+	separator := byte('[')
+	for i := range largest {
+		e.out.AddByte(separator)
+		e.value(t.At(i+1), depth)
+		separator = ','
+	}
+	e.out.AddByte(']')
+}
+
+func (e *jsonEncoder) object(t *lua.Table, depth int) {
+	e.out.AddByte('{')
+	first := true
+	for cursor, key, value := t.Next(0); key != lua.Nil; cursor, key, value = t.Next(cursor) {
+		if !first {
+			e.out.AddByte(',')
+		}
+		switch first = false; {
+		case key.IsString():
+			e.text(e.state.Bytes(key))
+		case key.IsNumber():
+			e.out.AddByte('"')
+			e.number(key.Float())
+			e.out.AddByte('"')
 		default:
 			e.refuse(key, "table key must be a number or string")
 		}
-		e.out.Add(":")
+		e.out.AddByte(':')
 		e.value(value, depth)
-		separator = ","
 	}
-	e.out.Add("}")
+	e.out.AddByte('}')
 }

@@ -1,195 +1,251 @@
 package codec
 
 import (
+	"bytes"
 	"regexp"
 	"strconv"
 	"strings"
 	"unicode/utf16"
 	"unicode/utf8"
 
-	lua "github.com/yuin/gopher-lua"
-
-	"shoal/internal/script/vm"
+	"shoal/internal/script/lua"
 )
 
 // jsonDecoder is not encoding/json's, which would replace bytes that are not
 // UTF-8, and refuse numbers that cjson takes.
 type jsonDecoder struct {
-	*json
-	l      *lua.LState
-	tally  tally
-	source string
+	*Settings
+	state  *lua.State
+	source []byte
 	at     int
-}
 
-// token has the name that cjson's errors give it.
-type token struct {
-	kind  string
+	// The present token is its byte if it is punctuation, or one of the kinds below.
+	kind  byte
 	start int
-	value lua.LValue // of a scalar
+	value lua.Value // of a scalar
+	fault string
 }
 
 const (
-	objectBegin, objectEnd = "T_OBJ_BEGIN", "T_OBJ_END"
-	arrayBegin, arrayEnd   = "T_ARR_BEGIN", "T_ARR_END"
-	comma, colon           = "T_COMMA", "T_COLON"
-	stringToken, endToken  = "T_STRING", "T_END"
+	endToken     = 0
+	stringToken  = '"'
+	numberToken  = '0'
+	booleanToken = 't'
+	nullToken    = 'n'
+	faultyToken  = '?'
 )
 
-var punctuation = [256]string{'{': objectBegin, '}': objectEnd, '[': arrayBegin, ']': arrayEnd, ',': comma, ':': colon, 0: endToken}
+// tokenNames are those in cjson's errors.
+var tokenNames = map[byte]string{
+	'{': "T_OBJ_BEGIN", '}': "T_OBJ_END", '[': "T_ARR_BEGIN", ']': "T_ARR_END", ',': "T_COMMA", ':': "T_COLON",
+	endToken: "T_END", stringToken: "T_STRING", numberToken: "T_NUMBER", booleanToken: "T_BOOLEAN", nullToken: "T_NULL",
+}
 
-func (j *json) decode(l *lua.LState) int {
-	checkSoleArgument(l)
-	d := jsonDecoder{json: j, l: l, tally: tally{state: vm.Of(l)}, source: vm.StringArg(l, 1)}
+func decodeJSON(s *lua.State, settings *Settings) int {
+	checkSoleArgument(s)
+	d := jsonDecoder{Settings: settings, state: s, source: s.StringArg(1)}
 	if len(d.source) >= 2 && (d.source[0] == 0 || d.source[1] == 0) {
-		vm.Fail(l, "JSON parser does not support UTF-16 or UTF-32")
+		s.Fail("JSON parser does not support UTF-16 or UTF-32")
 	}
-	value := d.value(d.next(), 1)
-	d.expect(d.next(), endToken, "the end")
-	return vm.Return(l, value)
+	d.next(false)
+	value := d.element(1)
+	d.next(false)
+	d.expect(endToken, "the end")
+	return s.Return(value)
 }
 
-func (d *jsonDecoder) expect(t token, kind, description string) {
-	if t.kind != kind {
-		vm.Fail(d.l, "Expected %s but found %s at character %d", description, t.kind, t.start+1)
+func (d *jsonDecoder) expect(kind byte, description string) {
+	if d.kind != kind {
+		d.refuse(description)
 	}
 }
 
-func (d *jsonDecoder) value(t token, depth int) lua.LValue {
-	d.tally.add(valueSize)
-	if t.value != nil {
-		return t.value
+func (d *jsonDecoder) refuse(expected string) {
+	found := d.fault
+	if d.kind != faultyToken {
+		found = tokenNames[d.kind]
 	}
-	if t.kind != objectBegin {
-		d.expect(t, arrayBegin, "value")
+	d.state.Fail("Expected %s but found %s at character %d", expected, found, d.start+1)
+}
+
+// element reads the value that starts with the present token.
+func (d *jsonDecoder) element(depth int) lua.Value {
+	if d.state.Work(8); d.value != lua.Nil {
+		return d.value
+	}
+	if d.kind != '{' {
+		d.expect('[', "value")
 	}
 	if depth > min(d.decodeDepth, maxDepth) {
-		vm.Fail(d.l, "Found too many nested data structures (%d) at character %d", depth, d.at)
+		d.state.Fail("Found too many nested data structures (%d) at character %d", depth, d.at)
 	}
-	if t.kind == objectBegin {
-		return d.object(depth + 1)
+	t := d.state.NewTable(0, 0)
+	if d.kind == '{' {
+		d.object(t, depth+1)
+	} else {
+		d.array(t, depth+1)
 	}
-	return d.array(depth + 1)
+	return t.Value()
 }
 
-func (d *jsonDecoder) array(depth int) lua.LValue {
-	elements := d.tally.table(4, 0)
-	for i, t := 1, d.next(); i > 1 || t.kind != arrayEnd; i, t = i+1, d.next() {
-		elements.RawSetInt(i, d.value(t, depth))
-		if t = d.next(); t.kind == arrayEnd {
-			break
+func (d *jsonDecoder) array(t *lua.Table, depth int) {
+	if d.next(false); d.kind == ']' {
+		return
+	}
+	for i := 1; ; i++ {
+		d.state.RawSet(t, lua.Int(i), d.element(depth))
+		if d.next(false); d.kind == ']' {
+			return
 		}
-		d.expect(t, comma, "comma or array end")
+		d.expect(',', "comma or array end")
+		d.next(false)
 	}
-	return elements
 }
 
-func (d *jsonDecoder) object(depth int) lua.LValue {
-	fields := d.tally.table(0, 1)
-	for first, t := true, d.next(); !first || t.kind != objectEnd; first, t = false, d.next() {
-		d.expect(t, stringToken, "object key string")
-		d.expect(d.next(), colon, "colon")
-		fields.RawSet(t.value, d.value(d.next(), depth))
-		if t = d.next(); t.kind == objectEnd {
-			break
+func (d *jsonDecoder) object(t *lua.Table, depth int) {
+	if d.next(true); d.kind == '}' {
+		return
+	}
+	for {
+		d.expect(stringToken, "object key string")
+		key := d.value
+		d.next(false)
+		d.expect(':', "colon")
+		d.next(false)
+		d.state.RawSet(t, key, d.element(depth))
+		if d.next(false); d.kind == '}' {
+			return
 		}
-		d.expect(t, comma, "comma or object end")
+		d.expect(',', "comma or object end")
+		d.next(true)
 	}
-	return fields
 }
 
-// next returns a token. The kind of a faulty one is its fault.
-func (d *jsonDecoder) next() token {
-	rest := strings.TrimLeft(d.source[d.at:], " \t\r\n")
-	d.at = len(d.source) - len(rest)
-	t, size := token{start: d.at}, 0
-	switch {
-	case rest == "":
-		t.kind = endToken
-	case punctuation[rest[0]] != "":
-		t.kind, size = punctuation[rest[0]], 1
-	case rest[0] == '"':
-		return d.text()
-	case strings.HasPrefix(rest, "true"):
-		t.kind, t.value, size = "T_BOOLEAN", lua.LTrue, 4
-	case strings.HasPrefix(rest, "false"):
-		t.kind, t.value, size = "T_BOOLEAN", lua.LFalse, 5
-	case strings.HasPrefix(rest, "null"):
-		t.kind, t.value, size = "T_NULL", d.null, 4
+// next moves to the next token, which may be a key.
+func (d *jsonDecoder) next(key bool) {
+	source, at := d.source, d.at
+	for at < len(source) && (source[at] == ' ' || source[at] == '\n' || source[at] == '\t' || source[at] == '\r') {
+		at++
+	}
+	d.start, d.at, d.kind, d.value = at, at, endToken, lua.Nil
+	if at == len(source) {
+		return
+	}
+	switch c := source[at]; c {
+	case '{', '}', '[', ']', ',', ':', 0:
+		d.kind = c
+		d.at++
+	case '"':
+		d.text(key)
 	default:
-		t.kind, t.value, size = d.number(rest)
+		if !d.word("true", booleanToken, lua.True) && !d.word("false", booleanToken, lua.False) && !d.word("null", nullToken, lua.Null) {
+			d.number(source[at:])
+		}
 	}
-	d.at += size
-	return t
 }
+
+func (d *jsonDecoder) word(spelling string, kind byte, value lua.Value) bool {
+	rest := d.source[d.at:]
+	found := rest[0] == spelling[0] && string(rest[:min(len(rest), len(spelling))]) == spelling
+	if found {
+		d.kind, d.value, d.at = kind, value, d.at+len(spelling)
+	}
+	return found
+}
+
+func (d *jsonDecoder) faulty(fault string) { d.kind, d.fault, d.start = faultyToken, fault, d.at }
 
 var (
 	strtod        = regexp.MustCompile(`^(?i)[-+]?(?:0x[\da-f]+|(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?|inf(?:inity)?|nan)`)
 	invalidNumber = regexp.MustCompile(`^(?i)(?:\+|-?(?:0[\dx]|inf|nan))`)
 )
 
-func (d *jsonDecoder) number(s string) (kind string, value lua.LValue, size int) {
-	signed := s[0] == '-' || s[0] == '+' && d.decodeInvalid == 1
-	numeric := signed || '0' <= s[0] && s[0] <= '9'
-	if !numeric && (d.decodeInvalid == 0 || !invalidNumber.MatchString(s)) {
-		return "invalid token", nil, 0
+func (d *jsonDecoder) number(b []byte) {
+	n, size := lua.ParseShort(b)
+	if size > 0 && d.decodeInvalid == 1 && size < len(b) && (b[size] == ',' || b[size] == '}' || b[size] == ']') {
+		d.kind, d.value, d.at = numberToken, lua.Number(n), d.at+size
+		return
+	}
+	signed := b[0] == '-' || b[0] == '+' && d.decodeInvalid == 1
+	if !signed && size == 0 && (d.decodeInvalid == 0 || !invalidNumber.Match(b)) {
+		d.faulty("invalid token")
+		return
 	}
 	// Most numbers end where these bytes do, and need no regular expression.
-	spelling := s[:len(s)-len(strings.TrimLeft(s, "0123456789+-.eExX"))]
-	n, ok := vm.ParseNumber(spelling)
-	if !ok || strings.ContainsAny(spelling, "xX") {
-		spelling = strtod.FindString(s)
-		n, ok = vm.ParseNumber(spelling)
+	spelling := b[:len(b)-len(bytes.TrimLeft(b, "0123456789+-.eExX"))]
+	d.state.Work(len(spelling))
+	n, ok := lua.ParseNumber(spelling)
+	if !ok || bytes.ContainsAny(spelling, "xX") {
+		spelling = strtod.Find(b)
+		n, ok = lua.ParseNumber(spelling)
 	}
-	if !ok || d.decodeInvalid == 0 && invalidNumber.MatchString(s) {
-		return "invalid number", nil, 0
+	if !ok || d.decodeInvalid == 0 && invalidNumber.Match(b) {
+		d.faulty("invalid number")
+		return
 	}
-	return "T_NUMBER", vm.Number(n), len(spelling)
+	d.kind, d.value, d.at = numberToken, lua.Number(n), d.at+len(spelling)
 }
 
-func (d *jsonDecoder) text() token {
-	start := d.at
-	var unescaped []byte
+// plain passes the bytes of a string that stand for themselves, and returns them.
+func (d *jsonDecoder) plain() []byte {
+	rest := d.source[d.at:]
+	size := 0
+	for size < len(rest) && rest[size] != '"' && rest[size] != '\\' && rest[size] != 0 {
+		size++
+	}
+	d.at += size
+	d.state.Work(1 + size/4)
+	return rest[:size]
+}
+
+func (d *jsonDecoder) text(key bool) {
+	var unescaped *lua.Buffer
 	for d.at++; ; {
-		rest := d.source[d.at:]
-		plain := strings.IndexAny(rest, "\"\\\x00")
-		if plain < 0 {
-			plain = len(rest)
+		plain := d.plain()
+		if d.at == len(d.source) || d.source[d.at] == 0 {
+			d.faulty("unexpected end of string")
+			return
 		}
-		d.at += plain
-		d.tally.add(plain)
-		switch {
-		case plain == len(rest) || rest[plain] == 0:
-			return token{kind: "unexpected end of string", start: d.at}
-		case rest[plain] == '"':
-			d.at++
-			if unescaped == nil {
-				return token{stringToken, start, lua.LString(strings.Clone(rest[:plain]))}
+		if d.source[d.at] == '"' {
+			d.kind = stringToken
+			switch d.at++; {
+			case unescaped != nil:
+				unescaped.Add(plain)
+				d.value = unescaped.Value()
+			case key:
+				d.value = d.state.Name(plain)
+			default:
+				d.value = d.state.String(plain)
 			}
-			return token{stringToken, start, lua.LString(append(unescaped, rest[:plain]...))}
+			return
 		}
-		r, size, fault := unescape(rest[plain:])
+		r, size, fault := unescape(d.source[d.at:])
 		if fault != "" {
-			return token{kind: fault, start: d.at}
+			d.faulty(fault)
+			return
 		}
-		unescaped = utf8.AppendRune(append(unescaped, rest[:plain]...), r)
+		if unescaped == nil {
+			unescaped = d.state.NewBuffer()
+		}
+		unescaped.Grow(len(plain) + utf8.UTFMax)
+		unescaped.Bytes = utf8.AppendRune(append(unescaped.Bytes, plain...), r)
 		d.at += size
 	}
 }
 
-// unescape reads the escape at the start of s.
-func unescape(s string) (r rune, size int, fault string) {
-	if !strings.HasPrefix(s, `\u`) {
-		if len(s) > 1 {
-			if i := strings.IndexByte(escapeLetters, s[1]); i >= 0 {
+// unescape reads the escape at the start of b.
+func unescape(b []byte) (r rune, size int, fault string) {
+	if len(b) < 2 || b[1] != 'u' {
+		if len(b) > 1 {
+			if i := strings.IndexByte(escapeLetters, b[1]); i >= 0 {
 				return rune(escapedBytes[i]), 2, ""
 			}
 		}
 		return 0, 0, "invalid escape code"
 	}
-	r, size = codeUnit(s), 6
+	r, size = codeUnit(b), 6
 	if utf16.IsSurrogate(r) {
-		if r, size = utf16.DecodeRune(r, codeUnit(s[6:])), 12; r == utf8.RuneError {
+		if r, size = utf16.DecodeRune(r, codeUnit(b[6:])), 12; r == utf8.RuneError {
 			r = -1
 		}
 	}
@@ -200,9 +256,9 @@ func unescape(s string) (r rune, size int, fault string) {
 }
 
 // codeUnit reads \uXXXX, or returns -1.
-func codeUnit(s string) rune {
-	if len(s) >= 6 && s[:2] == `\u` {
-		if n, err := strconv.ParseUint(s[2:6], 16, 16); err == nil {
+func codeUnit(b []byte) rune {
+	if len(b) >= 6 && string(b[:2]) == `\u` {
+		if n, err := strconv.ParseUint(string(b[2:6]), 16, 16); err == nil {
 			return rune(n)
 		}
 	}

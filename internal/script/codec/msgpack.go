@@ -2,192 +2,240 @@ package codec
 
 import (
 	"math"
-	"strings"
 
-	"github.com/vmihailenco/msgpack/v5"
-	"github.com/vmihailenco/msgpack/v5/msgpcode"
-	lua "github.com/yuin/gopher-lua"
-
-	"shoal/internal/script/vm"
+	"shoal/internal/script/lua"
 )
 
 // packDepth is the nesting at which cmsgpack writes nil for a table.
 const packDepth = 16
 
-var msgpackLibrary = vm.Library{
-	"pack":       pack,
-	"unpack":     func(l *lua.LState) int { return unpackFrom(l, 0, 0) },
-	"unpack_one": func(l *lua.LState) int { return unpackFrom(l, 1, vm.OptionalInt(l, 2, 0)) },
-	"unpack_limit": func(l *lua.LState) int {
-		return unpackFrom(l, vm.IntArg(l, 2), vm.OptionalInt(l, 3, 0))
-	},
+// MessagePack's first bytes. The wider forms of a type follow its narrowest, and a
+// fixed form has its size in its low bits.
+const (
+	fixedMap    = 0x80
+	fixedArray  = 0x90
+	fixedString = 0xa0
+	nilCode     = 0xc0
+	falseCode   = 0xc2
+	trueCode    = 0xc3
+	float32Code = 0xca
+	float64Code = 0xcb
+	uint8Code   = 0xcc
+	int8Code    = 0xd0
+	string8Code = 0xd9
+	array16Code = 0xdc
+	map16Code   = 0xde
+	negative    = 0xe0
+)
+
+var msgpackLibrary = lua.Library{
+	"pack":         pack,
+	"unpack":       func(s *lua.State) int { return unpackFrom(s, 0, 0) },
+	"unpack_one":   func(s *lua.State) int { return unpackFrom(s, 1, s.OptionalInt(2, 0)) },
+	"unpack_limit": func(s *lua.State) int { return unpackFrom(s, s.IntArg(2), s.OptionalInt(3, 0)) },
 }
 
-// packer drops its encoder's errors: they are the buffer's, which has none.
 type packer struct {
-	*msgpack.Encoder
-	state *vm.State
+	state *lua.State
+	out   *lua.Buffer
 }
 
-func pack(l *lua.LState) int {
-	if l.GetTop() == 0 {
-		vm.BadArgument(l, 0, "MessagePack pack needs input.")
+func pack(s *lua.State) int {
+	if s.Top() == 0 {
+		s.BadArgument(0, "MessagePack pack needs input.")
 	}
-	out := vm.NewBuffer(l)
-	p := packer{msgpack.NewEncoder(&out), vm.Of(l)}
-	for i := range l.GetTop() {
-		p.value(l.Get(i+1), 0)
+	p := packer{s, s.NewBuffer()}
+	for i := range s.Top() {
+		p.value(s.Arg(i+1), 0)
 	}
-	return vm.ReturnString(l, out.String())
+	return s.Return(p.out.Value())
 }
 
-func (p packer) value(value lua.LValue, depth int) {
-	switch v := value.(type) {
-	case lua.LString:
-		_ = p.EncodeString(string(v))
-	case lua.LBool:
-		_ = p.EncodeBool(bool(v))
-	case lua.LNumber:
-		p.number(float64(v))
-	case *lua.LTable:
-		p.table(p.state.Contents(v), depth)
+// put writes a first byte, and then so many of a number.
+func (p packer) put(code byte, n uint64, size int) {
+	p.out.Grow(1 + size)
+	b := append(p.out.Bytes, code)
+	for shift := 8 * (size - 1); shift >= 0; shift -= 8 {
+		b = append(b, byte(n>>shift))
+	}
+	p.out.Bytes = b
+}
+
+// narrowest writes n in the first form that has room for so many bits. That of code has size bytes.
+func (p packer) narrowest(code byte, size int, n, magnitude uint64) {
+	for size < 8 && magnitude>>(8*size) != 0 {
+		code, size = code+1, 2*size
+	}
+	p.put(code, n, size)
+}
+
+func (p packer) header(n int, fixed byte, fixedLimit int, code byte, size int) {
+	if n < fixedLimit {
+		p.out.AddByte(fixed | byte(n))
+	} else {
+		p.narrowest(code, size, uint64(n), uint64(n))
+	}
+}
+
+func (p packer) value(v lua.Value, depth int) {
+	switch p.state.Work(4); {
+	case v.IsString():
+		b := p.state.Bytes(v)
+		p.header(len(b), fixedString, 32, string8Code, 1)
+		p.out.Add(b)
+	case v.IsNumber():
+		p.number(v.Float())
+	case v == lua.True:
+		p.out.AddByte(trueCode)
+	case v == lua.False:
+		p.out.AddByte(falseCode)
+	case v.Type() == lua.TypeTable && depth < packDepth:
+		p.table(p.state.Table(v), depth+1)
 	default:
-		_ = p.EncodeNil()
+		p.out.AddByte(nilCode)
 	}
 }
 
 func (p packer) number(n float64) {
-	switch {
-	case float64(vm.Integer(n)) == n:
-		_ = p.EncodeInt(int64(n))
-	case float64(float32(n)) == n:
-		_ = p.EncodeFloat32(float32(n))
+	switch whole := lua.Integer(n); {
+	case float64(whole) != n && float64(float32(n)) == n:
+		p.put(float32Code, uint64(math.Float32bits(float32(n))), 4)
+	case float64(whole) != n:
+		p.put(float64Code, math.Float64bits(n), 8)
+	case -32 <= whole && whole < 128:
+		p.out.AddByte(byte(whole))
+	case whole > 0:
+		p.narrowest(uint8Code, 1, uint64(whole), uint64(whole))
 	default:
-		_ = p.EncodeFloat64(n)
+		p.narrowest(int8Code, 1, uint64(whole), uint64(^whole)<<1)
 	}
 }
 
-func (p packer) table(t *lua.LTable, depth int) {
-	if depth == packDepth {
-		_ = p.EncodeNil()
-		return
-	}
-	entries, largest := shape(t)
-	if entries == largest {
-		_ = p.EncodeArrayLen(entries)
+func (p packer) table(t *lua.Table, depth int) {
+	if entries, largest := arrayShape(p.state, t); entries == largest {
+		p.header(entries, fixedArray, 16, array16Code, 2)
 		for i := range entries {
-			p.value(vm.At(t, i+1), depth+1)
+			p.value(t.At(i+1), depth)
 		}
 		return
 	}
-	_ = p.EncodeMapLen(entries)
-	for key, value := t.Next(lua.LNil); key != lua.LNil; key, value = t.Next(key) {
-		p.value(key, depth+1)
-		p.value(value, depth+1)
+	p.header(t.Count(), fixedMap, 16, map16Code, 2)
+	for cursor, key, value := t.Next(0); key != lua.Nil; cursor, key, value = t.Next(cursor) {
+		p.value(key, depth)
+		p.value(value, depth)
 	}
 }
 
 type unpacker struct {
-	*msgpack.Decoder
-	l      *lua.LState
-	source string
-	unread *strings.Reader
-	tally  tally
+	state  *lua.State
+	unread []byte
 }
 
 // unpackFrom returns the next offset and up to limit values. With neither a limit
 // nor an offset, it returns all values and no offset.
-func unpackFrom(l *lua.LState, limit, offset int) int {
-	source, all := vm.StringArg(l, 1), limit == 0 && offset == 0
+func unpackFrom(s *lua.State, limit, offset int) int {
+	source, all := s.StringArg(1), limit == 0 && offset == 0
 	if offset < 0 || limit < 0 {
-		vm.Fail(l, "Invalid request to unpack with offset of %d and limit of %d.", offset, len(source))
+		s.Fail("Invalid request to unpack with offset of %d and limit of %d.", offset, len(source))
 	}
 	if offset > len(source) {
-		vm.Fail(l, "Start offset %d greater than input length %d.", offset, len(source))
+		s.Fail("Start offset %d greater than input length %d.", offset, len(source))
 	}
 	if all {
 		limit = math.MaxInt
 	}
-	u := unpacker{Decoder: msgpack.GetDecoder(), l: l, source: source, unread: strings.NewReader(source[offset:]), tally: tally{state: vm.Of(l)}}
-	defer msgpack.PutDecoder(u.Decoder)
-	u.Reset(u.unread)
-	count := 0
-	for ; count < limit && u.unread.Len() > 0; count++ {
-		if count == vm.MaxResults {
-			vm.Fail(l, "stack overflow (too many return values at once; use unpack_one or unpack_limit instead.)")
+	s.SetTop(1)
+	s.Push(lua.Int(-1))
+	u, count := unpacker{s, source[offset:]}, 0
+	for ; count < limit && len(u.unread) > 0; count++ {
+		if count == lua.MaxResults {
+			s.Fail("stack overflow (too many return values at once; use unpack_one or unpack_limit instead.)")
 		}
-		l.Push(u.value(1))
+		s.Push(u.value(1, false))
 	}
 	if all {
 		return count
 	}
-	next := -1
-	if u.unread.Len() > 0 {
-		next = len(source) - u.unread.Len()
+	if len(u.unread) > 0 {
+		s.SetArg(2, lua.Int(len(source)-len(u.unread)))
 	}
-	l.Insert(lua.LNumber(next), l.GetTop()-count+1)
 	return count + 1
 }
 
-// need ends the call if the input has.
-func (u *unpacker) need(enough bool) {
-	if !enough {
-		vm.Fail(u.l, "Missing bytes in input.")
+func (u *unpacker) take(size uint64) []byte {
+	if size > uint64(len(u.unread)) {
+		u.state.Fail("Missing bytes in input.")
 	}
+	taken := u.unread[:size]
+	u.unread = u.unread[size:]
+	return taken
 }
 
-// length checks an announced length, each of whose items takes at least a byte.
-func (u *unpacker) length(n int, err error) int {
-	u.need(err == nil && n <= u.unread.Len())
+// unsigned reads a number of 2^width bytes.
+func (u *unpacker) unsigned(width byte) (n uint64) {
+	for _, c := range u.take(1 << width) {
+		n = n<<8 | uint64(c)
+	}
 	return n
 }
 
-func (u *unpacker) value(depth int) lua.LValue {
-	if u.tally.add(valueSize); depth > maxDepth+1 {
-		vm.Fail(u.l, "stack overflow (MessagePack nested deeper than %d)", maxDepth)
+func (u *unpacker) value(depth int, key bool) lua.Value {
+	if u.state.Work(4); depth > maxDepth+1 {
+		u.state.Fail("stack overflow (MessagePack nested deeper than %d)", maxDepth)
 	}
-	code, err := u.PeekCode()
-	u.need(err == nil)
-	switch {
-	case code == msgpcode.Nil:
-		_ = u.DecodeNil() // its one byte is there
-		return lua.LNil
-	case code == msgpcode.True || code == msgpcode.False:
-		yes, _ := u.DecodeBool() // likewise
-		return lua.LBool(yes)
-	case code == msgpcode.Uint64:
-		n, err := u.DecodeUint64()
-		u.need(err == nil)
-		return lua.LNumber(n)
-	case msgpcode.IsFixedNum(code) || msgpcode.Float <= code && code <= msgpcode.Int64:
-		n, err := u.DecodeFloat64()
-		u.need(err == nil)
-		return vm.Number(n)
-	case msgpcode.IsString(code):
-		size := u.length(u.DecodeBytesLen())
-		u.tally.add(size)
-		rest := u.source[len(u.source)-u.unread.Len():]
-		u.unread.Reset(rest[size:])
-		return lua.LString(strings.Clone(rest[:size]))
-	case msgpcode.IsFixedArray(code) || code == msgpcode.Array16 || code == msgpcode.Array32:
-		n := u.length(u.DecodeArrayLen())
-		elements := u.tally.table(min(n, 64), 0)
-		for i := range n {
-			elements.RawSetInt(i+1, u.value(depth+1))
-		}
-		return elements
-	case msgpcode.IsFixedMap(code) || code == msgpcode.Map16 || code == msgpcode.Map32:
-		n := u.length(u.DecodeMapLen())
-		fields := u.tally.table(0, min(n, 64))
-		for range n {
-			key := u.value(depth + 1)
-			if index, ok := key.(lua.LNumber); ok {
-				u.tally.add(vm.GapSize(fields, index))
-			}
-			u.l.RawSet(fields, key, u.value(depth+1))
-		}
-		return fields
+	switch code := u.take(1)[0]; {
+	case code < fixedMap || code >= negative:
+		return lua.Int(int(int8(code)))
+	case code < fixedArray:
+		return u.fields(uint64(code-fixedMap), depth+1)
+	case code < fixedString:
+		return u.elements(uint64(code-fixedArray), depth+1)
+	case code < nilCode:
+		return u.text(uint64(code-fixedString), key)
+	case code == nilCode:
+		return lua.Nil
+	case code == falseCode || code == trueCode:
+		return lua.Bool(code == trueCode)
+	case code == float32Code:
+		return lua.Number(float64(math.Float32frombits(uint32(u.unsigned(2)))))
+	case code == float64Code:
+		return lua.Number(math.Float64frombits(u.unsigned(3)))
+	case code-uint8Code < 4:
+		return lua.Number(float64(u.unsigned(code - uint8Code)))
+	case code-int8Code < 4:
+		unused := 64 - 8<<(code-int8Code)
+		return lua.Number(float64(int64(u.unsigned(code-int8Code)<<unused) >> unused))
+	case code >= map16Code:
+		return u.fields(u.unsigned(code-map16Code+1), depth+1)
+	case code >= array16Code:
+		return u.elements(u.unsigned(code-array16Code+1), depth+1)
+	case code >= string8Code:
+		return u.text(u.unsigned(code-string8Code), key)
 	}
-	vm.Fail(u.l, "Bad data format in input.")
-	return nil
+	u.state.Fail("Bad data format in input.")
+	return lua.Nil
+}
+
+func (u *unpacker) text(size uint64, key bool) lua.Value {
+	if key {
+		return u.state.Name(u.take(size))
+	}
+	return u.state.String(u.take(size))
+}
+
+// elements lets its table grow as cmsgpack's does, which decides its length if it has nils.
+func (u *unpacker) elements(n uint64, depth int) lua.Value {
+	t := u.state.NewTable(0, 0)
+	for i := range int(n) {
+		u.state.RawSet(t, lua.Int(i+1), u.value(depth, false))
+	}
+	return t.Value()
+}
+
+func (u *unpacker) fields(n uint64, depth int) lua.Value {
+	t := u.state.NewTable(0, 0)
+	for range n {
+		u.state.RawSet(t, u.value(depth, true), u.value(depth, false))
+	}
+	return t.Value()
 }

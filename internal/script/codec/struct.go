@@ -1,25 +1,23 @@
 package codec
 
 import (
+	"bytes"
 	"cmp"
 	"encoding/binary"
 	"math"
 	"slices"
-	"strings"
 
-	lua "github.com/yuin/gopher-lua"
-
-	"shoal/internal/script/vm"
+	"shoal/internal/script/lua"
 )
 
-var structLibrary = vm.Library{"pack": packStruct, "unpack": unpackStruct, "size": structSize}
+var structLibrary = lua.Library{"pack": packStruct, "unpack": unpackStruct, "size": structSize}
 
 const maxIntegerSize = 32
 
 // layout reads a format, with the sizes of a 64-bit, little-endian machine.
 type layout struct {
-	l         *lua.LState
-	format    string
+	state     *lua.State
+	format    []byte
 	bigEndian bool
 	alignment int
 
@@ -28,14 +26,14 @@ type layout struct {
 	size int
 }
 
-func newLayout(l *lua.LState) layout { return layout{l: l, format: vm.StringArg(l, 1), alignment: 1} }
+func newLayout(s *lua.State) layout { return layout{state: s, format: s.StringArg(1), alignment: 1} }
 
 var fixedSizes = map[byte]int{'b': 1, 'B': 1, 'h': 2, 'H': 2, 'l': 8, 'L': 8, 'T': 8, 'f': 4, 'd': 8, 'x': 1, 's': 0}
 
 // next moves to the next field, if there is one.
 func (y *layout) next() bool {
-	for y.format != "" {
-		vm.Of(y.l).Work(1)
+	for len(y.format) > 0 {
+		y.state.Work(1)
 		y.kind, y.format = y.format[0], y.format[1:]
 		switch y.kind {
 		case ' ':
@@ -43,20 +41,20 @@ func (y *layout) next() bool {
 			y.bigEndian = y.kind == '>'
 		case '!':
 			if y.alignment = y.number(8); y.alignment == 0 || y.alignment&(y.alignment-1) != 0 {
-				vm.Fail(y.l, "alignment %d is not a power of 2", y.alignment)
+				y.state.Fail("alignment %d is not a power of 2", y.alignment)
 			}
 		case 'c':
 			y.size = y.number(1)
 			return true
 		case 'i', 'I':
 			if y.size = y.number(4); y.size > maxIntegerSize {
-				vm.Fail(y.l, "integral size %d is larger than limit of %d", y.size, maxIntegerSize)
+				y.state.Fail("integral size %d is larger than limit of %d", y.size, maxIntegerSize)
 			}
 			return true
 		default:
 			var known bool
 			if y.size, known = fixedSizes[y.kind]; !known {
-				vm.BadArgument(y.l, 1, "invalid format option '"+string(rune(y.kind))+"'")
+				y.state.BadArgument(1, "invalid format option '"+string(rune(y.kind))+"'")
 			}
 			return true
 		}
@@ -65,13 +63,13 @@ func (y *layout) next() bool {
 }
 
 func (y *layout) number(otherwise int) int {
-	rest := strings.TrimLeft(y.format, "0123456789")
+	rest := bytes.TrimLeft(y.format, "0123456789")
 	if len(rest) == len(y.format) {
 		return otherwise
 	}
-	n, _ := vm.ParseNumber(y.format[:len(y.format)-len(rest)])
+	n, _ := lua.ParseNumber(y.format[:len(y.format)-len(rest)])
 	if y.format = rest; n > math.MaxInt32 {
-		vm.Fail(y.l, "integral size overflow")
+		y.state.Fail("integral size overflow")
 	}
 	return int(n)
 }
@@ -85,45 +83,47 @@ func (y *layout) padding(offset int) int {
 	return (unit - offset&(unit-1)) & (unit - 1)
 }
 
-func structSize(l *lua.LState) int {
+func structSize(s *lua.State) int {
 	size := 0
-	for y := newLayout(l); y.next(); size += y.padding(size) + y.size {
+	for y := newLayout(s); y.next(); size += y.padding(size) + y.size {
 		if y.kind == 's' {
-			vm.BadArgument(l, 1, "option 's' has no fixed size")
+			s.BadArgument(1, "option 's' has no fixed size")
 		} else if y.kind == 'c' && y.size == 0 {
-			vm.BadArgument(l, 1, "option 'c0' has no fixed size")
+			s.BadArgument(1, "option 'c0' has no fixed size")
 		}
 	}
-	return vm.ReturnNumber(l, size)
+	return s.Return(lua.Int(size))
 }
 
-func packStruct(l *lua.LState) int {
-	out, arg := vm.NewBuffer(l), 2
-	for y := newLayout(l); y.next(); {
-		out.Add(strings.Repeat("\x00", y.padding(out.Len())))
+func packStruct(s *lua.State) int {
+	out, arg := s.NewBuffer(), 2
+	for y := newLayout(s); y.next(); {
+		for range y.padding(len(out.Bytes)) {
+			out.AddByte(0)
+		}
 		switch y.kind {
 		case 'x':
-			out.Add("\x00")
+			out.AddByte(0)
 			continue
 		case 's':
-			out.Add(vm.StringArg(l, arg))
-			out.Add("\x00")
+			out.Add(s.StringArg(arg))
+			out.AddByte(0)
 		case 'c':
-			s := vm.StringArg(l, arg)
-			if len(s) < y.size {
-				vm.BadArgument(l, arg+1, "string too short")
+			text := s.StringArg(arg)
+			if len(text) < y.size {
+				s.BadArgument(arg+1, "string too short")
 			}
-			out.Add(s[:cmp.Or(y.size, len(s))])
+			out.Add(text[:cmp.Or(y.size, len(text))])
 		default:
-			out.Add(y.encode(vm.NumberArg(l, arg)))
+			y.encode(out, s.NumberArg(arg))
 		}
 		arg++
 	}
-	return vm.ReturnString(l, out.String())
+	return s.Return(out.Value())
 }
 
-func (y *layout) encode(n float64) string {
-	bits := vm.Unsigned(n)
+func (y *layout) encode(out *lua.Buffer, n float64) {
+	bits := lua.Unsigned(n)
 	switch y.kind {
 	case 'f':
 		bits = uint64(math.Float32bits(float32(n)))
@@ -135,12 +135,12 @@ func (y *layout) encode(n float64) string {
 	if y.bigEndian {
 		slices.Reverse(field[:y.size])
 	}
-	return string(field[:y.size])
+	out.Add(field[:y.size])
 }
 
-func (y *layout) decode(s string) float64 {
+func (y *layout) decode(b []byte) float64 {
 	var field [maxIntegerSize]byte
-	if copy(field[:], s); y.bigEndian {
+	if copy(field[:], b); y.bigEndian {
 		slices.Reverse(field[:y.size])
 	}
 	switch bits := binary.LittleEndian.Uint64(field[:]); {
@@ -156,42 +156,42 @@ func (y *layout) decode(s string) float64 {
 	}
 }
 
-func unpackStruct(l *lua.LState) int {
-	y, data, at := newLayout(l), vm.StringArg(l, 2), vm.OptionalInt(l, 3, 1)-1
+func unpackStruct(s *lua.State) int {
+	y, data, at := newLayout(s), s.StringArg(2), s.OptionalInt(3, 1)-1
 	if at < 0 {
-		vm.BadArgument(l, 3, "offset must be 1 or greater")
+		s.BadArgument(3, "offset must be 1 or greater")
 	}
-	l.SetTop(2)
+	s.SetTop(2)
 	for ; y.next(); at += y.size {
-		if l.GetTop() > vm.MaxResults {
-			vm.Fail(l, "stack overflow (too many results)")
+		if s.Top() > lua.MaxResults {
+			s.Fail("stack overflow (too many results)")
 		}
 		if y.kind == 'c' && y.size == 0 {
-			size, ok := vm.ToNumber(l.Get(-1))
-			if !ok || l.GetTop() == 2 {
-				vm.Fail(l, "format 'c0' needs a previous size")
+			size, ok := s.ToNumber(s.Arg(s.Top()))
+			if !ok || s.Top() == 2 {
+				s.Fail("format 'c0' needs a previous size")
 			}
-			y.size = int(vm.Integer(size))
-			l.Pop(1)
+			y.size = int(lua.Integer(size))
+			s.SetTop(s.Top() - 1)
 		}
 		if at += y.padding(at); y.size < 0 || y.size > len(data)-at {
-			vm.BadArgument(l, 2, "data string too short")
+			s.BadArgument(2, "data string too short")
 		}
 		switch y.kind {
 		case 'x':
 		case 'c':
-			l.Push(vm.Of(l).Copy(data[at : at+y.size]))
+			s.Push(s.String(data[at : at+y.size]))
 		case 's':
-			s, _, ended := strings.Cut(data[at:], "\x00")
+			text, _, ended := bytes.Cut(data[at:], []byte{0})
 			if !ended {
-				vm.Fail(l, "unfinished string in data")
+				s.Fail("unfinished string in data")
 			}
-			l.Push(vm.Of(l).Copy(s))
-			y.size = len(s) + 1
+			s.Push(s.String(text))
+			y.size = len(text) + 1
 		default:
-			l.Push(vm.Number(y.decode(data[at : at+y.size])))
+			s.Push(lua.Number(y.decode(data[at : at+y.size])))
 		}
 	}
-	l.Push(lua.LNumber(at + 1))
-	return l.GetTop() - 2
+	s.Push(lua.Int(at + 1))
+	return s.Top() - 2
 }

@@ -1,10 +1,12 @@
-package vm
+package script
 
 import (
 	"runtime"
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"shoal/internal/script/lua"
 )
 
 const (
@@ -32,32 +34,44 @@ type Pool struct {
 
 	mu sync.Mutex // guards changes to total, and to each run's held
 	// turn is the run that may be large, or nil.
-	turn *gauge
+	turn *share
 }
 
 // NewPool returns a pool that asks for its limit at the start of each run, and
 // keeps the bytes that runs hold in total.
 func NewPool(limit func() int, total *atomic.Int64) *Pool { return &Pool{limit: limit, total: total} }
 
-// Join gives the next run its memory. Leave must follow.
-func (s *State) Join(p *Pool) { s.pool, s.MaxMemory, s.memory = p, p.limit(), gauge{} }
+// share is one run's part of a Pool.
+type share struct {
+	host    Host
+	pool    *Pool
+	limit   int
+	held    int
+	hasTurn bool
+}
 
-// AwaitRoom holds a run back, between Join and Run, while those that wait for the turn
-// hold too much. If the run is ended meanwhile, it halts at its first step.
-func (s *State) AwaitRoom() {
-	if s.pool.total.Load() > int64(s.MaxMemory/waitingPart) {
-		s.halt = s.retry(s.admit)
+// join starts a run. leave must follow.
+func (s *share) join(host Host) {
+	p := host.Memory()
+	*s = share{host: host, pool: p, limit: p.limit()}
+}
+
+// awaitRoom holds a run back at its start, while those that wait for the turn hold too much.
+func (s *share) awaitRoom() error {
+	if s.pool.total.Load() > int64(s.limit/waitingPart) {
+		return s.retry(s.admit)
 	}
+	return nil
 }
 
 // admit counts the run at once, or all that were held back would start together.
-func (s *State) admit(stalled bool) bool {
+func (s *share) admit(stalled bool) bool {
 	p := s.pool
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	admitted := stalled || p.withoutTurn() <= s.MaxMemory/waitingPart
+	admitted := stalled || p.withoutTurn() <= s.limit/waitingPart
 	if admitted {
-		p.hold(&s.memory, s.MaxMemory/smallPart)
+		p.hold(s, s.limit/smallPart)
 	}
 	return admitted
 }
@@ -70,49 +84,47 @@ func (p *Pool) withoutTurn() int {
 	return int(p.total.Load()) - p.turn.held
 }
 
-// Leave gives back what the last run held.
-func (s *State) Leave() {
-	if p, g := s.pool, &s.memory; g.held > 0 || g.hasTurn {
+// leave gives back what the run held.
+func (s *share) leave() {
+	if p := s.pool; s.held > 0 || s.hasTurn {
 		p.mu.Lock()
 		defer p.mu.Unlock()
-		if p.hold(g, 0); g.hasTurn {
-			p.turn, g.hasTurn = nil, false
+		if p.hold(s, 0); s.hasTurn {
+			p.turn, s.hasTurn = nil, false
 		}
 	}
+	s.host = nil
 }
 
-func (p *Pool) hold(g *gauge, size int) {
-	p.total.Add(int64(size - g.held))
-	g.held = size
+func (p *Pool) hold(s *share, size int) {
+	p.total.Add(int64(size - s.held))
+	s.held = size
 }
 
-// fits reports whether a run may hold size now, if those without the turn may have shared together.
-func (p *Pool) fits(g *gauge, size, limit, shared int) bool {
-	if g.hasTurn {
-		return size <= limit
+// fits reports whether the run may hold size now, if those without the turn may have shared together.
+func (s *share) fits(size, shared int) bool {
+	if s.hasTurn {
+		return size <= s.limit
 	}
-	more := size - g.held
-	return size <= limit/smallPart || int(p.total.Load())+more <= limit && p.withoutTurn()+more <= shared
+	p, more := s.pool, size-s.held
+	return more <= 0 || size <= s.limit/smallPart || int(p.total.Load())+more <= s.limit && p.withoutTurn()+more <= shared
 }
 
-// assume counts more bytes without a measurement, if they fit. They may be garbage
-// soon, so it is more lenient than await, which keeps measurements apart.
-func (s *State) assume(more int) bool {
-	p, g := s.pool, &s.memory
+// Allow implements lua.Host. Some of the bytes may be garbage, so it is more lenient
+// than Await, which keeps collections apart.
+func (s *share) Allow(size int) bool {
+	p := s.pool
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	fits := p.fits(g, g.held+more, s.MaxMemory, 2*s.MaxMemory/sharedPart)
+	fits := s.fits(size, 2*s.limit/sharedPart)
 	if fits {
-		p.hold(g, g.held+more)
+		p.hold(s, size)
 	}
 	return fits
 }
 
-// await returns once a run that holds held bytes may take more, or with what ends it.
-func (s *State) await(held, more int) error {
-	if held+more > s.MaxMemory {
-		return ErrMemory
-	}
+// Await implements lua.Host.
+func (s *share) Await(held, more int) error {
 	granted, asked := false, 0
 	err := s.retry(func(stalled bool) bool {
 		asked++
@@ -123,18 +135,18 @@ func (s *State) await(held, more int) error {
 	case err != nil:
 		return err
 	case !granted:
-		return ErrMemory
-	case asked > 1 && s.memory.hasTurn:
+		return lua.ErrMemory
+	case asked > 1 && s.hasTurn:
 		runtime.GC() // so that it takes the place of the last one's values
 	}
 	return nil
 }
 
 // retry rests until done, which is told whether the run with the turn has stalled.
-func (s *State) retry(done func(stalled bool) bool) error {
+func (s *share) retry(done func(stalled bool) bool) error {
 	steps, stepped := s.pool.steps.Load(), time.Now()
 	for !done(time.Since(stepped) > stallTime) {
-		if err := s.Rest(turnPoll); err != nil {
+		if err := s.host.Rest(turnPoll); err != nil {
 			return err
 		}
 		if now := s.pool.steps.Load(); now != steps {
@@ -144,26 +156,26 @@ func (s *State) retry(done func(stalled bool) bool) error {
 	return nil
 }
 
-func (s *State) ask(held, more int, stalled bool) (granted bool) {
-	p, g, shared := s.pool, &s.memory, s.MaxMemory/sharedPart
+func (s *share) ask(held, more int, stalled bool) (granted bool) {
+	p, shared := s.pool, s.limit/sharedPart
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if p.hold(g, held); stalled {
-		shared = s.MaxMemory
+	if p.hold(s, held); stalled {
+		shared = s.limit
 	}
-	if p.turn == nil && !p.fits(g, held+more, s.MaxMemory, shared) {
-		p.turn, g.hasTurn = g, true
+	if p.turn == nil && !s.fits(held+more, shared) {
+		p.turn, s.hasTurn = s, true
 	}
-	if granted = p.fits(g, held+more, s.MaxMemory, shared); granted {
-		p.hold(g, held+more)
+	if granted = s.fits(held+more, shared); granted {
+		p.hold(s, held+more)
 	}
 	return granted
 }
 
-// pollHost is Poll that also shows those who wait for this run that it goes on.
-func (s *State) pollHost() error {
-	if s.memory.hasTurn {
+// Poll implements lua.Host. It also shows those who wait for this run that it goes on.
+func (s *share) Poll() error {
+	if s.hasTurn {
 		s.pool.steps.Add(1)
 	}
-	return s.Poll()
+	return s.host.Poll()
 }

@@ -1,9 +1,7 @@
-package vm
+package lua
 
 import (
-	"strings"
-
-	lua "github.com/yuin/gopher-lua"
+	"bytes"
 )
 
 const (
@@ -20,9 +18,8 @@ const (
 
 // matcher matches a Lua pattern by backtracking, and counts that as work.
 type matcher struct {
-	l                *lua.LState
 	state            *State
-	subject, pattern string
+	subject, pattern []byte
 	depth, count     int
 	captures         [maxCaptures]struct{ start, end int }
 }
@@ -30,12 +27,13 @@ type matcher struct {
 // matchAt returns where a match that starts at a position ends, or noMatch.
 func (m *matcher) matchAt(at int) int {
 	m.count = 0
+	m.state.Work(1)
 	return m.attempt(at, 0)
 }
 
 func (m *matcher) attempt(at, p int) int {
 	if m.depth++; m.depth > maxMatchDepth {
-		Fail(m.l, "pattern too complex")
+		m.state.Fail("pattern too complex")
 	}
 	end := m.rest(at, p)
 	m.depth--
@@ -77,7 +75,7 @@ func (m *matcher) rest(at, p int) int {
 }
 
 // byteAt is 0 outside s.
-func byteAt(s string, i int) byte {
+func byteAt(s []byte, i int) byte {
 	if i < 0 || i >= len(s) {
 		return 0
 	}
@@ -85,12 +83,12 @@ func byteAt(s string, i int) byte {
 }
 
 // item returns the character, class or set at p.
-func (m *matcher) item(p int) string {
+func (m *matcher) item(p int) []byte {
 	s := m.pattern[p:]
 	switch s[0] {
 	case '%':
 		if len(s) == 1 {
-			Fail(m.l, "malformed pattern (ends with '%%')")
+			m.state.Fail("malformed pattern (ends with '%%')")
 		}
 		return s[:2]
 	case '[':
@@ -105,12 +103,12 @@ func (m *matcher) item(p int) string {
 				return s[:i+1]
 			}
 		}
-		Fail(m.l, "malformed pattern (missing ']')")
+		m.state.Fail("malformed pattern (missing ']')")
 	}
 	return s[:1]
 }
 
-func (m *matcher) accepts(item string, at int) bool {
+func (m *matcher) accepts(item []byte, at int) bool {
 	if m.state.Work(1 + len(item)/8); at >= len(m.subject) {
 		return false
 	}
@@ -124,6 +122,13 @@ func (m *matcher) accepts(item string, at int) bool {
 	default:
 		return c == item[0]
 	}
+}
+
+func cutCaret(b []byte) (rest []byte, found bool) {
+	if byteAt(b, 0) == '^' {
+		return b[1:], true
+	}
+	return b, false
 }
 
 func inClass(c, class byte) bool {
@@ -141,7 +146,7 @@ func inClass(c, class byte) bool {
 	case 'p':
 		in = ' ' < c && c < 127 && !letter && !digit
 	case 's':
-		in = strings.IndexByte(spaces, c) >= 0
+		in = c == ' ' || '\t' <= c && c <= '\r'
 	case 'u':
 		in = letter && c < 'a'
 	case 'w':
@@ -156,9 +161,9 @@ func inClass(c, class byte) bool {
 	return in == (class >= 'a')
 }
 
-func inSet(c byte, set string) bool {
-	set, negated := strings.CutPrefix(set[1:len(set)-1], "^")
-	for set != "" {
+func inSet(c byte, set []byte) bool {
+	set, negated := cutCaret(set[1 : len(set)-1])
+	for len(set) > 0 {
 		in, size := set[0] == c, 1
 		if set[0] == '%' && len(set) > 1 {
 			in, size = inClass(c, set[1]), 2
@@ -173,7 +178,7 @@ func inSet(c byte, set string) bool {
 	return negated
 }
 
-func (m *matcher) repeated(item string, times byte, at, p int) int {
+func (m *matcher) repeated(item []byte, times byte, at, p int) int {
 	if times == '-' {
 		for ; ; at++ {
 			if end := m.attempt(at, p); end != noMatch || !m.accepts(item, at) {
@@ -182,6 +187,9 @@ func (m *matcher) repeated(item string, times byte, at, p int) int {
 		}
 	}
 	longest := at
+	if item[0] == '.' && times != '?' {
+		longest = len(m.subject)
+	}
 	for (times != '?' || longest == at) && m.accepts(item, longest) {
 		longest++
 	}
@@ -198,7 +206,7 @@ func (m *matcher) repeated(item string, times byte, at, p int) int {
 
 func (m *matcher) open(at, p int) int {
 	if m.count == maxCaptures {
-		Fail(m.l, "too many captures")
+		m.state.Fail("too many captures")
 	}
 	capture := &m.captures[m.count]
 	capture.start, capture.end = at, stillOpen
@@ -225,15 +233,15 @@ func (m *matcher) close(at, p int) int {
 			return end
 		}
 	}
-	Fail(m.l, "invalid pattern capture")
+	m.state.Fail("invalid pattern capture")
 	return noMatch
 }
 
 func (m *matcher) balanced(at, p int) int {
 	if p+1 >= len(m.pattern) {
-		Fail(m.l, "unbalanced pattern")
+		m.state.Fail("unbalanced pattern")
 	}
-	if !strings.HasPrefix(m.subject[at:], m.pattern[p:p+1]) {
+	if !bytes.HasPrefix(m.subject[at:], m.pattern[p:p+1]) {
 		return noMatch
 	}
 	for i, open := at+1, 1; i < len(m.subject); i++ {
@@ -251,7 +259,7 @@ func (m *matcher) balanced(at, p int) int {
 
 func (m *matcher) frontier(at, p int) (end, next int) {
 	if byteAt(m.pattern, p) != '[' {
-		Fail(m.l, "missing '[' after '%%f' in pattern")
+		m.state.Fail("missing '[' after '%%f' in pattern")
 	}
 	set := m.item(p)
 	if inSet(byteAt(m.subject, at-1), set) || !inSet(byteAt(m.subject, at), set) {
@@ -263,11 +271,11 @@ func (m *matcher) frontier(at, p int) (end, next int) {
 // again matches the text of an earlier capture.
 func (m *matcher) again(at, i int) int {
 	if i < 0 || i >= m.count || m.captures[i].end == stillOpen {
-		Fail(m.l, "invalid capture index")
+		m.state.Fail("invalid capture index")
 	}
 	c := m.captures[i]
 	m.state.Work(max(c.end-c.start, 0) / 64)
-	if c.end == positionOnly || !strings.HasPrefix(m.subject[at:], m.subject[c.start:c.end]) {
+	if c.end == positionOnly || !bytes.HasPrefix(m.subject[at:], m.subject[c.start:c.end]) {
 		return noMatch
 	}
 	return at + c.end - c.start
