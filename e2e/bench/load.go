@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"log"
 	"os/exec"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -22,7 +23,9 @@ type load struct {
 	// command may hold __rand_int__, which becomes twelve digits below keyspace, and
 	// __data__, which becomes a value of valueBytes. Commands with " ; " between them
 	// are one request.
-	command  string
+	command string
+	// text, which may hold blanks, takes the place of the argument __text__.
+	text     string
 	keyspace int
 	// sequential counts through the keyspace, to fill it, instead of drawing at random.
 	sequential bool
@@ -49,6 +52,9 @@ func (r *rig) apply(ctx context.Context, server *proc.Server, l load) error {
 		args = append(args, "--sequential")
 	}
 	args = append(append(args, "--"), strings.Fields(l.command)...)
+	if i := slices.Index(args, "__text__"); i >= 0 {
+		args[i] = l.text
+	}
 	if out, err := exec.CommandContext(ctx, "taskset", args...).CombinedOutput(); err != nil {
 		return fmt.Errorf("%s on %s: %w: %s", l.command, server, cmp.Or(ctx.Err(), err), out[max(0, len(out)-500):])
 	}
@@ -63,22 +69,26 @@ func (r *rig) perCPUSecond(ctx context.Context, l load, server *proc.Server, oth
 			return 0, err
 		}
 	}
-	all := append([]*proc.Server{server}, others...)
-	before, err := cpuTime(all...)
+	return rateOf(l.requests, func() error { return r.apply(ctx, server, l) }, append([]*proc.Server{server}, others...)...)
+}
+
+// rateOf returns the requests that send makes, per second of the servers' CPU time.
+func rateOf(requests int, send func() error, servers ...*proc.Server) (float64, error) {
+	before, err := cpuTime(servers...)
 	if err != nil {
 		return 0, err
 	}
-	if err := r.apply(ctx, server, l); err != nil {
+	if err := send(); err != nil {
 		return 0, err
 	}
-	after, err := cpuTime(all...)
+	after, err := cpuTime(servers...)
 	if err != nil {
 		return 0, err
 	}
 	if after == before {
-		return 0, fmt.Errorf("%d requests are too few to measure", l.requests)
+		return 0, fmt.Errorf("%d requests are too few to measure", requests)
 	}
-	return float64(l.requests) / (after - before).Seconds(), nil
+	return float64(requests) / (after - before).Seconds(), nil
 }
 
 // speedRow is a row of requests per CPU-second.

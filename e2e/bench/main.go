@@ -35,7 +35,7 @@ var suites = []suite{
 	{"types", "speed, memory and complexity of hashes, lists, sets, sorted sets and streams", typesSuite},
 	{"fields", "speed and memory of hashes whose fields expire, and the slowest GET while a million do", fieldsSuite},
 	{"transactions", "MULTI and EXEC around three commands, per second of server CPU time", transactionsSuite},
-	{"scripts", "EVALSHA of a lock release and of a rate limiter per second of server CPU time", scriptsSuite},
+	{"scripts", "scripts, functions and BullMQ's jobs per second of server CPU time", scriptsSuite},
 	{"pubsub", "PUBLISH to 100 subscribers per second of server CPU time", pubsubSuite},
 	{"idle", "memory with 10,000 idle connections", idleSuite},
 	{"memory", "what clients that do not read, and large scripts, make a server take, and what it gives back", memorySuite},

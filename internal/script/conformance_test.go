@@ -9,12 +9,15 @@ import (
 	"shoal/internal/wire/resp"
 )
 
-func TestRepliesAreValkeys(t *testing.T) {
+type recordedCase struct{ source, reply string }
+
+func recordedCases(t testing.TB) (prelude string, cases []recordedCase) {
+	t.Helper()
 	file, err := os.ReadFile("testdata/valkey.txt")
 	if err != nil {
 		t.Fatal(err)
 	}
-	var prelude, source string
+	var source string
 	for line := range strings.SplitSeq(string(file), "\n") {
 		switch {
 		case line == "" || line[0] == '#':
@@ -23,19 +26,29 @@ func TestRepliesAreValkeys(t *testing.T) {
 		case line[0] != '\t':
 			source = line
 		default:
-			want, err := strconv.Unquote(line[1:])
+			reply, err := strconv.Unquote(line[1:])
 			if err != nil {
 				t.Fatal(line, err)
 			}
-			s, err := Compile(prelude + source)
-			if err != nil {
-				t.Errorf("%s\n%v", source, err)
-				continue
-			}
-			var out resp.Writer
-			if s.Run(&host{}, nil, nil, &out); string(out.Buf) != want {
-				t.Errorf("%s\n got %q\nwant %q", source, out.Buf, want)
-			}
+			cases = append(cases, recordedCase{source, reply})
+		}
+	}
+	return prelude, cases
+}
+
+func checkRecorded(t *testing.T, e *evaluator) {
+	prelude, cases := recordedCases(t)
+	for _, c := range cases {
+		s, err := Compile(prelude + c.source)
+		if err != nil {
+			t.Errorf("%s\n%v", c.source, err)
+			continue
+		}
+		var out resp.Writer
+		if e.evaluate(s, &host{}, nil, nil, &out); string(out.Buf) != c.reply {
+			t.Errorf("%s\n got %q\nwant %q", c.source, out.Buf, c.reply)
 		}
 	}
 }
+
+func TestRepliesAreValkeys(t *testing.T) { checkRecorded(t, newEvaluator()) }

@@ -23,8 +23,8 @@ func newEvaluator() *evaluator {
 	return &evaluator{interpreter: newInterpreter(), loaded: map[*lua.Chunk]lua.Value{}}
 }
 
-// Run writes one reply to out, after its last call of the host. It copies keys
-// and args before its first. It is safe for concurrent use.
+// Run writes one reply to out, after its last call of the host. It leaves keys and
+// args as they are, and they must stay so until it returns. It is safe for concurrent use.
 func (s *Script) Run(host Host, keys, args [][]byte, out *resp.Writer) {
 	e := evaluators.Get().(*evaluator)
 	if e.evaluate(s, host, keys, args, out); e.size <= keptCode && !e.state.Bloated() {

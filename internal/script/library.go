@@ -1,7 +1,6 @@
 package script
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -205,8 +204,6 @@ func (f *Function) readFlags(s *lua.State, value lua.Value) {
 func (f *Function) Run(host Host, keys, args [][]byte, out *resp.Writer) {
 	in := f.Library.take()
 	if in == nil {
-		// The library's body may call the host.
-		keys, args = cloneAll(keys), cloneAll(args)
 		var err error
 		if in, _, err = f.Library.instantiate(host); err != nil {
 			out.Error(err.Error())
@@ -243,12 +240,4 @@ func (lib *Library) release(in *instance) {
 	if len(lib.idle) < keptInstances {
 		lib.idle = append(lib.idle, in)
 	}
-}
-
-func cloneAll(args [][]byte) [][]byte {
-	copies := make([][]byte, len(args))
-	for i, arg := range args {
-		copies[i] = bytes.Clone(arg)
-	}
-	return copies
 }

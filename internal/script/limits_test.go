@@ -31,20 +31,20 @@ func TestEndlessScriptsCanBeKilled(t *testing.T) {
 
 func TestDepthIsLimited(t *testing.T) {
 	for source, want := range map[string]string{
-		`local function f() return 1 + f() end f()`:                                                                        "stack overflow",
-		`local function f(...) return 1 + f(1, ...) end f()`:                                                               "stack overflow",
-		`return setmetatable({}, {__index = function(t, k) return t[k] + 1 end}).x`:                                        "stack overflow",
-		`local function f() return (('a'):gsub('.', f)) end f()`:                                                           "stack overflow",
-		`local function f() error(select(2, pcall(f)), 0) end f()`:                                                         "C stack overflow",
-		`local function f() coroutine.wrap(f)() end f()`:                                                                   "C stack overflow",
-		`local n = 1 local function f() return n + f() end pcall(f) n = 5 return -n`:                                       ":-5",
-		`return cjson.decode(('['):rep(1e6))`:                                                                              "too many nested",
-		`cjson.decode_max_depth(1e9) return cjson.decode(('{"a":'):rep(1e6))`:                                              "too many nested",
-		`return cmsgpack.unpack(('\145'):rep(1e6))`:                                                                        "nested deeper",
-		`return ('a'):rep(1e5):find(('a?'):rep(1e5))`:                                                                      "pattern too complex",
-		"return " + strings.Repeat("{", 1e5) + strings.Repeat("}", 1e5):                                                    "too many syntax levels",
-		"return " + strings.Repeat("x+", 1e5) + "1":                                                                        "too many syntax levels",
-		strings.Repeat("do ", 1e5) + strings.Repeat("end ", 1e5):                                                           "too many syntax levels",
+		`local function f() return 1 + f() end f()`:                                  "stack overflow",
+		`local function f(...) return 1 + f(1, ...) end f()`:                         "stack overflow",
+		`return setmetatable({}, {__index = function(t, k) return t[k] + 1 end}).x`:  "stack overflow",
+		`local function f() return (('a'):gsub('.', f)) end f()`:                     "stack overflow",
+		`local function f() error(select(2, pcall(f)), 0) end f()`:                   "C stack overflow",
+		`local function f() coroutine.wrap(f)() end f()`:                             "C stack overflow",
+		`local n = 1 local function f() return n + f() end pcall(f) n = 5 return -n`: ":-5",
+		`return cjson.decode(('['):rep(1e6))`:                                        "too many nested",
+		`cjson.decode_max_depth(1e9) return cjson.decode(('{"a":'):rep(1e6))`:        "too many nested",
+		`return cmsgpack.unpack(('\145'):rep(1e6))`:                                  "nested deeper",
+		`return ('a'):rep(1e5):find(('a?'):rep(1e5))`:                                "pattern too complex",
+		"return " + strings.Repeat("{", 1e5) + strings.Repeat("}", 1e5):              "too many syntax levels",
+		"return " + strings.Repeat("x+", 1e5) + "1":                                  "too many syntax levels",
+		strings.Repeat("do ", 1e5) + strings.Repeat("end ", 1e5):                     "too many syntax levels",
 	} {
 		if got := eval(&host{}, source); !strings.Contains(got, want) {
 			t.Errorf("%.200s\n got %.200s\nwant %s", source, got, want)

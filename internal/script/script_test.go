@@ -189,3 +189,74 @@ func BenchmarkRun(b *testing.B) {
 		})
 	}
 }
+
+func TestTheHostCanEndARun(t *testing.T) {
+	for _, source := range []string{
+		`redis.pcall('abort') return 1`,
+		`pcall(redis.call, 'abort') return 1`,
+		`xpcall(function() redis.call('abort') end, function() redis.log(3, 'handled') end) return 1`,
+		`coroutine.resume(coroutine.create(function() pcall(redis.call, 'abort') end)) return 1`,
+		`return ('a'):gsub('a', function() load(function() redis.call('abort') end) end)`,
+	} {
+		h := &host{}
+		if got := eval(h, source); !strings.HasPrefix(got, "-ERR aborted") || h.logged != "" {
+			t.Errorf("%s\n got %s, and logged %q", source, got, h.logged)
+		}
+	}
+}
+
+func loadFunction(t testing.TB, body string) *Function {
+	t.Helper()
+	source, err := catalog.ParseLibrary("#!lua name=test\n" + body)
+	if err != nil {
+		t.Fatal(err)
+	}
+	lib, err := LoadLibrary(source, plenty)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return lib.Functions[0]
+}
+
+// Each keeps the first call's argument, which the calls between must not overwrite.
+func TestWhatAFunctionStoresOutlastsItsRun(t *testing.T) {
+	for _, c := range []struct{ locals, store, read string }{
+		{`local v`, `v = x`, `v`},
+		{`local t = {}`, `t.v = x`, `t.v`},
+		{`local t = {v = 1}`, `t.v = {x}`, `t.v[1]`},
+		{`local t = {1}`, `t[1] = x`, `t[1]`},
+		{`local t = {}`, `t[x] = true`, `next(t)`},
+		{`local t = {}`, `table.insert(t, x)`, `t[1]`},
+		{`local t = {}`, `setmetatable(t, {__index = function() return x end})`, `t.v`},
+		{`local v = 'fir' local w = v .. 'st'`, `local t = {[x] = 1} t[w] = 2`, `next{[w] = 1}`},
+		{`local co`, `co = coroutine.wrap(function(v) while true do coroutine.yield(v) end end) co(x)`, `co()`},
+	} {
+		f := loadFunction(t, c.locals+` redis.register_function('f', function(_, args) local x = args[1]
+			if x == 'fir' .. args[2] then `+c.store+` end
+			local junk = {{'a' .. x}, {[x .. 'b'] = function() return x end}}
+			return (`+c.read+`) end)`)
+		var out resp.Writer
+		for _, arg := range []string{"first", "other", "third"} {
+			f.Run(&host{}, nil, [][]byte{[]byte(arg), []byte("st")}, &out)
+		}
+		if got := spell(out); got != "$5 first $5 first $5 first" {
+			t.Errorf("%s gave %s", c.store, got)
+		}
+	}
+}
+
+func TestAShortScriptAllocatesNothing(t *testing.T) {
+	s, err := Compile(`local job = cjson.decode('{"a":[1,2],"b":"c"}')
+		local function key(name) return KEYS[1] .. ':' .. name .. #job.a end
+		return {redis.call('set', key('x'), cmsgpack.pack(job), 1.5), string.format('%s %d', cjson.encode(job), 1)}`)
+	if err != nil {
+		t.Fatal(err)
+	}
+	e, h, out := newEvaluator(), &host{}, &resp.Writer{}
+	if n := testing.AllocsPerRun(100, func() {
+		out.Buf = out.Buf[:0]
+		e.evaluate(s, h, someKeys, someArgs, out)
+	}); n != 0 {
+		t.Errorf("it allocates %v times, and gives %q", n, out.Buf)
+	}
+}

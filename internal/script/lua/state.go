@@ -8,7 +8,9 @@
 package lua
 
 import (
+	"cmp"
 	"fmt"
+	"math"
 	"slices"
 )
 
@@ -188,10 +190,10 @@ type Failure struct {
 func (s *State) Run(allowance, limit int, body func()) *Failure {
 	s.steps, s.halt, s.random, s.tuning = pollSteps, nil, rand48{}, [2]int{200, 200}
 	s.allowance, s.granted, s.limit = allowance, allowance, min(limit, MaxMemory)
-	// The garbage of runs whose values escaped adds up, so they keep their threshold.
-	if s.threshold == 0 || s.settled == s.exempt {
-		s.setThreshold()
-	}
+	// The garbage of runs whose values escaped adds up, so a run does not raise the threshold.
+	former := cmp.Or(s.threshold, math.MaxInt)
+	s.setThreshold()
+	s.threshold = min(s.threshold, former)
 	s.setCeiling()
 	bottom := s.frame
 	ok := s.try(true, func() {
