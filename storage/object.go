@@ -4,6 +4,7 @@ import (
 	"sync/atomic"
 
 	"shoal/internal/data/arena"
+	"shoal/internal/data/journal"
 	"shoal/internal/data/value"
 )
 
@@ -98,6 +99,9 @@ type blob struct {
 	size, capacity int
 	// start is where the bytes begin in a block that was an ArenaBuffer.
 	start int
+
+	undo       *journal.Log[overwritten]
+	sizeBefore int
 }
 
 // newBlob returns size bytes that start with content.
@@ -120,11 +124,12 @@ func (b *blob) Compact(uint64) uint64 {
 // resize keeps the leading bytes. Growth leaves room, so that appending a byte
 // at a time takes linear time.
 func (b *blob) resize(size int) {
+	b.save(size, b.size)
 	if b.start+size <= b.capacity && size > b.capacity/2 {
 		b.size = size
 		return
 	}
 	resized := newBlob(b.heap, b.bytes(), size, min(size+size/4, arena.MaxBlock))
 	b.Free()
-	*b = *resized
+	b.ref, b.start, b.size, b.capacity = resized.ref, 0, size, resized.capacity
 }

@@ -23,6 +23,8 @@ type undo struct {
 	latest  map[keyHash]int
 	objects []*shared
 	flushes []flush
+	// edited is the last large string that was made ready for a change in place.
+	edited *blob
 }
 
 const (
@@ -84,9 +86,7 @@ func (t *Tx) Undo() {
 	created := t.Created
 	t.undo, t.Created = nil, nil
 	for _, o := range u.objects {
-		if j, ok := o.Object.(value.Journaled); ok {
-			j.Undo()
-		}
+		o.Undo()
 	}
 	t.restore(u.keys.Records[u.run:])
 	end := u.run
@@ -108,9 +108,7 @@ func (t *Tx) DropUndo() {
 	}
 	t.undo = nil
 	for _, o := range u.objects {
-		if j, ok := o.Object.(value.Journaled); ok {
-			j.DropUndo()
-		}
+		o.DropUndo()
 	}
 	for _, f := range u.flushes {
 		f.keep()

@@ -71,10 +71,10 @@ func changeAnything(tx *Tx, random *rand.Rand, flushes bool) bool {
 		text[0] = byte(random.Int())
 		tx.Put(key, value.Value{Bytes: text, ExpireAt: expireAt})
 	case n < 28:
-		tx.Resize(key, size)[random.IntN(size)]++
+		tx.Overwriting(tx.Resize(key, size)[random.IntN(size):][:1])[0]++
 	case n < 34:
 		if v, found := tx.Edit(key); found {
-			v.Bytes[0]++
+			tx.Overwriting(v.Bytes[:1])[0]++
 			tx.Put(key, v)
 		}
 	case n < 38:

@@ -129,7 +129,8 @@ func (t *Tx) changed(s *slot, key []byte) {
 }
 
 // Edit returns a key's value, whose bytes or object the caller may then change
-// in place. A caller that does must Put the value back, which costs no copy.
+// in place. A caller that does must Put the value back, which costs no copy, and
+// must tell Overwriting of a string's bytes first.
 func (t *Tx) Edit(key []byte) (v value.Value, found bool) {
 	var at position
 	found = t.find(&at, key)
@@ -151,13 +152,11 @@ func (t *Tx) own(at *position) *shared {
 	}
 	// A command cannot wait for its own end.
 	if !o.pinned() || o.Size() > smallObject && !t.arenaBuffer.pins(o) && t.keyspace.snapshots.awaitRelease(o) {
-		if !o.kept() {
-			return o
+		if t.undo != nil && o.kept() {
+			o.KeepUndo()
+			t.undo.edited, _ = o.Object.(*blob)
 		}
-		if j, ok := o.Object.(value.Journaled); ok {
-			j.KeepUndo()
-			return o
-		}
+		return o
 	}
 	private := share(o.Clone())
 	private.charge = o.charge
@@ -168,7 +167,7 @@ func (t *Tx) own(at *position) *shared {
 
 // Resize gives the bytes of a key a new length, and returns them for writing.
 // It keeps the leading bytes and zeroes any new ones. A missing key becomes a
-// string. It counts as a change.
+// string. It counts as a change. The caller tells Overwriting what it writes to.
 func (t *Tx) Resize(key []byte, size int) []byte {
 	var at position
 	t.slotFor(key)

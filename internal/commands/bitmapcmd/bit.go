@@ -68,7 +68,7 @@ var setBit = &engine.Spec{
 			return err
 		}
 		if was != on || size > len(v.Bytes) {
-			bitmap.Set(c.Keys.Resize(c.Args[1], size), at, on)
+			bitmap.Set(c.Keys.Overwriting(c.Keys.Resize(c.Args[1], size)[at/8:][:1]), at%8, on)
 			c.Notify(onSetBit, c.Args[1])
 		}
 		c.Reply.Flag(was)

@@ -77,6 +77,9 @@ func runOperations(c *engine.Call) error {
 	}
 	c.Reply.Array(len(operations))
 	for _, op := range operations {
+		if op.verb != get {
+			c.Keys.Overwriting(v.Bytes[op.field.Offset/8 : op.field.Size()])
+		}
 		changed = op.apply(v.Bytes, c.Reply) || changed
 	}
 	if changed {

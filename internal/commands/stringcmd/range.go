@@ -58,7 +58,7 @@ func writeAt(c *engine.Call, event engine.Event, size, offset int, text []byte) 
 		return err
 	}
 	whole := c.Keys.Resize(c.Args[1], max(size, offset+len(text)))
-	copy(whole[offset:], text)
+	copy(c.Keys.Overwriting(whole[offset:][:len(text)]), text)
 	c.Notify(event, c.Args[1])
 	c.Reply.Count(len(whole))
 	return nil

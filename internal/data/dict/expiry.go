@@ -147,6 +147,7 @@ func (t *table) byDeadline(yield func(Record) bool) {
 
 func (t *table) setDeadline(r Record, name []byte, at int64) {
 	hash, head, old := index.HashOf(name), pack.Skip(r), r.Deadline()
+	t.save(change{kind: retimed, record: r, deadline: old})
 	if stampSize(old) == stampSize(at) {
 		appendStamp(r[:head], at)
 	} else {

@@ -5,6 +5,7 @@ import (
 
 	"shoal/internal/data/arena"
 	"shoal/internal/data/arena/index"
+	"shoal/internal/data/journal"
 	"shoal/internal/data/pack"
 	"shoal/internal/data/sample"
 	"shoal/internal/data/value"
@@ -20,6 +21,7 @@ type table struct {
 	blocks int
 	// schedule is nil while no record has a deadline.
 	schedule *schedule
+	undo     *journal.Log[change]
 }
 
 var _ value.Compactable = (*table)(nil)
@@ -56,7 +58,11 @@ func (t *table) alloc(size int) (arena.Ref, []byte) {
 
 func (t *table) free(e index.Entry) {
 	t.blocks -= arena.RoundUp(t.width.sizeOf(t.record(e)))
-	t.heap.Free(e.Ref())
+	if t.undo != nil {
+		t.undo.Own(e.Ref())
+	} else {
+		t.heap.Free(e.Ref())
+	}
 }
 
 // adopt adds a copy of a record whose name is new, but not to the schedule.
@@ -84,6 +90,9 @@ func (t *table) put(name, val []byte, at int64) (added bool) {
 	size := t.width.sizeFor(name, val, at)
 	if e != nil {
 		if old := t.record(*e); arena.RoundUp(t.width.sizeOf(old)) == arena.RoundUp(size) {
+			if t.undo != nil {
+				t.undo.Add(change{kind: displaced, record: t.undo.Copy(old[:t.width.sizeOf(old)])})
+			}
 			pack.Append(appendStamp(old[:pack.Skip(old)], at), val)
 			return false
 		}
@@ -92,8 +101,10 @@ func (t *table) put(name, val []byte, at int64) (added bool) {
 	t.width.fill(gap, name, val, at)
 	if e == nil {
 		t.index.Insert(t.heap, hash, ref)
+		t.save(change{kind: inserted, record: gap[:size]})
 		return true
 	}
+	t.save(change{kind: displaced, record: t.record(*e)})
 	t.free(*e)
 	*e = e.With(ref)
 	return false
@@ -107,6 +118,7 @@ func (t *table) delete(name []byte) bool {
 	if t.schedule != nil {
 		t.reschedule(e.Hash(), t.record(*e).Deadline(), 0)
 	}
+	t.save(change{kind: displaced, record: t.record(*e)})
 	t.free(*e)
 	t.index.Remove(t.heap, *e)
 	return true

@@ -233,7 +233,7 @@ func (c *Cuckoo) drainLast() (emptied bool) {
 				continue
 			}
 			if m := (mark{fingerprint, uint64((offset - start + i) / c.options.BucketSize)}); c.replaceIn(len(c.list)-1, m, 0, fingerprint) {
-				page[i] = 0
+				c.edit(c.last(), offset-start+i, 1)[0] = 0
 			} else {
 				emptied = false
 			}

@@ -6,6 +6,7 @@ import (
 	"sort"
 
 	"shoal/internal/data/arena"
+	"shoal/internal/data/journal"
 	"shoal/internal/data/value"
 )
 
@@ -37,6 +38,9 @@ type tables struct {
 	pageSize  int
 	list      []table
 	allocated int
+
+	undo         *journal.Log[change]
+	countsBefore [2]int
 }
 
 // Tables counts the sub-filters.
@@ -85,18 +89,26 @@ func (s *tables) push(size, room int) error {
 	count := (size + s.pageSize - 1) / s.pageSize
 	directory := s.alloc(count * refSize)
 	s.list = append(s.list, table{s.end(), size, directory, arena.Words[arena.Ref](s.heap, directory, count)})
+	s.save(change{kind: pushed})
 	return nil
 }
 
 func (s *tables) pop() {
-	t := &s.list[len(s.list)-1]
+	if t := &s.list[len(s.list)-1]; s.undo != nil {
+		s.undo.Add(change{kind: popped, table: *t})
+	} else {
+		s.freeTable(t)
+	}
+	s.list = s.list[:len(s.list)-1]
+}
+
+func (s *tables) freeTable(t *table) {
 	for i, ref := range t.pages {
 		if ref != 0 {
 			s.free(ref, s.sizeOf(t, i))
 		}
 	}
 	s.free(t.directory, len(t.pages)*refSize)
-	s.list = s.list[:len(s.list)-1]
 }
 
 // Free returns the filter's memory.
@@ -121,6 +133,9 @@ func (s *tables) read(t *table, offset, n int) []byte {
 func (s *tables) edit(t *table, offset, n int) []byte {
 	if page := offset / s.pageSize; t.pages[page] == 0 {
 		t.pages[page] = s.alloc(s.sizeOf(t, page))
+		s.save(change{kind: allocatedPage, offset: t.start + offset})
+	} else if s.undo != nil {
+		s.undo.Add(change{kind: wrote, offset: t.start + offset, before: s.undo.Copy(s.read(t, offset, n))})
 	}
 	return s.read(t, offset, n)
 }

@@ -63,11 +63,8 @@ func (p *Pool[R]) Open(heap *arena.Heap) *Log[R] {
 	return l
 }
 
-// Close ends the use of a log, which may be nil, and of its bytes.
+// Close ends the use of a log, and of its bytes.
 func (p *Pool[R]) Close(l *Log[R]) {
-	if l == nil {
-		return
-	}
 	for _, block := range l.blocks {
 		l.heap.Free(block)
 	}
@@ -75,5 +72,13 @@ func (p *Pool[R]) Close(l *Log[R]) {
 		clear(l.Records)
 		l.Records, l.heap, l.room, l.blocks = l.Records[:0], nil, l.room[:0], l.blocks[:0]
 		p.idle.Put(l)
+	}
+}
+
+// Drop closes a log and forgets it. If there is none it writes nothing, since others may be reading its owner.
+func (p *Pool[R]) Drop(l **Log[R]) {
+	if *l != nil {
+		p.Close(*l)
+		*l = nil
 	}
 }

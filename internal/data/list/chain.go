@@ -2,6 +2,7 @@ package list
 
 import (
 	"shoal/internal/data/arena"
+	"shoal/internal/data/journal"
 	"shoal/internal/data/value"
 )
 
@@ -12,6 +13,7 @@ type chain struct {
 	head, chunks int
 	elements     int
 	owned        int // arena bytes
+	undo         *journal.Log[splice]
 }
 
 func (ch *chain) at(i int) *chunk { return &ch.ring[(ch.head+i)&(len(ch.ring)-1)] }
@@ -93,7 +95,7 @@ func (ch *chain) locate(i int) (chunk, within int) {
 func (ch *chain) Size() int { return ch.GoSize() + ch.owned }
 
 func (ch *chain) GoSize() int {
-	const chainSize, chunkSize = 64, 56
+	const chainSize, chunkSize = 80, 56
 	return chainSize + chunkSize*len(ch.ring)
 }
 

@@ -30,7 +30,9 @@ func (l *List) Insert(i int, text []byte) {
 	}
 	writeRecord(c.open(offset, size), text)
 	c.count++
-	l.elements++
+	if l.elements++; l.undo != nil {
+		l.saveInsert(i)
+	}
 }
 
 // placeFor returns a chunk that the limit lets take a record as element i, and the offset there.
@@ -68,33 +70,55 @@ func (l *List) split(number, offset, kept int) {
 
 // Set replaces element i.
 func (l *List) Set(i int, text []byte) {
-	at := l.Seek(i)
-	at.chunk.cut(at.offset, at.chunk.after(at.offset), 1)
-	if l.elements--; at.chunk.count == 0 {
-		l.removeChunks(at.number, 1)
-	}
+	l.cut(i, 1)
 	l.Insert(i, text)
+}
+
+// cut removes n elements from i on.
+func (l *List) cut(i, n int) {
+	for n > 0 {
+		number, within := l.locate(i)
+		taken := min(n, l.at(number).count-within)
+		l.cutChunk(i, number, within, taken)
+		n -= taken
+	}
+}
+
+// cutChunk removes n elements of one chunk, the first of which is element i of the list.
+func (l *List) cutChunk(i, number, within, n int) {
+	c := l.at(number)
+	if l.elements -= n; n == c.count {
+		if l.undo != nil {
+			l.saveRemoval(i, n, c.bytes())
+			l.undo.Own(c.ref)
+			l.owned, c.ref = l.owned-len(c.memory), 0
+		}
+		l.removeChunks(number, 1)
+		return
+	}
+	from, to := c.offsetOf(within), 0
+	if n == 1 {
+		to = c.after(from)
+	} else {
+		to = c.offsetOf(within + n)
+	}
+	if l.undo != nil {
+		l.saveRemoval(i, n, l.undo.Copy(c.memory[from:to]))
+	}
+	c.cut(from, to, n)
 }
 
 // Drop removes n elements from the head or the tail.
 func (l *List) Drop(n int, tail bool) {
-	for l.elements -= n; n > 0; {
-		number := 0
-		if tail {
-			number = l.chunks - 1
-		}
-		c := l.at(number)
-		switch dropped := min(n, c.count); {
-		case dropped == c.count:
-			n -= dropped
-			l.removeChunks(number, 1)
-		case tail:
-			c.cut(c.offsetOf(c.count-n), c.end, n)
-			return
-		default:
-			c.cut(c.start, c.offsetOf(n), n)
-			return
-		}
+	if !tail {
+		l.cut(0, n)
+		return
+	}
+	for n > 0 {
+		count := l.at(l.chunks - 1).count
+		taken := min(n, count)
+		l.cutChunk(l.elements-taken, l.chunks-1, count-taken, taken)
+		n -= taken
 	}
 }
 
@@ -102,20 +126,38 @@ func (l *List) Drop(n int, tail bool) {
 // or the tail, and returns how many.
 func (l *List) Remove(text []byte, limit int, tail bool) (removed int) {
 	wanted := pack.Append(nil, text)
-	first, last := l.chunks, -1
+	first, last, passed := l.chunks, -1, 0
 	for i := 0; i < l.chunks && removed < limit; i++ {
-		number := i
+		number, index := i, passed
 		if tail {
 			number = l.chunks - 1 - i
+			index = l.elements - removed - passed - l.at(number).count
 		}
-		if n := l.at(number).remove(wanted, limit-removed, tail); n > 0 {
+		c := l.at(number)
+		var saved *splice
+		if l.undo != nil && c.has(wanted) {
+			saved = l.saveRemoval(index, c.count, l.undo.Copy(c.bytes()))
+		}
+		if n := c.remove(wanted, limit-removed, tail); n > 0 {
 			removed, first, last = removed+n, min(first, number), max(last, number)
+		}
+		if passed += c.count; saved != nil {
+			saved.added = c.count
 		}
 	}
 	if l.elements -= removed; removed > 0 {
 		l.merge(max(0, first-1), min(last+2, l.chunks))
 	}
 	return removed
+}
+
+func (c *chunk) has(wanted pack.Element) bool {
+	for offset := c.start; offset < c.end; offset = c.after(offset) {
+		if bytes.HasPrefix(c.memory[offset:c.end], wanted) {
+			return true
+		}
+	}
+	return false
 }
 
 func (c *chunk) remove(wanted pack.Element, limit int, tail bool) (removed int) {

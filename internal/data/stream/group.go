@@ -132,6 +132,7 @@ func (s *Stream) AddGroup(name string, last ID, read int64) *Group {
 	}
 	g := &Group{Name: name, LastID: last, Read: read, Pending: newPendingList(), stream: s}
 	s.groups.Set(name, g)
+	s.undo.save(change{kind: addedGroup, group: g})
 	s.groupBytes += groupSize + len(name)
 	return g
 }
@@ -144,6 +145,7 @@ func (s *Stream) RemoveGroup(g *Group) {
 	s.groupBytes -= groupSize + len(g.Name) + pendingSize*g.Pending.Len()
 	s.released -= g.released
 	s.groups.Delete(g.Name)
+	s.undo.save(change{kind: removedGroup, group: g})
 }
 
 func (g *Group) copyTo(s *Stream) {
@@ -181,15 +183,22 @@ func (g *Group) Consumer(name []byte) *Consumer {
 func (g *Group) AddConsumer(name string, now int64) *Consumer {
 	c := &Consumer{Name: name, Seen: now, Active: Unknown, Pending: newPendingList()}
 	g.consumers.Set(name, c)
+	g.stream.undo.save(change{kind: addedConsumer, group: g, consumer: c})
 	g.stream.groupBytes += consumerSize + len(name)
 	return c
 }
 
 // Touch sets when a consumer was last seen and active.
-func (g *Group) Touch(c *Consumer, seen, active int64) { c.Seen, c.Active = seen, active }
+func (g *Group) Touch(c *Consumer, seen, active int64) {
+	g.stream.undo.save(change{kind: touched, consumer: c, numbers: [2]int64{c.Seen, c.Active}})
+	c.Seen, c.Active = seen, active
+}
 
 // MoveTo replaces LastID and Read.
-func (g *Group) MoveTo(last ID, read int64) { g.LastID, g.Read = last, read }
+func (g *Group) MoveTo(last ID, read int64) {
+	g.stream.undo.save(change{kind: moved, group: g, id: g.LastID, numbers: [2]int64{g.Read}})
+	g.LastID, g.Read = last, read
+}
 
 // RemoveConsumer removes a consumer and its deliveries.
 func (g *Group) RemoveConsumer(c *Consumer) {
@@ -198,6 +207,7 @@ func (g *Group) RemoveConsumer(c *Consumer) {
 	}
 	g.stream.groupBytes -= consumerSize + len(c.Name)
 	g.consumers.Delete(c.Name)
+	g.stream.undo.save(change{kind: removedConsumer, group: g, consumer: c})
 }
 
 // Assign makes an entry pending for a consumer, and for no other. With a nil consumer it releases the entry.
@@ -209,7 +219,8 @@ func (g *Group) Assign(id ID, c *Consumer, time, count int64) *Delivery {
 }
 
 func (g *Group) put(d *Delivery) {
-	if old, replaced := g.Pending.tree.Set(d); replaced {
+	old, replaced := g.Pending.tree.Set(d)
+	if g.stream.undo.save(change{kind: changedPending, group: g, id: d.ID, delivery: old}); replaced {
 		g.unlink(old)
 	}
 	if g.stream.groupBytes += pendingSize; d.Owner != nil {
@@ -241,6 +252,7 @@ func (g *Group) unlink(d *Delivery) {
 func (g *Group) Acknowledge(id ID) bool {
 	d, found := g.Pending.tree.Delete(&Delivery{ID: id})
 	if found {
+		g.stream.undo.save(change{kind: changedPending, group: g, id: id, delivery: d})
 		g.unlink(d)
 	}
 	return found

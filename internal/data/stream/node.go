@@ -66,6 +66,9 @@ func (s *Stream) openNode(id ID, pairs [][]byte) {
 	for i := 0; i < len(pairs); i += 2 {
 		b = appendString(b, pairs[i])
 	}
+	if s.undo != nil {
+		s.undo.nodes.Add(nodeChange{kind: opened, nodes: s.nodes})
+	}
 	s.nodes = append(s.nodes, n)
 }
 
@@ -86,6 +89,9 @@ func (s *Stream) hasNames(n *node, pairs [][]byte) bool {
 // push adds an entry to the last node.
 func (s *Stream) push(id ID, pairs [][]byte) {
 	n, fields := &s.nodes[len(s.nodes)-1], len(pairs)/2
+	if s.undo != nil {
+		s.undo.nodes.Add(nodeChange{kind: pushed, node: *n})
+	}
 	flags, first, step, body, elements := byte(sameNames), 1, 2, 0, 3+fields
 	if !s.hasNames(n, pairs) {
 		flags, first, step, body, elements = 0, 0, 1, numberSize(uint64(fields)), 4+2*fields
@@ -148,6 +154,9 @@ func (n *node) scan(b []byte, visit func(id ID, at int) bool) {
 
 // bury marks an entry as deleted. Its bytes stay until the whole node goes.
 func (s *Stream) bury(n *node, at int) {
+	if s.undo != nil {
+		s.undo.nodes.Add(nodeChange{kind: buried, node: *n, at: at})
+	}
 	s.bytes(n)[at] |= deleted
 	n.live--
 	n.dead++

@@ -79,9 +79,9 @@ func (s *Stream) SetWindow(w Window) {
 func (s *Stream) Remember(r Receipt, now int64) {
 	p := s.producers
 	for oldest, found := p.byAge.Min(); found && p.expired(oldest, now); oldest, found = p.byAge.Min() {
-		p.remove(oldest)
+		p.remove(oldest, s.undo)
 	}
-	p.add(r)
+	p.add(r, s.undo)
 	p.Added++
 }
 
@@ -113,25 +113,38 @@ func (p *Producers) expired(r *Receipt, now int64) bool {
 	return r.Entry.Millis <= uint64(max(0, now-1000*p.Window.Seconds))
 }
 
-func (p *Producers) add(r Receipt) {
+func (p *Producers) add(r Receipt, u *undo) {
 	if old := p.find(r.Producer, r.Message); old != nil {
-		p.remove(old)
+		p.remove(old, u)
 	}
+	of := p.insert(&r, nil)
+	if u.save(change{kind: addedReceipt, producers: p, receipt: &r}); int64(of.order.Len()) > p.Window.Size {
+		p.remove(receiptAt(of.order.Front()), u)
+	}
+}
+
+// insert puts a receipt before another of its producer's, or with nil after all.
+func (p *Producers) insert(r, next *Receipt) *producer {
 	of := p.byName[r.Producer]
 	if of == nil {
 		of = &producer{receipts: map[string]*Receipt{}}
 		p.byName[r.Producer] = of
 		p.bytes += producerSize
 	}
-	r.place, of.receipts[r.Message] = of.order.PushBack(&r), &r
-	p.byAge.Set(&r)
-	if p.bytes += r.size(); int64(of.order.Len()) > p.Window.Size {
-		p.remove(receiptAt(of.order.Front()))
+	if r.place, of.receipts[r.Message] = of.order.PushBack(r), r; next != nil {
+		of.order.MoveBefore(r.place, next.place)
 	}
+	p.byAge.Set(r)
+	p.bytes += r.size()
+	return of
 }
 
-func (p *Producers) remove(r *Receipt) {
-	of := p.byName[r.Producer]
+func (p *Producers) remove(r *Receipt, u *undo) {
+	of, removal := p.byName[r.Producer], change{kind: removedReceipt, producers: p, receipt: r}
+	if next := r.place.Next(); next != nil {
+		removal.next = receiptAt(next)
+	}
+	u.save(removal)
 	of.order.Remove(r.place)
 	delete(of.receipts, r.Message)
 	p.byAge.Delete(r)
@@ -189,7 +202,7 @@ func (p *Producers) clone() *Producers {
 	clone := newProducers(p.Window)
 	clone.Added, clone.Duplicates = p.Added, p.Duplicates
 	for r := range p.all() {
-		clone.add(*r)
+		clone.add(*r, nil)
 	}
 	return clone
 }

@@ -27,17 +27,24 @@ func (s *Stream) Delete(id ID) (found bool) {
 // dropNode closes the gap from the nearer end, so that a queue's deletions are cheap.
 func (s *Stream) dropNode(i int) {
 	s.length -= s.nodes[i].live
-	s.release(&s.nodes[i])
+	if s.undo != nil {
+		s.undo.nodes.Add(nodeChange{kind: dropped, nodes: s.nodes, node: s.nodes[i], at: i})
+		s.owned -= s.nodes[i].capacity
+	} else {
+		s.release(&s.nodes[i])
+	}
 	switch {
 	case len(s.nodes) == 1:
 		s.nodes = nil
-	case i < len(s.nodes)/2:
+	case closesFromFront(i, len(s.nodes)):
 		copy(s.nodes[1:], s.nodes[:i])
 		s.nodes = s.nodes[1:]
 	default:
 		s.nodes = slices.Delete(s.nodes, i, i+1)
 	}
 }
+
+func closesFromFront(i, nodes int) bool { return i < nodes/2 }
 
 // Trim says which of the oldest entries to remove: those past MaxLen, and those below MinID.
 type Trim struct {

@@ -36,6 +36,7 @@ type Stream struct {
 	// released counts the deliveries of all groups that have no owner.
 	released  int
 	producers *Producers
+	undo      *undo
 }
 
 // New returns an empty stream.
@@ -168,7 +169,7 @@ func (s *Stream) Size() int { return s.GoSize() + s.owned }
 
 // GoSize implements value.GoSizer.
 func (s *Stream) GoSize() int {
-	const streamSize, nodeSize = 112, 88
+	const streamSize, nodeSize = 128, 88
 	return streamSize + nodeSize*len(s.nodes) + s.groupBytes + s.producers.size()
 }
 

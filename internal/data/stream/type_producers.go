@@ -20,7 +20,7 @@ func readProducers(in *datatype.Reader, s *Stream) {
 	for producers := in.Length(); producers > 0 && in.Err() == nil; producers-- {
 		name := string(in.String())
 		for n := in.Length(); n > 0 && in.Err() == nil; n-- {
-			p.add(Receipt{Producer: name, Message: string(in.String()), Entry: readID(in)})
+			p.add(Receipt{Producer: name, Message: string(in.String()), Entry: readID(in)}, nil)
 		}
 	}
 	p.Added, p.Duplicates = int64(in.Length()), int64(in.Length())

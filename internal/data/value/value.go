@@ -55,15 +55,12 @@ type Object interface {
 	// Free returns its arena memory. It is called once, on any goroutine, and
 	// nothing else uses the object from then on.
 	Free()
-}
 
-// Journaled is an Object that can take back its changes, at a cost that follows
-// the changes and not its size.
-type Journaled interface {
-	// KeepUndo starts to record the changes, unless that has begun.
+	// KeepUndo starts to record the changes, unless that has begun. That costs in
+	// proportion to them, and never to the size of the object.
 	KeepUndo()
 	// Undo takes them back, and DropUndo keeps them. Both end the recording, and without
-	// one they write nothing. The object is neither freed nor compacted until then.
+	// one they write nothing. The object is not freed, compacted or shared until then.
 	Undo()
 	DropUndo()
 }

@@ -7,6 +7,7 @@ import (
 
 	"shoal/internal/data/arena"
 	"shoal/internal/data/arena/index"
+	"shoal/internal/data/journal"
 	"shoal/internal/data/value"
 )
 
@@ -17,6 +18,7 @@ type tree struct {
 	table index.Table
 	root  node
 	bytes int // of the blocks and the leaves
+	undo  *journal.Log[change]
 }
 
 const scoreSize = 8
@@ -82,6 +84,9 @@ func (t *tree) put(p Place, member []byte, score float64) {
 		t.table.Insert(t.heap, index.Hash(p.hash), k.ref)
 		t.bytes += arena.RoundUp(size)
 	}
+	if t.undo != nil {
+		t.undo.Add(change{t.member(k.ref), p.Score, p.Found})
+	}
 	k.score = score
 	binary.LittleEndian.PutUint64(t.heap.Bytes(k.ref, scoreSize), math.Float64bits(score))
 	if right, split := t.insert(&t.root, &k, true, true); split {
@@ -99,7 +104,12 @@ func (t *tree) forget(r arena.Ref) {
 		}
 	}
 	t.bytes -= arena.RoundUp(len(block))
-	t.heap.Free(r)
+	if t.undo != nil {
+		t.undo.Add(change{member, t.score(r), true})
+		t.undo.Own(r)
+	} else {
+		t.heap.Free(r)
+	}
 }
 
 func (t *tree) removeRange(start, n int) {
