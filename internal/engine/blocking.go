@@ -41,7 +41,10 @@ type blockRequest struct {
 func (c *Call) CanBlock() bool { return !c.inTransaction && !c.Replaying() }
 
 // Woken reports whether the command has blocked and is being run again.
-func (c *Call) Woken() bool { return c.worker.task != nil && c.worker.task.places != nil }
+func (c *Call) Woken() bool {
+	t := c.worker.task
+	return t != nil && (t.places != nil || t.waiter != nil && t.blocked.Load())
+}
 
 // Block is returned by a handler that has nothing to give yet. The handler is run
 // again, with c.Args as they are now, after each change to one of the keys, which

@@ -9,6 +9,7 @@ import (
 
 	"shoal/internal/base/database"
 	"shoal/internal/config"
+	"shoal/internal/engine/clients"
 	"shoal/internal/engine/crossshard"
 	"shoal/internal/engine/pubsub"
 	"shoal/internal/engine/twophase"
@@ -37,6 +38,7 @@ type branch struct {
 func (e *Engine) newBranch() crossshard.Branch {
 	b := e.spareBranches.Get().(*branch) //nolint:forcetypeassert // the pool holds only branches
 	b.w.Begin()
+	b.session.Spanning = clients.Spans
 	b.w.call.setSession(&b.session)
 	return b
 }
@@ -152,12 +154,19 @@ func (b *branch) Run(step *crossshard.Step, watched *watch.Set) ([]byte, error) 
 	if step.Kind != crossshard.Command {
 		return nil, b.watch(step, watched)
 	}
-	if step.Muted {
-		defer w.call.Mute()()
+	events := w.events
+	if step.Muted && r.spec.Flags&ReadOnly != 0 {
+		w.events &^= config.KeyMissEvents
+	} else if step.Muted {
+		w.events &= config.ExpiredEvents | config.KeyspaceChannels | config.KeyeventChannels
 	}
 	b.reply = resp.Writer{RESP3: step.RESP3, Limit: crossshard.MaxBytes}
 	w.call.Reply, w.call.inTransaction = &b.reply, true
 	_ = w.invoke(&r) // an error is the step's reply
+	w.events = events
+	for i := 0; i < len(step.Events) && len(p.keys) > 0; i++ {
+		w.call.Notify(Event{config.Events(step.Events[i].Class), step.Events[i].Name}, p.keys[0])
+	}
 	if w.call.inTransaction = false; b.reply.Overflowed || len(w.effects.encoded.Buf) > crossshard.MaxBytes {
 		return nil, crossshard.ErrManyBytes
 	}

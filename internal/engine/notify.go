@@ -3,6 +3,7 @@ package engine
 import (
 	"slices"
 
+	"shoal/internal/base/database"
 	"shoal/internal/config"
 	"shoal/internal/engine/pubsub"
 )
@@ -28,7 +29,7 @@ var (
 // request has passed the gate. The keyspace itself raises "new" and "expired".
 func (c *Call) Notify(e Event, key []byte) {
 	if c.worker.events&e.Class != 0 {
-		c.worker.notify(e.Name, key)
+		c.worker.notify(e, key)
 	}
 }
 
@@ -76,7 +77,12 @@ func (w *Worker) chooseEvents(events config.Events) {
 	}
 }
 
-func (w *Worker) notify(event string, key []byte) {
+func (w *Worker) notify(e Event, key []byte) {
+	if w.spanning != nil { // The key is a copy.
+		room := &w.engine.scratch
+		room.raised = append(room.raised, raised{database.Key{DB: w.tx.DB, Name: string(key)}, e})
+		return
+	}
 	if w.engine.PubSub.Subscribers() == 0 {
 		return
 	}
@@ -84,7 +90,7 @@ func (w *Worker) notify(event string, key []byte) {
 		w.engine.PubSub.Dropped.Add(1)
 		return
 	}
-	name, db := []byte(event), w.tx.DB.String()
+	name, db := []byte(e.Name), w.tx.DB.String()
 	if w.events&config.KeyspaceChannels != 0 {
 		w.post(pubsub.Message{Channel: slices.Concat([]byte("__keyspace@"+db+"__:"), key), Payload: name, Local: true})
 	}

@@ -1,7 +1,6 @@
 package engine
 
 import (
-	"bytes"
 	"cmp"
 	"crypto/rand"
 	"errors"
@@ -15,6 +14,7 @@ import (
 	"shoal/internal/topology"
 	"shoal/internal/wire/resp"
 	"shoal/slots"
+	"shoal/storage"
 )
 
 // A proxy's connection may ask that this node act as the home of requests whose keys are
@@ -76,16 +76,18 @@ func (w *Worker) span(c *Session, r *Request, out *resp.Writer) outcome {
 		transaction.UseWholeKeyspace()
 	}
 	if r.spec.Flags&Blocking != 0 && t.waiter == nil {
-		t.waiter = e.Across.NewWaiter(waiterName(c.DB, r, w.plan.keys), t.poke)
+		t.waiter = e.Across.NewWaiter(waiterName(c.DB, r), t.poke)
 	}
 	anySlot := slices.Clone(w.plan.slots[:min(1, len(w.plan.slots))])
-	db, start, blocks := c.DB, out.Mark(), false
+	db, args, start, blocks := c.DB, r.Args, out.Mark(), false
 	var watches []*Step
 	ticket, err := e.Across.Transact(t.ctx, &transaction, func(a *crossshard.Attempt) (err error) {
 		w.Begin()
 		w.plan.reset()
 		w.dropMessages()
 		out.Rewind(start)
+		// What a rule rewrites, such as XREAD's $, stands only if its attempt commits.
+		r.Args, w.tx.Expiry = slices.Clone(args), storage.Hide
 		c.DB, w.tx.DB, w.call.Settings, w.state, w.effects.wanted, w.full = db, db, e.Settings.Current(), e.Control.State(), false, false
 		w.spanning = &spanning{attempt: a}
 		defer func() { w.spanning = nil }()
@@ -99,7 +101,7 @@ func (w *Worker) span(c *Session, r *Request, out *resp.Writer) outcome {
 	if err != nil {
 		w.dropMessages()
 		out.Rewind(start)
-		c.DB = db
+		c.DB, r.Args = db, args
 		return w.refuseAcross(c, r, out, anySlot, err)
 	}
 	for _, step := range watches {
@@ -124,12 +126,20 @@ func (w *Worker) span(c *Session, r *Request, out *resp.Writer) outcome {
 	return finished
 }
 
-// waiterName is the same for commands that can only be served one after the other.
-func waiterName(db database.ID, r *Request, keys [][]byte) string {
+// waiterName is the same for commands that wait to take from the same keys, and so can only be served one after the other.
+func waiterName(db database.ID, r *Request) string {
 	if r.spec.Group == Streams { // Each reader has its own place in a stream.
 		return rand.Text()
 	}
-	return fmt.Sprintf("%d %s %q", db, r.spec.Name, slices.SortedFunc(slices.Values(keys), bytes.Compare))
+	var awaited []string
+	access := r.spec.AppendAccess(nil, r.Args)
+	for i, key := range r.spec.AppendKeys(nil, r.Args) {
+		if access[i]&Deletes != 0 {
+			awaited = append(awaited, string(key))
+		}
+	}
+	slices.Sort(awaited)
+	return fmt.Sprintf("%d %s %q", db, r.spec.Group, awaited)
 }
 
 // refuseAcross answers a request of which nothing has stayed.

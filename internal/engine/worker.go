@@ -49,10 +49,8 @@ type Worker struct {
 	state *admission.State
 	// anyOrder means that the worker holds Engine.anyOrder.
 	anyOrder bool
-	// spanning is set while the worker is the home of an attempt across shards, and muted
-	// while its steps are to raise no events.
+	// spanning is set while the worker is the home of an attempt across shards.
 	spanning *spanning
-	muted    bool
 	// tentative means that its changes will be undone, and so nobody is to hear of them.
 	tentative bool
 	// quit, if set, ends waitUnlessBusy with errGaveUp.

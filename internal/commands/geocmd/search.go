@@ -18,7 +18,7 @@ func searchCommands() []*engine.Spec {
 			return engine.KeySpec{Access: keyReplaced, Index: arity, Keyword: word}
 		}
 		return []*engine.Spec{{
-			Name: name, Arity: -arity, Flags: growing, Run: query{form: f, mayStore: true}.run,
+			Name: name, Arity: -arity, Flags: growing, Run: query{form: f, mayStore: true}.run, Split: splitStore,
 			Keys:     []engine.KeySpec{engine.Key(1, keyRead), target("STORE"), target("STOREDIST")},
 			FindKeys: func(dst, args [][]byte) [][]byte { return appendTarget(append(dst, args[1]), args[arity:]) },
 			Summary:  "Returns or stores the places within a distance of " + center + ".",
@@ -32,7 +32,7 @@ func searchCommands() []*engine.Spec {
 		Summary: "Returns the places in a circle, a rectangle or a polygon.",
 	}, {
 		Name: "GEOSEARCHSTORE", Arity: -8, Flags: growing, Keys: []engine.KeySpec{engine.Key(1, keyReplaced), engine.Key(2, keyRead)},
-		Summary: "Stores the result of GEOSEARCH.", Run: query{form: general, mayStore: true}.run,
+		Summary: "Stores the result of GEOSEARCH.", Run: query{form: general, mayStore: true}.run, Split: splitStore,
 	}})
 }
 

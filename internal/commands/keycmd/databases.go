@@ -22,8 +22,8 @@ func databaseCommands() []*engine.Spec {
 	}, {
 		Name: "SWAPDB", Arity: 3, Flags: writing | engine.WholeKeyspace | engine.Recent, Group: engine.Server, Categories: engine.DangerousCategory,
 		Databases: func(args [][]byte) [][]byte { return args[1:] },
-		Summary:   "Swaps two databases.", Difference: "Also works in a cluster that has one shard. A snapshot that is being taken starts again.",
-		Run: swapDatabases,
+		Summary:   "Swaps two databases.", Difference: "Also works in a cluster that has one shard, and through the proxy. A snapshot that is being taken starts again.",
+		Run: swapDatabases, Split: splitSwap,
 	}}
 }
 
@@ -50,21 +50,28 @@ func existsIn(c *engine.Call, db database.ID, key []byte) (found bool) {
 }
 
 func swapDatabases(c *engine.Call) error {
-	if c.Sharded() && !c.Replaying() && !c.State().Routes.HasAllSlots() {
+	if c.Sharded() && !c.Proxied() && !c.Replaying() && !c.State().Routes.HasAllSlots() {
 		return engine.Error("ERR SWAPDB is not allowed in cluster mode")
 	}
+	first, second, err := parseSwap(c)
+	if err == nil {
+		c.SwapDatabases(first, second)
+	}
+	return c.OKUnless(err)
+}
+
+func parseSwap(c *engine.Call) (first, second database.ID, err error) {
 	first, firstErr := c.Database(1)
 	second, secondErr := c.Database(2)
 	switch {
 	case firstErr != nil && !errors.Is(firstErr, engine.ErrNoDatabase):
-		return engine.Error("ERR invalid first DB index")
+		err = engine.Error("ERR invalid first DB index")
 	case secondErr != nil && !errors.Is(secondErr, engine.ErrNoDatabase):
-		return engine.Error("ERR invalid second DB index")
+		err = engine.Error("ERR invalid second DB index")
 	case firstErr != nil || secondErr != nil:
-		return engine.ErrNoDatabase
+		err = engine.ErrNoDatabase
 	}
-	c.SwapDatabases(first, second)
-	return c.OK()
+	return first, second, err
 }
 
 // copyDatabases returns the arguments of COPY that follow DB.

@@ -31,7 +31,8 @@ func Commands() []*engine.Spec {
 func counting(name string, flags engine.Flags, access engine.Access, summary string, test func(*engine.Call, []byte) bool) *engine.Spec {
 	return &engine.Spec{
 		Name: name, Arity: -2, Flags: flags, Keys: []engine.KeySpec{engine.KeysFrom(1, access)}, Summary: summary,
-		Tips: []string{"request_policy:multi_shard", "response_policy:agg_sum"},
+		Tips:  []string{"request_policy:multi_shard", "response_policy:agg_sum"},
+		Split: engine.SumOverKeys,
 		Run: func(c *engine.Call) error {
 			count := 0
 			for _, key := range c.Args[1:] {

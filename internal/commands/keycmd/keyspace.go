@@ -43,6 +43,7 @@ func keyspaceCommands() []*engine.Spec {
 	}, {
 		Name: "RANDOMKEY", Arity: 1, Flags: roaming | engine.OffLoop, Tips: []string{allShards, special, varies},
 		Summary: "Returns some key.",
+		Split:   splitRandomKey,
 		Run: func(c *engine.Call) error {
 			if key, found := c.Keys.RandomKey(); found {
 				c.Reply.Bulk(key)
@@ -62,6 +63,7 @@ func keyspaceCommands() []*engine.Spec {
 		Summary:    "Returns some keys, and a cursor for more.",
 		Difference: "No key that lasts throughout a scan comes twice.",
 		Run:        scan,
+		Split:      splitScan,
 	}}
 }
 

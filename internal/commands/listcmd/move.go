@@ -13,7 +13,7 @@ import (
 func moveCommands() []*engine.Spec {
 	moving := func(name string, arity int, flags engine.Flags, summary string) *engine.Spec {
 		return &engine.Spec{
-			Name: name, Arity: arity, Flags: growing | flags, Summary: summary, Run: move,
+			Name: name, Arity: arity, Flags: growing | flags, Summary: summary, Run: move, Split: splitMove,
 			Keys: []engine.KeySpec{engine.Key(1, keyPopped), engine.Key(2, engine.RW|engine.Inserts)},
 		}
 	}
@@ -38,30 +38,46 @@ func parseEnds(ends [][]byte) (fromTail, toTail bool, err error) {
 	return engine.Is(ends[0], "RIGHT"), engine.Is(ends[1], "RIGHT"), nil
 }
 
+// moveOptions is what LMOVE or one of its relatives asks for.
+type moveOptions struct {
+	fromTail, toTail, waits bool
+	timeout                 time.Duration
+}
+
+func parseMove(c *engine.Call) (m moveOptions, err error) {
+	ends := c.Args[3:]
+	if m.waits = c.Spec.Flags&engine.Blocking != 0; m.waits {
+		ends = ends[:len(ends)-1]
+	}
+	if m.fromTail, m.toTail, err = parseEnds(ends); err == nil && m.waits {
+		m.timeout, err = ordered.Timeout(c, len(c.Args)-1)
+	}
+	return m, err
+}
+
+// findNothing ends a command whose source is missing.
+func (m moveOptions) findNothing(c *engine.Call) error {
+	if m.waits && c.CanBlock() {
+		return c.Block(m.timeout, c.Args[1])
+	}
+	c.Reply.Null()
+	return nil
+}
+
 func move(c *engine.Call) error {
-	args, waits := c.Args, c.Spec.Flags&engine.Blocking != 0
-	if waits {
-		args = args[:len(args)-1]
-	}
-	fromTail, toTail, err := parseEnds(args[3:])
-	var timeout time.Duration
-	if err == nil && waits {
-		timeout, err = ordered.Timeout(c, len(args))
-	}
+	m, err := parseMove(c)
 	if err != nil {
 		return err
 	}
+	args, fromTail, toTail := c.Args, m.fromTail, m.toTail
 	// Looking a key up may expire it, so do that before a list is open.
 	_, _, targetErr := c.Edit(args[2], value.List)
 	source, found, err := firstList(c, args[1])
 	switch {
 	case err != nil:
 		return err
-	case !found && waits && c.CanBlock():
-		return c.Block(timeout, args[1])
 	case !found:
-		c.Reply.Null()
-		return nil
+		return m.findNothing(c)
 	case targetErr != nil:
 		source.Close()
 		return targetErr
@@ -82,8 +98,8 @@ func move(c *engine.Call) error {
 	if c.Notify(onPop(fromTail), args[1]); emptied {
 		c.Notify(engine.Deleted, args[1])
 	}
-	if c.Reply.Bulk(element); waits {
-		c.LogCommand(c.Spec.Name[len("B"):], args[1:]...)
+	if c.Reply.Bulk(element); m.waits {
+		c.LogCommand(c.Spec.Name[len("B"):], args[1:len(args)-1]...)
 	}
 	return nil
 }

@@ -23,6 +23,7 @@ func popCommands() []*engine.Spec {
 			Name: name, Arity: -3, Flags: engine.Write | engine.Blocking, Keys: []engine.KeySpec{{Access: keyPopped, Index: 1, Last: -2}},
 			Summary: "Waits for one of several lists, and removes and returns the element at its " + end + ".",
 			Run:     func(c *engine.Call) error { return waitAndPop(c, tail) },
+			Split:   splitWaitingPop,
 		}
 	}
 	return []*engine.Spec{
@@ -32,11 +33,13 @@ func popCommands() []*engine.Spec {
 			Name: "LMPOP", Arity: -4, Flags: engine.Write, Keys: []engine.KeySpec{engine.CountedKeys(1, keyPopped)},
 			Summary: "Removes and returns elements of the first of several lists that is there.",
 			Run:     func(c *engine.Call) error { return multiPop(c, false) },
+			Split:   splitMultiPop,
 		},
 		{
 			Name: "BLMPOP", Arity: -5, Flags: engine.Write | engine.Blocking, Keys: []engine.KeySpec{engine.CountedKeys(2, keyPopped)},
 			Summary: "LMPOP that waits for a list.",
 			Run:     func(c *engine.Call) error { return multiPop(c, true) },
+			Split:   splitMultiPop,
 		},
 	}
 }

@@ -17,30 +17,30 @@ type operation func(result *set.Set, sets []*set.Set)
 
 func algebraCommands() []*engine.Spec {
 	const source = engine.RO | engine.Reads
-	replying := func(name, what string, run func(*engine.Call) error) *engine.Spec {
+	replying := func(name, what string, run func(*engine.Call) error, split rule) *engine.Spec {
 		return &engine.Spec{
 			Name: name, Arity: -2, Flags: engine.ReadOnly, Keys: []engine.KeySpec{engine.KeysFrom(1, source)}, Tips: members.AnyOrder,
-			Run: run, Summary: "Returns the members " + what + ".",
+			Run: run, Split: split, Summary: "Returns the members " + what + ".",
 		}
 	}
-	storing := func(name, what string, op operation) *engine.Spec {
+	storing := func(name, what string, op operation, split rule) *engine.Spec {
 		return &engine.Spec{
 			Name: name, Arity: -3, Flags: engine.Write | engine.DenyOOM,
 			Keys: []engine.KeySpec{engine.Key(1, engine.OW|engine.Updates), engine.KeysFrom(2, source)},
-			Run:  op.store, Summary: "Stores the members " + what + ".",
+			Run:  op.store, Split: split, Summary: "Stores the members " + what + ".",
 		}
 	}
 	const all, either, first = "that all the sets have", "that any of the sets has", "that only the first set has"
 	return []*engine.Spec{
-		replying("SINTER", all, sinter),
-		replying("SUNION", either, operation((*set.Set).AddUnion).reply),
-		replying("SDIFF", first, operation((*set.Set).AddDifference).reply),
-		storing("SINTERSTORE", all, (*set.Set).AddIntersection),
-		storing("SUNIONSTORE", either, (*set.Set).AddUnion),
-		storing("SDIFFSTORE", first, (*set.Set).AddDifference),
+		replying("SINTER", all, sinter, splitIntersection),
+		replying("SUNION", either, operation((*set.Set).AddUnion).reply, engine.Gather),
+		replying("SDIFF", first, operation((*set.Set).AddDifference).reply, splitDifference),
+		storing("SINTERSTORE", all, (*set.Set).AddIntersection, splitIntersection),
+		storing("SUNIONSTORE", either, (*set.Set).AddUnion, engine.Gather),
+		storing("SDIFFSTORE", first, (*set.Set).AddDifference, splitDifference),
 		{
 			Name: "SINTERCARD", Arity: -3, Flags: engine.ReadOnly, Keys: []engine.KeySpec{engine.CountedKeys(1, source)},
-			Run: sintercard, Summary: "Counts the members " + all + ".",
+			Run: sintercard, Split: splitIntersection, Summary: "Counts the members " + all + ".",
 		},
 	}
 }

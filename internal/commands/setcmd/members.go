@@ -22,7 +22,7 @@ func memberCommands() []*engine.Spec {
 		{
 			Name: "SMOVE", Arity: 4, Flags: writes,
 			Keys: []engine.KeySpec{engine.Key(1, engine.RW|engine.Reads|engine.Deletes), engine.Key(2, engine.RW|engine.Inserts)},
-			Run:  smove, Summary: "Moves a member to another set.",
+			Run:  smove, Split: splitMove, Summary: "Moves a member to another set.",
 		},
 		{Name: "SCARD", Arity: 2, Flags: reads, Keys: shape, Run: scard, Summary: "Counts the members of a set."},
 		{Name: "SISMEMBER", Arity: 3, Member: 2, Flags: reads, Keys: shape, Run: sismember, Summary: "Tells whether a set has a member."},

@@ -96,7 +96,7 @@ func (p pattern) check(c *engine.Call, option string) error {
 			fixed = nil
 		}
 	}
-	if c.Sharded() && !c.Replaying() && string(p) != itself && (fixed == nil || slots.Of(fixed) != slots.Of(c.Args[1])) {
+	if c.Sharded() && !c.Proxied() && !c.Replaying() && string(p) != itself && (fixed == nil || slots.Of(fixed) != slots.Of(c.Args[1])) {
 		return engine.Error("ERR " + option + " option of SORT denied in Cluster mode when keys formed by the pattern may be in different slots.")
 	}
 	if !c.MayReadAnyKey() {

@@ -12,6 +12,22 @@ func noGroup(key, group []byte, where string) error {
 	return engine.Error(fmt.Sprintf("NOGROUP No such key '%s' or consumer group '%s'%s", key, group, where))
 }
 
+func (o *readOptions) noGroup(key []byte) error {
+	return noGroup(key, o.group, " in XREADGROUP with GROUP option")
+}
+
+// parseGroupPosition returns the ID after which XREADGROUP reads pending entries, or the highest for new ones.
+func parseGroupPosition(text []byte) (stream.ID, error) {
+	switch sign := string(text); sign {
+	case ">":
+		return stream.MaxID, nil
+	case "$", "+":
+		return stream.ID{}, engine.Error("ERR The " + sign + " ID is meaningless in the context of XREADGROUP: you want to read the history of " +
+			"this consumer by specifying a proper ID, or use the > ID to get new messages. The " + sign + " ID would just return an empty result set.")
+	}
+	return parseID(text, 0)
+}
+
 func readAsGroup(c *engine.Call) error {
 	o, err := parseRead(c, true)
 	if err != nil {
@@ -24,18 +40,9 @@ func readAsGroup(c *engine.Call) error {
 		if s.opened, err = edit(c, key); err != nil {
 			return err
 		} else if s.Group(o.group) == nil {
-			return noGroup(key, o.group, " in XREADGROUP with GROUP option")
-		}
-		switch sign := string(o.ids[i]); sign {
-		case ">":
-			s.after = stream.MaxID
-		case "$", "+":
-			return engine.Error("ERR The " + sign + " ID is meaningless in the context of XREADGROUP: you want to read the history of " +
-				"this consumer by specifying a proper ID, or use the > ID to get new messages. The " + sign + " ID would just return an empty result set.")
-		default:
-			if s.after, err = parseID(o.ids[i], 0); err != nil {
-				return err
-			}
+			return o.noGroup(key)
+		} else if s.after, err = parseGroupPosition(o.ids[i]); err != nil {
+			return err
 		}
 	}
 	return o.reply(c, sources, func(s source) bool {

@@ -7,6 +7,7 @@ import (
 
 	"shoal/internal/data/stream"
 	"shoal/internal/engine"
+	"shoal/internal/wire/resp"
 )
 
 func readCommands() []*engine.Spec {
@@ -15,10 +16,10 @@ func readCommands() []*engine.Spec {
 	}
 	return []*engine.Spec{{
 		Name: "XREAD", Arity: -4, Flags: engine.ReadOnly | engine.Blocking, Keys: keys(1, engine.RO|engine.Reads), FindKeys: findKeys,
-		Summary: "Returns the entries of streams after given IDs, and may wait for some.", Run: readStreams,
+		Summary: "Returns the entries of streams after given IDs, and may wait for some.", Run: readStreams, Split: splitRead,
 	}, {
 		Name: "XREADGROUP", Arity: -7, Flags: engine.Write | engine.Blocking, Keys: keys(4, engine.RW|engine.Reads), FindKeys: findKeys,
-		Summary: "Delivers new or pending entries to a consumer of a group, and may wait for some.", Run: readAsGroup,
+		Summary: "Delivers new or pending entries to a consumer of a group, and may wait for some.", Run: readAsGroup, Split: splitReadAsGroup,
 	}}
 }
 
@@ -153,16 +154,23 @@ func (o *readOptions) reply(c *engine.Call, sources []source, serve func(source)
 		}
 	}
 	switch {
-	case served > 0 && c.Reply.RESP3:
-		c.Reply.MapAt(start, served)
-	case served > 0:
-		c.Reply.ArrayAt(start, served)
+	case announceStreams(c.Reply, start, served):
 	case o.blocks:
 		return c.BlockFor(o.wait, o.keys...)
 	default:
 		c.Reply.NullArray()
 	}
 	return nil
+}
+
+// announceStreams makes one reply of the streams that follow start, and reports false if there are none.
+func announceStreams(w *resp.Writer, start resp.Mark, n int) bool {
+	if n > 0 && w.RESP3 {
+		w.MapAt(start, n)
+	} else if n > 0 {
+		w.ArrayAt(start, n)
+	}
+	return n > 0
 }
 
 func readStreams(c *engine.Call) error {

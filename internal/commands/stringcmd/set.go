@@ -48,6 +48,7 @@ func setCommands() []*engine.Spec {
 	}, {
 		Name: "MSETNX", Arity: -3, Flags: writing, Keys: pairs(engine.Inserts),
 		Summary: "Stores several strings if all their keys are missing.",
+		Split:   splitMSetNX,
 		Run:     setPairsIfMissing,
 	}, {
 		Name: "MSET", Arity: -3, Flags: writing, Keys: pairs(engine.Updates),
@@ -66,6 +67,7 @@ func setCommands() []*engine.Spec {
 		Tips:    []string{"request_policy:multi_shard", "response_policy:all_succeeded"},
 		Summary: "Stores several strings with one expiry, if all their keys meet a condition.",
 		Run:     setPairsWithOptions,
+		Split:   splitMSetEX,
 	}}
 }
 
@@ -139,27 +141,32 @@ func logSet(c *engine.Call, key, text []byte, expireAt int64) {
 	}
 }
 
-func setPairsWithOptions(c *engine.Call) error {
+// parsePairs reads the arguments of MSETEX.
+func parsePairs(c *engine.Call) (o options, pairs [][]byte, expireAt int64, err error) {
 	n, err := c.Int(1)
 	if err != nil || n < 1 || n > math.MaxInt32 {
-		return engine.Error("ERR invalid numkeys value or out of range")
+		return o, nil, 0, engine.Error("ERR invalid numkeys value or out of range")
 	}
 	o, end := options{given: several}, 2+2*int(n)
 	if end > len(c.Args) {
-		return engine.ErrSyntax
-	} else if err := o.parse(c, end, ifMissing|ifPresent|keepTTL); err != nil {
-		return err
+		return o, nil, 0, engine.ErrSyntax
+	} else if err = o.parse(c, end, ifMissing|ifPresent|keepTTL); err == nil {
+		expireAt, err = o.expireAt(c)
 	}
-	expireAt, err := o.expireAt(c)
+	return o, c.Args[2:end], expireAt, err
+}
+
+func setPairsWithOptions(c *engine.Call) error {
+	o, pairs, expireAt, err := parsePairs(c)
 	if err != nil {
 		return err
 	}
 	allowed := true
-	for i := 2; i < end && allowed && o.given&conditions != 0; i += 2 {
-		_, found := c.Keys.Peek(c.Args[i])
+	for i := 0; i < len(pairs) && allowed && o.given&conditions != 0; i += 2 {
+		_, found := c.Keys.Peek(pairs[i])
 		allowed = found == (o.given&ifPresent != 0)
 	}
-	for pair := range slices.Chunk(c.Args[2:end], 2) {
+	for pair := range slices.Chunk(pairs, 2) {
 		if allowed {
 			old, _ := c.Keys.Peek(pair[0])
 			o.store(c, pair[0], pair[1], expireAt, old.ExpireAt)

@@ -16,10 +16,12 @@ func combineCommands() []*engine.Spec {
 	both := func(name string, op operation, what string) []*engine.Spec {
 		return []*engine.Spec{{
 			Name: name, Arity: -3, Flags: engine.ReadOnly, Keys: sources,
-			Summary: "Returns the members " + what + ".", Run: combination{operation: op}.run,
+			Summary: "Returns the members " + what + ".",
+			Run:     combination{operation: op}.run, Split: combination{operation: op}.split,
 		}, {
 			Name: name + "STORE", Arity: -4, Flags: growing, Keys: []engine.KeySpec{engine.Key(1, keyReplaced), engine.CountedKeys(2, keyRead)},
-			Summary: "Stores the result of " + name + ".", Run: combination{operation: op, stores: true}.run,
+			Summary: "Stores the result of " + name + ".",
+			Run:     combination{operation: op, stores: true}.run, Split: combination{operation: op, stores: true}.split,
 		}}
 	}
 	return slices.Concat(
@@ -28,7 +30,8 @@ func combineCommands() []*engine.Spec {
 		both("ZDIFF", difference, "of a sorted set that are in none of the others"),
 		[]*engine.Spec{{
 			Name: "ZINTERCARD", Arity: -3, Flags: engine.ReadOnly, Keys: sources,
-			Summary: "Counts the result of ZINTER.", Run: combination{operation: overlap}.run,
+			Summary: "Counts the result of ZINTER.",
+			Run:     combination{operation: overlap}.run, Split: combination{operation: overlap}.split,
 		}})
 }
 
@@ -48,6 +51,8 @@ type combination struct {
 	sources            []source
 	aggregate          aggregate
 	limit              int
+	// sizes, if set, are those of the sets that the sources stand in for.
+	sizes map[string]int
 }
 
 func (k *combination) parse(c *engine.Call) error {
@@ -68,6 +73,8 @@ func (k *combination) parse(c *engine.Call) error {
 	for i := range k.sources {
 		if err := k.sources[i].open(c, c.Args[first+i]); err != nil {
 			return err
+		} else if k.sizes != nil {
+			k.sources[i].size = k.sizes[string(c.Args[first+i])]
 		}
 	}
 	return k.parseOptions(c, first+len(k.sources))

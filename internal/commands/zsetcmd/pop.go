@@ -24,6 +24,7 @@ func popCommands() []*engine.Spec {
 			Keys:    []engine.KeySpec{{Access: keyPopped, Index: 1, Last: -2}},
 			Summary: popName(high) + " of one member that waits for one of several sorted sets.",
 			Run:     func(c *engine.Call) error { return waitAndPop(c, high) },
+			Split:   splitWaitingPop,
 		}
 	}
 	return []*engine.Spec{
@@ -32,11 +33,13 @@ func popCommands() []*engine.Spec {
 			Name: "ZMPOP", Arity: -4, Flags: engine.Write, Keys: []engine.KeySpec{engine.CountedKeys(1, keyPopped)},
 			Summary: "Removes and returns members of the first of several sorted sets that is there.",
 			Run:     func(c *engine.Call) error { return multiPop(c, 1) },
+			Split:   splitMultiPop,
 		},
 		{
 			Name: "BZMPOP", Arity: -5, Flags: engine.Write | engine.Blocking, Keys: []engine.KeySpec{engine.CountedKeys(2, keyPopped)},
 			Summary: "ZMPOP that waits for a sorted set.",
 			Run:     func(c *engine.Call) error { return multiPop(c, 2) },
+			Split:   splitMultiPop,
 		},
 	}
 }

@@ -32,7 +32,7 @@ func rangeCommands() []*engine.Spec {
 		counting("ZCOUNT", byScore, "scores"), counting("ZLEXCOUNT", byName, "names"),
 		{
 			Name: "ZRANGESTORE", Arity: -5, Flags: growing, Keys: []engine.KeySpec{engine.Key(1, keyReplaced), engine.Key(2, keyRead)},
-			Summary: "Stores the result of ZRANGE.", Run: query{general: true, stores: true}.run,
+			Summary: "Stores the result of ZRANGE.", Run: query{general: true, stores: true}.run, Split: splitRangeStore,
 		},
 	}
 }

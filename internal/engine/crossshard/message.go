@@ -1,6 +1,8 @@
 package crossshard
 
 import (
+	"math"
+
 	"shoal/internal/base/database"
 	"shoal/internal/engine/twophase"
 	"shoal/internal/topology"
@@ -32,8 +34,10 @@ type Step struct {
 	Args [][]byte
 	// Watch names the watch of a step that has one, among those of its home.
 	Watch uint64
-	// RESP3 is the protocol of the reply. Muted raises no event. Asking is as after ASKING.
+	// RESP3 is the protocol of the reply. Muted raises no event but those of expiry. Asking is as after ASKING.
 	RESP3, Muted, Asking bool
+	// Events are raised on its first key, once it has run.
+	Events []Event
 	// Derived means that it stands for another command, which the home has checked the user's rules for.
 	Derived bool
 
@@ -43,6 +47,12 @@ type Step struct {
 	// These are set once it has run.
 	Reply resp.Frame
 	Shard topology.ShardID
+}
+
+// Event is a keyspace notification, whose class is one of config.Events.
+type Event struct {
+	Class uint16
+	Name  string
 }
 
 // Locks is what a branch waits for before its first step.
@@ -141,6 +151,11 @@ func (m *message) append(dst []byte) []byte {
 			w.Number(s.Watch)
 			w.Flags(s.RESP3, s.Muted, s.Asking, s.Derived)
 			writeList(&w, s.Args)
+			w.Count(len(s.Events))
+			for _, e := range s.Events {
+				w.Count(int(e.Class))
+				w.Text(e.Name)
+			}
 		}
 	case results:
 		w.Flags(m.voting)
@@ -170,6 +185,9 @@ func parseMessage(data []byte) (*message, error) {
 			r.Flags(&s.RESP3, &s.Muted, &s.Asking, &s.Derived)
 			if s.Args = readList(r); len(s.Args) == 0 {
 				return nil, compact.ErrMalformed
+			}
+			for range r.Count() {
+				s.Events = append(s.Events, Event{uint16(r.Below(math.MaxUint16)), r.Text()})
 			}
 			m.steps = append(m.steps, s)
 		}
