@@ -49,6 +49,7 @@ docs/proxy.md has the rest.`,
 	applyAccess, flags := accessFlags(cmd, options.Dialer), cmd.Flags()
 	flags.DurationVar(&options.Timeout, "request-timeout", 10*time.Second, "how long to hold a request while its shard fails over, and to wait for a silent node")
 	flags.BoolVar(&options.ReadFromReplicas, "read-from-replicas", false, "send reads to replicas, those in --availability-zone first; they may be stale")
+	flags.BoolVar(&options.LooseOrder, "loose-order", false, "keep only the order of each key's commands in a pipeline, and split MSET, MGET and DEL by slot; this is faster")
 	cacheSize := flags.String("cache-size", "0", "the most `memory` for replies to reads of hot keys, such as 64mb; 0 means no cache")
 	for _, name := range proxySettings {
 		initial, doc := config.Describe(name)

@@ -11,6 +11,9 @@ import (
 // changed nothing and written no reply.
 func (w *Worker) attempt(c *Session, r *Request, out *resp.Writer, mayWait bool) outcome {
 	out.RESP3, out.Limit, c.last = c.RESP3(), w.replyLimit, r.spec
+	if c.Fence == clients.FenceLowered && (r.spec == nil || r.spec.Name != "HELLO") {
+		return w.reject(c, r, out, ErrFenced)
+	}
 	if !c.User().Unrestricted() {
 		if err := w.permit(c, r); err != nil {
 			return w.reject(c, r, out, err)
@@ -141,6 +144,7 @@ func (w *Worker) execute(c *Session, r *Request, out *resp.Writer) outcome {
 			markScriptError(out, start)
 		}
 	}
+	c.lowerFence(out, start)
 	w.commitFor(c)
 	if w.plan.flags&Roaming == 0 {
 		c.after = max(c.after, w.tx.Written())

@@ -27,8 +27,8 @@ func (w *Worker) routeStandalone(c *Session, routes *admission.Routes) (held boo
 	writes := p.flags&Write != 0
 	switch status := routes.Slots[p.slots[0]].Status; {
 	case status == admission.Replicated:
-		// A client that came while this was the master counts on fresh reads.
-		misled := c.Created.Before(routes.Deposed)
+		// A client that came while this was the master counts on fresh reads, and so does a proxy.
+		misled := c.Created.Before(routes.Deposed) || c.Shared && !c.ReadOnly
 		if writes {
 			c.Leaving = c.Leaving || misled
 			return false, errReadOnly

@@ -189,6 +189,7 @@ func (t *Task) giveUp() (replied bool) {
 		t.countGivenUp("")
 	default:
 		t.Reply.Error(ErrorText(cause))
+		t.client.lowerFence(&t.Reply, 0)
 		t.countGivenUp(ErrorText(cause))
 	}
 	return true

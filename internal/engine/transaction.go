@@ -183,7 +183,7 @@ func (w *Worker) reject(c *Session, r *Request, out *resp.Writer, err error) out
 		// A web page can make a browser send commands to loopback, as the body of a request.
 		c.Leaving, err = true, Error("ERR This port does not speak HTTP")
 	case r.spec != nil && r.spec.Name == "EXEC", c.Shared && r.spec == nil && Is(r.Args[0], "EXEC"):
-		if c.endTransaction(); !isRedirection(err) {
+		if c.endTransaction(); !isRedirection(err) && (!c.Shared || !IsSetback(ErrorText(err))) {
 			err = Error("EXECABORT Transaction discarded because of: " + strings.TrimPrefix(ErrorText(err), "ERR "))
 		}
 	case c.transaction != nil:
@@ -196,7 +196,9 @@ func (w *Worker) reject(c *Session, r *Request, out *resp.Writer, err error) out
 	if r.spec != nil {
 		w.meter.Rejected(r.spec.id)
 	}
+	start := out.Mark()
 	w.fail(out, err)
+	c.lowerFence(out, start)
 	return finished
 }
 

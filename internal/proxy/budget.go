@@ -10,7 +10,10 @@ import (
 func (c *client) charge() {
 	size, _ := c.Size()
 	if c.transaction != nil {
-		size += cap(c.transaction.data)
+		size += c.transaction.size()
+	}
+	if s := c.sequel; s != nil {
+		size += len(s.commands) + len(s.others) + cap(s.reply)
 	}
 	c.Charge(size+c.buffered+c.early, 0)
 }

@@ -61,11 +61,15 @@ func (l *loop) invalidate(push resp.Frame) {
 }
 
 // noteWrite outdates what a write may have changed, before its client hears of it.
-func (p *Proxy) noteWrite(r *request) {
-	switch {
+func (c *client) noteWrite(r *request) {
+	switch p := c.loop.proxy; {
 	case p.writes == nil || r.traits&publishes != 0:
-	case r.traits&keyless != 0:
+	case r.traits&(keyless|roams) != 0:
 		p.writes.NoteAll()
+	case r.traits&spans != 0:
+		for _, key := range c.keysOf(r) {
+			p.writes.Note(slots.Of(key))
+		}
 	default:
 		p.writes.Note(r.slot)
 	}

@@ -7,7 +7,6 @@ import (
 
 	"shoal/internal/base/database"
 	"shoal/internal/engine"
-	"shoal/internal/proxy/routes"
 	"shoal/internal/server/eventloop"
 	"shoal/internal/wire/resp"
 	"shoal/internal/wire/transport"
@@ -49,20 +48,27 @@ type client struct {
 	buffered, early int
 	// How many of the requests are held, are sent and do not block, are sent by another lane than the master's, and are unfinished writes.
 	held, sent, aside, writing int
-	// routedBy is the map by which those that are sent were routed.
-	routedBy *routes.Map
+	turns
+	// batch is when the first request whose reply is unsent was read, and batchAnswered when that came.
+	batch, batchAnswered time.Duration
+	// expired is when a request last ran out of time.
+	expired time.Duration
 	// replySize is about the size of its recent replies, at the larger end.
 	replySize int
 	// barrier stops further requests until the queue is empty.
 	barrier bool
 
 	transaction *transaction
-	watch       *watch
-	subscriber  *subscriber
+	// sequel is set while the reply to EXEC is being put together.
+	sequel     *sequel
+	watch      *watch
+	subscriber *subscriber
 
 	created time.Duration
 	// starved means that the input holds no whole request, and leaving that no more is run.
 	starved, leaving, closed bool
+	// cut means that no request is sent any more: see hangUp.
+	cut bool
 	// The lists of the loop that it is on.
 	inActive, inHolding bool
 }
@@ -85,6 +91,20 @@ func (c *client) activate() {
 	}
 }
 
+// revisit has the client activated within retryEvery.
+func (c *client) revisit() {
+	if !c.inHolding {
+		c.inHolding, c.loop.holding = true, append(c.loop.holding, c)
+	}
+}
+
+// hangUp closes the client after the replies that it can still be given in their order. That is
+// how a server tells of an unknown outcome or a missed message, and clients know what to do then.
+func (c *client) hangUp() {
+	c.cut, c.leaving = true, true
+	c.activate()
+}
+
 func (c *client) Handle(e eventloop.Event) {
 	if e.Broken {
 		c.Close()
@@ -105,7 +125,7 @@ func (c *client) Handle(e eventloop.Event) {
 }
 
 func (c *client) runnable() bool {
-	return !c.starved && !c.leaving && !(c.barrier && c.queue.size > 0) && c.queue.size < maxQueued &&
+	return !c.starved && !c.leaving && c.sequel == nil && !(c.barrier && c.queue.size > 0) && c.queue.size < maxQueued &&
 		c.unread()+c.buffered+c.queue.size*c.replySize < c.loop.maxBuffered
 }
 
@@ -137,15 +157,21 @@ func (c *client) run() {
 
 // advance does all that can be done for the client at the end of a round.
 func (c *client) advance() {
-	if c.held > 0 && c.sent == 0 && !c.closed {
+	if c.held > 0 && c.sent == 0 && !c.cut {
 		c.resume()
 	}
+	c.proceed()
+	c.runSequel()
 	for again := !c.closed; again; again = !c.closed && c.runnable() {
 		c.run()
 		if c.closed {
 			break
 		}
-		n, err := c.flush()
+		var n int
+		var err error
+		if !c.corked() {
+			n, err = c.flush()
+		}
 		if err == nil {
 			err = c.Watch(!c.mustPause(), c.Full)
 		}
@@ -168,7 +194,7 @@ func (c *client) mustPause() bool {
 	}
 	// One with unsent replies may read none until it has written all its requests.
 	// One that is blocked must be seen to hang up.
-	return len(c.In.Pending) > readAhead && !c.starved && !c.runnable() && c.Out.Unsent() == 0 && !c.blocked()
+	return len(c.In.Pending) > readAhead && !c.starved && !c.runnable() && !c.Full && !c.blocked()
 }
 
 // blocked reports whether its last request waits on a node for something to happen. It must have one.
@@ -183,8 +209,10 @@ func (c *client) finished() bool {
 	switch {
 	case !c.leaving && !c.Ended:
 		return false
-	case c.queue.size > 0:
-		return c.blocked()
+	case c.queue.size > 0 && c.blocked():
+		return true
+	case c.queue.size > 0 && (!c.cut || c.queue.at(0).state == sent):
+		return false
 	}
 	return c.Out.Unsent() == 0 && (c.leaving || c.starved)
 }
@@ -221,7 +249,7 @@ func (c *client) Sweep() {
 		c.Close()
 	case idle >= eventloop.SweepEvery && c.queue.size == 0:
 		c.Trim(0)
-		c.queue = queue{}
+		c.queue, c.turns = queue{}, turns{}
 	default:
 		c.Trim(sharedInput)
 	}
@@ -235,9 +263,10 @@ func (c *client) Close() {
 	if c.closed {
 		return
 	}
-	c.closed, c.leaving = true, true
+	c.closed, c.leaving, c.cut, c.waiting = true, true, true, queue{}
 	for c.queue.size > 0 {
-		if r := c.queue.pop(); r.lease != nil {
+		r := c.queue.pop()
+		if r.leaveSeat(); r.lease != nil {
 			r.lease.Close()
 		}
 	}
@@ -259,6 +288,7 @@ func (c *client) compose() *resp.Writer {
 // answer gives a reply of the proxy's own its turn.
 func (c *client) answer(reply []byte) {
 	if c.queue.size == 0 {
+		c.noteBatch(c.loop.Now)
 		c.emit(reply)
 		return
 	}
@@ -279,6 +309,10 @@ func errorReply(text string) []byte {
 
 // emit writes a reply whose turn has come.
 func (c *client) emit(reply []byte) {
+	if s := c.sequel; s != nil {
+		s.reply = append(s.reply, reply...)
+		return
+	}
 	if len(reply) > 0 && reply[0] == '-' {
 		c.loop.stats.errors++
 	}

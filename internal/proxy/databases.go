@@ -74,19 +74,16 @@ type selection struct {
 // followSelects leaves the client in the last database that its transaction selected.
 // The link stays where it was: on a shared connection, a node undoes them at the end of EXEC.
 func (c *client) followSelects(selects []selection, outcome resp.Frame) {
-	switch {
-	case len(selects) == 0:
-	case isUnknown(outcome):
-		c.leaving = true // it cannot know where its next command would run
-	case outcome.Is('*'):
-		count, replies := outcome.Members()
-		for i := 0; i < count && len(selects) > 0; i++ {
-			if reply := replies.Next(); i == selects[0].at {
-				if !reply.Failed() {
-					c.db = selects[0].db
-				}
-				selects = selects[1:]
+	if !outcome.Is('*') {
+		return
+	}
+	count, replies := outcome.Members()
+	for i := 0; i < count && len(selects) > 0; i++ {
+		if reply := replies.Next(); i == selects[0].at {
+			if !reply.Failed() {
+				c.db = selects[0].db
 			}
+			selects = selects[1:]
 		}
 	}
 }

@@ -8,22 +8,6 @@ import (
 	"shoal/slots"
 )
 
-// submit puts a request in the client's queue, and sends it unless it could
-// overtake an earlier one. Those of one slot keep their order because they
-// share a link, which holds only while the map and the lane stay the same.
-func (c *client) submit(r *request) {
-	c.queue.push(r)
-	c.buffered += len(r.data)
-	mayGo := c.held == 0 && r.setback == nil && (c.sent == 0 || c.routedBy == c.loop.routes)
-	if r.traits&writes != 0 {
-		c.writing++
-		mayGo = mayGo && c.aside == 0
-	}
-	if !mayGo || !c.send(r) {
-		c.hold(r)
-	}
-}
-
 // gather submits requests whose replies make one. Without any, finish is not called.
 func (c *client) gather(finish func(*join), parts ...*request) {
 	j := &join{replies: make([]resp.Frame, 0, len(parts)), finish: finish, partial: len(parts) > 1 && parts[0].traits&writes != 0}
@@ -51,11 +35,22 @@ func (c *client) anySlot() slots.Slot {
 
 var asking = resp.AppendCommand(nil, "ASKING")
 
-// send reports false if no link can take the request now.
-func (c *client) send(r *request) bool {
+// send puts a request on a link, if its turn has come and one can take it.
+func (c *client) send(r *request) progress {
+	if r.traits&writes != 0 && c.aside > 0 || r.leased() && (c.inTurn > 0 && !r.unordered() || !r.takeSeat()) {
+		return mustWait
+	}
 	k := c.linkFor(r)
 	if k == nil || !k.ready || k.Out.Unsent() > maxLinkOutput {
-		return false
+		return noLink
+	}
+	if !r.unordered() && r.traits&blocks == 0 {
+		if c.inTurn > 0 && !c.mayFollow(k) {
+			return mustWait
+		}
+		if c.inTurn, c.via, c.era, r.ordered = c.inTurn+1, nil, c.loop.era, true; k.keepsOrder() {
+			c.via = k
+		}
 	}
 	r.skip, r.refusal = r.leading, nil
 	if r.setback != nil && r.setback.asking {
@@ -63,25 +58,20 @@ func (c *client) send(r *request) bool {
 		r.skip++
 	}
 	k.write(r.data)
-	if k.inFlight.size == 0 {
-		k.heard = c.loop.Now
-	}
-	k.inFlight.push(r)
-	r.state, r.end = sent, k.written
-	if c.routedBy = c.loop.routes; r.traits&blocks == 0 {
+	if k.expect(r); r.traits&blocks == 0 {
 		c.sent++
 	}
 	if r.lane.aside() {
 		c.aside++
 	}
-	return true
+	return went
 }
 
 // linkFor returns the link that a request should take, which may still be connecting, or nil.
 func (c *client) linkFor(r *request) *link {
 	id, m, db := cmp.Or(r.as, c.identity), c.loop.routes, r.database()
 	shard := m.Owners[r.slot]
-	if r.lane == masterLane && r.setback == nil && r.traits&(patient|subscribes) == 0 && shard != slotmap.NoShard {
+	if r.lane == masterLane && r.setback == nil && r.traits&(patient|subscribes|spans) == 0 && shard != slotmap.NoShard {
 		if k := id.masters[shard]; k == nil || k.closed || k.db != db {
 			id.masters[shard] = id.link(linkKey{m.Master(r.slot), masterLane, db})
 		}
@@ -103,12 +93,17 @@ func (c *client) linkFor(r *request) *link {
 		return nil
 	case r.traits&subscribes != 0:
 		return c.subscriberLink(address)
-	case r.traits&patient != 0:
-		if r.lease != nil && (r.lease.closed || r.lease.address != address) {
-			r.release()
+	case r.leased():
+		key := linkKey{address, leaseLane, db}
+		if r.traits&spans != 0 {
+			key.lane = spanLane
+		}
+		if r.lease != nil && (r.lease.closed || r.lease.linkKey != key) {
+			r.lease.giveBack()
+			r.lease = nil
 		}
 		if r.lease == nil {
-			r.lease = id.lend(linkKey{address, leaseLane, db})
+			r.lease = id.lend(key)
 		}
 		return r.lease
 	default:
@@ -140,12 +135,13 @@ func (r *request) address() string {
 	return r.client.loop.routes.Master(r.slot)
 }
 
-// release gives up the request's lease.
+// release gives up the request's lease and its seat.
 func (r *request) release() {
 	if r.lease != nil && r.ifLost == nil {
 		r.lease.giveBack()
 	}
 	r.lease = nil
+	r.leaveSeat()
 }
 
 // land notes that a request is no longer on a link.
@@ -156,6 +152,9 @@ func (c *client) land(r *request) {
 	if r.lane.aside() {
 		c.aside--
 	}
+	if r.ordered {
+		c.inTurn, r.ordered = c.inTurn-1, false
+	}
 	c.activate()
 }
 
@@ -164,9 +163,9 @@ func (c *client) finish(r *request, frame resp.Frame) {
 	r.state = done
 	if r.traits&writes != 0 {
 		c.writing--
-		c.loop.proxy.noteWrite(r)
+		c.noteWrite(r)
 	}
-	if r.lease != nil {
+	if r.lease != nil || r.home != nil {
 		if r.traits&watches != 0 && !frame.Failed() && r.ifLost == nil {
 			c.watch.link, r.lease = r.lease, nil
 		}
@@ -175,6 +174,7 @@ func (c *client) finish(r *request, frame resp.Frame) {
 	c.loop.stats.observe(r, c.loop.Now)
 	c.replySize = max(len(frame), c.replySize-c.replySize/8)
 	if r.join == nil && r == c.queue.at(0) {
+		c.noteBatch(r.began)
 		c.emit(frame)
 	} else {
 		r.reply = append(r.reply, frame...)
@@ -187,6 +187,7 @@ func (c *client) deliver() {
 	for c.queue.size > 0 && c.queue.at(0).state == done {
 		r := c.queue.pop()
 		c.buffered -= len(r.data)
+		c.noteBatch(r.began)
 		if j := r.join; j == nil {
 			c.early -= len(r.reply)
 			c.emit(r.reply)

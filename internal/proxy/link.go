@@ -42,8 +42,10 @@ const (
 	loginLane
 	// selectLane carries only SELECT, so it does not matter which database it is in.
 	selectLane
-	// leaseLane carries one request at a time, and subscriberLane one client's subscriptions.
+	// leaseLane carries one request at a time, and so does spanLane, for those on several slots.
 	leaseLane
+	spanLane
+	// subscriberLane carries one client's subscriptions.
 	subscriberLane
 )
 
@@ -64,6 +66,10 @@ type link struct {
 	greetings int
 	// The stream has this many bytes, of which the node may have read those up to exposed.
 	written, exposed int64
+	// mode holds from the byte modeFrom on. The node runs no request that is in flight and ends by fencedTo.
+	mode               mode
+	modeFrom, fencedTo int64
+	waryUntil          time.Duration
 	// heard is when the node last made progress, or began to owe a reply.
 	heard time.Duration
 	// deposed is when the map first ceased to have a use for it.
@@ -126,14 +132,11 @@ func (k *link) connected(arrival transport.Arrival, err error) {
 		k.fail(remote.Explain(k.address, err).Error())
 		return
 	}
-	hello := []string{"HELLO", "2"}
-	if k.identity.resp3 || k.lane == cacheLane || k.lane == subscriberLane {
-		hello[1] = "3"
-	}
+	options := []string{"SETNAME", "shoal-proxy"}
 	if k.identity.named {
-		hello = append(hello, "AUTH", k.identity.user, k.identity.password)
+		options = append(options, "AUTH", k.identity.user, k.identity.password)
 	}
-	k.greet(append(hello, "SETNAME", "shoal-proxy", "SHARED")...)
+	k.greet(k.hello(options...)...)
 	switch k.lane { //nolint:exhaustive // the others need no more
 	case replicaLane:
 		k.greet("READONLY")
@@ -164,6 +167,7 @@ func (k *link) greeted(frame resp.Frame) {
 		l.proxy.options.Logger.Info("a node answers again", "node", k.address)
 	}
 	k.ready = true
+	k.adjust()
 	l.retryHeld()
 }
 
@@ -171,6 +175,15 @@ func (k *link) write(data []byte) {
 	k.Put(data)
 	k.written += int64(len(data))
 	k.enlist()
+}
+
+// expect notes that a request has been written.
+func (k *link) expect(r *request) {
+	if k.inFlight.size == 0 {
+		k.heard = k.loop.Now
+	}
+	k.inFlight.push(r)
+	r.state, r.end = sent, k.written
 }
 
 func (k *link) enlist() {
@@ -241,6 +254,12 @@ func (k *link) take(frame resp.Frame) {
 		return
 	}
 	r := k.inFlight.at(0)
+	if frame.Failed() && r.client == nobody {
+		k.fail(k.address + " answered: " + string(frame.Text()))
+		return
+	} else if frame.Failed() && engine.IsSetback(string(frame.Text())) {
+		k.noteRefusal(r)
+	}
 	if r.skip > 0 {
 		r.skipReply(frame)
 		return
@@ -249,7 +268,7 @@ func (k *link) take(frame resp.Frame) {
 	c := r.client
 	if c.closed {
 		if r.traits&writes != 0 {
-			k.loop.proxy.noteWrite(r)
+			c.noteWrite(r)
 		}
 		return
 	}
@@ -284,6 +303,7 @@ func (r *request) skipReply(frame resp.Frame) {
 // check ends a link that has been silent or idle for too long.
 func (k *link) check() {
 	l := k.loop
+	k.adjust()
 	silent := l.Now - k.heard
 	node, known := l.routes.Nodes[k.address]
 	switch wanted := known && (node.Master || k.lane == replicaLane) && !(node.Failed && k.lane != masterLane); {
@@ -301,7 +321,7 @@ func (k *link) check() {
 		}
 	case k.deposed != 0 && min(silent, l.Now-k.deposed) > deposedGrace:
 		k.fail(k.address + " has failed or lost its place, and does not answer")
-	case k.ready && k.lane == leaseLane && k.inFlight.at(0).traits&watches == 0 && k.inFlight.at(0).ifLost == nil:
+	case k.ready && k.inFlight.at(0).traits&(patient|watches) == patient && k.inFlight.at(0).ifLost == nil:
 	case silent > l.proxy.options.Timeout:
 		k.fail(fmt.Sprintf("no reply in %v", l.proxy.options.Timeout))
 	case silent > suspectAfter:
@@ -346,7 +366,7 @@ func (k *link) end(cause string) {
 		r := k.inFlight.pop()
 		if c := r.client; !c.closed {
 			c.land(r)
-			c.lose(r, k, r.end <= k.exposed, cause)
+			c.lose(r, k, k.fencedTo < r.end && r.end <= k.exposed, cause)
 			c.deliver()
 		}
 	}

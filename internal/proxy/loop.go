@@ -1,6 +1,7 @@
 package proxy
 
 import (
+	"hash/maphash"
 	"maps"
 	"slices"
 	"time"
@@ -40,6 +41,13 @@ type loop struct {
 	outages      map[string]*outage
 	// current holds the nodes that are known to have the topology of routes.
 	current map[string]bool
+	// era changes with the map and with the mode of any link.
+	era   int64
+	homes map[string]*home // by address
+	// referrals holds when scripts were referred, by scriptID.
+	referrals map[uint64]time.Duration
+	scripts   scripts
+	seed      maphash.Seed
 	// unused is what all clients have left of their budget. maxBuffered is lower if that is small.
 	unused, maxBuffered int
 	// cache is nil if there is none.
@@ -47,7 +55,7 @@ type loop struct {
 	stats stats
 
 	active  []*client // those with work in this round
-	holding []*client // those that may have held requests
+	holding []*client // those that may have held requests or corked replies
 	unsent  []*link
 
 	shared, converted []byte
@@ -68,6 +76,7 @@ func newLoop(p *Proxy, count int) (*loop, error) {
 	l := &loop{
 		Loop: events, proxy: p, shared: make([]byte, sharedInput), stats: newStats(p.table), maxBuffered: maxBuffered,
 		links: map[*link]struct{}{}, identities: map[login]*identity{}, outages: map[string]*outage{},
+		homes: map[string]*home{}, referrals: map[uint64]time.Duration{}, seed: maphash.MakeSeed(),
 	}
 	if p.writes != nil {
 		l.cache = hotkeys.New[reader](p.options.CacheSize / count)
@@ -127,7 +136,7 @@ func (l *loop) tick() {
 func (l *loop) retryHeld() {
 	l.retried = l.Now
 	l.holding = slices.DeleteFunc(l.holding, func(c *client) bool {
-		if c.inHolding = c.held > 0 && !c.closed; c.inHolding {
+		if c.inHolding = c.held > 0 && !c.closed; !c.closed {
 			c.activate()
 		}
 		return !c.inHolding
@@ -139,6 +148,8 @@ func (l *loop) Sweep() {
 		id.sweep()
 	}
 	maps.DeleteFunc(l.outages, func(_ string, o *outage) bool { return l.Now-o.last > outageMemory })
+	maps.DeleteFunc(l.homes, func(_ string, h *home) bool { return h.taken == 0 })
+	maps.DeleteFunc(l.referrals, func(_ uint64, at time.Duration) bool { return l.Now-at > referralMemory })
 	if l.cache != nil {
 		l.cache.Sweep(l.Now)
 	}
@@ -152,6 +163,10 @@ func (l *loop) adoptRoutes() {
 	}
 	for _, id := range l.identities {
 		id.masters = make([]*link, len(l.routes.Shards))
+	}
+	l.era++
+	for k := range l.links {
+		k.adjust()
 	}
 	for c := range eventloop.All[*client](l.Loop) {
 		if c.subscriber != nil {

@@ -37,6 +37,8 @@ type Options struct {
 	// Timeout bounds how long a request is held, and how long a node may stay silent.
 	Timeout          time.Duration
 	ReadFromReplicas bool
+	// LooseOrder keeps only the order of each key's requests, and splits MSET and its kin by slot.
+	LooseOrder bool
 	// CacheSize is the most bytes for hot keys. 0 means no cache.
 	CacheSize int
 }

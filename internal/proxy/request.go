@@ -26,6 +26,11 @@ type request struct {
 	as *identity
 	// lease is the link of a request that has one to itself.
 	lease *link
+	// home is where a request on several slots is seated, or waits to be.
+	home   *home
+	seated bool
+	// ordered means that it counts among the client's inTurn.
+	ordered bool
 	// ifLost, if set, ties the request to its lease, and is its reply if it cannot run there.
 	ifLost resp.Frame
 	// stamp is the count of writes when a read for the cache was sent.
@@ -46,9 +51,12 @@ type request struct {
 type state uint8
 
 const (
-	held state = iota
+	waiting state = iota
+	held
 	sent
 	done
+	// lost means that its outcome is unknown, so it gets no reply.
+	lost
 )
 
 // traits say how a request may be treated.
@@ -74,6 +82,10 @@ const (
 	// watches leaves its lease with the client, and subscribes uses the client's own link.
 	watches
 	subscribes
+	// spans marks a request on several slots. Its own slot only chooses its home.
+	spans
+	// roams marks one of those that may use keys that it does not name.
+	roams
 )
 
 // join makes one reply out of those of neighbouring requests.

@@ -1,12 +1,13 @@
 package proxy
 
 import (
-	"bytes"
 	"cmp"
 	"fmt"
+	"iter"
 	"strings"
 	"time"
 
+	"shoal/internal/engine"
 	"shoal/internal/wire/resp"
 	"shoal/internal/wire/slotmap"
 	"shoal/slots"
@@ -43,9 +44,8 @@ func (c *client) hold(r *request) {
 		r.lane = masterLane
 	}
 	c.held++
-	if c.activate(); !c.inHolding {
-		c.inHolding, l.holding = true, append(l.holding, c)
-	}
+	c.activate()
+	c.revisit()
 }
 
 // retry holds a request that has not taken effect, or that has none.
@@ -58,6 +58,12 @@ func (c *client) retry(r *request, cause string) *setback {
 	s := r.setback
 	s.tries, s.cause, s.target, s.asking = s.tries+1, cause, "", false
 	s.notBefore = l.Now + min(maxPause, time.Duration(max(0, s.tries-quickTries))*retryEvery)
+	if s.tries > quickTries && r.began < c.expired {
+		s.deadline = l.Now // it has waited out the timeout behind another
+	}
+	if r.ifLost == nil {
+		r.release()
+	}
 	l.stats.retries++
 	return s
 }
@@ -69,7 +75,11 @@ func (c *client) lose(r *request, k *link, exposed bool, cause string) {
 		return
 	}
 	c.loop.stats.unknown++
-	c.finish(r, errorReply(fmt.Sprintf("UNKNOWN The command may or may not have taken effect, and was not repeated: %s: %s", k.address, cause)))
+	c.loop.proxy.options.Logger.Debug("closing a client whose write may or may not have run", "client", c.remote, "node", k.address, "cause", cause)
+	r.state = lost
+	r.release()
+	c.noteWrite(r)
+	c.hangUp()
 }
 
 // bounce takes an error from a node, and reports whether the request is held to be sent again.
@@ -77,14 +87,17 @@ func (c *client) bounce(r *request, k *link, refusal resp.Frame) bool {
 	text, l := string(refusal.Text()), c.loop
 	code, rest, _ := strings.Cut(text, " ")
 	switch {
-	case !isSetback(code):
+	case !engine.IsSetback(text):
 		return false
-	case code == "MOVED" || code == "ASK":
-		target, ok := redirection(rest, r, k)
-		if !ok {
+	case text == string(engine.ErrFenced):
+		c.hold(r)
+	case code == "CROSSSLOT":
+		if !l.routes.Spans || k.lane == spanLane || r.traits&subscribes != 0 {
 			return false
 		}
-		s := c.retry(r, text)
+		c.refer(r)
+	case code == "MOVED" || code == "ASK":
+		s, target := c.retry(r, text), redirection(rest, r, k)
 		// A client's password goes only to the nodes of the map.
 		if _, known := l.routes.Nodes[target]; known {
 			s.target, s.asking = target, code == "ASK"
@@ -106,52 +119,61 @@ func (c *client) bounce(r *request, k *link, refusal resp.Frame) bool {
 	return true
 }
 
-// isSetback reports whether an error's code says that nothing ran, and that it may later or elsewhere.
-func isSetback(code string) bool {
-	switch code {
-	case "MOVED", "ASK", "TRYAGAIN", "CLUSTERDOWN", "LOADING", "MASTERDOWN", "READONLY":
-		return true
-	}
-	return false
-}
-
-// redirection reads "SLOT HOST:PORT".
-func redirection(text string, r *request, from *link) (address string, ok bool) {
+// redirection returns the address in "SLOT HOST:PORT", or "" if that slot does not route the request.
+func redirection(text string, r *request, from *link) string {
 	number, endpoint, _ := strings.Cut(text, " ")
 	slot, ok := resp.ParseInt([]byte(number))
 	if !ok || slot != int64(r.slot) || r.traits&keyless != 0 || !strings.Contains(endpoint, ":") {
-		return "", false
+		return ""
 	}
-	return slotmap.Address(endpoint, from.address), true
+	return slotmap.Address(endpoint, from.address)
 }
 
 // resume sends the held requests, in their order. None of the client's may be on a link, unless it blocks.
 func (c *client) resume() {
 	l := c.loop
-	c.skipOvertaken()
+	if !l.routes.Spans {
+		c.skipOvertaken()
+	}
 	stuck := map[slots.Slot]bool{}
-	for i := range c.queue.size {
-		r := c.queue.at(i)
-		if r.state != held {
-			continue
-		}
-		if r.traits&anyMaster != 0 {
-			r.slot = c.anySlot()
-		}
-		switch s := r.setback; {
-		case r.ifLost != nil && (s.tries > 0 || r.lease.closed):
-			c.skip(r, r.ifLost)
-		case s.tries > 0 && l.Now >= s.deadline:
-			c.expire(r, s.cause)
-		case !stuck[r.slot] && l.Now >= s.notBefore && c.send(r):
-			c.held--
-		default:
-			if !c.giveUp(r) {
-				stuck[r.slot] = true
-			}
+	for i, goOn := 0, true; goOn && c.held > 0 && i < c.queue.size; i++ {
+		if r := c.queue.at(i); r.state == held {
+			goOn = c.resend(r, stuck)
 		}
 	}
 	c.deliver()
+}
+
+// resend sends or ends a held request, or adds its slot to those that are stuck. It reports whether later ones may go.
+func (c *client) resend(r *request, stuck map[slots.Slot]bool) bool {
+	l, s := c.loop, r.setback
+	if r.traits&anyMaster != 0 {
+		r.slot = c.anySlot()
+	}
+	switch {
+	case r.ifLost != nil && (s.tries > 0 || r.lease.closed):
+		c.skip(r, r.ifLost)
+		return true
+	case s.tries > 0 && l.Now >= s.deadline:
+		c.expire(r, s.cause)
+		return true
+	case r.traits&spans != 0 && len(stuck) > 0:
+		return false
+	case !stuck[r.slot] && l.Now >= s.notBefore:
+		switch c.send(r) {
+		case went:
+			c.held--
+			return true
+		case mustWait:
+			return false
+		case noLink:
+		}
+	}
+	if c.giveUp(r) {
+		return true
+	}
+	stuck[r.slot] = true
+	return r.unordered() || l.loose() && r.traits&spans == 0
 }
 
 // giveUp ends a request that could not be sent, if it is no use to wait.
@@ -180,6 +202,7 @@ func (c *client) giveUp(r *request) bool {
 
 func (c *client) expire(r *request, cause string) {
 	c.loop.stats.timeouts++
+	c.expired = c.loop.Now
 	c.skip(r, errorReply(fmt.Sprintf("TRYAGAIN The cluster did not take the command in %v, so it had no effect: %s", c.loop.proxy.options.Timeout, cause)))
 }
 
@@ -192,7 +215,7 @@ func (c *client) skip(r *request, reply []byte) {
 
 var replyOvertaken = errorReply("TRYAGAIN The command had no effect, and was not repeated because a later one on the same key has run")
 
-// skipOvertaken ends the requests that a node refused just before it began to
+// skipOvertaken ends the requests that a node without a fence refused just before it began to
 // accept them, where sending them again would reorder the client's uses of a key.
 func (c *client) skipOvertaken() {
 	first := 0
@@ -224,19 +247,33 @@ func (c *client) skipOvertaken() {
 
 // keysOf returns the keys of all the commands in a request.
 func (c *client) keysOf(r *request) (keys [][]byte) {
-	parser := c.parser.Restarted()
-	parser.Guest = false
-	for data := r.data; bytes.HasPrefix(data, []byte("*")); {
-		args, n, _ := parser.Parse(data, nil)
-		if n == 0 {
-			break
-		}
-		if spec, err := c.loop.proxy.table.Find(args); err == nil {
-			keys = spec.AppendKeys(keys, args)
-		}
-		data = data[n:]
+	for spec, args := range c.commandsOf(r.data) {
+		keys = spec.AppendKeys(keys, args)
 	}
 	return keys
 }
 
-func isUnknown(frame resp.Frame) bool { return bytes.HasPrefix(frame, []byte("-UNKNOWN ")) }
+// commandsOf yields the known commands in the data of a request.
+func (c *client) commandsOf(data []byte) iter.Seq2[*engine.Spec, [][]byte] {
+	return func(yield func(*engine.Spec, [][]byte) bool) {
+		for rest := data; len(rest) > 0; {
+			spec, args, size := c.firstCommand(rest)
+			if size == 0 || spec != nil && !yield(spec, args) {
+				return
+			}
+			rest = rest[size:]
+		}
+	}
+}
+
+// firstCommand parses a command that the proxy has taken before. spec is nil if the table lacks it.
+func (c *client) firstCommand(data []byte) (spec *engine.Spec, args [][]byte, size int) {
+	parser := c.parser.Restarted()
+	parser.Guest = false
+	if args, size, _ = parser.Parse(data, nil); size > 0 {
+		if found, err := c.loop.proxy.table.Find(args); err == nil {
+			spec = found
+		}
+	}
+	return spec, args, size
+}

@@ -18,6 +18,24 @@ func shardVerbs() map[string]verb {
 			return nil
 		}}
 	}
+	// One on all keys goes to a home, if the nodes can be one.
+	whole := func(t traits, merge merger) verb {
+		v := all(t, merge)
+		each := v.run
+		v.alone, v.queued, v.traits = false, true, t|spans|roams
+		v.aloneIf = func(c *client, _ [][]byte) bool { return !c.loop.routes.Spans }
+		v.run = func(c *client, call call) error {
+			if c.loop.routes.Spans {
+				return c.forward(call)
+			}
+			return each(c, call)
+		}
+		return v
+	}
+	swap, flush := all(writes|patient, first), all(writes, first)
+	swap.queued, swap.traits = true, swap.traits|spans|roams
+	flushEach := flush.run
+	flush.run = func(c *client, call call) error { c.loop.forgetScripts(); return flushEach(c, call) }
 	// Those about a running script cannot ask first, since it may hold up the shared link.
 	urgent := func(t traits, finish func(*client) func(*join)) verb {
 		return verb{alone: true, run: func(c *client, call call) error { c.broadcast(call.raw, t|patient, finish(c)); return nil }}
@@ -25,12 +43,12 @@ func shardVerbs() map[string]verb {
 	kill := urgent(writes, func(c *client) func(*join) { return c.firstKill })
 	anywhere := verb{run: (*client).forward}
 	return map[string]verb{
-		"dbsize": all(0, sum), "keys": all(patient, concatenate), "randomkey": all(0, anyKey),
-		"flushall": all(writes|patient, first), "flushdb": all(writes|patient, first), "swapdb": all(writes|patient, first),
-		"scan": {run: (*client).scan, alone: true},
+		"dbsize": whole(0, sum), "keys": whole(patient, concatenate), "randomkey": whole(0, anyKey),
+		"flushall": whole(writes|patient, first), "flushdb": whole(writes|patient, first), "swapdb": swap,
+		"scan": {run: (*client).scan, alone: true, queued: true, traits: spans | roams},
 
 		// Loading a script twice is the same as once, so it can be repeated as a read is.
-		"script|load": all(0, first), "script|exists": all(0, everywhere), "script|flush": all(writes, first),
+		"script|load": all(0, first), "script|exists": all(0, everywhere), "script|flush": flush,
 		"script|show": all(0, first), "script|kill": kill,
 		"function|load": all(writes, first), "function|delete": all(writes, first), "function|flush": all(writes, first),
 		"function|restore": all(writes, first), "function|list": anywhere, "function|dump": anywhere,

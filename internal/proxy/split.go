@@ -48,9 +48,9 @@ func (c *client) merging(merge merger, parts []int32) func(*join) {
 		switch failed := slices.IndexFunc(j.replies, resp.Frame.Failed); {
 		case failed < 0:
 			merge(w, j.replies, parts)
-		case j.partial && slices.ContainsFunc(j.replies, func(r resp.Frame) bool { return !r.Failed() || isUnknown(r) }):
+		case j.partial && slices.ContainsFunc(j.replies, func(r resp.Frame) bool { return !r.Failed() }):
 			// No other error may pass for "nothing happened".
-			w.Error("UNKNOWN The command may have taken effect in part: " + string(j.replies[failed].Text()))
+			w.Error("ERR the command took effect on some shards only: " + string(j.replies[failed].Text()))
 		default:
 			w.Buf = append(w.Buf, j.replies[failed]...)
 		}
@@ -59,14 +59,16 @@ func (c *client) merging(merge merger, parts []int32) func(*join) {
 }
 
 // splitting returns a command whose arguments are groups of that width, each
-// with a key first. It becomes one request for each slot, since a node takes no more.
+// with a key first. Under the loose order it becomes one request for each slot.
 func splitting(width int, merge merger) func(*client, call) error {
 	return func(c *client, call call) error {
 		args := call.args[1:]
 		if len(args)%width != 0 {
 			return call.spec.WrongArity()
 		}
-		if len(args) == width {
+		if l := c.loop; len(args) > width && (!l.loose() || l.routes.Standalone) {
+			return c.forward(call)
+		} else if len(args) == width {
 			c.forwardTo(slots.Of(args[0]), call)
 			return nil
 		}

@@ -25,8 +25,8 @@ type stats struct {
 	latencies  [latencyBuckets + 1]int64
 	latencySum time.Duration
 
-	errors, moved, asked, retries, timeouts, unknown, overflows int64
-	cacheHits, cacheMisses, bytesIn, bytesOut                   int64
+	errors, moved, asked, referred, retries, timeouts, unknown, overflows int64
+	cacheHits, cacheMisses, bytesIn, bytesOut                             int64
 	// These are read when the counters are.
 	links, held, cacheSize int64
 }
@@ -54,9 +54,10 @@ func (s *stats) figures() []figure {
 		{"errors_total", "Error replies to clients.", &s.errors},
 		{"moved_total", "MOVED replies that were followed.", &s.moved},
 		{"asked_total", "ASK replies that were followed.", &s.asked},
+		{"referred_total", "Requests that a node undid because they needed several slots, and that were sent again.", &s.referred},
 		{"retries_total", "Requests that were held again after a refusal or a broken connection.", &s.retries},
 		{"timeouts_total", "Requests that no node took in time.", &s.timeouts},
-		{"unknown_outcomes_total", "Writes whose connection broke before their reply.", &s.unknown},
+		{"unknown_outcomes_total", "Writes whose connection broke before their reply, so that their clients were closed.", &s.unknown},
 		{"client_overflows_total", "Clients that were closed for the size of their buffers.", &s.overflows},
 		{"cache_hits_total", "Reads that the cache answered.", &s.cacheHits},
 		{"cache_misses_total", "Reads that the cache could have answered, and passed on.", &s.cacheMisses},

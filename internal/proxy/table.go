@@ -37,7 +37,7 @@ type verb struct {
 	alone bool
 	// aloneIf, if set, tells whether one request is alone.
 	aloneIf func(c *client, args [][]byte) bool
-	// queued may be part of a transaction, as any command with keys may.
+	// queued goes to a node with the rest of its transaction, as any command with keys does. Others make its sequel.
 	queued bool
 	// immediate runs at once inside a transaction.
 	immediate bool
@@ -49,7 +49,10 @@ type verb struct {
 	oneKey bool
 	// prompt, if set, replaces the verb for a request that lacks the option BLOCK.
 	prompt *verb
-	index  int
+	// scriptAt, if not 0, is the argument that has a script, or with byDigest the digest of one.
+	scriptAt int
+	byDigest bool
+	index    int
 }
 
 // call is a request as it was read. It does not outlast run.
@@ -103,6 +106,7 @@ func newTable() *table {
 			if v.spec, v.index = spec, len(t.names); keyed {
 				v.derive(spec)
 			}
+			v.scriptAt, v.byDigest = scriptArgument(spec.FullName())
 			t.verbs[spec], t.names = &v, append(t.names, spec.FullName())
 		}
 	}
@@ -164,6 +168,9 @@ func (c *client) execute(args [][]byte, raw []byte) bool {
 	case c.subscriber != nil && !v.listening && !c.identity.resp3:
 		err = fmt.Errorf("Can't execute '%s': only (P|S)SUBSCRIBE / (P|S)UNSUBSCRIBE / PING / QUIT / RESET are allowed in this context", spec.FullName())
 	default:
+		if v.scriptAt > 0 && !c.prepareScripts(v, args) {
+			return false
+		}
 		queues := c.transaction != nil && !v.immediate
 		if !queues && (v.alone || v.aloneIf != nil && v.aloneIf(c, args)) {
 			if c.queue.size > 0 {
@@ -213,33 +220,39 @@ func (c *client) explain(args [][]byte, unknown error) {
 	}
 }
 
-// slotOf returns the slot of a request's keys, if it has any.
-func (c *client) slotOf(call call) (slot slots.Slot, keyed bool, err error) {
+// route returns the slot of a call's first key, and the traits that its keys give it.
+func (c *client) route(call call) (slot slots.Slot, t traits, err error) {
 	if call.oneKey {
-		return slots.Of(call.args[1]), true, nil
+		return slots.Of(call.args[1]), call.traits, nil
 	}
 	l := c.loop
-	l.keys = call.spec.AppendKeys(l.keys[:0], call.args)
-	for i, key := range l.keys {
-		if next := slots.Of(key); i == 0 {
-			slot = next
-		} else if next != slot {
-			return 0, false, engine.ErrCrossSlot
-		}
+	l.keys, t = call.spec.AppendKeys(l.keys[:0], call.args), call.traits|c.reach(call)
+	if len(l.keys) == 0 {
+		return 0, t | keyless, nil
 	}
-	return slot, len(l.keys) > 0, nil
+	slot = slots.Of(l.keys[0])
+	switch {
+	case !slices.ContainsFunc(l.keys[1:], func(key []byte) bool { return slots.Of(key) != slot }):
+	case l.routes.Spans:
+		t |= spans
+	default:
+		err = engine.ErrCrossSlot
+	}
+	return slot, t, err
 }
 
-// forward passes a request to the node that has its keys, or to any if it has none.
+// forward passes a request to the master of its first key, or to any if it has none.
 func (c *client) forward(call call) error {
-	slot, keyed, err := c.slotOf(call)
+	slot, t, err := c.route(call)
 	switch {
 	case err != nil:
 		return err
-	case keyed:
-		c.forwardTo(slot, call)
+	case t&keyless != 0:
+		c.submit(c.request(call.raw, c.anySlot(), t|anyMaster))
+	case t&spans != 0:
+		c.submit(c.request(call.raw, slot, t))
 	default:
-		c.submit(c.request(call.raw, c.anySlot(), call.traits|keyless|anyMaster))
+		c.forwardTo(slot, call)
 	}
 	return nil
 }

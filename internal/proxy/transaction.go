@@ -17,10 +17,14 @@ type transaction struct {
 	commands int
 	slot     slots.Slot
 	// traits has keyless until a command names a key.
-	traits  traits
-	doomed  bool
-	selects []selection
+	traits traits
+	// publishes means that it must run where the subscribers are.
+	doomed, publishes bool
+	selects           []selection
+	sequel            sequel
 }
+
+func (t *transaction) size() int { return cap(t.data) + cap(t.sequel.commands) }
 
 // watch is a client's WATCH, which lives on a connection to the node.
 type watch struct {
@@ -46,12 +50,12 @@ func (c *client) forgetWatch() {
 
 func transactionVerbs() map[string]verb {
 	watching := func(c *client, _ [][]byte) bool { return c.watch != nil }
-	watchingOrSelecting := func(c *client, _ [][]byte) bool {
-		return c.watch != nil || c.transaction != nil && len(c.transaction.selects) > 0
+	changesClient := func(c *client, _ [][]byte) bool {
+		return c.watch != nil || c.transaction != nil && !c.transaction.plain()
 	}
 	return map[string]verb{
 		"multi":   {run: (*client).multi},
-		"exec":    {run: (*client).exec, immediate: true, aloneIf: watchingOrSelecting},
+		"exec":    {run: (*client).exec, immediate: true, aloneIf: changesClient},
 		"discard": {run: (*client).discard, immediate: true, aloneIf: watching},
 		"watch":   {run: (*client).startWatching, alone: true},
 		"unwatch": {run: func(c *client, _ call) error { c.unwatch(replyOK); return nil }, queued: true, aloneIf: watching},
@@ -74,42 +78,66 @@ func (c *client) multi(call) error {
 	return nil
 }
 
+// plain reports whether the node's reply is all that there is to it.
+func (t *transaction) plain() bool { return len(t.selects) == 0 && len(t.sequel.places) == 0 }
+
 // doom makes EXEC fail, if there is a transaction.
 func (t *transaction) doom() {
 	if t != nil {
-		t.doomed, t.data = true, nil
+		t.doomed, t.data, t.sequel = true, nil, sequel{}
 	}
 }
 
 func (c *client) enqueue(call call) error {
-	t := c.transaction
-	if call.spec.Name == "MULTI" || call.spec.Name == "WATCH" {
+	t, m := c.transaction, c.loop.routes
+	publishes := call.spec.Name == "PUBLISH" && m.Spans
+	switch {
+	case call.spec.Name == "MULTI" || call.spec.Name == "WATCH" || call.spec.Flags&engine.NoMulti != 0:
 		return fmt.Errorf("Command '%s' not allowed inside a transaction", call.spec.FullName())
+	case call.traits&spans != 0 && !m.Spans:
+		return fmt.Errorf("'%s' can be part of a transaction once every node of the cluster is upgraded", call.spec.FullName())
+	case len(t.data)+len(t.sequel.commands)+len(call.raw) > c.loop.proxy.settings.ClientQueryBufferLimit:
+		return errors.New("the transaction is larger than client-query-buffer-limit")
+	case t.doomed:
+	case !call.queued, publishes && c.watch != nil && !c.watch.spoiled() && c.watch.link.address != m.Master(homeSlot):
+		// A watch ties its transaction to a node, which may not be the one that has the subscribers.
+		t.postpone(call)
+	default:
+		if err := c.include(call); err != nil {
+			return err
+		}
+		t.publishes = t.publishes || publishes
 	}
-	if !call.queued {
-		return fmt.Errorf("'%s' cannot be part of a transaction through the proxy", call.spec.FullName())
-	}
-	slot, keyed, err := c.slotOf(call)
+	c.answer(replyQueued)
+	return nil
+}
+
+// include adds a call to what the node is sent of the transaction.
+func (c *client) include(call call) error {
+	t := c.transaction
+	slot, more, err := c.route(call)
 	if call.spec.Name == "SPUBLISH" {
-		slot, keyed = slots.Of(call.args[1]), true
+		slot, more = slots.Of(call.args[1]), more&^keyless
 	}
 	switch {
 	case err != nil:
 		return err
-	case keyed && t.traits&keyless == 0 && slot != t.slot:
-		return engine.ErrCrossSlot
-	case len(t.data)+len(call.raw) > c.loop.proxy.settings.ClientQueryBufferLimit:
-		return errors.New("the transaction is larger than client-query-buffer-limit")
-	case keyed:
+	case more&keyless != 0:
+	case t.traits&keyless != 0:
 		t.slot, t.traits = slot, t.traits&^keyless
+	case slot == t.slot:
+	case c.loop.routes.Spans:
+		more |= spans
+	default:
+		return engine.ErrCrossSlot
 	}
-	if !t.doomed {
-		if call.spec.Flags&engine.Selects != 0 {
-			t.noteSelect(call.args[1])
-		}
-		t.data, t.commands, t.traits = append(t.data, call.raw...), t.commands+1, t.traits|call.traits&writes
+	if more&blocks != 0 {
+		more &^= patient // nothing blocks in a transaction
 	}
-	c.answer(replyQueued)
+	if call.spec.Flags&engine.Selects != 0 {
+		t.noteSelect(call.args[1])
+	}
+	t.data, t.commands, t.traits = append(t.data, call.raw...), t.commands+1, t.traits|more&(writes|patient|spans|roams)
 	return nil
 }
 
@@ -135,19 +163,18 @@ func (c *client) exec(call) error {
 	case c.watch != nil && c.watch.spoiled():
 		c.unwatch(w.Buf)
 		return nil
+	case t.publishes && c.watch == nil:
+		t.slot, t.traits = homeSlot, t.traits&^keyless|spans
 	case t.traits&keyless != 0:
 		t.slot, t.traits = c.anySlot(), t.traits|anyMaster
 	}
 	r := c.newRequest(t.slot, t.traits)
 	r.data, r.leading = append(append(r.data, t.data...), execCommand...), 1+t.commands
-	if c.watch == nil && len(t.selects) == 0 {
+	if c.watch == nil && t.plain() {
 		c.submit(r)
 		return nil
 	}
-	finish := func(outcome resp.Frame) {
-		c.followSelects(t.selects, outcome)
-		c.emit(outcome)
-	}
+	finish := func(outcome resp.Frame) { c.conclude(t, outcome) }
 	if c.watch == nil {
 		c.ask(r, finish)
 	} else {
@@ -159,11 +186,10 @@ func (c *client) exec(call) error {
 // failedTransaction returns the reply to an EXEC after a node has refused one of the commands.
 // The client has been told QUEUED, so it hears the reason now. A redirection is left as it is.
 func (r *request) failedTransaction(exec resp.Frame) resp.Frame {
-	code, _, _ := bytes.Cut(r.refusal.Text(), []byte(" "))
 	switch {
 	case !exec.Failed():
 		return exec
-	case isSetback(string(code)) || !bytes.HasPrefix(exec, []byte("-EXECABORT")):
+	case engine.IsSetback(string(r.refusal.Text())) || !bytes.HasPrefix(exec, []byte("-EXECABORT")):
 		return r.refusal
 	}
 	return errorReply("EXECABORT Transaction discarded because of: " + string(bytes.TrimPrefix(r.refusal.Text(), []byte("ERR "))))
@@ -194,11 +220,14 @@ func (c *client) endWatch(r *request, ifLost []byte, then func(resp.Frame)) {
 }
 
 func (c *client) startWatching(call call) error {
-	slot, _, err := c.slotOf(call)
+	slot, _, err := c.route(call)
 	if err != nil {
 		return err
 	}
-	r := c.request(call.raw, slot, patient|watches)
+	r, anyKeys := c.request(call.raw, slot, patient|watches), c.loop.routes.Spans
+	if anyKeys {
+		r.traits |= spans // the transaction may use any keys
+	}
 	switch w := c.watch; {
 	case w == nil:
 		c.watch = &watch{slot: slot}
@@ -208,7 +237,7 @@ func (c *client) startWatching(call call) error {
 			}
 			c.emit(outcome)
 		})
-	case w.slot != slot:
+	case w.slot != slot && !anyKeys:
 		return engine.ErrCrossSlot
 	case w.spoiled():
 		c.answer(replyOK)

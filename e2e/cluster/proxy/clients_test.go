@@ -6,9 +6,9 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"regexp"
 	"slices"
 	"strconv"
-	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -27,7 +27,7 @@ type report struct {
 }
 
 // writers append 0, 1, 2 and so on to lists of each shard, through stock clients
-// on their default settings. A write that is lost, repeated or reordered shows in its list.
+// that repeat none themselves. A write that is lost, repeated or reordered shows in its list.
 type writers struct {
 	t     *testing.T
 	proxy *proc.Server
@@ -55,7 +55,7 @@ func (w *writers) addLists(name string) (lists []string) {
 }
 
 func (w *writers) startGoRedis(name string) {
-	client, ctx := redis.NewClient(&redis.Options{Addr: w.proxy.Addr()}), w.t.Context()
+	client, ctx := redis.NewClient(&redis.Options{Addr: w.proxy.Addr(), MaxRetries: -1}), w.t.Context()
 	var stopping atomic.Bool
 	var running sync.WaitGroup
 	for kind, batch := range map[string]func() redis.Pipeliner{"single": nil, "pipeline": client.Pipeline, "transaction": client.TxPipeline} {
@@ -147,8 +147,11 @@ func (w *writers) stop() {
 	}
 }
 
+// closed matches what the clients say when the proxy has hung up.
+var closed = regexp.MustCompile(`EOF|(?i)connection (closed|reset)`)
+
 // audit stops the writers. Each acknowledged write must be there once and in its
-// order, and a failed one at most once, and only if its outcome was called unknown.
+// order, and a failed one at most once, and only if its connection was closed.
 func (w *writers) audit(mayBeUnknown bool) {
 	w.t.Helper()
 	w.progress()
@@ -158,9 +161,8 @@ func (w *writers) audit(mayBeUnknown bool) {
 		var want []string
 		for n := range r.Sent {
 			failure, failed := r.Failed[n]
-			unknown := mayBeUnknown && strings.HasPrefix(failure, "UNKNOWN ")
-			// Only a pipeline can have one write refused while a later one runs.
-			if overtaken := strings.Contains(list, "pipeline") && strings.Contains(failure, "a later one"); failed && !unknown && !overtaken {
+			unknown := mayBeUnknown && closed.MatchString(failure)
+			if failed && !unknown {
 				w.t.Errorf("write %d to %s failed: %s", n, list, failure)
 			}
 			if number := strconv.Itoa(n); !failed || unknown && slices.Contains(got, number) {

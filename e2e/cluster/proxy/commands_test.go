@@ -60,6 +60,9 @@ func compare(t *testing.T, proxy, standalone *proc.Server, protocol string) {
 		`MULTI;SET T N;INCR T;LPOP T;PING;EXEC|MULTI;EXEC|MULTI;SET T N;GET;EXEC|MULTI;SET T N;DISCARD|MULTI;BLPOP T 0;MGET T T;EXEC|`+
 		`WATCH T;GET T;MULTI;SET T N;EXEC|WATCH T;SET T N;WATCH T;MULTI;INCR T;EXEC|WATCH T;UNWATCH|WATCH T;MULTI;DISCARD|`+
 		`MULTI;INCR T;SELECT 1;INCR T;SELECT 99;EXEC|MULTI;SELECT 2;DISCARD|WATCH T;SELECT 0;INCR T;MULTI;SELECT 1;INCR T;EXEC|`+
+		`RENAME K K|MSETNX K N K N|MULTI;SET K N;INCR K;MGET K K;DBSIZE;EXEC|WATCH K K;INCR K;MULTI;DEL K K;EXEC|RPUSH q2 N;BLPOP q1 q2 0|`+
+		`EVAL return(redis.call('exists',ARGV[1],ARGV[2])) 0 K K|EVAL redis.call('set',KEYS[1],1)return(redis.call('del',ARGV[1])) 1 K K|`+
+		`MULTI;CLIENT SETNAME nN;INCR K;CLIENT GETNAME;PUBLISH w N;PUBSUB NUMSUB w;DEL K;EXEC|WATCH K;MULTI;PUBLISH w N;INCR K;EXEC|`+
 		`MULTI;MULTI;EXEC|MULTI;WATCH T;EXEC|MULTI;NOSUCH;EXEC|MULTI;SET T N;RESET;HELLO `+protocol+`|`+
 		`EVAL return{redis.call('type',ARGV[1]),1.5} 1 {t}0 {t}0|EVAL return(7) 0|RPUSH {t}q N;BRPOP {t}q 0|XREAD STREAMS {t}s 0|`+
 		`SUBSCRIBE x y x;PSUBSCRIBE z*;PING;GET K;UNSUBSCRIBE x w;UNSUBSCRIBE;PUNSUBSCRIBE|SSUBSCRIBE x;SUNSUBSCRIBE|UNSUBSCRIBE`, "|")
@@ -108,8 +111,7 @@ func refusals(t *testing.T, _ *rig.Cluster, proxy *proc.Server) {
 		"WAIT 1 0", "-ERR 'wait'"+unsupported, "CLIENT TRACKING ON", "-ERR 'client|tracking'"+unsupported,
 		"MIGRATE 127.0.0.1 1 a 0 1", "-ERR 'migrate'"+unsupported, "CLIENT REPLY OFF", "-ERR 'client|reply'"+unsupported,
 		"CLUSTER SLOTS", "-ERR This instance has cluster support disabled",
-		"RENAME a b", "-CROSSSLOT...", "MSETNX a 1 b 2", "-CROSSSLOT...", "WATCH a b", "-CROSSSLOT...",
-		"MULTI", "+OK", "SET a 1", "+QUEUED", "SET b 1", "-CROSSSLOT...", "DBSIZE", "-ERR 'dbsize' cannot be part of a transaction through the proxy",
+		"MULTI", "+OK", "SET a 1", "+QUEUED", "SET b 1", "+QUEUED", "SHUTDOWN", "-ERR 'shutdown'"+unsupported,
 		"EXEC", "-EXECABORT...", "EXISTS a b", ":0", "ROLE", `*["master" :0 *[]]`, "INFO nosuchsection", `""`, "HELLO 4", "-NOPROTO...",
 	)
 	if fields := proxy.Must(t, "INFO").Info(); fields["cluster_enabled"] != "0" || fields["redis_mode"] != "standalone" || fields["role"] != "master" {

@@ -69,7 +69,7 @@ func TestFailover(t *testing.T) {
 	master.Kill()
 	w.audit(true)
 	l.stillHears("b")
-	l.blocked.hear("-UNKNOWN...")
+	l.blocked.hearClose()
 	l.publisher.eventually("PUBSUB NUMSUB other", `*["other" :1]`)
 	l.publisher.expect("PUBLISH other 1", ":1")
 	both.hear(`>["message" "other" "1"]`)
@@ -82,11 +82,12 @@ func TestFailover(t *testing.T) {
 	writer.expect("INCR a", ":1")
 	reader.expect("GET a", `"1"`)
 	rig.Check(t, master.Freeze())
-	writer.send("INCR a")
+	writer.pipe("INCR {c}before", "INCR a", "INCR {c}after")
 	reader.send("GET a")
-	writer.hear("-UNKNOWN The command may or may not have taken effect...")
+	writer.hear(":1")
+	writer.hearClose()
 	reader.hear(`"1"`)
-	writer.expect("INCR a", ":2")
+	reader.expect("INCR a", ":2", "EXISTS {c}after", ":0")
 }
 
 func TestReshard(t *testing.T) {
@@ -143,7 +144,8 @@ func TestReshard(t *testing.T) {
 func TestDeadShard(t *testing.T) {
 	t.Parallel()
 	c := rig.Run(t, rig.Options{Args: []string{"--cluster-require-full-coverage", "no"}})
-	patient, hasty := startProxy(t, c, "--request-timeout", "1m"), startProxy(t, c, "--request-timeout", "500ms")
+	patient, hasty := startProxy(t, c, "--request-timeout", "1m", "--loose-order"), startProxy(t, c, "--request-timeout", "500ms")
+	loose := startProxy(t, c, "--request-timeout", "500ms", "--loose-order")
 	dead, _ := c.MustShard(t, "a")
 	dead.Kill()
 
@@ -158,7 +160,8 @@ func TestDeadShard(t *testing.T) {
 	s := connect(t, hasty)
 	s.expect("INCR a", "-TRYAGAIN The cluster did not take the command in 500ms, so it had no effect: nothing listens at "+dead.Addr()+"...")
 	s.eventually("GET c", `"20"`)
-	s.expect("MGET a c", "-TRYAGAIN...", "MSET {a}x 1 {c}x 1", "-UNKNOWN The command may have taken effect in part...")
+	s.expect("MGET a c", "-TRYAGAIN...", "MSET {a}x 1 {c}x 1", "-TRYAGAIN...", "EXISTS {c}x", ":0")
+	connect(t, loose).expect("MSET {a}x 1 {c}x 1", "-ERR the command took effect on some shards only: TRYAGAIN...")
 
 	rig.Check(t, dead.Restart())
 	waiting.hear(":1")
@@ -170,7 +173,7 @@ func TestDeadShard(t *testing.T) {
 func TestADeadFirstShard(t *testing.T) {
 	t.Parallel()
 	c := rig.Run(t, rig.Options{Args: []string{"--cluster-require-full-coverage", "no", "--user", "app", "on", ">pw", "~*", "+@all"}})
-	proxy := startProxy(t, c, "--request-timeout", "1m", "--client-output-buffer-limit", "normal 4mb 0 0")
+	proxy := startProxy(t, c, "--request-timeout", "1m", "--loose-order", "--client-output-buffer-limit", "normal 4mb 0 0")
 	proxy.Must(t, "SET", "a", strings.Repeat("x", 1<<20))
 	c.Nodes[0].Kill()
 

@@ -125,7 +125,7 @@ func TestUsers(t *testing.T) {
 	// The links that the first client left are still logged in, and no newcomer may use them.
 	everywhere("CONFIG SET requirepass locked")
 	proc.Eventually(t, "the proxy to want a password", func() error {
-		if reply, _ := proxy.Do("GET", "a"); !strings.HasPrefix(reply.Text, "NOAUTH") {
+		if reply, _ := proxy.Do("PING"); !strings.HasPrefix(reply.Text, "NOAUTH") {
 			return io.EOF
 		}
 		return nil

@@ -2,9 +2,12 @@
 package proxy_test
 
 import (
+	"errors"
 	"fmt"
+	"io"
 	"strconv"
 	"strings"
+	"syscall"
 	"testing"
 
 	"shoal/e2e/internal/proc"
@@ -53,6 +56,20 @@ func (s session) hear(want string) {
 	if prefix, loose := strings.CutSuffix(want, "..."); got != want && (!loose || !strings.HasPrefix(got, prefix)) {
 		s.t.Fatalf("got %.300s, want %s", got, want)
 	}
+}
+
+// hearClose checks that the connection ends with no further reply.
+func (s session) hearClose() {
+	s.t.Helper()
+	if reply, err := s.Receive(); !errors.Is(err, io.EOF) && !errors.Is(err, syscall.ECONNRESET) {
+		s.t.Fatalf("got %.300s and %v, want the connection closed", reply, err)
+	}
+}
+
+// pipe sends commands in one write.
+func (s session) pipe(lines ...string) {
+	s.t.Helper()
+	rig.Check(s.t, s.SendRaw([]byte(strings.Join(lines, "\r\n")+"\r\n")))
 }
 
 // expect takes commands, each followed by the reply that it must get.

@@ -112,7 +112,7 @@ func everyKeyedCommand(t *testing.T, c *rig.Cluster, proxy *proc.Server) {
 	}
 	for _, command := range commands {
 		name := command.Elems[0].Text
-		if len(command.Elems[8].Elems) == 0 || slices.Contains([]string{"migrate", "restore-asking", "restore-piece"}, name) {
+		if len(command.Elems[8].Elems) == 0 || slices.Contains([]string{"clusterscan", "migrate", "restore-asking", "restore-piece"}, name) {
 			continue
 		}
 		arity, _ := command.Elems[1].Int()

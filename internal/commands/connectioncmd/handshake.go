@@ -58,7 +58,8 @@ func (f Family) auth(c *engine.Call) error {
 // Hello is the arguments of HELLO.
 type Hello struct {
 	RESP3, Shared bool
-	Spanning clients.Spanning
+	Spanning      clients.Spanning
+	Fence         clients.Fence
 	// Login is nil, or a user and a password. Name is nil unless it is to be set.
 	Login [][]byte
 	Name  []byte
@@ -91,6 +92,8 @@ func ParseHello(args [][]byte, resp3 bool, maxName int) (Hello, error) {
 			h.Spanning = clients.Refers
 		case engine.Is(args[i], "SPAN") && h.Shared:
 			h.Spanning = clients.Spans
+		case engine.Is(args[i], "FENCE") && h.Shared:
+			h.Fence = clients.FenceRaised
 		default:
 			return h, fmt.Errorf("Syntax error in HELLO option '%.128s'", args[i])
 		}
@@ -111,7 +114,7 @@ func hello(c *engine.Call) error {
 	case h.Name != nil:
 		c.Client.Label(func(l *clients.Labels) { l.Name = string(h.Name) })
 	}
-	c.Client.Shared, c.Client.Spanning = h.Shared, h.Spanning
+	c.Client.Shared, c.Client.Spanning, c.Client.Fence = h.Shared, h.Spanning, h.Fence
 	c.SetRESP3(h.RESP3)
 	greet(c)
 	return nil

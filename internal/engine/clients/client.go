@@ -38,6 +38,7 @@ type Client struct {
 	Shared bool
 	// Spanning is what becomes of its requests that use keys of several slots in a cluster.
 	Spanning Spanning
+	Fence    Fence
 	// Tracker is set while CLIENT TRACKING is on.
 	Tracker *tracking.Tracker
 	// LastWrite is where the log ended after the client's last write.
@@ -71,6 +72,16 @@ const (
 	Refers
 	// Spans runs it across the shards, with this node as its home.
 	Spans
+)
+
+// Fence keeps a proxy's requests from overtaking one that was refused.
+type Fence uint8
+
+// Its states. Only HELLO passes one that is lowered.
+const (
+	NoFence Fence = iota
+	FenceRaised
+	FenceLowered
 )
 
 // Task is a client's command that runs off its event loop. Its methods are safe on any goroutine.
@@ -188,7 +199,7 @@ func (c *Client) Kill() {
 
 // Reset drops the database, the modes and what attachments hold.
 func (c *Client) Reset() {
-	c.Shared, c.Spanning, c.DB = false, Local, 0
+	c.Shared, c.Spanning, c.Fence, c.DB = false, Local, NoFence, 0
 	c.ReadOnly, c.NoTouch, c.modes = false, false, c.modes&skipThisReply
 	for _, a := range c.attachments {
 		if holder, ok := a.(Detacher); ok {

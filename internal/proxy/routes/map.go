@@ -1,5 +1,5 @@
 // Package routes keeps the proxy's map of the cluster: which node has each
-// slot. It may import slotmap, remote and slots.
+// slot. It may import topology, slotmap, remote and slots.
 package routes
 
 import (
@@ -15,6 +15,9 @@ type Map struct {
 	// Generation and Version name the topology. Versions compare only within a generation.
 	Generation string
 	Version    int64
+	// Spans means that every node can run requests on several slots, and Standalone
+	// that the cluster is a Sentinel group, whose master takes them as any other.
+	Spans, Standalone bool
 	slotmap.Map
 	// Readers holds, for each shard, the nodes that may serve reads when replicas do.
 	Readers [][]string
@@ -55,7 +58,8 @@ func readers(shard slotmap.Shard, zone string) []string {
 }
 
 func (m *Map) equal(other *Map) bool {
-	return m.Generation == other.Generation && m.Version == other.Version && m.Owners == other.Owners && maps.Equal(m.Nodes, other.Nodes) &&
+	return m.Generation == other.Generation && m.Version == other.Version && m.Spans == other.Spans && m.Standalone == other.Standalone &&
+		m.Owners == other.Owners && maps.Equal(m.Nodes, other.Nodes) &&
 		slices.Equal(m.Masters(), other.Masters()) && slices.EqualFunc(m.Readers, other.Readers, slices.Equal)
 }
 

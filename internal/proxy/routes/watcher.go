@@ -16,6 +16,7 @@ import (
 
 	"github.com/redis/go-redis/v9"
 
+	"shoal/internal/topology"
 	"shoal/internal/wire/remote"
 	"shoal/internal/wire/slotmap"
 )
@@ -267,6 +268,7 @@ func (w *Watcher) fetch(ctx context.Context, node *redis.Client, address string)
 		}
 		m := newMap(read, w.options.Zone)
 		m.Generation, m.Version = info.Field("cluster_generation"), info.Int(versionField)
+		m.Spans, m.Standalone = info.Int("cluster_level_spoken") >= int64(topology.LevelDatabases), info.Field("cluster_sentinel_name") != ""
 		return m, nil
 	}
 }

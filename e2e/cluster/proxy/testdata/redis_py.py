@@ -14,7 +14,7 @@ while not select.select([sys.stdin], [], [], 0.001)[0]:
     for key, report in reports.items():
         try:
             client.rpush(key, report["Sent"])
-        except redis.ResponseError as error:
+        except redis.RedisError as error:
             report["Failed"][report["Sent"]] = str(error)
         report["Sent"] += 1
     client.exists(*lists)  # A read never fails.
