@@ -1,12 +1,12 @@
-// Usage: node -e SOURCE HOST PORT JOBS DOCUMENT
+// Usage: node -e SOURCE HOST PORT JOBS JSON
 // Works a few jobs, so that the server has BullMQ's scripts. When its input ends, it
 // adds and works JOBS more, and prints their faults.
 const { Queue, Worker } = require("bullmq");
 
-const [host, port, jobs, document] = process.argv.slice(1);
+const [host, port, jobs, json] = process.argv.slice(1);
 const concurrency = 25;
 const options = { connection: { host, port: Number(port) }, prefix: "{bench}" };
-const data = JSON.parse(document);
+const data = JSON.parse(json);
 const report = { Faults: [] };
 
 const queue = new Queue("orders", { ...options, defaultJobOptions: { removeOnComplete: 100 } });
