@@ -98,8 +98,20 @@ func (l loader) Poll() error {
 	return nil
 }
 
+// spares are the interpreters of libraries that are gone.
+var spares = sync.Pool{New: func() any { return newInterpreter() }}
+
+// Retire passes the library's idle interpreters on to others. It can still be called.
+func (lib *Library) Retire() {
+	for in := lib.take(); in != nil; in = lib.take() {
+		if in.state.Clear() {
+			spares.Put(in.interpreter)
+		}
+	}
+}
+
 func (lib *Library) instantiate(host Host) (*instance, []*Function, error) {
-	in, r := newInterpreter(), &registry{callbacks: map[string]lua.Value{}}
+	in, r := spares.Get().(*interpreter), &registry{callbacks: map[string]lua.Value{}}
 	s := in.state
 	all := s.SwapGlobals(in.loading)
 	in.registry = r

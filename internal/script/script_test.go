@@ -107,7 +107,7 @@ func TestConversions(t *testing.T) {
 	}
 }
 
-func TestBoundNamesMeanWhatLookupsWould(t *testing.T) {
+func TestLibrariesAreOrdinaryValues(t *testing.T) {
 	var constants strings.Builder
 	for i := range 300 {
 		constants.WriteString(strconv.Itoa(i) + ",")
@@ -245,6 +245,21 @@ func TestWhatAFunctionStoresOutlastsItsRun(t *testing.T) {
 	}
 }
 
+func TestARetiredLibraryLeavesNothingAndStillRuns(t *testing.T) {
+	var out resp.Writer
+	for _, name := range []string{"one", "two"} {
+		f := loadFunction(t, `local t = {'`+name+`'} redis.register_function('f', function() t[#t + 1] = {} return t[1] .. #t end)`)
+		f.Run(&host{}, nil, nil, &out)
+		f.Library.Retire()
+		f.Run(&host{}, nil, nil, &out)
+		f.Run(&host{}, nil, nil, &out)
+		f.Library.Retire()
+	}
+	if got, want := spell(out), "$4 one2 $4 one2 $4 one3 $4 two2 $4 two2 $4 two3"; got != want {
+		t.Errorf("got %s, want %s", got, want)
+	}
+}
+
 func TestAShortScriptAllocatesNothing(t *testing.T) {
 	s, err := Compile(`local job = cjson.decode('{"a":[1,2],"b":"c"}')
 		local function key(name) return KEYS[1] .. ':' .. name .. #job.a end
@@ -258,5 +273,20 @@ func TestAShortScriptAllocatesNothing(t *testing.T) {
 		e.evaluate(s, h, someKeys, someArgs, out)
 	}); n != 0 {
 		t.Errorf("it allocates %v times, and gives %q", n, out.Buf)
+	}
+}
+
+func BenchmarkLoadAndCall(b *testing.B) {
+	h, out := &host{}, &resp.Writer{}
+	b.ReportAllocs()
+	for b.Loop() {
+		out.Buf = out.Buf[:0]
+		f := loadFunction(b, `redis.register_function('limit', function(keys, args)
+			local count, most = redis.call('incr', keys[1]), tonumber(args[2])
+			if count == 1 then redis.call('pexpire', keys[1], 1000) end
+			return {count <= most, math.max(0, most - count), redis.call('get', keys[1] .. ':owner')}
+		end)`)
+		f.Run(h, someKeys, someArgs, out)
+		f.Library.Retire()
 	}
 }

@@ -140,7 +140,18 @@ func (f *Family) check(c *engine.Call, added []*catalog.Library, apply edit) (*i
 	return x, nil
 }
 
+// growStack gives a task's new goroutine the stack that compiling needs. Growing
+// later, under the compiler's many frames, takes as long as compiling a short library.
+//
+//go:noinline
+func growStack(i int) byte {
+	var room [8 << 10]byte
+	room[i]++
+	return room[0]
+}
+
 func (f *Family) functionLoad(c *engine.Call) error {
+	growStack(0)
 	last := len(c.Args) - 1
 	for i := 2; i < last; i++ {
 		if !c.Is(i, "REPLACE") {

@@ -90,6 +90,11 @@ func (f *Family) reindex(other *index) *index {
 	}
 	x.of = libraries
 	f.functions.Store(x)
+	for source, compiled := range old.compiled {
+		if x.compiled[source] != compiled {
+			compiled.Retire()
+		}
+	}
 	return x
 }
 

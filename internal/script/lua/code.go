@@ -102,7 +102,7 @@ type Chunk struct {
 // literal is a constant. If its value has a name's tag and hash, it is a string.
 type literal struct {
 	value Value
-	bytes []byte
+	text  string
 }
 
 // capture says where a closure finds an upvalue when it is made.
@@ -163,7 +163,7 @@ func (s *State) link(chunk *Chunk) *proto {
 	p := &proto{Chunk: *chunk, constants: make([]Value, len(chunk.literals)), inner: make([]*proto, len(chunk.chunks))}
 	for i, l := range chunk.literals {
 		if p.constants[i] = l.value; l.value.IsString() {
-			p.constants[i] = s.hashedName(l.bytes, l.value.hash())
+			p.constants[i] = s.hashedName([]byte(l.text), l.value.hash())
 		}
 	}
 	for i, inner := range chunk.chunks {

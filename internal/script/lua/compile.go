@@ -14,6 +14,8 @@ const (
 	maxLocals    = 200
 	maxUpvalues  = 60
 	maxRegisters = 249
+	// maxLookups bounds the compiler's time: for each name it goes through the locals in scope.
+	maxLookups = 1 << 30
 
 	// keptSource bounds the source whose compiler is used again.
 	keptSource = 64 << 10
@@ -24,7 +26,7 @@ const (
 type compiler struct {
 	lexer
 	*function
-	depth int
+	depth, lookups int
 	// work is told of each statement and expression.
 	work func()
 
@@ -80,7 +82,7 @@ func compile(source, name string, work func()) (chunk *Chunk, err error) {
 		}
 	}()
 	c := compilers.Get().(*compiler)
-	c.lexer, c.work = lexer{source: source, name: name, line: 1}, work
+	c.lexer, c.work, c.lookups = lexer{source: source, name: name, line: 1}, work, 0
 	c.openFunction(0)
 	c.vararg = true
 	c.advance()
@@ -173,6 +175,9 @@ func (c *compiler) resolve(f *function, name string) (kind expressionKind, index
 	if f == nil {
 		return isGlobal, 0
 	}
+	if c.lookups += 1 + len(f.locals) + len(f.captures); c.lookups > maxLookups {
+		c.fail("function or expression too complex")
+	}
 	for i := len(f.locals) - 1; i >= 0; i-- {
 		if f.locals[i].name == name {
 			f.locals[i].captured = f.locals[i].captured || f != c.function
@@ -231,9 +236,8 @@ func (f *function) land(list jumps) {
 func (f *function) stringConstant(text string) int {
 	i, ok := f.strings[text]
 	if !ok {
-		b := []byte(text)
 		i, f.strings[text] = len(f.literals), len(f.literals)
-		f.literals = append(f.literals, literal{nameOf(0, hashOf(b)), b})
+		f.literals = append(f.literals, literal{nameOf(0, hashOf([]byte(text))), text})
 	}
 	return i
 }

@@ -131,7 +131,7 @@ func (s *State) proceed(passed []Value) {
 	if s.frame.caller == nil {
 		s.enter(s.callee(0), 0, allResults).fromGo = true
 	} else {
-		s.finish(s.frame.base, len(passed))
+		s.finish(s.top-len(passed), len(passed))
 	}
 	s.execute()
 }

@@ -149,6 +149,17 @@ func (s *State) keepYoung() {
 // Keep makes v outlast the run, for as long as the State does.
 func (s *State) Keep(v Value) { s.kept, s.escaped = append(s.kept, v), true }
 
+// Clear frees all that runs have left, so that the State is as good as new. It returns
+// false, and does nothing, if there is too much for that to be cheap.
+func (s *State) Clear() bool {
+	if s.used > leastGarbage || s.Bloated() {
+		return false
+	}
+	s.kept, s.steps, s.halt, s.exempt, s.granted = s.kept[:0], math.MaxInt, nil, 0, 0
+	s.collect(true)
+	return true
+}
+
 // Exempt has what the State holds now not count against later runs. It returns those bytes.
 func (s *State) Exempt() int {
 	s.exempt = s.used

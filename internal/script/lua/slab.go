@@ -75,6 +75,7 @@ func (p *slab[T]) sweep(s *State, release func(*State, uint32)) {
 		}
 		p.status[slot], p.vacant = vacant, append(p.vacant, uint32(slot))
 	}
+	s.toil(len(p.items) >> 4)
 	pins := len(p.young) - p.pinned
 	p.young = slices.DeleteFunc(p.young, func(slot uint32) bool { return p.status[slot] == vacant })
 	p.pinned = len(p.young) - pins

@@ -363,11 +363,8 @@ func (t *Table) Len() int {
 func (t *Table) lenOfHash() int {
 	present, absent := len(t.array), len(t.array)+1
 	for t.At(absent) != Nil {
-		if present, absent = absent, 2*absent; absent > math.MaxInt32 {
-			for present = 0; t.At(present+1) != Nil; {
-				present++
-			}
-			return present
+		if present, absent = absent, 2*absent; absent > 1<<53 {
+			return present // beyond which a double cannot count
 		}
 	}
 	for absent-present > 1 {
