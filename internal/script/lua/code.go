@@ -71,11 +71,21 @@ const (
 	opClose   // the upvalues from a
 )
 
-type instruction struct {
-	op      opcode
-	a, b, c uint8
-	x       int32
+// instruction is one word and not a struct, so that the machine has it in one register.
+type instruction uint64
+
+func newInstruction(op opcode, a, b, c, x int) instruction {
+	return instruction(op) | instruction(a)<<8 | instruction(b)<<16 | instruction(c)<<24 | instruction(x)<<32
 }
+
+func (i instruction) op() opcode { return opcode(i) }
+func (i instruction) a() uint8   { return uint8(i >> 8) }
+func (i instruction) b() uint8   { return uint8(i >> 16) }
+func (i instruction) c() uint8   { return uint8(i >> 24) }
+func (i instruction) x() int     { return int(i >> 32) }
+
+func (i instruction) withOp(op opcode) instruction { return i>>8<<8 | instruction(op) }
+func (i instruction) withX(x int) instruction      { return i<<32>>32 | instruction(x)<<32 }
 
 // window is the registers that an instruction can name. A stack always has so many
 // above a frame's base, which saves checking bounds.

@@ -211,7 +211,7 @@ func (c *compiler) reserve(n int) int {
 }
 
 func (f *function) emit(op opcode, a, b, c, x int, line int32) {
-	f.code = append(f.code, instruction{op, uint8(a), uint8(b), uint8(c), int32(x)})
+	f.code = append(f.code, newInstruction(op, a, b, c, x))
 	f.lines = append(f.lines, line)
 }
 
@@ -229,7 +229,7 @@ func (f *function) jump(op opcode, a, b, c int, list jumps, line int32) jumps {
 func (f *function) land(list jumps) {
 	for list != 0 {
 		i := &f.code[list-1]
-		list, i.x = jumps(i.x), int32(len(f.code))
+		list, *i = jumps(i.x()), i.withX(len(f.code))
 	}
 }
 

@@ -305,8 +305,7 @@ func (c *compiler) pushTable(e *expression) {
 	}
 	// Lua keeps only four bits of the size, which shows in the length of a table with holes.
 	shift := max(bits.Len(uint(elements))-4, 0)
-	c.code[at].x = int32((elements + 1<<shift - 1) >> shift << shift)
-	c.code[at].b = uint8(bits.Len(uint(nodesFor(fields))))
+	c.code[at] = newInstruction(opNewTable, table, bits.Len(uint(nodesFor(fields))), 0, (elements+1<<shift-1)>>shift<<shift)
 }
 
 // target is a place to assign to, whose table and key have been worked out.

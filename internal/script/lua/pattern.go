@@ -57,7 +57,7 @@ func (m *matcher) rest(at, p int) int {
 			at, p = m.balanced(at, p+2), p+4
 		case c == '%' && next == 'f':
 			at, p = m.frontier(at, p+2)
-		case c == '%' && inClass(next, 'd'):
+		case c == '%' && isDigit(next):
 			at, p = m.again(at, int(next)-'1'), p+2
 		default:
 			item := m.item(p)
@@ -131,7 +131,24 @@ func cutCaret(b []byte) (rest []byte, found bool) {
 	return b, false
 }
 
+// classes has, for each letter and byte, whether the byte is in the letter's class.
+var classes = func() (table [128][256]bool) {
+	for class := range table {
+		for c := range table[class] {
+			table[class][c] = belongs(byte(c), byte(class))
+		}
+	}
+	return table
+}()
+
 func inClass(c, class byte) bool {
+	if int(class) < len(classes) {
+		return classes[class][c]
+	}
+	return c == class
+}
+
+func belongs(c, class byte) bool {
 	letter, digit := 'a' <= c|0x20 && c|0x20 <= 'z', '0' <= c && c <= '9'
 	var in bool
 	switch class | 0x20 {
@@ -186,13 +203,11 @@ func (m *matcher) repeated(item []byte, times byte, at, p int) int {
 			}
 		}
 	}
-	longest := at
-	if item[0] == '.' && times != '?' {
-		longest = len(m.subject)
+	most := len(m.subject)
+	if times == '?' {
+		most = min(most, at+1)
 	}
-	for (times != '?' || longest == at) && m.accepts(item, longest) {
-		longest++
-	}
+	longest := m.run(item, at, most)
 	if times == '+' {
 		at++
 	}
@@ -202,6 +217,24 @@ func (m *matcher) repeated(item []byte, times byte, at, p int) int {
 		}
 	}
 	return noMatch
+}
+
+// run returns where the bytes that an item accepts end, from at up to most.
+func (m *matcher) run(item []byte, at, most int) int {
+	switch from := at; item[0] {
+	case '.':
+		return most
+	case '%':
+		for at < most && inClass(m.subject[at], item[1]) {
+			at++
+		}
+		m.state.Work((at - from) / 4)
+	default:
+		for at < most && m.accepts(item, at) {
+			at++
+		}
+	}
+	return at
 }
 
 func (m *matcher) open(at, p int) int {

@@ -7,78 +7,78 @@ import (
 
 // perform has the general case of each instruction that calls no Lua function, but
 // for metamethods. Those may move the stack, and r is of no use after them.
-func (s *State) perform(f *frame, i *instruction, r *window) {
+func (s *State) perform(f *frame, i instruction, r *window) {
 	k := f.proto.constants
 	var result Value
-	switch i.op {
+	switch i.op() {
 	case opGetGlobal:
-		result = s.index(s.globals.self, k[i.x], noRegister)
+		result = s.index(s.globals.self, k[i.x()], noRegister)
 	case opGet:
-		result = s.index(r[i.b], r[i.c], int(i.b))
+		result = s.index(r[i.b()], r[i.c()], int(i.b()))
 	case opGetField:
-		result = s.index(r[i.b], k[i.x], int(i.b))
+		result = s.index(r[i.b()], k[i.x()], int(i.b()))
 	case opGetIndex:
-		result = s.index(r[i.b], Int(int(i.x)), int(i.b))
+		result = s.index(r[i.b()], Int(i.x()), int(i.b()))
 	case opMethod:
-		r[i.a+1] = r[i.b]
-		result = s.index(r[i.b], k[i.x], int(i.b))
+		r[i.a()+1] = r[i.b()]
+		result = s.index(r[i.b()], k[i.x()], int(i.b()))
 	case opNewTable:
-		result = s.NewTable(int(i.x), 1<<i.b>>1).self
+		result = s.NewTable(i.x(), 1<<i.b()>>1).self
 	case opAdd, opSub, opMul, opDiv, opMod, opPow:
-		result = s.calculate(i.op, r[i.b], r[i.c], int(i.b), int(i.c))
+		result = s.calculate(i.op(), r[i.b()], r[i.c()], int(i.b()), int(i.c()))
 	case opAddK, opSubK, opMulK, opDivK, opModK, opPowK:
-		result = s.calculate(i.op-opAddK+opAdd, r[i.b], k[i.x], int(i.b), noRegister)
+		result = s.calculate(i.op()-opAddK+opAdd, r[i.b()], k[i.x()], int(i.b()), noRegister)
 	case opNeg:
-		result = s.calculate(opNeg, r[i.b], r[i.b], int(i.b), int(i.b))
+		result = s.calculate(opNeg, r[i.b()], r[i.b()], int(i.b()), int(i.b()))
 	case opLen:
-		result = s.length(r[i.b], int(i.b))
+		result = s.length(r[i.b()], int(i.b()))
 	case opClosure:
-		result = s.enclose(f, f.proto.inner[i.x])
+		result = s.enclose(f, f.proto.inner[i.x()])
 	case opEq, opLt, opLe, opEqK, opLtK, opLeK, opGtK, opGeK:
-		if s.test(i, r, k) == (i.a != 0) {
-			f.pc = int(i.x)
+		if s.test(i, r, k) == (i.a() != 0) {
+			f.pc = i.x()
 		}
 		return
 	default:
 		s.affect(f, i, r)
 		return
 	}
-	s.stack[f.base+int(i.a)] = result
+	s.stack[f.base+int(i.a())] = result
 }
 
 // affect is perform for the instructions that have no single result.
-func (s *State) affect(f *frame, i *instruction, r *window) {
-	switch k := f.proto.constants; i.op {
+func (s *State) affect(f *frame, i instruction, r *window) {
+	switch k := f.proto.constants; i.op() {
 	case opSetGlobal:
-		s.assign(s.globals.self, k[i.x], r[i.a], noRegister)
+		s.assign(s.globals.self, k[i.x()], r[i.a()], noRegister)
 	case opSet:
-		s.assign(r[i.b], r[i.c], r[i.a], int(i.b))
+		s.assign(r[i.b()], r[i.c()], r[i.a()], int(i.b()))
 	case opSetField:
-		s.assign(r[i.b], k[i.x], r[i.a], int(i.b))
+		s.assign(r[i.b()], k[i.x()], r[i.a()], int(i.b()))
 	case opSetList:
-		from := f.base + int(i.a) + 1
-		if i.b != 0 {
-			s.top = from + int(i.b) - 1
+		from := f.base + int(i.a()) + 1
+		if i.b() != 0 {
+			s.top = from + int(i.b()) - 1
 		}
-		t := s.Table(r[i.a])
-		if last := int(i.x) + s.top - from; last > len(t.array) {
+		t := s.Table(r[i.a()])
+		if last := i.x() + s.top - from; last > len(t.array) {
 			s.resize(t, last, len(t.nodes))
 		}
 		s.escaped = s.escaped || t.guard == old // a coroutine may have slept over it
-		copy(t.array[i.x:], s.stack[from:s.top])
+		copy(t.array[i.x():], s.stack[from:s.top])
 	case opVararg:
-		s.extraArguments(f, f.base+int(i.a), int(i.c)-1)
+		s.extraArguments(f, f.base+int(i.a()), int(i.c())-1)
 	case opForPrepare:
 		for n, what := range [...]string{"initial value", "limit", "step"} {
-			x, ok := s.ToNumber(r[int(i.a)+n])
+			x, ok := s.ToNumber(r[int(i.a())+n])
 			if !ok {
 				s.raise("'for' " + what + " must be a number")
 			}
-			r[int(i.a)+n] = number(x)
+			r[int(i.a())+n] = number(x)
 		}
-		r[i.a], f.pc = number(r[i.a].Float()-r[i.a+2].Float()), int(i.x)
+		r[i.a()], f.pc = number(r[i.a()].Float()-r[i.a()+2].Float()), i.x()
 	case opClose:
-		s.closeUpvalues(f.base + int(i.a))
+		s.closeUpvalues(f.base + int(i.a()))
 	default: // a loop, which has only run out of steps
 	}
 }
@@ -95,20 +95,20 @@ func (s *State) extraArguments(f *frame, to, want int) {
 	clear(room[copy(room, s.stack[from:f.base-1]):])
 }
 
-func (s *State) test(i *instruction, r *window, k []Value) bool {
-	switch x := r[i.b]; i.op {
+func (s *State) test(i instruction, r *window, k []Value) bool {
+	switch x := r[i.b()]; i.op() {
 	case opEq:
-		return s.equal(x, r[i.c])
+		return s.equal(x, r[i.c()])
 	case opLt:
-		return s.less(x, r[i.c])
+		return s.less(x, r[i.c()])
 	case opLe:
-		return s.lessOrEqual(x, r[i.c])
+		return s.lessOrEqual(x, r[i.c()])
 	case opEqK:
-		return s.rawEqual(x, k[i.c])
+		return s.rawEqual(x, k[i.c()])
 	case opLtK, opLeK:
-		s.orderError(x, k[i.c])
+		s.orderError(x, k[i.c()])
 	default:
-		s.orderError(k[i.c], x)
+		s.orderError(k[i.c()], x)
 	}
 	return false
 }
@@ -219,9 +219,9 @@ func (s *State) length(v Value, register int) Value {
 func (v Value) isText() bool { return v.IsString() || v.IsNumber() }
 
 // concat works from the right, and joins as many strings at once as it can.
-func (s *State) concat(f *frame, i *instruction) {
-	first := f.base + int(i.b)
-	for last := f.base + int(i.c); last > first; {
+func (s *State) concat(f *frame, i instruction) {
+	first := f.base + int(i.b())
+	for last := f.base + int(i.c()); last > first; {
 		x, y := s.stack[last-1], s.stack[last]
 		if x.isText() && y.isText() {
 			from := last - 1
@@ -242,7 +242,7 @@ func (s *State) concat(f *frame, i *instruction) {
 		last--
 		s.stack[last] = result
 	}
-	s.stack[f.base+int(i.a)] = s.stack[first]
+	s.stack[f.base+int(i.a())] = s.stack[first]
 }
 
 func (s *State) join(parts []Value) Value {

@@ -15,12 +15,30 @@ func (m *matcher) cutAnchor() (anchored bool) {
 
 // search returns the first match at or after a position.
 func (m *matcher) search(from int, anchored bool) (start, end int) {
+	first := m.firstItem()
 	for start = from; start <= len(m.subject); start++ {
+		if first != nil && !anchored && !m.accepts(first, start) {
+			continue
+		}
 		if end = m.matchAt(start); end != noMatch || anchored {
 			return start, end
 		}
 	}
 	return start, noMatch
+}
+
+// firstItem returns an item that each match must start with, or nil.
+func (m *matcher) firstItem() []byte {
+	c, next := byteAt(m.pattern, 0), byteAt(m.pattern, 1)
+	if c == 0 || c == '(' || c == ')' || c == '$' || c == '%' && (next == 'b' || next == 'f' || isDigit(next)) {
+		return nil
+	}
+	item := m.item(0)
+	m.state.Work(len(item) / 8)
+	if times := byteAt(m.pattern, len(item)); times == '?' || times == '*' || times == '-' {
+		return nil
+	}
+	return item
 }
 
 // span returns the ends of the ith capture. With none, the first is the whole match.

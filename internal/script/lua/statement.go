@@ -214,7 +214,8 @@ func (c *compiler) returnStatement() {
 	first := c.free
 	count := c.pushList(list, first)
 	if sole && list.kind != isEllipsis {
-		c.code[len(c.code)-1].op = opTailCall
+		call := &c.code[len(c.code)-1]
+		*call = call.withOp(opTailCall)
 	}
 	c.emit(opReturn, first, count, 0, 0, c.lastLine)
 }
