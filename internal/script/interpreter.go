@@ -58,15 +58,21 @@ func (e *environment) install(s *lua.State, globals *lua.Table) {
 	e.loading = loading.Value()
 }
 
-// protectedCall is pcall. As in Redis, it gives the text of an error reply in place of its table.
+// protectedCall is Valkey's pcall, which gives the text of an error reply in place of its table.
+// After any other table it also gives the field err, and without arguments it calls a boolean.
 func protectedCall(s *lua.State) int {
-	results := lua.ProtectedCall(s)
+	if s.Top() == 0 {
+		s.Push(lua.True)
+	}
+	lua.ProtectedCall(s)
 	if t := s.Table(s.Arg(2)); t != nil && s.Arg(1) == lua.False {
 		if text := t.Field(interpreterOf(s).err); text.IsString() || text.IsNumber() {
 			s.SetArg(2, text)
+		} else {
+			s.Push(text)
 		}
 	}
-	return results
+	return s.Top()
 }
 
 // interpreter is a Lua state with the server's libraries, and that state's lua.Host.

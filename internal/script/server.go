@@ -170,8 +170,10 @@ func soleInteger(s *lua.State, function string) int64 {
 	if s.Top() != 1 {
 		refuse(s, "server."+function+"() requires one argument.")
 	}
-	n, _ := s.ToNumber(s.Arg(1))
-	return lua.Integer(n)
+	if n, ok := s.ToNumber(s.Arg(1)); ok {
+		return lua.Integer(n)
+	}
+	return 0
 }
 
 func setProtocol(s *lua.State) int {

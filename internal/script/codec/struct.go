@@ -20,6 +20,8 @@ type layout struct {
 	format    []byte
 	bigEndian bool
 	alignment int
+	// lenient takes an unknown letter or digit for a field without a size, as struct.size does.
+	lenient bool
 
 	// The present field.
 	kind byte
@@ -53,7 +55,7 @@ func (y *layout) next() bool {
 			return true
 		default:
 			var known bool
-			if y.size, known = fixedSizes[y.kind]; !known {
+			if y.size, known = fixedSizes[y.kind]; !known && !(y.lenient && isAlphanumeric(y.kind)) {
 				y.state.BadArgument(1, "invalid format option '"+string(rune(y.kind))+"'")
 			}
 			return true
@@ -61,6 +63,8 @@ func (y *layout) next() bool {
 	}
 	return false
 }
+
+func isAlphanumeric(c byte) bool { return c-'0' <= 9 || c|0x20-'a' < 26 }
 
 func (y *layout) number(otherwise int) int {
 	rest := bytes.TrimLeft(y.format, "0123456789")
@@ -84,8 +88,8 @@ func (y *layout) padding(offset int) int {
 }
 
 func structSize(s *lua.State) int {
-	size := 0
-	for y := newLayout(s); y.next(); size += y.padding(size) + y.size {
+	y, size := newLayout(s), 0
+	for y.lenient = true; y.next(); size += y.padding(size) + y.size {
 		if y.kind == 's' {
 			s.BadArgument(1, "option 's' has no fixed size")
 		} else if y.kind == 'c' && y.size == 0 {

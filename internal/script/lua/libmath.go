@@ -26,7 +26,10 @@ func (s *State) mathTable() *Table {
 			fraction, exponent := math.Frexp(s.NumberArg(1))
 			return s.returnFloat(fraction) + s.Return(Int(exponent))
 		},
-		"ldexp": func(s *State) int { return s.returnFloat(math.Ldexp(s.NumberArg(1), s.IntArg(2))) },
+		"ldexp": func(s *State) int {
+			exponent := s.IntArg(2)
+			return s.returnFloat(math.Ldexp(s.NumberArg(1), exponent))
+		},
 	}
 	for name, fn := range map[string]func(float64) float64{
 		"abs": math.Abs, "sqrt": math.Sqrt, "exp": math.Exp, "log": math.Log, "log10": log10,
