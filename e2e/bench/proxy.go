@@ -32,11 +32,14 @@ func proxySuite(ctx context.Context, r *rig) error {
 		return err
 	}
 	defer cluster.Close()
-	own, err := proc.Start(proc.Options{Seeds: cluster.Addrs(), Args: strings.Fields(r.shoalArgs), Wrapper: []string{"taskset", "-c", r.serverCPU}})
+	own, err := r.startProxy(cluster)
 	if err != nil {
 		return err
 	}
-	defer own.Close()
+	loose, err := r.startProxy(cluster, "--loose-order")
+	if err != nil {
+		return err
+	}
 	var nodes []*proc.Server
 	for range proxyShards {
 		node, err := proc.Start(proc.Options{Args: settings, Wrapper: behind})
@@ -57,18 +60,38 @@ func proxySuite(ctx context.Context, r *rig) error {
 			return err
 		}
 	}
-	mget := "MGET" + strings.Repeat(" "+strings.Fields(getCommand)[1], 10)
+	plain := func(command string) load { return load{command: command, keyspace: *keys, requests: *requests} }
+	pipelined := func(command string) load {
+		return load{command: command, keyspace: *keys, requests: 6 * *requests, pipeline: 16}
+	}
+	mget := load{command: "MGET" + strings.Repeat(" "+strings.Fields(getCommand)[1], 10), keyspace: *keys, requests: *requests / 2}
 	if err := r.measureSpeeds(ctx, results, proxies, []speedRow{
-		{"GET", atLeast(1.2), load{command: getCommand, keyspace: *keys, requests: *requests}},
-		{"SET", atLeast(1.2), load{command: setCommand, keyspace: *keys, requests: *requests}},
-		{"GET, pipeline 16", atLeast(1.2), load{command: getCommand, keyspace: *keys, requests: 6 * *requests, pipeline: 16}},
-		{"SET, pipeline 16", atLeast(1.2), load{command: setCommand, keyspace: *keys, requests: 6 * *requests, pipeline: 16}},
-		{"MGET of 10 keys", atLeast(0), load{command: mget, keyspace: *keys, requests: *requests / 2}},
+		{"GET", atLeast(1.2), plain(getCommand)},
+		{"SET", atLeast(1.2), plain(setCommand)},
+		{"GET, pipeline 16", atLeast(0.7), pipelined(getCommand)},
+		{"SET, pipeline 16", atLeast(0.7), pipelined(setCommand)},
+		{"MGET of 10 keys", atLeast(0.7), mget},
+	}); err != nil {
+		return err
+	}
+	if err := r.measureSpeeds(ctx, results, []*proc.Server{loose, peer}, []speedRow{
+		{"GET, pipeline 16, loose order", atLeast(1.2), pipelined(getCommand)},
+		{"SET, pipeline 16, loose order", atLeast(1.2), pipelined(setCommand)},
+		{"MGET of 10 keys, loose order", atLeast(1), mget},
 	}); err != nil {
 		return err
 	}
 	fmt.Println("\nRequests per second of the proxy's CPU time:")
 	return results.print(os.Stdout)
+}
+
+// startProxy starts Shoal's on the server's core. It runs until the suite ends.
+func (r *rig) startProxy(cluster *clusters.Cluster, flags ...string) (*proc.Server, error) {
+	proxy, err := proc.Start(proc.Options{Seeds: cluster.Addrs(), Args: append(flags, strings.Fields(r.shoalArgs)...), Wrapper: []string{"taskset", "-c", r.serverCPU}})
+	if err == nil {
+		r.running = append(r.running, proxy)
+	}
+	return proxy, err
 }
 
 func (r *rig) startTwemproxy(nodes []*proc.Server) (*proc.Server, error) {

@@ -1,36 +1,21 @@
 package proxy
 
 import (
-	"hash/crc32"
 	"slices"
 	"strconv"
 	"time"
 
 	"shoal/internal/commands/members"
-	"shoal/internal/data/arena/index"
 	"shoal/internal/engine"
 	"shoal/internal/proxy/routes"
 	"shoal/internal/wire/resp"
 	"shoal/slots"
 )
 
-// A node's cursor is a slot and a place in that slot. The proxy's is the same, so it
-// outlives any move of slots, with a mark of the node above it: a place means nothing
-// on another node. It all stays below 2^53, which JavaScript can count to.
-const (
-	placeBits  = index.HashBits
-	cursorBits = placeBits + 14
-	markBits   = 53 - cursorBits
-)
-
-func markOf(address string) uint64 {
-	return uint64(crc32.ChecksumIEEE([]byte(address))) % (1 << markBits)
-}
-
 // page is one SCAN under way.
 type page struct {
 	client   *client
-	cursor   uint64
+	cursor   members.ShardsCursor
 	options  [][]byte
 	deadline time.Duration
 	tries    int
@@ -38,10 +23,10 @@ type page struct {
 
 func (c *client) scan(call call) error {
 	cursor, err := members.ParseCursor(call.args[1])
-	if err != nil || cursor>>(cursorBits+markBits) != 0 {
+	if err != nil || cursor>>members.CursorBits != 0 {
 		return engine.Error("ERR invalid cursor")
 	}
-	p := &page{client: c, cursor: cursor, deadline: c.loop.Now + c.loop.proxy.options.Timeout}
+	p := &page{client: c, cursor: members.ShardsCursor(cursor), deadline: c.loop.Now + c.loop.proxy.options.Timeout}
 	for _, arg := range call.args[2:] {
 		p.options = append(p.options, slices.Clone(arg))
 	}
@@ -55,12 +40,9 @@ var clusterInfo = resp.AppendCommand(nil, "CLUSTER", "INFO")
 // never redirects, so a page counts only if the node had the proxy's map before and after.
 func (p *page) fetch() {
 	c, l := p.client, p.client.loop
-	m, start := l.routes, p.cursor%(1<<cursorBits)
-	slot := slots.Slot(start >> placeBits)
+	m, slot := l.routes, p.cursor.Slot()
 	master := m.Master(slot)
-	if p.cursor>>cursorBits != markOf(master) {
-		start = uint64(slot) << placeBits
-	}
+	start := p.cursor.For(master)
 	confirm := func(then func()) {
 		r := c.request(clusterInfo, slot, keyless)
 		r.as = l.own
@@ -110,11 +92,10 @@ func (p *page) again(master string) {
 // write passes on the keys before the slot end. The node's later slots come after those of other nodes.
 func (p *page) write(found resp.Frame, end slots.Slot, master string) {
 	_, parts := found.Members()
-	next := uint64(parts.Next().Int())
-	if next == 0 || next>>placeBits >= uint64(end) {
-		next = uint64(end%slots.Count) << placeBits
-	} else {
-		next |= markOf(master) << cursorBits
+	stop := uint64(parts.Next().Int())
+	next := members.CursorFrom(master, stop)
+	if stop == 0 || next.Slot() >= end {
+		next = members.CursorAt(end)
 	}
 	w, count := p.client.compose(), 0
 	for _, keys := parts.Next().Members(); len(keys) > 0; {
@@ -122,6 +103,6 @@ func (p *page) write(found resp.Frame, end slots.Slot, master string) {
 			w.Buf, count = append(w.Buf, key...), count+1
 		}
 	}
-	w.PageAt(0, next, count)
+	w.PageAt(0, uint64(next), count)
 	p.client.emit(w.Buf)
 }

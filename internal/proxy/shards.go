@@ -32,8 +32,7 @@ func shardVerbs() map[string]verb {
 		}
 		return v
 	}
-	swap, flush := all(writes|patient, first), all(writes, first)
-	swap.queued, swap.traits = true, swap.traits|spans|roams
+	flush := all(writes, first)
 	flushEach := flush.run
 	flush.run = func(c *client, call call) error { c.loop.forgetScripts(); return flushEach(c, call) }
 	// Those about a running script cannot ask first, since it may hold up the shared link.
@@ -44,7 +43,7 @@ func shardVerbs() map[string]verb {
 	anywhere := verb{run: (*client).forward}
 	return map[string]verb{
 		"dbsize": whole(0, sum), "keys": whole(patient, concatenate), "randomkey": whole(0, anyKey),
-		"flushall": whole(writes|patient, first), "flushdb": whole(writes|patient, first), "swapdb": swap,
+		"flushall": whole(writes|patient, first), "flushdb": whole(writes|patient, first), "swapdb": whole(writes|patient, first),
 		"scan": {run: (*client).scan, alone: true, queued: true, traits: spans | roams},
 
 		// Loading a script twice is the same as once, so it can be repeated as a read is.

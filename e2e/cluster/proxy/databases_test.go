@@ -47,7 +47,7 @@ func databaseKeyspace(t *testing.T, _ *rig.Cluster, proxy *proc.Server) {
 	if line := s.do("CLIENT INFO").Text; !strings.Contains(line, " db=3 ") {
 		t.Errorf("CLIENT INFO gives %s", line)
 	}
-	s.expect("MOVE a 0", ":1", "COPY b b DB 0", ":1", "SWAPDB 0 3", "-ERR SWAPDB is not allowed in cluster mode", "FLUSHDB", "+OK", "DBSIZE", ":0")
+	s.expect("MOVE a 0", ":1", "COPY b b DB 0", ":1", "SWAPDB 0 3", "+OK", "DBSIZE", ":3", "SWAPDB 0 3", "+OK", "FLUSHDB", "+OK", "DBSIZE", ":0")
 	zero.expect("MGET zero a b c", `*["0" "1" "2" $nil]`)
 	s.expect("HELLO 3", `%["server"...`, "EXISTS zero", ":0", "RESET", "+RESET", "EXISTS zero", ":1")
 }

@@ -66,8 +66,18 @@ func TestFailover(t *testing.T) {
 
 	master, _ = c.MustShard(t, "b")
 	w, l = startWriters(t, proxy, "kill"), listen(t, proxy, master, "b")
+	// A pop that the dead master had may have happened. What only reads, or has another home, waits on.
+	streaming, across := connect(t, proxy), connect(t, proxy)
+	streaming.send("XREAD BLOCK 0 STREAMS {b}stream 0")
+	across.send("BRPOP {a}jobs {b}jobs 0")
+	home, _ := c.MustShard(t, "a")
+	home.AwaitInfo(t, "blocked_clients", "1")
+	master.AwaitInfo(t, "blocked_clients", "2")
 	master.Kill()
 	w.audit(true)
+	l.publisher.expect("XADD {b}stream 1-1 f v", `"1-1"`, "LPUSH {b}jobs x", ":1")
+	streaming.hear(`*[*["{b}stream" *[*["1-1" *["f" "v"]]]]]`)
+	across.hear(`*["{b}jobs" "x"]`)
 	l.stillHears("b")
 	l.blocked.hearClose()
 	l.publisher.eventually("PUBSUB NUMSUB other", `*["other" :1]`)
