@@ -114,6 +114,9 @@ func (c *Cluster) DeclareEmpty(ctx context.Context) error {
 			return err
 		}
 		resume()
+		if !c.keys.Attempts.Empty() {
+			return topology.Refusal("The node has a part in transactions across shards that have yet to end")
+		}
 		if c.ownsKeys() {
 			return topology.Refusal("The node holds keys outside any slot of its own")
 		}

@@ -90,3 +90,5 @@ func (a *assembly) spanShards() *crossshard.Service {
 	courier.Deliver(service)
 	return service
 }
+
+func (a *assembly) across() *crossshard.Service { return a.engine.Across }

@@ -52,7 +52,7 @@ func (a *assembly) installCommands() error {
 		savecmd.Commands(a.files, a.requestStop, a.scripts.YieldToShutdown),
 		debugcmd.Commands(a.files, e.SetSweeping),
 		replcmd.Commands(a.replication),
-		clustercmd.Commands(a.cluster, clustercmd.Parts{Keyspace: a.Keyspace, Activity: e.Activity, Replay: replay}),
+		clustercmd.Commands(a.cluster, clustercmd.Parts{Keyspace: a.Keyspace, Activity: e.Activity, Replay: replay, Across: a.across, Logger: a.logger}),
 		a.pubsub.Commands(),
 		activity.Commands(),
 		datacmd.Commands(),
@@ -84,7 +84,7 @@ func (a *assembly) clusterInfo() []engine.InfoSection {
 	if a.cluster == nil {
 		return nil
 	}
-	return []engine.InfoSection{clustercmd.LossInfo(a.cluster), {Name: "Cluster", Write: func(info *engine.Info) {
+	return []engine.InfoSection{clustercmd.LossInfo(a.cluster), clustercmd.AttemptInfo(a.across), {Name: "Cluster", Write: func(info *engine.Info) {
 		if name := a.sentinelName(); name != "" {
 			info.Text("shoal_sentinel_name", name)
 		}

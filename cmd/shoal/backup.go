@@ -24,7 +24,7 @@ shard, and a manifest with their slots and checksums.`,
 		RunE:    t.run(func(ctx context.Context, args []string) error { return b.Run(ctx, args[0], args[1]) }),
 	}
 	cmd.Flags().BoolVar(&b.Replace, "replace", false, "replace the backup in DIR, once the new one is whole")
-	cmd.Flags().DurationVar(&b.Wait, "wait", defaultBackupWait, "how long to wait for a move or a failover to end")
+	cmd.Flags().DurationVar(&b.Wait, "wait", defaultBackupWait, "how long to wait for a move, a failover or a transaction across shards to end")
 	cmd.Flags().StringVar((*string)(&b.Format), "rdb-format", string(config.RedisRDB), "whose `form` a file takes if it holds hash fields that expire: redis or valkey")
 	dryRunFlag(cmd, &b.DryRun)
 	return cmd

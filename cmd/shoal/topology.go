@@ -13,7 +13,7 @@ import (
 func (t tool) topologyCommands() []*cobra.Command {
 	return []*cobra.Command{
 		t.createCommand(), t.addNodeCommand(), t.removeNodeCommand(), t.rebalanceCommand(), t.moveCommand(), t.failoverCommand(),
-		t.clearLossesCommand(),
+		t.clearLossesCommand(), t.settleCommand(),
 	}
 }
 

@@ -56,6 +56,13 @@ groups:
           summary: "{{ $labels.instance }} has set aside keys that may exist nowhere else."
           description: "`shoal cluster status` names the file, and `shoal cluster restore --merge` brings its keys back. `shoal cluster clear-losses` ends the alert."
 
+      - alert: ShoalKeysInDoubt
+        expr: shoal_cross_shard_max_in_doubt_seconds > 30
+        labels: {severity: critical}
+        annotations:
+          summary: "Keys on {{ $labels.instance }} wait for the outcome of a transaction across shards."
+          description: "`shoal cluster status` names the keys, and the shard that knows the outcome. Bring that back, or use `shoal cluster settle`."
+
       - alert: ShoalBareMajority
         expr: max by (job) (shoal_cluster_voters_failed > 0 and 2 * (shoal_cluster_voters_failed + 1) >= shoal_cluster_voters)
         for: 5m

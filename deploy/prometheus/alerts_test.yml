@@ -74,6 +74,16 @@ tests:
         eval_time: 1m
         exp_samples: *bad
 
+  - name: KeysInDoubt
+    interval: 1m
+    input_series:
+      - {series: 'shoal_cross_shard_max_in_doubt_seconds{job="shoal-bad"}', values: 0+60x40}
+      - {series: 'shoal_cross_shard_max_in_doubt_seconds{job="shoal-fine"}', values: 0 5 0x40}
+    promql_expr_test:
+      - expr: count by (job) (ALERTS{alertname="ShoalKeysInDoubt", alertstate="firing"})
+        eval_time: 1m
+        exp_samples: *bad
+
   - name: BareMajority
     interval: 1m
     input_series:

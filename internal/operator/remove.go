@@ -145,10 +145,13 @@ func (o *Operator) replicasNeeded(ctx context.Context, master *status.Node) (n i
 
 // drain gives a master's slots and replicas to the other shards.
 func (o *Operator) drain(ctx context.Context, c cluster, id string, force bool) (_ cluster, err error) {
-	if shard, _ := c.Find(id); len(shard.Slots) > 0 {
-		if c, err = o.quiet(ctx, c); err != nil {
-			return c, err
-		}
+	if shard, node := c.Find(id); len(shard.Slots) > 0 {
+		c, err = o.quiet(ctx, c)
+	} else if !node.Up() {
+		err = o.isNoHome(ctx, c, node, force)
+	}
+	if err != nil {
+		return c, err
 	}
 	shard, node := c.find(id)
 	if node == nil {
@@ -187,7 +190,7 @@ func (o *Operator) drain(ctx context.Context, c cluster, id string, force bool) 
 }
 
 // isDrained is the condition that a master has nothing left. It drops the keys
-// of its slots just after they have moved.
+// of its slots just after they have moved, and its last transactions end about then.
 func isDrained(id string) func(cluster) error {
 	return func(c cluster) error {
 		switch shard, node := c.Find(id); {
@@ -197,6 +200,9 @@ func isDrained(id string) func(cluster) error {
 			return fmt.Errorf("%s has been given slots %s meanwhile", node.Address, spell(shard.Slots))
 		case node.Facts != nil && node.Facts.Keys > 0:
 			return fmt.Errorf("%s holds keys (%d) outside any slot of its own; --force leaves them behind", node.Address, node.Facts.Keys)
+		case node.Facts != nil && node.Facts.CrossShard.InDoubt+node.Facts.CrossShard.KeptOutcomes > 0:
+			return fmt.Errorf("%s has a part in transactions across shards that another shard has yet to end: "+
+				"see shoal cluster status; --force leaves them for shoal cluster settle", node.Address)
 		}
 		return nil
 	}
@@ -234,6 +240,9 @@ func (o *Operator) succeed(ctx context.Context, c cluster, id string, force bool
 	}
 	if poorest == nil {
 		return c, fmt.Errorf("no master is up to take slots %s", spell(shard.Slots))
+	}
+	if err := o.isNoHome(ctx, c, dead, force); err != nil {
+		return c, err
 	}
 	if o.say("give slots %s, empty, to %s", spell(shard.Slots), poorest.Master.Address); o.DryRun {
 		return c, nil

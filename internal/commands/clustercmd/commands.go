@@ -4,10 +4,12 @@ package clustercmd
 
 import (
 	"errors"
+	"log/slog"
 	"slices"
 
 	"shoal/cluster"
 	"shoal/internal/engine"
+	"shoal/internal/engine/crossshard"
 	"shoal/internal/observe/activity"
 	"shoal/storage"
 )
@@ -27,6 +29,9 @@ type Parts struct {
 	Activity *activity.Activity
 	// Replay runs and logs records, whatever pauses or refuses clients' writes.
 	Replay func(records []byte) (int, error)
+	// Across returns the node's part in transactions across shards, once it serves clients.
+	Across func() *crossshard.Service
+	Logger *slog.Logger
 }
 
 // family is the CLUSTER command of one node.
@@ -42,7 +47,7 @@ type family struct {
 // each subcommand answers that it is not in a cluster.
 func Commands(member *cluster.Cluster, parts Parts) []*engine.Spec {
 	f := &family{Parts: parts, cluster: member, edits: map[string]edit{}}
-	subcommands := slices.Concat(f.queries(), f.editSpecs(), f.migrationSpecs(), f.slotData())
+	subcommands := slices.Concat(f.queries(), f.editSpecs(), f.migrationSpecs(), f.slotData(), f.attemptSpecs())
 	for _, spec := range subcommands {
 		run := spec.Run
 		spec.Group = engine.Cluster

@@ -119,10 +119,13 @@ type fields struct {
 
 func beginFields(w *resp.Writer) *fields { return &fields{w: w, start: w.Mark()} }
 
-func (f *fields) text(name, value string) {
-	f.w.Field(name).BulkString(value)
+// field writes a name, and returns where its value goes.
+func (f *fields) field(name string) *resp.Writer {
 	f.count++
+	return f.w.Field(name)
 }
+
+func (f *fields) text(name, value string) { f.field(name).BulkString(value) }
 
 func (f *fields) optional(name, value string) {
 	if value != "" {
@@ -130,9 +133,6 @@ func (f *fields) optional(name, value string) {
 	}
 }
 
-func (f *fields) number(name string, value int64) {
-	f.w.Field(name).Int(value)
-	f.count++
-}
+func (f *fields) number(name string, value int64) { f.field(name).Int(value) }
 
 func (f *fields) end() { f.w.MapAt(f.start, f.count) }

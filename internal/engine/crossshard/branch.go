@@ -61,7 +61,7 @@ type branch struct {
 // cannot have one. It needs the lock.
 func (s *Service) branchFor(home topology.NodeID, m *message) *branch {
 	b, now := s.branches[m.ID], s.now()
-	if m.first && b == nil && (m.locks.Whole || now >= time.Duration(s.holdUntil.Load())) && s.machine.Join(m.ID) {
+	if m.first && b == nil && (m.locks.Whole || now >= time.Duration(s.holdUntil.Load())) && s.passesCuts(now) && s.machine.Join(m.ID) {
 		b = &branch{id: m.ID, home: home, began: now, state: s.state, Branch: s.NewBranch()}
 		b.ctx, b.stop = context.WithCancel(context.Background())
 		s.branches[m.ID] = b

@@ -58,6 +58,7 @@ type Service struct {
 	working sync.WaitGroup
 	// gatedAdded is sent when gated grows.
 	gatedAdded broadcast.Wakeup
+	tally      tally
 
 	// Ledger.Order guards the rest: see lock.
 	machine  twophase.Machine
@@ -65,6 +66,8 @@ type Service struct {
 	stopped  bool
 	attempts map[twophase.ID]*Attempt
 	branches map[twophase.ID]*branch
+	// cutHolds has, by token, the time since started at which each hold for a backup runs out.
+	cutHolds map[uint64]time.Duration
 	// announcements raise the events of prepared attempts, once those have committed.
 	announcements map[twophase.ID]func(replog.Ticket)
 	watches       map[watchID]*watch.Set
@@ -86,7 +89,7 @@ type gatedMessage struct {
 func New(parts Parts) *Service {
 	s := &Service{
 		Parts: parts, started: time.Now(), gatedAdded: broadcast.NewWakeup(),
-		attempts: map[twophase.ID]*Attempt{}, branches: map[twophase.ID]*branch{},
+		attempts: map[twophase.ID]*Attempt{}, branches: map[twophase.ID]*branch{}, cutHolds: map[uint64]time.Duration{},
 		announcements: map[twophase.ID]func(replog.Ticket){}, watches: map[watchID]*watch.Set{},
 		waiters: waiters{byWatch: map[uint64]*Waiter{}, queues: map[string]*list.List{}},
 	}

@@ -64,6 +64,7 @@ var ErrNotHome = errors.New("this node is not a master of slots")
 func (s *Service) Transact(ctx context.Context, t *Transaction, body func(*Attempt) error) (replog.Ticket, error) {
 	for began, backoff := s.now(), time.Millisecond; ; {
 		ticket, err := s.attempt(ctx, t, body)
+		s.tally.ended(err)
 		switch failure, _ := errors.AsType[Failure](err); {
 		case failure.Kind != Busy && failure.Kind != NotNow, s.now()-began > patience, ctx.Err() != nil:
 			return ticket, err
@@ -73,6 +74,7 @@ func (s *Service) Transact(ctx context.Context, t *Transaction, body func(*Attem
 			_ = pulse.Sleep(ctx, backoff/2+rand.N(backoff))
 			backoff = min(2*backoff, maxBackoff)
 		}
+		s.tally.retries.Add(1)
 	}
 }
 

@@ -44,6 +44,7 @@ func (n Node) Collect(s Scrape) {
 	n.gate(s)
 	if n.Cluster != nil {
 		s.cluster(n.Cluster)
+		s.crossShard(n.Engine.Across.Stats())
 	}
 }
 

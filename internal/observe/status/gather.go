@@ -52,6 +52,8 @@ type gathering struct {
 	skipJobs bool
 	// skipLosses leaves losses and set-aside files as counts.
 	skipLosses bool
+	// skipDoubts leaves transactions in doubt as counts.
+	skipDoubts bool
 }
 
 // from builds a report on the topology of one node.
@@ -69,6 +71,7 @@ func (g *gathering) from(ctx context.Context, address string) (*Report, error) {
 	}
 	report.Moves = g.moves(report)
 	g.describeLosses(ctx, report, id)
+	g.describeDoubts(ctx, report)
 	return report, nil
 }
 

@@ -70,6 +70,7 @@ func (o Observer) Observe(ctx context.Context, seed string) (*Observation, error
 	}
 	g := gathering{dial: o.Dial, timeout: o.Timeout, seed: seed, answers: map[string]*answer{}, skipJobs: slices.Contains(seen.Withheld, PartJobs)}
 	g.skipLosses = slices.Contains(seen.Withheld, PartTimeline)
+	g.skipDoubts = o.May != nil && !o.May(requestDoubts)
 	gather := g.cluster
 	if o.Standalone {
 		gather = g.standalone

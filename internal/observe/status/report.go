@@ -65,6 +65,8 @@ type Node struct {
 	Refused bool `json:"refused,omitempty"`
 	// SetAside is filled in only while one of the files is not cleared.
 	SetAside []SetAsideFile `json:"set_aside,omitempty"`
+	// InDoubt has the transactions that have been so for StuckAfter.
+	InDoubt []Doubt `json:"in_doubt,omitempty"`
 }
 
 // Facts are what a node says of itself.
@@ -104,6 +106,8 @@ type Facts struct {
 	// Losses and SetAsideFiles count what no operator has cleared.
 	Losses        int64 `json:"losses"`
 	SetAsideFiles int64 `json:"set_aside_files"`
+
+	CrossShard CrossShard `json:"cross_shard"`
 
 	// Down says that the node answers commands on keys with CLUSTERDOWN.
 	Down       bool   `json:"down"`

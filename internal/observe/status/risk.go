@@ -62,6 +62,7 @@ func Assess(report *Report) Assessment {
 		a.checkBalance()
 		a.checkSettings()
 	}
+	a.checkDoubts()
 	a.checkLosses()
 	a.checkDisks()
 	a.checkPersistence()

@@ -8,6 +8,7 @@ import (
 	"io/fs"
 	"path/filepath"
 	"strings"
+	"sync"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -25,15 +26,15 @@ import (
 
 const (
 	maxAttempts = 3
-	// maxDownloads is how many shards are read at once.
-	maxDownloads = 32
+	// unevenPause lets clients go on between two holds.
+	unevenPause = 500 * time.Millisecond
 )
 
 // Backup saves a cluster.
 type Backup struct {
 	Dialer *remote.Dialer
 	Report *progress.Reporter
-	// Wait bounds each wait for a move or a failover to end.
+	// Wait bounds each wait for a move, a failover or a transaction to end.
 	Wait time.Duration
 	// Replace lets the backup take the place of one that is in the directory.
 	Replace bool
@@ -91,7 +92,7 @@ func (b Backup) Run(ctx context.Context, address, dir string) (err error) {
 // takeSteady takes snapshots until every slot has had one owner all through them.
 // Otherwise a slot could be read on its old owner too late and its new one too early.
 func (b Backup) takeSteady(ctx context.Context, address, dir string, before []owner) (manifest, error) {
-	for attempt := 1; ; attempt++ {
+	for attempt, deadline := 1, time.Now().Add(b.Wait); ; attempt++ {
 		if err := sweep(dir); err != nil {
 			return manifest{}, err
 		}
@@ -109,10 +110,14 @@ func (b Backup) takeSteady(ctx context.Context, address, dir string, before []ow
 		case failure == nil:
 			failure = errors.New("slots changed their master while they were read")
 		}
-		if before = after; attempt == maxAttempts {
+		uneven := errors.Is(failure, errUneven)
+		if before = after; attempt >= maxAttempts && (!uneven || time.Now().After(deadline)) {
 			return m, fmt.Errorf("no backup after %d attempts: %w", attempt, failure)
 		}
 		b.Report.Say("Starting again: %v.", failure)
+		if uneven && pulse.Sleep(ctx, unevenPause) != nil {
+			return m, ctx.Err()
+		}
 	}
 }
 
@@ -125,6 +130,7 @@ func (b Backup) reachable(ctx context.Context, address string, owners []owner) s
 	return address
 }
 
+// take reads all the shards at once, since each holds its transactions back until the last has cut.
 func (b Backup) take(ctx context.Context, dir string, owners []owner) (manifest, error) {
 	m := manifest{
 		Format: manifestFormat, Version: manifestVersion,
@@ -134,11 +140,24 @@ func (b Backup) take(ctx context.Context, dir string, owners []owner) (manifest,
 	defer task.End()
 	mark := newMark()
 	downloads, ctx := errgroup.WithContext(ctx)
-	downloads.SetLimit(maxDownloads)
+	var uncut sync.WaitGroup
+	uncut.Add(len(owners))
 	for i, o := range owners {
+		client, hasCut := b.Dialer.Client(o.address), sync.OnceFunc(uncut.Done)
 		downloads.Go(func() error {
+			defer hasCut()
+			if len(owners) > 1 {
+				release, err := hold(ctx, client)
+				if err != nil {
+					return err
+				}
+				downloads.Go(func() error {
+					uncut.Wait()
+					return release()
+				})
+			}
 			name := shardFileName(mark, i)
-			c, err := b.download(ctx, o, filepath.Join(dir, name), task)
+			c, err := b.download(ctx, o, filepath.Join(dir, name), task, hasCut)
 			if err != nil {
 				return fmt.Errorf("the snapshot of %s failed: %w", o.address, err)
 			}
@@ -149,8 +168,9 @@ func (b Backup) take(ctx context.Context, dir string, owners []owner) (manifest,
 	return m, downloads.Wait()
 }
 
-// openSnapshot waits for a master that has been elected and does not serve yet.
-func (b Backup) openSnapshot(ctx context.Context, address string) (*psync.Link, io.Reader, error) {
+// openSnapshot waits for a master that has been elected and does not serve yet. It calls
+// hasCut as soon as the master has chosen the snapshot's moment.
+func (b Backup) openSnapshot(ctx context.Context, address string, hasCut func()) (*psync.Link, io.Reader, error) {
 	for deadline := time.Now().Add(b.Wait); ; {
 		link, err := psync.Dial(ctx, b.Dialer, address, []string{"REPLCONF", "rdb-only", "1", "capa", psync.FormatPrefix + string(b.Format)})
 		if err != nil {
@@ -158,6 +178,7 @@ func (b Backup) openSnapshot(ctx context.Context, address string) (*psync.Link, 
 		}
 		var body io.Reader
 		if _, _, err = link.Sync(replog.Mark{}); err == nil {
+			hasCut()
 			body, _, err = link.Snapshot()
 		}
 		if err == nil {
@@ -174,8 +195,8 @@ func (b Backup) openSnapshot(ctx context.Context, address string) (*psync.Link, 
 }
 
 // download decodes the snapshot as it arrives, so that a file is known to load.
-func (b Backup) download(ctx context.Context, from owner, path string, task *progress.Task) (c content, err error) {
-	link, body, err := b.openSnapshot(ctx, from.address)
+func (b Backup) download(ctx context.Context, from owner, path string, task *progress.Task, hasCut func()) (c content, err error) {
+	link, body, err := b.openSnapshot(ctx, from.address, hasCut)
 	if err != nil {
 		return c, err
 	}

@@ -71,15 +71,23 @@ function card(view, shard) {
 // Slowness comes and goes too fast to move cards for.
 const worst = (shard) => Math.min(...shard.nodes.map((node) => GRADES.indexOf(node.health === "slow" ? "ok" : node.grade)));
 
+// acrossShards is there once the cluster has run a request on several shards.
+function acrossShards({ nodes }) {
+  const sum = (name) => [...nodes.values()].reduce((total, node) => total + (node.facts?.cross_shard[name] ?? 0), 0);
+  const [commits, retries, inDoubt] = ["commits", "retries", "in_doubt"].map(sum);
+  return commits + retries + inDoubt > 0 &&
+    html("p", { id: "across", class: "aside" }, `Requests across shards: ${amount(commits)} committed, ${amount(retries)} run again, ${amount(inDoubt)} in doubt`);
+}
+
 export function shards(view) {
   const { status, nodes } = view;
   if (nodes.size > MOST_IN_TABLE) {
     return panel("nodes", "Nodes", "Shards in trouble come first. ★ is a voter. Choose a node to plot it",
-      html("div", "cards", status.shards.toSorted((a, b) => worst(a) - worst(b)).map((shard) => card(view, shard))));
+      html("div", "cards", status.shards.toSorted((a, b) => worst(a) - worst(b)).map((shard) => card(view, shard))), acrossShards(view));
   }
   return panel("nodes", "Nodes", "Choose one to plot it", table(status.shards.map((shard) => html("tbody", "",
     !status.sentinel_name && html("tr", "", html("th", { colspan: COLUMNS.length, scope: "rowgroup" }, heading(shard, 3))),
-    shard.nodes.map((node) => fullRow(view, node, role(node)))))));
+    shard.nodes.map((node) => fullRow(view, node, role(node)))))), acrossShards(view));
 }
 
 // standalone shows the node, and what it says of its master and its replicas.
