@@ -49,7 +49,7 @@ func (a *assembly) installCommands() error {
 	e.Install(tablecmd.WithHelp(slices.Concat(
 		a.scripts.Commands(),
 		dumpcmd.Commands(a.migrate),
-		savecmd.Commands(a.files, a.requestStop, a.scripts.YieldToShutdown),
+		savecmd.Commands(a.files, a.requestStop, a.scripts.Stop),
 		debugcmd.Commands(a.files, e.SetSweeping),
 		replcmd.Commands(a.replication),
 		clustercmd.Commands(a.cluster, clustercmd.Parts{Keyspace: a.Keyspace, Activity: e.Activity, Replay: replay, Across: a.across, Logger: a.logger}),

@@ -193,6 +193,10 @@ func (t *Tx) SwapDatabases(a, b database.ID) {
 			swaps = append(swaps, s)
 		}
 	}
+	if t.undo != nil {
+		const perSwap = 24
+		t.undo.size += perSwap * cap(swaps)
+	}
 	t.flushed(func() {
 		for i := range swaps {
 			k.exchange(&swaps[i])

@@ -60,7 +60,6 @@ func (t *Tx) Adopt(other *Tx) {
 	t.only, t.locked, t.all = other.only, append(t.locked[:0], other.locked...), other.all
 	other.only, other.locked, other.all = nil, nil, false
 	if other.undo != nil {
-		t.undo, t.idleUndo = &t.idleUndo, other.idleUndo
-		other.undo, other.idleUndo = nil, undo{}
+		t.undo, other.undo, other.idleUndo = other.undo, nil, nil
 	}
 }

@@ -46,7 +46,7 @@ type Keyspace struct {
 	hidden    atomic.Pointer[slotBits] // nil for none
 	flushes   atomic.Uint64
 	lingering slotBits
-	poisoned  atomic.Bool
+	demanded  slotBits
 
 	accounting accounting
 	snapshots  snapshots

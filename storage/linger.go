@@ -2,6 +2,7 @@ package storage
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	"shoal/internal/script/catalog"
@@ -18,6 +19,28 @@ func (t *Tx) Linger(on bool) {
 			word.And(^bit)
 		}
 	})
+}
+
+// Demand asks those who linger in some slots to let go, until done is called. No two calls may share a slot.
+func (k *Keyspace) Demand(ranges []slots.Range) (done func()) {
+	wanted := bitsOf(ranges)
+	for i := range wanted {
+		k.demanded[i].Or(wanted[i].Load())
+	}
+	return func() {
+		for i := range wanted {
+			k.demanded[i].And(^wanted[i].Load())
+		}
+	}
+}
+
+// Demanded reports whether Demand names a slot that the Tx holds.
+func (t *Tx) Demanded() bool {
+	demanded := &t.keyspace.demanded
+	if t.all {
+		return demanded.next(0, nil) < slots.Count
+	}
+	return t.only != nil && demanded.has(t.only.id) || slices.ContainsFunc(t.locked, demanded.has)
 }
 
 // Quiesce is Barrier for some slots, but once ctx has ended it passes over those
@@ -63,13 +86,6 @@ func (k *Keyspace) pass(ctx context.Context, s *slot) bool {
 	}
 	return false
 }
-
-// Poison says that the keys hold half of a change, which is not in the log. No
-// snapshot can be cut from then on.
-func (t *Tx) Poison() { t.keyspace.poisoned.Store(true) }
-
-// Poisoned reports whether Poison has been called.
-func (k *Keyspace) Poisoned() bool { return k.poisoned.Load() }
 
 // Catalog returns the scripts and functions that go with the keys.
 func (t *Tx) Catalog() *catalog.Catalog { return &t.keyspace.Catalog }

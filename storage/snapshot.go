@@ -27,8 +27,6 @@ const (
 // abandoned. Either way a new one can be cut.
 var ErrFlushed = errors.New("the keyspace was flushed during the snapshot")
 
-var errPoisoned = errors.New("the keyspace holds half of a script's writes")
-
 // Snapshot is the keyspace as it was at one moment, its cut. A scanner walks the
 // slots, and a writer that gets to a key first hands over its old value.
 type Snapshot struct {
@@ -109,10 +107,6 @@ func (k *Keyspace) SnapshotSlots(ctx context.Context, ranges []slots.Range, atCu
 	tx := k.NewTx()
 	tx.Lock(locked...)
 	defer tx.Unlock()
-	if k.Poisoned() {
-		k.snapshots.leave(snap)
-		return nil, errPoisoned
-	}
 	k.Catalog.Order.Lock()
 	defer k.Catalog.Order.Unlock()
 	k.Attempts.Order.Lock()

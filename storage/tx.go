@@ -38,8 +38,8 @@ type Tx struct {
 	all         bool
 	scanned     scanBuffer
 	arenaBuffer *ArenaBuffer
-	undo        *undo // nil, or idleUndo while that is in use
-	idleUndo    undo
+	undo        *undo // nil unless it is recording
+	idleUndo    *undo
 }
 
 // Expiry is a way to treat keys that are past their time.
@@ -160,7 +160,7 @@ func (t *Tx) LockAll() {
 
 // Unlock unlocks whatever the Tx holds.
 func (t *Tx) Unlock() {
-	if invariants && t.undo != nil {
+	if invariants && t.undo != nil && len(t.undo.keys.Records)+len(t.undo.flushes) > 0 {
 		panic("storage: slots were unlocked before Undo or DropUndo")
 	}
 	if s := t.only; s != nil {

@@ -25,6 +25,7 @@ type undo struct {
 	flushes []flush
 	// edited is the last large string that was made ready for a change in place.
 	edited *blob
+	size   int
 }
 
 const (
@@ -67,14 +68,25 @@ var keyLogs journal.Pool[savedKey]
 // lock more slots meanwhile and change its DB, but must call Undo or DropUndo before it
 // unlocks any. If it is recording already, that goes on.
 func (t *Tx) KeepUndo() {
-	if t.undo == nil {
-		t.undo = &t.idleUndo
-		t.undo.keys = keyLogs.Open(t.keyspace.heaps[0])
+	if t.undo != nil {
+		return
 	}
+	if t.idleUndo == nil {
+		t.idleUndo = new(undo)
+	}
+	t.undo = t.idleUndo
+	t.undo.keys = keyLogs.Open(t.keyspace.heaps[0], &t.undo.size)
 }
 
-// KeepsUndo reports whether the Tx is recording.
-func (t *Tx) KeepsUndo() bool { return t.undo != nil }
+// UndoSize estimates the bytes that the recording takes of the Go heap. The values that
+// it keeps are in the arena, and still count as Used.
+func (t *Tx) UndoSize() int {
+	if t.undo == nil {
+		return 0
+	}
+	const perIndexed, perFlush = 48, 256
+	return t.undo.size + perIndexed*len(t.undo.latest) + perFlush*len(t.undo.flushes)
+}
 
 // Undo makes the keyspace what it was at KeepUndo, and ends the recording, if there is
 // one. It calls no observer, and leaves the Tally as it is.

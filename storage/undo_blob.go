@@ -32,9 +32,9 @@ func (b *blob) save(from, to int) {
 	}
 }
 
-func (b *blob) KeepUndo() {
+func (b *blob) KeepUndo(size *int) {
 	if b.undo == nil {
-		b.undo, b.sizeBefore = blobLogs.Open(b.heap), b.size
+		b.undo, b.sizeBefore = blobLogs.Open(b.heap, size), b.size
 	}
 }
 

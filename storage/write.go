@@ -153,7 +153,7 @@ func (t *Tx) own(at *position) *shared {
 	// A command cannot wait for its own end.
 	if !o.pinned() || o.Size() > smallObject && !t.arenaBuffer.pins(o) && t.keyspace.snapshots.awaitRelease(o) {
 		if t.undo != nil && o.kept() {
-			o.KeepUndo()
+			o.KeepUndo(&t.undo.size)
 			t.undo.edited, _ = o.Object.(*blob)
 		}
 		return o

@@ -137,12 +137,7 @@ func (w *Worker) execute(c *Session, r *Request, out *resp.Writer) outcome {
 		c.asking = asked // ASKING before MULTI covers the transaction
 	}
 	if w.plan.flags&Script != 0 {
-		if w.endScript(c, out); w.script.strayed {
-			out.Rewind(start)
-			out.Error(string(errSpans))
-		} else if c.Shared && r.spec.Flags&Script != 0 {
-			markScriptError(out, start)
-		}
+		w.endScript(c, r, out, start)
 	}
 	c.lowerFence(out, start)
 	w.commitFor(c)

@@ -77,7 +77,8 @@ func (c *Call) HasRoom(size int) bool {
 	// Effects are copied into the log, and their buffer may grow once more before that.
 	// The margin is for clients, and lets a replica with the same limit follow.
 	effects, margin := 3*len(c.worker.effects.encoded.Buf), c.Budgets().Usable/16
-	return c.Replaying() || c.engine.Keyspace.Fits(size+effects, margin) == nil
+	undo := 3 * c.Keys.UndoSize() // which leaves garbage as it grows
+	return c.Replaying() || c.engine.Keyspace.Fits(size+effects+undo, margin) == nil
 }
 
 // CheckGrowth returns an error if there is no room for a value to grow from one size to another.

@@ -2,12 +2,12 @@ package engine
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"slices"
 
 	"shoal/internal/engine/admission"
 	"shoal/internal/engine/clients"
-	"shoal/internal/engine/pubsub"
 	"shoal/internal/wire/resp"
 	"shoal/slots"
 )
@@ -33,9 +33,10 @@ type scriptState struct {
 	busy    Error
 	// lingering counts the slots that have been marked as held for long.
 	lingering int
-	void      bool
-	// refers means that it is undone if it needs a second slot, and strayed that it has.
-	refers, strayed bool
+	// abandoned, if set, is why the request will be undone.
+	abandoned Error
+	// refers means that it is abandoned with errSpans if it needs a second slot.
+	refers bool
 	// aheadOfHandover means that it has held all slots while none was changing hands,
 	// so that any handover waits for it. waited means that it has waited for one.
 	aheadOfHandover, waited bool
@@ -43,37 +44,37 @@ type scriptState struct {
 
 func (w *Worker) beginScript(asked bool) {
 	n := &w.script
-	n.asked, n.changes = asked, w.tx.Tally.Changes
-	n.aheadOfHandover, n.waited = false, false
-	if n.refers, n.strayed = w.call.Client.Spanning == clients.Refers && w.state.OneSlot(), false; n.refers {
-		w.tx.KeepUndo()
-	}
+	*n = scriptState{asked: asked, changes: w.tx.Tally.Changes, refers: w.call.Client.Spanning == clients.Refers && w.state.OneSlot()}
+	w.tx.KeepUndo()
 	w.noteHandover(w.state)
 	if n.hasSlot = len(w.plan.slots) > 0; n.hasSlot {
 		n.slot = w.plan.slots[0]
 	}
 }
 
-func (w *Worker) endScript(c *Session, out *resp.Writer) {
+// endScript keeps or undoes the request, whose reply begins at start.
+func (w *Worker) endScript(c *Session, r *Request, out *resp.Writer, start resp.Mark) {
 	n := &w.script
-	if n.strayed {
-		w.undo()
-	} else if n.refers {
+	if n.abandoned == "" {
 		w.tx.DropUndo()
+	} else {
+		w.undo()
+		w.tx.Tally.Changes = n.changes
 	}
 	if n.lingering > 0 {
-		n.lingering = 0
 		w.tx.Linger(false)
 	}
 	if n.busy != "" {
 		n.busy = ""
 		w.publishBusy()
 	}
-	if n.void {
-		n.void, c.Leaving = false, true
-		w.effects.count, w.effects.borrowed, w.afterLog, w.outbox = 0, nil, nil, pubsub.Outbox{}
-		out.Rewind(0) // a Script command has a writer of its own
+	if n.abandoned == errSpans {
+		out.Rewind(start)
+		out.Error(string(errSpans))
+	} else if c.Shared && r.spec.Flags&Script != 0 {
+		markScriptError(out, start)
 	}
+	*n = scriptState{}
 }
 
 // Linger is LeaveLoop for a command that may never end. It keeps those who only
@@ -90,23 +91,29 @@ func (c *Call) Linger() {
 // for a Script command to end.
 func (c *Call) InTheWay() bool {
 	w, now := c.worker, c.State()
-	if now.Replica != w.state.Replica || now.Loading {
+	if now.Replica != w.state.Replica || now.Loading || w.tx.Demanded() {
 		return true
 	}
 	return now.Routes != nil && w.script.hasSlot && now.Routes.Slots[w.script.slot].Status == admission.Held
 }
 
-// Void gives up a Script command that has written, on a node that is about to stop.
-// Nothing of it, or of the transaction around it, is logged or answered, and the
-// keys can no longer be read or saved.
-func (c *Call) Void() {
-	c.Keys.Poison()
-	c.engine.Control.SetLoading(true)
-	c.worker.script.void = true
+// Abandon has a Script command undone, with the transaction around it: none of their
+// changes, messages or events stays. The command must end at once, with that error.
+func (c *Call) Abandon(why Error) {
+	if w := c.worker; w.spanning != nil {
+		w.spanning.attempt.Refuse(string(why))
+	} else {
+		w.script.abandoned = cmp.Or(w.script.abandoned, why)
+	}
 }
 
-// Wrote reports whether a Script command, or the transaction around it, has changed a key.
-func (c *Call) Wrote() bool { return c.worker.tx.Tally.Changes != c.worker.script.changes }
+// Abandoned reports whether a Script command will be undone, whatever it does from now on.
+func (c *Call) Abandoned() bool {
+	if s := c.worker.spanning; s != nil {
+		return s.attempt.Poll() != nil
+	}
+	return c.worker.script.abandoned != ""
+}
 
 // CallFromScript runs a command as part of this one, which must have the Script flag, and
 // writes its reply, in reply's protocol. An error is returned instead of written.
@@ -124,7 +131,7 @@ func (c *Call) CallFromScript(spec *Spec, args [][]byte, reply *resp.Writer) err
 	if w.spanning != nil {
 		return w.callAcross(&r, reply)
 	}
-	if w.script.strayed {
+	if w.script.abandoned != "" {
 		return ErrRunAgain
 	}
 	if spec.firstKey > 0 {
@@ -142,7 +149,7 @@ func (c *Call) CallFromScript(spec *Spec, args [][]byte, reply *resp.Writer) err
 		err = w.enterFromScript(c.session)
 	}
 	if w.script.refers && (errors.Is(err, errSecondSlot) || errors.Is(err, errNotLocal)) {
-		w.script.strayed, err = true, ErrRunAgain
+		w.script.abandoned, err = errSpans, ErrRunAgain
 	}
 	if err == nil && w.plan.writesReserved(w.tx) {
 		err = errReserved
@@ -169,8 +176,10 @@ func (c *Call) InScript() bool { return c.inScript }
 // request holds a slot, the state under which it got that stands to its end.
 func (w *Worker) enterFromScript(c *Session) error {
 	p, n := &w.plan, &w.script
-	if p.writes() && w.effects.count > 0 && len(w.effects.encoded.Buf) > w.call.Settings.ClientQueryBufferLimit {
-		return errManyWrites
+	if p.writes() {
+		if err := w.checkWritten(); err != nil {
+			return err
+		}
 	}
 	if p.flags&Roaming != 0 {
 		p.flags = p.flags&^Roaming | WholeKeyspace
@@ -214,6 +223,19 @@ func (w *Worker) enterFromScript(c *Session) error {
 		return errNotLocal
 	}
 	return err
+}
+
+// checkWritten bounds what a script gathers as it writes: its effects, and what undoes them.
+func (w *Worker) checkWritten() error {
+	// A script with less than this may free memory, even if none is left.
+	const smallUndo = 16 << 20
+	switch undo, limit := w.tx.UndoSize(), w.call.Settings.ClientQueryBufferLimit; {
+	case w.effects.count > 0 && len(w.effects.encoded.Buf) > limit, undo > max(limit, smallUndo):
+		return errManyWrites
+	case undo > smallUndo && !w.call.HasRoom(0):
+		return ErrMemoryLimit
+	}
+	return nil
 }
 
 // enterFirst is for the first command on keys of a script that declared none.
@@ -280,7 +302,7 @@ func (w *Worker) admitLater() (outcome, error) {
 	case p.flags&Write == 0:
 	case state.Replica && (w.call.Settings.ReplicaReadOnly || state.Routes != nil):
 		return refused, errReadOnly
-	case state.Replica, w.call.Wrote():
+	case state.Replica, w.tx.Tally.Changes != w.script.changes: // one that has written may finish
 	case state.WriteRefusal() != "":
 		return refused, Error(state.WriteRefusal())
 	}

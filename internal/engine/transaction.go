@@ -110,7 +110,7 @@ func exec(c *Call) error {
 	start, overflowed, db := c.Reply.Mark(), false, c.Client.DB
 	c.Reply.Array(len(t.requests))
 	c.inTransaction = true
-	for rest := t.requests; len(rest) > 0; {
+	for rest := t.requests; len(rest) > 0 && w.script.abandoned == ""; {
 		if overflowed = overflowed || c.CheckReply(start) != nil; overflowed {
 			c.Reply.Rewind(start)
 		}
@@ -134,6 +134,10 @@ func exec(c *Call) error {
 		w.countBatched(t.requests[len(t.requests)-len(rest)-len(requests):][:len(requests)])
 		batch.Run(c, requests)
 	}
+	if why := w.script.abandoned; why != "" {
+		c.Client.DB, c.inTransaction = db, false
+		return discarded(why)
+	}
 	if c.Client.Shared {
 		c.Client.DB = db // the next request is another client's
 	}
@@ -144,6 +148,10 @@ func exec(c *Call) error {
 		c.Hangup()
 	}
 	return nil
+}
+
+func discarded(why error) Error {
+	return Error("EXECABORT Transaction discarded because of: " + strings.TrimPrefix(ErrorText(why), "ERR "))
 }
 
 // requestOverhead is about what a queued request, and each argument, takes
@@ -184,7 +192,7 @@ func (w *Worker) reject(c *Session, r *Request, out *resp.Writer, err error) out
 		c.Leaving, err = true, Error("ERR This port does not speak HTTP")
 	case r.spec != nil && r.spec.Name == "EXEC", c.Shared && r.spec == nil && Is(r.Args[0], "EXEC"):
 		if c.endTransaction(); !isRedirection(err) && (!c.Shared || !IsSetback(ErrorText(err))) {
-			err = Error("EXECABORT Transaction discarded because of: " + strings.TrimPrefix(ErrorText(err), "ERR "))
+			err = discarded(err)
 		}
 	case c.transaction != nil:
 		c.transaction.doomed, c.transaction.requests = true, nil

@@ -167,7 +167,7 @@ func (f *Files) PrepareShutdown(ctx context.Context, choice FinalSave, force boo
 	f.Keys.Barrier()
 	if err := f.Await(func() error { return f.secure(ctx, choice) }); err != nil {
 		f.Logger.Error("cannot put the data on disk before shutting down", "error", err)
-		if !force && !f.Keys.Poisoned() {
+		if !force {
 			resume()
 			return err
 		}

@@ -142,3 +142,17 @@ func total(balances wire.Reply) (sum int) {
 	}
 	return sum
 }
+
+func TestAKilledScriptLeavesNothingOnAnyShard(t *testing.T) {
+	t.Parallel()
+	c := rig.Run(t, rig.Options{})
+	home, _ := c.MustShard(t, "a")
+	conn := connect(t, home, "SPAN")
+	play(t, conn, "MSET a 1 b 2 c 3 -> +OK", "MULTI", "DEL c", `EVAL "redis.call('incr','a') redis.call('incr','b') while true do end" 0`)
+	rig.Check(t, conn.Send("EXEC"))
+	proc.Eventually(t, "the script to be killed", func() error { _, err := home.Call("SCRIPT", "KILL"); return err })
+	if got, err := conn.Receive(); err != nil || !strings.HasPrefix(got.String(), "-EXECABORT Transaction discarded because of: Script killed") {
+		t.Fatal(got, err)
+	}
+	play(t, conn, `MGET a b c -> *["1" "2" "3"]`)
+}

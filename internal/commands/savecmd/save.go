@@ -15,8 +15,8 @@ type family struct {
 	scripts Scripts
 }
 
-// Scripts has long scripts give way to a SHUTDOWN, or refuses it. undo is called if that fails.
-type Scripts func(c *engine.Call, noSave bool) (undo func(), err error)
+// Scripts ends long scripts for a SHUTDOWN. resume is called if that fails.
+type Scripts func() (resume func())
 
 // Commands returns the family. stop asks the node to close, and must not wait.
 func Commands(files *persistence.Files, stop func(), scripts Scripts) []*engine.Spec {

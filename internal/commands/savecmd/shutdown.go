@@ -38,13 +38,10 @@ func (f family) shutdown(c *engine.Call) error {
 	case noSave:
 		choice = persistence.SaveNever
 	}
-	undo, err := f.scripts(c, noSave)
-	if err != nil {
-		return err
-	}
+	resume := f.scripts()
 	// A client may send SHUTDOWN and leave.
 	if f.files.PrepareShutdown(context.WithoutCancel(c.Context()), choice, force) != nil {
-		undo()
+		resume()
 		return engine.Error("ERR Errors trying to SHUTDOWN. Check logs.")
 	}
 	f.stop()

@@ -50,7 +50,7 @@ func (f *Family) functionCommand() *engine.Spec {
 		Run:     f.functionStats,
 	}, {
 		Name: "KILL", Arity: 2, Flags: engine.NoScript | engine.AllowBusy, Tips: toAll("all_shards", "one_succeeded"),
-		Summary:    "Ends a long function that has not written.",
+		Summary:    "Ends a long function, and undoes its writes.",
 		Difference: "Of several, it ends the oldest.",
 		Run:        func(c *engine.Call) error { return f.long.kill(c, functionKind) },
 	}}}

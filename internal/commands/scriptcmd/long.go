@@ -7,7 +7,6 @@ import (
 	"sync/atomic"
 	"time"
 
-	"shoal/internal/base/broadcast"
 	"shoal/internal/engine"
 	"shoal/internal/script"
 )
@@ -18,9 +17,7 @@ const (
 	// patience is how long a script runs before anything may end it, unless it is busy sooner.
 	patience = 250 * time.Millisecond
 
-	errUnkillable engine.Error = "UNKILLABLE Sorry the script already executed write commands against the dataset. " +
-		"You can either wait the script termination or kill the server in a hard way using the SHUTDOWN NOSAVE command."
-	errInTheWay engine.Error = "TRYAGAIN The script was ended, before it wrote, because its node or slot is changing"
+	errInTheWay engine.Error = "TRYAGAIN The script was ended and undone, because its node or slot is changing"
 )
 
 // kind is what differs between a script and a function that runs for long.
@@ -39,11 +36,9 @@ var (
 
 // longRuns lists the runs that have left their loops.
 type longRuns struct {
-	// stopping ends the runs that have not written, and while discarding is above 0 the others end too.
-	stopping   atomic.Bool
-	discarding atomic.Int32
-	left       broadcast.Signal
-	pace       pace
+	// stopping ends the runs while it is above 0.
+	stopping atomic.Int32
+	pace     pace
 
 	mu    sync.Mutex
 	hosts []*host // the oldest first
@@ -79,20 +74,24 @@ func isBusy(c *engine.Call, age time.Duration) bool {
 
 // Poll implements script.Host.
 func (h *host) Poll() error {
-	age, long := h.watch(), &h.family.long
-	switch fate := h.fate.Load(); {
-	case fate == killed:
-		return h.kind.killed
+	switch age := h.watch(); {
+	case h.killed.Load():
+		return h.end(h.kind.killed)
 	case age < patience:
-	case fate == harmless && (long.stopping.Load() || long.discarding.Load() > 0 || h.call.InTheWay()):
-		return errInTheWay
-	case fate == harmless && h.call.Overstays():
-		return engine.ErrOverstayed
-	case long.discarding.Load() > 0:
-		h.call.Void()
-		return h.kind.killed
+	case h.family.long.stopping.Load() > 0 || h.call.InTheWay():
+		return h.end(errInTheWay)
+	case h.call.Overstays():
+		return h.end(engine.ErrOverstayed)
+	case h.call.Abandoned():
+		return engine.ErrRunAgain
 	}
 	return nil
+}
+
+// end has the run undone, and returns the error with which it must end.
+func (h *host) end(why engine.Error) error {
+	h.call.Abandon(why)
+	return why
 }
 
 // Rest implements script.Host.
@@ -118,21 +117,19 @@ func (l *longRuns) remove(h *host) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.hosts = slices.DeleteFunc(l.hosts, func(other *host) bool { return other == h })
-	l.left.Fire()
 }
 
-// kill ends the oldest run of a kind that can be ended.
+// kill ends the oldest run of a kind.
 func (l *longRuns) kill(c *engine.Call, k *kind) error {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	refusal := engine.Error("NOTBUSY No scripts in execution right now.")
 	for _, h := range l.hosts {
 		switch age := time.Since(h.started); {
-		case age < patience && !isBusy(c, age), h.fate.Load() == killed:
-		case h.kind == k && h.fate.CompareAndSwap(harmless, killed):
+		case age < patience && !isBusy(c, age), h.killed.Load():
+		case h.kind == k:
+			h.killed.Store(true)
 			return c.OK()
-		case h.fate.Load() == written:
-			refusal = errUnkillable
 		default:
 			refusal = h.kind.busy
 		}
@@ -155,40 +152,8 @@ func (l *longRuns) oldestFunction() (request [][]byte, age time.Duration) {
 	return nil, 0
 }
 
-// YieldToShutdown lets a SHUTDOWN go ahead. One that saves is refused while a
-// script is busy. One that does not ends long scripts, until undo is called.
-func (f *Family) YieldToShutdown(c *engine.Call, noSave bool) (undo func(), err error) {
-	l := &f.long
-	if noSave {
-		l.discarding.Add(1)
-		return func() { l.discarding.Add(-1) }, nil
-	}
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	if len(l.hosts) > 0 && isBusy(c, time.Since(l.hosts[0].started)) {
-		return nil, l.hosts[0].kind.busy
-	}
-	return func() {}, nil
-}
-
-// Stop ends long scripts that have not written, from now on, and waits for those
-// that are running. For an endless one that has, that is until SHUTDOWN NOSAVE.
-func (f *Family) Stop() {
-	l := &f.long
-	l.stopping.Store(true)
-	now := time.Now()
-	for {
-		left := l.left.Next()
-		l.mu.Lock()
-		running := slices.ContainsFunc(l.hosts, func(h *host) bool { return h.started.Before(now) })
-		l.mu.Unlock()
-		if !running {
-			return
-		}
-		select {
-		case <-left:
-		case <-time.After(5 * time.Second):
-			f.logger.Warn("waiting to stop until a script that has written ends; SHUTDOWN NOSAVE gives it up")
-		}
-	}
+// Stop ends and undoes long scripts, from now until resume is called.
+func (f *Family) Stop() (resume func()) {
+	f.long.stopping.Add(1)
+	return func() { f.long.stopping.Add(-1) }
 }

@@ -2,6 +2,7 @@ package scriptcmd
 
 import (
 	"context"
+	"errors"
 	"log/slog"
 	"sync"
 	"sync/atomic"
@@ -95,19 +96,12 @@ type host struct {
 	// paced is the age up to which its time has been charged.
 	paced      time.Duration
 	long, busy bool
-	fate       atomic.Int32
+	killed     atomic.Bool
 }
-
-// The fates of a run. It leaves the first for one of the others.
-const (
-	harmless int32 = iota
-	written
-	killed
-)
 
 var hosts = sync.Pool{New: func() any { return new(host) }}
 
-func (f *Family) run(c *engine.Call, code program, p policy, k *kind, keys, args [][]byte) error {
+func (f *Family) run(c *engine.Call, code program, p policy, k *kind, keys, args [][]byte) (err error) {
 	readOnly := c.Spec.Flags&engine.ReadOnly != 0
 	switch {
 	case p.has(script.NoCluster) && c.Sharded():
@@ -120,16 +114,21 @@ func (f *Family) run(c *engine.Call, code program, p policy, k *kind, keys, args
 	h.frugal = c.Full() && !p.declared
 	code.Run(h, keys, args, c.Reply)
 	if h.long {
-		f.long.remove(h)
+		// A KILL that was answered with OK holds, even if the run has ended meanwhile.
+		if f.long.remove(h); h.killed.Load() && !c.Abandoned() {
+			err = h.end(k.killed)
+		}
 	}
 	*h = host{}
 	hosts.Put(h)
-	return nil
+	return err
 }
 
 // Call implements script.Host.
 func (h *host) Call(args [][]byte, reply *resp.Writer) error {
-	if err := h.nest(args, reply); err != nil {
+	if err := h.nest(args, reply); errors.Is(err, engine.ErrRunAgain) {
+		return err
+	} else if err != nil {
 		reply.Error(engine.ErrorText(err))
 	}
 	return nil
@@ -154,12 +153,12 @@ func (h *host) nest(args [][]byte, reply *resp.Writer) error {
 		return errStale
 	case h.readOnly && spec.Flags&(engine.Write|engine.MayWrite) != 0:
 		return errReadOnlyScript
-	case h.frugal && spec.Flags&engine.DenyOOM != 0 && h.fate.Load() != written:
+	case h.frugal && spec.Flags&engine.DenyOOM != 0:
 		return c.OutOfMemory()
 	case spec.Flags&engine.DenyOOM != 0 && !c.HasRoom(0):
 		return engine.ErrMemoryLimit // half a script is better than no node
-	case spec.Flags&engine.Write != 0 && !h.fate.CompareAndSwap(harmless, written) && h.fate.Load() == killed:
-		return h.kind.killed
+	case spec.Flags&engine.Write != 0:
+		h.frugal = false
 	}
 	return c.CallFromScript(spec, args, reply)
 }

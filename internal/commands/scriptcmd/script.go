@@ -30,7 +30,7 @@ func (f *Family) scriptCommand() *engine.Spec {
 		Run:        f.scriptFlush,
 	}, {
 		Name: "KILL", Arity: 2, Flags: engine.NoScript | engine.AllowBusy, Tips: toAll("all_shards", "one_succeeded"),
-		Summary:    "Ends a long script that has not written.",
+		Summary:    "Ends a long script, and undoes its writes.",
 		Difference: "Of several, it ends the oldest.",
 		Run:        func(c *engine.Call) error { return f.long.kill(c, evalKind) },
 	}, {

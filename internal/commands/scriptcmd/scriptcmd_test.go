@@ -134,9 +134,24 @@ func BenchmarkEvalSHA(b *testing.B) {
 	const source = "if redis.call('read', KEYS[1]).ok == ARGV[1] then return redis.call('put', KEYS[1], '') end return 0"
 	c, id := connect(), sha(source)
 	c.Do("SCRIPT", "LOAD", source)
-	for b.Loop() {
-		c.Do("EVALSHA", id, "1", "k", "token")
+	for name, token := range map[string]string{"reads": "token", "writes": ""} {
+		b.Run(name, func(b *testing.B) {
+			for b.Loop() {
+				c.Do("EVALSHA", id, "1", "k", token)
+			}
+		})
 	}
+}
+
+func TestAScriptsUndoEndsAtItsLimit(t *testing.T) {
+	e, connect := start(t)
+	if err := e.Settings.Set(config.Pair{Name: "client-query-buffer-limit", Value: "1mb"}); err != nil {
+		t.Fatal(err)
+	}
+	c := connect()
+	const loop = "for i = 1, 2e5 do redis.call('PUT', '{k}' .. i % ARGV[1], '') end return 1"
+	want(t, c, ":1", "EVAL", loop, "0", "100")
+	want(t, c, "-ERR Script has written more than", "EVAL", loop, "0", "1e9")
 }
 
 func TestALoopOfWritesEndsAtItsLimit(t *testing.T) {

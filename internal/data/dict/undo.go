@@ -32,9 +32,9 @@ func (t *table) save(c change) {
 }
 
 // KeepUndo implements value.Object.
-func (t *table) KeepUndo() {
+func (t *table) KeepUndo(size *int) {
 	if t.undo == nil {
-		t.undo = logs.Open(t.heap)
+		t.undo = logs.Open(t.heap, size)
 	}
 }
 

@@ -24,9 +24,9 @@ const (
 var logs journal.Pool[change]
 
 // keepUndo starts to record, unless that has begun. The counts are the filter's own.
-func (s *tables) keepUndo(counts [2]int) {
+func (s *tables) keepUndo(size *int, counts [2]int) {
 	if s.undo == nil {
-		s.undo, s.countsBefore = logs.Open(s.heap), counts
+		s.undo, s.countsBefore = logs.Open(s.heap, size), counts
 	}
 }
 
@@ -77,7 +77,7 @@ func (s *tables) revert() bool {
 }
 
 // KeepUndo implements value.Object.
-func (b *Bloom) KeepUndo() { b.keepUndo([2]int{b.last().Items}) }
+func (b *Bloom) KeepUndo(size *int) { b.keepUndo(size, [2]int{b.last().Items}) }
 
 // Undo implements value.Object.
 func (b *Bloom) Undo() {
@@ -88,7 +88,7 @@ func (b *Bloom) Undo() {
 }
 
 // KeepUndo implements value.Object.
-func (c *Cuckoo) KeepUndo() { c.keepUndo([2]int{c.items, c.deleted}) }
+func (c *Cuckoo) KeepUndo(size *int) { c.keepUndo(size, [2]int{c.items, c.deleted}) }
 
 // Undo implements value.Object.
 func (c *Cuckoo) Undo() {

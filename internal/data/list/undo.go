@@ -34,9 +34,9 @@ func (l *List) saveRemoval(index, count int, records []byte) *splice {
 }
 
 // KeepUndo implements value.Object.
-func (ch *chain) KeepUndo() {
+func (ch *chain) KeepUndo(size *int) {
 	if ch.undo == nil {
-		ch.undo = logs.Open(ch.heap)
+		ch.undo = logs.Open(ch.heap, size)
 	}
 }
 

@@ -74,13 +74,13 @@ var (
 )
 
 // KeepUndo implements value.Object.
-func (s *Stream) KeepUndo() {
+func (s *Stream) KeepUndo(size *int) {
 	if s.undo != nil {
 		return
 	}
 	s.undo, _ = undos.Get().(*undo)
 	*s.undo = undo{
-		nodes: nodeLogs.Open(s.heap), others: otherLogs.Open(s.heap),
+		nodes: nodeLogs.Open(s.heap, size), others: otherLogs.Open(s.heap, size),
 		lastID: s.LastID, maxDeleted: s.MaxDeleted, added: s.Added,
 		length: s.length, groupBytes: s.groupBytes, released: s.released, producers: s.producers,
 	}

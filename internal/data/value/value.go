@@ -57,8 +57,8 @@ type Object interface {
 	Free()
 
 	// KeepUndo starts to record the changes, unless that has begun. That costs in
-	// proportion to them, and never to the size of the object.
-	KeepUndo()
+	// proportion to them, and never to the size of the object. What it takes of the Go heap is added to size.
+	KeepUndo(size *int)
 	// Undo takes them back, and DropUndo keeps them. Both end the recording, and without
 	// one they write nothing. The object is not freed, compacted or shared until then.
 	Undo()

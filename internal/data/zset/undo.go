@@ -13,9 +13,9 @@ type change struct {
 var logs journal.Pool[change]
 
 // KeepUndo implements value.Object.
-func (t *tree) KeepUndo() {
+func (t *tree) KeepUndo(size *int) {
 	if t.undo == nil {
-		t.undo = logs.Open(t.heap)
+		t.undo = logs.Open(t.heap, size)
 	}
 }
 

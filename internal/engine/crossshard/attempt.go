@@ -64,6 +64,18 @@ type part struct {
 // Err returns the failure of the attempt, if it has had one.
 func (a *Attempt) Err() error { return a.err }
 
+// Poll is Err for a caller that has long sent nothing: it also sees that the attempt has
+// run out of time, or has been interrupted.
+func (a *Attempt) Poll() error {
+	if a.err == nil {
+		a.collect()
+	}
+	return a.err
+}
+
+// Refuse fails the attempt, and has the request answered with that error.
+func (a *Attempt) Refuse(text string) { _ = a.fail(Failure{Refused, text}) }
+
 func (a *Attempt) fail(err error) error {
 	a.err = cmp.Or(a.err, err)
 	return a.err

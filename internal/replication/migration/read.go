@@ -33,8 +33,9 @@ func (t *Transfer) read(ctx context.Context) error {
 	log := m.Log.NewReader()
 	var cut replog.Position
 	var db database.ID
+	cutMade := m.Keyspace.Demand(t.job.Slots) // A script in one of them may never end by itself.
 	snapshot, err := m.Keyspace.SnapshotSlots(ctx, t.job.Slots, func() { cut, db = m.Log.Cut() })
-	if err != nil {
+	if cutMade(); err != nil {
 		log.Close()
 		return err
 	}
