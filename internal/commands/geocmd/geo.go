@@ -29,8 +29,8 @@ func Commands() []*engine.Spec {
 
 // parsePoint reads a longitude at an index, and the latitude after it.
 func parsePoint(c *engine.Call, i int) (geo.Point, error) {
-	longitude, first := zset.ParseScore(c.Args[i])
-	latitude, second := zset.ParseScore(c.Args[i+1])
+	longitude, first := zset.ReadScore(c.Args[i], c.Replaying())
+	latitude, second := zset.ReadScore(c.Args[i+1], c.Replaying())
 	p := geo.Point{Longitude: longitude, Latitude: latitude}
 	if !first || !second {
 		return p, engine.ErrNotFloat

@@ -130,7 +130,7 @@ func (q *query) centerOn(member []byte) error {
 }
 
 func (q *query) parseRadius(c *engine.Call, i int) (err error) {
-	radius, ok := zset.ParseScore(c.Args[i])
+	radius, ok := zset.ReadScore(c.Args[i], c.Replaying())
 	if !ok {
 		return engine.Error("ERR need numeric radius")
 	} else if radius < 0 {
@@ -142,8 +142,8 @@ func (q *query) parseRadius(c *engine.Call, i int) (err error) {
 }
 
 func (q *query) parseBox(c *engine.Call, i int) (err error) {
-	width, widthOK := zset.ParseScore(c.Args[i])
-	height, heightOK := zset.ParseScore(c.Args[i+1])
+	width, widthOK := zset.ReadScore(c.Args[i], c.Replaying())
+	height, heightOK := zset.ReadScore(c.Args[i+1], c.Replaying())
 	switch {
 	case !widthOK:
 		return engine.Error("ERR need numeric width")

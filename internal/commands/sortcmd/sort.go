@@ -125,7 +125,7 @@ func (o *options) order(c *engine.Call, items []item) error {
 		if o.alphabetic {
 			items[i].text = text
 		} else if len(text) > 0 {
-			number, ok := zset.ParseScore(bytes.TrimLeft(text, " \t\n\v\f\r"))
+			number, ok := zset.ReadScore(bytes.TrimLeft(text, " \t\n\v\f\r"), c.Replaying())
 			if !ok {
 				return engine.Error("ERR One or more scores can't be converted into double")
 			}

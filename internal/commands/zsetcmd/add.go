@@ -64,7 +64,7 @@ func add(c *engine.Call, o AddOptions) error {
 	}
 	entries := make([]Entry, 0, 4)
 	for ; len(pairs) > 0; pairs = pairs[2:] {
-		score, ok := zset.ParseScore(pairs[0])
+		score, ok := zset.ReadScore(pairs[0], c.Replaying())
 		if !ok {
 			return engine.ErrNotFloat
 		}

@@ -85,7 +85,7 @@ func (k *combination) parseOptions(c *engine.Call, from int) (err error) {
 	for i := from; i < len(c.Args) && err == nil; i++ {
 		switch left := len(c.Args) - i - 1; {
 		case scored && left >= len(k.sources) && c.Is(i, "WEIGHTS"):
-			err = k.parseWeights(c.Args[i+1:])
+			err = k.parseWeights(c, c.Args[i+1:])
 			i += len(k.sources)
 		case scored && left > 0 && c.Is(i, "AGGREGATE"):
 			i++
@@ -102,10 +102,10 @@ func (k *combination) parseOptions(c *engine.Call, from int) (err error) {
 	return err
 }
 
-func (k *combination) parseWeights(args [][]byte) error {
+func (k *combination) parseWeights(c *engine.Call, args [][]byte) error {
 	for i := range k.sources {
 		var ok bool
-		if k.sources[i].weight, ok = zset.ParseScore(args[i]); !ok {
+		if k.sources[i].weight, ok = zset.ReadScore(args[i], c.Replaying()); !ok {
 			return engine.Error("ERR weight value is not a float")
 		}
 	}

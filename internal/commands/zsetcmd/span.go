@@ -24,7 +24,10 @@ type span struct {
 
 // parse reads the ends from two arguments.
 func (r *span) parse(c *engine.Call, low, high int) (err error) {
-	parse, refusal := zset.ParseScoreBound, engine.Error("ERR min or max is not a float")
+	parse := func(text []byte, high bool) (zset.Bound, bool) {
+		return zset.ParseScoreBound(text, high, c.Replaying())
+	}
+	refusal := engine.Error("ERR min or max is not a float")
 	switch r.scale {
 	case byRank:
 		if r.first, err = c.Int(low); err == nil {

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"math"
 	"strconv"
+	"strings"
 
 	"shoal/internal/wire/resp"
 )
@@ -32,6 +33,40 @@ func parseRounded(text []byte) (float64, bool) {
 	return f, (err == nil || math.IsInf(f, 0)) && !math.IsNaN(f) && !goOnly
 }
 
+// ReadScore is ParseScore for a command's argument. A log holds numbers as its writer's clients
+// spelled them, so with logged set it also takes whatever Redis or Valkey takes anywhere.
+func ReadScore(text []byte, logged bool) (float64, bool) {
+	f, ok := ParseScore(text)
+	if !ok && logged {
+		return parseAsC(text)
+	}
+	return f, ok
+}
+
+// Respell returns a score or a bound that only a log may hold in a form that a client may send. Other text stays as it is.
+func Respell(text []byte) []byte {
+	number := bytes.TrimPrefix(text, []byte("("))
+	if _, plain := parseRounded(number); !plain {
+		if f, ok := parseAsC(number); ok {
+			return strconv.AppendFloat(bytes.Clone(text[:len(text)-len(number)]), f, 'g', -1, 64)
+		}
+	}
+	return text
+}
+
+// parseAsC reads a number as strtod does: after any spaces, up to a NUL, and also in hexadecimal.
+func parseAsC(text []byte) (float64, bool) {
+	if text, _, _ = bytes.Cut(text, []byte{0}); len(text) == 0 {
+		return 0, true
+	}
+	number := strings.ToLower(strings.TrimLeft(string(text), " \t\n\v\f\r"))
+	if strings.Contains(number, "x") && !strings.Contains(number, "p") {
+		number += "p0" // which Go requires
+	}
+	f, err := strconv.ParseFloat(number, 64)
+	return f, (err == nil || math.IsInf(f, 0)) && !math.IsNaN(f) && !strings.Contains(number, "_")
+}
+
 // Bound is a place between members: just before or just after a score or, in a
 // set whose scores are all the same, a name.
 type Bound struct {
@@ -52,11 +87,13 @@ const (
 // Before returns the place before the members with a score.
 func Before(score float64) Bound { return Bound{score: score} }
 
-// ParseScoreBound reads the low or the high end of a range of scores, such as "5" or "(5".
-func ParseScoreBound(text []byte, high bool) (b Bound, ok bool) {
+// ParseScoreBound reads the low or the high end of a range of scores, such as "5" or "(5". For logged, see ReadScore.
+func ParseScoreBound(text []byte, high, logged bool) (b Bound, ok bool) {
 	text, open := bytes.CutPrefix(text, []byte("("))
 	b.after = open != high
-	b.score, ok = parseRounded(text)
+	if b.score, ok = parseRounded(text); !ok && logged {
+		b.score, ok = parseAsC(text)
+	}
 	return b, ok || len(text) == 0
 }
 

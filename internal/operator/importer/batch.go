@@ -102,6 +102,7 @@ func (b *batch) apply(ctx context.Context, c psync.Command) error {
 var expiryUnits = map[string]string{"EXPIRE": "EX", "PEXPIRE": "PX", "EXPIREAT": "EXAT", "PEXPIREAT": "PXAT"}
 
 func (b *batch) write(ctx context.Context, name string, args [][]byte) error {
+	respellScores(name, args)
 	switch name {
 	case "SET":
 		return b.set(args[1], args[2], args[3:])
