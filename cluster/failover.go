@@ -152,6 +152,7 @@ func (f *failover) run(ctx context.Context) {
 // Loaded tells that the node's files are loaded and replication has started, so that
 // it can take a role.
 func (c *Cluster) Loaded() {
+	c.spawn(c.keepLevel)
 	c.failover.loaded.Store(true)
 	c.failover.changed.Send()
 }

@@ -24,8 +24,10 @@ func (w *Worker) lacksLevel(db database.ID) bool {
 		return false
 	}
 	recent := db != 0 || p.flags&(Recent|CrossesDatabases) != 0 || slices.ContainsFunc(p.selects, func(s selection) bool { return s.db != 0 })
-	return recent && p.writes() && !p.queueing && w.engine.Levels != nil && !w.engine.Levels.Uses(topology.LevelDatabases)
+	return recent && p.writes() && !p.queueing && w.engine.belowLevel()
 }
+
+func (e *Engine) belowLevel() bool { return e.Levels != nil && !e.Levels.Uses(topology.LevelDatabases) }
 
 func (w *Worker) raiseLevel() error {
 	w.call.LeaveLoop()

@@ -2,6 +2,7 @@ package dumpcmd
 
 import (
 	"bytes"
+	"slices"
 	"strconv"
 	"time"
 
@@ -26,9 +27,19 @@ const (
 	errStagingGone engine.Error = "ERR The earlier pieces of the value are gone"
 )
 
-// isRecentPiece reports whether a piece gives fields a deadline. Its command's name comes after two short headers.
+// oldPieces are the commands with which 0.1.0 rebuilds a value.
+var oldPieces = []string{
+	"SET", "APPEND", "RPUSH", "SADD", "HSET", "ZADD", "BF.LOADCHUNK", "CF.LOADCHUNK",
+	"XADD", "XDEL", "XTRIM", "XSETID", "XGROUP", "XCLAIM", "RESTORE", "DEL", "PEXPIREAT",
+}
+
+// isRecentPiece reports whether a piece is any other command, without parsing all of it.
+// A newer option of an old command is no part of a value, and RunWithin refuses it.
 func isRecentPiece(args [][]byte) bool {
-	return bytes.Contains(args[4][:min(len(args[4]), 32)], []byte("\nHPEXPIREAT\r"))
+	const longestStart = 48 // two headers and a name
+	lines := bytes.SplitN(args[4][:min(len(args[4]), longestStart)], []byte("\r\n"), 4)
+	return len(lines) < 4 || !bytes.HasPrefix(lines[0], []byte("*")) ||
+		!slices.ContainsFunc(oldPieces, func(name string) bool { return engine.Is(lines[2], name) })
 }
 
 func restorePiece(c *engine.Call) error {
