@@ -164,6 +164,7 @@ func (f *Files) ReloadSnapshot(tx *storage.Tx, r Reload) error {
 		}
 		o := f.saveOptions()
 		o.Origin, o.StreamDB = f.origin()
+		o.Lossless = true // the node goes on in the same history
 		f.keysToSave.Store(f.Keys.Counts().Keys)
 		err = f.writeSnapshot(ctx, func(w io.Writer) error { return rdb.SaveLocked(ctx, w, tx, f.Keys, o) })
 		if err := f.endSave(f.Changes(), err); err != nil {

@@ -29,7 +29,7 @@ type base struct {
 
 func (b base) Write(ctx context.Context, w io.Writer, mark replog.Mark, db database.ID) error {
 	return rdb.Save(ctx, w, b.Snapshot, rdb.SaveOptions{
-		Origin: rdb.Origin(mark), StreamDB: db, Compress: b.settings.RDBCompression, Format: b.settings.RDBFormat,
+		Origin: rdb.Origin(mark), StreamDB: db, Compress: b.settings.RDBCompression, Format: b.settings.RDBFormat, Lossless: true,
 	})
 }
 

@@ -61,9 +61,7 @@ func add(c *engine.Call) error {
 		return engine.Error("ERR Elements are too large to be stored")
 	}
 	s.Add(id, pairs, stream.NodeLimits{Bytes: c.Settings.StreamNodeMaxBytes, Entries: c.Settings.StreamNodeMaxEntries})
-	if o.producer != nil {
-		s.remember(c, o.producer, o.message, id)
-	}
+	firstReceipt := o.producer != nil && s.remember(c, o.producer, o.message, id)
 	var cut trimming
 	if o.trims {
 		cut = s.trim(&o)
@@ -73,10 +71,20 @@ func add(c *engine.Call) error {
 		c.Notify(onTrim, s.key)
 	}
 	writeID(c.Reply, id)
-	if o.autoID || o.autoSeq || o.trims || o.references != unsaid {
+	if firstReceipt {
+		o.logInSteps(c, s, cut, id, pairs)
+	} else if o.autoID || o.autoSeq || o.trims || o.references != unsaid {
 		o.logAdd(c, s, cut, id, pairs)
 	}
 	return nil
+}
+
+// logInSteps logs the entry, its receipt and the trim apart: a window needs the key, and a receipt its entry.
+func (o *addOptions) logInSteps(c *engine.Call, s opened, cut trimming, id stream.ID, pairs [][]byte) {
+	c.LogCommand("XADD", append([][]byte{s.key, id.Append(nil)}, pairs...)...)
+	if s.logFirstReceipt(c, o.producer, o.message, id); cut.removed > 0 {
+		cut.log(c, "XTRIM", s, 0)
+	}
 }
 
 func (o *addOptions) logAdd(c *engine.Call, s opened, cut trimming, id stream.ID, pairs [][]byte) {

@@ -3,6 +3,7 @@ package streamcmd
 import (
 	"cmp"
 	"fmt"
+	"strconv"
 
 	"shoal/internal/config"
 	"shoal/internal/data/stream"
@@ -28,9 +29,23 @@ func (s opened) window(c *engine.Call) stream.Window {
 	return stream.WindowOf(c.Settings)
 }
 
-func (s opened) remember(c *engine.Call, producer, message []byte, entry stream.ID) {
+// remember makes a receipt, and reports whether it is the stream's first. The caller then logs
+// it with logFirstReceipt, since whoever replays the log may have other settings.
+func (s opened) remember(c *engine.Call, producer, message []byte, entry stream.ID) (first bool) {
 	s.SetWindow(s.window(c))
 	s.Remember(stream.Receipt{Producer: string(producer), Message: string(message), Entry: entry}, c.Keys.Now)
+	return s.Producers().Added == 1
+}
+
+// logFirstReceipt logs the window first, since a change of it drops the receipts. The log must have the entry by now.
+func (s opened) logFirstReceipt(c *engine.Call, producer, message []byte, entry stream.ID) {
+	s.logWindow(c)
+	c.LogCommand("XIDMPRECORD", s.key, producer, message, entry.Append(nil))
+}
+
+func (s opened) logWindow(c *engine.Call) {
+	w := s.Producers().Window
+	c.LogCommand("XCFGSET", s.key, []byte("IDMP-DURATION"), strconv.AppendInt(nil, w.Seconds, 10), []byte("IDMP-MAXSIZE"), strconv.AppendInt(nil, w.Size, 10))
 }
 
 // repeats answers an XADD whose message the stream has had, and reports whether it was one.
@@ -78,6 +93,7 @@ func configure(c *engine.Call) error {
 	old := s.window(c)
 	s.SetWindow(stream.Window{Seconds: cmp.Or(given.Seconds, old.Seconds), Size: cmp.Or(given.Size, old.Size)})
 	s.save(c)
+	s.logWindow(c)
 	return c.OK()
 }
 
@@ -113,7 +129,9 @@ func record(c *engine.Call) error {
 	}
 	// The log's writer has decided, by its own clock, whether an earlier receipt still counted.
 	if old, known := s.Recall(producer, message, c.Keys.Now); !known || old != id && c.Replaying() {
-		s.remember(c, producer, message, id)
+		if s.remember(c, producer, message, id) {
+			s.logFirstReceipt(c, producer, message, id)
+		}
 		s.save(c)
 	} else if old != id {
 		return engine.Error("ERR IID already exists for this producer with a different stream ID")

@@ -22,6 +22,8 @@ const (
 type Extension struct {
 	// Format is the first of Redis's that can hold such a value.
 	Format Format
+	// OnlyRedis says that Valkey9 has no place for what extends the value, and loses it.
+	OnlyRedis bool
 	// Codes lists those of the descriptor's that Common lacks.
 	Codes []Code
 	// Code and Write stand for the descriptor's. They are given Format, a later one, or Valkey9.

@@ -10,45 +10,57 @@ import (
 // rebuild builds all of a stream but the times at which its consumers were last
 // seen and active, and the statistics of its producers, which no command sets.
 //
-// XCLAIM, XNACK and XIDMPRECORD take only an entry that exists. So one that they
-// must name, and that was deleted, gets a stand-in until they have.
+// XCLAIM, XNACK and XIDMPRECORD take only an entry that exists. If they must name one that
+// is gone, they are all given stand-ins, which make way for the real entries afterwards.
+// XDEL would not do: XSETID cannot go below a deleted ID, and a named one may lie above LastID.
 func rebuild(out *datatype.Commands, key []byte, v value.Value) {
 	s := Of(v)
-	standIns := deletedButNamed(s)
-	if s.Len() == 0 && len(standIns) == 0 {
-		standIns = []ID{{Seq: 1}} // creates the key
+	standIns := standInsOf(s)
+	for _, id := range standIns {
+		addStandIn(out, key, id)
 	}
-	rebuildEntries(out, key, s, standIns)
+	if len(standIns) == 0 {
+		rebuildEntries(out, key, s)
+	}
 	for g := range s.Groups() {
 		rebuildGroup(out, key, g)
 	}
-	rebuildProducers(out, key, s.producers)
-	removeStandIns(out, key, s, standIns)
+	if rebuildProducers(out, key, s.producers); len(standIns) > 0 {
+		removeStandIns(out, key)
+		rebuildEntries(out, key, s)
+	}
+	// A file may hold counters that XSETID refuses.
 	out.Begin("XSETID", key, 5)
 	bulkID(out, s.LastID)
 	out.BulkString("ENTRIESADDED")
-	out.BulkInt(s.Added)
+	out.BulkInt(max(s.Added, int64(s.Len())))
 	out.BulkString("MAXDELETEDID")
-	bulkID(out, s.MaxDeleted)
+	bulkID(out, slices.MinFunc([]ID{s.MaxDeleted, s.LastID}, ID.Compare))
 	out.Send()
 }
 
-func deletedButNamed(s *Stream) (ids []ID) {
-	note := func(id ID) {
-		if _, found := s.Get(id); !found {
-			ids = append(ids, id)
-		}
-	}
+// standInsOf returns every ID that groups and receipts name, or none if the entries can serve.
+func standInsOf(s *Stream) (ids []ID) {
 	for g := range s.Groups() {
 		for d := range g.Pending.From(ID{}) {
-			note(d.ID)
+			ids = append(ids, d.ID)
 		}
 	}
 	for r := range s.producers.all() {
-		note(r.Entry)
+		ids = append(ids, r.Entry)
 	}
-	slices.SortFunc(ids, ID.Compare)
-	return slices.Compact(ids)
+	gone := func(id ID) bool {
+		_, found := s.Get(id)
+		return !found
+	}
+	switch {
+	case slices.ContainsFunc(ids, gone):
+		slices.SortFunc(ids, ID.Compare)
+		return slices.Compact(ids)
+	case s.Len() == 0:
+		return []ID{{Seq: 1}} // creates the key
+	}
+	return nil
 }
 
 func bulkID(out *datatype.Commands, id ID) {
@@ -56,11 +68,8 @@ func bulkID(out *datatype.Commands, id ID) {
 	out.Bulk(out.Scratch)
 }
 
-func rebuildEntries(out *datatype.Commands, key []byte, s *Stream, standIns []ID) {
+func rebuildEntries(out *datatype.Commands, key []byte, s *Stream) {
 	for entry := range s.Range(ID{}, MaxID) {
-		for ; len(standIns) > 0 && standIns[0].Less(entry.ID); standIns = standIns[1:] {
-			addStandIn(out, key, standIns[0])
-		}
 		out.Begin("XADD", key, 1+2*entry.Fields)
 		bulkID(out, entry.ID)
 		for range entry.Fields {
@@ -72,9 +81,6 @@ func rebuildEntries(out *datatype.Commands, key []byte, s *Stream, standIns []ID
 			return
 		}
 	}
-	for _, id := range standIns {
-		addStandIn(out, key, id)
-	}
 }
 
 func addStandIn(out *datatype.Commands, key []byte, id ID) {
@@ -85,24 +91,13 @@ func addStandIn(out *datatype.Commands, key []byte, id ID) {
 	out.Send()
 }
 
-// removeStandIns trims those before the first entry, since XDEL would record a
-// deleted ID in a stream that may have none, and XSETID cannot take that back.
-func removeStandIns(out *datatype.Commands, key []byte, s *Stream, standIns []ID) {
-	if len(standIns) == 0 {
-		return
-	}
-	if first, found := s.First(); found {
-		leading, _ := slices.BinarySearchFunc(standIns, first.ID, ID.Compare)
-		out.BeginRun("XDEL", key)
-		for _, id := range standIns[leading:] {
-			out.Scratch = id.Append(out.Scratch[:0])
-			out.Add(out.Scratch)
-		}
-		out.FlushRun()
-	}
+func removeStandIns(out *datatype.Commands, key []byte) {
 	out.Begin("XTRIM", key, 2)
 	out.BulkString("MAXLEN")
-	out.BulkInt(int64(s.Len()))
+	out.BulkInt(0)
+	out.Send()
+	out.Begin("XSETID", key, 1)
+	bulkID(out, ID{})
 	out.Send()
 }
 
@@ -134,7 +129,7 @@ func rebuildGroup(out *datatype.Commands, key []byte, g *Group) {
 		out.BulkInt(1)
 		bulkID(out, d.ID)
 		out.BulkString("RETRYCOUNT")
-		out.BulkInt(d.Count)
+		out.BulkInt(max(d.Count, 0))
 		out.BulkString("FORCE")
 		out.Send()
 	}
@@ -150,7 +145,7 @@ func rebuildGroup(out *datatype.Commands, key []byte, g *Group) {
 		out.BulkString("TIME")
 		out.BulkInt(d.Time)
 		out.BulkString("RETRYCOUNT")
-		out.BulkInt(d.Count)
+		out.BulkInt(max(d.Count, 0))
 		out.BulkString("FORCE")
 		out.BulkString("JUSTID")
 		if out.Send(); out.Err != nil {

@@ -25,7 +25,7 @@ func readGroup(in *datatype.Reader, s *Stream, encoding datatype.Code) {
 	unowned := map[ID]Delivery{}
 	for n := in.Length(); n > 0 && in.Err() == nil; n-- {
 		id := parseRawID(in, in.Raw(rawIDSize))
-		if _, repeated := unowned[id]; repeated {
+		if _, repeated := unowned[id]; repeated || id.IsZero() {
 			in.Fail(errStreamGroup)
 		}
 		unowned[id] = Delivery{Time: in.Int64(), Count: int64(in.Length())}

@@ -17,26 +17,39 @@ func readProducers(in *datatype.Reader, s *Stream) {
 		in.Fail(errors.New("a stream's IDMP duration or size is out of range"))
 	}
 	p := newProducers(w)
-	for producers := in.Length(); producers > 0 && in.Err() == nil; producers-- {
+	listed := in.Length()
+	for left := listed; left > 0 && in.Err() == nil; left-- {
 		name := string(in.String())
 		for n := in.Length(); n > 0 && in.Err() == nil; n-- {
-			p.add(Receipt{Producer: name, Message: string(in.String()), Entry: readID(in)}, nil)
+			r := Receipt{Producer: name, Message: string(in.String()), Entry: readID(in)}
+			if r.Producer == "" || r.Message == "" || r.Entry.IsZero() {
+				in.Fail(errors.New("a stream's IDMP record has an empty name or the ID 0-0"))
+			}
+			p.add(r, nil)
 		}
 	}
 	p.Added, p.Duplicates = int64(in.Length()), int64(in.Length())
 	// Redis gives every stream a window. One that was never chosen or used must not keep it from older formats.
-	if p.Added != 0 || len(p.byName) > 0 || w != usualWindow && w != WindowOf(in.Settings) {
+	if p.Added != 0 || listed > 0 || w != usualWindow && w != WindowOf(in.Settings) {
 		s.producers = p
 	}
 }
 
 func writeProducers(out *rdbwire.Encoder, p *Producers) {
+	unused := p != nil && p.Added == 0 && len(p.byName) == 0
 	if p == nil {
 		p = &Producers{Window: usualWindow}
 	}
 	out.Length(uint64(p.Window.Seconds))
 	out.Length(uint64(p.Window.Size))
-	out.Length(uint64(len(p.byName)))
+	if unused {
+		// A producer without receipts, which Redis passes over, tells a chosen window from one that every stream has.
+		out.Length(1)
+		out.String([]byte("-"))
+		out.Length(0)
+	} else {
+		out.Length(uint64(len(p.byName)))
+	}
 	for r := range p.all() {
 		if r.place.Prev() == nil {
 			out.String([]byte(r.Producer))

@@ -11,6 +11,7 @@ import (
 	"shoal/internal/base/database"
 	"shoal/internal/base/version"
 	"shoal/internal/config"
+	"shoal/internal/data"
 	"shoal/internal/data/datatype"
 	"shoal/internal/data/value"
 	"shoal/internal/engine/twophase"
@@ -28,6 +29,9 @@ type SaveOptions struct {
 	Compress bool
 	// Format is the form of a file whose data does not fit version 11. The default is Redis's.
 	Format config.RDBFormat
+	// Lossless overrides a Format that cannot hold all of the data. Without it,
+	// such a file names no Origin, so that nobody resumes a history from it.
+	Lossless bool
 	// Saved, if not nil, follows the number of keys written.
 	Saved *atomic.Int64
 
@@ -82,8 +86,11 @@ func save(ctx context.Context, w io.Writer, counts map[database.ID]storage.Count
 		compressor = new(lzf.Compressor)
 	}
 	out := rdbwire.NewEncoder(w, compressor)
-	f := formatOfFile(counts, o.Format)
-	writeHeader(out, f, o, code)
+	f, whole := formatOfFile(counts, o.Format)
+	if !whole && o.Lossless {
+		f, whole = formatOfFile(counts, config.RedisRDB)
+	}
+	writeHeader(out, f, whole, o, code)
 	databases := selector{out: out, counts: counts, sized: map[database.ID]bool{}}
 	databases.change(0)
 	var saved int64
@@ -113,19 +120,21 @@ func save(ctx context.Context, w io.Writer, counts map[database.ID]storage.Count
 	return out.Finish()
 }
 
-func formatOfFile(counts map[database.ID]storage.Counts, line config.RDBFormat) format {
-	f := datatype.Common
+// formatOfFile returns the format that the data takes in a line, and whether that holds all of it.
+func formatOfFile(counts map[database.ID]storage.Counts, line config.RDBFormat) (f format, whole bool) {
+	f, whole = datatype.Common, true
 	for _, in := range counts {
 		for t, n := range in.Extended {
 			if n > 0 {
 				f = max(f, formatFor(value.Type(t), line))
+				whole = whole && (f != valkey9 || !data.Of(value.Type(t)).Extension.OnlyRedis)
 			}
 		}
 	}
-	return f
+	return f, whole
 }
 
-func writeHeader(out *rdbwire.Encoder, f format, o SaveOptions, code catalog.Contents) {
+func writeHeader(out *rdbwire.Encoder, f format, whole bool, o SaveOptions, code catalog.Contents) {
 	aux := func(name, text string) { writeAux(out, name, text) }
 	out.Raw([]byte(magicOf(f)))
 	aux("redis-ver", version.Redis)
@@ -133,6 +142,8 @@ func writeHeader(out *rdbwire.Encoder, f format, o SaveOptions, code catalog.Con
 	aux("ctime", strconv.FormatInt(time.Now().Unix(), 10))
 	if o.Origin.ID != "" {
 		aux(auxStreamDB, o.StreamDB.String())
+	}
+	if o.Origin.ID != "" && whole {
 		aux(auxReplicationID, o.Origin.ID)
 		aux(auxReplicationOffset, strconv.FormatInt(o.Origin.Offset, 10))
 	}

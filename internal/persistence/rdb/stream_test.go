@@ -93,19 +93,24 @@ func TestRefusedStreams(t *testing.T) {
 		consumer = "\x01c" + moment + moment
 	)
 	errStreamGroup := errors.New("invalid consumer group")
+	errReceipt, zero := errors.New("an empty name or the ID 0-0"), string(make([]byte, len(id)))
 	for name, c := range map[string]struct {
 		body string
 		want error
 	}{
-		"sound":             {"\x15" + empty + "\x01" + group + "\x01" + delivery + "\x01" + consumer + "\x01" + id, nil},
-		"repeated group":    {"\x15" + empty + "\x02" + group + "\x00\x00" + group + "\x00\x00", errStreamGroup},
-		"repeated consumer": {"\x15" + empty + "\x01" + group + "\x00\x02" + consumer + "\x00" + consumer + "\x00", errStreamGroup},
-		"repeated delivery": {"\x15" + empty + "\x01" + group + "\x02" + delivery + delivery + "\x01" + consumer + "\x01" + id, errStreamGroup},
-		"no owner":          {"\x15" + empty + "\x01" + group + "\x01" + delivery + "\x00", errStreamGroup},
-		"no delivery":       {"\x15" + empty + "\x01" + group + "\x00\x01" + consumer + "\x01" + id, errStreamGroup},
-		"released":          {"\x1b" + empty + "\x01" + group + "\x01" + delivery + "\x00\x01" + id + "\x05\x05\x00\x00\x00", nil},
-		"producers":         {"\x1b" + empty + "\x00\x05\x05\x01\x01p\x01\x01m\x01\x01\x01\x00", nil},
-		"released twice":    {"\x1b" + empty + "\x01" + group + "\x01" + delivery + "\x00\x02" + id + id, errStreamGroup},
+		"sound":              {"\x15" + empty + "\x01" + group + "\x01" + delivery + "\x01" + consumer + "\x01" + id, nil},
+		"repeated group":     {"\x15" + empty + "\x02" + group + "\x00\x00" + group + "\x00\x00", errStreamGroup},
+		"repeated consumer":  {"\x15" + empty + "\x01" + group + "\x00\x02" + consumer + "\x00" + consumer + "\x00", errStreamGroup},
+		"repeated delivery":  {"\x15" + empty + "\x01" + group + "\x02" + delivery + delivery + "\x01" + consumer + "\x01" + id, errStreamGroup},
+		"no owner":           {"\x15" + empty + "\x01" + group + "\x01" + delivery + "\x00", errStreamGroup},
+		"no delivery":        {"\x15" + empty + "\x01" + group + "\x00\x01" + consumer + "\x01" + id, errStreamGroup},
+		"released":           {"\x1b" + empty + "\x01" + group + "\x01" + delivery + "\x00\x01" + id + "\x05\x05\x00\x00\x00", nil},
+		"producers":          {"\x1b" + empty + "\x00\x05\x05\x01\x01p\x01\x01m\x01\x01\x01\x00", nil},
+		"no producer's name": {"\x1b" + empty + "\x00\x05\x05\x01\x00\x01\x01m\x01\x01\x01\x00", errReceipt},
+		"no message's name":  {"\x1b" + empty + "\x00\x05\x05\x01\x01p\x01\x00\x01\x01\x01\x00", errReceipt},
+		"receipt of 0-0":     {"\x1b" + empty + "\x00\x05\x05\x01\x01p\x01\x01m\x00\x00\x01\x00", errReceipt},
+		"delivery of 0-0":    {"\x15" + empty + "\x01" + group + "\x01" + zero + moment + "\x01\x01" + consumer + "\x01" + zero, errStreamGroup},
+		"released twice":     {"\x1b" + empty + "\x01" + group + "\x01" + delivery + "\x00\x02" + id + id, errStreamGroup},
 	} {
 		if _, err := ReadPayload(sealStream([]byte(c.body)), nil, defaults); !refusedAs(err, c.want) {
 			t.Errorf("%s: got %v, want %v", name, err, c.want)
