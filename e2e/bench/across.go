@@ -3,22 +3,21 @@ package main
 import (
 	"context"
 	"fmt"
+	"math/rand/v2"
 	"os"
 	"slices"
 	"strconv"
 	"time"
 
+	"golang.org/x/sync/errgroup"
+
 	"shoal/e2e/internal/proc"
 	clusters "shoal/e2e/internal/rig"
+	"shoal/slots"
 )
 
-// twoKeyTransaction writes a key under each of two hash tags. Of three shards, a and b are on different ones.
-func twoKeyTransaction(first, second string) string {
-	return fmt.Sprintf("MULTI ; INCR {%s}from:__rand_int__ ; INCR {%s}to:__rand_int__ ; EXEC", first, second)
-}
-
 // acrossSuite compares requests across shards with their like, through one proxy. CPU time is that of all processes.
-func acrossSuite(ctx context.Context, r *rig) error {
+func acrossSuite(_ context.Context, r *rig) error {
 	requests := r.flags.Int("requests", 20_000, "requests in a run")
 	elements := r.flags.Int("elements", 1_000_000, "the length of the long lists")
 	r.rounds = 3
@@ -34,29 +33,38 @@ func acrossSuite(ctx context.Context, r *rig) error {
 	if err != nil {
 		return err
 	}
-	var nodes []*proc.Server
+	processes := []*proc.Server{proxy}
 	for _, n := range cluster.Nodes {
-		nodes = append(nodes, n.Server)
+		processes = append(processes, n.Server)
 	}
 	for name, length := range map[string]int{"short": 10, "long": *elements} {
-		for _, tag := range []string{"{a}", "{b}"} {
+		for _, tag := range []string{"{a}", "{b}"} { // which are on different shards
 			if err := fillList(proxy, tag+name, length); err != nil {
 				return err
 			}
 		}
 	}
 
-	speed := func(command string) func() (float64, error) {
+	tags := tagsByShard()
+	// A transaction's second key is on the shard that many after the first's, and with 0 in the same slot.
+	speed := func(apart int) func() (float64, error) {
 		return func() (float64, error) {
-			return r.perCPUSecond(ctx, load{command: command, keyspace: 100_000, requests: *requests}, proxy, nodes...)
+			each := max(1, *requests/connections)
+			return rateOf(each*connections, func() error {
+				var clients errgroup.Group
+				for id := range connections {
+					clients.Go(func() error { _, err := transact(proxy, tags, apart, id, each); return err })
+				}
+				return clients.Wait()
+			}, processes...)
 		}
 	}
-	latency := func(first, second string) func() (float64, error) {
-		return func() (float64, error) { return transactionMicros(proxy, first, second, max(1, *requests/10)) }
+	latency := func(apart int) func() (float64, error) {
+		return func() (float64, error) { return transact(proxy, tags, apart, 0, max(1, *requests/10)) }
 	}
 	moves := func(name string) func() (float64, error) {
 		return func() (float64, error) {
-			return rateOf(*requests, func() error { return moveToAndFro(proxy, name, *requests) }, append(nodes, proxy)...)
+			return rateOf(*requests, func() error { return moveToAndFro(proxy, name, *requests) }, processes...)
 		}
 	}
 	results := &table{programs: []proc.Program{proc.Shoal, baseline}}
@@ -66,8 +74,8 @@ func acrossSuite(ctx context.Context, r *rig) error {
 			bar                bar
 			measured, baseline func() (float64, error)
 		}{
-			{"Two-key MULTI per CPU-second, to one within a slot", atLeast(0.3), speed(twoKeyTransaction("a", "b")), speed(twoKeyTransaction("a", "a"))},
-			{"Its median latency in µs, to one within a slot", atMost(3), latency("a", "b"), latency("a", "a")},
+			{"Two-key MULTI per CPU-second, to one within a slot", atLeast(0.3), speed(1), speed(0)},
+			{"Its median latency in µs, to one within a slot", atMost(3), latency(1), latency(0)},
 			{"LMOVE between long lists per CPU-second, to lists of ten", atLeast(0.8), moves("long"), moves("short")},
 		} {
 			if !r.rows.MatchString(row.name) {
@@ -111,17 +119,33 @@ func moveToAndFro(server *proc.Server, name string, moves int) error {
 	return err
 }
 
-// transactionMicros returns the median time of one client's transactions.
-func transactionMicros(server *proc.Server, first, second string, count int) (float64, error) {
+// tagsByShard returns hash tags all over each shard's slots, so that transactions seldom meet.
+func tagsByShard() (tags [proxyShards][]string) {
+	for i := range slots.Count {
+		tag := "{" + strconv.Itoa(i) + "}"
+		shard := ((int(slots.Of([]byte(tag)))+1)*proxyShards - 1) / slots.Count
+		tags[shard] = append(tags[shard], tag)
+	}
+	return tags
+}
+
+// transact runs one client's transactions of two keys, and returns their median time in microseconds.
+func transact(server *proc.Server, tags [proxyShards][]string, apart, client, count int) (float64, error) {
 	conn, err := server.Dial()
 	if err != nil {
 		return 0, err
 	}
 	defer conn.Close()
-	times := make([]time.Duration, count)
+	times, random := make([]time.Duration, count), rand.New(rand.NewPCG(1, uint64(client))) //nolint:gosec // it is no secret
+	pick := func(shard int) string { return tags[shard%proxyShards][random.IntN(len(tags[shard%proxyShards]))] }
 	for i := range times {
-		n, began := strconv.Itoa(i), time.Now()
-		replies, err := conn.Pipeline([][]string{{"MULTI"}, {"INCR", "{" + first + "}from:" + n}, {"INCR", "{" + second + "}to:" + n}, {"EXEC"}})
+		from := pick(client + i)
+		to := from
+		if apart > 0 {
+			to = pick(client + i + apart)
+		}
+		began := time.Now()
+		replies, err := conn.Pipeline([][]string{{"MULTI"}, {"DECR", from + "from"}, {"INCR", to + "to"}, {"EXEC"}})
 		if times[i] = time.Since(began); err == nil {
 			err = replies[len(replies)-1].Err()
 		}
