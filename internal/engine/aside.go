@@ -70,10 +70,13 @@ func (c *Call) RunWithin(key []byte, args [][]byte) error {
 	if err != nil {
 		return err
 	}
-	const kind = Write | Blocking | OffLoop | WholeKeyspace | Roaming | MovesKeys | Asking
+	const kind = Write | Blocking | OffLoop | WholeKeyspace | Roaming | MovesKeys | Asking | CrossesDatabases
 	keys := spec.AppendKeys(nil, args)
 	if spec.Flags&kind != Write || spec.FlagsOf(args)&WholeKeyspace != 0 || len(keys) != 1 || string(keys[0]) != string(key) {
 		return Error("ERR '" + spec.fullName + "' is not a plain write to that key")
+	}
+	if spec.FlagsOf(args)&Recent != 0 && c.engine.belowLevel() {
+		return Error("ERR This form of '" + spec.fullName + "' needs feature level 3, which the cluster does not use yet. Send it as a command of its own")
 	}
 	r := &Request{Args: args, spec: spec}
 	if err := c.worker.permitInner(c.session, r, atTopLevel); err != nil {

@@ -210,10 +210,14 @@ func (r *Replayer) run(requests []Request, raw []byte) error {
 			ledger.Order.Unlock()
 		}
 	}
+	wholeKeyspace := p.flags&WholeKeyspace != 0 // serving a waiter makes another plan
 	w.commit()
 	w.tx.Unlock()
 	if w.replaying, w.importing = false, false; len(w.ready) > 0 {
 		w.serveWaiters()
+	}
+	if wholeKeyspace {
+		w.engine.blocked.Each((*Task).poke) // they wait for keys that it did not name
 	}
 	return err
 }
