@@ -129,9 +129,9 @@ func TestHotKeysStandOutOfAMillion(t *testing.T) {
 func TestSlowLogKeepsLittle(t *testing.T) {
 	args := make([][]byte, 40)
 	args[1] = make([]byte, 200)
-	var log SlowLog
+	var log CommandLog
 	for range 5 {
-		log.Add(SlowCommand{Args: Abridge(args)}, 3)
+		log.Add(LoggedCommand{Args: Abridge(args)}, 3)
 	}
 	all := log.Latest(-1)
 	if kept := all[0].Args; len(all) != 3 || all[0].ID != 4 || len(kept) != 32 ||
