@@ -22,6 +22,7 @@ import (
 	"shoal/internal/observe/health"
 	"shoal/internal/observe/process"
 	"shoal/internal/persistence"
+	"shoal/internal/proxy"
 	"shoal/internal/replication"
 	"shoal/internal/replication/replog"
 	"shoal/internal/server"
@@ -41,6 +42,7 @@ type assembly struct {
 	replication *replication.Replicator
 	cluster     *cluster.Cluster // nil on a standalone node
 	sentinel    *engine.Port     // nil without sentinel-port
+	proxy       *proxy.Proxy     // nil without proxy-port
 	bigKeys     *bigkeys.Finder
 	health      *health.Node
 
@@ -151,6 +153,11 @@ func (a *assembly) serveClients(closeServer, resumeWrites, ready func()) error {
 	}
 	defer background(followRole)()
 
+	if err := a.openProxy(); err != nil {
+		return err
+	}
+	defer a.proxy.Close()
+
 	// These two ports answer while the files load, and while the shard is handed over.
 	closeHTTP, err := a.serveHTTP()
 	if err != nil {
@@ -173,11 +180,13 @@ func (a *assembly) serveClients(closeServer, resumeWrites, ready func()) error {
 	if a.cluster != nil {
 		defer a.cluster.Retire(context.Background())
 	}
+	a.proxy.Accept() // the other shards can serve its clients meanwhile
 	if err := a.load(resumeWrites); err != nil {
 		return err
 	}
 	close(loaded)
 	defer a.scripts.Stop() // first, since the others wait for running commands
+	defer a.proxy.Close()  // while the node still serves what is under way
 	defer a.health.Stopping.Store(true)
 	a.logger.Info("ready for clients", "addresses", a.server.Endpoints(), "version", version.Shoal)
 	ready()

@@ -77,7 +77,11 @@ func (a *assembly) installCommands() error {
 }
 
 func (a *assembly) connectionFamily(port *engine.Port) connectioncmd.Family {
-	return connectioncmd.Family{Clients: port.Clients, Users: port.Users, Watches: &a.engine.Watches, Control: a.Control, Barrier: a.Keyspace.Barrier}
+	family := connectioncmd.Family{Clients: port.Clients, Users: port.Users, Watches: &a.engine.Watches, Control: a.Control, Barrier: a.Keyspace.Barrier}
+	if a.cluster != nil {
+		family.TopologyVersion = func() int64 { return int64(a.cluster.View().ForClients().Topology.Version) }
+	}
+	return family
 }
 
 func (a *assembly) clusterInfo() []engine.InfoSection {

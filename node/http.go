@@ -21,6 +21,10 @@ func (a *assembly) serveHTTP() (stop func() error, err error) {
 		Engine: a.engine, Server: a.server, Certs: a.certs, BigKeys: a.bigKeys,
 		Persistence: a.files, Replication: a.replication, Cluster: a.cluster,
 	}
+	collect := func(out metrics.Scrape) {
+		series.Collect(out)
+		a.proxy.Scrape(out)
+	}
 	page := dashboard.New(dashboard.Options{
 		// A password that came over HTTPS goes on over TLS.
 		Seeds:   func() []string { return dashboard.OwnAddresses(a.server.Addresses(), settings.TLSPort) },
@@ -29,7 +33,7 @@ func (a *assembly) serveHTTP() (stop func() error, err error) {
 	})
 	server, err := web.Listen(web.Options{
 		Settings: a.Settings, Certs: a.certs, Guard: web.ACL{Engine: a.engine}, Logger: a.logger,
-		Routes: slices.Concat([]web.Route{metrics.Route(series.Collect)}, page.Routes(), a.health.Routes(), web.Profiles(a.Settings)),
+		Routes: slices.Concat([]web.Route{metrics.Route(collect)}, page.Routes(), a.health.Routes(), web.Profiles(a.Settings)),
 	})
 	if err != nil {
 		return nil, errors.Join(err, page.Close())

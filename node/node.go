@@ -41,7 +41,7 @@ func Start(args []string) (*Node, error) {
 		return nil, err
 	case <-ready:
 	}
-	n := &Node{loops: a.server.Loops(), stop: a.requestStop, done: make(chan struct{})}
+	n := &Node{loops: a.server.Loops() + a.proxy.Loops(), stop: a.requestStop, done: make(chan struct{})}
 	go func() {
 		<-a.stopping.Done()
 		stop := func() error {

@@ -47,6 +47,7 @@ settings are kept for the next run, which also restarts any node that has died.`
 	flags.IntVar(&local.Replicas, "replicas", 1, "the number of replicas of each master")
 	flags.IntVar(&local.Port, "port", 30001, "the first node's port")
 	flags.IntVar(&local.HTTPOffset, "http-offset", 1000, "how far above its port each node serves the dashboard and metrics; 0 for not at all")
+	flags.IntVar(&local.ProxyOffset, "proxy-offset", 2000, "how far above its port each node shows the whole cluster as one server; 0 for not at all")
 	flags.DurationVar(&local.Timeout, "timeout", time.Minute, "how long to wait for writes to succeed")
 	flags.BoolVar(&detach, "detach", false, "return once writes succeed, and leave the nodes running")
 	cmd.AddCommand(

@@ -18,7 +18,7 @@ WORKDIR /data
 VOLUME /data
 # Protected mode keeps other hosts out until SHOAL_REQUIREPASS is set.
 ENV SHOAL_BIND="* -::*" SHOAL_HTTP_PORT=9121
-# Clients, the cluster bus, and HTTP.
-EXPOSE 6379 16379 9121
+# Clients, the usual SHOAL_PROXY_PORT, the cluster bus, and HTTP.
+EXPOSE 6379 6380 16379 9121
 ENTRYPOINT ["shoal"]
 CMD ["server"]

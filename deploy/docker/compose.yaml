@@ -17,6 +17,8 @@ x-node: &node
 
 x-settings: &settings
   SHOAL_CLUSTER_ENABLED: "yes"
+  # Every node shows the whole cluster as one server here.
+  SHOAL_PROXY_PORT: "6380"
   SHOAL_CLUSTER_SECRET: ${CLUSTER_SECRET:?put it in .env}
   SHOAL_CLUSTER_PREFERRED_ENDPOINT_TYPE: hostname
   SHOAL_REQUIREPASS: ${PASSWORD:?put it in .env}
@@ -29,8 +31,8 @@ services:
     environment: {<<: *settings, SHOAL_CLUSTER_ANNOUNCE_HOSTNAME: node-1}
     volumes: ["node-1:/data"]
     build: {context: ../.., dockerfile: deploy/docker/Dockerfile}
-    # The dashboard.
-    ports: ["127.0.0.1:9121:9121"]
+    # The cluster as one server, and the dashboard.
+    ports: ["127.0.0.1:6380:6380", "127.0.0.1:9121:9121"]
   node-2:
     <<: *node
     environment: {<<: *settings, SHOAL_CLUSTER_ANNOUNCE_HOSTNAME: node-2}

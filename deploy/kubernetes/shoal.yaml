@@ -20,15 +20,18 @@ spec:
     - {name: bus, port: 16379}
     - {name: http, port: 9121}
 ---
-# Where clients start: any node that is ready.
+# Any node that is ready. Cluster clients start at 6379, and 6380 is the whole cluster as one server.
 apiVersion: v1
 kind: Service
 metadata:
   name: shoal
 spec:
   selector: {app.kubernetes.io/name: shoal}
+  # CLIENT TRACKING's REDIRECT needs both connections on one node.
+  sessionAffinity: ClientIP
   ports:
     - {name: client, port: 6379}
+    - {name: proxy, port: 6380}
     - {name: http, port: 9121}
 ---
 apiVersion: policy/v1
@@ -81,6 +84,7 @@ spec:
             - name: POD_NAMESPACE
               valueFrom: {fieldRef: {fieldPath: metadata.namespace}}
             - {name: SHOAL_CLUSTER_ENABLED, value: "yes"}
+            - {name: SHOAL_PROXY_PORT, value: "6380"}
             - name: SHOAL_CLUSTER_ANNOUNCE_IP
               valueFrom: {fieldRef: {fieldPath: status.podIP}}
             # Clients are sent to this name, and the nodes find each other by it when all have moved.
@@ -104,6 +108,7 @@ spec:
             limits: {memory: 2Gi}
           ports:
             - {name: client, containerPort: 6379}
+            - {name: proxy, containerPort: 6380}
             - {name: bus, containerPort: 16379}
             - {name: http, containerPort: 9121}
           livenessProbe: {httpGet: {path: /healthz, port: 9121}, timeoutSeconds: 5}

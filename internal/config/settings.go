@@ -20,6 +20,7 @@ type Settings struct {
 	Permissions
 	TLS
 	Cluster
+	Proxy
 	Sentinel
 	Replication
 	Persistence
@@ -81,6 +82,7 @@ func topics() []topic {
 		{"Access", accessSettings()},
 		{"TLS", tlsSettings()},
 		{"Cluster", clusterSettings()},
+		{"Proxy", proxySettings()},
 		{"Sentinel", sentinelSettings()},
 		{"Replication", replicationSettings()},
 		{"Persistence", persistenceSettings()},

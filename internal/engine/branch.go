@@ -51,6 +51,7 @@ func (b *branch) Begin(ctx context.Context, client crossshard.Client, locks *cro
 		return refusal(Error("NOPERM The user is not known on one of the nodes that the request needs"))
 	}
 	b.session.ActAs(user)
+	b.session.TrackFor(&w.engine.Tracking, client.Tracker, client.CachingSaid)
 	// Nothing can be evicted once a slot is held.
 	w.plan.reset()
 	if !w.makeRoom(0, false) {
@@ -333,6 +334,7 @@ func (b *branch) End() {
 	w.Finish()
 	b.share, b.reply, b.whole = twophase.Share{}, resp.Writer{}, 0
 	clear(b.held[:])
+	b.session.EndExceptions()
 	w.engine.spareBranches.Put(b)
 }
 

@@ -67,7 +67,7 @@ func (w *Worker) runInModes(c *Session, r *Request, out *resp.Writer) *Task {
 	c.NextRequest()
 	afterClient := c.last != nil && strings.HasPrefix(c.last.fullName, "client|")
 	if !afterClient && c.transaction == nil && !c.asking {
-		c.SayCaching(false)
+		c.EndExceptions()
 	}
 	start := out.Mark()
 	task := w.run(c, r, out)

@@ -71,7 +71,7 @@ func (w *Worker) span(c *Session, r *Request, out *resp.Writer) outcome {
 			return w.reject(c, r, out, err)
 		}
 	}
-	transaction := crossshard.Transaction{Client: crossshard.Client{User: c.User().Name(), NoTouch: c.NoTouch}}
+	transaction := crossshard.Transaction{Client: crossshard.Client{User: c.User().Name(), NoTouch: c.NoTouch, Tracker: c.TrackedFor(), CachingSaid: c.CachingSaid()}}
 	if flags&(WholeKeyspace|Roaming) != 0 && len(w.plan.keys) == 0 {
 		transaction.UseWholeKeyspace()
 	}

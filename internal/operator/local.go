@@ -20,8 +20,7 @@ type Local struct {
 	// Server is the command that runs a node, and Settings its arguments. Without
 	// any, a start uses those that the cluster has kept.
 	Server, Settings []string
-	// HTTPOffset is how far a node's http-port lies above its port, or 0 for none.
-	HTTPOffset int
+	Offsets
 }
 
 // Start starts each node that is not running, forms the cluster if it is new,
@@ -81,16 +80,28 @@ func (l *Local) start(ctx context.Context) (*children, error) {
 	if err := l.assemble(ctx, saved); err != nil {
 		return nil, c.abandon(err)
 	}
-	first := localNodeAt(l.Dir, saved.ports()[0]).address
+	node := saved.node(l.Dir, saved.ports()[0])
+	first := node.address
 	l.Report.Say("The cluster takes writes on ports %s. Each node has its data, log and pid in %s.",
 		spellPorts(saved.ports()), filepath.Join(l.Dir, "PORT"))
+	l.sayProxy(node)
 	if l.Dialer.TLS != nil {
 		l.Report.Say("Point any cluster client at %s, over TLS.", first)
 	} else {
 		l.Report.Say("Point any cluster client at %s, or run: redis-cli -c -p %d", first, first.Port())
 	}
-	l.sayDashboard(saved.node(l.Dir, saved.ports()[0]))
+	l.sayDashboard(node)
 	return c, nil
+}
+
+func (l *Local) sayProxy(node localNode) {
+	switch {
+	case node.proxyPort == 0:
+	case l.Dialer.TLS != nil:
+		l.Report.Say("Any client can use it as one server at %s:%d, over TLS.", node.address.Addr(), node.proxyPort)
+	default:
+		l.Report.Say("Any client can use it as one server at %s:%d. Try: redis-cli -p %[2]d", node.address.Addr(), node.proxyPort)
+	}
 }
 
 func (l *Local) sayDashboard(node localNode) {
@@ -149,8 +160,8 @@ func (l *Local) prepare() (saved record, stopped []localNode, err error) {
 	if err := l.validate(); err != nil {
 		return saved, nil, err
 	}
-	if o := l.HTTPOffset; o != 0 && (o < maxLocalNodes || o > busOffset-maxLocalNodes && o < busOffset+maxLocalNodes) {
-		return saved, nil, fmt.Errorf("--http-offset must be 0, or at least %d and that far from %d, to keep clear of the nodes' other ports", maxLocalNodes, busOffset)
+	if err := l.Offsets.check(); err != nil {
+		return saved, nil, err
 	}
 	saved, found, err := readRecord(l.Dir)
 	if err != nil {
@@ -162,7 +173,7 @@ func (l *Local) prepare() (saved record, stopped []localNode, err error) {
 	}
 	saved.Version, saved.Shape = recordVersion, l.Shape
 	next := saved
-	if next.HTTPOffset = l.HTTPOffset; len(l.Settings) > 0 {
+	if next.Offsets = l.Offsets; len(l.Settings) > 0 {
 		next.Settings = l.Settings
 	}
 	// Until the cluster is formed there is nothing to guard, and a mistake must be easy to take back.

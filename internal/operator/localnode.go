@@ -26,8 +26,8 @@ type localNode struct {
 	address  netip.AddrPort
 	dir      string
 	settings []string
-	// httpPort is 0 for none.
-	httpPort int
+	// httpPort and proxyPort are 0 for none.
+	httpPort, proxyPort int
 }
 
 func localNodeAt(dir string, port int) localNode {
@@ -61,7 +61,7 @@ func (n localNode) pid() (int, error) {
 func (n localNode) checkPorts(advice string) error {
 	bus := netip.AddrPortFrom(n.address.Addr(), n.address.Port()+busOffset)
 	busAdvice := fmt.Sprintf("it is the bus port of %d; %s", n.address.Port(), advice)
-	if err := cmp.Or(checkTCP(n.address, advice), checkTCP(bus, busAdvice), n.checkHTTPPort()); err != nil {
+	if err := cmp.Or(checkTCP(n.address, advice), checkTCP(bus, busAdvice), n.checkOffset(n.httpPort, "--http-offset"), n.checkOffset(n.proxyPort, "--proxy-offset")); err != nil {
 		return err
 	}
 	socket, err := net.ListenUDP("udp", net.UDPAddrFromAddrPort(bus))
@@ -71,15 +71,16 @@ func (n localNode) checkPorts(advice string) error {
 	return socket.Close()
 }
 
-func (n localNode) checkHTTPPort() error {
-	const advice = "start the cluster with another --http-offset, or with 0 for no HTTP"
+// checkOffset checks a port that a flag has placed.
+func (n localNode) checkOffset(port int, flag string) error {
+	advice := "start the cluster with another " + flag + ", or with 0 for no such port"
 	switch {
-	case n.httpPort == 0:
+	case port == 0:
 		return nil
-	case n.httpPort > math.MaxUint16:
-		return fmt.Errorf("there is no port %d: %s", n.httpPort, advice)
+	case port > math.MaxUint16:
+		return fmt.Errorf("there is no port %d: %s", port, advice)
 	}
-	return checkTCP(netip.AddrPortFrom(n.address.Addr(), uint16(n.httpPort)), advice)
+	return checkTCP(netip.AddrPortFrom(n.address.Addr(), uint16(port)), advice)
 }
 
 func checkTCP(address netip.AddrPort, advice string) error {
@@ -128,6 +129,9 @@ func (n localNode) start(server []string, encrypted bool) (*exec.Cmd, error) {
 	own := []string{"--port", strconv.Itoa(int(n.address.Port())), "--dir", n.dir, "--cluster-enabled", "yes"}
 	if n.httpPort != 0 {
 		own = append(own, "--http-port", strconv.Itoa(n.httpPort))
+	}
+	if n.proxyPort != 0 {
+		own = append(own, "--proxy-port", strconv.Itoa(n.proxyPort))
 	}
 	if encrypted {
 		own = append(own, "--tls-port", own[1], "--port", "0", "--tls-cluster", "yes")

@@ -57,16 +57,38 @@ type record struct {
 	Own      map[int][]string `json:"own,omitempty"`
 	// Guards name the protections of the last start, wherever they came from: see config.Guards.
 	Guards []string `json:"guards,omitempty"`
-	// HTTPOffset is that of the last start.
-	HTTPOffset int `json:"httpOffset,omitempty"`
+	// Offsets are those of the last start.
+	Offsets
 }
 
-// node returns the node on a port, with the settings and the HTTP port that it is to have.
+// Offsets say how far a node's http-port and proxy-port lie above its port. 0 means that it has none.
+type Offsets struct {
+	HTTPOffset  int `json:"httpOffset,omitempty"`
+	ProxyOffset int `json:"proxyOffset,omitempty"`
+}
+
+func (o Offsets) check() error {
+	near := func(a, b int) bool { return max(a-b, b-a) < maxLocalNodes }
+	for flag, offset := range map[string]int{"--http-offset": o.HTTPOffset, "--proxy-offset": o.ProxyOffset} {
+		if offset != 0 && (offset < maxLocalNodes || near(offset, busOffset)) {
+			return fmt.Errorf("%s must be 0, or at least %d and that far from %d, to keep clear of the nodes' other ports", flag, maxLocalNodes, busOffset)
+		}
+	}
+	if o.ProxyOffset != 0 && near(o.ProxyOffset, o.HTTPOffset) {
+		return fmt.Errorf("--proxy-offset must be 0, or at least %d from --http-offset", maxLocalNodes)
+	}
+	return nil
+}
+
+// node returns the node on a port, with the settings and the further ports that it is to have.
 func (r record) node(dir string, port int) localNode {
 	node := localNodeAt(dir, port)
 	node.settings = slices.Concat(r.Settings, r.Own[port])
 	if r.HTTPOffset != 0 {
 		node.httpPort = port + r.HTTPOffset
+	}
+	if r.ProxyOffset != 0 {
+		node.proxyPort = port + r.ProxyOffset
 	}
 	return node
 }

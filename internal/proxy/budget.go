@@ -20,14 +20,14 @@ func (c *client) charge() {
 
 // clientLimit returns maxmemory-clients or its default.
 func (p *Proxy) clientLimit() int64 {
-	return cmp.Or(p.settings.ClientMemoryLimit(), p.memory.Budgets().Clients)
+	return cmp.Or(p.settings().ClientMemoryLimit(), p.memory.Budgets().Clients)
 }
 
 // keepBudget slows clients down as memory gets scarce, and closes the largest until the others fit.
 func (l *loop) keepBudget() {
 	p := l.proxy
 	limit := p.clientLimit()
-	if l.maxBuffered = maxBuffered; p.settings.ClientMemoryLimit() == 0 {
+	if l.maxBuffered = maxBuffered; p.settings().ClientMemoryLimit() == 0 {
 		// The replies to what has been sent cannot be held back, so room is kept for them.
 		l.maxBuffered = int(min(max(limit/2/max(1, p.open.Load()), scarceBuffered), maxBuffered))
 		if p.memory.Clients.Load() > limit/2 {
@@ -51,7 +51,7 @@ func (l *loop) makeRoom() bool {
 	return l.proxy.memory.Clients.Load() <= l.proxy.clientLimit()
 }
 
-func (c *client) Exempt() bool { return false }
+func (c *client) Exempt() bool { return c.noEvict.Load() }
 
 // Evict lets spare room go before any client does. One that has shrunk may no longer be among the largest.
 func (c *client) Evict(weight int64) {

@@ -3,10 +3,12 @@ package proxy
 import (
 	"cmp"
 	"net/netip"
+	"sync/atomic"
 	"time"
 
 	"shoal/internal/base/database"
 	"shoal/internal/engine"
+	"shoal/internal/engine/clients"
 	"shoal/internal/server/eventloop"
 	"shoal/internal/wire/resp"
 	"shoal/internal/wire/transport"
@@ -63,21 +65,32 @@ type client struct {
 	sequel     *sequel
 	watch      *watch
 	subscriber *subscriber
+	tracker    *tracker
+	monitor    *feed
+	modes      modes
+	written    written
+	// last is its latest command, if that is known.
+	last    *engine.Spec
+	traffic clients.Traffic
+	noEvict atomic.Bool
 
 	created time.Duration
 	// starved means that the input holds no whole request, and leaving that no more is run.
 	starved, leaving, closed bool
 	// cut means that no request is sent any more: see hangUp.
 	cut bool
+	// paused means that its next command waits for the end of CLIENT PAUSE.
+	paused bool
 	// The lists of the loop that it is on.
 	inActive, inHolding bool
 }
 
 func (l *loop) admit(id int64, a transport.Arrival) {
 	c := &client{socket: socket{loop: l}, id: id, remote: a.Remote, local: a.Local, created: l.Now, replySize: firstReplySize}
-	c.parser.MaxBulk = l.proxy.settings.ProtoMaxBulkLen
+	c.parser.MaxBulk = l.proxy.settings().ProtoMaxBulkLen
 	c.logOut()
 	l.clients++
+	l.proxy.clients.Store(id, c)
 	if err := c.Attach(l.Loop, a, c); err != nil {
 		l.proxy.options.Logger.Warn("cannot watch a client's connection", "client", a.Remote, "error", err)
 		c.Close()
@@ -125,7 +138,7 @@ func (c *client) Handle(e eventloop.Event) {
 }
 
 func (c *client) runnable() bool {
-	return !c.starved && !c.leaving && c.sequel == nil && !(c.barrier && c.queue.size > 0) && c.queue.size < maxQueued &&
+	return !c.starved && !c.leaving && !c.paused && c.sequel == nil && !(c.barrier && c.queue.size > 0) && c.queue.size < maxQueued &&
 		c.unread()+c.buffered+c.queue.size*c.replySize < c.loop.maxBuffered
 }
 
@@ -144,7 +157,7 @@ func (c *client) run() {
 			c.leaving = true
 		case n == 0:
 			c.starved = true
-		case len(args) == 0 || c.execute(args, c.In.Pending[:n]):
+		case len(args) == 0 || c.begin(args, c.In.Pending[:n]):
 			if !c.closed {
 				c.In.Pending = c.In.Pending[n:]
 				c.starved = len(c.In.Pending) == 0
@@ -162,6 +175,9 @@ func (c *client) advance() {
 	}
 	c.proceed()
 	c.runSequel()
+	if c.tracker != nil {
+		c.tracker.flush(false)
+	}
 	for again := !c.closed; again; again = !c.closed && c.runnable() {
 		c.run()
 		if c.closed {
@@ -218,10 +234,10 @@ func (c *client) finished() bool {
 }
 
 func (c *client) overflows() bool {
-	settings := c.loop.proxy.settings
+	settings := c.loop.proxy.settings()
 	input, output := len(c.In.Pending), int64(c.unread())
 	limit := settings.ClientOutputBufferLimit.Normal
-	if c.subscriber != nil {
+	if c.subscriber != nil || c.monitor != nil {
 		limit = settings.ClientOutputBufferLimit.PubSub
 	}
 	limit.Hard = cmp.Or(limit.Hard, maxOutput)
@@ -243,9 +259,9 @@ func (c *client) overflows() bool {
 
 func (c *client) Sweep() {
 	idle := c.Idle()
-	timeout := c.loop.proxy.settings.Timeout
+	timeout := c.loop.proxy.settings().Timeout
 	switch {
-	case timeout > 0 && idle > timeout && c.queue.size == 0 && c.subscriber == nil, c.overflows():
+	case timeout > 0 && idle > timeout && c.queue.size == 0 && c.subscriber == nil && c.monitor == nil && !c.paused, c.overflows():
 		c.Close()
 	case idle >= eventloop.SweepEvery && c.queue.size == 0:
 		c.Trim(0)
@@ -271,11 +287,12 @@ func (c *client) Close() {
 		}
 	}
 	c.forgetWatch()
-	c.forgetSubscriptions()
+	c.forgetFeeds()
 	c.identity.leave()
 	c.Disconnect()
 	c.loop.clients--
-	c.loop.proxy.open.Add(-1)
+	c.loop.proxy.clients.Delete(c.id)
+	c.loop.proxy.countClients(-1)
 }
 
 // compose returns an empty writer in the client's protocol, for answer or emit.
@@ -316,7 +333,9 @@ func (c *client) emit(reply []byte) {
 	if len(reply) > 0 && reply[0] == '-' {
 		c.loop.stats.errors++
 	}
-	c.Put(reply)
+	if c.modes&muted == 0 {
+		c.Put(reply)
+	}
 }
 
 var (

@@ -10,7 +10,7 @@ import (
 // database returns the one whose links a request takes. A client's changes only
 // while it has no other request under way.
 func (r *request) database() database.ID {
-	if r.as != nil || r.lane == selectLane || r.traits&subscribes != 0 {
+	if r.as != nil || r.lane == selectLane || r.lane == nodeLane || r.traits&subscribes != 0 {
 		return 0
 	}
 	return r.client.db

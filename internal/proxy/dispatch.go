@@ -53,6 +53,10 @@ func (c *client) send(r *request) progress {
 		}
 	}
 	r.skip, r.refusal = r.leading, nil
+	if r.prefix != nil {
+		k.write(r.prefix)
+		r.skip++
+	}
 	if r.setback != nil && r.setback.asking {
 		k.write(asking)
 		r.skip++
@@ -92,7 +96,7 @@ func (c *client) linkFor(r *request) *link {
 		c.loop.proxy.watcher.Nudge("")
 		return nil
 	case r.traits&subscribes != 0:
-		return c.subscriberLink(address)
+		return r.feed.link(address)
 	case r.leased():
 		key := linkKey{address, leaseLane, db}
 		if r.traits&spans != 0 {
@@ -129,6 +133,9 @@ func (c *client) asideLink(r *request) *link {
 
 // address is that of the node that a request goes to next, or "".
 func (r *request) address() string {
+	if r.node != "" {
+		return r.node
+	}
 	if r.setback != nil && r.setback.target != "" {
 		return r.setback.target
 	}
@@ -164,6 +171,9 @@ func (c *client) finish(r *request, frame resp.Frame) {
 	if r.traits&writes != 0 {
 		c.writing--
 		c.noteWrite(r)
+		if c.noteWritten(r); c.tracker != nil {
+			c.tracker.wrote(r)
+		}
 	}
 	if r.lease != nil || r.home != nil {
 		if r.traits&watches != 0 && !frame.Failed() && r.ifLost == nil {

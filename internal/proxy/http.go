@@ -15,7 +15,7 @@ import (
 
 // serveHTTP opens http-port, if that is set.
 func (p *Proxy) serveHTTP() (stop func(), err error) {
-	if p.settings.HTTPPort == 0 {
+	if p.settings().HTTPPort == 0 {
 		return func() {}, nil
 	}
 	page := dashboard.New(dashboard.Options{Seeds: p.nodes, Dialer: p.anonymousDialer, Cluster: true})
@@ -34,7 +34,18 @@ func (p *Proxy) serveHTTP() (stop func(), err error) {
 }
 
 func (p *Proxy) scrape(out metrics.Scrape) {
-	s := p.collect(p.closing)
+	p.Scrape(out)
+	out.Flag("proxy_ready", "Whether a node has lately confirmed the slot map.", p.watcher.Ready() == nil)
+	out.Budgets(p.memory, p.settings())
+	out.Certificate(p.certs)
+}
+
+// Scrape gives the series that are the proxy's own, and not those of its process.
+func (p *Proxy) Scrape(out metrics.Scrape) {
+	if p == nil {
+		return
+	}
+	s := p.collect()
 	for i, n := range s.commands {
 		if n > 0 {
 			out.Counter("proxy_commands_total", "Requests from clients.", n, metrics.Label{Name: "command", Value: p.table.names[i]})
@@ -55,9 +66,6 @@ func (p *Proxy) scrape(out metrics.Scrape) {
 	out.Gauge("proxy_clients", "Connected clients.", p.open.Load())
 	out.Counter("proxy_connections_total", "Clients that were accepted.", p.accepted.Load())
 	out.Counter("proxy_rejected_connections_total", "Clients that were turned away.", p.rejected.Load())
-	out.Flag("proxy_ready", "Whether a node has lately confirmed the slot map.", p.watcher.Ready() == nil)
-	out.Budgets(p.memory, p.settings)
-	out.Certificate(p.certs)
 }
 
 // nodes returns the addresses of the nodes, those that have failed last.

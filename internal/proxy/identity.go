@@ -27,7 +27,7 @@ type login struct {
 	// named is false for a client that has not sent AUTH.
 	named          bool
 	user, password string
-	resp3          bool
+	resp3, noTouch bool
 	// lockings parts the clients that came without a password before the nodes wanted
 	// one from those that came after. The links of the first stay logged in.
 	lockings int64
@@ -127,7 +127,7 @@ func (id *identity) lend(key linkKey) *link {
 // giveBack ends a lease.
 func (k *link) giveBack() {
 	id := k.identity
-	if k.closed || k.inFlight.size > 0 || len(id.leases[k.linkKey]) >= maxSpareLeases {
+	if k.closed || k.retired || k.inFlight.size > 0 || len(id.leases[k.linkKey]) >= maxSpareLeases {
 		k.Close()
 		return
 	}

@@ -42,11 +42,13 @@ const (
 	loginLane
 	// selectLane carries only SELECT, so it does not matter which database it is in.
 	selectLane
+	// nodeLane carries commands about a node itself, which may be a replica.
+	nodeLane
 	// leaseLane carries one request at a time, and so does spanLane, for those on several slots.
 	leaseLane
 	spanLane
-	// subscriberLane carries one client's subscriptions.
-	subscriberLane
+	// feedLane is for the links of a feed.
+	feedLane
 )
 
 // aside reports whether the lane carries reads that have no order with a client's writes.
@@ -57,8 +59,12 @@ type link struct {
 	socket
 	linkKey
 	identity *identity
-	// listener is the client of a subscriberLane.
-	listener *client
+	// feed is set on the feedLane. relied means that its client must be told if the link ends.
+	feed   *feed
+	relied bool
+	// id is the node's for the connection. retired means that it is not lent again.
+	id       int64
+	retired  bool
 	scanner  resp.Scanner
 	inFlight queue
 	// greetings counts the replies that must come before it is ready. No request
@@ -112,7 +118,7 @@ func (id *identity) dial(key linkKey) *link {
 	l.proxy.running.Go(func() {
 		ctx, cancel := context.WithTimeout(l.proxy.closing, connectTimeout)
 		defer cancel()
-		arrival, err := transport.Dial(ctx, address, l.proxy.options.Dialer.TLS)
+		arrival, err := transport.Dial(ctx, address, l.proxy.linkTLS())
 		if !l.Post(func() { k.connected(arrival, err) }) && err == nil {
 			arrival.Session.Close(arrival.FD)
 		}
@@ -143,6 +149,11 @@ func (k *link) connected(arrival transport.Arrival, err error) {
 	case cacheLane:
 		k.greet("CLIENT", "TRACKING", "ON")
 	}
+	if k.feed != nil && k.feed.opening != nil {
+		k.greet(k.feed.opening...)
+	} else if k.identity.noTouch && k.feed == nil {
+		k.greet("CLIENT", "NO-TOUCH", "ON")
+	}
 	if k.db != 0 {
 		k.greet("SELECT", k.db.String())
 	}
@@ -159,6 +170,9 @@ func (k *link) greeted(frame resp.Frame) {
 		k.identity.refuse(k, frame)
 		return
 	}
+	if k.id == 0 {
+		k.id = fieldOf(frame, "id").Int()
+	}
 	if k.greetings--; k.greetings > 0 {
 		return
 	}
@@ -166,7 +180,9 @@ func (k *link) greeted(frame resp.Frame) {
 		delete(l.outages, k.address)
 		l.proxy.options.Logger.Info("a node answers again", "node", k.address)
 	}
-	k.ready = true
+	if k.ready = true; k.relied {
+		k.feed.shift()
+	}
 	k.adjust()
 	l.retryHeld()
 }
@@ -247,7 +263,7 @@ func (k *link) take(frame resp.Frame) {
 	case frame.Is('>') && k.lane == cacheLane:
 		k.loop.invalidate(frame)
 		return
-	case frame.Is('>') && k.lane == subscriberLane && !k.listener.pushed(k, frame):
+	case k.feed != nil && !k.feed.heard(k, frame):
 		return
 	case k.inFlight.size == 0:
 		k.fail(fmt.Sprintf("it sent %.80q unasked", []byte(frame)))
@@ -292,10 +308,12 @@ func (k *link) take(frame resp.Frame) {
 	c.deliver()
 }
 
-// skipReply takes the reply to ASKING, or to a leading command.
+// skipReply takes the reply to a prefix, to ASKING, or to a leading command.
 func (r *request) skipReply(frame resp.Frame) {
 	if frame.Failed() && r.refusal == nil && r.skip <= r.leading {
 		r.refusal = slices.Clone(frame)
+	} else if frame.Failed() && r.prefix != nil && r.skip > r.leading && !engine.IsSetback(string(frame.Text())) {
+		r.client.missed() // what follows is not tracked
 	}
 	r.skip--
 }
@@ -306,7 +324,7 @@ func (k *link) check() {
 	k.adjust()
 	silent := l.Now - k.heard
 	node, known := l.routes.Nodes[k.address]
-	switch wanted := known && (node.Master || k.lane == replicaLane) && !(node.Failed && k.lane != masterLane); {
+	switch wanted := known && (node.Master || k.lane == replicaLane || k.lane == nodeLane) && !(node.Failed && k.lane != masterLane); {
 	case wanted:
 		k.deposed = 0
 	case k.deposed == 0:
@@ -318,6 +336,8 @@ func (k *link) check() {
 	case k.ready && k.inFlight.size == 0:
 		if silent > linkIdle && (k.spare || k.lane < leaseLane) {
 			k.Close()
+		} else if k.feed != nil && silent > l.proxy.options.Timeout/2 {
+			k.ping() // silence must not pass for there being nothing to tell
 		}
 	case k.deposed != 0 && min(silent, l.Now-k.deposed) > deposedGrace:
 		k.fail(k.address + " has failed or lost its place, and does not answer")
@@ -342,9 +362,6 @@ func (k *link) fail(cause string) {
 	}
 	l.proxy.watcher.Nudge("")
 	k.end(cause)
-	if k.listener != nil {
-		k.listener.resubscribe()
-	}
 }
 
 func (k *link) Sweep() { k.Trim(sharedInput) }
@@ -361,7 +378,9 @@ func (k *link) end(cause string) {
 	k.closed, k.ready = true, false
 	k.Disconnect()
 	k.identity.forget(k)
-	delete(k.loop.links, k)
+	if delete(k.loop.links, k); k.feed != nil {
+		k.feed.lost(k)
+	}
 	for k.inFlight.size > 0 {
 		r := k.inFlight.pop()
 		if c := r.client; !c.closed {

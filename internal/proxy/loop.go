@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"shoal/internal/engine"
+	"shoal/internal/engine/admission"
 	"shoal/internal/proxy/hotkeys"
 	"shoal/internal/proxy/routes"
 	"shoal/internal/server/eventloop"
@@ -28,6 +29,9 @@ type loop struct {
 	*eventloop.Loop
 	proxy  *Proxy
 	routes *routes.Map
+	// masters are the addresses of those that have slots.
+	masters []string
+	pause   pause
 	// When held requests were last tried, links checked, and clients' buffers trimmed.
 	retried, checked, trimmed time.Duration
 	// stopAt is 0 until the proxy stops.
@@ -36,7 +40,7 @@ type loop struct {
 	clients    int
 	links      map[*link]struct{}
 	identities map[login]*identity
-	// The proxy's own requests check a login, or run as the user that reads the map.
+	// The proxy's own requests check a login, or run as the user that reads the map. Within a node, own is nil.
 	checker, own *identity
 	outages      map[string]*outage
 	// current holds the nodes that are known to have the topology of routes.
@@ -69,7 +73,7 @@ type loop struct {
 
 // newLoop returns one of count loops, which share the proxy's memory equally.
 func newLoop(p *Proxy, count int) (*loop, error) {
-	events, err := eventloop.New(&p.budget, &p.memory.Clients)
+	events, err := eventloop.New(p.budget, &p.memory.Clients)
 	if err != nil {
 		return nil, err
 	}
@@ -88,8 +92,10 @@ func (l *loop) Timeout() time.Duration {
 	switch {
 	case len(l.active) > 0 || len(l.unsent) > 0:
 		return 0
-	case len(l.holding) > 0:
+	case len(l.holding) > 0 || l.pause.kind != admission.NoPause:
 		return retryEvery
+	case len(l.links) == 0 && l.stopAt == 0:
+		return eventloop.SweepEvery
 	}
 	return checkEvery
 }
@@ -124,6 +130,9 @@ func (l *loop) tick() {
 	if l.Now-l.retried < retryEvery {
 		return
 	}
+	if l.pause.kind != admission.NoPause && l.Now >= l.pause.until {
+		l.unpause()
+	}
 	if l.retryHeld(); l.Now-l.checked < checkEvery {
 		return
 	}
@@ -157,9 +166,15 @@ func (l *loop) Sweep() {
 }
 
 func (l *loop) adoptRoutes() {
-	l.routes, l.current = l.proxy.watcher.Map(), map[string]bool{}
-	if l.own == nil {
-		l.checker, l.own = l.join(login{checks: true}), l.join(l.proxy.ownLogin())
+	old := l.routes
+	l.routes, l.current, l.masters = l.proxy.watcher.Map(), map[string]bool{}, nil
+	for _, slot := range l.routes.Samples() {
+		l.masters = append(l.masters, l.routes.Master(slot))
+	}
+	if old == nil {
+		if l.checker = l.join(login{checks: true}); l.proxy.host == nil {
+			l.own = l.join(l.proxy.ownLogin())
+		}
 	}
 	for _, id := range l.identities {
 		id.masters = make([]*link, len(l.routes.Shards))
@@ -168,9 +183,10 @@ func (l *loop) adoptRoutes() {
 	for k := range l.links {
 		k.adjust()
 	}
-	for c := range eventloop.All[*client](l.Loop) {
-		if c.subscriber != nil {
-			c.resubscribe()
+	differ, replaced := compareShards(old, l.routes)
+	for c := range l.allClients() {
+		if c.reviewFeeds(); differ {
+			c.written.widen(replaced)
 		}
 	}
 	l.retryHeld()

@@ -46,7 +46,7 @@ func (k *link) keepsOrder() bool {
 // hello returns a HELLO that puts the link in the mode that it should have.
 func (k *link) hello(options ...string) []string {
 	args := []string{"HELLO", "2"}
-	if k.identity.resp3 || k.lane == cacheLane || k.lane == subscriberLane {
+	if k.identity.resp3 || k.lane == cacheLane || k.lane == feedLane {
 		args[1] = "3"
 	}
 	k.mode, k.modeFrom = k.wantedMode(), k.written

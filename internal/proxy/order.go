@@ -49,6 +49,9 @@ func (c *client) mayFollow(k *link) bool {
 
 // submit puts a request in the client's queue, and sends it if its turn has come.
 func (c *client) submit(r *request) {
+	if c.tracker != nil {
+		c.tracker.mark(r)
+	}
 	c.queue.push(r)
 	c.buffered += len(r.data)
 	if r.traits&writes != 0 {

@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"math/rand/v2"
 	"net/netip"
 	"runtime"
 	"sync"
@@ -19,6 +20,7 @@ import (
 	"shoal/internal/config"
 	"shoal/internal/proxy/hotkeys"
 	"shoal/internal/proxy/routes"
+	"shoal/internal/replication/replog"
 	"shoal/internal/server/eventloop"
 	"shoal/internal/wire/certs"
 	"shoal/internal/wire/remote"
@@ -45,25 +47,43 @@ type Options struct {
 
 // Proxy serves clients on behalf of a cluster.
 type Proxy struct {
-	options  Options
-	settings *config.Settings
+	options Options
+	// host is nil unless the proxy runs within a node.
+	host     *Host
 	certs    *certs.Store
 	table    *table
 	memory   *memory.Governor
 	watcher  *routes.Watcher
 	acceptor *transport.Acceptor
 	loops    []*loop
-	budget   eventloop.Budget
+	budget   *eventloop.Budget
+	runID    string
 	started  time.Time
 	// writes is nil without a cache.
 	writes *hotkeys.Writes
 
 	open, accepted, rejected atomic.Int64
+	lastID                   atomic.Int64
+	// clients holds each *client by its id.
+	clients sync.Map
 
 	running sync.WaitGroup
 	closing context.Context //nolint:containedctx // it lasts as long as the proxy
 	cancel  context.CancelFunc
 }
+
+func newProxy(ctx context.Context, options Options) *Proxy {
+	p := &Proxy{options: options, table: newTable(), budget: new(eventloop.Budget), runID: replog.NewID(), started: time.Now()}
+	if options.CacheSize > 0 {
+		p.writes = new(hotkeys.Writes)
+	}
+	// So an id that reaches another proxy names nobody there. It stays below 2^53, which JavaScript can count to.
+	p.lastID.Store(rand.Int64N(1<<20) << 32) //nolint:gosec // it is no secret
+	p.closing, p.cancel = context.WithCancel(ctx)
+	return p
+}
+
+func (p *Proxy) settings() *config.Settings { return p.options.Settings.Current() }
 
 // Run serves until ctx ends. It fails if no seed gives a slot map within the timeout.
 func Run(ctx context.Context, options Options) (err error) {
@@ -72,13 +92,9 @@ func Run(ctx context.Context, options Options) (err error) {
 			return err
 		}
 	}
-	p := &Proxy{options: options, settings: options.Settings.Current(), table: newTable(), started: time.Now()}
-	if options.CacheSize > 0 {
-		p.writes = new(hotkeys.Writes)
-	}
-	p.closing, p.cancel = context.WithCancel(ctx)
-	defer p.close()
-	use := memory.Use{MaxProcess: p.settings.MaxMemoryProcess, Buffers: int64(options.CacheSize)}
+	p := newProxy(ctx, options)
+	defer p.Close()
+	use := memory.Use{MaxProcess: p.settings().MaxMemoryProcess, Buffers: int64(options.CacheSize)}
 	p.memory = memory.NewGovernor(func() memory.Use { return use }, func(*memory.Budgets) {})
 	if err := p.memory.Check(options.Logger); err != nil {
 		return err
@@ -90,14 +106,10 @@ func Run(ctx context.Context, options Options) (err error) {
 	if p.acceptor, err = transport.Listen(options.Settings, p.certs, options.Logger); err != nil {
 		return err
 	}
-	p.settings = options.Settings.Current() // maxclients may have been lowered
-	p.watcher = routes.NewWatcher(routes.Options{
-		Seeds: options.Seeds, Dialer: options.Dialer, Zone: p.settings.AvailabilityZone, Logger: options.Logger, Changed: p.announceRoutes,
-	})
-	if err := p.startLoops(); err != nil {
+	if err := p.start(nil); err != nil {
 		return err
 	}
-	p.running.Go(func() { p.watcher.Run(p.closing) })
+	runtime.GOMAXPROCS(max(runtime.GOMAXPROCS(0), len(p.loops)+spareProcs))
 	stopHTTP, err := p.serveHTTP()
 	if err != nil {
 		return err
@@ -117,9 +129,12 @@ func Run(ctx context.Context, options Options) (err error) {
 // idle, the runtime takes it away at each wait, which costs a tenth of a request.
 const spareProcs = 2
 
-func (p *Proxy) startLoops() error {
-	count := eventloop.Count(p.settings.IOThreads)
-	runtime.GOMAXPROCS(max(runtime.GOMAXPROCS(0), count+spareProcs))
+// start runs the loops, and follows the cluster through host or, if that is nil, through the seeds.
+func (p *Proxy) start(host routes.Host) error {
+	o, count := p.options, eventloop.Count(p.settings().IOThreads)
+	p.watcher = routes.NewWatcher(routes.Options{
+		Seeds: o.Seeds, Dialer: o.Dialer, Host: host, Zone: p.settings().AvailabilityZone, Logger: o.Logger, Changed: p.announceRoutes,
+	})
 	for range count {
 		l, err := newLoop(p, count)
 		if err != nil {
@@ -128,6 +143,8 @@ func (p *Proxy) startLoops() error {
 		p.loops = append(p.loops, l)
 		p.running.Go(func() { l.Run(l) })
 	}
+	p.watcher.Prime()
+	p.running.Go(func() { p.watcher.Run(p.closing) })
 	return nil
 }
 
@@ -149,8 +166,11 @@ func (p *Proxy) awaitRoutes() error {
 	return nil
 }
 
-// close lets the requests under way end, for drainTime at most.
-func (p *Proxy) close() {
+// Close lets the requests under way end, for drainTime at most. It may be called again.
+func (p *Proxy) Close() {
+	if p == nil {
+		return
+	}
 	if p.acceptor != nil {
 		p.acceptor.Close()
 	}
@@ -166,20 +186,23 @@ const protectedMode = "-DENIED The Shoal proxy is running in protected mode, so 
 
 // Refuse is part of transport.Host.
 func (p *Proxy) Refuse(remote netip.Addr) string {
-	refusal := transport.Refusal(p.settings, int(p.open.Load()), !p.watcher.Locked(), remote)
+	var refusal string
+	if p.host != nil {
+		refusal = p.host.Server.RefuseProxied(remote)
+	} else if refusal = transport.Refusal(p.settings(), int(p.open.Load()), !p.watcher.Locked(), remote); refusal == transport.ProtectedMode {
+		refusal = protectedMode
+	}
 	if refusal != "" {
 		p.rejected.Add(1)
-	}
-	if refusal == transport.ProtectedMode {
-		return protectedMode
 	}
 	return refusal
 }
 
 // Admit is part of transport.Host.
 func (p *Proxy) Admit(a transport.Arrival) {
-	p.open.Add(1)
-	id := p.accepted.Add(1)
+	p.countClients(1)
+	p.accepted.Add(1)
+	id := p.lastID.Add(1)
 	l := p.loops[id%int64(len(p.loops))]
 	l.Post(func() { l.admit(id, a) })
 }

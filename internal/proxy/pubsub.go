@@ -1,11 +1,9 @@
 package proxy
 
 import (
-	"maps"
 	"slices"
 	"strings"
 
-	"shoal/internal/engine"
 	"shoal/internal/wire/resp"
 	"shoal/slots"
 )
@@ -28,17 +26,19 @@ type subscription struct {
 	name string
 }
 
-// subscriber is what a client listens to. The proxy keeps the list, so that it can
-// subscribe again wherever the channels go.
+// subscriber is what a client listens to. It is not subscribed again where a channel
+// goes, since it would miss the messages in between and not know: it is closed.
 type subscriber struct {
+	feed
 	// subscriptions holds, for each, the links on which a node has confirmed it.
 	subscriptions map[subscription][]*link
 	counts        map[kind]int
-	links         map[string]*link // by address
 	// pending is not nil during a command that subscribes, and holds what that adds.
+	// early has the messages for those, which must not come before the confirmations.
 	pending map[subscription]bool
-	// repairing means that resubscribe has requests under way, and unsettled that it must run again.
-	repairing, unsettled bool
+	early   []byte
+	// unsettled means that the map has changed during that command.
+	unsettled bool
 }
 
 func pubsubVerbs() map[string]verb {
@@ -74,86 +74,58 @@ func (s subscription) places(l *loop) []slots.Slot {
 	return []slots.Slot{homeSlot}
 }
 
-func (c *client) subscriberLink(address string) *link {
-	links := c.subscriber.links
-	if k := links[address]; k == nil || k.closed {
-		delete(links, address)
-		if k = c.identity.dial(linkKey{address: address, lane: subscriberLane}); k != nil {
-			k.listener, links[address] = c, k
-		}
-	}
-	return links[address]
-}
-
-// enrol asks the nodes for subscriptions, at those of their places that pass a test.
-// then gets the first error, or nothing. It is not called if there is nothing to ask.
-func (c *client) enrol(wanted []subscription, needed func(subscription, slots.Slot) bool, then func(failure resp.Frame)) bool {
-	var parts []*request
-	for _, s := range wanted {
-		for _, slot := range s.places(c.loop) {
-			if needed(s, slot) {
-				t := subscribes
-				if s.kind != shardChannel {
-					t |= keyless
-				}
-				parts = append(parts, c.request(resp.AppendCommand(nil, string(s.kind)+"subscribe", s.name), slot, t))
-			}
-		}
-	}
-	if len(parts) == 0 {
-		return false
-	}
-	c.gather(func(j *join) {
-		if failed := slices.IndexFunc(j.replies, resp.Frame.Failed); failed >= 0 {
-			then(j.replies[failed])
-		} else {
-			then(nil)
-		}
-	}, parts...)
-	return true
-}
-
 func (c *client) subscribe(k kind, names [][]byte) error {
-	if c.subscriber == nil {
-		c.subscriber = &subscriber{subscriptions: map[subscription][]*link{}, counts: map[kind]int{}, links: map[string]*link{}}
+	if len(c.loop.masters) == 0 {
+		return errNoSlots
 	}
-	s := c.subscriber
-	var wanted, added []subscription
+	if c.subscriber == nil {
+		c.subscriber = &subscriber{subscriptions: map[subscription][]*link{}, counts: map[kind]int{}}
+		c.subscriber.feed = c.newFeed(c.subscriber.told)
+	}
+	s, t := c.subscriber, subscribes|keyless
+	if s.pending = map[subscription]bool{}; k == shardChannel {
+		t = subscribes
+	}
+	var wanted []subscription
+	var parts []*request
 	for _, name := range names {
 		one := subscription{k, string(name)}
 		if _, had := s.subscriptions[one]; !had {
-			s.subscriptions[one], added = nil, append(added, one)
+			s.subscriptions[one], s.pending[one] = nil, true
 		}
 		wanted = append(wanted, one)
-	}
-	// No message may come before the confirmations.
-	s.pending = map[subscription]bool{}
-	for _, one := range added {
-		s.pending[one] = true
-	}
-	finish := func(failure resp.Frame) {
-		if failure != nil {
-			c.emit(failure)
-			for _, one := range added {
-				c.withdraw(one)
-			}
-			wanted = nil
-		}
-		for _, one := range wanted {
-			if s.pending[one] {
-				delete(s.pending, one)
-				s.counts[k]++
-			}
-			c.confirm(k, "subscribe", []byte(one.name))
-		}
-		if s.pending = nil; s.unsettled || failure != nil {
-			c.resubscribe()
+		for _, slot := range one.places(c.loop) {
+			r := c.request(resp.AppendCommand(nil, string(k)+"subscribe", one.name), slot, t)
+			r.feed, parts = &s.feed, append(parts, r)
 		}
 	}
-	if !c.enrol(wanted, func(subscription, slots.Slot) bool { return true }, finish) {
-		finish(errorReply(engine.ErrorText(errNoSlots)))
-	}
+	c.gather(func(j *join) { s.conclude(wanted, j.failure()) }, parts...)
 	return nil
+}
+
+// conclude answers a command that subscribes.
+func (s *subscriber) conclude(wanted []subscription, failure resp.Frame) {
+	c := s.client
+	if failure != nil {
+		c.emit(failure)
+		for one := range s.pending {
+			c.withdraw(one)
+		}
+		wanted, s.early = nil, nil
+	}
+	for _, one := range wanted {
+		if s.pending[one] {
+			delete(s.pending, one)
+			s.counts[one.kind]++
+		}
+		c.confirm(one.kind, "subscribe", []byte(one.name))
+	}
+	c.push(s.early)
+	if s.pending, s.early = nil, nil; len(s.subscriptions) == 0 {
+		c.forgetSubscriptions()
+	} else if s.unsettled {
+		s.review()
+	}
 }
 
 // confirm writes the reply for one name. Channels and patterns share a count.
@@ -171,8 +143,11 @@ func (c *client) confirm(k kind, action string, name []byte) {
 	} else {
 		w.Bulk(name)
 	}
-	w.Count(count)
-	c.emit(w.Buf)
+	if w.Count(count); c.sequel != nil {
+		c.emit(w.Buf)
+	} else {
+		c.push(w.Buf) // CLIENT REPLY OFF does not hold it back
+	}
 }
 
 func (c *client) unsubscribe(k kind, names [][]byte) {
@@ -215,65 +190,48 @@ func (k *link) withdraw(one subscription) {
 }
 
 func (c *client) forgetSubscriptions() {
-	if s := c.subscriber; s != nil {
-		c.subscriber = nil
-		for _, k := range s.links {
-			k.Close()
-		}
-	}
+	c.subscriber.close()
+	c.subscriber = nil
 }
 
-// resubscribe puts each subscription where the map wants it, and nowhere else.
-// A client whose subscriptions cannot be restored is closed, so that it knows.
-func (c *client) resubscribe() {
-	s, m := c.subscriber, c.loop.routes
-	switch {
-	case s == nil || c.leaving:
-		return
-	case s.repairing || s.pending != nil:
-		s.unsettled = true
-		return
-	case len(s.subscriptions) == 0:
-		c.forgetSubscriptions()
+// review follows a new map. It closes a client whose messages may now go
+// where it does not listen, and gives up the links that it no longer needs.
+func (s *subscriber) review() {
+	if s.unsettled = s.pending != nil; s.unsettled || s.ending {
 		return
 	}
-	s.unsettled = false
-	used := map[*link]bool{}
+	l, used := s.client.loop, map[*link]bool{}
 	for one, links := range s.subscriptions {
-		places := one.places(c.loop)
-		s.subscriptions[one] = slices.DeleteFunc(links, func(k *link) bool {
-			// A shard channel goes when its node says so, which may be before the map does.
-			if !k.closed && (one.kind == shardChannel && m.Nodes[k.address].Master || slices.ContainsFunc(places, func(slot slots.Slot) bool { return m.Master(slot) == k.address })) {
-				used[k] = true
-				return false
+		// A shard channel goes when its node says so, which may be before the map does.
+		var wanted []string
+		if one.kind == shardChannel && len(links) > 0 && l.routes.Nodes[links[0].address].Master {
+			wanted = []string{links[0].address}
+		} else {
+			for _, slot := range one.places(l) {
+				wanted = append(wanted, l.routes.Master(slot))
 			}
-			k.withdraw(one)
-			return true
-		})
+		}
+		for _, address := range wanted {
+			if !slices.Contains(links, s.links[address]) {
+				s.end()
+				return
+			}
+			used[s.links[address]] = true
+		}
 	}
-	for address, k := range s.links {
+	for _, k := range s.links {
 		if !used[k] {
-			k.Close()
-			delete(s.links, address)
+			s.drop(k)
 		}
-	}
-	missing := func(one subscription, slot slots.Slot) bool {
-		return !slices.ContainsFunc(s.subscriptions[one], func(k *link) bool { return one.kind == shardChannel || k.address == m.Master(slot) })
-	}
-	s.repairing = c.enrol(slices.Collect(maps.Keys(s.subscriptions)), missing, func(failure resp.Frame) {
-		if s.repairing = false; failure != nil {
-			c.leaving = true
-		}
-		c.resubscribe()
-	})
-	if s.repairing && c.queue.at(0).traits&blocks != 0 {
-		c.queue.push(c.queue.pop()) // it may never end, and nothing else is ever queued with it
 	}
 }
 
-// pushed takes a push from a node, and reports whether it is the reply to a request.
-func (c *client) pushed(k *link, push resp.Frame) bool {
-	s := c.subscriber
+// told takes what a node sends.
+func (s *subscriber) told(k *link, push resp.Frame) (reply bool) {
+	if !push.Is('>') {
+		return true
+	}
+	c := s.client
 	_, parts := push.Members()
 	event, one := string(parts.Next().Text()), subscription{name: string(parts.Next().Text())}
 	action := event
@@ -284,19 +242,25 @@ func (c *client) pushed(k *link, push resp.Frame) bool {
 	switch here := slices.Contains(links, k); {
 	case action == "subscribe":
 		if wanted && !here {
-			s.subscriptions[one] = append(links, k)
+			s.subscriptions[one], k.relied = append(links, k), true
 		}
 		return true
-	case action == "unsubscribe" && here:
+	case !here || c.cut:
+	case action == "unsubscribe":
 		// The slot has left. The node's answers to withdraw come when the link is no longer listed.
-		s.subscriptions[one] = slices.DeleteFunc(links, func(other *link) bool { return other == k })
 		c.loop.proxy.watcher.Nudge(k.address)
-		c.resubscribe()
-	case action == "message" && here && !s.pending[one]:
-		if c.Put(push); !c.identity.resp3 {
+		c.missed()
+	case s.pending[one]:
+		if s.early = append(s.early, push...); !c.identity.resp3 {
+			s.early[len(s.early)-len(push)] = '*'
+		}
+		if len(s.early) > maxBuffered {
+			c.missed()
+		}
+	default:
+		if c.push(push); !c.identity.resp3 {
 			c.Out.Buf[len(c.Out.Buf)-len(push)] = '*'
 		}
-		c.activate()
 	}
 	return false
 }

@@ -33,6 +33,11 @@ type request struct {
 	ordered bool
 	// ifLost, if set, ties the request to its lease, and is its reply if it cannot run there.
 	ifLost resp.Frame
+	// feed, if set, has its link, and node, if set, is the only one that will do.
+	feed *feed
+	node string
+	// prefix, if set, is the command that names the client's tracker before it.
+	prefix []byte
 	// stamp is the count of writes when a read for the cache was sent.
 	stamp uint32
 
@@ -79,7 +84,7 @@ const (
 	cacheable
 	// publishes marks a write that changes no key.
 	publishes
-	// watches leaves its lease with the client, and subscribes uses the client's own link.
+	// watches leaves its lease with the client, and subscribes uses a link of its feed.
 	watches
 	subscribes
 	// spans marks a request on several slots. Its own slot only chooses its home.

@@ -38,7 +38,7 @@ type setback struct {
 func (c *client) hold(r *request) {
 	l := c.loop
 	if r.state = held; r.setback == nil {
-		r.setback = &setback{deadline: l.Now + l.proxy.options.Timeout}
+		r.setback = &setback{deadline: l.Now + r.patience()}
 	}
 	if r.lane.aside() {
 		r.lane = masterLane
@@ -203,7 +203,7 @@ func (c *client) giveUp(r *request) bool {
 func (c *client) expire(r *request, cause string) {
 	c.loop.stats.timeouts++
 	c.expired = c.loop.Now
-	c.skip(r, errorReply(fmt.Sprintf("TRYAGAIN The cluster did not take the command in %v, so it had no effect: %s", c.loop.proxy.options.Timeout, cause)))
+	c.skip(r, errorReply(fmt.Sprintf("TRYAGAIN The cluster did not take the command in %v, so it had no effect: %s", r.patience(), cause)))
 }
 
 // skip ends a held request that will not run.

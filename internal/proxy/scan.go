@@ -7,7 +7,6 @@ import (
 
 	"shoal/internal/commands/members"
 	"shoal/internal/engine"
-	"shoal/internal/proxy/routes"
 	"shoal/internal/wire/resp"
 	"shoal/slots"
 )
@@ -44,8 +43,7 @@ func (p *page) fetch() {
 	master := m.Master(slot)
 	start := p.cursor.For(master)
 	confirm := func(then func()) {
-		r := c.request(clusterInfo, slot, keyless)
-		r.as = l.own
+		r := c.askVersion(slot)
 		if p.tries > quickTries {
 			r.setback = &setback{deadline: p.deadline, notBefore: l.Now + retryEvery}
 		}
@@ -53,7 +51,7 @@ func (p *page) fetch() {
 			switch info := j.replies[0]; {
 			case info.Failed():
 				c.emit(info)
-			case l.routes == m && j.served == master && routes.Version(string(info.Text())) == m.Version:
+			case l.routes == m && j.served == master && versionIn(info) == m.Version:
 				l.current[master] = true
 				then()
 			default:

@@ -5,11 +5,11 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"time"
 
 	"shoal/internal/commands/connectioncmd"
 	"shoal/internal/engine"
 	"shoal/internal/engine/acl"
-	"shoal/internal/engine/clients"
 	"shoal/internal/wire/resp"
 )
 
@@ -18,24 +18,30 @@ import (
 const maxLabel = 16 << 10
 
 // labels are what a client says of itself.
-type labels struct{ name, libName, libVersion string }
+type labels struct {
+	name, libName, libVersion string
+	redirects                 bool
+}
 
 func sessionVerbs() map[string]verb {
 	return map[string]verb{
-		"ping":           {run: own((*client).ping), queued: true, listening: true},
-		"echo":           {run: own(func(_ *client, call call, w *resp.Writer) error { w.Bulk(call.args[1]); return nil }), queued: true},
-		"select":         {run: (*client).selectDatabase, queued: true, aloneIf: (*client).changesDatabase},
-		"role":           {run: own((*client).role)},
-		"info":           {run: (*client).info, alone: true},
-		"quit":           {run: own(func(c *client, _ call, w *resp.Writer) error { c.leaving = true; w.OK(); return nil }), immediate: true, listening: true},
-		"reset":          {run: own((*client).reset), alone: true, immediate: true, listening: true},
-		"auth":           {run: (*client).auth, alone: true},
-		"hello":          {run: (*client).hello, alone: true},
-		"client|id":      {run: own(func(c *client, _ call, w *resp.Writer) error { w.Int(c.id); return nil })},
-		"client|info":    {run: own((*client).describe)},
-		"client|getname": {run: own((*client).getName)},
-		"client|setname": {run: own(func(c *client, call call, w *resp.Writer) error { w.OK(); return c.setName(call.args[2]) })},
-		"client|setinfo": {run: own((*client).setInfo)},
+		"ping":            {run: own((*client).ping), queued: true, listening: true},
+		"echo":            {run: own(func(_ *client, call call, w *resp.Writer) error { w.Bulk(call.args[1]); return nil }), queued: true},
+		"select":          {run: (*client).selectDatabase, queued: true, aloneIf: (*client).changesDatabase},
+		"role":            {run: own((*client).role)},
+		"quit":            {run: own(func(c *client, _ call, w *resp.Writer) error { c.leaving = true; w.OK(); return nil }), immediate: true, listening: true},
+		"reset":           {run: own((*client).reset), alone: true, immediate: true, listening: true},
+		"auth":            {run: (*client).auth, alone: true},
+		"hello":           {run: (*client).hello, alone: true},
+		"client|id":       {run: own(func(c *client, _ call, w *resp.Writer) error { w.Int(c.id); return nil })},
+		"client|info":     {run: own((*client).describe)},
+		"client|getname":  {run: own((*client).getName)},
+		"client|setname":  {run: own(func(c *client, call call, w *resp.Writer) error { w.OK(); return c.setName(call.args[2]) })},
+		"client|setinfo":  {run: own((*client).setInfo)},
+		"client|capa":     {run: own((*client).declare)},
+		"client|reply":    {run: (*client).setReplies, alone: true},
+		"client|no-evict": {run: switching(func(c *client, on bool) { c.noEvict.Store(on) }), alone: true},
+		"client|no-touch": {run: switching((*client).setNoTouch), alone: true},
 	}
 }
 
@@ -90,9 +96,10 @@ func (c *client) mustLogIn() bool {
 }
 
 func (c *client) reset(_ call, w *resp.Writer) error {
-	c.transaction, c.labels.name, c.db = nil, "", 0
+	c.transaction, c.labels.name, c.db, c.modes = nil, "", 0, c.modes&skipThisReply
+	c.noEvict.Store(false)
 	c.forgetWatch()
-	c.forgetSubscriptions()
+	c.forgetFeeds()
 	c.logOut()
 	w.Status("RESET")
 	return nil
@@ -104,7 +111,7 @@ func isLoginError(frame resp.Frame) bool {
 
 // logIn has a node check the arguments of AUTH, and calls then if they are right.
 func (c *client) logIn(credentials [][]byte, resp3 bool, then func()) error {
-	next := login{named: true, user: acl.DefaultName, password: string(credentials[len(credentials)-1]), resp3: resp3}
+	next := login{named: true, user: acl.DefaultName, password: string(credentials[len(credentials)-1]), resp3: resp3, noTouch: c.identity.noTouch}
 	if len(credentials) == 2 {
 		next.user = string(credentials[0])
 	}
@@ -126,7 +133,7 @@ func (c *client) logIn(credentials [][]byte, resp3 bool, then func()) error {
 	return nil
 }
 
-// switchTo gives up the links that the client had to itself under another login.
+// switchTo changes the login of a client that may have links to itself.
 func (c *client) switchTo(next login) {
 	if next == c.identity.login {
 		return
@@ -134,13 +141,13 @@ func (c *client) switchTo(next login) {
 	if c.watch != nil {
 		c.watch.spoil()
 	}
-	if c.subscriber != nil {
-		for _, k := range c.subscriber.links {
-			k.Close()
-		}
+	// The old identity closes its links if it is the last to leave.
+	old := c.identity
+	c.identity = c.loop.join(next)
+	for _, f := range c.feeds() {
+		f.changeLogin()
 	}
-	c.become(next)
-	c.resubscribe()
+	old.leave()
 }
 
 func (c *client) auth(call call) error {
@@ -210,12 +217,37 @@ func (c *client) setInfo(call call, w *resp.Writer) error {
 	return nil
 }
 
-func (c *client) describe(_ call, w *resp.Writer) error {
-	user := acl.DefaultName
-	if c.identity.named {
-		user = c.identity.user
-	}
-	w.Text(fmt.Sprintf("id=%d addr=%s laddr=%s fd=%d name=%s age=%d idle=0 flags=N db=%d cmd=client|info user=%s resp=%d lib-name=%s lib-ver=%s\n",
-		c.id, c.remote, c.local, c.FD, c.labels.name, int((c.loop.Now - c.created).Seconds()), c.db, user, clients.Protocol(c.identity.resp3), c.labels.libName, c.labels.libVersion))
+func (c *client) describe(call call, w *resp.Writer) error {
+	now := time.Now()
+	c.last = call.spec
+	listing := c.listing(now)
+	w.Text(listing.Describe(now) + "\n")
 	return nil
+}
+
+func (c *client) declare(call call, w *resp.Writer) error {
+	c.labels.redirects = c.labels.redirects || slices.ContainsFunc(call.args[2:], func(word []byte) bool { return engine.Is(word, "REDIRECT") })
+	w.OK()
+	return nil
+}
+
+// switching returns a subcommand of CLIENT that takes ON or OFF, for the users that may run it.
+func switching(set func(c *client, on bool)) func(*client, call) error {
+	return func(c *client, call call) error {
+		on := engine.Is(call.args[2], "ON")
+		if !on && !engine.Is(call.args[2], "OFF") {
+			return engine.ErrSyntax
+		}
+		c.ifAllowed(resp.AppendCommand(nil, "CLIENT", call.spec.Name, "OFF"), func() {
+			set(c, on)
+			c.emit(replyOK)
+		})
+		return nil
+	}
+}
+
+func (c *client) setNoTouch(on bool) {
+	next := c.identity.login
+	next.noTouch = on
+	c.switchTo(next)
 }

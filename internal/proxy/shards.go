@@ -6,7 +6,6 @@ import (
 	"slices"
 
 	"shoal/internal/engine"
-	"shoal/internal/proxy/routes"
 	"shoal/internal/wire/resp"
 )
 
@@ -86,10 +85,10 @@ func (c *client) catchUp(then func()) {
 	deadline, wanted := l.Now+l.proxy.options.Timeout, int64(0)
 	var ask func(again bool)
 	ask = func(again bool) {
-		parts := c.forShards(clusterInfo, 0)
-		for _, r := range parts {
-			if r.as = l.own; again {
-				r.setback = &setback{deadline: deadline, notBefore: l.Now + retryEvery}
+		parts := c.forShards(nil, 0)
+		for i, r := range parts {
+			if parts[i] = c.askVersion(r.slot); again {
+				parts[i].setback = &setback{deadline: deadline, notBefore: l.Now + retryEvery}
 			}
 		}
 		c.gather(func(j *join) {
@@ -99,7 +98,7 @@ func (c *client) catchUp(then func()) {
 					return
 				}
 				if !again {
-					wanted = max(wanted, routes.Version(string(info.Text())))
+					wanted = max(wanted, versionIn(info))
 				}
 			}
 			switch {

@@ -1,16 +1,9 @@
 package proxy
 
 import (
-	"context"
-	"fmt"
 	"math/bits"
-	"os"
 	"slices"
-	"strings"
 	"time"
-
-	"shoal/internal/base/version"
-	"shoal/internal/engine"
 )
 
 // Latencies are counted in buckets whose bounds double from leastLatency.
@@ -26,7 +19,7 @@ type stats struct {
 	latencySum time.Duration
 
 	errors, moved, asked, referred, retries, timeouts, unknown, overflows int64
-	cacheHits, cacheMisses, bytesIn, bytesOut                             int64
+	gaps, cacheHits, cacheMisses, bytesIn, bytesOut                       int64
 	// These are read when the counters are.
 	links, held, cacheSize int64
 }
@@ -58,6 +51,7 @@ func (s *stats) figures() []figure {
 		{"retries_total", "Requests that were held again after a refusal or a broken connection.", &s.retries},
 		{"timeouts_total", "Requests that no node took in time.", &s.timeouts},
 		{"unknown_outcomes_total", "Writes whose connection broke before their reply, so that their clients were closed.", &s.unknown},
+		{"gaps_total", "Subscribers and tracking clients that were closed, since they may have missed something.", &s.gaps},
 		{"client_overflows_total", "Clients that were closed for the size of their buffers.", &s.overflows},
 		{"cache_hits_total", "Reads that the cache answered.", &s.cacheHits},
 		{"cache_misses_total", "Reads that the cache could have answered, and passed on.", &s.cacheMisses},
@@ -96,82 +90,8 @@ func (l *loop) snapshot() *stats {
 }
 
 // collect asks each loop for its counters, so that counting needs no atomic operation. A loop must not call it.
-func (p *Proxy) collect(ctx context.Context) stats {
-	total, answers := newStats(p.table), make(chan *stats, len(p.loops))
-	for _, l := range p.loops {
-		if !l.Post(func() { answers <- l.snapshot() }) {
-			continue
-		}
-		select {
-		case s := <-answers:
-			total.add(s)
-		case <-ctx.Done():
-		}
-	}
+func (p *Proxy) collect() stats {
+	total := newStats(p.table)
+	p.visit(func(l *loop) { total.add(l.snapshot()) })
 	return total
-}
-
-// info answers without any node, so that a client's check for readiness does not wait for a dead one.
-func (c *client) info(call call) error {
-	l, p := c.loop, c.loop.proxy
-	wanted := func(section string) bool {
-		return len(call.args) == 1 || slices.ContainsFunc(call.args[1:], func(arg []byte) bool {
-			return engine.Is(arg, strings.ToUpper(section)) || engine.Is(arg, "ALL") || engine.Is(arg, "DEFAULT") || engine.Is(arg, "EVERYTHING")
-		})
-	}
-	sections := slices.DeleteFunc([]string{"Server", "Clients", "Persistence", "Stats", "Replication", "Cluster", "Proxy"}, func(s string) bool { return !wanted(s) })
-	// It stands in the queue as a request that is sent, until the other loops have answered.
-	r := c.newRequest(0, keyless)
-	r.state = sent
-	c.queue.push(r)
-	p.running.Go(func() {
-		text := p.describe(sections)
-		l.Post(func() {
-			if !c.closed {
-				w := c.compose()
-				w.Text(text)
-				c.finish(r, w.Buf)
-				c.deliver()
-				c.activate()
-			}
-		})
-	})
-	return nil
-}
-
-func (p *Proxy) describe(sections []string) string {
-	s, m := p.collect(p.closing), p.watcher.Map()
-	var text strings.Builder
-	line := func(format string, values ...any) { fmt.Fprintf(&text, format+"\r\n", values...) }
-	for i, section := range sections {
-		if i > 0 {
-			line("")
-		}
-		switch line("# %s", section); section {
-		case "Server":
-			line("redis_version:%s\r\nshoal_version:%s\r\nredis_mode:standalone", version.Redis, version.Shoal)
-			line("process_id:%d\r\ntcp_port:%d", os.Getpid(), p.settings.MainPort())
-			line("uptime_in_seconds:%d\r\nuptime_in_days:%d", time.Since(p.started)/time.Second, time.Since(p.started)/(24*time.Hour))
-		case "Clients":
-			line("connected_clients:%d\r\nmaxclients:%d", p.open.Load(), p.settings.MaxClients)
-		case "Persistence":
-			line("loading:0")
-		case "Stats":
-			var commands int64
-			for _, n := range s.commands {
-				commands += n
-			}
-			line("total_connections_received:%d\r\ntotal_commands_processed:%d\r\nrejected_connections:%d", p.accepted.Load(), commands, p.rejected.Load())
-		case "Replication":
-			line("role:master\r\nconnected_slaves:0")
-		case "Cluster":
-			line("cluster_enabled:0")
-		default:
-			line("proxy_topology_version:%d\r\nproxy_shards:%d\r\nproxy_nodes:%d", m.Version, len(m.Samples()), len(m.Nodes))
-			for _, f := range s.figures() {
-				line("proxy_%s:%d", f.name, *f.value)
-			}
-		}
-	}
-	return text.String()
 }

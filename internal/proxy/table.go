@@ -9,12 +9,19 @@ import (
 	"strings"
 
 	"shoal/internal/base/memory"
+	"shoal/internal/commands/aclcmd"
+	"shoal/internal/commands/activitycmd"
 	"shoal/internal/commands/connectioncmd"
 	"shoal/internal/commands/datacmd"
 	"shoal/internal/commands/dumpcmd"
+	"shoal/internal/commands/replcmd"
+	"shoal/internal/commands/savecmd"
 	"shoal/internal/commands/scriptcmd"
+	"shoal/internal/commands/servercmd"
 	"shoal/internal/commands/tablecmd"
+	"shoal/internal/commands/trackingcmd"
 	"shoal/internal/engine"
+	"shoal/internal/engine/admission"
 	"shoal/internal/script/catalog"
 	"shoal/internal/wire/resp"
 	"shoal/slots"
@@ -66,15 +73,13 @@ type call struct {
 func ownSpecs() []*engine.Spec {
 	var specs []*engine.Spec
 	for name, arity := range map[string]int{
-		"MULTI": 1, "EXEC": 1, "DISCARD": 1, "UNWATCH": 1, "INFO": -1, "ROLE": 1, "TIME": 1, "PUBLISH": 3, "SPUBLISH": 3,
+		"MULTI": 1, "EXEC": 1, "DISCARD": 1, "UNWATCH": 1, "PUBLISH": 3, "SPUBLISH": 3,
 		"SUBSCRIBE": -2, "PSUBSCRIBE": -2, "SSUBSCRIBE": -2, "UNSUBSCRIBE": -1, "PUNSUBSCRIBE": -1, "SUNSUBSCRIBE": -1,
 	} {
 		specs = append(specs, &engine.Spec{Name: name, Arity: arity})
 	}
 	return append(specs, []*engine.Spec{
 		{Name: "WATCH", Arity: -2, Keys: []engine.KeySpec{engine.KeysFrom(1, engine.RO)}},
-		{Name: "ACL", Arity: -2, Subcommands: []*engine.Spec{{Name: "WHOAMI", Arity: 2}}},
-		{Name: "CONFIG", Arity: -2, Subcommands: []*engine.Spec{{Name: "GET", Arity: -3}}},
 		{Name: "PUBSUB", Arity: -2, Subcommands: []*engine.Spec{
 			{Name: "CHANNELS", Arity: -2}, {Name: "NUMSUB", Arity: -2}, {Name: "NUMPAT", Arity: 2},
 			{Name: "SHARDCHANNELS", Arity: -2}, {Name: "SHARDNUMSUB", Arity: -2},
@@ -83,12 +88,14 @@ func ownSpecs() []*engine.Spec {
 }
 
 func newTable() *table {
-	t := &table{verbs: map[*engine.Spec]*verb{}, Table: engine.NewTable(slices.Concat(
+	t := &table{verbs: map[*engine.Spec]*verb{}, Table: engine.NewTable(tablecmd.WithHelp(slices.Concat(
 		ownSpecs(), datacmd.Commands(), dumpcmd.Commands(nil), connectioncmd.Family{}.Commands(), tablecmd.Commands(),
 		scriptcmd.New(new(catalog.Catalog), new(memory.Governor), slog.Default()).Commands(),
-	))}
+		servercmd.Family{}.Commands(), activitycmd.Family{}.Commands(), new(aclcmd.Family).Commands(), trackingcmd.Family{}.Commands(),
+		savecmd.Commands(nil, nil, nil), replcmd.Commands(nil),
+	)))}
 	special := map[string]verb{}
-	for _, family := range []map[string]verb{sessionVerbs(), splitVerbs(), shardVerbs(), transactionVerbs(), pubsubVerbs()} {
+	for _, family := range []map[string]verb{sessionVerbs(), splitVerbs(), shardVerbs(), transactionVerbs(), pubsubVerbs(), trackingVerbs(), inquiryVerbs(), nodeVerbs()} {
 		maps.Copy(special, family)
 	}
 	for _, parent := range t.All() {
@@ -97,7 +104,7 @@ func newTable() *table {
 			delete(special, spec.FullName())
 			// Those that carry keys from node to node name one node.
 			keyed := len(spec.Keys) > 0 && spec.Flags&(engine.MovesKeys|engine.Asking) == 0
-			if !known && !keyed {
+			if !known && !keyed && spec.Name != "HELP" {
 				continue
 			}
 			if !known {
@@ -167,6 +174,9 @@ func (c *client) execute(args [][]byte, raw []byte) bool {
 		return true
 	case c.subscriber != nil && !v.listening && !c.identity.resp3:
 		err = fmt.Errorf("Can't execute '%s': only (P|S)SUBSCRIBE / (P|S)UNSUBSCRIBE / PING / QUIT / RESET are allowed in this context", spec.FullName())
+	case l.pause.kind != admission.NoPause && c.heldBackBy(l.pause.kind, v):
+		c.paused = true
+		return false
 	default:
 		if v.scriptAt > 0 && !c.prepareScripts(v, args) {
 			return false
@@ -275,5 +285,5 @@ func (c *client) laneFor(t traits) lane {
 	return masterLane
 }
 
-// mayReadAside is false while a read must see an unanswered write, or decides a transaction.
-func (c *client) mayReadAside() bool { return c.writing == 0 && c.watch == nil }
+// mayReadAside is false while a read must see an unanswered write, decides a transaction, or is tracked.
+func (c *client) mayReadAside() bool { return c.writing == 0 && c.watch == nil && c.tracker == nil }

@@ -96,7 +96,7 @@ func (c *client) enqueue(call call) error {
 		return fmt.Errorf("Command '%s' not allowed inside a transaction", call.spec.FullName())
 	case call.traits&spans != 0 && !m.Spans:
 		return fmt.Errorf("'%s' can be part of a transaction once every node of the cluster is upgraded", call.spec.FullName())
-	case len(t.data)+len(t.sequel.commands)+len(call.raw) > c.loop.proxy.settings.ClientQueryBufferLimit:
+	case len(t.data)+len(t.sequel.commands)+len(call.raw) > c.loop.proxy.settings().ClientQueryBufferLimit:
 		return errors.New("the transaction is larger than client-query-buffer-limit")
 	case t.doomed:
 	case !call.queued, publishes && c.watch != nil && !c.watch.spoiled() && c.watch.link.address != m.Master(homeSlot):

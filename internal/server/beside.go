@@ -2,8 +2,11 @@ package server
 
 import (
 	"cmp"
+	"net/netip"
 
 	"shoal/internal/engine"
+	"shoal/internal/server/eventloop"
+	"shoal/internal/wire/transport"
 )
 
 // ListenBeside binds one more port, which gets one loop. Its clients count towards
@@ -25,3 +28,16 @@ func (s *Server) main() *Server { return cmp.Or(s.host, s) }
 // isGuest reports whether a connection has the limits of one that has not logged in.
 // A parked client's user is its task's to read, and one that must log in is not parked.
 func (s *Server) isGuest(c *conn) bool { return s.anonymous || c.task == nil && c.client.MustLogIn() }
+
+// Budget returns the one that the server's clients come under, so that a proxy's can too.
+func (s *Server) Budget() *eventloop.Budget { return &s.budget }
+
+// CountProxied adds the clients of the node's proxy to those that count towards maxclients.
+func (s *Server) CountProxied(change int32) { s.open.Add(change) }
+
+// RefuseProxied is Refuse for such a client. It leaves a tenth of maxclients
+// to the connections by which proxies pass their clients' requests on.
+func (s *Server) RefuseProxied(remote netip.Addr) string {
+	settings := s.engine.Settings.Current()
+	return transport.Refusal(settings, int(s.open.Load())+settings.MaxClients/10, s.port.Users.Default().Rules().NoPassword(), remote)
+}

@@ -13,6 +13,9 @@ const BusOffset = 10000
 // HTTPOffset is the distance from a client port to the HTTP port that is reserved with it.
 const HTTPOffset = 1000
 
+// ProxyOffset is the same for a proxy-port.
+const ProxyOffset = 2000
+
 // Client ports, and the bus ports above them, lie below the kernel's range for
 // outgoing connections, so nothing takes one while its server is down.
 const (
@@ -22,7 +25,7 @@ const (
 
 const loopback = "127.0.0.1"
 
-// Ports is a run of consecutive client ports that are free, as are their bus and HTTP ports.
+// Ports is a run of consecutive client ports that are free, as are their bus, HTTP and proxy ports.
 type Ports struct {
 	// First is the lowest port of the run.
 	First int
@@ -47,14 +50,14 @@ func ReservePorts(count int) (*Ports, error) {
 
 func (p *Ports) claim(count int) error {
 	for port := p.First; port < p.First+count; port++ {
-		for _, claimed := range []int{port, port + HTTPOffset} {
+		for _, claimed := range []int{port, port + HTTPOffset, port + ProxyOffset} {
 			claim, err := net.ListenPacket("udp", address(loopback, claimed))
 			if err != nil {
 				return err
 			}
 			p.claims = append(p.claims, claim)
 		}
-		for _, probed := range []int{port, port + HTTPOffset, port + BusOffset} {
+		for _, probed := range []int{port, port + HTTPOffset, port + ProxyOffset, port + BusOffset} {
 			listener, err := net.Listen("tcp", address(loopback, probed))
 			if err != nil {
 				return err

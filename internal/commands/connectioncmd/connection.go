@@ -25,6 +25,8 @@ type Family struct {
 	Control *admission.Control
 	// Barrier returns once the commands that are running have ended.
 	Barrier func()
+	// TopologyVersion is nil outside a cluster.
+	TopologyVersion func() int64
 }
 
 // Commands returns the family.

@@ -7,6 +7,7 @@ import (
 
 	"shoal/internal/engine"
 	"shoal/internal/engine/admission"
+	"shoal/internal/wire/resp"
 )
 
 // flowCommands are the subcommands of CLIENT that hold back requests or replies.
@@ -34,28 +35,38 @@ func (f Family) flowCommands() *engine.Spec {
 	}
 }
 
-func (f Family) pause(c *engine.Call) error {
+// ParsePause reads the arguments of CLIENT PAUSE, of which there are three or four.
+func ParsePause(args [][]byte) (admission.ClientPause, time.Duration, error) {
 	kind := admission.PauseOfAll
 	switch {
-	case len(c.Args) > 4:
-		return c.Misused()
-	case len(c.Args) == 3 || c.Is(3, "ALL"):
-	case c.Is(3, "WRITE"):
+	case len(args) == 3 || engine.Is(args[3], "ALL"):
+	case engine.Is(args[3], "WRITE"):
 		kind = admission.PauseOfWrites
 	default:
-		return errors.New("CLIENT PAUSE mode must be WRITE or ALL")
+		return kind, 0, errors.New("CLIENT PAUSE mode must be WRITE or ALL")
 	}
-	millis, err := c.Int(2)
+	millis, ok := resp.ParseInt(args[2])
 	switch {
-	case err != nil:
-		return errors.New("timeout is not an integer or out of range")
+	case !ok:
+		return kind, 0, errors.New("timeout is not an integer or out of range")
 	case millis < 0:
-		return errors.New("timeout is negative")
-	case millis > math.MaxInt64-c.Keys.Now:
-		return errors.New("timeout is out of range")
+		return kind, 0, errors.New("timeout is negative")
+	case millis > math.MaxInt64-time.Now().UnixMilli():
+		return kind, 0, errors.New("timeout is out of range")
 	}
 	const century = 100 * 365 * 24 * time.Hour // which a Duration can hold
-	f.Control.PauseClients(kind, time.Duration(min(millis, century.Milliseconds()))*time.Millisecond)
+	return kind, time.Duration(min(millis, century.Milliseconds())) * time.Millisecond, nil
+}
+
+func (f Family) pause(c *engine.Call) error {
+	if len(c.Args) > 4 {
+		return c.Misused()
+	}
+	kind, duration, err := ParsePause(c.Args)
+	if err != nil {
+		return err
+	}
+	f.Control.PauseClients(kind, duration)
 	// The reply says that no write is running, unless this transaction's own locks forbid the wait.
 	if c.Keys.Held() == 0 {
 		f.Barrier()

@@ -3,6 +3,7 @@ package connectioncmd
 import (
 	"errors"
 	"fmt"
+	"strconv"
 
 	"shoal/internal/base/version"
 	"shoal/internal/engine"
@@ -23,7 +24,7 @@ func (f Family) handshakeCommands() []*engine.Spec {
 		Name: "HELLO", Arity: -1, Flags: handshake, Group: engine.Connection, Secret: engine.SecretFrom(2),
 		Summary:    "Chooses RESP2 or RESP3, and describes the server.",
 		Difference: "It also takes `SHARED`, which is [for the proxy](proxy.md#failovers-and-moves).",
-		Run:        hello,
+		Run:        f.hello,
 	}, {
 		Name: "AUTH", Arity: -2, Flags: handshake, Group: engine.Connection, Secret: engine.SecretFrom(1),
 		Summary: "Logs in, as a user or as the default one.",
@@ -101,7 +102,7 @@ func ParseHello(args [][]byte, resp3 bool, maxName int) (Hello, error) {
 	return h, nil
 }
 
-func hello(c *engine.Call) error {
+func (f Family) hello(c *engine.Call) error {
 	h, err := ParseHello(c.Args, c.Reply.RESP3, maxLabel)
 	if err == nil && h.Login != nil {
 		err = c.LogIn(h.Login[0], h.Login[1])
@@ -116,11 +117,14 @@ func hello(c *engine.Call) error {
 	}
 	c.Client.Shared, c.Client.Spanning, c.Client.Fence = h.Shared, h.Spanning, h.Fence
 	c.SetRESP3(h.RESP3)
-	greet(c)
+	f.greet(c)
 	return nil
 }
 
-func greet(c *engine.Call) {
+// VersionField is where HELLO tells a proxy the version of the node's topology. Unlike CLUSTER INFO, any user may ask.
+const VersionField = "topology_version"
+
+func (f Family) greet(c *engine.Call) {
 	role := "master"
 	if c.State().Replica && c.Mode() != "sentinel" {
 		role = "replica"
@@ -128,6 +132,9 @@ func greet(c *engine.Call) {
 	var more []string
 	if zone := c.Settings.AvailabilityZone; zone != "" {
 		more = []string{"availability_zone", zone}
+	}
+	if c.Client.Shared && f.TopologyVersion != nil {
+		more = append(more, VersionField, strconv.FormatInt(f.TopologyVersion(), 10))
 	}
 	Greet(c.Reply, c.Client.ID, c.Mode(), role, more...)
 }

@@ -14,14 +14,14 @@ func info(c *engine.Call) error {
 }
 
 func (f Family) list(c *engine.Call) error {
-	filters, err := f.parseFilters(c, false)
+	passes, err := f.query(c).Filter()
 	if err != nil {
 		return err
 	}
 	c.UpdateStatus()
 	now := time.Now()
 	var text strings.Builder
-	for _, client := range f.matching(filters...) {
+	for _, client := range f.matching(passes) {
 		text.WriteString(client.Describe(now) + "\n")
 	}
 	c.Reply.Text(text.String())

@@ -79,6 +79,9 @@ func (f family) await(c *engine.Call, wanted replication.Copies) (replication.Co
 	case millis > math.MaxInt64-c.Keys.Now:
 		return replication.Copies{}, engine.Error("ERR timeout is out of range")
 	}
+	if c.Client.Shared { // A proxy has sent the writes by other connections.
+		c.Client.LastWrite = f.replicator.Log.End()
+	}
 	if copies := f.replicator.Copies(c.Client.LastWrite); copies.Covers(wanted) || c.InTransaction() {
 		return copies, nil
 	}

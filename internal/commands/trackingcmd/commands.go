@@ -9,6 +9,7 @@ import (
 	"shoal/internal/engine"
 	"shoal/internal/engine/clients"
 	"shoal/internal/engine/tracking"
+	"shoal/internal/wire/resp"
 )
 
 // Family is who caches which keys.
@@ -59,28 +60,40 @@ func (f Family) Info() []engine.InfoSection {
 	}
 }
 
-func caching(c *engine.Call) error {
-	switch o, yes := c.Client.Tracker.Options(), c.Is(2, "YES"); {
+// CheckCaching returns why a client with those options, or none, may not say CLIENT CACHING with that word.
+func CheckCaching(o *tracking.Options, word []byte) error {
+	switch yes := engine.Is(word, "YES"); {
 	case o == nil:
 		return errors.New("CLIENT CACHING can be called only when the client is in tracking mode with OPTIN or OPTOUT mode enabled")
-	case !yes && !c.Is(2, "NO"):
+	case !yes && !engine.Is(word, "NO"):
 		return engine.ErrSyntax
 	case yes && o.Mode != tracking.OptIn:
 		return errors.New("CLIENT CACHING YES is only valid when tracking is enabled in OPTIN mode.")
 	case !yes && o.Mode != tracking.OptOut:
 		return errors.New("CLIENT CACHING NO is only valid when tracking is enabled in OPTOUT mode.")
 	}
+	return nil
+}
+
+func caching(c *engine.Call) error {
+	if err := CheckCaching(c.Client.Tracker.Options(), c.Args[2]); err != nil {
+		return err
+	}
 	c.Client.SayCaching(true)
 	return c.OK()
 }
 
 func trackingInfo(c *engine.Call) error {
-	label, said := c.Client.Status().Tracking, c.Client.CachingSaid()
+	WriteInfo(c.Reply, c.Client.Status().Tracking, c.Client.Tracker.Options(), c.Client.CachingSaid())
+	return nil
+}
+
+// WriteInfo writes the reply of CLIENT TRACKINGINFO. said means that CLIENT CACHING is in force.
+func WriteInfo(w *resp.Writer, label clients.TrackingLabel, options *tracking.Options, said bool) {
 	var o tracking.Options
 	if label.On {
-		o = *c.Client.Tracker.Options()
+		o = *options
 	}
-	w := c.Reply
 	w.Map(3)
 	w.BulkString("flags")
 	start, count := w.Mark(), 0
@@ -101,5 +114,4 @@ func trackingInfo(c *engine.Call) error {
 	w.SetAt(start, count)
 	w.Field("redirect").Int(label.Redirection())
 	w.Field("prefixes").Strings(o.Prefixes)
-	return nil
 }

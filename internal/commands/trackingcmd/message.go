@@ -21,7 +21,7 @@ type messenger struct {
 
 func (m messenger) invalidate(keys []string) {
 	if m.redirect == 0 {
-		m.client.Push(nil, encode(invalidatePush, keys))
+		m.client.Push(nil, Push(keys))
 		return
 	}
 	target := m.clients.Get(m.redirect)
@@ -32,16 +32,27 @@ func (m messenger) invalidate(keys []string) {
 	// RESP2 has no pushes, so only a subscriber can tell a message from a reply.
 	var resp2 []byte
 	if target.Subscriber.Any() {
-		resp2 = encode(invalidateMessage, keys)
+		resp2 = Message(keys)
 	}
-	target.Push(resp2, encode(invalidatePush, keys))
+	target.Push(resp2, Push(keys))
 }
 
 func (m messenger) reportBroken() {
 	m.client.Label(func(l *clients.Labels) { l.Tracking.Broken = l.Tracking.Broken || l.Tracking.Redirect == m.redirect })
+	m.client.Push(nil, Broken(m.redirect))
+}
+
+// Push returns the invalidation of some keys, or with nil of all, in RESP3.
+func Push(keys []string) []byte { return encode(invalidatePush, keys) }
+
+// Message returns the same for a subscriber in RESP2.
+func Message(keys []string) []byte { return encode(invalidateMessage, keys) }
+
+// Broken returns the push that says that the client with that id, which was to get the invalidations, has gone.
+func Broken(redirect int64) []byte {
 	w := resp.Writer{Buf: []byte(brokenPush)}
-	w.Int(m.redirect)
-	m.client.Push(nil, w.Buf)
+	w.Int(redirect)
+	return w.Buf
 }
 
 func encode(start string, keys []string) []byte {

@@ -4,11 +4,13 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 
 	"shoal/internal/engine"
 	"shoal/internal/engine/clients"
 	"shoal/internal/engine/tracking"
+	"shoal/internal/wire/resp"
 )
 
 // Each change to a key costs a lookup for each length of prefix in use.
@@ -17,11 +19,12 @@ const (
 	maxPrefixLength = 1024
 )
 
-// request is the options of one CLIENT TRACKING.
-type request struct {
-	redirect                         int64
+// Request is the options of one CLIENT TRACKING.
+type Request struct {
+	Redirect                         int64
+	Prefixes                         []string
 	broadcast, optIn, optOut, noLoop bool
-	prefixes                         []string
+	name                             uint64
 }
 
 // registration takes its client out of the table at RESET and at its end.
@@ -38,7 +41,13 @@ func (r *registration) Detach(c *clients.Client) {
 }
 
 func (f Family) setTracking(c *engine.Call) error {
-	r, err := f.parse(c)
+	if c.Client.Shared && c.Is(2, "FOR") {
+		return f.trackFor(c)
+	}
+	if c.Client.TrackedFor() != 0 {
+		c.Client.EndExceptions() // the tracker is another's
+	}
+	r, err := Parse(c.Args, func(id int64) bool { return f.Clients.Get(id) != nil }, c.Client.Shared)
 	if err != nil {
 		return err
 	}
@@ -48,16 +57,16 @@ func (f Family) setTracking(c *engine.Call) error {
 	case c.Is(2, "OFF"):
 		own.Detach(client)
 	case c.Is(2, "ON"):
-		o, err := r.options(client.Tracker.Options())
+		o, err := r.Options(client.Tracker.Options())
 		if err != nil {
 			return err
 		}
 		if client.Tracker == nil {
 			client.Tracker = own.table.NewTracker()
 		}
-		o.Invalidate = messenger{f.Clients, client, r.redirect}.invalidate
+		o.Invalidate = messenger{f.Clients, client, r.Redirect}.invalidate
 		client.Label(func(l *clients.Labels) {
-			l.Tracking = clients.TrackingLabel{On: true, Broadcast: r.broadcast, Redirect: r.redirect}
+			l.Tracking = clients.TrackingLabel{On: true, Broadcast: r.broadcast, Redirect: r.Redirect}
 		})
 		own.table.Set(client.Tracker, o)
 	default:
@@ -66,32 +75,54 @@ func (f Family) setTracking(c *engine.Call) error {
 	return c.OK()
 }
 
-func (f Family) parse(c *engine.Call) (r request, err error) {
-	for i := 3; i < len(c.Args); i++ {
-		switch more := i+1 < len(c.Args); {
-		case c.Is(i, "REDIRECT") && more:
-			if i++; r.redirect != 0 {
+// trackFor takes "CLIENT TRACKING FOR name [CACHING]". A proxy's clients share their connections, so each
+// hears of changes on one of its own, where it has turned tracking on with "NAME name".
+func (f Family) trackFor(c *engine.Call) error {
+	said := len(c.Args) == 5 && c.Is(4, "CACHING")
+	if len(c.Args) != 4 && !said || c.InTransaction() || c.Client.Status().Tracking.On {
+		return engine.ErrSyntax
+	}
+	c.Client.TrackFor(f.Table, parseName(c.Args[3]), said)
+	return c.OK()
+}
+
+// parseName returns 0, which names nobody, for what is no number.
+func parseName(arg []byte) uint64 {
+	name, _ := strconv.ParseUint(string(arg), 10, 64)
+	return name
+}
+
+// Parse reads the options. exists says whether a client has that id, and shared that a proxy asks.
+func Parse(args [][]byte, exists func(id int64) bool, shared bool) (r Request, _ error) {
+	for i := 3; i < len(args); i++ {
+		switch more := i+1 < len(args); {
+		case engine.Is(args[i], "REDIRECT") && more:
+			if i++; r.Redirect != 0 {
 				return r, errors.New("A client can only redirect to a single other client")
 			}
-			if r.redirect, err = c.Int(i); err != nil {
-				return r, err
+			var ok bool
+			if r.Redirect, ok = resp.ParseInt(args[i]); !ok {
+				return r, engine.ErrNotInteger
 			}
-			if f.Clients.Get(r.redirect) == nil {
+			if !exists(r.Redirect) {
 				return r, errors.New("The client ID you want redirect to does not exist")
 			}
-		case c.Is(i, "PREFIX") && more:
-			if i++; len(c.Args[i]) > maxPrefixLength {
+		case engine.Is(args[i], "PREFIX") && more:
+			if i++; len(args[i]) > maxPrefixLength {
 				return r, fmt.Errorf("A prefix cannot be longer than %d bytes.", maxPrefixLength)
 			}
-			r.prefixes = append(r.prefixes, string(c.Args[i]))
-		case c.Is(i, "BCAST"):
+			r.Prefixes = append(r.Prefixes, string(args[i]))
+		case engine.Is(args[i], "BCAST"):
 			r.broadcast = true
-		case c.Is(i, "OPTIN"):
+		case engine.Is(args[i], "OPTIN"):
 			r.optIn = true
-		case c.Is(i, "OPTOUT"):
+		case engine.Is(args[i], "OPTOUT"):
 			r.optOut = true
-		case c.Is(i, "NOLOOP"):
+		case engine.Is(args[i], "NOLOOP"):
 			r.noLoop = true
+		case engine.Is(args[i], "NAME") && more && shared:
+			i++
+			r.name = parseName(args[i])
 		default:
 			return r, engine.ErrSyntax
 		}
@@ -99,12 +130,12 @@ func (f Family) parse(c *engine.Call) (r request, err error) {
 	return r, nil
 }
 
-// options returns what the request makes of a client's old options, which may be nil.
-func (r request) options(old *tracking.Options) (*tracking.Options, error) {
+// Options returns what the request makes of a client's old options, which may be nil.
+func (r Request) Options(old *tracking.Options) (*tracking.Options, error) {
 	const reenable = "before disabling tracking for this client, and then re-enabling it with a different mode."
-	o := &tracking.Options{NoLoop: r.noLoop}
+	o := &tracking.Options{NoLoop: r.noLoop, Name: r.name}
 	switch {
-	case !r.broadcast && len(r.prefixes) > 0:
+	case !r.broadcast && len(r.Prefixes) > 0:
 		return nil, errors.New("PREFIX option requires BCAST mode to be enabled")
 	case old != nil && r.broadcast != (old.Mode == tracking.Broadcast):
 		return nil, errors.New("You can't switch BCAST mode on/off " + reenable)
@@ -123,7 +154,7 @@ func (r request) options(old *tracking.Options) (*tracking.Options, error) {
 			o.Prefixes = old.Prefixes
 		}
 		var err error
-		o.Prefixes, err = addPrefixes(o.Prefixes, r.prefixes)
+		o.Prefixes, err = addPrefixes(o.Prefixes, r.Prefixes)
 		return o, err
 	}
 	return o, nil

@@ -52,6 +52,7 @@ type Client struct {
 	registry    *Registry
 	resp3       bool
 	modes       modes
+	trackedFor  uint64
 	attachments []any // each of a family's own type; see Attached
 	kill        func()
 	pushes      pushes
@@ -199,6 +200,7 @@ func (c *Client) Kill() {
 
 // Reset drops the database, the modes and what attachments hold.
 func (c *Client) Reset() {
+	c.EndExceptions()
 	c.Shared, c.Spanning, c.Fence, c.DB = false, Local, NoFence, 0
 	c.ReadOnly, c.NoTouch, c.modes = false, false, c.modes&skipThisReply
 	for _, a := range c.attachments {

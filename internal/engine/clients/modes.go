@@ -1,5 +1,7 @@
 package clients
 
+import "shoal/internal/engine/tracking"
+
 // modes are what a client's commands have said about its later ones.
 type modes uint8
 
@@ -9,6 +11,8 @@ const (
 	skipThisReply
 	// cachingSaid means that CLIENT CACHING covers the present request.
 	cachingSaid
+	// borrowsTracker means that TrackFor does.
+	borrowsTracker
 )
 
 // SetReplies turns the client's replies off or on, starting with this one.
@@ -27,6 +31,23 @@ func (c *Client) SayCaching(said bool) {
 	if c.modes &^= cachingSaid; said {
 		c.modes |= cachingSaid
 	}
+}
+
+// TrackFor lets a proxy's next command or transaction count for a named tracker, as if that had said CLIENT CACHING or not.
+func (c *Client) TrackFor(table *tracking.Table, name uint64, cachingSaid bool) {
+	c.modes, c.trackedFor, c.Tracker = c.modes|borrowsTracker, name, table.Named(name)
+	c.SayCaching(cachingSaid)
+}
+
+// TrackedFor returns the name that TrackFor gave for the present command, or 0.
+func (c *Client) TrackedFor() uint64 { return c.trackedFor }
+
+// EndExceptions ends what SayCaching and TrackFor said.
+func (c *Client) EndExceptions() {
+	if c.modes&borrowsTracker != 0 {
+		c.trackedFor, c.Tracker = 0, nil
+	}
+	c.modes &^= cachingSaid | borrowsTracker
 }
 
 // CachingSaid reports whether SayCaching covers the present command.

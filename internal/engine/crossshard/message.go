@@ -67,6 +67,9 @@ type Locks struct {
 type Client struct {
 	User    string
 	NoTouch bool
+	// Tracker names, on each master, who caches what the request reads. It is 0 for nobody.
+	Tracker     uint64
+	CachingSaid bool
 }
 
 // FailureKind is why a step did not run.
@@ -137,7 +140,8 @@ func (m *message) append(dst []byte) []byte {
 	w.Text(string(m.From))
 	switch m.Kind {
 	case work:
-		w.Flags(m.first, m.waits, m.prepare, m.last, m.client.NoTouch, m.locks.Whole)
+		w.Flags(m.first, m.waits, m.prepare, m.last, m.client.NoTouch, m.locks.Whole, m.client.CachingSaid)
+		w.Number(m.client.Tracker)
 		w.Text(m.client.User)
 		w.Count(len(m.locks.Slots))
 		for _, slot := range m.locks.Slots {
@@ -174,7 +178,8 @@ func parseMessage(data []byte) (*message, error) {
 	m.Kind, m.ID, m.From = twophase.MessageKind(r.Below(int(messageKinds))), twophase.ReadID(r), topology.ShardID(r.Text())
 	switch m.Kind {
 	case work:
-		r.Flags(&m.first, &m.waits, &m.prepare, &m.last, &m.client.NoTouch, &m.locks.Whole)
+		r.Flags(&m.first, &m.waits, &m.prepare, &m.last, &m.client.NoTouch, &m.locks.Whole, &m.client.CachingSaid)
+		m.client.Tracker = r.Number()
 		m.client.User = r.Text()
 		for range r.Count() {
 			m.locks.Slots = append(m.locks.Slots, slots.Slot(r.Below(slots.Count)))

@@ -33,6 +33,7 @@ type Table struct {
 
 	mu       sync.RWMutex
 	trackers map[*Tracker]struct{}
+	named    map[uint64]*Tracker
 	prefixes prefixes
 }
 

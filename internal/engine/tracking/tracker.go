@@ -22,6 +22,8 @@ type Options struct {
 	// NoLoop leaves out the client's own changes.
 	NoLoop   bool
 	Prefixes []string
+	// Name, if not 0, lets other connections read and write for the tracker: see Table.Named.
+	Name uint64
 	// Invalidate tells the client of stale keys, or with nil that all are. It is
 	// called on any goroutine, and must neither wait nor use the Table.
 	Invalidate func(keys []string)
@@ -57,13 +59,29 @@ func (t *Table) Set(r *Tracker, o *Options) {
 	if old := r.options.Swap(o); old != nil {
 		delete(t.trackers, r)
 		t.prefixes.remove(r, old.Prefixes)
+		if t.named[old.Name] == r {
+			delete(t.named, old.Name)
+		}
 	}
 	if o != nil {
 		if t.trackers == nil {
-			t.trackers = map[*Tracker]struct{}{}
+			t.trackers, t.named = map[*Tracker]struct{}{}, map[uint64]*Tracker{}
 		}
-		t.trackers[r] = struct{}{}
+		if t.trackers[r] = struct{}{}; o.Name != 0 {
+			t.named[o.Name] = r
+		}
 		t.prefixes.add(r, o.Prefixes)
 	}
 	t.clients.Store(int64(len(t.trackers)))
+}
+
+// Named returns the tracker with that name, or nil. A proxy gives one client's
+// trackers the same name on every master.
+func (t *Table) Named(name uint64) *Tracker {
+	if name == 0 {
+		return nil
+	}
+	t.mu.RLock()
+	defer t.mu.RUnlock()
+	return t.named[name]
 }

@@ -35,6 +35,8 @@ const (
 type Options struct {
 	Seeds  []string
 	Dialer *remote.Dialer
+	// Host, if set, replaces both.
+	Host Host
 	// Zone is where the proxy runs, or "".
 	Zone   string
 	Logger *slog.Logger
@@ -81,11 +83,11 @@ func NewWatcher(options Options) *Watcher {
 func (w *Watcher) Map() *Map { return w.current.Load() }
 
 // Locked reports whether the nodes want a password from a new connection.
-func (w *Watcher) Locked() bool { return w.lockChanges.Load()%2 == 1 }
+func (w *Watcher) Locked() bool { return w.countLockChanges()%2 == 1 }
 
 // Lockings returns how often the nodes have begun to want a password, and whether they do now.
 func (w *Watcher) Lockings() (count int64, locked bool) {
-	changes := w.lockChanges.Load()
+	changes := w.countLockChanges()
 	return (changes + 1) / 2, changes%2 == 1
 }
 
@@ -99,7 +101,7 @@ func (w *Watcher) Nudge(hint string) {
 
 // Ready says why the proxy should get no clients, or returns nil.
 func (w *Watcher) Ready() error {
-	if at := w.confirmed.Load(); at == nil || time.Since(*at) > staleAfter {
+	if at := w.confirmed.Load(); w.options.Host == nil && (at == nil || time.Since(*at) > staleAfter) {
 		return errors.New("no node of the cluster answers")
 	}
 	return nil
@@ -118,6 +120,10 @@ var ErrRefused = errors.New("cannot read the slot map")
 
 // Run watches until ctx ends.
 func (w *Watcher) Run(ctx context.Context) {
+	if w.options.Host != nil {
+		w.followHost(ctx)
+		return
+	}
 	var asking sync.WaitGroup
 	answers, calm, urgent := make(chan answer), time.NewTicker(calmInterval), time.NewTimer(0)
 	defer func() {
