@@ -33,10 +33,12 @@ type subscriber struct {
 	// subscriptions holds, for each, the links on which a node has confirmed it.
 	subscriptions map[subscription][]*link
 	counts        map[kind]int
-	// pending is not nil during a command that subscribes, and holds what that adds.
+	// pending is not nil during a command that subscribes or unsubscribes, and holds what that adds.
 	// early has the messages for those, which must not come before the confirmations.
 	pending map[subscription]bool
 	early   []byte
+	// leaving holds what that command ends.
+	leaving map[subscription]bool
 	// unsettled means that the map has changed during that command.
 	unsettled bool
 }
@@ -121,11 +123,7 @@ func (s *subscriber) conclude(wanted []subscription, failure resp.Frame) {
 		c.confirm(one.kind, "subscribe", []byte(one.name))
 	}
 	c.push(s.early)
-	if s.pending, s.early = nil, nil; len(s.subscriptions) == 0 {
-		c.forgetSubscriptions()
-	} else if s.unsettled {
-		s.review()
-	}
+	s.settle()
 }
 
 // confirm writes the reply for one name. Channels and patterns share a count.
@@ -150,8 +148,12 @@ func (c *client) confirm(k kind, action string, name []byte) {
 	}
 }
 
-func (c *client) unsubscribe(k kind, names [][]byte) {
-	s := c.subscriber
+// unsubscribe waits for the nodes, so that the client gets each message that has counted it, and no later one counts it.
+func (c *client) unsubscribe(k kind, args [][]byte) {
+	s, names := c.subscriber, make([][]byte, len(args))
+	for i, name := range args {
+		names[i] = append([]byte{}, name...)
+	}
 	if len(names) == 0 && s != nil {
 		for one := range s.subscriptions {
 			if one.kind == k {
@@ -159,17 +161,61 @@ func (c *client) unsubscribe(k kind, names [][]byte) {
 			}
 		}
 	}
+	if len(names) == 0 {
+		names = [][]byte{nil}
+	}
+	var parts []*request
+	if s != nil {
+		s.pending, s.leaving = map[subscription]bool{}, map[subscription]bool{}
+		for _, name := range names {
+			if one := (subscription{k, string(name)}); name != nil && !s.leaving[one] {
+				s.leaving[one], parts = true, append(parts, s.withdrawals(one)...)
+			}
+		}
+	}
+	if len(parts) == 0 {
+		c.confirmLeaving(k, names)
+		return
+	}
+	c.gather(func(j *join) {
+		if failure := j.failure(); failure != nil {
+			c.emit(failure)
+			names = nil
+		}
+		c.confirmLeaving(k, names)
+	}, parts...)
+}
+
+// withdrawals returns the requests that end a subscription.
+func (s *subscriber) withdrawals(one subscription) (parts []*request) {
+	for _, k := range s.subscriptions[one] {
+		if !k.closed {
+			r := s.client.request(resp.AppendCommand(nil, string(one.kind)+"unsubscribe", one.name), homeSlot, subscribes|keyless)
+			r.feed, r.node, parts = &s.feed, k.address, append(parts, r)
+		}
+	}
+	return parts
+}
+
+func (c *client) confirmLeaving(k kind, names [][]byte) {
+	s := c.subscriber
 	for _, name := range names {
-		if s != nil && c.withdraw(subscription{k, string(name)}) {
+		if s != nil && name != nil && c.withdraw(subscription{k, string(name)}) {
 			s.counts[k]--
 		}
 		c.confirm(k, "unsubscribe", name)
 	}
-	if len(names) == 0 {
-		c.confirm(k, "unsubscribe", nil)
+	if s != nil {
+		s.settle()
 	}
-	if s != nil && len(s.subscriptions) == 0 {
-		c.forgetSubscriptions()
+}
+
+// settle ends a command that subscribes or unsubscribes.
+func (s *subscriber) settle() {
+	if s.pending, s.leaving, s.early = nil, nil, nil; len(s.subscriptions) == 0 {
+		s.client.forgetSubscriptions()
+	} else if s.unsettled {
+		s.review()
 	}
 }
 
@@ -244,6 +290,9 @@ func (s *subscriber) told(k *link, push resp.Frame) (reply bool) {
 		if wanted && !here {
 			s.subscriptions[one], k.relied = append(links, k), true
 		}
+		return true
+	case action == "unsubscribe" && here && s.leaving[one]:
+		s.subscriptions[one] = slices.DeleteFunc(links, func(other *link) bool { return other == k })
 		return true
 	case !here || c.cut:
 	case action == "unsubscribe":

@@ -107,9 +107,7 @@ func compare(t *testing.T, proxy, standalone *proc.Server, protocol string) {
 func refusals(t *testing.T, _ *rig.Cluster, proxy *proc.Server) {
 	const unsupported = " does not work through the proxy; send it to a node of the cluster"
 	connect(t, proxy).expect(
-		"SHUTDOWN", "-ERR 'shutdown'"+unsupported, "CONFIG SET maxclients 1", "-ERR 'config|set'"+unsupported,
-		"WAIT 1 0", "-ERR 'wait'"+unsupported, "CLIENT TRACKING ON", "-ERR 'client|tracking'"+unsupported,
-		"MIGRATE 127.0.0.1 1 a 0 1", "-ERR 'migrate'"+unsupported, "CLIENT REPLY OFF", "-ERR 'client|reply'"+unsupported,
+		"SHUTDOWN", "-ERR 'shutdown'"+unsupported, "DEBUG SLEEP 0", "-ERR 'debug'"+unsupported, "MIGRATE 127.0.0.1 1 a 0 1", "-ERR 'migrate'"+unsupported,
 		"CLUSTER SLOTS", "-ERR This instance has cluster support disabled",
 		"MULTI", "+OK", "SET a 1", "+QUEUED", "SET b 1", "+QUEUED", "SHUTDOWN", "-ERR 'shutdown'"+unsupported,
 		"EXEC", "-EXECABORT...", "EXISTS a b", ":0", "ROLE", `*["master" :0 *[]]`, "INFO nosuchsection", `""`, "HELLO 4", "-NOPROTO...",
@@ -209,7 +207,7 @@ func pubsub(t *testing.T, _ *rig.Cluster, proxy *proc.Server) {
 	publisher.expect("SPUBLISH a two", ":1", "PUBSUB SHARDNUMSUB a b c", `*["a" :1 "b" :1 "c" :0]`)
 	old.hear(`*["smessage" "a" "two"]`)
 	old.expect("UNSUBSCRIBE news", `*["unsubscribe" "news" :0]`)
-	publisher.eventually("PUBLISH news three", ":1")
+	publisher.expect("PUBLISH news three", ":1")
 	old.expect("PING", `*["pong" ""]`, "RESET", "+RESET", "GET k", `"v"`)
 	publisher.eventually("PUBSUB SHARDCHANNELS", "*[]")
 }

@@ -23,31 +23,19 @@ func listen(t *testing.T, proxy *proc.Server, owner *rig.Node, tag string) liste
 	return l
 }
 
-// stillHears checks that the subscriptions have followed the channels, and that the client heard nothing of it.
-func (l listener) stillHears(tag string) {
-	l.publisher.t.Helper()
-	l.publisher.eventually("PUBSUB NUMSUB news", `*["news" :1]`)
-	l.publisher.eventually("PUBSUB SHARDNUMSUB "+tag, `*["`+tag+`" :1]`)
-	l.publisher.expect("PUBLISH news 1", ":1")
-	l.subscriber.hear(`*["message" "news" "1"]`)
-	l.publisher.do("SPUBLISH " + tag + " 2")
-	l.subscriber.hear(`*["smessage" "` + tag + `" "2"]`)
-	l.subscriber.expect("RESET", "+RESET")
-}
-
 func TestFailover(t *testing.T) {
 	t.Parallel()
 	c := rig.Run(t, rig.Options{Replicas: 1})
 	proxy := startProxy(t, c, "--io-threads", "2")
 	fill(t, proxy, 300)
 
-	// In RESP3 a subscriber may block, here on a shard that stays as it is.
+	// In RESP3 a subscriber may block. This one's shard stays as it is.
 	both := connect(t, proxy)
 	both.do("HELLO 3")
-	both.expect("SUBSCRIBE other", `>["subscribe" "other" :1]`)
+	both.expect("SSUBSCRIBE c", `>["ssubscribe" "c" :1]`)
 	both.send("BLPOP {c}queue 0")
 
-	// A handover loses no connection, so no client sees an error.
+	// A handover loses no connection, so no client but a subscriber sees an error.
 	master, replica := c.MustShard(t, "b")
 	w, l := startWriters(t, proxy, "handover"), listen(t, proxy, master, "b")
 	scanned := scanAll(connect(t, proxy), " MATCH key:* COUNT 5", func(page int) {
@@ -59,7 +47,7 @@ func TestFailover(t *testing.T) {
 		t.Errorf("a scan across a failover gave %d of 300 keys", n)
 	}
 	w.audit(false)
-	l.stillHears("b")
+	l.subscriber.hearClose()
 	proxy.Must(t, "RPUSH", "{b}queue", "x")
 	l.blocked.hear(`*["{b}queue" "x"]`)
 	c.MustSettle(t)
@@ -78,11 +66,10 @@ func TestFailover(t *testing.T) {
 	l.publisher.expect("XADD {b}stream 1-1 f v", `"1-1"`, "LPUSH {b}jobs x", ":1")
 	streaming.hear(`*[*["{b}stream" *[*["1-1" *["f" "v"]]]]]`)
 	across.hear(`*["{b}jobs" "x"]`)
-	l.stillHears("b")
+	l.subscriber.hearClose()
 	l.blocked.hearClose()
-	l.publisher.eventually("PUBSUB NUMSUB other", `*["other" :1]`)
-	l.publisher.expect("PUBLISH other 1", ":1")
-	both.hear(`>["message" "other" "1"]`)
+	l.publisher.expect("SPUBLISH c 1", ":1")
+	both.hear(`>["smessage" "c" "1"]`)
 	proxy.Must(t, "RPUSH", "{c}queue", "x")
 	both.hear(`*["{c}queue" "x"]`)
 
@@ -124,7 +111,7 @@ func TestReshard(t *testing.T) {
 		t.Errorf("a scan gave %d of 2000 keys, with %d moves to go", n, len(moves))
 	}
 	w.progress()
-	l.stillHears("b")
+	l.subscriber.hearClose()
 	proxy.Must(t, "RPUSH", "{b}queue", "x")
 	l.blocked.hear(`*["{b}queue" "x"]`)
 

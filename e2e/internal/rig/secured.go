@@ -26,7 +26,9 @@ func securedServers(t testing.TB) func(proc.Options) (*proc.Server, error) {
 			"--cluster-secret", "the-secret-of-the-cluster", "--protected-mode", "yes",
 			"--user", "default", "off", "--user", User, "on", ">" + Password, "~*", "&*", "+@all",
 		})
-		t.Cleanup(wire.Guard(s.Addr(), wire.Access{TLS: id.Client(), User: User, Password: Password}))
+		for _, address := range []string{s.Addr(), s.Proxy().Addr()} {
+			t.Cleanup(wire.Guard(address, wire.Access{TLS: id.Client(), User: User, Password: Password}))
+		}
 		return s, nil
 	}
 }

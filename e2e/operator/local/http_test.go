@@ -6,10 +6,12 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/redis/go-redis/v9"
+
 	"shoal/e2e/internal/proc"
 )
 
-func TestEveryNodeServesHTTPAtTheAddressPrinted(t *testing.T) {
+func TestEveryNodeServesHTTPAndTheProxyAtTheAddressPrinted(t *testing.T) {
 	c := prepareLocal(t, 2)
 	for node, args := range [][]string{{"--detach", "--masters", "1", "--replicas", "0"}, {"add-node", "--replica"}} {
 		url := fmt.Sprintf("http://127.0.0.1:%d/", c.port+node+proc.HTTPOffset)
@@ -22,6 +24,11 @@ func TestEveryNodeServesHTTPAtTheAddressPrinted(t *testing.T) {
 		}
 		if response.Body.Close(); response.StatusCode != http.StatusOK {
 			t.Errorf("%s answers %s", url, response.Status)
+		}
+		proxy := redis.NewClient(&redis.Options{Addr: c.addr(node + proc.ProxyOffset)})
+		defer proxy.Close()
+		if err := proxy.MSet(t.Context(), "a", 1, "b", 2).Err(); err != nil {
+			t.Error(err)
 		}
 	}
 }

@@ -194,7 +194,7 @@ func TestRunsUntilInterrupted(t *testing.T) {
 
 func TestNamesATakenPort(t *testing.T) {
 	c := prepareLocal(t, 6)
-	for _, port := range []int{c.port + 4, c.port + 2 + proc.BusOffset, c.port + 1 + proc.HTTPOffset} {
+	for _, port := range []int{c.port + 4, c.port + 2 + proc.BusOffset, c.port + 1 + proc.HTTPOffset, c.port + 3 + proc.ProxyOffset} {
 		listener, err := net.Listen("tcp", fmt.Sprintf("127.0.0.1:%d", port))
 		if err != nil {
 			t.Fatal(err)
@@ -210,6 +210,7 @@ func TestBadArgumentsLeaveNothingRunning(t *testing.T) {
 	c.mustFail("--masters of 1 or more", "--masters", "0")
 	c.mustFail("--port must be between", "--port", "60000")
 	c.mustFail("--http-offset must be", "--http-offset", "3")
+	c.mustFail("--proxy-offset must be", "--proxy-offset", "1100")
 	c.mustFail(`unknown command "halt"`, "halt")
 	c.mustFail(`unknown setting "apendonly"`, "--", "--apendonly", "no")
 	c.expectStopped()

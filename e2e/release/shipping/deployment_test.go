@@ -9,6 +9,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/redis/go-redis/v9"
+
 	"shoal/e2e/internal/proc"
 	"shoal/e2e/internal/rig"
 )
@@ -63,6 +65,12 @@ func TestDeployments(t *testing.T) {
 			rig.Check(t, writeKeys(t.Context(), client))
 			if nodes := client.ClusterSlots(t.Context()).String(); !strings.Contains(nodes, r.nodes[0].names[0]+":6379") { //nolint:staticcheck // most clients still route by it
 				t.Errorf("clients are not sent to host names: %s", nodes)
+			}
+
+			plain := redis.NewClient(&redis.Options{Addr: r.ips[len(r.ips)-1] + ":6380", Password: password})
+			defer plain.Close()
+			if n, err := plain.Exists(t.Context(), keys...).Result(); int(n) != len(keys) {
+				t.Errorf("a node's proxy finds %d of the keys: %v", n, err)
 			}
 
 			// Stopped in turn, the masters hand over. Then every node has a new address.
