@@ -101,10 +101,15 @@ func (w *Worker) suspend(c *Session, r *Request) outcome {
 		_, found := w.tx.Peek(b.keys[i])
 		b.servedGone = !found && !w.engine.blocked.Needed(b.served)
 	}
-	if t.stopRetry(); b.Retry > 0 {
-		t.retry = time.AfterFunc(b.Retry, t.poke)
-	}
+	t.retryAfter(b.Retry)
 	return blocked
+}
+
+// retryAfter is as Wait.Retry says.
+func (t *Task) retryAfter(delay time.Duration) {
+	if t.stopRetry(); delay > 0 {
+		t.retry = time.AfterFunc(delay, t.poke)
+	}
 }
 
 func (t *Task) stopRetry() {

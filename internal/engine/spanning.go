@@ -115,6 +115,7 @@ func (w *Worker) span(c *Session, r *Request, out *resp.Writer) outcome {
 		if t.era = w.era; t.deadline.IsZero() && w.block.Timeout > 0 {
 			t.deadline = t.created.Add(w.block.Timeout)
 		}
+		t.retryAfter(w.block.Retry)
 		return blocked
 	}
 	if r.spec.Name == "EXEC" {

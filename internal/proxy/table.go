@@ -163,6 +163,8 @@ func (c *client) execute(args [][]byte, raw []byte) bool {
 		v = v.prompt
 	}
 	switch {
+	case spec != nil && err != nil && spec.Name == "EXEC":
+		return c.refuseExec(err)
 	case spec != nil && err != nil:
 	case spec == nil && (engine.Is(args[0], "POST") || engine.Is(args[0], "HOST:")):
 		// A web page can make a browser send commands to loopback, as the body of a request.

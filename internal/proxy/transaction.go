@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"strings"
 
 	"shoal/internal/engine"
 	"shoal/internal/wire/resp"
@@ -148,6 +149,16 @@ func (c *client) discard(call) error {
 	c.transaction = nil
 	c.unwatch(replyOK)
 	return nil
+}
+
+// refuseExec ends a transaction as Redis does for a faulty EXEC. It reports false as execute does.
+func (c *client) refuseExec(why error) bool {
+	if c.watch != nil && c.queue.size > 0 {
+		return false
+	}
+	c.transaction, c.barrier = nil, c.barrier || c.watch != nil
+	c.unwatch(errorReply("EXECABORT Transaction discarded because of: " + strings.TrimPrefix(engine.ErrorText(why), "ERR ")))
+	return true
 }
 
 func (c *client) exec(call) error {

@@ -72,4 +72,5 @@ func TestCommandsWaitForKeysOfSeveralShards(t *testing.T) {
 	member := block("XREADGROUP GROUP g one BLOCK 0 STREAMS b c > >")
 	write("XADD c 3 f v")
 	member(`*[*["c" *[*["3-0" *["f" "v"]]]]]`)
+	play(t, writer, `XREADGROUP GROUP g two BLOCK 900 CLAIM 100 STREAMS b c > > -> *[*[`)
 }

@@ -67,7 +67,9 @@ func useDatabases(s *differential.Session, prefix string, swaps bool) {
 			}
 			s.Do(s.Pick("EXEC", "EXEC", "EXEC", "DISCARD"))
 		case 6:
-			if shoal, valkey := s.Ask(differential.Any, "INFO", "keyspace"); !slices.Equal(keyCounts.FindAllString(shoal.Text, -1), keyCounts.FindAllString(valkey.Text, -1)) {
+			if s.AcrossShards() {
+				s.Do("DBSIZE")
+			} else if shoal, valkey := s.Ask(differential.Any, "INFO", "keyspace"); !slices.Equal(keyCounts.FindAllString(shoal.Text, -1), keyCounts.FindAllString(valkey.Text, -1)) {
 				s.Failf([]string{"INFO", "keyspace"}, "shoal: %q\n  valkey: %q", shoal.Text, valkey.Text)
 			}
 		default:

@@ -11,6 +11,8 @@ import (
 	"shoal/e2e/internal/differential"
 )
 
+func TestMain(m *testing.M) { differential.Main(m) }
+
 func TestScripts(t *testing.T) {
 	paths, err := filepath.Glob("testdata/*.redis")
 	if err != nil || len(paths) == 0 {

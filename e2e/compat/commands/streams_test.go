@@ -19,7 +19,9 @@ func TestStreams(t *testing.T) {
 				d := streamDice{Dice: s.Dice}
 				for range 4000 {
 					command := d.command()
-					if s.Chance(0.08) {
+					if command[0] == "COPY" && s.AcrossShards() {
+						continue // A copy to another slot has its nodes packed anew, and so ~ trims it elsewhere.
+					} else if s.Chance(0.08) {
 						command = s.Damage(command)
 					}
 					mark := differential.Ignoring("radix-tree-keys", "radix-tree-nodes", "idle", "inactive")

@@ -37,7 +37,7 @@ var readers = map[string]struct {
 // CompareData checks that both servers hold the same keys, values and expiry times.
 func (s *Session) CompareData() {
 	s.flush()
-	s.compareData("shoal", s.read(s.shoal), "valkey", s.read(s.valkey), Millis)
+	s.compareData("shoal", s.readShoal(), "valkey", s.read(s.valkey), Millis)
 }
 
 func (s *Session) compareData(nameA string, a data, nameB string, b data, expiry Mark) {

@@ -1,11 +1,12 @@
 // Package differential sends the same commands to Shoal and to Valkey, in RESP2
 // and in RESP3, and compares each reply and the final data. It then checks that
 // every copy of Shoal's data, on a replica or read back from disk, is the same too.
-// It imports only the process harness and the wire client.
+// It imports only the harnesses of processes and clusters, the wire client and slots.
 //
 // The commands come from a script (RunScript) or from a seeded generator
 // (RunGenerator). Each run has fresh servers. With the setting cluster-enabled, each is a
-// cluster of one node, and no copies are checked.
+// cluster of one node, and no copies are checked. Otherwise the commands are then sent
+// to a proxy in front of three shards, a script's in RESP2 and a generator's in RESP3. See Main.
 //
 // # Scripts
 //
@@ -35,6 +36,8 @@
 //	@receive                      compare the next reply or push message; may follow marks
 //	@closed                       both servers must close the connection
 //	@compare                      compare the data now
+//	@one-node                     the run through the proxy leaves out the lines from here (as the first line, all)
+//	@also-proxy                   up to here
 //
 // Replies in @await and @differs are written as wire.Reply.String renders them.
 //

@@ -28,23 +28,32 @@ func (c Config) options(program proc.Program, args ...string) proc.Options {
 // RunGenerator calls generate once for each seed and protocol. The config may be nil.
 func RunGenerator(t *testing.T, config Config, generate func(*Session)) {
 	t.Helper()
+	eachSeed(t, func(t *testing.T, seed uint64) {
+		// Commands across shards take longer, so every other seed goes without.
+		if run(t, config, seed, generate) && (seed-*firstSeed)%2 == 0 {
+			runAcrossShards(t, config, seed, 3, generate)
+		}
+	})
+}
+
+func eachSeed(t *testing.T, test func(*testing.T, uint64)) {
+	t.Helper()
 	for seed := *firstSeed; seed < *firstSeed+*seedCount; seed++ {
-		if !t.Run(fmt.Sprint("seed", seed), func(t *testing.T) { run(t, config, seed, generate) }) {
+		if !t.Run(fmt.Sprint("seed", seed), func(t *testing.T) { test(t, seed) }) {
 			t.Fatalf("to replay: go test -run '^%s$' -seed %d -seeds 1", t.Name(), seed)
 		}
 	}
 }
 
-func run(t *testing.T, config Config, seed uint64, play func(*Session)) {
+// run plays on one node, and reports whether that may be done across shards too.
+func run(t *testing.T, config Config, seed uint64, play func(*Session)) bool {
 	t.Helper()
+	clustered := config["cluster-enabled"] == "yes"
 	for _, protocol := range []int{2, 3} {
 		passed := t.Run(fmt.Sprint("resp", protocol), func(t *testing.T) {
-			s := &Session{
-				Dice: newDice(seed), t: t, protocol: protocol, links: map[string]*link{},
-				valkey: proc.Run(t, config.options(proc.Valkey)),
-				shoal:  proc.Run(t, config.options(proc.Shoal)),
-			}
-			clustered := config["cluster-enabled"] == "yes"
+			s := newSession(t, config, seed, protocol)
+			s.shoal = proc.Run(t, config.options(proc.Shoal))
+			s.nodes = []*proc.Server{s.shoal}
 			if clustered {
 				s.takeAllSlots()
 			}
@@ -60,9 +69,31 @@ func run(t *testing.T, config Config, seed uint64, play func(*Session)) {
 			}
 		})
 		if !passed {
-			return
+			return false
 		}
 	}
+	return !clustered
+}
+
+// RunAcrossShards is RunGenerator through the proxy alone. Seeds take turns with the protocols.
+func RunAcrossShards(t *testing.T, config Config, generate func(*Session)) {
+	t.Helper()
+	eachSeed(t, func(t *testing.T, seed uint64) { runAcrossShards(t, config, seed, 2+int(seed%2), generate) })
+}
+
+func runAcrossShards(t *testing.T, config Config, seed uint64, protocol int, play func(*Session)) {
+	t.Helper()
+	t.Run("shards", func(t *testing.T) {
+		s := newSession(t, config, seed, protocol)
+		s.shoal, s.nodes = takeShards(t, config)
+		s.Use("main")
+		play(s)
+		s.CompareData()
+	})
+}
+
+func newSession(t *testing.T, config Config, seed uint64, protocol int) *Session {
+	return &Session{Dice: newDice(seed), t: t, protocol: protocol, links: map[string]*link{}, valkey: proc.Run(t, config.options(proc.Valkey))}
 }
 
 // takeAllSlots makes each server a cluster of its own.

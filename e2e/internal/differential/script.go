@@ -44,14 +44,23 @@ func RunScript(t *testing.T, path string) {
 			steps = append(steps, step{args, mark, place})
 		}
 	}
-	run(t, config, 0, func(s *Session) {
+	play := func(s *Session) {
 		s.tolerated = toleratedInScript
+		skips := false
 		for _, step := range steps {
 			s.place = step.place
-			s.interpret(step.mark, step.args[0], step.args[1:])
+			switch {
+			case step.is("@one-node"), step.is("@also-proxy"):
+				skips = step.is("@one-node") && s.AcrossShards()
+			case !skips:
+				s.interpret(step.mark, step.args[0], step.args[1:])
+			}
 		}
 		s.place = ""
-	})
+	}
+	if run(t, config, 0, play) && !steps[0].is("@one-node") {
+		runAcrossShards(t, config, 0, 2, play)
+	}
 }
 
 func cutMarks(args []string) (Mark, []string) {

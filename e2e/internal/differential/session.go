@@ -22,6 +22,7 @@ type Session struct {
 	t             *testing.T
 	protocol      int
 	shoal, valkey *proc.Server
+	nodes         []*proc.Server // hold the data of shoal, which is the only one or a proxy
 	links         map[string]*link
 	link          *link // the current one
 	pending       []step
@@ -113,6 +114,9 @@ func (s *Session) flush() (shoal, valkey wire.Reply) {
 }
 
 func (s *Session) compare(step step, shoal, valkey wire.Reply) {
+	if s.AcrossShards() && step.is("OBJECT") { // A value that is copied between shards is encoded anew.
+		step.mark = step.mark.And(Random)
+	}
 	same := step.mark.same(shoal, valkey, s.skew)
 	queued := s.link.queued
 	switch {

@@ -54,13 +54,18 @@ func (s *Session) Await(want string, args ...string) {
 func (s *Session) Block(args ...string) {
 	s.flush()
 	s.history = append(s.history, args)
-	for server, conn := range map[*proc.Server]*wire.Conn{s.shoal: s.link.shoal, s.valkey: s.link.valkey} {
-		blocked := func() string { return server.Must(s.t, "INFO", "clients").Info()["blocked_clients"] }
+	for conn, servers := range map[*wire.Conn][]*proc.Server{s.link.shoal: s.nodes, s.link.valkey: {s.valkey}} {
+		blocked := func() (counts string) {
+			for _, server := range servers {
+				counts += server.Must(s.t, "INFO", "clients").Info()["blocked_clients"] + " "
+			}
+			return counts
+		}
 		before := blocked()
 		s.check(conn.Send(args...))
 		s.check(proc.Poll(proc.Patience, func() error {
 			if blocked() == before {
-				return fmt.Errorf("%s does not block on %s", wire.Format(args), server)
+				return fmt.Errorf("%s does not block on %s", wire.Format(args), servers)
 			}
 			return nil
 		}))

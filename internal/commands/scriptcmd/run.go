@@ -104,7 +104,7 @@ var hosts = sync.Pool{New: func() any { return new(host) }}
 func (f *Family) run(c *engine.Call, code program, p policy, k *kind, keys, args [][]byte) (err error) {
 	readOnly := c.Spec.Flags&engine.ReadOnly != 0
 	switch {
-	case p.has(script.NoCluster) && c.Sharded():
+	case p.has(script.NoCluster) && c.Sharded() && !c.Proxied():
 		return engine.Error("ERR Can not run script on cluster, 'no-cluster' flag is set.")
 	case readOnly && p.declared && !p.has(script.NoWrites):
 		return engine.Error("ERR Can not execute a script with write flag using *_ro command.")

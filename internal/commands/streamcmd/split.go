@@ -2,8 +2,16 @@ package streamcmd
 
 import (
 	"slices"
+	"time"
 
 	"shoal/internal/engine"
+)
+
+// Only a stream's owner knows when an entry will have been idle long enough. So a waiter
+// with CLAIM looks so many times within its idle time, and no more often than so.
+const (
+	claimPolls   = 16
+	minClaimPoll = 10 * time.Millisecond
 )
 
 // sendReads sends the command for each of its streams alone.
@@ -85,7 +93,7 @@ func splitReadAsGroup(c *engine.Call, s *engine.Steps) error {
 	// Nothing is delivered unless every stream has the group.
 	groups := make([]*engine.Step, len(o.keys))
 	for i, key := range o.keys {
-		groups[i] = s.Look("XPENDING", key, o.group, []byte("-"), []byte("+"), []byte("0"))
+		groups[i] = s.Look("XPENDING", key, o.group, []byte("-"), []byte("+"), []byte("1"))
 	}
 	if err := s.Wait(); err != nil {
 		return err
@@ -97,6 +105,9 @@ func splitReadAsGroup(c *engine.Call, s *engine.Steps) error {
 			return o.noGroup(o.keys[i])
 		} else if _, err := parseGroupPosition(o.ids[i]); err != nil {
 			return err
+		}
+		if pending, _ := group.Reply.Members(); o.claims && pending > 0 {
+			o.wait.Retry = max(minClaimPoll, duration(o.minIdle)/claimPolls)
 		}
 	}
 	reads := o.sendReads(c, s)
