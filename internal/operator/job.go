@@ -55,14 +55,15 @@ func (j *job) is(entry remote.Reply) bool {
 }
 
 // finish runs a job, and runs it again if it fails, between whichever nodes then
-// lead the two shards.
+// lead the two shards. An application may flush a cache often, and each flush ends a job,
+// so that is borne until the timeout.
 func (o *Operator) finish(ctx context.Context, c cluster, j *job) error {
-	for attempt := 1; ; attempt++ {
+	for attempt, deadline := 1, time.Now().Add(o.Timeout); ; attempt++ {
 		failure := o.run(ctx, j)
 		if failure == nil || ctx.Err() != nil || errors.Is(failure, errCancelled) {
 			return failure
 		}
-		if err := pulse.Sleep(ctx, time.Duration(attempt)*100*time.Millisecond); err != nil {
+		if err := pulse.Sleep(ctx, time.Duration(min(attempt, jobAttempts))*100*time.Millisecond); err != nil {
 			return err
 		}
 		now, err := o.await(ctx, c, j.findMasters)
@@ -72,7 +73,7 @@ func (o *Operator) finish(ctx context.Context, c cluster, j *job) error {
 		if shard, _ := now.find(j.target.ID); len(j.slots.Minus(now.Shards[shard].Slots)) == 0 {
 			return nil // only the news of the success was lost
 		}
-		if attempt == jobAttempts {
+		if flushed := strings.Contains(failure.Error(), "was flushed"); attempt >= jobAttempts && (!flushed || time.Now().After(deadline)) {
 			return failure
 		}
 	}

@@ -1,6 +1,6 @@
 // Package apps runs real applications: on one server, each in databases of its own, and on a
 // cluster of three masters and three replicas, while the masters of their keys are killed
-// and their slot moves.
+// and their slot moves, or through its proxy.
 package apps
 
 import (

@@ -49,7 +49,7 @@ var (
 )
 
 // All lists the applications.
-var All = []App{Celery, RQ, DjangoRedis, Django, Sidekiq, BullMQ}
+var All = []App{Celery, RQ, DjangoRedis, Django, Sidekiq, RedisPyCache, BullMQ}
 
 // python returns a command line for the environment that has Celery and the other libraries, as .ci/run makes it.
 func python(t testing.TB, args ...string) []string {

@@ -25,17 +25,28 @@ const shownOutput = 6000
 // Run is an application at work. It ends with its test.
 type Run struct {
 	t         testing.TB
+	name      string
 	ledger    string
 	producer  io.Writer
 	programs  []*proc.Child
 	submitted int
+	// workers have yet to be started.
+	workers []*exec.Cmd
 }
 
 // Start runs an application's producer and workers.
 func Start(t testing.TB, app App, addr string) *Run {
 	t.Helper()
+	r := StartProducer(t, app, addr)
+	r.StartWorkers()
+	return r
+}
+
+// StartProducer is Start without the workers, so that jobs stay in their queues.
+func StartProducer(t testing.TB, app App, addr string) *Run {
+	t.Helper()
 	commands, dir := app.commands(t), t.TempDir()
-	r := &Run{t: t, ledger: filepath.Join(dir, "ledger")}
+	r := &Run{t: t, name: app.Name, ledger: filepath.Join(dir, "ledger")}
 	r.check(os.WriteFile(r.ledger, nil, 0o600))
 	root, err := proc.Root()
 	r.check(err)
@@ -54,13 +65,34 @@ func Start(t testing.TB, app App, addr string) *Run {
 	for i, words := range commands {
 		cmd := exec.Command(words[0], words[1:]...)
 		cmd.Dir, cmd.Env, cmd.Stdout, cmd.Stderr = filepath.Join(root, "e2e/internal/jobs/testdata"), env, output, output
-		if i == 0 {
-			r.producer, err = cmd.StdinPipe()
-			r.check(err)
+		if i > 0 {
+			r.workers = append(r.workers, cmd)
+			continue
 		}
+		r.producer, err = cmd.StdinPipe()
+		r.check(err)
 		r.spawn(cmd)
 	}
 	return r
+}
+
+// StartWorkers follows StartProducer.
+func (r *Run) StartWorkers() {
+	for _, cmd := range r.workers {
+		r.spawn(cmd)
+	}
+	r.workers = nil
+}
+
+// FreezeWorkers stops the workers and the processes that they have forked, until thaw.
+func (r *Run) FreezeWorkers() (thaw func()) {
+	signal := func(s syscall.Signal) {
+		for _, worker := range r.programs[1:] {
+			r.check(syscall.Kill(-worker.PID(), s))
+		}
+	}
+	signal(syscall.SIGSTOP)
+	return func() { signal(syscall.SIGCONT) }
 }
 
 // spawn gives a program a process group, so that the processes which it forks end with it.
@@ -99,17 +131,26 @@ func (r *Run) Ledger() Ledger {
 	return l
 }
 
-// Finish waits for the jobs that were submitted, has the outcome of each finished one
-// read back, and returns the ledger. A job that stays unfinished is the caller's to judge.
-func (r *Run) Finish() Ledger {
+// AwaitProducer waits until each job that was submitted is acknowledged or refused.
+func (r *Run) AwaitProducer() Ledger {
 	r.t.Helper()
 	l := r.await(func(l Ledger) int { return r.submitted - len(l.Acknowledged) - len(l.Refused) })
 	if answered := len(l.Acknowledged) + len(l.Refused); answered < r.submitted {
-		r.t.Fatalf("the producer has stopped after %d of %d jobs", answered, r.submitted)
+		r.t.Fatalf("the producer of %s has stopped after %d of %d jobs", r.name, answered, r.submitted)
 	}
-	l = r.await(func(l Ledger) int { return len(l.Unfinished()) })
+	return l
+}
+
+// Finish waits for the jobs that were submitted, has the outcome of each newly finished one
+// read back, and returns the ledger. A job that stays unfinished is the caller's to judge.
+func (r *Run) Finish() Ledger {
+	r.t.Helper()
+	r.AwaitProducer()
+	l := r.await(func(l Ledger) int { return len(l.Unfinished()) })
 	for job := range l.Finished {
-		r.tell("check", job)
+		if !l.Confirmed[job] && l.Faults[job] == "" {
+			r.tell("check", job)
+		}
 	}
 	return r.await(func(now Ledger) int { return len(l.Finished) - len(now.Confirmed) - len(now.Faults) })
 }
@@ -128,7 +169,7 @@ func (r *Run) await(left func(Ledger) int) Ledger {
 		err := proc.Poll(patience, func() error {
 			for _, child := range r.programs {
 				if !child.Running() {
-					r.t.Fatalf("a program has ended: %v", child.Wait())
+					r.t.Fatalf("a program of %s has ended: %v", r.name, child.Wait())
 				}
 			}
 			if l = r.Ledger(); left(l) >= before {
