@@ -155,7 +155,11 @@ func (c *Cluster) releaseSlot(ctx context.Context, r slotRequest) error {
 		return err
 	}
 	resume := c.holdSlot(r.Slot)
-	if c.keys.Occupied(r.Slot) || c.keys.Attempts.InSlot(r.Slot) {
+	if c.keys.AwaitOutcomes(ctx, slots.Range{First: r.Slot, Last: r.Slot}) != nil {
+		resume()
+		return errInDoubt
+	}
+	if c.keys.Occupied(r.Slot) {
 		resume()
 		refusal := fmt.Sprintf("Can't assign hashslot %d to a different node while I still hold keys for this hash slot.", r.Slot)
 		if len(c.keys.Databases()) > 1 {

@@ -19,6 +19,8 @@ import (
 // its migration, after a byte that gives the id's length.
 const migrationPipe = "migration"
 
+var errInDoubt = errors.New("a transaction across shards is in doubt in a slot that is to move")
+
 // transfer is the one stream of a migration, at either end.
 type transfer struct {
 	topology.Migration
@@ -81,8 +83,8 @@ func (m *mover) awaitPause(ctx context.Context, t *transfer) error {
 	if m.c.keys.Quiesce(ctx, t.Slots...) != nil {
 		return errors.New("a long script is running in one of the slots")
 	}
-	if m.c.keys.Attempts.AwaitSlots(ctx, t.Slots) != nil {
-		return errors.New("a transaction across shards is in doubt in one of the slots")
+	if m.c.keys.AwaitOutcomes(ctx, t.Slots...) != nil {
+		return errInDoubt
 	}
 	return nil
 }

@@ -59,8 +59,10 @@ func (c *Call) StepAside(held *storage.Reservation, work func()) (mayWrite bool)
 	return mayWrite
 }
 
-func (p *plan) writesReserved(tx *storage.Tx) bool {
-	return p.writes() && tx.Snapshotting() && slices.ContainsFunc(p.keys, func(key []byte) bool { return tx.Reserved(key) != nil })
+func (p *plan) writesReserved(tx *storage.Tx) bool { return p.writes() && p.usesReserved(tx) }
+
+func (p *plan) usesReserved(tx *storage.Tx) bool {
+	return tx.Snapshotting() && slices.ContainsFunc(p.keys, func(key []byte) bool { return tx.Reserved(key) != nil })
 }
 
 // RunWithin runs a plain write on one key, which the calling command has

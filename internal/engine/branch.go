@@ -196,7 +196,9 @@ func (b *branch) plan(step *crossshard.Step, r *Request) error {
 	}
 	p.reset()
 	p.addAll([]Request{*r})
-	if p.sortSlots(); len(p.slots) > 1 || p.flags&(Script|Immediate) != 0 || p.flags&WholeKeyspace != 0 && !w.holdsAll() {
+	whole := p.flags&WholeKeyspace != 0
+	unmarked := p.flags&Write != 0 && len(p.keys) == 0 && !whole // as a write to a whole slot would be
+	if p.sortSlots(); len(p.slots) > 1 || p.flags&(Script|Immediate) != 0 || whole && !w.holdsAll() || unmarked {
 		return refusal(Error("ERR '" + r.spec.fullName + "' cannot be a step of a request across shards"))
 	}
 	return nil
@@ -206,8 +208,12 @@ func (b *branch) plan(step *crossshard.Step, r *Request) error {
 func (w *Worker) admitStep() (outcome, error) {
 	p := &w.plan
 	// A mark comes before the routes, since a key that is missing now may be there once it has gone.
-	if w.markInTheWay() != nil || p.writesReserved(w.tx) || p.flags&WholeKeyspace != 0 && w.tx.AnyReserved() {
+	if w.markInTheWay() != nil {
 		return refused, crossshard.ErrBusy
+	}
+	// A key that MIGRATE has reserved would leave in spite of a mark, so it is not even read.
+	if p.usesReserved(w.tx) || p.flags&WholeKeyspace != 0 && w.tx.AnyReserved() {
+		return refused, notNow("its keys are moving")
 	}
 	now, err := w.admit()
 	switch {
@@ -246,11 +252,11 @@ func (b *branch) mark(r *Request) {
 }
 
 func (b *branch) watch(step *crossshard.Step, set *watch.Set) error {
-	if set == nil && step.Kind != crossshard.Check {
+	if set == nil {
 		return notNow("a shard has given the attempt up")
 	}
 	if step.Kind == crossshard.Check {
-		if set == nil || !set.Holds(b.now) {
+		if !set.Holds(b.now) {
 			return crossshard.ErrChanged
 		}
 		return nil

@@ -196,6 +196,9 @@ func (r *Replayer) run(requests []Request, raw []byte) error {
 	}
 	if first := r.DB; err == nil {
 		ledger := &w.engine.Keyspace.Attempts
+		if !w.call.Settings.ClusterEnabled { // Nobody could end a doubt here.
+			attempts = nil
+		}
 		if len(attempts) > 0 {
 			ledger.Order.Lock()
 		}

@@ -59,6 +59,8 @@ type part struct {
 	awaited      bool
 	answer       *message
 	coverage     uint64
+	// asked is when it was last sent work or a probe.
+	asked time.Duration
 }
 
 // Err returns the failure of the attempt, if it has had one.
@@ -216,6 +218,7 @@ func (a *Attempt) dispatch(p *part, m *message) {
 	s.lock()
 	p.begun, p.awaited, p.answer, p.sent, p.queued = true, true, nil, p.queued, nil
 	if !a.isHome(p) {
+		p.asked = s.now()
 		s.unlock()
 		s.Courier.Send(node, m.append)
 		return
@@ -261,7 +264,7 @@ func (a *Attempt) roundIsOver() bool {
 		case !p.awaited:
 		case p.answer != nil && p.answer.failure.Kind != 0 && p.answer.failure.Kind != Asked:
 			return true
-		case p.answer == nil, p.answer.voting && !machine.HasVoted(a.id, p.ID):
+		case a.owes(p):
 			over = false
 		}
 	}
@@ -282,6 +285,8 @@ func (a *Attempt) review(now time.Duration) {
 	}
 	if now-a.began > MaxDuration || !a.service.machine.IsOpen(a.id) || slices.ContainsFunc(a.parts, changed) {
 		a.interrupt()
+	} else {
+		a.probeSilent(now)
 	}
 }
 

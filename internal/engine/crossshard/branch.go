@@ -126,7 +126,7 @@ func (s *Service) runSteps(b *branch, m *message) *message {
 	}
 	for i := 0; err == nil && i < len(m.steps); i++ {
 		var reply []byte
-		if reply, err = b.Run(m.steps[i], s.watchFor(b, m.steps[i])); err == nil {
+		if reply, err = s.runStep(b, m.steps[i]); err == nil {
 			answer.replies = append(answer.replies, reply)
 		}
 	}

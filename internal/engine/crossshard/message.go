@@ -34,6 +34,8 @@ type Step struct {
 	Args [][]byte
 	// Watch names the watch of a step that has one, among those of its home.
 	Watch uint64
+	// serial is that of the watch that a Check expects.
+	serial uint64
 	// RESP3 is the protocol of the reply. Muted raises no event but those of expiry. Asking is as after ASKING.
 	RESP3, Muted, Asking bool
 	// Events are raised on its first key, once it has run.
@@ -112,6 +114,9 @@ const (
 	// wake says that the watch of an Await has ended, and unwatch ends one.
 	wake
 	unwatch
+	// probe asks a silent participant whether it still has a branch, and gone says that it has none.
+	probe
+	gone
 	messageKinds
 )
 
@@ -153,6 +158,7 @@ func (m *message) append(dst []byte) []byte {
 			w.Count(int(s.Kind))
 			w.Count(int(s.DB))
 			w.Number(s.Watch)
+			w.Number(s.serial)
 			w.Flags(s.RESP3, s.Muted, s.Asking, s.Derived)
 			writeList(&w, s.Args)
 			w.Count(len(s.Events))
@@ -186,7 +192,7 @@ func parseMessage(data []byte) (*message, error) {
 		}
 		m.locks.Keys = twophase.ReadKeys(r)
 		for range r.Count() {
-			s := &Step{Kind: StepKind(r.Below(int(stepKinds))), DB: database.ID(r.Below(database.Max)), Watch: r.Number()}
+			s := &Step{Kind: StepKind(r.Below(int(stepKinds))), DB: database.ID(r.Below(database.Max)), Watch: r.Number(), serial: r.Number()}
 			r.Flags(&s.RESP3, &s.Muted, &s.Asking, &s.Derived)
 			if s.Args = readList(r); len(s.Args) == 0 {
 				return nil, compact.ErrMalformed

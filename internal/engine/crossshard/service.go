@@ -70,7 +70,7 @@ type Service struct {
 	cutHolds map[uint64]time.Duration
 	// announcements raise the events of prepared attempts, once those have committed.
 	announcements map[twophase.ID]func(replog.Ticket)
-	watches       map[watchID]*watch.Set
+	watches       map[watchID]keptWatch
 	waiters       waiters
 	gated         []gatedMessage
 	// logged is where the log ended after the last record, and flushed what that was at the last review.
@@ -80,6 +80,8 @@ type Service struct {
 
 type gatedMessage struct {
 	to topology.ShardID
+	// node, if set, stands in for that shard's master, which this node may hear of late.
+	node topology.NodeID
 	twophase.Message
 	ticket replog.Ticket
 	epoch  uint64
@@ -90,7 +92,7 @@ func New(parts Parts) *Service {
 	s := &Service{
 		Parts: parts, started: time.Now(), gatedAdded: broadcast.NewWakeup(),
 		attempts: map[twophase.ID]*Attempt{}, branches: map[twophase.ID]*branch{}, cutHolds: map[uint64]time.Duration{},
-		announcements: map[twophase.ID]func(replog.Ticket){}, watches: map[watchID]*watch.Set{},
+		announcements: map[twophase.ID]func(replog.Ticket){}, watches: map[watchID]keptWatch{},
 		waiters: waiters{byWatch: map[uint64]*Waiter{}, queues: map[string]*list.List{}},
 	}
 	// Another process of this node may have left watches on other nodes.
@@ -154,9 +156,18 @@ func (h *host) Send(to topology.ShardID, m twophase.Message, gated bool) {
 		(*Service)(h).sendToShard(to, &message{Message: m})
 		return
 	}
-	ticket := replog.Ticket{Era: h.Gate.Era(), After: h.Parts.Log.End()}
-	h.gated = append(h.gated, gatedMessage{to, m, ticket, h.state.Routes.Own.Epoch})
-	h.gatedAdded.Send()
+	var node topology.NodeID
+	if b := h.branches[m.ID]; b != nil { // A vote is of use only to the node that runs the attempt.
+		node = b.home
+	}
+	(*Service)(h).sendAtGate(to, node, m)
+}
+
+// sendAtGate needs the lock.
+func (s *Service) sendAtGate(to topology.ShardID, node topology.NodeID, m twophase.Message) {
+	ticket := replog.Ticket{Era: s.Gate.Era(), After: s.Log.End()}
+	s.gated = append(s.gated, gatedMessage{to, node, m, ticket, s.state.Routes.Own.Epoch})
+	s.gatedAdded.Send()
 }
 
 // sendToShard needs no lock.
@@ -180,8 +191,12 @@ func (s *Service) passGate(ctx context.Context) {
 		s.Ledger.Order.Unlock()
 		s.Log.Flush()
 		for _, m := range batch {
-			if s.Gate.Wait(ctx, m.ticket) == nil && s.awaitLease(ctx, m.epoch) {
-				s.sendToShard(m.to, &message{Message: m.Message})
+			switch passed := (&message{Message: m.Message}); {
+			case s.Gate.Wait(ctx, m.ticket) != nil || !s.awaitLease(ctx, m.epoch):
+			case m.node != "":
+				s.Courier.Send(m.node, passed.append)
+			default:
+				s.sendToShard(m.to, passed)
 			}
 		}
 	}
@@ -225,6 +240,10 @@ func (s *Service) Receive(from topology.NodeID, data []byte) error {
 		s.working.Go(func() { s.work(from, b, m) })
 	case results:
 		s.attempts[m.ID].receive(m)
+	case probe:
+		s.answerProbe(from, m.Message)
+	case gone:
+		s.attempts[m.ID].hearGone(m.From)
 	case wake:
 		s.waiters.wake(m.ID.Seq)
 	case unwatch:

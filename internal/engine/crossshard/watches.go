@@ -9,6 +9,7 @@ import (
 	"shoal/internal/engine/twophase"
 	"shoal/internal/engine/watch"
 	"shoal/internal/topology"
+	"shoal/internal/wire/resp"
 )
 
 // pollWaiters is how often a blocked command looks by itself, in case its wake was lost.
@@ -20,24 +21,44 @@ type watchID struct {
 	seq  uint64
 }
 
-// watchFor returns the watch of a step, or nil. An Await starts its watch afresh.
-func (s *Service) watchFor(b *branch, step *Step) *watch.Set {
-	if step.Kind == Command {
-		return nil
-	}
+// keptWatch is such a watch. One that is lost, with a link or a master, is begun afresh
+// by the next WATCH, and its serial number tells the checks of the earlier ones.
+type keptWatch struct {
+	*watch.Set
+	serial uint64
+}
+
+// watchFor returns the watch of a step, which may have no Set. An Await starts its watch afresh.
+func (s *Service) watchFor(b *branch, step *Step) keptWatch {
 	s.lock()
 	defer s.unlock()
 	id := watchID{b.home, step.Watch}
 	if step.Kind == Await && s.watches[id].Broken() {
 		s.dropWatch(id)
 	}
-	if s.watches[id] == nil && step.Kind != Check && !b.ended {
-		s.watches[id] = s.Watches.NewSet()
+	if s.watches[id].Set == nil && step.Kind != Check && !b.ended {
+		s.watches[id] = keptWatch{s.Watches.NewSet(), s.seq.Add(1)}
 		if step.Kind == Await {
 			s.watches[id].OnBreak = func() { s.wakeHome(id) }
 		}
 	}
 	return s.watches[id]
+}
+
+// runStep returns the reply of a step. That of one on a watch is the watch's serial number.
+func (s *Service) runStep(b *branch, step *Step) ([]byte, error) {
+	if step.Kind == Command {
+		return b.Run(step, nil)
+	}
+	watched := s.watchFor(b, step)
+	// This comes before the routes, since a watch breaks when its slot leaves.
+	if step.Kind == Check && (watched.serial != step.serial || watched.Broken()) {
+		return nil, ErrChanged
+	}
+	_, err := b.Run(step, watched.Set)
+	var reply resp.Writer
+	reply.Int(int64(watched.serial))
+	return reply.Buf, err
 }
 
 // wakeHome is called under the locks of slots and of watches, and so takes none of the Service's.
@@ -72,7 +93,7 @@ func (w *Watcher) Watching() bool { return w != nil && len(w.checks) > 0 }
 
 // Keep takes a Watch step of an attempt that has committed, for the transaction to check.
 func (w *Watcher) Keep(step *Step) {
-	check := Step{Kind: Check, DB: step.DB, Watch: step.Watch, Asking: step.Asking, Shard: step.Shard}
+	check := Step{Kind: Check, DB: step.DB, Watch: step.Watch, serial: uint64(step.Reply.Int()), Asking: step.Asking, Shard: step.Shard}
 	for _, key := range step.Args {
 		check.Args, w.Size = append(check.Args, bytes.Clone(key)), w.Size+watch.Overhead+len(key)
 	}

@@ -131,7 +131,8 @@ func (l *Ledger) Changed() <-chan struct{} { return l.changed.Next() }
 // WakeWaiters closes that channel, so that those who wait can see how old their mark has become.
 func (l *Ledger) WakeWaiters() { l.changed.Fire() }
 
-// AwaitSlots waits until no key of some slots is marked.
+// AwaitSlots waits until no key of some slots is marked. The effects of a commit may
+// still be on their way to the log and the keys then, under the slots' locks.
 func (l *Ledger) AwaitSlots(ctx context.Context, ranges []slots.Range) error {
 	for _, r := range ranges {
 		for slot := range r.All() {
@@ -182,13 +183,15 @@ func (l *Ledger) Empty() bool {
 	return len(l.prepared)+len(l.outcomes) == 0
 }
 
-// Records returns records from which Load builds the same ledger. The caller holds Order.
+// Records returns records from which Load builds the ledger as it is at one moment.
 func (l *Ledger) Records() (records []Record) {
-	for _, attempt := range l.InDoubt() {
-		records = append(records, Record{Kind: Prepared, ID: attempt.ID, Share: attempt.Share})
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	for _, id := range slices.SortedFunc(maps.Keys(l.prepared), ID.compare) {
+		records = append(records, Record{Kind: Prepared, ID: id, Share: l.prepared[id].Share})
 	}
-	for _, id := range l.Outcomes() {
-		records = append(records, Record{Kind: Committed, ID: id, Participants: l.Outcome(id)})
+	for _, id := range slices.SortedFunc(maps.Keys(l.outcomes), ID.compare) {
+		records = append(records, Record{Kind: Committed, ID: id, Participants: l.outcomes[id]})
 	}
 	return records
 }

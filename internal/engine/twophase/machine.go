@@ -72,6 +72,10 @@ const (
 	NoTimeout
 )
 
+// gatedInPatience is how many bytes are expected to pass the gate within a Machine's
+// Patience. An inquiry that overtook the vote for a larger share would abort it every time.
+const gatedInPatience = 8 << 20
+
 // Machine is one master's part in attempts, as their home and as a participant.
 type Machine struct {
 	Ledger *Ledger
@@ -186,7 +190,7 @@ func (m *Machine) Prepare(now time.Duration, id ID, share *Share) {
 		m.send(id.Home, VoteRead, id, m.keeps(GatedVote))
 	default:
 		m.log(Record{Kind: Prepared, ID: id, Share: *share}, nil)
-		m.sent[id] = now
+		m.sent[id] = now + m.Patience*time.Duration(len(share.Effects)/gatedInPatience)
 		m.send(id.Home, VoteYes, id, m.keeps(GatedVote))
 	}
 	m.Leave(id)
@@ -220,6 +224,9 @@ func (m *Machine) Receive(message Message) {
 // answer tells a participant in doubt what the log says, and makes that final (rule 5).
 func (m *Machine) answer(id ID, to topology.ShardID) {
 	if id.Home != m.shard || id.Epoch > m.epoch && m.keeps(OwnEpoch) {
+		return
+	}
+	if m.HasVoted(id, to) { // Only another shard is slow, and the outcome follows unasked.
 		return
 	}
 	outcome := Abort
@@ -262,6 +269,8 @@ func (m *Machine) announce(now time.Duration, id ID) {
 	for _, shard := range m.awaited(id) {
 		if _, exists := m.Host.Epoch(shard); exists {
 			m.send(shard, Commit, id, m.keeps(GatedOutcome))
+		} else { // A master's topology is no older than its log, so the shard has been removed.
+			m.dismiss(id, shard)
 		}
 	}
 }

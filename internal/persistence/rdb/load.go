@@ -62,7 +62,8 @@ func Load(ctx context.Context, r *bufio.Reader, keys *storage.Keyspace, o LoadOp
 	if err == nil {
 		keys.Catalog.Load(summary.Catalog)
 	}
-	if err == nil && o.Tx == nil { // A running node knows better than its file.
+	// A running node knows better than its file, and outside a cluster nobody could end a doubt.
+	if err == nil && o.Tx == nil && o.Settings.ClusterEnabled {
 		keys.Attempts.Load(summary.Attempts)
 	}
 	return summary, err

@@ -1,0 +1,35 @@
+package storage
+
+import (
+	"context"
+	"testing"
+	"testing/synctest"
+
+	"shoal/internal/base/database"
+	"shoal/internal/engine/twophase"
+	"shoal/slots"
+)
+
+// A commit takes its marks away first. A move that went on then would leave its effects behind.
+func TestAwaitOutcomesOutlastsTheLocksOfACommit(t *testing.T) {
+	k, slot := New(), slots.Of([]byte("a"))
+	defer k.Close()
+	synctest.Test(t, func(t *testing.T) {
+		id, tx, span := twophase.ID{Home: "home"}, k.NewTx(), slots.Range{First: slot, Last: slot}
+		k.Attempts.Apply(twophase.Record{Kind: twophase.Prepared, ID: id, Share: twophase.Share{Keys: []database.Key{{Name: "a"}}}})
+		ctx, cancel := context.WithCancel(t.Context())
+		result := make(chan error)
+		go func() { result <- k.AwaitOutcomes(ctx, span) }()
+		synctest.Wait()
+
+		tx.Lock(slot)
+		defer tx.Unlock()
+		tx.Linger(true) // so that the wait for the lock can be given up
+		defer tx.Linger(false)
+		k.Attempts.Apply(twophase.Record{Kind: twophase.Resolved, ID: id})
+		cancel()
+		if <-result == nil {
+			t.Error("it returned while the commit held the slot")
+		}
+	})
+}
