@@ -21,19 +21,23 @@ const (
 	registers = 2
 )
 
-// load is what the clients do. The mix has the same keys throughout. The ledgers
-// and the history grow as they run, so each round has its own.
+// load is what the clients do. The mix has the same keys throughout. The ledgers,
+// the bank and the history grow as they run, so each round has its own.
 type load struct {
 	seeds   []string
 	mix     *traffic.Mix
 	ledgers []*traffic.Ledger
 	history *traffic.History
+	// The bank's clients use the proxy, which no fault strikes.
+	proxy *proc.Server
+	bank  *traffic.Bank
 }
 
 func startLoad(t *testing.T, c *cluster) *load {
 	rig.Check(t, c.fillSlots())
 	l := &load{seeds: c.addrs, mix: traffic.StartMix(c.addrs, mixRate)}
 	l.mix.Stop()
+	l.proxy = proc.Run(t, proc.Options{Seeds: c.addrs})
 	return l
 }
 
@@ -51,6 +55,7 @@ func (l *load) begin(round int) error {
 		keys = append(keys, fmt.Sprintf("register%d.%d", round, i))
 	}
 	l.history = traffic.StartHistory(l.seeds, keys, traffic.GiveUp, traffic.GiveUp, 2*longestFault, 2*longestFault)
+	l.bank = traffic.StartBank(l.proxy.Addr(), fmt.Sprintf("bank%d", round), traffic.GiveUp, traffic.GiveUp, 2*longestFault, 2*longestFault, 2*longestFault)
 	l.mix.Resume()
 	return nil
 }
@@ -60,6 +65,7 @@ func (l *load) stop() {
 		ledger.Stop()
 	}
 	l.history.Stop()
+	l.bank.Stop()
 	l.mix.Stop()
 }
 
@@ -67,16 +73,13 @@ func (l *load) stop() {
 func (l *load) audit() (checked string, err error) {
 	transactions := 0
 	for _, ledger := range l.ledgers {
-		before := ledger.Served()
-		if err := proc.Poll(patience, func() error {
-			if ledger.Served() == before {
-				return errors.New("a healthy cluster takes no transactions")
-			}
-			return nil
-		}); err != nil {
+		if err := awaitMore("transactions", ledger.Served); err != nil {
 			return "nothing", err
 		}
 		transactions += ledger.Served()
+	}
+	if err := awaitMore("transfers across shards", l.bank.Served); err != nil {
+		return "nothing", err
 	}
 	l.stop()
 	for _, ledger := range l.ledgers {
@@ -84,10 +87,21 @@ func (l *load) audit() (checked string, err error) {
 		err = errors.Join(err, wrong, ledger.Erase(patience))
 	}
 	operations, wrong := l.history.Check(10 * time.Minute)
+	transfers, unsound := l.bank.Audit(patience, 10*time.Minute)
 	report, failed := l.mix.Finish(patience)
-	if err = errors.Join(err, wrong, failed); len(report.Wrong) > 0 {
+	if err = errors.Join(err, wrong, unsound, failed); len(report.Wrong) > 0 {
 		const shown = 5
 		err = errors.Join(err, fmt.Errorf("%d counters were wrong:\n%s", len(report.Wrong), strings.Join(report.Wrong[:min(shown, len(report.Wrong))], "\n")))
 	}
-	return fmt.Sprintf("%d transactions, %d accesses to registers, and %d raises of counters so far", transactions, operations, report.Writes), err
+	return fmt.Sprintf("%d transactions, %d accesses to registers, %s, and %d raises of counters so far", transactions, operations, transfers, report.Writes), err
+}
+
+func awaitMore(what string, served func() int) error {
+	before := served()
+	return proc.Poll(patience, func() error {
+		if served() == before {
+			return errors.New("a healthy cluster takes no " + what)
+		}
+		return nil
+	})
 }

@@ -114,15 +114,20 @@ func (h *History) Check(timeout time.Duration) (operations int, err error) {
 	for _, key := range slices.Sorted(maps.Keys(h.byKey)) {
 		ops := withoutUnseenWrites(h.byKey[key])
 		operations += len(ops)
-		switch result, info := porcupine.CheckOperationsVerbose(register, ops, timeout); result {
-		case porcupine.Ok:
-		case porcupine.Illegal:
-			err = errors.Join(err, fmt.Errorf("the history of %s is not linearizable:\n%s", key, describeImpasse(ops, info)))
-		default:
-			err = errors.Join(err, fmt.Errorf("checking the history of %s took over %v", key, timeout))
-		}
+		err = errors.Join(err, linearize(register, ops, key, timeout))
 	}
 	return operations, err
+}
+
+func linearize(model porcupine.Model, ops []porcupine.Operation, of string, timeout time.Duration) error {
+	switch result, info := porcupine.CheckOperationsVerbose(model, ops, timeout); result {
+	case porcupine.Ok:
+		return nil
+	case porcupine.Illegal:
+		return fmt.Errorf("the history of %s is not linearizable:\n%s", of, describeImpasse(ops, info))
+	default:
+		return fmt.Errorf("checking the history of %s took over %v", of, timeout)
+	}
 }
 
 // withoutUnseenWrites drops the unanswered writes that nobody saw. They can always
