@@ -101,7 +101,9 @@ func (w *Worker) span(c *Session, r *Request, out *resp.Writer) outcome {
 	if err != nil {
 		w.dropMessages()
 		out.Rewind(start)
-		c.DB, r.Args = db, args
+		if c.DB, r.Args = db, args; !c.watcher.Watching() {
+			c.watcher.Close() // A WATCH may have failed halfway, and the proxy lends the connection again.
+		}
 		return w.refuseAcross(c, r, out, anySlot, err)
 	}
 	for _, step := range watches {
@@ -156,7 +158,8 @@ func (w *Worker) refuseAcross(c *Session, r *Request, out *resp.Writer, anySlot 
 	case failure.Kind != 0 && w.task.ctx.Err() != nil:
 		return notAdmitted // The task says why it was ended.
 	case failure.Kind != 0 && w.task.Blocked():
-		return blocked // It has waited before, and keeps its place and its time.
+		w.task.waiter.GiveWay()
+		return blocked // It has waited before, and keeps its time.
 	case failure.Kind != 0:
 		err = redirection{Error("TRYAGAIN The request has had no effect, since " + failure.Text)}
 	case !errors.Is(err, crossshard.ErrNotHome):

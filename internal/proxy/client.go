@@ -170,7 +170,7 @@ func (c *client) run() {
 
 // advance does all that can be done for the client at the end of a round.
 func (c *client) advance() {
-	if c.held > 0 && c.sent == 0 && !c.cut {
+	if c.stopBlocking(); c.held > 0 && c.sent == 0 && !c.cut {
 		c.resume()
 	}
 	c.proceed()
@@ -183,6 +183,7 @@ func (c *client) advance() {
 		if c.closed {
 			break
 		}
+		c.stopBlocking()
 		var n int
 		var err error
 		if !c.corked() {
@@ -219,14 +220,27 @@ func (c *client) blocked() bool {
 	return last.traits&blocks != 0 && last.state == sent
 }
 
-// finished reports whether a client that is going has nothing more to hear. One
-// that is blocked must go at once, or it would take an element that nobody reads.
+// stopBlocking ends the wait of a client that is going, which would take an element that nobody
+// reads. Only the node knows whether it has taken one already, so that answers or closes the link.
+func (c *client) stopBlocking() {
+	if !c.leaving && !c.Ended || c.sequel != nil { // In a transaction nothing waits.
+		return
+	}
+	for i := c.queue.size - 1; i >= 0 && c.queue.at(i).traits&blocks != 0; i-- {
+		switch r := c.queue.at(i); {
+		case r.state == sent:
+			r.lease.closeWrite()
+		case r.state == held && !c.cut && (r.setback.tries > 0 || c.loop.outages[r.address()] != nil):
+			c.hangUp()
+		}
+	}
+}
+
+// finished reports whether a client that is going has nothing more to hear.
 func (c *client) finished() bool {
 	switch {
 	case !c.leaving && !c.Ended:
 		return false
-	case c.queue.size > 0 && c.blocked():
-		return true
 	case c.queue.size > 0 && (!c.cut || c.queue.at(0).state == sent):
 		return false
 	}

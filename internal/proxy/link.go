@@ -7,6 +7,8 @@ import (
 	"slices"
 	"time"
 
+	"golang.org/x/sys/unix"
+
 	"shoal/internal/engine"
 	"shoal/internal/server/eventloop"
 	"shoal/internal/wire/remote"
@@ -63,8 +65,10 @@ type link struct {
 	feed   *feed
 	relied bool
 	// id is the node's for the connection. retired means that it is not lent again.
-	id       int64
-	retired  bool
+	id      int64
+	retired bool
+	// shut means that nothing more is written: see closeWrite.
+	shut     bool
 	scanner  resp.Scanner
 	inFlight queue
 	// greetings counts the replies that must come before it is ready. No request
@@ -208,6 +212,14 @@ func (k *link) enlist() {
 	}
 }
 
+// closeWrite ends the stream after what has been written. The node then gives up a command that waits.
+func (k *link) closeWrite() {
+	if !k.shut {
+		k.shut, k.retired, k.heard = true, true, k.loop.Now
+		k.enlist()
+	}
+}
+
 func (k *link) transmit() {
 	if k.inUnsent = false; k.closed {
 		return
@@ -216,6 +228,9 @@ func (k *link) transmit() {
 	n, err := k.flush()
 	if err == nil {
 		err = k.Watch(true, k.Full)
+	}
+	if k.shut && k.Out.Unsent() == 0 {
+		_ = unix.Shutdown(k.FD, unix.SHUT_WR) // if the node has gone, reading tells
 	}
 	if k.exposed += int64(n); k.Session != nil {
 		k.exposed = k.written // TLS reports nothing as sent until all of its records are
@@ -247,6 +262,10 @@ func (k *link) Handle(e eventloop.Event) {
 		k.take(frame)
 	}
 	switch k.In.Keep(); {
+	case err == nil && k.shut: // It counts as broken once both have closed, though a reply may be unread.
+		if k.Ended {
+			k.Close()
+		}
 	case err == nil && (k.Ended || e.Broken):
 		k.fail("the node closed the connection")
 	case err != nil:
@@ -341,7 +360,7 @@ func (k *link) check() {
 		}
 	case k.deposed != 0 && min(silent, l.Now-k.deposed) > deposedGrace:
 		k.fail(k.address + " has failed or lost its place, and does not answer")
-	case k.ready && k.inFlight.at(0).traits&(patient|watches) == patient && k.inFlight.at(0).ifLost == nil:
+	case k.ready && !k.shut && k.inFlight.at(0).traits&(patient|watches) == patient && k.inFlight.at(0).ifLost == nil:
 	case silent > l.proxy.options.Timeout:
 		k.fail(fmt.Sprintf("no reply in %v", l.proxy.options.Timeout))
 	case silent > suspectAfter:

@@ -55,7 +55,7 @@ func (k *link) hello(options ...string) []string {
 
 // adjust changes the mode of a link for the requests that follow, if it should have another.
 func (k *link) adjust() {
-	if !k.ready || k.mode == k.wantedMode() {
+	if !k.ready || k.shut || k.mode == k.wantedMode() {
 		return
 	}
 	k.write(resp.AppendCommand(nil, k.hello()...))

@@ -122,7 +122,7 @@ func (s *subscriber) conclude(wanted []subscription, failure resp.Frame) {
 		}
 		c.confirm(one.kind, "subscribe", []byte(one.name))
 	}
-	c.push(s.early)
+	c.passOn(s.early)
 	s.settle()
 }
 
@@ -299,16 +299,14 @@ func (s *subscriber) told(k *link, push resp.Frame) (reply bool) {
 		// The slot has left. The node's answers to withdraw come when the link is no longer listed.
 		c.loop.proxy.watcher.Nudge(k.address)
 		c.missed()
-	case s.pending[one]:
-		if s.early = append(s.early, push...); !c.identity.resp3 {
-			s.early[len(s.early)-len(push)] = '*'
-		}
-		if len(s.early) > maxBuffered {
-			c.missed()
-		}
 	default:
-		if c.push(push); !c.identity.resp3 {
-			c.Out.Buf[len(c.Out.Buf)-len(push)] = '*'
+		if !c.identity.resp3 {
+			push[0] = '*'
+		}
+		if !s.pending[one] {
+			c.passOn(push)
+		} else if s.early = append(s.early, push...); len(s.early) > maxBuffered {
+			c.missed()
 		}
 	}
 	return false

@@ -70,15 +70,19 @@ func (c *client) retry(r *request, cause string) *setback {
 
 // lose settles a request whose link has broken. exposed means that the node may have read all of it.
 func (c *client) lose(r *request, k *link, exposed bool, cause string) {
-	if !exposed || r.traits&writes == 0 {
+	switch {
+	case k.shut: // The client is going, and the node was asked to close.
+	case !exposed || r.traits&writes == 0:
 		c.retry(r, k.address+": "+cause)
 		return
+	default:
+		c.loop.stats.unknown++
+		c.loop.proxy.options.Logger.Debug("closing a client whose write may or may not have run", "client", c.remote, "node", k.address, "cause", cause)
 	}
-	c.loop.stats.unknown++
-	c.loop.proxy.options.Logger.Debug("closing a client whose write may or may not have run", "client", c.remote, "node", k.address, "cause", cause)
 	r.state = lost
-	r.release()
-	c.noteWrite(r)
+	if r.release(); r.traits&writes != 0 {
+		c.noteWrite(r)
+	}
 	c.hangUp()
 }
 

@@ -18,6 +18,8 @@ type sequel struct {
 	others resp.Frames
 	reply  []byte
 	next   int
+	// messages must follow reply, which may confirm their subscriptions. They count among the client's early bytes.
+	messages []byte
 }
 
 // postpone makes a call the next command of a transaction, for its sequel.
@@ -56,6 +58,20 @@ func (c *client) runSequel() {
 		default:
 			c.sequel = nil
 			c.emit(s.reply)
+			// In RESP2, a client that has unsubscribed again would take them for replies.
+			if c.early -= len(s.messages); c.identity.resp3 || c.subscriber != nil {
+				c.Put(s.messages)
+			}
 		}
+	}
+}
+
+// passOn gives a subscriber its messages, after the reply to EXEC if that is being put together.
+func (c *client) passOn(messages []byte) {
+	if s := c.sequel; s != nil {
+		s.messages, c.early = append(s.messages, messages...), c.early+len(messages)
+		c.activate()
+	} else {
+		c.push(messages)
 	}
 }

@@ -156,6 +156,18 @@ func (w *Waiter) IsFirst() bool {
 	return w.place.Prev() == nil
 }
 
+// GiveWay sends a first Waiter to the back, since the others may not need the shard that it cannot
+// reach. If all are stuck they take turns, each of which lasts as long as Transact's patience.
+func (w *Waiter) GiveWay() {
+	all := &w.service.waiters
+	all.mu.Lock()
+	defer all.mu.Unlock()
+	if queue := all.queues[w.name]; w.place.Prev() == nil && queue.Len() > 1 {
+		queue.MoveToBack(w.place)
+		first(queue).wake()
+	}
+}
+
 // Leave gives the next Waiter its turn.
 func (w *Waiter) Leave() {
 	all := &w.service.waiters
