@@ -36,24 +36,9 @@ func (w *Worker) admit() (bool, error) {
 			return false, redirection{Error("REDIRECT " + master)}
 		}
 	}
-	if routes := state.Routes; routes != nil {
-		held, refusal := routes.Held && p.usesData(), Error("")
-		if len(p.slots) > 0 {
-			held, refusal = w.route(c, routes)
-			// A transaction may flush the paused slots beside a key that is served.
-			held = held || routes.Held && p.flags&WholeKeyspace != 0
-		} else if routes.Unverified && p.needsLease() && !state.Loading {
-			if refusal = errDown; routes.Standalone {
-				refusal = c.turnAway()
-			}
-		}
-		switch {
-		case refusal != "":
-			return false, redirection{refusal}
-		case held && state.Loading:
-			return false, errLoading
-		case held:
-			return false, nil
+	if state.Routes != nil {
+		if now, err := w.admitByRoutes(); !now {
+			return false, err
 		}
 	}
 	if p.flags&Write != 0 {
@@ -83,6 +68,28 @@ func (w *Worker) admit() (bool, error) {
 		return false, errDown
 	}
 	return false, nil
+}
+
+// admitByRoutes is the part of admit for a node of a cluster.
+func (w *Worker) admitByRoutes() (bool, error) {
+	p, c, state, routes := &w.plan, w.call.session, w.state, w.state.Routes
+	held, refusal := routes.Held && p.usesData(), Error("")
+	if len(p.slots) > 0 {
+		held, refusal = w.route(c, routes)
+		// A transaction may flush the paused slots beside a key that is served.
+		held = held || routes.Held && p.flags&WholeKeyspace != 0
+	} else if routes.Unverified && p.needsLease() && !state.Loading {
+		if refusal = errDown; routes.Standalone {
+			refusal = c.turnAway()
+		}
+	}
+	switch {
+	case refusal != "":
+		return false, redirection{refusal}
+	case held && state.Loading:
+		return false, errLoading
+	}
+	return !held, nil
 }
 
 // pausedBy reports whether CLIENT PAUSE holds the plan back. It lets replicas

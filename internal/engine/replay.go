@@ -8,6 +8,7 @@ import (
 
 	"shoal/internal/base/database"
 	"shoal/internal/config"
+	"shoal/internal/engine/twophase"
 	"shoal/internal/replication/replog"
 	"shoal/internal/wire/resp"
 )
@@ -194,24 +195,8 @@ func (r *Replayer) run(requests []Request, raw []byte) error {
 			err = fmt.Errorf("%w: %.40q: %w", ErrDiverged, requests[i].Args[0], err)
 		}
 	}
-	if first := r.DB; err == nil {
-		ledger := &w.engine.Keyspace.Attempts
-		if !w.call.Settings.ClusterEnabled { // Nobody could end a doubt here.
-			attempts = nil
-		}
-		if len(attempts) > 0 {
-			ledger.Order.Lock()
-		}
-		for _, record := range attempts {
-			ledger.Apply(record)
-		}
-		// What an importer adds to the catalog is logged only if it is new here, and a SELECT only if it is needed.
-		if r.DB = w.tx.DB; r.log != nil && (!w.importing || len(p.slots) > 0) {
-			w.tx.SetWritten(r.log(first, raw))
-		}
-		if len(attempts) > 0 {
-			ledger.Order.Unlock()
-		}
+	if err == nil {
+		r.relay(raw, attempts)
 	}
 	wholeKeyspace := p.flags&WholeKeyspace != 0 // serving a waiter makes another plan
 	w.commit()
@@ -223,6 +208,23 @@ func (r *Replayer) run(requests []Request, raw []byte) error {
 		w.engine.blocked.Each((*Task).poke) // they wait for keys that it did not name
 	}
 	return err
+}
+
+// relay takes a record that has been run, with its slots still locked.
+func (r *Replayer) relay(raw []byte, attempts []twophase.Record) {
+	w, first := r.worker, r.DB
+	if len(attempts) > 0 && w.call.Settings.ClusterEnabled { // Elsewhere nobody could end a doubt.
+		ledger := &w.engine.Keyspace.Attempts
+		ledger.Order.Lock()
+		defer ledger.Order.Unlock()
+		for _, record := range attempts {
+			ledger.Apply(record)
+		}
+	}
+	// What an importer adds to the catalog is logged only if it is new here, and a SELECT only if it is needed.
+	if r.DB = w.tx.DB; r.log != nil && (!w.importing || len(w.plan.slots) > 0) {
+		w.tx.SetWritten(r.log(first, raw))
+	}
 }
 
 // makeRoom never holds a queued record to the budget. It may have been acknowledged,

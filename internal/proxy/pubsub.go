@@ -150,9 +150,9 @@ func (c *client) confirm(k kind, action string, name []byte) {
 
 // unsubscribe waits for the nodes, so that the client gets each message that has counted it, and no later one counts it.
 func (c *client) unsubscribe(k kind, args [][]byte) {
-	s, names := c.subscriber, make([][]byte, len(args))
-	for i, name := range args {
-		names[i] = append([]byte{}, name...)
+	s, names := c.subscriber, make([][]byte, 0, len(args))
+	for _, name := range args {
+		names = append(names, append([]byte{}, name...))
 	}
 	if len(names) == 0 && s != nil {
 		for one := range s.subscriptions {

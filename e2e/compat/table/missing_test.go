@@ -117,7 +117,7 @@ func TestSettingsMayNameEachOfThePeersCommands(t *testing.T) {
 			t.Errorf("%v; see internal/engine/acl/absent.go", err)
 		}
 	}
-	for _, mistyped := range []string{"-flushal", "-@dangerus", "-debug|relaod", "-module|lod"} {
+	for _, mistyped := range []string{"-flushal", "-@dangerouz", "-debug|relaod", "-module|lod"} {
 		if _, err := conn.Call("ACL", "SETUSER", "app", mistyped); err == nil {
 			t.Errorf("%s was taken", mistyped)
 		}

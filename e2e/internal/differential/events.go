@@ -59,7 +59,7 @@ func (e *Events) Compare(ignored ...string) {
 	maps.Copy(all, theirs)
 	counted := func(events []string) []string {
 		events = slices.DeleteFunc(slices.Clone(events), func(event string) bool { return slices.Contains(ignored, event) })
-		return slices.CompactFunc(events, func(a, b string) bool { return a == b && a == "keymiss" })
+		return slices.CompactFunc(events, func(a, b string) bool { return a == "keymiss" && b == "keymiss" })
 	}
 	for channel := range all {
 		if _, key, _ := strings.Cut(channel, ":"); !slices.Equal(counted(ours[channel]), counted(theirs[channel])) {

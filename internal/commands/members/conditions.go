@@ -2,6 +2,7 @@ package members
 
 import (
 	"fmt"
+
 	"shoal/internal/engine"
 )
 

@@ -69,11 +69,12 @@ func (o *addOptions) repeats(c *engine.Call, s opened, pairs [][]byte) bool {
 
 func configure(c *engine.Call) error {
 	s, err := edit(c, c.Args[1])
-	if err != nil {
+	switch {
+	case err != nil:
 		return err
-	} else if s.missing() {
+	case s.missing():
 		return engine.ErrNoSuchKey
-	} else if len(c.Args) == 2 {
+	case len(c.Args) == 2:
 		return engine.Error("ERR At least one parameter must be specified")
 	}
 	var given stream.Window

@@ -11,10 +11,11 @@ import (
 	"shoal/internal/wire/resp"
 )
 
+const errBoundsCross engine.Error = "ERR LBOUND can't be greater than UBOUND"
+
 const (
-	errBoundsCross  engine.Error = "ERR LBOUND can't be greater than UBOUND"
-	errNotAnInteger              = " is not an integer or out of range"
-	errNotAFloat                 = " is not a valid float"
+	errNotAnInteger = " is not an integer or out of range"
+	errNotAFloat    = " is not a valid float"
 )
 
 // increment is what INCREX asks for.
@@ -77,7 +78,7 @@ func (o *increment) checkStep(text []byte) error {
 
 // readBounds replaces low and high with those that were given.
 func readBounds[N any](c *engine.Call, o *increment, low, high *N, parse func([]byte) (N, bool), refusal string) error {
-	ok := true
+	var ok bool
 	if o.low != 0 {
 		if *low, ok = parse(c.Args[o.low]); !ok {
 			return engine.Error("ERR LBOUND" + refusal)
@@ -192,11 +193,12 @@ func (o *increment) addFloat(c *engine.Call) error {
 	step, _ := longdouble.Parse(c.Args[o.step])
 	sum, finite := n.Add(step)
 	within := sum
-	if sum.Compare(low) < 0 {
+	switch {
+	case sum.Compare(low) < 0:
 		within = low
-	} else if sum.Compare(high) > 0 {
+	case sum.Compare(high) > 0:
 		within = high
-	} else if !finite {
+	case !finite:
 		within = longdouble.Largest(sum.Compare(n))
 	}
 	applied, finite := within.Add(n.Negated())

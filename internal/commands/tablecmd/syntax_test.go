@@ -10,13 +10,14 @@ func spell(arguments []argument, separator string) string {
 	var all []string
 	for _, a := range arguments {
 		text := a.name
-		switch {
-		case a.kind == pureToken:
+		switch a.kind {
+		case pureToken:
 			text = ""
-		case a.kind == oneOf:
+		case oneOf:
 			text = "(" + spell(a.parts, " | ") + ")"
-		case a.kind == block:
+		case block:
 			text = "(" + spell(a.parts, " ") + ")"
+		default:
 		}
 		if text = strings.TrimSpace(a.token + " " + text); a.repeats {
 			text += "..."

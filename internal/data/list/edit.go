@@ -96,7 +96,8 @@ func (l *List) cutChunk(i, number, within, n int) {
 		l.removeChunks(number, 1)
 		return
 	}
-	from, to := c.offsetOf(within), 0
+	var to int
+	from := c.offsetOf(within)
 	if n == 1 {
 		to = c.after(from)
 	} else {

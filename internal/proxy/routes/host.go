@@ -71,7 +71,7 @@ func (w *Watcher) readHost() {
 		read.Shards = append(read.Shards, entry)
 	}
 	m := newMap(read, w.options.Zone)
-	m.Generation, m.Version = string(t.Generation.ID), int64(t.Version)
+	m.Generation, m.Version = t.Generation.ID, int64(t.Version)
 	m.Spans, m.Standalone = t.SpokenByAll() >= topology.LevelDatabases, t.Sentinel != ""
 	if old := w.Map(); old == nil || !old.equal(m) {
 		w.current.Store(m)

@@ -54,7 +54,8 @@ func pack(s *lua.State) int {
 // put writes a first byte, and then so many of a number.
 func (p packer) put(code byte, n uint64, size int) {
 	p.out.Grow(1 + size)
-	b := append(p.out.Bytes, code)
+	b := p.out.Bytes
+	b = append(b, code)
 	for shift := 8 * (size - 1); shift >= 0; shift -= 8 {
 		b = append(b, byte(n>>shift))
 	}

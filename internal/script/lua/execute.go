@@ -8,7 +8,7 @@ package lua
 // method, after which they are loaded again. As every value but a number reads as
 // NaN, arithmetic checks its result and not its operands.
 //
-//nolint:gocognit,gocritic,staticcheck // one switch is what makes it fast, and x == x tests for NaN
+//nolint:gocognit,staticcheck // one switch is what makes it fast, and x == x tests for NaN
 func (s *State) execute() {
 	for {
 		if s.steps < 0 || s.due {

@@ -295,12 +295,13 @@ func (c *compiler) constructor() *expression {
 
 func (c *compiler) item() *expression {
 	var key *expression
-	if c.accept('[') {
+	switch {
+	case c.accept('['):
 		key = c.expression()
 		c.expect(']')
-	} else if c.token == tokenName && c.following() == '=' {
+	case c.token == tokenName && c.following() == '=':
 		key = c.stringNode(c.identifier())
-	} else {
+	default:
 		return c.expression()
 	}
 	c.expect('=')

@@ -75,7 +75,8 @@ func (m *matcher) startArg() int {
 func find(s *State) int {
 	var m matcher
 	m.start(s)
-	start, end := m.startArg(), noMatch
+	var end int
+	start := m.startArg()
 	if s.Arg(4).Truthy() || !bytes.ContainsAny(m.pattern, "^$*+?.([%-") {
 		start, end = m.searchPlain(start, s.StringArg(2))
 	} else {

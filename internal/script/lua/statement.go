@@ -227,7 +227,8 @@ func (c *compiler) assignment(first *expression) {
 			c.fail("syntax error")
 		} else if count > maxLocals {
 			c.tooMany(c.function, maxLocals, "variables in assignment")
-		} else if !c.accept(',') {
+		}
+		if !c.accept(',') {
 			break
 		}
 		last.next = c.suffixed()

@@ -101,7 +101,7 @@ func (s *script) run(verb string, args []string) string {
 	case "values": // values a b
 		var texts []string
 		for _, key := range args {
-			texts = append(texts, fmt.Sprint([]byte(s.values()[strings.Index(keyNames, key)])))
+			texts = append(texts, fmt.Sprintf("%d", []byte(s.values()[strings.Index(keyNames, key)])))
 		}
 		return strings.Join(texts, " ")
 	case "ledger": // ledger of p1
