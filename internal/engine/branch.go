@@ -106,10 +106,8 @@ func (b *branch) await(ctx context.Context, locks *crossshard.Locks) error {
 		case mark == nil:
 			b.note(locks)
 			return nil
-		case isStuck(mark):
+		case isStuck(mark) && !locks.Whole, time.Since(mark.Since) > crossshard.WholePatience:
 			return notNow(inDoubt)
-		case locks.Whole:
-			w.engine.Across.Hold(holdForMarks)
 		}
 		select {
 		case <-changed:

@@ -17,6 +17,8 @@ const (
 	MaxDuration = 30 * time.Second
 	// lockPatience bounds a wait for locks, since the attempt holds other shards' meanwhile.
 	lockPatience = 250 * time.Millisecond
+	// WholePatience is that for a whole shard, whose open attempts must all end first.
+	WholePatience = time.Second
 )
 
 // Branch is an attempt's hold on this node's keys. One goroutine at a time uses it, and
@@ -61,7 +63,7 @@ type branch struct {
 // cannot have one. It needs the lock.
 func (s *Service) branchFor(home topology.NodeID, m *message) *branch {
 	b, now := s.branches[m.ID], s.now()
-	if m.first && b == nil && (m.locks.Whole || now >= time.Duration(s.holdUntil.Load())) && s.passesCuts(now) && s.machine.Join(m.ID) {
+	if m.first && b == nil && (m.locks.Whole || s.wantingAll.Load() == 0 && now >= time.Duration(s.holdUntil.Load())) && s.passesCuts(now) && s.machine.Join(m.ID) {
 		b = &branch{id: m.ID, home: home, began: now, state: s.state, Branch: s.NewBranch()}
 		b.ctx, b.stop = context.WithCancel(context.Background())
 		s.branches[m.ID] = b
@@ -118,9 +120,7 @@ func (s *Service) runSteps(b *branch, m *message) *message {
 	case b == nil:
 		err = errNoBranch
 	case m.waits:
-		ctx, cancel := context.WithTimeout(b.ctx, lockPatience)
-		err = b.Begin(ctx, m.client, &m.locks)
-		cancel()
+		err = s.awaitLocks(b, m)
 	case m.first:
 		err = b.Begin(b.ctx, m.client, nil)
 	}
@@ -134,6 +134,20 @@ func (s *Service) runSteps(b *branch, m *message) *message {
 		answer.coverage = b.Coverage()
 	}
 	return answer
+}
+
+// awaitLocks begins a branch that waits. While one waits for the whole shard no other begins,
+// or it would seldom find every slot free at once.
+func (s *Service) awaitLocks(b *branch, m *message) error {
+	patience := lockPatience
+	if m.locks.Whole {
+		patience = WholePatience
+		s.wantingAll.Add(1)
+		defer s.wantingAll.Add(-1)
+	}
+	ctx, cancel := context.WithTimeout(b.ctx, patience)
+	defer cancel()
+	return b.Begin(ctx, m.client, &m.locks)
 }
 
 // work does for a participant what a message from its home asks.

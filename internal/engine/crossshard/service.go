@@ -54,6 +54,8 @@ type Service struct {
 	seq     atomic.Uint64
 	// holdUntil is the time since started until which no branch begins.
 	holdUntil atomic.Int64
+	// wantingAll counts the branches that wait for every slot.
+	wantingAll atomic.Int32
 	// working counts the goroutines that run steps or apply outcomes.
 	working sync.WaitGroup
 	// gatedAdded is sent when gated grows.
