@@ -32,7 +32,7 @@ func (w *Worker) markInTheWay() *twophase.InDoubt {
 		return ledger.Oldest(nil)
 	case p.flags&Roaming != 0:
 		// It takes one slot at a time, and need see only what had been answered when it came.
-		if mark := ledger.Oldest(nil); mark != nil && p.usesData() && (w.task == nil || mark.Since.Before(w.task.created)) {
+		if mark := ledger.OldestUnapplied(); mark != nil && p.usesData() && (w.task == nil || mark.Since.Before(w.task.created)) {
 			return mark
 		}
 	case p.flags&(Script|CrossesDatabases) != 0, p.watches, len(p.keys) == 0 && p.flags&Write != 0:

@@ -156,3 +156,17 @@ func TestAKilledScriptLeavesNothingOnAnyShard(t *testing.T) {
 	}
 	play(t, conn, `MGET a b c -> *["1" "2" "3"]`)
 }
+
+func TestAScanSeesEveryWriteThatWasAnswered(t *testing.T) {
+	t.Parallel()
+	c := rig.Run(t, rig.Options{})
+	home, _ := c.MustShard(t, "a")
+	participant, _ := c.MustShard(t, "b")
+	writer, reader := connect(t, home, "SPAN"), participant.Connect(t)
+	for range 300 {
+		play(t, writer, "MSET a 1 b 1 -> +OK")
+		play(t, reader, `SCAN 0 -> *["0" *["b"]]`)
+		play(t, writer, "DEL a b -> :2")
+		play(t, reader, "DBSIZE -> :0")
+	}
+}

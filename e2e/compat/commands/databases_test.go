@@ -103,8 +103,9 @@ func send(t *testing.T, conn *wire.Conn, lines ...string) (last wire.Reply) {
 func TestMonitorAndClientListShowTheDatabase(t *testing.T) {
 	varying := regexp.MustCompile(`^[\d.]+ | 127\.[\d.:]+`)
 	sameOnBoth(t, func(server *proc.Server) (seen []string) {
-		monitor, conn := server.Connect(t), server.Connect(t)
+		monitor := server.Connect(t)
 		send(t, monitor, "MONITOR")
+		conn := server.Connect(t) // only now, so that it has the higher id
 		send(t, conn, "SET a 1", "SELECT 3", "SET a 1", "MOVE a 4", "EVAL redis.call('SELECT',4)redis.call('GET','a') 0", "GET a",
 			"MULTI", "GET a", "SELECT 5", "GET a", "EXEC", "ECHO end")
 		for len(seen) == 0 || !strings.Contains(seen[len(seen)-1], "ECHO") {

@@ -31,6 +31,7 @@ type Ledger struct {
 	mu       sync.Mutex
 	prepared map[ID]*InDoubt
 	marks    map[database.Key]*InDoubt
+	applying []*InDoubt
 	outcomes map[ID][]topology.ShardID
 }
 
@@ -82,7 +83,7 @@ func (l *Ledger) mark(attempt *InDoubt, change int32) {
 	}
 }
 
-// HasMarks reports whether any attempt is in doubt.
+// HasMarks reports whether any attempt is in doubt, or being applied.
 func (l *Ledger) HasMarks() bool { return l.count.Load() > 0 }
 
 // InSlot reports whether any key of a slot is marked. No mark is added while the caller holds the slot.
@@ -119,6 +120,36 @@ func (l *Ledger) Oldest(match func(*InDoubt) bool) (oldest *InDoubt) {
 	defer l.mu.Unlock()
 	for _, attempt := range l.prepared {
 		if (oldest == nil || attempt.Since.Before(oldest.Since)) && (match == nil || match(attempt)) {
+			oldest = attempt
+		}
+	}
+	return oldest
+}
+
+// Applying says that an attempt's effects are on their way to the keys, until done is
+// called. Its marks go first, since its slots are locked, but a scan locks none.
+func (l *Ledger) Applying(attempt *InDoubt) (done func()) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.applying = append(l.applying, attempt)
+	l.count.Add(1)
+	return func() {
+		l.mu.Lock()
+		defer l.mu.Unlock()
+		i := slices.Index(l.applying, attempt)
+		l.applying = slices.Delete(l.applying, i, i+1)
+		l.count.Add(-1)
+		l.changed.Fire()
+	}
+}
+
+// OldestUnapplied is Oldest of all attempts, with those that are being applied.
+func (l *Ledger) OldestUnapplied() *InDoubt {
+	oldest := l.Oldest(nil) // first, since one is being applied before it leaves these
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	for _, attempt := range l.applying {
+		if oldest == nil || attempt.Since.Before(oldest.Since) {
 			oldest = attempt
 		}
 	}
