@@ -102,7 +102,7 @@ func fakeMaster(t *testing.T, replica *proc.Server) net.Conn {
 	rig.Check(t, err)
 	t.Cleanup(func() { _ = conn.Close() })
 	rig.Check(t, conn.SetDeadline(time.Now().Add(proc.Patience)))
-	_, err = io.WriteString(conn, "+OK\r\n+OK\r\n")
+	_, err = io.WriteString(conn, "+OK\r\n+OK\r\n+OK\r\n")
 	rig.Check(t, err)
 	return conn
 }

@@ -22,7 +22,7 @@ func awaitLevels(t *testing.T, n *rig.Node, spoken, committed topology.Level) {
 	})
 }
 
-// useLevel is a command that needs this release's level.
+// useLevel is a command that needs topology.LevelSafeguards, which the last release lacks.
 var useLevel = []string{"CLUSTER", "CLEAR-LOSSES", "1"}
 
 // wantStop starts the release on a node's directory, and waits until it has stopped with a reason.
@@ -70,18 +70,18 @@ func TestALevelWaitsForEveryNodeAndThenNeverFalls(t *testing.T) {
 		_, err := master.Call(useLevel...)
 		return err
 	})
-	awaitLevels(t, master, this.level, this.level)
+	awaitLevels(t, master, this.level, topology.LevelSafeguards)
 	for _, n := range []*rig.Node{voter, listener} {
 		// First its directory is from before the commit, and then from after it.
 		last.wantStop(t, n.Server, "newer release")
 		this.start(t, n.Server)
-		awaitLevels(t, n, this.level, this.level)
+		awaitLevels(t, n, this.level, topology.LevelSafeguards)
 		rig.Check(t, n.Terminate())
 		last.wantStop(t, n.Server, "run a newer release")
 		this.start(t, n.Server)
 	}
 	this.awaitHealthy(t, c)
-	awaitLevels(t, master, this.level, this.level)
+	awaitLevels(t, master, this.level, topology.LevelSafeguards)
 	awaitEqualCopies(t, c)
 	wantSample(t, want, sampleOf(t, master.Server))
 }

@@ -45,7 +45,7 @@ func commandsOf(list wire.Reply) (all []declared) {
 		subcommands := commandsOf(info.Elems[9])
 		if all = append(all, subcommands...); len(subcommands) == 0 || arity == -1 {
 			words = append(words, slices.Repeat([]string{"1"}, max(arity, -arity)-len(words))...)
-			all = append(all, declared{strings.Join(words, " "), info.Elems[2].Strings(), info.Elems[3].Text != "0"})
+			all = append(all, declared{strings.Join(words, " "), info.Elems[2].Strings(), info.Elems[3].Text != "0" && !strings.Contains(info.Elems[8].String(), "not_key")})
 		}
 	}
 	return all
