@@ -47,6 +47,8 @@ type Keyspace struct {
 	flushes   atomic.Uint64
 	lingering slotBits
 	demanded  slotBits
+	// outOfOrder is the right of lockEach to keep a slot while it waits for a lower one.
+	outOfOrder sync.Mutex
 
 	accounting accounting
 	snapshots  snapshots

@@ -91,10 +91,11 @@ func (t *Tx) Lock(ascending ...slots.Slot) {
 const patience = 10 * time.Millisecond
 
 // lockEach locks n slots. One that is held for long must not stall the others,
-// so it is awaited with none of them locked. It is then kept, out of order; two
-// who thus block each other give up after different times.
+// so it is awaited with none of them locked. One caller at a time may then keep it,
+// out of order: if all did, two queues could block each other for ever.
 func (k *Keyspace) lockEach(n int, nth func(int) slots.Slot) {
 	const none = -1
+	mayKeep := false
 	for i, awaited := 0, none; i < n; i++ {
 		if i == awaited || k.slots[nth(i)].lockPatiently() {
 			continue
@@ -106,7 +107,14 @@ func (k *Keyspace) lockEach(n int, nth func(int) slots.Slot) {
 			k.slots[nth(awaited)].mu.Unlock()
 		}
 		k.slots[nth(i)].mu.Lock()
+		if mayKeep = mayKeep || i > 0 && k.outOfOrder.TryLock(); i > 0 && !mayKeep {
+			k.slots[nth(i)].mu.Unlock()
+			i = none
+		}
 		i, awaited = -1, i
+	}
+	if mayKeep {
+		k.outOfOrder.Unlock()
 	}
 }
 
