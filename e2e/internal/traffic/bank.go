@@ -83,13 +83,14 @@ func StartBank(addr, name string, timeouts ...time.Duration) *Bank {
 		b.running.Go(func() {
 			client := NewClient([]string{addr}, timeout)
 			defer client.Close()
-			for n := 0; ctx.Err() == nil; n++ {
+			for n, answered := 0, true; ctx.Err() == nil; n++ {
 				var in transfer
-				if id%2 == 0 {
+				// Each unanswered transfer doubles the audit's search, so a client that is not served only reads.
+				if id%2 == 0 && answered {
 					in = transfer{from: rand.IntN(accounts), amount: 1 + rand.Int64N(1e6), receipt: fmt.Sprintf("%s:receipt:%d.%d", name, id, n)}
 					in.to = (in.from + 1 + rand.IntN(accounts-1)) % accounts
 				}
-				b.run(client, id, in)
+				answered = b.run(client, id, in)
 				time.Sleep(rand.N(10 * pace))
 			}
 		})
@@ -117,7 +118,7 @@ func (b *Bank) commands(in transfer, byScript bool) [][]string {
 	return [][]string{{"MULTI"}, {"DECRBY", keys[in.from], amount}, {"INCRBY", keys[in.to], amount}, {"INCR", in.receipt}, {"EXEC"}}
 }
 
-func (b *Bank) run(client *Client, id int, in transfer) {
+func (b *Bank) run(client *Client, id int, in transfer) (answered bool) {
 	call := b.now()
 	reply, err := client.send(b.addr, b.commands(in, rand.IntN(2) == 0))
 	op := porcupine.Operation{ClientId: id, Input: in, Call: call, Return: b.now()}
@@ -125,7 +126,7 @@ func (b *Bank) run(client *Client, id int, in transfer) {
 	case err == nil && reply.Err() == nil:
 		op.Output = statement{known: true, saw: b.read(in, reply.Elems)}
 	case in.receipt == "":
-		return
+		return false
 	case errors.Is(err, ErrUnknown):
 		op.Output, op.Return = statement{}, math.MaxInt64
 	default:
@@ -134,6 +135,7 @@ func (b *Bank) run(client *Client, id int, in transfer) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	b.ops = append(b.ops, op)
+	return op.Return != math.MaxInt64
 }
 
 func (b *Bank) now() int64 { return int64(time.Since(b.began)) }
