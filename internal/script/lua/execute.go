@@ -1,5 +1,7 @@
 package lua
 
+import "math"
+
 // execute runs the Lua function on top of the stack until one that Go called
 // returns, or the coroutine yields.
 //
@@ -8,7 +10,7 @@ package lua
 // method, after which they are loaded again. As every value but a number reads as
 // NaN, arithmetic checks its result and not its operands.
 //
-//nolint:gocognit,staticcheck // one switch is what makes it fast, and x == x tests for NaN
+//nolint:gocognit // one switch is what makes it fast
 func (s *State) execute() {
 	for {
 		if s.steps < 0 || s.due {
@@ -99,22 +101,22 @@ func (s *State) execute() {
 					}
 				}
 			case opAdd:
-				if x := r[i.b()].Float() + r[i.c()].Float(); x == x {
+				if x := r[i.b()].Float() + r[i.c()].Float(); !math.IsNaN(x) {
 					r[i.a()] = number(x)
 					continue
 				}
 			case opSub:
-				if x := r[i.b()].Float() - r[i.c()].Float(); x == x {
+				if x := r[i.b()].Float() - r[i.c()].Float(); !math.IsNaN(x) {
 					r[i.a()] = number(x)
 					continue
 				}
 			case opMul:
-				if x := r[i.b()].Float() * r[i.c()].Float(); x == x {
+				if x := r[i.b()].Float() * r[i.c()].Float(); !math.IsNaN(x) {
 					r[i.a()] = number(x)
 					continue
 				}
 			case opDiv:
-				if x := r[i.b()].Float() / r[i.c()].Float(); x == x {
+				if x := r[i.b()].Float() / r[i.c()].Float(); !math.IsNaN(x) {
 					r[i.a()] = number(x)
 					continue
 				}
@@ -124,22 +126,22 @@ func (s *State) execute() {
 					continue
 				}
 			case opAddK:
-				if x := r[i.b()].Float() + k[i.x()].Float(); x == x {
+				if x := r[i.b()].Float() + k[i.x()].Float(); !math.IsNaN(x) {
 					r[i.a()] = number(x)
 					continue
 				}
 			case opSubK:
-				if x := r[i.b()].Float() - k[i.x()].Float(); x == x {
+				if x := r[i.b()].Float() - k[i.x()].Float(); !math.IsNaN(x) {
 					r[i.a()] = number(x)
 					continue
 				}
 			case opMulK:
-				if x := r[i.b()].Float() * k[i.x()].Float(); x == x {
+				if x := r[i.b()].Float() * k[i.x()].Float(); !math.IsNaN(x) {
 					r[i.a()] = number(x)
 					continue
 				}
 			case opDivK:
-				if x := r[i.b()].Float() / k[i.x()].Float(); x == x {
+				if x := r[i.b()].Float() / k[i.x()].Float(); !math.IsNaN(x) {
 					r[i.a()] = number(x)
 					continue
 				}
@@ -149,7 +151,7 @@ func (s *State) execute() {
 					continue
 				}
 			case opNeg:
-				if x := r[i.b()].Float(); x == x {
+				if x := r[i.b()].Float(); !math.IsNaN(x) {
 					r[i.a()] = number(-x)
 					continue
 				}
