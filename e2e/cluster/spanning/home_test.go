@@ -91,7 +91,7 @@ func TestTransfersKeepTheTotalThroughFailovers(t *testing.T) {
 	for _, key := range []string{"a", "b", "c"} {
 		before := transfers.Load()
 		proc.Eventually(t, "transfers go on", func() error {
-			if transfers.Load() < before+20 {
+			if transfers.Load() < before+200 {
 				return errors.New("too few so far")
 			}
 			return nil
