@@ -3,7 +3,7 @@ package storage
 import (
 	"context"
 	"testing"
-	"testing/synctest"
+	"time"
 
 	"shoal/internal/base/database"
 	"shoal/internal/engine/twophase"
@@ -14,22 +14,21 @@ import (
 func TestAwaitOutcomesOutlastsTheLocksOfACommit(t *testing.T) {
 	k, slot := New(), slots.Of([]byte("a"))
 	defer k.Close()
-	synctest.Test(t, func(t *testing.T) {
-		id, tx, span := twophase.ID{Home: "home"}, k.NewTx(), slots.Range{First: slot, Last: slot}
-		k.Attempts.Apply(twophase.Record{Kind: twophase.Prepared, ID: id, Share: twophase.Share{Keys: []database.Key{{Name: "a"}}}})
-		ctx, cancel := context.WithCancel(t.Context())
-		result := make(chan error)
-		go func() { result <- k.AwaitOutcomes(ctx, span) }()
-		synctest.Wait()
+	id, tx, span := twophase.ID{Home: "home"}, k.NewTx(), slots.Range{First: slot, Last: slot}
+	k.Attempts.Apply(twophase.Record{Kind: twophase.Prepared, ID: id, Share: twophase.Share{Keys: []database.Key{{Name: "a"}}}})
+	ctx, cancel := context.WithCancel(t.Context())
+	result := make(chan error)
+	go func() { result <- k.AwaitOutcomes(ctx, span) }()
+	time.Sleep(patience) // A wait for a mutex would stop the clock of synctest.
 
-		tx.Lock(slot)
-		defer tx.Unlock()
-		tx.Linger(true) // so that the wait for the lock can be given up
-		defer tx.Linger(false)
-		k.Attempts.Apply(twophase.Record{Kind: twophase.Resolved, ID: id})
-		cancel()
-		if <-result == nil {
-			t.Error("it returned while the commit held the slot")
-		}
-	})
+	tx.Lock(slot)
+	defer tx.Unlock()
+	tx.Linger(true) // so that the wait for the lock can be given up
+	defer tx.Linger(false)
+	k.Attempts.Apply(twophase.Record{Kind: twophase.Resolved, ID: id})
+	time.Sleep(patience)
+	cancel()
+	if <-result == nil {
+		t.Error("it returned while the commit held the slot")
+	}
 }
