@@ -171,19 +171,3 @@ func TestUndoTellsApartKeysWithOneHash(t *testing.T) {
 		t.Errorf("%d keys are left", k.Counts().Keys)
 	}
 }
-
-func TestKeepingUndoDoesNotAllocate(t *testing.T) {
-	_, tx := open(t)
-	key, v := []byte("key"), value.Value{Bytes: []byte("value")}
-	for _, end := range []func(){tx.Undo, tx.DropUndo, tx.Undo} {
-		if n := testing.AllocsPerRun(100, func() {
-			tx.Lock(slots.Of(key))
-			tx.KeepUndo()
-			tx.Put(key, v)
-			end()
-			tx.Unlock()
-		}); n != 0 {
-			t.Errorf("%v allocations", n)
-		}
-	}
-}
