@@ -22,9 +22,13 @@ const (
 	// LevelDatabases adds, to logs and snapshots, databases other than 0, hash fields
 	// that expire, and the commands that came with them.
 	LevelDatabases
+	// LevelShared adds the users and settings of a cluster.
+	LevelShared
+	// LevelFeed adds what the change feed needs of the log, and the standby.
+	LevelFeed
 
 	// Spoken is the newest level that this release speaks.
-	Spoken = LevelDatabases
+	Spoken = LevelFeed
 )
 
 // SpokenByAll returns the newest level that every node, live or not, speaks. It
