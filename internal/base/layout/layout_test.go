@@ -32,7 +32,7 @@ var rows = [][]string{
 	{"internal/persistence/aof", "internal/persistence/rebuild", "internal/observe/bigkeys", "internal/persistence/setaside"},
 	{"internal/server/eventloop", "internal/persistence/rdb"},
 	{"storage", "internal/replication/rolechange", "gossip", "internal/engine/pubsub", "internal/wire/transport", "internal/wire/psync"},
-	{"internal/script/catalog", "internal/engine/twophase", "internal/engine/admission"},
+	{"internal/script/catalog", "internal/engine/twophase", "internal/replication/logmark", "internal/engine/admission"},
 	{"internal/engine/tracking", "internal/observe/activity", "internal/replication/replog", "internal/topology", "internal/data", "internal/wire/certs", "internal/wire/slotmap"},
 	{"internal/wire/rdbwire"},
 	{"slots", "internal/wire/remote", "internal/operator/progress", "internal/wire/resp", "internal/config", "internal/data/arena", "internal/base/memory"},
