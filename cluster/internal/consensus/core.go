@@ -242,6 +242,8 @@ func (c *Core) receive(from topology.NodeID, m Message) {
 		c.onBeat(from, *m.Beat)
 	case m.Step != nil:
 		c.onStep(*m.Step)
+	case m.Fork != nil:
+		c.onFork(from, m.Version, *m.Fork)
 	case m.Ack != nil:
 		c.onAck(from, *m.Ack)
 	case m.Proposal != nil:

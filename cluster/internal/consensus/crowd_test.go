@@ -95,7 +95,7 @@ func newCrowd(t *testing.T, size int) *crowd {
 		byID: map[topology.NodeID]*member{}, byAddress: map[string]*member{}, steps: map[*Step]Snapshot{},
 	}
 	for i := range size {
-		m := &member{crowd: c, profile: topology.Profile{IP: fmt.Sprintf("10.0.%d.%d", i/250, 1+i%250), Port: 6379, BusPort: 16379}}
+		m := &member{crowd: c, profile: topology.Profile{Level: topology.Spoken, IP: fmt.Sprintf("10.0.%d.%d", i/250, 1+i%250), Port: 6379, BusPort: 16379}}
 		state := NewState(c.rng, m.profile)
 		m.id, m.view = state.Self, state.Snapshot.Topology
 		m.machine = shard.New(shard.Config{NodeTimeout: crowdTimeout}, m.id, shard.Stored{}, m.view)

@@ -44,36 +44,3 @@ func (c *Core) Leftover() bool { return c.shown.Leftover }
 // Former returns the topology that forgot this node, or nil if it has been
 // restarted or reset since, or has found a new use.
 func (c *Core) Former() *topology.Topology { return c.former }
-
-// Survey asks every node for its topology, so that a TakeOver that follows
-// builds on the latest that is in reach.
-func (c *Core) Survey(now time.Duration) {
-	c.step(now, func() {
-		for _, node := range c.topology().Nodes {
-			if node.ID != c.state.Self {
-				c.sendInquiry(&node)
-			}
-		}
-	})
-}
-
-// TakeOver starts a new generation with this node as its only voter, and the
-// changes applied. The nodes in reach adopt it, and more voters are appointed
-// from among them.
-func (c *Core) TakeOver(now time.Duration, changes ...topology.Change) error {
-	if c.now = now; c.saveErr != nil {
-		return c.saveErr
-	}
-	base := c.state.Snapshot
-	forked, err := base.Topology.Fork(newID(c.rand), c.state.Self).Apply(changes...)
-	if err != nil {
-		return err
-	}
-	forked = forked.Recorded(base.Topology, c.date(), changes...)
-	c.log.Warn("Taking over without a majority, with a new generation of voters",
-		"generation", forked.Generation.ID, "forkedFrom", base.Topology.Version)
-	c.install(Snapshot{Topology: forked, Index: 1, Term: 1, Recent: base.Recent})
-	c.startRaft(elders{}) // Nobody can know more of this generation.
-	c.settle()
-	return cmp.Or(c.halted, c.saveErr)
-}

@@ -24,6 +24,7 @@ type Message struct {
 	Proposal *Proposal `json:"proposal,omitempty"`
 	Outcome  *Outcome  `json:"outcome,omitempty"`
 	Standing *Standing `json:"standing,omitempty"`
+	Fork     *Fork     `json:"fork,omitempty"`
 
 	// These may come from anywhere.
 	Inquiry     *Inquiry       `json:"inquiry,omitempty"`
@@ -57,6 +58,15 @@ type Step struct {
 	Index    uint64   `json:"index"`
 	Term     uint64   `json:"term"`
 	Proposal Proposal `json:"proposal"`
+}
+
+// Fork tells how its sender starts a new generation, which spares it sending each node
+// the whole topology. It needs no level, since a release that lacks it ignores it.
+type Fork struct {
+	Generation string           `json:"generation"`
+	Changes    topology.Changes `json:"changes"`
+	// At is the time in Unix milliseconds, for the record of events.
+	At int64 `json:"at,omitempty"`
 }
 
 // Proposal asks the leader to commit changes, all or none.

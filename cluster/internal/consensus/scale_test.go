@@ -25,16 +25,16 @@ func TestScale(t *testing.T) {
 }
 
 // report logs how long something took, and checks that it needed few whole topologies.
-func (c *crowd) report(what string, took, limit time.Duration) {
+func (c *crowd) report(what string, took, limit time.Duration, each int) {
 	c.t.Helper()
 	snapshots := 0
 	for _, m := range c.members {
 		snapshots, m.snapshots = snapshots+m.snapshots, 0
 	}
 	c.t.Logf("%s: %v, and %d whole topologies sent", what, took, snapshots)
-	// A large cluster forms in many rounds, in which some nodes fall behind.
-	if each := 2 + len(c.members)/200; took > limit || snapshots > each*len(c.members) {
-		c.t.Errorf("%s should take at most %v, and %d whole topologies a node", what, limit, each)
+	// A node that loses its vote is sent one.
+	if most := each*len(c.members) + 2*topology.MaxVoters; took > limit || snapshots > most {
+		c.t.Errorf("%s should take at most %v, and %d whole topologies", what, limit, most)
 	}
 }
 
@@ -55,7 +55,8 @@ func (c *crowd) form() {
 	took += c.until("every replica is in sync", func(m *member) bool {
 		return len(m.view.ShardOf(m.id).InSync) > 1 && len(m.view.Voters) == topology.MaxVoters && c.agrees(m)
 	})
-	c.report("Forming", took, time.Second+time.Duration(len(c.members))*15*time.Millisecond)
+	// A large cluster forms in many rounds, in which some nodes fall behind.
+	c.report("Forming", took, time.Second+time.Duration(len(c.members))*15*time.Millisecond, 2+len(c.members)/200)
 }
 
 func (c *crowd) leader() *member {
@@ -148,7 +149,7 @@ func (c *crowd) loseThird() {
 	for _, m := range doomed {
 		m.dead = true
 	}
-	c.report("Recovery from the loss of a third of the masters", c.until("every shard is served", c.recovered), crowdTimeout+time.Second)
+	c.report("Recovery from the loss of a third of the masters", c.until("every shard is served", c.recovered), crowdTimeout+time.Second, 0)
 }
 
 // loseMajority stops most voters. One node takes over a node timeout later.
@@ -180,7 +181,5 @@ func (c *crowd) loseMajority() {
 	took := time.Second + c.until("every shard is served under new voters", func(m *member) bool {
 		return c.recovered(m) && len(m.view.Voters) == topology.MaxVoters
 	})
-	// A new generation shares no log with the old, so each node is sent a whole topology.
-	encoding := time.Duration(len(c.members)*len(c.members)) * encodeCost
-	c.report("Recovery by TAKEOVER", took, 2*crowdTimeout+time.Second+encoding)
+	c.report("Recovery by TAKEOVER", took, 2*crowdTimeout+time.Second, 0)
 }

@@ -1,6 +1,7 @@
 package traffic
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"strconv"
@@ -29,6 +30,8 @@ type Felt struct {
 	Writes, Errors, Lost int
 	// LongestWait is the time that the slowest request took, with its redirects.
 	LongestWait time.Duration
+	// LongestOutage is the longest time for which all of one writer's requests failed.
+	LongestOutage time.Duration
 	// FirstError is the text of an error, if there was one.
 	FirstError string
 }
@@ -48,6 +51,7 @@ func (f *Felt) Add(other Felt) {
 	f.Errors += other.Errors
 	f.Lost += other.Lost
 	f.LongestWait = max(f.LongestWait, other.LongestWait)
+	f.LongestOutage = max(f.LongestOutage, other.LongestOutage)
 	if f.FirstError == "" {
 		f.FirstError = other.FirstError
 	}
@@ -63,12 +67,16 @@ func StartPairs(seeds []string, timeout time.Duration, tags ...string) *Pairs {
 		p.running.Go(func() {
 			client := NewClient(seeds, timeout)
 			defer client.Close()
+			var failingSince time.Time
 			for n := 0; ctx.Err() == nil; n++ {
 				left, right := w.keys(n)
 				sent := time.Now()
 				_, err := client.Do("MSET", left, strconv.Itoa(n), right, strconv.Itoa(n))
 				if w.Record(sent, err); err == nil {
-					w.acked = append(w.acked, n)
+					w.acked, failingSince = append(w.acked, n), time.Time{}
+				} else {
+					failingSince = cmp.Or(failingSince, sent)
+					w.LongestOutage = max(w.LongestOutage, time.Since(failingSince))
 				}
 				time.Sleep(pace)
 			}
