@@ -45,7 +45,7 @@ var suites = []suite{
 	{"busy-replica", "the share of its writes that a master keeps while KEYS loops on its replica", busySuite},
 	{"faults", "how long writers wait, and what they lose, when nodes die, freeze or are cut off", faultsSuite},
 	{"migration", "how long slots take to move, and what clients feel of it and of adding and removing nodes", migrationSuite},
-	{"reshard", "what other writers feel while a huge hash moves key by key", reshardSuite},
+	{"reshard", "moving slots key by key with valkey-cli, and what writers feel", reshardSuite},
 	{"security", "what ACL rules and TLS cost", securitySuite},
 	{"proxy", "GET and SET per second of the proxy's CPU time, beside twemproxy", proxySuite},
 	{"across-shards", "transactions and LMOVE across shards through the proxy, beside those within a slot", acrossSuite},
