@@ -3,7 +3,6 @@ package proxy_test
 import (
 	"net"
 	"strings"
-	"syscall"
 	"testing"
 
 	"shoal/e2e/internal/rig"
@@ -55,13 +54,13 @@ func TestAStoppingProxyLosesNoElement(t *testing.T) {
 	s, idle := connect(t, proxy), connect(t, proxy)
 	s.expect("RPUSH a x y", ":2", "BLPOP a 0", `*["a" "x"]`)
 	idle.expect("PING", "+PONG")
-	rig.Check(t, master.Signal(syscall.SIGSTOP))
+	rig.Check(t, master.Freeze())
 	s.pipe("PING", "BLPOP a 0")
 	s.hear("+PONG")
 	ended := make(chan error, 1)
 	go func() { ended <- proxy.Terminate() }()
 	idle.hearClose()
-	rig.Check(t, master.Signal(syscall.SIGCONT))
+	rig.Check(t, master.Thaw())
 	s.hear(`*["a" "y"]`)
 	s.hearClose()
 	rig.Check(t, <-ended)
@@ -75,12 +74,12 @@ func TestAMessageFollowsTheExecThatSubscribed(t *testing.T) {
 	s, witness, publisher := connect(t, proxy), connect(t, proxy), connect(t, proxy)
 	witness.expect("SUBSCRIBE news", `*["subscribe" "news" :1]`)
 	s.expect("MULTI", "+OK", "SUBSCRIBE news", "+QUEUED", "INFO", "+QUEUED")
-	rig.Check(t, slow.Signal(syscall.SIGSTOP))
+	rig.Check(t, slow.Freeze())
 	s.send("EXEC")
 	publisher.eventually("PUBSUB NUMSUB news", `*["news" :2]`)
 	publisher.expect("PUBLISH news 1", ":2")
 	witness.hear(`*["message" "news" "1"]`)
-	rig.Check(t, slow.Signal(syscall.SIGCONT))
+	rig.Check(t, slow.Thaw())
 	s.hear(`*[*["subscribe" "news" :1] ...`)
 	s.hear(`*["message" "news" "1"]`)
 }

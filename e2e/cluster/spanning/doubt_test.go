@@ -5,7 +5,6 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
-	"syscall"
 	"testing"
 
 	"shoal/e2e/internal/move"
@@ -46,7 +45,7 @@ func TestFilesCarryAPreparedAttempt(t *testing.T) {
 	play(t, conn, "MSET a old b old c old -> +OK")
 	prepared.Must(t, "GET", "b") // These wait until the commit has been applied.
 	slow.Must(t, "GET", "c")
-	rig.Check(t, slow.Signal(syscall.SIGSTOP))
+	rig.Check(t, slow.Freeze())
 	rig.Check(t, conn.Send("MSET", "a", "new", "b", "in doubt", "c", "new"))
 	proc.Eventually(t, "it has prepared", func() error {
 		if !holds(t, prepared, "appendonlydir/*.incr.aof", "in doubt") {
@@ -65,7 +64,7 @@ func TestFilesCarryAPreparedAttempt(t *testing.T) {
 	prepared.Must(t, "BGREWRITEAOF")
 	prepared.AwaitInfo(t, "aof_rewrite_scheduled", "0")
 	prepared.AwaitInfo(t, "aof_rewrite_in_progress", "0")
-	rig.Check(t, errors.Join(prepared.Signal(syscall.SIGSTOP), slow.Signal(syscall.SIGCONT)))
+	rig.Check(t, errors.Join(prepared.Freeze(), slow.Thaw()))
 	if reply, err := conn.Receive(); err != nil || reply.Text != "OK" {
 		t.Fatal(reply, err)
 	}

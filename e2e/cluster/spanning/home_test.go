@@ -4,6 +4,7 @@ package spanning
 import (
 	"errors"
 	"math/rand/v2"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -165,7 +166,9 @@ func TestAScanSeesEveryWriteThatWasAnswered(t *testing.T) {
 	writer, reader := connect(t, home, "SPAN"), participant.Connect(t)
 	for range 300 {
 		play(t, writer, "MSET a 1 b 1 -> +OK")
-		play(t, reader, `SCAN 0 -> *["0" *["b"]]`)
+		if keys, err := reader.Scan(); !slices.Equal(keys, []string{"b"}) {
+			t.Fatal("the scan found", keys, err)
+		}
 		play(t, writer, "DEL a b -> :2")
 		play(t, reader, "DBSIZE -> :0")
 	}

@@ -73,9 +73,9 @@ func TestFiltersAreKeysLikeAnyOther(t *testing.T) {
 				t.Errorf("a copy of %s has the digest %v, want %v", key, got, want)
 			}
 		}
-		found := s.Must(t, "SCAN", "0", "TYPE", kind, "COUNT", "100000").Elems[1].Strings()
-		if s.Must(t, "TYPE", key).Text != kind || !slices.Contains(found, key) || slices.Contains(found, "huge") && slices.Contains(found, "cuckoo") {
-			t.Errorf("%s is not a %s, of which there are %v", key, kind, found)
+		found, err := s.Connect(t).Scan("TYPE", kind)
+		if err != nil || s.Must(t, "TYPE", key).Text != kind || !slices.Contains(found, key) || slices.Contains(found, "huge") && slices.Contains(found, "cuckoo") {
+			t.Errorf("%s is not a %s, of which there are %v (%v)", key, kind, found, err)
 		}
 		s.Must(t, "OBJECT", "ENCODING", key)
 	}

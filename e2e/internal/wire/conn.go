@@ -96,6 +96,19 @@ func (c *Conn) Pipeline(commands [][]string) ([]Reply, error) {
 	return replies, <-sent
 }
 
+// Scan follows SCAN's cursor to its end. Whatever its COUNT, one call may stop at a busy slot.
+func (c *Conn) Scan(options ...string) (keys []string, err error) {
+	for cursor := "0"; ; {
+		page, err := c.Call(append([]string{"SCAN", cursor}, options...)...)
+		if err != nil {
+			return nil, err
+		}
+		if cursor, keys = page.Elems[0].Text, append(keys, page.Elems[1].Strings()...); cursor == "0" {
+			return keys, nil
+		}
+	}
+}
+
 // AppendCommand appends a command as a RESP array of bulk strings.
 func AppendCommand(out []byte, args ...string) []byte {
 	out = appendHeader(out, Array, len(args))
