@@ -108,6 +108,7 @@ func (r *router) routes(v *View, s *config.Settings) *admission.Routes {
 		Endpoints:  make([]string, len(t.Shards)),
 
 		Standalone: t.Sentinel != "", Deposed: r.deposed,
+		Standby: v.Topology.Standby.Active(), Term: v.Topology.Standby.Term,
 	}
 
 	index, covered := make(map[topology.ShardID]uint16, len(t.Shards)), 0

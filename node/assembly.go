@@ -19,6 +19,7 @@ import (
 	"shoal/internal/engine"
 	"shoal/internal/engine/admission"
 	"shoal/internal/observe/bigkeys"
+	"shoal/internal/observe/followers"
 	"shoal/internal/observe/health"
 	"shoal/internal/observe/process"
 	"shoal/internal/persistence"
@@ -44,6 +45,7 @@ type assembly struct {
 	sentinel    *engine.Port     // nil without sentinel-port
 	proxy       *proxy.Proxy     // nil without proxy-port
 	bigKeys     *bigkeys.Finder
+	followers   *followers.Table
 	health      *health.Node
 
 	// These commands have a life of their own.

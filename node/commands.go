@@ -2,6 +2,7 @@ package node
 
 import (
 	"slices"
+	"time"
 
 	"shoal/internal/commands/aclcmd"
 	"shoal/internal/commands/activitycmd"
@@ -20,12 +21,14 @@ import (
 	"shoal/internal/commands/trackingcmd"
 	"shoal/internal/engine"
 	"shoal/internal/observe/bigkeys"
+	"shoal/internal/observe/followers"
 )
 
 // installCommands gives each family what it declares, and then defines the users.
 func (a *assembly) installCommands() error {
 	e := a.engine
 	a.bigKeys, a.scripts = bigkeys.NewFinder(a.Keyspace), scriptcmd.New(&a.Keyspace.Catalog, e.Memory, a.logger)
+	a.followers = followers.NewTable(time.Now())
 	replicated := a.replication.HasReplicas
 	if a.cluster != nil {
 		replicated = nil
@@ -52,7 +55,7 @@ func (a *assembly) installCommands() error {
 		savecmd.Commands(a.files, a.requestStop, a.scripts.Stop),
 		debugcmd.Commands(a.files, e.SetSweeping),
 		replcmd.Commands(a.replication),
-		clustercmd.Commands(a.cluster, clustercmd.Parts{Keyspace: a.Keyspace, Activity: e.Activity, Replay: replay, Across: a.across, Logger: a.logger}),
+		clustercmd.Commands(a.cluster, clustercmd.Parts{Keyspace: a.Keyspace, Activity: e.Activity, Followers: a.followers, Replay: replay, Across: a.across, Logger: a.logger}),
 		a.pubsub.Commands(),
 		activity.Commands(),
 		datacmd.Commands(),
@@ -88,7 +91,7 @@ func (a *assembly) clusterInfo() []engine.InfoSection {
 	if a.cluster == nil {
 		return nil
 	}
-	return []engine.InfoSection{clustercmd.LossInfo(a.cluster), clustercmd.AttemptInfo(a.across), {Name: "Cluster", Write: func(info *engine.Info) {
+	return []engine.InfoSection{clustercmd.LossInfo(a.cluster), clustercmd.AttemptInfo(a.across), clustercmd.FollowerInfo(a.cluster, a.followers), {Name: "Cluster", Write: func(info *engine.Info) {
 		if name := a.sentinelName(); name != "" {
 			info.Text("shoal_sentinel_name", name)
 		}

@@ -19,7 +19,7 @@ func (a *assembly) serveHTTP() (stop func() error, err error) {
 	}
 	series := metrics.Node{
 		Engine: a.engine, Server: a.server, Certs: a.certs, BigKeys: a.bigKeys,
-		Persistence: a.files, Replication: a.replication, Cluster: a.cluster,
+		Persistence: a.files, Replication: a.replication, Cluster: a.cluster, Followers: a.followers,
 	}
 	collect := func(out metrics.Scrape) {
 		series.Collect(out)

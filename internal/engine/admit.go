@@ -40,6 +40,11 @@ func (w *Worker) admit() (bool, error) {
 		if now, err := w.admitByRoutes(); !now {
 			return false, err
 		}
+		if state.Routes.Term|c.Term != 0 {
+			if err := w.standbyRefusal(state.Routes); err != nil {
+				return false, err
+			}
+		}
 	}
 	if p.flags&Write != 0 {
 		switch {

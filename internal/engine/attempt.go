@@ -27,7 +27,7 @@ func (w *Worker) attempt(c *Session, r *Request, out *resp.Writer, mayWait bool)
 	}
 	p := w.makePlan(c, r)
 	state := w.engine.Control.State()
-	spans := c.Spanning != clients.Local && w.spans(c, r, state)
+	spans := (c.Spanning != clients.Local || p.flags&Replays != 0) && w.spans(c, r, state)
 	if spans && c.Spanning == clients.Refers {
 		return w.reject(c, r, out, redirection{errSpans})
 	}

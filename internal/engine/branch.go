@@ -51,6 +51,7 @@ func (b *branch) Begin(ctx context.Context, client crossshard.Client, locks *cro
 		return refusal(Error("NOPERM The user is not known on one of the nodes that the request needs"))
 	}
 	b.session.ActAs(user)
+	b.session.Replays, b.session.Term = client.Replays, client.Term
 	b.session.TrackFor(&w.engine.Tracking, client.Tracker, client.CachingSaid)
 	// Nothing can be evicted once a slot is held.
 	w.plan.reset()
@@ -129,6 +130,14 @@ func (b *branch) note(locks *crossshard.Locks) {
 func (b *branch) Coverage() uint64 { return b.whole }
 
 func (b *branch) Run(step *crossshard.Step, watched *watch.Set) ([]byte, error) {
+	if step.Packed {
+		return nil, b.runPacked(step)
+	}
+	return b.run(step, watched, nil)
+}
+
+// run appends the reply of one command to a buffer.
+func (b *branch) run(step *crossshard.Step, watched *watch.Set, buffer []byte) ([]byte, error) {
 	w, p, r := b.w, &b.w.plan, Request{Args: step.Args}
 	if err := b.plan(step, &r); err != nil {
 		return nil, err
@@ -159,14 +168,14 @@ func (b *branch) Run(step *crossshard.Step, watched *watch.Set) ([]byte, error) 
 	} else if step.Muted {
 		w.events &= config.ExpiredEvents | config.KeyspaceChannels | config.KeyeventChannels
 	}
-	b.reply = resp.Writer{RESP3: step.RESP3, Limit: crossshard.MaxBytes}
+	b.reply = resp.Writer{Buf: buffer, RESP3: step.RESP3, Limit: crossshard.MaxBytes}
 	w.call.Reply, w.call.inTransaction = &b.reply, true
 	_ = w.invoke(&r) // an error is the step's reply
 	w.events = events
 	for i := 0; i < len(step.Events) && len(p.keys) > 0; i++ {
 		w.call.Notify(Event{config.Events(step.Events[i].Class), step.Events[i].Name}, p.keys[0])
 	}
-	if w.call.inTransaction = false; b.reply.Overflowed || len(w.effects.encoded.Buf) > crossshard.MaxBytes {
+	if w.call.inTransaction = false; b.reply.Overflowed || len(w.effects.encoded.Buf) > crossshard.MaxBytes && !b.session.Replays {
 		return nil, crossshard.ErrManyBytes
 	}
 	return b.reply.Buf, nil
@@ -195,7 +204,7 @@ func (b *branch) plan(step *crossshard.Step, r *Request) error {
 	p.reset()
 	p.addAll([]Request{*r})
 	whole := p.flags&WholeKeyspace != 0
-	unmarked := p.flags&Write != 0 && len(p.keys) == 0 && !whole // as a write to a whole slot would be
+	unmarked := p.flags&Write != 0 && len(p.keys) == 0 && !whole && !b.share.All // as a write to a whole slot would be
 	if p.sortSlots(); len(p.slots) > 1 || p.flags&(Script|Immediate) != 0 || whole && !w.holdsAll() || unmarked {
 		return refusal(Error("ERR '" + r.spec.fullName + "' cannot be a step of a request across shards"))
 	}
@@ -231,7 +240,9 @@ func (w *Worker) admitStep() (outcome, error) {
 // mark notes what the plan uses, in every database that it names.
 func (b *branch) mark(r *Request) {
 	p := &b.w.plan
-	b.share.All = b.share.All || p.flags&WholeKeyspace != 0
+	if b.share.All = b.share.All || p.flags&WholeKeyspace != 0; b.share.All {
+		return
+	}
 	dbs := []database.ID{b.w.tx.DB}
 	if p.flags&CrossesDatabases != 0 {
 		for _, arg := range r.spec.Databases(r.Args) {

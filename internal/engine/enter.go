@@ -83,7 +83,7 @@ func (w *Worker) enter(how locking, admit rule) (outcome, error) {
 // arm sets what an admitted plan may expire and log. A replica's log is its master's, byte for byte.
 func (w *Worker) arm() {
 	switch {
-	case w.replaying:
+	case w.replaying, w.call.Client != nil && w.call.Client.Replays:
 		w.tx.Expiry = storage.Keep
 	case w.plan.mayReap(w.state):
 		w.tx.Expiry = storage.Reap

@@ -160,7 +160,7 @@ func (s *Steps) runOnCopies(handler func(*Call) error) (lacking []database.Key, 
 	if err := s.load(); err != nil {
 		return nil, err
 	}
-	tx.DB, tx.Expiry, tx.Observer = own.DB, storage.Hide, room
+	tx.DB, tx.Expiry, tx.Observer = own.DB, own.Expiry, room
 	tx.Created = func(key []byte) { c.Notify(created, key) }
 	tx.Absent = func(key []byte) {
 		if name := (database.Key{DB: tx.DB, Name: string(key)}); s.copies[name] == nil {

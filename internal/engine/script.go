@@ -302,6 +302,8 @@ func (w *Worker) admitLater() (outcome, error) {
 	case p.flags&Write == 0:
 	case state.Replica && (w.call.Settings.ReplicaReadOnly || state.Routes != nil):
 		return refused, errReadOnly
+	case state.Routes != nil && state.Routes.Standby:
+		return refused, ErrStandby
 	case state.Replica, w.tx.Tally.Changes != w.script.changes: // one that has written may finish
 	case state.WriteRefusal() != "":
 		return refused, Error(state.WriteRefusal())

@@ -26,8 +26,10 @@ const ErrFenced Error = "TRYAGAIN An earlier request on this connection was refu
 // IsSetback reports whether an error says that nothing ran, and that it may later or elsewhere.
 func IsSetback(text string) bool {
 	switch code, _, _ := strings.Cut(text, " "); code {
-	case "MOVED", "ASK", "CROSSSLOT", "TRYAGAIN", "CLUSTERDOWN", "LOADING", "MASTERDOWN", "READONLY":
+	case "MOVED", "ASK", "CROSSSLOT", "TRYAGAIN", "CLUSTERDOWN", "LOADING", "MASTERDOWN":
 		return true
+	case "READONLY":
+		return !strings.HasPrefix(text, string(ErrStandby))
 	}
 	return false
 }

@@ -46,6 +46,9 @@ func (e *Engine) Close() error { return e.scratch.close() }
 // spans reports whether a planned request of a proxy is more than this node can run under one lock.
 func (w *Worker) spans(c *Session, r *Request, state *admission.State) bool {
 	p, runs := &w.plan, c.Spanning == clients.Spans
+	if p.flags&Replays != 0 {
+		return w.engine.Across != nil
+	}
 	if !state.OneSlot() || p.queueing || w.engine.Across == nil {
 		return false
 	}
@@ -71,8 +74,10 @@ func (w *Worker) span(c *Session, r *Request, out *resp.Writer) outcome {
 			return w.reject(c, r, out, err)
 		}
 	}
-	transaction := crossshard.Transaction{Client: crossshard.Client{User: c.User().Name(), NoTouch: c.NoTouch, Tracker: c.TrackedFor(), CachingSaid: c.CachingSaid()}}
-	if flags&(WholeKeyspace|Roaming) != 0 && len(w.plan.keys) == 0 {
+	transaction := crossshard.Transaction{Client: crossshard.Client{
+		User: c.User().Name(), NoTouch: c.NoTouch, Tracker: c.TrackedFor(), CachingSaid: c.CachingSaid(), Replays: flags&Replays != 0, Term: c.Term,
+	}}
+	if flags&(WholeKeyspace|Roaming) != 0 && len(w.plan.keys) == 0 || isLargeReplay(r) {
 		transaction.UseWholeKeyspace()
 	}
 	if r.spec.Flags&Blocking != 0 && t.waiter == nil {

@@ -157,6 +157,8 @@ const (
 	// Recent writes leave, in the log or in a value, what a release before
 	// topology.LevelDatabases cannot read. A cluster commits that level first.
 	Recent
+	// Replays is for the command that runs another server's log across the shards: see Call.ReplayAcross.
+	Replays
 )
 
 // Group is a family of commands, named as in COMMAND DOCS.

@@ -99,12 +99,17 @@ func (c *Call) SwapDatabases(a, b database.ID) {
 	c.engine.Tracking.DropAll()
 }
 
-// FlushSlot removes the keys of a locked slot.
-func (c *Call) FlushSlot(slot slots.Slot) {
+// FlushSlot removes the keys of a locked slot, from every database or only the selected one.
+func (c *Call) FlushSlot(slot slots.Slot, onlySelected bool) {
 	e := c.engine
 	e.CacheLeases.VoidSlot(slot)
 	occupied := e.Keyspace.Occupied(slot)
-	if c.Keys.FlushSlot(slot); !occupied {
+	if onlySelected {
+		c.Keys.FlushSlotOfDatabase(slot)
+	} else {
+		c.Keys.FlushSlot(slot)
+	}
+	if !occupied {
 		return
 	}
 	e.Watches.BreakEach(inSlots(func(s slots.Slot) bool { return s == slot }, watch.OfPresent))
@@ -122,7 +127,7 @@ func (w *Worker) track(r *Request) {
 		reader = nil
 	}
 	// A replica deletes no key by itself, so its broadcasts need a timer too.
-	if r.spec.Flags&Script != 0 || w.replaying || reader == nil && !w.state.Replica {
+	if r.spec.Flags&Script != 0 || w.replaying || reader == nil && !w.state.Follows() {
 		return
 	}
 	tally, expiry := tx.Tally, tx.Expiry

@@ -1,6 +1,9 @@
 package topology
 
-import "reflect"
+import (
+	"cmp"
+	"reflect"
+)
 
 // Change is one step from a topology to the next.
 type Change interface {
@@ -42,7 +45,7 @@ func (t *Topology) Apply(changes ...Change) (*Topology, error) {
 		next.failMigrations(next.obstacle)
 		next.lapseDeclarations()
 	}
-	if err := next.checkOneShard(); err != nil {
+	if err := cmp.Or(next.checkOneShard(), next.checkStandby()); err != nil {
 		return nil, err
 	}
 	if reflect.DeepEqual(t, next) {

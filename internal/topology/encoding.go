@@ -39,6 +39,8 @@ var kinds = map[string]Change{
 	"requireSpare":   RequireSpare{},
 	"useLevel":       UseLevel{},
 
+	"setStandby": SetStandby{},
+
 	"openMigration":   OpenMigration{},
 	"commitMigration": CommitMigration{},
 	"abortMigration":  AbortMigration{},

@@ -36,10 +36,11 @@ func readAndRewrite(t *testing.T, path string) formatSample {
 func TestEarlierLevelsAreReadAndWrittenAlike(t *testing.T) {
 	readAndRewrite(t, "testdata/format1.json")
 	readAndRewrite(t, "testdata/level2.json")
+	readAndRewrite(t, "testdata/level3.json")
 }
 
 func TestTheNewestSampleHoldsEverything(t *testing.T) {
-	sample := readAndRewrite(t, "testdata/level3.json")
+	sample := readAndRewrite(t, "testdata/level5.json")
 	held := map[reflect.Type]bool{}
 	for _, change := range sample.Changes {
 		held[reflect.TypeOf(change)] = true

@@ -40,6 +40,8 @@ type Topology struct {
 
 	Losses []Loss `json:"losses,omitempty"` // oldest first
 
+	Standby Standby `json:"standby,omitzero"`
+
 	Forgotten []Forgotten `json:"forgotten,omitempty"` // oldest first
 	// DissolvedInto is the bus address that every node is to join on its own,
 	// once the cluster has dissolved.

@@ -33,7 +33,7 @@ var rows = [][]string{
 	{"internal/server/eventloop", "internal/persistence/rdb"},
 	{"storage", "internal/replication/rolechange", "gossip", "internal/engine/pubsub", "internal/wire/transport", "internal/wire/psync"},
 	{"internal/script/catalog", "internal/engine/twophase", "internal/replication/logmark", "internal/engine/admission"},
-	{"internal/engine/tracking", "internal/observe/activity", "internal/replication/replog", "internal/topology", "internal/data", "internal/wire/certs", "internal/wire/slotmap"},
+	{"internal/engine/tracking", "internal/observe/activity", "internal/observe/followers", "internal/replication/replog", "internal/topology", "internal/data", "internal/wire/certs", "internal/wire/slotmap"},
 	{"internal/wire/rdbwire"},
 	{"slots", "internal/wire/remote", "internal/operator/progress", "internal/wire/resp", "internal/config", "internal/data/arena", "internal/base/memory"},
 	{"internal/base", "internal/wire/bind", "internal/wire/socket", "internal/persistence/disk", "internal/wire/spool", "internal/wire/compact"},

@@ -11,6 +11,7 @@ import (
 	"shoal/internal/engine"
 	"shoal/internal/engine/crossshard"
 	"shoal/internal/observe/activity"
+	"shoal/internal/observe/followers"
 	"shoal/storage"
 )
 
@@ -25,8 +26,9 @@ var varying = []string{"nondeterministic_output"}
 
 // Parts are what CLUSTER works on, besides the cluster.
 type Parts struct {
-	Keyspace *storage.Keyspace
-	Activity *activity.Activity
+	Keyspace  *storage.Keyspace
+	Activity  *activity.Activity
+	Followers *followers.Table
 	// Replay runs and logs records, whatever pauses or refuses clients' writes.
 	Replay func(records []byte) (int, error)
 	// Across returns the node's part in transactions across shards, once it serves clients.
@@ -47,7 +49,7 @@ type family struct {
 // each subcommand answers that it is not in a cluster.
 func Commands(member *cluster.Cluster, parts Parts) []*engine.Spec {
 	f := &family{Parts: parts, cluster: member, edits: map[string]edit{}}
-	subcommands := slices.Concat(f.queries(), f.editSpecs(), f.migrationSpecs(), f.slotData(), f.attemptSpecs())
+	subcommands := slices.Concat(f.queries(), f.editSpecs(), f.migrationSpecs(), f.slotData(), f.attemptSpecs(), f.standbySpecs())
 	for _, spec := range subcommands {
 		run := spec.Run
 		spec.Group = engine.Cluster

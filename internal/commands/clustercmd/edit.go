@@ -37,7 +37,7 @@ type edit func(r request) (step, error)
 func (f *family) editSpecs() []*engine.Spec {
 	batch := &engine.Batch{Run: f.runBatch}
 	var specs []*engine.Spec
-	for _, e := range slices.Concat(slotEdits(), memberEdits(), removalEdits(), lossEdits()) {
+	for _, e := range slices.Concat(slotEdits(), memberEdits(), removalEdits(), lossEdits(), standbyEdits()) {
 		spec := &e.Spec
 		spec.Flags, spec.Batch, spec.Run = spec.Flags|changing, batch, f.runAlone
 		f.edits[spec.Name] = e.edit

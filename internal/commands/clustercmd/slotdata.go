@@ -13,13 +13,13 @@ import (
 func (f *family) slotData() []*engine.Spec {
 	return []*engine.Spec{{
 		Name: "FLUSHSLOT", Arity: -3, Flags: engine.Write | engine.Admin | engine.NoAsyncLoading | engine.AllDatabases,
-		Categories: engine.KeyspaceCategory, Run: flushSlot,
+		Categories: engine.KeyspaceCategory, Run: flushSlot, Refine: engine.When(flushesSelected, engine.Recent),
 		Slot: func(args [][]byte) (slots.Slot, bool) {
 			slot, err := parseSlot(args[2])
 			return slot, err == nil
 		},
 		Summary:    "Deletes the keys of a slot.",
-		Difference: "It is redirected as a write to that slot is. The memory is freed in the background, with `SYNC` too.",
+		Difference: "It is redirected as a write to that slot is. The memory is freed in the background, with `SYNC` too. `SELECTED` in its place spares the other databases.",
 	}, {
 		Name: "SLOT-STATS", Arity: -4, Flags: reading | engine.Roaming, Run: f.slotStats,
 		Tips:       slices.Concat(varying, []string{"request_policy:all_shards"}),
@@ -28,6 +28,8 @@ func (f *family) slotData() []*engine.Spec {
 	}}
 }
 
+func flushesSelected(args [][]byte) bool { return len(args) == 4 && engine.Is(args[3], "SELECTED") }
+
 func flushSlot(c *engine.Call) error {
 	slot, err := parseSlot(c.Args[2])
 	switch {
@@ -35,10 +37,10 @@ func flushSlot(c *engine.Call) error {
 		return engine.Misused("CLUSTER", "flushslot")
 	case err != nil:
 		return err
-	case len(c.Args) == 4 && !c.Is(3, "SYNC") && !c.Is(3, "ASYNC"):
+	case len(c.Args) == 4 && !c.Is(3, "SYNC") && !c.Is(3, "ASYNC") && !flushesSelected(c.Args):
 		return engine.ErrSyntax
 	}
-	c.FlushSlot(slot)
+	c.FlushSlot(slot, flushesSelected(c.Args))
 	return c.OK()
 }
 

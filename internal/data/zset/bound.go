@@ -43,17 +43,6 @@ func ReadScore(text []byte, logged bool) (float64, bool) {
 	return f, ok
 }
 
-// Respell returns a score or a bound that only a log may hold in a form that a client may send. Other text stays as it is.
-func Respell(text []byte) []byte {
-	number := bytes.TrimPrefix(text, []byte("("))
-	if _, plain := parseRounded(number); !plain {
-		if f, ok := parseAsC(number); ok {
-			return strconv.AppendFloat(bytes.Clone(text[:len(text)-len(number)]), f, 'g', -1, 64)
-		}
-	}
-	return text
-}
-
 // parseAsC reads a number as strtod does: after any spaces, up to a NUL, and also in hexadecimal.
 func parseAsC(text []byte) (float64, bool) {
 	if text, _, _ = bytes.Cut(text, []byte{0}); len(text) == 0 {

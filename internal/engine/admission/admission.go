@@ -69,9 +69,12 @@ func (s *State) WriteRefusal() string {
 	return ""
 }
 
+// Follows reports whether what expires or is evicted is for another server to say: a master, or a standby's source.
+func (s *State) Follows() bool { return s.Replica || s.Routes != nil && s.Routes.Standby }
+
 // MayExpire reports whether this node may now delete the expired keys of a slot.
 func (s *State) MayExpire(slot slots.Slot) bool {
-	if s.Replica || s.Loading || s.WritesPaused() || s.ClientPause != NoPause {
+	if s.Follows() || s.Loading || s.WritesPaused() || s.ClientPause != NoPause {
 		return false
 	}
 	if s.Routes == nil || s.Routes.IsServed(slot) {

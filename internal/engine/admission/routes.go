@@ -22,6 +22,9 @@ type Routes struct {
 	// Standalone means that every slot has the same status, and that clients are
 	// shown a standalone server, which never redirects.
 	Standalone bool
+	// Standby means that the cluster follows another, and that only connections of its Term may write.
+	Standby bool
+	Term    uint64
 	// Deposed is when the node last stopped being the master of some slots.
 	Deposed time.Time
 	Slots   [slots.Count]Route

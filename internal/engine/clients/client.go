@@ -39,6 +39,10 @@ type Client struct {
 	// Spanning is what becomes of its requests that use keys of several slots in a cluster.
 	Spanning Spanning
 	Fence    Fence
+	// Replays means that its commands come from another server's log, so no key counts as expired.
+	Replays bool
+	// Term, if not 0, is that of the standby which it feeds.
+	Term uint64
 	// Tracker is set while CLIENT TRACKING is on.
 	Tracker *tracking.Tracker
 	// LastWrite is where the log ended after the client's last write.
@@ -202,6 +206,7 @@ func (c *Client) Kill() {
 func (c *Client) Reset() {
 	c.EndExceptions()
 	c.Shared, c.Spanning, c.Fence, c.DB = false, Local, NoFence, 0
+	c.Replays, c.Term = false, 0
 	c.ReadOnly, c.NoTouch, c.modes = false, false, c.modes&skipThisReply
 	for _, a := range c.attachments {
 		if holder, ok := a.(Detacher); ok {

@@ -31,6 +31,8 @@ var (
 	errTooLong   = Failure{Refused, fmt.Sprintf("ERR The request held keys across shards for more than %v, and was undone", MaxDuration)}
 )
 
+var errUnassigned = Failure{Refused, "CLUSTERDOWN Hash slot not served"}
+
 // Attempt is one run of a request, at its home. It is for one goroutine. After a failure it does nothing more.
 type Attempt struct {
 	transaction *Transaction
@@ -113,7 +115,7 @@ func (a *Attempt) Send(slot slots.Slot, keys [][]byte, step *Step) {
 	if a.keys += len(keys); a.keys > MaxKeys {
 		_ = a.fail(errManyKeys)
 	} else if !found {
-		_ = a.fail(Failure{Refused, "CLUSTERDOWN Hash slot not served"})
+		_ = a.fail(errUnassigned)
 	}
 	if a.err == nil {
 		a.transaction.meet(slot, step.DB, keys)
@@ -121,12 +123,17 @@ func (a *Attempt) Send(slot slots.Slot, keys [][]byte, step *Step) {
 	}
 }
 
-// SendToAll queues a copy of a step that uses the whole keyspace for each shard that may hold keys.
-func (a *Attempt) SendToAll(step Step) (steps []*Step) {
+// NeedWholeKeyspace fails the attempt unless it holds every slot. The next one will.
+func (a *Attempt) NeedWholeKeyspace() {
 	if !a.transaction.whole { // Only an attempt that waits for its locks can have them all.
 		a.transaction.whole = true
 		_ = a.fail(ErrBusy)
 	}
+}
+
+// SendToAll queues a copy of a step that uses the whole keyspace for each shard that may hold keys.
+func (a *Attempt) SendToAll(step Step) (steps []*Step) {
+	a.NeedWholeKeyspace()
 	for _, shard := range a.routes.Shards {
 		if own := step; shard.HasKeys && a.err == nil {
 			a.queue(a.partOn(shard), &own)

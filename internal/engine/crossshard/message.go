@@ -42,6 +42,8 @@ type Step struct {
 	Events []Event
 	// Derived means that it stands for another command, which the home has checked the user's rules for.
 	Derived bool
+	// Packed means that its one argument is any number of writes in RESP, and that it fails if one does.
+	Packed bool
 
 	// Vital means that the attempt is undone if its reply is an error, which is then the request's.
 	Vital bool
@@ -72,6 +74,9 @@ type Client struct {
 	// Tracker names, on each master, who caches what the request reads. It is 0 for nobody.
 	Tracker     uint64
 	CachingSaid bool
+	// Replays and Term are as those of a connection.
+	Replays bool
+	Term    uint64
 }
 
 // FailureKind is why a step did not run.
@@ -145,8 +150,11 @@ func (m *message) append(dst []byte) []byte {
 	w.Text(string(m.From))
 	switch m.Kind {
 	case work:
-		w.Flags(m.first, m.waits, m.prepare, m.last, m.client.NoTouch, m.locks.Whole, m.client.CachingSaid)
+		w.Flags(m.first, m.waits, m.prepare, m.last, m.client.NoTouch, m.locks.Whole, m.client.CachingSaid, m.client.Replays)
 		w.Number(m.client.Tracker)
+		if m.client.Replays {
+			w.Number(m.client.Term)
+		}
 		w.Text(m.client.User)
 		w.Count(len(m.locks.Slots))
 		for _, slot := range m.locks.Slots {
@@ -159,7 +167,7 @@ func (m *message) append(dst []byte) []byte {
 			w.Count(int(s.DB))
 			w.Number(s.Watch)
 			w.Number(s.serial)
-			w.Flags(s.RESP3, s.Muted, s.Asking, s.Derived)
+			w.Flags(s.RESP3, s.Muted, s.Asking, s.Derived, s.Packed)
 			writeList(&w, s.Args)
 			w.Count(len(s.Events))
 			for _, e := range s.Events {
@@ -184,8 +192,10 @@ func parseMessage(data []byte) (*message, error) {
 	m.Kind, m.ID, m.From = twophase.MessageKind(r.Below(int(messageKinds))), twophase.ReadID(r), topology.ShardID(r.Text())
 	switch m.Kind {
 	case work:
-		r.Flags(&m.first, &m.waits, &m.prepare, &m.last, &m.client.NoTouch, &m.locks.Whole, &m.client.CachingSaid)
-		m.client.Tracker = r.Number()
+		r.Flags(&m.first, &m.waits, &m.prepare, &m.last, &m.client.NoTouch, &m.locks.Whole, &m.client.CachingSaid, &m.client.Replays)
+		if m.client.Tracker = r.Number(); m.client.Replays {
+			m.client.Term = r.Number()
+		}
 		m.client.User = r.Text()
 		for range r.Count() {
 			m.locks.Slots = append(m.locks.Slots, slots.Slot(r.Below(slots.Count)))
@@ -193,7 +203,7 @@ func parseMessage(data []byte) (*message, error) {
 		m.locks.Keys = twophase.ReadKeys(r)
 		for range r.Count() {
 			s := &Step{Kind: StepKind(r.Below(int(stepKinds))), DB: database.ID(r.Below(database.Max)), Watch: r.Number(), serial: r.Number()}
-			r.Flags(&s.RESP3, &s.Muted, &s.Asking, &s.Derived)
+			r.Flags(&s.RESP3, &s.Muted, &s.Asking, &s.Derived, &s.Packed)
 			if s.Args = readList(r); len(s.Args) == 0 {
 				return nil, compact.ErrMalformed
 			}

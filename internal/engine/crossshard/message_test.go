@@ -31,6 +31,9 @@ func TestTheSampleOfVersion1IsReadAndWritten(t *testing.T) {
 	} {
 		messages = append(messages, &message{Message: head(kind)})
 	}
+	messages = append(messages, &message{
+		Message: head(work), client: Client{User: "u", Replays: true, Term: 4}, steps: []*Step{{Args: [][]byte{[]byte("DEL k\r\n")}, Packed: true}},
+	})
 	sample, err := os.ReadFile("testdata/messages-1.txt")
 	lines := strings.Split(strings.TrimSpace(string(sample)), "\n")
 	if err != nil || len(lines) != len(messages) {

@@ -43,6 +43,9 @@ type Transaction struct {
 func (t *Transaction) UseWholeKeyspace() { t.whole = true }
 
 func (t *Transaction) meet(slot slots.Slot, db database.ID, keys [][]byte) {
+	if t.whole {
+		return
+	}
 	if t.met == nil {
 		t.met = map[slots.Slot][]database.Key{}
 	}

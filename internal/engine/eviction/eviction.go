@@ -111,7 +111,7 @@ func (e *Evictor) Evict(now time.Time, burst time.Duration) Result {
 func (e *Evictor) evict(now time.Time, burst time.Duration) Result {
 	l := e.limit
 	settings, state, limit := l.settings.Current(), l.control.State(), l.governor.Budgets().Keys
-	if state.Replica || state.Loading || settings.MaxMemory == 0 {
+	if state.Follows() || state.Loading || settings.MaxMemory == 0 {
 		limit = 0
 	}
 	switch excess := l.excess(limit); {

@@ -11,6 +11,7 @@ import (
 	"shoal/internal/engine/acl"
 	"shoal/internal/engine/pubsub"
 	"shoal/internal/observe/bigkeys"
+	"shoal/internal/observe/followers"
 	"shoal/internal/persistence"
 	"shoal/internal/replication"
 	"shoal/internal/server"
@@ -26,7 +27,8 @@ type Node struct {
 	Persistence *persistence.Files
 	Replication *replication.Replicator
 	// Cluster is nil on a standalone node.
-	Cluster *cluster.Cluster
+	Cluster   *cluster.Cluster
+	Followers *followers.Table
 }
 
 // Collect reports on the node. It locks no slot and asks no other node, so a long
@@ -45,6 +47,7 @@ func (n Node) Collect(s Scrape) {
 	if n.Cluster != nil {
 		s.cluster(n.Cluster)
 		s.crossShard(n.Engine.Across.Stats())
+		s.followers(n.Followers, n.Cluster.Topology().Standby)
 	}
 }
 

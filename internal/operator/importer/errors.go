@@ -3,12 +3,6 @@ package importer
 import (
 	"errors"
 	"fmt"
-	"slices"
-	"strings"
-
-	"github.com/redis/go-redis/v9"
-
-	"shoal/internal/wire/resp"
 )
 
 // fatalError ends the import. After any other error, a follower connects again.
@@ -16,21 +10,14 @@ type fatalError struct{ error }
 
 func (e fatalError) Unwrap() error { return e.error }
 
+// fatal returns nil for nil.
+func fatal(err error) error {
+	if err == nil {
+		return nil
+	}
+	return fatalError{err}
+}
+
 func fatalf(format string, args ...any) error { return fatalError{fmt.Errorf(format, args...)} }
 
 func isFatal(err error) bool { return errors.As(err, new(fatalError)) }
-
-// hasCode reports whether err holds a server's error reply with one of the codes.
-func hasCode(err error, codes ...string) bool {
-	var (
-		reply   redis.Error
-		refusal resp.ErrorReply
-	)
-	if errors.As(err, &reply) {
-		refusal = resp.ErrorReply(reply.Error())
-	} else if !errors.As(err, &refusal) {
-		return false
-	}
-	code, _, _ := strings.Cut(string(refusal), " ")
-	return slices.Contains(codes, code)
-}

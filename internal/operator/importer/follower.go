@@ -10,11 +10,14 @@ import (
 	"sync/atomic"
 	"time"
 
+	"shoal/internal/base/database"
 	"shoal/internal/base/pulse"
 	"shoal/internal/operator/load"
 	"shoal/internal/operator/progress"
+	"shoal/internal/operator/replay"
 	"shoal/internal/persistence/rdb"
 	"shoal/internal/replication/replog"
+	"shoal/internal/topology"
 	"shoal/internal/wire/psync"
 	"shoal/slots"
 	"shoal/storage"
@@ -30,8 +33,12 @@ const (
 
 // follower is a replica of one master of the source, whose data lives in the target.
 type follower struct {
-	batch
-	report *progress.Reporter
+	*target
+	shard *shard
+	batch replay.Batch
+	// database is the one that the stream has selected.
+	database database.ID
+	report   *progress.Reporter
 	// copied counts the keys of the first snapshot.
 	copied func(keys int64)
 	// applied is how far the target has got. It is nil while there is no whole copy.
@@ -42,14 +49,6 @@ type follower struct {
 	trouble string
 }
 
-func newFollower(t *target, s *shard, report *progress.Reporter) *follower {
-	// A writer keeps a connection to each master, so followers cannot share a pool.
-	return &follower{
-		batch:  batch{target: t, writer: newWriter(t.dialer.Fork(), t.layout), shard: s, steps: map[slots.Slot]*step{}},
-		report: report,
-	}
-}
-
 func (f *follower) lacksCopy() bool { return f.applied.Load() == nil }
 
 func (f *follower) mark() replog.Mark { return *cmp.Or(f.applied.Load(), &replog.Mark{}) }
@@ -57,9 +56,7 @@ func (f *follower) mark() replog.Mark { return *cmp.Or(f.applied.Load(), &replog
 // run follows until reading ends, and then stops between two of the source's
 // commands or transactions. The end of ctx stops it anywhere.
 func (f *follower) run(ctx, reading context.Context) error {
-	defer f.writer.dialer.Close()
-	defer f.writer.close()
-	defer func() { _ = f.payloads.Close() }() // it only unmaps memory
+	defer f.batch.Close()
 	for {
 		err := f.connect(ctx, reading)
 		switch {
@@ -67,7 +64,7 @@ func (f *follower) run(ctx, reading context.Context) error {
 			return err
 		case reading.Err() != nil:
 			return nil
-		case hasCode(err, "ERR", "NOPERM", "NOAUTH", "WRONGPASS"):
+		case replay.HasCode(err, "ERR", "NOPERM", "NOAUTH", "WRONGPASS"):
 			return fatalf("the source does not allow the import to replicate it: %w", err)
 		case err.Error() != f.trouble:
 			f.trouble = err.Error()
@@ -131,15 +128,15 @@ func (f *follower) copySnapshot(ctx context.Context, link *psync.Link, address s
 	if f.copies > 1 {
 		f.report.Say("%s cannot go on from where the link broke, so its keys are copied again.", address)
 		f.copied = func(int64) {}
-		if err := f.writer.clear(ctx, f.shard.slots); err != nil {
-			return err
+		if err := f.writer.Clear(ctx, replay.Scope{Slots: f.shard.slots}); err != nil {
+			return fatalError{err}
 		}
 	}
 	body, _, err := link.Snapshot()
 	if err != nil {
 		return err
 	}
-	loader, err := load.Open(ctx, f.writer.dialer, f.target.address)
+	loader, err := f.writer.Loader(ctx)
 	if err != nil {
 		return fatalError{err}
 	}
@@ -161,23 +158,17 @@ func (f *follower) copySnapshot(ctx context.Context, link *psync.Link, address s
 	return err
 }
 
-func (f *follower) put(ctx context.Context, loader *load.Loader, r storage.Record) (err error) {
+func (f *follower) put(ctx context.Context, loader *load.Loader, r storage.Record) error {
 	if !f.shard.slots.Has(slots.Of(r.Key)) {
 		return nil // left by an old move, and out of any client's reach
 	}
-	if key := string(r.Key); isOwn(key) {
+	if key := string(r.Key); key == topology.StandbyKey {
+		return nil
+	} else if replay.IsOwn(key) {
 		return fatalf("the source holds key %.100q, a name that the import keeps for its own use", key)
 	}
-	if err := f.admit(ctx, r.DB); err != nil {
-		return err
-	}
-	if r.ExpireAt != 0 {
-		if r.ExpireAt, err = hold(r.Key, r.ExpireAt); err != nil {
-			return err
-		}
-	}
-	if err := holdFields(r.Key, r.Value); err != nil {
-		return err
+	if err := cmp.Or(f.writer.Admit(ctx, r.DB), replay.Hold(&r)); err != nil {
+		return fatalError{err}
 	}
 	f.copied(1)
 	return loader.Put(r)

@@ -1,5 +1,5 @@
 // Package importer copies a live Redis or Valkey into a cluster and follows its
-// writes, as a replica of each of its masters. It may import load, psync and
+// writes, as a replica of each of its masters. It may import replay, load, psync and
 // the packages below them.
 package importer
 
@@ -11,8 +11,8 @@ import (
 	"slices"
 
 	"shoal/internal/base/database"
-	"shoal/internal/operator/exclusive"
 	"shoal/internal/operator/progress"
+	"shoal/internal/operator/replay"
 	"shoal/internal/topology"
 	"shoal/internal/wire/remote"
 )
@@ -42,11 +42,12 @@ func (im Import) Run(stop context.Context, source Source, address string) error 
 	if err != nil {
 		return err
 	}
-	t, err := openTarget(stop, im.Dialer, address)
+	t, err := openTarget(stop, im.Dialer, address, source.Address)
 	if err != nil {
 		return err
 	}
-	if _, own := t.layout.Nodes(); slices.ContainsFunc(ids, func(id string) bool { return slices.Contains(own, id) }) {
+	defer t.close()
+	if _, own := t.writer.Layout().Nodes(); slices.ContainsFunc(ids, func(id string) bool { return slices.Contains(own, id) }) {
 		return fmt.Errorf("%s and %s are in the same cluster", source.Address, address)
 	}
 	var keys int64
@@ -60,17 +61,10 @@ func (im Import) Run(stop context.Context, source Source, address string) error 
 			keys, highest = keys+db.Keys, max(highest, db.ID)
 		}
 	}
-	release, err := exclusive.Import.Hold(stop, im.Dialer, address)
-	if err != nil {
+	if err := t.writer.Admit(stop, highest); err != nil {
 		return err
 	}
-	defer release()
-	w := newWriter(im.Dialer, t.layout)
-	defer w.close()
-	if err := w.checkDatabase(stop, highest); err != nil {
-		return err
-	}
-	held, err := im.admit(stop, t, w, source.Address, keys)
+	held, err := im.admit(stop, t, source.Address, keys)
 	if err != nil {
 		return err
 	}
@@ -81,16 +75,16 @@ func (im Import) Run(stop context.Context, source Source, address string) error 
 		im.Report.Say("Would copy %d keys from %s into the cluster of %s, and follow its writes.", keys, source.Address, address)
 		return nil
 	}
-	if _, err := w.onState(stop, "SET", source.Address); err != nil {
-		return err
-	}
+	var start replay.Batch
 	if held > 0 {
 		im.Report.Say("Deleting the %d keys in the target.", held)
-		err = w.clear(stop, topology.AllSlots())
+		start.AddFlush(topology.AllSlots(), nil)
 	}
-	if err == nil {
-		err = im.replicate(stop, t, w, shards, keys)
+	start.Add(0, replay.Command("SET", replay.ImportKey, source.Address))
+	if err := t.writer.Commit(stop, &start, ""); err != nil {
+		return err
 	}
+	err = im.replicate(stop, t, shards, keys)
 	if errors.Is(err, context.Canceled) {
 		err = errStoppedEarly
 	}
@@ -101,11 +95,11 @@ func (im Import) Run(stop context.Context, source Source, address string) error 
 }
 
 // admit counts the target's keys, and refuses if deleting them could lose data.
-func (im Import) admit(ctx context.Context, t *target, w *writer, source string, sourceKeys int64) (held int64, err error) {
-	if held, err = t.survey(ctx); err != nil || held == 0 || im.Replace {
+func (im Import) admit(ctx context.Context, t *target, source string, sourceKeys int64) (held int64, err error) {
+	if held, err = t.writer.Count(ctx); err != nil || held == 0 || im.Replace {
 		return held, err
 	}
-	switch earlier, err := w.onState(ctx, "GET"); {
+	switch earlier, err := t.unfinished(ctx); {
 	case err != nil:
 		return 0, err
 	case earlier == "":
@@ -121,18 +115,12 @@ func (im Import) admit(ctx context.Context, t *target, w *writer, source string,
 
 // Finish ends an interrupted import without its source, and keeps what arrived.
 func (im Import) Finish(ctx context.Context, address string) error {
-	t, err := openTarget(ctx, im.Dialer, address)
+	t, err := openTarget(ctx, im.Dialer, address, "")
 	if err != nil {
 		return err
 	}
-	release, err := exclusive.Import.Hold(ctx, im.Dialer, address)
-	if err != nil {
-		return err
-	}
-	defer release()
-	w := newWriter(im.Dialer, t.layout)
-	defer w.close()
-	switch source, err := w.onState(ctx, "GET"); {
+	defer t.close()
+	switch source, err := t.unfinished(ctx); {
 	case err != nil:
 		return err
 	case source == "":
@@ -141,7 +129,7 @@ func (im Import) Finish(ctx context.Context, address string) error {
 		im.Report.Say("Would keep what has arrived from %.100q, and let its keys expire.", source)
 		return nil
 	}
-	if err := im.handOver(ctx, w); err != nil {
+	if err := im.handOver(ctx, t); err != nil {
 		return err
 	}
 	im.Report.Say("The cluster keeps what had arrived, which may be less than the source held.")
@@ -149,12 +137,11 @@ func (im Import) Finish(ctx context.Context, address string) error {
 }
 
 // handOver leaves the target with nothing of the import but the data.
-func (im Import) handOver(ctx context.Context, w *writer) error {
+func (im Import) handOver(ctx context.Context, t *target) error {
 	task := im.Report.Start("Setting expiry times", -1, "keys")
-	err := w.release(ctx, task.Add)
+	err := t.writer.Release(ctx, replay.Scope{Slots: topology.AllSlots()}, task.Add)
 	if task.End(); err != nil {
 		return err
 	}
-	_, err = w.onState(ctx, "DEL")
-	return err
+	return t.writer.Finish(ctx)
 }

@@ -25,8 +25,8 @@ const (
 var errStoppedEarly = errors.New("stopped before the copy was whole")
 
 // replicate runs a follower for each shard until stop ends, drains them, and hands the target over.
-func (im Import) replicate(stop context.Context, t *target, w *writer, shards []*shard, keys int64) error {
-	evictions, err := im.Dialer.WatchEvictions(stop, t.layout.Masters())
+func (im Import) replicate(stop context.Context, t *target, shards []*shard, keys int64) error {
+	evictions, err := im.Dialer.WatchEvictions(stop, t.writer.Layout().Masters())
 	if err != nil {
 		return err
 	}
@@ -38,8 +38,8 @@ func (im Import) replicate(stop context.Context, t *target, w *writer, shards []
 	task := im.Report.Start("Copying", keys, "keys")
 	followers := make([]*follower, len(shards))
 	for i, s := range shards {
-		f := newFollower(t, s, im.Report)
-		f.copied, followers[i] = task.Add, f
+		f := &follower{target: t, shard: s, report: im.Report, copied: task.Add}
+		followers[i] = f
 		running.Go(func() {
 			if err := f.run(ctx, reading); err != nil {
 				fail(err)
@@ -79,7 +79,7 @@ func (im Import) replicate(stop context.Context, t *target, w *writer, shards []
 	if err := evictions.Check(ctx); err != nil {
 		return err
 	}
-	if err := im.handOver(ctx, w); err != nil {
+	if err := im.handOver(ctx, t); err != nil {
 		return err
 	}
 	im.Report.Say("Imported every write up to the stop. The cluster is ready for clients.")

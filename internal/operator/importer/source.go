@@ -11,10 +11,16 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+	"time"
 
+	"shoal/internal/operator/replay"
 	"shoal/internal/topology"
 	"shoal/internal/wire/remote"
+	"shoal/internal/wire/slotmap"
 )
+
+// askTimeout bounds a question that another node could answer as well.
+const askTimeout = 2 * time.Second
 
 // Source is the server to copy, or any node of the cluster to copy.
 type Source struct {
@@ -40,7 +46,7 @@ func ParseSource(text string) (Source, error) {
 	case !slices.Contains([]string{"redis", "rediss", "valkey", "valkeys"}, u.Scheme):
 		return Source{}, errors.New("the source's URL must start with redis://, or with rediss:// for TLS")
 	case u.Path != "" && u.Path != "/" && u.Path != "/0":
-		return Source{}, errors.New("the source's URL names a database: leave that out, since the import copies them all")
+		return Source{}, errors.New("the source's URL names a database: leave that out, since all of them are copied")
 	}
 	s := Source{Address: net.JoinHostPort(u.Hostname(), cmp.Or(u.Port(), "6379")), User: u.User.Username()}
 	s.Encrypted = u.Scheme == "rediss" || u.Scheme == "valkeys"
@@ -69,16 +75,16 @@ type shard struct {
 func discover(ctx context.Context, dialer *remote.Dialer, address string) (shards []*shard, ids []string, err error) {
 	_, info, err := dialer.Server(ctx, address)
 	switch {
-	case hasCode(err, "NOAUTH"):
+	case replay.HasCode(err, "NOAUTH"):
 		return nil, nil, fmt.Errorf("%s needs a password: set %s, or give the source as a redis:// URL", address, PasswordVariable)
-	case hasCode(err, "WRONGPASS"):
+	case replay.HasCode(err, "WRONGPASS"):
 		return nil, nil, fmt.Errorf("%s refused the user name or the password", address)
 	case err != nil:
 		return nil, nil, err
 	case info.Field("cluster_enabled") != "1":
 		return []*shard{{dialer: dialer, slots: topology.AllSlots(), nodes: []string{address}}}, nil, nil
 	}
-	l, err := readLayout(ctx, dialer, address)
+	l, err := slotmap.Ask(ctx, dialer, address)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -86,7 +92,7 @@ func discover(ctx context.Context, dialer *remote.Dialer, address string) (shard
 	for _, s := range l.Shards {
 		shards = append(shards, &shard{dialer: dialer, clustered: true, slots: topology.NewSlotSet(s.Slots...), nodes: append([]string{s.Master.Address}, nodes...)})
 	}
-	return shards, ids, checkCovered(l, address)
+	return shards, ids, l.CheckCovered(address)
 }
 
 // master is a shard's master, with its INFO REPLICATION.
@@ -172,7 +178,7 @@ func (s *shard) locateInCluster(ctx context.Context, nodes []string) (master, []
 		if failed[address] {
 			continue
 		}
-		l, err := readLayout(ctx, s.dialer, address)
+		l, err := slotmap.Ask(ctx, s.dialer, address)
 		if err != nil {
 			first, failed[address] = cmp.Or(first, err), true
 			continue
@@ -189,7 +195,7 @@ func (s *shard) locateInCluster(ctx context.Context, nodes []string) (master, []
 		if !slices.Equal(topology.NewSlotSet(l.Shards[l.Owners[s.slots[0].First]].Slots...), s.slots) {
 			return master{}, nil, errSlotsMove
 		}
-		moving, err := movesKeys(ctx, s.dialer, owner)
+		moving, err := slotmap.MovesKeys(ctx, s.dialer, owner)
 		if moving {
 			err = errSlotsMove
 		}

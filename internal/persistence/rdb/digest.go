@@ -5,6 +5,7 @@ import (
 	"shoal/internal/data"
 	"shoal/internal/data/datatype"
 	"shoal/internal/data/value"
+	"shoal/internal/topology"
 	"shoal/storage"
 )
 
@@ -26,6 +27,9 @@ func DigestAll(tx *storage.Tx) Digest {
 	var all Digest
 	next := database.ID(0) // the first whose number has yet to be mixed in
 	visitAll(tx, func(r storage.Record) {
+		if r.DB == 0 && string(r.Key) == topology.StandbyKey { // so that a standby's digest is its source's
+			return
+		}
 		if r.DB >= next {
 			all.MixNumber(uint32(r.DB))
 			next = r.DB + 1

@@ -8,6 +8,7 @@ import (
 	"crypto/tls"
 	"fmt"
 	"net"
+	"slices"
 	"sync"
 	"time"
 
@@ -32,6 +33,8 @@ type Dialer struct {
 	User, Password string
 	// TLS, if set, encrypts each connection.
 	TLS *tls.Config
+	// Greeting has commands that each connection of a client runs first.
+	Greeting [][]any
 
 	mu      sync.Mutex
 	clients map[pool]*redis.Client
@@ -54,7 +57,9 @@ func (d *Dialer) Conn(ctx context.Context, address string) (net.Conn, error) {
 }
 
 // Fork returns a Dialer that connects as d does, with clients of its own.
-func (d *Dialer) Fork() *Dialer { return &Dialer{User: d.User, Password: d.Password, TLS: d.TLS} }
+func (d *Dialer) Fork() *Dialer {
+	return &Dialer{User: d.User, Password: d.Password, TLS: d.TLS, Greeting: slices.Clip(d.Greeting)}
+}
 
 // Client returns the shared client of a server, without contacting it. It
 // speaks RESP2, never retries, and waits 15 s for a reply; WithTimeout gives
@@ -72,10 +77,19 @@ func (d *Dialer) client(p pool) *redis.Client {
 			Addr: p.address, Username: d.User, Password: d.Password, TLSConfig: d.TLS,
 			Dialer:   func(ctx context.Context, _, address string) (net.Conn, error) { return d.Conn(ctx, address) },
 			Protocol: 2, DisableIdentity: true, ContextTimeoutEnabled: true, ReadTimeout: replyTimeout,
-			MaxRetries: -1, DialerRetries: 1, DialerRetryTimeout: pollInterval, PoolSize: poolSize,
+			MaxRetries: -1, DialerRetries: 1, DialerRetryTimeout: pollInterval, PoolSize: poolSize, OnConnect: d.greet,
 		})
 	}
 	return d.clients[p]
+}
+
+func (d *Dialer) greet(ctx context.Context, conn *redis.Conn) error {
+	for _, command := range d.Greeting {
+		if err := conn.Do(ctx, command...).Err(); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // Close closes the clients.
