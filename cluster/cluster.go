@@ -71,6 +71,7 @@ type Cluster struct {
 
 	agreement agreement
 	router    router
+	promised  promisedSlots
 	view      atomic.Pointer[View]
 	watchers  watchers
 
@@ -118,6 +119,7 @@ func Start(cfg Config) (_ *Cluster, err error) {
 	c.mover = newMover(c, cfg.Migration)
 	c.bus.Handle(slotService, c.serveSlotRequest)
 	c.bus.Handle(promotionService, c.servePromotion)
+	c.bus.Handle(releaseService, c.serveRelease)
 	c.carryMessages(cfg.PubSub)
 	cfg.Settings.Watch(func(old, next *config.Settings) {
 		c.publishRoutes()
@@ -130,6 +132,7 @@ func Start(cfg Config) (_ *Cluster, err error) {
 	c.spawn(c.keepSpare)
 	c.spawn(c.failover.run)
 	c.spawn(c.mover.run)
+	c.spawn(c.keepMarks)
 	c.log.Info("Cluster node started", "id", stored.State.Self, "bus", c.bus.Self().Addr, "nodes", len(c.Topology().Nodes))
 	return c, nil
 }

@@ -167,7 +167,7 @@ func (c *Cluster) releaseSlot(ctx context.Context, r slotRequest) error {
 		}
 		return topology.Refusal(refusal)
 	}
-	if err := errors.Join(c.mover.shareCatalog(ctx, r.To), c.failover.passGate(ctx)); err != nil {
+	if err := errors.Join(c.mover.shareCatalog(ctx, r.To), c.handOn(ctx, r.To, oneSlot(r.Slot), true), c.failover.passGate(ctx)); err != nil {
 		resume()
 		return err
 	}

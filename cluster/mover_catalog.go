@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"net"
@@ -34,16 +35,26 @@ type catalogShare struct {
 	used   time.Time
 }
 
-// ShareCatalog returns once the shard that a slot is moving to, key by key, has
-// this node's scripts and functions. For any other slot it does nothing.
-func (c *Cluster) ShareCatalog(ctx context.Context, slot slots.Slot) error {
+// PrepareKeys comes before keys of a slot are sent away, and reports whether some shard
+// has the slot marked as moving. The other shards that have a part in it then have this
+// node's scripts and functions, and will log the keys after all that this one has.
+func (c *Cluster) PrepareKeys(ctx context.Context, slot slots.Slot) (moving bool, err error) {
 	v := c.View()
-	for _, mark := range v.Topology.ShardOf(v.Self).Marks {
-		if mark.Slot == slot && !mark.Importing {
-			return c.mover.shareCatalog(ctx, mark.Peer)
+	own, peers := v.Topology.ShardOf(v.Self), map[topology.ShardID]bool{}
+	for _, shard := range v.Topology.Shards {
+		for _, mark := range shard.Marks {
+			if mark.Slot == slot {
+				peers[shard.ID], peers[mark.Peer] = true, true
+			}
 		}
 	}
-	return nil
+	delete(peers, own.ID)
+	for peer := range peers {
+		if err := cmp.Or(c.mover.shareCatalog(ctx, peer), c.handOn(ctx, peer, oneSlot(slot), false)); err != nil {
+			return true, err
+		}
+	}
+	return len(peers) > 0, nil
 }
 
 // shareWithImporters does not wait for the first MIGRATE, since ASK may send clients ahead of it.

@@ -112,6 +112,9 @@ func (m *mover) send(ctx context.Context, t *transfer) error {
 	if err := m.c.failover.passGate(ctx); err != nil {
 		return fmt.Errorf("wait for the source's replicas: %w", err)
 	}
+	if err := m.c.handOn(ctx, t.Target.Shard, t.Slots, true); err != nil {
+		return err
+	}
 	return sending.Finish(ctx)
 }
 

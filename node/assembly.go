@@ -128,7 +128,7 @@ func (a *assembly) keepData(ready func()) error {
 			return err
 		}
 		defer a.stop(a.superviseCluster())
-		a.engine.Levels = a.cluster
+		a.engine.Levels, a.engine.FollowOwner = a.cluster, a.cluster.FollowOwner
 	}
 	return a.serveClients(closeServer, resumeWrites, ready)
 }

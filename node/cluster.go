@@ -78,7 +78,7 @@ func (a *assembly) newMigration() *migration.Migrator {
 func (a *assembly) newLinks(stopping context.Context) *dumpcmd.Links {
 	links := &dumpcmd.Links{Stopping: stopping, TLS: func() *tls.Config { return a.certs.ClientIf(a.Settings.Current().TLSCluster) }}
 	if a.cluster != nil {
-		links.Ahead = a.cluster.ShareCatalog
+		links.Ahead = a.cluster.PrepareKeys
 	}
 	return links
 }

@@ -11,6 +11,7 @@ import (
 	"shoal/internal/commands/datacmd"
 	"shoal/internal/commands/debugcmd"
 	"shoal/internal/commands/dumpcmd"
+	"shoal/internal/commands/feedcmd"
 	"shoal/internal/commands/keycmd"
 	"shoal/internal/commands/pubsubcmd"
 	"shoal/internal/commands/replcmd"
@@ -56,6 +57,7 @@ func (a *assembly) installCommands() error {
 		debugcmd.Commands(a.files, e.SetSweeping),
 		replcmd.Commands(a.replication),
 		clustercmd.Commands(a.cluster, clustercmd.Parts{Keyspace: a.Keyspace, Activity: e.Activity, Followers: a.followers, Replay: replay, Across: a.across, Logger: a.logger}),
+		feedcmd.Commands(a.newFeedServer(), a.cluster),
 		a.pubsub.Commands(),
 		activity.Commands(),
 		datacmd.Commands(),

@@ -18,7 +18,7 @@ func (a *assembly) newReplication() (*replication.Replicator, error) {
 		return nil, errors.New("replicaof cannot be used with cluster-enabled; use CLUSTER REPLICATE")
 	}
 	return replication.New(replication.Options{
-		Log: a.Log, Admission: a.Control, Settings: a.Settings, Logger: a.logger, Files: a.files,
+		Log: a.Log, Clock: &a.Keyspace.Clock, Admission: a.Control, Settings: a.Settings, Logger: a.logger, Files: a.files,
 		Data:        replication.Keyspace{Keys: a.Keyspace, Log: a.Log, Settings: a.Settings, Logger: a.logger},
 		NewReplayer: func(held func()) replication.Replayer { return masterStream{a.engine.NewMasterReplayer(held)} },
 		NewScanner:  func() replication.Scanner { return a.engine.NewScanner() },
@@ -26,6 +26,16 @@ func (a *assembly) newReplication() (*replication.Replicator, error) {
 		Port:        func() int { return a.Settings.Current().ReplicaPort() },
 		LogBudget:   func() int64 { return a.engine.Memory.Budgets().Log },
 	}), nil
+}
+
+func (a *assembly) newFeedServer() *replication.FeedServer {
+	return &replication.FeedServer{
+		Replicator: a.replication, Keys: a.Keyspace, Gate: a.Gate,
+		HoldAttempts: func(ctx context.Context) (func(), error) {
+			token, err := a.across().HoldForCut(ctx)
+			return func() { a.across().ReleaseCut(token) }, err
+		},
+	}
 }
 
 type masterStream struct{ *engine.Replayer }

@@ -18,6 +18,7 @@ import (
 	"shoal/internal/data/arena/index"
 	"shoal/internal/data/value"
 	"shoal/internal/engine/twophase"
+	"shoal/internal/replication/logmark"
 	"shoal/internal/replication/replog"
 	"shoal/internal/script/catalog"
 	"shoal/slots"
@@ -32,6 +33,8 @@ type Keyspace struct {
 	Catalog catalog.Catalog
 	// Attempts holds the transactions across shards that have yet to end. They are in every snapshot too.
 	Attempts twophase.Ledger
+	// Clock is the time of the log, which a snapshot carries so that it never goes back.
+	Clock logmark.Clock
 
 	// slots are those of database 0, and have the locks.
 	slots *[slots.Count]slot

@@ -11,6 +11,7 @@ import (
 	"shoal/internal/base/database"
 	"shoal/internal/data/arena/index"
 	"shoal/internal/engine/twophase"
+	"shoal/internal/replication/logmark"
 	"shoal/internal/script/catalog"
 	"shoal/slots"
 )
@@ -37,6 +38,8 @@ type Snapshot struct {
 	Catalog catalog.Contents
 	// Attempts are the records of the ledger at the cut.
 	Attempts []twophase.Record
+	// Time is the clock's at the cut.
+	Time logmark.Time
 
 	keyspace *Keyspace
 	covers   *slotBits
@@ -111,7 +114,7 @@ func (k *Keyspace) SnapshotSlots(ctx context.Context, ranges []slots.Range, atCu
 	defer k.Catalog.Order.Unlock()
 	k.Attempts.Order.Lock()
 	defer k.Attempts.Order.Unlock()
-	snap.Catalog, snap.Attempts = k.Catalog.Shared(), k.Attempts.Records()
+	snap.Catalog, snap.Attempts, snap.Time = k.Catalog.Shared(), k.Attempts.Records(), k.Clock.Now()
 	snap.mark(locked)
 	if atCut != nil {
 		atCut()

@@ -34,6 +34,7 @@ func clusterCommand() *cobra.Command {
 	cmd.AddCommand(t.importCommand())
 	cmd.AddCommand(t.backupCommand(), t.restoreCommand())
 	cmd.AddCommand(t.statusCommand())
+	cmd.AddCommand(t.changesCommand())
 	cmd.AddCommand(t.topKeysCommands()...)
 	cmd.AddCommand(t.topologyCommands()...)
 	return cmd

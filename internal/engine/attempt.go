@@ -55,6 +55,14 @@ func (w *Worker) attempt(c *Session, r *Request, out *resp.Writer, mayWait bool)
 			return w.reject(c, r, out, err)
 		}
 	}
+	if c.asking && w.writesToImported(state) {
+		if !mayWait {
+			return mustLeaveLoop
+		}
+		if err := w.followOwnerFor(c); err != nil {
+			return w.reject(c, r, out, err)
+		}
+	}
 	how := waitUnlessBusy
 	switch {
 	case p.flags&(DenyOOM|Script) != 0 && !w.makeRoom(len(r.Raw), mayWait):

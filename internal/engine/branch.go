@@ -14,6 +14,7 @@ import (
 	"shoal/internal/engine/pubsub"
 	"shoal/internal/engine/twophase"
 	"shoal/internal/engine/watch"
+	"shoal/internal/replication/logmark"
 	"shoal/internal/replication/replog"
 	"shoal/internal/wire/resp"
 	"shoal/slots"
@@ -161,6 +162,13 @@ func (b *branch) run(step *crossshard.Step, watched *watch.Set, buffer []byte) (
 	b.mark(&r)
 	if step.Kind != crossshard.Command {
 		return nil, b.watch(step, watched)
+	}
+	if w.writesToImported(w.state) {
+		if w.mayCreate(&b.session) && w.followOwner() != nil {
+			return nil, notNow("its keys are moving")
+		}
+		w.mark(logmark.Mark{Kind: logmark.Asked})
+		defer w.mark(logmark.Mark{Kind: logmark.Answered})
 	}
 	events := w.events
 	if step.Muted && r.spec.Flags&ReadOnly != 0 {

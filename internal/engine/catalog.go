@@ -47,7 +47,11 @@ func (c *Call) journal(args ...string) replog.Position {
 	if !c.engine.Log.Active() {
 		return 0
 	}
-	end := c.engine.Log.Append(resp.AppendCommand(nil, args...))
+	record := resp.AppendCommand(nil, args...)
+	if c.engine.Keyspace.Clock.Stamp(c.engine.Log, c.Keys.Now); c.worker.importing {
+		record = c.engine.asMoving(record)
+	}
+	end := c.engine.Log.Append(record)
 	c.Client.LastWrite = end
 	c.DependOn(end)
 	return end

@@ -7,6 +7,7 @@
 package engine
 
 import (
+	"context"
 	"sync"
 	"sync/atomic"
 
@@ -44,6 +45,9 @@ type Engine struct {
 	Limit  *eviction.Limit
 	// Levels is set in a cluster, before any client is served.
 	Levels Levels
+	// FollowOwner is set with it. It puts what is logged next for a slot that is being
+	// imported after all that its owner has logged so far.
+	FollowOwner func(context.Context, slots.Slot) error
 	// Across is set by Span.
 	Across        *crossshard.Service
 	spareBranches sync.Pool

@@ -95,6 +95,9 @@ func (w *Worker) arm() {
 
 // commit appends the effects to the log, and returns where they end, or 0 if there are none.
 func (w *Worker) commit() replog.Position {
+	if w.effects.count > 0 {
+		w.engine.Keyspace.Clock.Stamp(w.engine.Log, w.tx.Now)
+	}
 	end, wrote := w.effects.commit(w.engine.Log)
 	if wrote {
 		w.tx.SetWritten(end)

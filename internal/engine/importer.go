@@ -7,7 +7,9 @@ import (
 	"slices"
 	"strconv"
 
+	"shoal/internal/base/database"
 	"shoal/internal/engine/admission"
+	"shoal/internal/replication/replog"
 	"shoal/internal/wire/resp"
 	"shoal/slots"
 )
@@ -38,6 +40,9 @@ func tableOf(ranges []slots.Range) *slotTable {
 func (e *Engine) NewImporter(ctx context.Context, ranges []slots.Range) *Replayer {
 	r, own, flushes := e.NewReplayer(true), tableOf(ranges), e.Keyspace.Flushes()
 	r.quit = ctx.Done()
+	r.log = func(first database.ID, record []byte) replog.Position {
+		return e.Log.AppendIn(first, r.DB, e.asMoving(record))
+	}
 	r.admit = func(w *Worker) (outcome, error) {
 		p := &w.plan
 		p.retry = e.Control.StateChanged()

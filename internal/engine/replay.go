@@ -9,6 +9,7 @@ import (
 	"shoal/internal/base/database"
 	"shoal/internal/config"
 	"shoal/internal/engine/twophase"
+	"shoal/internal/replication/logmark"
 	"shoal/internal/replication/replog"
 	"shoal/internal/wire/resp"
 )
@@ -172,6 +173,10 @@ func (r *Replayer) run(requests []Request, raw []byte) error {
 	if err != nil {
 		return err
 	}
+	mark, err := timeMark(requests)
+	if err != nil {
+		return err
+	}
 	if p.flags&DenyOOM != 0 {
 		if err := r.makeRoom(len(raw)); err != nil {
 			return err
@@ -196,7 +201,7 @@ func (r *Replayer) run(requests []Request, raw []byte) error {
 		}
 	}
 	if err == nil {
-		r.relay(raw, attempts)
+		r.relay(raw, attempts, mark)
 	}
 	wholeKeyspace := p.flags&WholeKeyspace != 0 // serving a waiter makes another plan
 	w.commit()
@@ -211,8 +216,13 @@ func (r *Replayer) run(requests []Request, raw []byte) error {
 }
 
 // relay takes a record that has been run, with its slots still locked.
-func (r *Replayer) relay(raw []byte, attempts []twophase.Record) {
+func (r *Replayer) relay(raw []byte, attempts []twophase.Record, mark *logmark.Mark) {
 	w, first := r.worker, r.DB
+	if clock := &w.engine.Keyspace.Clock; mark != nil && r.log != nil {
+		clock.Replay(mark, w.engine.Log.Applied())
+	} else if mark != nil {
+		clock.Replay(mark, logmark.Nowhere)
+	}
 	if len(attempts) > 0 && w.call.Settings.ClusterEnabled { // Elsewhere nobody could end a doubt.
 		ledger := &w.engine.Keyspace.Attempts
 		ledger.Order.Lock()

@@ -35,7 +35,7 @@ type spanning struct {
 func (e *Engine) Span(courier crossshard.Courier) *crossshard.Service {
 	e.spareBranches.New = func() any { return &branch{w: e.NewWorker()} }
 	e.Across = crossshard.New(crossshard.Parts{
-		Ledger: &e.Keyspace.Attempts, Log: e.Log, Gate: e.Gate, Control: e.Control, Watches: &e.Watches, NewBranch: e.newBranch, Courier: courier,
+		Ledger: &e.Keyspace.Attempts, Clock: &e.Keyspace.Clock, Log: e.Log, Gate: e.Gate, Control: e.Control, Watches: &e.Watches, NewBranch: e.newBranch, Courier: courier,
 	})
 	return e.Across
 }

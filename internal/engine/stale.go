@@ -6,6 +6,7 @@ import (
 	"shoal/internal/base/database"
 	"shoal/internal/engine/admission"
 	"shoal/internal/engine/watch"
+	"shoal/internal/topology"
 	"shoal/slots"
 	"shoal/storage"
 )
@@ -54,6 +55,7 @@ func (w *Worker) outdateExpired(slot slots.Slot, key []byte) {
 
 // Flush removes every key of every database. The command must have the WholeKeyspace flag.
 func (c *Call) Flush() {
+	c.markScope(topology.AllSlots())
 	if c.Keys.Flush(); c.worker.tentative {
 		return
 	}
@@ -64,6 +66,7 @@ func (c *Call) Flush() {
 
 // FlushDatabase is Flush for the selected database.
 func (c *Call) FlushDatabase() {
+	c.markScope(topology.AllSlots())
 	if c.Keys.FlushDatabase(); c.worker.tentative {
 		return
 	}
@@ -79,6 +82,7 @@ func (c *Call) FlushDatabase() {
 
 // SwapDatabases exchanges the keys of two. The command must have the WholeKeyspace flag.
 func (c *Call) SwapDatabases(a, b database.ID) {
+	c.markScope(topology.AllSlots())
 	c.Keys.SwapDatabases(a, b)
 	if a == b || c.worker.tentative {
 		return
@@ -102,6 +106,7 @@ func (c *Call) SwapDatabases(a, b database.ID) {
 // FlushSlot removes the keys of a locked slot, from every database or only the selected one.
 func (c *Call) FlushSlot(slot slots.Slot, onlySelected bool) {
 	e := c.engine
+	c.markScope(topology.SlotSet{{First: slot, Last: slot}})
 	e.CacheLeases.VoidSlot(slot)
 	occupied := e.Keyspace.Occupied(slot)
 	if onlySelected {

@@ -22,6 +22,7 @@ import (
 	"shoal/internal/base/pulse"
 	"shoal/internal/config"
 	"shoal/internal/engine/admission"
+	"shoal/internal/replication/logmark"
 	"shoal/internal/replication/replog"
 	"shoal/internal/wire/resp"
 )
@@ -69,7 +70,7 @@ func loadingNode(t *testing.T, shard *testShard, args ...string) *testNode {
 	n := &testNode{addr: listener.Addr().String(), shard: shard}
 	n.files.written.Store(1 << 62)
 	n.Replicator = New(Options{
-		Log: replog.NewLog(), Admission: admission.New(), Settings: store, Data: n, Files: &n.files,
+		Log: replog.NewLog(), Clock: new(logmark.Clock), Admission: admission.New(), Settings: store, Data: n, Files: &n.files,
 		NewReplayer: func(held func()) Replayer { return &testReplayer{node: n, held: held} },
 		NewScanner:  func() Scanner { return new(testReplayer) },
 		Dial: func(ctx context.Context, addr string) (net.Conn, error) {

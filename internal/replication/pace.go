@@ -99,6 +99,9 @@ func (p *pacer) prolong() { p.until.Store(uptime() + int64(calmFor)) }
 // replica itself, there are none to slow.
 func (p *pacer) protects() bool {
 	r := p.replica
+	if r.reads.ID != "" {
+		return since(&r.copiedAt) < stalledAfter
+	}
 	syncing := !r.resumed && !r.feed.caughtUp.Load() || uptime() < p.until.Load()
 	// One that is loading its snapshot takes no bytes, but says when it has got on.
 	loading := r.online() && r.acked.Load() < 0 && since(&r.heard) < stalledAfter

@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"shoal/internal/replication/replog"
+	"shoal/internal/wire/feedwire"
 	"shoal/internal/wire/resp"
 )
 
@@ -47,6 +48,10 @@ type replica struct {
 	// resumed says that it needs no snapshot, and cut that its snapshot has been cut.
 	resumed bool
 	cut     atomic.Bool
+	// reads is set on a link of the change feed. copiedAt is when that reader last took
+	// bytes of a copy, on the clock of uptime.
+	reads    feedwire.Reader
+	copiedAt atomic.Int64
 
 	// memberMu orders the calls of member, which is nil on a standalone node, and
 	// guards logged, the position that it was last told.
@@ -201,7 +206,7 @@ func (repl *Replicator) detach(r *replica) {
 
 // dropReplicas needs repl.mu.
 func (repl *Replicator) dropReplicas(cause error) {
-	for _, r := range repl.replicas {
+	for _, r := range slices.Concat(repl.replicas, repl.readers) {
 		r.drop(cause)
 		_ = r.conn.Close() // so that it gets no byte of another history
 	}

@@ -19,6 +19,7 @@ import (
 	"shoal/internal/base/broadcast"
 	"shoal/internal/config"
 	"shoal/internal/engine/admission"
+	"shoal/internal/replication/logmark"
 	"shoal/internal/replication/replog"
 )
 
@@ -107,6 +108,7 @@ type Link interface {
 // Options are the parts that a Replicator works with.
 type Options struct {
 	Log       *replog.Log
+	Clock     *logmark.Clock
 	Admission *admission.Control
 	Settings  *config.Store
 	Data      Data
@@ -151,10 +153,12 @@ type Replicator struct {
 	// writersGone is closed once no command from the node's last term as master runs.
 	writersGone chan struct{}
 	replicas    []*replica
-	incomplete  bool // a full sync has discarded the data and not replaced it
-	refusing    bool // writes get NOREPLICAS
-	handover    *handover
-	lastPing    time.Time
+	// readers are the links of the change feed, which nothing counts or waits for.
+	readers    []*replica
+	incomplete bool // a full sync has discarded the data and not replaced it
+	refusing   bool // writes get NOREPLICAS
+	handover   *handover
+	lastPing   time.Time
 	// acksRequested is the position after the last GETACK.
 	acksRequested replog.Position
 	aloneSince    time.Time

@@ -89,6 +89,7 @@ func (repl *Replicator) lead(id string) {
 		repl.Logger.Error("becoming a master without a write that failed here; acknowledged writes may be lost")
 	}
 	repl.Log.Branch(id)
+	repl.resumeMarks()
 	// Outside a cluster, Redis may have written this history, and those who resume from it
 	// need not agree on its database: a former master of Redis's takes that for 0.
 	if repl.shard == nil && repl.Log.History().Current.Offset > 0 {

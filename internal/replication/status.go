@@ -24,6 +24,8 @@ type Status struct {
 	Master       *MasterStatus
 	Replicas     []ReplicaStatus
 	GoodReplicas int
+	// Readers are those of the change feed.
+	Readers []ReaderStatus
 	// Failover is the state of a FAILOVER, as INFO names it.
 	Failover string
 
@@ -65,7 +67,7 @@ func (repl *Replicator) Status() Status {
 	repl.mu.Lock()
 	defer repl.mu.Unlock()
 	s := Status{
-		History: repl.Log.History(), GoodReplicas: repl.goodReplicas(), Failover: "no-failover",
+		History: repl.Log.History(), GoodReplicas: repl.goodReplicas(), Readers: repl.readerStatus(), Failover: "no-failover",
 		FullSyncs: repl.counts.full.Load(), Resumed: repl.counts.resumed.Load(), NotResumed: repl.counts.notResumed.Load(),
 		Sent: repl.counts.sent.Load(), Received: repl.counts.received.Load(),
 	}

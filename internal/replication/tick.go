@@ -73,7 +73,8 @@ func (repl *Replicator) expireBacklog() {
 	ttl := repl.settings().ReplBacklogTTL
 	repl.mu.Lock()
 	defer repl.mu.Unlock()
-	if repl.shard == nil && repl.leading && len(repl.replicas) == 0 && ttl > 0 && time.Since(repl.aloneSince) > ttl {
+	if repl.shard == nil && repl.leading && len(repl.replicas)+len(repl.readers) == 0 && ttl > 0 && time.Since(repl.aloneSince) > ttl {
+		repl.Clock.Stop()
 		repl.Log.KeepBacklog(false)
 	}
 }

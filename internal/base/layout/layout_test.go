@@ -31,7 +31,7 @@ var rows = [][]string{
 	{"internal/replication", "internal/persistence"},
 	{"internal/persistence/aof", "internal/persistence/rebuild", "internal/observe/bigkeys", "internal/persistence/setaside"},
 	{"internal/server/eventloop", "internal/persistence/rdb"},
-	{"storage", "internal/replication/rolechange", "gossip", "internal/engine/pubsub", "internal/wire/transport", "internal/wire/psync"},
+	{"storage", "internal/replication/rolechange", "gossip", "internal/engine/pubsub", "internal/wire/transport", "internal/wire/psync", "internal/wire/feedwire"},
 	{"internal/script/catalog", "internal/engine/twophase", "internal/replication/logmark", "internal/engine/admission"},
 	{"internal/engine/tracking", "internal/observe/activity", "internal/observe/followers", "internal/replication/replog", "internal/topology", "internal/data", "internal/wire/certs", "internal/wire/slotmap"},
 	{"internal/wire/rdbwire"},

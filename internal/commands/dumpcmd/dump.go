@@ -37,7 +37,7 @@ func Commands(links *Links) []*engine.Spec {
 		Group: engine.Server, Categories: dangerous,
 		Summary: "Is RESTORE, also in a slot that is being imported.",
 		Refine:  refineRestore,
-		Run:     restore,
+		Run:     arriving(restore),
 	}, {
 		Name: "RESTORE-PIECE", Arity: -5, Flags: engine.Write | engine.DenyOOM | engine.Asking | engine.MovesKeys,
 		Keys:  []engine.KeySpec{engine.Key(1, engine.OW|engine.Updates), engine.Key(2, engine.RW|engine.Reads|engine.Updates|engine.Deletes)},
@@ -45,7 +45,7 @@ func Commands(links *Links) []*engine.Spec {
 		Summary:    "Takes a piece of a large value from MIGRATE.",
 		Difference: "Only Shoal has it.",
 		Refine:     engine.When(isRecentPiece, engine.Recent),
-		Run:        restorePiece,
+		Run:        arriving(restorePiece),
 	}, {
 		Name: "MIGRATE", Arity: -6, Flags: engine.Write | engine.OffLoop | engine.MovesKeys,
 		Keys: []engine.KeySpec{
@@ -59,6 +59,16 @@ func Commands(links *Links) []*engine.Spec {
 		Difference: "Holds up only the writers of its keys, and gives way to a failover. A value over 1 MiB goes to another Shoal in pieces.",
 		Run:        links.migrate,
 	}}
+}
+
+// arriving is for a command that MIGRATE sends. In a slot that is being imported, it changes nothing of the cluster's data.
+func arriving(run func(*engine.Call) error) func(*engine.Call) error {
+	return func(c *engine.Call) error {
+		if c.Imports(c.Args[1]) {
+			defer c.Moving()()
+		}
+		return run(c)
+	}
 }
 
 func refineRestore(args [][]byte, flags engine.Flags) engine.Flags {

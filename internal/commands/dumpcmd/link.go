@@ -114,8 +114,9 @@ func (l *link) read() error {
 // Links keeps MIGRATE's connections for a while, since moving a slot takes many
 // calls. The zero value is ready to use.
 type Links struct {
-	// Ahead, if set, sends what must reach a slot's next owner before its keys do.
-	Ahead func(context.Context, slots.Slot) error
+	// Ahead, if set, sends what must reach a slot's next owner before its keys do. It
+	// reports whether the slot is moving within the cluster.
+	Ahead func(context.Context, slots.Slot) (moving bool, _ error)
 
 	// TLS, if set, gives the configuration for a new link, or nil for a plain one.
 	TLS func() *tls.Config

@@ -43,6 +43,8 @@ type migration struct {
 	staged map[string][]byte
 	// moved holds the keys that the target has taken.
 	moved [][]byte
+	// moving means that they stay in the cluster.
+	moving bool
 	// refusal is the target's first error.
 	refusal error
 }
@@ -115,6 +117,9 @@ func (l *Links) migrate(c *engine.Call) error {
 	}
 	if !m.keep {
 		if gone := slices.DeleteFunc(m.moved, func(key []byte) bool { return !c.Delete(key) }); len(gone) > 0 {
+			if m.moving {
+				defer c.Moving()()
+			}
 			c.LogCommand("DEL", gone...)
 		}
 	}
@@ -157,7 +162,8 @@ func (m *migration) transfer(ctx context.Context, c *engine.Call, links *Links) 
 		if err := m.stage(used, pins); err != nil || links.Ahead == nil {
 			return err
 		}
-		return links.Ahead(ctx, slots.Of(m.keys[0]))
+		m.moving, err = links.Ahead(ctx, slots.Of(m.keys[0]))
+		return err
 	})
 	if err == nil {
 		err = m.send(ctx, c, used)

@@ -37,6 +37,9 @@ func Info(replicator *replication.Replicator) []engine.InfoSection {
 			writeReplicas(info, status, settings)
 			info.Text("master_failover_state", status.Failover)
 			writeHistory(info, status, settings)
+			for i, r := range status.Readers {
+				info.Text("shoal_feed_reader"+strconv.Itoa(i), fmt.Sprintf("name=%s,ip=%s,behind_bytes=%d", r.Name, r.IP, r.Behind))
+			}
 		}},
 	}
 }

@@ -5,6 +5,7 @@ import (
 
 	"shoal/internal/base/database"
 	"shoal/internal/engine/twophase"
+	"shoal/internal/replication/logmark"
 	"shoal/internal/topology"
 	"shoal/internal/wire/compact"
 	"shoal/internal/wire/resp"
@@ -128,6 +129,8 @@ const (
 // message is all that goes between nodes. For wake and unwatch, ID.Seq is the watch.
 type message struct {
 	twophase.Message
+	// time, in a vote or a commit, is at or after that of its record in the sender's log.
+	time logmark.Time
 
 	// first begins a branch, with locks if waits is set. prepare asks for a vote after the
 	// steps, which a branch that has only read gives only if last is set too.
@@ -181,6 +184,8 @@ func (m *message) append(dst []byte) []byte {
 		w.Count(int(m.failure.Kind))
 		w.Text(m.failure.Text)
 		writeList(&w, m.replies)
+	case twophase.VoteYes, twophase.VoteRead, twophase.Commit:
+		w.Number(uint64(m.time))
 	default:
 	}
 	return w
@@ -215,6 +220,8 @@ func parseMessage(data []byte) (*message, error) {
 	case results:
 		r.Flags(&m.voting)
 		m.coverage, m.failure, m.replies = r.Number(), Failure{FailureKind(r.Below(int(failureKinds))), r.Text()}, readList(r)
+	case twophase.VoteYes, twophase.VoteRead, twophase.Commit:
+		m.time = logmark.ReadTime(r)
 	default:
 	}
 	return m, r.End()

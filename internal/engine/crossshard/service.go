@@ -21,6 +21,7 @@ import (
 	"shoal/internal/engine/admission"
 	"shoal/internal/engine/twophase"
 	"shoal/internal/engine/watch"
+	"shoal/internal/replication/logmark"
 	"shoal/internal/replication/replog"
 	"shoal/internal/topology"
 	"shoal/internal/wire/resp"
@@ -38,6 +39,7 @@ type Courier interface {
 // Parts are what a Service works on.
 type Parts struct {
 	Ledger  *twophase.Ledger
+	Clock   *logmark.Clock
 	Log     *replog.Log
 	Gate    *replog.Gate
 	Control *admission.Control
@@ -78,6 +80,8 @@ type Service struct {
 	// logged is where the log ended after the last record, and flushed what that was at the last review.
 	logged, flushed replog.Position
 	record          []byte
+	// decided is the time of the Commit that the machine is being given, or 0.
+	decided logmark.Time
 }
 
 type gatedMessage struct {
@@ -85,6 +89,7 @@ type gatedMessage struct {
 	// node, if set, stands in for that shard's master, which this node may hear of late.
 	node topology.NodeID
 	twophase.Message
+	time   logmark.Time
 	ticket replog.Ticket
 	epoch  uint64
 }
@@ -131,9 +136,13 @@ func (h *host) Log(r *twophase.Record, effects *twophase.Share) {
 	if !h.Parts.Log.Active() {
 		return
 	}
+	h.Clock.Stamp(h.Parts.Log, time.Now().UnixMilli())
 	out, wraps := resp.Writer{Buf: h.record[:0]}, effects != nil && len(effects.Effects) > 0
 	if wraps {
 		out.Buf = append(resp.AppendCommand(out.Buf, "MULTI"), effects.Effects...)
+	}
+	if wraps && h.decided != 0 && h.Clock.Running() {
+		out.Buf = (&logmark.Mark{Kind: logmark.Decided, After: h.decided}).Append(out.Buf)
 	}
 	if r.Kind != twophase.NoRecord {
 		var small [256]byte
@@ -168,7 +177,7 @@ func (h *host) Send(to topology.ShardID, m twophase.Message, gated bool) {
 // sendAtGate needs the lock.
 func (s *Service) sendAtGate(to topology.ShardID, node topology.NodeID, m twophase.Message) {
 	ticket := replog.Ticket{Era: s.Gate.Era(), After: s.Log.End()}
-	s.gated = append(s.gated, gatedMessage{to, node, m, ticket, s.state.Routes.Own.Epoch})
+	s.gated = append(s.gated, gatedMessage{to, node, m, s.Clock.Now(), ticket, s.state.Routes.Own.Epoch})
 	s.gatedAdded.Send()
 }
 
@@ -193,7 +202,7 @@ func (s *Service) passGate(ctx context.Context) {
 		s.Ledger.Order.Unlock()
 		s.Log.Flush()
 		for _, m := range batch {
-			switch passed := (&message{Message: m.Message}); {
+			switch passed := (&message{Message: m.Message, time: m.time}); {
 			case s.Gate.Wait(ctx, m.ticket) != nil || !s.awaitLease(ctx, m.epoch):
 			case m.node != "":
 				s.Courier.Send(m.node, passed.append)
@@ -236,7 +245,7 @@ func (s *Service) Receive(from topology.NodeID, data []byte) error {
 	if s.stopped {
 		return nil
 	}
-	switch m.Kind {
+	switch s.Clock.Observe(m.time); m.Kind {
 	case work:
 		b := s.branchFor(from, m)
 		s.working.Go(func() { s.work(from, b, m) })
@@ -252,7 +261,7 @@ func (s *Service) Receive(from topology.NodeID, data []byte) error {
 		s.dropWatch(watchID{from, m.ID.Seq})
 	case twophase.Commit:
 		if attempt := s.Ledger.Get(m.ID); attempt != nil {
-			s.working.Go(func() { s.apply(attempt, func() { s.machine.Receive(m.Message) }) })
+			s.working.Go(func() { s.apply(attempt, func() { s.commitAt(m) }) })
 		} else {
 			s.machine.Receive(m.Message)
 		}
@@ -265,6 +274,13 @@ func (s *Service) Receive(from topology.NodeID, data []byte) error {
 		s.attempts[m.ID].look()
 	}
 	return nil
+}
+
+// commitAt gives the machine a Commit, so that its record says when that was decided. It needs the lock.
+func (s *Service) commitAt(m *message) {
+	s.decided = m.time
+	s.machine.Receive(m.Message)
+	s.decided = 0
 }
 
 // Lost says that messages to or from a node may have been lost. What was under way with it ends.

@@ -10,6 +10,7 @@ import (
 	"shoal/internal/engine/admission"
 	"shoal/internal/engine/twophase"
 	"shoal/internal/engine/watch"
+	"shoal/internal/replication/logmark"
 	"shoal/internal/replication/replog"
 	"shoal/internal/topology"
 )
@@ -66,7 +67,7 @@ func TestAHomeDoesNotWaitInVain(t *testing.T) {
 					routes.Slots[0].Status = admission.Elsewhere
 					control.SetRoutes(routes)
 					s := New(Parts{
-						Ledger: new(twophase.Ledger), Log: replog.NewLog(), Gate: new(replog.Gate), Control: control,
+						Ledger: new(twophase.Ledger), Clock: new(logmark.Clock), Log: replog.NewLog(), Gate: new(replog.Gate), Control: control,
 						NewBranch: func() Branch { return reader{} }, Courier: sends,
 					})
 					running.Go(func() { s.passGate(ctx) })

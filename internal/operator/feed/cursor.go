@@ -120,8 +120,8 @@ func ParseCursor(text string) (Cursor, error) {
 	}
 	for range r.Count() {
 		p := place{shard: hex.EncodeToString(r.Bytes())}
-		p.position = position{hex.EncodeToString(r.Bytes()), readSize(r), database.ID(r.Below(database.Max))}
-		p.time, p.start, p.rewind = logmark.ReadTime(r), logmark.ReadTime(r), readSize(r)
+		p.position = position{hex.EncodeToString(r.Bytes()), readOffset(r), database.ID(r.Below(database.Max))}
+		p.time, p.start, p.rewind = logmark.ReadTime(r), logmark.ReadTime(r), readOffset(r)
 		p.inherited, p.taken = r.Below(math.MaxInt32), r.Bytes()
 		c.shards = append(c.shards, p)
 	}
@@ -131,7 +131,7 @@ func ParseCursor(text string) (Cursor, error) {
 	return c, nil
 }
 
-func readSize(r *compact.Reader) int64 { return int64(r.Number() & math.MaxInt64) }
+func readOffset(r *compact.Reader) int64 { return int64(r.Number() & math.MaxInt64) }
 
 func writeHex(w *compact.Writer, digits string) {
 	packed, _ := hex.DecodeString(digits) // Ids are checked as they arrive.

@@ -14,6 +14,7 @@ import (
 	"shoal/internal/config"
 	"shoal/internal/data/datatype"
 	"shoal/internal/engine/twophase"
+	"shoal/internal/replication/logmark"
 	"shoal/internal/script/catalog"
 	"shoal/internal/wire/rdbwire"
 	"shoal/storage"
@@ -43,6 +44,8 @@ type Summary struct {
 	Catalog catalog.Contents
 	// Attempts are the transactions across shards that had yet to end.
 	Attempts []twophase.Record
+	// Time is that of the last time mark, if the log had any.
+	Time logmark.Time
 }
 
 // Load adds the keys and the catalog of an RDB file to the keyspace, without logging them. It
@@ -61,6 +64,7 @@ func Load(ctx context.Context, r *bufio.Reader, keys *storage.Keyspace, o LoadOp
 	summary, err := l.run(ctx)
 	if err == nil {
 		keys.Catalog.Load(summary.Catalog)
+		keys.Clock.Observe(summary.Time)
 	}
 	// A running node knows better than its file, and outside a cluster nobody could end a doubt.
 	if err == nil && o.Tx == nil && o.Settings.ClusterEnabled {
@@ -162,6 +166,8 @@ func (l *loader) aux(name, text string) {
 		l.Origin.Offset, l.hasOffset = n, err == nil
 	case name == auxStreamDB:
 		l.StreamDB = l.database(uint64(max(n, 0)))
+	case name == auxTime && err == nil:
+		l.Time = logmark.Time(n)
 	case name == auxAttempt:
 		record, err := twophase.ParseRecord([]byte(text))
 		if l.Attempts = append(l.Attempts, record); err != nil {

@@ -100,4 +100,6 @@ const (
 	auxStreamDB          = "repl-stream-db"
 	// auxAttempt is a record of a transaction across shards.
 	auxAttempt = "shoal-attempt"
+	// auxTime is that of the log's last time mark.
+	auxTime = "shoal-time"
 )

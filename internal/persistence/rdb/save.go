@@ -15,6 +15,7 @@ import (
 	"shoal/internal/data/datatype"
 	"shoal/internal/data/value"
 	"shoal/internal/engine/twophase"
+	"shoal/internal/replication/logmark"
 	"shoal/internal/script/catalog"
 	"shoal/internal/wire/rdbwire"
 	"shoal/internal/wire/rdbwire/lzf"
@@ -36,6 +37,7 @@ type SaveOptions struct {
 	Saved *atomic.Int64
 
 	attempts []twophase.Record
+	time     logmark.Time
 }
 
 // checkEvery is how many keys pass between two looks at the context.
@@ -43,13 +45,13 @@ const checkEvery = 1024
 
 // Save writes a snapshot as an RDB file. The caller closes the snapshot.
 func Save(ctx context.Context, w io.Writer, snapshot *storage.Snapshot, o SaveOptions) error {
-	o.attempts = snapshot.Attempts
+	o.attempts, o.time = snapshot.Attempts, snapshot.Time
 	return save(ctx, w, snapshot.ByDatabase, snapshot.Catalog, snapshot.Each, o)
 }
 
 // SaveLocked writes the keyspace as it is. tx must hold every slot.
 func SaveLocked(ctx context.Context, w io.Writer, tx *storage.Tx, keys *storage.Keyspace, o SaveOptions) error {
-	o.attempts = keys.Attempts.Records()
+	o.attempts, o.time = keys.Attempts.Records(), keys.Clock.Now()
 	counts := map[database.ID]storage.Counts{}
 	for _, db := range keys.Databases() {
 		counts[db] = keys.VisibleIn(db)
@@ -146,6 +148,9 @@ func writeHeader(out *rdbwire.Encoder, f format, whole bool, o SaveOptions, code
 	if o.Origin.ID != "" && whole {
 		aux(auxReplicationID, o.Origin.ID)
 		aux(auxReplicationOffset, strconv.FormatInt(o.Origin.Offset, 10))
+	}
+	if o.time != 0 {
+		aux(auxTime, strconv.FormatInt(int64(o.time), 10))
 	}
 	for _, record := range o.attempts {
 		aux(auxAttempt, string(record.Append(nil)))

@@ -55,8 +55,8 @@ type Mark struct {
 	Slots       topology.SlotSet
 	// Split, in a Scope, has the slots of which the shard may hold only some keys.
 	Split topology.SlotSet
-	// First, in a Received, means that the shard has no slot and no key yet.
-	First bool
+	// First, in a Received, is the id of the log's own shard if that has no slot and no key yet.
+	First topology.ShardID
 }
 
 // prefix begins a mark, and gives the version of its format.
@@ -75,7 +75,7 @@ func (m *Mark) AppendText(dst []byte) []byte {
 		w.Text(string(m.Shard))
 		WriteSlots(&w, m.Slots)
 		WriteSlots(&w, m.Split)
-		w.Flags(m.First)
+		w.Text(string(m.First))
 	}
 	return w
 }
@@ -98,7 +98,7 @@ func Parse(text []byte) (Mark, error) {
 	m := Mark{Kind: Kind(r.Below(int(kinds))), Time: ReadTime(r)}
 	if m.Kind.hasDetails() {
 		m.After, m.Shard, m.Slots, m.Split = ReadTime(r), topology.ShardID(r.Text()), ReadSlots(r), ReadSlots(r)
-		r.Flags(&m.First)
+		m.First = topology.ShardID(r.Text())
 	}
 	return m, r.End()
 }

@@ -55,8 +55,7 @@ func Dial(ctx context.Context, dialer *remote.Dialer, address string, options ..
 		commands = append(commands, Auth(dialer.User, dialer.Password))
 	}
 	err = l.Greet(append(append(commands, Capabilities(), Version()), options...), func(_ string, refusal resp.ErrorReply) error {
-		// A password from the environment may be meant for other servers, and Version is for Valkey.
-		if text := string(refusal); strings.Contains(text, "without any password configured") || strings.HasSuffix(text, "option: version") {
+		if NeedsNoPassword(refusal) || strings.HasSuffix(string(refusal), "option: version") { // Version is for Valkey.
 			return nil
 		}
 		return refusal
@@ -66,6 +65,11 @@ func Dial(ctx context.Context, dialer *remote.Dialer, address string, options ..
 		return nil, err
 	}
 	return l, nil
+}
+
+// NeedsNoPassword reports whether AUTH was refused for that. A password from the environment may be meant for other servers.
+func NeedsNoPassword(refusal resp.ErrorReply) bool {
+	return strings.Contains(string(refusal), "without any password configured")
 }
 
 // Close ends the link.
