@@ -74,6 +74,9 @@ func newAssembly(settings *config.Store) *assembly {
 func (a *assembly) run(ready func()) error {
 	defer a.requestStop()
 	err := a.keepData(ready)
+	if errors.Is(err, context.Canceled) && a.failures != nil {
+		return a.failures // A fault ended the loading, and must not pass for a request to stop.
+	}
 	return errors.Join(err, a.failures)
 }
 
