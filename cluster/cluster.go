@@ -85,6 +85,7 @@ type Cluster struct {
 // bus port and publishes the first routes.
 func Start(cfg Config) (_ *Cluster, err error) {
 	c := &Cluster{settings: cfg.Settings, control: cfg.Control, keys: cfg.Keys, setAside: cfg.SetAside, access: cfg.Access, log: cfg.Log}
+	c.log = slog.New(addressing{cfg.Log.Handler(), c})
 	c.agreement.writer.report = cfg.StateSaved
 	c.router.paused = map[topology.MigrationID]topology.SlotSet{}
 	c.ctx, c.stop = context.WithCancel(context.Background())

@@ -16,24 +16,29 @@ func logChanges(log *slog.Logger, old, t *topology.Topology) {
 		log.Warn("Following a new generation of voters, after a takeover", "generation", t.Generation.ID)
 	}
 	logMigrations(log, old, t)
+	for i := range t.Shards {
+		if shard, was := &t.Shards[i], old.Shard(t.Shards[i].ID); was != nil && was.Master != shard.Master {
+			log.Info("A shard has a new master", "master", logName(t, shard.Master), "was", logName(old, was.Master), "epoch", shard.Epoch)
+		}
+	}
 	for _, node := range old.Nodes {
 		if t.Node(node.ID) == nil {
-			log.Info("Node forgotten", "node", node.ID)
+			log.Info("Node forgotten", "node", logName(old, node.ID))
 		}
 	}
 	for _, node := range t.Nodes {
 		was := old.Node(node.ID)
 		if was == nil {
-			log.Info("Node joined", "node", node.ID, "address", node.Address())
+			log.Info("Node joined", "node", logName(t, node.ID))
 			continue
 		}
 		if node.Failed && !was.Failed {
-			log.Warn("Node has been silent for the node timeout", "node", node.ID, "address", node.Address())
+			log.Warn("Node has been silent for the node timeout", "node", node.ID)
 		} else if was.Failed && !node.Failed {
 			log.Info("Node is back", "node", node.ID)
 		}
 		if was.IP != "" && was.Address() != node.Address() {
-			log.Info("Node has a new address", "node", node.ID, "address", node.Address())
+			log.Info("Node has a new address", "node", logName(t, node.ID), "was", was.Address())
 		}
 		if was.Shard != node.Shard {
 			log.Info("Node moved to another shard", "node", node.ID, "master", t.Shard(node.Shard).Master)

@@ -45,6 +45,8 @@ type Event struct {
 	From   string  `json:"from,omitempty"`
 	Slots  SlotSet `json:"slots,omitempty"`
 	Reason string  `json:"reason,omitempty"`
+	// ID is that of a removed node, by which older records name it.
+	ID NodeID `json:"id,omitempty"`
 }
 
 // Recorded returns t, which changes made of before, with the events of that step
@@ -73,7 +75,7 @@ func (t *Topology) nodeEvents(before *Topology) (events []Event) {
 	}
 	for i := range before.Nodes {
 		if was := &before.Nodes[i]; t.Node(was.ID) == nil {
-			events = append(events, Event{Kind: Removed, Node: was.Address()})
+			events = append(events, Event{Kind: Removed, Node: was.Address(), ID: was.ID})
 		}
 	}
 	for i := range t.Nodes {

@@ -42,7 +42,7 @@ func TestEventsTellWhatHappenedAndWhy(t *testing.T) {
 		{Kind: Silent, At: 3, Node: "h:1"},
 		{Kind: Reassigned, At: 5, Node: "h:3", From: "h:2", Slots: span(100, 101)},
 		{Kind: Reassigned, At: 5 + maxEventPause, Node: "h:3", From: "h:2", Slots: span(102, 102)},
-		{Kind: Removed, At: 70_000, Node: "h:2"},
+		{Kind: Removed, At: 70_000, Node: "h:2", ID: "b"},
 		{Kind: Returned, At: 70_000, Node: "h:1"},
 	}
 	if diff := cmp.Diff(want, top.Events); diff != "" {
