@@ -44,6 +44,8 @@ type measuring struct {
 	activity.Meter
 	// everything means that each command of this round is timed.
 	everything bool
+	// unseen means that the worker loads a file or a move, whose records nobody has sent as commands.
+	unseen bool
 	// round is the time of the round, and clocked the worker's last look at the clock.
 	round, clocked time.Duration
 	keys           [][]byte
@@ -64,6 +66,9 @@ func (m *measuring) join(loop *measuring) {
 	m.everything, m.round, m.clocked = loop.everything, loop.round, loop.round
 	m.Wake(m.round)
 }
+
+// hide gives the worker's counts to a record that nobody reads, which spares each command a test.
+func (m *measuring) hide() { m.Meter, m.unseen = activity.New().NewMeter(), true }
 
 func (w *Worker) clock() time.Duration {
 	w.meter.clocked = time.Since(w.port.Activity.Origin)
@@ -150,7 +155,7 @@ func (w *Worker) timed(r *Request, took time.Duration, weight int64) {
 	a, settings, flags := w.port.Activity, w.call.Settings, r.spec.Flags
 	w.meter.Timed(r.spec.id, took, weight)
 	// One that only waits, as WAIT does or CLUSTER INFO for the voters, keeps nobody else waiting.
-	if flags&SkipSlowlog != 0 || flags&OffLoop != 0 && (flags&Blocking != 0 || r.spec.Group == Cluster) {
+	if w.meter.unseen || flags&SkipSlowlog != 0 || flags&OffLoop != 0 && (flags&Blocking != 0 || r.spec.Group == Cluster) {
 		return
 	}
 	if flags&Fast != 0 {
@@ -179,6 +184,9 @@ func (w *Worker) sized(r *Request, replied int) {
 
 func (w *Worker) record(log *activity.CommandLog, r *Request, amount int64, maxLen int) {
 	status := w.call.Client.Status()
+	if status.Name == activity.WatcherName && (activity.IsWatching(r.spec.Name) || r.spec.parent != nil && activity.IsWatching(r.spec.parent.Name)) {
+		return
+	}
 	log.Add(activity.LoggedCommand{
 		At: time.Now(), Amount: amount, Args: activity.Abridge(r.shown()),
 		Client: w.peer(status, "%s:0"), ClientName: status.Name,

@@ -45,13 +45,18 @@ type Replayer struct {
 }
 
 // NewReplayer returns a Replayer. With logged set, it appends what it runs to this
-// node's log.
+// node's log. The counts of commands and the slow log leave that out.
 func (e *Engine) NewReplayer(logged bool) *Replayer {
-	r := &Replayer{worker: e.NewWorker(), parser: resp.Parser{MaxBulk: config.MaxBulkLen}}
+	r := e.newReplayer()
+	r.worker.meter.hide()
 	if logged {
 		r.log = func(first database.ID, record []byte) replog.Position { return e.Log.AppendIn(first, r.DB, record) }
 	}
 	return r
+}
+
+func (e *Engine) newReplayer() *Replayer {
+	return &Replayer{worker: e.NewWorker(), parser: resp.Parser{MaxBulk: config.MaxBulkLen}}
 }
 
 // Reset forgets the part of a record that the last Apply left.

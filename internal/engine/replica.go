@@ -18,7 +18,8 @@ const ErrOverstayed Error = "TRYAGAIN The command was ended because it kept this
 // NewMasterReplayer returns the Replayer of a replica. It gives each record to
 // Log.Relay, and calls held before it waits for a slot or a snapshot.
 func (e *Engine) NewMasterReplayer(held func()) *Replayer {
-	r := e.NewReplayer(true)
+	r := e.newReplayer()
+	r.worker.meter.Replays = true
 	r.log, r.held = func(_ database.ID, record []byte) replog.Position { return e.Log.Relay(record, r.DB) }, held
 	r.worker.beforeWait = func() {
 		e.contended.add(&r.worker.plan)

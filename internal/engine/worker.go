@@ -172,7 +172,9 @@ func (w *Worker) Finish() {
 	if changes := tally.Changes + tally.Expired + tally.ExpiredElements; changes != 0 {
 		e.changes.Add(changes)
 	}
-	w.meter.Flush(w.meter.clocked)
+	if w.meter.Flush(w.meter.clocked); w.meter.unseen {
+		w.commands = 0
+	}
 	report(&stats.Commands, &w.commands)
 	report(&stats.Errors, &w.errors)
 	report(&stats.Hits, &w.hits)

@@ -218,7 +218,7 @@ func (o *Operator) awaitKnown(ctx context.Context, address string, ids ...string
 // resolve returns the IP address of HOST:PORT, since CLUSTER MEET takes no name.
 // Of several it takes the lowest, so IPv4 and the same on every run.
 func resolve(ctx context.Context, address string) (string, error) {
-	host, _, err := net.SplitHostPort(address)
+	host, _, err := net.SplitHostPort(remote.Bracketed(address))
 	if err != nil {
 		return "", err
 	}

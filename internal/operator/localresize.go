@@ -77,7 +77,13 @@ func (l *Local) Add(ctx context.Context, role Role) error {
 	}
 	l.sayDashboard(node)
 	saved.Joining = 0
-	return saved.write(l.Dir)
+	if err := saved.write(l.Dir); err != nil {
+		return err
+	}
+	if c, err := l.survey(ctx, seed); err == nil && c.IsShortOfReplicas() {
+		l.Report.Say("A master has no replica yet, which status warns of. Add one with add-node --replica.")
+	}
+	return nil
 }
 
 // Remove takes the node on a port out of the cluster, stops it and deletes its

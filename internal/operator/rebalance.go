@@ -10,6 +10,7 @@ import (
 	"shoal/internal/observe/status"
 	"shoal/internal/operator/plan"
 	"shoal/internal/topology"
+	"shoal/internal/wire/remote"
 	"shoal/slots"
 )
 
@@ -106,7 +107,7 @@ func (o *Operator) member(ctx context.Context, c cluster, name string) (int, *st
 	id := strings.ToLower(name)
 	for _, node := range c.Nodes() {
 		// A node that has gone may have left its address to a live one.
-		if node.Address == name && (id == strings.ToLower(name) || node.Up()) {
+		if node.Address == remote.Bracketed(name) && (id == strings.ToLower(name) || node.Up()) {
 			id = node.ID
 		}
 	}

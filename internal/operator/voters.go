@@ -19,8 +19,7 @@ func (c cluster) needsMajority() error {
 		}
 	}
 	if c.Leader == "" && 2*up <= voters {
-		return fmt.Errorf("only %d of the %d voters answer, so the cluster cannot change: bring the others back or, if they are gone for good, %s",
-			up, voters, c.TakeoverAdvice())
+		return fmt.Errorf("only %d of the %d voters answer, so the cluster cannot change. %s", up, voters, c.MajorityAdvice())
 	}
 	return nil
 }

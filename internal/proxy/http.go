@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"shoal/internal/observe/activity"
 	"shoal/internal/observe/dashboard"
 	"shoal/internal/observe/metrics"
 	"shoal/internal/observe/web"
@@ -79,4 +80,6 @@ func (p *Proxy) nodes() []string {
 	return append(slices.DeleteFunc(slices.Clone(all), failed), slices.DeleteFunc(all, func(address string) bool { return !failed(address) })...)
 }
 
-func (p *Proxy) anonymousDialer() *remote.Dialer { return &remote.Dialer{TLS: p.options.Dialer.TLS} }
+func (p *Proxy) anonymousDialer() *remote.Dialer {
+	return &remote.Dialer{TLS: p.options.Dialer.TLS, Name: activity.WatcherName}
+}

@@ -13,6 +13,10 @@ import (
 	"shoal/e2e/internal/rig"
 )
 
+func takeoverAt(n *rig.Node) string {
+	return fmt.Sprintf("-h %s -p %d CLUSTER FAILOVER TAKEOVER", n.Host, n.Port)
+}
+
 func TestTheLastOfThreeMastersTakesOver(t *testing.T) {
 	for _, restarts := range []bool{false, true} {
 		t.Run(fmt.Sprint("restarts=", restarts), func(t *testing.T) {
@@ -28,17 +32,17 @@ func TestTheLastOfThreeMastersTakesOver(t *testing.T) {
 			if restarts {
 				rig.Check(t, n.Restart())
 			}
-			awaitStatus(t, n, "CLUSTER FAILOVER TAKEOVER to "+n.Addr())
+			awaitStatus(t, n, takeoverAt(n))
 			proc.Eventually(t, "the tool says so too", func() error {
 				out, _ := proc.Operator(t, "remove-node", dead[0].ID, "--via", n.Addr(), "--force").CombinedOutput()
-				if !strings.Contains(string(out), "CLUSTER FAILOVER TAKEOVER to "+n.Addr()) {
+				if !strings.Contains(string(out), takeoverAt(n)) {
 					return fmt.Errorf("it says %s", out)
 				}
 				return nil
 			})
 
 			n.Must(t, "CLUSTER", "FAILOVER", "TAKEOVER")
-			awaitStatus(t, n, "shoal cluster remove-node ID --force --via "+n.Addr())
+			awaitStatus(t, n, "shoal cluster remove-node "+dead[0].ID+" --force --via "+n.Addr())
 			for _, d := range c.Without(n) {
 				proc.Operate(t, true, "", "remove-node", d.ID, "--force", "--via", n.Addr())
 				c.Remove(d)
@@ -58,7 +62,7 @@ func TestAMasterTakesOverFromAReplicaThatHadTheVote(t *testing.T) {
 	rig.Check(t, c.Promote(master))
 	write(t, master, "a")
 	voter.Kill()
-	awaitStatus(t, master, "CLUSTER FAILOVER TAKEOVER to "+master.Addr())
+	awaitStatus(t, master, takeoverAt(master))
 	master.Must(t, "CLUSTER", "FAILOVER", "TAKEOVER")
 	wantKeys(t, master, "a")
 	write(t, master, "b")

@@ -70,6 +70,18 @@ func (p *Page) Do(steps ...chromedp.Action[chromedp.Void]) {
 	}
 }
 
+// Text returns the value of a JavaScript expression that gives a string.
+func (p *Page) Text(expression string) string {
+	p.t.Helper()
+	return eval[string](p, expression)
+}
+
+// Until waits until a JavaScript expression is true.
+func (p *Page) Until(expression string) {
+	p.t.Helper()
+	proc.Eventually(p.t, "the page changes", func() error { return p.Holds(expression) })
+}
+
 // Holds returns an error unless a JavaScript expression is true.
 func (p *Page) Holds(expression string) error {
 	if !eval[bool](p, "Boolean("+expression+")") {

@@ -50,6 +50,9 @@ func TestThePageFollowsAMoveAndAFailover(t *testing.T) {
 	page.Await("#nodes .node", heir.Addr(), "master", "up")
 	page.Await("#nodes .node.critical", master.Addr(), "connection refused")
 	page.Await("#verdict", "need attention", master.Addr())
+	page.Await("#verdict .advice code", "shoal cluster remove-node "+master.ID+" --via "+viewed.Addr())
+	page.Await("#nodes .node", master.Addr(), master.ID[:8])
+	page.Await("#nodes .node.warning", heir.Addr(), "no in sync replica")
 
 	// A frozen node holds up neither the page nor the news of others.
 	rig.Check(t, master.Restart())
@@ -57,6 +60,10 @@ func TestThePageFollowsAMoveAndAFailover(t *testing.T) {
 	page.Await("#nodes .node.critical", source.Addr(), "no answer in 2s")
 	page.Await("#nodes .node", master.Addr(), "replica", "in sync")
 
+	// The page stops calling itself live long before its request gives up.
+	rig.Check(t, viewed.Freeze())
+	page.Await("#verdict", "Waiting for "+viewed.HTTPAddr())
+	page.Await(".pulse", "As of")
 	viewed.Kill()
 	page.Await("#verdict", "Out of touch", viewed.HTTPAddr()+" does not answer")
 }

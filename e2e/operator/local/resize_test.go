@@ -1,30 +1,45 @@
 package local_test
 
 import (
+	"os"
 	"path/filepath"
+	"regexp"
+	"strconv"
+	"strings"
 	"testing"
 
 	"shoal/e2e/internal/proc"
 )
 
-func TestScriptsAddAndRemoveANode(t *testing.T) {
+// The README's lines run as they stand, but for the ports and the folder.
+func TestTheQuickStartGrowsAndShrinksAHealthyCluster(t *testing.T) {
 	root, err := proc.Root()
 	if err != nil {
 		t.Fatal(err)
 	}
-	c := prepare(t, 7, filepath.Join(root, "scripts", "create-cluster"))
+	readme, err := os.ReadFile(filepath.Join(root, "README.md"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	c := prepare(t, 8, filepath.Join(root, "scripts", "create-cluster"))
 	c.must()
 	c.write()
-	for _, step := range []struct {
-		script  string
-		masters int
-	}{{"add-node", 4}, {"remove-node", 3}} {
-		script := *c
-		script.command = []string{filepath.Join(root, "scripts", step.script)}
-		script.must()
-		if shards, err := c.client().ClusterShards(t.Context()).Result(); len(shards) != step.masters {
-			t.Errorf("after %s there are %d shards, want %d: %v", step.script, len(shards), step.masters, err)
+	ports := strings.NewReplacer("30001", strconv.Itoa(c.port), "30007", strconv.Itoa(c.port+6))
+	checked := false
+	for _, line := range regexp.MustCompile(`(?m)^(scripts/\w+-node|bin/shoal cluster status)[^#\n]*`).FindAllString(string(readme), -1) {
+		args := strings.Fields(ports.Replace(line))
+		if args[0] == "bin/shoal" {
+			proc.Operate(t, true, "Healthy. Shards: 4.", args[2:]...)
+			checked = true
+			continue
 		}
+		script := *c
+		script.command = []string{filepath.Join(root, args[0])}
+		script.must(args[1:]...)
 		c.expectWritten()
 	}
+	if !checked {
+		t.Error("the README runs no status")
+	}
+	proc.Operate(t, true, "Healthy. Shards: 3.", "status", c.addr(0))
 }

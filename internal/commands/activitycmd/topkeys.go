@@ -7,6 +7,7 @@ import (
 
 	"shoal/internal/data"
 	"shoal/internal/engine"
+	"shoal/internal/observe/activity"
 	"shoal/internal/observe/bigkeys"
 )
 
@@ -58,6 +59,17 @@ func count(c *engine.Call) (int, error) {
 	return int(n), nil
 }
 
+// beginKey opens the map of a key that has so many fields, and two more if its name is cut.
+func beginKey(c *engine.Call, fields int, cut activity.Cut) {
+	if cut.Length == 0 {
+		c.Reply.Map(fields)
+		return
+	}
+	c.Reply.Map(fields + 2)
+	c.Reply.Field("key-length").Int(int64(cut.Length))
+	c.Reply.Field("key-crc32").Int(int64(cut.CRC32))
+}
+
 func (f Family) hotKeys(c *engine.Call) error {
 	n, err := count(c)
 	if err != nil {
@@ -70,7 +82,7 @@ func (f Family) hotKeys(c *engine.Call) error {
 	keys := f.Activity.Hot.Top(n, time.Now())
 	c.Reply.Array(len(keys))
 	for _, key := range keys {
-		c.Reply.Map(7)
+		beginKey(c, 7, key.Cut)
 		c.Reply.Field("key").BulkString(key.Key)
 		c.Reply.Field("slot").Int(int64(key.Slot))
 		rounded("ops-per-sec", key.PerSecond)
@@ -93,7 +105,7 @@ func bigKeys(c *engine.Call, report bigkeys.Report, keys []bigkeys.Key) error {
 	c.Reply.Field("scanned-keys").Int(report.Scanned)
 	c.Reply.Field("keys").Array(len(keys))
 	for _, key := range keys {
-		c.Reply.Map(6)
+		beginKey(c, 6, key.Cut)
 		c.Reply.Field("key").BulkString(key.Name)
 		c.Reply.Field("slot").Int(int64(key.Slot))
 		c.Reply.Field("type").BulkString(data.Of(key.Type).Name)

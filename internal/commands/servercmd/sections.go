@@ -167,6 +167,7 @@ func (f Family) writeTraffic(info *engine.Info) {
 	stats, loops := f.Stats, &f.Activity.Loops
 	info.Int("total_connections_received", stats.Accepted.Load())
 	info.Int("total_commands_processed", stats.Commands.Load())
+	info.Int("shoal_client_requests", f.Activity.Requests())
 	info.Int("total_net_input_bytes", stats.BytesIn.Load())
 	info.Int("total_net_output_bytes", stats.BytesOut.Load())
 	info.Int("total_reads_processed", loops.Reads.Load())

@@ -35,9 +35,10 @@ type Activity struct {
 	// Origin is the moment from which a Meter's times count.
 	Origin time.Time
 
-	names   []string
-	stripes []stripe
-	meters  atomic.Uint32
+	names    []string
+	watching []bool // by command: see IsWatching
+	stripes  []stripe
+	meters   atomic.Uint32
 
 	codesMu sync.Mutex
 	codes   map[string]bool
@@ -47,6 +48,7 @@ type Activity struct {
 type stripe struct {
 	mu       sync.Mutex
 	commands []*Command // by number; nil until used
+	requests int64
 	errors   map[string]*int64
 	recent   [rateTicks + 1]struct{ tick, calls int64 }
 }
@@ -67,7 +69,9 @@ func New() *Activity {
 }
 
 // Name adds a command, whose number is how many came before it. Call it before any is counted.
-func (a *Activity) Name(command string) { a.names = append(a.names, command) }
+func (a *Activity) Name(command string) {
+	a.names, a.watching = append(a.names, command), append(a.watching, IsWatching(command))
+}
 
 func (a *Activity) each(visit func(*stripe)) {
 	for i := range a.stripes {
@@ -114,6 +118,12 @@ func (a *Activity) Time() (sum time.Duration) {
 	return sum
 }
 
+// Requests counts the calls that clients have made, without those with which nodes are watched.
+func (a *Activity) Requests() (sum int64) {
+	a.each(func(s *stripe) { sum += s.requests })
+	return sum
+}
+
 // Errors counts the error replies by their codes, such as "MOVED".
 func (a *Activity) Errors() map[string]int64 {
 	all := map[string]int64{}
@@ -143,7 +153,7 @@ func (a *Activity) rateAt(now time.Duration) int64 {
 // Reset forgets all but the logs of commands and the spikes, which have commands of their own for that.
 func (a *Activity) Reset() {
 	a.each(func(s *stripe) {
-		s.commands, s.errors = nil, nil
+		s.commands, s.requests, s.errors = nil, 0, nil
 		clear(s.recent[:])
 	})
 	a.codesMu.Lock()

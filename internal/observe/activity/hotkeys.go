@@ -13,8 +13,6 @@ import (
 )
 
 const (
-	// MaxKeyName is how much of a key's name is kept.
-	MaxKeyName = 1024
 	// A key can be in any of the ways of one set, and takes the coldest one's place.
 	hotSets, hotWays = 128, 8
 	// Rates cover the present period and the one before.
@@ -26,6 +24,7 @@ const (
 // HotKey is a key's recent load.
 type HotKey struct {
 	Key  string
+	Cut  Cut
 	DB   database.ID
 	Slot slots.Slot
 	// PerSecond counts the commands that name it, and BytesPerSecond their requests and replies.
@@ -65,6 +64,7 @@ type hotSet struct {
 
 type candidate struct {
 	name  []byte
+	cut   Cut
 	db    database.ID
 	slot  slots.Slot
 	usage [2]usage
@@ -112,7 +112,8 @@ func (h *HotKeys) Record(a Access, now time.Time) {
 	if way < 0 {
 		way = slices.Index(set.uses[:], slices.Min(set.uses[:]))
 		c := &set.candidates[way]
-		*c = candidate{name: append(c.name[:0], a.Key[:min(len(a.Key), MaxKeyName)]...), db: a.DB, slot: slots.Of(a.Key)}
+		name, cut := CutName(a.Key)
+		*c = candidate{name: append(c.name[:0], name...), cut: cut, db: a.DB, slot: slots.Of(a.Key)}
 		set.hashes[way], set.uses[way] = hash, 0
 	}
 	h.totals[0] += a.Weight
@@ -146,7 +147,7 @@ func (h *HotKeys) all(now time.Time) (hot []HotKey) {
 			now, before := c.usage[0], c.usage[1]
 			if samples := now.samples + before.samples; samples >= leastSamples || samples > 0 && samples == uses {
 				hot = append(hot, HotKey{
-					Key: string(c.name), DB: c.db, Slot: c.slot, Share: float64(uses) / float64(h.totals[0]+h.totals[1]),
+					Key: string(c.name), Cut: c.cut, DB: c.db, Slot: c.slot, Share: float64(uses) / float64(h.totals[0]+h.totals[1]),
 					PerSecond:       float64(uses) / seconds,
 					WritesPerSecond: float64(now.writes+before.writes) / seconds,
 					BytesPerSecond:  float64(now.bytes+before.bytes) / seconds,

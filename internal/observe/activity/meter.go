@@ -33,6 +33,9 @@ type Meter struct {
 	samples           int
 	adjusted, sampled time.Duration
 
+	// Replays says that the calls come from a master's stream, and are no requests.
+	Replays bool
+
 	activity *Activity
 	stripe   *stripe
 }
@@ -128,6 +131,9 @@ func (m *Meter) Flush(now time.Duration) {
 	for _, id := range m.used {
 		s.command(id).Calls += m.calls[id]
 		recent.calls += m.calls[id]
+		if watching := m.activity.watching; !m.Replays && id < len(watching) && !watching[id] {
+			s.requests += m.calls[id]
+		}
 		m.calls[id] = 0
 	}
 	for i := range m.notes {

@@ -10,6 +10,7 @@ import (
 	"shoal/internal/base/broadcast"
 	"shoal/internal/base/database"
 	"shoal/internal/data/value"
+	"shoal/internal/observe/activity"
 	"shoal/slots"
 	"shoal/storage"
 )
@@ -27,6 +28,7 @@ const (
 type Key struct {
 	// Name is cut at activity.MaxKeyName bytes.
 	Name string
+	Cut  activity.Cut
 	DB   database.ID
 	Slot slots.Slot
 	Type value.Type

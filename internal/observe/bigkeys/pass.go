@@ -68,7 +68,8 @@ func (p *pass) visit(name []byte, v value.Value) {
 	if !big && !long {
 		return
 	}
-	key := Key{string(name[:min(len(name), activity.MaxKeyName)]), p.tx.DB, slots.Of(name), v.Type, bytes, length}
+	kept, cut := activity.CutName(name)
+	key := Key{string(kept), cut, p.tx.DB, slots.Of(name), v.Type, bytes, length}
 	if big {
 		p.byMemory.add(key, bytes)
 	}
@@ -82,7 +83,7 @@ func (p *pass) measured(r ranking, size func(Key) int) []Key {
 	r.trim()
 	keys := make([]Key, len(r.entries))
 	for i, entry := range r.entries {
-		if keys[i] = entry.Key; len(entry.Name) < activity.MaxKeyName && p.tx.TryLock(entry.Slot) {
+		if keys[i] = entry.Key; entry.Cut.Length == 0 && p.tx.TryLock(entry.Slot) {
 			p.tx.DB = entry.DB
 			if bytes, found := p.tx.Usage([]byte(entry.Name)); found {
 				keys[i].Bytes = bytes

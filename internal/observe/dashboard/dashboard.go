@@ -50,7 +50,7 @@ type Dashboard struct {
 func New(options Options) *Dashboard {
 	d := &Dashboard{
 		options: options, feeds: map[credentials]*feed{},
-		observer: status.Observer{Timeout: status.DefaultTimeout, Standalone: !options.Cluster},
+		observer: status.Observer{Timeout: status.DefaultTimeout, Standalone: !options.Cluster, ForOthers: true},
 	}
 	d.closing, d.cancel = context.WithCancel(context.Background())
 	return d

@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"time"
 
+	"shoal/internal/observe/activity"
 	"shoal/internal/wire/remote"
 )
 
@@ -133,7 +134,7 @@ func (d *Dashboard) gather(f *feed, who credentials, may func(string) bool) (r r
 	if began.Sub(f.renewed) > dialerLife {
 		f.dialer.Close()
 		f.dialer, f.renewed = d.options.Dialer(), began
-		f.dialer.User, f.dialer.Password = who.user, who.password
+		f.dialer.User, f.dialer.Password, f.dialer.Name = who.user, who.password, activity.WatcherName
 	}
 	observer, seeds, pause := d.observer, d.options.Seeds(), interval
 	observer.Dial, observer.May = f.dialer.Client, may

@@ -1,6 +1,7 @@
 package status
 
 import (
+	"cmp"
 	"context"
 	"math/bits"
 	"strings"
@@ -8,51 +9,51 @@ import (
 
 	"github.com/redis/go-redis/v9"
 
+	"shoal/internal/observe/activity"
 	"shoal/internal/wire/remote"
 )
 
 // Activity holds a node's counters, from which two observations give rates. They
-// leave out the commands with which nodes are watched.
+// leave out the commands with which nodes are watched, and what a node loads from a file or a move.
 type Activity struct {
 	// Time is when they were read, on the observer's clock.
-	Time     time.Time `json:"time"`
-	Requests int64     `json:"requests"`
+	Time time.Time `json:"time"`
+	// Requests come from clients, so a replica's copies of writes are none.
+	Requests int64 `json:"requests"`
 	// Latency[i] counts the commands that ran for up to 2^i microseconds, and for over half of that.
 	Latency []int64 `json:"latency,omitempty"`
 }
 
 // sample is what one node said in the second round.
 type sample struct {
-	node     *Node
-	time     time.Time
-	commands string // INFO commandstats
-	replies  map[Part]*redis.Cmd
+	node    *Node
+	time    time.Time
+	stats   remote.Info
+	replies map[Part]*redis.Cmd
 }
 
 func (s *sample) take(ctx context.Context, client *redis.Client, parts []Part) {
 	pipe := client.Pipeline()
-	commands := pipe.Info(ctx, "commandstats")
+	stats := pipe.Info(ctx, "stats")
 	for _, part := range parts {
-		command, subcommand, _ := strings.Cut(string(part), " ")
-		s.replies[part] = pipe.Do(ctx, command, subcommand)
+		args := remote.Args(strings.Fields(string(part)))
+		if part == PartSlow {
+			args = append(args, mostSlowRead)
+		}
+		s.replies[part] = pipe.Do(ctx, args...)
 	}
 	_, _ = pipe.Exec(ctx) // Each reply has its own error.
-	s.time, s.commands = time.Now(), commands.Val()
+	s.time, s.stats = time.Now(), remote.Info(stats.Val())
 }
 
 // reply is zero for a part that was not asked for, or not given.
 func (s *sample) reply(part Part) remote.Reply { return remote.ReplyOf(s.replies[part]) }
 
 func (s *sample) activity() *Activity {
-	a := &Activity{Time: s.time}
-	for line := range strings.Lines(s.commands) {
-		if name, rest, ok := strings.Cut(strings.TrimPrefix(line, "cmdstat_"), ":calls="); ok && !watches(name) {
-			calls, _, _ := strings.Cut(rest, ",")
-			a.Requests += number(calls)
-		}
-	}
+	// 0.1.0 has only the count of all commands.
+	a := &Activity{Time: s.time, Requests: number(cmp.Or(s.stats.Field("shoal_client_requests"), s.stats.Field("total_commands_processed")))}
 	for name, entry := range s.reply(PartLatency).Pairs() {
-		if !watches(name.Text()) {
+		if !activity.IsWatching(name.Text()) {
 			a.addHistogram(entry.Field("histogram_usec").List())
 		}
 	}
@@ -69,13 +70,4 @@ func (a *Activity) addHistogram(items []remote.Reply) {
 		a.Latency[bucket] += count - below
 		below = count
 	}
-}
-
-// watches reports whether a command is one of those that monitors and replicas send unasked.
-func watches(name string) bool {
-	switch command, _, _ := strings.Cut(strings.ToLower(name), "|"); command {
-	case "info", "cluster", "latency", "slowlog", "topkeys", "hello", "replconf":
-		return true
-	}
-	return false
 }

@@ -21,6 +21,8 @@ type answer struct {
 	facts Facts
 	moves []Move
 	err   error
+	// occupant is the id of another node that answered in its place.
+	occupant string
 }
 
 func (a *answer) ask(ctx context.Context, client *redis.Client, id string, master, skipJobs bool) error {
@@ -40,6 +42,7 @@ func (a *answer) ask(ctx context.Context, client *redis.Client, id string, maste
 		return err
 	}
 	if self.Val() != id {
+		a.occupant = self.Val()
 		return fmt.Errorf("another node, %s, has its address", self.Val())
 	}
 	a.facts = parseFacts(remote.Info(info.Val() + "\n" + state.Val()))

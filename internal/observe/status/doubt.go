@@ -72,7 +72,7 @@ func ReadDoubts(ctx context.Context, client *redis.Client) (doubts []Doubt, err 
 		}
 		for _, key := range entry.Field("keys").List() {
 			if pair := key.List(); len(pair) == 2 {
-				doubt.Keys = append(doubt.Keys, WaitingKey{shown(pair[1].Text()), database.ID(pair[0].Int())})
+				doubt.Keys = append(doubt.Keys, WaitingKey{shownKey(pair[1].Text(), remote.Cut{}), database.ID(pair[0].Int())})
 			}
 		}
 		doubts = append(doubts, doubt)

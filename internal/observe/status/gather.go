@@ -12,6 +12,8 @@ import (
 	"time"
 
 	"github.com/redis/go-redis/v9"
+
+	"shoal/internal/wire/remote"
 )
 
 // Dial returns a client for a host and port, with ContextTimeoutEnabled and no
@@ -25,7 +27,7 @@ const DefaultTimeout = 2 * time.Second
 // Gather reports on the cluster of the node at seed. The nodes are asked at the
 // same time, and each has timeout to answer. Only the seed must.
 func Gather(ctx context.Context, dial Dial, seed string, timeout time.Duration) (*Report, error) {
-	g := gathering{dial: dial, timeout: timeout, seed: seed, answers: map[string]*answer{}}
+	g := gathering{dial: dial, timeout: timeout, seed: remote.Bracketed(seed), answers: map[string]*answer{}}
 	return g.cluster(ctx)
 }
 
@@ -64,13 +66,14 @@ func (g *gathering) from(ctx context.Context, address string) (*Report, error) {
 	if err != nil {
 		return nil, fmt.Errorf("cannot read the cluster from %s: %s", address, g.explain(err))
 	}
-	report.Source, g.seedID = address, cmp.Or(g.seedID, id)
+	report.Source, report.sourceID, g.seedID = address, id, cmp.Or(g.seedID, id)
 	g.survey(ctx, report)
 	for i := range report.Shards {
 		g.fill(&report.Shards[i])
 	}
 	report.Moves = g.moves(report)
-	g.describeLosses(ctx, report, id)
+	g.detectNewAddresses(ctx, report)
+	g.describeLosses(ctx, report)
 	g.describeDoubts(ctx, report)
 	return report, nil
 }
@@ -121,7 +124,7 @@ func (g *gathering) fill(shard *Shard) {
 	for node := range shard.Nodes() {
 		a := g.answers[node.ID]
 		if a.err != nil {
-			node.Error = g.explain(a.err)
+			node.Error, node.Occupant = g.explain(a.err), a.occupant
 			node.Refused = redis.IsAuthError(a.err) || redis.IsPermissionError(a.err) || redis.HasErrorPrefix(a.err, "DENIED")
 			continue
 		}

@@ -67,7 +67,7 @@ func LossOf(l topology.Loss) Loss {
 
 // describeLosses asks for the details of what the nodes have counted. Where it gets
 // none, the count alone is reported.
-func (g *gathering) describeLosses(ctx context.Context, report *Report, sourceID string) {
+func (g *gathering) describeLosses(ctx context.Context, report *Report) {
 	if g.skipLosses {
 		return
 	}
@@ -75,7 +75,7 @@ func (g *gathering) describeLosses(ctx context.Context, report *Report, sourceID
 	defer cancel()
 	var asking sync.WaitGroup
 	for _, node := range report.Nodes() {
-		if f := node.Facts; f == nil || f.SetAsideFiles == 0 && (f.Losses == 0 || node.ID != sourceID) {
+		if f := node.Facts; f == nil || f.SetAsideFiles == 0 && (f.Losses == 0 || node.ID != report.sourceID) {
 			continue
 		}
 		client := g.dial(g.addressOf(node))
@@ -84,7 +84,7 @@ func (g *gathering) describeLosses(ctx context.Context, report *Report, sourceID
 			if err != nil {
 				return
 			}
-			if node.SetAside = known.SetAside; node.ID == sourceID {
+			if node.SetAside = known.SetAside; node.ID == report.sourceID {
 				for _, loss := range known.Topology.UnclearedLosses() {
 					report.Losses = append(report.Losses, LossOf(loss))
 				}
@@ -140,7 +140,7 @@ func (a *Assessment) checkLosses() {
 		for _, f := range node.SetAside {
 			if !f.Cleared {
 				a.add(Critical, "set-aside", []*Node{node}, f.describe(node.Address)+". They may exist nowhere else.",
-					"With that file at hand, `shoal cluster restore --merge "+f.Path+" "+a.Source+
+					"With that file at hand, `shoal cluster restore --merge "+shellWord(f.Path)+" "+a.Source+
 						"` adds the keys that the cluster lacks, and lists those that differ. Then run "+clearing+" "+f.Name+"`.")
 			}
 		}

@@ -7,6 +7,8 @@ import (
 	"time"
 
 	"github.com/redis/go-redis/v9"
+
+	"shoal/internal/wire/remote"
 )
 
 // Part is a part of an Observation that needs a command of its own.
@@ -44,6 +46,9 @@ type Observer struct {
 	Timeout time.Duration
 	// Standalone says that the seed is not in cluster mode.
 	Standalone bool
+	// ForOthers says that the readers are on other hosts, where advice that names a
+	// loopback address would not reach the seed.
+	ForOthers bool
 	// May, if set, says whether to send the request of a Part at all.
 	May func(request string) bool
 }
@@ -68,7 +73,7 @@ func (o Observer) Observe(ctx context.Context, seed string) (*Observation, error
 			seen.Withheld = append(seen.Withheld, part)
 		}
 	}
-	g := gathering{dial: o.Dial, timeout: o.Timeout, seed: seed, answers: map[string]*answer{}, skipJobs: slices.Contains(seen.Withheld, PartJobs)}
+	g := gathering{dial: o.Dial, timeout: o.Timeout, seed: remote.Bracketed(seed), answers: map[string]*answer{}, skipJobs: slices.Contains(seen.Withheld, PartJobs)}
 	g.skipLosses = slices.Contains(seen.Withheld, PartTimeline)
 	g.skipDoubts = o.May != nil && !o.May(requestDoubts)
 	gather := g.cluster
@@ -78,6 +83,9 @@ func (o Observer) Observe(ctx context.Context, seed string) (*Observation, error
 	report, err := gather(ctx)
 	if err != nil {
 		return nil, err
+	}
+	if _, node := report.Find(report.sourceID); o.ForOthers && node != nil && !report.Readdressed {
+		report.Source = node.Address
 	}
 	seen.Assessment = Assess(report)
 	seen.add(g.sample(ctx, report, seen.Withheld))
@@ -98,7 +106,7 @@ func (g *gathering) sample(ctx context.Context, report *Report, withheld []Part)
 		if node == &shard.Master {
 			parts = append(parts, PartBigKeys)
 		}
-		if !report.Standalone && g.addressOf(node) == report.Source {
+		if !report.Standalone && node.ID == report.sourceID {
 			parts = append(parts, PartTimeline)
 		}
 		parts = slices.DeleteFunc(parts, func(part Part) bool { return slices.Contains(withheld, part) })
@@ -117,7 +125,7 @@ func (o *Observation) add(samples []*sample) {
 				o.Withheld = append(o.Withheld, part)
 			}
 		}
-		if s.commands != "" {
+		if s.stats != "" {
 			o.Activity[s.node.ID] = s.activity()
 		}
 		if encoded := s.reply(PartTimeline).Text(); encoded != "" {

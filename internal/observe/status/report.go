@@ -28,9 +28,14 @@ type Report struct {
 	Moves   []Move           `json:"moves"`
 	// Losses are those that no operator has cleared, oldest first.
 	Losses []Loss `json:"losses,omitempty"`
+	// Readdressed says that the voters are out of touch, and that a member runs at
+	// another address than the topology has.
+	Readdressed bool `json:"readdressed,omitempty"`
 	// Standalone says that the source is not in cluster mode. It is then the only node, and may have Links.
 	Standalone bool   `json:"standalone,omitempty"`
 	Links      []Link `json:"links,omitempty"`
+
+	sourceID string
 }
 
 // Shard is a master, its replicas and its slots.
@@ -63,6 +68,8 @@ type Node struct {
 	Error string `json:"error,omitempty"`
 	// Refused says that the error is the node's own: it runs, and does not let the user in.
 	Refused bool `json:"refused,omitempty"`
+	// Occupant is the id of another node that answers at its address.
+	Occupant string `json:"occupant,omitempty"`
 	// SetAside is filled in only while one of the files is not cleared.
 	SetAside []SetAsideFile `json:"set_aside,omitempty"`
 	// InDoubt has the transactions that have been so for StuckAfter.

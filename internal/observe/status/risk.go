@@ -24,7 +24,8 @@ type Risk struct {
 	Grade Grade `json:"grade"`
 	// Kind is a fixed name, for programs.
 	Kind string `json:"kind"`
-	// Problem and Advice are sentences of one line each.
+	// Problem and Advice are sentences of one line each. Advice has each command between
+	// backticks, to be run as it stands once any word in capitals, such as NEW, is filled in.
 	Problem string `json:"problem"`
 	Advice  string `json:"advice"`
 	// Nodes are the ids of the nodes concerned. A shard goes by its master.
@@ -52,9 +53,11 @@ func Assess(report *Report) Assessment {
 		a.checkMoves()
 	default:
 		a.checkSlots()
-		a.checkMasters()
 		a.checkVoters()
+		a.checkMasters()
+		a.checkService()
 		a.checkAgreement()
+		a.checkSpareNodes()
 		a.checkReplicas()
 		a.checkMoves()
 		a.checkPlacement("host", func(n *Node) string { return n.Host })
@@ -92,6 +95,11 @@ func (a *Assessment) flag(grade Grade, kind string, match func(*Shard, *Node) bo
 	}
 }
 
+// flagEach is flag for advice that has a command for each node. Those take the place of its %s.
+func (a *Assessment) flagEach(grade Grade, kind string, match func(*Shard, *Node) bool, problem, advice string, command func(*Node) string) {
+	a.flag(grade, kind, match, problem, fmt.Sprintf(advice, each(a.matching(match), command)))
+}
+
 func (r *Report) matching(match func(*Shard, *Node) bool) (nodes []*Node) {
 	for shard, node := range r.Nodes() {
 		if match(shard, node) {
@@ -111,18 +119,21 @@ func serving(test func(*Shard) bool) func(*Shard, *Node) bool {
 	return func(s *Shard, n *Node) bool { return n == &s.Master && len(s.Slots) > 0 && test(s) }
 }
 
-func addresses(nodes []*Node) string {
-	names := make([]string, len(nodes))
+func addresses(nodes []*Node) string { return each(nodes, func(n *Node) string { return n.Address }) }
+
+// each lists what a function says of the first few nodes.
+func each(nodes []*Node, say func(*Node) string) string {
+	texts := make([]string, len(nodes))
 	for i, node := range nodes {
-		names[i] = node.Address
+		texts[i] = say(node)
 	}
-	return some(names)
+	return some(texts)
 }
 
-// addressOf returns a node's address, or its id if it has left the cluster.
+// addressOf returns a node's address, or the start of its id if it has left the cluster.
 func (r *Report) addressOf(id string) string {
 	if _, node := r.Find(id); node != nil {
 		return node.Address
 	}
-	return id
+	return fmt.Sprintf("the former node %.8s", id)
 }

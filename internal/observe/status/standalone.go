@@ -73,5 +73,5 @@ func (a *Assessment) checkStandalone() {
 		a.add(Warning, "replica-out-of-sync", nil, "Still receiving a full copy: "+some(behind)+".", "If this lasts, read the replica's log.")
 	}
 	a.flag(Notice, "no-append-only-file", saying(func(f *Facts) bool { return !f.AppendOnly }),
-		"%s keeps no append-only file, so a crash loses the writes since its last snapshot.", "Set appendonly to yes, unless this is a cache.")
+		"%s keeps no append-only file, so a crash loses the writes since its last snapshot.", a.appendOnlyAdvice())
 }

@@ -80,6 +80,8 @@ func (r *Report) writeNodes(text *strings.Builder) {
 
 func state(shard *Shard, node *Node) string {
 	switch {
+	case node.Refused && !node.Failed:
+		return "REFUSED"
 	case node.Facts == nil:
 		return "DOWN"
 	case node.Failed:

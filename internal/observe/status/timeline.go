@@ -31,7 +31,10 @@ func (r *Report) timeline(encoded string) []Event {
 	if json.Unmarshal([]byte(encoded), &reply) != nil || reply.Topology == nil {
 		return events
 	}
+	name := r.namer(reply.Topology)
+	moved := func(m topology.Migration) string { return route(m.Slots, name(m.Source.Master), name(m.Target.Master)) }
 	add := func(at int64, kind, what, why string) {
+		why = topology.SpellNodes(why, name)
 		if why != "" {
 			why = strings.ToUpper(why[:1]) + strings.TrimSuffix(why[1:], ".") + "."
 		}
@@ -43,18 +46,18 @@ func (r *Report) timeline(encoded string) []Event {
 		}
 	}
 	for _, m := range reply.Topology.Migrations {
-		add(m.Opened, "moving", "Began to move "+r.route(m), "")
+		add(m.Opened, "moving", "Began to move "+moved(m), "")
 	}
 	for _, m := range reply.Topology.Ended {
 		at := cmp.Or(m.Ended, m.Opened)
 		switch m.Outcome {
 		case topology.Moved:
 			took := time.Duration(max(0, at-m.Opened)) * time.Millisecond
-			add(at, "moved", "Moved "+r.route(m.Migration), fmt.Sprintf("an operator asked for it. It took %v, with a pause of %v", took, time.Duration(m.PauseMillis)*time.Millisecond))
+			add(at, "moved", "Moved "+moved(m.Migration), fmt.Sprintf("an operator asked for it. It took %v, with a pause of %v", took, time.Duration(m.PauseMillis)*time.Millisecond))
 		case topology.Cancelled:
-			add(at, "move-cancelled", "Cancelled the move of "+r.route(m.Migration), m.Reason)
+			add(at, "move-cancelled", "Cancelled the move of "+moved(m.Migration), m.Reason)
 		case topology.Failed:
-			add(at, "move-failed", "Failed to move "+r.route(m.Migration), m.Reason)
+			add(at, "move-failed", "Failed to move "+moved(m.Migration), m.Reason)
 		}
 	}
 	slices.Reverse(events)
@@ -88,8 +91,15 @@ func describeEvent(e topology.Event) (what, why string) {
 	return "", ""
 }
 
-func (r *Report) route(m topology.Migration) string {
-	return route(m.Slots, r.addressOf(string(m.Source.Master)), r.addressOf(string(m.Target.Master)))
+// namer returns what gives a node's address, also for one of the last that have left.
+func (r *Report) namer(t *topology.Topology) func(topology.NodeID) string {
+	removed := map[topology.NodeID]string{}
+	for _, e := range t.Events {
+		if e.ID != "" && t.Node(e.ID) == nil {
+			removed[e.ID] = e.Node
+		}
+	}
+	return func(id topology.NodeID) string { return cmp.Or(removed[id], r.addressOf(string(id))) }
 }
 
 func route(set topology.SlotSet, from, to string) string {

@@ -3,17 +3,17 @@ package status
 import (
 	"cmp"
 	"slices"
-	"strings"
 	"time"
 
 	"shoal/internal/base/database"
+	"shoal/internal/observe/activity"
 )
 
 const (
 	// mostListed is the length of each list, and how many entries a node gives unless asked for more.
 	mostListed = 10
-	// mostShownBytes is where a key's name, a client's name or an argument is cut.
-	mostShownBytes = 200
+	// mostSlowRead is how many entries of a slow log are read, since some are left out.
+	mostSlowRead = 128
 )
 
 // HotKey is a key that is used often. Here and below, users' bytes are escaped: see shown.
@@ -40,6 +40,8 @@ type BigKey struct {
 
 // SlowCommand is an entry of a node's SLOWLOG.
 type SlowCommand struct {
+	// ID is the entry's in its node's log.
+	ID           int64     `json:"id"`
 	Time         time.Time `json:"time"`
 	Node         string    `json:"node"`
 	Microseconds int64     `json:"microseconds"`
@@ -52,9 +54,9 @@ func hotKeys(samples []*sample) []HotKey {
 	keys, places, busiest := []HotKey{}, map[database.Key]int{}, map[database.Key]float64{}
 	for _, s := range samples {
 		for _, r := range s.reply(PartHotKeys).HotKeys() {
-			name, rate := database.Key{DB: r.DB, Name: r.Key}, r.PerSecond
+			name, rate := database.Key{DB: r.DB, Name: shownKey(r.Key, r.Cut)}, r.PerSecond
 			if _, listed := places[name]; !listed {
-				places[name], keys = len(keys), append(keys, HotKey{Key: shown(r.Key), DB: r.DB, Slot: int64(r.Slot)})
+				places[name], keys = len(keys), append(keys, HotKey{Key: name.Name, DB: r.DB, Slot: int64(r.Slot)})
 			}
 			key := &keys[places[name]]
 			key.PerSecond += rate
@@ -71,27 +73,28 @@ func bigKeys(samples []*sample) []BigKey {
 	keys := []BigKey{}
 	for _, s := range samples {
 		for _, r := range s.reply(PartBigKeys).BigKeys() {
-			keys = append(keys, BigKey{Key: shown(r.Key), DB: r.DB, Slot: int64(r.Slot), Node: s.node.ID, Type: r.Type, Bytes: r.Bytes, Length: r.Length})
+			keys = append(keys, BigKey{Key: shownKey(r.Key, r.Cut), DB: r.DB, Slot: int64(r.Slot), Node: s.node.ID, Type: r.Type, Bytes: r.Bytes, Length: r.Length})
 		}
 	}
 	return first(keys, func(a, b BigKey) int { return cmp.Compare(b.Bytes, a.Bytes) })
 }
 
-// slowCommands returns the latest, without those with which nodes are watched.
+// slowCommands returns the latest, without a replica's copies of writes, and without the
+// watchers' own questions, which 0.1.0 logs.
 func slowCommands(samples []*sample) []SlowCommand {
 	commands := []SlowCommand{}
 	for _, s := range samples {
 		for _, entry := range s.reply(PartSlow).List() {
 			fields := entry.List()
-			if len(fields) < 6 || len(fields[3].List()) > 0 && watches(fields[3].List()[0].Text()) {
+			if len(fields) < 6 || fields[4].Text() == "master:0" || fields[5].Text() == activity.WatcherName {
 				continue
 			}
 			command := SlowCommand{
-				Time: time.Unix(fields[1].Int(), 0), Node: s.node.ID, Microseconds: fields[2].Int(),
+				ID: fields[0].Int(), Time: time.Unix(fields[1].Int(), 0), Node: s.node.ID, Microseconds: fields[2].Int(),
 				Args: []string{}, Client: shown(fields[4].Text()), ClientName: shown(fields[5].Text()),
 			}
 			for _, arg := range fields[3].List() {
-				command.Args = append(command.Args, shown(arg.Text()))
+				command.Args = append(command.Args, shownArgument(arg.Text()))
 			}
 			commands = append(commands, command)
 		}
@@ -102,14 +105,4 @@ func slowCommands(samples []*sample) []SlowCommand {
 func first[T any](items []T, order func(a, b T) int) []T {
 	slices.SortStableFunc(items, order)
 	return items[:min(len(items), mostListed)]
-}
-
-// shown spells bytes as the inside of a Go string, with quotes left bare. So what is
-// not valid UTF-8, is invisible or turns the direction of text is an escape, as in \xff or \u202e.
-func shown(raw string) string {
-	text := strings.ReplaceAll(plain(raw[:min(len(raw), mostShownBytes)]), `\"`, `"`)
-	if rest := len(raw) - mostShownBytes; rest > 0 {
-		text += "... (" + Count(rest, "more byte") + ")"
-	}
-	return text
 }

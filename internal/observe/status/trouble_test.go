@@ -17,6 +17,10 @@ func TestShownSpellsEachNameApart(t *testing.T) {
 		"\xff\x00\n\x1b\u202e":   `\xff\x00\n\x1b\u202e`,
 		`\xff`:                   `\\xff`,
 		`\"`:                     `\\"`,
+		"  ":                     `\x20\x20`,
+		" a b ":                  `\x20a b\x20`,
+		"\u3000\u3164\u2800":     `\u3000\u3164\u2800`,
+		strings.Repeat("鍵", 100): strings.Repeat("鍵", 66) + "... (102 more bytes)",
 		strings.Repeat("k", 203): strings.Repeat("k", 200) + "... (3 more bytes)",
 	} {
 		if got := shown(raw); got != want {

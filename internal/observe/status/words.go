@@ -11,7 +11,7 @@ import (
 // plain escapes whatever in a node's text could move a terminal's cursor or break a line.
 func plain(text string) string {
 	quoted := strconv.QuoteToGraphic(text)
-	return quoted[1 : len(quoted)-1]
+	return strings.ReplaceAll(quoted[1:len(quoted)-1], `\"`, `"`)
 }
 
 // spell writes a set of slots in full.

@@ -16,7 +16,8 @@ type Guard interface {
 	// Unprotected reports whether the default user has no password.
 	Unprotected() bool
 	// LogIn returns who made a request, by its Basic credentials or their absence, or nil.
-	LogIn(r *http.Request) User
+	// An error says that it cannot tell now.
+	LogIn(r *http.Request) (User, error)
 }
 
 // User is whom a request acts as.
@@ -74,7 +75,10 @@ func (s *Server) admit(r *http.Request, route Route) (user User, status int, ref
 	case s.secure && settings.TLSAuthClients == config.ClientAuthYes && len(r.TLS.VerifiedChains) == 0:
 		return nil, http.StatusForbidden, "Show a client certificate, as tls-auth-clients requires."
 	}
-	switch user = s.options.Guard.LogIn(r); {
+	user, err := s.options.Guard.LogIn(r)
+	switch {
+	case err != nil: // Asking for a password would say that the last was wrong.
+		return nil, http.StatusServiceUnavailable, err.Error()
 	case user == nil:
 		return nil, http.StatusUnauthorized, "Give a user and its password. With requirepass, the user is 'default'."
 	case !user.HasPassword() && !s.secure && !ownHost(r.Host, settings):

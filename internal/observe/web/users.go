@@ -18,7 +18,7 @@ type ACL struct{ Engine *engine.Engine }
 func (a ACL) Unprotected() bool { return a.Engine.Users.Default().Rules().NoPassword() }
 
 // LogIn takes an empty name for the default user, and records a failure in the ACL LOG.
-func (a ACL) LogIn(r *http.Request) User {
+func (a ACL) LogIn(r *http.Request) (User, error) {
 	user := a.Engine.Users.Anonymous()
 	if name, password, given := r.BasicAuth(); given {
 		name = cmp.Or(name, acl.DefaultName)
@@ -28,9 +28,9 @@ func (a ACL) LogIn(r *http.Request) User {
 		}
 	}
 	if user == nil {
-		return nil
+		return nil, nil //nolint:nilnil // see Guard
 	}
-	return aclUser{user, a.Engine.Table()}
+	return aclUser{user, a.Engine.Table()}, nil
 }
 
 type aclUser struct {

@@ -37,7 +37,7 @@ func ParseSource(text string) (Source, error) {
 		if remote.CheckAddress(text) != nil {
 			return Source{}, malformed
 		}
-		return Source{Address: text}, nil
+		return Source{Address: remote.Bracketed(text)}, nil
 	}
 	u, err := url.Parse(text)
 	switch {

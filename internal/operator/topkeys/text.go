@@ -10,6 +10,7 @@ import (
 
 	"shoal/internal/base/database"
 	"shoal/internal/base/words"
+	"shoal/internal/wire/remote"
 )
 
 // HotKeys are the hottest first.
@@ -19,6 +20,7 @@ type HotKeys []HotKey
 type row struct {
 	cells string
 	key   database.Key
+	cut   remote.Cut
 }
 
 // table lines up rows. The key goes last, since it may be long. Databases are shown if any is not 0.
@@ -34,7 +36,7 @@ func table(heading string, rows []row) string {
 	}
 	line(heading, "DB", "KEY")
 	for _, r := range rows {
-		line(r.cells, r.key.DB.String(), words.Quote(r.key.Name))
+		line(r.cells, r.key.DB.String(), words.Quote(r.key.Name)+r.cut.Rest(len(r.key.Name)))
 	}
 	_ = columns.Flush()
 	return text.String()
@@ -54,7 +56,7 @@ func (keys HotKeys) String() string {
 	var rows []row
 	for _, k := range keys {
 		rows = append(rows, row{fmt.Sprintf("%s\t%s\t%s\t%.1f%%\t%d\t%s",
-			rate(k.PerSecond), rate(k.WritesPerSecond), humanize.IBytes(uint64(k.BytesPerSecond)), 100*k.Share, k.Slot, words.Quote(k.Master)), database.Key{DB: k.DB, Name: k.Key}})
+			rate(k.PerSecond), rate(k.WritesPerSecond), humanize.IBytes(uint64(k.BytesPerSecond)), 100*k.Share, k.Slot, words.Quote(k.Master)), database.Key{DB: k.DB, Name: k.Key}, k.Cut})
 	}
 	return table("OPS/S\tWRITES/S\tTRAFFIC/S\tOF NODE\tSLOT\tMASTER", rows)
 }
@@ -75,7 +77,7 @@ func sizes(keys []BigKey) string {
 	var rows []row
 	for _, k := range keys {
 		rows = append(rows, row{fmt.Sprintf("%s\t%s\t%s\t%d\t%s",
-			humanize.IBytes(uint64(k.Bytes)), humanize.Comma(k.Length), words.Quote(k.Type), k.Slot, words.Quote(k.Master)), database.Key{DB: k.DB, Name: k.Key}})
+			humanize.IBytes(uint64(k.Bytes)), humanize.Comma(k.Length), words.Quote(k.Type), k.Slot, words.Quote(k.Master)), database.Key{DB: k.DB, Name: k.Key}, k.Cut})
 	}
 	return table("MEMORY\tLENGTH\tTYPE\tSLOT\tMASTER", rows)
 }

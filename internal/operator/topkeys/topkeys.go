@@ -99,17 +99,18 @@ func (n Nodes) Hot(ctx context.Context, count int) (HotKeys, error) {
 		return remote.HotKeys(ctx, client, bigkeys.Most)
 	})
 	type identity struct {
-		name string // which may be cut short
+		name string
+		cut  remote.Cut
 		slot int
 		db   database.ID
 	}
 	sums := map[identity]HotKey{}
 	for i, keys := range answers {
 		for _, key := range keys {
-			id := identity{key.Key, key.Slot, key.DB}
+			id := identity{key.Key, key.Cut, key.Slot, key.DB}
 			sum := sums[id]
 			if key.Share >= sum.Share {
-				sum.Key, sum.DB, sum.Slot, sum.Share, sum.Master = key.Key, key.DB, key.Slot, key.Share, n.all[i].master
+				sum.Key, sum.Cut, sum.DB, sum.Slot, sum.Share, sum.Master = key.Key, key.Cut, key.DB, key.Slot, key.Share, n.all[i].master
 			}
 			sum.PerSecond += key.PerSecond
 			sum.WritesPerSecond += key.WritesPerSecond

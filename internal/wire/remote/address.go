@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"net"
+	"net/netip"
 	"os"
 	"strconv"
 	"strings"
@@ -19,9 +20,19 @@ import (
 
 const greetingTimeout = 3 * time.Second
 
+// Bracketed gives an IPv6 host the brackets that it lacks in CLUSTER NODES and in MOVED,
+// as in ::1:7002. It returns anything else as it is.
+func Bracketed(address string) string {
+	colon := strings.LastIndexByte(address, ':')
+	if host, err := netip.ParseAddr(address[:max(colon, 0)]); err == nil && host.Is6() {
+		return net.JoinHostPort(host.String(), address[colon+1:])
+	}
+	return address
+}
+
 // CheckAddress refuses what is not HOST:PORT.
 func CheckAddress(address string) error {
-	host, port, err := net.SplitHostPort(address)
+	host, port, err := net.SplitHostPort(Bracketed(address))
 	if err != nil || host == "" || strings.ContainsAny(host, "/@ ") {
 		return fmt.Errorf("%q is not an address: write HOST:PORT, such as 127.0.0.1:30001", address)
 	}

@@ -35,6 +35,8 @@ type Dialer struct {
 	TLS *tls.Config
 	// Greeting has commands that each connection of a client runs first.
 	Greeting [][]any
+	// Name, if set, is the client name of each connection.
+	Name string
 
 	mu      sync.Mutex
 	clients map[pool]*redis.Client
@@ -49,7 +51,7 @@ type pool struct {
 // Conn opens a bare connection, for a stream that is not request and reply.
 // The caller closes it.
 func (d *Dialer) Conn(ctx context.Context, address string) (net.Conn, error) {
-	dialer := net.Dialer{Timeout: dialTimeout}
+	dialer, address := net.Dialer{Timeout: dialTimeout}, Bracketed(address)
 	if d.TLS != nil {
 		return (&tls.Dialer{NetDialer: &dialer, Config: d.TLS}).DialContext(ctx, "tcp", address)
 	}
@@ -58,7 +60,7 @@ func (d *Dialer) Conn(ctx context.Context, address string) (net.Conn, error) {
 
 // Fork returns a Dialer that connects as d does, with clients of its own.
 func (d *Dialer) Fork() *Dialer {
-	return &Dialer{User: d.User, Password: d.Password, TLS: d.TLS, Greeting: slices.Clip(d.Greeting)}
+	return &Dialer{User: d.User, Password: d.Password, TLS: d.TLS, Name: d.Name, Greeting: slices.Clip(d.Greeting)}
 }
 
 // Client returns the shared client of a server, without contacting it. It
@@ -74,11 +76,14 @@ func (d *Dialer) client(p pool) *redis.Client {
 			d.clients = map[pool]*redis.Client{}
 		}
 		d.clients[p] = redis.NewClient(&redis.Options{
-			Addr: p.address, Username: d.User, Password: d.Password, TLSConfig: d.TLS,
+			Addr: Bracketed(p.address), Username: d.User, Password: d.Password, TLSConfig: d.TLS,
 			Dialer:   func(ctx context.Context, _, address string) (net.Conn, error) { return d.Conn(ctx, address) },
 			Protocol: 2, DisableIdentity: true, ContextTimeoutEnabled: true, ReadTimeout: replyTimeout,
 			MaxRetries: -1, DialerRetries: 1, DialerRetryTimeout: pollInterval, PoolSize: poolSize, OnConnect: d.greet,
 		})
+		if d.Name != "" {
+			d.clients[p].AddHook(naming(d.Name))
+		}
 	}
 	return d.clients[p]
 }

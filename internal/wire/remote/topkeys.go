@@ -10,9 +10,24 @@ import (
 	"shoal/internal/base/database"
 )
 
+// Cut has the length and the checksum of a whole name of which TOPKEYS gave only the
+// beginning. It is zero for any other.
+type Cut struct{ Length, CRC32 int64 }
+
+func (r Reply) cut() Cut { return Cut{r.Field("key-length").Int(), r.Field("key-crc32").Int()} }
+
+// Rest words what is left out after so many bytes.
+func (c Cut) Rest(shown int) string {
+	if c.Length == 0 {
+		return ""
+	}
+	return fmt.Sprintf("... (%d more bytes, CRC-32 %08x)", c.Length-int64(shown), c.CRC32)
+}
+
 // HotKey is an entry of TOPKEYS HOT.
 type HotKey struct {
 	Key             string
+	Cut             Cut
 	DB              database.ID
 	Slot            int
 	PerSecond       float64
@@ -25,6 +40,7 @@ type HotKey struct {
 // BigKey is an entry of TOPKEYS MEMORY or LENGTH.
 type BigKey struct {
 	Key    string
+	Cut    Cut
 	DB     database.ID
 	Slot   int
 	Type   string
@@ -57,7 +73,7 @@ func (r Reply) HotKeys() []HotKey {
 	keys := []HotKey{}
 	for _, e := range r.List() {
 		keys = append(keys, HotKey{
-			Key: e.Field("key").Text(), DB: database.ID(e.Field("db").Int()), Slot: int(e.Field("slot").Int()), Share: e.Field("share").Float(),
+			Key: e.Field("key").Text(), Cut: e.cut(), DB: database.ID(e.Field("db").Int()), Slot: int(e.Field("slot").Int()), Share: e.Field("share").Float(),
 			PerSecond: e.Field("ops-per-sec").Float(), WritesPerSecond: e.Field("writes-per-sec").Float(), BytesPerSecond: e.Field("bytes-per-sec").Float(),
 		})
 	}
@@ -69,7 +85,7 @@ func (r Reply) BigKeys() []BigKey {
 	keys := []BigKey{}
 	for _, e := range r.Field("keys").List() {
 		keys = append(keys, BigKey{
-			Key: e.Field("key").Text(), DB: database.ID(e.Field("db").Int()), Slot: int(e.Field("slot").Int()), Type: e.Field("type").Text(),
+			Key: e.Field("key").Text(), Cut: e.cut(), DB: database.ID(e.Field("db").Int()), Slot: int(e.Field("slot").Int()), Type: e.Field("type").Text(),
 			Bytes: e.Field("bytes").Int(), Length: e.Field("length").Int(),
 		})
 	}

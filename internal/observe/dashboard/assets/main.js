@@ -9,6 +9,8 @@ import { slotMap } from "./slots.js";
 import { headline, masthead, verdict } from "./verdict.js";
 
 const RETRY_MS = 1000;
+// An answer may wait 2 s for a silent node. Past this, what the page shows is not called live.
+const LATE_MS = 3000;
 const PATIENCE_MS = 20_000;
 // Not relative to the document's URL, which may hold a password that fetch refuses.
 const SOURCE = new URL("status.json", location.origin + location.pathname);
@@ -18,6 +20,7 @@ const view = {
   nodes: new Map(),
   history: new History(),
   failure: "", // why the last poll failed
+  late: false, // whether the next status is overdue, as it is in a hidden tab
   chosen: null, // the id of the node that the plots show
   pointer: null, // where the pointer is over a plot, from 0 to 1
 };
@@ -28,7 +31,7 @@ function draw() {
   document.title = `${headline(view)} · Shoal`;
   patch(document.body, html("body", "",
     masthead(view),
-    html("main", view.failure ? "stale" : "",
+    html("main", view.failure || view.late ? "stale" : "",
       verdict(view),
       status && [
         plots(view),
@@ -65,19 +68,33 @@ document.addEventListener("click", ({ target }) => {
   if (view.chosen) document.getElementById("plots").scrollIntoView({ block: "nearest", behavior: "smooth" });
 });
 
-document.addEventListener("pointermove", ({ target, clientX }) => {
-  const box = target.closest(".canvas")?.getBoundingClientRect();
+// point makes the plots show the moment under the pointer, or the present if that is over no plot.
+function point(target, clientX) {
+  const box = target?.closest?.(".canvas")?.getBoundingClientRect();
   const pointer = box ? (clientX - box.left) / box.width : null;
   if (pointer === view.pointer) return;
   view.pointer = pointer;
   patch(document.getElementById("plots"), plots(view));
-});
+}
+
+document.addEventListener("pointermove", ({ target, clientX }) => point(target, clientX));
+// This also comes when a finger lifts or begins to scroll, and when a mouse leaves the window.
+document.addEventListener("pointerout", () => point(null));
+
+function fallBehind() {
+  view.late = true;
+  draw();
+}
 
 draw();
-for (;;) {
+for (let overdue; ; ) {
   while (document.hidden) await event(document, "visibilitychange");
+  if (view.late) draw();
   const wait = await poll();
   const rested = new Promise((resolve) => setTimeout(resolve, wait));
+  clearTimeout(overdue);
+  overdue = setTimeout(fallBehind, wait + LATE_MS);
+  view.late = false;
   if (!view.failure) {
     view.nodes = index(view.status);
     view.history.add(view.status, view.nodes);

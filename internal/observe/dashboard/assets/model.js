@@ -1,27 +1,30 @@
 // What the page derives from status.json: an index of the nodes, and rates over time.
 
+import { number } from "./numbers.js";
+
 export const WINDOW_MS = 5 * 60_000;
 export const SLOW_MS = 500;
 const COLORS = 8;
 
-// home is where a shard's widest range begins. Most moves leave the order of those alone.
-const home = ({ slots }) => slots.reduce((a, b) => (b.Last - b.First > a.Last - a.First ? b : a), slots[0])?.First ?? Number.MAX_VALUE;
-
-// index orders and numbers the shards, and returns each node by its id, with its shard and health.
+// index orders and numbers the shards, and returns each node by its id, with its shard, its
+// health and its findings: the risks above a notice that name it, the most urgent first.
 export function index(status) {
   const nodes = new Map();
-  status.shards.sort((a, b) => home(a) - home(b));
-  status.shards.forEach((shard, i) => {
-    shard.name = `Shard ${i + 1}`;
-    shard.number = i + 1;
-    shard.color = `c${i % COLORS}`;
-    shard.nodes = [shard.master, ...shard.replicas];
+  for (const shard of status.shards) shard.nodes = [shard.master, ...shard.replicas];
+  number(status.shards);
+  for (const shard of status.shards) {
+    shard.name = `Shard ${shard.number}`;
+    shard.color = `c${(shard.number - 1) % COLORS}`;
     for (const node of shard.nodes) {
       node.shard = shard;
+      node.findings = [];
       [node.grade, node.health] = health(node);
       nodes.set(node.id, node);
     }
-  });
+  }
+  for (const risk of status.risks.filter(({ grade }) => grade !== "notice")) {
+    for (const id of risk.nodes ?? []) nodes.get(id)?.findings.push(risk);
+  }
   return nodes;
 }
 

@@ -34,10 +34,19 @@ function details({ id, hostname, facts, error }) {
   return [hostname, id, said.join(", "), ...databases(facts)].filter(Boolean).join("\n");
 }
 
+// A node that does not work has a health that says so. Any other is marked with its findings.
+const findingsOf = (node) => (node.grade === "ok" || node.health === "slow" ? node.findings : []);
+const gradeOf = (node) => findingsOf(node)[0]?.grade ?? node.grade;
+
+const findings = (node) => [...Map.groupBy(findingsOf(node), (risk) => risk.kind)].map(([kind, [risk]]) =>
+  html("span", { class: `finding ${risk.grade}`, title: risk.problem }, kind.replaceAll("-", " ")));
+
 const row = (view, node, ...cells) =>
-  html("tr", { class: `node ${node.grade} ${node.id === view.chosen ? "chosen" : ""}`, "data-node": node.id, title: details(node) }, cells);
+  html("tr", { class: `node ${gradeOf(node)} ${node.id === view.chosen ? "chosen" : ""}`, "data-node": node.id, "data-key": node.id, title: details(node) }, cells);
 
 const name = (view, node) => html("button", { class: "address", "aria-pressed": String(node.id === view.chosen) }, node.address);
+// So much of an id is enough for the commands of shoal cluster.
+const shortID = ({ status }, node) => !status.standalone && html("code", "id", node.id.slice(0, 8));
 const vote = ({ status }, node) => node.voter && html("span", "tag", node.id === status.leader ? "leader" : "voter");
 
 const heading = (shard, mostRanges) => html("div", "heading",
@@ -52,24 +61,27 @@ const table = (...bodies) =>
 
 const cells = (...contents) => COLUMNS.map(([, kind], i) => cell(kind, contents[i]));
 
-const fullRow = (view, node, itsRole) => row(view, node, node.facts
-  ? cells(name(view, node), [itsRole, vote(view, node)], node.zone, state(node.grade, node.health), lag(node), rate(view, node), amount(node.facts.keys), memory(node))
-  : [cells(name(view, node), [itsRole, vote(view, node)], node.zone, state(node.grade, node.health)).slice(0, 4), html("td", { class: "error", colspan: 4 }, node.error)]);
+function fullRow(view, node, itsRole) {
+  const always = [[name(view, node), " ", shortID(view, node)], [itsRole, vote(view, node)], node.zone, [state(node.grade, node.health), findings(node)]];
+  return row(view, node, node.facts
+    ? cells(...always, lag(node), rate(view, node), amount(node.facts.keys), memory(node))
+    : [cells(...always).slice(0, always.length), html("td", { class: "error", colspan: COLUMNS.length - always.length }, node.error)]);
+}
 
 function card(view, shard) {
   const { master } = shard;
-  return html("div", `card ${GRADES[worst(shard)]}`,
+  return html("div", { class: `card ${GRADES[worst(shard)]}`, "data-key": shard.number },
     heading(shard, 1),
     html("p", "aside", master.facts ? [rate(view, master) && `${rate(view, master)} req/s · `, `${amount(master.facts.keys)} keys · `, memory(master)] : master.error),
     html("table", "", shard.nodes.map((node) => row(view, node,
-      cell("", html("i", "dot"), name(view, node), node.voter && html("abbr", { title: "voter" }, "★")),
+      cell("", html("i", "dot"), name(view, node), node.voter && html("abbr", { title: "voter" }, "★"), findings(node)),
       cell("", role(node)),
       cell("", node.zone),
       cell("number", node.grade === "ok" ? (node === master ? node.health : `lag ${lag(node) || "–"}`) : html("b", "state", node.health))))));
 }
 
 // Slowness comes and goes too fast to move cards for.
-const worst = (shard) => Math.min(...shard.nodes.map((node) => GRADES.indexOf(node.health === "slow" ? "ok" : node.grade)));
+const worst = (shard) => Math.min(...shard.nodes.map((node) => GRADES.indexOf(node.health === "slow" ? node.findings[0]?.grade ?? "ok" : gradeOf(node))));
 
 // acrossShards is there once the cluster has run a request on several shards.
 function acrossShards({ nodes }) {
@@ -85,7 +97,7 @@ export function shards(view) {
     return panel("nodes", "Nodes", "Shards in trouble come first. ★ is a voter. Choose a node to plot it",
       html("div", "cards", status.shards.toSorted((a, b) => worst(a) - worst(b)).map((shard) => card(view, shard))), acrossShards(view));
   }
-  return panel("nodes", "Nodes", "Choose one to plot it", table(status.shards.map((shard) => html("tbody", "",
+  return panel("nodes", "Nodes", "Choose one to plot it", table(status.shards.map((shard) => html("tbody", { "data-key": shard.number },
     !status.sentinel_name && html("tr", "", html("th", { colspan: COLUMNS.length, scope: "rowgroup" }, heading(shard, 3))),
     shard.nodes.map((node) => fullRow(view, node, role(node)))))), acrossShards(view));
 }

@@ -10,14 +10,14 @@ const SHORTEST_MS = 30_000;
 // A longer time between two points, as while the page was hidden, breaks the line.
 const GAP_MS = 30_000;
 
-export function plots({ status, nodes, history, chosen, pointer }) {
+export function plots({ status, nodes, history, chosen, pointer, failure, late }) {
   const { points } = history;
   const end = points.at(-1).time;
   const length = Math.min(WINDOW_MS, Math.max(SHORTEST_MS, end - points[0].time));
   const x = (point) => WIDTH * (1 - (end - point.time) / length);
   const away = (point) => Math.abs(x(point) - pointer * WIDTH);
   const shown = pointer === null ? points.at(-1) : points.reduce((a, b) => (away(b) < away(a) ? b : a));
-  const frame = { points, x, shown, length, pointing: pointer !== null };
+  const frame = { points, x, shown, length, pointing: pointer !== null, current: !failure && !late };
 
   const one = chosen ?? (status.standalone ? status.shards[0].master.id : null);
   const roles = status.shards.some((shard) => shard.replicas.length > 0) ? ["masters", "replicas"] : ["masters"];
@@ -58,7 +58,7 @@ function runs({ points, x }, of, top) {
 }
 
 function plot(frame, id, title, series, format, base) {
-  const { points, x, shown, length, pointing } = frame;
+  const { points, x, shown, length, pointing, current } = frame;
   const top = ceiling(Math.max(...series.flatMap(({ of }) => points.map((p) => of(p) ?? 0))), base);
   const lines = series.map(({ of }, i) => {
     const parts = runs(frame, of, top);
@@ -67,7 +67,7 @@ function plot(frame, id, title, series, format, base) {
       svg("path", { class: "line", d: parts.map((run) => `M${run.join("L")}h0`).join("") }));
   });
   return html("section", { id, class: "panel plot" },
-    html("h2", "", title),
+    html("h2", "", title, pointing && html("span", "aside", ` at ${clock(shown.time)}`)),
     html("div", "readings", series.map(({ name, of }, i) =>
       html("span", `series${i}`, html("b", "", of(shown) === undefined ? "–" : format(of(shown))), name && html("i", "key"), name))),
     html("div", "chart",
@@ -76,5 +76,5 @@ function plot(frame, id, title, series, format, base) {
         svg("path", { class: "grid", d: [0, HEIGHT / 2, HEIGHT].map((y) => `M0,${y}H${WIDTH}`).join("") }),
         lines.reverse(),
         pointing && svg("path", { class: "cursor", d: `M${x(shown)},0V${HEIGHT}` })),
-      html("div", "times", html("span", "", `${span(Math.round(length / 1000))} ago`), html("span", "", pointing ? clock(shown.time) : "now"))));
+      html("div", "times", html("span", "", `${span(Math.round(length / 1000))} ago`), html("span", "", current ? "now" : clock(points.at(-1).time)))));
 }

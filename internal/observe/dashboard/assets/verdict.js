@@ -10,14 +10,17 @@ function urgent({ status, nodes }) {
   const slow = [...nodes.values()].filter((node) => node.health === "slow");
   return slow.length === 0 ? pressing : [...pressing, {
     grade: "warning",
+    kind: "slow",
     problem: `${slow.length === 1 ? slow[0].address : count(slow.length, "node")} took over ${SLOW_MS} ms to answer.`,
     advice: "Look at the slow commands below, then at the load on the hosts and on the network.",
   }];
 }
 
 export function headline(view) {
-  const { status, failure } = view;
+  const { status, failure, late } = view;
+  if (late && document.hidden) return "Paused";
   if (failure) return "Out of touch";
+  if (late) return `Waiting for ${location.host}`;
   if (!status) return "Asking the nodes";
   const n = urgent(view).length;
   return n === 0 ? "Nothing needs attention" : `${count(n, "thing")} ${n === 1 ? "needs" : "need"} attention`;
@@ -28,19 +31,21 @@ function kind(status) {
   return status.sentinel_name ? `Sentinel group ${status.sentinel_name}` : "Cluster";
 }
 
-export function masthead({ status, failure }) {
+export function masthead({ status, failure, late }) {
+  const grade = failure ? "critical" : late ? "warning" : "ok";
   return html("header", "masthead",
     html("img", { src: "assets/icon.svg", alt: "", width: 26, height: 26 }),
     html("strong", "", "Shoal"),
     status && html("span", "kind", kind(status)),
-    status && html("span", `pulse ${failure ? "critical" : "ok"}`, html("i", "dot"), `${failure ? "As of" : "Live"} ${clock(status.time)}`));
+    status && html("span", `pulse ${grade}`, html("i", "dot"), `${grade === "ok" ? "Live" : "As of"} ${clock(status.time)}`));
 }
 
 // Advice quotes commands between backticks.
-const prose = (text) => text.split("`").map((part, i) => (i % 2 ? html("code", "", part) : part));
+const prose = (text) => text.split("`").map((part, i) => (i % 2 ? html("code", { "data-key": part }, part) : part));
 
 const risks = (list) => html("ul", "risks", list.map((risk) =>
-  html("li", risk.grade, html("span", "grade", risk.grade), html("div", "", html("p", "", risk.problem), html("p", "advice", prose(risk.advice))))));
+  html("li", { class: risk.grade, "data-key": `${risk.kind} ${risk.nodes}` },
+    html("span", "grade", risk.grade), html("div", "", html("p", "", risk.problem), html("p", "advice", prose(risk.advice))))));
 
 function figures({ status, nodes }) {
   const all = [...nodes.values()];
@@ -53,14 +58,15 @@ function figures({ status, nodes }) {
     figure("Clients", sum(all, "clients")));
 }
 
+// While an answer is late, the last findings stay, since the reader may be copying their advice.
 export function verdict(view) {
-  const { status, failure } = view;
-  const live = status && !failure;
-  const pressing = live ? urgent(view) : [];
-  const notices = live ? status.risks.filter((risk) => risk.grade === "notice") : [];
-  const grade = failure ? "critical" : pressing[0]?.grade ?? (live ? "ok" : "notice");
+  const { status, failure, late } = view;
+  const known = status && !failure;
+  const pressing = known ? urgent(view) : [];
+  const notices = known ? status.risks.filter((risk) => risk.grade === "notice") : [];
+  const grade = failure ? "critical" : pressing[0]?.grade ?? (late ? "warning" : known ? "ok" : "notice");
   return html("section", { id: "verdict", class: `panel ${grade}` },
-    html("div", "lead", html("h1", { role: "status" }, html("i", "dot"), headline(view)), live && figures(view)),
+    html("div", "lead", html("h1", { role: "status" }, html("i", "dot"), headline(view)), known && figures(view)),
     html("div", "", failure && html("p", "failure", failure), pressing.length > 0 && risks(pressing)),
     notices.length > 0 && html("details", "", html("summary", "", `${count(notices.length, "thing")} worth knowing`), risks(notices)));
 }
