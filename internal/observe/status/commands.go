@@ -51,18 +51,6 @@ func (r *Report) set(nodes []*Node, name, value string) string {
 	return each(nodes, sending("CONFIG SET "+name+" "+value)) + ", and put that in the settings"
 }
 
-// AddOptions gives each command in the advice the options by which the nodes are reached.
-func (a *Assessment) AddOptions(options []string) {
-	var text strings.Builder
-	for _, option := range options {
-		text.WriteString(plain(shellWord(option)) + " ")
-	}
-	adding := strings.NewReplacer(toolPrefix, toolPrefix+text.String(), cliPrefix, cliPrefix+text.String())
-	for i := range a.Risks {
-		a.Risks[i].Advice = adding.Replace(a.Risks[i].Advice)
-	}
-}
-
 var bareWord = regexp.MustCompile(`^[\w@%+=:,./-]+$`)
 
 // shellWord quotes a word, if a shell would not take it as it is.
