@@ -67,7 +67,10 @@ func (m *mover) transfer(id topology.MigrationID) *transfer {
 }
 
 func (m *mover) job(t *transfer) migration.Job {
-	return migration.Job{Slots: t.Slots, Patience: m.c.settings.Current().ClusterNodeTimeout}
+	return migration.Job{
+		Slots: t.Slots, Patience: m.c.settings.Current().ClusterNodeTimeout,
+		Accesses: m.c.Topology().Speaks(topology.LevelShared),
+	}
 }
 
 // awaitPause tells the machine that the stream is ready to end, and returns once

@@ -67,7 +67,7 @@ func (a *assembly) clientAccess() cluster.Access {
 
 func (a *assembly) newMigration() *migration.Migrator {
 	return migration.New(migration.Parts{
-		Settings: a.Settings, Keyspace: a.Keyspace, Memory: a.engine.Memory, Log: a.Log, Gate: a.Gate,
+		Settings: a.Settings, Keyspace: a.Keyspace, Room: a.engine.Limit, Log: a.Log, Gate: a.Gate,
 		NewImporter: func(ctx context.Context, r []slots.Range) migration.Importer { return a.engine.NewImporter(ctx, r) },
 		NewFilter:   func(r []slots.Range, db database.ID) migration.Filter { return a.engine.NewLogFilter(r, db) },
 		Drop:        a.engine.DropSlots,

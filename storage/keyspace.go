@@ -154,6 +154,8 @@ type Record struct {
 	DB  database.ID
 	Key []byte
 	value.Value
+	// flags are those of its entry, if a snapshot gave it.
+	flags flags
 }
 
 // Load stores records as Tx.Put does. It is fastest with a few dozen a call.

@@ -223,7 +223,7 @@ func (snap *Snapshot) drain(b *batch, emit func(Record) error) error {
 		if e.flags()&isObject != 0 {
 			o, objects = objects[0], objects[1:]
 		}
-		record := Record{DB: h.db, Key: e.key()}
+		record := Record{DB: h.db, Key: e.key(), flags: e.flags()}
 		e.read(&record.Value, o)
 		if err := emit(record); err != nil {
 			return err

@@ -35,7 +35,7 @@ func (w *Worker) makeRoom(size int, mayWait bool) bool {
 	for !w.call.Woken() {
 		budgets := e.Memory.Budgets()
 		if e.Settings.Current().MaxMemory == 0 { // nobody has asked for eviction
-			w.full = e.Limit.Refuses(budgets, size) || !budgets.Ample && e.Keyspace.Used() > budgets.Keys
+			w.full = e.Limit.Refuses(budgets, size) || !budgets.Ample && e.Limit.Claimed() > budgets.Keys
 			return true
 		}
 		result := w.evict(evictBurst)

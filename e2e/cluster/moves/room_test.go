@@ -11,7 +11,7 @@ import (
 func TestATargetWithoutRoomSaysSoAndKeepsItsKeys(t *testing.T) {
 	j := newJob(t, start(t, twoShards()), move.Valkey)
 	j.pad("ballast", 2*ballastKeys)
-	j.Target.Must(t, "CONFIG", "SET", "maxmemory", "2mb", "maxmemory-policy", "allkeys-lru")
+	j.Target.Must(t, "CONFIG", "SET", "maxmemory", "2mb", "maxmemory-policy", "volatile-lru")
 	_, err := j.Start()
 	rig.Check(t, err)
 	j.awaitEnd()

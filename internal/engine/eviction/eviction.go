@@ -3,6 +3,7 @@
 package eviction
 
 import (
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -19,7 +20,7 @@ const LargeValue = 1 << 20
 
 // Limit is the workers' shared view of maxmemory.
 type Limit struct {
-	// Changed is signalled when the settings have changed.
+	// Changed is signalled when there may be more to evict, and no writer to do it.
 	Changed broadcast.Signal
 	// Exceeded runs from when a burst of eviction leaves memory over the limit until one does not.
 	Exceeded Stopwatch
@@ -34,6 +35,9 @@ type Limit struct {
 	// been lowered. Writers do not wait for it to go, and it only falls.
 	debt atomic.Int64
 	peak atomic.Int64
+	// reserved is the room that is held for keys on their way here.
+	reserved  atomic.Int64
+	reserving sync.Mutex
 }
 
 // New returns a Limit that follows the settings.
@@ -143,7 +147,7 @@ func (e *Evictor) evict(now time.Time, burst time.Duration) Result {
 	return WithinLimit
 }
 
-// excess returns what is used over a limit, and keeps the debt up to date.
+// excess returns what is used or reserved over a limit, and keeps the debt up to date.
 func (l *Limit) excess(limit int64) int64 {
 	excess := l.keyspace.Used() - limit
 	if l.enforced.Load() != limit {
@@ -152,7 +156,7 @@ func (l *Limit) excess(limit int64) int64 {
 	} else if l.debt.Load() > max(0, excess) {
 		l.debt.Store(max(0, excess))
 	}
-	return excess
+	return excess + l.reserved.Load()
 }
 
 func policyOf(s *config.Settings) storage.Policy {

@@ -47,7 +47,7 @@ func newNode(tb testing.TB) *testNode {
 	e := enginetest.NewEngine(tb, slices.Concat(stringcmd.Commands(), hashcmd.Commands(), listcmd.Commands(),
 		keycmd.Commands(), dumpcmd.Commands(nil), ClusterCommands)...)
 	return &testNode{tb: tb, commands: e, client: enginetest.NewClient(e), Migrator: New(Parts{
-		Settings: e.Settings, Keyspace: e.Keyspace, Memory: e.Memory, Log: e.Log, Gate: e.Gate, Drop: e.DropSlots,
+		Settings: e.Settings, Keyspace: e.Keyspace, Room: e.Limit, Log: e.Log, Gate: e.Gate, Drop: e.DropSlots,
 		NewImporter: func(ctx context.Context, r []slots.Range) Importer { return e.NewImporter(ctx, r) },
 		NewFilter:   func(r []slots.Range, db database.ID) Filter { return e.NewLogFilter(r, db) },
 	})}

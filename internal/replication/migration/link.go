@@ -45,6 +45,8 @@ const (
 	need  kind = 'N' // about how much memory the slots take, in eight bytes
 	data  kind = 'D' // the next bytes of a series of commands, cut anywhere
 	end   kind = 'E' // the count of all data bytes, in eight bytes
+	// accesses gives the recency or frequency of keys whose commands have been sent.
+	accesses kind = 'A'
 
 	// From the target.
 	confirmed kind = 'C' // a count of data bytes: the whole commands in them have passed the gate

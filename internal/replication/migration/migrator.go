@@ -12,7 +12,6 @@ import (
 	"golang.org/x/time/rate"
 
 	"shoal/internal/base/database"
-	"shoal/internal/base/memory"
 	"shoal/internal/config"
 	"shoal/internal/replication/replog"
 	"shoal/internal/script/catalog"
@@ -27,7 +26,7 @@ var ErrFlushed = errors.New("the keyspace was flushed")
 type Parts struct {
 	Settings *config.Store
 	Keyspace *storage.Keyspace
-	Memory   *memory.Governor
+	Room     Room
 	Log      *replog.Log
 	Gate     *replog.Gate
 	// NewImporter returns what runs commands on the slots, and on no others, and
@@ -58,8 +57,7 @@ type Migrator struct {
 	// limiter is shared, since the rate limit is the node's.
 	limiter *rate.Limiter
 	// maxHeld bounds both the old values and the writes that wait for one target.
-	maxHeld  int64
-	promised promises
+	maxHeld int64
 }
 
 // New returns a Migrator. It starts nothing.
@@ -75,6 +73,8 @@ type Job struct {
 	Patience time.Duration
 	// CatalogAfter is how much of the source's catalog the target has already.
 	CatalogAfter catalog.Cursor
+	// Accesses says that the target takes the recency or frequency of each key.
+	Accesses bool
 
 	// Finishing, if set, is called on the target once all has been applied, before
 	// the last wait at the gate and the last check for a flush.

@@ -32,24 +32,36 @@ type queue struct {
 	complete atomic.Bool
 
 	mu   sync.Mutex
-	list [][]byte
+	list []frame
+}
+
+type frame struct {
+	kind    kind
+	content []byte
 }
 
 // put empties c into the queue.
 func (q *queue) put(c *chunks) {
-	q.size.Add(c.size)
-	q.mu.Lock()
-	q.list = append(q.list, c.list...)
-	q.mu.Unlock()
+	q.add(data, c.list)
 	*c = chunks{}
 }
 
-// take returns nil if the queue is empty.
-func (q *queue) take() (chunk []byte) {
+// add appends a frame for each of the contents.
+func (q *queue) add(k kind, contents [][]byte) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	for _, content := range contents {
+		q.size.Add(int64(len(content)))
+		q.list = append(q.list, frame{k, content})
+	}
+}
+
+// take returns a frame without content if the queue is empty.
+func (q *queue) take() (f frame) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	if len(q.list) > 0 {
-		chunk, q.list[0], q.list = q.list[0], nil, q.list[1:]
+		f, q.list[0], q.list = q.list[0], frame{}, q.list[1:]
 	}
-	return chunk
+	return f
 }

@@ -55,10 +55,13 @@ func (t *Transfer) copyKeys(ctx context.Context, snapshot *storage.Snapshot) err
 	var encoder rebuild.Encoder
 	// Nothing is sent in mid-step, which would take the processor from the step.
 	var step chunks
+	var accessed accessFrames
 	publish := func() {
-		if step.size > 0 {
+		if step.size > 0 || len(accessed) > 0 {
 			t.baseSize.Add(step.size)
 			t.base.put(&step)
+			t.base.add(accesses, accessed)
+			accessed = nil
 			t.changed.Fire()
 		}
 	}
@@ -78,7 +81,11 @@ func (t *Transfer) copyKeys(ctx context.Context, snapshot *storage.Snapshot) err
 	emit := func(r storage.Record) error {
 		t.keys.Add(1)
 		change(r.DB)
-		return encoder.Encode(r.Key, r.Value, write)
+		err := encoder.Encode(r.Key, r.Value, write)
+		if t.job.Accesses {
+			accessed.add(r, t.migrator.Keyspace.AccessOf(r, time.Now().UnixMilli()))
+		}
+		return err
 	}
 	for done := false; !done; publish() {
 		err := ctx.Err()

@@ -23,7 +23,7 @@ type receiver struct {
 	link     *link
 	era      replog.Era
 	flushes  uint64
-	promised int64 // its part of Migrator.promised
+	room     reservation
 	// applied holds the latest step that confirm has not taken.
 	applied chan step
 }
@@ -52,7 +52,7 @@ func (m *Migrator) Receive(ctx context.Context, conn net.Conn, job Job) error {
 	running.Go(func() { stop(r.link.beat(work, r.checkFlushes)) })
 	running.Go(func() { stop(r.confirm(work)) })
 	err := r.apply(work)
-	if r.redeem(r.promised); err == nil {
+	if r.holdAtMost(0); err == nil {
 		err = r.finish(work)
 	}
 	if stop(err); err != nil {
@@ -88,28 +88,27 @@ func (r *receiver) apply(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		switch content := whole[len(unapplied):]; {
-		case k == beat:
-			continue
-		case k == need && received == 0 && countIn(content) >= 0:
-			if err := r.promise(countIn(content)); err != nil {
-				return err
-			}
-			continue
+		content := whole[len(unapplied):]
+		switch {
 		case k == end && countIn(content) == received && len(unapplied) == 0:
 			return nil
 		case k != data:
-			return r.link.malformed(k)
+			if err := r.take(k, content, received); err != nil {
+				return err
+			}
+			continue
 		case len(whole) > maxUnapplied:
 			return errors.New("the source sent a command of over 1 GB")
-		default:
-			received += int64(len(content))
+		}
+		received += int64(len(content))
+		if err := r.migrator.Room.AwaitRoom(ctx); err != nil {
+			return err
 		}
 		n, err := importer.Apply(whole)
 		if err != nil {
 			return err
 		}
-		r.redeem(int64(n))
+		r.arrived(n)
 		if unapplied = discard(whole, n); r.job.Received != nil {
 			r.job.Received.Store(received)
 		}
@@ -120,6 +119,19 @@ func (r *receiver) apply(ctx context.Context) error {
 		r.applied <- step{received, r.migrator.Log.End()}
 	}
 	return ctx.Err()
+}
+
+// take handles a frame that holds no commands, after so many bytes of those.
+func (r *receiver) take(k kind, content []byte, received int64) error {
+	switch {
+	case k == beat:
+		return nil
+	case k == need && received == 0 && countIn(content) >= 0:
+		return r.reserve(countIn(content))
+	case k == accesses:
+		return r.setAccesses(content)
+	}
+	return r.link.malformed(k)
 }
 
 // confirm tells the source what has passed the gate.

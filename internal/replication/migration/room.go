@@ -1,39 +1,46 @@
 package migration
 
-import (
-	"fmt"
-	"sync"
-)
+import "context"
 
-// promises holds the memory that a target has promised to its running jobs, and
-// that their keys do not take yet.
-type promises struct {
-	mu    sync.Mutex
-	bytes int64
+// Room is a node's memory for keys.
+type Room interface {
+	// Reserve holds so many bytes until they are released, or says why they cannot be had.
+	Reserve(bytes int64) error
+	Release(bytes int64)
+	// AwaitRoom returns once more keys may be stored, or fails if they never may.
+	AwaitRoom(ctx context.Context) error
 }
 
-// promise sets memory aside for the job's keys, or refuses the job. Making room
-// would evict the target's own keys, since those that arrive are hidden.
-func (r *receiver) promise(needed int64) error {
-	m := r.migrator
-	m.promised.mu.Lock()
-	defer m.promised.mu.Unlock()
-	limit, taken := m.Memory.Budgets().Keys, m.Keyspace.Used()+m.promised.bytes
-	if needed > max(0, limit-taken) {
-		return fmt.Errorf("the slots need about %d bytes, and its maxmemory or memory limit of %d leaves room for %d: raise it, or move fewer slots",
-			needed, limit, max(0, limit-taken))
+// recounts is how often a job's keys are measured as they arrive. The length of
+// their commands says little of the memory that they take.
+const recounts = 64
+
+// reservation is the room that is held for those of a job's keys that are yet to come.
+type reservation struct {
+	// needed is the source's estimate for all, and held what is still reserved.
+	needed, held int64
+	// unmeasured counts the bytes applied since the keys were last measured.
+	unmeasured int64
+}
+
+func (r *receiver) reserve(needed int64) error {
+	err := r.migrator.Room.Reserve(needed)
+	if err == nil {
+		r.room.needed, r.room.held = r.room.needed+needed, r.room.held+needed
 	}
-	r.promised += needed
-	m.promised.bytes += needed
-	return nil
+	return err
 }
 
-// redeem gives up to so many bytes of the promise back, as keys arrive or the job ends.
-func (r *receiver) redeem(bytes int64) {
-	p := &r.migrator.promised
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	bytes = min(bytes, r.promised)
-	r.promised -= bytes
-	p.bytes -= bytes
+// arrived follows so many bytes of commands, and releases the room that their keys now take.
+func (r *receiver) arrived(bytes int) {
+	if r.room.unmeasured += int64(bytes); r.room.held > 0 && r.room.unmeasured > r.room.needed/recounts {
+		r.room.unmeasured = 0
+		r.holdAtMost(r.room.needed - r.migrator.Keyspace.NewTx().UsageOf(r.job.Slots))
+	}
+}
+
+func (r *receiver) holdAtMost(bytes int64) {
+	bytes = min(max(0, bytes), r.room.held)
+	r.migrator.Room.Release(r.room.held - bytes)
+	r.room.held = bytes
 }

@@ -44,32 +44,45 @@ func (t *Transfer) write(ctx context.Context) error {
 func (t *Transfer) drain(ctx context.Context, q *queue) error {
 	for {
 		changed, complete := t.changed.Next(), q.complete.Load()
-		var chunk []byte
+		var next frame
 		if t.sent.Load()-t.confirmed.Load() <= window-maxFrame {
-			if chunk = q.take(); chunk == nil && complete {
+			if next = q.take(); next.content == nil && complete {
 				return nil
 			}
 		}
-		if chunk == nil {
+		if next.content == nil {
 			select {
 			case <-changed:
 			case <-ctx.Done():
 				return ctx.Err()
 			}
 		}
-		for len(chunk) > 0 {
-			n, err := t.allowance(ctx, len(chunk))
-			if err != nil {
-				return err
-			}
-			t.sent.Add(int64(n))
-			q.size.Add(-int64(n))
-			if err := t.link.send(data, chunk[:n]); err != nil {
-				return err
-			}
-			chunk = chunk[n:]
+		if err := t.send(ctx, q, next); err != nil {
+			return err
 		}
 	}
+}
+
+// send sends a frame of a queue within the rate limit. Only data can be cut.
+func (t *Transfer) send(ctx context.Context, q *queue, f frame) error {
+	for rest := f.content; len(rest) > 0; {
+		n, err := t.allowance(ctx, len(rest))
+		if err != nil {
+			return err
+		}
+		if f.kind == data {
+			t.sent.Add(int64(n))
+			q.size.Add(-int64(n))
+			err = t.link.send(data, rest[:n])
+		} else if n == len(rest) {
+			q.size.Add(-int64(len(f.content)))
+			err = t.link.send(f.kind, f.content)
+		}
+		if rest = rest[n:]; err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // allowance waits until the rate limit lets some of the wanted bytes go. It gives
