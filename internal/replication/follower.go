@@ -3,6 +3,7 @@ package replication
 import (
 	"context"
 	"errors"
+	"strings"
 	"sync/atomic"
 	"time"
 
@@ -106,12 +107,14 @@ func (f *follower) run(writersGone <-chan struct{}) {
 		if f.replicator.Log.End() != before {
 			lastError, refusedRetry = "", failedSyncRetry
 		}
-		if err.Error() != lastError {
-			lastError = err.Error()
-			f.replicator.Logger.Warn("no link to the master; will keep trying", "master", f.addr, "reason", err)
-		}
 		if reached == Connected {
 			lastUp = time.Now()
+		}
+		// A master that has just joined or been promoted refuses until it has taken up its shard.
+		expected := strings.Contains(err.Error(), "NOMASTERLINK") && time.Since(lastUp) < fastRetryFor
+		if err.Error() != lastError && !expected {
+			lastError = err.Error()
+			f.replicator.Logger.Warn("no link to the master; will keep trying", "master", f.addr, "reason", err)
 		}
 		wait := slowRetry
 		switch _, refused := errors.AsType[refusedSnapshotError](err); {
