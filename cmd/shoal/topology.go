@@ -12,7 +12,7 @@ import (
 
 func (t tool) topologyCommands() []*cobra.Command {
 	return []*cobra.Command{
-		t.createCommand(), t.addNodeCommand(), t.removeNodeCommand(), t.rebalanceCommand(), t.moveCommand(), t.failoverCommand(),
+		t.applyCommand(), t.createCommand(), t.addNodeCommand(), t.removeNodeCommand(), t.rebalanceCommand(), t.moveCommand(), t.failoverCommand(),
 		t.clearLossesCommand(), t.settleCommand(),
 	}
 }

@@ -5,8 +5,12 @@
 #     --from-literal=password=$(openssl rand -hex 16) \
 #     --from-literal=cluster-secret=$(openssl rand -hex 32)
 #   kubectl apply -f deploy/kubernetes/shoal.yaml
+#
+# To grow, raise --shards or --replicas at the end of this file, and the StatefulSet's
+# replicas to shards * (1 + replicas). To shrink, lower the first, wait until the
+# last pods have left the cluster and are no longer ready, and then lower the second.
 
-# Gives each pod a lasting name. No node is ready before it has met the others.
+# Gives each pod a lasting name, and resolves to them all. No node is ready before it has met the others.
 apiVersion: v1
 kind: Service
 metadata:
@@ -87,9 +91,9 @@ spec:
             - {name: SHOAL_PROXY_PORT, value: "6380"}
             - name: SHOAL_CLUSTER_ANNOUNCE_IP
               valueFrom: {fieldRef: {fieldPath: status.podIP}}
-            # Clients are sent to this name, and the nodes find each other by it when all have moved.
+            # The nodes find each other by this name when all have moved. Clients are
+            # sent to the IP, since a DNS cache may hold the name's last address.
             - {name: SHOAL_CLUSTER_ANNOUNCE_HOSTNAME, value: "$(POD_NAME).shoal-nodes.$(POD_NAMESPACE).svc"}
-            - {name: SHOAL_CLUSTER_PREFERRED_ENDPOINT_TYPE, value: hostname}
             # Pods on one host count as one zone, so that no shard lies on one host alone.
             - name: SHOAL_AVAILABILITY_ZONE
               valueFrom: {fieldRef: {fieldPath: spec.nodeName}}
@@ -127,28 +131,32 @@ spec:
         resources:
           requests: {storage: 8Gi}
 ---
-# Forms the cluster, unless it has been formed. The Job is deleted when it has
-# ended, so that this file can be applied again with another image.
-apiVersion: batch/v1
-kind: Job
+# Keeps the pods with the lowest numbers in this shape. The cluster serves and fails over without it.
+apiVersion: apps/v1
+kind: Deployment
 metadata:
-  name: shoal-create
+  name: shoal-apply
 spec:
-  ttlSecondsAfterFinished: 600
+  # Two pods with different shapes would undo each other's work.
+  strategy: {type: Recreate}
+  selector:
+    matchLabels: {app.kubernetes.io/name: shoal-apply}
   template:
+    metadata:
+      labels: {app.kubernetes.io/name: shoal-apply}
     spec:
-      restartPolicy: OnFailure
+      enableServiceLinks: false
       automountServiceAccountToken: false
       securityContext:
         runAsNonRoot: true
         seccompProfile: {type: RuntimeDefault}
       containers:
-        - name: create
+        - name: apply
           image: shoal
           imagePullPolicy: IfNotPresent
-          args: [cluster, create, --ensure, --timeout, 5m, --replicas, "1",
-            "shoal-0.shoal-nodes:6379", "shoal-1.shoal-nodes:6379", "shoal-2.shoal-nodes:6379",
-            "shoal-3.shoal-nodes:6379", "shoal-4.shoal-nodes:6379", "shoal-5.shoal-nodes:6379"]
+          args: [cluster, apply, --watch, --shards, "3", --replicas, "1", "shoal-nodes:6379"]
+          resources:
+            requests: {cpu: 10m, memory: 64Mi}
           env:
             - name: SHOALCLI_AUTH
               valueFrom: {secretKeyRef: {name: shoal, key: password}}

@@ -37,7 +37,7 @@ func (o *Operator) AddNode(ctx context.Context, address, existing string, role R
 		switch {
 		case own.size() == 1 && node.Facts.Keys > 0:
 			return holdsKeys(address, node)
-		case own.size() > 1 || len(own.serving(plan.Nobody)) > 0:
+		case own.size() > 1 || own.hasSlots():
 			return taken(address, own)
 		}
 		members := []string{existing}
@@ -50,7 +50,7 @@ func (o *Operator) AddNode(ctx context.Context, address, existing string, role R
 			return err
 		}
 	}
-	if len(c.serving(plan.Nobody)) == 0 {
+	if !c.hasSlots() {
 		return noSlots(existing)
 	}
 	if c.Sentinel != "" && !role.Replica && role.ReplicaOf == "" {
@@ -71,15 +71,16 @@ func (o *Operator) AddNode(ctx context.Context, address, existing string, role R
 	return o.addMaster(ctx, c, &newcomer, role.Empty)
 }
 
-// join makes a node a master without slots, unless it is a member already. In a
+// join makes nodes masters without slots, unless they are members already. In a
 // dry run it returns the cluster as it would be.
-func (o *Operator) join(ctx context.Context, c cluster, node *status.Node) (cluster, error) {
-	if _, member := c.find(node.ID); member != nil {
-		return c, nil
+func (o *Operator) join(ctx context.Context, c cluster, nodes ...*status.Node) (cluster, error) {
+	nodes = slices.DeleteFunc(slices.Clone(nodes), func(node *status.Node) bool { _, member := c.find(node.ID); return member != nil })
+	for _, node := range nodes {
+		if o.say("join %s to the cluster", node.Address); o.DryRun {
+			c.Shards = append(c.Shards, status.Shard{Master: *node, Slots: topology.SlotSet{}})
+		}
 	}
-	o.say("join %s to the cluster", node.Address)
-	if o.DryRun {
-		c.Shards = append(c.Shards, status.Shard{Master: *node, Slots: topology.SlotSet{}})
+	if o.DryRun || len(nodes) == 0 {
 		return c, nil
 	}
 	i := slices.IndexFunc(c.Shards, func(s status.Shard) bool { return s.Master.Up() })
@@ -88,15 +89,21 @@ func (o *Operator) join(ctx context.Context, c cluster, node *status.Node) (clus
 	}
 	// The seed's name may mean another host to the new node, as localhost does.
 	host := &c.Shards[i].Master
-	if err := o.meet(ctx, node.Address, host.Address); err != nil {
-		return c, err
+	for _, node := range nodes {
+		if err := o.meet(ctx, node.Address, host.Address); err != nil {
+			return c, err
+		}
 	}
-	if err := o.awaitKnown(ctx, node.Address, host.ID); err != nil {
-		return c, err
+	for _, node := range nodes {
+		if err := o.awaitKnown(ctx, node.Address, host.ID); err != nil {
+			return c, err
+		}
 	}
 	return o.await(ctx, c, func(c cluster) error {
-		if _, member := c.find(node.ID); member == nil || !member.Up() {
-			return fmt.Errorf("the cluster does not hear %s", node.Address)
+		for _, node := range nodes {
+			if _, member := c.find(node.ID); member == nil || !member.Up() {
+				return fmt.Errorf("the cluster does not hear %s", node.Address)
+			}
 		}
 		return hasItsVoters(c)
 	})

@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"net"
-	"net/netip"
 	"regexp"
 	"slices"
 	"strings"
@@ -222,10 +221,9 @@ func resolve(ctx context.Context, address string) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	ips, err := net.DefaultResolver.LookupNetIP(ctx, "ip", host)
+	ips, err := lookUp(ctx, host)
 	if err != nil {
 		return "", remote.Explain(address, err)
 	}
-	lowest := slices.MinFunc(ips, func(a, b netip.Addr) int { return a.Unmap().Compare(b.Unmap()) })
-	return lowest.Unmap().String(), nil
+	return ips[0].String(), nil
 }

@@ -110,6 +110,8 @@ func (c cluster) serving(except int) (shards []int) {
 	return shards
 }
 
+func (c cluster) hasSlots() bool { return len(c.serving(plan.Nobody)) > 0 }
+
 func (c cluster) owners() *plan.Owners {
 	owners := (*plan.Owners)(slices.Repeat([]int{plan.Nobody}, len(plan.Owners{})))
 	for i, shard := range c.Shards {

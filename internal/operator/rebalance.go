@@ -89,7 +89,7 @@ func (o *Operator) openForMoves(ctx context.Context, address string) (cluster, e
 	if err != nil {
 		return c, err
 	}
-	if len(c.serving(plan.Nobody)) == 0 {
+	if !c.hasSlots() {
 		return c, noSlots(address)
 	}
 	if c.Sentinel != "" {

@@ -66,7 +66,7 @@ func (o *Operator) transfer(ctx context.Context, c cluster, goal *plan.Owners) (
 		o.say("move %d slots (%s) with %d keys from %s to %s", len(move.Slots), spell(asSet(move.Slots)),
 			sum(&load.keys, move.Slots), c.Shards[move.From].Master.Address, c.Shards[move.To].Master.Address)
 	}
-	if err := c.hasRoom(moves, &load.bytes); err != nil || o.DryRun {
+	if err := o.hasRoom(ctx, c, moves, &load.bytes); err != nil || o.DryRun {
 		return c, err
 	}
 	if err := o.runMoves(ctx, c, moves, &load.bytes, o.Report.Start("Moving", int64(total), "slots")); err != nil {
@@ -77,22 +77,6 @@ func (o *Operator) transfer(ctx context.Context, c cluster, goal *plan.Owners) (
 
 func masterDown(master *status.Node) error {
 	return fmt.Errorf("the master %s is down: bring it back or remove it first", master.Address)
-}
-
-// hasRoom refuses moves that would take a master past maxmemory, where it would
-// evict keys or refuse writes.
-func (c cluster) hasRoom(moves []plan.Move, bytes *plan.Weights) error {
-	gain := make([]int64, len(c.Shards))
-	for _, move := range moves {
-		gain[move.To] += sum(bytes, move.Slots)
-	}
-	for i, shard := range c.Shards {
-		if facts := shard.Master.Facts; gain[i] > 0 && facts.MaxMemory > 0 && facts.Memory+gain[i] > facts.MaxMemory {
-			return fmt.Errorf("%s would need %d bytes and has a maxmemory of %d: raise it, or add a master first",
-				shard.Master.Address, facts.Memory+gain[i], facts.MaxMemory)
-		}
-	}
-	return nil
 }
 
 func asSet(sorted []slots.Slot) topology.SlotSet {

@@ -16,7 +16,7 @@ type Access struct {
 // guarded maps addresses to their Access, so that code which follows redirects needs only the address.
 var guarded sync.Map
 
-// Guard makes each Dial of an address use TLS and log in, until lift is called.
+// Guard makes each Dial of an address log in, over TLS if that is set, until lift is called.
 func Guard(addr string, access Access) (lift func()) {
 	guarded.Store(addr, access)
 	return func() { guarded.Delete(addr) }
@@ -30,7 +30,7 @@ func DialWithin(addr string, timeout time.Duration) (*Conn, error) {
 	}
 	entry, _ := guarded.Load(addr)
 	access, isGuarded := entry.(Access)
-	if isGuarded {
+	if access.TLS != nil {
 		_ = socket.SetDeadline(time.Now().Add(timeout)) // for the handshake, which reads within a write
 		socket = tls.Client(socket, access.TLS)
 	}

@@ -2,6 +2,7 @@ package shipping_test
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"net"
 	"net/netip"
@@ -10,13 +11,15 @@ import (
 	"testing"
 
 	"github.com/redis/go-redis/v9"
+
+	"shoal/e2e/internal/proc"
 )
 
 // A key of each of three masters.
 var keys = []string{"a", "b", "c"}
 
 func connect(t *testing.T, seed, password string) *redis.ClusterClient {
-	client := redis.NewClusterClient(&redis.ClusterOptions{Addrs: []string{seed}, Password: password, Dialer: dial})
+	client := redis.NewClusterClient(&redis.ClusterOptions{Addrs: []string{seed}, Password: password, Dialer: dial, ReadTimeout: proc.Patience})
 	t.Cleanup(func() { _ = client.Close() })
 	return client
 }
@@ -44,11 +47,16 @@ func writeKeys(ctx context.Context, client *redis.ClusterClient) error {
 	return nil
 }
 
+// expectKeys bears a failover, which a busy machine can cause at any time, but no wrong answer.
 func expectKeys(t *testing.T, client *redis.ClusterClient) {
 	t.Helper()
 	for _, key := range keys {
-		if got := client.Get(t.Context(), key); got.Val() != "value of "+key {
-			t.Error(got)
-		}
+		proc.Eventually(t, "a key is served", func() error {
+			got, err := client.Get(t.Context(), key).Result()
+			if (err == nil || errors.Is(err, redis.Nil)) && got != "value of "+key {
+				t.Fatalf("GET %s = %q", key, got)
+			}
+			return err
+		})
 	}
 }

@@ -23,6 +23,7 @@ func readCompose(t *testing.T) deployment {
 	dotEnv := map[string]string{"PASSWORD": password, "CLUSTER_SECRET": clusterSecret}
 	rig.Check(t, yaml.Unmarshal([]byte(read(t, "deploy/docker/compose.yaml")), &file))
 
+	var nodes []container
 	d := deployment{live: ":9121/healthz", ready: ":9121/readyz"}
 	for _, name := range slices.Sorted(maps.Keys(file.Services)) {
 		service := file.Services[name]
@@ -36,7 +37,7 @@ func readCompose(t *testing.T) deployment {
 			return env
 		}}
 		if name == "create" {
-			d.create = c
+			d.form = c
 			continue
 		}
 		volume, path, _ := strings.Cut(service.Volumes[0], ":")
@@ -44,7 +45,8 @@ func readCompose(t *testing.T) deployment {
 			t.Fatalf("%s has no volume of its own", name)
 		}
 		c.volume = path
-		d.nodes = append(d.nodes, c)
+		nodes = append(nodes, c)
 	}
+	d.size, d.node = len(nodes), func(i int) container { return nodes[i] }
 	return d
 }

@@ -99,16 +99,16 @@ func readKubernetes(t *testing.T) deployment {
 	}
 
 	pods := set.Template.Spec
-	d := deployment{
-		create: objects["Job/shoal-create"].Spec.Template.Spec.container("shoal-create", "machine"),
-		live:   pods.Containers[0].Live.url(), ready: pods.Containers[0].Ready.url(),
+	return deployment{
+		size: set.Replicas, watches: true,
+		form: objects["Deployment/shoal-apply"].Spec.Template.Spec.container("shoal-apply", "machine"),
+		live: pods.Containers[0].Live.url(), ready: pods.Containers[0].Ready.url(),
+		node: func(i int) container {
+			pod := fmt.Sprint("shoal-", i)
+			c := pods.container(pod, fmt.Sprintf("ip-10-0-0-%d.a-region-with-a-long-name.compute.internal", i/2))
+			c.names = []string{pod + "." + set.ServiceName + "." + namespace + ".svc", set.ServiceName}
+			c.volume = pods.Containers[0].Mounts[0].Path
+			return c
+		},
 	}
-	for i := range set.Replicas {
-		pod := fmt.Sprint("shoal-", i)
-		c := pods.container(pod, fmt.Sprintf("ip-10-0-0-%d.a-region-with-a-long-name.compute.internal", i/2))
-		short := pod + "." + set.ServiceName
-		c.names, c.volume = []string{short + "." + namespace + ".svc", short}, pods.Containers[0].Mounts[0].Path
-		d.nodes = append(d.nodes, c)
-	}
-	return d
 }

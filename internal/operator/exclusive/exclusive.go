@@ -1,6 +1,6 @@
-// Package exclusive keeps two commands from filling one cluster at once. Each holds
+// Package exclusive keeps two commands from filling or reshaping one cluster at once. Each holds
 // a named connection to every node, and then looks for another's. So of two that
-// overlap, at least one refuses, and one that dies leaves nothing to clean up. It
+// overlap, at least one refuses or waits, and one that dies leaves nothing to clean up. It
 // may import status and remote.
 package exclusive
 
@@ -46,41 +46,63 @@ func (c Command) Hold(ctx context.Context, dialer *remote.Dialer, address string
 	if err != nil {
 		return nil, err
 	}
-	own, name := dialer.Fork(), c.ClientName()+"-"+rand.Text()[:8]
-	holding, stop := context.WithCancel(context.WithoutCancel(ctx))
-	var renewing sync.WaitGroup
-	end := func() {
-		stop()
-		own.Close()
-		renewing.Wait()
-	}
+	h := c.newHolder(ctx, dialer)
 	defer func() {
 		if err != nil {
-			end()
+			h.release()
 		}
 	}()
 	// Replicas too, since any of them may be the master that the next command asks.
 	var nodes []string
 	for _, node := range report.Nodes() {
-		client := own.Client(node.Address)
 		if node.Facts != nil {
-			if err := client.Do(ctx, "CLIENT", "SETNAME", name).Err(); err != nil {
+			if err := h.announce(ctx, node.Address); err != nil {
 				return nil, remote.Explain(node.Address, err)
 			}
 			nodes = append(nodes, node.Address)
 		}
-		renewing.Go(func() {
-			for pulse.Sleep(holding, renewal) == nil {
-				_ = client.Do(holding, "CLIENT", "SETNAME", name).Err() // the node may be down
-			}
-		})
+		h.renew(node.Address)
 	}
 	for _, node := range nodes {
-		if err := awaitAlone(ctx, dialer, node, name); err != nil {
+		if err := awaitAlone(ctx, dialer, node, h.name); err != nil {
 			return nil, err
 		}
 	}
-	return end, nil
+	return h.release, nil
+}
+
+// holder keeps the named connections of one run.
+type holder struct {
+	name     string
+	own      *remote.Dialer
+	holding  context.Context
+	stop     context.CancelFunc
+	renewing sync.WaitGroup
+}
+
+func (c Command) newHolder(ctx context.Context, dialer *remote.Dialer) *holder {
+	h := &holder{name: c.ClientName() + "-" + rand.Text()[:8], own: dialer.Fork()}
+	h.holding, h.stop = context.WithCancel(context.WithoutCancel(ctx))
+	return h
+}
+
+func (h *holder) announce(ctx context.Context, address string) error {
+	return h.own.Client(address).Do(ctx, "CLIENT", "SETNAME", h.name).Err()
+}
+
+func (h *holder) renew(address string) {
+	client := h.own.Client(address)
+	h.renewing.Go(func() {
+		for pulse.Sleep(h.holding, renewal) == nil {
+			_ = client.Do(h.holding, "CLIENT", "SETNAME", h.name).Err() // the node may be down
+		}
+	})
+}
+
+func (h *holder) release() {
+	h.stop()
+	h.own.Close()
+	h.renewing.Wait()
 }
 
 func awaitAlone(ctx context.Context, dialer *remote.Dialer, address, own string) error {

@@ -52,10 +52,20 @@ func (o *Owners) counts(shards int) (counts []int, total int) {
 // Even gives every shard the same number of slots, within one, and moves as few
 // as that takes.
 func (o *Owners) Even(shards int) *Owners {
+	all := make([]int, shards)
+	for i := range all {
+		all[i] = i
+	}
+	return o.Spread(shards, all)
+}
+
+// Spread is Even for some of the shards, which get the slots of the others too.
+func (o *Owners) Spread(shards int, among []int) *Owners {
 	have, total := o.counts(shards)
 	want := make([]int, shards)
-	for rank, shard := range largestFirst(have) {
-		want[shard] = total/shards + count(rank < total%shards)
+	order := slices.DeleteFunc(largestFirst(have), func(shard int) bool { return !slices.Contains(among, shard) })
+	for rank, shard := range order {
+		want[shard] = total/len(among) + count(rank < total%len(among))
 	}
 	return o.reach(want)
 }

@@ -27,28 +27,44 @@ func Place(sites []Site, shards int) [][]int {
 	for node := range sites {
 		groups[node%shards] = append(groups[node%shards], node)
 	}
-	for improved := true; improved; {
-		improved = false
-		for i, a := range groups {
-			for _, b := range groups[:i] {
-				improved = trade(sites, a, b) || improved
-			}
-		}
-	}
-	spreadMasters(sites, groups)
+	placement{sites: sites}.improve(groups)
+	spreadMasters(sites, groups, func(int, int) bool { return true })
 	return groups
 }
 
-// trade swaps nodes between two shards wherever that leaves them less exposed.
-func trade(sites []Site, a, b []int) (traded bool) {
-	least := exposure(sites, a, b)
+// placement says where nodes run, which group each is in now, if any, and which may not be moved.
+type placement struct {
+	sites  []Site
+	homes  map[int]int
+	pinned map[int]bool
+}
+
+func (p placement) improve(groups [][]int) {
+	for improved := true; improved; {
+		improved = false
+		for i := range groups {
+			for j := range i {
+				improved = p.trade(groups, i, j) || improved
+			}
+		}
+	}
+}
+
+// trade swaps nodes between two groups wherever that leaves them less exposed, or as exposed with more nodes at home.
+func (p placement) trade(groups [][]int, first, second int) (traded bool) {
+	a, b := groups[first], groups[second]
+	cost := func() []int {
+		exposed := exposure(p.sites, a, b)
+		return append(exposed[:], -p.atHome(a, first)-p.atHome(b, second))
+	}
+	least := cost()
 	for i := range slices.Backward(a) {
 		for j := range slices.Backward(b) {
-			if sites[a[i]] == sites[b[j]] {
+			if p.pinned[a[i]] || p.pinned[b[j]] {
 				continue
 			}
 			a[i], b[j] = b[j], a[i]
-			if now := exposure(sites, a, b); slices.Compare(now[:], least[:]) < 0 {
+			if now := cost(); slices.Compare(now, least) < 0 {
 				least, traded = now, true
 			} else {
 				a[i], b[j] = b[j], a[i]
@@ -56,6 +72,14 @@ func trade(sites []Site, a, b []int) (traded bool) {
 		}
 	}
 	return traded
+}
+
+func (p placement) atHome(nodes []int, group int) (n int) {
+	for _, node := range nodes {
+		home, placed := p.homes[node]
+		n += count(placed && home == group)
+	}
+	return n
 }
 
 // exposure counts, worst first: the shards on one host, those in one zone, the
@@ -80,7 +104,7 @@ func exposure(sites []Site, groups ...[]int) (counts [4]int) {
 
 // spreadMasters leads each shard from the zone, and then the host, that has the
 // fewest other masters.
-func spreadMasters(sites []Site, groups [][]int) {
+func spreadMasters(sites []Site, groups [][]int, mayLead func(group, node int) bool) {
 	inZone, onHost := map[string]int{}, map[string]int{}
 	tally := func(node, change int) {
 		inZone[sites[node].Zone] += change
@@ -92,10 +116,10 @@ func spreadMasters(sites []Site, groups [][]int) {
 	}
 	for improved := true; improved; {
 		improved = false
-		for _, group := range groups {
+		for g, group := range groups {
 			tally(group[0], -1)
 			for i := range group {
-				if slices.Compare(crowd(group[i]), crowd(group[0])) < 0 {
+				if mayLead(g, group[i]) && slices.Compare(crowd(group[i]), crowd(group[0])) < 0 {
 					group[0], group[i], improved = group[i], group[0], true
 				}
 			}
