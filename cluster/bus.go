@@ -24,14 +24,9 @@ const soundSecret = 16
 // startBus listens on the bus port, and makes the bus follow the settings.
 func (c *Cluster) startBus(cfg Config, known []gossip.Peer) (err error) {
 	s, v := c.settings.Current(), c.View()
-	if err := checkBus(cfg.Bind, s); err != nil {
-		return err
-	}
 	port := s.ClusterPort
 	if port == 0 && (s.Port != 0 || s.TLSPort != 0) {
-		if port = cfg.Port + BusPortOffset; port > math.MaxUint16 {
-			return fmt.Errorf("port %d leaves no room for the bus port %d above it; choose a lower port, or set cluster-port", cfg.Port, BusPortOffset)
-		}
+		port = cfg.Port + BusPortOffset
 	}
 	addr, clientPort := announced(cfg, s)
 	c.bus, err = gossip.Start(gossip.Config{
@@ -53,8 +48,8 @@ func (c *Cluster) startBus(cfg Config, known []gossip.Peer) (err error) {
 	if err != nil {
 		return err
 	}
-	c.reportExposure(cfg.Bind, s)
-	c.settings.Check(func(_, next *config.Settings) error { return checkBus(cfg.Bind, next) })
+	c.reportExposure(s)
+	c.settings.Check(func(_, next *config.Settings) error { return CheckSettings(next) })
 	c.settings.Watch(func(old, next *config.Settings) {
 		if err := c.configureBus(cfg, old, next); err != nil {
 			c.log.Error("Cannot apply the settings of the cluster bus", "error", err)
@@ -77,7 +72,7 @@ func witnessesOf(v *View) (ids []string) {
 func (c *Cluster) configureBus(cfg Config, old, next *config.Settings) (err error) {
 	if secrets := busSecrets(next); !slices.Equal(secrets, busSecrets(old)) {
 		err = c.bus.SetSecrets(secrets)
-		c.reportExposure(cfg.Bind, next)
+		c.reportExposure(next)
 	}
 	oldAddr, oldPort := announced(cfg, old)
 	if addr, port := announced(cfg, next); addr != oldAddr || port != oldPort {
@@ -88,7 +83,7 @@ func (c *Cluster) configureBus(cfg Config, old, next *config.Settings) (err erro
 
 // announced leaves open the parts of the bus address that are not set.
 func announced(cfg Config, s *config.Settings) (bus netip.AddrPort, clientPort uint16) {
-	ip, _ := netip.ParseAddr(s.ClusterAnnounceIP) // A name leaves it open, and checkBus refuses all else.
+	ip, _ := netip.ParseAddr(s.ClusterAnnounceIP) // A name leaves it open, and CheckSettings refuses all else.
 	return netip.AddrPortFrom(ip, uint16(s.ClusterAnnounceBusPort)), uint16(cmp.Or(s.ClusterAnnouncePort, cfg.Port))
 }
 
@@ -104,13 +99,12 @@ func busSecrets(s *config.Settings) []string {
 }
 
 // isExposed reports whether anyone on another host could use the bus.
-func isExposed(bind []netip.Addr, s *config.Settings) bool {
-	return !s.TLSCluster && slices.Contains(busSecrets(s), "") &&
-		slices.ContainsFunc(bind, func(ip netip.Addr) bool { return !ip.IsLoopback() })
+func isExposed(s *config.Settings) bool {
+	return !s.TLSCluster && slices.Contains(busSecrets(s), "") && s.BeyondLoopback()
 }
 
-func (c *Cluster) reportExposure(bind []netip.Addr, s *config.Settings) {
-	if isExposed(bind, s) {
+func (c *Cluster) reportExposure(s *config.Settings) {
+	if isExposed(s) {
 		c.log.Warn("Whoever reaches the cluster bus can read and change all data, whatever the passwords; require a cluster-secret, or set tls-cluster")
 	}
 	if s.ClusterSecret != "" && len(s.ClusterSecret) < soundSecret {
@@ -120,8 +114,15 @@ func (c *Cluster) reportExposure(bind []netip.Addr, s *config.Settings) {
 
 var hostnamePattern = regexp.MustCompile(`^[\w.-]{0,255}$`)
 
-func checkBus(bind []netip.Addr, s *config.Settings) error {
-	if s.ProtectedMode && isExposed(bind, s) {
+// CheckSettings refuses settings that the bus cannot run with. Start takes only those that have passed.
+func CheckSettings(s *config.Settings) error {
+	switch {
+	case s.MainPort() == 0:
+		return errors.New("a node of a cluster needs port or tls-port")
+	case s.ClusterPort == 0 && s.MainPort()+BusPortOffset > math.MaxUint16:
+		return fmt.Errorf("port %d leaves no room for the bus port %d above it; choose a lower port, or set cluster-port", s.MainPort(), BusPortOffset)
+	}
+	if s.ProtectedMode && isExposed(s) {
 		return errors.New("the cluster bus would be open to other hosts; set cluster-secret (without cluster-secret-optional) " +
 			"or tls-cluster, or, if the network is trusted, protected-mode no")
 	}

@@ -47,6 +47,16 @@ func (c *Cluster) propose(ctx context.Context, changes ...topology.Change) error
 	return cmp.Or(err, outcome)
 }
 
+// Patience is how long Propose may take.
+func (c *Cluster) Patience() time.Duration { return c.patience() }
+
+// Propose is Commit for changes that give no node another role. With none, it returns once this node has caught up.
+func (c *Cluster) Propose(ctx context.Context, changes ...topology.Change) error {
+	ctx, cancel := context.WithTimeout(ctx, c.patience())
+	defer cancel()
+	return c.propose(ctx, changes...)
+}
+
 // submit proposes changes without waiting. They may be lost.
 func (c *Cluster) submit(changes ...topology.Change) {
 	timeout := c.settings.Current().ClusterNodeTimeout

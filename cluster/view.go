@@ -43,6 +43,12 @@ func (c *Cluster) View() *View { return c.view.Load() }
 // Topology returns that of the View.
 func (c *Cluster) Topology() *topology.Topology { return c.View().Topology }
 
+// Self returns the node's id, with a topology that names it.
+func (c *Cluster) Self() (topology.NodeID, *topology.Topology) {
+	v := c.View()
+	return v.Self, v.Topology
+}
+
 // Offset returns a node's replication offset, as of the last CatchUp.
 func (c *Cluster) Offset(id topology.NodeID) int64 {
 	if id == c.View().Self {

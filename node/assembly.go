@@ -10,6 +10,7 @@ import (
 
 	"shoal/cluster"
 	"shoal/internal/base/version"
+	"shoal/internal/commands/aclcmd"
 	"shoal/internal/commands/dumpcmd"
 	"shoal/internal/commands/pubsubcmd"
 	"shoal/internal/commands/scriptcmd"
@@ -27,6 +28,7 @@ import (
 	"shoal/internal/replication"
 	"shoal/internal/replication/replog"
 	"shoal/internal/server"
+	"shoal/internal/sharing"
 	"shoal/internal/wire/certs"
 	"shoal/storage"
 )
@@ -42,6 +44,7 @@ type assembly struct {
 	files       *persistence.Files
 	replication *replication.Replicator
 	cluster     *cluster.Cluster // nil on a standalone node
+	sharing     *sharing.Node    // the same
 	sentinel    *engine.Port     // nil without sentinel-port
 	proxy       *proxy.Proxy     // nil without proxy-port
 	bigKeys     *bigkeys.Finder
@@ -49,6 +52,7 @@ type assembly struct {
 	health      *health.Node
 
 	// These commands have a life of their own.
+	users     *aclcmd.Family
 	migrate   *dumpcmd.Links
 	scripts   *scriptcmd.Family
 	pubsub    *pubsubcmd.Family
@@ -91,6 +95,11 @@ func (a *assembly) keepData(ready func()) error {
 	defer a.stop(host.Close)
 	a.logger, a.Keyspace = host.Logger, storage.New()
 	defer a.stop(a.Keyspace.Close)
+	if a.Settings.Current().ClusterEnabled {
+		if a.sharing, err = sharing.Open(a.Settings, a.logger); err != nil {
+			return err
+		}
+	}
 	if a.certs, err = certs.Open(a.Settings, a.logger); err != nil {
 		return err
 	}
@@ -120,9 +129,7 @@ func (a *assembly) keepData(ready func()) error {
 
 	// Nothing may be written between loading the files and taking a role.
 	resumeWrites := a.Control.PauseWrites()
-	if a.replication, err = a.newReplication(); err != nil {
-		return err
-	}
+	a.replication = a.newReplication()
 	defer a.replication.Close()
 
 	// The node joins the bus at once, so that it votes while its files load.
@@ -146,17 +153,15 @@ func (a *assembly) serveClients(closeServer, resumeWrites, ready func()) error {
 		return err
 	}
 	if a.cluster != nil {
+		a.sharing.Start(a.stopping, a.cluster, a.engine.Users, a.users.CloseBarred)
 		defer a.stop(a.engine.Close)
-		defer background(a.spanShards().Run)()
+		defer background(a.sharing.Run, a.spanShards().Run)()
 	}
+	a.usersDefined.Store(true)
 	defer background(a.engine.Sweep, a.engine.Evict, a.engine.PubSub.Run, a.pubsub.Run, a.bigKeys.Run, a.recent.Run, a.dropDeposedClients)()
 	// It starts once the node has a role, and outlasts the handover.
 	loaded := make(chan struct{})
-	followRole, err := a.roleChangeProgram(loaded)
-	if err != nil {
-		return err
-	}
-	defer background(followRole)()
+	defer background(a.roleChangeProgram(loaded))()
 
 	if err := a.openProxy(); err != nil {
 		return err
@@ -209,6 +214,9 @@ func (a *assembly) load(resumeWrites func()) error {
 	defer time.AfterFunc(quietStart, accept).Stop()
 	if err := a.files.Load(a.stopping); err != nil {
 		return err
+	}
+	if a.cluster != nil {
+		a.sharing.Loaded()
 	}
 	a.Control.SetLoading(false)
 	a.replication.Start()

@@ -35,7 +35,7 @@ func (a *assembly) installCommands() error {
 		replicated = nil
 	}
 	a.pubsub = pubsubcmd.New(e.PubSub, a.Control, replicated)
-	users := &aclcmd.Family{Users: e.Users, Refusals: &e.Refusals, Ports: []aclcmd.Port{{Clients: e.Clients, PubSub: e.PubSub}}}
+	a.users = &aclcmd.Family{Users: e.Users, Sharing: a.sharing, Refusals: &e.Refusals, Ports: []aclcmd.Port{{Clients: e.Clients, PubSub: e.PubSub}}}
 	activity := activitycmd.Family{Settings: a.Settings, Activity: e.Activity, BigKeys: a.bigKeys}
 	connection, tracking := a.connectionFamily(e.Port), trackingcmd.Family{Table: &e.Tracking, Clients: e.Clients}
 	a.recent = &servercmd.Recent{Stats: &e.Stats, Loops: &e.Activity.Loops, Replicated: func() (in, out int64) {
@@ -45,10 +45,10 @@ func (a *assembly) installCommands() error {
 	server := servercmd.Family{
 		Settings: a.Settings, Keyspace: a.Keyspace, Log: a.Log, Memory: e.Memory, Limit: e.Limit, Clients: e.Clients, Users: e.Users,
 		CacheLeases: &e.CacheLeases, Stats: &e.Stats, Activity: e.Activity, Logger: a.logger,
-		Recent: a.recent, Certificates: a.certs, Server: a.server, Waiters: e.Waiters,
+		Recent: a.recent, Certificates: a.certs, Server: a.server, Waiters: e.Waiters, Sharing: a.sharing,
 	}
 	info := slices.Concat(a.scripts.Info(), savecmd.Info(a.files), replcmd.Info(a.replication), a.clusterInfo(), a.pubsub.Info(), activity.Info(),
-		[]engine.InfoSection{users.Info(), connection.Info(), a.migrate.Info()}, tracking.Info(), clustercmd.Info(a.cluster, a.Settings))
+		[]engine.InfoSection{a.users.Info(), connection.Info(), a.migrate.Info()}, tracking.Info(), clustercmd.Info(a.cluster, a.Settings))
 	replay := func(records []byte) (int, error) { return e.NewReplayer(true).Apply(records) }
 	e.Install(tablecmd.WithHelp(slices.Concat(
 		a.scripts.Commands(),
@@ -56,29 +56,23 @@ func (a *assembly) installCommands() error {
 		savecmd.Commands(a.files, a.requestStop, a.scripts.Stop),
 		debugcmd.Commands(a.files, e.SetSweeping),
 		replcmd.Commands(a.replication),
-		clustercmd.Commands(a.cluster, clustercmd.Parts{Keyspace: a.Keyspace, Activity: e.Activity, Followers: a.followers, Replay: replay, Across: a.across, Logger: a.logger}),
+		clustercmd.Commands(a.cluster, clustercmd.Parts{Keyspace: a.Keyspace, Activity: e.Activity, Followers: a.followers, Replay: replay, Across: a.across, Sharing: a.sharing, Logger: a.logger}),
 		feedcmd.Commands(a.newFeedServer(), a.cluster),
 		a.pubsub.Commands(),
 		activity.Commands(),
 		datacmd.Commands(),
 		[]*engine.Spec{keycmd.ClusterScan()},
-		users.Commands(),
+		a.users.Commands(),
 		connection.Commands(),
 		tracking.Commands(),
 		server.Commands(info...),
 		tablecmd.Commands(),
 	)))
-	if err := a.installSentinel(users); err != nil {
-		return err
-	}
+	a.installSentinel(a.users)
 	if err := e.ApplyRenames(); err != nil {
 		return err
 	}
-	if err := users.Configure(a.Settings, a.logger); err != nil {
-		return err
-	}
-	a.usersDefined.Store(true)
-	return nil
+	return a.users.Configure(a.Settings, a.logger)
 }
 
 func (a *assembly) connectionFamily(port *engine.Port) connectioncmd.Family {

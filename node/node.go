@@ -5,9 +5,7 @@ package node
 import (
 	"errors"
 	"fmt"
-	"os"
 
-	"shoal/internal/config"
 	"shoal/internal/persistence/disk"
 )
 
@@ -23,7 +21,7 @@ type Node struct {
 // words that would follow "shoal server": an optional settings file, then
 // "--name value" flags. SHOAL_* variables in the environment apply too.
 func Start(args []string) (*Node, error) {
-	settings, err := config.Load(args, os.Environ())
+	settings, err := load(args)
 	if err != nil {
 		return nil, err
 	}

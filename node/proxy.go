@@ -2,7 +2,6 @@ package node
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"net"
 	"strconv"
@@ -15,11 +14,8 @@ import (
 // openProxy binds proxy-port, if that is set. Its clients wait until Accept.
 func (a *assembly) openProxy() (err error) {
 	settings := a.Settings.Current()
-	switch {
-	case settings.ProxyPort == 0:
+	if settings.ProxyPort == 0 {
 		return nil
-	case a.cluster == nil:
-		return errors.New("proxy-port needs cluster-enabled yes; a node on its own is one server already")
 	}
 	acceptor, err := a.server.Beside(settings.ProxyPort, settings.ProxyTLS && settings.TLSPort != 0)
 	if err != nil {

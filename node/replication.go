@@ -6,17 +6,13 @@ import (
 	"fmt"
 	"net"
 
-	"shoal/internal/config"
 	"shoal/internal/engine"
 	"shoal/internal/engine/clients"
 	"shoal/internal/replication"
 	"shoal/internal/wire/certs"
 )
 
-func (a *assembly) newReplication() (*replication.Replicator, error) {
-	if settings := a.Settings.Current(); settings.ReplicaOf != (config.Endpoint{}) && settings.ClusterEnabled {
-		return nil, errors.New("replicaof cannot be used with cluster-enabled; use CLUSTER REPLICATE")
-	}
+func (a *assembly) newReplication() *replication.Replicator {
 	return replication.New(replication.Options{
 		Log: a.Log, Clock: &a.Keyspace.Clock, Admission: a.Control, Settings: a.Settings, Logger: a.logger, Files: a.files,
 		Data:        replication.Keyspace{Keys: a.Keyspace, Log: a.Log, Settings: a.Settings, Logger: a.logger},
@@ -25,7 +21,7 @@ func (a *assembly) newReplication() (*replication.Replicator, error) {
 		Dial:        a.dialMaster,
 		Port:        func() int { return a.Settings.Current().ReplicaPort() },
 		LogBudget:   func() int64 { return a.engine.Memory.Budgets().Log },
-	}), nil
+	})
 }
 
 func (a *assembly) newFeedServer() *replication.FeedServer {

@@ -2,9 +2,7 @@ package node
 
 import (
 	"context"
-	"errors"
 	"fmt"
-	"os/exec"
 	"slices"
 	"strconv"
 
@@ -26,12 +24,10 @@ func (a *assembly) sentinelName() string {
 }
 
 // installSentinel needs the node's commands installed, and no user defined yet.
-func (a *assembly) installSentinel(users *aclcmd.Family) error {
+func (a *assembly) installSentinel(users *aclcmd.Family) {
 	switch settings := a.Settings.Current(); {
 	case settings.SentinelPort == 0:
-		return nil
-	case a.cluster == nil:
-		return errors.New("sentinel-port needs cluster-enabled yes, since the nodes fail over as a cluster of one shard")
+		return
 	case settings.SentinelAnonymous:
 		a.sentinel = a.engine.NewSentinelPort(acl.NewUsers())
 	default:
@@ -42,7 +38,6 @@ func (a *assembly) installSentinel(users *aclcmd.Family) error {
 	server := servercmd.Family{Clients: a.sentinel.Clients, Stats: &a.sentinel.Stats, Activity: a.sentinel.Activity}
 	a.sentinels = &sentinelcmd.Family{Cluster: a.cluster, Info: server.PortInfo()}
 	a.sentinel.Install(tablecmd.WithHelp(a.sentinels.Commands(common)))
-	return nil
 }
 
 func (a *assembly) serveSentinel() (stop func(), err error) {
@@ -73,17 +68,13 @@ func (a *assembly) dropDeposedClients(ctx context.Context) {
 }
 
 // roleChangeProgram returns the task that runs it, from when loaded is closed.
-func (a *assembly) roleChangeProgram(loaded <-chan struct{}) (task func(context.Context), err error) {
+func (a *assembly) roleChangeProgram(loaded <-chan struct{}) func(context.Context) {
 	settings := a.Settings.Current()
 	if settings.RoleChangeProgram == "" {
-		return func(context.Context) {}, nil
-	}
-	path, err := exec.LookPath(settings.RoleChangeProgram)
-	if err != nil {
-		return nil, fmt.Errorf("role-change-program must be the path of a program, with no arguments: %w", err)
+		return func(context.Context) {}
 	}
 	program := rolechange.Program{
-		Path: path, Timeout: settings.RoleChangeTimeout, Logger: a.logger,
+		Path: settings.RoleChangeProgram, Timeout: settings.RoleChangeTimeout, Logger: a.logger,
 		Details: func() []string { return []string{strconv.Itoa(settings.MainPort()), a.sentinelName()} },
 	}
 	return func(ctx context.Context) {
@@ -92,5 +83,5 @@ func (a *assembly) roleChangeProgram(loaded <-chan struct{}) (task func(context.
 			program.Follow(ctx, a.Control)
 		case <-ctx.Done():
 		}
-	}, nil
+	}
 }

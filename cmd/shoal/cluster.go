@@ -35,6 +35,7 @@ func clusterCommand() *cobra.Command {
 	cmd.AddCommand(t.backupCommand(), t.restoreCommand())
 	cmd.AddCommand(t.statusCommand())
 	cmd.AddCommand(t.changesCommand())
+	cmd.AddCommand(t.configCommand(), t.shareUsersCommand())
 	cmd.AddCommand(t.topKeysCommands()...)
 	cmd.AddCommand(t.topologyCommands()...)
 	return cmd

@@ -3,6 +3,8 @@ package main
 import (
 	"context"
 	"errors"
+	"fmt"
+	"os"
 	"os/signal"
 	"runtime"
 	"slices"
@@ -24,12 +26,16 @@ const startGrace = 2 * time.Second
 
 func serverCommand() *cobra.Command {
 	return &cobra.Command{
-		Use:   "server [redis.conf] [--name value ...]",
+		Use:   "server [redis.conf] [--name value ...] [--check] [--force-users]",
 		Short: "Run one server, standalone or as a node of a cluster",
 		Long: `Run one server, standalone or as a node of a cluster.
 
 Settings have Redis's names and units. Flags beat SHOAL_NAME variables in the
-environment, which beat the file. docs/configuration.md lists them.`,
+environment, which beat the file. docs/configuration.md lists them.
+
+  --check        test the settings, users and certificates, and start nothing
+  --force-users  put the users in these settings in force over those that the
+                 cluster has stored, to regain access`,
 		Example: `  shoal server --port 7000 --cluster-enabled yes
   SHOAL_APPENDONLY=no shoal server /etc/redis/redis.conf`,
 		DisableFlagParsing:    true,
@@ -38,6 +44,13 @@ environment, which beat the file. docs/configuration.md lists them.`,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if slices.Contains(args, "--help") || len(args) > 0 && args[0] == "-h" {
 				return cmd.Help()
+			}
+			if i := slices.Index(args, "--check"); i >= 0 {
+				err := node.Check(slices.Delete(slices.Clone(args), i, i+1), os.Stdout)
+				if err == nil {
+					_, err = fmt.Println("The settings are valid.")
+				}
+				return err
 			}
 			// As in Redis, a closed terminal or log pipe does not end the server.
 			signal.Ignore(syscall.SIGHUP, syscall.SIGPIPE)

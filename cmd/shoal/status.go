@@ -47,7 +47,7 @@ It exits with 1 if a risk is critical or a warning. A notice leaves it healthy.`
 }
 
 func (t tool) writeStatus(ctx context.Context, seed string, timeout time.Duration) (healthy bool, err error) {
-	report, err := status.Gather(ctx, t.dialer.Client, seed, timeout)
+	report, err := status.Compare(ctx, t.dialer.Client, seed, timeout)
 	if err != nil {
 		return false, err
 	}

@@ -7,6 +7,13 @@ import (
 	"shoal/internal/base/words"
 )
 
+// RequirePass names the one setting that defines a user.
+const RequirePass = "requirepass"
+
+// ForceUsersFlag makes the users in a node's settings replace those that its cluster has stored.
+// It is no setting, so that it cannot be left in a file.
+const ForceUsersFlag = "--force-users"
+
 // Permissions say who may do what.
 type Permissions struct {
 	RequirePass string
@@ -27,7 +34,7 @@ type Line struct {
 func accessSettings() []setting {
 	return []setting{
 		{
-			name: "requirepass", effect: works, initial: "",
+			name: RequirePass, effect: works, initial: "",
 			value: secretText(func(s *Settings) *string { return &s.RequirePass }),
 			doc:   "The default user's password. See [passwords and users](acl.md).",
 		},

@@ -74,6 +74,9 @@ var lineEnds = strings.NewReplacer("\r\n", "\n", "\r", "\n")
 func (l *loader) addLines(to layer, path string, content []byte) error {
 	for i, line := range strings.Split(lineEnds.Replace(string(content)), "\n") {
 		if line = strings.TrimSpace(line); line == "" || line[0] == '#' {
+			if strings.HasPrefix(line, overruleMark) {
+				l.marks = append(l.marks, line)
+			}
 			continue
 		}
 		origin := fmt.Sprintf("%s, line %d", path, i+1)

@@ -17,11 +17,12 @@ const environmentPrefix = "SHOAL_"
 // optional file and then "--name value ..." flags, and from the SHOAL_*
 // variables of environ. Flags beat the environment, which beats the file.
 func Load(args, environ []string) (*Store, error) {
-	file, flags, err := splitArguments(args)
+	file, flags, err := splitArguments(slices.DeleteFunc(slices.Clone(args), func(arg string) bool { return arg == ForceUsersFlag }))
 	if err != nil {
 		return nil, err
 	}
-	l := &loader{scratch: Defaults()}
+	l := newLoader()
+	l.forceUsers = slices.Contains(args, ForceUsersFlag)
 	layers := newViper(l)
 	for _, s := range table() {
 		layers.SetDefault(s.name, s.initial)
@@ -59,7 +60,10 @@ func Load(args, environ []string) (*Store, error) {
 		return nil, err
 	}
 	slices.Sort(l.ignored)
-	store := &Store{file: file, ignored: slices.Compact(l.ignored), environment: l.environment}
+	store := &Store{
+		file: file, ignored: slices.Compact(l.ignored), environment: l.environment,
+		overrides: l.overrides, atStart: settings, named: l.named, forceUsers: l.forceUsers,
+	}
 	store.current.Store(settings)
 	store.Check(refusePlaceholders)
 	return store, nil
@@ -95,7 +99,14 @@ type loader struct {
 	mainFile    string
 	environment map[string]string
 	files       int // read so far, includes too
+	// named has the settings that were given, and marks the file's comments that start with overruleMark.
+	named      map[string]bool
+	marks      []string
+	overrides  []override
+	forceUsers bool
 }
+
+func newLoader() *loader { return &loader{scratch: Defaults(), named: map[string]bool{}} }
 
 // add checks a directive and puts it in the layer.
 func (l *loader) add(to layer, d directive, inFile bool) error {
@@ -126,6 +137,9 @@ func (l *loader) add(to layer, d directive, inFile bool) error {
 		return fmt.Errorf("%s: %s: %w", d.origin, s.name, err)
 	}
 	to[s.name] = s.value.format(l.scratch)
+	if text != "" || !strings.HasPrefix(d.origin, environmentPrefix) {
+		l.named[s.name] = true
+	}
 	if s.effect == ignored {
 		l.ignored = append(l.ignored, s.name)
 	}
@@ -146,11 +160,7 @@ func (l *loader) readEnvironment(layers *viper.Viper, environ []string) error {
 			l.ignored = append(l.ignored, variable)
 			continue
 		}
-		// A template makes an empty variable of one that it lacks.
-		if guard := lookup(name).name; text == "" && slices.Contains(l.scratch.Guards(), guard) {
-			return fmt.Errorf("%s is empty, and would take away the file's %s; give it a value, or unset it", variable, guard)
-		}
-		if err := l.add(given, directive{variable, name, []string{text}}, false); err != nil {
+		if err := l.addOverride(given, directive{variable, name, []string{text}}, false); err != nil {
 			return err
 		}
 	}
@@ -164,7 +174,7 @@ func (l *loader) readEnvironment(layers *viper.Viper, environ []string) error {
 func (l *loader) readFlags(layers *viper.Viper, flags []directive) error {
 	given := layer{}
 	for _, flag := range flags {
-		if err := l.add(given, flag, false); err != nil {
+		if err := l.addOverride(given, flag, true); err != nil {
 			return err
 		}
 	}

@@ -58,7 +58,9 @@ func referenceRow(s setting) string {
 	if s.initial != "" {
 		initial = "`" + s.initial + "`"
 	}
-	if s.change == anyTime {
+	if s.shareable() || s.name == RequirePass {
+		settable = "yes, cluster"
+	} else if s.change == anyTime {
 		settable = "yes"
 	}
 	return fmt.Sprintf("| `%s` | %s | %s | %s | %s |\n", strings.Join(s.names(), "`, `"), initial, s.value.syntax, settable, s.doc)

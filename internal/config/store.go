@@ -19,6 +19,11 @@ type Store struct {
 	ignored []string
 	// environment holds the texts that SHOAL_ variables gave.
 	environment map[string]string
+	overrides   []override
+	atStart     *Settings
+	named       map[string]bool
+	forceUsers  bool
+	kept        atomic.Pointer[map[string]string]
 
 	mu       sync.Mutex // orders changes, and guards the two lists
 	checks   []func(old, next *Settings) error
@@ -27,6 +32,14 @@ type Store struct {
 
 // Pair is a setting's name and its value as text.
 type Pair struct{ Name, Value string }
+
+// Pairs takes names and values in turn.
+func Pairs(words []string) (pairs []Pair) {
+	for ; len(words) >= 2; words = words[2:] {
+		pairs = append(pairs, Pair{words[0], words[1]})
+	}
+	return pairs
+}
 
 // Current returns the settings in force, at the cost of one atomic load.
 func (s *Store) Current() *Settings { return s.current.Load() }
@@ -85,28 +98,37 @@ func (s *Store) Set(pairs ...Pair) error {
 	if len(pairs) == 0 {
 		return nil
 	}
-	if err := checkSettable(pairs); err != nil {
-		return err
-	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	old := s.Current()
-	next := old.clone()
-	for _, pair := range pairs {
-		if err := lookup(pair.Name).assign(next, pair.Value); err != nil {
-			return setFailed(strings.ToLower(pair.Name), err)
-		}
+	next, err := s.prepare(pairs)
+	if err != nil {
+		return err
 	}
-	for _, check := range s.checks {
-		if err := check(old, next); err != nil {
-			return setFailed(strings.ToLower(pairs[0].Name), err)
-		}
-	}
-	s.current.Store(next)
+	old := s.current.Swap(next)
 	for _, watcher := range s.watchers {
 		watcher(old, next)
 	}
 	return nil
+}
+
+// prepare needs the lock.
+func (s *Store) prepare(pairs []Pair) (*Settings, error) {
+	old := s.Current()
+	if err := checkSettable(pairs); err != nil || len(pairs) == 0 {
+		return old, err
+	}
+	next := old.clone()
+	for _, pair := range pairs {
+		if err := lookup(pair.Name).assign(next, pair.Value); err != nil {
+			return nil, setFailed(strings.ToLower(pair.Name), err)
+		}
+	}
+	for _, check := range s.checks {
+		if err := check(old, next); err != nil {
+			return nil, setFailed(strings.ToLower(pairs[0].Name), err)
+		}
+	}
+	return next, nil
 }
 
 // Record publishes a change that a subsystem has already made, such as the

@@ -8,7 +8,9 @@ import (
 	"time"
 
 	"shoal/internal/commands/connectioncmd"
+	"shoal/internal/config"
 	"shoal/internal/engine"
+	"shoal/internal/engine/acl"
 	"shoal/internal/proxy/routes"
 	"shoal/internal/wire/resp"
 	"shoal/slots"
@@ -17,8 +19,8 @@ import (
 // nodePatience bounds how long a request for one particular node is held. No failover can help it.
 const nodePatience = 3 * time.Second
 
-// nodeVerbs are the commands about the server itself. One that changes it goes to every
-// node, and one that reports on it is answered with the sum of the nodes' reports.
+// nodeVerbs are the commands about the server itself. Any node changes users and settings for
+// all. Other changes go to every node, and a report is the sum of the nodes' reports.
 func nodeVerbs() map[string]verb {
 	changing := func(merge merger) verb {
 		return verb{alone: true, run: func(c *client, call call) error { c.change(call.raw, c.loop.nodes(), merge); return nil }}
@@ -35,11 +37,11 @@ func nodeVerbs() map[string]verb {
 		"info": {run: (*client).info, alone: true}, "monitor": {run: (*client).startMonitor, alone: true},
 		"wait": {run: (*client).wait, alone: true}, "waitaof": {run: (*client).wait, alone: true},
 
-		"config|set": {run: (*client).configure, alone: true}, "config|rewrite": changing(first),
+		"config|rewrite":   changing(first),
 		"config|resetstat": {run: (*client).resetStats, alone: true},
 
-		"acl|setuser": changing(first), "acl|deluser": changing(greatest), "acl|load": changing(first), "acl|save": changing(first),
-		"acl|log": {run: (*client).refusals, alone: true},
+		"acl|save": changing(first),
+		"acl|log":  {run: (*client).refusals, alone: true},
 
 		"slowlog|get": reporting(nodes, latestCommands), "slowlog|len": reporting(nodes, summing(sum)), "slowlog|reset": changing(first),
 		"commandlog|get": reporting(nodes, latestCommands), "commandlog|len": reporting(nodes, summing(sum)), "commandlog|reset": changing(first),
@@ -55,6 +57,9 @@ func nodeVerbs() map[string]verb {
 
 		"save": onMasters(writes|patient, first), "bgsave": onMasters(writes|patient, first), "bgrewriteaof": onMasters(writes, first),
 		"lastsave": onMasters(0, least),
+	}
+	for _, name := range strings.Fields("config|set acl|setuser acl|deluser acl|load") {
+		verbs[name] = verb{run: (*client).configure, alone: true}
 	}
 	for _, name := range strings.Fields("acl|cat acl|genpass acl|users acl|list acl|getuser acl|dryrun module|list lolwut script|debug pfselftest") {
 		verbs[name] = verb{run: (*client).forward}
@@ -127,14 +132,25 @@ func (c *client) emitChange(addresses []string, replies []resp.Frame, merge merg
 	c.emit(w.Buf)
 }
 
-// configure refuses the settings that tell one node from another.
+// configure has one master change the users or settings of the cluster. It waits for the
+// other nodes, so it takes a link of its own.
 func (c *client) configure(call call) error {
-	for i := 2; i < len(call.args); i += 2 {
-		if name := strings.ToLower(string(call.args[i])); strings.Contains(name, "-announce-") || name == "availability-zone" {
-			return fmt.Errorf("'%.64s' says where one node is, so it cannot be set on all; send it to that node", name)
+	if !c.loop.routes.Spans {
+		return fmt.Errorf("'%s' works through the proxy once every node is upgraded; until then, send it to each node", call.spec.FullName())
+	}
+	// A client that rotates its own password stays logged in, so its next links need the new one.
+	next := c.identity.login
+	for i := 2; i+1 < len(call.args) && call.spec.Name == "SET"; i += 2 {
+		if config.Name(string(call.args[i])) == config.RequirePass && (!next.named || next.user == acl.DefaultName) {
+			next.named, next.user, next.password = true, acl.DefaultName, string(call.args[i+1])
 		}
 	}
-	c.change(call.raw, c.loop.nodes(), first)
+	c.ask(c.request(call.raw, c.anySlot(), keyless|anyMaster|patient), func(reply resp.Frame) {
+		if !reply.Failed() {
+			c.switchTo(next)
+		}
+		c.emit(reply)
+	})
 	return nil
 }
 

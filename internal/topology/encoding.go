@@ -38,6 +38,9 @@ var kinds = map[string]Change{
 	"declareEmpty":   DeclareEmpty{},
 	"requireSpare":   RequireSpare{},
 	"useLevel":       UseLevel{},
+	"editUsers":      EditUsers{},
+	"editSettings":   EditSettings{},
+	"markBehind":     MarkBehind{},
 
 	"setStandby": SetStandby{},
 

@@ -37,6 +37,7 @@ func TestEarlierLevelsAreReadAndWrittenAlike(t *testing.T) {
 	readAndRewrite(t, "testdata/format1.json")
 	readAndRewrite(t, "testdata/level2.json")
 	readAndRewrite(t, "testdata/level3.json")
+	readAndRewrite(t, "testdata/level4.json")
 }
 
 func TestTheNewestSampleHoldsEverything(t *testing.T) {

@@ -40,6 +40,7 @@ type Topology struct {
 
 	Losses []Loss `json:"losses,omitempty"` // oldest first
 
+	Shared  Shared  `json:"shared,omitzero"`
 	Standby Standby `json:"standby,omitzero"`
 
 	Forgotten []Forgotten `json:"forgotten,omitempty"` // oldest first

@@ -75,7 +75,7 @@ func (c *Core) greeting(meeting string, answer bool) *Greeting {
 	t := c.topology()
 	return &Greeting{
 		ReplyTo: c.settings.Profile.BusAddress(), Meeting: meeting, Answer: answer, Access: c.settings.Access,
-		Lone: len(t.Nodes) == 1 && t.Sentinel == "", HasSlots: t.Anchored(), Joining: c.state.Joining.Address != "",
+		Lone: len(t.Nodes) == 1 && t.Sentinel == "" && len(t.Shared.Settings) == 0, HasSlots: t.Anchored(), Joining: c.state.Joining.Address != "",
 	}
 }
 

@@ -119,7 +119,7 @@ type Greeting struct {
 	Answer  bool   `json:"answer,omitempty"`
 
 	// A cluster with a Sentinel name never moves, since the name would be lost. It
-	// says that it is not lone, and that it has slots.
+	// says that it is not lone, and that it has slots. Nor is one that keeps settings lone.
 	Lone     bool `json:"lone,omitempty"`
 	HasSlots bool `json:"hasSlots,omitempty"`
 	Joining  bool `json:"joining,omitempty"`

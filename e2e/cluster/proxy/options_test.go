@@ -99,15 +99,8 @@ func get(t *testing.T, proxy *proc.Server, path, user, password string) (status 
 func TestUsers(t *testing.T) {
 	t.Parallel()
 	c := rig.Run(t, rig.Options{})
-	var nodes []session
-	for _, n := range c.Nodes {
-		nodes = append(nodes, connect(t, n.Server))
-	}
-	everywhere := func(line string) {
-		for _, n := range nodes {
-			rig.Check(t, n.do(line).Err())
-		}
-	}
+	node := connect(t, c.Nodes[0].Server)
+	everywhere := func(line string) { rig.Check(t, node.do(line).Err()) }
 	everywhere("ACL SETUSER admin on >root ~* &* +@all")
 	everywhere("ACL SETUSER router on >map +cluster|info +cluster|shards")
 	everywhere("ACL SETUSER monitor on >look +info")

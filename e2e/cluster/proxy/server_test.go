@@ -97,7 +97,7 @@ func sums(t *testing.T, c *rig.Cluster, proxy *proc.Server) {
 func settings(t *testing.T, c *rig.Cluster, proxy *proc.Server) {
 	s := connect(t, proxy)
 	s.expect("CONFIG SET slowlog-max-len 77", "+OK", "CONFIG GET slowlog-max-len", `*["slowlog-max-len" "77"]`,
-		"CONFIG SET slowlog-max-len x", "-ERR CONFIG SET failed...", "CONFIG SET cluster-announce-ip 127.0.0.2", "-ERR 'cluster-announce-ip' says where one node is...",
+		"CONFIG SET slowlog-max-len x", "-ERR CONFIG SET failed...", "CONFIG SET cluster-announce-ip 127.0.0.2", "-ERR CONFIG SET failed (possibly related to argument 'cluster-announce-ip') - it belongs to one node...",
 		"CONFIG REWRITE", connect(t, c.Nodes[0].Server).do("CONFIG REWRITE").String())
 	for _, n := range c.Nodes {
 		connect(t, n.Server).expect("CONFIG GET slowlog-max-len", `*["slowlog-max-len" "77"]`)
@@ -288,7 +288,7 @@ func TestANodesProxyHasItsGuards(t *testing.T) {
 
 	// A command for every node names those that it missed.
 	rig.Check(t, c.Nodes[1].Terminate())
-	s.expect("CONFIG SET maxclients 100", "-ERR the command took effect on 1 of 2 nodes; send it again once these can take it: "+c.Nodes[1].Addr()+"...")
+	s.expect("CONFIG RESETSTAT", "-ERR the command took effect on 1 of 2 nodes; send it again once these can take it: "+c.Nodes[1].Addr()+"...")
 	if missing := s.do("INFO").Info()["proxy_shards_missing"]; missing != "1" {
 		t.Errorf("INFO misses %s shards", missing)
 	}

@@ -47,9 +47,7 @@ func TestTheSentinelPortHasTheNodesUsersAndLimits(t *testing.T) {
 
 func TestAnAnonymousSentinelPortOnlyTellsAddresses(t *testing.T) {
 	g := startGroup(t, "--sentinel-anonymous", "yes")
-	for _, m := range g {
-		m.Must(t, "CONFIG", "SET", "requirepass", "secret")
-	}
+	g[0].Must(t, "CONFIG", "SET", "requirepass", "secret")
 	client := redis.NewFailoverClient(&redis.FailoverOptions{MasterName: name, SentinelAddrs: g.sentinels(), Password: "secret"})
 	defer client.Close()
 	rig.Check(t, client.Set(t.Context(), "a", 1, 0).Err())

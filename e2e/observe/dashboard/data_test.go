@@ -129,12 +129,16 @@ func TestAViewerSeesWhatTheirUserMayRun(t *testing.T) {
 	}
 
 	// Each node applies its own rules, also to a user without a password.
-	first.Must(t, "ACL", "SETUSER", "local", "on", "nopass", "+@all")
-	c.Nodes[1].Must(t, "ACL", "SETUSER", "local", "on", "nopass", "+@all", "-slowlog")
+	local := []string{"local on nopass +@all", "local on nopass +@all -slowlog", "local off"}
+	c = rig.Run(t, rig.Options{Program: proc.Shoal, HTTP: true, Args: []string{"--slowlog-log-slower-than", "0"}, Prepare: func(s *proc.Server) error {
+		s.Args, local = append(slices.Clone(s.Args), "--user", local[0]), local[1:]
+		return nil
+	}})
+	first = c.Nodes[0].Server
 	seen = viewer{user: "local"}.await(t, first, "one node refuses the user", func(seen status.Observation) bool {
 		return seen.Shards[2].Master.Refused && slowOn(seen, c.Nodes[0]) && slices.Contains(seen.Withheld, status.PartSlow)
 	})
-	if slowOn(seen, c.Nodes[1]) || slowOn(seen, c.Nodes[2]) || len(seen.Risks) != 1 || seen.Risks[0].Kind != "refused" {
+	if slowOn(seen, c.Nodes[1]) || slowOn(seen, c.Nodes[2]) || len(seen.Risks) != 2 || seen.Risks[0].Kind != "refused" || seen.Risks[1].Kind != "users-differ" {
 		t.Errorf("a user of one node got %+v", seen)
 	}
 }

@@ -82,9 +82,7 @@ func TestASentinelGroupBehindAPassword(t *testing.T) {
 			return err
 		})
 	}
-	for _, node := range nodes {
-		node.Must(t, "CONFIG", "SET", "requirepass", "another")
-	}
+	nodes[0].Must(t, "CONFIG", "SET", "requirepass", "another")
 	page.Do(chromedp.Navigate("http://viewer:a-long-password@" + nodes[1].HTTPAddr()))
 	page.Await(".masthead", "Sentinel group <b>orders")
 	page.Await("#verdict", "Nothing needs attention", "3 of 3")

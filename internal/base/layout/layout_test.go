@@ -24,6 +24,7 @@ var rows = [][]string{
 	{"internal/observe/metrics", "internal/observe/dashboard", "internal/observe/health"},
 	{"internal/observe/web", "internal/server", "internal/observe/process", "internal/observe/status"},
 	{"internal/commands"},
+	{"internal/sharing"},
 	{"internal/engine"},
 	{"internal/engine/crossshard"},
 	{"internal/engine/clients", "internal/engine/eviction", "internal/engine/blocking", "internal/engine/watch", "internal/engine/cachelease"},

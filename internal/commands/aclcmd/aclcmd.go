@@ -13,15 +13,21 @@ import (
 	"shoal/internal/engine/acl"
 	"shoal/internal/engine/clients"
 	"shoal/internal/engine/pubsub"
+	"shoal/internal/sharing"
 )
 
 // Family is what ACL works on.
 type Family struct {
 	Users    *acl.Users
 	Refusals *acl.Log
-	// Ports are those whose clients log in as the users.
+	// Ports are those whose clients log in as the users. The first has the commands.
 	Ports []Port
+	// Sharing is nil outside a cluster.
+	Sharing *sharing.Node
 
+	// changing has the clients whose change is under way, and that must get its reply.
+	changing            sync.Map
+	startedWithPassword bool
 	// file orders the commands on the ACL file.
 	file sync.Mutex
 }
@@ -73,7 +79,7 @@ func (f *Family) Commands() []*engine.Spec {
 		}, {
 			Name: "SETUSER", Arity: -3, Flags: slow, Tips: engine.OnEveryNode, Secret: engine.SecretFrom(2),
 			Summary:    "Applies rules to a user, which it creates if need be.",
-			Difference: "An error repeats no password. A name cannot be empty, and a rule inside a selector cannot end with `)`.",
+			Difference: "It holds on [every node of a cluster](acl.md#in-a-cluster), as `DELUSER` and `LOAD` do. An error repeats no password. A name cannot be empty, and a rule inside a selector cannot end with `)`.",
 			Run:        f.setUser,
 		}, {
 			Name: "DELUSER", Arity: -3, Flags: slow, Tips: engine.OnEveryNode,

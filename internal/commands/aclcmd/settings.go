@@ -15,10 +15,11 @@ func (f *Family) Configure(store *config.Store, logger *slog.Logger) error {
 	settings := store.Current()
 	follow := func(old, next *config.Settings) {
 		f.Users.GrantAllChannels(next.ACLPubSubDefault == "allchannels")
-		if next.RequirePass != old.RequirePass {
+		if next.RequirePass != old.RequirePass && f.Sharing == nil {
 			f.Users.RequirePassword(next.RequirePass)
 		}
 	}
+	f.startedWithPassword = settings.RequirePass != ""
 	follow(settings, settings)
 	store.Watch(follow)
 	definitions, err := readDefinitions(settings)
@@ -27,6 +28,9 @@ func (f *Family) Configure(store *config.Store, logger *slog.Logger) error {
 	}
 	if err := f.Users.Replace(definitions, settings.RequirePass); err != nil {
 		return err
+	}
+	if store.ForcesUsers() && settings.RequirePass != "" { // also over a line that CONFIG REWRITE or ACL SAVE wrote
+		f.Users.RequirePassword(settings.RequirePass)
 	}
 	open := f.Users.Anonymous().Unrestricted()
 	switch {

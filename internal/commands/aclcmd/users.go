@@ -1,10 +1,13 @@
 package aclcmd
 
 import (
+	"context"
+
 	"shoal/internal/engine"
 	"shoal/internal/engine/acl"
 	"shoal/internal/engine/clients"
 	"shoal/internal/engine/pubsub"
+	"shoal/internal/sharing"
 	"shoal/internal/wire/resp"
 )
 
@@ -49,38 +52,61 @@ func writeSelector(w *resp.Writer, s *acl.Selector) {
 }
 
 func (f *Family) setUser(c *engine.Call) error {
-	name := string(c.Args[2])
-	if err := f.Users.Set(name, c.Strings(3)...); err != nil {
-		return err
-	}
-	changed := f.Users.Get(name)
-	f.closeBarred(c, func(user *acl.User) bool { return user == changed })
-	return c.OK()
+	name, rules := string(c.Args[2]), c.Strings(3)
+	return c.OKUnless(f.change(c, []string{name}, sharing.Change{Edit: func(users *acl.Users) error { return users.Set(name, rules...) }}))
 }
 
 func (f *Family) deleteUsers(c *engine.Call) error {
-	deleted, err := f.Users.Delete(c.Strings(2)...)
-	if err != nil {
+	names, deleted := c.Strings(2), 0
+	err := f.change(c, []string{}, sharing.Change{Edit: func(users *acl.Users) (err error) {
+		deleted, err = users.Delete(names...)
 		return err
+	}})
+	if err == nil {
+		c.Reply.Count(deleted)
 	}
-	f.closeBarred(c, (*acl.User).Removed)
-	c.Reply.Count(deleted)
-	return nil
+	return err
 }
 
-// closeBarred closes the clients whose changed user is gone, or may no longer hear one of their channels.
-func (f *Family) closeBarred(c *engine.Call, changed func(*acl.User) bool) {
+// change edits the users, in a cluster on every node, and closes the clients that it bars.
+// names are as for CloseBarred.
+func (f *Family) change(c *engine.Call, names []string, change sharing.Change) (err error) {
+	f.changing.Store(c.Client, nil)
+	if f.Sharing != nil {
+		// It goes on if the client leaves. A proxy's client takes the cluster for one server.
+		change.Everywhere = c.Client.Shared
+		err = f.Sharing.ChangeUsers(context.WithoutCancel(c.Context()), change)
+	} else if err = change.Edit(f.Users); err == nil {
+		f.CloseBarred(names)
+	}
+	if f.changing.Delete(c.Client); isBarred(f.Ports[0].PubSub, c.Client, c.Client.User()) {
+		c.Hangup()
+	}
+	return err
+}
+
+// CloseBarred closes the clients whose user is gone, or has one of the names and may no
+// longer hear one of their channels. nil stands for all names.
+func (f *Family) CloseBarred(names []string) {
+	changed := map[string]bool{}
+	for _, name := range names {
+		changed[name] = true
+	}
 	for _, port := range f.Ports {
 		for _, client := range port.Clients.All() {
-			switch user := client.Status().User; {
-			case !changed(user), !user.Removed() && mayListen(port.PubSub, client, user.Rules()):
-			case client == c.Client:
-				c.Hangup()
-			default:
+			user := client.Status().User
+			if user == nil || names != nil && !changed[user.Name()] && !user.Removed() || !isBarred(port.PubSub, client, user) {
+				continue
+			}
+			if _, waits := f.changing.Load(client); !waits {
 				client.Kill()
 			}
 		}
 	}
+}
+
+func isBarred(hub *pubsub.Hub, client *clients.Client, user *acl.User) bool {
+	return user.Removed() || !mayListen(hub, client, user.Rules())
 }
 
 func mayListen(hub *pubsub.Hub, client *clients.Client, rules *acl.Rules) bool {

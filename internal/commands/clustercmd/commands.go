@@ -12,6 +12,7 @@ import (
 	"shoal/internal/engine/crossshard"
 	"shoal/internal/observe/activity"
 	"shoal/internal/observe/followers"
+	"shoal/internal/sharing"
 	"shoal/storage"
 )
 
@@ -32,8 +33,9 @@ type Parts struct {
 	// Replay runs and logs records, whatever pauses or refuses clients' writes.
 	Replay func(records []byte) (int, error)
 	// Across returns the node's part in transactions across shards, once it serves clients.
-	Across func() *crossshard.Service
-	Logger *slog.Logger
+	Across  func() *crossshard.Service
+	Sharing *sharing.Node
+	Logger  *slog.Logger
 }
 
 // family is the CLUSTER command of one node.
@@ -49,7 +51,7 @@ type family struct {
 // each subcommand answers that it is not in a cluster.
 func Commands(member *cluster.Cluster, parts Parts) []*engine.Spec {
 	f := &family{Parts: parts, cluster: member, edits: map[string]edit{}}
-	subcommands := slices.Concat(f.queries(), f.editSpecs(), f.migrationSpecs(), f.slotData(), f.attemptSpecs(), f.standbySpecs())
+	subcommands := slices.Concat(f.queries(), f.editSpecs(), f.migrationSpecs(), f.slotData(), f.attemptSpecs(), f.standbySpecs(), f.sharedSpecs())
 	for _, spec := range subcommands {
 		run := spec.Run
 		spec.Group = engine.Cluster

@@ -10,7 +10,7 @@ import (
 
 func (f *family) topology(c *engine.Call) error {
 	r := f.report(c)
-	reply := topology.Report{Self: r.Self, Leader: r.Leader, Split: r.Split, Topology: r.Topology, Progress: map[topology.MigrationID]topology.Progress{}}
+	reply := topology.Report{Self: r.Self, Leader: r.Leader, Split: r.Split, Topology: r.Topology.Public(), Progress: map[topology.MigrationID]topology.Progress{}}
 	for _, m := range r.Topology.Migrations {
 		if r.takesPart(&m) {
 			reply.Progress[m.ID] = r.progress(m.ID)

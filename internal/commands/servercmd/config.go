@@ -1,6 +1,7 @@
 package servercmd
 
 import (
+	"context"
 	"strings"
 
 	"shoal/internal/config"
@@ -23,12 +24,12 @@ func (f Family) configCommand() *engine.Spec {
 			Name: "SET", Arity: -4, Flags: flags | engine.OffLoop, Tips: engine.OnEveryNode,
 			Secret:     func(args [][]byte, i int) bool { return i > 1 && config.Conceals(args[2:i+1]) },
 			Summary:    "Changes settings, all of them or none.",
-			Difference: "A setting that has no effect in Shoal is accepted, with a warning in the log.",
+			Difference: "A setting that has no effect in Shoal is accepted, with a warning in the log. In a cluster, `requirepass` holds on every node, and [other settings](configuration.md#settings-of-a-cluster) do if they are set through the proxy.",
 			Run:        f.configSet,
 		}, {
 			Name: "REWRITE", Arity: 2, Flags: flags | engine.OffLoop, Tips: engine.OnEveryNode,
 			Summary:    "Makes the settings file give the settings in force.",
-			Difference: "Lines that are still right stay as they are, and what the environment gave is not written.",
+			Difference: "Lines that are still right stay as they are, and what the environment gave or the cluster keeps is not written.",
 			Run:        f.configRewrite,
 		}, {
 			Name: "RESETSTAT", Arity: 2, Flags: flags, Tips: engine.OnEveryNode,
@@ -44,11 +45,10 @@ func (f Family) configCommand() *engine.Spec {
 }
 
 func (f Family) configRewrite(c *engine.Call) error {
-	var users []string
-	if c.Settings.ACLFile == "" {
-		users = f.Users.Lines(c.Settings.RequirePass)
+	if c.Settings.ACLFile != "" {
+		return c.OKUnless(f.Settings.Rewrite(nil))
 	}
-	return c.OKUnless(f.Settings.Rewrite(users))
+	return c.OKUnless(f.Sharing.Saving(func() error { return f.Settings.Rewrite(f.Users.Lines(c.LatestSettings().RequirePass)) }))
 }
 
 func (f Family) configGet(c *engine.Call) error {
@@ -66,17 +66,21 @@ func (f Family) configSet(c *engine.Call) error {
 	if len(c.Args)%2 != 0 {
 		return engine.ErrSyntax
 	}
-	var pairs []config.Pair
-	var ignored []string
-	for i := 2; i < len(c.Args); i += 2 {
-		name := string(c.Args[i])
-		pairs = append(pairs, config.Pair{Name: name, Value: string(c.Args[i+1])})
-		if config.IsIgnored(name) {
-			ignored = append(ignored, name)
-		}
+	pairs := config.Pairs(c.Strings(2))
+	var err error
+	if f.Sharing == nil {
+		err = f.Settings.Set(pairs...)
+	} else { // A proxy's client takes the cluster for one server.
+		err = f.Sharing.Configure(context.WithoutCancel(c.Context()), c.Client.Shared, pairs...)
 	}
-	if err := f.Settings.Set(pairs...); err != nil {
+	if err != nil {
 		return err
+	}
+	var ignored []string
+	for _, pair := range pairs {
+		if config.IsIgnored(pair.Name) {
+			ignored = append(ignored, pair.Name)
+		}
 	}
 	if len(ignored) > 0 {
 		f.Logger.Warn("CONFIG SET named settings that have no effect in Shoal", "settings", strings.Join(ignored, " "))

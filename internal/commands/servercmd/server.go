@@ -17,6 +17,7 @@ import (
 	"shoal/internal/engine/eviction"
 	"shoal/internal/observe/activity"
 	"shoal/internal/replication/replog"
+	"shoal/internal/sharing"
 	"shoal/internal/wire/certs"
 	"shoal/storage"
 )
@@ -40,6 +41,8 @@ type Family struct {
 	Certificates *certs.Store
 	Server       Server
 	Waiters      func() engine.Waiters
+	// Sharing is nil outside a cluster.
+	Sharing *sharing.Node
 }
 
 // Server is what serves the clients.

@@ -53,6 +53,10 @@ func (s *commandSet) apply(catalog *Catalog, rule string) error {
 	if category, ok := strings.CutPrefix(name, "@"); ok {
 		ids, found = catalog.InCategory(category)
 	}
+	// A node without sentinel-port shares its users with those that have one.
+	if parent, _, isSub := strings.Cut(name, "|"); isSub && parent == "sentinel" && isWord(name) {
+		found = found || len(catalog.family(parent)) == 0
+	}
 	// In Redis DEBUG has no subcommands, so any word may be allowed after it.
 	if !found && !Absent(name) && (!strings.HasPrefix(rule, "+debug|") || !isWord(name)) {
 		if err := s.allowPartly(catalog, rule); err != nil {

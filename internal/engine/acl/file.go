@@ -75,11 +75,12 @@ func (u *Users) Replace(definitions []Definition, defaultPassword string) error 
 	defer u.editing.Unlock()
 	next := map[string]*Rules{}
 	for _, d := range definitions {
-		if err := (editor{&u.Catalog, u.allChannels}).define(next, d.Words); err != nil {
+		if err := (editor{catalog: &u.Catalog, allChannels: u.allChannels}).define(next, d.Words); err != nil {
 			return fmt.Errorf("%s: %w", d.Origin, err)
 		}
 	}
-	switch defined := next[DefaultName]; {
+	defined := next[DefaultName]
+	switch {
 	case defined != nil && defined.enabled && defined.noPassword && defaultPassword != "":
 		return errors.New("requirepass is set, but the default user is defined with nopass, which would leave the server open; remove one of them")
 	case defined != nil:
@@ -88,6 +89,7 @@ func (u *Users) Replace(definitions []Definition, defaultPassword string) error 
 	default:
 		next[DefaultName] = withPassword(defaultRules(), defaultPassword)
 	}
+	u.defaultDefined = defined != nil
 	u.mu.Lock()
 	defer u.mu.Unlock()
 	for name, user := range u.byName {
@@ -99,6 +101,13 @@ func (u *Users) Replace(definitions []Definition, defaultPassword string) error 
 		u.put(name, rules)
 	}
 	return nil
+}
+
+// DefaultIsDefined reports whether the default user was among the definitions of the last Replace.
+func (u *Users) DefaultIsDefined() bool {
+	u.editing.Lock()
+	defer u.editing.Unlock()
+	return u.defaultDefined
 }
 
 func (e editor) define(in map[string]*Rules, line []string) error {

@@ -117,6 +117,8 @@ type editor struct {
 	catalog *Catalog
 	// allChannels is what a new selector starts with.
 	allChannels bool
+	// withdrawn, if set, tells the hashes that may be removed though they are not there.
+	withdrawn func(hash string) bool
 }
 
 func (e editor) newSelector() Selector {
@@ -172,13 +174,13 @@ func (e editor) apply(r *Rules, rule string) error {
 	case lower == "reset":
 		*r = *e.newRules()
 	case rule[0] == '>', rule[0] == '<':
-		return r.setPassword(hashOf(rule[1:]), rule[0] == '>')
+		return e.setPassword(r, hashOf(rule[1:]), rule[0] == '>')
 	case rule[0] == '#', rule[0] == '!':
 		hash, err := hex.DecodeString(rule[1:])
 		if err != nil || len(hash) != sha256.Size || rule != lower {
 			return errBadHash
 		}
-		return r.setPassword(digest(hash), rule[0] == '#')
+		return e.setPassword(r, digest(hash), rule[0] == '#')
 	case rule[0] == '(':
 		return e.addSelector(r, rule[1:len(rule)-1])
 	default:
@@ -187,12 +189,12 @@ func (e editor) apply(r *Rules, rule string) error {
 	return nil
 }
 
-func (r *Rules) setPassword(d digest, valid bool) error {
+func (e editor) setPassword(r *Rules, d digest, valid bool) error {
 	at := slices.Index(r.passwords, d)
 	switch {
 	case valid && at < 0:
 		r.noPassword, r.passwords = false, append(r.passwords, d)
-	case valid:
+	case valid, at < 0 && e.withdrawn != nil && e.withdrawn(hex.EncodeToString(d[:])):
 	case at < 0:
 		return errNoSuchPassword
 	default:

@@ -65,8 +65,12 @@ type Users struct {
 	// editing orders changes, so that working one out holds up no login.
 	editing     sync.Mutex
 	allChannels bool
-	mu          sync.RWMutex
-	byName      map[string]*User
+	// defaultDefined says that a line defined the default user at the last Replace.
+	defaultDefined bool
+	// withdrawn is set on a Draft.
+	withdrawn func(name, hash string) bool
+	mu        sync.RWMutex
+	byName    map[string]*User
 }
 
 // NewUsers returns a register whose default user may do anything, without a password.
@@ -155,7 +159,10 @@ func (u *Users) Set(name string, rules ...string) error {
 	}
 	u.editing.Lock()
 	defer u.editing.Unlock()
-	e := editor{&u.Catalog, u.allChannels}
+	e := editor{catalog: &u.Catalog, allChannels: u.allChannels}
+	if u.withdrawn != nil {
+		e.withdrawn = func(hash string) bool { return u.withdrawn(name, hash) }
+	}
 	from := e.newRules()
 	if user := u.byName[name]; user != nil {
 		from = user.Rules()

@@ -50,13 +50,21 @@ func Open(store *config.Store) (*Process, error) {
 		out.to = file
 	}
 	p := &Process{Logger: slog.New(slog.NewTextHandler(out, &slog.HandlerOptions{Level: level})), output: out}
-	if ignored := store.Ignored(); len(ignored) > 0 {
-		p.Logger.Warn("these settings have no effect in Shoal and are ignored", "settings", strings.Join(ignored, " "))
-	}
+	ReportSettings(store, p.Logger)
 	if settings.PidFile != "" {
 		p.writePidFile(settings.Path(settings.PidFile))
 	}
 	return p, nil
+}
+
+// ReportSettings warns of what was given and has no effect.
+func ReportSettings(store *config.Store, logger *slog.Logger) {
+	if ignored := store.Ignored(); len(ignored) > 0 {
+		logger.Warn("these settings have no effect in Shoal and are ignored", "settings", strings.Join(ignored, " "))
+	}
+	if overruled := store.Overruled(); len(overruled) > 0 {
+		logger.Warn("the settings file overrules a variable or flag that has not changed since CONFIG REWRITE; update or remove that", "settings", strings.Join(overruled, " "))
+	}
 }
 
 // writePidFile only warns of a failure, as Redis does: its stock settings name

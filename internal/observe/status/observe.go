@@ -65,7 +65,7 @@ func (o Observer) Needs() []string {
 func (o Observer) Observe(ctx context.Context, seed string) (*Observation, error) {
 	parts := []Part{PartLatency, PartHotKeys, PartBigKeys, PartSlow}
 	if !o.Standalone {
-		parts = append(parts, PartJobs, PartTimeline)
+		parts = append(parts, PartJobs, PartTimeline, PartShared)
 	}
 	seen := &Observation{Activity: map[string]*Activity{}, Timeline: []Event{}, Withheld: []Part{}}
 	for _, part := range parts {
@@ -83,6 +83,9 @@ func (o Observer) Observe(ctx context.Context, seed string) (*Observation, error
 	report, err := gather(ctx)
 	if err != nil {
 		return nil, err
+	}
+	if !slices.Contains(seen.Withheld, PartShared) {
+		g.compare(ctx, report)
 	}
 	if _, node := report.Find(report.sourceID); o.ForOthers && node != nil && !report.Readdressed {
 		report.Source = node.Address

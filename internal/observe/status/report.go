@@ -70,6 +70,8 @@ type Node struct {
 	Refused bool `json:"refused,omitempty"`
 	// Occupant is the id of another node that answers at its address.
 	Occupant string `json:"occupant,omitempty"`
+	// Shared is how the node stands to the users and settings of the cluster, if it was asked and has told.
+	Shared *topology.SharedReport `json:"-"`
 	// SetAside is filled in only while one of the files is not cleared.
 	SetAside []SetAsideFile `json:"set_aside,omitempty"`
 	// InDoubt has the transactions that have been so for StuckAfter.

@@ -65,6 +65,7 @@ func Assess(report *Report) Assessment {
 		a.checkBalance()
 		a.checkSettings()
 	}
+	a.checkDrift()
 	a.checkDoubts()
 	a.checkLosses()
 	a.checkDisks()

@@ -24,11 +24,22 @@ type listener struct {
 	tls bool
 }
 
+// CheckSettings refuses ports that no machine could listen on.
+func CheckSettings(settings *config.Settings) error {
+	switch {
+	case settings.Port != 0 && settings.Port == settings.TLSPort:
+		return errors.New("port and tls-port are the same; for TLS alone, set port to 0")
+	case settings.MainPort() == 0 && settings.UnixSocket == "":
+		return errors.New("port is 0, so no client could connect; set port, tls-port or unixsocket")
+	}
+	return nil
+}
+
 // listen binds port and tls-port on each address in bind, and the Unix socket.
 // It returns what it has bound even if it fails.
 func listen(settings *config.Settings) (listeners []listener, err error) {
-	if settings.Port != 0 && settings.Port == settings.TLSPort {
-		return nil, errors.New("port and tls-port are the same; for TLS alone, set port to 0")
+	if err := CheckSettings(settings); err != nil {
+		return nil, err
 	}
 	for _, bind := range settings.Bind {
 		host, optional := strings.CutPrefix(bind, "-")
@@ -48,10 +59,6 @@ func listen(settings *config.Settings) (listeners []listener, err error) {
 	switch {
 	case len(listeners) == 0 && settings.MainPort() != 0:
 		return nil, errors.New("this machine has none of the addresses in bind")
-	case len(listeners) == 0 && settings.ClusterEnabled:
-		return nil, errors.New("a node of a cluster needs port or tls-port")
-	case len(listeners) == 0 && settings.UnixSocket == "":
-		return nil, errors.New("port is 0, so no client could connect; set port, tls-port or unixsocket")
 	case settings.UnixSocket != "":
 		local, err := listenUnix(settings.Path(settings.UnixSocket), settings.UnixSocketPerm, settings.UnixSocketGroup)
 		if err != nil {
