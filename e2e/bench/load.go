@@ -69,26 +69,19 @@ func (r *rig) perCPUSecond(ctx context.Context, l load, server *proc.Server, oth
 			return 0, err
 		}
 	}
-	return rateOf(l.requests, func() error { return r.apply(ctx, server, l) }, append([]*proc.Server{server}, others...)...)
+	send := func() error {
+		if err := r.apply(ctx, server, l); err != nil || !r.saving {
+			return err
+		}
+		return awaitSaves(server)
+	}
+	return rateOf(l.requests, send, append([]*proc.Server{server}, others...)...)
 }
 
 // rateOf returns the requests that send makes, per second of the servers' CPU time.
 func rateOf(requests int, send func() error, servers ...*proc.Server) (float64, error) {
-	before, err := cpuTime(servers...)
-	if err != nil {
-		return 0, err
-	}
-	if err := send(); err != nil {
-		return 0, err
-	}
-	after, err := cpuTime(servers...)
-	if err != nil {
-		return 0, err
-	}
-	if after == before {
-		return 0, fmt.Errorf("%d requests are too few to measure", requests)
-	}
-	return float64(requests) / (after - before).Seconds(), nil
+	took, err := cpuTimeOf(send, servers...)
+	return float64(requests) / took.Seconds(), err
 }
 
 // speedRow is a row of requests per CPU-second.

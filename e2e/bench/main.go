@@ -28,6 +28,9 @@ type suite struct {
 // The first suite is the default.
 var suites = []suite{
 	{"strings", "GET and SET per second of server CPU time, and memory a key", stringsSuite},
+	{"defaults", "common loads per second of server CPU time, with the append-only file on", defaultsSuite},
+	{"sweep", "five mixes, and the worst of every data command at two sizes, with that file on", sweepSuite},
+	{"huge-value", "another client's slowest SET during one of 200 MB", hugeValueSuite},
 	{"many-keys", "the same with 20M keys", manyKeysSuite},
 	{"large-values", "GET and SET of 1 MB values per second of server CPU time", largeValuesSuite},
 	{"latency", "the slowest GET and SET in a thousand, at half of the better peer's peak rate", latencySuite},

@@ -2,17 +2,35 @@ package main
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
 	"os"
 	"strconv"
 	"strings"
 	"time"
 
+	"golang.org/x/sys/unix"
+
 	"shoal/e2e/internal/proc"
 )
 
 // clockTick is the unit of the times in /proc/PID/stat, on every Linux.
 const clockTick = 10 * time.Millisecond
+
+// cpuClock is what clock_getcpuclockid gives on Linux. It counts nanoseconds.
+func cpuClock(pid int) int32 { return int32(^pid<<3 | 2) }
+
+// cpuTimeOf returns the CPU time that the servers use during work.
+func cpuTimeOf(work func() error, servers ...*proc.Server) (time.Duration, error) {
+	before, err := cpuTime(servers...)
+	if err != nil {
+		return 0, err
+	}
+	failed := work()
+	time.Sleep(200 * time.Microsecond) // A thread's time is counted when it leaves its core.
+	after, err := cpuTime(servers...)
+	return after - before, errors.Join(failed, err)
+}
 
 // cpuTime returns the user and system time that the servers have used, with that of
 // their ended children.
@@ -23,8 +41,13 @@ func cpuTime(servers ...*proc.Server) (time.Duration, error) {
 		if err != nil {
 			return 0, err
 		}
-		// utime, stime, cutime and cstime are fields 14 to 17; the name is field 2.
-		for _, field := range strings.Fields(string(stat[bytes.LastIndexByte(stat, ')')+1:]))[11:15] {
+		var own unix.Timespec
+		if err := unix.ClockGettime(cpuClock(server.PID()), &own); err != nil {
+			return 0, fmt.Errorf("read the CPU time of %s: %w", server, err)
+		}
+		total += time.Duration(own.Nano())
+		// cutime and cstime are fields 16 and 17; the name is field 2.
+		for _, field := range strings.Fields(string(stat[bytes.LastIndexByte(stat, ')')+1:]))[13:15] {
 			ticks, err := strconv.ParseInt(field, 10, 64)
 			if err != nil {
 				return 0, err

@@ -23,6 +23,8 @@ type rig struct {
 	serverCPU, loadCPU string
 	shoalArgs          string
 
+	// saving means that a load can start a snapshot or a rewrite, which is then part of its cost.
+	saving  bool
 	running []*proc.Server
 }
 

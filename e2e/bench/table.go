@@ -80,10 +80,10 @@ func (t *table) print(out io.Writer) error {
 	for _, program := range t.programs {
 		header = append(header, string(program))
 	}
-	header = append(header, "to better peer", "bar", "")
+	header = append(header, "to better peer", "bar", "", "range")
 	lines := [][]string{header, slices.Repeat([]string{"---"}, len(header))}
 	for _, row := range t.rows {
-		lines = append(lines, row.cells(t.programs))
+		lines = append(lines, append(row.cells(t.programs), row.spread()))
 	}
 	return printAligned(out, lines)
 }
@@ -118,6 +118,37 @@ func (r *row) cells(programs []proc.Program) []string {
 		return append(cells, "", "", "")
 	}
 	return append(cells, r.bar.judge(median(r.samples[proc.Shoal]), peers)...)
+}
+
+// ratio returns Shoal's median over that of the better peer, or 0 if one is missing.
+func (r *row) ratio() float64 { return r.ratioOf(median) }
+
+func (r *row) ratioOf(figure func([]float64) float64) float64 {
+	var peers []float64
+	for program, samples := range r.samples {
+		if program != proc.Shoal {
+			peers = append(peers, figure(samples))
+		}
+	}
+	switch {
+	case len(peers) == 0 || len(r.samples[proc.Shoal]) == 0:
+		return 0
+	case r.bar.lowerIsBetter:
+		return figure(r.samples[proc.Shoal]) / slices.Min(peers)
+	}
+	return figure(r.samples[proc.Shoal]) / slices.Max(peers)
+}
+
+// spread returns the lowest and the highest ratio of a single round, if there were several.
+func (r *row) spread() string {
+	var ratios []float64
+	for round := range r.samples[proc.Shoal] {
+		ratios = append(ratios, r.ratioOf(func(samples []float64) float64 { return samples[min(round, len(samples)-1)] }))
+	}
+	if len(ratios) < 2 || r.bar.absolute || r.ratio() == 0 {
+		return ""
+	}
+	return fmt.Sprintf("%.2f× to %.2f×", slices.Min(ratios), slices.Max(ratios))
 }
 
 func median(samples []float64) float64 {
