@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"shoal/internal/data/bitmap"
+	"shoal/internal/data/pack"
 	"shoal/internal/data/value"
 	"shoal/internal/engine"
 )
@@ -90,7 +91,10 @@ var bitOp = &engine.Spec{
 			}
 			return nil
 		}
-		result := make([]byte, size)
+		var draft pack.Draft
+		defer draft.Release()
+		result := draft.Splice(0, 0, size)[:size]
+		clear(result)
 		op.apply(result, sources)
 		c.Keys.Put(target, value.Value{Bytes: result})
 		if c.Notify(onSet, target); op.redisOnly {

@@ -5,10 +5,12 @@ package geocmd
 import (
 	"bytes"
 	"fmt"
+	"math"
 	"slices"
 	"strconv"
 
 	"shoal/internal/data/geo"
+	"shoal/internal/data/longdouble"
 	"shoal/internal/data/zset"
 	"shoal/internal/engine"
 )
@@ -60,14 +62,22 @@ func fixed(f float64, decimals int) []byte {
 	return bytes.TrimPrefix(bytes.ToLower(strconv.AppendFloat(nil, f, 'f', decimals, 64)), []byte("+"))
 }
 
-func writeDistance(c *engine.Call, distance float64) { c.Reply.Bulk(fixed(distance, 4)) }
+func writeDistance(c *engine.Call, distance float64) {
+	var scratch [40]byte
+	if math.IsInf(distance, 0) || math.IsNaN(distance) {
+		c.Reply.Bulk(fixed(distance, 4))
+	} else {
+		c.Reply.Bulk(longdouble.AppendFixed(scratch[:0], distance, 4))
+	}
+}
 
 func writePoint(c *engine.Call, p geo.Point) {
+	var scratch [40]byte
 	c.Reply.Array(2)
 	for _, degrees := range [...]float64{p.Longitude, p.Latitude} {
-		text := bytes.TrimSuffix(bytes.TrimRight(fixed(degrees, 17), "0"), []byte("."))
+		text := bytes.TrimSuffix(bytes.TrimRight(longdouble.AppendFixed(scratch[:0], degrees, 17), "0"), []byte("."))
 		if c.Reply.RESP3 {
-			c.Reply.Buf = fmt.Appendf(c.Reply.Buf, ",%s\r\n", text) // a double, with more digits than Reply.Double gives
+			c.Reply.Buf = append(append(append(c.Reply.Buf, ','), text...), "\r\n"...) // a double, with more digits than Reply.Double gives
 		} else {
 			c.Reply.Bulk(text)
 		}

@@ -1,7 +1,6 @@
 package geocmd
 
 import (
-	"bytes"
 	"cmp"
 	"slices"
 
@@ -84,11 +83,16 @@ func (q query) run(c *engine.Call) (err error) {
 }
 
 func (q *query) search() (hits []hit) {
+	var names []byte
 	for _, span := range q.area.Cover() {
 		start, n := q.places.Between(zset.Before(span.Low), zset.Before(span.High))
 		for member, score := range q.places.Range(start, n, false) {
 			if meters, inside := q.area.Contains(geo.PointOf(score)); inside {
-				hits = append(hits, hit{zsetcmd.Entry{Member: bytes.Clone(member), Score: score}, meters})
+				if hits == nil {
+					hits, names = make([]hit, 0, 16), make([]byte, 0, 256)
+				}
+				names = append(names, member...)
+				hits = append(hits, hit{zsetcmd.Entry{Member: names[len(names)-len(member):], Score: score}, meters})
 			}
 			if q.anyWillDo && len(hits) == q.count {
 				return hits

@@ -2,7 +2,7 @@
 package hllcmd
 
 import (
-	"slices"
+	"sync"
 
 	"shoal/internal/data/hyperloglog"
 	"shoal/internal/data/value"
@@ -33,6 +33,11 @@ func sketchOf(v value.Value, found bool, err error) (hyperloglog.Sketch, error) 
 	return sketch, nil
 }
 
+// buffer holds a sparse sketch of the default hll-sparse-max-bytes while that changes.
+type buffer [3000]byte
+
+var buffers = sync.Pool{New: func() any { return new(buffer) }}
+
 // update runs change on the first key's sketch, and stores it if it is new or changed.
 func update(c *engine.Call, change func(*hyperloglog.Sketch) (changed bool, err error)) (stored bool, err error) {
 	v, found, err := c.Edit(c.Args[1], value.String)
@@ -41,7 +46,9 @@ func update(c *engine.Call, change func(*hyperloglog.Sketch) (changed bool, err 
 		return false, err
 	}
 	if !sketch.IsDense() {
-		sketch = slices.Clone(sketch)
+		buffer := buffers.Get().(*buffer) //nolint:forcetypeassert // the pool holds nothing else
+		defer buffers.Put(buffer)
+		sketch = append(buffer[:0], sketch...)
 	}
 	changed, err := change(&sketch)
 	if err != nil {

@@ -12,6 +12,9 @@ import (
 
 // Timeout reads argument i as seconds, for Call.Block.
 func Timeout(c *engine.Call, i int) (time.Duration, error) {
+	if seconds, err := c.Int(i); err == nil && seconds >= 0 && seconds <= math.MaxInt32 {
+		return time.Duration(seconds) * time.Second, nil
+	}
 	n, ok := longdouble.Parse(c.Args[i])
 	if !ok {
 		return 0, engine.Error("ERR timeout is not a float or out of range")

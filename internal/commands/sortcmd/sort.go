@@ -57,8 +57,14 @@ func sort(c *engine.Call) error {
 		if elements == nil {
 			return engine.ErrWrongType
 		}
+		items = make([]item, 0, data.Of(v.Type).Len(v))
+		block := []byte{}
 		for element := range elements(v) {
-			items = append(items, item{element: own(element)})
+			if len(element) > cap(block)-len(block) {
+				block = make([]byte, 0, max(len(element), min(16*(cap(items)-len(items)), 64<<10)))
+			}
+			block = append(block, element...)
+			items = append(items, item{element: slices.Clip(block[len(block)-len(element):])})
 		}
 	}
 	if o.unsorted && (o.stores || c.InScript()) && v.Type == value.Set { // a set has no order of its own for a write to rest on
@@ -132,16 +138,31 @@ func (o *options) order(c *engine.Call, items []item) error {
 			items[i].number = number
 		}
 	}
-	slices.SortFunc(items, func(a, b item) int {
+	slices.SortFunc(items, o.comparison())
+	return nil
+}
+
+func (o *options) comparison() func(a, b item) int {
+	switch {
+	case !o.alphabetic:
+		return func(a, b item) int {
+			if a.number != b.number {
+				return cmp.Compare(a.number, b.number)
+			}
+			return bytes.Compare(a.element, b.element)
+		}
+	case o.by == nil:
+		return func(a, b item) int { return bytes.Compare(a.element, b.element) }
+	}
+	return func(a, b item) int {
 		switch {
 		case a.text == nil && b.text != nil:
 			return -1
 		case a.text != nil && b.text == nil:
 			return 1
 		}
-		return cmp.Or(cmp.Compare(a.number, b.number), bytes.Compare(a.text, b.text), bytes.Compare(a.element, b.element))
-	})
-	return nil
+		return cmp.Or(bytes.Compare(a.text, b.text), bytes.Compare(a.element, b.element))
+	}
 }
 
 // store logs the result itself, since a replica may break ties in another way.

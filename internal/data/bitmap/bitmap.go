@@ -26,6 +26,10 @@ func Set(b []byte, at int64, on bool) {
 func Count(b []byte, first, last int64) int {
 	b = b[first/8 : last/8+1]
 	count := -bits.OnesCount8(b[0]>>(8-first%8)) - bits.OnesCount8(b[len(b)-1]<<(last%8+1))
+	for ; len(b) >= 32; b = b[32:] {
+		count += bits.OnesCount64(binary.LittleEndian.Uint64(b)) + bits.OnesCount64(binary.LittleEndian.Uint64(b[8:])) +
+			bits.OnesCount64(binary.LittleEndian.Uint64(b[16:])) + bits.OnesCount64(binary.LittleEndian.Uint64(b[24:]))
+	}
 	for ; len(b) >= 8; b = b[8:] {
 		count += bits.OnesCount64(binary.LittleEndian.Uint64(b))
 	}

@@ -23,6 +23,10 @@ func (a *Area) Contains(p Point) (meters float64, inside bool) {
 		return a.Center.Distance(p), true
 	}
 	if !a.Rectangular {
+		// The latitudes alone rule most points out. The margin is for rounding.
+		if math.Abs(p.Latitude-a.Center.Latitude)*degree*earthRadius > a.Radius*1.001+1 {
+			return 0, false
+		}
 		meters = a.Center.Distance(p)
 		return meters, meters <= a.Radius
 	}
@@ -52,7 +56,7 @@ func (a *Area) Cover() []Span {
 		center = center.widened(outline)
 	}
 	own, shift := center.bounds(), 2*(fullDepth-center.depth)
-	var spans []Span
+	spans := make([]Span, 0, 9)
 	for _, step := range [...]struct{ east, north int }{{0, 0}, {0, 1}, {0, -1}, {1, 0}, {-1, 0}, {1, 1}, {-1, 1}, {1, -1}, {-1, -1}} {
 		untouched := step.north < 0 && own.south < outline.south || step.north > 0 && own.north > outline.north ||
 			step.east < 0 && own.west < outline.west || step.east > 0 && own.east > outline.east

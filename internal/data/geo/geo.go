@@ -27,12 +27,8 @@ func (p Point) Score() float64 { return float64(p.cell(fullDepth, maxLatitude).b
 
 // PointOf returns the middle of the cell that a score names.
 func PointOf(score float64) Point {
-	c, bits := cell{depth: fullDepth}, bitsOf(score)
-	for i := range 32 {
-		c.y |= bits >> (2 * i) & 1 << i
-		c.x |= bits >> (2*i + 1) & 1 << i
-	}
-	b := c.bounds()
+	bits := bitsOf(score)
+	b := cell{evenBits(bits >> 1), evenBits(bits), fullDepth}.bounds()
 	return Point{min((b.west+b.east)/2, maxLongitude), min((b.south+b.north)/2, maxLatitude)}
 }
 
@@ -80,22 +76,36 @@ type cell struct {
 type box struct{ west, east, south, north float64 }
 
 func (p Point) cell(depth int, top float64) cell {
-	index := func(degrees, limit float64) uint64 { return uint64(math.Ldexp((degrees+limit)/(2*limit), depth)) }
+	index := func(degrees, limit float64) uint64 {
+		return uint64((degrees + limit) / (2 * limit) * float64(int64(1)<<depth))
+	}
 	return cell{index(p.Longitude, maxLongitude), index(p.Latitude, top), depth}
 }
 
 // bits interleaves the coordinates. On the map's far edges they have one bit more than the depth.
-func (c cell) bits() (bits uint64) {
-	for i := range c.depth + 1 {
-		bits |= c.y>>i&1<<(2*i) | c.x>>i&1<<(2*i+1)
-	}
-	return bits
+func (c cell) bits() uint64 { return toEvenBits(c.y) | toEvenBits(c.x)<<1 }
+
+// toEvenBits spreads 32 bits out, and evenBits gathers them again.
+func toEvenBits(n uint64) uint64 {
+	n = (n | n<<16) & 0x0000ffff0000ffff
+	n = (n | n<<8) & 0x00ff00ff00ff00ff
+	n = (n | n<<4) & 0x0f0f0f0f0f0f0f0f
+	n = (n | n<<2) & 0x3333333333333333
+	return (n | n<<1) & 0x5555555555555555
+}
+
+func evenBits(n uint64) uint64 {
+	n &= 0x5555555555555555
+	n = (n | n>>1) & 0x3333333333333333
+	n = (n | n>>2) & 0x0f0f0f0f0f0f0f0f
+	n = (n | n>>4) & 0x00ff00ff00ff00ff
+	n = (n | n>>8) & 0x0000ffff0000ffff
+	return (n | n>>16) & 0xffffffff
 }
 
 func (c cell) bounds() box {
-	edge := func(i uint64, limit float64) float64 {
-		return float64(math.Ldexp(float64(i), -c.depth)*(2*limit)) - limit
-	}
+	side := 1 / float64(int64(1)<<c.depth) // which is exact
+	edge := func(i uint64, limit float64) float64 { return float64(float64(i)*side*(2*limit)) - limit }
 	return box{edge(c.x, maxLongitude), edge(c.x+1, maxLongitude), edge(c.y, maxLatitude), edge(c.y+1, maxLatitude)}
 }
 

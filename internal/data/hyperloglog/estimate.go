@@ -1,15 +1,49 @@
 package hyperloglog
 
-import "math"
+import (
+	"encoding/binary"
+	"math"
+)
 
 // Registers is the union of some sketches, unpacked.
 type Registers [registerCount]uint8
 
+func (r *Registers) word(index int) uint64 { return binary.LittleEndian.Uint64(r[index:]) }
+
+// histogram counts the registers of each rank.
+func (r *Registers) histogram() (histogram [registerMask + 1]float64) {
+	// With one set of counts, each step would wait for the one before.
+	var counts [8][registerMask + 1]int32
+	var zeros int32
+	for index := 0; index < registerCount; index += 8 {
+		w := r.word(index)
+		if w == 0 {
+			zeros += 8
+			continue
+		}
+		counts[0][w&registerMask]++
+		counts[1][w>>8&registerMask]++
+		counts[2][w>>16&registerMask]++
+		counts[3][w>>24&registerMask]++
+		counts[4][w>>32&registerMask]++
+		counts[5][w>>40&registerMask]++
+		counts[6][w>>48&registerMask]++
+		counts[7][w>>56&registerMask]++
+	}
+	counts[0][0] += zeros
+	for i := range counts {
+		for rank, n := range &counts[i] {
+			histogram[rank] += float64(n)
+		}
+	}
+	return histogram
+}
+
 // Include adds a sketch to the union.
 func (r *Registers) Include(s Sketch) error {
 	if s.IsDense() {
-		for index := range r {
-			r[index] = max(r[index], s.register(index))
+		for index := 0; index < registerCount; index += 8 {
+			binary.LittleEndian.PutUint64(r[index:], maxOfEach(r.word(index), s.word(index)))
 		}
 		return nil
 	}
@@ -34,10 +68,7 @@ func (r *Registers) Include(s Sketch) error {
 // (arXiv:1702.01284). Explicit conversions keep the compiler from fusing operations,
 // so that every processor gives the same count.
 func (r *Registers) Estimate() uint64 {
-	var histogram [registerMask + 1]float64
-	for _, rank := range r {
-		histogram[rank]++
-	}
+	histogram := r.histogram()
 	const m = registerCount
 	z := float64(m * tau((m-histogram[maxRank])/m))
 	for rank := maxRank - 1; rank >= 1; rank-- {

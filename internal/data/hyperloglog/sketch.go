@@ -108,8 +108,8 @@ func (s *Sketch) MakeDense() error {
 	full := make(Sketch, denseSize)
 	copy(full, (*s)[:headerSize])
 	full[encodingAt] = dense
-	for index, rank := range &registers {
-		full.setRegister(index, rank)
+	for index := 0; index < registerCount; index += 8 {
+		full.setWord(index, registers.word(index))
 	}
 	*s = full
 	return nil
@@ -117,12 +117,19 @@ func (s *Sketch) MakeDense() error {
 
 // Merge adds to the sketch all that the registers have seen.
 func (s *Sketch) Merge(registers *Registers, maxSparse int) error {
-	for index, rank := range registers {
-		if rank == 0 {
+	for index := 0; index < registerCount; index += 8 {
+		w := registers.word(index)
+		if w != 0 && s.IsDense() {
+			s.setWord(index, maxOfEach(w, s.word(index)))
 			continue
 		}
-		if _, err := s.raise(index, rank, maxSparse); err != nil {
-			return err
+		for i := index; w != 0; i, w = i+1, w>>8 {
+			if uint8(w) == 0 {
+				continue
+			}
+			if _, err := s.raise(i, uint8(w), maxSparse); err != nil {
+				return err
+			}
 		}
 	}
 	s.Invalidate()

@@ -36,6 +36,9 @@ func Parse(text []byte) (Number, bool) {
 	if len(text) > maxText {
 		return Number{}, false
 	}
+	if n, ok := parsePlain(text); ok {
+		return n, true
+	}
 	parts := decimal.FindSubmatch(text)
 	if parts == nil {
 		if infinity.Match(text) {
@@ -82,7 +85,7 @@ func (n Number) Add(other Number) (Number, bool) {
 
 // Text spells a finite number with up to 17 decimals and no exponent.
 func (n Number) Text() []byte {
-	text := bytes.TrimSuffix(bytes.TrimRight(n.big().Append(nil, 'f', 17), "0"), []byte("."))
+	text := bytes.TrimSuffix(bytes.TrimRight(n.appendFixed(make([]byte, 0, 40), 17), "0"), []byte("."))
 	if string(text) == "-0" {
 		return text[1:]
 	}

@@ -32,7 +32,7 @@ type Encoder struct {
 // NewEncoder returns an Encoder that writes to out. With a nil compressor it
 // stores strings plain.
 func NewEncoder(out io.Writer, compressor *lzf.Compressor) *Encoder {
-	return &Encoder{out: out, compressor: compressor}
+	return &Encoder{out: out, compressor: compressor, buf: make([]byte, 0, 512)}
 }
 
 // Err returns the first write error.

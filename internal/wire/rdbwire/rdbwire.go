@@ -3,7 +3,10 @@
 // types, and imports only resp and lzf.
 package rdbwire
 
-import "hash/crc64"
+import (
+	"encoding/binary"
+	"hash/crc64"
+)
 
 // The top two bits of a length's first byte say how to read it.
 const (
@@ -18,10 +21,28 @@ const (
 	stringLZF   = 0xC3
 )
 
-var jones = crc64.MakeTable(0x95AC9329AC4BC9B5)
+// jones[n][b] is the checksum of byte b followed by n zeros. For this polynomial, package
+// crc64 would make these tables anew in each call, or go a byte at a time.
+var jones = func() (tables [8]crc64.Table) {
+	tables[0] = *crc64.MakeTable(0x95AC9329AC4BC9B5)
+	for n := 1; n < len(tables); n++ {
+		for b, sum := range &tables[n-1] {
+			tables[n][b] = tables[0][byte(sum)] ^ sum>>8
+		}
+	}
+	return tables
+}()
 
 // Checksum extends Redis's CRC-64, which unlike Go's inverts neither its start
 // nor its result.
 func Checksum(sum uint64, p []byte) uint64 {
-	return ^crc64.Update(^sum, jones, p)
+	for t := &jones; len(p) >= 8; p = p[8:] {
+		sum ^= binary.LittleEndian.Uint64(p)
+		sum = t[7][byte(sum)] ^ t[6][byte(sum>>8)] ^ t[5][byte(sum>>16)] ^ t[4][byte(sum>>24)] ^
+			t[3][byte(sum>>32)] ^ t[2][byte(sum>>40)] ^ t[1][byte(sum>>48)] ^ t[0][sum>>56]
+	}
+	for _, b := range p {
+		sum = jones[0][byte(sum)^b] ^ sum>>8
+	}
+	return sum
 }

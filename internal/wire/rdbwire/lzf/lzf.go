@@ -8,7 +8,9 @@
 package lzf
 
 import (
+	"encoding/binary"
 	"errors"
+	"math/bits"
 	"slices"
 )
 
@@ -110,9 +112,7 @@ func (c *Compressor) Append(dst, src []byte) []byte {
 		*entry = uint32(base + at)
 		length := 0
 		if from >= 0 && at-from <= maxDistance {
-			for limit := min(maxMatch, len(src)-at); length < limit && src[from+length] == src[at+length]; {
-				length++
-			}
+			length = commonPrefix(src[at:min(len(src), at+maxMatch)], src[from:])
 		}
 		if length < minMatch {
 			// Stride faster through data that does not repeat.
@@ -124,6 +124,19 @@ func (c *Compressor) Append(dst, src []byte) []byte {
 		pending = at
 	}
 	return appendLiterals(dst, src[pending:])
+}
+
+// commonPrefix needs b to be no shorter than a.
+func commonPrefix(a, b []byte) (n int) {
+	for ; n+8 <= len(a); n += 8 {
+		if differing := binary.LittleEndian.Uint64(a[n:]) ^ binary.LittleEndian.Uint64(b[n:]); differing != 0 {
+			return n + bits.TrailingZeros64(differing)/8
+		}
+	}
+	for n < len(a) && a[n] == b[n] {
+		n++
+	}
+	return n
 }
 
 func appendLiterals(dst, literals []byte) []byte {
