@@ -122,7 +122,9 @@ func (l *Loop) runPosted() {
 func (l *Loop) Run(h Handler) {
 	for !l.stopping {
 		events, woken := l.poller.Wait(h.Timeout())
-		l.Now = time.Since(started)
+		if l.Now = time.Since(started); l.poller.yielded {
+			l.yielded = l.Now
+		}
 		h.BeginRound()
 		for _, e := range events {
 			if c := l.conns[e.FD]; c != nil { // an earlier event may have closed it

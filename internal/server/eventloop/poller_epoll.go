@@ -18,8 +18,11 @@ const maxEvents = 256
 // poller waits for descriptors with epoll. Only Wake is safe on other goroutines.
 type poller struct {
 	epoll, wakeup int
-	raw           [maxEvents]unix.EpollEvent
-	events        [maxEvents]Event
+	parking       *parking
+	// yielded says that the last Wait has let other goroutines have the processor.
+	yielded bool
+	raw     [maxEvents]unix.EpollEvent
+	events  [maxEvents]Event
 }
 
 // newPoller returns a poller that watches nothing.
@@ -27,8 +30,10 @@ func newPoller() (*poller, error) {
 	epoll, epollErr := unix.EpollCreate1(unix.EPOLL_CLOEXEC)
 	wakeup, wakeupErr := unix.Eventfd(0, unix.EFD_CLOEXEC|unix.EFD_NONBLOCK)
 	p := &poller{epoll: epoll, wakeup: wakeup}
+	var parkingErr error
+	p.parking, parkingErr = newParking(epoll)
 	// Edge-triggered, each write to the counter is an event, and it need never be read.
-	if err := errors.Join(epollErr, wakeupErr, p.control(unix.EPOLL_CTL_ADD, wakeup, unix.EPOLLIN|unix.EPOLLET)); err != nil {
+	if err := errors.Join(epollErr, wakeupErr, parkingErr, p.control(unix.EPOLL_CTL_ADD, wakeup, unix.EPOLLIN|unix.EPOLLET)); err != nil {
 		p.Close()
 		return nil, err
 	}
@@ -64,9 +69,10 @@ func (p *poller) Wake() { _, _ = unix.Write(p.wakeup, one) }
 
 // Wait returns the ready descriptors, and whether Wake was called.
 func (p *poller) Wait(timeout time.Duration) (events []Event, woken bool) {
-	n, _ := unix.EpollWait(p.epoll, p.raw[:], int(timeout.Milliseconds())) // it can only be interrupted
+	var n int
+	n, p.yielded = p.parking.wait(p.raw[:], timeout)
 	events = p.events[:0]
-	for _, e := range p.raw[:max(0, n)] {
+	for _, e := range p.raw[:n] {
 		if int(e.Fd) == p.wakeup {
 			woken = true
 			continue
@@ -79,6 +85,9 @@ func (p *poller) Wait(timeout time.Duration) (events []Event, woken bool) {
 
 // Close frees the poller.
 func (p *poller) Close() {
+	if p.parking != nil {
+		_ = p.parking.file.Close()
+	}
 	_ = unix.Close(p.epoll)
 	_ = unix.Close(p.wakeup)
 }

@@ -17,6 +17,8 @@ const Poller = "poll"
 // time for each idle connection. The tag "poll" selects it on Linux, for tests.
 // Only Wake is safe on other goroutines.
 type poller struct {
+	// yielded is never set: Wait keeps its processor.
+	yielded bool
 	pipe    [2]int
 	watched []unix.PollFd // the pipe comes first
 	events  []Event

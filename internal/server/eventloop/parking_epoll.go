@@ -1,0 +1,98 @@
+//go:build linux && !poll
+
+package eventloop
+
+import (
+	"errors"
+	"os"
+	"runtime"
+	"syscall"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"shoal/internal/wire/socket"
+)
+
+// A busy loop waits in epoll_wait. But once a thread has stayed in a system call for 10 ms, the runtime
+// takes its processor, and after the call its monitor wakes some 60 times. That is several times the cost
+// of a lone request. So a quiet loop parks in the runtime's own poller, as a goroutine that reads a socket does.
+const (
+	// A loop is quiet once it has waited for maxBlock, and busy again after busyWaits waits within busyWindow.
+	maxBlock   = 8 * time.Millisecond
+	busyWaits  = 16
+	busyWindow = 40 * time.Millisecond
+)
+
+// parking is an epoll instance that the runtime watches, and that in turn watches the loop's while that is
+// quiet. Adding the loop's to the runtime's each time would take time in proportion to the connections.
+type parking struct {
+	fd, watched int
+	file        *os.File
+	conn        syscall.RawConn
+	quiet       bool
+	// waits counts those since windowStart.
+	waits       int
+	windowStart time.Time
+}
+
+func newParking(watched int) (*parking, error) {
+	fd, err := unix.EpollCreate1(unix.EPOLL_CLOEXEC)
+	if err != nil {
+		return nil, err
+	}
+	err = errors.Join(unix.SetNonblock(fd, true), unix.EpollCtl(fd, unix.EPOLL_CTL_ADD, watched, &unix.EpollEvent{}))
+	p := &parking{fd: fd, watched: watched, file: os.NewFile(uintptr(fd), "epoll")}
+	conn, connErr := p.file.SyscallConn()
+	if err = errors.Join(err, connErr, p.file.SetReadDeadline(time.Time{})); err != nil {
+		return nil, errors.Join(err, p.file.Close())
+	}
+	p.conn = conn
+	return p, nil
+}
+
+func (p *parking) setQuiet(quiet bool) {
+	var wanted unix.EpollEvent
+	if quiet {
+		wanted.Events = unix.EPOLLIN
+	}
+	if unix.EpollCtl(p.fd, unix.EPOLL_CTL_MOD, p.watched, &wanted) == nil {
+		p.quiet, p.waits = quiet, 0
+	}
+}
+
+// wait returns how many events it has stored, and whether the goroutine has left its processor meanwhile.
+func (p *parking) wait(events []unix.EpollEvent, timeout time.Duration) (n int, yielded bool) {
+	if timeout < time.Millisecond {
+		return socket.Ready(p.watched, events), false
+	}
+	if !p.quiet {
+		n, err := unix.EpollWait(p.watched, events, int(min(timeout, maxBlock).Milliseconds()))
+		if n != 0 || err != nil || timeout <= maxBlock { // it can only be interrupted
+			return max(n, 0), false
+		}
+		if p.setQuiet(true); !p.quiet {
+			return 0, false
+		}
+		timeout -= maxBlock
+	}
+	return p.park(events, timeout)
+}
+
+func (p *parking) park(events []unix.EpollEvent, timeout time.Duration) (n int, yielded bool) {
+	now, looks := time.Now(), 0
+	if now.Sub(p.windowStart) > busyWindow {
+		p.windowStart, p.waits = now, 0
+	}
+	_ = p.file.SetReadDeadline(now.Add(timeout)) // newParking has seen that it works
+	_ = p.conn.Read(func(uintptr) bool {         // the only error is that deadline
+		n, looks = socket.Ready(p.watched, events), looks+1
+		return n > 0
+	})
+	if p.waits++; p.waits >= busyWaits {
+		p.setQuiet(false)
+		runtime.Gosched() // which has another thread take this one's place in the runtime's poller
+		return n, true
+	}
+	return n, looks > 1
+}
