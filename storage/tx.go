@@ -143,6 +143,16 @@ func (t *Tx) TryLock(ascending ...slots.Slot) bool {
 	return true
 }
 
+// LockIfFree is TryLock for one slot, and gives up at once.
+func (t *Tx) LockIfFree(id slots.Slot) bool {
+	s := &t.keyspace.slots[id]
+	if !s.mu.TryLock() {
+		return false
+	}
+	t.only = s
+	return true
+}
+
 func (s *slot) spin() bool {
 	for range 20000 {
 		if s.mu.TryLock() {

@@ -136,6 +136,8 @@ func (w *Worker) execute(c *Session, r *Request, out *resp.Writer) outcome {
 	start := out.Mark()
 	if w.plan.flags&Script != 0 {
 		w.beginScript(asked)
+	} else if len(w.plan.keys) > 2 { // Prepare has done the first
+		w.tx.PrefetchKeys(w.plan.keys[1:])
 	}
 	result := finished
 	if err := w.invoke(r); err != nil && errors.Is(err, errBlocked) {
@@ -148,6 +150,9 @@ func (w *Worker) execute(c *Session, r *Request, out *resp.Writer) outcome {
 		w.endScript(c, r, out, start)
 	}
 	c.lowerFence(out, start)
+	if w.effects.count > 0 && w.addToGroup(c, r) {
+		return result
+	}
 	w.commitFor(c)
 	if w.plan.flags&Roaming == 0 {
 		c.after = max(c.after, w.tx.Written())
@@ -170,8 +175,8 @@ func (w *Worker) invoke(r *Request) error {
 	var err error
 	if sampled := !w.meter.Skip(); sampled || !r.spec.brief || w.meter.everything || r.large() {
 		err = w.runTimed(r, sampled)
-	} else if err = r.spec.Run(call); call.Reply.Mark()-start > largeReply {
-		w.timeLate(r, int(call.Reply.Mark()-start))
+	} else if err = r.spec.Run(call); call.Reply.Mark()-start > largeReply || w.lent != nil {
+		w.timeLate(r, int(call.Reply.Mark()-start)+w.lentSize())
 	}
 
 	if r.spec.Flags&ReadOnly != 0 {

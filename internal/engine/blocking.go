@@ -71,6 +71,7 @@ func (t *Task) Unblock(reason error) bool {
 		return false
 	}
 	t.cancel(reason)
+	t.rouse()
 	return true
 }
 

@@ -5,6 +5,7 @@ import (
 	"net"
 
 	"shoal/internal/config"
+	"shoal/internal/data/arena"
 	"shoal/internal/data/value"
 	"shoal/internal/engine/admission"
 	"shoal/internal/engine/clients"
@@ -95,6 +96,8 @@ func (c *Call) Get(key []byte, want value.Type) (v value.Value, found bool, err 
 		c.Missed(key)
 	} else if v.Type != want {
 		return value.Value{}, false, ErrWrongType
+	} else if want != value.String {
+		arena.PrefetchBytes(v.Bytes)
 	}
 	return v, found, nil
 }
@@ -105,7 +108,9 @@ func (c *Call) Edit(key []byte, want value.Type) (v value.Value, found bool, err
 	if v, found = c.Keys.Edit(key); found && v.Type != want {
 		return value.Value{}, false, ErrWrongType
 	}
-	v.Type = want
+	if v.Type = want; want != value.String {
+		arena.PrefetchBytes(v.Bytes)
+	}
 	return v, found, nil
 }
 

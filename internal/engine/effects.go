@@ -57,19 +57,24 @@ func (e *effects) start(arguments int) *resp.Writer {
 
 // commit appends the effects to the log, as a transaction if there are several.
 func (e *effects) commit(log *replog.Log) (end replog.Position, wrote bool) {
-	switch {
-	case e.count == 0:
+	if e.count == 0 {
 		return 0, false
-	case e.borrowed != nil:
-		end = log.AppendIn(e.first, e.last, e.borrowed)
-	case e.count == 1:
-		end = log.AppendIn(e.first, e.last, e.encoded.Buf[len(multiRecord):])
-	default:
-		e.encoded.Buf = append(e.encoded.Buf, execRecord...)
-		end = log.AppendIn(e.first, e.last, e.encoded.Buf)
 	}
+	end = log.AppendIn(e.first, e.last, e.record())
 	e.drop()
 	return end, true
+}
+
+// record returns the effects in the log's form. With several, drop must follow.
+func (e *effects) record() []byte {
+	switch {
+	case e.borrowed != nil:
+		return e.borrowed
+	case e.count == 1:
+		return e.encoded.Buf[len(multiRecord):]
+	}
+	e.encoded.Buf = append(e.encoded.Buf, execRecord...)
+	return e.encoded.Buf
 }
 
 func (e *effects) drop() {

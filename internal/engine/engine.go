@@ -83,6 +83,7 @@ func New(parts Parts) *Engine {
 	e.CacheLeases.Ended = e.offerLease
 	e.Control.Observe(e.stateChanged)
 	e.Control.Observe(e.forgetSlotLoads)
+	e.Control.Observe(e.rouseBlocked)
 	return e
 }
 

@@ -95,7 +95,10 @@ func (w *Worker) arm() {
 
 // commit appends the effects to the log, and returns where they end, or 0 if there are none.
 func (w *Worker) commit() replog.Position {
-	if w.effects.count > 0 {
+	if w.effects.count == 0 && len(w.afterLog) == 0 {
+		return 0
+	}
+	if w.LogGroup(); w.effects.count > 0 {
 		w.engine.Keyspace.Clock.Stamp(w.engine.Log, w.tx.Now)
 	}
 	end, wrote := w.effects.commit(w.engine.Log)
@@ -118,6 +121,9 @@ func (w *Worker) runAfterLog(ticket replog.Ticket) {
 
 func (w *Worker) lock(how locking) (outcome, error) {
 	p := &w.plan
+	if w.group.count > 0 {
+		w.lockBesideGroup()
+	}
 	var err error
 	switch {
 	case how == addLocks:

@@ -112,11 +112,11 @@ func (w *Worker) runTimed(r *Request, sampled bool) error {
 		w.showMonitors(r)
 	}
 
-	weight := int64(1)
+	weight, replied := int64(1), len(reply)+w.lentSize()
 	if sampled {
 		standsFor := m.Sample(m.clocked)
-		w.sampleKeys(r, len(reply), standsFor)
-		if r.spec.brief && !m.everything && !r.large() && len(reply) <= largeReply {
+		w.sampleKeys(r, replied, standsFor)
+		if r.spec.brief && !m.everything && !r.large() && replied <= largeReply {
 			weight = standsFor
 		}
 	}
@@ -124,9 +124,9 @@ func (w *Worker) runTimed(r *Request, sampled bool) error {
 		return err
 	}
 	w.timed(r, took, weight)
-	w.sized(r, len(reply))
+	w.sized(r, replied)
 	if call.Settings.ClusterSlotStats && w.chargesSlot(r) {
-		w.port.Activity.Slots.Add(w.plan.slots[0], activity.SlotLoad{Time: took, BytesIn: int64(r.size()), BytesOut: int64(len(reply))})
+		w.port.Activity.Slots.Add(w.plan.slots[0], activity.SlotLoad{Time: took, BytesIn: int64(r.size()), BytesOut: int64(replied)})
 	}
 	if err == nil && len(reply) > 0 && reply[0] == '-' && !call.inScript { // as a script's may be
 		line, _, _ := bytes.Cut(reply[1:], []byte("\r"))

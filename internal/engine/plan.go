@@ -100,7 +100,9 @@ func (p *plan) add(r *Request) {
 	before := len(p.keys)
 	p.keys = r.spec.AppendKeys(p.keys, r.Args)
 	for _, key := range p.keys[before:] {
-		p.slots = append(p.slots, slots.Of(key))
+		if slot := slots.Of(key); len(p.slots) == 0 || slot != p.slots[len(p.slots)-1] {
+			p.slots = append(p.slots, slot)
+		}
 	}
 }
 

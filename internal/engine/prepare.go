@@ -4,6 +4,7 @@ package engine
 func (w *Worker) Prepare(batch []Request) { w.prepare(w.port.offered, batch) }
 
 func (w *Worker) prepare(table *Table, batch []Request) {
+	w.LogGroup()
 	w.places = w.places[:0]
 	for i := range batch {
 		r := &batch[i]

@@ -96,7 +96,7 @@ func (e *Engine) Evict(ctx context.Context) {
 }
 
 func (w *Worker) evict(burst time.Duration) eviction.Result {
-	if w.evictor == nil {
+	if w.LogGroup(); w.evictor == nil {
 		w.evictor = w.engine.Limit.NewEvictor(w.tx, w.evictKey)
 	}
 	return w.evictor.Evict(w.now, burst)

@@ -61,6 +61,8 @@ type Spec struct {
 	id        int // in the catalog for ACL rules
 	// brief means that it is not always timed: see isBrief.
 	brief bool
+	// groups means that it may join a group: see mayGroup.
+	groups bool
 	// firstKey is the index of a key that is always there, or 0, and onlyKey
 	// says that there is never another.
 	firstKey int

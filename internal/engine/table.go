@@ -54,6 +54,7 @@ func (s *Spec) resolve(prefix string) *Spec {
 			resolved.firstKey, resolved.onlyKey = k.Index, len(s.Keys) == 1 && k.Last == 0
 		}
 	}
+	resolved.groups = resolved.mayGroup()
 	return &resolved
 }
 

@@ -39,6 +39,9 @@ type Task struct {
 	yielded bool
 	// blocked says that it waits for keys, or for the end of a pause.
 	blocked atomic.Bool
+	// wake is set during a doze, and alarm ends that at the deadline.
+	wake  atomic.Pointer[func()]
+	alarm *time.Timer
 
 	// mu is held during an attempt, which the worker that changed an awaited key
 	// makes on the task's behalf.
@@ -63,7 +66,10 @@ func (w *Worker) newTask(c *Session, r *Request) *Task {
 }
 
 // Cancel says that the client has gone. A command that is under way still finishes.
-func (t *Task) Cancel() { t.cancel(nil) }
+func (t *Task) Cancel() {
+	t.cancel(nil)
+	t.rouse()
+}
 
 // Run finishes the command. It reports false if it was cancelled first.
 func (t *Task) Run() (replied bool) {
@@ -76,6 +82,12 @@ func (t *Task) Run() (replied bool) {
 	}()
 	if t.coroutine != nil {
 		t.finishCoroutine()
+		return true
+	}
+	if t.wake.Store(nil); t.alarm != nil {
+		t.alarm.Stop()
+	}
+	if t.Done() {
 		return true
 	}
 	control := t.port.engine.Control
@@ -195,4 +207,7 @@ func (t *Task) giveUp() (replied bool) {
 	return true
 }
 
-func (t *Task) poke() { t.poked.Send() }
+func (t *Task) poke() {
+	t.poked.Send()
+	t.rouse()
+}

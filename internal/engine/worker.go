@@ -72,6 +72,7 @@ type Worker struct {
 	task        *Task // whose command is being attempted
 	plan, outer plan  // see swapPlans
 	effects     effects
+	group       group
 	places      []storage.Place
 	members     [][]byte
 	block       blockRequest
@@ -86,6 +87,9 @@ type Worker struct {
 	full bool
 	// replyLimit is the size past which a reply is not built.
 	replyLimit int
+	// lends allows lent, the string that the present reply leaves out.
+	lends bool
+	lent  *storage.Pin
 
 	commands, errors, hits, misses, evicted int64
 }
@@ -123,6 +127,9 @@ func (w *Worker) Run(c *Session, r *Request, out *resp.Writer) *Task {
 
 func (w *Worker) run(c *Session, r *Request, out *resp.Writer) *Task {
 	var task *Task
+	if w.group.count > 0 && (w.group.client != c || !joinsGroup(c, r)) {
+		w.LogGroup()
+	}
 	result := needsCoroutine
 	if r.err != nil || r.spec.Flags&Script == 0 || c.transaction != nil {
 		result = w.attempt(c, r, out, false)
@@ -137,6 +144,7 @@ func (w *Worker) run(c *Session, r *Request, out *resp.Writer) *Task {
 		task = w.newTask(c, r)
 	}
 	if len(w.ready) > 0 {
+		w.LogGroup()
 		w.serveWaiters()
 	}
 	return task
@@ -147,6 +155,7 @@ func (w *Worker) Offer(p *storage.ArenaBuffer) { w.tx.Offer(p) }
 
 // Ticket returns what the client's replies since the last call must show at the gate.
 func (w *Worker) Ticket(c *Session) replog.Ticket {
+	w.LogGroup()
 	ticket := replog.Ticket{Era: w.era, After: c.after}
 	c.after = 0
 	return ticket
@@ -155,7 +164,7 @@ func (w *Worker) Ticket(c *Session) replog.Ticket {
 // FlushLog hands the writes so far to the log's readers. A Sentinel port makes
 // none, and must not wait for the disk.
 func (w *Worker) FlushLog() {
-	if !w.port.sentinel {
+	if w.LogGroup(); !w.port.sentinel {
 		w.engine.Log.Flush()
 	}
 }
@@ -163,11 +172,11 @@ func (w *Worker) FlushLog() {
 // Finish ends a round: it flushes the log, and reports the round's counts.
 func (w *Worker) Finish() {
 	e, stats, tally := w.engine, &w.port.Stats, &w.tx.Tally
+	w.FlushLog()
 	if n := w.coroutine; n != nil && n.used {
 		n.used = false
 		n.worker.Finish()
 	}
-	w.FlushLog()
 	w.broadcasts.Send()
 	if changes := tally.Changes + tally.Expired + tally.ExpiredElements; changes != 0 {
 		e.changes.Add(changes)

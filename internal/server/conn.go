@@ -2,6 +2,7 @@ package server
 
 import (
 	"context"
+	"sync/atomic"
 
 	"shoal/internal/engine"
 	"shoal/internal/server/eventloop"
@@ -22,6 +23,9 @@ type conn struct {
 	arenaBuffer *storage.ArenaBuffer
 	// task is the command that the connection is parked on.
 	task *engine.Task
+	// dozing means that it has no goroutine, and roused that it needs one or has ended. Any goroutine sets that.
+	dozing bool
+	roused atomic.Bool
 	// parked is the size of its request.
 	parked int
 	// endSuccessor ends the goroutine that has taken the connection over.
@@ -82,6 +86,10 @@ func (c *conn) Close() {
 	}
 	if c.task != nil {
 		c.task.Cancel()
+	}
+	if c.dozing { // The loop may have had its last round.
+		c.dozing = false
+		c.loop.startTask(c)
 	}
 	c.loop.release(c)
 	c.loop.server.forget(c)

@@ -1,6 +1,9 @@
 package server
 
 import (
+	"slices"
+
+	"shoal/internal/data/arena"
 	"shoal/storage"
 )
 
@@ -10,6 +13,9 @@ const (
 	// maxArenaBuffers bounds the bytes of a loop's arena buffers. Other requests gather in
 	// their connection's buffer, and their values are copied out of it.
 	maxArenaBuffers = 64 << 20
+	// A request that is larger by itself gets one too, once it has shown that it is no mere
+	// announcement: when one part in hugeProof has arrived.
+	hugeProof = 32
 	// optionsRoom is for the arguments that may follow a value.
 	optionsRoom = 256
 )
@@ -20,14 +26,20 @@ func (l *loop) beginArenaBuffer(c *conn) {
 	in := &c.In
 	begun, lacking := len(in.Pending), c.parser.Lacking(in.Pending)
 	size := begun + lacking + optionsRoom
-	if lacking < readSize || begun > readSize || c.Session != nil {
+	if lacking < max(readSize, begun) || c.Session != nil {
 		return
 	}
-	if int64(l.arenaBufferBytes+size) > min(maxArenaBuffers, l.clientLimit) || l.server.engine.Keyspace.Fits(size, 0) != nil {
+	allowed := begun <= readSize && int64(l.arenaBufferBytes+size) <= min(maxArenaBuffers, l.clientLimit)
+	if size > maxArenaBuffers {
+		allowed = begun >= size/hugeProof && size <= arena.MaxBlock && l.governor.Clients.Load()+int64(size) <= l.scarceAt
+	}
+	if !allowed || l.server.engine.Keyspace.Fits(size, 0) != nil {
 		return
 	}
 	c.arenaBuffer, l.arenaBufferBytes = l.server.engine.Keyspace.NewArenaBuffer(size), l.arenaBufferBytes+size
-	in.Pending, in.Shared = append(c.arenaBuffer.Bytes()[:0], in.Pending...), false
+	if in.Pending, in.Shared = append(c.arenaBuffer.Bytes()[:0], in.Pending...), false; begun > readSize {
+		in.Own = nil
+	}
 }
 
 // runArenaBuffer runs the request in a connection's arena buffer, if it has all arrived.
@@ -68,7 +80,7 @@ func (l *loop) detachArenaBuffer(c *conn) *storage.ArenaBuffer {
 // buffer large. last means that the batch has no further request from it.
 func (l *loop) afterLarge(c *conn, reply int, last bool) {
 	out := &c.Out
-	if out.Overflowed {
+	if l.worker.LogGroup(); out.Overflowed {
 		l.cutOff(c)
 		return
 	}
@@ -79,6 +91,19 @@ func (l *loop) afterLarge(c *conn, reply int, last bool) {
 	}
 	c.Expect(reply)
 	l.charge(c)
+}
+
+// sendLent ends a reply with a value of the keyspace. It copies only what the socket does not take at once.
+func (l *loop) sendLent(c *conn, lent *storage.Pin, last bool) {
+	rest := [][]byte{lent.Value.Bytes, []byte("\r\n")}
+	if c.seal(l.worker.Ticket(c.client)); last && !c.Full {
+		if l.worker.FlushLog(); l.pass(c) && len(c.held) == 0 {
+			l.countSent(c, c.SendWith(rest))
+		}
+	}
+	c.Out.Buf = append(append(slices.Grow(c.Out.Buf, len(rest[0])+len(rest[1])), rest[0]...), rest[1]...)
+	lent.Release()
+	l.afterLarge(c, len(rest[0]), false)
 }
 
 // sendLarge sends sealed replies before the round's end, if the gate lets them

@@ -54,3 +54,61 @@ func TestAnAbandonedLargeRequestLeavesNoMemory(t *testing.T) {
 	_ = p.Close()
 	f.await("the arena buffer is freed", func() bool { return f.Keyspace.Memory().Blocks == 0 })
 }
+
+func TestALentValueIsSentAsItWasRead(t *testing.T) {
+	f := serve(t, nil)
+	f.Log.KeepBacklog(true)
+	p, writer := f.dial(""), f.dial("")
+	for _, size := range []int{300 << 10, 6 << 20} { // The socket takes only part of the second.
+		text := strings.Repeat("01234567", size/8)
+		put, reply := string(resp.AppendCommand(nil, "PUT", "key", text)), fmt.Sprintf("$%d\r\n%s\r\n", size, text)
+		writer.send(put).expect("+OK\r\n")
+		p.send("ECHO a\r\nFETCH key\r\n").expect("$1\r\na\r\n" + reply)
+		p.send("FETCH key\r\nFETCH key\r\nECHO b\r\n").expect(reply + reply + "$1\r\nb\r\n")
+
+		// Neither a client that does not read nor a closed gate keeps the key from its writers.
+		for _, held := range []bool{false, true} {
+			replica, reads := f.Gate.Hold(f.Log.End()), f.Stats.Hits.Load()
+			if !held {
+				replica.Release()
+			}
+			changes := f.Changes()
+			writer.send(put)
+			f.await("it is written", func() bool { return f.Changes() == changes+1 })
+			p.send("FETCH key\r\n")
+			f.await("it is read", func() bool { return f.Stats.Hits.Load() == reads+1 })
+			writer.send("PUT key small\r\n")
+			f.await("it is replaced", func() bool { return f.Changes() == changes+2 })
+			replica.Release()
+			writer.expect("+OK\r\n+OK\r\n")
+			p.expect(reply)
+		}
+	}
+}
+
+func TestALentValueWaitsAtTheGate(t *testing.T) {
+	f := serve(t, nil)
+	f.Log.KeepBacklog(true)
+	replica := f.Gate.Hold(0)
+	f.dial(string(resp.AppendCommand(nil, "PUT", "key", strings.Repeat("x", largeReply))))
+	f.await("it is written", func() bool { return f.Changes() == 1 })
+	reader := f.dial("FETCH key\r\n")
+	f.await("it is read", func() bool { return f.Stats.Hits.Load() == 1 })
+	f.Gate.Abandon()
+	replica.Release()
+	reader.expectClosed()
+}
+
+func TestAHugeRequestGetsItsArenaBufferOnlyAsItArrives(t *testing.T) {
+	f := serve(t, nil)
+	request := string(resp.AppendCommand(nil, "PUT", "key", strings.Repeat("x", maxArenaBuffers)))
+	const early = maxArenaBuffers / hugeProof / 2
+	p := f.dial(request[:early])
+	f.await("that much is read", func() bool { return f.Stats.BytesIn.Load() == early })
+	if blocks := f.Keyspace.Memory().Blocks; blocks > 0 {
+		t.Errorf("the arena has given %d bytes", blocks)
+	}
+	p.send(request[early : 4*early])
+	f.await("it has an arena buffer", func() bool { return f.Keyspace.Memory().Blocks > maxArenaBuffers })
+	p.send(request[4*early:] + "TAKE other 1\r\nFETCH key\r\n").expect("+OK\r\n*-1\r\n" + request[strings.LastIndex(request, "$"):])
+}

@@ -31,6 +31,8 @@ type loop struct {
 	held  []*conn // those with replies at the gate
 	// seen is the gate's state when held was last looked at.
 	seen replog.Ticket
+	// score says whether to wait for an fsync: see scoreRound.
+	score int
 
 	shared           []byte // this round's reads, where no request is left over
 	batch            batch
@@ -57,6 +59,7 @@ func newLoop(s *Server) (*loop, error) {
 		Loop: events, server: s, worker: s.port.NewWorker(), bell: s.engine.Gate.Bell(events.Wake),
 		shared: make([]byte, 0, sharedInput),
 	}
+	l.worker.LendValues()
 	l.readLimits()
 	return l, nil
 }
@@ -90,6 +93,7 @@ func (l *loop) EndRound() {
 	l.runRequests()
 	l.worker.Finish()
 	l.collectPushes()
+	synced := l.scoreRound()
 	l.sendReplies()
 	loops := &l.server.port.Activity.Loops
 	loops.Reads.Add(int64(l.reads))
@@ -100,6 +104,7 @@ func (l *loop) EndRound() {
 	if threshold := l.settings.LatencyThreshold; threshold > 0 {
 		l.server.port.Activity.Spikes.Note(activity.RoundEvent, time.Since(l.began), threshold)
 	}
+	l.awaitSync(synced)
 }
 
 func (l *loop) Sweep() { l.batch = batch{} }

@@ -102,11 +102,14 @@ const maxWrite = 4 << 20
 func (l *loop) write(c *conn) bool {
 	was := c.Full
 	n, err := c.Send(c.cleared, maxWrite)
-	l.writes, l.bytesOut, c.sent = l.writes+min(1, n), l.bytesOut+n, c.sent+int64(n)
-	if c.Full != was {
+	if l.countSent(c, n); c.Full != was {
 		c.client.SetLagging(c.Full)
 	}
 	return err == nil
+}
+
+func (l *loop) countSent(c *conn, n int) {
+	l.writes, l.bytesOut, c.sent = l.writes+min(1, n), l.bytesOut+n, c.sent+int64(n)
 }
 
 func (l *loop) limitOutput(c *conn) {

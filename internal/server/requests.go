@@ -14,6 +14,8 @@ const (
 	sharedInput = 16 * readSize
 	// batchSize is how many requests have their keys prefetched together.
 	batchSize = 32
+	// flushSize is how much of the log is flushed within a round, while it is in the processor's cache.
+	flushSize = 256 << 10
 	// guestBuffers bounds the input and the replies that wait for a client that has yet to log in.
 	guestBuffers = 1 << 20
 )
@@ -160,46 +162,19 @@ func (l *loop) runBatch() {
 		}
 		c.leaving = c.client.Leaving
 		last := i+1 == len(b.from) || b.from[i+1] != c
-		if len(out.Buf) >= readSize || out.Overflowed {
+		if lent := l.worker.TakeLent(); lent != nil {
+			l.sendLent(c, lent, last)
+		} else if len(out.Buf) >= readSize || out.Overflowed {
 			l.afterLarge(c, len(out.Buf)-start, last)
 		} else if c.leaving || last || l.backedUp(c) {
 			c.seal(l.worker.Ticket(c.client))
 		}
 	}
 	b.requests, b.from, b.args = b.requests[:0], b.from[:0], b.args[:0]
+	if l.worker.LogGroup(); l.server.engine.Log.Unflushed() >= flushSize {
+		l.worker.FlushLog()
+	}
 }
 
 // reparse forgets what was parsed beyond the requests that have run.
 func (c *conn) reparse() { c.parser, c.starved = c.parser.Restarted(), false }
-
-// park runs a connection's task on a goroutine, and picks up its reply afterwards.
-func (l *loop) park(c *conn) {
-	task := c.task
-	if c.Ended {
-		task.Cancel()
-	}
-	l.server.offLoop.Go(func() {
-		replied := task.Run()
-		l.Post(func() {
-			c.task, c.parked = nil, 0
-			if c.released {
-				c.client.Close()
-				return
-			}
-			if task.Reply.Overflowed {
-				l.cutOff(c)
-				return
-			}
-			if out := c.Borrow(); len(task.Reply.Buf) > max(readSize, cap(out.Buf)-len(out.Buf)) {
-				c.Shelve()
-				out.Buf = task.Reply.Buf
-			} else {
-				out.Buf = append(out.Buf, task.Reply.Buf...)
-			}
-			l.takePushes(c)
-			c.seal(task.Ticket)
-			c.leaving = c.client.Leaving || !replied
-			l.enlist(c)
-		})
-	})
-}

@@ -70,6 +70,7 @@ func behavesAsTCP(t *testing.T) {
 	t.Run("gate", TestRepliesWaitAtTheGate)
 	t.Run("blocked", TestABlockedClientThatLeavesTakesNothing)
 	t.Run("takeover", TestTakeOverAndKill)
+	t.Run("lent", TestALentValueIsSentAsItWasRead)
 	t.Run("limits", TestLimits)
 	t.Run("more than the socket holds", func(t *testing.T) {
 		value := strings.Repeat("0123456789", 2<<20)

@@ -30,10 +30,7 @@ func getCommands() []*engine.Spec {
 	return []*engine.Spec{{
 		Name: "GET", Arity: 2, Flags: reading, Keys: engine.FirstKey(keyRead),
 		Summary: "Returns a string.",
-		Run: func(c *engine.Call) error {
-			_, err := replyWithString(c)
-			return err
-		},
+		Run:     get,
 	}, {
 		Name: "GETDEL", Arity: 2, Flags: engine.Write | engine.Fast, Keys: engine.FirstKey(engine.RW | engine.Reads | engine.Deletes),
 		Summary: "Returns a string and deletes its key.",
@@ -60,10 +57,10 @@ func getCommands() []*engine.Spec {
 				if err := c.CheckReply(start); err != nil {
 					return err
 				}
-				if v, found, _ := c.Get(key, value.String); found {
+				if v, found := c.Keys.Get(key); found && v.Type == value.String {
 					c.Reply.Bulk(v.Bytes)
-				} else {
-					c.Reply.Null()
+				} else if c.Reply.Null(); !found {
+					c.Missed(key)
 				}
 			}
 			return nil
@@ -77,6 +74,20 @@ func getCommands() []*engine.Spec {
 			return err
 		},
 	}}
+}
+
+// get is replyWithString for a command that leaves the string as it is.
+func get(c *engine.Call) error {
+	switch v, found := c.Keys.Get(c.Args[1]); {
+	case !found:
+		c.Missed(c.Args[1])
+		c.Reply.Null()
+	case v.Type != value.String:
+		return engine.ErrWrongType
+	default:
+		c.ReplyWithValue(c.Args[1], v.Bytes)
+	}
+	return nil
 }
 
 func replyWithString(c *engine.Call) (found bool, err error) {

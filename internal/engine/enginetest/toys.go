@@ -42,6 +42,11 @@ func Toys() []*engine.Spec {
 			c.Reply.Status(string(joined))
 			return nil
 		}},
+		{Name: "FETCH", Arity: 2, Flags: engine.ReadOnly, Keys: engine.FirstKey(engine.RO), Run: func(c *engine.Call) error {
+			v, _ := c.Keys.Get(c.Args[1])
+			c.ReplyWithValue(c.Args[1], v.Bytes)
+			return nil
+		}},
 		// TAKE key milliseconds waits for a key, and takes its first byte.
 		{Name: "TAKE", Arity: 3, Flags: engine.Write | engine.Blocking, Keys: key, Run: take},
 	}

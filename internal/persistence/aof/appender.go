@@ -18,6 +18,8 @@ const (
 	// refuses further writes while those under way still fit.
 	reserveAhead = 1 << 20
 	reserveLow   = reserveAhead / 2
+	// Each reservation is a change to the file system's journal, so a large file reserves a share of its size if it can.
+	reserveShare, maxReserved = 8, 8 << 20
 	// writeSize is about the most that one write carries.
 	writeSize = 128 << 10
 )
@@ -154,12 +156,7 @@ func (a *appender) drain() error {
 		more = a.gather(end)
 		err = a.write()
 	}
-	var room error
-	if a.reserved-a.size < reserveLow {
-		if room = a.file.Reserve(a.size, reserveAhead); room == nil {
-			a.reserved = a.size + reserveAhead
-		}
-	}
+	room := a.reserve()
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	if a.faults.fatal != nil {
@@ -169,6 +166,21 @@ func (a *appender) drain() error {
 		a.release(a.sealed)
 	}
 	a.setFaults(faults{room: room, write: err, hung: a.faults.hung})
+	return err
+}
+
+// reserve needs a.writeMu.
+func (a *appender) reserve() (err error) {
+	if a.reserved-a.size >= reserveLow {
+		return nil
+	}
+	length := min(max(reserveAhead, a.size/reserveShare), maxReserved)
+	if err = a.file.Reserve(a.size, length); err != nil && length > reserveAhead {
+		length, err = reserveAhead, a.file.Reserve(a.size, reserveAhead)
+	}
+	if err == nil {
+		a.reserved = a.size + length
+	}
 	return err
 }
 

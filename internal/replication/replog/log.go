@@ -11,6 +11,7 @@ import (
 
 const (
 	blockSize = 64 << 10
+	cacheLine = 64
 	// maxSpareBlocks bounds the memory kept for reuse after a burst.
 	maxSpareBlocks = 32
 	// largeRecord is the size from which a record is copied outside the lock.
@@ -31,7 +32,8 @@ func (b *block) limit() Position { return b.start + Position(len(b.data)) }
 // concurrent use.
 type Log struct {
 	active atomic.Bool
-	end    atomic.Int64 // written under mu
+	_      [cacheLine]byte // every write reads active, and changes end
+	end    atomic.Int64    // written under mu
 	// queue is where the bytes that are not applied yet begin, or noQueue. It is
 	// written under mu.
 	queue    atomic.Int64
@@ -189,6 +191,9 @@ func (l *Log) Flush() {
 		l.flushTo(end)
 	}
 }
+
+// Unflushed returns how many bytes the next Flush would offer.
+func (l *Log) Unflushed() int64 { return l.end.Load() - l.flushed.Load() }
 
 func (l *Log) flushTo(wanted int64) {
 	l.flushMu.Lock()

@@ -109,6 +109,28 @@ func (s *Socket) Send(end, most int) (sent int, err error) {
 	return sent, nil
 }
 
+// SendWith writes the output and then more, in one call, and cuts what has left off those slices. It
+// sends nothing over TLS, or while blocks of output wait. A failure is left for Send to find.
+func (s *Socket) SendWith(more [][]byte) (sent int) {
+	out := &s.Out
+	if s.Session != nil || out.sent < out.base {
+		return 0
+	}
+	own := out.Buf[out.sent-out.base:]
+	sent, err := unix.SendmsgBuffers(s.FD, append([][]byte{own}, more...), nil, nil, 0)
+	if err != nil {
+		return 0
+	}
+	out.advance(min(sent, len(own)))
+	left := max(0, sent-len(own))
+	out.base, out.sent = out.base+left, out.sent+left
+	for i, part := range more {
+		n := min(left, len(part))
+		more[i], left = part[n:], left-n
+	}
+	return sent
+}
+
 // Watch says whether the owner waits for input, and for room to write.
 func (s *Socket) Watch(input, room bool) error {
 	var want interest

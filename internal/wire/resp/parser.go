@@ -68,6 +68,13 @@ func (p *Parser) Parse(buf []byte, args [][]byte) (_ [][]byte, length int, err e
 	}
 	before := len(args)
 	for ; count > 0; count-- {
+		// Nearly every argument is whole and sound, and has under 100 bytes.
+		if size, header := shortLength(buf[at:], '$'); header > 0 && size <= p.MaxBulk {
+			if end := at + header + size; end+1 < len(buf) && buf[end] == '\r' && buf[end+1] == '\n' {
+				args, at = append(args, buf[at+header:end:end]), end+2
+				continue
+			}
+		}
 		start, end, err := p.bulk(buf, at)
 		if end == 0 {
 			p.checked, p.left = at, count
@@ -149,21 +156,24 @@ var (
 	bulkHeader  = header{'$', "invalid bulk length", "too big bulk count string"}
 )
 
-// readLength reads a line such as "$12\r\n" at buf[at]. next is 0 if it is not whole.
-func readLength(buf []byte, at int, h *header) (n, next int, err error) {
-	// Nearly every length has one or two digits.
-	if b := buf[at:]; len(b) >= 5 && b[0] == h.mark && b[1]-'1' < 9 {
-		if b[2] == '\r' && b[3] == '\n' {
-			return int(b[1] - '0'), at + 4, nil
-		}
-		if b[2]-'0' <= 9 && b[3] == '\r' && b[4] == '\n' {
-			return int(b[1]-'0')*10 + int(b[2]-'0'), at + 5, nil
+// shortLength reads a line such as "$12\r\n" if that has one digit or two, and otherwise returns 0, 0.
+// It is small enough to be inlined.
+func shortLength(b []byte, mark byte) (n, length int) {
+	if len(b) > 4 && b[0] == mark && b[1]-'1' < 9 {
+		if n = int(b[1] - '0'); string(b[2:4]) == "\r\n" {
+			return n, 4
+		} else if b[2]-'0' <= 9 && string(b[3:5]) == "\r\n" {
+			return n*10 + int(b[2]-'0'), 5
 		}
 	}
-	return readAnyLength(buf, at, h)
+	return 0, 0
 }
 
-func readAnyLength(buf []byte, at int, h *header) (n, next int, err error) {
+// readLength reads a line such as "$12\r\n" at buf[at]. next is 0 if it is not whole.
+func readLength(buf []byte, at int, h *header) (n, next int, err error) {
+	if n, length := shortLength(buf[at:], h.mark); length > 0 {
+		return n, at + length, nil
+	}
 	line := buf[at:min(len(buf), at+MaxLine+1)]
 	end := bytes.IndexByte(line, '\r')
 	switch {

@@ -21,8 +21,11 @@ type Writer struct {
 // leastLimit keeps small replies from looking at the Limit.
 const leastLimit = 1 << 20
 
+// Fits reports whether a string of n bytes would stay within the Limit.
+func (w *Writer) Fits(n int) bool { return w.Limit == 0 || len(w.Buf)+n <= w.Limit }
+
 func (w *Writer) overflows(n int) bool {
-	if w.Limit == 0 || len(w.Buf)+n <= w.Limit {
+	if w.Fits(n) {
 		return false
 	}
 	if !w.Overflowed {
@@ -41,7 +44,7 @@ func (w *Writer) Status(s string) { w.Buf = redcon.AppendString(w.Buf, s) }
 func (w *Writer) Error(s string) { w.Buf = redcon.AppendError(w.Buf, s) }
 
 // Int writes an integer.
-func (w *Writer) Int(n int64) { w.Buf = redcon.AppendInt(w.Buf, n) }
+func (w *Writer) Int(n int64) { w.Buf = appendHeader(w.Buf, ':', n) }
 
 // Count writes an int as an integer.
 func (w *Writer) Count(n int) { w.Int(int64(n)) }
@@ -70,14 +73,17 @@ func (w *Writer) Bool(yes bool) {
 // Bulk writes a binary string.
 func (w *Writer) Bulk(b []byte) {
 	if len(w.Buf)+len(b) <= leastLimit || !w.overflows(len(b)) {
-		w.Buf = redcon.AppendBulk(w.Buf, b)
+		w.Buf = append(append(appendHeader(w.Buf, '$', int64(len(b))), b...), '\r', '\n')
 	}
 }
+
+// AnnounceBulk writes what comes before a binary string of n bytes.
+func (w *Writer) AnnounceBulk(n int) { w.header('$', n) }
 
 // BulkString writes a binary string.
 func (w *Writer) BulkString(s string) {
 	if len(w.Buf)+len(s) <= leastLimit || !w.overflows(len(s)) {
-		w.Buf = redcon.AppendBulkString(w.Buf, s)
+		w.Buf = append(append(appendHeader(w.Buf, '$', int64(len(s))), s...), '\r', '\n')
 	}
 }
 
@@ -126,7 +132,7 @@ func (w *Writer) NullArray() {
 }
 
 // Array announces n replies.
-func (w *Writer) Array(n int) { w.Buf = redcon.AppendArray(w.Buf, n) }
+func (w *Writer) Array(n int) { w.header('*', n) }
 
 // Map announces n pairs of replies.
 func (w *Writer) Map(n int) {
@@ -185,8 +191,17 @@ func (w *Writer) Push(n int) {
 	}
 }
 
-func (w *Writer) header(mark byte, n int) {
-	w.Buf = append(strconv.AppendInt(append(w.Buf, mark), int64(n), 10), "\r\n"...)
+func (w *Writer) header(mark byte, n int) { w.Buf = appendHeader(w.Buf, mark, int64(n)) }
+
+// appendHeader spells out the short numbers, which are most of the work in a reply of many elements.
+func appendHeader(dst []byte, mark byte, n int64) []byte {
+	switch u := uint64(n); {
+	case u < 10:
+		return append(dst, mark, '0'+byte(u), '\r', '\n')
+	case u < 100:
+		return append(dst, mark, '0'+byte(u)/10, '0'+byte(u)%10, '\r', '\n')
+	}
+	return append(strconv.AppendInt(append(dst, mark), n, 10), '\r', '\n')
 }
 
 // Mark is a place in the output, for an aggregate whose length is known only
