@@ -2,6 +2,7 @@ package index
 
 import (
 	"math"
+	"slices"
 	"sync/atomic"
 
 	"shoal/internal/data/arena"
@@ -48,14 +49,22 @@ func (s *segment) entries(h *arena.Heap) []Entry {
 	return arena.Words[Entry](h, s.layout().ref(), int(s.length))
 }
 
+// longRun is how far a search walks. Entries lie further from home while one table is
+// copied to another: they come in order, and so crowd the start of a small segment.
+const longRun = 32
+
 // seek returns the entries, and the place where those with that hash begin or would.
 func (s *segment) seek(h *arena.Heap, hash Hash) ([]Entry, int) {
 	entries, first := s.entries(h), entry(hash, 0)
 	i := s.layout().home(hash)
-	for i < len(entries) && entries[i] < first {
-		i++
+	for end := min(len(entries), i+longRun); i < end; i++ {
+		if entries[i] >= first {
+			return entries, i
+		}
 	}
-	return entries, i
+	// What follows a vacancy is higher too, so the rest is as good as sorted.
+	further, _ := slices.BinarySearch(entries[min(i, len(entries)):], first)
+	return entries, i + further
 }
 
 // insert reports false if the segment must grow first.
