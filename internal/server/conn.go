@@ -2,7 +2,6 @@ package server
 
 import (
 	"context"
-	"sync/atomic"
 
 	"shoal/internal/engine"
 	"shoal/internal/server/eventloop"
@@ -23,9 +22,8 @@ type conn struct {
 	arenaBuffer *storage.ArenaBuffer
 	// task is the command that the connection is parked on.
 	task *engine.Task
-	// dozing means that it has no goroutine, and roused that it needs one or has ended. Any goroutine sets that.
+	// dozing means that it has no goroutine yet.
 	dozing bool
-	roused atomic.Bool
 	// parked is the size of its request.
 	parked int
 	// endSuccessor ends the goroutine that has taken the connection over.

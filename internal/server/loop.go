@@ -42,12 +42,12 @@ type loop struct {
 	reads, writes    int
 	waits            Waits
 
-	// running means that the round has yet to collect the pushes.
-	running, anyPushed atomic.Bool
-	sparePushed        []*conn
+	// running means that the round has yet to collect the pushes and the roused.
+	running, anyPushed, anyRoused atomic.Bool
+	sparePushed, spareRoused      []*conn
 
-	pushing sync.Mutex
-	pushed  []*conn
+	pushing        sync.Mutex
+	pushed, roused []*conn
 }
 
 func newLoop(s *Server) (*loop, error) {
@@ -90,8 +90,12 @@ func (l *loop) BeginRound() {
 
 func (l *loop) EndRound() {
 	l.began = l.worker.Begin()
-	l.runRequests()
+	if l.runRequests(); l.endDozes() {
+		l.runRequests() // what follows a served command shares its write
+	}
 	l.worker.Finish()
+	l.running.Store(false)
+	l.endDozes()
 	l.collectPushes()
 	synced := l.scoreRound()
 	l.sendReplies()

@@ -5,7 +5,7 @@ import (
 	"shoal/internal/wire/spool"
 )
 
-// notePushes has the loop send a connection's pushes, or end its doze. It is safe on any
+// notePushes has the loop send a connection's pushes. It is safe on any
 // goroutine, and wakes the loop only if its round will not come to them anyway.
 func (l *loop) notePushes(c *conn) {
 	l.pushing.Lock()
@@ -18,7 +18,7 @@ func (l *loop) notePushes(c *conn) {
 
 // collectPushes adds the connections that have pushes to the round.
 func (l *loop) collectPushes() {
-	if l.running.Store(false); !l.anyPushed.Load() {
+	if !l.anyPushed.Load() {
 		return
 	}
 	l.pushing.Lock()
@@ -27,9 +27,6 @@ func (l *loop) collectPushes() {
 	l.anyPushed.Store(false)
 	l.pushing.Unlock()
 	for _, c := range pushed {
-		if c.roused.Load() && c.roused.Swap(false) && c.dozing {
-			l.endDoze(c)
-		}
 		if !c.released && !c.leaving {
 			l.takePushes(c)
 			c.seal(replog.Ticket{})

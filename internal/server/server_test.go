@@ -193,6 +193,25 @@ func TestABlockedClientThatLeavesTakesNothing(t *testing.T) {
 	f.dial("PUT q a\r\nREAD q\r\n").expect("+OK\r\n+a\r\n")
 }
 
+func TestABlockedClientHearsOfEveryEndToItsWait(t *testing.T) {
+	f := serve(t, nil)
+	waiter := f.dial("ECHO a\r\n").expect("$1\r\na\r\n")
+	client := f.onlyClient()
+	for want, end := range map[string]func(){
+		"+a\r\n":       func() { f.dial("PUT q a\r\n").expect("+OK\r\n") },
+		"-stopped\r\n": func() { client.Unblock(engine.Error("stopped")) },
+		"-UNBLOCKED force unblock from blocking operation, instance state changed (master -> replica?)\r\n": func() {
+			f.Control.SetRole(true, false)
+		},
+	} {
+		waiter.send("TAKE q 0\r\nECHO next\r\n")
+		f.await("it blocks", func() bool { return f.Clients.Blocked() == 1 })
+		end()
+		waiter.expect(want + "$4\r\nnext\r\n")
+		f.Control.SetRole(false, false)
+	}
+}
+
 func TestTakeOverAndKill(t *testing.T) {
 	f := serve(t, nil)
 	p := f.dial("PUT a 1\r\nMIRROR\r\nearly").expect("+OK\r\nearly").send("late").expect("late")

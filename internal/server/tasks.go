@@ -5,18 +5,45 @@ func (l *loop) park(c *conn) {
 	if c.Ended {
 		c.task.Cancel()
 	}
-	if c.dozing = c.task.Doze(func() { c.roused.Store(true); l.notePushes(c) }); !c.dozing {
+	if c.dozing = c.task.Doze(func() { l.rouse(c) }); !c.dozing {
 		l.startTask(c)
 	}
 }
 
-// endDoze picks up the reply of a blocked command that has been served, and otherwise lets its task go on.
-func (l *loop) endDoze(c *conn) {
-	if c.dozing = false; c.task.Done() {
-		l.endTask(c, c.task.Run())
-	} else {
-		l.startTask(c)
+// rouse is safe on any goroutine, and wakes the loop only if its round will not come to the connection anyway.
+func (l *loop) rouse(c *conn) {
+	l.pushing.Lock()
+	defer l.pushing.Unlock()
+	l.roused = append(l.roused, c)
+	if !l.anyRoused.Swap(true) && !l.running.Load() {
+		l.Wake()
 	}
+}
+
+// endDozes picks up the replies of the blocked commands that have been served, and lets the
+// other tasks go on that were roused. It reports whether that leaves requests to run.
+func (l *loop) endDozes() (more bool) {
+	if !l.anyRoused.Load() {
+		return false
+	}
+	l.pushing.Lock()
+	roused := l.roused
+	l.roused, l.spareRoused = l.spareRoused[:0], roused
+	l.anyRoused.Store(false)
+	l.pushing.Unlock()
+	for _, c := range roused {
+		if !c.dozing { // it has been closed
+			continue
+		}
+		if c.dozing = false; c.task.Done() {
+			l.endTask(c, c.task.Run())
+			more = more || l.runnable(c)
+		} else {
+			l.startTask(c)
+		}
+	}
+	clear(roused)
+	return more
 }
 
 func (l *loop) startTask(c *conn) {
