@@ -33,6 +33,7 @@ func clusterCommand() *cobra.Command {
 	cmd.AddCommand(t.localCommand())
 	cmd.AddCommand(t.importCommand())
 	cmd.AddCommand(t.backupCommand(), t.restoreCommand())
+	cmd.AddCommand(t.standbyCommands()...)
 	cmd.AddCommand(t.statusCommand())
 	cmd.AddCommand(t.changesCommand())
 	cmd.AddCommand(t.configCommand(), t.shareUsersCommand())

@@ -146,6 +146,30 @@ groups:
           summary: "{{ $labels.replica }} is {{ $value | humanize1024 }}B behind {{ $labels.instance }}."
           description: "Check the replica's processor and disk, and the network between them."
 
+      - alert: ShoalFollowerBehind
+        expr: min by (job, kind, name) (shoal_follower_lag_seconds{kind!="changes"}) > 60
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "The {{ $labels.kind }} {{ $labels.name }} is {{ $value | humanizeDuration }} behind {{ $labels.job }}."
+          description: "Check that its tool runs, and read what that prints. If it is no longer wanted, use `shoal cluster forget-follower`."
+
+      - alert: ShoalChangesBehind
+        expr: min by (job, name) (shoal_follower_lag_seconds{kind="changes"}) > 300
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "The reader of changes {{ $labels.name }} is {{ $value | humanizeDuration }} behind {{ $labels.job }}."
+          description: "Whatever takes the output of `shoal cluster changes` is too slow, or has stopped reading."
+
+      - alert: ShoalStandbyBehind
+        expr: min by (job) (shoal_standby_lag_seconds) > 60
+        for: 2m
+        labels: {severity: warning}
+        annotations:
+          summary: "The standby {{ $labels.job }} is {{ $value | humanizeDuration }} behind its source."
+          description: "Check that `shoal cluster follow` runs, and read what it prints. If the source is gone for good, run `shoal cluster promote`."
+
       - alert: ShoalSlowGate
         expr: histogram_quantile(0.99, rate(shoal_gate_wait_seconds_bucket[5m])) > 0.1
         for: 10m

@@ -194,6 +194,37 @@ tests:
         eval_time: 6m
         exp_samples: *bad
 
+  - name: FollowerBehind
+    interval: 1m
+    input_series:
+      - {series: 'shoal_follower_lag_seconds{job="shoal-bad",kind="backup",name="b"}', values: 0+60x40}
+      - {series: 'shoal_follower_lag_seconds{job="shoal-fine",instance="unreached",kind="backup",name="b"}', values: 0+60x40}
+      - {series: 'shoal_follower_lag_seconds{job="shoal-fine",instance="reached",kind="backup",name="b"}', values: 0x40}
+    promql_expr_test:
+      - expr: count by (job) (ALERTS{alertname="ShoalFollowerBehind", alertstate="firing"})
+        eval_time: 8m
+        exp_samples: *bad
+
+  - name: ChangesBehind
+    interval: 1m
+    input_series:
+      - {series: 'shoal_follower_lag_seconds{job="shoal-bad",kind="changes",name="c"}', values: 400x40}
+      - {series: 'shoal_follower_lag_seconds{job="shoal-fine",kind="changes",name="c"}', values: 100x40}
+    promql_expr_test:
+      - expr: count by (job) (ALERTS{alertname="ShoalChangesBehind", alertstate="firing"})
+        eval_time: 6m
+        exp_samples: *bad
+
+  - name: StandbyBehind
+    interval: 1m
+    input_series:
+      - {series: 'shoal_standby_lag_seconds{job="shoal-bad"}', values: 0+60x40}
+      - {series: 'shoal_standby_lag_seconds{job="shoal-fine"}', values: 0 70 0x40}
+    promql_expr_test:
+      - expr: count by (job) (ALERTS{alertname="ShoalStandbyBehind", alertstate="firing"})
+        eval_time: 5m
+        exp_samples: *bad
+
   - name: SlowGate
     interval: 1m
     input_series:

@@ -67,7 +67,8 @@ func (c *Call) markScope(set topology.SlotSet) {
 		return
 	}
 	m := logmark.Mark{Kind: logmark.Scope, Slots: set}
-	if routes := w.state.Routes; routes != nil {
+	// Thousands of slots may be flushed one by one, so one that is served takes no pass over the routes.
+	if routes := w.state.Routes; routes != nil && (set.Len() > 1 || !routes.IsServed(set[0].First)) {
 		m.Slots = set.Intersect(routes.Having(admission.Served))
 		m.Split = set.Intersect(routes.Having(admission.Migrating, admission.Importing, admission.Held))
 	}

@@ -44,6 +44,16 @@ func ask(t testing.TB, conn *wire.Conn, commands ...[]string) []wire.Reply {
 	return replies
 }
 
+// askIfThere is ask about a key that may have gone since it was listed, as on a standby that is catching up.
+func askIfThere(t testing.TB, conn *wire.Conn, command ...string) wire.Reply {
+	t.Helper()
+	reply, err := conn.Do(command...)
+	if rig.Check(t, err); !strings.Contains(strings.ToLower(reply.Text), "no such key") {
+		rig.Check(t, reply.Err())
+	}
+	return reply
+}
+
 func describe(t testing.TB, conn *wire.Conn) map[string]string {
 	t.Helper()
 	keys := ask(t, conn, []string{"KEYS", "*"})[0].Strings()
@@ -59,8 +69,8 @@ func describe(t testing.TB, conn *wire.Conn) map[string]string {
 		case "hash": // A digest does not tell when a field expires.
 			value = describeHash(t, conn, key)
 		case "stream":
-			for _, group := range ask(t, conn, []string{"XINFO", "GROUPS", key})[0].Elems {
-				value += ask(t, conn, []string{"XPENDING", key, group.Field("name").Text})[0].String()
+			for _, group := range askIfThere(t, conn, "XINFO", "GROUPS", key).Elems {
+				value += askIfThere(t, conn, "XPENDING", key, group.Field("name").Text).String()
 			}
 		}
 		all[key] = value + " " + replies[2+2*i].Text
@@ -71,7 +81,9 @@ func describe(t testing.TB, conn *wire.Conn) map[string]string {
 func describeHash(t testing.TB, conn *wire.Conn, key string) string {
 	t.Helper()
 	fields := ask(t, conn, []string{"HKEYS", key})[0].Strings()
-	slices.Sort(fields)
+	if slices.Sort(fields); len(fields) == 0 {
+		return "gone"
+	}
 	replies := ask(t, conn, append([]string{"HMGET", key}, fields...), append([]string{"HPEXPIRETIME", key, "FIELDS", strconv.Itoa(len(fields))}, fields...))
 	var text strings.Builder
 	for i, field := range fields {

@@ -16,10 +16,10 @@ func TestEveryMasterGetsTheFunctions(t *testing.T) {
 	load("early")
 	load("deleted")
 	target, address := cluster(t, 0)
-	r := start(t, source.Addr(), address).says(t, following)
+	r := start(t, source.Addr(), address).Says(t, following)
 	load("late")
 	source.Must(t, "FUNCTION", "DELETE", "deleted")
-	r.stop(t)
+	r.Stop(t, ready)
 	for _, n := range target.Nodes {
 		n.Must(t, "FCALL", "early", "0")
 		n.Must(t, "FCALL", "late", "0")

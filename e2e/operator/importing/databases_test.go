@@ -72,7 +72,7 @@ func TestFollowsDatabasesAndExpiringFieldsThroughAFailover(t *testing.T) {
 			play(t, source, "COPY large large DB 5", "HSETEX small EX 5000 FIELDS 2 a 1 b 2", "HPEXPIREAT small 70368744177663 FIELDS 1 b",
 				"SELECT 7", "SET flushed 1")
 			stopWrites := writeScript(t, source.Addr(), false, acrossDatabases)
-			r := start(t, source.Addr(), address).says(t, following)
+			r := start(t, source.Addr(), address).Says(t, following)
 			for _, key := range []string{"large", "small"} {
 				source.Must(t, "RESTORE", key+":restored", "0", source.Must(t, "DUMP", key).Text)
 			}
@@ -81,7 +81,7 @@ func TestFollowsDatabasesAndExpiringFieldsThroughAFailover(t *testing.T) {
 			master.Kill()
 			play(t, source, "SWAPDB 5 1")
 			stopWrites()
-			r.stop(t)
+			r.Stop(t, ready)
 			wantSame(t, target, source)
 		})
 	}
@@ -95,9 +95,9 @@ func TestFollowsTheDatabasesOfASourceCluster(t *testing.T) {
 	b, _ := source.MustShard(t, "b")
 	play(t, a.Server, "SELECT 2", "SET a flushed")
 	play(t, b.Server, "SELECT 2", "SET b kept")
-	r := start(t, a.Addr(), address).says(t, following)
+	r := start(t, a.Addr(), address).Says(t, following)
 	play(t, a.Server, "SET a moved", "MOVE a 3", "SELECT 2", "FLUSHDB")
-	r.stop(t)
+	r.Stop(t, ready)
 	wantSame(t, target, servers(source.Nodes)...)
 }
 
@@ -108,7 +108,7 @@ func TestAFieldLastsUntilTheSourceDeletesIt(t *testing.T) {
 	// The field that is past its time stays in the snapshot, and must be gone after the hand-over.
 	play(t, source, "DEBUG SET-ACTIVE-EXPIRE 0", "HSET h stays 1", "HSETEX h PX 1 FIELDS 1 past 1", "HSETEX h EX 5000 FIELDS 1 copied 1")
 	source.Must(t, "RESTORE", "{h}restored", "0", source.Must(t, "DUMP", "h").Text)
-	r := start(t, source.Addr(), address).says(t, following)
+	r := start(t, source.Addr(), address).Says(t, following)
 	source.Must(t, "RESTORE", "{h}later", "0", source.Must(t, "DUMP", "h").Text)
 	master, _ := target.MustShard(t, "h")
 	for _, key := range []string{"h", "{h}restored", "{h}later"} {
@@ -129,7 +129,7 @@ func TestAFieldLastsUntilTheSourceDeletesIt(t *testing.T) {
 		return nil
 	})
 	rig.Check(t, r.Thaw())
-	r.stop(t)
+	r.Stop(t, ready)
 	wantSame(t, target, source)
 }
 
@@ -138,20 +138,20 @@ func TestRefusesADatabaseThatTheTargetLacks(t *testing.T) {
 	source := standalone(t, proc.Redis, "--databases", "64")
 	target, address := cluster(t, 0)
 	play(t, target.Nodes[0].Server, "SELECT 9", "SET b mine")
-	start(t, source.Addr(), address).ends(t, false, "already holds 1 keys")
+	start(t, source.Addr(), address).Ends(t, false, "already holds 1 keys")
 
 	play(t, source, "SET k v", "SELECT 16", "SET k v")
-	start(t, source.Addr(), address, "--replace").ends(t, false, "has no database 16")
+	start(t, source.Addr(), address, "--replace").Ends(t, false, "has no database 16")
 	if keys := held(t, servers(target.Nodes)); len(keys) != 1 || keys["db9 b"] == "" {
 		t.Fatalf("the target holds %v", keys)
 	}
 	source.Must(t, "SWAPDB", "15", "16")
 	for db, write := range map[int][]string{20: {"SELECT 20", "SET k v"}, 21: {"COPY k other DB 21"}} {
-		r := start(t, source.Addr(), address, "--replace").says(t, following)
+		r := start(t, source.Addr(), address, "--replace").Says(t, following)
 		play(t, source, write...)
-		r.ends(t, false, "has no database "+strconv.Itoa(db))
+		r.Ends(t, false, "has no database "+strconv.Itoa(db))
 		play(t, source, "SELECT "+strconv.Itoa(db), "FLUSHDB")
 	}
-	start(t, source.Addr(), address, "--finish").ends(t, true, "keeps what had arrived")
+	start(t, source.Addr(), address, "--finish").Ends(t, true, "keeps what had arrived")
 	wantSame(t, target, source)
 }

@@ -16,5 +16,5 @@ func TestNoticesEvictions(t *testing.T) {
 	}
 	target, address := cluster(t, 0)
 	target.Nodes[0].Must(t, "CONFIG", "SET", "maxmemory", "2mb", "maxmemory-policy", "allkeys-lru")
-	start(t, source.Addr(), address).ends(t, false, address+" has evicted")
+	start(t, source.Addr(), address).Ends(t, false, address+" has evicted")
 }

@@ -38,11 +38,11 @@ func TestCopiesUnderWritesThroughABrokenLink(t *testing.T) {
 				}
 				target, address := cluster(t, 0)
 				stopWrites := write(t, source[0].Addr(), clustered)
-				r := start(t, source[0].Addr(), address).says(t, following)
+				r := start(t, source[0].Addr(), address).Says(t, following)
 				source[0].Must(t, "CLIENT", "KILL", "TYPE", "replica")
-				r.says(t, "from where the link broke")
+				r.Says(t, "from where the link broke")
 				stopWrites()
-				r.stop(t)
+				r.Stop(t, ready)
 				wantSame(t, target, source...)
 			})
 		}
@@ -56,14 +56,14 @@ func TestFollowsFailoversOfBothSides(t *testing.T) {
 	target, address := cluster(t, 1)
 	stopWrites := write(t, old.Addr(), false)
 	old.Must(t, "WAIT", "1", "20000")
-	r := start(t, old.Addr(), address).says(t, following)
+	r := start(t, old.Addr(), address).Says(t, following)
 	_, replica := target.MustShard(t, "b")
 	rig.Check(t, target.Promote(replica))
 	stopWrites()
 	old.Kill()
 	heir.Must(t, "REPLICAOF", "NO", "ONE")
 	write(t, heir.Addr(), false)()
-	r.stop(t)
+	r.Stop(t, ready)
 	wantSame(t, target, heir)
 }
 
@@ -75,14 +75,14 @@ func TestFollowsFailoversInASourceCluster(t *testing.T) {
 	_, planned := source.MustShard(t, "a")
 	target, address := cluster(t, 0)
 	stopWrites := write(t, planned.Addr(), true)
-	r := start(t, dying.Addr(), address).says(t, following)
+	r := start(t, dying.Addr(), address).Says(t, following)
 	rig.Check(t, source.Promote(planned))
 	stopWrites()
 	dying.Kill()
 	heir.Must(t, "CLUSTER", "FAILOVER", "TAKEOVER")
 	source.MustSettle(t)
 	write(t, heir.Addr(), true)()
-	r.stop(t)
+	r.Stop(t, ready)
 	wantSame(t, target, servers(source.Nodes)...)
 }
 
@@ -91,15 +91,15 @@ func TestRunsAgainAfterAKillAndKeepsKeysWhoseLifeIsExtended(t *testing.T) {
 	source := standalone(t, proc.Redis)
 	target, address := cluster(t, 0)
 	source.Must(t, "MSET", "gone", "1", "kept", "2")
-	start(t, source.Addr(), address, "--dry-run").ends(t, true, "Would copy 2 keys")
+	start(t, source.Addr(), address, "--dry-run").Ends(t, true, "Would copy 2 keys")
 	if keys := held(t, servers(target.Nodes)); len(keys) > 0 {
 		t.Fatalf("a dry run wrote %v", keys)
 	}
-	r := start(t, source.Addr(), address).says(t, following)
-	start(t, source.Addr(), address).ends(t, false, "another import")
+	r := start(t, source.Addr(), address).Says(t, following)
+	start(t, source.Addr(), address).Ends(t, false, "another import")
 	r.Kill()
 	source.Must(t, "DEL", "gone")
-	r = start(t, source.Addr(), address).says(t, following)
+	r = start(t, source.Addr(), address).Says(t, following)
 
 	rig.Check(t, r.Freeze())
 	_, err := source.Connect(t).Pipeline([][]string{{"MULTI"}, {"SET", "late", "v", "PX", "200"}, {"PERSIST", "late"}, {"SET", "brief", "v", "PX", "200"}, {"EXEC"}})
@@ -111,7 +111,7 @@ func TestRunsAgainAfterAKillAndKeepsKeysWhoseLifeIsExtended(t *testing.T) {
 		return nil
 	})
 	rig.Check(t, r.Thaw())
-	r.stop(t)
+	r.Stop(t, ready)
 	wantSame(t, target, source)
 }
 
@@ -120,17 +120,17 @@ func TestRefusesToLoseData(t *testing.T) {
 	source := standalone(t, proc.Valkey)
 	target, address := cluster(t, 0)
 	first := target.Nodes[0]
-	start(t, target.Nodes[1].Addr(), address).ends(t, false, "same cluster")
-	start(t, source.Addr(), address, "--finish").ends(t, false, "no unfinished import")
+	start(t, target.Nodes[1].Addr(), address).Ends(t, false, "same cluster")
+	start(t, source.Addr(), address, "--finish").Ends(t, false, "no unfinished import")
 	first.Must(t, "SET", "b", "mine")
-	start(t, source.Addr(), address).ends(t, false, "already holds 1 keys")
+	start(t, source.Addr(), address).Ends(t, false, "already holds 1 keys")
 
 	source.Must(t, "SET", "b", "theirs", "PXAT", "9000000000000")
-	r := start(t, source.Addr(), address, "--replace").says(t, following)
+	r := start(t, source.Addr(), address, "--replace").Says(t, following)
 	rig.Check(t, source.Restart())
-	r.ends(t, false, "without its history")
-	start(t, source.Addr(), address).ends(t, false, "the source is empty")
-	start(t, source.Addr(), address, "--finish").ends(t, true, "keeps what had arrived")
+	r.Ends(t, false, "without its history")
+	start(t, source.Addr(), address).Ends(t, false, "the source is empty")
+	start(t, source.Addr(), address, "--finish").Ends(t, true, "keeps what had arrived")
 	if at, keys := first.Must(t, "PEXPIRETIME", "b").Text, held(t, servers(target.Nodes)); at != "9000000000000" || len(keys) != 1 {
 		t.Errorf("the target holds %v", keys)
 	}

@@ -79,7 +79,7 @@ func parseFacts(info remote.Info) Facts {
 
 		Losses: info.Int("shoal_unreviewed_losses"), SetAsideFiles: info.Int("shoal_set_aside_files"),
 
-		CrossShard: parseCrossShard(info),
+		CrossShard: parseCrossShard(info), Followers: parseFollowers(info),
 
 		Down: info.Field("cluster_state") != "ok", Split: info.Field("cluster_split") == "1",
 		Version: uint64(info.Int("cluster_topology_version")), Generation: info.Field("cluster_generation"),

@@ -71,7 +71,7 @@ func (g *gathering) from(ctx context.Context, address string) (*Report, error) {
 	for i := range report.Shards {
 		g.fill(&report.Shards[i])
 	}
-	report.Moves = g.moves(report)
+	report.Moves, report.Followers = g.moves(report), report.joinFollowers()
 	g.detectNewAddresses(ctx, report)
 	g.describeLosses(ctx, report)
 	g.describeDoubts(ctx, report)

@@ -31,6 +31,8 @@ type Report struct {
 	// Readdressed says that the voters are out of touch, and that a member runs at
 	// another address than the topology has.
 	Readdressed bool `json:"readdressed,omitempty"`
+	// Followers are those that report to the nodes. On a standby, one stands for its source.
+	Followers []Follower `json:"followers,omitempty"`
 	// Standalone says that the source is not in cluster mode. It is then the only node, and may have Links.
 	Standalone bool   `json:"standalone,omitempty"`
 	Links      []Link `json:"links,omitempty"`
@@ -117,6 +119,8 @@ type Facts struct {
 	SetAsideFiles int64 `json:"set_aside_files"`
 
 	CrossShard CrossShard `json:"cross_shard"`
+	// Followers are joined in the Report.
+	Followers []Follower `json:"-"`
 
 	// Down says that the node answers commands on keys with CLUSTERDOWN.
 	Down       bool   `json:"down"`

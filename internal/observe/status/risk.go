@@ -67,6 +67,7 @@ func Assess(report *Report) Assessment {
 	}
 	a.checkDrift()
 	a.checkDoubts()
+	a.checkFollowers()
 	a.checkLosses()
 	a.checkDisks()
 	a.checkPersistence()

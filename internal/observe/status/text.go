@@ -25,6 +25,7 @@ func (a Assessment) String() string {
 	var text strings.Builder
 	a.writeNodes(&text)
 	a.writeMoves(&text)
+	a.writeFollowers(&text)
 	text.WriteByte('\n')
 	for _, risk := range a.Risks {
 		fmt.Fprintf(&text, "%-9s %s\n%9s %s\n", strings.ToUpper(string(risk.Grade)), risk.Problem, "", risk.Advice)

@@ -46,6 +46,9 @@ func (c Command) Hold(ctx context.Context, dialer *remote.Dialer, address string
 	if err != nil {
 		return nil, err
 	}
+	if report.IsStandby() {
+		return nil, fmt.Errorf("the cluster of %s is a standby, which takes only its source's writes: promote it first", address)
+	}
 	h := c.newHolder(ctx, dialer)
 	defer func() {
 		if err != nil {

@@ -54,9 +54,10 @@ type Options struct {
 // Ask are for one goroutine. Any number may call the other methods.
 type Writer struct {
 	options Options
-	dialer  *remote.Dialer
-	cluster *slotmap.Tracker
-	pending Batch
+	// dialer greets with the term, under which any database can be selected. plain is the caller's.
+	dialer, plain *remote.Dialer
+	cluster       *slotmap.Tracker
+	pending       Batch
 
 	// admitted is the highest database that the cluster is known to have.
 	admitted atomic.Uint32
@@ -70,7 +71,7 @@ type Writer struct {
 
 // Open returns a Writer for the cluster of the node at address, and changes nothing. The caller closes it.
 func Open(ctx context.Context, dialer *remote.Dialer, address string, o Options) (w *Writer, err error) {
-	w = &Writer{options: o, dialer: dialer.Fork(), mapped: time.Now(), pending: Batch{keepsHeld: true}}
+	w = &Writer{options: o, dialer: dialer.Fork(), plain: dialer, mapped: time.Now(), pending: Batch{keepsHeld: true}}
 	if o.Name != "" {
 		w.dialer.Greeting = append(w.dialer.Greeting, []any{"CLIENT", "SETNAME", o.Name})
 	}
@@ -302,7 +303,7 @@ func (w *Writer) Admit(ctx context.Context, db database.ID) error {
 	if uint32(db) <= w.admitted.Load() {
 		return nil
 	}
-	if err := w.dialer.CheckDatabase(ctx, w.cluster.Nodes(), db); err != nil {
+	if err := w.plain.CheckDatabase(ctx, w.cluster.Nodes(), db); err != nil {
 		return fmt.Errorf("the source uses database %d, and %w", db, err)
 	}
 	w.admitted.Store(uint32(db))

@@ -2,7 +2,7 @@
 
 import { html } from "./dom.js";
 import { SLOW_MS } from "./model.js";
-import { clock, count, whole } from "./words.js";
+import { clock, count, micros, span, whole } from "./words.js";
 
 // urgent adds slow nodes to the risks. One answer is too little for the tool to fail on, but a page is soon corrected.
 function urgent({ status, nodes }) {
@@ -28,7 +28,9 @@ export function headline(view) {
 
 function kind(status) {
   if (status.standalone) return "Standalone node";
-  return status.sentinel_name ? `Sentinel group ${status.sentinel_name}` : "Cluster";
+  const shape = status.sentinel_name ? `Sentinel group ${status.sentinel_name}` : "Cluster";
+  const source = status.followers?.find((follower) => follower.kind === "source");
+  return source ? `${shape}, standby of ${source.name}` : shape;
 }
 
 export function masthead({ status, failure, late }) {
@@ -47,6 +49,19 @@ const risks = (list) => html("ul", "risks", list.map((risk) =>
   html("li", { class: risk.grade, "data-key": `${risk.kind} ${risk.nodes}` },
     html("span", "grade", risk.grade), html("div", "", html("p", "", risk.problem), html("p", "advice", prose(risk.advice))))));
 
+const LAG_TITLES = { source: "Lag behind source", standby: "Standby lag", backup: "Backup lag", changes: "Changes lag" };
+
+const lagText = ({ copying, lag_ms: ms }) => (copying ? "copying" : ms >= 60_000 ? span(ms / 1000) : micros(Math.max(1, ms) * 1000));
+
+// lags has a figure for each kind of follower: that of the one furthest behind.
+function lags({ followers = [] }) {
+  return Object.entries(LAG_TITLES).map(([kind, title]) => {
+    const all = followers.filter((follower) => follower.kind === kind).sort((a, b) => b.lag_ms - a.lag_ms);
+    return all.length > 0 && html("div", { "data-key": kind, title: all.map((one) => `${one.name}: ${lagText(one)}`).join("\n") },
+      html("dt", "", title), html("dd", "", lagText(all[0])));
+  });
+}
+
 function figures({ status, nodes }) {
   const all = [...nodes.values()];
   const up = (list) => `${list.filter((n) => !n.failed && (n.facts || n.refused)).length} of ${list.length}`;
@@ -55,7 +70,8 @@ function figures({ status, nodes }) {
   return html("dl", "figures",
     !status.standalone && [figure("Nodes up", up(all)), figure("Voters up", up(all.filter((n) => n.voter)))],
     figure("Keys", sum(status.shards.map((shard) => shard.master), "keys")),
-    figure("Clients", sum(all, "clients")));
+    figure("Clients", sum(all, "clients")),
+    lags(status));
 }
 
 // While an answer is late, the last findings stay, since the reader may be copying their advice.

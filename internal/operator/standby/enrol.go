@@ -1,0 +1,148 @@
+package standby
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"shoal/internal/operator/feed"
+	"shoal/internal/operator/lag"
+	"shoal/internal/operator/replay"
+	"shoal/internal/topology"
+	"shoal/internal/wire/remote"
+)
+
+// enrol makes the cluster a standby of the source, unless it is one, or says why that could lose data.
+func (r *follower) enrol(ctx context.Context) error {
+	if err := remote.CheckAddress(r.source); err != nil {
+		return err
+	}
+	own, err := openCluster(ctx, r.Dialer, r.address)
+	if err == nil {
+		err = r.cluster.Refresh(ctx)
+	}
+	if err != nil {
+		return err
+	}
+	source, err := openCluster(ctx, r.Source, r.source)
+	switch {
+	case err == nil:
+		err = r.checkPair(own, source)
+	case own.Standby.Active() && !r.DryRun && !isRefusal(err): // It knows other nodes, and can wait for any.
+		return nil
+	}
+	switch {
+	case err != nil:
+		return err
+	case !own.Standby.Active():
+		return r.convert(ctx, own, source)
+	case r.DryRun:
+		r.Report.Say("Would go on following the cluster of %s, from where the standby has come.", r.source)
+	}
+	return nil
+}
+
+// checkPair refuses a source that a cluster must not follow, whatever it holds.
+func (r *follower) checkPair(own, source *topology.Topology) error {
+	ours, theirs := own.Standby, source.Standby
+	switch {
+	case own.Cluster == source.Cluster:
+		return fmt.Errorf("%s and %s are in the same cluster", r.source, r.address)
+	case ours.Active() && ours.Source != source.Cluster:
+		return fmt.Errorf("%s is not in the cluster that this standby follows, which was at %s, so the standby keeps what it has. To follow another, promote it first", r.source, ours.SourceAddress)
+	case theirs.Active() && theirs.Source == own.Cluster:
+		return fmt.Errorf("%s is a standby of the cluster of %s: name the source first, or promote that standby", r.source, r.address)
+	// A service that still runs the old command must not undo a promotion, whatever its flags.
+	case ours.State == topology.Promoted && (ours.Source == source.Cluster || ours.SourceAddress == r.source) &&
+		theirs.Promotions <= ours.Promotions && r.UndoPromotion != promotionID(ours):
+		return fmt.Errorf("the cluster of %s was promoted at %s, and follows %s no more. To give up all that it has taken since, pass --undo-promotion %s",
+			r.address, spellTime(ours.Since), ours.SourceAddress, promotionID(ours))
+	}
+	return source.CheckLevel(topology.UseLevel{Level: topology.LevelFeed})
+}
+
+func (r *follower) convert(ctx context.Context, own, source *topology.Topology) error {
+	keys, err := r.countKeys(ctx)
+	if err != nil {
+		return err
+	}
+	wasSource := source.Standby.State == topology.Promoted && source.Standby.Source == own.Cluster
+	switch {
+	case keys == 0, r.Replace, own.Standby.State == topology.Promoted && r.UndoPromotion == promotionID(own.Standby):
+	case !wasSource:
+		return fmt.Errorf("the cluster of %s already holds %d keys: pass --replace to have the source's take their place", r.address, keys)
+	default:
+		if err := r.checkAllArrived(ctx, source.Standby.Cursor); err != nil {
+			return err
+		}
+	}
+	if r.DryRun {
+		r.Report.Say("Would make the cluster of %s a standby of that of %s, whose keys would replace the %d that it holds.", r.address, r.source, keys)
+		return nil
+	}
+	if err := setRecord(ctx, r.Dialer, r.address, topology.Standby{
+		Term: own.Standby.Term + 1, Holder: r.holder, State: topology.Following, Since: time.Now().UnixMilli(), Name: r.address,
+		Source: source.Cluster, SourceAddress: r.source, Promotions: max(own.Standby.Promotions, source.Standby.Promotions),
+	}); err != nil {
+		return err
+	}
+	if wasSource {
+		_ = lag.Forget(ctx, r.Dialer, r.address, source.Standby.Name) // A node that misses this forgets within a day.
+	}
+	r.Report.Say("The cluster of %s is now a standby. It serves reads, and refuses clients' writes.", r.address)
+	return nil
+}
+
+func (r *follower) countKeys(ctx context.Context) (int64, error) {
+	w, err := replay.Open(ctx, r.Dialer, r.address, replay.Options{Receipt: topology.StandbyKey})
+	if err != nil {
+		return 0, err
+	}
+	defer w.Close()
+	return w.Count(ctx)
+}
+
+// checkAllArrived reads an old source's own feed from where its standby was promoted, and refuses if that has data.
+func (r *follower) checkAllArrived(ctx context.Context, promotedAt string) error {
+	advice := fmt.Sprintf("Keep a copy with shoal cluster backup %s DIR if you need one, then pass --replace", r.address)
+	unknown := fmt.Errorf("the cluster of %s may hold writes that never reached %s, and its log no longer tells. %s", r.address, r.source, advice)
+	cursor, err := feed.ParseCursor(promotedAt)
+	if err != nil || cursor.IsZero() {
+		return unknown
+	}
+	reader, err := feed.Open(ctx, feed.Options{Dialer: r.Dialer, Address: r.address, From: cursor, Name: string(lag.Standby), Say: r.Report.Say})
+	if err != nil {
+		return err
+	}
+	defer reader.Close()
+	// The first moments that it reports may be old ones, and the nodes' clocks are not ours.
+	now, err := r.Dialer.Client(r.address).Time(ctx).Result()
+	for err == nil {
+		var event feed.Event
+		switch event, err = reader.Next(ctx); e := event.(type) {
+		case *feed.Change:
+			if slices.ContainsFunc(e.Commands, addsData) {
+				return fmt.Errorf("the cluster of %s holds writes that never reached %s, from %s on. To list them, run\n  shoal cluster changes %s --from %s\n%s",
+					r.address, r.source, spellTime(e.Time.UnixMilli()), r.address, promotedAt, advice)
+			}
+		case *feed.Progress:
+			if !e.Time.Before(now) {
+				return nil
+			}
+		case *feed.Copy:
+			e.Done(errors.ErrUnsupported)
+			return unknown
+		case *feed.Gap:
+			return unknown
+		}
+	}
+	return err
+}
+
+// addsData passes over deletions, since keys go on expiring in a cluster that nobody writes to.
+func addsData(c feed.Command) bool {
+	return c.Kind != feed.OnCatalog && !slices.Contains([]string{"DEL", "UNLINK", "HDEL"}, strings.ToUpper(string(c.Args[0])))
+}
