@@ -35,9 +35,8 @@ func TestPeersCheckAndLoadTheFiles(t *testing.T) {
 	t.Parallel()
 	checkers := []string{proc.Tool(t, "valkey-check-rdb"), proc.Tool(t, "redis-check-rdb")}
 	dir, want := saved(t)
-	files, _ := filepath.Glob(filepath.Join(dir, "*.rdb"))
 	got := map[string]string{}
-	for _, file := range files {
+	for _, file := range shardFiles(dir) {
 		for _, checker := range checkers {
 			if out, err := exec.CommandContext(t.Context(), checker, file).CombinedOutput(); err != nil {
 				t.Errorf("%s: %v\n%s", checker, err, out)
@@ -67,7 +66,7 @@ func TestInterruptedBackupNeverLooksWholeAndSparesTheEarlierOne(t *testing.T) {
 	restorable().refuses(t, "interrupted")
 	start(t, "backup", address, dir).succeeds(t, "Backed up")
 	names := namesIn(t, dir)
-	if len(names) != 3 {
+	if len(names) != 4 {
 		t.Errorf("the directory holds %q", names)
 	}
 

@@ -83,7 +83,7 @@ func TestExpiringFieldsGoToEitherPeerAndComeBack(t *testing.T) {
 	for peer, options := range map[proc.Program][]string{proc.Redis: nil, proc.Valkey: {"--rdb-format", "valkey"}} {
 		dir = t.TempDir()
 		start(t, append([]string{"backup", node.Addr(), dir}, options...)...).succeeds(t, "Backed up 2 keys")
-		s := proc.Run(t, proc.Options{Program: peer, Dir: dir, Args: append([]string{"--dbfilename", namesIn(t, dir)[1]}, debug...)})
+		s := proc.Run(t, proc.Options{Program: peer, Dir: dir, Args: append([]string{"--dbfilename", filepath.Base(shardFiles(dir)[0])}, debug...)})
 		wantSame(t, want, contents.Of(t, s))
 		node.Must(t, "FLUSHALL")
 		start(t, "restore", dir, node.Addr()).succeeds(t, "Restored 2 keys")

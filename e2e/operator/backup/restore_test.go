@@ -52,7 +52,7 @@ func TestRestore(t *testing.T) {
 	scene("into two shards, after refusals that write nothing", 2, 0, func(t *testing.T, c *rig.Cluster, address string) {
 		damaged := t.TempDir()
 		rig.Check(t, os.CopyFS(damaged, os.DirFS(dir)))
-		last := filepath.Join(damaged, namesIn(t, damaged)[3])
+		last := shardFiles(damaged)[2]
 		file, err := os.ReadFile(last)
 		rig.Check(t, err)
 		file[len(file)-20] ^= 1
@@ -76,7 +76,7 @@ func TestRestore(t *testing.T) {
 		restore, paused := stall(t, c, dir)
 		restore.Kill()
 		paused.Must(t, "CONFIG", "SET", "min-replicas-to-write", "0")
-		start(t, "restore", filepath.Join(dir, namesIn(t, dir)[1]), address).refuses(t, "part of another backup")
+		start(t, "restore", shardFiles(dir)[0], address).refuses(t, "part of another backup")
 		start(t, "restore", dir, address).succeeds(t, "was interrupted")
 	})
 	scene("through a failover", 3, 1, func(t *testing.T, c *rig.Cluster, _ string) {

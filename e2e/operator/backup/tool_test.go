@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"strconv"
 	"strings"
@@ -33,7 +34,12 @@ type run struct {
 
 func start(t *testing.T, args ...string) *run {
 	t.Helper()
-	r, cmd := &run{}, proc.Operator(t, args...)
+	return startCommand(t, proc.Operator(t, args...))
+}
+
+func startCommand(t *testing.T, cmd *exec.Cmd) *run {
+	t.Helper()
+	r := &run{}
 	cmd.Stdout, cmd.Stderr = &r.out, &r.problem
 	var err error
 	r.Child, err = proc.Spawn(cmd)
@@ -101,7 +107,6 @@ func send(t *testing.T, c *rig.Cluster, commands [][]string) {
 
 // sample returns keys of every type, small and too large for one command.
 func sample(stringKeys int) (commands [][]string) {
-	const year3000 = "32503680000000"
 	add := func(args ...string) { commands = append(commands, args) }
 	for i := range stringKeys {
 		add("SET", "key:"+strconv.Itoa(i), strconv.Itoa(i*i))
@@ -130,13 +135,11 @@ func sample(stringKeys int) (commands [][]string) {
 
 func held(t *testing.T, c *rig.Cluster) map[string]string {
 	t.Helper()
-	var masters []*proc.Server
-	for _, n := range c.Nodes {
-		if n.Running() && n.Expect("role", "master", "INFO", "replication") == nil {
-			masters = append(masters, n.Server)
-		}
+	var servers []*proc.Server
+	for _, n := range masters(c) {
+		servers = append(servers, n.Server)
 	}
-	return contents.Of(t, masters...)
+	return contents.Of(t, servers...)
 }
 
 func wantSame(t *testing.T, want, got map[string]string) {
@@ -144,6 +147,11 @@ func wantSame(t *testing.T, want, got map[string]string) {
 	if diff := cmp.Diff(want, got); diff != "" {
 		t.Fatalf("the keys differ (-want +got):\n%.2000s", diff)
 	}
+}
+
+func shardFiles(dir string) []string {
+	paths, _ := filepath.Glob(filepath.Join(dir, "*.rdb")) // The pattern is sound.
+	return paths
 }
 
 func namesIn(t *testing.T, dir string) (names []string) {

@@ -2,12 +2,14 @@ package backup
 
 import (
 	"bytes"
+	"io"
 	"os"
 	"path/filepath"
 	"strings"
 	"testing"
 
 	"shoal/internal/base/ensure"
+	"shoal/internal/operator/progress"
 )
 
 const (
@@ -56,9 +58,9 @@ func copyOfFixture(t *testing.T, changes ...change) string {
 // wantChecked expects a number of keys, or a refusal in one line.
 func wantChecked(t *testing.T, path string, wantKeys int64, refusal string) {
 	t.Helper()
-	parts, err := findParts(path)
+	s, err := findFiles(path)
 	if err == nil {
-		err = verify(t.Context(), parts, func(int64) {})
+		err = s.check(t.Context(), progress.New(io.Discard))
 	}
 	if refusal != "" {
 		if err == nil || !strings.Contains(err.Error(), refusal) || strings.Contains(err.Error(), "\n") {
@@ -68,7 +70,7 @@ func wantChecked(t *testing.T, path string, wantKeys int64, refusal string) {
 	}
 	ensure.NoError(t, err)
 	var keys int64
-	for _, p := range parts {
+	for _, p := range s.parts {
 		keys += p.content.keys
 	}
 	if keys != wantKeys {
@@ -97,7 +99,7 @@ func TestBackupsAreChecked(t *testing.T) {
 		"slots twice":      {change: reword("8192", "8000"), refusal: "slots 8000-8191 belong to two files"},
 		"slots missing":    {change: reword("8192", "9000"), refusal: "no file has slots 8192-8999"},
 		"no such slot":     {change: reword("16383", "81919"), refusal: "not a range of slots"},
-		"newer":            {change: reword(`"version": 1`, `"version": 2`, `"keys": 2`, `"keys": {}`), refusal: "use a newer one"},
+		"newer":            {change: reword(`"version": 1`, `"version": 3`, `"keys": 2`, `"keys": {}`), refusal: "use a newer one"},
 		"foreign":          {change: reword(manifestFormat, "other"), refusal: "not the manifest of a Shoal backup"},
 		"parent":           {change: reword(lastFile, "../"+lastFile), refusal: "not the name of a file beside it"},
 		"absolute":         {change: reword(lastFile, "/"+lastFile), refusal: "not the name of a file beside it"},
@@ -106,9 +108,18 @@ func TestBackupsAreChecked(t *testing.T) {
 		"no manifest":      {change: remove(manifestName), refusal: "interrupted"},
 		"missing":          {change: remove(lastFile), refusal: lastFile + " is missing"},
 		"cut":              {change: edit(lastFile, func(b []byte) []byte { return b[:100] }), refusal: "100 bytes of 171"},
-		"no own checksum":  {change: edit(lastFile, func(b []byte) []byte { return append(b[:len(b)-8], make([]byte, 8)...) }), refusal: "checksum is not the manifest's"},
+		"no own checksum":  {change: edit(lastFile, func(b []byte) []byte { return append(b[:len(b)-8], make([]byte, 8)...) }), refusal: "checksum is not the one that was recorded"},
 	} {
 		t.Run(name, func(t *testing.T) { wantChecked(t, copyOfFixture(t, c.change), c.keys, c.refusal) })
+	}
+}
+
+func TestThePartialSampleOpens(t *testing.T) {
+	const dir = "testdata/version-2"
+	wantChecked(t, dir, 1, "")
+	s, err := findFiles(dir)
+	if ensure.NoError(t, err); spellSlots(s.missing) != "10923-16383" || !bytes.HasPrefix(s.shared.Users, []byte("user default on")) {
+		t.Fatalf("it lacks %v, and has the users %q (%v)", s.missing, s.shared.Users, s.usersFault)
 	}
 }
 

@@ -1,6 +1,6 @@
-// Package backup saves a cluster as a directory of RDB files with a manifest,
-// and restores such a directory, or plain RDB files, into a cluster of any
-// shape. It may import the operator's other packages, and rdb.
+// Package backup saves a cluster as a directory of RDB files with a manifest, or
+// keeps its every change. It restores either, or plain RDB files, into a cluster of
+// any shape. It may import the operator's other packages, and rdb.
 package backup
 
 import (
@@ -11,6 +11,7 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"time"
 
@@ -23,9 +24,10 @@ import (
 )
 
 const (
-	manifestName    = "manifest.json"
-	manifestFormat  = "shoal-backup"
-	manifestVersion = 1
+	manifestName   = "manifest.json"
+	manifestFormat = "shoal-backup"
+	// Only a partial backup has version 2, so that 0.1.0 restores any other.
+	wholeVersion, manifestVersion = 1, 2
 	// maxManifestBytes leaves room for a shard to each slot.
 	maxManifestBytes = 16 << 20
 )
@@ -36,46 +38,37 @@ type manifest struct {
 	Version int         `json:"version"`
 	Created time.Time   `json:"created"`
 	Shards  []shardFile `json:"shards"`
+	// Missing holds the slots that a partial backup lacks.
+	Missing  slotPairs         `json:"missing_slots,omitempty"`
+	Users    *usersFile        `json:"users,omitempty"`
+	Settings map[string]string `json:"settings,omitempty"`
 }
 
 type shardFile struct {
 	File string `json:"file"`
 	// Node is the address that the file came from.
 	Node string `json:"node"`
-	// Slots holds the first and last slot of each range. A key of another slot
-	// in the file is a copy that its node did not own.
-	Slots [][2]int `json:"slots"`
+	// Slots are those that the node owned. A key of another slot in the file is a stray copy.
+	Slots slotPairs `json:"slots"`
 	// Keys counts those in Slots.
 	Keys   int64  `json:"keys"`
 	Bytes  int64  `json:"bytes"`
 	SHA256 string `json:"sha256"`
 }
 
-func pairsOf(set topology.SlotSet) [][2]int {
-	pairs := make([][2]int, len(set))
+// slotPairs holds the first and last slot of each range.
+type slotPairs [][2]int
+
+func pairsOf(set topology.SlotSet) slotPairs {
+	pairs := make(slotPairs, len(set))
 	for i, r := range set {
 		pairs[i] = [2]int{int(r.First), int(r.Last)}
 	}
 	return pairs
 }
 
-// owned needs a file that has passed check.
-func (f shardFile) owned() topology.SlotSet {
-	ranges := make([]slots.Range, len(f.Slots))
-	for i, pair := range f.Slots {
-		ranges[i] = slots.Range{First: slots.Slot(pair[0]), Last: slots.Slot(pair[1])}
-	}
-	return topology.NewSlotSet(ranges...)
-}
-
-func (f shardFile) check() error {
-	if !filepath.IsLocal(f.File) || strings.ContainsAny(f.File, `/\`) {
-		return fmt.Errorf("%q is not the name of a file beside it", f.File)
-	}
-	if sum, err := hex.DecodeString(f.SHA256); err != nil || len(sum) != 32 {
-		return fmt.Errorf("%q has no SHA-256 checksum", f.File)
-	}
-	for _, pair := range f.Slots {
+func (p slotPairs) check() error {
+	for _, pair := range p {
 		if pair[0] < 0 || pair[0] > pair[1] || pair[1] >= slots.Count {
 			return fmt.Errorf("%d-%d is not a range of slots", pair[0], pair[1])
 		}
@@ -83,13 +76,55 @@ func (f shardFile) check() error {
 	return nil
 }
 
+// set needs pairs that have passed check.
+func (p slotPairs) set() topology.SlotSet {
+	ranges := make([]slots.Range, len(p))
+	for i, pair := range p {
+		ranges[i] = slots.Range{First: slots.Slot(pair[0]), Last: slots.Slot(pair[1])}
+	}
+	return topology.NewSlotSet(ranges...)
+}
+
+func checkName(name string) error {
+	if !filepath.IsLocal(name) || strings.ContainsAny(name, `/\`) {
+		return fmt.Errorf("%q is not the name of a file beside it", name)
+	}
+	return nil
+}
+
+// names reports whether a file is part of the backup.
+func (m manifest) names(file string) bool {
+	return m.Users != nil && m.Users.File == file || slices.ContainsFunc(m.Shards, func(f shardFile) bool { return f.File == file })
+}
+
+func (f shardFile) check() error {
+	if err := checkName(f.File); err != nil {
+		return err
+	}
+	if sum, err := hex.DecodeString(f.SHA256); err != nil || len(sum) != 32 {
+		return fmt.Errorf("%q has no SHA-256 checksum", f.File)
+	}
+	return f.Slots.check()
+}
+
 func (m manifest) check() error {
-	var covered topology.SlotSet
+	if err := m.Missing.check(); err != nil {
+		return err
+	}
+	if len(m.Shards) == 0 {
+		return errors.New("it names no file")
+	}
+	if m.Users != nil {
+		if err := checkName(m.Users.File); err != nil {
+			return err
+		}
+	}
+	covered := m.Missing.set()
 	for _, f := range m.Shards {
 		if err := f.check(); err != nil {
 			return err
 		}
-		owned := f.owned()
+		owned := f.Slots.set()
 		if twice := covered.Intersect(owned); len(twice) > 0 {
 			return fmt.Errorf("slots %s belong to two files", twice[0])
 		}
@@ -132,6 +167,9 @@ func readManifest(dir string) (m manifest, err error) {
 }
 
 func (m manifest) write(fsys disk.FS, dir string) error {
+	if m.Version = wholeVersion; len(m.Missing) > 0 {
+		m.Version = manifestVersion
+	}
 	text, err := json.MarshalIndent(m, "", "  ")
 	if err != nil {
 		return err

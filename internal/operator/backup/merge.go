@@ -14,18 +14,18 @@ import (
 
 // merge adds the keys that the cluster lacks, and names each that it has with
 // another value. Every write is atomic and overwrites nothing, so clients may go on.
-func (r Restore) merge(ctx context.Context, parts []*part, owners []owner, address string) error {
+func (r Restore) merge(ctx context.Context, s *source, owners []owner, address string) error {
 	loader, err := load.Open(ctx, r.Dialer, address)
 	if err != nil {
 		return err
 	}
 	defer loader.Close()
 	var mu sync.Mutex
-	tally := map[load.Outcome]int64{}
+	outcomes := map[load.Outcome]int64{}
 	found := func(key database.Key, o load.Outcome) {
 		mu.Lock()
 		defer mu.Unlock()
-		if tally[o]++; o == load.Different {
+		if outcomes[o]++; o == load.Different {
 			r.Report.Say("Differs: %s", spell(key))
 		}
 	}
@@ -33,15 +33,14 @@ func (r Restore) merge(ctx context.Context, parts []*part, owners []owner, addre
 	if r.DryRun {
 		verb, step = "Would add", loader.Compare
 	}
-	if err := r.send(ctx, loader, parts, owners, func(record storage.Record) error { return step(record, found) }); err != nil {
-		return fmt.Errorf("%w; the merge is incomplete, and the same command finishes it", err)
+	if err := r.send(ctx, loader, s, owners, address, func(record storage.Record) error { return step(record, found) }); err != nil {
+		return err
 	}
 	r.Report.Say("%s %s. The cluster already has %d with the same value, and %d with another.",
-		verb, status.Count(tally[load.Absent], "key"), tally[load.Same], tally[load.Different])
-	if tally[load.Different] > 0 {
+		verb, status.Count(outcomes[load.Absent], "key"), outcomes[load.Same], outcomes[load.Different])
+	if outcomes[load.Different] > 0 {
 		r.Report.Say("Those keep the cluster's value. To overwrite some, use --replace --match PATTERN in place of --merge.")
 	}
-	r.sayLeftOut(parts)
 	return nil
 }
 

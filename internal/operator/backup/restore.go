@@ -3,19 +3,22 @@ package backup
 import (
 	"cmp"
 	"context"
-	"crypto/sha256"
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/redis/go-redis/v9"
 
+	"shoal/internal/base/database"
 	"shoal/internal/data/value"
 	"shoal/internal/observe/status"
+	"shoal/internal/operator/backup/moment"
 	"shoal/internal/operator/exclusive"
 	"shoal/internal/operator/load"
 	"shoal/internal/operator/progress"
+	"shoal/internal/script/catalog"
 	"shoal/internal/wire/remote"
 	"shoal/internal/wire/slotmap"
 	"shoal/slots"
@@ -38,39 +41,25 @@ type Restore struct {
 	// Merge allows one too, and adds only the keys that it lacks.
 	Merge bool
 	// Match, if set, is a pattern that chooses the keys to restore.
-	Match  string
-	DryRun bool
+	Match string
+	// Until is the moment to take from a continuous backup, as the user has typed it, or "" for the latest.
+	Until string
+	// Partial allows a backup that lacks some slots.
+	Partial bool
+	// Users and Settings restore those too.
+	Users, Settings bool
+	DryRun          bool
 }
 
 // Run restores what is at path into the cluster of the node at address. It
 // writes nothing unless every file is sound.
 func (r Restore) Run(ctx context.Context, path, address string) error {
-	parts, err := findParts(path)
+	s, err := r.open(ctx, path, address)
 	if err != nil {
 		return err
 	}
-	node, err := r.Dialer.Node(ctx, address)
-	if err != nil {
-		return err
-	}
-	// If this machine's clock were ahead of the cluster's, it would leave out live keys.
-	now, err := node.Time(ctx).Result()
-	if err != nil {
-		return remote.Explain(address, err)
-	}
-	for _, p := range parts {
-		p.now, p.match = now.UnixMilli(), r.Match
-	}
-	// A refusal need not wait for the files to be read, but only the second look counts.
-	if _, err := r.admit(ctx, address, ""); err != nil {
-		return err
-	}
-	task := r.Report.Start("Checking", totalSize(parts), progress.Bytes)
-	err = verify(ctx, parts, task.Add)
-	if task.End(); err != nil {
-		return err
-	}
-	if err := r.checkDatabases(ctx, address, parts); err != nil {
+	defer s.release()
+	if err := cmp.Or(r.checkUsers(s), r.checkDatabases(ctx, address, path, s.highest)); err != nil {
 		return err
 	}
 	if !r.DryRun {
@@ -80,31 +69,104 @@ func (r Restore) Run(ctx context.Context, path, address string) error {
 		}
 		defer release()
 	}
-	identity := identityOf(parts) + r.Match
-	owners, err := r.admit(ctx, address, identity)
-	if err != nil {
+	owners, err := r.admit(ctx, address, s.identity())
+	// Whoever only asks what a continuous backup has need not say yet how to restore it.
+	if r.DryRun && s.plan != nil && r.Until == "" && errors.Is(err, errNotEmpty) {
+		return nil
+	} else if err != nil {
 		return err
 	}
-	if r.Merge {
-		return r.merge(ctx, parts, owners, address)
+	// Settings come first, since the keys may need the memory that they allow.
+	if err := r.restoreSettings(ctx, address, s.shared.Settings); err != nil {
+		return err
 	}
-	verb := "Would restore"
-	if !r.DryRun {
-		if err := r.write(ctx, parts, owners, address, identity); err != nil {
-			return fmt.Errorf("%w; the restore is incomplete, and the same command finishes it", err)
+	if err := r.restoreKeys(ctx, s, owners, address); err != nil {
+		return err
+	}
+	sayMissing(r.Report, s.missing)
+	r.sayUnrestored(ctx, address, s.shared)
+	return r.restoreUsers(ctx, address, s.shared.Users)
+}
+
+// open finds and checks what is to be restored.
+func (r Restore) open(ctx context.Context, path, address string) (s *source, err error) {
+	continuous := isContinuous(path)
+	if !continuous {
+		switch s, err = findFiles(path); {
+		case err != nil:
+			return nil, err
+		case r.Until != "":
+			return nil, fmt.Errorf("%s has only one moment: --until needs a backup that was taken with --follow", path)
+		case len(s.missing) > 0 && !r.Partial:
+			return nil, fmt.Errorf("the backup is partial: it lacks the keys of slots %s; pass --partial to restore the others", spellSlots(s.missing))
 		}
-		verb = "Restored"
 	}
-	keys := sum(parts, func(p *part) int64 { return p.content.chosen })
-	r.Report.Say("%s %s from %s into %s.", verb, status.Count(keys, "key"), status.Count(len(parts), "file"), status.Count(len(owners), "shard"))
-	r.sayLeftOut(parts)
+	node, err := r.Dialer.Node(ctx, address)
+	if err != nil {
+		return nil, err
+	}
+	// If this machine's clock were ahead of the cluster's, it would leave out live keys.
+	now, err := node.Time(ctx).Result()
+	if err != nil {
+		return nil, remote.Explain(address, err)
+	}
+	c := choice{now: now.UnixMilli(), match: r.Match}
+	// A refusal need not wait for the files to be read, but only the second look counts.
+	if !continuous || !r.DryRun {
+		if _, err := r.admit(ctx, address, ""); err != nil {
+			return nil, err
+		}
+	}
+	if continuous {
+		return r.findMoment(ctx, path, c)
+	}
+	s.choice = c
+	return s, s.check(ctx, r.Report)
+}
+
+func (r Restore) verb() string {
+	if r.DryRun {
+		return "Would restore"
+	}
+	return "Restored"
+}
+
+func (r Restore) restoreKeys(ctx context.Context, s *source, owners []owner, address string) error {
+	from, again := status.Count(len(s.parts), "file"), "the same command"
+	if s.plan != nil {
+		until := moment.Format(s.plan.until)
+		from, again = "the moment "+until, again+" with --until "+until
+		// Which keys that leaves would show only if the changes were run.
+		if r.DryRun {
+			r.Report.Say("Would restore %s, from snapshots of %s and %s after them.", from, status.Count(s.chosen+s.expired, "key"), status.Count(s.plan.changes, "change"))
+			return nil
+		}
+		r.Report.Say("Restoring %s.", from)
+	}
+	if r.Merge {
+		if err := r.merge(ctx, s, owners, address); err != nil {
+			return fmt.Errorf("%w; the merge is incomplete, and %s finishes it", err, again)
+		}
+	} else {
+		if !r.DryRun {
+			if err := r.write(ctx, s, owners, address); err != nil {
+				return fmt.Errorf("%w; the restore is incomplete, and %s finishes it", err, again)
+			}
+		}
+		r.Report.Say("%s %s from %s into %s.", r.verb(), status.Count(s.chosen, "key"), from, status.Count(len(owners), "shard"))
+	}
+	for _, p := range s.parts {
+		load.SayModules(r.Report, p.path, p.content.modules)
+	}
+	if s.expired > 0 {
+		r.Report.Say("Left out: %s that expired since the backup.", status.Count(s.expired, "key"))
+	}
 	return nil
 }
 
 // checkDatabases refuses a cluster with a node that lacks a database which the keys need.
-func (r Restore) checkDatabases(ctx context.Context, address string, parts []*part) error {
-	p := slices.MaxFunc(parts, func(a, b *part) int { return cmp.Compare(a.content.highest, b.content.highest) })
-	if p.content.highest == 0 {
+func (r Restore) checkDatabases(ctx context.Context, address, path string, highest database.ID) error {
+	if highest == 0 {
 		return nil
 	}
 	layout, err := slotmap.Read(ctx, r.Dialer.Client(address))
@@ -112,36 +174,18 @@ func (r Restore) checkDatabases(ctx context.Context, address string, parts []*pa
 		return remote.Explain(address, err)
 	}
 	nodes, _ := layout.Nodes()
-	if err := r.Dialer.CheckDatabase(ctx, nodes, p.content.highest); err != nil {
-		return fmt.Errorf("%s has keys in database %d, and %w", p.path, p.content.highest, err)
+	if err := r.Dialer.CheckDatabase(ctx, nodes, highest); err != nil {
+		return fmt.Errorf("%s has keys in database %d, and %w", path, highest, err)
 	}
 	return nil
 }
 
-func (r Restore) sayLeftOut(parts []*part) {
-	for _, p := range parts {
-		load.SayModules(r.Report, p.path, p.content.modules)
-	}
-	expired := sum(parts, func(p *part) int64 { return p.content.expired })
-	if expired > 0 {
-		r.Report.Say("Left out: %s that expired since the backup.", status.Count(expired, "key"))
-	}
-}
-
-// identityOf is the same for the same files under any names.
-func identityOf(parts []*part) string {
-	sums := make([]string, len(parts))
-	for i, p := range parts {
-		sums[i] = p.content.sha256
-	}
-	slices.Sort(sums)
-	return fmt.Sprintf("%x", sha256.Sum256(fmt.Append(nil, sums)))
-}
+var errNotEmpty = errors.New("the cluster already holds")
 
 // admit refuses a cluster in which the restore would replace what it did not
 // write itself. Without an identity, any interrupted restore passes.
 func (r Restore) admit(ctx context.Context, address, identity string) ([]owner, error) {
-	owners, err := survey(ctx, r.Dialer, address, r.Wait, false)
+	owners, err := survey(ctx, r.Dialer, address, demand{patience: r.Wait})
 	keys := totalKeys(owners)
 	if err != nil || keys == 0 || r.Replace || r.Merge {
 		return owners, err
@@ -149,10 +193,13 @@ func (r Restore) admit(ctx context.Context, address, identity string) ([]owner, 
 	holder := owners[slices.IndexFunc(owners, func(o owner) bool { return o.slots.Has(slots.Of([]byte(markerKey))) })]
 	switch marked, err := r.Dialer.Client(holder.address).Get(ctx, markerKey).Result(); {
 	case errors.Is(err, redis.Nil):
-		return nil, fmt.Errorf("the cluster already holds %s; empty it, pass --merge to add only the keys that it lacks, or --replace to overwrite the others too", status.Count(keys, "key"))
+		return nil, fmt.Errorf("%w %s; empty it, pass --merge to add only the keys that it lacks, or --replace to overwrite the others too", errNotEmpty, status.Count(keys, "key"))
 	case err != nil:
 		return nil, remote.Explain(holder.address, err)
 	case identity == "":
+	case marked != identity && strings.HasPrefix(marked, momentPrefix):
+		until, _, _ := strings.Cut(marked[len(momentPrefix):], " ")
+		return nil, fmt.Errorf("the cluster holds part of another restore; finish that with --until %.40q and its other options, empty the cluster, or pass --replace", until)
 	case marked != identity:
 		return nil, errors.New("the cluster holds part of another backup; finish that restore, empty the cluster, or pass --replace")
 	default:
@@ -161,53 +208,49 @@ func (r Restore) admit(ctx context.Context, address, identity string) ([]owner, 
 	return owners, nil
 }
 
-func (r Restore) write(ctx context.Context, parts []*part, owners []owner, address, identity string) error {
+func (r Restore) write(ctx context.Context, s *source, owners []owner, address string) error {
 	loader, err := load.Open(ctx, r.Dialer, address)
 	if err != nil {
 		return err
 	}
 	defer loader.Close()
-	marker := storage.Record{Key: []byte(markerKey), Value: value.Value{Type: value.String, Bytes: []byte(identity)}}
+	marker := storage.Record{Key: []byte(markerKey), Value: value.Value{Type: value.String, Bytes: []byte(s.identity())}}
 	if err := cmp.Or(loader.Put(marker), loader.Flush()); err != nil {
 		return err
 	}
-	if err := r.send(ctx, loader, parts, owners, loader.Put); err != nil {
+	if err := r.send(ctx, loader, s, owners, address, loader.Put); err != nil {
 		return err
 	}
 	return cmp.Or(loader.Delete(marker.Key), loader.Flush())
 }
 
 // send gives put the chosen keys, and the cluster the scripts and functions.
-func (r Restore) send(ctx context.Context, loader *load.Loader, parts []*part, owners []owner, put func(storage.Record) error) error {
-	masters := make([]string, len(owners))
-	for i, o := range owners {
-		masters[i] = o.address
-	}
-	evictions, err := r.Dialer.WatchEvictions(ctx, masters)
+func (r Restore) send(ctx context.Context, loader *load.Loader, s *source, owners []owner, address string, put func(storage.Record) error) error {
+	evictions, err := r.Dialer.WatchEvictions(ctx, addressesOf(owners))
 	if err != nil {
 		return err
 	}
-	task := r.Report.Start("Restoring", totalSize(parts), progress.Bytes)
-	defer task.End()
-	for _, p := range parts {
-		c, err := p.read(ctx, p.wanted, task.Add, func(record storage.Record) error {
-			if record.DB == 0 && string(record.Key) == markerKey { // from a backup of a half-restored cluster
-				return nil
-			}
-			return put(record)
-		})
-		if err != nil {
-			return err
+	s.tally = tally{}
+	put = s.sift(&s.tally, put)
+	var catalogs []catalog.Contents
+	if s.plan == nil {
+		err = s.readParts(ctx, r.Report, put)
+		for _, p := range s.parts {
+			catalogs = append(catalogs, p.content.catalog)
 		}
-		if c.sha256 != p.content.sha256 {
-			return fmt.Errorf("%s changed after it was checked", p.path)
-		}
+	} else {
+		catalogs = make([]catalog.Contents, 1)
+		catalogs[0], err = s.stage(ctx, r, address, loader, put)
+	}
+	if err != nil {
+		return err
+	}
+	for _, contents := range catalogs {
 		if !r.DryRun {
-			if err := loader.PutCatalog(c.catalog, !r.Merge && r.Match == ""); err != nil {
+			if err := loader.PutCatalog(contents, !r.Merge && r.Match == ""); err != nil {
 				return err
 			}
 		}
-		p.content = c
 	}
 	if err := loader.Flush(); err != nil || r.DryRun {
 		return err

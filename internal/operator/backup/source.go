@@ -6,8 +6,11 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
+	"time"
 
+	"shoal/internal/operator/backup/history"
 	"shoal/internal/persistence/disk"
 	"shoal/internal/topology"
 )
@@ -18,19 +21,59 @@ type part struct {
 	size int64
 	// wanted holds the slots whose keys are taken from it.
 	wanted topology.SlotSet
-	// listed is its entry in the manifest, if there is one.
-	listed *shardFile
-	// now is the Unix millisecond by which its keys count as expired.
-	now int64
-	// match is the pattern of the keys to take, or "" for all.
-	match string
-	// content is set by verify.
+	// sha256 and keys are what the backup has recorded of it, if anything.
+	sha256 string
+	keys   *int64
+	// compressed is set for a snapshot of a continuous backup.
+	compressed bool
+	// content is set by the source's check.
 	content content
 }
 
-// findParts lists the files of a backup, of a directory of RDB files, or the one
+// A source is what a restore reads: some files, and perhaps the changes after them.
+type source struct {
+	parts []*part
+	// plan is set for a moment of a continuous backup.
+	plan *plan
+	// missing has the slots that a partial backup lacks.
+	missing topology.SlotSet
+	// shared has no users if they cannot be read, for the reason in usersFault.
+	shared     history.Shared
+	usersFault error
+	// release lets a running backup delete the files again.
+	release func()
+
+	choice
+	// tally is of the parts after check, and of the restored keys after send.
+	tally
+}
+
+// identity is the same for the same data under any names.
+func (s *source) identity() string {
+	if s.plan != nil {
+		return momentPrefix + s.plan.until.UTC().Format(time.RFC3339Nano) + " " + s.plan.chain.Cluster + s.match
+	}
+	sums := make([]string, len(s.parts))
+	for i, p := range s.parts {
+		sums[i] = p.content.sha256
+	}
+	slices.Sort(sums)
+	return checksumOf(fmt.Append(nil, sums)) + s.match
+}
+
+// momentPrefix starts the identity of a moment, and is followed by its time.
+const momentPrefix = "until "
+
+// isContinuous reports whether path is the directory of a continuous backup.
+func isContinuous(path string) bool {
+	names, _ := disk.OS{}.List(path) // findFiles says what is wrong with it.
+	return slices.ContainsFunc(names, history.Owns)
+}
+
+// findFiles lists the files of a backup, of a directory of RDB files, or the one
 // file that path is.
-func findParts(path string) ([]*part, error) {
+func findFiles(path string) (*source, error) {
+	s := &source{release: func() {}}
 	info, err := os.Stat(path)
 	switch {
 	case errors.Is(err, fs.ErrNotExist):
@@ -41,18 +84,23 @@ func findParts(path string) ([]*part, error) {
 	case info.Name() == manifestName:
 		path = filepath.Dir(path)
 	default:
-		return []*part{{path: path, size: info.Size(), wanted: topology.AllSlots()}}, nil
+		s.parts = []*part{{path: path, size: info.Size(), wanted: topology.AllSlots()}}
+		return s, nil
 	}
 	m, err := readManifest(path)
 	if errors.Is(err, fs.ErrNotExist) {
-		return plainParts(path)
+		s.parts, err = plainParts(path)
+		return s, err
 	}
 	if err != nil {
 		return nil, err
 	}
-	parts := make([]*part, len(m.Shards))
-	for i, f := range m.Shards {
-		p := &part{path: filepath.Join(path, f.File), size: f.Bytes, wanted: f.owned(), listed: &f}
+	s.missing, s.shared.Settings = m.Missing.set(), m.Settings
+	if m.Users != nil {
+		s.shared.Users, s.usersFault = m.Users.read(path)
+	}
+	for _, f := range m.Shards {
+		p := &part{path: filepath.Join(path, f.File), size: f.Bytes, wanted: f.Slots.set(), sha256: f.SHA256, keys: &f.Keys}
 		switch info, err := os.Lstat(p.path); {
 		case errors.Is(err, fs.ErrNotExist):
 			return nil, fmt.Errorf("the backup is incomplete: %s is missing", p.path)
@@ -65,9 +113,9 @@ func findParts(path string) ([]*part, error) {
 		case info.Size() > f.Bytes:
 			return nil, fmt.Errorf("%s is damaged: it has %d bytes, and the manifest says %d", p.path, info.Size(), f.Bytes)
 		}
-		parts[i] = p
+		s.parts = append(s.parts, p)
 	}
-	return parts, nil
+	return s, nil
 }
 
 func plainParts(dir string) ([]*part, error) {
@@ -81,6 +129,8 @@ func plainParts(dir string) ([]*part, error) {
 		switch {
 		case writtenByBackup(name):
 			return nil, fmt.Errorf("the backup in %s has no %s: it was interrupted, or not copied whole", dir, manifestName)
+		case strings.HasSuffix(name, ".rdb.zst"):
+			return nil, fmt.Errorf("%s is one chain of a continuous backup: name the directory that holds it", dir)
 		case strings.HasSuffix(name, ".base.rdb"):
 			return nil, fmt.Errorf("%s is only the start of an append-only file; load it in its server, SAVE, and restore that file", path)
 		// A server's unfinished save, and the attributes that macOS keeps beside a file.

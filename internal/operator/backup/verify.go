@@ -9,13 +9,13 @@ import (
 	"fmt"
 	"hash/maphash"
 	"io"
+	"io/fs"
 	"slices"
 	"strings"
 
 	"shoal/internal/base/database"
-	"shoal/internal/base/glob"
-	"shoal/internal/data"
-	"shoal/internal/data/value"
+	"shoal/internal/operator/backup/history"
+	"shoal/internal/operator/progress"
 	"shoal/internal/persistence/rdb"
 	"shoal/internal/script/catalog"
 	"shoal/internal/topology"
@@ -25,17 +25,14 @@ import (
 
 // content is what one reading of an RDB file found, in the slots that were wanted.
 type content struct {
-	// keys includes the expired.
-	keys, expired int64
-	// chosen counts those that have not expired and match the part's pattern.
-	chosen int64
-	// highest is the last database that holds a chosen key.
-	highest  database.ID
-	occupied topology.SlotSet
-	bytes    int64
-	sha256   string
-	catalog  catalog.Contents
-	modules  []string
+	keys int64
+	// bookkeeping says that some are an import's or a restore's own, and held that an import held the expiry times.
+	bookkeeping, held bool
+	occupied          topology.SlotSet
+	bytes             int64
+	sha256            string
+	catalog           catalog.Contents
+	modules           []string
 }
 
 // A meter is told of the bytes that have been read.
@@ -46,9 +43,8 @@ func (m meter) Write(p []byte) (int, error) {
 	return len(p), nil
 }
 
-// scan reads an RDB file, and shows visit the wanted keys that have not expired
-// by now, a Unix millisecond.
-func scan(ctx context.Context, file io.Reader, wanted topology.SlotSet, now int64, advance meter, visit func(storage.Record) error) (c content, err error) {
+// scan reads an RDB file, and shows visit the wanted keys.
+func scan(ctx context.Context, file io.Reader, wanted topology.SlotSet, advance meter, visit func(storage.Record) error) (c content, err error) {
 	sum := sha256.New()
 	count := meter(func(n int64) { c.bytes += n })
 	in := bufio.NewReaderSize(io.TeeReader(file, io.MultiWriter(sum, count, advance)), 256<<10)
@@ -58,10 +54,9 @@ func scan(ctx context.Context, file io.Reader, wanted topology.SlotSet, now int6
 		if !wanted.Has(slot) {
 			return nil
 		}
-		if c.keys++; expired(r.Value, now) {
-			c.expired++
-			return nil
-		}
+		c.keys++
+		c.held = c.held || showsImport(r)
+		c.bookkeeping = c.bookkeeping || c.held || isRestores(r.Key)
 		occupied[slot] = true
 		return visit(r)
 	})
@@ -79,39 +74,37 @@ func scan(ctx context.Context, file io.Reader, wanted topology.SlotSet, now int6
 	return c, nil
 }
 
-// expired reports whether a key, or every field of it, is past its time.
-func expired(v value.Value, now int64) bool {
-	if v.ExpireAt != 0 && v.ExpireAt <= now {
-		return true
-	}
-	elements := data.Of(v.Type).Expiry
-	return v.Form == value.Extended && elements != nil && elements.Left(v, now) == 0
-}
+func unmetered(int64) {}
 
 func ignore(storage.Record) error { return nil }
 
 func (p *part) read(ctx context.Context, wanted topology.SlotSet, advance meter, visit func(storage.Record) error) (content, error) {
 	file, err := openRegular(p.path)
-	if err != nil {
+	if errors.Is(err, fs.ErrNotExist) {
+		return content{}, fmt.Errorf("%s is missing", p.path)
+	} else if err != nil {
 		return content{}, err
 	}
 	defer func() { _ = file.Close() }() // it was only read
-	var refused error
-	var chosen int64
-	var highest database.ID
-	c, err := scan(ctx, file, wanted, p.now, advance, func(r storage.Record) error {
-		if p.match == "" || glob.Match(p.match, r.Key) {
-			chosen, highest = chosen+1, max(highest, r.DB)
-			refused = visit(r)
+	var body io.Reader = file
+	if p.compressed {
+		expanded, err := history.Expand(file)
+		if err != nil {
+			return content{}, err
 		}
+		defer func() { _ = expanded.Close() }() // it only frees memory
+		body = expanded
+	}
+	var refused error
+	c, err := scan(ctx, body, wanted, advance, func(r storage.Record) error {
+		refused = visit(r)
 		return refused
 	})
-	c.chosen, c.highest = chosen, highest
 	switch {
 	case err == nil, refused != nil, ctx.Err() != nil:
 		return c, err
 	// Shoal writes nothing that it cannot read, so in its own files that is damage.
-	case errors.Is(err, rdb.ErrUnsupported) && p.listed == nil:
+	case errors.Is(err, rdb.ErrUnsupported) && p.sha256 == "":
 		return c, fmt.Errorf("%s cannot be restored: %w", p.path, err)
 	case errors.Is(err, io.ErrUnexpectedEOF):
 		return c, fmt.Errorf("%s is damaged or cut short: %w", p.path, err)
@@ -119,36 +112,67 @@ func (p *part) read(ctx context.Context, wanted topology.SlotSet, advance meter,
 	return c, fmt.Errorf("%s is damaged: %w", p.path, err)
 }
 
-// verify decodes every value of every part, and sets their content.
-func verify(ctx context.Context, parts []*part, advance meter) (err error) {
+// check reads the part's wanted keys, and fails unless the file is the one that was written.
+func (p *part) check(ctx context.Context, advance meter, visit func(storage.Record) error) (content, error) {
+	c, err := p.read(ctx, p.wanted, advance, visit)
+	switch {
+	case err != nil:
+	case p.sha256 != "" && !strings.EqualFold(c.sha256, p.sha256):
+		err = fmt.Errorf("%s is damaged or from another backup: its checksum is not the one that was recorded", p.path)
+	case p.keys != nil && c.keys != *p.keys:
+		err = fmt.Errorf("the manifest is damaged: it gives %s %d keys, and the file has %d in those slots", p.path, *p.keys, c.keys)
+	}
+	return c, err
+}
+
+// check decodes every value of every part, and sets their content and the tally.
+func (s *source) check(ctx context.Context, report *progress.Reporter) (err error) {
+	task := report.Start("Checking", totalSize(s.parts), progress.Bytes)
+	defer task.End()
 	var seen, shared topology.SlotSet
-	for _, p := range parts {
-		switch p.content, err = p.read(ctx, p.wanted, advance, ignore); {
-		case err != nil:
+	s.tally = tally{}
+	held := s.held
+	for _, p := range s.parts {
+		if p.content, err = p.check(ctx, task.Add, s.sift(&s.tally, ignore)); err != nil {
 			return err
-		case p.listed == nil:
-		case !strings.EqualFold(p.content.sha256, p.listed.SHA256):
-			return fmt.Errorf("%s is damaged or from another backup: its checksum is not the manifest's", p.path)
-		case p.content.keys != p.listed.Keys:
-			return fmt.Errorf("the manifest is damaged: it gives %s %d keys, and the file has %d in those slots", p.path, p.listed.Keys, p.content.keys)
 		}
+		held = held || p.content.held
 		shared = shared.Union(seen.Intersect(p.content.occupied))
 		seen = seen.Union(p.content.occupied)
 	}
-	return refuseDuplicates(ctx, parts, shared)
+	// Which keys have expired shows only now.
+	if held != s.held {
+		s.held = held
+		return s.check(ctx, progress.New(io.Discard))
+	}
+	return s.refuseDuplicates(ctx, shared)
+}
+
+// readParts shows visit the keys of the parts, which check has read before.
+func (s *source) readParts(ctx context.Context, report *progress.Reporter, visit func(storage.Record) error) error {
+	task := report.Start("Restoring", totalSize(s.parts), progress.Bytes)
+	defer task.End()
+	for _, p := range s.parts {
+		if c, err := p.read(ctx, p.wanted, task.Add, visit); err != nil {
+			return err
+		} else if c.sha256 != p.content.sha256 {
+			return fmt.Errorf("%s changed after it was checked", p.path)
+		}
+	}
+	return nil
 }
 
 // refuseDuplicates looks for a key that is in two files, since one of its values
 // would be lost. It holds 8 bytes for each key of the slots that files share.
-func refuseDuplicates(ctx context.Context, parts []*part, shared topology.SlotSet) error {
+func (s *source) refuseDuplicates(ctx context.Context, shared topology.SlotSet) error {
 	each := func(visit func(*part, database.Key) error) error {
-		for _, p := range parts {
+		for _, p := range s.parts {
 			if len(p.content.occupied.Intersect(shared)) == 0 {
 				continue
 			}
-			if _, err := p.read(ctx, shared, func(int64) {}, func(r storage.Record) error {
+			if _, err := p.read(ctx, shared, unmetered, s.sift(new(tally), func(r storage.Record) error {
 				return visit(p, database.Key{DB: r.DB, Name: string(r.Key)})
-			}); err != nil {
+			})); err != nil {
 				return err
 			}
 		}

@@ -46,6 +46,8 @@ type Options struct {
 	Marker struct{ Key, Value string }
 	// Term is that of the standby that is written to, or 0 for any other cluster.
 	Term uint64
+	// KeepHeld has Apply take a time that looks held for one that is, and not refuse it.
+	KeepHeld bool
 	// Waiting, if set, is told of each failure that may pass, full memory too, and the Writer then never gives up.
 	Waiting func(error)
 }
@@ -71,7 +73,7 @@ type Writer struct {
 
 // Open returns a Writer for the cluster of the node at address, and changes nothing. The caller closes it.
 func Open(ctx context.Context, dialer *remote.Dialer, address string, o Options) (w *Writer, err error) {
-	w = &Writer{options: o, dialer: dialer.Fork(), plain: dialer, mapped: time.Now(), pending: Batch{keepsHeld: true}}
+	w = &Writer{options: o, dialer: dialer.Fork(), plain: dialer, mapped: time.Now(), pending: Batch{keepsHeld: o.KeepHeld}}
 	if o.Name != "" {
 		w.dialer.Greeting = append(w.dialer.Greeting, []any{"CLIENT", "SETNAME", o.Name})
 	}
