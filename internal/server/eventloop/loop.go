@@ -18,7 +18,8 @@ const (
 	SweepEvery = time.Second
 	// The runtime takes the processor from a goroutine that has not yielded for
 	// 10 ms, and then watches it closely, which costs far more than yielding.
-	yieldEvery = 8 * time.Millisecond
+	// The margin is for a round of 256 connections.
+	yieldEvery = 5 * time.Millisecond
 )
 
 // Handler does the work of a loop's rounds. A round is Timeout, the wait, BeginRound,

@@ -18,10 +18,12 @@ import (
 // takes its processor, and after the call its monitor wakes some 60 times. That is several times the cost
 // of a lone request. So a quiet loop parks in the runtime's own poller, as a goroutine that reads a socket does.
 const (
-	// A loop is quiet once it has waited for maxBlock, and busy again after busyWaits waits within busyWindow.
-	maxBlock   = 8 * time.Millisecond
-	busyWaits  = 16
-	busyWindow = 40 * time.Millisecond
+	// A loop is quiet once it has waited for maxBlock, and busy again after busySigns within busyWindow.
+	// Each event is one, and a round that follows without a wait counts for more, since it may be long.
+	maxBlock       = 8 * time.Millisecond
+	busySigns      = 24
+	unawaitedSigns = 3
+	busyWindow     = 40 * time.Millisecond
 )
 
 // parking is an epoll instance that the runtime watches, and that in turn watches the loop's while that is
@@ -31,8 +33,8 @@ type parking struct {
 	file        *os.File
 	conn        syscall.RawConn
 	quiet       bool
-	// waits counts those since windowStart.
-	waits       int
+	// signs counts those since windowStart.
+	signs       int
 	windowStart time.Time
 }
 
@@ -57,15 +59,12 @@ func (p *parking) setQuiet(quiet bool) {
 		wanted.Events = unix.EPOLLIN
 	}
 	if unix.EpollCtl(p.fd, unix.EPOLL_CTL_MOD, p.watched, &wanted) == nil {
-		p.quiet, p.waits = quiet, 0
+		p.quiet, p.signs = quiet, 0
 	}
 }
 
 // wait returns how many events it has stored, and whether the goroutine has left its processor meanwhile.
 func (p *parking) wait(events []unix.EpollEvent, timeout time.Duration) (n int, yielded bool) {
-	if timeout < time.Millisecond {
-		return socket.Ready(p.watched, events), false
-	}
 	if !p.quiet {
 		n, err := unix.EpollWait(p.watched, events, int(min(timeout, maxBlock).Milliseconds()))
 		if n != 0 || err != nil || timeout <= maxBlock { // it can only be interrupted
@@ -76,23 +75,28 @@ func (p *parking) wait(events []unix.EpollEvent, timeout time.Duration) (n int, 
 		}
 		timeout -= maxBlock
 	}
-	return p.park(events, timeout)
-}
-
-func (p *parking) park(events []unix.EpollEvent, timeout time.Duration) (n int, yielded bool) {
-	now, looks := time.Now(), 0
+	now := time.Now()
 	if now.Sub(p.windowStart) > busyWindow {
-		p.windowStart, p.waits = now, 0
+		p.windowStart, p.signs = now, 0
 	}
-	_ = p.file.SetReadDeadline(now.Add(timeout)) // newParking has seen that it works
-	_ = p.conn.Read(func(uintptr) bool {         // the only error is that deadline
-		n, looks = socket.Ready(p.watched, events), looks+1
-		return n > 0
-	})
-	if p.waits++; p.waits >= busyWaits {
+	if n = socket.Ready(p.watched, events); n == 0 && timeout >= time.Millisecond {
+		n, yielded = p.park(events, now.Add(timeout)), true
+	} else {
+		p.signs += unawaitedSigns
+	}
+	if p.signs += n; p.signs >= busySigns {
 		p.setQuiet(false)
 		runtime.Gosched() // which has another thread take this one's place in the runtime's poller
 		return n, true
 	}
-	return n, looks > 1
+	return n, yielded
+}
+
+func (p *parking) park(events []unix.EpollEvent, deadline time.Time) (n int) {
+	_ = p.file.SetReadDeadline(deadline) // newParking has seen that it works
+	_ = p.conn.Read(func(uintptr) bool { // the only error is that deadline
+		n = socket.Ready(p.watched, events)
+		return n > 0
+	})
+	return n
 }
