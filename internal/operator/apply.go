@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"shoal/internal/base/pulse"
@@ -63,58 +64,60 @@ type applying struct {
 	Goal
 	// told is the last line about the state of the cluster.
 	told string
-	// progressed is when a step last ended, or data was last seen on its way.
+	// progressed is when a step last ended, or data or another run was last seen at work.
 	progressed time.Time
-	// failures counts the steps that have failed since then. failed is the last one's
+	// failures counts the steps that have failed since one was done. failed is the last one's
 	// error, and failedAt the version of the topology in which it began.
 	failures int
 	failed   error
 	failedAt uint64
 }
 
+func (o *Operator) begin(goal Goal) (*applying, error) {
+	err := goal.check()
+	goal.Addresses = slices.Clone(goal.Addresses)
+	for i, address := range goal.Addresses {
+		goal.Addresses[i] = remote.Bracketed(address)
+	}
+	return &applying{Operator: o, Goal: goal, progressed: time.Now()}, err
+}
+
 // Apply brings a cluster to a shape from any state. It gives up once nothing has moved for the timeout.
 func (o *Operator) Apply(ctx context.Context, goal Goal) error {
-	if err := goal.check(); err != nil {
-		return err
-	}
-	a := &applying{Operator: o, Goal: goal, progressed: time.Now()}
-	for {
-		err := a.reconcile(ctx)
-		switch {
+	a, err := o.begin(goal)
+	for err == nil {
+		switch err = a.reconcile(ctx); {
 		case err == nil, o.DryRun, ctx.Err() != nil, errors.As(err, &lasting{}), a.failures >= mostFailures:
 			return err
 		case time.Since(a.progressed) > o.Timeout:
 			return fmt.Errorf("gave up after %s, since %w", o.Timeout, err)
 		}
-		if err := a.pause(ctx, err); err != nil {
-			return err
-		}
+		err = a.pause(ctx, err)
 	}
+	return err
 }
 
 // Watch is Apply for as long as ctx lasts. It reports what it cannot mend, and keeps trying.
 func (o *Operator) Watch(ctx context.Context, goal Goal) error {
-	if err := goal.check(); err != nil {
+	a, err := o.begin(goal)
+	if err != nil {
 		return err
 	}
-	a := &applying{Operator: o, Goal: goal, progressed: time.Now()}
 	for {
-		err := a.reconcile(ctx)
-		switch {
-		case ctx.Err() != nil:
+		err, rest := a.reconcile(ctx), watchInterval
+		if ctx.Err() != nil {
 			return nil
-		case err == nil:
-			a.progressed = time.Now()
-			_ = pulse.Sleep(ctx, watchInterval) // here and below: the next round sees the end
-			continue
-		case a.failures > 0 && errors.As(err, &failure{}):
-			_ = a.pause(ctx, err)
-			_ = pulse.Sleep(ctx, min(watchInterval<<min(a.failures-1, 8), mostRetryPause))
-			a.failed = nil
-		default:
-			_ = a.pause(ctx, err)
 		}
-		o.Dialer.Close() // or the clients of addresses that have gone would pile up
+		if err == nil {
+			a.progressed = time.Now().Add(rest)
+		} else {
+			_ = a.pause(ctx, err) // here and below: the next round sees the end
+			o.Dialer.Close()      // or the clients of addresses that have gone would pile up
+			if rest = 0; a.failed != nil {
+				rest, a.failed = min(watchInterval<<min(a.failures-1, 8), mostRetryPause), nil
+			}
+		}
+		_ = pulse.Sleep(ctx, rest)
 	}
 }
 
@@ -143,7 +146,10 @@ func (a *applying) tell(format string, args ...any) {
 func (a *applying) reconcile(ctx context.Context) error {
 	s := a.assess(ctx)
 	if len(s.steps) > 0 && !a.DryRun {
-		release, err := exclusive.AwaitTurn(ctx, a.Dialer, s.reachable(), func() { a.tell("Waiting for another apply to end.") })
+		release, err := exclusive.AwaitTurn(ctx, a.Dialer, s.reachable(), func() {
+			a.tell("Waiting for another apply to end.")
+			a.progressed = time.Now()
+		})
 		if err != nil {
 			return lasting{err}
 		}

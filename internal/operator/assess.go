@@ -17,8 +17,8 @@ import (
 // situation is a cluster, with what Apply can do about it now.
 type situation struct {
 	roster
-	// nodes are those of layout, by index.
-	nodes  []*status.Node
+	// nodes are those of layout, by index, as they were when the steps were planned.
+	nodes  []status.Node
 	layout plan.Layout
 	steps  []plan.Step
 	// obstacle, if set, is why the steps are only repairs.
@@ -41,11 +41,11 @@ func (a *applying) assess(ctx context.Context) *situation {
 	if s.roster, s.obstacle = a.callRoll(ctx, a.Addresses); s.obstacle != nil {
 		return s
 	}
-	var wanted []*status.Node
+	var wanted []status.Node
 	for _, l := range s.listed[:min(len(s.listed), a.nodes())] {
 		node, err := a.vet(ctx, s.roster, l)
 		if s.hinder(err); err == nil {
-			wanted = append(wanted, node)
+			wanted = append(wanted, *node)
 		}
 	}
 	s.hinder(a.hasEnough(s.listed))
@@ -68,6 +68,9 @@ func (a *applying) assess(ctx context.Context) *situation {
 		return s
 	}
 	if s.lay(wanted); s.obstacle == nil {
+		for _, shard := range s.serving(plan.Nobody) {
+			s.layout.MinReplicas = max(s.layout.MinReplicas, a.replicasNeeded(ctx, &s.Shards[shard].Master))
+		}
 		s.steps = s.layout.Reshape(a.Shards)
 	} else {
 		s.steps = s.layout.Repair(1 + a.Replicas)
@@ -132,18 +135,18 @@ func (o *Operator) introduce(ctx context.Context, seed, address string, member *
 }
 
 // lay fills nodes and layout, with the wanted nodes first.
-func (s *situation) lay(wanted []*status.Node) {
+func (s *situation) lay(wanted []status.Node) {
 	s.nodes, s.layout.Unowned = slices.Clone(wanted), s.Unowned.Len()
 	for _, shard := range s.Shards {
 		s.layout.Slots = append(s.layout.Slots, shard.Slots.Len())
 	}
 	for _, node := range s.Nodes() {
-		if !slices.ContainsFunc(wanted, func(w *status.Node) bool { return w.ID == node.ID }) {
-			s.nodes = append(s.nodes, node)
+		if !slices.ContainsFunc(wanted, func(w status.Node) bool { return w.ID == node.ID }) {
+			s.nodes = append(s.nodes, *node)
 		}
 	}
 	for i, node := range s.nodes {
-		n := plan.Node{Site: site(node), Wanted: i < len(wanted), Up: node.Up(), InSync: node.InSync}
+		n := plan.Node{Site: site(&node), Wanted: i < len(wanted), Up: node.Up(), InSync: node.InSync}
 		if shard, member := s.find(node.ID); member != nil {
 			n.Shard, n.Member, n.Master = shard, true, member == &s.Shards[shard].Master
 		} else {
@@ -155,7 +158,7 @@ func (s *situation) lay(wanted []*status.Node) {
 
 // reachable returns the addresses of the nodes that are up, in an order that every run shares.
 func (s *situation) reachable() (addresses []string) {
-	for _, node := range slices.SortedFunc(slices.Values(s.nodes), func(a, b *status.Node) int { return cmp.Compare(a.ID, b.ID) }) {
+	for _, node := range slices.SortedFunc(slices.Values(s.nodes), func(a, b status.Node) int { return cmp.Compare(a.ID, b.ID) }) {
 		if node.Up() {
 			addresses = append(addresses, node.Address)
 		}

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"shoal/internal/observe/status"
@@ -26,7 +27,10 @@ func (a *applying) takeSteps(ctx context.Context, s *situation) error {
 		if err := a.take(ctx, s, step); errors.Is(err, errOvertaken) {
 			return err
 		} else if err != nil {
-			a.failures, a.failed, a.failedAt = a.failures+1, failure{err}, began
+			if strings.Contains(err.Error(), "--force") {
+				err = fmt.Errorf("%w (with shoal cluster remove-node)", err)
+			}
+			a.progressed, a.failures, a.failed, a.failedAt = time.Now(), a.failures+1, failure{err}, began
 			return a.failed
 		}
 		a.progressed, a.told, a.failures, a.failed = time.Now(), "", 0, nil
@@ -75,7 +79,9 @@ func (a *applying) take(ctx context.Context, s *situation, step plan.Step) error
 		return err
 	}
 	moving := *node
-	s.pretendGone(a.DryRun, id)
+	if a.DryRun {
+		s.pretendGone(id)
+	}
 	to, _ := s.Find(s.nodes[step.Peer].ID)
 	if to == nil || !to.Master.Up() {
 		return errOvertaken
@@ -84,15 +90,15 @@ func (a *applying) take(ctx context.Context, s *situation, step plan.Step) error
 	return err
 }
 
-// awaitStaying waits until the wanted nodes of a node's shard are in sync, the node itself only with itself.
-func (a *applying) awaitStaying(ctx context.Context, s *situation, id string, itself bool) (err error) {
+// awaitStaying waits until the wanted nodes of a node's shard are in sync. The node itself counts only if it stays.
+func (a *applying) awaitStaying(ctx context.Context, s *situation, id string, stays bool) (err error) {
 	if shard, _ := s.Find(id); a.DryRun || shard == nil || len(shard.Slots) == 0 {
 		return nil
 	}
 	s.cluster, err = a.await(ctx, s.cluster, func(c cluster) error {
 		own, _ := c.Find(id)
 		for i, node := range s.nodes {
-			if shard, _ := c.Find(node.ID); shard == own && s.layout.Nodes[i].Wanted && (itself || node.ID != id) {
+			if shard, _ := c.Find(node.ID); shard == own && s.layout.Nodes[i].Wanted && (stays || node.ID != id) {
 				if err := follows(node.ID, id)(c); err != nil {
 					return err
 				}
@@ -104,17 +110,16 @@ func (a *applying) awaitStaying(ctx context.Context, s *situation, id string, it
 }
 
 // pretendGone takes a replica out of the report in a dry run, so that later steps see what they would.
-func (c cluster) pretendGone(dryRun bool, id string) {
-	if shard, _ := c.Find(id); dryRun {
-		shard.Replicas = slices.DeleteFunc(slices.Clone(shard.Replicas), func(n status.Node) bool { return n.ID == id })
-	}
+func (c cluster) pretendGone(id string) {
+	shard, _ := c.Find(id)
+	shard.Replicas = slices.DeleteFunc(slices.Clone(shard.Replicas), func(n status.Node) bool { return n.ID == id })
 }
 
 func (a *applying) admit(ctx context.Context, s *situation, indexes []int) (err error) {
 	var nodes []*status.Node
 	var addresses []string
 	for _, i := range indexes {
-		nodes, addresses = append(nodes, s.nodes[i]), append(addresses, s.nodes[i].Address)
+		nodes, addresses = append(nodes, &s.nodes[i]), append(addresses, s.nodes[i].Address)
 		s.layout.Nodes[i].Member = true
 	}
 	everyone := s.reachable()
@@ -171,7 +176,7 @@ func (a *applying) dismiss(ctx context.Context, s *situation, node status.Node) 
 		if err := a.canSpare(ctx, shard, member, member == &shard.Master); err != nil {
 			return err
 		}
-		defer s.pretendGone(true, node.ID)
+		defer s.pretendGone(node.ID)
 		return a.forget(ctx, s.cluster, node.ID, false)
 	}
 	for _, other := range s.Nodes() {

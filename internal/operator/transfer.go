@@ -19,7 +19,7 @@ func (o *Operator) quiet(ctx context.Context, c cluster) (cluster, error) {
 	}
 	for _, move := range c.Moves {
 		if move.Kind == status.KeyByKey {
-			return c, fmt.Errorf("slot %s is being moved key by key: let that end, or run redis-cli --cluster fix %s", spell(move.Slots), c.seed)
+			return c, fmt.Errorf("slot %s is being moved key by key: let that end, or run valkey-cli --cluster fix %s", spell(move.Slots), c.seed)
 		}
 	}
 	o.say("wait for the open move of slots %s to end", spell(c.Moves[0].Slots))

@@ -69,6 +69,22 @@ func TestAnyStateReachesTheShape(t *testing.T) {
 		t.Fatalf("a cluster in shape was changed: %s", said)
 	}
 
+	// A dry run plans as a real one does, here with two shards to drain and a master to replace.
+	seed, _ := c.MustShard(t, "b")
+	fewer := shape{1, 2, nil}
+	for id, e := range seed.MustView(t) {
+		if e.Master != "" {
+			fewer.nodes = append(fewer.nodes, nodes[slices.IndexFunc(nodes, func(n *rig.Node) bool { return n.ID == id })])
+		}
+	}
+	var said string
+	rig.Check(t, run(proc.Operator(t, fewer.args("--dry-run")...), &said))
+	for _, n := range nodes {
+		if strings.Contains(said, "Would forget "+n.Addr()) == slices.Contains(fewer.nodes, n) {
+			t.Fatalf("of %s, a dry run says:\n%s", n, said)
+		}
+	}
+
 	// Each shard lies in one zone.
 	view, zones := nodes[0].MustView(t), map[string]string{}
 	for _, n := range nodes {

@@ -22,6 +22,8 @@ type Layout struct {
 	// Slots counts those of each shard, and Unowned the rest.
 	Slots   []int
 	Unowned int
+	// MinReplicas is how many a master needs to take writes.
+	MinReplicas int
 }
 
 // Action is what a step does.
@@ -60,8 +62,6 @@ func (l Layout) Reshape(shards int) []Step {
 	if outside := r.matching(func(n Node) bool { return !n.Member }); len(outside) > 0 {
 		r.steps = append(r.steps, Step{Action: Join, Nodes: outside})
 	}
-	// They would go along with their master.
-	r.remove(func(n Node) bool { return !n.Master && r.Slots[n.Shard] == 0 })
 	// A new shard has its replicas before its slots. Otherwise those that serve keep theirs meanwhile.
 	grows := slices.ContainsFunc(r.leaders, func(leader int) bool { return r.Slots[r.Nodes[leader].Shard] == 0 || !r.Nodes[leader].Master })
 	r.regroup(grows)
@@ -187,12 +187,14 @@ func (r *reshaping) group(kept []int, shards int) {
 		}
 	}
 	p.improve(r.groups)
-	for _, group := range r.groups {
-		for _, node := range group[1:] {
-			delete(p.pinned, node)
+	if r.size-1 > r.MinReplicas { // A shard that swaps a replica is one short meanwhile.
+		for _, group := range r.groups {
+			for _, node := range group[1:] {
+				delete(p.pinned, node)
+			}
 		}
+		p.improve(r.groups)
 	}
-	p.improve(r.groups)
 
 	for _, group := range r.groups[len(kept):] {
 		slices.SortStableFunc(group, idleFirst)
@@ -206,6 +208,8 @@ func (r *reshaping) group(kept []int, shards int) {
 // regroup moves nodes to their groups: first the idle ones, and with serving also replicas
 // of shards with slots. The largest shard gives first, so that none is short for long.
 func (r *reshaping) regroup(serving bool) {
+	// They would go along with their master.
+	r.remove(func(n Node) bool { return !n.Master && r.Slots[n.Shard] == 0 })
 	for {
 		next, to, most := Nobody, 0, 0
 		for i, group := range r.groups {

@@ -9,8 +9,8 @@ import (
 	"shoal/slots"
 )
 
-// take applies a step as a cluster would, and returns why that would refuse it.
-func (l *Layout) take(step Step) error {
+// take applies a step as a cluster would, and returns why that would refuse it, or why it is unsafe.
+func (l *Layout) take(step Step, size int) error {
 	n := &l.Nodes[step.Node]
 	alone := func(n *Node) { n.Shard, n.Master, l.Slots = len(l.Slots), true, append(l.Slots, 0) }
 	switch step.Action {
@@ -21,6 +21,9 @@ func (l *Layout) take(step Step) error {
 	case Follow, Remove:
 		if !n.Member || n.Master && (l.Slots[n.Shard] > 0 || len(l.members(n.Shard)) > 1) {
 			return fmt.Errorf("%+v is outside, or has slots or replicas", *n)
+		}
+		if !n.Wanted && l.Slots[n.Shard] > 0 && len(l.wantedIn(n.Shard)) < size {
+			return fmt.Errorf("%+v goes before its place is taken", *n)
 		}
 		if n.Shard, n.Master = l.Nodes[step.Peer].Shard, false; step.Action == Remove {
 			n.Member = false
@@ -74,14 +77,14 @@ func TestAnyLayoutReachesTheShapeHoweverOftenItIsInterrupted(t *testing.T) {
 			if len(steps) == 0 {
 				break
 			}
-			if run > 20*len(l.Nodes) || seed%2 == 0 && run > 1 {
+			if run > 20*len(l.Nodes) || seed%2 == 0 && run > 0 {
 				t.Fatalf("seed %d: run %d still has %v", seed, run, steps)
 			}
 			if seed%2 == 1 {
 				steps = steps[:min(len(steps), 1+random.IntN(3))]
 			}
 			for _, step := range steps {
-				if err := l.take(step); err != nil {
+				if err := l.take(step, size); err != nil {
 					t.Fatalf("seed %d, %+v: %v", seed, step, err)
 				}
 			}
@@ -110,11 +113,14 @@ func pairs(shards int, zones ...string) Layout {
 func TestStepsAreFew(t *testing.T) {
 	replaced := pairs(2, "a", "b", "b", "a", "b")
 	replaced.Nodes[1].Wanted, replaced.Nodes[1].Up = false, false
+	strict := pairs(2, "a", "a", "b", "b")
+	strict.MinReplicas = 1
 	for name, c := range map[string]struct {
 		got, want []Step
 	}{
 		"in shape":   {pairs(2, "a", "b", "b", "a").Reshape(2), nil},
 		"two zones":  {pairs(2, "a", "a", "b", "b").Reshape(2), []Step{{Action: Follow, Node: 3}, {Action: Follow, Node: 1, Peer: 2}}},
+		"no spare":   {strict.Reshape(2), nil},
 		"growth":     {pairs(1, "a", "b", "a", "b").Reshape(2), []Step{{Nodes: []int{2, 3}}, {Action: Follow, Node: 2, Peer: 3}, {Action: Spread, Nodes: []int{0, 3}}}},
 		"a new node": {replaced.Reshape(2), []Step{{Nodes: []int{4}}, {Action: Follow, Node: 4}, {Action: Remove, Node: 1}}},
 		"a repair":   {replaced.Repair(2), []Step{{Nodes: []int{4}}, {Action: Follow, Node: 4}}},
