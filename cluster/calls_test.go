@@ -14,6 +14,7 @@ func TestFormat1CallsAreSpelledAsInTheSample(t *testing.T) {
 	ensure.NoError(t, err)
 	got := fmt.Sprintf("call %s %#q %#q\n", slotService, spelled(t, slotRequest{7, "a"}), spelled(t, slotReply{"no"})) +
 		fmt.Sprintf("call %s %#q %#q\n", promotionService, spelled(t, promotionRequest{3}), spelled(t, promotionReply{"no"})) +
+		fmt.Sprintf("call %s %#q\n", releaseService, encode(release{"a", "b", oneSlot(7), 9, true})[1:]) +
 		fmt.Sprintln("channels", topologyService, shardChannel, pubSubChannel) +
 		fmt.Sprintln("pipes", replicationPipe, migrationPipe, catalogPipe)
 	if got != string(want) {

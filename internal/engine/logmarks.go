@@ -60,12 +60,15 @@ func (e *Engine) asMoving(record []byte) []byte {
 	return marked
 }
 
-// markScope comes before a write to all that this node has of some slots.
+// markScope comes before a write to all that this node has of some slots. That gets a
+// time of its own, so that there is a moment just before it to go back to.
 func (c *Call) markScope(set topology.SlotSet) {
 	w := c.worker
-	if !w.effects.wanted || !w.engine.Keyspace.Clock.Running() {
+	clock := &w.engine.Keyspace.Clock
+	if !w.effects.wanted || !clock.Running() {
 		return
 	}
+	clock.Observe(clock.Now())
 	m := logmark.Mark{Kind: logmark.Scope, Slots: set}
 	// Thousands of slots may be flushed one by one, so one that is served takes no pass over the routes.
 	if routes := w.state.Routes; routes != nil && (set.Len() > 1 || !routes.IsServed(set[0].First)) {

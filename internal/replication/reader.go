@@ -20,6 +20,9 @@ import (
 // maxReaders bounds a node's links to readers of the change feed, with those of their copies.
 const maxReaders = 64
 
+// drainPatience is how long a node that is stopping waits for its readers.
+const drainPatience = 2 * time.Second
+
 // FeedServer is a master's side of the change feed. Its links get only what has passed the
 // gate, and end with the node's term. They are no replicas: nothing counts or waits for them.
 type FeedServer struct {
@@ -45,6 +48,28 @@ func (repl *Replicator) readerStatus() (all []ReaderStatus) {
 		}
 	}
 	return all
+}
+
+// drainReaders stops the writes for good and lets the readers have the rest of the log, since
+// a restart keeps no backlog.
+func (repl *Replicator) drainReaders() {
+	lagging := func() (some, behind bool) {
+		repl.mu.Lock()
+		defer repl.mu.Unlock()
+		all := repl.readerStatus()
+		return len(all) > 0, slices.ContainsFunc(all, func(r ReaderStatus) bool { return r.Behind > 0 })
+	}
+	if some, _ := lagging(); !some {
+		return
+	}
+	repl.Admission.PauseWrites()
+	repl.Data.Barrier()
+	repl.Log.Flush()
+	for deadline := time.Now().Add(min(drainPatience, repl.settings().ShutdownTimeout)); time.Now().Before(deadline); time.Sleep(gatherFor) {
+		if _, behind := lagging(); !behind {
+			return
+		}
+	}
 }
 
 // Leads returns the shard that the node serves as master, as the feed names it, or "".

@@ -100,8 +100,9 @@ func (repl *Replicator) awaitReplicas(ctx context.Context, done func([]*replica)
 }
 
 // Drain stops a standalone master's writes for good, and gives its replicas up
-// to shutdown-timeout to get the last of them.
+// to shutdown-timeout to get the last of them. Any master's readers get a moment too.
 func (repl *Replicator) Drain() {
+	defer repl.drainReaders()
 	if repl.shard != nil || !repl.isLeading() {
 		return
 	}

@@ -62,6 +62,7 @@ func TestALevelWaitsForEveryNodeAndThenNeverFalls(t *testing.T) {
 	if _, err := master.Call(useLevel...); err == nil || !strings.Contains(err.Error(), voter.ID) {
 		t.Fatalf("beside %s at %s: %v", last.name, voter.ID, err)
 	}
+	proc.Operate(t, false, voter.ID, "changes", master.Addr())
 	this.install(t, c, voter)
 	awaitLevels(t, master, this.level, 0)
 

@@ -6,13 +6,16 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"os"
 	"slices"
 	"sync"
 	"time"
 
 	"shoal/internal/base/glob"
 	"shoal/internal/operator/feed"
+	"shoal/internal/operator/lag"
 	"shoal/internal/operator/progress"
+	"shoal/internal/operator/replay"
 	"shoal/internal/wire/remote"
 )
 
@@ -36,6 +39,7 @@ type Printer struct {
 type run struct {
 	Printer
 	reader  *feed.Reader
+	lag     *lag.Reporter
 	out     *output
 	copying sync.WaitGroup
 	// reached is the time of the last Progress, and printed when a cursor last was.
@@ -49,6 +53,9 @@ func (p Printer) Run(ctx context.Context, address string) error {
 		return err
 	}
 	r := &run{Printer: p, reader: reader, out: newOutput(p.Out)}
+	host, _ := os.Hostname() // It is only shown.
+	r.lag = lag.Start(ctx, p.Dialer, address, lag.Changes, fmt.Sprintf("%s:%d", host, os.Getpid()), reader.Nodes()...)
+	defer r.lag.Leave()
 	for err == nil && ctx.Err() == nil {
 		err = r.step(ctx)
 	}
@@ -86,7 +93,9 @@ func (r *run) step(ctx context.Context) error {
 		if r.reached = e.Time; first || time.Since(r.printed) >= progressPeriod {
 			r.out.write(r.withCursor(line{Type: "progress", Time: e.Time}))
 		}
-		err = r.out.flush() // also if events never let up
+		if err = r.out.flush(); e.Whole { // also if events never let up
+			r.lag.Reached(e.Time)
+		}
 	}
 	return err
 }
@@ -96,12 +105,15 @@ func (r *run) withCursor(l line) line {
 	return l
 }
 
-func (r *run) matches(key []byte) bool { return r.Match == "" || glob.Match(r.Match, key) }
+// matches leaves out the keys in which an import or a standby keeps its place.
+func (r *run) matches(key []byte) bool {
+	return (r.Match == "" || glob.Match(r.Match, key)) && !replay.IsOwn(string(key))
+}
 
 func (r *run) printChange(change *feed.Change) {
 	var lines []line
 	for _, c := range change.Commands {
-		if r.Match == "" || len(c.Slots) > 0 || slices.ContainsFunc(c.Keys, r.matches) {
+		if r.Match == "" && c.Kind == feed.OnCatalog || len(c.Slots) > 0 || slices.ContainsFunc(c.Keys, r.matches) {
 			lines = append(lines, line{
 				Type: "change", Time: change.Time, DB: &c.DB, Keys: wordsOf(c.Keys), Command: wordsOf(c.Args),
 				Slots: pairs(c.Slots), More: true, Partial: change.Partial,

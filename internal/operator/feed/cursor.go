@@ -21,7 +21,7 @@ const cursorPrefix = "1."
 // Cursor is a place between two events. A Reader that is opened there, by any node,
 // goes on with no gap and no repeat. The zero Cursor is the start, before any copy.
 //
-// Its text has only letters, digits and "-_.", and takes about 40 bytes for each shard.
+// Its text has only letters, digits and "-_.", and takes about 50 bytes for each shard.
 type Cursor struct {
 	cluster string
 	coverage

@@ -117,7 +117,7 @@ func explain(address string, err error) error {
 	case code == "NOPERM":
 		return fmt.Errorf("%w: the user needs +feed on %s (%w)", ErrRefused, address, err)
 	case slices.Contains([]string{"NOAUTH", "WRONGPASS"}, code):
-		return fmt.Errorf("%w: %s refused the login (%w): check the user and the password", ErrRefused, address, err)
+		return fmt.Errorf("%w: %s refused the login (%w): check --user and SHOALCLI_AUTH", ErrRefused, address, err)
 	case code == feedwire.Unsupported:
 		return fmt.Errorf("%w: %s", ErrRefused, rest)
 	case code == "TRYAGAIN":
