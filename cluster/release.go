@@ -141,7 +141,7 @@ func (c *Cluster) keepMarks(ctx context.Context) {
 		if v.Topology.Level >= topology.LevelFeed {
 			c.failover.Replication.StartMarks()
 			if before != nil && before.ID == own.ID && before.Epoch == own.Epoch && own.Master == v.Self {
-				c.logUnreleased(ctx, own, own.Slots.Minus(before.Slots))
+				c.logUnreleased(ctx, v.Topology, own, own.Slots.Minus(before.Slots))
 			}
 		}
 		before = own
@@ -151,10 +151,16 @@ func (c *Cluster) keepMarks(ctx context.Context) {
 	}
 }
 
-func (c *Cluster) logUnreleased(ctx context.Context, own *topology.Shard, gained topology.SlotSet) {
+func (c *Cluster) logUnreleased(ctx context.Context, t *topology.Topology, own *topology.Shard, gained topology.SlotSet) {
 	c.promised.mu.Lock()
-	unreleased := gained.Minus(c.promised.set)
-	c.promised.set = c.promised.set.Minus(gained)
+	unreleased, promised := gained.Minus(c.promised.set), c.promised.set
+	c.promised.set = nil
+	// A move that failed after its release leaves that. It must go before the slots can be taken by force.
+	for i := range t.Shards {
+		if owner := &t.Shards[i]; len(promised) > 0 && owner != own && !abandoned(t, owner) {
+			c.promised.set = c.promised.set.Union(promised.Intersect(owner.Slots))
+		}
+	}
 	c.promised.mu.Unlock()
 	// It may be about to lead.
 	for len(unreleased) > 0 && c.Topology().IsMaster(own.Master) && c.logReceived(ctx, release{To: own.ID, Slots: unreleased}) != nil {

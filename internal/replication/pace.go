@@ -102,7 +102,7 @@ func (p *pacer) protects() bool {
 	if r.reads.ID != "" {
 		return since(&r.copiedAt) < stalledAfter
 	}
-	syncing := !r.resumed && !r.feed.caughtUp.Load() || uptime() < p.until.Load()
+	syncing := !r.resumed && !r.sender.caughtUp.Load() || uptime() < p.until.Load()
 	// One that is loading its snapshot takes no bytes, but says when it has got on.
 	loading := r.online() && r.acked.Load() < 0 && since(&r.heard) < stalledAfter
 	return (syncing || r.Token != "") && (since(&p.progressAt) < stalledAfter || loading) && !r.replicator.Admission.State().Replica
@@ -122,7 +122,7 @@ func (p *pacer) flushed(wasBehind, behind bool) {
 		p.progressed()
 	}
 	p.burst = max(p.burst, grown)
-	lag := r.feed.reader.Lag()
+	lag := r.sender.reader.Lag()
 	switch hard, soft := r.replicator.bufferLimits(); {
 	case lag <= min(hard/2, soft):
 	case p.protects():
@@ -141,7 +141,7 @@ func (p *pacer) stopIfFull() bool {
 	hard, _ := r.replicator.bufferLimits()
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	full := float64(r.feed.reader.Lag()) >= stopAt*float64(hard) && p.protects() && r.ctx.Err() == nil
+	full := float64(r.sender.reader.Lag()) >= stopAt*float64(hard) && p.protects() && r.ctx.Err() == nil
 	if full && p.resume == nil {
 		p.resume = r.replicator.Admission.PauseWrites()
 	} else if !full && p.resume != nil {
@@ -162,8 +162,8 @@ func (p *pacer) run() {
 			continue
 		}
 		hard, _ := r.replicator.bufferLimits()
-		catchingUp := !r.resumed && !r.feed.caughtUp.Load()
-		share := throttle.next(r.feed.reader.Lag(), hard, catchingUp && r.online() && r.acked.Load() >= 0)
+		catchingUp := !r.resumed && !r.sender.caughtUp.Load()
+		share := throttle.next(r.sender.reader.Lag(), hard, catchingUp && r.online() && r.acked.Load() >= 0)
 		pause := time.Duration(share * float64(pacePeriod))
 		if pause > 0 && p.protects() {
 			resume := r.replicator.Admission.PauseWrites()

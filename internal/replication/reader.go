@@ -44,7 +44,7 @@ type ReaderStatus struct {
 func (repl *Replicator) readerStatus() (all []ReaderStatus) {
 	for _, r := range repl.readers {
 		if r.online() {
-			all = append(all, ReaderStatus{r.reads.Name, r.IP, r.feed.reader.Lag()})
+			all = append(all, ReaderStatus{r.reads.Name, r.IP, r.sender.reader.Lag()})
 		}
 	}
 	return all
@@ -102,7 +102,7 @@ func (s *FeedServer) serve(conn net.Conn, reader feedwire.Reader, work func(*rep
 	if remote := conn.RemoteAddr(); remote != nil {
 		r.IP, _, _ = net.SplitHostPort(remote.String())
 	}
-	r.feed, r.pacer = newFeed(r, nil), newPacer(r, repl.Log.End())
+	r.sender, r.pacer = newSender(r, nil), newPacer(r, repl.Log.End())
 	r.copiedAt.Store(-int64(stalledAfter))
 	r.ctx, r.drop = context.WithCancelCause(repl.ctx)
 	era := s.Gate.Era()
@@ -116,7 +116,7 @@ func (s *FeedServer) serve(conn net.Conn, reader feedwire.Reader, work func(*rep
 	stopClosing := context.AfterFunc(r.ctx, func() { _ = conn.Close() })
 	err := work(r, era)
 	if stopClosing() && err != nil && r.phase.Load() == int32(awaitingSnapshot) {
-		_, _ = fmt.Fprintf(r.feed, "-TRYAGAIN %v\r\n", err) // The link ends either way.
+		_, _ = fmt.Fprintf(r.sender, "-TRYAGAIN %v\r\n", err) // The link ends either way.
 	} else if err != nil {
 		r.drop(err)
 		repl.Logger.Info("lost a reader of the change feed", "name", reader.Name, "ip", r.IP, "reason", context.Cause(r.ctx))
@@ -175,7 +175,7 @@ func (s *FeedServer) passGate(r *replica, era replog.Era) error {
 func answer[T feedwire.Start | feedwire.Cut](r *replica, reply T) error {
 	text, err := json.Marshal(reply)
 	if err == nil {
-		_, err = fmt.Fprintf(r.feed, "+%s\r\n", text)
+		_, err = fmt.Fprintf(r.sender, "+%s\r\n", text)
 	}
 	return err
 }

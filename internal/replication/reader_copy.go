@@ -115,5 +115,5 @@ func (w copyWriter) Write(p []byte) (int, error) {
 		}
 	}
 	repl.mu.Unlock()
-	return w.feed.Write(p)
+	return w.sender.Write(p)
 }

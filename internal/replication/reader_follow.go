@@ -35,7 +35,7 @@ func (s *FeedServer) Follow(conn net.Conn, request feedwire.Follow, hadLoss bool
 			return err
 		}
 		start.Log, start.Offset = feedwire.ShortLog(s.Replicator.Log.History().Current.ID), reader.Mark().Offset
-		r.feed.reader = reader
+		r.sender.reader = reader
 		r.phase.Store(int32(online))
 		defer r.phase.Store(int32(sendingSnapshot)) // before the reader is closed
 		if err := answer(r, start); err != nil {
@@ -47,30 +47,33 @@ func (s *FeedServer) Follow(conn net.Conn, request feedwire.Follow, hadLoss bool
 
 // position opens the log where the request asks if it can, and otherwise at the present.
 func (s *FeedServer) position(ctx context.Context, request feedwire.Follow, hadLoss bool) (*replog.Reader, feedwire.Start, error) {
-	log := s.Replicator.Log
-	history, first := log.History(), s.Replicator.Clock.First()
-	isNew := request.Log == "" && request.NewAfter != 0
-	hasBegun := feedwire.Short(first.Shard) == request.Shard && first.Time > request.NewAfter
-	from, forgotten := int64(-1), false
-	if isNew && hasBegun {
-		from = history.Current.Offset - int64(history.End-first.At)
-	} else if request.Log != "" {
+	log, forgotten := s.Replicator.Log, false
+	if request.Log != "" {
 		lineage := log.Lineage()
 		i := slices.IndexFunc(lineage, func(m replog.Mark) bool { return feedwire.ShortLog(m.ID) == request.Log })
 		// In a cluster, an id is also forgotten by being old, and a loss is on record.
-		forgotten = request.Offset > lineage[max(i, 0)].Offset || i < 0 && (hadLoss || s.Replicator.shard == nil)
-		if i >= 0 && !forgotten {
-			from = request.Offset - request.Rewind
+		if forgotten = request.Offset > lineage[max(i, 0)].Offset || i < 0 && (hadLoss || s.Replicator.shard == nil); i >= 0 && !forgotten {
+			if reader, ok := log.Resume(lineage[0].ID, request.Offset-request.Rewind); ok {
+				return reader, feedwire.Start{}, nil
+			}
 		}
 	}
-	if reader, ok := log.Resume(history.Current.ID, from); ok {
-		return reader, feedwire.Start{}, nil
-	}
 	reader, start, err := s.present(ctx)
-	if start.Forgotten = forgotten; isNew && len(start.Slots) == 0 && s.Replicator.Clock.First() == first && !hasBegun {
-		start.Time = 0 // It has yet to get its first key.
+	if start.Forgotten = forgotten; err != nil || request.Log != "" || request.NewAfter == 0 {
+		return reader, start, err
 	}
-	return reader, start, err
+	// The shard is new. A mark comes before its first key or slot, so that is looked for last.
+	empty := s.Keys.Visible().Keys == 0 && len(s.slotsThatAre(admission.Served, admission.Migrating)) == 0
+	if first := s.Replicator.Clock.First(); feedwire.Short(first.Shard) == request.Shard && first.Time > request.NewAfter {
+		history := log.History()
+		if earlier, ok := log.Resume(history.Current.ID, history.Current.Offset-int64(history.End-first.At)); ok {
+			reader.Close()
+			return earlier, feedwire.Start{}, nil
+		}
+	} else if empty {
+		start = feedwire.Start{DB: start.DB}
+	}
+	return reader, start, nil
 }
 
 // present opens the log at its end.
@@ -103,7 +106,7 @@ func (s *FeedServer) stream(r *replica, era replog.Era) error {
 	defer pacing.Wait()
 	defer every(pulse.Period, s.tick)()
 	_ = r.conn.SetWriteDeadline(time.Time{}) // A reader may take nothing for as long as a copy lasts.
-	for reader := r.feed.reader; r.ctx.Err() == nil; {
+	for reader := r.sender.reader; r.ctx.Err() == nil; {
 		changed, end := s.Gate.Changed(), repl.Log.End()
 		passed := min(end, s.Gate.Released())
 		switch routes := repl.Admission.State().Routes; {
@@ -131,10 +134,10 @@ func (s *FeedServer) stream(r *replica, era replog.Era) error {
 }
 
 func (r *replica) sendUpTo(end replog.Position) error {
-	for reader := r.feed.reader; reader.Position() < end; {
+	for reader := r.sender.reader; reader.Position() < end; {
 		p := reader.Peek()
 		n, err := r.conn.Write(p[:min(len(p), int(end-reader.Position()))])
-		if r.feed.count(n); err != nil {
+		if r.sender.count(n); err != nil {
 			return err
 		}
 		reader.Advance(n)

@@ -43,7 +43,7 @@ type replica struct {
 	conn       net.Conn
 	ctx        context.Context
 	drop       context.CancelCauseFunc
-	feed       *feed
+	sender     *sender
 	pacer      *pacer
 	// resumed says that it needs no snapshot, and cut that its snapshot has been cut.
 	resumed bool
@@ -152,7 +152,7 @@ func (r *replica) leave() {
 // was sent. The rest waits for this node's own file, as a large record does.
 func (r *replica) excuseIfUnsent() {
 	r.tell(func(member Link) {
-		if reader := r.feed.reader; r.online() && reader.Lag() > 0 && r.logged == reader.Position() {
+		if reader := r.sender.reader; r.online() && reader.Lag() > 0 && r.logged == reader.Position() {
 			member.Arriving()
 		}
 	})
@@ -185,7 +185,7 @@ func (repl *Replicator) attach(r *replica) error {
 		repl.Log.KeepBacklog(true)
 	}
 	r.origin.Store(int64(reader.Position()) - reader.Mark().Offset)
-	r.feed, r.pacer, r.resumed = newFeed(r, reader), newPacer(r, reader.Position()), resumed
+	r.sender, r.pacer, r.resumed = newSender(r, reader), newPacer(r, reader.Position()), resumed
 	repl.replicas = append(repl.replicas, r)
 	repl.hasReplicas.Store(true)
 	repl.workers.Add(1)
@@ -194,7 +194,7 @@ func (repl *Replicator) attach(r *replica) error {
 
 func (repl *Replicator) detach(r *replica) {
 	defer repl.workers.Done()
-	r.feed.reader.Close()
+	r.sender.reader.Close()
 	repl.mu.Lock()
 	repl.replicas = slices.DeleteFunc(repl.replicas, func(other *replica) bool { return other == r })
 	repl.hasReplicas.Store(len(repl.replicas) > 0)
@@ -218,7 +218,7 @@ func (repl *Replicator) dropReplicas(cause error) {
 func (r *replica) run() {
 	repl := r.replicator
 	context.AfterFunc(r.ctx, func() { _ = r.conn.Close() })
-	removeSink := repl.Log.AddSink(r.feed.sink)
+	removeSink := repl.Log.AddSink(r.sender.sink)
 	var helpers sync.WaitGroup
 	helpers.Go(func() { r.drop(r.listen()) })
 	helpers.Go(r.pacer.run)
@@ -230,7 +230,7 @@ func (r *replica) run() {
 	}
 	if err == nil && !r.SnapshotOnly {
 		repl.checkGoodReplicas()
-		err = r.feed.run()
+		err = r.sender.run()
 	}
 	r.drop(err)
 	_ = r.conn.Close()
@@ -252,9 +252,9 @@ func (r *replica) resume() error {
 	if r.Token != "" && r.From.ID != history.Current.ID {
 		line += " " + strconv.FormatInt(history.Previous.Offset, 10)
 	}
-	r.replicator.Logger.Info("a replica resumes", "replica", r.name(), "behind_bytes", r.feed.reader.Lag())
+	r.replicator.Logger.Info("a replica resumes", "replica", r.name(), "behind_bytes", r.sender.reader.Lag())
 	r.phase.Store(int32(online))
-	_, err := r.feed.Write([]byte(line + "\r\n"))
+	_, err := r.sender.Write([]byte(line + "\r\n"))
 	return err
 }
 

@@ -28,7 +28,7 @@ func (r *replica) fullSync() error {
 	if err := send(); err != nil {
 		return err
 	}
-	repl.Logger.Info("sent a snapshot", "replica", r.name(), "bytes", r.feed.sent.Load(), "took", time.Since(started))
+	repl.Logger.Info("sent a snapshot", "replica", r.name(), "bytes", r.sender.sent.Load(), "took", time.Since(started))
 	r.heard.Store(uptime())
 	r.phase.Store(int32(online))
 	// Redis looks for the mark only at the end of a read, so nothing may follow
@@ -45,18 +45,18 @@ func (r *replica) fullSync() error {
 
 func (r *replica) keepAlive() (stop func()) {
 	// The link's other reads and writes report a failure.
-	return every(keepAlivePeriod, func() { _, _ = r.feed.Write([]byte("\n")) })
+	return every(keepAlivePeriod, func() { _, _ = r.sender.Write([]byte("\n")) })
 }
 
 func (r *replica) announceCut(cut replog.Position) error {
-	r.feed.reader.SkipTo(cut)
+	r.sender.reader.SkipTo(cut)
 	r.cut.Store(true)
 	if r.Legacy {
 		return nil
 	}
 	// The id may have changed within the queue. The present one covers the cut too.
 	id := r.replicator.Log.History().Current.ID
-	_, err := fmt.Fprintf(r.feed, "+FULLRESYNC %s %d\r\n", id, r.feed.reader.Mark().Offset)
+	_, err := fmt.Fprintf(r.sender, "+FULLRESYNC %s %d\r\n", id, r.sender.reader.Mark().Offset)
 	return err
 }
 
@@ -65,14 +65,14 @@ func (r *replica) sendWithMark() error {
 	stop := r.keepAlive()
 	defer stop()
 	mark := replog.NewID()
-	relay := newRelay(r.feed, r.replicator.newSpool)
+	relay := newRelay(r.sender, r.replicator.newSpool)
 	err := r.replicator.Data.Dump(r.ctx, relay, r.Greeting, func(cut replog.Position) error {
 		stop()
 		if err := r.announceCut(cut); err != nil {
 			return err
 		}
 		r.phase.Store(int32(sendingSnapshot))
-		_, err := fmt.Fprintf(r.feed, "$EOF:%s\r\n", mark)
+		_, err := fmt.Fprintf(r.sender, "$EOF:%s\r\n", mark)
 		return err
 	})
 	if err != nil {
@@ -81,7 +81,7 @@ func (r *replica) sendWithMark() error {
 	if err := cmp.Or(err, relay.Close()); err != nil {
 		return err
 	}
-	_, err = io.WriteString(r.feed, mark)
+	_, err = io.WriteString(r.sender, mark)
 	return err
 }
 
@@ -103,10 +103,10 @@ func (r *replica) sendWithLength() error {
 	}
 	stop()
 	r.phase.Store(int32(sendingSnapshot))
-	if _, err := fmt.Fprintf(r.feed, "$%d\r\n", size); err != nil {
+	if _, err := fmt.Fprintf(r.sender, "$%d\r\n", size); err != nil {
 		return err
 	}
-	_, err = io.Copy(r.feed, file)
+	_, err = io.Copy(r.sender, file)
 	return err
 }
 

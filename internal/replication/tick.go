@@ -39,7 +39,7 @@ func (repl *Replicator) dropLaggards() {
 			r.drop(errors.New("it was silent for repl-timeout"))
 		}
 		switch {
-		case !r.feed.caughtUp.Load() || r.feed.reader.Lag() <= soft || r.pacer.protects():
+		case !r.sender.caughtUp.Load() || r.sender.reader.Lag() <= soft || r.pacer.protects():
 			r.overSoftLimit = time.Time{}
 		case r.overSoftLimit.IsZero():
 			r.overSoftLimit = time.Now()

@@ -3,6 +3,7 @@ package changes
 import (
 	"context"
 	"errors"
+	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
@@ -120,6 +121,10 @@ func TestAClockThatIsAheadBreaksNoOrder(t *testing.T) {
 	moveSlot(t, "a", a, ahead)
 	ahead.Must(t, "APPEND", "{a}k", "1")
 	ahead.Must(t, "APPEND", "{a}stays", "1")
+	// No transaction has told the others of its time, and a new reader must get whole all the same.
+	fresh := startMirror(t, b.Addr())
+	fresh.catchUp(t)
+	fresh.stop()
 	c.MustSettle(t)
 
 	// Only a client tells the next shard that the key has gone, and the reader sees both logs at once.
@@ -202,4 +207,21 @@ func TestOnlyWhatIsMissingIsCopiedAgain(t *testing.T) {
 		c.MustSettle(t)
 	}, "a")
 	m.matches(t, proxies[0])
+
+	// Nobody knows what slots held that a shard has just taken.
+	m.stop()
+	m.gaps = nil
+	m.resume()
+	slot := strconv.Itoa(rig.Slot("b"))
+	b.Must(t, "SET", "{b}left", "behind")
+	a.Must(t, "CLUSTER", "DELSLOTS", slot)
+	a.Must(t, "CLUSTER", "ADDSLOTS", slot)
+	proc.Eventually(t, "the key is gone from the feed", func() error {
+		m.mu.Lock()
+		defer m.mu.Unlock()
+		if _, has := m.data["{b}left"]; has || !m.progress.Whole || len(m.gaps) != 1 || !m.gaps[0].Forgotten {
+			return fmt.Errorf("after the gaps %v", m.reasons())
+		}
+		return nil
+	})
 }

@@ -191,7 +191,7 @@ func (m *mirror) takeChange(e *feed.Change) error {
 	if !e.Time.After(m.progress.Time) {
 		return fmt.Errorf("a change of %v came after progress to %v", e.Time, m.progress.Time)
 	}
-	if e.Partial && m.progress.Whole {
+	if e.Partial && m.progress.Whole && e.Commands[0].Kind != feed.FlushAll { // That may meet a slot that is half moved.
 		return fmt.Errorf("a transaction came in parts: %q", e.Commands[0].Args)
 	}
 	for _, c := range e.Commands {

@@ -9,16 +9,21 @@ import (
 	"net"
 	"slices"
 	"strconv"
+	"time"
 
 	"shoal/cluster"
 	"shoal/internal/engine"
 	"shoal/internal/engine/clients"
 	"shoal/internal/replication"
+	"shoal/internal/replication/logmark"
 	"shoal/internal/topology"
 	"shoal/internal/wire/feedwire"
 	"shoal/internal/wire/resp"
 	"shoal/slots"
 )
+
+// maxAhead keeps a mistaken number from putting the log's time ahead for good.
+const maxAhead = 10 * 365 * 24 * time.Hour
 
 type family struct {
 	server *replication.FeedServer
@@ -33,7 +38,7 @@ func Commands(server *replication.FeedServer, member *cluster.Cluster) []*engine
 	return []*engine.Spec{{
 		Name: "FEED", Arity: -2, Group: engine.Server, Summary: "Serves the tools that read the change feed.", Difference: "Only Shoal has it.",
 		Subcommands: []*engine.Spec{
-			{Name: "STATE", Arity: 3, Flags: admin | engine.Loading | engine.Stale | engine.AllowBusy, Run: f.state, Summary: "Returns the log's time, and the shards if they have changed."},
+			{Name: "STATE", Arity: 4, Flags: admin | engine.Loading | engine.Stale | engine.AllowBusy, Run: f.state, Summary: "Takes the other shards' time, and returns the log's, with the shards if they have changed."},
 			{Name: "FOLLOW", Arity: 3, Flags: admin, Run: f.follow, Summary: "Turns the connection into a stream of the writes that are safe."},
 			{Name: "COPY", Arity: 3, Flags: admin, Run: f.copy, Summary: "Turns the connection into a snapshot of some slots."},
 		},
@@ -44,6 +49,14 @@ func (f family) state(c *engine.Call) error {
 	known, err := c.Int(2)
 	if err != nil {
 		return err
+	}
+	// Shards that have nothing to do with each other learn of a clock that is ahead only so.
+	latest, err := c.Int(3)
+	if err != nil || latest < 0 || latest > time.Now().Add(maxAhead).UnixMicro() {
+		return engine.Error("ERR The time must be in Unix microseconds, and at most 10 years ahead")
+	}
+	if clock := &f.server.Keys.Clock; clock.Running() && logmark.Time(latest) > clock.Now() {
+		clock.Observe(logmark.Time(latest))
 	}
 	state := feedwire.State{Cluster: feedwire.Lone, Leads: f.server.Leads(), Time: f.server.Keys.Clock.Now()}
 	if f.cluster == nil {

@@ -77,8 +77,8 @@ type Gap struct {
 	Slots topology.SlotSet
 	// Reason is a sentence for the operator.
 	Reason string
-	// Forgotten means that the shard knows nothing of the log that was being read. It may
-	// have restarted without its data, and then the Copy lacks keys too.
+	// Forgotten means that the cluster itself may have lost keys, which the Copy then lacks
+	// too: the shard does not know the log that was being read, or took the slots without them.
 	Forgotten bool
 }
 

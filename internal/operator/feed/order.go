@@ -77,6 +77,9 @@ func (r *Reader) takeMark(s *stream, m *logmark.Mark) bool {
 	if id := feedwire.Short(m.Shard); isID(id) {
 		other = r.stream(id)
 	}
+	if m.Kind == logmark.Released && other != nil {
+		r.revive(other)
+	}
 	if m.Kind != logmark.Received {
 		return true
 	}
@@ -85,7 +88,7 @@ func (r *Reader) takeMark(s *stream, m *logmark.Mark) bool {
 	}
 	switch {
 	case other == nil:
-		r.lose(m.Slots, s.time, Gap{Reason: fmt.Sprintf("shard %s took slots without their owner's consent", s.shard)})
+		r.lose(m.Slots, s.time, Gap{Reason: fmt.Sprintf("shard %s took slots without their owner's consent", s.shard), Forgotten: true})
 	case m.After <= other.start || m.After > other.time:
 		r.lose(m.Slots, s.time, Gap{Reason: fmt.Sprintf("slots left shard %s in a part of its log that could not be read", other.shard)})
 	}
@@ -175,10 +178,11 @@ func (r *Reader) yield(s *stream, e effects, partial bool) {
 		r.unsettle(s.time)
 	}
 	commands, covered := r.uncovered(e.all(), s.time)
+	splits := e.rare != nil && len(e.rare.split) > 0
 	if len(commands) > 0 {
-		r.ready = append(r.ready, &Change{Time: s.time.Wall(), Shard: s.shard, Commands: commands, Partial: partial || covered})
+		r.ready = append(r.ready, &Change{Time: s.time.Wall(), Shard: s.shard, Commands: commands, Partial: partial || covered || splits})
 	}
-	if e.rare != nil && len(e.rare.split) > 0 {
+	if splits {
 		r.lose(e.rare.split, s.time, Gap{Reason: fmt.Sprintf("shard %s was flushed or swapped while a slot moved key by key", s.shard)})
 	}
 }

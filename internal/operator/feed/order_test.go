@@ -221,7 +221,7 @@ var stories = map[string]story{
 	},
 	"a flush of a slot that is half moved is a gap": {
 		logs: map[string][][]byte{a: {multi(mark(logmark.Mark{Kind: logmark.Scope, Slots: only("z"), Split: only("k")}), commands("FLUSHDB"))}},
-		want: [][]string{{fmt.Sprintf("1 FLUSHDB%d;", slotOf("z")), gapOfK}},
+		want: [][]string{{fmt.Sprintf("1 FLUSHDB%d; partial", slotOf("z")), gapOfK}},
 	},
 }
 

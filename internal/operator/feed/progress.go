@@ -10,8 +10,9 @@ import (
 	"shoal/slots"
 )
 
-// progressStep is the least time between two Progress events, on the cluster's clock.
-const progressStep = logmark.Time(50 * time.Millisecond / time.Microsecond)
+// progressStep is the least time between two Progress events. It may pass in the logs, which a
+// reader that catches up takes fast, or on the wall, since logs that are ahead of it nearly stand still.
+const progressStep = 50 * time.Millisecond
 
 // coveredAt returns the slots whose changes at a time are in a copy, made or yet to be made.
 func (c *coverage) coveredAt(t logmark.Time) topology.SlotSet {
@@ -77,11 +78,14 @@ func (r *Reader) safeTime() logmark.Time {
 // report yields a Progress if there is enough of it.
 func (r *Reader) report() bool {
 	safe := r.safeTime()
-	becomesWhole := !r.whole && safe > r.reported && r.isWholeAt(safe)
-	if safe < r.reported+progressStep && !becomesWhole {
+	if safe <= r.reported {
 		return false
 	}
-	if r.reported = safe; becomesWhole {
+	becomesWhole := !r.whole && r.isWholeAt(safe)
+	if !becomesWhole && safe.Wall().Sub(r.reported.Wall()) < progressStep && time.Since(r.reportedAt) < progressStep {
+		return false
+	}
+	if r.reported, r.reportedAt = safe, time.Now(); becomesWhole {
 		r.whole, r.cuts = true, nil
 	}
 	p := &Progress{Time: safe.Wall(), Whole: r.whole}

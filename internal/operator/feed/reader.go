@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"slices"
 	"sync"
+	"time"
 
 	"shoal/internal/base/broadcast"
 	"shoal/internal/config"
@@ -75,8 +76,10 @@ type Reader struct {
 	running sync.WaitGroup
 
 	coverage
-	reported logmark.Time
-	streams  []*stream
+	// reported is the time of the last Progress, and reportedAt when that was.
+	reported   logmark.Time
+	reportedAt time.Time
+	streams    []*stream
 	// turn is the index of the stream that is being read.
 	turn int
 	// ready has events that the cursor has passed already.
@@ -212,8 +215,11 @@ func (r *Reader) takeSurvey() bool {
 	}
 	r.survey = s
 	for _, shard := range s.shards {
-		if hasKeys(shard) {
-			r.stream(shard.ID)
+		if !hasKeys(shard) {
+			continue
+		}
+		if known := r.stream(shard.ID); known.gone != nil && known.gone.number < s.number {
+			r.revive(known)
 		}
 	}
 	if s.complete && r.settledBy != 0 && s.number >= r.settledBy {

@@ -44,15 +44,30 @@ func (r *Reader) stream(shard string) *stream {
 }
 
 func (r *Reader) follow(p place) *stream {
-	l := &link{
-		source: r.source, shard: p.shard, batches: make(chan []record, queuedBatches),
-		knownBy: r.surveyor.hurry(), newAfter: p.time - 1, read: p.position, given: p.position,
-	}
-	l.read.offset -= p.rewind
-	r.running.Go(func() { l.run(r.ctx) })
-	s := &stream{place: p, batches: l.batches}
+	s := &stream{place: p}
 	r.streams = append(r.streams, s)
+	r.connect(s)
 	return s
+}
+
+// revive follows a shard again that had no keys and had failed, and is now getting some.
+func (r *Reader) revive(s *stream) {
+	if s.gone != nil {
+		if s.gone, s.linked = nil, false; s.rewind > 0 {
+			s.doubts = nil
+		}
+		r.connect(s)
+	}
+}
+
+func (r *Reader) connect(s *stream) {
+	l := &link{
+		source: r.source, shard: s.shard, batches: make(chan []record, queuedBatches),
+		knownBy: r.surveyor.hurry(), newAfter: s.time - 1, read: s.position, given: s.position,
+	}
+	l.read.offset -= s.rewind
+	s.batches = l.batches
+	r.running.Go(func() { l.run(r.ctx) })
 }
 
 // head returns the next record, or nil if none has arrived.

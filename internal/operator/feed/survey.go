@@ -67,7 +67,7 @@ func (v *surveyor) hurry() uint64 {
 // start finds a node that answers, of a given cluster unless that is "".
 func (v *surveyor) start(ctx context.Context, cluster string) (failure error) {
 	for _, address := range v.seeds {
-		state, err := v.ask(ctx, address, 0)
+		state, err := v.ask(ctx, address, new(survey))
 		switch {
 		case err != nil:
 		case cluster != "" && state.Cluster != cluster:
@@ -102,14 +102,14 @@ func (v *surveyor) round(ctx context.Context, last *survey) *survey {
 	for _, shard := range last.shards {
 		masters, others = append(masters, shard.Nodes[0]), append(others, shard.Nodes[1:]...)
 	}
-	states := v.askAll(ctx, masters, last.version)
+	states := v.askAll(ctx, masters, last)
 	for i, shard := range last.shards {
 		next.time = max(next.time, states[i].Time)
 		next.complete = next.complete && (states[i].Leads == shard.ID || !hasKeys(shard))
 	}
 	if !next.complete || !slices.ContainsFunc(states, func(s feedwire.State) bool { return s.Cluster != "" }) {
 		next.complete = false
-		states = append(states, v.askAll(ctx, slices.Concat(others, v.seeds), last.version)...)
+		states = append(states, v.askAll(ctx, slices.Concat(others, v.seeds), last)...)
 	}
 	for _, state := range states {
 		// Outside a cluster there are no versions, and a master knows best.
@@ -125,7 +125,7 @@ func (v *surveyor) round(ctx context.Context, last *survey) *survey {
 }
 
 // askAll gives a zero State for a node that does not answer, or has left the cluster.
-func (v *surveyor) askAll(ctx context.Context, addresses []string, known uint64) []feedwire.State {
+func (v *surveyor) askAll(ctx context.Context, addresses []string, known *survey) []feedwire.State {
 	states := make([]feedwire.State, len(addresses))
 	var asking sync.WaitGroup
 	for i, address := range addresses {
@@ -139,14 +139,14 @@ func (v *surveyor) askAll(ctx context.Context, addresses []string, known uint64)
 	return states
 }
 
-func (v *surveyor) ask(ctx context.Context, address string, known uint64) (state feedwire.State, err error) {
+func (v *surveyor) ask(ctx context.Context, address string, known *survey) (state feedwire.State, err error) {
 	ctx, cancel := context.WithTimeout(ctx, askTimeout)
 	defer cancel()
-	text, err := v.dialer.Client(address).Do(ctx, "FEED", "STATE", known).Text()
+	text, err := v.dialer.Client(address).Do(ctx, "FEED", "STATE", known.version, int64(known.time)).Text()
 	if err != nil {
 		return state, explain(address, err)
 	}
-	sound := json.Unmarshal([]byte(text), &state) == nil && isID(state.Cluster) && (len(state.Shards) > 0 || state.Version > 0 && state.Version <= known)
+	sound := json.Unmarshal([]byte(text), &state) == nil && isID(state.Cluster) && (len(state.Shards) > 0 || state.Version > 0 && state.Version <= known.version)
 	for _, shard := range state.Shards {
 		sound = sound && isID(shard.ID) && len(shard.Nodes) > 0
 		for i, node := range shard.Nodes {
