@@ -141,7 +141,7 @@ func awaitDrift(t *testing.T, seed *rig.Node, want ...string) (drift []status.Ri
 // followAdvice runs the last command that a finding names.
 func followAdvice(t *testing.T, risk status.Risk) {
 	t.Helper()
-	commands := strings.Split(risk.Advice, "`shoal cluster ")
+	commands := strings.Split(risk.Advice, "`shoal cluster --user "+admin.user+" ")
 	line, _, _ := strings.Cut(commands[len(commands)-1], "`")
 	args, err := words.Split(line)
 	rig.Check(t, err)

@@ -58,6 +58,14 @@ func TestAChangeToUsersHoldsOnEveryNode(t *testing.T) {
 		app.fails(t, c.Nodes...)
 		app.password = "two"
 	})
+	step("a node that is silent holds up no change, and adopts it later", func(t *testing.T) {
+		rig.Check(t, replica.Freeze())
+		expect(t, master.Server, "ACL SETUSER app >three", "+OK")
+		login{"app", "three"}.works(t, c.Without(replica)...)
+		rig.Check(t, replica.Thaw())
+		login{"app", "three"}.await(t, replica)
+		c.MustSettle(t)
+	})
 	step("changes on all nodes at once all count", func(t *testing.T) {
 		var changing errgroup.Group
 		for i, n := range c.Nodes {

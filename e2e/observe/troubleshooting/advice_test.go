@@ -220,3 +220,12 @@ func TestAdviceAfterAFailedSaveOrRewrite(t *testing.T) {
 	o.mend("rewrite-failed")
 	o.await("it is healthy", healthy)
 }
+
+func TestAdviceCarriesTheOptionsOfStatus(t *testing.T) {
+	t.Parallel()
+	node := rig.Run(t, rig.Options{Masters: 1, Args: []string{"--appendonly", "no"}}).Nodes[0]
+	send(t, node.Connect(t), "ACL SETUSER ann&co on >secret ~* &* +@all", "ACL SETUSER default off")
+	o := at(t, node.Addr(), "--user", "ann&co")
+	o.env = []string{"REDISCLI_AUTH=secret"}
+	o.mend("no-append-only-file")
+}

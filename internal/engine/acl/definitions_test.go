@@ -39,6 +39,12 @@ func TestMergeTakesOnlyWhatTheFileChanged(t *testing.T) {
 	}
 }
 
+func TestAnInvisibleCharacterIsNamed(t *testing.T) {
+	if _, err := Parse(strings.NewReader("user\u00a0app on"), "users.acl"); err == nil || !strings.Contains(err.Error(), "U+00A0") {
+		t.Errorf("got %v", err)
+	}
+}
+
 func TestDefinitionsMeanTheSameOnAnotherNode(t *testing.T) {
 	from, to := NewUsers(), NewUsers()
 	from.Catalog.Commands = []Command{{Name: "get"}, {Name: "recent"}}

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"slices"
+	"strconv"
 	"strings"
 
 	"golang.org/x/text/encoding/unicode"
@@ -45,13 +46,23 @@ func Parse(file io.Reader, path string) ([]Definition, error) {
 		}
 		origin := fmt.Sprintf("%s:%d", path, number)
 		if !strings.EqualFold(parts[0], "user") || len(parts) < 2 {
-			return nil, fmt.Errorf("%s should start with user keyword followed by the username", origin)
+			return nil, fmt.Errorf("%s should start with user keyword followed by the username%s", origin, invisible(parts[0]))
 		}
 		if definitions = append(definitions, Definition{origin, parts[1:]}); len(definitions) > maxUsers {
 			return nil, fmt.Errorf("%s: %w", origin, errTooManyUsers)
 		}
 	}
 	return definitions, nil
+}
+
+// invisible names the character by which a word that looks right is not, as after pasting from a web page.
+func invisible(word string) string {
+	for _, r := range word {
+		if !strconv.IsPrint(r) {
+			return fmt.Sprintf("; it has the invisible character %U", r)
+		}
+	}
+	return ""
 }
 
 // Write writes an ACL file, unless it is too large to be read back.

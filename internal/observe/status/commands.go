@@ -46,9 +46,32 @@ func (r *Report) addReplicaOf(master *Node) string {
 	return tool("add-node", "NEW", r.Source, "--replica-of", master.Address)
 }
 
-// set writes the commands that give some nodes a setting.
+// set writes the command that gives all nodes a setting or, where no cluster can keep one, those that give it to some.
 func (r *Report) set(nodes []*Node, name, value string) string {
+	if r.Standalone || r.upgrading() {
+		return setEach(nodes, name, value)
+	}
+	return r.setShared(name, value)
+}
+
+func (r *Report) setShared(name, value string) string {
+	return tool("config", "set", r.Source, name, shellWord(value))
+}
+
+func setEach(nodes []*Node, name, value string) string {
 	return each(nodes, sending("CONFIG SET "+name+" "+value)) + ", and put that in the settings"
+}
+
+// AddOptions gives each command in the advice the options by which the nodes are reached.
+func (a *Assessment) AddOptions(options []string) {
+	var text strings.Builder
+	for _, option := range options {
+		text.WriteString(plain(shellWord(option)) + " ")
+	}
+	adding := strings.NewReplacer(toolPrefix, toolPrefix+text.String(), cliPrefix, cliPrefix+text.String())
+	for i := range a.Risks {
+		a.Risks[i].Advice = adding.Replace(a.Risks[i].Advice)
+	}
 }
 
 var bareWord = regexp.MustCompile(`^[\w@%+=:,./-]+$`)

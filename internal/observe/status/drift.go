@@ -52,5 +52,9 @@ func (g *gathering) compare(ctx context.Context, report *Report) {
 	asking.Wait()
 }
 
+func (r *Report) upgrading() bool {
+	return len(r.matching(saying(func(f *Facts) bool { return f.Release == firstRelease }))) > 0
+}
+
 // firstRelease has no PartShared, and would count the request as an error.
 const firstRelease = "0.1.0"

@@ -86,8 +86,8 @@ func outside(all []group, value string) (nodes []*Node) {
 
 func (a *Assessment) checkUsers(nodes []*Node) {
 	settle := func(from *Node) string {
-		advice := "Compare ACL LIST on them. `shoal cluster share-users " + from.Address + "` gives all nodes the users of that one; name another if its are right."
-		if len(a.matching(saying(func(f *Facts) bool { return f.Release == firstRelease }))) > 0 {
+		advice := "Compare ACL LIST on them. " + tool("share-users", from.Address) + " gives all nodes the users of that one; name another if its are right."
+		if a.upgrading() {
 			return "Finish the upgrade first. " + advice
 		}
 		return advice
@@ -130,34 +130,34 @@ func userNames(nodes []*Node, of func(*topology.SharedReport) []string) string {
 
 func (a *Assessment) checkSetting(name string, keptValues map[string]string, nodes []*Node) {
 	kept, isKept := keptValues[name]
-	var comparable []*Node
+	var having []*Node
 	for _, node := range nodes {
 		if cause := node.Shared.Refused[name]; cause != "" {
-			a.add(Warning, settingRefused, []*Node{node}, fmt.Sprintf("%s cannot take the cluster's %s of %s: %s.", node.Address, name, argument(kept), cause),
-				fmt.Sprintf("Remove the cause and restart it, or give all nodes its value with %s.", a.setting(name, node.Shared.InForce[name])))
+			a.add(Warning, settingRefused, []*Node{node}, fmt.Sprintf("%s cannot take the cluster's %s of %s: %s.", node.Address, name, shellWord(kept), cause),
+				fmt.Sprintf("Remove the cause and restart it, or give all nodes its value with %s.", a.setShared(name, node.Shared.InForce[name])))
 		} else if _, has := node.Shared.InForce[name]; has { // A node of another release may lack it.
-			comparable = append(comparable, node)
+			having = append(having, node)
 		}
 	}
-	all := groups(comparable, func(n *Node) string { return n.Shared.InForce[name] })
+	all := groups(having, func(n *Node) string { return n.Shared.InForce[name] })
 	if len(all) == 0 || len(all) == 1 && (!isKept || all[0].value == kept) {
 		return
 	}
 	var shares []string
 	for _, g := range all {
-		shares = append(shares, argument(g.value)+" on "+addresses(g.nodes))
+		shares = append(shares, shellWord(g.value)+" on "+addresses(g.nodes))
 	}
 	problem, grade, usual := name+" is "+strings.Join(shares[:min(len(shares), 4)], "; "), Notice, all[0].value
 	if slices.Contains(vital, name) && (isKept || !a.sizedByShard(name)) {
 		grade = Warning
 	}
-	advice := "Restart the others with " + name + " " + argument(usual) + ", unless that is intended."
+	advice := "Restart the others with " + name + " " + shellWord(usual) + ", unless that is intended."
 	switch {
 	case isKept:
-		problem, usual = problem+", and the cluster's is "+argument(kept), kept
-		advice = "Put that in force again with " + a.setting(name, usual) + "."
-	case config.Shareable(name):
-		advice = "Give all nodes one value, with " + a.setting(name, usual) + " or " + a.setting(name, all[1].value) + "."
+		problem, usual = problem+", and the cluster's is "+shellWord(kept), kept
+		advice = "Put that in force again with " + a.setShared(name, usual) + "."
+	case config.Shareable(name) && !a.upgrading():
+		advice = "Give all nodes one value, with " + a.setShared(name, usual) + " or " + a.setShared(name, all[1].value) + "."
 	}
 	a.add(grade, settingDiffers, outside(all, usual), problem+".", advice)
 }
@@ -167,16 +167,4 @@ func (a *Assessment) sizedByShard(name string) bool {
 	return name == "maxmemory" && len(a.matching(func(s *Shard, n *Node) bool {
 		return n.Shared != nil && (n.Shared.InForce[name] == "0" || s.Master.Shared != nil && s.Master.Shared.InForce[name] != n.Shared.InForce[name])
 	})) == 0
-}
-
-func (a *Assessment) setting(name, value string) string {
-	return fmt.Sprintf("`shoal cluster config set %s %s %s`", a.Source, name, argument(value))
-}
-
-// argument quotes a value for a shell, if it needs that.
-func argument(value string) string {
-	if value != "" && strings.Trim(value, "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789-._%") == "" {
-		return value
-	}
-	return "'" + strings.ReplaceAll(value, "'", `'\''`) + "'"
 }

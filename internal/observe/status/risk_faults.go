@@ -89,8 +89,12 @@ func (a *Assessment) checkMemory() {
 	for _, node := range nodes {
 		most = max(most, node.Facts.Memory, node.Facts.MaxMemory)
 	}
+	raise, limit := a.set, most*3/2
+	if len(a.matching(saying(func(f *Facts) bool { return max(f.Memory, f.MaxMemory) > limit }))) > 0 {
+		raise = setEach // One limit for all would lower that of a larger node.
+	}
 	a.flag(Warning, "memory-full", full, "Over 90%% of maxmemory is in use on %s, and writes fail at the limit.",
-		"Delete keys or, if the hosts have the room, run "+a.set(nodes, "maxmemory", fmt.Sprintf("%dmb", (most*3/2)>>20+1))+
+		"Delete keys or, if the hosts have the room, run "+raise(nodes, "maxmemory", fmt.Sprintf("%dmb", limit>>20+1))+
 			". For a cache, choose a maxmemory-policy that evicts instead.")
 }
 
@@ -99,7 +103,7 @@ func refusing(_ *Shard, n *Node) bool { return n.Refused && !n.Failed }
 // checkRefusals stands in for the checks that would take a node that refuses us for one that is down.
 func (a *Assessment) checkRefusals() {
 	a.flag(Warning, "refused", refusing, "This user is not let in by %s, so not everything could be checked.",
-		"Give every node the same users, passwords and protected-mode.")
+		"If the users of "+a.Source+" are the right ones, give them to all nodes with "+tool("share-users", a.Source)+". Otherwise check protected-mode.")
 	a.flag(Critical, "node-down", func(s *Shard, n *Node) bool { return !n.Up() && !refusing(s, n) }, "Down: %s.", "Restart each.")
 }
 
