@@ -49,7 +49,6 @@ func (c *Cluster) startBus(cfg Config, known []gossip.Peer) (err error) {
 		return err
 	}
 	c.reportExposure(s)
-	c.settings.Check(func(_, next *config.Settings) error { return CheckSettings(next) })
 	c.settings.Watch(func(old, next *config.Settings) {
 		if err := c.configureBus(cfg, old, next); err != nil {
 			c.log.Error("Cannot apply the settings of the cluster bus", "error", err)
@@ -114,7 +113,7 @@ func (c *Cluster) reportExposure(s *config.Settings) {
 
 var hostnamePattern = regexp.MustCompile(`^[\w.-]{0,255}$`)
 
-// CheckSettings refuses settings that the bus cannot run with. Start takes only those that have passed.
+// CheckSettings refuses settings that the bus cannot run with. Start takes only a store whose every change passes it.
 func CheckSettings(s *config.Settings) error {
 	switch {
 	case s.MainPort() == 0:

@@ -153,7 +153,7 @@ func (a *assembly) serveClients(closeServer, resumeWrites, ready func()) error {
 		return err
 	}
 	if a.cluster != nil {
-		a.sharing.Start(a.stopping, a.cluster, a.engine.Users, a.users.CloseBarred)
+		a.sharing.Start(a.stopping, a.cluster, a.engine.Users, a.users)
 		defer a.stop(a.engine.Close)
 		defer background(a.sharing.Run, a.spanShards().Run)()
 	}

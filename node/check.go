@@ -58,6 +58,7 @@ func load(args []string) (*config.Store, error) {
 		err = errors.New("replicaof cannot be used with cluster-enabled; use CLUSTER REPLICATE")
 	case s.ClusterEnabled:
 		err = cluster.CheckSettings(s)
+		settings.Check(func(_, next *config.Settings) error { return cluster.CheckSettings(next) })
 	case s.SentinelPort != 0:
 		err = errors.New("sentinel-port needs cluster-enabled yes, since the nodes fail over as a cluster of one shard")
 	case s.ProxyPort != 0:

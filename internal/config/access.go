@@ -17,7 +17,10 @@ const ForceUsersFlag = "--force-users"
 // Permissions say who may do what.
 type Permissions struct {
 	RequirePass string
-	ACLFile     string
+	// PasswordUnknown says that RequirePass is empty though the default user has a password, of
+	// which the cluster keeps only the hash. No file may then be given the empty value.
+	PasswordUnknown bool
+	ACLFile         string
 	// ACLPubSubDefault is "allchannels" or "resetchannels".
 	ACLPubSubDefault string
 	ACLLogMaxLen     int

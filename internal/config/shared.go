@@ -101,6 +101,9 @@ func (s *Store) ForcesUsers() bool { return s.forceUsers }
 func (s *Store) SetKept(texts map[string]string) { s.kept.Store(&texts) }
 
 func (s *Store) isKept(name, text string) bool {
+	if name == RequirePass {
+		return text == "" && s.Current().PasswordUnknown
+	}
 	if kept := s.kept.Load(); kept != nil {
 		value, found := (*kept)[name]
 		return found && value == text

@@ -148,15 +148,25 @@ func (u *users) try(change Change) (topology.Definitions, error) {
 		return nil, err
 	}
 	edited := before.Changes(draft.Definitions())
-	for _, name := range slices.Sorted(maps.Keys(edited)) {
-		held := acl.Split(before[name]).Hashes
-		if change.FromFile && before[name] != "" && slices.ContainsFunc(acl.Split(edited[name]).Hashes, func(hash string) bool {
-			return !slices.Contains(held, hash) && u.withdrawn(name, hash)
-		}) {
-			return nil, fmt.Errorf("the file would give user '%.128s' back a password that was withdrawn; bring the file up to date, or use ACL SETUSER if that is meant", name)
-		}
+	if change.FromFile {
+		return edited, u.refuseStale(before, edited)
 	}
 	return edited, nil
+}
+
+// refuseStale keeps an ACL file that has not heard of a rotation from undoing it.
+func (u *users) refuseStale(before, edited topology.Definitions) error {
+	const remedy = "bring the file up to date, or use ACL SETUSER if that is meant"
+	for _, name := range slices.Sorted(maps.Keys(edited)) {
+		held, loaded := acl.Split(before[name]), acl.Split(edited[name])
+		switch {
+		case slices.ContainsFunc(loaded.Hashes, func(hash string) bool { return !slices.Contains(held.Hashes, hash) && u.withdrawn(name, hash) }):
+			return fmt.Errorf("the file would give user '%.128s' back a password that was withdrawn; %s", name, remedy)
+		case loaded.NoPassword && len(held.Hashes) > 0 && acl.Split(u.Given[name]).NoPassword:
+			return fmt.Errorf("the file would take away the password that user '%.128s' was given after it was written; %s", name, remedy)
+		}
+	}
+	return nil
 }
 
 // obstacle says why the cluster cannot keep users, if so.

@@ -109,9 +109,25 @@ func (u *users) explainStart() {
 	}
 }
 
-// Saving runs save, which writes the users in force to the node's files. The next start
-// then does not take them for an operator's change, and so undo what came after. n is nil outside a cluster.
+// Saving runs save, which writes the users in force to the node's files. The next start then does
+// not take them for an operator's change, and so undo what came after. n is nil outside a cluster.
 func (n *Node) Saving(save func() error) error {
+	return n.saving(save, func(_, saved topology.Definitions) topology.Definitions { return saved })
+}
+
+// SavingPassword is Saving for one that writes only requirepass. A password in it needs no
+// note, since it is withdrawn before it can do harm. An empty one does.
+func (n *Node) SavingPassword(save func() error) error {
+	return n.saving(save, func(given, saved topology.Definitions) topology.Definitions {
+		standard := acl.Split(given[acl.DefaultName])
+		if acl.Split(saved[acl.DefaultName]).NoPassword {
+			standard.NoPassword, standard.Hashes = true, nil
+		}
+		return given.With(topology.Definitions{acl.DefaultName: standard.String()})
+	})
+}
+
+func (n *Node) saving(save func() error, nowGiven func(given, saved topology.Definitions) topology.Definitions) error {
 	if n == nil {
 		return save()
 	}
@@ -123,7 +139,7 @@ func (n *Node) Saving(save func() error) error {
 		return err
 	}
 	u.mu.Lock()
-	u.Given = saved
+	u.Given = nowGiven(u.Given, saved)
 	u.enforce()
 	u.mu.Unlock()
 	return n.file.flush()

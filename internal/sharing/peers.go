@@ -138,14 +138,20 @@ func (n *Node) askForUsers(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, n.cluster.Patience())
 	defer cancel()
 	self, _ := n.cluster.Self()
-	i := slices.IndexFunc(t.Shards, func(s topology.Shard) bool { return len(s.Slots) > 0 && s.Master != self && !t.Node(s.Master).Failed })
-	if i >= 0 {
-		if err := n.ask(ctx, t.Shards[i].Master, q); err != nil {
-			return err
+	var err error
+	for i := range t.Shards {
+		if shard := &t.Shards[i]; len(shard.Slots) > 0 && shard.Master != self {
+			if err = errOutOfReach; !t.Node(shard.Master).Failed {
+				err = n.ask(ctx, shard.Master, q)
+				break
+			}
 		}
-		if err := n.cluster.Propose(ctx); err != nil {
-			return err
-		}
+	}
+	if err == nil {
+		err = n.cluster.Propose(ctx)
+	}
+	if err != nil {
+		return fmt.Errorf("ask a master for the cluster's users: %w", err)
 	}
 	u.mu.Lock()
 	defer u.mu.Unlock()

@@ -46,6 +46,13 @@ type Cluster interface {
 	Answer(pipe string, patience time.Duration, answer func(context.Context, json.RawMessage) json.RawMessage)
 }
 
+// Clients are the connections that act as the users.
+type Clients interface {
+	// CloseBarred closes those that a change to some users has barred, and CloseAll all of those users'.
+	CloseBarred(names []string)
+	CloseAll(names []string)
+}
+
 // Node is one node's part in its cluster's users and settings. It is safe for concurrent use.
 type Node struct {
 	store   *config.Store
@@ -76,19 +83,19 @@ func Open(store *config.Store, logger *slog.Logger) (*Node, error) {
 	return n, nil
 }
 
-// Start takes over the users, which must be as the settings define them. changed hears of the
-// names of those that it changes later. No client may have been served yet.
-func (n *Node) Start(ctx context.Context, cluster Cluster, register *acl.Users, changed func(names []string)) {
+// Start takes over the users, which must be as the settings define them. No client may have been served yet.
+func (n *Node) Start(ctx context.Context, cluster Cluster, register *acl.Users, clients Clients) {
 	n.cluster, n.changes = cluster, cluster.Changes()
-	self, t := cluster.Self()
-	n.users.start(n.store, n.log, n.file, register, changed, self)
-	cluster.Answer(pipe, cluster.Patience(), n.answer)
-	if len(t.Nodes) > 1 && n.users.guarded(t) {
+	n.users.start(n.store, n.log, n.file, register, clients, cluster)
+	if _, t := cluster.Self(); len(t.Nodes) == 1 {
+		n.users.current = true
+	} else if n.users.guarded(t) {
 		ctx, cancel := context.WithTimeout(ctx, firstContact)
 		defer cancel()
-		_ = cluster.Propose(ctx) // Without a majority, what the node has stored stands.
+		n.users.current = cluster.Propose(ctx) == nil // Without a majority, what the node has stored stands.
 	}
-	n.users.follow(cluster.Self())
+	n.users.followLatest(cluster)
+	cluster.Answer(pipe, cluster.Patience(), n.answer)
 	_ = n.file.flush() // Run tries again.
 }
 
@@ -106,6 +113,7 @@ func (n *Node) Run(ctx context.Context) {
 	// What waits for the voters or the disk runs aside, so that it holds up no change.
 	due := broadcast.NewWakeup()
 	errands.Go(func() { n.runErrands(ctx, due) })
+	errands.Go(func() { n.catchUp(ctx) })
 	for ctx.Err() == nil {
 		n.follow()
 		n.moved.Fire()
@@ -117,6 +125,23 @@ func (n *Node) Run(ctx context.Context) {
 		}
 	}
 	_ = n.file.flush() // It logs a failure.
+}
+
+// catchUp notes when the node has first had all that was committed while it was down.
+func (n *Node) catchUp(ctx context.Context) {
+	u := &n.users
+	u.mu.Lock()
+	current := u.current
+	u.mu.Unlock()
+	for !current && n.cluster.Propose(ctx) != nil {
+		if pulse.Sleep(ctx, retryPace) != nil {
+			return
+		}
+	}
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	u.follow(n.cluster.Self())
+	u.current = true
 }
 
 func (n *Node) runErrands(ctx context.Context, due <-chan struct{}) {

@@ -53,12 +53,14 @@ type users struct {
 	log      *slog.Logger
 	file     *recordFile
 	register *acl.Users
-	changed  func(names []string)
+	clients  Clients
 
 	mu sync.Mutex
 	usersRecord
 	// seen is the topology that was last followed.
 	seen *topology.Topology
+	// current is set once the node has caught up with its cluster, since its start.
+	current bool
 	// pending are the changes to the node's files that are in force here, and not yet stored.
 	pending  []fileEdit
 	notTaken []string
@@ -67,11 +69,15 @@ type users struct {
 	unreadable map[string]bool
 }
 
-func (u *users) start(store *config.Store, logger *slog.Logger, file *recordFile, register *acl.Users, changed func([]string), self topology.NodeID) {
-	u.store, u.log, u.file, u.register, u.changed = store, logger, file, register, changed
+func (u *users) start(store *config.Store, logger *slog.Logger, file *recordFile, register *acl.Users, clients Clients, cluster Cluster) {
+	self, t := cluster.Self()
+	u.store, u.log, u.file, u.register, u.clients = store, logger, file, register, clients
 	u.inForce, u.unreadable = register.Definitions(), map[string]bool{}
 	if u.usersRecord = file.read().Users; u.Node != self {
 		u.usersRecord = usersRecord{Node: self, Given: u.inForce, Stored: u.inForce}
+		if shared := t.Shared.Users; shared != nil { // It has lost its record, and its files may be older than the cluster's users.
+			u.Follows = source{t.Cluster, shared.Origin.Revision}
+		}
 	}
 	u.readFiles(u.inForce)
 }
@@ -89,7 +95,7 @@ func (u *users) followLatest(cluster Cluster) *topology.Topology {
 	return u.seen
 }
 
-// follow needs the lock, once the node runs.
+// follow needs the lock.
 func (u *users) follow(self topology.NodeID, t *topology.Topology) {
 	last, shared, before := u.seen, t.Shared.Users, u.Arrival
 	u.seen = t
@@ -104,6 +110,7 @@ func (u *users) follow(self topology.NodeID, t *topology.Topology) {
 	if last != nil && last.Shared.Users == shared && u.Node == self && u.Arrival == before {
 		return
 	}
+	late, was := !u.current || before != "" && len(t.Nodes) > 1 || slices.Contains(t.Shared.Behind, self), u.inForce
 	if u.Node = self; shared == nil {
 		u.Follows, u.Own = source{}, nil
 	} else {
@@ -112,6 +119,23 @@ func (u *users) follow(self topology.NodeID, t *topology.Topology) {
 	u.enforce()
 	if last == nil {
 		u.explainStart()
+	} else if late {
+		u.closeLapsed(was)
+	}
+}
+
+// closeLapsed closes the connections that may have logged in here after the rest of the cluster had stopped letting them.
+func (u *users) closeLapsed(was topology.Definitions) {
+	var lapsed []string
+	for name, rules := range was.Changes(u.inForce) {
+		old, now := acl.Split(was[name]), acl.Split(rules)
+		lost := old.NoPassword || slices.ContainsFunc(old.Hashes, func(hash string) bool { return !slices.Contains(now.Hashes, hash) })
+		if old.Enabled && (!now.Enabled || lost && !now.NoPassword) {
+			lapsed = append(lapsed, name)
+		}
+	}
+	if len(lapsed) > 0 {
+		u.clients.CloseAll(lapsed)
 	}
 }
 
@@ -122,6 +146,11 @@ func (u *users) adopt(t *topology.Topology) {
 	if first {
 		own = u.keptAtFirstContact(t)
 	}
+	for name, rules := range own {
+		if !u.store.ForcesUsers() {
+			own[name] = withoutWithdrawn(shared, name, rules)
+		}
+	}
 	maps.DeleteFunc(own, func(name, rules string) bool { return shared.Defined[name] == rules })
 	switch {
 	case !first:
@@ -131,6 +160,18 @@ func (u *users) adopt(t *topology.Topology) {
 		u.log.Info("Following the cluster's users", "changed", names(u.Stored.Changes(shared.Defined)))
 	}
 	u.Follows, u.Own, u.Stored, u.Arrival = from, own, shared.Defined.With(own), ""
+}
+
+// withoutWithdrawn takes from a node's own definition the passwords that the cluster has withdrawn.
+func withoutWithdrawn(shared *topology.Users, name, rules string) string {
+	if rules == "" {
+		return ""
+	}
+	parts, valid := acl.Split(rules), acl.Split(shared.Defined[name]).Hashes
+	parts.Hashes = slices.DeleteFunc(parts.Hashes, func(hash string) bool {
+		return !slices.Contains(valid, hash) && slices.Contains(shared.Past, passwordDigest(name, hash))
+	})
+	return parts.String()
 }
 
 // keptAtFirstContact returns the users that the node does not give up when it meets a cluster's.
@@ -174,16 +215,19 @@ func (u *users) enforce() {
 		u.log.Error("This node cannot read the rules of a user, who can do nothing here", "user", name, "error", err)
 	}
 	u.dropOutdatedPassword()
-	u.changed(slices.Collect(maps.Keys(changed)))
+	u.clients.CloseBarred(slices.Collect(maps.Keys(changed)))
 }
 
 // dropOutdatedPassword empties a requirepass that has been rotated away, which
 // CONFIG REWRITE and ACL LOAD would otherwise go on using.
 func (u *users) dropOutdatedPassword() {
-	password := u.store.Current().RequirePass
-	hash := sha256.Sum256([]byte(password))
-	if password != "" && !slices.Contains(acl.Split(u.inForce[acl.DefaultName]).Hashes, hex.EncodeToString(hash[:])) {
-		u.store.Record(func(s *config.Settings) { s.RequirePass = "" })
+	standard, current := acl.Split(u.inForce[acl.DefaultName]), u.store.Current()
+	password := current.RequirePass
+	if hash := sha256.Sum256([]byte(password)); !slices.Contains(standard.Hashes, hex.EncodeToString(hash[:])) {
+		password = ""
+	}
+	if unknown := password == "" && !standard.NoPassword; password != current.RequirePass || unknown != current.PasswordUnknown {
+		u.store.Record(func(s *config.Settings) { s.RequirePass, s.PasswordUnknown = password, unknown })
 	}
 }
 

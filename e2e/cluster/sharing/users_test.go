@@ -163,6 +163,12 @@ func TestFilesChangeUsersOnlyWhenAnOperatorHasChangedThem(t *testing.T) {
 		login{"app", "new"}.works(t, c.Nodes...)
 		awaitDrift(t, a, "notice users-not-taken")
 	})
+	step("nor does the loss of a node's record", func(t *testing.T) {
+		rig.Check(t, errors.Join(a.Terminate(), os.Remove(filepath.Join(a.Dir, "nodes.conf.shared")), a.Restart()))
+		login{"default", "two"}.fails(t, a)
+		login{"default", "three"}.works(t, a)
+		c.MustSettle(t)
+	})
 	step("a node that has lost its password opens nothing", func(t *testing.T) {
 		edit(t, b, "user app on >old ~* +get +set")
 		login{"default", "anything"}.fails(t, c.Nodes...)
@@ -196,9 +202,10 @@ func TestACLFilesOfACluster(t *testing.T) {
 		rig.Check(t, os.WriteFile(path, []byte("user admin on >root ~* &* +@all\n"+lines), 0o600))
 	}
 	write("user app on >old +get\nuser gone on >x")
-	c := rig.Run(t, rig.Options{Masters: 2, Args: []string{"--aclfile", path, "--requirepass", "one"}, Prepare: func(s *proc.Server) error {
+	c := rig.Run(t, rig.Options{Masters: 2, Args: []string{"--aclfile", path}, Prepare: func(s *proc.Server) error {
 		t.Cleanup(wire.Guard(s.Addr(), wire.Access{User: admin.user, Password: admin.password}))
-		return nil
+		s.ConfigFile = filepath.Join(s.Dir, "shoal.conf")
+		return os.WriteFile(s.ConfigFile, []byte("requirepass one"), 0o600)
 	}})
 	a, b := c.Nodes[0], c.Nodes[1]
 
@@ -217,6 +224,40 @@ func TestACLFilesOfACluster(t *testing.T) {
 	write("user app on >old +get")
 	expect(t, b.Server, "ACL LOAD", "-ERR the file would give user 'app' back a password that was withdrawn")
 	login{"app", "old"}.fails(t, c.Nodes...)
+	write("user app on >new +get\nuser gone on >x")
+	expect(t, b.Server, "ACL LOAD", "-ERR the file would give user 'gone' back")
+
+	write("user app on >new +get\nuser guest on nopass")
+	expect(t, a.Server, "ACL LOAD", "+OK")
+	expect(t, b.Server, "ACL SETUSER guest >pw", "+OK")
+	expect(t, a.Server, "ACL LOAD", "-ERR the file would take away the password that user 'guest'")
+	write("user app on >new +get")
+
+	// Whether a node rewrites its file while the cluster is open, or while it does not know the password, that opens nothing later.
+	for _, meanwhile := range []string{"three", `""`} {
+		expect(t, b.Server, "CONFIG SET requirepass "+meanwhile, "+OK")
+		expect(t, a.Server, "CONFIG REWRITE", "+OK")
+		expect(t, b.Server, "CONFIG SET requirepass four", "+OK")
+		restart(t, c, a)
+		login{"default", "anything"}.fails(t, c.Nodes...)
+	}
+}
+
+func TestANodeThatMissedAPasswordClosesWhoeverCameWithoutIt(t *testing.T) {
+	t.Parallel()
+	c := guarded(t, rig.Options{}, "")
+	a, b, late := c.Nodes[0], c.Nodes[1], c.Nodes[2]
+	rig.Check(t, late.Terminate())
+	expect(t, a.Server, "CONFIG SET requirepass first", "+OK")
+	rig.Check(t, errors.Join(a.Terminate(), b.Terminate(), late.Restart()))
+	stranger := late.Connect(t)
+	_, err := stranger.Call("AUTH", "default", "anything")
+	rig.Check(t, errors.Join(err, a.Restart(), b.Restart()))
+	stranger.Timeout = proc.Patience
+	if reply, err := stranger.Receive(); err == nil || errors.Is(err, os.ErrDeadlineExceeded) {
+		t.Fatalf("got %s and %v", reply, err)
+	}
+	login{"default", "anything"}.fails(t, late)
 }
 
 func TestARewrittenPasswordOutlastsTheVariableThatGaveTheOldOne(t *testing.T) {

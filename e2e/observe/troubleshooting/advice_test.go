@@ -193,7 +193,7 @@ func TestAdviceOnSettings(t *testing.T) {
 	master.Must(t, "CONFIG", "SET", "maxmemory", "4mb")
 	o.mend("memory-full")
 
-	send(t, master.Connect(t), "SELECT 7", "SET k v")
+	send(t, master.Connect(t), "CLUSTER UNSET-CONFIG appendonly", "SELECT 7", "SET k v")
 	replica.Args = append(replica.Args, "--cluster-databases", "2")
 	rig.Check(t, replica.Restart())
 	replica.Args = append(replica.Args, strings.Fields(commands(o.advice("too-few-databases"))[0])...)

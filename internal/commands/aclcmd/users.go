@@ -87,7 +87,14 @@ func (f *Family) change(c *engine.Call, names []string, change sharing.Change) (
 
 // CloseBarred closes the clients whose user is gone, or has one of the names and may no
 // longer hear one of their channels. nil stands for all names.
-func (f *Family) CloseBarred(names []string) {
+func (f *Family) CloseBarred(names []string) { f.close(names, isBarred) }
+
+// CloseAll closes the clients whose user is gone, or has one of the names.
+func (f *Family) CloseAll(names []string) {
+	f.close(names, func(*pubsub.Hub, *clients.Client, *acl.User) bool { return true })
+}
+
+func (f *Family) close(names []string, barred func(*pubsub.Hub, *clients.Client, *acl.User) bool) {
 	changed := map[string]bool{}
 	for _, name := range names {
 		changed[name] = true
@@ -95,7 +102,7 @@ func (f *Family) CloseBarred(names []string) {
 	for _, port := range f.Ports {
 		for _, client := range port.Clients.All() {
 			user := client.Status().User
-			if user == nil || names != nil && !changed[user.Name()] && !user.Removed() || !isBarred(port.PubSub, client, user) {
+			if user == nil || names != nil && !changed[user.Name()] && !user.Removed() || !barred(port.PubSub, client, user) {
 				continue
 			}
 			if _, waits := f.changing.Load(client); !waits {

@@ -46,7 +46,7 @@ func (f Family) configCommand() *engine.Spec {
 
 func (f Family) configRewrite(c *engine.Call) error {
 	if c.Settings.ACLFile != "" {
-		return c.OKUnless(f.Settings.Rewrite(nil))
+		return c.OKUnless(f.Sharing.SavingPassword(func() error { return f.Settings.Rewrite(nil) }))
 	}
 	return c.OKUnless(f.Sharing.Saving(func() error { return f.Settings.Rewrite(f.Users.Lines(c.LatestSettings().RequirePass)) }))
 }
