@@ -86,7 +86,7 @@ func TestLoadedDataNamesTheNodeThatIsTooOld(t *testing.T) {
 	rig.Check(t, master.Terminate())
 	startOn(t, master, "redis-8.8/field-expiry.rdb")
 	proc.Eventually(t, "the log names the old node", func() error {
-		if !strings.Contains(master.LatestLog(), old.ID+" at "+old.Addr()) {
+		if !strings.Contains(master.LatestLog(), old.ID+"@"+old.Addr()) {
 			return errors.New("it does not")
 		}
 		return nil
