@@ -28,13 +28,13 @@ func (t *Task) Doze(wake func()) bool {
 	return true
 }
 
-// Done reports whether another has run the command for the task, so that Run will not wait.
+// Done reports whether another has run the command for the task, so that Run will not wait. It is for whoever calls Run.
 func (t *Task) Done() bool {
-	if !t.mu.TryLock() {
-		return false
+	if !t.seenDone && t.mu.TryLock() {
+		t.seenDone = t.done
+		t.mu.Unlock()
 	}
-	defer t.mu.Unlock()
-	return t.done
+	return t.seenDone
 }
 
 // rouse ends a doze, if there is one.

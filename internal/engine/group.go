@@ -18,7 +18,7 @@ const (
 // the loops would spend much of their time in passing those between cores.
 //
 // Each write's slot stays locked until the group is logged. So, as without groups, nobody
-// sees a write before the log has it, and a pass over the locks leaves no write unlogged.
+// who locks a slot sees a write before the log has it, and a pass over the locks leaves no write unlogged.
 // While a group has writes, the worker runs only requests that may join it, and waits for no lock.
 type group struct {
 	client  *Session

@@ -42,6 +42,8 @@ type Task struct {
 	// wake is set during a doze, and alarm ends that at the deadline.
 	wake  atomic.Pointer[func()]
 	alarm *time.Timer
+	// seenDone keeps the answer of Done, which may not get mu a second time.
+	seenDone bool
 
 	// mu is held during an attempt, which the worker that changed an awaited key
 	// makes on the task's behalf.
