@@ -20,6 +20,8 @@ func TestAStandbyHasItsSourcesDataAndOnlyThat(t *testing.T) {
 	from, to := proxyOf(t, source), proxyOf(t, standby)
 	writeEveryType(t, from, "copied:")
 	from.Must(t, "FUNCTION", "LOAD", library("early"))
+	to.Must(t, "FUNCTION", "LOAD", library("mine"))
+	follow(t, source, standby).Ends(t, false, "libraries that the source lacks")
 	to.Must(t, "SET", "mine", "1")
 	follow(t, source, source).Ends(t, false, "same cluster")
 	follow(t, source, standby).Ends(t, false, "already holds 1 keys")
@@ -192,8 +194,12 @@ func TestAClusterThatRestartsEmptyEmptiesNoOther(t *testing.T) {
 
 	rig.Check(t, origin.Restart())
 	run.Ends(t, false, "keeps what it has")
-	owner, _ = standby.MustShard(t, "b")
-	awaitReply(t, owner.Server, "1", "GET", "b")
+	// Nor does a copy that the standby begins for its own sake take the empty source.
+	keeper, _ := standby.MustShard(t, "b")
+	rig.Check(t, standby.Without(keeper)[0].Restart())
+	standby.MustSettle(t)
+	follow(t, source, standby).Says(t, "Copying everything again").Ends(t, false, "keeps what it has")
+	awaitReply(t, keeper.Server, "1", "GET", "b")
 	awaitReply(t, origin.Server, "OK", "SET", "new", "1")
 	follow(t, source, standby, "--accept-loss").Says(t, caughtUp)
 	awaitSame(t, source, standby)

@@ -18,7 +18,7 @@ const (
 	stopped  = "still a standby"
 )
 
-var settings = []string{"--enable-debug-command", "yes", "--cluster-node-timeout", "1000"}
+var settings = []string{"--enable-debug-command", "yes"}
 
 func cluster(t *testing.T, masters, replicas int, args ...string) *rig.Cluster {
 	t.Helper()

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/redis/go-redis/v9"
 
@@ -29,9 +30,12 @@ type localError struct{ error }
 func (e localError) Unwrap() error { return e.error }
 
 // copyOrFail returns what Copy.Done is to be told. A failure that would come again also ends the stream.
-func (s *stream) copyOrFail(ctx context.Context, c *feed.Copy, untouched bool) error {
+func (s *stream) copyOrFail(ctx context.Context, c *feed.Copy, at position, untouched bool) error {
 	s.Report.Say("Copying %d keys of %d slots from %s.", c.Keys, c.Slots.Len(), c.Node)
-	err := s.copy(ctx, c, untouched)
+	err := s.checkSource(ctx, c, at)
+	if err == nil {
+		err = s.copy(ctx, c, untouched)
+	}
 	switch {
 	case err == nil, ctx.Err() != nil:
 	case errors.As(err, new(localError)), errors.Is(err, rdb.ErrUnsupported), !s.writer.MayPass(err):
@@ -41,6 +45,23 @@ func (s *stream) copyOrFail(ctx context.Context, c *feed.Copy, untouched bool) e
 		_ = pulse.Sleep(ctx, reopenPause) // The caller sees the end.
 	}
 	return err
+}
+
+// checkSource refuses a Copy from a shard that may have lost writes since the standby was last whole, if no cursor would tell.
+func (s *stream) checkSource(ctx context.Context, c *feed.Copy, at position) error {
+	if !at.Afresh || at.Reached == 0 {
+		return nil
+	}
+	source, err := readTopology(ctx, s.Source, c.Node)
+	if err != nil {
+		return err
+	}
+	for _, loss := range source.Losses {
+		if loss.At >= at.Reached && strings.HasPrefix(string(loss.Shard), c.Shard) {
+			return localError{sourceLoss(c.Slots, fmt.Sprintf("%s was promoted at %s, when %s", c.Node, spellTime(loss.At), loss.Reason))}
+		}
+	}
+	return nil
 }
 
 // copy overwrites the standby's keys with those of a Copy, and only then deletes the others
@@ -108,28 +129,32 @@ func (s *stream) deleteOthers(ctx context.Context, set topology.SlotSet, names *
 
 // deleteLibraries deletes those that neither a copy from a node, nor any master of its cluster, has.
 func (s *stream) deleteLibraries(ctx context.Context, node string, copied catalog.Contents) error {
-	names, err := librariesOf(ctx, s.Dialer, s.writer.Layout())
-	names = slices.DeleteFunc(names, func(name string) bool {
-		return slices.ContainsFunc(copied.Libraries, func(l *catalog.Library) bool { return l.Name == name })
-	})
-	if err != nil || len(names) == 0 {
-		return err
-	}
-	layout, err := slotmap.Ask(ctx, s.Source, node)
-	if err != nil {
-		return err
-	}
-	kept, err := librariesOf(ctx, s.Source, layout)
+	names, err := s.ownLibraries(ctx, s.writer.Layout(), node, copied.Libraries)
 	if err != nil {
 		return err
 	}
 	var b replay.Batch
 	for _, name := range names {
-		if !slices.Contains(kept, name) {
-			b.Add(0, replay.Command("FUNCTION", "DELETE", name))
-		}
+		b.Add(0, replay.Command("FUNCTION", "DELETE", name))
 	}
 	return s.writer.Commit(ctx, &b, "")
+}
+
+// ownLibraries names those of the standby that the cluster of a node lacks. It is known to have some.
+func (r *follower) ownLibraries(ctx context.Context, standby *slotmap.Map, node string, known []*catalog.Library) ([]string, error) {
+	names, err := librariesOf(ctx, r.Dialer, standby)
+	names = slices.DeleteFunc(names, func(name string) bool {
+		return slices.ContainsFunc(known, func(l *catalog.Library) bool { return l.Name == name })
+	})
+	if err != nil || len(names) == 0 {
+		return nil, err
+	}
+	layout, err := slotmap.Ask(ctx, r.Source, node)
+	if err != nil {
+		return nil, err
+	}
+	theirs, err := librariesOf(ctx, r.Source, layout)
+	return slices.DeleteFunc(names, func(name string) bool { return slices.Contains(theirs, name) }), err
 }
 
 // librariesOf returns those of the masters that answer. Each is expected to have all.

@@ -28,8 +28,9 @@ func (r *follower) enrol(ctx context.Context) error {
 		return err
 	}
 	source, err := openCluster(ctx, r.Source, r.source)
-	switch {
+	switch r.sourceID = own.Standby.Source; {
 	case err == nil:
+		r.sourceID = source.Cluster
 		err = r.checkPair(own, source)
 	case own.Standby.Active() && !r.DryRun && !isRefusal(err): // It knows other nodes, and can wait for any.
 		return nil
@@ -65,44 +66,80 @@ func (r *follower) checkPair(own, source *topology.Topology) error {
 }
 
 func (r *follower) convert(ctx context.Context, own, source *topology.Topology) error {
-	keys, err := r.countKeys(ctx)
+	keys, err := r.checkContents(ctx, own, source, 0)
 	if err != nil {
 		return err
-	}
-	wasSource := source.Standby.State == topology.Promoted && source.Standby.Source == own.Cluster
-	switch {
-	case keys == 0, r.Replace, own.Standby.State == topology.Promoted && r.UndoPromotion == promotionID(own.Standby):
-	case !wasSource:
-		return fmt.Errorf("the cluster of %s already holds %d keys: pass --replace to have the source's take their place", r.address, keys)
-	default:
-		if err := r.checkAllArrived(ctx, source.Standby.Cursor); err != nil {
-			return err
-		}
 	}
 	if r.DryRun {
 		r.Report.Say("Would make the cluster of %s a standby of that of %s, whose keys would replace the %d that it holds.", r.address, r.source, keys)
 		return nil
 	}
-	if err := setRecord(ctx, r.Dialer, r.address, topology.Standby{
+	record := topology.Standby{
 		Term: own.Standby.Term + 1, Holder: r.holder, State: topology.Following, Since: time.Now().UnixMilli(), Name: r.address,
 		Source: source.Cluster, SourceAddress: r.source, Promotions: max(own.Standby.Promotions, source.Standby.Promotions),
-	}); err != nil {
+	}
+	if err := setRecord(ctx, r.Dialer, r.address, record); err != nil {
 		return err
 	}
-	if wasSource {
+	// A client may have written since the first look, and none can now.
+	if _, refusal := r.checkContents(ctx, own, source, record.Term); replay.IsFenced(refusal) {
+		return errChanged
+	} else if refusal != nil {
+		before := own.Standby
+		before.Term, before.State = record.Term+1, topology.Promoted
+		return errors.Join(refusal, setRecord(context.WithoutCancel(ctx), r.Dialer, r.address, before))
+	}
+	if wasPromotedFrom(source, own) {
 		_ = lag.Forget(ctx, r.Dialer, r.address, source.Standby.Name) // A node that misses this forgets within a day.
 	}
 	r.Report.Say("The cluster of %s is now a standby. It serves reads, and refuses clients' writes.", r.address)
 	return nil
 }
 
-func (r *follower) countKeys(ctx context.Context) (int64, error) {
-	w, err := replay.Open(ctx, r.Dialer, r.address, replay.Options{Receipt: topology.StandbyKey})
+func wasPromotedFrom(promoted, source *topology.Topology) bool {
+	return promoted.Standby.State == topology.Promoted && promoted.Standby.Source == source.Cluster
+}
+
+// checkContents counts the cluster's keys, and refuses if a copy would destroy something that the
+// operator has not given up. With a term, it first waits until every master has heard of that.
+func (r *follower) checkContents(ctx context.Context, own, source *topology.Topology, term uint64) (int64, error) {
+	w, err := replay.Open(ctx, r.Dialer, r.address, replay.Options{Receipt: topology.StandbyKey, Term: term})
 	if err != nil {
 		return 0, err
 	}
 	defer w.Close()
-	return w.Count(ctx)
+	keys, err := w.Count(ctx)
+	switch {
+	case err != nil, r.Replace, own.Standby.State == topology.Promoted && r.UndoPromotion != "" && r.UndoPromotion == promotionID(own.Standby):
+		return keys, err
+	case keys > 0 && wasPromotedFrom(source, own):
+		return keys, r.checkAllArrived(ctx, source.Standby.Cursor)
+	case keys > 0:
+		return keys, fmt.Errorf("the cluster of %s already holds %d keys: pass --replace to have the source's take their place", r.address, keys)
+	}
+	names, err := r.ownLibraries(ctx, w.Layout(), r.source, nil)
+	if err == nil && len(names) > 0 {
+		err = fmt.Errorf("the cluster of %s has function libraries that the source lacks, %.200q: pass --replace to delete them", r.address, names)
+	}
+	return keys, err
+}
+
+// present returns a time of the cluster's feed that comes after all its writes so far, whatever its nodes' clocks say.
+func (r *follower) present(ctx context.Context) (time.Time, error) {
+	reader, err := feed.Open(ctx, feed.Options{Dialer: r.Dialer, Address: r.address, SkipCopy: true, Name: string(lag.Standby), Say: r.Report.Say})
+	if err != nil {
+		return time.Time{}, err
+	}
+	defer reader.Close()
+	for {
+		event, err := reader.Next(ctx)
+		if err != nil {
+			return time.Time{}, err
+		}
+		if progress, is := event.(*feed.Progress); is && progress.Whole {
+			return progress.Time, nil
+		}
+	}
 }
 
 // checkAllArrived reads an old source's own feed from where its standby was promoted, and refuses if that has data.
@@ -118,8 +155,7 @@ func (r *follower) checkAllArrived(ctx context.Context, promotedAt string) error
 		return err
 	}
 	defer reader.Close()
-	// The first moments that it reports may be old ones, and the nodes' clocks are not ours.
-	now, err := r.Dialer.Client(r.address).Time(ctx).Result()
+	now, err := r.present(ctx)
 	for err == nil {
 		var event feed.Event
 		switch event, err = reader.Next(ctx); e := event.(type) {
@@ -142,7 +178,7 @@ func (r *follower) checkAllArrived(ctx context.Context, promotedAt string) error
 	return err
 }
 
-// addsData passes over deletions, since keys go on expiring in a cluster that nobody writes to.
+// addsData passes over cached scripts and deletions, since keys go on expiring in a cluster that nobody writes to.
 func addsData(c feed.Command) bool {
-	return c.Kind != feed.OnCatalog && !slices.Contains([]string{"DEL", "UNLINK", "HDEL"}, strings.ToUpper(string(c.Args[0])))
+	return !slices.Contains([]string{"SCRIPT", "DEL", "UNLINK", "HDEL"}, strings.ToUpper(string(c.Args[0])))
 }

@@ -135,15 +135,14 @@ func (s *stream) take(ctx context.Context, event feed.Event) error {
 			s.Report.Say("The standby has every change up to %s, and is following.", spellTime(e.Time.UnixMilli()))
 		}
 		if s.setWhole(e.Whole); e.Whole {
-			s.at.Reached = e.Time.UnixMilli()
+			s.at.Reached, s.at.Afresh = e.Time.UnixMilli(), false
 		}
 	case *feed.Gap:
 		if e.Forgotten && !s.AcceptLoss {
-			return fmt.Errorf("the source may have lost the keys of %d slots, so the standby keeps what it has. %s\n"+
-				"Promote the standby, or pass --accept-loss to make it like the source again", e.Slots.Len(), e.Reason)
+			return sourceLoss(e.Slots, e.Reason)
 		}
 		s.setWhole(false)
-		s.Report.Say("%s", e.Reason)
+		s.Report.Say("%d slots are to be copied again: %s.", e.Slots.Len(), e.Reason)
 	case *feed.Copy:
 		// The position must say so before the first key changes, and the slots' earlier changes must not come after.
 		s.setWhole(false)
@@ -153,11 +152,18 @@ func (s *stream) take(ctx context.Context, event feed.Event) error {
 		}
 		untouched := len(e.Slots.Minus(s.untouched)) == 0
 		s.untouched = s.untouched.Minus(e.Slots)
-		s.copying.Go(func() { e.Done(s.copyOrFail(ctx, e, untouched)) })
+		at := s.at
+		at.Afresh = at.Afresh && !s.AcceptLoss
+		s.copying.Go(func() { e.Done(s.copyOrFail(ctx, e, at, untouched)) })
 	case *feed.Copied:
 		s.urgent = true
 	}
 	return nil
+}
+
+func sourceLoss(set topology.SlotSet, reason string) error {
+	return fmt.Errorf("the source may have lost the keys of %d slots, so the standby keeps what it has: %s.\n"+
+		"Promote the standby, or pass --accept-loss to make it like the source again", set.Len(), reason)
 }
 
 // addChange adds a transaction to a batch.

@@ -26,6 +26,8 @@ const (
 	turnPoll    = 500 * time.Millisecond
 )
 
+var errOtherSource = errors.New("the standby has been promoted, and now follows another cluster")
+
 // Follow keeps a cluster as a standby of another.
 type Follow struct {
 	// Dialer reaches the standby, and Source the cluster that it follows.
@@ -44,6 +46,8 @@ type Follow struct {
 type follower struct {
 	Follow
 	source, address string
+	// sourceID is that of the cluster which this run is to follow.
+	sourceID topology.ClusterID
 	// holder is this run's name in the record.
 	holder  string
 	cluster *slotmap.Tracker
@@ -89,7 +93,7 @@ func (r *follower) awaitTurn(ctx context.Context) (topology.Standby, error) {
 	for {
 		record, waitingFor, err := r.tryTurn(ctx)
 		switch {
-		case isRefusal(err), err == nil && waitingFor == "":
+		case isRefusal(err), errors.Is(err, errOtherSource), err == nil && waitingFor == "":
 			return record, err
 		case errors.Is(err, errChanged):
 			continue
@@ -114,6 +118,8 @@ func (r *follower) tryTurn(ctx context.Context) (record topology.Standby, waitin
 		return record, "", err
 	}
 	switch record = t.Standby; {
+	case record.Active() && record.Source != r.sourceID:
+		return record, "", errOtherSource
 	case record.State == topology.Promoting:
 		return record, "a promotion to end: if it was interrupted, run shoal cluster promote again", nil
 	case record.State == topology.Promoted, record.Holder == r.holder:

@@ -23,6 +23,8 @@ type position struct {
 	Cursor  feed.Cursor `json:"cursor"`
 	// Whole means that no key awaits a copy, and no transaction is there in part.
 	Whole bool `json:"whole"`
+	// Afresh means that it gave up its cursor, and has not been whole since. The feed then cannot tell what the source has lost.
+	Afresh bool `json:"afresh,omitempty"`
 	// Reached is the last moment, in Unix milliseconds, up to which it had every change.
 	Reached int64 `json:"reached"`
 	// Nodes are the source's, for when the one that the user names is down.

@@ -37,14 +37,13 @@ func (p Promote) Run(ctx context.Context, address string) error {
 		if err != nil {
 			return err
 		}
-		switch t.Standby.State {
-		case topology.Promoted:
-			return p.finish(ctx, address, t.Standby)
-		case topology.Following, topology.Promoting:
-			err = p.advance(ctx, address, t)
-		default:
+		switch {
+		case t.Standby.Source == "":
 			return fmt.Errorf("the cluster of %s is not a standby", address)
+		case !t.Standby.Active():
+			return p.finish(ctx, address, t.Standby)
 		}
+		err = p.advance(ctx, address, t)
 		if !errors.Is(err, errChanged) && !replay.IsFenced(err) && (err != nil || p.DryRun) {
 			return err
 		}

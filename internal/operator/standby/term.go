@@ -82,7 +82,7 @@ func (t *term) feedAndMend(ctx context.Context) error {
 			return fmt.Errorf("%w\nEverything has been copied %d times within an hour, so this run ends. The cluster is still a standby", err, maxCopies)
 		}
 		t.Report.Say("Copying everything again, over what the standby has, since %v.", err)
-		t.at = position{Reached: t.at.Reached, Nodes: t.at.Nodes}
+		t.at = position{Afresh: true, Reached: t.at.Reached, Nodes: t.at.Nodes}
 		t.seen.Store(nil)
 		if err := t.writer.Resume(ctx); err != nil {
 			return err
