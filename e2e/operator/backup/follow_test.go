@@ -222,10 +222,12 @@ func TestAFullDiskAGapAndDamageSayWhatIsLeft(t *testing.T) {
 	backup.refuses(t, "file too large; it has the moments from")
 	second, wantSecond := pass(), held(t, c)
 	backup = start(t, "backup", node.Addr(), dir, "--follow")
+	node.Must(t, "FUNCTION", "LOAD", library("brief"))
 	backup.reach(t, dir)
 	backup.stop(t, "Stopped")
 	wantMoment(t, dir, target, second, wantSecond)
 
+	node.Must(t, "FUNCTION", "DELETE", "brief")
 	node.Must(t, "INCR", "a")
 	lost := pass()
 	for range 40 {
@@ -240,6 +242,9 @@ func TestAFullDiskAGapAndDamageSayWhatIsLeft(t *testing.T) {
 	start(t, "restore", dir, into, "--replace", "--until", lost).refuses(t, "in a gap; the backup has the moments from")
 	wantMoment(t, dir, target, second, wantSecond)
 	wantMoment(t, dir, target, third, wantThird)
+	if list := target.Nodes[0].Must(t, "FUNCTION", "LIST"); len(list.Elems) > 0 {
+		t.Errorf("a library that was deleted in the gap is back: %s", list)
+	}
 
 	chain := filepath.Join(dir, "chain-000001")
 	rig.Check(t, os.Truncate(filepath.Join(chain, "changes-000001"), 20_000))
@@ -356,6 +361,18 @@ func TestTheSampleOfAContinuousBackupRestores(t *testing.T) {
 	restore := []string{"restore", "../../../internal/operator/backup/testdata/history-1", node.Addr()}
 	start(t, append(restore, "--dry-run")...).succeeds(t, "FLUSHDB of database 2")
 	start(t, restore...).succeeds(t, "Restored 3 keys")
+
+	// Without its head a chain still has the moments that its records tell of, even beside a new one.
+	dir := t.TempDir()
+	rig.Check(t, os.CopyFS(dir, os.DirFS(restore[1])))
+	damage(t, filepath.Join(dir, "*", "head"))
+	start(t, "backup", node.Addr(), dir, "--follow").refuses(t, "which cluster")
+	_, err := history.Add(dir, "")
+	rig.Check(t, err)
+	look := start(t, "restore", dir, node.Addr(), "--merge")
+	if look.succeeds(t, "head is damaged"); !strings.Contains(look.out.String(), "later change") {
+		t.Errorf("it is silent on what it leaves out:\n%s", &look.out)
+	}
 	if got := strings.Join(append(node.Must(t, "MGET", "a").Strings(), node.Must(t, "LRANGE", "list", "0", "-1").Strings()...), " "); got != "2 x y" {
 		t.Errorf("got %q", got)
 	}

@@ -101,9 +101,12 @@ func chainsToFollow(dir string) ([]*history.Chain, error) {
 		return nil, nil
 	}
 	for _, c := range chains {
-		if errors.Is(c.Fault, history.ErrNewer) {
+		if errors.Is(c.Fault, history.ErrNewer) || isLocal(c.Fault) {
 			return nil, c.Fault
 		}
+	}
+	if len(chains) > 0 && !slices.ContainsFunc(chains, func(c *history.Chain) bool { return !isFaulty(c) }) {
+		return nil, fmt.Errorf("%w, so nothing tells which cluster the backup is of: keep it, and name another directory", chains[0].Fault)
 	}
 	return chains, err
 }
@@ -165,7 +168,7 @@ func (f *follower) resume(stop, ctx context.Context, address string, chain *hist
 	} else if err != nil {
 		return err
 	}
-	if err := cmp.Or(history.Tidy(f.dir), f.prune(chain.Spans.Last())); err != nil {
+	if err := cmp.Or(history.Tidy(f.dir), f.prune()); err != nil {
 		reader.Close()
 		return err
 	}
@@ -243,7 +246,7 @@ func (f *follower) tend(stop, ctx context.Context) error {
 			return err
 		}
 		if time.Since(pruned) > min(f.Keep/4, time.Minute) {
-			if err := f.prune(head.Spans.Last()); err != nil {
+			if err := f.prune(); err != nil {
 				return err
 			}
 			pruned = time.Now()
@@ -286,19 +289,17 @@ func (f *follower) due(head *history.Head) bool {
 	return head.Spans.Last().Sub(head.Spans[0].From) >= f.Keep/2 || head.ChangeBytes >= max(changesPerSnapshot*head.SnapshotBytes, minChanges)
 }
 
-// prune deletes the chains that have no moment within Keep of the latest one, by the
-// cluster's clock and by this machine's. So it never deletes the chain with that moment.
-func (f *follower) prune(latest time.Time) error {
-	if now := time.Now(); now.Before(latest) {
-		latest = now
-	}
+// prune deletes the chains that have none of the last Keep of moments. Time without a
+// backup does not count, so a long stop costs none of the moments before it.
+func (f *follower) prune() error {
 	chains, err := history.List(f.dir)
+	oldest := claimedBy(chains).Back(f.Keep, time.Now())
 	for _, c := range chains {
 		last := c.Spans.Last()
 		if c.Fault != nil {
 			last = c.Modified()
 		}
-		if last.IsZero() || !last.Before(latest.Add(-f.Keep)) || f.current != nil && c.Path == f.current.path {
+		if last.IsZero() || !last.Before(oldest) || f.current != nil && c.Path == f.current.path {
 			continue
 		}
 		if removed, err := c.Remove(); err != nil {

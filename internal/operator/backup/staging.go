@@ -147,6 +147,7 @@ func (st *staging) run(ctx context.Context, report *progress.Reporter, s *source
 func (st *staging) play(ctx context.Context, report *progress.Reporter) error {
 	task := report.Start("Replaying", st.changes, "changes")
 	defer task.End()
+	var copied topology.SlotSet
 	if err := st.walk(ctx, history.Visitor{
 		Change: func(change *feed.Change) error {
 			for i := range change.Commands {
@@ -158,6 +159,11 @@ func (st *staging) play(ctx context.Context, report *progress.Reporter) error {
 			return nil
 		},
 		Snapshot: func(s history.Snapshot) error {
+			// A slot's second snapshot follows a gap, in which a library may have been deleted.
+			if len(copied.Intersect(s.Slots)) > 0 {
+				st.catalog.SetLibraries(nil, 0)
+			}
+			copied = copied.Union(s.Slots)
 			if i := slices.IndexFunc(st.parts, func(p *part) bool { return filepath.Base(p.path) == s.File }); i >= 0 {
 				st.live = st.live.Union(st.parts[i].wanted)
 				st.catalog.Load(st.parts[i].content.catalog)

@@ -11,8 +11,10 @@ import (
 	"time"
 
 	"shoal/internal/base/pulse"
+	"shoal/internal/observe/status"
 	"shoal/internal/operator/backup/history"
 	"shoal/internal/operator/backup/moment"
+	"shoal/internal/operator/feed"
 )
 
 // Latest stands for the last moment that a continuous backup has.
@@ -37,11 +39,13 @@ func (r Restore) findMoment(ctx context.Context, dir string, c choice) (*source,
 	if r.DryRun {
 		whole().show(r.Report)
 	}
-	// Without its head, only a chain's records tell how far it goes.
-	if until.IsZero() {
-		if until = claimedBy(chains).Last(); chains[len(chains)-1].Fault != nil {
+	latest := until.IsZero()
+	if latest {
+		until = claimedBy(chains).Last()
+		// Without its head, only a chain's records tell how far it goes.
+		if i := slices.IndexFunc(chains, isFaulty); i >= 0 {
 			until = whole().spans.Last()
-			r.Report.Say("Warning: %v.", chains[len(chains)-1].Fault)
+			r.Report.Say("Warning: %v.", chains[i].Fault)
 		}
 	}
 	var fault error
@@ -51,6 +55,9 @@ func (r Restore) findMoment(ctx context.Context, dir string, c choice) (*source,
 		}
 		s, err := r.sourceIn(ctx, chain, until, c)
 		if err == nil {
+			if latest {
+				r.sayLater(ctx, chain, until)
+			}
 			return s, nil
 		}
 		fault = cmp.Or(fault, err)
@@ -74,6 +81,22 @@ func (r Restore) findMoment(ctx context.Context, dir string, c choice) (*source,
 		return nil, fmt.Errorf("%w; the backup has %s", fault, spellSpans(spans))
 	}
 	return nil, fmt.Errorf("cannot restore %s: %w; the backup has %s", moment.Format(until), fault, spellSpans(spans))
+}
+
+func isFaulty(c *history.Chain) bool { return c.Fault != nil }
+
+// sayLater tells of the changes that some shards made after the last moment that all have reached.
+func (r Restore) sayLater(ctx context.Context, chain *history.Chain, until time.Time) {
+	later := 0
+	_ = chain.Read(ctx, history.Visitor{Change: func(change *feed.Change) error { // A fault there only ends the count.
+		if change.Time.After(until) {
+			later++
+		}
+		return nil
+	}})
+	if later > 0 {
+		r.Report.Say("Left out: %s, since the backup is not known to be whole after %s.", status.Count(later, "later change"), moment.Format(until))
+	}
 }
 
 // awaitMoment lists the chains. If until has just passed, a backup that is running is given time to reach it.

@@ -30,6 +30,20 @@ func (s Spans) Last() time.Time {
 	return s[len(s)-1].To
 }
 
+// Back returns the time from which the spans have a length of moments up to now, or the zero time if they have less.
+func (s Spans) Back(length time.Duration, now time.Time) time.Time {
+	for _, span := range slices.Backward(s) {
+		if span.To.After(now) {
+			span.To = now
+		}
+		if start := span.To.Add(-length); !start.Before(span.From) {
+			return start
+		}
+		length -= max(0, span.To.Sub(span.From))
+	}
+	return time.Time{}
+}
+
 // With returns the spans and some more.
 func (s Spans) With(more ...Span) (all Spans) {
 	sorted := slices.Concat(s, more)
