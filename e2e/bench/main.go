@@ -53,6 +53,7 @@ var suites = []suite{
 	{"proxy", "GET and SET per second of the proxy's CPU time, beside twemproxy", proxySuite},
 	{"across-shards", "transactions and LMOVE across shards through the proxy, beside those within a slot", acrossSuite},
 	{"frameworks", "jobs a second of RQ and Sidekiq through the proxy, beside one Valkey", frameworksSuite},
+	{"feed", "what a standby and a backup cost their source, their lag at half of its peak rate, and their memory", feedSuite},
 	{"watched", "what it costs to be scraped each second with the dashboard open", watchedSuite},
 	{"trouble", "what it costs to record commands and hot keys, and to scan for big keys", troubleSuite},
 	{"cache", "memory and hit rates at maxmemory, and what clients feel when many keys go at once", cacheSuite},

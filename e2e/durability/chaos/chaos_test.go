@@ -1,6 +1,7 @@
 // Package chaos strikes a loaded cluster of real processes with overlapping
 // faults, and checks that it keeps its promises. A round strikes for some seconds,
-// waits for the cluster to become healthy, and audits it.
+// waits for the cluster to become healthy, and audits it. A standby and a backup
+// follow it throughout, and are audited too.
 //
 // No fault destroys the last copy of a write or overrules the in-sync set, so any
 // loss is a bug. Slowness is none. The seed fixes the order of the faults and their
@@ -16,6 +17,7 @@ import (
 	"flag"
 	"fmt"
 	"log"
+	"math/rand/v2"
 	"os"
 	"regexp"
 	"testing"
@@ -39,7 +41,7 @@ const (
 	patience = 2 * time.Minute
 )
 
-// accidents happen to nodes.
+// accidents happen to nodes, and to those that follow them.
 var accidents = []kind{
 	{"kill", 3, killNode},
 	{"kill a shard", 1, killShard},
@@ -57,6 +59,8 @@ var accidents = []kind{
 	{"hung fsyncs", 1, hangSyncs},
 	{"hung disk", 1, hangDisk},
 	{"full disk", 1, fillDisk},
+	{"kill a follower", 3, killFollower},
+	{"kill in the standby", 2, killStandbyNode},
 }
 
 // operations are runs of "shoal cluster".
@@ -85,6 +89,8 @@ func TestPromisesHoldUnderOverlappingFaults(t *testing.T) {
 	rig.Check(t, err)
 	c := startCluster(t)
 	l := startLoad(t, c)
+	c.followers = startFollowers(t, c)
+	rig.Check(t, c.awaitFollowers())
 	s := newSchedule(c, *seed, wanted)
 	var roundBegan int
 	for round, end := 1, time.Now().Add(*duration); err == nil && time.Now().Before(end); round++ {
@@ -93,6 +99,9 @@ func TestPromisesHoldUnderOverlappingFaults(t *testing.T) {
 		if err = playRound(t, s, l, round); err != nil {
 			err = fmt.Errorf("round %d: %w", round, err)
 		}
+	}
+	if err == nil {
+		err = errors.Join(c.awaitFollowers(), c.followers.auditBackup(t, rand.New(rand.NewPCG(*seed, 3))), c.auditStandby(t, true))
 	}
 	t.Logf("faults that took effect: %v; reports of a possible loss: %d", s.tally, len(c.survey().Losses))
 	if err = errors.Join(c.crashes(), err); err != nil {
@@ -106,7 +115,7 @@ func playRound(t *testing.T, s *schedule, l *load, round int) error {
 		return err
 	}
 	defer l.stop()
-	epoch := s.cluster.survey().LastEpoch
+	began, epoch := time.Now(), s.cluster.survey().LastEpoch
 	if err := s.strike(min(roundLength, *duration)); err != nil {
 		return err
 	}
@@ -114,7 +123,14 @@ func playRound(t *testing.T, s *schedule, l *load, round int) error {
 	if err := s.cluster.awaitHealth(epoch, &s.timeline); err != nil {
 		return err
 	}
-	checked, err := l.audit()
+	if err := s.cluster.awaitFollowers(); err != nil {
+		return err
+	}
+	checked, err := l.audit(func() error {
+		f := s.cluster.followers
+		f.past = append(f.past, pastRound{began, time.Now(), l.ledgers, l.bank})
+		return s.cluster.auditStandby(t, false)
+	})
 	t.Logf("round %d checked %s", round, checked)
 	return errors.Join(err, s.cluster.auditSlots(), s.cluster.auditReplicas())
 }

@@ -90,8 +90,9 @@ func (n *node) alive() error {
 func tail(log string) string { return log[max(0, len(log)-2000):] }
 
 type cluster struct {
-	nodes []*node
-	addrs []string
+	nodes     []*node
+	addrs     []string
+	followers *followers
 
 	mu     sync.Mutex
 	newest *topology.Topology
@@ -191,6 +192,9 @@ func (c *cluster) crashes() (all error) {
 			all = errors.Join(all, fmt.Errorf("%s %w", n, err))
 		}
 	}
+	for _, log := range c.followers.logs() {
+		all = errors.Join(all, proc.Crash(log))
+	}
 	return all
 }
 
@@ -198,7 +202,8 @@ func (c *cluster) crashes() (all error) {
 func (c *cluster) keepEvidence(t *testing.T, timeline string) string {
 	dir, err := os.MkdirTemp("", "shoal-chaos-")
 	rig.Check(t, err)
-	files := map[string]string{"timeline": timeline}
+	files := c.followers.logs()
+	files["timeline"] = timeline
 	for _, n := range c.nodes {
 		files[n.Host+".log"] = n.Log()
 	}

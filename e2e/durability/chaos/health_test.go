@@ -105,8 +105,8 @@ func checkStatus(n *node) error {
 		err = fmt.Errorf("moves are open: %v", assessment.Moves)
 	}
 	for _, risk := range assessment.Risks {
-		// Additions and removals leave some masters without a replica.
-		if risk.Grade != status.Notice && risk.Kind != "no-replica" {
+		// Additions and removals leave some masters without a replica. The followers are waited for next.
+		if risk.Grade != status.Notice && risk.Kind != "no-replica" && risk.Kind != "follower-behind" {
 			err = errors.Join(err, fmt.Errorf("%s: %s", risk.Kind, risk.Problem))
 		}
 	}

@@ -70,7 +70,8 @@ func (l *load) stop() {
 }
 
 // audit waits until the clients are served again, stops them and checks what they were told.
-func (l *load) audit() (checked string, err error) {
+// It calls stopped while the round's keys are still there.
+func (l *load) audit(stopped func() error) (checked string, err error) {
 	transactions := 0
 	for _, ledger := range l.ledgers {
 		if err := awaitMore("transactions", ledger.Served); err != nil {
@@ -82,6 +83,7 @@ func (l *load) audit() (checked string, err error) {
 		return "nothing", err
 	}
 	l.stop()
+	err = stopped()
 	for _, ledger := range l.ledgers {
 		_, wrong := ledger.Audit(patience)
 		err = errors.Join(err, wrong, ledger.Erase(patience))

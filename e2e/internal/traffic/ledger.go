@@ -28,6 +28,8 @@ type Ledger struct {
 	served  atomic.Int64
 	acked   []int
 	sent    int
+	// sentAt is by number, and ackedAt in the order of acked.
+	sentAt, ackedAt []time.Time
 }
 
 // StartLedger writes the keys to delete and starts the transactions. The caller must Stop it.
@@ -72,13 +74,13 @@ func (l *Ledger) transact() {
 	if _, err := l.client.Do("EXISTS", list); err != nil { // finds the owner
 		return
 	}
-	l.sent++
+	l.sent, l.sentAt = l.sent+1, append(l.sentAt, time.Now())
 	reply, err := l.client.send(l.client.addr, [][]string{
 		{"MULTI"}, {"RPUSH", list, strconv.Itoa(n)}, {"INCR", l.key("count", 0)},
 		{"SET", l.key("new", n), "1"}, {"DEL", l.key("old", n)}, {"EXEC"},
 	})
 	if err == nil && reply.IsAggregate() {
-		l.acked = append(l.acked, n)
+		l.acked, l.ackedAt = append(l.acked, n), append(l.ackedAt, time.Now())
 		l.served.Add(1)
 	}
 }
