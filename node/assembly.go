@@ -50,6 +50,7 @@ type assembly struct {
 	bigKeys     *bigkeys.Finder
 	followers   *followers.Table
 	health      *health.Node
+	tiers       tiers
 
 	// These commands have a life of their own.
 	users     *aclcmd.Family
@@ -125,7 +126,11 @@ func (a *assembly) keepData(ready func()) error {
 	defer a.stop(lock.Close)
 	a.Control.SetLoading(true)
 	a.files = a.newFiles()
+	defer a.stop(a.closeTier)
 	defer a.stop(a.files.Close)
+	if err := a.startTier(); err != nil {
+		return err
+	}
 
 	// Nothing may be written between loading the files and taking a role.
 	resumeWrites := a.Control.PauseWrites()

@@ -14,7 +14,7 @@ import (
 
 func (a *assembly) newReplication() *replication.Replicator {
 	return replication.New(replication.Options{
-		Log: a.Log, Clock: &a.Keyspace.Clock, Admission: a.Control, Settings: a.Settings, Logger: a.logger, Files: a.files,
+		Log: a.Log, Clock: &a.Keyspace.Clock, Admission: a.Control, Settings: a.Settings, Logger: a.logger, Files: a.files, Keys: a.Keyspace,
 		Data:        replication.Keyspace{Keys: a.Keyspace, Log: a.Log, Settings: a.Settings, Logger: a.logger},
 		NewReplayer: func(held func()) replication.Replayer { return masterStream{a.engine.NewMasterReplayer(held)} },
 		NewScanner:  func() replication.Scanner { return a.engine.NewScanner() },

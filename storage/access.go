@@ -84,6 +84,23 @@ func (t *Tx) counted(c *Counting, f flags, at *position) flags {
 	return f.countedAt(t.Now, c.raise(at.entry.flags(), t.Now))
 }
 
+// touch counts an access to the key at a position.
+func (t *Tx) touch(at *position) {
+	if f, c := at.entry.flags(), t.keyspace.counting.Load(); c != nil {
+		t.setClock(at, t.counted(c, f, at))
+	} else {
+		t.setClock(at, f.accessedAt(t.Now))
+	}
+}
+
+// recency is higher for a key that was used later or, while accesses are counted, more.
+func (t *Tx) recency(f flags) int64 {
+	if c := t.keyspace.counting.Load(); c != nil {
+		return int64(c.count(f, t.Now))<<32 + t.Now/60_000 - f.idleMinutes(t.Now)
+	}
+	return t.Now/1000 - f.idleSeconds(t.Now)
+}
+
 // Idle returns the time since a key's last access, in whole seconds. It wraps
 // after 48 days, and means nothing while accesses are counted.
 func (t *Tx) Idle(key []byte) (idle time.Duration, found bool) {

@@ -9,7 +9,7 @@ import (
 )
 
 // entry is the arena block of one key: a header, the key, and the body, which is
-// the value's bytes or the handle of an object. The header starts with a byte that
+// the value's bytes, the handle of an object, or a stub. The header starts with a byte that
 // tells its layout and the upper three bytes of the flags. Most strings need
 // little more:
 //
@@ -154,10 +154,10 @@ func (e entry) whole() []byte {
 }
 
 // usage returns the memory that the entry takes, without its object.
-func (e entry) usage() int {
-	const tableShare = 10
-	return arena.RoundUp(e.size()) + tableShare
-}
+func (e entry) usage() int { return arena.RoundUp(e.size()) + tableShare }
+
+// tableShare is about what an entry takes of its table.
+const tableShare = 10
 
 func (e entry) handle() handle { return handle(binary.LittleEndian.Uint32(e.body())) }
 
@@ -212,10 +212,15 @@ func (e entry) writeHeader(layout int, f flags, keySize, bodySize int, expireAt 
 	}
 }
 
-// read fills in the entry's value. object is what its handle names, if it has one.
+func (f flags) form() value.Form { return value.Form(f >> formShift & 3) }
+
+// describe is read without the content.
+func (e entry) describe(v *value.Value) { e.read(v, nil); v.Bytes = nil }
+
+// read fills in the value of an entry that is no stub. object is what its handle names, if it has one.
 func (e entry) read(v *value.Value, object *shared) {
 	f := e.flags()
-	v.Type, v.Form, v.ExpireAt = f.valueType(), value.Form(f>>formShift&3), e.expireAt()
+	v.Type, v.Form, v.ExpireAt = f.valueType(), f.form(), e.expireAt()
 	if object == nil {
 		v.Bytes = e.body()
 	} else if b, ok := object.Object.(*blob); ok {

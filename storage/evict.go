@@ -135,17 +135,15 @@ func (e *Evictor) spares(found entry) bool { return e.policy.Volatile && found.f
 // rank is lower for a key that should go sooner.
 func (e *Evictor) rank(found entry) int64 {
 	f, now := found.flags(), e.tx.Now
-	switch counting := e.tx.keyspace.counting.Load(); {
+	switch {
 	case f&expires != 0 && found.expireAt() < now:
 		return math.MinInt64
 	case f&expires != 0 && isStaging(found.key()):
 		return math.MaxInt64
 	case e.policy.Order == SoonestToExpire:
 		return found.expireAt()
-	case e.policy.Order == LeastRecent:
-		return now/1000 - f.idleSeconds(now)
-	case e.policy.Order == LeastFrequent && counting != nil:
-		return int64(counting.count(f, now))<<32 + now/60_000 - f.idleMinutes(now)
+	case e.policy.Order == LeastRecent, e.policy.Order == LeastFrequent:
+		return e.tx.recency(f)
 	}
 	return rand.Int64()
 }

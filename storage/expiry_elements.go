@@ -14,7 +14,7 @@ import (
 const (
 	// elementsPerKey is how many elements are reaped in the time that one key takes.
 	elementsPerKey = 2
-	// heldUpMillis is how long elements are left alone if a snapshot or a migration needs their value.
+	// heldUpMillis is how long elements are left alone if a snapshot or a migration needs their value, or that is on disk.
 	heldUpMillis = 100
 )
 
@@ -43,9 +43,24 @@ func sooner(a, b int64) int64 {
 	return a
 }
 
-// StaleAt returns the last Unix millisecond in which a value reads as it does now, or
-// 0 if time alone will not change it.
-func (t *Tx) StaleAt(v value.Value) int64 { return sooner(v.ExpireAt, nextDue(&v, t.Now)) }
+// StaleAt returns the last Unix millisecond in which a key reads as it does now, or 0 if
+// time alone will not change it. A cold value with elements to reap is stale at once.
+func (t *Tx) StaleAt(key []byte) int64 {
+	var at position
+	if t.search(&at, t.slotOf(key), index.HashOf(key), key); at.word == nil || t.expired(at.slot, at.entry) {
+		return 0
+	}
+	e := at.entry
+	switch {
+	case !e.overdue(t.Now):
+		return e.times().first()
+	case e.isStub():
+		return t.Now
+	}
+	var v value.Value
+	e.read(&v, at.slot.objectOf(e))
+	return sooner(v.ExpireAt, nextDue(&v, t.Now))
+}
 
 func (e entry) overdue(now int64) bool {
 	due := e.due()
@@ -61,6 +76,8 @@ func (t *Tx) lapsed(s *slot, e entry) bool {
 		return true
 	case !e.overdue(t.Now):
 		return false
+	case e.isStub():
+		return e.stub().lastDue() != 0 && e.stub().lastDue() < t.Now
 	}
 	var v value.Value
 	e.read(&v, s.objectOf(e))
@@ -97,6 +114,10 @@ func (k *Keyspace) extend(s *slot, e entry, was flags, due int64) {
 // reapElements deletes up to limit elements of a value that has some others left.
 func (t *Tx) reapElements(at *position, limit int) (reaped int) {
 	key := at.entry.key()
+	if at.entry.isStub() {
+		t.keyspace.tiering.Load().warmer.ask(at.slot.db, key)
+		return 0
+	}
 	if t.Snapshotting() && t.Ready(key) != nil {
 		return 0
 	}
@@ -131,7 +152,11 @@ func (t *Tx) reapEmptied(at *position) {
 	var v value.Value
 	at.entry.read(&v, at.slot.objectOf(at.entry))
 	descriptor := data.Of(v.Type)
-	t.Tally.ExpiredElements += int64(descriptor.Len(v))
+	if at.entry.isStub() {
+		t.Tally.ExpiredElements += int64(at.entry.stub().length())
+	} else {
+		t.Tally.ExpiredElements += int64(descriptor.Len(v))
+	}
 	if t.Observer != nil {
 		t.Observer.ElementsExpired(at.slot.id, at.entry.key(), descriptor.Expiry, nil)
 	}

@@ -142,6 +142,9 @@ func (k *Keyspace) recount(s, content *slot, sign int64) {
 		}
 		k.accounting.outside.Add(sign * x.objects.charged)
 		s.expiring.Add(int32(sign * x.expiring))
+		if x.cold.keys > 0 {
+			k.tiering.Load().count(x.cold, sign)
+		}
 	}
 	k.publishDue(s)
 }
@@ -149,7 +152,11 @@ func (k *Keyspace) recount(s, content *slot, sign int64) {
 // free frees a detached slot.
 func (k *Keyspace) free(s *slot) {
 	h := k.heaps[0]
+	anyCold := s.extra != nil && s.extra.cold.keys > 0
 	for word := range s.table.All(h) {
+		if e := entryAt(h, word.Ref()); anyCold && e.isStub() {
+			k.tiering.Load().store.Release(e.stub().ref())
+		}
 		h.Free(word.Ref())
 	}
 	s.table.Clear(h)

@@ -1,7 +1,7 @@
 // Package storage owns the keyspace: a locked table for each hash slot, with the
 // keys and values packed in an arena, their expiry and eviction, and snapshots taken without
-// a fork. It knows nothing of commands, and imports only the log's positions,
-// the data types, the catalog of scripts and the packages below them.
+// a fork. It chooses the values that go to disk (tiering.go). It knows nothing of commands, and imports
+// only the log's positions, the data types, the catalog of scripts, the tier and the packages below them.
 //
 // It is not API, and may change in any release. A program embeds Shoal through package node.
 package storage
@@ -44,6 +44,7 @@ type Keyspace struct {
 	// origin is the Unix millisecond from which expiry ticks count.
 	origin   int64
 	counting atomic.Pointer[Counting] // nil unless accesses are counted
+	tiering  atomic.Pointer[tiering]  // nil until StartTier
 
 	// These can be read without a lock.
 	hidden    atomic.Pointer[slotBits] // nil for none
@@ -78,6 +79,7 @@ type slot struct {
 // extra is what a slot of plain, lasting keys does without.
 type extra struct {
 	objects objects
+	cold    coldCounts
 	expiries
 }
 

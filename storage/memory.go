@@ -124,7 +124,7 @@ func (k *Keyspace) Crowded(limit int64) bool {
 	return waste > limit/8
 }
 
-// UsageOf estimates the bytes that the keys of some slots take. The Tx must hold none.
+// UsageOf estimates the bytes that the keys of some slots would take with no value on disk. The Tx must hold none.
 func (t *Tx) UsageOf(ranges []slots.Range) (size int64) {
 	covered := bitsOf(ranges)
 	for id := covered.next(0, nil); id < slots.Count; id = covered.next(id+1, nil) {
@@ -132,7 +132,7 @@ func (t *Tx) UsageOf(ranges []slots.Range) (size int64) {
 			t.Lock(id)
 			size += int64(t.usage(s, max(fewKeys, s.table.Len()/64)))
 			if s.extra != nil {
-				size += s.extra.objects.charged / 2 // Size has the other half
+				size += s.extra.objects.charged/2 + s.extra.cold.size // Size has the other half
 			}
 			t.Unlock()
 		}
@@ -140,13 +140,13 @@ func (t *Tx) UsageOf(ranges []slots.Range) (size int64) {
 	return size
 }
 
-// SlotUsage estimates the bytes that a slot's keys and values take, in all databases. It waits for the slot.
+// SlotUsage is UsageOf for one slot, in all databases. It waits for the slot.
 func (t *Tx) SlotUsage(id slots.Slot) (size int) {
 	lock := &t.keyspace.slots[id]
 	t.enter(lock, true)
 	defer t.leave(lock)
 	for s := range t.keyspace.tablesOf(id) {
-		size += t.usage(s, scanStep)
+		size += t.usage(s, scanStep) + int(s.coldSize())
 	}
 	return size
 }

@@ -39,7 +39,7 @@ func (t *Tx) Evictable(volatile bool, enough int64) (size int64) {
 		for id := d.next(0, hidden); id < slots.Count && size < enough; id = d.next(id+1, hidden) {
 			t.Lock(id)
 			if s := d.slot(id); !volatile || int(s.expiring.Load()) == s.table.Len() {
-				size += int64(t.usage(s, fewKeys))
+				size += int64(t.usage(s, fewKeys)) + s.coldSize()
 			} else if s.expiring.Load() > 0 {
 				size += t.expiringUsage(s)
 			}
@@ -56,6 +56,8 @@ func (t *Tx) expiringUsage(s *slot) (size int64) {
 		e := entryAt(t.keyspace.heap(s.id), word.Ref())
 		if size += int64(e.usage()); s.objectOf(e) != nil {
 			size += int64(s.objectOf(e).Size())
+		} else if e.isStub() {
+			size += int64(e.stub().size())
 		}
 	}
 	return size * int64(s.expiring.Load()) / int64(max(1, len(t.scanned)))

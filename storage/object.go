@@ -85,7 +85,7 @@ func (o *objects) remove(h handle) *shared {
 
 // objectOf returns the entry's object, or nil.
 func (s *slot) objectOf(e entry) *shared {
-	if e.flags()&isObject == 0 {
+	if e.flags()&isObject == 0 || e.isStub() {
 		return nil
 	}
 	return s.extra.objects.list[e.handle()]

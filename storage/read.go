@@ -58,7 +58,9 @@ func (t *Tx) Get(key []byte) (v value.Value, found bool) {
 		t.Tally.Misses++
 		return v, false
 	}
-	t.Tally.Hits++
+	if t.Tally.Hits++; at.entry.isStub() {
+		return t.getCold(&at)
+	}
 	switch f, c := at.entry.flags(), t.keyspace.counting.Load(); {
 	case t.NoTouch:
 	case c != nil:
@@ -70,7 +72,7 @@ func (t *Tx) Get(key []byte) (v value.Value, found bool) {
 	return v, true
 }
 
-// Peek is Get, but leaves the key's last access as it is.
+// Peek is Get, but leaves the key's last access as it is, and a cold value on disk.
 func (t *Tx) Peek(key []byte) (v value.Value, found bool) {
 	noTouch := t.NoTouch
 	t.NoTouch = true
@@ -82,7 +84,7 @@ func (t *Tx) Peek(key []byte) (v value.Value, found bool) {
 // PrefetchMembers is Keyspace.Prefetch for members of a key's collection.
 func (t *Tx) PrefetchMembers(key []byte, members [][]byte) {
 	var at position
-	if t.search(&at, t.slotOf(key), index.HashOf(key), key); at.word == nil || at.entry.flags()&isObject == 0 {
+	if t.search(&at, t.slotOf(key), index.HashOf(key), key); at.word == nil || at.slot.objectOf(at.entry) == nil {
 		return
 	}
 	if o, ok := at.slot.objectOf(at.entry).Object.(value.Indexed); ok {
@@ -99,12 +101,15 @@ func (t *Tx) PrefetchMembers(key []byte, members [][]byte) {
 // Heap returns the place for the elements of an object that is meant for key.
 func (t *Tx) Heap(key []byte) *value.Heap { return t.keyspace.heap(t.lockOf(key).id) }
 
-// Usage returns the bytes that a key and its value take.
+// Usage returns the bytes that a key and its value take, or would if that were not cold.
 func (t *Tx) Usage(key []byte) (size int, found bool) {
 	var at position
 	found = t.find(&at, key)
 	if !found {
 		return 0, false
+	}
+	if at.entry.isStub() {
+		return at.entry.warmUsage(), true
 	}
 	size = at.entry.usage()
 	if o := at.slot.objectOf(at.entry); o != nil {

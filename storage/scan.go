@@ -13,7 +13,7 @@ import (
 // For the methods here the Tx must hold either all slots or none, and in the
 // second case they lock one slot at a time. A visitor must not change the
 // keyspace, and its key and value are valid only during the call. They look at the
-// Tx's database. Scan and RandomKey pass over hidden slots.
+// Tx's database. Scan and RandomKey pass over hidden slots. A value that is on disk shows as a Cold.
 
 // scanStep bounds the keys that are looked at in one go.
 const scanStep = 128
@@ -85,7 +85,10 @@ func (t *Tx) visit(s *slot, cursor index.Hash, limit int, visit func([]byte, val
 	for _, word := range t.scanned {
 		if e := entryAt(h, word.Ref()); !t.expired(s, e) {
 			var v value.Value
-			e.read(&v, s.objectOf(e))
+			if e.read(&v, s.objectOf(e)); e.isStub() {
+				t.cold = Cold{size: e.stub().size(), Len: e.stub().length()}
+				v.Bytes, v.Object = nil, &t.cold
+			}
 			visit(e.key(), v)
 		}
 	}

@@ -60,31 +60,6 @@ type Snapshot struct {
 	closed bool
 }
 
-// batch is a run of copied entries, with the objects of those that have one.
-type batch struct {
-	entries []byte
-	headers []header
-	objects []*shared
-	size    int
-}
-
-type header struct {
-	length int32
-	db     database.ID
-}
-
-func (b *batch) add(s *slot, e entry) {
-	whole := e.whole()
-	b.entries, b.headers = append(b.entries, whole...), append(b.headers, header{int32(len(whole)), s.db})
-	b.size += len(whole) + 8
-	if o := s.objectOf(e); o != nil {
-		o.users.Add(1)
-		b.objects = append(b.objects, o)
-		// A larger object is never copied, so holding it costs no more than this.
-		b.size += min(o.Size(), smallObject)
-	}
-}
-
 // Snapshot makes a cut. It calls atCut, if not nil, while no command can run, so
 // that the caller can note the log's position. If two snapshots are running, it
 // first waits for one to close. The caller must hold no slot.
@@ -148,7 +123,8 @@ func (snap *Snapshot) mark(locked []slots.Slot) {
 
 // Each calls emit once for every key of the cut, in no order, with those that
 // are past their time. It holds no lock while it does, and a record is valid only
-// during the call. Writers slow down to the pace of emit if they must.
+// during the call. Writers slow down to the pace of emit if they must. A cold value
+// that cannot be read ends it with ErrUnreadable.
 func (snap *Snapshot) Each(emit func(Record) error) error {
 	for {
 		if done, err := snap.Step(emit); done || err != nil {
@@ -177,7 +153,7 @@ func (snap *Snapshot) scan(b *batch) (done bool) {
 			if e := entryAt(h, word.Ref()); s.owed(e)&bit != 0 {
 				e.setFlags(e.flags() ^ flags(bit)<<markShift)
 				if b != nil {
-					b.add(s, e)
+					b.add(k, s, e)
 				}
 			}
 		}
@@ -215,29 +191,11 @@ func (snap *Snapshot) adopt(orphan *slot) {
 
 func (snap *Snapshot) drain(b *batch, emit func(Record) error) error {
 	defer snap.release(b)
-	rest, objects := b.entries, b.objects
-	for _, h := range b.headers {
-		e := entry(rest[:h.length])
-		rest = rest[h.length:]
-		var o *shared
-		if e.flags()&isObject != 0 {
-			o, objects = objects[0], objects[1:]
-		}
-		record := Record{DB: h.db, Key: e.key(), flags: e.flags()}
-		e.read(&record.Value, o)
-		if err := emit(record); err != nil {
-			return err
-		}
-	}
-	return nil
+	return b.emit(snap.keyspace, emit)
 }
 
 func (snap *Snapshot) release(b *batch) {
-	for _, o := range b.objects {
-		snap.keyspace.release(o)
-	}
-	clear(b.objects)
-	*b = batch{entries: b.entries[:0], headers: b.headers[:0], objects: b.objects[:0]}
+	b.release(snap.keyspace)
 	snap.keyspace.snapshots.progress.Fire()
 }
 
@@ -281,7 +239,7 @@ func (t *Tx) preserve(at *position) {
 		t.handOver(at, false)
 	}
 	if t.undo != nil {
-		t.undo.save(at)
+		t.undo.save(t.keyspace, at)
 	}
 }
 
@@ -291,7 +249,7 @@ func (t *Tx) handOver(at *position, bounded bool) bool {
 		snap.mu.Lock()
 		full := bounded && snap.backlog.size >= maxBacklog
 		if !full && !snap.closed && !snap.abandoned.Load() {
-			snap.backlog.add(at.slot, at.entry)
+			snap.backlog.add(t.keyspace, at.slot, at.entry)
 		}
 		snap.mu.Unlock()
 		if full {

@@ -40,6 +40,9 @@ type Tx struct {
 	arenaBuffer *ArenaBuffer
 	undo        *undo // nil unless it is recording
 	idleUndo    *undo
+	fetch       *Fetch // nil unless it has asked for cold values
+	fault       error
+	cold        Cold // of the key that a scan is at
 }
 
 // Expiry is a way to treat keys that are past their time.
@@ -180,6 +183,9 @@ func (t *Tx) LockAll() {
 func (t *Tx) Unlock() {
 	if invariants && t.undo != nil && len(t.undo.keys.Records)+len(t.undo.flushes) > 0 {
 		panic("storage: slots were unlocked before Undo or DropUndo")
+	}
+	if t.fetch != nil {
+		t.DropFetch(0)
 	}
 	if s := t.only; s != nil {
 		t.only = nil

@@ -7,6 +7,7 @@ import (
 	"shoal/internal/data/arena/index"
 	"shoal/internal/data/journal"
 	"shoal/internal/data/value"
+	"shoal/internal/tier"
 )
 
 // undo is what a Tx keeps in order to take its changes back.
@@ -22,6 +23,8 @@ type undo struct {
 	// latest finds the keys of a run that is longer than shortRun.
 	latest  map[keyHash]int
 	objects []*shared
+	// cold are the places that the saved stubs hold.
+	cold    []tier.Ref
 	flushes []flush
 	// edited is the last large string that was made ready for a change in place.
 	edited *blob
@@ -133,6 +136,9 @@ func (u *undo) close(k *Keyspace) {
 		o.users.Add(1 - keptForUndo)
 		k.release(o)
 	}
+	for _, ref := range u.cold {
+		k.tiering.Load().store.Release(ref)
+	}
 	keyLogs.Close(u.keys)
 	clear(u.objects)
 	if cap(u.objects) > maxIdleObjects {
@@ -167,9 +173,13 @@ func (t *Tx) restore(run []savedKey) {
 func (t *Tx) putBack(at *position, saved *savedKey) {
 	var v value.Value
 	saved.entry.read(&v, saved.object)
-	if o := saved.object; o == nil {
+	switch o := saved.object; {
+	case saved.entry.isStub():
+		t.keyspace.tiering.Load().store.Retain(saved.entry.stub().ref())
+		t.storeStub(at, saved.key, saved.entry.flags(), saved.entry.times(), saved.entry.stub())
+	case o == nil:
 		t.put(at, saved.key, &v)
-	} else {
+	default:
 		o.users.Add(1)
 		o.charge = chargeFor(o.Object)
 		t.storeObject(at, saved.key, &v, o)
@@ -220,7 +230,7 @@ func (u *undo) add(at *position) *savedKey {
 }
 
 // save comes before a change to an entry, once the snapshots have it.
-func (u *undo) save(at *position) {
+func (u *undo) save(k *Keyspace, at *position) {
 	saved := u.find(at, at.entry.key())
 	switch {
 	case saved == nil:
@@ -234,6 +244,9 @@ func (u *undo) save(at *position) {
 	if o := saved.object; o != nil && !o.kept() {
 		o.users.Add(keptForUndo)
 		u.objects = append(u.objects, o)
+	} else if at.entry.isStub() {
+		k.tiering.Load().store.Retain(at.entry.stub().ref())
+		u.cold = append(u.cold, at.entry.stub().ref())
 	}
 }
 

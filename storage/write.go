@@ -62,7 +62,7 @@ func (t *Tx) storeObject(at *position, key []byte, v *value.Value, o *shared) {
 }
 
 // store writes an entry whose body has size bytes and starts with content. It
-// lets go of the old entry, and of its object unless content is the same handle.
+// lets go of the old entry, and of its object or stub unless content is the same.
 func (t *Tx) store(at *position, key []byte, f flags, when times, content []byte, size int) {
 	s, old, expireAt := at.slot, at.entry, when.expireAt
 	f = t.accessed(f, at) | flags(s.marks)<<markShift
@@ -78,7 +78,7 @@ func (t *Tx) store(at *position, key []byte, f flags, when times, content []byte
 		_, oldBody, oldEnd := old.bounds()
 		before, was, fits = old.times(), old.flags(), oldBody == body && sameBlock(oldEnd, total)
 		if was&isObject != 0 && (f&isObject == 0 || string(content) != string(old.body())) {
-			dropped = s.extra.objects.remove(old.handle())
+			dropped = t.keyspace.disown(s, old)
 		}
 	}
 	if fits {
@@ -103,6 +103,15 @@ func (t *Tx) store(at *position, key []byte, f flags, when times, content []byte
 	if when != before {
 		t.keyspace.reschedule(s, at.hash, before, when)
 	}
+}
+
+// disown takes an entry's object out of its slot and returns it, or lets go of its stub.
+func (k *Keyspace) disown(s *slot, e entry) *shared {
+	if e.isStub() {
+		k.dropStub(s, e)
+		return nil
+	}
+	return s.extra.objects.remove(e.handle())
 }
 
 func sameBlock(a, b int) bool { return a == b || arena.RoundUp(a) == arena.RoundUp(b) }
@@ -133,7 +142,7 @@ func (t *Tx) changed(s *slot, key []byte) {
 // must tell Overwriting of a string's bytes first.
 func (t *Tx) Edit(key []byte) (v value.Value, found bool) {
 	var at position
-	found = t.find(&at, key)
+	found = t.findWarm(&at, key)
 	if found {
 		at.entry.read(&v, t.own(&at))
 		if !t.NoTouch && t.keyspace.counting.Load() == nil { // a count is left to the Put
@@ -171,7 +180,7 @@ func (t *Tx) own(at *position) *shared {
 func (t *Tx) Resize(key []byte, size int) []byte {
 	var at position
 	t.slotFor(key)
-	found := t.find(&at, key)
+	found := t.findWarm(&at, key)
 	var v value.Value
 	var o *shared
 	if found {
@@ -199,12 +208,17 @@ func (t *Tx) Resize(key []byte, size int) []byte {
 // SetExpiry sets when a key expires, in Unix milliseconds, or with 0 makes it
 // last. It reports whether the key is there.
 func (t *Tx) SetExpiry(key []byte, expireAt int64) bool {
-	v, found := t.Peek(key)
-	if found {
-		v.ExpireAt = expireAt
-		t.Put(key, v)
+	var at position
+	if !t.find(&at, key) {
+		t.Tally.Misses++
+		return false
 	}
-	return found
+	t.Tally.Hits++
+	t.preserve(&at)
+	body, f := at.entry.body(), at.entry.flags()&kindMask&^expires
+	t.store(&at, key, f, times{expireAt, at.entry.due()}, body, len(body))
+	t.changed(at.slot, key)
+	return true
 }
 
 // Delete removes a key and reports whether it was there. A large value is freed
@@ -223,7 +237,9 @@ func (t *Tx) remove(at *position) {
 	t.preserve(at)
 	s, word := at.slot, *at.word
 	if at.entry.flags()&isObject != 0 {
-		t.keyspace.drop(s.extra.objects.remove(at.entry.handle()))
+		if o := t.keyspace.disown(s, at.entry); o != nil {
+			t.keyspace.drop(o)
+		}
 	}
 	if f := at.entry.flags(); f&(expires|extended) != 0 {
 		t.keyspace.countExtended(s, f, -1)
@@ -242,7 +258,7 @@ func (t *Tx) Rename(from, to []byte) bool { return t.Move(from, t.DB, to) }
 // Move is Rename into any database.
 func (t *Tx) Move(from []byte, db database.ID, to []byte) bool {
 	var source position
-	own, found := t.DB, t.find(&source, from)
+	own, found := t.DB, t.findWarm(&source, from)
 	if !found || db == own && string(from) == string(to) {
 		return found
 	}

@@ -25,6 +25,7 @@ type Settings struct {
 	Replication
 	Persistence
 	Memory
+	Tier
 	Encodings
 	Diagnostics
 
@@ -87,6 +88,7 @@ func topics() []topic {
 		{"Replication", replicationSettings()},
 		{"Persistence", persistenceSettings()},
 		{"Memory", memorySettings()},
+		{"Values on disk", tierSettings()},
 		{"Diagnostics", diagnosticSettings()},
 		{"Encodings", encodingSettings()},
 	}

@@ -170,7 +170,7 @@ func (w *Worker) missingKeys(c *Session) (missing int) {
 	w.tx.Expiry = storage.Hide
 	for key := range w.plan.eachKey(w.tx) {
 		// A key that expires on its way to the target could overwrite what a client is sent to write there.
-		if _, found := w.tx.Peek(key); !found && !w.tx.IsReserved(key) {
+		if _, found := w.tx.Stat(key); !found && !w.tx.IsReserved(key) {
 			missing++
 		}
 	}

@@ -80,6 +80,9 @@ func (w *Worker) attempt(c *Session, r *Request, out *resp.Writer, mayWait bool)
 	w.call.setSession(c)
 	w.tx.DB = c.DB
 	result, err := w.enter(how, (*Worker).admitRequest)
+	if result == admitted && w.tx.Tiered() {
+		result, err = w.fetchFor(c, r, mayWait)
+	}
 	switch {
 	case err != nil:
 		result = w.reject(c, r, out, err)
@@ -173,10 +176,20 @@ func (w *Worker) invoke(r *Request) error {
 	tally.Hits, tally.Misses = 0, 0
 
 	var err error
-	if sampled := !w.meter.Skip(); sampled || !r.spec.brief || w.meter.everything || r.large() {
+	if (call.inTransaction || w.replaying) && w.tx.Tiered() {
+		err = w.fetchWithin(r)
+	}
+	switch sampled := !w.meter.Skip(); {
+	case err != nil:
+	case sampled || !r.spec.brief || w.meter.everything || r.large():
 		err = w.runTimed(r, sampled)
-	} else if err = r.spec.Run(call); call.Reply.Mark()-start > largeReply || w.lent != nil {
-		w.timeLate(r, int(call.Reply.Mark()-start)+w.lentSize())
+	default:
+		if err = r.spec.Run(call); call.Reply.Mark()-start > largeReply || w.lent != nil {
+			w.timeLate(r, int(call.Reply.Mark()-start)+w.lentSize())
+		}
+	}
+	if w.tx.Fault() != nil {
+		err = diskError(w.tx.ClearFault())
 	}
 
 	if r.spec.Flags&ReadOnly != 0 {

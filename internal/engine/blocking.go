@@ -99,7 +99,7 @@ func (w *Worker) suspend(c *Session, r *Request) outcome {
 		t.places = w.engine.blocked.Join(t, c.DB, b.keys, b.NeedsKeys)
 		t.blocked.Store(true)
 	} else if i := slices.IndexFunc(b.keys, func(key []byte) bool { return database.Key{DB: c.DB, Name: string(key)} == b.served }); i >= 0 {
-		_, found := w.tx.Peek(b.keys[i])
+		_, found := w.tx.Stat(b.keys[i])
 		b.servedGone = !found && !w.engine.blocked.Needed(b.served)
 	}
 	t.retryAfter(b.Retry)

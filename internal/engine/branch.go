@@ -158,6 +158,11 @@ func (b *branch) run(step *crossshard.Step, watched *watch.Set, buffer []byte) (
 		}
 		return nil, err
 	}
+	if step.Kind == crossshard.Command && w.tx.Tiered() {
+		if err := w.fetchWithin(&r); err != nil {
+			return nil, refusal(err)
+		}
+	}
 	w.effects.wanted = true
 	b.mark(&r)
 	if step.Kind != crossshard.Command {
@@ -336,6 +341,10 @@ func (b *branch) Apply(share *twophase.Share, end replog.Position) {
 		if rest, b.reply = rest[n:], (resp.Writer{}); Is(args[0], "SELECT") {
 			w.tx.DB, _ = database.Selected(args)
 		} else if spec, err := w.port.table.Find(args); err == nil {
+			// A value that cannot be read stays so, and the node has a bad disk until it has loaded the log again.
+			if w.tx.Tiered() && w.fetchSurely(&Request{Args: args, spec: spec}) != nil {
+				continue
+			}
 			w.call.Args, w.call.Spec = args, spec
 			_ = spec.Run(&w.call) // It has run on these keys before, and nobody has changed them since.
 		}

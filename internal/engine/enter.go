@@ -28,6 +28,8 @@ const (
 	behindSnapshot
 	// behindMark means that too, but the wait may be long.
 	behindMark
+	// behindDisk means to try again when plan.fetch has been read.
+	behindDisk
 	// behindQueue means to try again when the replica has applied what it has logged.
 	behindQueue
 	// blocked means that the command waits for keys, as Worker.block.task.

@@ -95,7 +95,7 @@ func (l *localExpiries) clear() {
 func (w *Worker) storedExpiry(key []byte) int64 {
 	tally, expiry := w.tx.Tally, w.tx.Expiry
 	w.tx.Expiry = storage.Keep
-	v, _ := w.tx.Peek(key)
+	v, _ := w.tx.Stat(key)
 	w.tx.Tally, w.tx.Expiry = tally, expiry
 	return v.ExpireAt
 }

@@ -31,7 +31,11 @@ func newGovernor(p Parts) *memory.Governor {
 // locked. It sets w.full, or reports false if the request would have to wait.
 func (w *Worker) makeRoom(size int, mayWait bool) bool {
 	e := w.engine
-	w.full = false
+	if w.full = false; w.tx.Tiered() && !w.call.Woken() {
+		if kept := w.keepPace(mayWait); !kept || w.full {
+			return kept
+		}
+	}
 	for !w.call.Woken() {
 		budgets := e.Memory.Budgets()
 		if e.Settings.Current().MaxMemory == 0 { // nobody has asked for eviction
@@ -61,6 +65,9 @@ func (c *Call) Full() bool { return c.worker.full }
 // OutOfMemory returns the error for a command that finds memory full.
 func (c *Call) OutOfMemory() error {
 	b := c.Budgets()
+	if err := c.outOfTiers(); err != nil {
+		return err
+	}
 	if b.Keys == c.engine.Settings.Current().MaxMemory && !c.engine.Limit.Refuses(b, 0) {
 		return ErrOOM
 	}

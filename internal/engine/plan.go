@@ -27,6 +27,8 @@ type plan struct {
 	anyOrder bool
 	// retry is closed when a plan that was not admitted may be tried again.
 	retry <-chan struct{}
+	// fetch has the cold values of one that is behindDisk.
+	fetch *storage.Fetch
 }
 
 // selection says that the keys from an index on are in a database.

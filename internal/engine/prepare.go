@@ -5,7 +5,7 @@ func (w *Worker) Prepare(batch []Request) { w.prepare(w.port.offered, batch) }
 
 func (w *Worker) prepare(table *Table, batch []Request) {
 	w.LogGroup()
-	w.places = w.places[:0]
+	w.places, w.batch = w.places[:0], batch
 	for i := range batch {
 		r := &batch[i]
 		if len(r.Args) == 0 {

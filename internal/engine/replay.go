@@ -42,6 +42,9 @@ type Replayer struct {
 	batch  []Request
 	// open is how much of a transaction that is not whole yet has been read.
 	open int
+	// readErrors and flushes are the keyspace's at the last checkDisk.
+	readErrors int64
+	flushes    uint64
 }
 
 // NewReplayer returns a Replayer. With logged set, it appends what it runs to this
@@ -86,7 +89,9 @@ func (r *Replayer) Apply(p []byte) (n int, err error) {
 				continue
 			}
 		}
-		if n += used; err != nil || used == 0 {
+		if n += used; err == nil && n == len(p) && r.worker.tx.Tiered() {
+			return n, r.checkDisk()
+		} else if err != nil || used == 0 {
 			return n, err
 		}
 	}
@@ -183,13 +188,14 @@ func (r *Replayer) run(requests []Request, raw []byte) error {
 		return err
 	}
 	if p.flags&DenyOOM != 0 {
+		r.awaitSpill()
 		if err := r.makeRoom(len(raw)); err != nil {
 			return err
 		}
 	}
 	p.sortSlots()
 	w.replaying, w.importing, w.tx.DB = true, r.admit != nil, r.DB
-	if err := r.enter(); err != nil {
+	if err := r.enterFetched(requests); err != nil {
 		return err
 	}
 	w.call.setSession(&r.client)

@@ -31,6 +31,9 @@ type Spec struct {
 	// Member, if not 0, is the argument that names a member of the first key's
 	// collection, so that it can be prefetched.
 	Member int
+	// SkipsValues, if set, reports whether a request reads no value, so that none is fetched from
+	// disk for it. Run must then look at its keys with Stat.
+	SkipsValues func(args [][]byte) bool
 	// Refine, if set, returns the flags of one request, given the declared ones.
 	Refine func(args [][]byte, declared Flags) Flags
 	Group  Group

@@ -94,7 +94,7 @@ func (c *Call) SwapDatabases(a, b database.ID) {
 		if c.Keys.DB = key.DB; key.DB != a && key.DB != b {
 			return 0
 		}
-		if _, found := c.Keys.Peek([]byte(key.Name)); found {
+		if _, found := c.Keys.Stat([]byte(key.Name)); found {
 			return watch.All
 		}
 		return watch.OfPresent
@@ -135,15 +135,14 @@ func (w *Worker) track(r *Request) {
 	if r.spec.Flags&Script != 0 || w.replaying || reader == nil && !w.state.Follows() {
 		return
 	}
-	tally, expiry := tx.Tally, tx.Expiry
+	expiry := tx.Expiry
 	tx.Expiry = storage.Hide
 	w.readKeys = r.spec.AppendKeys(w.readKeys[:0], r.Args)
 	for _, key := range w.readKeys {
 		if reader == nil && !table.Broadcasts(key) {
 			continue
 		}
-		v, _ := tx.Peek(key)
-		if staleAt := tx.StaleAt(v); reader != nil || staleAt != 0 {
+		if staleAt := tx.StaleAt(key); reader != nil || staleAt != 0 {
 			slot := slots.Of(key)
 			if table.Read(slot, key, staleAt, reader); w.overtaken() {
 				table.Changed(slot, key, nil, &w.broadcasts)
@@ -151,7 +150,7 @@ func (w *Worker) track(r *Request) {
 		}
 	}
 	clear(w.readKeys)
-	tx.Tally, tx.Expiry = tally, expiry
+	tx.Expiry = expiry
 	table.Trim(w.call.Settings.TrackingTableMaxKeys, len(w.readKeys))
 }
 

@@ -13,6 +13,7 @@ import (
 	"shoal/internal/engine/crossshard"
 	"shoal/internal/replication/replog"
 	"shoal/internal/wire/resp"
+	"shoal/storage"
 )
 
 // Task is a command that must wait, and so runs off its event loop.
@@ -54,6 +55,10 @@ type Task struct {
 	places   []*blocking.Place[*Task] // in the queues of its keys, once it has blocked
 	deadline time.Time                // of the block; zero for none
 	retry    *time.Timer              // see Wait.Retry
+	// fetch has the cold values that it has asked for, and parks counts its waits for those.
+	fetch       *storage.Fetch
+	fetchWrites bool
+	parks       int
 }
 
 func (w *Worker) newTask(c *Session, r *Request) *Task {
@@ -93,6 +98,7 @@ func (t *Task) Run() (replied bool) {
 		return true
 	}
 	control := t.port.engine.Control
+	t.awaitFetch()
 	for poked := false; ; {
 		changed, stateChanged := control.Changed(), control.StateChanged()
 		result, retry, deadline := t.step(poked)
@@ -101,6 +107,10 @@ func (t *Task) Run() (replied bool) {
 			return true
 		case behindSnapshot:
 			<-retry
+			poked = true
+			continue
+		case behindDisk:
+			t.awaitFetch()
 			poked = true
 			continue
 		case behindQueue:
@@ -146,7 +156,11 @@ func (t *Task) attempt(w *Worker, mayWait bool) outcome {
 	w.task = t
 	t.client.HoldPushes(true)
 	result := w.attempt(t.client, &t.request, &t.Reply, mayWait)
-	w.task = nil
+	if w.task, t.fetch = nil, nil; result == behindDisk {
+		t.takeFetch(w)
+	} else {
+		t.parks = 0
+	}
 	t.blocked.Store(t.places != nil || result == blocked || result == notAdmitted && w.state.ClientPause != admission.NoPause)
 	if result == finished {
 		t.finish(w.Ticket(t.client))

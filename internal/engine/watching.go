@@ -11,7 +11,7 @@ import (
 func watchCommands() []*Spec {
 	const flags = NoScript | Loading | Stale | Fast | AllowBusy
 	return []*Spec{{
-		Name: "WATCH", Arity: -2, Flags: flags | NoMulti, Keys: []KeySpec{KeysFrom(1, RO)}, Group: Transactions,
+		Name: "WATCH", Arity: -2, Flags: flags | NoMulti, Keys: []KeySpec{KeysFrom(1, RO)}, SkipsValues: Always, Group: Transactions,
 		Summary:    "Makes the next EXEC run nothing if one of the keys has changed.",
 		Difference: "A change of the node's role, or of the slot's owner, counts as a change.",
 		Run:        watchKeys,
@@ -59,8 +59,8 @@ func (c *Session) watchedSize() int {
 // watch adds keys of the locked slots to a set.
 func (w *Worker) watch(set *watch.Set, keys [][]byte) {
 	for _, key := range keys {
-		v, found := w.tx.Peek(key)
-		set.Add(w.tx.DB, key, found, w.tx.StaleAt(v))
+		_, found := w.tx.Stat(key)
+		set.Add(w.tx.DB, key, found, w.tx.StaleAt(key))
 	}
 	if w.overtaken() {
 		set.Break()

@@ -74,6 +74,7 @@ type Worker struct {
 	effects     effects
 	group       group
 	places      []storage.Place
+	batch       []Request // of the round's last Prepare, for lookAhead
 	members     [][]byte
 	block       blockRequest
 	readKeys    [][]byte
@@ -140,6 +141,10 @@ func (w *Worker) run(c *Session, r *Request, out *resp.Writer) *Task {
 		task = w.block.task
 	case needsCoroutine:
 		task = w.runScript(c, r, out)
+	case behindDisk:
+		task = w.newTask(c, r)
+		task.takeFetch(w)
+		w.lookAhead(r)
 	default:
 		task = w.newTask(c, r)
 	}
@@ -192,7 +197,8 @@ func (w *Worker) Finish() {
 	report(&stats.Expired, &tally.Expired)
 	report(&stats.ExpiredFields, &tally.ExpiredElements)
 	*tally = storage.Tally{}
-	w.call.Args = nil
+	w.call.Args, w.batch = nil, nil
+	e.Keyspace.Spill()
 }
 
 func report(total *atomic.Int64, count *int64) {

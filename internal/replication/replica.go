@@ -88,6 +88,10 @@ func (r *replica) name() string { return net.JoinHostPort(r.IP, strconv.Itoa(r.P
 // the link. It closes conn, unless it returns an error: then it has refused the
 // request and written nothing, and the error is the reply.
 func (repl *Replicator) Serve(conn net.Conn, request Request) error {
+	if request.RecentOnly {
+		repl.sendRecent(conn)
+		return nil
+	}
 	if request.Takeover {
 		if err := repl.takeOver(request.From.ID); err != nil {
 			return err

@@ -21,6 +21,7 @@ import (
 	"shoal/internal/engine/admission"
 	"shoal/internal/replication/logmark"
 	"shoal/internal/replication/replog"
+	"shoal/storage"
 )
 
 // Data is the keyspace as replication sees it.
@@ -113,6 +114,8 @@ type Options struct {
 	Settings  *config.Store
 	Data      Data
 	Files     Files
+	// Keys is Data's keyspace, whose use a replica with values on disk follows.
+	Keys *storage.Keyspace
 	// NewReplayer is called once. The Replayer calls held before it waits for a
 	// slot or a snapshot.
 	NewReplayer func(held func()) Replayer

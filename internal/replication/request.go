@@ -27,6 +27,8 @@ type Greeting struct {
 	PSYNC2 bool
 	// SnapshotOnly says that it does not want the log.
 	SnapshotOnly bool
+	// RecentOnly says that it wants neither, but the keys that are in use: see recentOption.
+	RecentOnly bool
 	// NoKeys and NoFunctions leave those out of its snapshot, as the command-line clients ask.
 	NoKeys, NoFunctions bool
 	// Format is the form that it reads of data that exceeds RDB version 11, or empty if it has not said.
@@ -84,6 +86,8 @@ func (g *Greeting) set(option string, value []byte) error {
 			return resp.ErrorReply("ERR value is out of range, value must between 0 and 1")
 		}
 		g.SnapshotOnly = only == 1
+	case recentOption:
+		g.RecentOnly = string(value) == "1"
 	case "rdb-filter-only":
 		return g.filter(strings.Fields(string(value)))
 	case "version": // only Valkey says this, and those who follow it

@@ -84,6 +84,7 @@ func (u *upstream) stream(begins replog.Mark) error {
 	q.mu.Unlock()
 	s.takeNextID()
 	u.enter(Connected)
+	repl.workers.Go(func() { u.stayWarm(s.ctx) })
 	s.startReceiver(make([]byte, 0, readSize))
 	defer context.AfterFunc(s.ctx, func() { _ = u.conn.Close() })()
 	s.acker.run(s.ctx)

@@ -83,13 +83,18 @@ func (u *upstream) Read(p []byte) (int, error) {
 	return n, err
 }
 
+// login returns the commands that open a link to the master.
+func (repl *Replicator) login() [][]string {
+	if settings := repl.settings(); settings.MasterAuth != "" && repl.shard == nil {
+		return [][]string{psync.Auth(settings.MasterUser, settings.MasterAuth)}
+	}
+	return nil
+}
+
 func (u *upstream) greet() error {
 	repl := u.replicator
 	settings := repl.settings()
-	var commands [][]string
-	if settings.MasterAuth != "" && repl.shard == nil {
-		commands = append(commands, psync.Auth(settings.MasterUser, settings.MasterAuth))
-	}
+	commands := repl.login()
 	port := strconv.Itoa(cmp.Or(settings.ReplicaAnnouncePort, repl.Port()))
 	commands = append(commands, []string{"REPLCONF", "listening-port", port})
 	if settings.ReplicaAnnounceIP != "" {

@@ -31,6 +31,7 @@ var (
 	seed     = flag.Uint64("seed", 1, "chooses the faults")
 	duration = flag.Duration("duration", time.Minute, "how long to go on starting rounds")
 	only     = flag.String("only", "", "a `regexp` for the kinds of fault, to narrow a failure down")
+	allCold  = flag.Bool("cold", false, "keep the values of every node on disk, and not only those of every third")
 	binary   = flag.String("shoal", "", "the absolute `path` of a binary to test, instead of this checkout's")
 )
 

@@ -99,9 +99,15 @@ type cluster struct {
 }
 
 func startCluster(t *testing.T) *cluster {
+	var prepared atomic.Int32
 	formed, err := rig.Start(rig.Options{
 		Masters: firstNodes / 2, Replicas: 1, Hosts: true, Args: settings,
-		Prepare: func(s *proc.Server) error { return mountDisk(t, s) },
+		Prepare: func(s *proc.Server) error {
+			if prepared.Add(1)%3 == 0 || *allCold {
+				s.Args = slices.Concat(s.Args, proc.Cold)
+			}
+			return mountDisk(t, s)
+		},
 	})
 	rig.Check(t, err)
 	t.Cleanup(formed.Close)

@@ -12,6 +12,7 @@ import (
 var (
 	firstSeed = flag.Uint64("seed", 1, "the first seed of each generator")
 	seedCount = flag.Uint64("seeds", 2, "how many seeds each generator runs")
+	allCold   = flag.Bool("cold", false, "keep the values of every Shoal on disk, and not only those of some")
 )
 
 // Config holds the settings that every server of a run starts with.
@@ -22,7 +23,18 @@ func (c Config) options(program proc.Program, args ...string) proc.Options {
 	for name, value := range c {
 		args = append(args, "--"+name, value)
 	}
+	if program == proc.Shoal {
+		args = append(args, coldIf(false)...)
+	}
 	return proc.Options{Program: program, Args: args}
+}
+
+// coldIf returns the settings that keep a Shoal's values on disk, if this one or all are to.
+func coldIf(chosen bool) []string {
+	if chosen || *allCold {
+		return proc.Cold
+	}
+	return nil
 }
 
 // RunGenerator calls generate once for each seed and protocol. The config may be nil.
@@ -52,7 +64,7 @@ func run(t *testing.T, config Config, seed uint64, play func(*Session)) bool {
 	for _, protocol := range []int{2, 3} {
 		passed := t.Run(fmt.Sprint("resp", protocol), func(t *testing.T) {
 			s := newSession(t, config, seed, protocol)
-			s.shoal = proc.Run(t, config.options(proc.Shoal))
+			s.shoal = proc.Run(t, config.options(proc.Shoal, coldIf(protocol == 2+int(seed%2))...))
 			s.nodes = []*proc.Server{s.shoal}
 			if clustered {
 				s.takeAllSlots()

@@ -28,7 +28,13 @@ func Main(m *testing.M) {
 }
 
 func startShards() error {
-	c, err := rig.Start(rig.Options{Args: []string{"--save", "", "--cluster-databases", "16", "--enable-debug-command", "yes"}})
+	prepared := 0
+	coldSecond := func(s *proc.Server) error {
+		prepared++
+		s.Args = slices.Concat(s.Args, coldIf(prepared == 2))
+		return nil
+	}
+	c, err := rig.Start(rig.Options{Args: []string{"--save", "", "--cluster-databases", "16", "--enable-debug-command", "yes"}, Prepare: coldSecond})
 	if err != nil {
 		return err
 	}

@@ -46,6 +46,11 @@ func HangClusterFile(s *proc.Server) (undo func() error, err error) {
 	return delay(s, "pwrite64", forever, []string{"nodes.conf"})
 }
 
+// HangTier makes the reads of values on disk hang.
+func HangTier(s *proc.Server) (undo func() error, err error) {
+	return delay(s, "io_submit,pread64", forever, nil)
+}
+
 // increments names those that the server has, and the next few.
 func increments(s *proc.Server) (names []string) {
 	const format, ahead = "appendonlydir/appendonly.aof.%d.incr.aof", 8

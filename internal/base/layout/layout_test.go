@@ -35,13 +35,13 @@ var rows = [][]string{
 	{"storage", "internal/replication/rolechange", "gossip", "internal/engine/pubsub", "internal/wire/transport", "internal/wire/psync", "internal/wire/feedwire"},
 	{"internal/script/catalog", "internal/engine/twophase", "internal/replication/logmark", "internal/engine/admission"},
 	{"internal/engine/tracking", "internal/observe/activity", "internal/observe/followers", "internal/replication/replog", "internal/topology", "internal/data", "internal/wire/certs", "internal/wire/slotmap"},
-	{"internal/wire/rdbwire"},
+	{"internal/wire/rdbwire", "internal/tier"},
 	{"slots", "internal/wire/remote", "internal/operator/progress", "internal/wire/resp", "internal/config", "internal/data/arena", "internal/base/memory"},
 	{"internal/base", "internal/wire/bind", "internal/wire/socket", "internal/persistence/disk", "internal/wire/spool", "internal/wire/compact"},
 }
 
 // unsafeFolders are the only places where unsafe may be used.
-var unsafeFolders = []string{"internal/data/arena", "internal/wire/socket"}
+var unsafeFolders = []string{"internal/data/arena", "internal/wire/socket", "internal/tier"}
 
 func within(pkg, folder string) bool { return pkg == folder || strings.HasPrefix(pkg, folder+"/") }
 

@@ -30,14 +30,14 @@ func Commands(links *Links) []*engine.Spec {
 		Group: engine.Generic, Categories: dangerous,
 		Summary:    "Creates a key from what DUMP returned.",
 		Difference: "Takes the payloads of both Redis and Valkey.",
-		Refine:     refineRestore,
-		Run:        restore,
+		Refine:     refineRestore, SkipsValues: engine.Always,
+		Run: restore,
 	}, {
 		Name: "RESTORE-ASKING", Arity: -4, Flags: engine.Write | engine.DenyOOM | engine.Asking, Keys: engine.FirstKey(engine.OW | engine.Updates),
 		Group: engine.Server, Categories: dangerous,
 		Summary: "Is RESTORE, also in a slot that is being imported.",
-		Refine:  refineRestore,
-		Run:     arriving(restore),
+		Refine:  refineRestore, SkipsValues: engine.Always,
+		Run: arriving(restore),
 	}, {
 		Name: "RESTORE-PIECE", Arity: -5, Flags: engine.Write | engine.DenyOOM | engine.Asking | engine.MovesKeys,
 		Keys:  []engine.KeySpec{engine.Key(1, engine.OW|engine.Updates), engine.Key(2, engine.RW|engine.Reads|engine.Updates|engine.Deletes)},
@@ -128,7 +128,7 @@ func restore(c *engine.Call) error {
 	if err != nil {
 		return err
 	}
-	if _, found := c.Keys.Peek(key); found && !o.replace {
+	if _, found := c.Keys.Stat(key); found && !o.replace {
 		return errBusyKey
 	}
 	expireAt, err := restoredExpiry(c, 2, o.absolute)

@@ -180,7 +180,7 @@ func (m *migration) transfer(ctx context.Context, c *engine.Call, links *Links) 
 func present(c *engine.Call, keys [][]byte) (found [][]byte) {
 	seen := make(map[string]bool, len(keys))
 	for _, key := range keys {
-		if _, ok := c.Keys.Peek(key); ok && !seen[string(key)] {
+		if _, ok := c.Keys.Stat(key); ok && !seen[string(key)] {
 			seen[string(key)], found = true, append(found, key)
 		}
 	}

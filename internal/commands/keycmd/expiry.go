@@ -9,13 +9,13 @@ func expiryCommands() []*engine.Spec {
 	updated := engine.FirstKey(engine.RW | engine.Updates)
 	setter := func(name string, form engine.TimeForm, when string) *engine.Spec {
 		return &engine.Spec{
-			Name: name, Arity: -3, Flags: writing, Keys: updated, Summary: "Makes a key expire " + when + ".",
+			Name: name, Arity: -3, Flags: writing, Keys: updated, SkipsValues: engine.Always, Summary: "Makes a key expire " + when + ".",
 			Run: func(c *engine.Call) error { return expire(c, form) },
 		}
 	}
 	getter := func(name string, form engine.TimeForm, what string, tips ...string) *engine.Spec {
 		return &engine.Spec{
-			Name: name, Arity: 2, Flags: reading, Keys: engine.FirstKey(engine.RO | engine.Reads), Tips: tips,
+			Name: name, Arity: 2, Flags: reading, Keys: engine.FirstKey(engine.RO | engine.Reads), Tips: tips, SkipsValues: engine.Always,
 			Summary: "Returns the " + what + " a key expires.",
 			Run: func(c *engine.Call) error {
 				c.Reply.Int(expiryOf(c, form))
@@ -33,10 +33,10 @@ func expiryCommands() []*engine.Spec {
 		getter("EXPIRETIME", engine.EXAT, "Unix second at which"),
 		getter("PEXPIRETIME", engine.PXAT, "Unix millisecond at which"),
 		{
-			Name: "PERSIST", Arity: 2, Flags: writing, Keys: updated,
+			Name: "PERSIST", Arity: 2, Flags: writing, Keys: updated, SkipsValues: engine.Always,
 			Summary: "Makes a key last.",
 			Run: func(c *engine.Call) error {
-				v, _ := c.Keys.Peek(c.Args[1])
+				v, _ := c.Keys.Stat(c.Args[1])
 				if c.Reply.Flag(v.ExpireAt != 0); v.ExpireAt != 0 {
 					c.Keys.SetExpiry(c.Args[1], 0)
 					c.Notify(engine.Persisted, c.Args[1])
@@ -48,7 +48,7 @@ func expiryCommands() []*engine.Spec {
 }
 
 func expiryOf(c *engine.Call, form engine.TimeForm) int64 {
-	v, found := c.Keys.Peek(c.Args[1])
+	v, found := c.Keys.Stat(c.Args[1])
 	switch {
 	case !found:
 		c.Missed(c.Args[1])
@@ -73,7 +73,7 @@ func expire(c *engine.Call, form engine.TimeForm) error {
 		return err
 	}
 	expireAt = c.Jitter(expireAt, form)
-	v, found := c.Keys.Peek(c.Args[1])
+	v, found := c.Keys.Stat(c.Args[1])
 	allowed := found && conditions.Allow(v.ExpireAt, expireAt)
 	if c.Reply.Flag(allowed); allowed {
 		c.Expire(c.Args[1], expireAt)

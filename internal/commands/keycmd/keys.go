@@ -32,7 +32,7 @@ func counting(name string, flags engine.Flags, access engine.Access, summary str
 	return &engine.Spec{
 		Name: name, Arity: -2, Flags: flags, Keys: []engine.KeySpec{engine.KeysFrom(1, access)}, Summary: summary,
 		Tips:  []string{"request_policy:multi_shard", "response_policy:agg_sum"},
-		Split: engine.SumOverKeys,
+		Split: engine.SumOverKeys, SkipsValues: engine.Always,
 		Run: func(c *engine.Call) error {
 			count := 0
 			for _, key := range c.Args[1:] {
@@ -68,17 +68,11 @@ func rename(c *engine.Call, from, to []byte) {
 }
 
 func exists(c *engine.Call, key []byte) bool {
-	_, found := c.Keys.Peek(key)
+	_, found := c.Keys.Stat(key)
 	return found
 }
 
-func touch(c *engine.Call, key []byte) bool {
-	was := c.Keys.NoTouch
-	c.Keys.NoTouch = false
-	_, found := c.Keys.Get(key)
-	c.Keys.NoTouch = was
-	return found
-}
+func touch(c *engine.Call, key []byte) bool { return c.Keys.Touch(key) }
 
 func keyCommands() []*engine.Spec {
 	source := engine.Key(1, engine.RW|engine.Reads|engine.Deletes)
@@ -88,10 +82,10 @@ func keyCommands() []*engine.Spec {
 		counting("EXISTS", reading, engine.RO, "Counts the keys that are there.", reported(exists)),
 		counting("TOUCH", reading, engine.RO, "Marks keys as accessed, and counts those that are there.", reported(touch)),
 		{
-			Name: "TYPE", Arity: 2, Flags: reading, Keys: engine.FirstKey(engine.RO),
+			Name: "TYPE", Arity: 2, Flags: reading, Keys: engine.FirstKey(engine.RO), SkipsValues: engine.Always,
 			Summary: "Returns the type of a key's value.",
 			Run: func(c *engine.Call) error {
-				if v, found := c.Keys.Peek(c.Args[1]); found {
+				if v, found := c.Keys.Stat(c.Args[1]); found {
 					c.Reply.Status(data.Of(v.Type).Name)
 				} else {
 					c.Missed(c.Args[1])

@@ -56,7 +56,7 @@ func objectCommands() []*engine.Spec {
 	}, {
 		Name: "MEMORY", Arity: -2, Group: engine.Server, Summary: "Inspects the use of memory.",
 		Subcommands: []*engine.Spec{{
-			Name: "USAGE", Arity: -3, Flags: engine.ReadOnly, Keys: key,
+			Name: "USAGE", Arity: -3, Flags: engine.ReadOnly, Keys: key, SkipsValues: engine.Always,
 			Summary:    "Returns the bytes that a key and its value take.",
 			Difference: "Sizes are kept as values change, so `SAMPLES` has no effect.",
 			Run:        memoryUsage,

@@ -74,6 +74,7 @@ func (f Family) writeMemory(info *engine.Info, c *engine.Call) {
 	info.Int("mem_clients_slaves", max(0, log-c.Settings.ReplBacklogSize))
 	writeExcess(info, "mem_fragmentation", m.resident, m.used)
 	info.Int("mem_not_counted_for_evict", 0) // used_memory leaves all of that out
+	f.writeTier(info, c)
 }
 
 // writeExcess says by how much a size passes the part of it that is in use.

@@ -88,6 +88,9 @@ func sort(c *engine.Call) error {
 	if err != nil {
 		return err
 	}
+	if err := c.Keys.Fault(); err != nil { // a pattern has met a value that the disk does not give
+		return err
+	}
 	if o.stores {
 		store(c, o.store, results)
 		return nil
@@ -168,7 +171,7 @@ func (o *options) comparison() func(a, b item) int {
 // store logs the result itself, since a replica may break ties in another way.
 func store(c *engine.Call, key []byte, results [][]byte) {
 	c.Reply.Count(len(results))
-	if _, found := c.Keys.Peek(key); found {
+	if _, found := c.Keys.Stat(key); found {
 		c.LogCommand("DEL", key)
 	}
 	if len(results) == 0 {

@@ -14,7 +14,7 @@ func setCommands() []*engine.Spec {
 		return []engine.KeySpec{{Access: engine.OW | access, Index: 1, Last: -1, Step: 2}}
 	}
 	return []*engine.Spec{{
-		Name: "SET", Arity: -3, Flags: writing, Keys: engine.FirstKey(keyUpdated | engine.VariableFlags), AccessOf: setAccess,
+		Name: "SET", Arity: -3, Flags: writing, Keys: engine.FirstKey(keyUpdated | engine.VariableFlags), AccessOf: setAccess, SkipsValues: setSkipsValue,
 		Summary:    "Stores a string, whatever the key held.",
 		Difference: "Also takes Valkey's `IFEQ`, and Redis 8's `IFNE`, `IFDEQ` and `IFDNE`.",
 		Run: func(c *engine.Call) error {
@@ -30,11 +30,11 @@ func setCommands() []*engine.Spec {
 			return set(c, c.Args[2], o)
 		},
 	}, {
-		Name: "SETEX", Arity: 4, Flags: writing, Keys: overwritten,
+		Name: "SETEX", Arity: 4, Flags: writing, Keys: overwritten, SkipsValues: engine.Always,
 		Summary: "Stores a string that expires after some seconds.",
 		Run:     func(c *engine.Call) error { return set(c, c.Args[3], options{time: 2, form: engine.EX}) },
 	}, {
-		Name: "PSETEX", Arity: 4, Flags: writing, Keys: overwritten,
+		Name: "PSETEX", Arity: 4, Flags: writing, Keys: overwritten, SkipsValues: engine.Always,
 		Summary: "Stores a string that expires after some milliseconds.",
 		Run:     func(c *engine.Call) error { return set(c, c.Args[3], options{time: 2, form: engine.PX}) },
 	}, {
@@ -42,16 +42,16 @@ func setCommands() []*engine.Spec {
 		Summary: "Stores a string and returns the one before.",
 		Run:     func(c *engine.Call) error { return set(c, c.Args[2], options{given: returnOld}) },
 	}, {
-		Name: "SETNX", Arity: 3, Flags: writing | engine.Fast, Keys: engine.FirstKey(engine.OW | engine.Inserts),
+		Name: "SETNX", Arity: 3, Flags: writing | engine.Fast, Keys: engine.FirstKey(engine.OW | engine.Inserts), SkipsValues: engine.Always,
 		Summary: "Stores a string if its key is missing.",
 		Run:     setPairsIfMissing,
 	}, {
-		Name: "MSETNX", Arity: -3, Flags: writing, Keys: pairs(engine.Inserts),
+		Name: "MSETNX", Arity: -3, Flags: writing, Keys: pairs(engine.Inserts), SkipsValues: engine.Always,
 		Summary: "Stores several strings if all their keys are missing.",
 		Split:   splitMSetNX,
 		Run:     setPairsIfMissing,
 	}, {
-		Name: "MSET", Arity: -3, Flags: writing, Keys: pairs(engine.Updates),
+		Name: "MSET", Arity: -3, Flags: writing, Keys: pairs(engine.Updates), SkipsValues: engine.Always,
 		Tips:    []string{"request_policy:multi_shard", "response_policy:all_succeeded"},
 		Summary: "Stores several strings.",
 		Split:   splitMSet,
@@ -63,7 +63,7 @@ func setCommands() []*engine.Spec {
 			return c.OK()
 		},
 	}, {
-		Name: "MSETEX", Arity: -4, Flags: writing, Keys: []engine.KeySpec{{Access: engine.OW | engine.Updates, Index: 1, Counted: true, Step: 2}},
+		Name: "MSETEX", Arity: -4, Flags: writing, Keys: []engine.KeySpec{{Access: engine.OW | engine.Updates, Index: 1, Counted: true, Step: 2}}, SkipsValues: engine.Always,
 		Tips:    []string{"request_policy:multi_shard", "response_policy:all_succeeded"},
 		Summary: "Stores several strings with one expiry, if all their keys meet a condition.",
 		Run:     setPairsWithOptions,
@@ -86,7 +86,11 @@ func set(c *engine.Call, text []byte, o options) error {
 	allowed := true
 	if o.given&(conditions|keepTTL) != 0 {
 		var found bool
-		old, found = c.Keys.Peek(key)
+		if o.given&comparisons != 0 {
+			old, found = c.Keys.Peek(key)
+		} else {
+			old, found = c.Keys.Stat(key)
+		}
 		if allowed, err = o.allows(c, old, found); err != nil {
 			return err
 		}
@@ -163,12 +167,12 @@ func setPairsWithOptions(c *engine.Call) error {
 	}
 	allowed := true
 	for i := 0; i < len(pairs) && allowed && o.given&conditions != 0; i += 2 {
-		_, found := c.Keys.Peek(pairs[i])
+		_, found := c.Keys.Stat(pairs[i])
 		allowed = found == (o.given&ifPresent != 0)
 	}
 	for pair := range slices.Chunk(pairs, 2) {
 		if allowed {
-			old, _ := c.Keys.Peek(pair[0])
+			old, _ := c.Keys.Stat(pair[0])
 			o.store(c, pair[0], pair[1], expireAt, old.ExpireAt)
 		} else {
 			c.VoidLease(pair[0])
@@ -191,7 +195,7 @@ func setPairsIfMissing(c *engine.Call) error {
 	}
 	found := false
 	for i := 1; i < len(c.Args) && !found; i += 2 {
-		_, found = c.Keys.Peek(c.Args[i])
+		_, found = c.Keys.Stat(c.Args[i])
 	}
 	if !found {
 		setPairs(c)
@@ -208,4 +212,14 @@ func setAccess(args [][]byte) engine.Access {
 		}
 	}
 	return engine.OW | engine.Updates
+}
+
+// setSkipsValue reports whether SET neither returns the old string nor compares it.
+func setSkipsValue(args [][]byte) bool {
+	for _, arg := range args[3:] {
+		if slices.ContainsFunc(optionWords, func(w optionWord) bool { return w.is&(returnOld|comparisons) != 0 && engine.Is(arg, w.word) }) {
+			return false
+		}
+	}
+	return true
 }

@@ -31,12 +31,31 @@ type Extension struct {
 	Write func(out *rdbwire.Encoder, v value.Value, f Format)
 }
 
+// CodeIn returns the encoding in which WriteIn writes a value.
+func (d *Descriptor) CodeIn(v value.Value, f Format) Code {
+	if v.Form == value.Extended {
+		return d.Extension.Code(v, f)
+	}
+	return d.Code(v)
+}
+
+// WriteIn writes a value of any form.
+func (d *Descriptor) WriteIn(out *rdbwire.Encoder, v value.Value, f Format) {
+	if v.Form == value.Extended {
+		d.Extension.Write(out, v, f)
+	} else {
+		d.Write(out, v)
+	}
+}
+
 // Expiry is how the keyspace finds and deletes the elements of a value that expire by
 // themselves. Only an extended value has such. An element is past its time if its
 // deadline, in Unix milliseconds, is before now.
 type Expiry struct {
 	// Next returns the first deadline that is not before a time, or 0.
 	Next func(v value.Value, from int64) int64
+	// Last returns the latest deadline, or 0 if some element has none.
+	Last func(v value.Value) int64
 	// Left counts the elements that are not past their time.
 	Left func(v value.Value, now int64) int
 	// Reap deletes, in place, from 1 to limit elements that are, and returns copies of

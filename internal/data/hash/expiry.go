@@ -107,6 +107,17 @@ var expiry = datatype.Expiry{
 		h.Open(&v)
 		return h.NextDeadline(from)
 	},
+	Last: func(v value.Value) (last int64) {
+		var h Hash
+		h.Open(&v)
+		for r := range h.All() {
+			if r.Deadline() == 0 {
+				return 0
+			}
+			last = max(last, r.Deadline())
+		}
+		return last
+	},
 	Left: func(v value.Value, now int64) int {
 		var h Hash
 		h.OpenAt(&v, now)

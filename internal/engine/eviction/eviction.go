@@ -68,6 +68,9 @@ func (l *Limit) Used() (used, peak int64) {
 	}
 }
 
+// pressing returns what is used, less what can still go to disk. It may be negative.
+func (l *Limit) pressing() int64 { return l.keyspace.Used() - l.keyspace.DiskRoom() }
+
 // Refuses reports whether a request of that size must be refused, whatever is evicted.
 func (l *Limit) Refuses(b *memory.Budgets, size int) bool {
 	return b.Short || l.keyspace.Exhausted() || size >= LargeValue && l.keyspace.Fits(size, 0) != nil
@@ -75,7 +78,7 @@ func (l *Limit) Refuses(b *memory.Budgets, size int) bool {
 
 // Outrun reports whether writers are ahead of eviction or compaction, and must be held back.
 func (l *Limit) Outrun(limit int64, last Result) bool {
-	return last != WithinLimit && l.keyspace.Used()-limit > l.debt.Load()+limit/64 || l.keyspace.Crowded(limit)
+	return last != WithinLimit && l.pressing()-limit > l.debt.Load()+limit/64 || l.keyspace.Crowded(limit)
 }
 
 // Result is how a burst of eviction ended.
@@ -149,7 +152,7 @@ func (e *Evictor) evict(now time.Time, burst time.Duration) Result {
 
 // excess returns what is used or reserved over a limit, and keeps the debt up to date.
 func (l *Limit) excess(limit int64) int64 {
-	excess := l.keyspace.Used() - limit
+	excess := l.pressing() - limit
 	if l.enforced.Load() != limit {
 		l.debt.Store(max(0, excess))
 		l.enforced.Store(limit)

@@ -36,14 +36,14 @@ func (l *Limit) Reserve(bytes int64) error {
 // Release ends the reservation of so many bytes, which have arrived or never will.
 func (l *Limit) Release(bytes int64) { l.reserved.Add(-bytes) }
 
-// Claimed returns the bytes that are used or reserved.
-func (l *Limit) Claimed() int64 { return l.keyspace.Used() + l.reserved.Load() }
+// Claimed returns the bytes that are used or reserved, less those that can still go to disk.
+func (l *Limit) Claimed() int64 { return l.pressing() + l.reserved.Load() }
 
 // AwaitRoom returns once keys that are arriving do not outrun eviction, as a client's write
 // does. They cannot be evicted yet, so it fails if no other key can.
 func (l *Limit) AwaitRoom(ctx context.Context) error {
 	for l.evicts() && l.Outrun(l.governor.Budgets().Keys, Unfinished) {
-		if l.evictable(1) == 0 && l.keyspace.Used() > l.governor.Budgets().Keys {
+		if l.evictable(1) == 0 && l.pressing() > l.governor.Budgets().Keys {
 			return errors.New("the slots have outgrown its maxmemory, and it has nothing left to evict: raise it, or move fewer slots")
 		}
 		l.Changed.Fire()

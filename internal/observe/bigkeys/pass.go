@@ -63,7 +63,12 @@ func (p *pass) visit(name []byte, v value.Value) {
 	if bytes <= p.byMemory.bar && !mayBeLong {
 		return
 	}
-	length := data.Of(v.Type).Len(v)
+	var length int
+	if cold, isCold := v.Object.(*storage.Cold); isCold {
+		length = cold.Len
+	} else {
+		length = data.Of(v.Type).Len(v)
+	}
 	big, long := bytes > p.byMemory.bar, mayBeLong && length > p.byLength.bar
 	if !big && !long {
 		return

@@ -58,6 +58,8 @@ const (
 	// Saving counts only while its failure refuses writes.
 	Saving
 	StoringClusterState
+	// Tiering counts while values cannot be moved to disk, or read from it.
+	Tiering
 	jobs
 )
 

@@ -1,6 +1,8 @@
 package rdb
 
 import (
+	"context"
+
 	"shoal/internal/base/database"
 	"shoal/internal/data/value"
 	"shoal/storage"
@@ -35,6 +37,18 @@ func (b *batch) add(db database.ID, key []byte, v value.Value) {
 	}
 	if b.records = append(b.records, storage.Record{DB: db, Key: key, Value: v}); full {
 		b.flush()
+	}
+}
+
+// keepPace holds a load to the pace at which values go to disk. While none can, they stay in memory.
+func (b *batch) keepPace(ctx context.Context) {
+	switch {
+	case len(b.records) > 0: // nothing has been stored since the last time
+	case b.tx != nil:
+		b.tx.Spill(ctx)
+	default:
+		b.keys.Spill()
+		_ = b.keys.AwaitSpill()
 	}
 }
 

@@ -22,7 +22,7 @@ func addValue(d *Digest, v value.Value) {
 }
 
 // DigestAll returns the digest of every database, with the keys that are past
-// their time. tx must hold every slot.
+// their time. tx must hold every slot. The digest is void if tx then has a Fault.
 func DigestAll(tx *storage.Tx) Digest {
 	var all Digest
 	next := database.ID(0) // the first whose number has yet to be mixed in

@@ -82,6 +82,7 @@ func (l *loader) run(ctx context.Context) (Summary, error) {
 		if l.stopped != nil {
 			return l.Summary, l.stopped
 		}
+		l.batch.keepPace(ctx)
 		if records%checkEvery == 0 && ctx.Err() != nil {
 			return l.Summary, ctx.Err()
 		}

@@ -3,7 +3,6 @@ package rdb
 import (
 	"context"
 	"io"
-	"math"
 	"strconv"
 	"sync/atomic"
 	"time"
@@ -56,24 +55,15 @@ func SaveLocked(ctx context.Context, w io.Writer, tx *storage.Tx, keys *storage.
 	for _, db := range keys.Databases() {
 		counts[db] = keys.VisibleIn(db)
 	}
-	return save(ctx, w, counts, tx.Catalog().Shared(), func(emit func(storage.Record) error) (err error) {
-		visitAll(tx, func(r storage.Record) {
-			if err == nil {
-				err = emit(r)
-			}
-		})
-		return err
-	}, o)
+	return save(ctx, w, counts, tx.Catalog().Shared(), tx.Each, o)
 }
 
 // visitAll goes through the databases in ascending order, and includes the keys that are past their time.
 func visitAll(tx *storage.Tx, visit func(storage.Record)) {
-	defer keepExpired(tx)()
-	own := tx.DB
-	for _, tx.DB = range tx.Databases() {
-		tx.Scan(0, math.MaxInt, func(key []byte, v value.Value) { visit(storage.Record{DB: tx.DB, Key: key, Value: v}) })
-	}
-	tx.DB = own
+	_ = tx.Each(func(r storage.Record) error { // A failure is the Tx's Fault.
+		visit(r)
+		return nil
+	})
 }
 
 func keepExpired(tx *storage.Tx) (undo func()) {

@@ -21,11 +21,16 @@ func Scan(ctx context.Context, r *bufio.Reader, visit func(storage.Record) error
 // Check reads an RDB file, and fails if Load would once keys had been emptied. It
 // counts only the keys and values, so a file that nearly fits can pass.
 func Check(ctx context.Context, r *bufio.Reader, keys *storage.Keyspace, settings *config.Settings) (Summary, error) {
-	size := int64(storage.BaseMemory)
+	size, onDisk := int64(storage.BaseMemory), keys.Tier().Capacity
 	return scan(ctx, r, settings, func(record storage.Record) error {
-		if size += int64(len(record.Key) + len(record.Bytes)); record.Object != nil {
-			size += int64(record.Object.Size())
+		value := len(record.Bytes)
+		if record.Object != nil {
+			value += record.Object.Size()
 		}
+		if keys.MayGoCold(value) && onDisk >= int64(value) {
+			onDisk, value = onDisk-int64(value), 0
+		}
+		size += int64(len(record.Key) + value)
 		return keys.CouldHold(size)
 	})
 }

@@ -41,20 +41,9 @@ func (in *input) value(encoding code) value.Value {
 }
 
 // codeOf returns the encoding in which writeValue writes a value.
-func codeOf(v value.Value, f format) code {
-	if v.Form == value.Extended {
-		return data.Of(v.Type).Extension.Code(v, f)
-	}
-	return data.Of(v.Type).Code(v)
-}
+func codeOf(v value.Value, f format) code { return data.Of(v.Type).CodeIn(v, f) }
 
-func writeValue(out *rdbwire.Encoder, v value.Value, f format) {
-	if v.Form == value.Extended {
-		data.Of(v.Type).Extension.Write(out, v, f)
-	} else {
-		data.Of(v.Type).Write(out, v)
-	}
-}
+func writeValue(out *rdbwire.Encoder, v value.Value, f format) { data.Of(v.Type).WriteIn(out, v, f) }
 
 func (in *input) module() (name string) {
 	name, in.ModuleVersion = datatype.ModuleID(in.Length()).Split()

@@ -1,0 +1,265 @@
+package engine
+
+import (
+	"errors"
+
+	"shoal/internal/base/database"
+	"shoal/internal/tier"
+	"shoal/slots"
+	"shoal/storage"
+)
+
+// A request that needs a value from disk starts the read under its locks, waits for it
+// with none, and is attempted again. One that is under way, as a script is, keeps its
+// locks while it waits. Either way a handler runs only once its keys' values are at hand.
+
+const (
+	// maxParks is how often a request waits with no lock. Other writers may keep replacing the values that it has read.
+	maxParks = 2
+	// maxKeptFetch bounds the values that a script keeps between its commands.
+	maxKeptFetch = 4 << 20
+
+	errLargeFetch Error = "OOM The request needs more values from disk at once than the memory for clients holds: ask for fewer at a time"
+)
+
+// Always is the SkipsValues of a command that never reads one.
+func Always([][]byte) bool { return true }
+
+// diskError gives the failure of a read its code.
+func diskError(err error) error {
+	switch {
+	case errors.Is(err, tier.ErrSlow):
+		return errors.Join(Error("IOERR "+err.Error()+". Try again"), err)
+	case errors.Is(err, storage.ErrUnreadable):
+		return Error("IOERR " + err.Error() + ". Restart this node to load the value again, or replace or delete the key")
+	}
+	return err
+}
+
+func (p *plan) anyCold(tx *storage.Tx) bool {
+	for key := range p.eachKey(tx) {
+		if tx.IsCold(key) {
+			return true
+		}
+	}
+	return false
+}
+
+// valueKeys returns the keys whose values a request may read. They last until the next call.
+func (w *Worker) valueKeys(r *Request) [][]byte {
+	if r.spec == nil || r.err != nil || r.spec.SkipsValues != nil && r.spec.SkipsValues(r.Args) {
+		return nil
+	}
+	w.readKeys = r.spec.AppendKeys(w.readKeys[:0], r.Args)
+	return w.readKeys
+}
+
+// want starts to read the cold values of requests that will run one after the other. Their slots are locked.
+func (w *Worker) want(requests ...Request) error {
+	tx, limit := w.tx, int(w.engine.Memory.Budgets().Clients)
+	if w.replaying { // which cannot be refused
+		limit = int(w.engine.Memory.Budgets().Usable)
+	}
+	defer func(own database.ID) { tx.DB = own }(tx.DB)
+	defer func() { clear(w.readKeys) }()
+	for i := range requests {
+		if db, ok := database.Selected(requests[i].Args); ok && (w.replaying || int(db) < w.call.DatabaseCount()) {
+			tx.DB = db
+		}
+		for _, key := range w.valueKeys(&requests[i]) {
+			if !tx.Want(key, limit) {
+				return errLargeFetch
+			}
+		}
+	}
+	return nil
+}
+
+// fetchFor follows the admission of a client's request.
+func (w *Worker) fetchFor(c *Session, r *Request, mayWait bool) (outcome, error) {
+	p, tx, t := &w.plan, w.tx, w.task
+	if p.queueing || !p.anyCold(tx) {
+		return admitted, nil
+	}
+	if t != nil {
+		tx.Resume(t.fetch)
+	}
+	var err error
+	if c.transaction != nil && r.spec.Name == "EXEC" {
+		err = w.want(c.transaction.requests...)
+	} else {
+		err = w.want(*r)
+	}
+	if err == nil && tx.Waits() {
+		if _, err := w.engine.Keyspace.Behind(); err != nil && p.flags&Write != 0 { // it would bring them into memory
+			return refused, w.call.OutOfMemory()
+		}
+		if !mayWait || t.parks < maxParks {
+			p.fetch = tx.TakeFetch()
+			return behindDisk, nil
+		}
+	}
+	if err == nil {
+		err = tx.Fetched()
+	}
+	if err != nil && r.spec.Flags&Script == 0 { // A script may not read the keys that it declares.
+		return refused, diskError(err)
+	}
+	return admitted, nil
+}
+
+// fetchWithin comes before a command of a request that is under way, and waits with its locks held.
+func (w *Worker) fetchWithin(r *Request) error {
+	if w.call.inScript {
+		w.tx.DropFetch(maxKeptFetch)
+	}
+	if r.spec.Flags&Script != 0 {
+		return nil
+	}
+	if err := w.want(*r); err != nil {
+		return err
+	}
+	if w.tx.Waits() {
+		w.call.LeaveLoop()
+	}
+	return diskError(w.tx.Fetched())
+}
+
+// fetchSurely is fetchWithin for a command that cannot be refused, and so outwaits a slow disk.
+func (w *Worker) fetchSurely(r *Request) error {
+	for {
+		if err := w.fetchWithin(r); !errors.Is(err, tier.ErrSlow) {
+			return err
+		}
+	}
+}
+
+// lookAhead starts to read the cold values of the requests that follow one in its batch. The worker holds no slot.
+func (w *Worker) lookAhead(from *Request) {
+	own, after := w.tx.DB, false
+	for i := range w.batch {
+		r := &w.batch[i]
+		if !after {
+			after = r == from
+			continue
+		}
+		w.tx.DB = r.DB
+		for _, key := range w.valueKeys(r) {
+			if w.tx.TryLock(slots.Of(key)) {
+				w.tx.Expect(key)
+				w.tx.Unlock()
+			}
+		}
+		clear(w.readKeys)
+	}
+	w.tx.DB, w.batch = own, nil
+}
+
+// takeFetch makes the reads of the last attempt the task's.
+func (t *Task) takeFetch(w *Worker) {
+	t.fetch, t.fetchWrites, w.plan.fetch = w.plan.fetch, w.plan.flags&Write != 0, nil
+	t.parks++
+}
+
+// awaitFetch leaves any failure for the next attempt to find.
+func (t *Task) awaitFetch() {
+	t.mu.Lock() // or the worker that serves a blocked command could use the values meanwhile
+	defer t.mu.Unlock()
+	if t.fetch != nil {
+		t.fetch.Wait()
+		if t.fetchWrites {
+			_ = t.port.engine.Keyspace.AwaitSpill()
+		}
+	}
+}
+
+// enterFetched is enter for a record, which returns once its cold values are at hand too.
+func (r *Replayer) enterFetched(requests []Request) error {
+	w := r.worker
+	var fetch *storage.Fetch
+	for {
+		if err := r.enter(); err != nil || !w.tx.Tiered() || !w.plan.anyCold(w.tx) {
+			return err
+		}
+		w.tx.Resume(fetch)
+		err := w.want(requests...)
+		if err == nil && !w.tx.Waits() {
+			if err = w.tx.Fetched(); err == nil {
+				return nil
+			}
+		}
+		fetch = w.tx.TakeFetch()
+		if w.tx.Unlock(); err != nil && !errors.Is(err, tier.ErrSlow) {
+			return errors.Join(ErrDiverged, err)
+		}
+		if w.lookAhead(&requests[len(requests)-1]); r.held != nil {
+			r.held()
+		}
+		if fetch != nil {
+			fetch.Wait()
+		}
+		r.awaitSpill()
+	}
+}
+
+// checkDisk ends a master's stream, between two records, if a value has proved unreadable since
+// the data was last replaced. The full sync that follows brings it back.
+func (r *Replayer) checkDisk() error {
+	e := r.worker.engine
+	failures := e.Keyspace.ReadErrors()
+	if r.held == nil || e.Log.Unapplied() > 0 {
+		return nil
+	}
+	flushes := e.Keyspace.Flushes()
+	news := failures > r.readErrors && flushes == r.flushes
+	r.readErrors, r.flushes = failures, flushes
+	if !news {
+		return nil
+	}
+	if damage := e.Keyspace.Tier().Damage; damage != nil {
+		return errors.Join(ErrDiverged, damage)
+	}
+	return nil
+}
+
+// awaitSpill holds a log to the pace at which values go to disk. While none can, its records stay in memory.
+func (r *Replayer) awaitSpill() {
+	keyspace := r.worker.engine.Keyspace
+	if behind, _ := keyspace.Behind(); behind {
+		if r.held != nil {
+			r.held()
+		}
+		_ = keyspace.AwaitSpill()
+	}
+}
+
+// keepPace holds a request that may need memory to the pace at which values go to disk. It
+// sets w.full if none can, or reports false if the request would have to wait.
+func (w *Worker) keepPace(mayWait bool) bool {
+	behind, err := w.engine.Keyspace.Behind()
+	if behind && !mayWait {
+		return false
+	} else if behind {
+		w.Finish()
+		err = w.engine.Keyspace.AwaitSpill()
+		w.Begin()
+	}
+	w.full = err != nil
+	return true
+}
+
+// outOfTiers returns the error of OutOfMemory where the disk is a part of the cause, or nil.
+func (c *Call) outOfTiers() error {
+	const start = "OOM command not allowed when used memory > 'maxmemory', "
+	keyspace := c.engine.Keyspace
+	if _, err := keyspace.Behind(); err != nil {
+		return Error(start + "and " + err.Error())
+	}
+	switch status := keyspace.Tier(); {
+	case status.State == storage.TierCrowded:
+		return Error(start + "and what fills it cannot go to disk: keys, and values that are too small or too large.")
+	case status.State == storage.TierFull:
+		return Error(start + "and the disk holds all that 'tier-max-size' allows.")
+	}
+	return nil
+}
