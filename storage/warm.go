@@ -125,8 +125,7 @@ func (k *Keyspace) Recent(cursor uint64, limit int, within time.Duration, visit 
 // Heed gives a key another node's use of it, if that is later or more than its own. Its value
 // then comes into memory if it has earned a place. The Tx must hold no slot, and waits for none.
 func (t *Tx) Heed(use Use) {
-	tiering := t.keyspace.tiering.Load()
-	if tiering == nil || !t.TryLock(slots.Of(use.Key)) {
+	if !t.TryLock(slots.Of(use.Key)) {
 		return
 	}
 	defer t.Unlock()
@@ -143,7 +142,7 @@ func (t *Tx) Heed(use Use) {
 	if t.recency(f) > t.recency(at.entry.flags()) {
 		at.entry.setFlags(f)
 	}
-	if at.entry.isStub() && tiering.admits(t.recency(f)) {
+	if tiering := t.keyspace.tiering.Load(); at.entry.isStub() && tiering.admits(t.recency(f)) {
 		tiering.warmer.ask(use.DB, use.Key)
 	}
 }

@@ -58,6 +58,7 @@ var suites = []suite{
 	{"trouble", "what it costs to record commands and hot keys, and to scan for big keys", troubleSuite},
 	{"cache", "memory and hit rates at maxmemory, and what clients feel when many keys go at once", cacheSuite},
 	{"shrink", "the hit rate of a full cache that has just lost one master of four, beside a warm one of three", shrinkSuite},
+	{"tier", "ten times more data than memory, beside Kvrocks, which must be on PATH", tierSuite},
 	{"stampede", "loads from the database when 1,000 clients miss one key together", stampedeSuite},
 	{"scale", "the time to form 100 nodes, their idle cost, and recovery when many die together", scaleSuite},
 	{"soak", "lost writes, and growth in memory, goroutines and descriptors, over 30 minutes of kills and moves", soakSuite},

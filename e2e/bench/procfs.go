@@ -68,3 +68,15 @@ func residentBytes(server *proc.Server) (float64, error) {
 	_, err = fmt.Sscan(string(statm), &size, &resident)
 	return float64(resident * os.Getpagesize()), err
 }
+
+// peakResidentBytes returns the most that residentBytes has been.
+func peakResidentBytes(server *proc.Server) (float64, error) {
+	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", server.PID()))
+	if err != nil {
+		return 0, err
+	}
+	var kilobytes float64
+	_, peak, _ := strings.Cut(string(status), "VmHWM:")
+	_, err = fmt.Sscan(peak, &kilobytes)
+	return 1024 * kilobytes, err
+}

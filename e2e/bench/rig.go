@@ -48,12 +48,12 @@ func newRig(suite string, args []string, usage string) *rig {
 		r.rows, err = regexp.Compile("(?i)" + text)
 		return err
 	})
-	r.flags.Func("servers", "a `list` out of shoal,valkey,redis (default all)", r.choosePrograms)
+	r.flags.Func("servers", "a `list` out of shoal,valkey,redis, or for tier shoal,kvrocks (default all)", r.choosePrograms)
 	return r
 }
 
 func (r *rig) choosePrograms(list string) error {
-	known := []proc.Program{proc.Shoal, proc.Valkey, proc.Redis}
+	known := []proc.Program{proc.Shoal, proc.Valkey, proc.Redis, proc.Kvrocks}
 	r.programs = nil
 	for name := range strings.SplitSeq(list, ",") {
 		if !slices.Contains(known, proc.Program(name)) {

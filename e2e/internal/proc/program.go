@@ -26,6 +26,8 @@ const (
 	Shoal  Program = "shoal"
 	Valkey Program = "valkey"
 	Redis  Program = "redis"
+	// Kvrocks is only for a benchmark.
+	Kvrocks Program = "kvrocks"
 )
 
 // Path returns the program's executable. Shoal's is built from this checkout, once
@@ -34,6 +36,9 @@ const (
 func (p Program) Path() (string, error) {
 	if p == Shoal {
 		return buildShoal()
+	}
+	if p == Kvrocks {
+		return exec.LookPath(string(p))
 	}
 	return exec.LookPath(string(p) + "-server")
 }

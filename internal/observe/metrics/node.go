@@ -39,6 +39,7 @@ func (n Node) Collect(s Scrape) {
 	s.keys(n.Engine)
 	s.extremes(n.Engine.Activity, n.BigKeys)
 	s.memory(n.Engine)
+	s.tier(n.Engine.Keyspace.Tier())
 	s.clients(n.Engine)
 	s.Certificate(n.Certs)
 	s.persistence(n.Persistence)

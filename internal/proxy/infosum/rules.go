@@ -20,7 +20,7 @@ var (
 	// These hold for the cluster only as far as they hold for each master.
 	lowest = strings.Fields("rdb_last_save_time aof_enabled connected_slaves")
 	// calm are the texts that give way to any other, so that one master's trouble shows.
-	calm = []string{"", "ok", "none", "noeviction"}
+	calm = []string{"", "ok", "off", "none", "noeviction"}
 )
 
 func number(text string) float64 {
