@@ -236,15 +236,17 @@ groups:
 
       - alert: ShoalMemoryNearLimit
         expr: |-
-          shoal_memory_used_bytes / (shoal_memory_max_bytes > 0) > 0.9
-            and ignoring (policy) shoal_memory_policy_info{policy="noeviction"}
-          or shoal_memory_used_bytes / shoal_memory_keys_budget_bytes > 0.9
-            and shoal_memory_max_bytes == 0
+          (
+            shoal_memory_used_bytes / (shoal_memory_max_bytes > 0) > 0.9
+              and ignoring (policy) shoal_memory_policy_info{policy="noeviction"}
+            or shoal_memory_used_bytes / shoal_memory_keys_budget_bytes > 0.9
+              and shoal_memory_max_bytes == 0
+          ) unless shoal_tier_room_bytes > shoal_tier_capacity_bytes / 10
         for: 5m
         labels: {severity: warning}
         annotations:
           summary: "{{ $labels.instance }} uses {{ $value | humanizePercentage }} of the memory for keys, and does not evict."
-          description: "Raise maxmemory or the memory limit, or add a shard."
+          description: "Raise maxmemory or the memory limit, or add a shard. With values on disk, shoal cluster status says whether to raise tier-max-size instead."
 
       - alert: ShoalConnectionsNearLimit
         expr: shoal_connections / shoal_connections_max > 0.9

@@ -327,6 +327,24 @@ tests:
         eval_time: 6m
         exp_samples: *bad
 
+  - name: MemoryNearLimit with values on disk
+    interval: 1m
+    input_series:
+      - {series: 'shoal_memory_used_bytes{job="shoal-bad"}', values: 95x40}
+      - {series: 'shoal_memory_max_bytes{job="shoal-bad"}', values: 100x40}
+      - {series: 'shoal_memory_policy_info{job="shoal-bad", policy="noeviction"}', values: 1x40}
+      - {series: 'shoal_tier_capacity_bytes{job="shoal-bad"}', values: 1000x40}
+      - {series: 'shoal_tier_room_bytes{job="shoal-bad"}', values: 50x40}
+      - {series: 'shoal_memory_used_bytes{job="shoal-fine"}', values: 95x40}
+      - {series: 'shoal_memory_max_bytes{job="shoal-fine"}', values: 100x40}
+      - {series: 'shoal_memory_policy_info{job="shoal-fine", policy="noeviction"}', values: 1x40}
+      - {series: 'shoal_tier_capacity_bytes{job="shoal-fine"}', values: 1000x40}
+      - {series: 'shoal_tier_room_bytes{job="shoal-fine"}', values: 500x40}
+    promql_expr_test:
+      - expr: count by (job) (ALERTS{alertname="ShoalMemoryNearLimit", alertstate="firing"})
+        eval_time: 6m
+        exp_samples: *bad
+
   - name: MemoryNearLimit without maxmemory
     interval: 1m
     input_series:

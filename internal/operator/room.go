@@ -18,12 +18,12 @@ const cacheJobs = 16
 // mostBytes bounds a job for a target.
 func mostBytes(target *status.Facts) int64 {
 	if target.Evicts && target.MaxMemory > 0 {
-		return min(jobBytes, target.MaxMemory/cacheJobs)
+		return min(jobBytes, target.MaxData()/cacheJobs)
 	}
 	return jobBytes
 }
 
-// hasRoom refuses moves that would take a master past maxmemory with keys that it may not evict.
+// hasRoom refuses moves that would take a master past maxmemory, and its room on disk, with keys that it may not evict.
 func (o *Operator) hasRoom(ctx context.Context, c cluster, moves []plan.Move, bytes *plan.Weights) error {
 	infos := map[int]remote.Info{}
 	for _, move := range moves {
@@ -45,12 +45,19 @@ func (o *Operator) hasRoom(ctx context.Context, c cluster, moves []plan.Move, by
 		if gain[i] == 0 || facts.MaxMemory == 0 {
 			continue
 		}
-		if needed := unevictable(facts.Memory, infos[i], infos[i]) + gain[i]; needed > facts.MaxMemory {
-			return fmt.Errorf("%s would need %d bytes for keys that it may not evict, and has a maxmemory of %d: raise it, or add a master first",
-				shard.Master.Address, needed, facts.MaxMemory)
+		if needed := unevictable(facts.Data(), infos[i], infos[i]) + gain[i]; needed > facts.MaxData() {
+			return fmt.Errorf("%s would need %d bytes for keys that it may not evict, and has a maxmemory of %d%s: raise it, or add a master first",
+				shard.Master.Address, needed, facts.MaxMemory, onDisk(facts))
 		}
 	}
 	return nil
+}
+
+func onDisk(facts *status.Facts) string {
+	if facts.Tier.MaxSize == 0 {
+		return ""
+	}
+	return fmt.Sprintf(", and room for %d more under tier-max-size", facts.MaxData()-facts.MaxMemory)
 }
 
 // unevictable estimates how many of some bytes of one master's keys another's policy would spare.

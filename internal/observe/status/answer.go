@@ -64,7 +64,7 @@ func parseFacts(info remote.Info) Facts {
 	return Facts{
 		Release: info.Field("shoal_version"), Uptime: info.Int("uptime_in_seconds"),
 		Keys: info.Keys(), KeysByDatabase: byDatabase, Clients: info.Int("connected_clients"),
-		Memory: info.Int("used_memory"), MaxMemory: info.Int("maxmemory"),
+		Memory: info.Int("used_memory"), MaxMemory: info.Int("maxmemory"), Tier: parseTier(info),
 		Evicts: info.Field("maxmemory_policy") != "noeviction", Async: info.Field("cluster_write_ack") == "async",
 		Offset: info.Int("master_repl_offset"), Loading: info.Field("loading") == "1",
 		Linked: info.Field("master_link_status") == "up", Syncing: info.Field("master_sync_in_progress") == "1",

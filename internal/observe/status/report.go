@@ -97,6 +97,7 @@ type Facts struct {
 	Clients int64 `json:"clients"`
 	Offset  int64 `json:"log_offset"`
 	Loading bool  `json:"loading"`
+	Tier    Tier  `json:"tier"`
 	// Linked says that a replica follows its master, and Syncing that it is receiving a full copy.
 	Linked  bool `json:"linked"`
 	Syncing bool `json:"syncing"`

@@ -72,6 +72,7 @@ func Assess(report *Report) Assessment {
 	a.checkDisks()
 	a.checkPersistence()
 	a.checkMemory()
+	a.checkTier()
 
 	order := []Grade{Critical, Warning, Notice}
 	slices.SortStableFunc(a.Risks, func(x, y Risk) int {

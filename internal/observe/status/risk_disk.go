@@ -5,7 +5,7 @@ import "fmt"
 // diskAdvice has an entry for each disk_state but "sound".
 var diskAdvice = map[string]string{
 	"slow":    "Look for other load on that disk, or move the node to a faster one. It counts as sound after five node timeouts without a stall.",
-	"full":    "Free space in its dir, or enlarge the disk. It recovers by itself; do not restart it first.",
+	"full":    "Free space in its dir and its tier-dir, or enlarge the disk. It recovers by itself; do not restart it first.",
 	"failing": "Read its log and the kernel's. It recovers by itself once the disk works; otherwise replace the node.",
 	"hung":    "Check the device and its mount. It recovers by itself once the disk answers; a restart does not help. Otherwise replace the node.",
 }

@@ -83,7 +83,9 @@ func (a *Assessment) checkPersistence() {
 }
 
 func (a *Assessment) checkMemory() {
-	full := saying(func(f *Facts) bool { return !f.Evicts && f.MaxMemory > 0 && f.Memory > f.MaxMemory/10*9 })
+	full := saying(func(f *Facts) bool {
+		return !f.Evicts && f.Tier.Capacity == 0 && f.MaxMemory > 0 && f.Memory > f.MaxMemory/10*9
+	})
 	var most int64
 	nodes := a.matching(full)
 	for _, node := range nodes {

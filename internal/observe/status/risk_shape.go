@@ -65,7 +65,7 @@ func (a *Assessment) checkBalance() {
 		floor int64
 		of    func(*Node) int64
 	}{
-		{"memory", 256 << 20, func(n *Node) int64 { return n.Facts.Memory }},
+		{"memory", 256 << 20, func(n *Node) int64 { return n.Facts.Data() }},
 		{"keys", 100_000, func(n *Node) int64 { return n.Facts.Keys }},
 	} {
 		var total int64

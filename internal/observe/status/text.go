@@ -62,6 +62,9 @@ func (r *Report) writeNodes(text *strings.Builder) {
 		}
 		if f := node.Facts; f != nil {
 			keys, memory = humanize.Comma(f.Keys), humanize.IBytes(uint64(f.Memory))
+			if f.Tier.Keys > 0 {
+				memory += " + " + humanize.IBytes(uint64(f.Tier.Used)) + " on disk"
+			}
 		}
 		if node.Lag != nil {
 			lag = humanize.IBytes(uint64(*node.Lag))

@@ -20,8 +20,10 @@ function rate({ history }, node) {
 
 function memory({ facts }) {
   if (!facts) return "";
-  const limit = facts.max_memory_bytes;
-  return [bytes(facts.memory_bytes), limit > 0 && html("small", "", ` ${Math.round((100 * facts.memory_bytes) / limit)}%`)];
+  const share = (used, limit) => limit > 0 && html("small", "", ` ${Math.round((100 * used) / limit)}%`);
+  const { tier } = facts;
+  const onDisk = (tier.keys > 0 || tier.capacity_bytes > 0) && html("div", "aside", `${bytes(tier.used_bytes)} on disk`, share(tier.used_bytes, tier.capacity_bytes));
+  return [bytes(facts.memory_bytes), share(facts.memory_bytes, facts.max_memory_bytes), onDisk];
 }
 
 function databases(facts) {
@@ -31,7 +33,7 @@ function databases(facts) {
 
 function details({ id, hostname, facts, error }) {
   const said = facts ? [`Shoal ${facts.release}`, `up for ${span(facts.uptime_seconds)}`, count(facts.clients, "client"), `answered in ${facts.answer_ms} ms`] : [error];
-  return [hostname, id, said.join(", "), ...databases(facts)].filter(Boolean).join("\n");
+  return [hostname, id, said.join(", "), facts?.tier.keys > 0 && `${count(facts.tier.keys, "value")} on disk`, ...databases(facts)].filter(Boolean).join("\n");
 }
 
 // A node that does not work has a health that says so. Any other is marked with its findings.
