@@ -97,7 +97,7 @@ func (r *readAhead) emit(k *Keyspace, e entry, record Record, visit func(Record)
 		heap = k.Heap(record.Key)
 	}
 	if err == nil {
-		record.Value, err = k.decode(stored, e.flags(), heap)
+		record.Value, err = decode(stored, e.flags(), heap)
 	}
 	if err != nil {
 		return unreadable(err)

@@ -120,7 +120,7 @@ func (t *Tx) Fetched() (err error) {
 	f.Wait()
 	for _, v := range f.wanted {
 		if err == nil {
-			err = t.build(v)
+			err = v.build()
 		}
 	}
 	if f.wanted = f.wanted[:0]; err != nil {
@@ -149,9 +149,9 @@ func (v *fetched) wait() {
 	}
 }
 
-func (t *Tx) build(v *fetched) error {
+func (v *fetched) build() error {
 	if v.wait(); v.err == nil && v.built.Object == nil {
-		v.built, v.err = t.keyspace.decode(v.bytes, v.kind, v.heap)
+		v.built, v.err = decode(v.bytes, v.kind, v.heap)
 	}
 	if v.err != nil {
 		return unreadable(v.err)
@@ -160,11 +160,11 @@ func (t *Tx) build(v *fetched) error {
 }
 
 // decode returns a value without its expiry. heap is nil unless it was an Object.
-func (k *Keyspace) decode(stored []byte, f flags, heap *value.Heap) (value.Value, error) {
+func decode(stored []byte, f flags, heap *value.Heap) (value.Value, error) {
 	if heap == nil {
 		return value.Value{Type: f.valueType(), Form: f.form(), Bytes: stored}, nil
 	}
-	return data.ReadObject(stored, f.valueType(), f.form(), heap, k.tiering.Load().Settings.Current().Encodings)
+	return data.ReadObject(stored, f.valueType(), f.form(), heap)
 }
 
 // TakeFetch returns what the Tx has asked for, so that it can be awaited with no lock.
@@ -218,7 +218,7 @@ func (t *Tx) load(at *position) (v *fetched, ok bool) {
 	}
 	err := t.fault // one failure must not be awaited for each of many keys
 	if err == nil {
-		err = t.build(v)
+		err = v.build()
 	}
 	t.fault, v.built.ExpireAt = cmp.Or(t.fault, err), at.entry.expireAt()
 	return v, err == nil

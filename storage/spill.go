@@ -93,7 +93,7 @@ func (sp *spiller) init(t *tiering) {
 func (sp *spiller) keysFillMemory() bool {
 	v := sp.crowded.Load()
 	if v == nil {
-		return false
+		return sp.Limit() <= BaseMemory
 	}
 	drift := sp.keyspace.Used() - v.used
 	return max(drift, -drift) <= v.used/(2*valueShare) && v.flushes == sp.keyspace.Flushes()

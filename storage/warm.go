@@ -71,7 +71,7 @@ func (w *warmer) warm(tx *Tx, keys []database.Key) {
 	each(func(key []byte) {
 		var at position
 		if tx.findCold(&at, key) {
-			if v := fetch.values[at.entry.stub().ref()]; v != nil && tx.build(v) == nil {
+			if v := fetch.values[at.entry.stub().ref()]; v != nil && v.build() == nil {
 				tx.warm(&at)
 			}
 		}

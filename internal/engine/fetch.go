@@ -255,10 +255,7 @@ func (c *Call) outOfTiers() error {
 	if _, err := keyspace.Behind(); err != nil {
 		return Error(start + "and " + err.Error())
 	}
-	switch status := keyspace.Tier(); {
-	case status.State == storage.TierCrowded:
-		return Error(start + "and what fills it cannot go to disk: keys, and values that are too small or too large.")
-	case status.State == storage.TierFull:
+	if keyspace.Tier().State == storage.TierFull {
 		return Error(start + "and the disk holds all that 'tier-max-size' allows.")
 	}
 	return nil

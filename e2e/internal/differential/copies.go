@@ -12,13 +12,21 @@ import (
 // Shoal's log and snapshots must mean the same to either program.
 var copyHolders = []proc.Program{proc.Shoal, proc.Valkey}
 
+func (c Config) copyOptions(program proc.Program) proc.Options {
+	args := []string{"--appendonly", "no"}
+	if program == proc.Shoal {
+		args = append(args, coldIf(false)...)
+	}
+	return c.options(program, args...)
+}
+
 // attachReplicas gives Shoal its replicas before the first command, so that they get
 // every write through the log.
 func (s *Session) attachReplicas(config Config) []*proc.Server {
 	s.shoal.Must(s.t, "CONFIG", "SET", "repl-diskless-sync-delay", "0")
 	var replicas []*proc.Server
 	for _, program := range copyHolders {
-		replica := proc.Run(s.t, config.options(program, "--appendonly", "no"))
+		replica := proc.Run(s.t, config.copyOptions(program))
 		replica.Must(s.t, "REPLICAOF", s.shoal.Host, strconv.Itoa(s.shoal.Port))
 		replicas = append(replicas, replica)
 	}
@@ -66,7 +74,7 @@ func (s *Session) reload(source *proc.Server, config Config, program proc.Progra
 		source.Must(s.t, "CONFIG", "SET", "rdb-format", string(program))
 	}
 	source.Must(s.t, "SAVE")
-	loader := proc.Prepare(s.t, config.options(program, "--appendonly", "no"))
+	loader := proc.Prepare(s.t, config.copyOptions(program))
 	s.check(os.Link(filepath.Join(source.Dir, "dump.rdb"), filepath.Join(loader.Dir, "dump.rdb")))
 	s.check(loader.Restart())
 	defer loader.Kill()

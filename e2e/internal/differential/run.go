@@ -23,9 +23,6 @@ func (c Config) options(program proc.Program, args ...string) proc.Options {
 	for name, value := range c {
 		args = append(args, "--"+name, value)
 	}
-	if program == proc.Shoal {
-		args = append(args, coldIf(false)...)
-	}
 	return proc.Options{Program: program, Args: args}
 }
 

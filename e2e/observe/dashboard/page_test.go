@@ -26,6 +26,7 @@ func TestThePageFollowsAMoveAndAFailover(t *testing.T) {
 	page.Await("#nodes .node", source.Addr(), "master", "north", "up")
 	page.Await("#nodes .node", c.Nodes[3].Addr(), "replica", "in sync", "0 B")
 
+	source.Must(t, "CONFIG", "SET", "tier-max-size", "1gb", "tier-spill-percent", "0")
 	target.Must(t, "CLUSTER", "SETSLOT", "200", "IMPORTING", source.ID)
 	source.Must(t, "CLUSTER", "SETSLOT", "200", "MIGRATING", target.ID)
 	page.Await("#slots .moves li", "Moving 1 slot", "200", source.Addr(), target.Addr(), "key by key")
@@ -33,6 +34,7 @@ func TestThePageFollowsAMoveAndAFailover(t *testing.T) {
 
 	whole := move.Move{Spelling: move.Valkey, Source: source, Target: target, First: 10, Last: 109}
 	source.Must(t, "SET", whole.Keys("large", 1)[0], strings.Repeat("v", 1<<20))
+	page.Await("#nodes .node", source.Addr(), "MiB on disk")
 	source.Must(t, "CONFIG", "SET", "cluster-migration-rate-limit", "10000") // which keeps the job open
 	_, err := whole.Start()
 	rig.Check(t, err)

@@ -43,6 +43,9 @@ type Descriptor struct {
 	Extension *Extension
 	Expiry    *Expiry
 
+	// Image is set for a type that Write and Read would lay out anew, in a way that commands can tell.
+	Image *Image
+
 	// Rebuild writes the commands that build v, without its expiry, in a missing key.
 	Rebuild func(out *Commands, key []byte, v value.Value)
 
@@ -50,6 +53,13 @@ type Descriptor struct {
 	Number uint32
 	// Digest adds the value as Valkey's DEBUG DIGEST does.
 	Digest func(d *Digest, v value.Value)
+}
+
+// Image writes an Object as it is laid out, for this process alone to read back, as it does a value on disk.
+type Image struct {
+	Write func(out *rdbwire.Encoder, v value.Value)
+	// Read is as the descriptor's.
+	Read func(in *Reader) value.Value
 }
 
 // Always returns an Encoding or a Code that is the same for every value.

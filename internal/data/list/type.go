@@ -40,6 +40,7 @@ var Type = datatype.Descriptor{
 	Read:     readList,
 	Code:     datatype.Always(codeListListpacks),
 	Write:    writeList,
+	Image:    &image,
 	Rebuild:  func(out *datatype.Commands, key []byte, v value.Value) { out.Elements("RPUSH", key, All(v)) },
 	Number:   1,
 	Digest: func(d *datatype.Digest, v value.Value) {

@@ -56,6 +56,7 @@ var Type = datatype.Descriptor{
 		Code:      func(_ value.Value, f datatype.Format) datatype.Code { return codeIn(f) },
 		Write:     func(out *rdbwire.Encoder, v value.Value, f datatype.Format) { writeStream(out, Of(v), codeIn(f)) },
 	},
+	Image:   &image,
 	Rebuild: rebuild,
 	Number:  6,
 	Digest: func(d *datatype.Digest, v value.Value) {
@@ -104,6 +105,11 @@ func readStream(in *datatype.Reader, encoding datatype.Code) value.Value {
 			in.Fail(err)
 		}
 	}
+	return readState(in, s, encoding)
+}
+
+// readState reads all that follows the nodes.
+func readState(in *datatype.Reader, s *Stream, encoding datatype.Code) value.Value {
 	length, top := in.Length(), s.LastID
 	if s.LastID = readID(in); encoding >= codeStreamCounters {
 		readID(in) // the first entry's
@@ -213,6 +219,10 @@ func writeStream(out *rdbwire.Encoder, s *Stream, encoding datatype.Code) {
 		out.String(rawID(base))
 		out.String(node.Bytes())
 	}
+	writeState(out, s, encoding)
+}
+
+func writeState(out *rdbwire.Encoder, s *Stream, encoding datatype.Code) {
 	first, _ := s.First()
 	out.Length(uint64(s.Len()))
 	writeID(out, s.LastID)
