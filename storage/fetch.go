@@ -124,7 +124,7 @@ func (t *Tx) Fetched() (err error) {
 		}
 	}
 	if f.wanted = f.wanted[:0]; err != nil {
-		t.DropFetch(0) // so that the next to ask tries again
+		t.dropFetch() // so that the next to ask tries again
 	}
 	return err
 }
@@ -170,7 +170,7 @@ func decode(stored []byte, f flags, heap *value.Heap) (value.Value, error) {
 // TakeFetch returns what the Tx has asked for, so that it can be awaited with no lock.
 func (t *Tx) TakeFetch() *Fetch {
 	f := t.fetch
-	t.DropFetch(0)
+	t.dropFetch()
 	return f
 }
 
@@ -181,10 +181,19 @@ func (t *Tx) Resume(f *Fetch) {
 	}
 }
 
-// DropFetch forgets the values that the Tx has read, if they take at least so many bytes.
-// None of them may be in use. Unlock does so too.
-func (t *Tx) DropFetch(least int) {
-	if t.fetch == nil || t.fetch.size < least {
+// KeptFetch is how many bytes of cold values TrimFetch leaves a Tx.
+const KeptFetch = 4 << 20
+
+// TrimFetch forgets the values that the Tx has read, if they have become many. Whoever goes
+// through any number of keys under one lock calls it between them. None may be in use.
+func (t *Tx) TrimFetch() {
+	if t.fetch != nil && t.fetch.size > KeptFetch {
+		t.dropFetch()
+	}
+}
+
+func (t *Tx) dropFetch() {
+	if t.fetch == nil {
 		return
 	}
 	for _, v := range t.fetch.values {
@@ -206,7 +215,7 @@ func (t *Tx) ClearFault() (err error) {
 	return err
 }
 
-// load returns the value of a stub, which lasts until DropFetch.
+// load returns the value of a stub, which lasts until TrimFetch or Unlock.
 func (t *Tx) load(at *position) (v *fetched, ok bool) {
 	f, st := t.fetching(), at.entry.stub()
 	if v = f.values[st.ref()]; v == nil {

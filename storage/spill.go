@@ -249,7 +249,8 @@ func (sp *spiller) step(tx *Tx, s *slot) (full bool) {
 		return false
 	}
 	defer tx.leave(lock)
-	if s.extra != nil && s.extra.cold.keys == int64(s.table.Len()) {
+	// A transaction across shards that has prepared will need its values again, and cannot be refused then.
+	if s.extra != nil && s.extra.cold.keys == int64(s.table.Len()) || k.Attempts.InSlot(s.id) {
 		sp.hand.advance(0)
 		return false
 	}
@@ -294,7 +295,7 @@ func (sp *spiller) setHorizon() {
 // move replaces a value by a stub, if that frees it. It reports false if the writer must be flushed first.
 func (sp *spiller) move(tx *Tx, at *position) bool {
 	o := at.slot.objectOf(at.entry)
-	if o != nil && (o.pinned() || o.kept()) {
+	if o != nil && (o.pinned() || o.kept()) || sp.kept.has(at.slot.db, at.entry.key()) {
 		return true
 	}
 	var v value.Value

@@ -34,6 +34,7 @@ type tiering struct {
 	spiller  spiller
 	repacker repacker
 	warmer   warmer
+	kept     kept
 	// These sum up the stubs of the keyspace.
 	keys, stored, size atomic.Int64
 	spilled, warmed    atomic.Int64

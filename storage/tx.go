@@ -185,7 +185,7 @@ func (t *Tx) Unlock() {
 		panic("storage: slots were unlocked before Undo or DropUndo")
 	}
 	if t.fetch != nil {
-		t.DropFetch(0)
+		t.dropFetch()
 	}
 	if s := t.only; s != nil {
 		t.only = nil

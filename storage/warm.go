@@ -2,6 +2,7 @@ package storage
 
 import (
 	"context"
+	"sync"
 	"time"
 
 	"shoal/internal/base/database"
@@ -145,4 +146,39 @@ func (t *Tx) Heed(use Use) {
 	if tiering := t.keyspace.tiering.Load(); at.entry.isStub() && tiering.admits(t.recency(f)) {
 		tiering.warmer.ask(use.DB, use.Key)
 	}
+}
+
+// kept counts, for each key, those who keep its value in memory.
+type kept struct {
+	mu    sync.Mutex
+	byKey map[database.Key]int
+}
+
+func (k *kept) add(key database.Key, n int) {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	if k.byKey == nil {
+		k.byKey = map[database.Key]int{}
+	}
+	if k.byKey[key] += n; k.byKey[key] == 0 {
+		delete(k.byKey, key)
+	}
+}
+
+func (k *kept) has(db database.ID, key []byte) bool {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	return len(k.byKey) > 0 && k.byKey[database.Key{DB: db, Name: string(key)}] > 0
+}
+
+// KeepWarm brings a key's value into memory, and keeps whatever the key holds there until release
+// is called. The Tx must be Tiered, and have fetched the value.
+func (t *Tx) KeepWarm(key []byte) (release func()) {
+	var at position
+	if t.findCold(&at, key) {
+		t.warm(&at)
+	}
+	all, name := &t.keyspace.tiering.Load().kept, database.Key{DB: t.DB, Name: string(key)}
+	all.add(name, 1)
+	return func() { all.add(name, -1) }
 }

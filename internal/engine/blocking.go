@@ -97,7 +97,9 @@ func (w *Worker) suspend(c *Session, r *Request) outcome {
 			t.deadline = w.now.Add(b.Timeout)
 		}
 		t.places = w.engine.blocked.Join(t, c.DB, b.keys, b.NeedsKeys)
-		t.blocked.Store(true)
+		if t.blocked.Store(true); w.tx.Tiered() {
+			w.keepWarm(t)
+		}
 	} else if i := slices.IndexFunc(b.keys, func(key []byte) bool { return database.Key{DB: c.DB, Name: string(key)} == b.served }); i >= 0 {
 		_, found := w.tx.Stat(b.keys[i])
 		b.servedGone = !found && !w.engine.blocked.Needed(b.served)

@@ -341,9 +341,8 @@ func (b *branch) Apply(share *twophase.Share, end replog.Position) {
 		if rest, b.reply = rest[n:], (resp.Writer{}); Is(args[0], "SELECT") {
 			w.tx.DB, _ = database.Selected(args)
 		} else if spec, err := w.port.table.Find(args); err == nil {
-			// A value that cannot be read stays so, and the node has a bad disk until it has loaded the log again.
-			if w.tx.Tiered() && w.fetchSurely(&Request{Args: args, spec: spec}) != nil {
-				continue
+			if w.tx.Tiered() {
+				w.fetchCommitted(&Request{Args: args, spec: spec})
 			}
 			w.call.Args, w.call.Spec = args, spec
 			_ = spec.Run(&w.call) // It has run on these keys before, and nobody has changed them since.

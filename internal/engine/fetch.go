@@ -1,7 +1,11 @@
 package engine
 
 import (
+	"bytes"
 	"errors"
+	"fmt"
+	"math"
+	"slices"
 
 	"shoal/internal/base/database"
 	"shoal/internal/tier"
@@ -16,8 +20,6 @@ import (
 const (
 	// maxParks is how often a request waits with no lock. Other writers may keep replacing the values that it has read.
 	maxParks = 2
-	// maxKeptFetch bounds the values that a script keeps between its commands.
-	maxKeptFetch = 4 << 20
 
 	errLargeFetch Error = "OOM The request needs more values from disk at once than the memory for clients holds: ask for fewer at a time"
 )
@@ -55,11 +57,9 @@ func (w *Worker) valueKeys(r *Request) [][]byte {
 }
 
 // want starts to read the cold values of requests that will run one after the other. Their slots are locked.
-func (w *Worker) want(requests ...Request) error {
-	tx, limit := w.tx, int(w.engine.Memory.Budgets().Clients)
-	if w.replaying { // which cannot be refused
-		limit = int(w.engine.Memory.Budgets().Usable)
-	}
+// It stops, with errLargeFetch, at limit bytes.
+func (w *Worker) want(limit int, requests ...Request) error {
+	tx := w.tx
 	defer func(own database.ID) { tx.DB = own }(tx.DB)
 	defer func() { clear(w.readKeys) }()
 	for i := range requests {
@@ -75,6 +75,14 @@ func (w *Worker) want(requests ...Request) error {
 	return nil
 }
 
+// fetchLimit bounds the cold values that a request has at once. A log cannot be refused.
+func (w *Worker) fetchLimit() int {
+	if w.replaying {
+		return math.MaxInt
+	}
+	return int(w.engine.Memory.Budgets().Clients)
+}
+
 // fetchFor follows the admission of a client's request.
 func (w *Worker) fetchFor(c *Session, r *Request, mayWait bool) (outcome, error) {
 	p, tx, t := &w.plan, w.tx, w.task
@@ -86,9 +94,9 @@ func (w *Worker) fetchFor(c *Session, r *Request, mayWait bool) (outcome, error)
 	}
 	var err error
 	if c.transaction != nil && r.spec.Name == "EXEC" {
-		err = w.want(c.transaction.requests...)
+		err = w.want(w.fetchLimit(), c.transaction.requests...)
 	} else {
-		err = w.want(*r)
+		err = w.want(w.fetchLimit(), *r)
 	}
 	if err == nil && tx.Waits() {
 		if _, err := w.engine.Keyspace.Behind(); err != nil && p.flags&Write != 0 { // it would bring them into memory
@@ -108,28 +116,44 @@ func (w *Worker) fetchFor(c *Session, r *Request, mayWait bool) (outcome, error)
 	return admitted, nil
 }
 
-// fetchWithin comes before a command of a request that is under way, and waits with its locks held.
+// fetchWithin comes before a command of a request that is under way, and waits with its locks
+// held. A command of a log cannot be refused, and so outwaits a slow disk.
 func (w *Worker) fetchWithin(r *Request) error {
-	if w.call.inScript {
-		w.tx.DropFetch(maxKeptFetch)
+	if w.call.inScript || w.replaying {
+		w.tx.TrimFetch()
 	}
-	if r.spec.Flags&Script != 0 {
-		return nil
+	for r.spec.Flags&Script == 0 {
+		if err := w.want(w.fetchLimit(), *r); err != nil {
+			return err
+		}
+		if w.tx.Waits() {
+			w.call.LeaveLoop()
+		}
+		if err := w.tx.Fetched(); !w.replaying || !errors.Is(err, tier.ErrSlow) {
+			return diskError(err)
+		}
 	}
-	if err := w.want(*r); err != nil {
-		return err
-	}
-	if w.tx.Waits() {
-		w.call.LeaveLoop()
-	}
-	return diskError(w.tx.Fetched())
+	return nil
 }
 
-// fetchSurely is fetchWithin for a command that cannot be refused, and so outwaits a slow disk.
-func (w *Worker) fetchSurely(r *Request) error {
-	for {
-		if err := w.fetchWithin(r); !errors.Is(err, tier.ErrSlow) {
-			return err
+// fetchCommitted is fetchWithin for an effect of a transaction across shards that has committed.
+// Without it the keys would be no state of the log, and a snapshot would make that last. So
+// if a second read fails too, the process ends as in a crash, which the files and replicas outlast.
+func (w *Worker) fetchCommitted(r *Request) {
+	if w.fetchWithin(r) == nil {
+		return
+	}
+	if err := w.fetchWithin(r); err != nil {
+		panic(fmt.Sprintf("cannot apply a transaction across shards that has committed: %v", err))
+	}
+}
+
+// keepWarm keeps in memory the keys of a command that has blocked, but for those that it waits for. If it had
+// to read one when its turn came, as BLMOVE its destination, the waiters behind it would go first.
+func (w *Worker) keepWarm(t *Task) {
+	for _, key := range w.plan.keys {
+		if !slices.ContainsFunc(w.block.keys, func(awaited []byte) bool { return bytes.Equal(awaited, key) }) {
+			t.kept = append(t.kept, w.tx.KeepWarm(key))
 		}
 	}
 }
@@ -173,7 +197,7 @@ func (t *Task) awaitFetch() {
 	}
 }
 
-// enterFetched is enter for a record, which returns once its cold values are at hand too.
+// enterFetched is enter for a record, which returns once its first cold values are at hand too.
 func (r *Replayer) enterFetched(requests []Request) error {
 	w := r.worker
 	var fetch *storage.Fetch
@@ -182,8 +206,9 @@ func (r *Replayer) enterFetched(requests []Request) error {
 			return err
 		}
 		w.tx.Resume(fetch)
-		err := w.want(requests...)
-		if err == nil && !w.tx.Waits() {
+		_ = w.want(storage.KeptFetch/2, requests...) // Each command fetches what that leaves out.
+		var err error
+		if !w.tx.Waits() {
 			if err = w.tx.Fetched(); err == nil {
 				return nil
 			}

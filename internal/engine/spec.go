@@ -32,7 +32,7 @@ type Spec struct {
 	// collection, so that it can be prefetched.
 	Member int
 	// SkipsValues, if set, reports whether a request reads no value, so that none is fetched from
-	// disk for it. Run must then look at its keys with Stat.
+	// disk for it. Run must then look at its keys with Stat, or be OffLoop.
 	SkipsValues func(args [][]byte) bool
 	// Refine, if set, returns the flags of one request, given the declared ones.
 	Refine func(args [][]byte, declared Flags) Flags

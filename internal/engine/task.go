@@ -59,6 +59,8 @@ type Task struct {
 	fetch       *storage.Fetch
 	fetchWrites bool
 	parks       int
+	// kept lets the values go to disk again that keepWarm has kept.
+	kept []func()
 }
 
 func (w *Worker) newTask(c *Session, r *Request) *Task {
@@ -176,6 +178,10 @@ func (t *Task) finish(ticket replog.Ticket) {
 	if t.places = nil; t.waiter != nil {
 		t.waiter.Leave()
 	}
+	for _, release := range t.kept {
+		release()
+	}
+	t.kept = nil
 	t.stopRetry()
 	t.blocked.Store(false)
 }

@@ -239,6 +239,23 @@ func TestCommandsCannotTell(t *testing.T) {
 	if diff := cmp.Diff(contents.Of(t, warm), contents.Of(t, s)); diff != "" {
 		t.Errorf("the data differs:\n%.2000s", diff)
 	}
+	t.Run("waiters keep their order", func(t *testing.T) {
+		first, second := s.Connect(t), s.Connect(t)
+		s.Must(t, "RPUSH", "destination", "old")
+		awaitCold(t, s)
+		rig.Check(t, first.Send("BLMOVE", "queue", "destination", "LEFT", "LEFT", "0"))
+		s.AwaitInfo(t, "blocked_clients", "1")
+		rig.Check(t, second.Send("BLPOP", "queue", "0"))
+		s.AwaitInfo(t, "blocked_clients", "2")
+		if keys, _ := s.Must(t, "DBSIZE").Int(); info(t, s, "tier_keys") != int(keys) { // database 1 has a key too
+			t.Error("the destination is on disk")
+		}
+		s.Must(t, "RPUSH", "queue", "one", "two")
+		if reply, err := first.Receive(); reply.Text != "one" {
+			t.Errorf("the first got %s, %v", reply, err)
+		}
+		awaitCold(t, s)
+	})
 	t.Run("fields expire", func(t *testing.T) {
 		s.Must(t, "HSET", "all", "a", "1")
 		s.Must(t, "HSET", "some", "a", "1", "b", "2")

@@ -86,6 +86,7 @@ func guarded(run func(*engine.Call) error) func(*engine.Call) error {
 func digestValues(c *engine.Call) error {
 	c.Reply.Array(len(c.Args) - 2)
 	for _, key := range c.Args[2:] {
+		c.Keys.TrimFetch()
 		c.Reply.Status(rdb.DigestKey(c.Keys, key).String())
 	}
 	return nil

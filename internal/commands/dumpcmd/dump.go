@@ -52,9 +52,9 @@ func Commands(links *Links) []*engine.Spec {
 			engine.Key(keyIndex, engine.RW|engine.Reads|engine.Deletes),
 			{Access: engine.RW | engine.Reads | engine.Deletes | engine.Incomplete, Keyword: "KEYS", Index: -2, Last: -1},
 		},
-		FindKeys: migratedKeys,
-		Secret:   isLogin,
-		Group:    engine.Generic, Categories: dangerous, Tips: []string{"nondeterministic_output"},
+		FindKeys: migratedKeys, SkipsValues: engine.Always, // send fetches them, a batch at a time
+		Secret: isLogin,
+		Group:  engine.Generic, Categories: dangerous, Tips: []string{"nondeterministic_output"},
 		Summary:    "Moves keys to another server.",
 		Difference: "Holds up only the writers of its keys, and gives way to a failover. A value over 1 MiB goes to another Shoal in pieces.",
 		Run:        links.migrate,

@@ -195,9 +195,15 @@ func (m *migration) send(ctx context.Context, c *engine.Call, to *link) error {
 		batch            [][]byte
 	)
 	for keys := m.keys; len(keys) > 0; {
+		c.Keys.TrimFetch()
+		for _, key := range keys[:min(len(keys), batchKeys)] {
+			if !c.Keys.Want(key, batchBytes) {
+				break
+			}
+		}
 		for request, batch = request[:0], batch[:0]; len(keys) > 0 && len(batch) < batchKeys && len(request) < batchBytes; keys = keys[1:] {
 			v, found := c.Keys.Peek(keys[0])
-			if !found {
+			if !found { // or it cannot be read from disk, and stays. The reply then says so.
 				continue
 			}
 			if m.staged[string(keys[0])] == nil {

@@ -114,6 +114,7 @@ func (p pattern) lookup(c *engine.Call, element []byte) []byte {
 	if !varies {
 		return nil
 	}
+	c.Keys.TrimFetch()
 	suffix, field, _ := bytes.Cut(rest, []byte("->"))
 	if len(field) == 0 {
 		if v, found, _ := c.Get(slices.Concat(prefix, element, rest), value.String); found {
