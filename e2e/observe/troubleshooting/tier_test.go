@@ -1,4 +1,4 @@
-package troubleshooting
+package troubleshooting_test
 
 import (
 	"fmt"
