@@ -84,7 +84,7 @@ func (r *repacker) tenantsOf(ctx context.Context, segments []uint32) (tenants []
 			lock.mu.Unlock()
 		}
 		h.advance(next)
-		p.step()
+		p.step(len(scanned))
 	}
 	slices.SortFunc(tenants, func(a, b tenant) int { return a.ref.Compare(b.ref) })
 	return tenants

@@ -143,9 +143,8 @@ func (sp *spiller) spill(ctx context.Context, tx *Tx) error {
 			return err
 		}
 	}
-	var p pace
 	tx.Now = time.Now().UnixMilli()
-	for before, laps := sp.spilled.Load(), 0; ctx.Err() == nil && laps < 3 && sp.wanted(); p.step() {
+	for before, laps := sp.spilled.Load(), 0; ctx.Err() == nil && laps < 3 && sp.wanted(); {
 		if s := sp.hand.table(k); s == nil {
 			laps++ // Only the second is whole, and only the third knows the ranks.
 			sp.endLap(tx)
@@ -209,7 +208,7 @@ func (sp *spiller) judge(tx *Tx) {
 			values += int64(s.keys.Load()) * (v.used / max(1, k.Counts().Keys))
 		}
 		h.advance(next)
-		p.step()
+		p.step(len(tx.scanned))
 	}
 	if idle || values > mark/valueShare {
 		sp.crowded.Store(nil)

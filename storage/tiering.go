@@ -77,18 +77,16 @@ func repeat(ctx context.Context, wake broadcast.Wakeup, step func()) {
 	}
 }
 
-// pace rests after each millisecond of a walk, so that on a core that it shares with an
-// event loop no request waits longer than that.
-type pace struct {
-	rested time.Time
-	steps  int
-}
+// pace rests after about each millisecond of a walk, so that on a core that it shares with an event loop
+// no request waits longer than that. It counts keys, since on a crowded host the clock would make it rest at each step.
+type pace int
 
-func (p *pace) step() {
-	const stepsPerLook, burst, rest = 32, time.Millisecond, 100 * time.Microsecond
-	if p.steps++; p.steps%stepsPerLook == 0 && time.Since(p.rested) > burst {
+// step follows a look at some keys of a table.
+func (p *pace) step(keys int) {
+	const perTable, burst, rest = 4, 32 << 10, 100 * time.Microsecond
+	if *p += pace(perTable + keys); *p >= burst {
+		*p = 0
 		time.Sleep(rest)
-		p.rested = time.Now()
 	}
 }
 
