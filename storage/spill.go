@@ -43,6 +43,8 @@ type spiller struct {
 	mu     sync.Mutex
 	writer *tier.Writer
 	hand   hand
+	// locked counts the tables in a row that the hand has found locked.
+	locked int
 	// left is the memory of the values that the hand has passed over in this lap.
 	left    int64
 	ranks   [samples]int64
@@ -143,8 +145,9 @@ func (sp *spiller) spill(ctx context.Context, tx *Tx) error {
 			return err
 		}
 	}
-	tx.Now = time.Now().UnixMilli()
-	for before, laps := sp.spilled.Load(), 0; ctx.Err() == nil && laps < 3 && sp.wanted(); {
+	const allLocked = 8 // as it seems after so many
+	tx.Now, sp.locked = time.Now().UnixMilli(), 0
+	for before, laps := sp.spilled.Load(), 0; ctx.Err() == nil && laps < 3 && sp.locked < allLocked && sp.wanted(); {
 		if s := sp.hand.table(k); s == nil {
 			laps++ // Only the second is whole, and only the third knows the ranks.
 			sp.endLap(tx)
@@ -245,9 +248,11 @@ func (sp *spiller) step(tx *Tx, s *slot) (full bool) {
 	lock, h := &k.slots[s.id], k.heap(s.id)
 	if !tx.enter(lock, false) {
 		sp.hand.advance(0)
+		sp.locked++
 		return false
 	}
 	defer tx.leave(lock)
+	sp.locked = 0
 	// A transaction across shards that has prepared will need its values again, and cannot be refused then.
 	if s.extra != nil && s.extra.cold.keys == int64(s.table.Len()) || k.Attempts.InSlot(s.id) {
 		sp.hand.advance(0)
