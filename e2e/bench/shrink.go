@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"math/rand/v2"
 	"os"
@@ -118,10 +119,10 @@ func readThrough(ctx context.Context, client *redis.ClusterClient, keys []string
 	}
 	replies, _ := reads.Exec(ctx) // a miss is an error too
 	for i, reply := range replies {
-		switch err := reply.Err(); err { //nolint:errorlint // never wrapped
-		case nil:
+		switch err := reply.Err(); {
+		case err == nil:
 			hits++
-		case redis.Nil:
+		case errors.Is(err, redis.Nil):
 			fills.Set(ctx, keys[i], value, 0)
 		default:
 			return 0, err

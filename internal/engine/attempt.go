@@ -1,8 +1,10 @@
 package engine
 
 import (
+	"cmp"
 	"errors"
 
+	"shoal/internal/engine/admission"
 	"shoal/internal/engine/clients"
 	"shoal/internal/wire/resp"
 )
@@ -35,10 +37,7 @@ func (w *Worker) attempt(c *Session, r *Request, out *resp.Writer, mayWait bool)
 		return w.reject(c, r, out, ErrCrossSlot)
 	}
 	if w.screened || c.Subscriber.Any() {
-		if err := c.listenerRefusal(r.spec); err != nil {
-			return w.reject(c, r, out, err)
-		}
-		if err := w.busyRefusal(); err != nil {
+		if err := cmp.Or(c.listenerRefusal(r.spec), w.busyRefusal()); err != nil {
 			return w.reject(c, r, out, err)
 		}
 	}
@@ -47,19 +46,11 @@ func (w *Worker) attempt(c *Session, r *Request, out *resp.Writer, mayWait bool)
 	} else if spans {
 		return mustLeaveLoop
 	}
-	if w.lacksLevel(c.DB) {
+	if w.needsCluster(c, state) {
 		if !mayWait {
 			return mustLeaveLoop
 		}
-		if err := w.raiseLevel(); err != nil {
-			return w.reject(c, r, out, err)
-		}
-	}
-	if c.asking && w.writesToImported(state) {
-		if !mayWait {
-			return mustLeaveLoop
-		}
-		if err := w.followOwnerFor(c); err != nil {
+		if err := w.consultCluster(c, state); err != nil {
 			return w.reject(c, r, out, err)
 		}
 	}
@@ -95,6 +86,22 @@ func (w *Worker) attempt(c *Session, r *Request, out *resp.Writer, mayWait bool)
 	}
 	w.unlock()
 	return result
+}
+
+// needsCluster reports whether a request needs something of other nodes before it takes its locks.
+func (w *Worker) needsCluster(c *Session, state *admission.State) bool {
+	return w.lacksLevel(c.DB) || c.asking && w.writesToImported(state)
+}
+
+// consultCluster gets that.
+func (w *Worker) consultCluster(c *Session, state *admission.State) (err error) {
+	if w.lacksLevel(c.DB) {
+		err = w.raiseLevel()
+	}
+	if err == nil && c.asking && w.writesToImported(state) {
+		err = w.followOwnerFor(c)
+	}
+	return err
 }
 
 // admitRequest is the rule for a client's request.

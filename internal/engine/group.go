@@ -39,11 +39,11 @@ func joinsGroup(c *Session, r *Request) bool {
 	return r.err == nil && r.spec.groups && c.transaction == nil && c.Spanning == clients.Local && !r.large()
 }
 
-// addToGroup stands in for commit and unlock, if it reports true. Eviction needs any
-// slot before any write, so there are no groups under maxmemory.
+// addToGroup stands in for commit and unlock, if it reports true. Eviction and the tier need
+// any slot before any write, so there are no groups with those.
 func (w *Worker) addToGroup(c *Session, r *Request) bool {
 	g, e := &w.group, &w.effects
-	if e.count != 1 || w.task != nil || len(w.afterLog) > 0 || !joinsGroup(c, r) || w.call.Settings.MaxMemory != 0 {
+	if e.count != 1 || w.task != nil || len(w.afterLog) > 0 || !joinsGroup(c, r) || w.call.Settings.MaxMemory != 0 || w.tx.Tiered() {
 		return false
 	}
 	record := e.record()

@@ -2,7 +2,7 @@ package topology
 
 import "slices"
 
-// StandbyKey, in database 0 of a standby, says how far that has come. It is always
+// StandbyKey in database 0 of a standby says how far that has come. It is always
 // past its time, so clients do not see it, and it goes once the cluster is promoted.
 const StandbyKey = "shoal:standby"
 

@@ -31,9 +31,9 @@ func TestNoMomentOfAContinuousBackupHasATransferInPart(t *testing.T) {
 	})
 	b.stop()
 	const steps = 7
-	for i := range time.Duration(steps + 1) {
+	for i := range steps + 1 {
 		target.Must(t, "FLUSHALL")
-		proc.Operate(t, true, "Restored", "restore", dir, target.Addr(), "--until", span.From.Add(span.To.Sub(span.From)*i/steps).Format(time.RFC3339Nano))
+		proc.Operate(t, true, "Restored", "restore", dir, target.Addr(), "--until", span.From.Add(span.To.Sub(span.From)*time.Duration(i)/steps).Format(time.RFC3339Nano))
 		b.audit(t, target)
 	}
 }

@@ -99,7 +99,7 @@ func TestAFullDiskRefusesWritesAndEvictsNothing(t *testing.T) {
 	rig.Check(t, s.Restart())
 	undo, err := fault.FillDisk(s)
 	rig.Check(t, err)
-	defer undo()
+	defer func() { _ = undo() }() // the server may be gone
 	const keys = 2 * maxMemory / valueSize
 	replies := each(t, s, 0, keys, set)
 	stored := slices.IndexFunc(replies, func(r wire.Reply) bool { return r.Err() != nil })
@@ -124,7 +124,7 @@ func TestAHungDiskHoldsUpOnlyThoseWhoNeedIt(t *testing.T) {
 	awaitCold(t, s)
 	undo, err := fault.HangTier(s)
 	rig.Check(t, err)
-	defer undo()
+	defer func() { _ = undo() }() // the server may be gone
 	waiting := s.Connect(t)
 	rig.Check(t, waiting.Send("GET", "{a}cold"))
 	s.AwaitInfo(t, "tier_reads", "1")

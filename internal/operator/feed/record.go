@@ -233,10 +233,12 @@ func (d *decoder) takeAttempt(text []byte) error {
 	// A Prepared record stands alone, so this decoder is free for its share.
 	prepared, own := d.attempt, d.db
 	d.db = r.Share.First
-	for rest, n := r.Share.Effects, 0; len(rest) > 0; rest = rest[n:] {
-		if n, err = d.next(rest); n == 0 || err != nil {
+	for rest := r.Share.Effects; len(rest) > 0; {
+		n, err := d.next(rest)
+		if n == 0 || err != nil {
 			return fmt.Errorf("the effects of a transaction across shards: %w", ErrMalformed)
 		}
+		rest = rest[n:]
 	}
 	prepared.share = d.finish().effects
 	d.attempt, d.db = prepared, own

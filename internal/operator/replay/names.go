@@ -9,7 +9,7 @@ import (
 	"shoal/slots"
 )
 
-// ImportKey, in database 0, marks a cluster whose import has not finished, and holds the source's address.
+// ImportKey in database 0 marks a cluster whose import has not finished, and holds the source's address.
 const ImportKey = "shoal:import"
 
 // IsOwn reports whether a key is the bookkeeping of an import, of any release, or of a standby.

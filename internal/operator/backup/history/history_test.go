@@ -210,8 +210,8 @@ func TestRenamingTellsKeysFromEqualValues(t *testing.T) {
 
 func TestGapsAndTheFutureDoNotCountAsKept(t *testing.T) {
 	spans := Spans{{at(0), at(100)}, {at(1000), at(1010)}, {at(5000), at(9000)}}
-	for seconds, want := range map[time.Duration]time.Time{5: at(1000), 25: at(80), 106: {}} {
-		if got := spans.Back(seconds*time.Second, at(1005)); !got.Equal(want) {
+	for seconds, want := range map[int]time.Time{5: at(1000), 25: at(80), 106: {}} {
+		if got := spans.Back(time.Duration(seconds)*time.Second, at(1005)); !got.Equal(want) {
 			t.Errorf("%d s back is %v, want %v", seconds, got, want)
 		}
 	}
