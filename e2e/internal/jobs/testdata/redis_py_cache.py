@@ -10,11 +10,15 @@ writer = Redis.from_url(os.environ["REDIS_URL"])
 reader = Redis.from_url(os.environ["REDIS_URL"], protocol=3, cache_config=CacheConfig())
 
 
+def caches(key):
+    expect(reader.get(key), b"old")
+    return any(key in entry.redis_keys for entry in reader.get_cache().collection)
+
+
 def add(job):
     key = f"price:{job}"
     writer.set(key, "old")
-    expect(reader.get(key), b"old")
-    expect(any(key in entry.redis_keys for entry in reader.get_cache().collection), True)
+    eventually(lambda: caches(key), True)  # Another application's flush empties every client's cache.
     expect(reader.get(key), b"old")
     writer.set(key, job)
     eventually(lambda: reader.get(key), b"%d" % job)
