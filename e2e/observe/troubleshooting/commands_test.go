@@ -71,10 +71,10 @@ func TestSlowCommandsAreLoggedUnderLoad(t *testing.T) {
 	s := proc.Run(t, proc.Options{Args: []string{"--slowlog-log-slower-than", "1000", "--latency-monitor-threshold", "1", "--enable-debug-command", "yes"}})
 	conn := s.Connect(t)
 	send(t, conn, "CLIENT SETNAME app", "SETRANGE huge 50000000 x")
-	// Among so many, a GET is seldom sampled.
-	send(t, conn, append(slices.Repeat([]string{"GET small"}, 20_000), "GET huge", "DEBUG SLEEP 0.02", "WAIT 1 20")...)
+	// Among so many, a read is seldom sampled. GET would send the value without copying it.
+	send(t, conn, append(slices.Repeat([]string{"GET small"}, 20_000), "MGET huge", "DEBUG SLEEP 0.02", "WAIT 1 20")...)
 	log := s.Must(t, "SLOWLOG", "GET", "-1").String()
-	match(t, "the slow log", log, `"DEBUG" "SLEEP" "0.02"\] "127.0.0.1:\d+" "app".*"GET" "huge"`)
+	match(t, "the slow log", log, `"DEBUG" "SLEEP" "0.02"\] "127.0.0.1:\d+" "app".*"MGET" "huge"`)
 	if strings.Contains(log, "WAIT") {
 		t.Errorf("a wait counts as slow: %s", log)
 	}
