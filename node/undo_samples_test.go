@@ -58,4 +58,5 @@ var changeNoKey = []string{
 	"publish", "spublish", "getlease",
 	"script|load", "script|flush", "function|load", "function|delete", "function|flush", "function|restore",
 	"cluster|flushslot", // needs a cluster, and is Tx.FlushSlot, which package storage tests
+	"cluster|replay",    // needs a cluster, and only runs other commands
 }

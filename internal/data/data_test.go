@@ -10,7 +10,7 @@ import (
 )
 
 func TestEveryDescriptorIsWholeAndDistinct(t *testing.T) {
-	optional := []string{"Elements", "Expiry", "Extension", "Module", "Number"}
+	optional := []string{"Elements", "Expiry", "Extension", "Image", "Module", "Number"}
 	for i, d := range types {
 		for field, content := range reflect.ValueOf(*d).Fields() {
 			if content.IsZero() && !slices.Contains(optional, field.Name) {
