@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"net"
-	"net/netip"
 	"slices"
 	"strings"
 
@@ -54,6 +53,7 @@ func (a *applying) assess(ctx context.Context) *situation {
 	}
 	a.reintroduce(ctx, s)
 	s.hinder(s.isWhole())
+	s.hinder(s.skipsNobody(a.Goal))
 	if !s.hasSlots() { // The nodes that have the data may be among those that do not answer.
 		for _, l := range s.listed {
 			s.hinder(l.err)
@@ -83,7 +83,6 @@ func (g Goal) hasEnough(found []listed) error {
 		return nil
 	}
 	err := fmt.Errorf("%s take %d nodes, and the addresses lead to %d", g.describe(), g.nodes(), len(found))
-	isName := func(address string) bool { _, err := netip.ParseAddrPort(address); return err != nil }
 	if slices.ContainsFunc(g.Addresses, isName) {
 		return err // a name may come to stand for more
 	}

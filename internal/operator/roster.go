@@ -98,7 +98,7 @@ func (r *roster) sort() {
 		return "." + l.node.Hostname
 	}
 	slices.SortStableFunc(r.listed, func(a, b listed) int {
-		return cmp.Or(cmp.Compare(a.given, b.given), cmp.Compare(len(name(a)), len(name(b))), cmp.Compare(name(a), name(b)))
+		return cmp.Or(cmp.Compare(a.given, b.given), compareNames(name(a), name(b)))
 	})
 	seen := map[string]bool{}
 	r.listed = slices.DeleteFunc(r.listed, func(l listed) bool {
@@ -106,6 +106,32 @@ func (r *roster) sort() {
 		defer func() { seen[identity] = true }()
 		return seen[identity]
 	})
+}
+
+func compareNames(a, b string) int { return cmp.Or(cmp.Compare(len(a), len(b)), cmp.Compare(a, b)) }
+
+func isName(address string) bool { _, err := netip.ParseAddrPort(address); return err != nil }
+
+// skipsNobody is the condition that a name for many nodes leaves out no member that would be wanted.
+// DNS does so while a pod restarts, and a spare one, which may be about to be deleted, would take its place.
+func (r roster) skipsNobody(g Goal) error {
+	if len(r.listed) < g.nodes() {
+		return nil
+	}
+	last := r.listed[g.nodes()-1]
+	isPeer := func(l listed) bool { return l.given == last.given && l.address != last.address }
+	if last.err != nil || !isName(g.Addresses[last.given]) || len(g.Addresses) > 1 && !slices.ContainsFunc(r.listed, isPeer) {
+		return nil
+	}
+	for _, member := range r.Nodes() {
+		// One that has come back empty has another id.
+		isThere := func(l listed) bool { return l.err == nil && (l.id == member.ID || l.node.Hostname == member.Hostname) }
+		if member.Hostname != "" && compareNames(member.Hostname, last.node.Hostname) < 0 && !slices.ContainsFunc(r.listed, isThere) {
+			return fmt.Errorf("%s does not lead to %s, which ranks before %s: if that node is to go, run shoal cluster remove-node %.8s --via %s",
+				g.Addresses[last.given], member.Hostname, last.node.Hostname, member.ID, r.seed)
+		}
+	}
+	return nil
 }
 
 // vet returns a listed node as the cluster has it or would, or why it cannot take its place now.
@@ -149,7 +175,8 @@ func (o *Operator) isMereCopy(ctx context.Context, c cluster, address string) bo
 	if own.Field("role") != "master" { // It has yet to begin a history of its own.
 		history, end = own.Field("master_replid"), own.Int("master_repl_offset")
 	}
-	return end >= 0 && slices.ContainsFunc(c.serving(plan.Nobody), func(shard int) bool {
+	// Two nodes that give no answer must not pass for having one history.
+	return history != "" && end >= 0 && slices.ContainsFunc(c.serving(plan.Nobody), func(shard int) bool {
 		if !c.Shards[shard].Master.Up() {
 			return false
 		}
