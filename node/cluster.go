@@ -5,6 +5,7 @@ import (
 	"crypto/tls"
 	"errors"
 	"net/netip"
+	"slices"
 
 	"shoal/cluster"
 	"shoal/gossip"
@@ -14,6 +15,7 @@ import (
 	"shoal/internal/persistence/disk"
 	"shoal/internal/persistence/setaside"
 	"shoal/internal/replication/migration"
+	"shoal/internal/topology"
 	"shoal/slots"
 )
 
@@ -79,6 +81,9 @@ func (a *assembly) newLinks(stopping context.Context) *dumpcmd.Links {
 	links := &dumpcmd.Links{Stopping: stopping, TLS: func() *tls.Config { return a.certs.ClientIf(a.Settings.Current().TLSCluster) }}
 	if a.cluster != nil {
 		links.Ahead = a.cluster.PrepareKeys
+		links.IsMember = func(name string) bool {
+			return slices.ContainsFunc(a.cluster.Topology().Nodes, func(n topology.Node) bool { return string(n.ID) == name || n.Address() == name })
+		}
 	}
 	return links
 }

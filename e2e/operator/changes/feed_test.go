@@ -89,6 +89,37 @@ func TestEveryChangeComesOnceThroughFailoversAndMoves(t *testing.T) {
 	}
 }
 
+func TestAKeyThatLeavesTheClusterFromAMovingSlotIsDeleted(t *testing.T) {
+	t.Parallel()
+	c, proxies := startCluster(t, rig.Options{Masters: 2})
+	source, target := masterOf(t, c, "a"), masterOf(t, c, "b")
+	alone, foreign := proc.Run(t, proc.Options{}), rig.Run(t, rig.Options{Masters: 1}).Nodes[0]
+	for _, key := range []string{"{a}alone", "{a}foreign", "{a}stays"} {
+		source.Must(t, "SET", key, "value")
+	}
+	m := startMirror(t, source.Addr())
+	m.catchUp(t)
+	// The target is spelled as the topology does not have it, so it must be asked who it is.
+	moves := [][]string{
+		{alone.Host, strconv.Itoa(alone.Port), "{a}alone"},
+		{foreign.Host, strconv.Itoa(foreign.Port), "{a}foreign"},
+		{target.Host, "0" + strconv.Itoa(target.Port), "{a}stays"},
+	}
+	moveByKeys(t, "a", source, target, func() {
+		for ; len(moves) > 0; moves = moves[1:] {
+			proc.Eventually(t, "the key has left", func() error {
+				_, err := source.Call(slices.Concat([]string{"MIGRATE"}, moves[0], []string{"0", "10000", "REPLACE"})...)
+				return err
+			})
+		}
+	})
+	c.MustSettle(t)
+	m.matches(t, proxies[0])
+	if m.stop(); len(m.gaps) > 0 || len(m.data) != 1 {
+		t.Errorf("the feed gives %v, after the gaps %v", m.data, m.reasons())
+	}
+}
+
 // A snapshot carries the time of the log, which is how a node gets a clock that is ahead.
 func putClockAhead(s *proc.Server) error {
 	keys := storage.New()

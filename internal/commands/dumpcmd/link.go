@@ -2,6 +2,7 @@ package dumpcmd
 
 import (
 	"bufio"
+	"bytes"
 	"context"
 	"crypto/tls"
 	"errors"
@@ -118,6 +119,9 @@ type Links struct {
 	// reports whether the slot is moving within the cluster.
 	Ahead func(context.Context, slots.Slot) (moving bool, _ error)
 
+	// IsMember is set with Ahead. It reports whether the cluster has a node with an address or id.
+	IsMember func(name string) bool
+
 	// TLS, if set, gives the configuration for a new link, or nil for a plain one.
 	TLS func() *tls.Config
 
@@ -143,6 +147,28 @@ func (l *Links) open(ctx context.Context, to target, timeout time.Duration) (*li
 		return dial(ctx, to, timeout, l.TLS())
 	}
 	return dial(ctx, to, timeout, nil)
+}
+
+// staysInside reports whether a link may lead to a node of the cluster. One that does not
+// tell is taken for such, since otherwise the change feed would delete keys that have only moved.
+func (l *Links) staysInside(to *link) (bool, error) {
+	if l.IsMember(to.target.address) {
+		return true, nil
+	}
+	if err := to.write(resp.AppendCommand(nil, "CLUSTER", "MYID")); err != nil {
+		return false, err
+	}
+	_ = to.conn.SetReadDeadline(time.Now().Add(to.timeout)) // The read reports a closed link.
+	line, err := resp.ReadLine(to.replies)
+	if err == nil && line[0] != '$' {
+		return !bytes.Contains(line, []byte("cluster support disabled")), nil
+	} else if err == nil {
+		line, err = resp.ReadLine(to.replies)
+	}
+	if err != nil {
+		return false, errors.Join(errRead, err)
+	}
+	return l.IsMember(string(line)), nil
 }
 
 func (l *Links) remove(match func(*link) bool) *link {

@@ -162,7 +162,9 @@ func (m *migration) transfer(ctx context.Context, c *engine.Call, links *Links) 
 		if err := m.stage(used, pins); err != nil || links.Ahead == nil {
 			return err
 		}
-		m.moving, err = links.Ahead(ctx, slots.Of(m.keys[0]))
+		if m.moving, err = links.Ahead(ctx, slots.Of(m.keys[0])); m.moving && err == nil {
+			m.moving, err = links.staysInside(used)
+		}
 		return err
 	})
 	if err == nil {
