@@ -20,6 +20,9 @@ func (t *Tx) Flush() {
 			k.failSnapshots(s.id, s.pending)
 		}
 		k.countFlush(dbs...)
+		if cold := k.tiering.Load(); cold != nil {
+			cold.flushedErrors.Store(cold.store.ReadErrors())
+		}
 		k.freeLater(min(size, k.arena.Counted()), func() {
 			for _, s := range removed {
 				k.free(s)

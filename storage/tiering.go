@@ -38,6 +38,8 @@ type tiering struct {
 	// These sum up the stubs of the keyspace.
 	keys, stored, size atomic.Int64
 	spilled, warmed    atomic.Int64
+	// flushedErrors is the store's count of read errors at the last Flush.
+	flushedErrors atomic.Int64
 
 	// ceiling is where writers wait. After the limit was lowered it comes down as values go.
 	ceiling, ceilingFor atomic.Int64
@@ -194,12 +196,12 @@ func (t *tiering) admits(recency int64) bool {
 	return used < mark-2*step || mark > 0 && used < t.Limit() && recency >= t.spiller.horizon.Load()>>tieBits
 }
 
-// ReadErrors is that of Tier. It takes no lock.
-func (k *Keyspace) ReadErrors() int64 {
+// ReadErrors returns that of Tier, and how many of them came before all keys were last flushed. It takes no lock.
+func (k *Keyspace) ReadErrors() (all, flushed int64) {
 	if t := k.tiering.Load(); t != nil {
-		return t.store.ReadErrors()
+		return t.store.ReadErrors(), t.flushedErrors.Load()
 	}
-	return 0
+	return 0, 0
 }
 
 // TierState says whether more values can go to disk.

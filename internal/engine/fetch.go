@@ -231,16 +231,14 @@ func (r *Replayer) enterFetched(requests []Request) error {
 // the data was last replaced. The full sync that follows brings it back.
 func (r *Replayer) checkDisk() error {
 	e := r.worker.engine
-	failures := e.Keyspace.ReadErrors()
+	failures, flushed := e.Keyspace.ReadErrors()
 	if r.held == nil || e.Log.Unapplied() > 0 {
 		return nil
 	}
-	flushes := e.Keyspace.Flushes()
-	news := failures > r.readErrors && flushes == r.flushes
-	r.readErrors, r.flushes = failures, flushes
-	if !news {
+	if failures <= max(r.readErrors, flushed) {
 		return nil
 	}
+	r.readErrors = failures
 	if damage := e.Keyspace.Tier().Damage; damage != nil {
 		return errors.Join(ErrDiverged, damage)
 	}

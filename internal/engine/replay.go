@@ -42,9 +42,8 @@ type Replayer struct {
 	batch  []Request
 	// open is how much of a transaction that is not whole yet has been read.
 	open int
-	// readErrors and flushes are the keyspace's at the last checkDisk.
+	// readErrors counts those that checkDisk has acted on.
 	readErrors int64
-	flushes    uint64
 }
 
 // NewReplayer returns a Replayer. With logged set, it appends what it runs to this

@@ -2,11 +2,13 @@ package tier
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
 	"os"
 	"slices"
 	"strconv"
 	"strings"
+	"syscall"
 	"testing"
 
 	"shoal/e2e/internal/fault"
@@ -52,7 +54,7 @@ func TestADamagedValueIsAnErrorAndIsLoadedAgain(t *testing.T) {
 	replica.AwaitInfo(t, "tier_state", "ok")
 	damage(t, replica, valueOf(3))
 	refused(t, replica, "IOERR", get(3)...)
-	s.Must(t, "SET", "any", "write")
+	s.Must(t, "SWAPDB", "1", "2") // which leaves the damaged value where it is
 	s.AwaitInfo(t, "sync_full", "3")
 	replica.AwaitInfo(t, "master_link_status", "up")
 	verify(t, replica, 0, keys)
@@ -136,6 +138,30 @@ func TestAHungDiskHoldsUpOnlyThoseWhoNeedIt(t *testing.T) {
 	if rig.Check(t, undo()); s.Must(t, "GET", "{a}cold").Text != "value" {
 		t.Error("the value has gone")
 	}
+}
+
+func TestAReplicaStopsWhileItsLogWaitsForAHungDisk(t *testing.T) {
+	t.Parallel()
+	proc.Tool(t, "strace")
+	s := proc.Run(t, proc.Options{Args: debug})
+	replica := proc.Run(t, proc.Options{Args: slices.Concat(cold, []string{"--shutdown-timeout", "1", "--cluster-node-timeout", "500"})})
+	follow(t, replica, s)
+	s.Must(t, "SET", "cold", "value")
+	replica.AwaitInfo(t, "tier_keys", "1")
+	awaitCold(t, replica)
+	undo, err := fault.HangTier(replica)
+	rig.Check(t, err)
+	defer func() { _ = undo() }() // the server may be gone
+	s.Must(t, "APPEND", "cold", "more")
+	replica.AwaitInfo(t, "tier_reads", "1")
+	rig.Check(t, replica.Signal(syscall.SIGTERM))
+	// That is the last word of the process, which its tracer may keep from being reaped.
+	proc.Eventually(t, "it gives the disk up", func() error {
+		if log := replica.Log(); !strings.Contains(log, "stopping: the disk hangs") {
+			return errors.New(log)
+		}
+		return nil
+	})
 }
 
 func TestAClusterMovesColdValuesAndOutlastsADamagedMaster(t *testing.T) {
