@@ -12,9 +12,10 @@ func TestLargeValuesStayOnTheirShards(t *testing.T) {
 	home, _ := c.MustShard(t, "a")
 	large, _ := c.MustShard(t, "b")
 	conn := connect(t, home, "SPAN")
-	play(t, conn, `EVAL "for i = 1, 1000 do `+
+	play(t, large.Connect(t), `EVAL "for i = 1, 1000 do `+
 		`redis.call('rpush', '{b}list', i) redis.call('sadd', '{b}set', i) redis.call('zadd', '{b}zset', i, i) `+
-		`redis.call('geoadd', '{b}geo', i / 10, 0, i) redis.call('xadd', '{b}stream', i, 'f', 'v') end" 0`, "MSET {b}text x {c}text y", `EVAL "return redis.call('sadd', '{a}few', 7, 'x')" 0`)
+		`redis.call('geoadd', '{b}geo', i / 10, 0, i) redis.call('xadd', '{b}stream', i, 'f', 'v') end" 1 {b}list`)
+	play(t, conn, "MSET {b}text x {c}text y", `EVAL "return redis.call('sadd', '{a}few', 7, 'x')" 0`)
 	play(t, conn,
 		`LMOVE {b}list {a}list LEFT LEFT -> "1"`, `RPOPLPUSH {a}list {b}list -> "1"`, `BRPOP {a}list {b}list 0 -> *["{b}list" "1000"]`,
 		`ZMPOP 2 a {b}zset MIN -> *["{b}zset"`, "SMOVE {b}set {c}set 1 -> :1", `SINTER {b}set {a}few -> *["7"]`, `SDIFF {a}few {b}set -> *["x"]`,

@@ -135,7 +135,7 @@ func TestAFrozenReplicaCausesNoEviction(t *testing.T) {
 	if err := replica.Freeze(); err != nil {
 		t.Fatal(err)
 	}
-	write(500)
+	write(1000) // The kernel's buffers may take 40 MB of that.
 	evicted, used, buffers := field(t, master, "evicted_keys"), field(t, master, "used_memory"), field(t, master, "mem_total_replication_buffers")
 	if evicted != 0 || used < limit*9/10 || buffers < 2*limit {
 		t.Errorf("%d evictions, with %d bytes of keys and %d of buffers", evicted, used, buffers)
