@@ -106,6 +106,7 @@ func (r *router) routes(v *View, s *config.Settings) *admission.Routes {
 		Unverified: restarted,
 		Leading:    isMaster && current && r.service.state == serving,
 		Endpoints:  make([]string, len(t.Shards)),
+		Emptied:    v.Topology.Emptied,
 
 		Standalone: t.Sentinel != "", Deposed: r.deposed,
 		Standby: v.Topology.Standby.Active(), Term: v.Topology.Standby.Term,

@@ -127,6 +127,9 @@ func (t *Topology) removeNode(id NodeID) error {
 }
 
 func (t *Topology) removeShard(id ShardID) {
+	if s := t.Shard(id); s.EmptyEpoch != 0 && s.EmptyEpoch == s.Epoch {
+		t.Emptied = append(t.Emptied[max(0, len(t.Emptied)+1-maxForgotten):], id)
+	}
 	t.Shards = slices.DeleteFunc(t.Shards, func(s Shard) bool { return s.ID == id })
 	for i := range t.Shards {
 		t.Shards[i].dropMarks(func(m Mark) bool { return m.Peer == id })

@@ -44,6 +44,9 @@ type Topology struct {
 	Standby Standby `json:"standby,omitzero"`
 
 	Forgotten []Forgotten `json:"forgotten,omitempty"` // oldest first
+	// Emptied has the shards that were removed after DeclareEmpty, oldest first. They kept
+	// no outcome of a transaction across shards, so any of theirs that is still in doubt was aborted.
+	Emptied []ShardID `json:"emptied,omitempty"`
 	// DissolvedInto is the bus address that every node is to join on its own,
 	// once the cluster has dissolved.
 	DissolvedInto string `json:"dissolvedInto,omitempty"`
@@ -157,6 +160,7 @@ func (t *Topology) clone() *Topology {
 	next.Ended = slices.Clone(t.Ended)
 	next.Losses = slices.Clone(t.Losses)
 	next.Forgotten = slices.Clone(t.Forgotten)
+	next.Emptied = slices.Clone(t.Emptied)
 	for i := range next.Shards {
 		shard := &next.Shards[i]
 		shard.InSync = slices.Clone(shard.InSync)

@@ -10,6 +10,7 @@ import (
 	"shoal/e2e/internal/move"
 	"shoal/e2e/internal/proc"
 	"shoal/e2e/internal/rig"
+	"shoal/slots"
 )
 
 func TestAWatchIsNotOutlivedByItsMasterOrItsSlot(t *testing.T) {
@@ -88,6 +89,49 @@ func TestFilesCarryAPreparedAttempt(t *testing.T) {
 			})
 		}
 	}
+}
+
+// The master of b prepares and dies, so it misses the abort. By its return the home has left.
+func TestAnAttemptEndsThoughItsHomeHasBeenRemoved(t *testing.T) {
+	t.Parallel()
+	c := rig.Run(t, rig.Options{Masters: 5, Args: []string{"--cluster-node-timeout", "60000", "--appendonly", "yes"}})
+	home, prepared, slow := c.Nodes[4], c.Nodes[1], c.Nodes[2]
+	rig.Check(t, move.Move{Spelling: move.Valkey, Source: home, Target: c.Nodes[3], First: slots.Count * 4 / 5, Last: slots.Count - 2}.Run())
+	keys := []string{move.Move{First: 4000, Last: 5000}.Keys("b", 1)[0], move.Move{First: 7000, Last: 8000}.Keys("c", 1)[0]}
+	conn := connect(t, home, "SPAN")
+	play(t, conn, "MSET "+keys[0]+" old "+keys[1]+" old -> +OK")
+	prepared.Must(t, "GET", keys[0]) // These wait until the commit has been applied.
+	slow.Must(t, "GET", keys[1])
+	rig.Check(t, slow.Freeze())
+	rig.Check(t, conn.Send("MSET", keys[0], "in doubt", keys[1], "new"))
+	proc.Eventually(t, "it has prepared", func() error {
+		if !holds(t, prepared, "appendonlydir/*.incr.aof", "in doubt") {
+			return errors.New("not yet")
+		}
+		return nil
+	})
+	prepared.Kill()
+	if reply, err := conn.Receive(); err != nil || reply.Err() == nil {
+		t.Fatal(reply, err)
+	}
+	rig.Check(t, slow.Thaw())
+
+	rig.Check(t, move.Move{Spelling: move.Valkey, Source: home, Target: c.Nodes[3], First: slots.Count - 1, Last: slots.Count - 1}.Run())
+	proc.Eventually(t, "the home is removed", func() error {
+		if _, err := home.Call("CLUSTER", "DECLARE-EMPTY"); err != nil {
+			return err
+		}
+		_, err := c.Nodes[0].Call("CLUSTER", "REMOVE-NODE", home.ID)
+		return err
+	})
+	rig.Check(t, prepared.Restart())
+	proc.Eventually(t, "the key is free", func() error {
+		reply, err := prepared.Call("GET", keys[0])
+		if err == nil && reply.Text != "old" {
+			t.Fatal("it answers", reply)
+		}
+		return err
+	})
 }
 
 // holds reports whether one of a node's files has a text.

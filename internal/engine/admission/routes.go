@@ -36,6 +36,8 @@ type Routes struct {
 	// Shards is in the order of Endpoints, and Own is this node's.
 	Shards []Shard
 	Own    Shard
+	// Emptied is as in the topology.
+	Emptied []topology.ShardID
 	// Leading means that the node serves as the master of Own, in its epoch.
 	Leading bool
 	// Coverage sums a weight for each slot that the node owns, and Assigned for each that any does.

@@ -337,6 +337,13 @@ func (s *Service) Run(ctx context.Context) {
 func (s *Service) review() {
 	s.lock()
 	now := s.now()
+	for _, attempt := range s.Ledger.InDoubt() {
+		// A home that had committed would not have left before this shard knew (rule 6).
+		if s.machine.Leads() && slices.Contains(s.state.Routes.Emptied, attempt.ID.Home) {
+			s.machine.Settle(attempt.ID, false)
+			s.end(s.branches[attempt.ID])
+		}
+	}
 	s.machine.Tick(now)
 	for _, b := range s.branches {
 		if !s.mayGoOn(b, now) {
