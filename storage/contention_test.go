@@ -15,7 +15,7 @@ func TestQueuesOnTwoSlotsDrainWhenAllWantBoth(t *testing.T) {
 	queue := func() {
 		for range 20 {
 			all.Go(func() {
-				k.lockEach(2, func(i int) slots.Slot { return slots.Slot(i) })
+				k.lockEach(nil, 2, func(i int) slots.Slot { return slots.Slot(i) })
 				k.slots[0].mu.Unlock()
 				k.slots[1].mu.Unlock()
 			})
@@ -40,5 +40,35 @@ func TestQueuesOnTwoSlotsDrainWhenAllWantBoth(t *testing.T) {
 	case <-drained:
 	case <-time.After(time.Minute):
 		t.Fatal("they still block each other")
+	}
+}
+
+// Waits are given up faster than they could be seen through, so those that went on would pile up without end.
+func TestAWaiterThatHasQuitLeavesAtItsNextTurn(t *testing.T) {
+	k, quit := New(), make(chan struct{})
+	close(quit)
+	for name, lock := range map[string]func(*Tx) bool{
+		"some": func(tx *Tx) bool { return tx.LockUnless(quit, 0, 1, 2) },
+		"all":  func(tx *Tx) bool { return tx.LockAllUnless(quit) },
+	} {
+		// The two slots are never free together, so it can only leave by giving up.
+		tx, locked := k.NewTx(), make(chan bool, 1)
+		held, free := &k.slots[1].mu, &k.slots[2].mu
+		held.Lock()
+		go func() { locked <- lock(tx) }()
+		for deadline := time.Now().Add(time.Minute); len(locked) == 0; held, free = free, held {
+			if time.Now().After(deadline) {
+				t.Fatalf("a waiter for %s slots goes on", name)
+			}
+			time.Sleep(2 * patience)
+			free.Lock()
+			held.Unlock()
+		}
+		held.Unlock()
+		if <-locked || tx.Held() != 0 || !tx.TryLock(0, 1, 2) || !k.outOfOrder.TryLock() {
+			t.Fatalf("a waiter for %s slots has kept a lock", name)
+		}
+		tx.Unlock()
+		k.outOfOrder.Unlock()
 	}
 }

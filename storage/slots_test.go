@@ -104,7 +104,7 @@ func TestWaitingForSeveralSlotsStallsNoOther(t *testing.T) {
 		arrived.Add(1)
 		arrive := sync.OnceFunc(arrived.Done)
 		lockers.Go(func() {
-			k.lockEach(200, func(i int) slots.Slot {
+			k.lockEach(nil, 200, func(i int) slots.Slot {
 				if i == 100 {
 					arrive()
 				}

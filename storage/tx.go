@@ -81,13 +81,17 @@ type Tally struct {
 func (k *Keyspace) NewTx() *Tx { return &Tx{keyspace: k} }
 
 // Lock locks slots, which must be distinct and ascending. The Tx must hold none.
-func (t *Tx) Lock(ascending ...slots.Slot) {
+func (t *Tx) Lock(ascending ...slots.Slot) { t.LockUnless(nil, ascending...) }
+
+// LockUnless is Lock, but once quit is closed it may give up at the end of a wait, and report false.
+func (t *Tx) LockUnless(quit <-chan struct{}, ascending ...slots.Slot) bool {
 	if len(ascending) == 1 {
 		t.keyspace.slots[ascending[0]].mu.Lock()
-	} else {
-		t.keyspace.lockEach(len(ascending), func(i int) slots.Slot { return ascending[i] })
+	} else if !t.keyspace.lockEach(quit, len(ascending), func(i int) slots.Slot { return ascending[i] }) {
+		return false
 	}
 	t.hold(ascending)
+	return true
 }
 
 // patience is about how long one who wants several slots keeps some while waiting for another.
@@ -96,9 +100,16 @@ const patience = 10 * time.Millisecond
 // lockEach locks n slots. One that is held for long must not stall the others,
 // so it is awaited with none of them locked. One caller at a time may then keep it,
 // out of order: if all did, two queues could block each other for ever.
-func (k *Keyspace) lockEach(n int, nth func(int) slots.Slot) {
+//
+// Each turn in a queue can cost those behind it that patience, so a caller that has quit takes no other.
+func (k *Keyspace) lockEach(quit <-chan struct{}, n int, nth func(int) slots.Slot) (locked bool) {
 	const none = -1
 	mayKeep := false
+	defer func() {
+		if mayKeep {
+			k.outOfOrder.Unlock()
+		}
+	}()
 	for i, awaited := 0, none; i < n; i++ {
 		if i == awaited || k.slots[nth(i)].lockPatiently() {
 			continue
@@ -110,15 +121,19 @@ func (k *Keyspace) lockEach(n int, nth func(int) slots.Slot) {
 			k.slots[nth(awaited)].mu.Unlock()
 		}
 		k.slots[nth(i)].mu.Lock()
+		select {
+		case <-quit:
+			k.slots[nth(i)].mu.Unlock()
+			return false
+		default:
+		}
 		if mayKeep = mayKeep || i > 0 && k.outOfOrder.TryLock(); i > 0 && !mayKeep {
 			k.slots[nth(i)].mu.Unlock()
 			i = none
 		}
 		i, awaited = -1, i
 	}
-	if mayKeep {
-		k.outOfOrder.Unlock()
-	}
+	return true
 }
 
 func (s *slot) lockPatiently() bool {
@@ -174,9 +189,12 @@ func (t *Tx) hold(locked []slots.Slot) {
 }
 
 // LockAll locks every slot. The Tx must hold none.
-func (t *Tx) LockAll() {
-	t.keyspace.lockEach(slots.Count, func(i int) slots.Slot { return slots.Slot(i) })
-	t.all = true
+func (t *Tx) LockAll() { t.LockAllUnless(nil) }
+
+// LockAllUnless is LockUnless for every slot.
+func (t *Tx) LockAllUnless(quit <-chan struct{}) bool {
+	t.all = t.keyspace.lockEach(quit, slots.Count, func(i int) slots.Slot { return slots.Slot(i) })
+	return t.all
 }
 
 // Unlock unlocks whatever the Tx holds.

@@ -141,7 +141,7 @@ func (w *Worker) lock(how locking) (outcome, error) {
 		if w.beforeWait != nil {
 			w.beforeWait()
 		}
-		p.lock(w.tx)
+		p.lock(w.tx, nil)
 	}
 	if err != nil {
 		return refused, err
@@ -182,7 +182,7 @@ func (w *Worker) awaitLocks() error {
 		if anyOrder {
 			e.anyOrder.Lock()
 		}
-		wanted.lock(tx)
+		wanted.lock(tx, abandoned)
 		select {
 		case locked <- tx:
 		case <-abandoned:

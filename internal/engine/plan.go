@@ -138,12 +138,12 @@ func (p *plan) needsLease() bool {
 // onlyChannels reports whether the plan's slot is that of a shard channel, and of no key.
 func (p *plan) onlyChannels() bool { return p.flags&PubSub != 0 && !p.usesData() }
 
-// lock waits for the plan's slots.
-func (p *plan) lock(tx *storage.Tx) {
+// lock waits for the plan's slots. Once quit is closed it may take none.
+func (p *plan) lock(tx *storage.Tx, quit <-chan struct{}) {
 	if p.flags&WholeKeyspace != 0 {
-		tx.LockAll()
+		tx.LockAllUnless(quit)
 	} else {
-		tx.Lock(p.slots...)
+		tx.LockUnless(quit, p.slots...)
 	}
 }
 
