@@ -34,7 +34,7 @@ var undoSamples = []string{
 	"PFADD p a#9999 b#9999", "PFADD p c#9999; PFCOUNT p", "PFMERGE p p2", "PFADD sparse a; PFDEBUG TODENSE sparse",
 	"INCR n", "DECR n", "INCRBY n 1#99", "DECRBY n 3", "INCREX n BYINT 2 PXAT #t", "MSETEX 2 #k v #k w PXAT #t", "SET f 1; INCRBYFLOAT f 0.5",
 	"SET #k v", "SET #k v KEEPTTL", "SETNX new v", "SETEX #k 99999 v", "PSETEX #k 99999999 v", "MSET #k v #k w", "MSETNX new v new2 w",
-	"GETSET n 5", "GETDEL n", "GETEX n PXAT #t", "SET f v; DELEX f IFEQ v", "SET f v; DELIFEQ f v", "GETLEASE leased#9999 1 0; SETLEASE $key $1 v",
+	"GETSET n 5", "GETDEL n", "GETEX n PXAT #t", "SET f v; DELEX f IFEQ v", "SET f v; DELIFEQ f v", "GETLEASE leased#9999 60000 0; SETLEASE $key $1 v",
 	"DEL #k #k", "UNLINK #k", "RENAME #k #k", "RENAMENX #k new", "MOVE #k 1", "RENAME l new; LPOP new; RENAME new l; RPUSH l e",
 	"EXPIRE #k 99999", "PEXPIRE #k 1; LATER; EXISTS s l S h z x", "EXPIREAT #k 1", "PEXPIREAT #k #t", "PERSIST #k",
 	"FLUSHALL", "FLUSHDB", "SWAPDB 0 1", "SWAPDB 1 0; SELECT 1; RPOP l; HDEL h m#i; SELECT 0",

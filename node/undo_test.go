@@ -137,9 +137,14 @@ func (b *undoBench) stringSize() int { return min(b.size*b.size, 100*b.size+maxE
 // maxEntryString is the size past which a string is an object.
 const maxEntryString = 1 << 16
 
-func (b *undoBench) run(sample string) {
-	for command := range strings.SplitSeq(sample, "; ") {
-		words := strings.Fields(placeholder.ReplaceAllStringFunc(command, b.fill))
+// draw fills in the placeholders of a sample.
+func (b *undoBench) draw(sample string) string {
+	return placeholder.ReplaceAllStringFunc(sample, b.fill)
+}
+
+func (b *undoBench) run(commands string) {
+	for command := range strings.SplitSeq(commands, "; ") {
+		words := strings.Fields(command)
 		for i, word := range words {
 			switch word {
 			case "$port":
@@ -286,7 +291,7 @@ func (b *undoBench) attempt(samples []string, keep bool) {
 		tx, want := b.call.Keys, b.state()
 		tx.KeepUndo()
 		for _, sample := range samples {
-			b.run(sample)
+			b.run(b.draw(sample))
 		}
 		if keep {
 			want = b.state()
@@ -373,9 +378,12 @@ func TestUndoCopiesNoLargeValue(t *testing.T) {
 		least := int64(1 << 62)
 		for range 2 { // the first may make a value grow, as it would without undo
 			b.inside(func() {
+				// Drawing is not measured: a regexp takes 37 KB whenever its sync.Pool has
+				// dropped them, as one does at random under the race detector.
+				commands := b.draw(sample)
 				before := allocated()
 				b.call.Keys.KeepUndo()
-				b.run(sample)
+				b.run(commands)
 				least = min(least, allocated()-before)
 				b.call.Keys.Undo()
 			})
