@@ -144,13 +144,15 @@ func (s *share) Await(held, more int) error {
 
 // retry rests until done, which is told whether the run with the turn has stalled.
 func (s *share) retry(done func(stalled bool) bool) error {
-	steps, stepped := s.pool.steps.Load(), time.Now()
-	for !done(time.Since(stepped) > stallTime) {
+	// It adds up its rests and reads no clock, so that a freeze of the whole process is no stall.
+	steps, rested := s.pool.steps.Load(), time.Duration(0)
+	for !done(rested > stallTime) {
 		if err := s.host.Rest(turnPoll); err != nil {
 			return err
 		}
+		rested += turnPoll
 		if now := s.pool.steps.Load(); now != steps {
-			steps, stepped = now, time.Now()
+			steps, rested = now, 0
 		}
 	}
 	return nil

@@ -5,7 +5,10 @@ import (
 	"sync"
 	"sync/atomic"
 	"testing"
+	"testing/synctest"
+	"time"
 
+	"shoal/internal/base/ensure"
 	"shoal/internal/wire/resp"
 )
 
@@ -101,4 +104,26 @@ func TestARunThatWaitsForALockHoldsNoOtherUpForEver(t *testing.T) {
 	if got != ":5" {
 		t.Error(got)
 	}
+}
+
+// frozen is a host whose every rest lasts an hour.
+type frozen struct{ host }
+
+func (*frozen) Rest(time.Duration) error {
+	time.Sleep(time.Hour)
+	return nil
+}
+
+func TestAFreezeOfTheProcessIsNoStall(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var s share
+		s.join(new(frozen))
+		asked := 0
+		ensure.NoError(t, s.retry(func(stalled bool) bool {
+			if asked++; stalled {
+				t.Error("the run with the turn is blamed")
+			}
+			return asked == 3
+		}))
+	})
 }
