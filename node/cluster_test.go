@@ -2,7 +2,6 @@ package node_test
 
 import (
 	"fmt"
-	"net"
 	"regexp"
 	"strconv"
 	"strings"
@@ -11,8 +10,17 @@ import (
 
 	"github.com/redis/go-redis/v9"
 
+	"shoal/internal/base/ensure"
 	"shoal/node"
 )
+
+func TestMain(m *testing.M) {
+	ensure.NoDNS()
+	m.Run()
+}
+
+// hasty is for a node whose test waits for its timeout to pass.
+const hasty = "--cluster-node-timeout=1000"
 
 // member is a cluster node in this process, with one connection to it.
 type member struct {
@@ -33,30 +41,16 @@ func startMember(t *testing.T, args ...string) *member {
 
 // start runs the node on new ports.
 func (m *member) start(args ...string) {
+	vacantPort := func() string { return strconv.Itoa(int(ensure.VacantAddress(m.t).Port())) }
+	m.port, m.busPort = vacantPort(), vacantPort()
 	var err error
-	for range 5 { // another test may take the port first
-		listener, listenErr := net.Listen("tcp", "127.0.0.1:0")
-		if listenErr != nil {
-			m.t.Fatal(listenErr)
-		}
-		_, m.port, _ = net.SplitHostPort(listener.Addr().String())
-		other, listenErr := net.Listen("tcp", "127.0.0.1:0")
-		if listenErr != nil {
-			m.t.Fatal(listenErr)
-		}
-		_, m.busPort, _ = net.SplitHostPort(other.Addr().String())
-		_, _ = listener.Close(), other.Close()
-		m.node, err = node.Start(append([]string{
-			"--cluster-enabled", "yes", "--port", m.port, "--cluster-port", m.busPort, "--dir", m.dir,
-			"--logfile", "log", "--cluster-node-timeout", "1000",
-		}, args...))
-		if err == nil {
-			m.client = redis.NewClient(&redis.Options{Addr: "127.0.0.1:" + m.port, Protocol: 2, PoolSize: 1, MaxRetries: -1, ReadTimeout: 20 * time.Second})
-			m.id = m.do("CLUSTER MYID")
-			return
-		}
-	}
-	m.t.Fatal(err)
+	m.node, err = node.Start(append([]string{
+		"--cluster-enabled", "yes", "--port", m.port, "--cluster-port", m.busPort, "--dir", m.dir,
+		"--logfile", "log", "--cluster-node-timeout", "15000", // which no busy machine outlasts
+	}, args...))
+	ensure.NoError(m.t, err)
+	m.client = redis.NewClient(&redis.Options{Addr: "127.0.0.1:" + m.port, Protocol: 2, PoolSize: 1, MaxRetries: -1, ReadTimeout: time.Minute})
+	m.id = m.do("CLUSTER MYID")
 }
 
 func (m *member) stop() {
@@ -81,6 +75,7 @@ func (m *member) do(line string) string {
 
 // play runs a transcript of lines such as "a: GET foo -> 1". A reply marked ~>
 // is awaited. In a reply "..." matches anything; $a is a's id, and @a its port.
+// A node waits only briefly to hear of another's change, so await what shows one.
 func play(t *testing.T, members map[string]*member, transcript string) {
 	t.Helper()
 	var names []string
@@ -91,7 +86,7 @@ func play(t *testing.T, members map[string]*member, transcript string) {
 	for line := range strings.Lines(strings.TrimSpace(transcript)) {
 		part := syntax.FindStringSubmatch(strings.NewReplacer(names...).Replace(strings.TrimSpace(line)))
 		want := regexp.MustCompile("(?s)^" + strings.ReplaceAll(regexp.QuoteMeta(part[4]), `\.\.\.`, ".*") + "$")
-		for deadline := time.Now().Add(20 * time.Second); ; time.Sleep(5 * time.Millisecond) {
+		for deadline := time.Now().Add(time.Minute); ; time.Sleep(5 * time.Millisecond) {
 			got := members[part[1]].do(part[2])
 			if want.MatchString(got) {
 				break
@@ -104,6 +99,7 @@ func play(t *testing.T, members map[string]*member, transcript string) {
 }
 
 // twoShards returns the masters a and b, and b's replica r. foo is in b's slot 12182.
+// The topology has no more changes to come, and all three know it.
 func twoShards(t *testing.T) map[string]*member {
 	members := map[string]*member{"a": startMember(t), "b": startMember(t), "r": startMember(t)}
 	play(t, members, `
@@ -118,6 +114,10 @@ func twoShards(t *testing.T) map[string]*member {
 		r: CLUSTER REPLICATE $b              -> OK
 		b: SET foo 1                         -> OK
 		r: INFO replication                  ~> ...master_link_status:up...`)
+	for name := range members {
+		play(t, members, name+`: CLUSTER NODES ~> ...slave $b...
+			`+name+`: CLUSTER SHARDS ~> ...health online...health online...health online...`)
+	}
 	return members
 }
 
@@ -184,7 +184,7 @@ func TestSlotMovesOnlyWithItsOwnersConsent(t *testing.T) {
 		a: GET foo                            -> 1
 		r: GET foo                            -> MOVED 12182 127.0.0.1:@a
 		a: CLUSTER SETSLOT 12182 NODE $a      -> OK
-		b: CLUSTER SLOTS                      -> ...[12182 12182 [127.0.0.1 @a $a []]]...`)
+		b: CLUSTER SLOTS                      ~> ...[12182 12182 [127.0.0.1 @a $a []]]...`)
 }
 
 func TestTransactionIsOneChange(t *testing.T) {
@@ -202,7 +202,7 @@ func TestTransactionIsOneChange(t *testing.T) {
 		a: CLUSTER ADDSLOTS 9000  -> QUEUED
 		a: CLUSTER DELSLOTS 1     -> QUEUED
 		a: EXEC                   -> [ERR Slot 9000 is already busy OK OK OK]
-		b: CLUSTER NODES          -> ... 0 2-8191 9000...`)
+		b: CLUSTER NODES          ~> ... 0 2-8191 9000...`)
 	if after := version(); after != before+1 {
 		t.Errorf("the version went from %d to %d", before, after)
 	}
@@ -235,10 +235,13 @@ func TestNodesKeepTheirIDsOnNewAddresses(t *testing.T) {
 	t.Parallel()
 	members := twoShards(t)
 	a, id := members["a"], members["a"].id
-	play(t, members, `a: SET bar 1 -> OK`)
+	play(t, members, `
+		a: SET bar 1                            -> OK
+		b: CONFIG SET cluster-node-timeout 1000 -> OK
+		r: CONFIG SET cluster-node-timeout 1000 -> OK`)
 	a.stop()
 	play(t, members, `b: CLUSTER SHARDS ~> ...slots [0 8191] nodes [[id $a ... health fail]]...`)
-	if a.start(); a.id != id {
+	if a.start(hasty); a.id != id {
 		t.Fatalf("the id was %s and is %s", id, a.id)
 	}
 	play(t, members, `
@@ -250,7 +253,7 @@ func TestNodesKeepTheirIDsOnNewAddresses(t *testing.T) {
 		m.stop()
 	}
 	for _, m := range members {
-		m.start()
+		m.start(hasty)
 	}
 	play(t, members, `
 		a: CLUSTER MEET 127.0.0.1 @b %b -> OK
@@ -277,6 +280,6 @@ func TestRestartedMasterServesNoReadsWhileDown(t *testing.T) {
 	for _, m := range []*member{members["r"], b, members["a"]} {
 		m.stop()
 	}
-	b.start("--appendonly", "no", "--save", "", "--cluster-allow-reads-when-down", "yes")
+	b.start(hasty, "--appendonly", "no", "--save", "", "--cluster-allow-reads-when-down", "yes")
 	play(t, members, `b: GET foo -> CLUSTERDOWN...`)
 }

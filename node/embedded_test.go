@@ -6,10 +6,10 @@ import (
 	"io/fs"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/redis/go-redis/v9"
 
+	"shoal/internal/base/ensure"
 	"shoal/node"
 )
 
@@ -31,16 +31,12 @@ func TestEmbeddedClusterTakesSettingsAndFailsOver(t *testing.T) {
 		t.Fatal(err)
 	}
 	_ = master.Shutdown(ctx).Err() // its answer is a closed connection
-	for deadline := time.Now().Add(20 * time.Second); ; time.Sleep(5 * time.Millisecond) {
+	ensure.Eventually(t, "a replica has taken over the key", func() bool {
 		client.ReloadState(ctx)
 		heir, err := client.MasterForKey(ctx, "key")
-		if err == nil && heir.Options().Addr != master.Options().Addr && heir.Get(ctx, "key").Val() == "kept" {
-			break
-		}
-		if time.Now().After(deadline) {
-			t.Fatalf("no replica took over the key: %v", err)
-		}
-	}
+		return err == nil && heir.Options().Addr != master.Options().Addr && heir.Get(ctx, "key").Val() == "kept"
+	})
+
 	if _, err := node.StartCluster(ctx, dir, 1, 0); !errors.Is(err, fs.ErrExist) {
 		t.Errorf("a second cluster in the same folder: %v", err)
 	}

@@ -4,14 +4,15 @@ import (
 	"flag"
 	"fmt"
 	"maps"
-	"net"
 	"os"
 	"slices"
+	"strconv"
 	"strings"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
 
+	"shoal/internal/base/ensure"
 	"shoal/internal/config"
 	"shoal/internal/engine"
 )
@@ -42,12 +43,7 @@ func TestCommandReferenceIsCurrent(t *testing.T) {
 
 func installedCommands(t *testing.T) *engine.Table {
 	t.Helper()
-	free, err := net.Listen("tcp", "127.0.0.1:0")
-	if err != nil {
-		t.Fatal(err)
-	}
-	_, port, _ := net.SplitHostPort(free.Addr().String())
-	free.Close()
+	port := strconv.Itoa(int(ensure.VacantAddress(t).Port()))
 	settings, err := config.Load([]string{"--port", port, "--dir", t.TempDir(), "--loglevel", "nothing"}, nil)
 	if err != nil {
 		t.Fatal(err)

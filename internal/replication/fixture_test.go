@@ -56,10 +56,10 @@ func startNode(t *testing.T, shard *testShard, args ...string) *testNode {
 	return n
 }
 
-// loadingNode has yet to Start.
+// loadingNode has yet to Start. It logs no PING, which would move the positions that tests compare.
 func loadingNode(t *testing.T, shard *testShard, args ...string) *testNode {
 	t.Helper()
-	store, err := config.Load(append([]string{"--dir", t.TempDir()}, args...), nil)
+	store, err := config.Load(append([]string{"--dir", t.TempDir(), "--repl-ping-replica-period", "3600"}, args...), nil)
 	if err != nil {
 		t.Fatal(err)
 	}

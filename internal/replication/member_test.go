@@ -42,7 +42,7 @@ func TestTheSampleAcknowledgementIsWrittenAndRead(t *testing.T) {
 	if a.spell(); !bytes.Equal(a.out.Buf, sample) {
 		t.Errorf("wrote %q", a.out.Buf)
 	}
-	if n := testing.AllocsPerRun(10, a.spell); n != 0 {
+	if n := testing.AllocsPerRun(1000, a.spell); n != 0 {
 		t.Errorf("an acknowledgement takes %v allocations", n)
 	}
 	var shard testShard

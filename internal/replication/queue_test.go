@@ -7,6 +7,7 @@ import (
 	"net"
 	"strconv"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -33,9 +34,12 @@ func awaitLogged(t *testing.T, master *testNode, p replog.Position) {
 }
 
 func TestABusyReplicaAcknowledgesWhatItHasOnlyLogged(t *testing.T) {
-	for name, occupy := range map[string]func(t *testing.T, master, replica *testNode) (release func()){
-		"a reader": func(t *testing.T, _, replica *testNode) func() { t.Helper(); return replica.read(t) },
-		"a slow write": func(_ *testing.T, master, replica *testNode) func() {
+	for name, occupy := range map[string]func(master, replica *testNode) (release func()){
+		"a reader": func(_, replica *testNode) func() {
+			replica.slot.Lock() // however overdue the queue becomes
+			return replica.slot.Unlock
+		},
+		"a slow write": func(master, replica *testNode) func() {
 			replica.slowness = make(chan struct{})
 			master.write("slow")
 			return func() { close(replica.slowness) }
@@ -43,7 +47,8 @@ func TestABusyReplicaAcknowledgesWhatItHasOnlyLogged(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			master, replica := startShard(t)
-			release := occupy(t, master, replica)
+			release := sync.OnceFunc(occupy(master, replica))
+			defer release()
 			var end replog.Position
 			for i := range 20 {
 				end = master.write(strings.Repeat(strconv.Itoa(i), 1<<i))
@@ -71,6 +76,7 @@ func TestAReplicaThatNothingDelaysHasAppliedWhatItAcknowledges(t *testing.T) {
 	master, replica := startShard(t)
 	fresh := 0
 	for range 100 {
+		ensure.NoError(t, replica.catchUp(t.Context())) // so that one delay spoils only one write
 		end := master.write("x")
 		for master.shard.ackedBy("1") < end {
 			time.Sleep(50 * time.Microsecond)
@@ -298,18 +304,34 @@ func TestARecordLargerThanTheBufferCausesNoFullSync(t *testing.T) {
 func TestALargeRecordCountsAsProgressUntilItIsStoredOrHasHadItsTime(t *testing.T) {
 	master, replica := startShard(t)
 	replica.files.reach(replica.Log.End())
-	end := master.write(strings.Repeat("x", 16<<20))
-	ensure.Eventually(t, "the master hears that it is arriving", func() bool { return master.shard.arrivals.Load() >= 2 })
+	replica.queue.mu.Lock()
+	a := replica.queue.source.acker
+	replica.queue.mu.Unlock()
+	const size = 16 << 20
+	rest := resp.AppendCommand(nil, "ADD", strings.Repeat("x", size))
+	send := func(n int) {
+		master.Log.Append(rest[:n])
+		master.Log.Flush()
+		rest = rest[n:]
+	}
+	send(size - readSize)
+	ensure.Eventually(t, "the master hears that it is arriving", func() bool {
+		send(1)
+		return master.shard.arrivals.Load() >= 2
+	})
+	send(len(rest))
 	ensure.Eventually(t, "a file that never gets it stops counting", func() bool {
-		replica.queue.mu.Lock()
-		a := replica.queue.source.acker
-		replica.queue.mu.Unlock()
 		a.mu.Lock()
 		defer a.mu.Unlock()
 		return a.end == replica.Log.End() && a.end > a.arrivalAt && !a.isArriving()
 	})
+	a.mu.Lock()
+	early := time.Until(a.arrivalEnds)
+	if a.mu.Unlock(); early > 0 {
+		t.Errorf("it stopped counting %v early", early)
+	}
 	replica.files.reach(replica.Log.End())
-	awaitLogged(t, master, end)
+	awaitLogged(t, master, master.Log.End())
 }
 
 func TestAReplicaIsNotBlamedForWhatItsMastersFileHoldsBack(t *testing.T) {

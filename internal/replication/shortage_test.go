@@ -1,6 +1,7 @@
 package replication
 
 import (
+	"sync"
 	"testing"
 	"time"
 
@@ -27,10 +28,12 @@ func TestAPromotionAbandonsTheSnapshotsThatDelayIt(t *testing.T) {
 	master, replica := startShard(t)
 	replica.slowness = make(chan struct{})
 	awaitLogged(t, master, master.write("slow"))
-	go replica.Lead(replog.NewID())
+	var promotion sync.WaitGroup
+	promotion.Go(func() { replica.Lead(replog.NewID()) })
 	ensure.Eventually(t, "it abandons them", func() bool { return replica.abandons.Load() > 0 })
 	close(replica.slowness)
 	ensure.Eventually(t, "it leads", replica.isLeading)
+	promotion.Wait()
 }
 
 func TestFilesWithARecordThatFailedAreReplacedEvenByAStop(t *testing.T) {

@@ -1,6 +1,7 @@
 package server
 
 import (
+	"io"
 	"strings"
 	"testing"
 	"time"
@@ -37,10 +38,10 @@ func TestTheLargestClientsGiveWayUnderACap(t *testing.T) {
 func TestAClientThatTricklesARequestCountsAsIdle(t *testing.T) {
 	f := serve(t, func(s *config.Settings) { s.Timeout = 100 * time.Millisecond })
 	p := f.dial("*1\r\n$400000000\r\n")
-	f.onlyClient()
 	f.await("it is cut off", func() bool {
-		p.send("x")
 		time.Sleep(20 * time.Millisecond)
-		return f.Clients.Len() == 0
+		_, err := io.WriteString(p, "x")
+		return err != nil
 	})
+	f.await("it is forgotten", func() bool { return f.Clients.Len() == 0 })
 }

@@ -41,3 +41,17 @@ func TestANodeThatMissedChangesCatchesUp(t *testing.T) {
 		})
 	}
 }
+
+// Commands such as CLUSTER NODES rely on this to show what another node has just committed.
+func TestAnEmptyProposalEndsOnlyOnceTheNodeHasCaughtUp(t *testing.T) {
+	w := newCluster(t, 1, 6, 0)
+	for slot, n := range w.without(w.leader()) {
+		n.side = 1
+		w.leader().must(topology.DeleteSlots{Slots: span(slot, slot)})
+		version := w.leader().topology().Version
+		n.side = 0
+		if n.must(); n.core.Topology().Version < version {
+			t.Errorf("it has version %d of %d", n.core.Topology().Version, version)
+		}
+	}
+}

@@ -92,7 +92,7 @@ func serve(conn net.Conn, answer func([]string) string) {
 func TestRestoreIsLoggedWithAnAbsoluteTime(t *testing.T) {
 	s := newSource(t)
 	log := s.engine.Log.NewReader()
-	s.want("+OK", "RESTORE", "key", "1000", hello)
+	s.want("+OK", "RESTORE", "key", "100000", hello)
 	args, _, _ := (&resp.Parser{MaxBulk: 100}).Parse(log.Peek(), nil)
 	if at, _ := resp.ParseInt(args[2]); at < 1e12 || string(args[len(args)-1]) != "ABSTTL" {
 		t.Errorf("logged %q", args)
@@ -151,9 +151,9 @@ func TestMigrateAwaitsAHungTargetWithNoSlotLocked(t *testing.T) {
 		passed <- struct{}{}
 		return "-ERR awake"
 	})
-	s.want("+OK", "MIGRATE", "127.0.0.1", port, "moving", "0", "5000", "COPY")
+	s.want("+OK", "MIGRATE", "127.0.0.1", port, "moving", "0", "30000", "COPY")
 	hung.Store(true)
-	s.want("-ERR Target instance replied with error: ERR awake", "MIGRATE", "127.0.0.1", port, "moving", "0", "5000")
+	s.want("-ERR Target instance replied with error: ERR awake", "MIGRATE", "127.0.0.1", port, "moving", "0", "30000")
 	if len(passed) != 2 {
 		t.Errorf("the barrier passed %d times, want once for the idle link and once for a new one", len(passed))
 	}

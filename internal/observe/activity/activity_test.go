@@ -36,7 +36,7 @@ func TestSamplingHasAFixedCostAndStandsForAllCalls(t *testing.T) {
 		m := New().NewMeter()
 		var samples, weight int64
 		var now time.Duration
-		const seconds = 4
+		const seconds = 16 // The sum of the weights then has a standard deviation of 0.65%.
 		for range seconds * perSecond {
 			now += time.Second / time.Duration(perSecond)
 			if m.Wake(now); !m.Skip() {

@@ -29,7 +29,7 @@ func TestRoundTrip(t *testing.T) {
 
 func TestFalseSizeAllocatesNothing(t *testing.T) {
 	src := []byte{0, 'a', 0xE0, 255, 0}
-	allocations := testing.AllocsPerRun(1, func() {
+	allocations := testing.AllocsPerRun(100, func() {
 		if _, err := Expand(nil, src, 1<<30); !errors.Is(err, ErrCorrupt) {
 			t.Errorf("got %v", err)
 		}
