@@ -78,6 +78,9 @@ func (c *Cluster) Replicate(ctx context.Context, master topology.NodeID) error {
 	spare := topology.RequireSpare{Node: v.Self}
 	switch {
 	case t.IsMaster(v.Self):
+		if err := c.declareBeforeLeaving(ctx); err != nil {
+			return err
+		}
 		return c.commitWhileEmpty(ctx, change, c.ownsKeys, topology.ErrNotEmpty)
 	case t.ShardOf(v.Self).Master == master:
 		return nil
@@ -92,12 +95,29 @@ func (c *Cluster) Replicate(ctx context.Context, master topology.NodeID) error {
 	return c.Commit(ctx, change)
 }
 
+// declareBeforeLeaving puts this master's shard in Topology.Emptied once it has gone, which ends
+// any doubt about its attempts. If the declaration is refused, it may still leave without.
+func (c *Cluster) declareBeforeLeaving(ctx context.Context) error {
+	// No attempt begins below this level, and a declaration would raise that of a cluster that older releases can still join.
+	if !c.Uses(topology.LevelDatabases) {
+		return nil
+	}
+	if err := c.DeclareEmpty(ctx); !errors.As(err, new(topology.Refusal)) {
+		return err
+	}
+	return nil
+}
+
 // DeclareEmpty commits this master's word that it has no keys, which lets another
 // node remove it.
 func (c *Cluster) DeclareEmpty(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, c.patience())
 	defer cancel()
 	for {
+		// A master that has restarted knows what its shard holds only once it has taken that up.
+		if c.awaitRole(ctx); ctx.Err() != nil {
+			return topology.Refusal("This master has yet to take up its shard; please try again")
+		}
 		v := c.View()
 		shard := v.Topology.ShardOf(v.Self)
 		if shard.Master != v.Self {

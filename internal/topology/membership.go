@@ -8,10 +8,15 @@ import (
 const (
 	// MaxNodes is the largest cluster.
 	MaxNodes = 2000
-	// maxForgotten bounds the forgotten ids that are remembered. An older one is
-	// still a stranger, but is no longer told so.
+	// maxForgotten bounds Forgotten, and Emptied too. An older node is still a
+	// stranger, but is no longer told so.
 	maxForgotten = 1024
 )
+
+// remember appends to one of those lists, and drops the oldest that no longer fit.
+func remember[T any](list []T, departed T) []T {
+	return append(list[max(0, len(list)+1-maxForgotten):], departed)
+}
 
 // Forgotten is a node that was removed, with the Origin that it had.
 type Forgotten struct {
@@ -95,8 +100,7 @@ func (c Forget) apply(t *Topology) error {
 		}
 		return UnknownNode(c.Node)
 	}
-	t.Forgotten = append(t.Forgotten, Forgotten{node.ID, node.Origin})
-	t.Forgotten = t.Forgotten[max(0, len(t.Forgotten)-maxForgotten):]
+	t.Forgotten = remember(t.Forgotten, Forgotten{node.ID, node.Origin})
 	return t.removeNode(c.Node)
 }
 
@@ -128,7 +132,7 @@ func (t *Topology) removeNode(id NodeID) error {
 
 func (t *Topology) removeShard(id ShardID) {
 	if s := t.Shard(id); s.EmptyEpoch != 0 && s.EmptyEpoch == s.Epoch {
-		t.Emptied = append(t.Emptied[max(0, len(t.Emptied)+1-maxForgotten):], id)
+		t.Emptied = remember(t.Emptied, id)
 	}
 	t.Shards = slices.DeleteFunc(t.Shards, func(s Shard) bool { return s.ID == id })
 	for i := range t.Shards {

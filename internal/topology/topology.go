@@ -44,7 +44,7 @@ type Topology struct {
 	Standby Standby `json:"standby,omitzero"`
 
 	Forgotten []Forgotten `json:"forgotten,omitempty"` // oldest first
-	// Emptied has the shards that were removed after DeclareEmpty, oldest first. They kept
+	// Emptied has the shards that were removed, or joined another, after DeclareEmpty, oldest first. They kept
 	// no outcome of a transaction across shards, so any of theirs that is still in doubt was aborted.
 	Emptied []ShardID `json:"emptied,omitempty"`
 	// DissolvedInto is the bus address that every node is to join on its own,

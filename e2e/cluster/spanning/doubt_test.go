@@ -91,9 +91,28 @@ func TestFilesCarryAPreparedAttempt(t *testing.T) {
 	}
 }
 
-// The master of b prepares and dies, so it misses the abort. By its return the home has left.
 func TestAnAttemptEndsThoughItsHomeHasBeenRemoved(t *testing.T) {
 	t.Parallel()
+	outliveTheHome(t, func(home, other *rig.Node) error {
+		if _, err := home.Call("CLUSTER", "DECLARE-EMPTY"); err != nil {
+			return err
+		}
+		_, err := other.Call("CLUSTER", "REMOVE-NODE", home.ID)
+		return err
+	})
+}
+
+func TestAnAttemptEndsThoughItsHomeHasBecomeAReplica(t *testing.T) {
+	t.Parallel()
+	outliveTheHome(t, func(home, other *rig.Node) error {
+		_, err := home.Call("CLUSTER", "REPLICATE", other.ID)
+		return err
+	})
+}
+
+// outliveTheHome has the master of b prepare and die, so it misses the abort. By its return the home has left.
+func outliveTheHome(t *testing.T, leave func(home, other *rig.Node) error) {
+	t.Helper()
 	c := rig.Run(t, rig.Options{Masters: 5, Args: []string{"--cluster-node-timeout", "60000", "--appendonly", "yes"}})
 	home, prepared, slow := c.Nodes[4], c.Nodes[1], c.Nodes[2]
 	rig.Check(t, move.Move{Spelling: move.Valkey, Source: home, Target: c.Nodes[3], First: slots.Count * 4 / 5, Last: slots.Count - 2}.Run())
@@ -117,13 +136,7 @@ func TestAnAttemptEndsThoughItsHomeHasBeenRemoved(t *testing.T) {
 	rig.Check(t, slow.Thaw())
 
 	rig.Check(t, move.Move{Spelling: move.Valkey, Source: home, Target: c.Nodes[3], First: slots.Count - 1, Last: slots.Count - 1}.Run())
-	proc.Eventually(t, "the home is removed", func() error {
-		if _, err := home.Call("CLUSTER", "DECLARE-EMPTY"); err != nil {
-			return err
-		}
-		_, err := c.Nodes[0].Call("CLUSTER", "REMOVE-NODE", home.ID)
-		return err
-	})
+	proc.Eventually(t, "the home has left", func() error { return leave(home, c.Nodes[0]) })
 	rig.Check(t, prepared.Restart())
 	proc.Eventually(t, "the key is free", func() error {
 		reply, err := prepared.Call("GET", keys[0])

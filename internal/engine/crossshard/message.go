@@ -129,8 +129,6 @@ const (
 // message is all that goes between nodes. For wake and unwatch, ID.Seq is the watch.
 type message struct {
 	twophase.Message
-	// time, in a vote or a commit, is at or after that of its record in the sender's log.
-	time logmark.Time
 
 	// first begins a branch, with locks if waits is set. prepare asks for a vote after the
 	// steps, which a branch that has only read gives only if last is set too.
@@ -185,7 +183,7 @@ func (m *message) append(dst []byte) []byte {
 		w.Text(m.failure.Text)
 		writeList(&w, m.replies)
 	case twophase.VoteYes, twophase.VoteRead, twophase.Commit:
-		w.Number(uint64(m.time))
+		w.Number(uint64(m.Time))
 	default:
 	}
 	return w
@@ -221,7 +219,7 @@ func parseMessage(data []byte) (*message, error) {
 		r.Flags(&m.voting)
 		m.coverage, m.failure, m.replies = r.Number(), Failure{FailureKind(r.Below(int(failureKinds))), r.Text()}, readList(r)
 	case twophase.VoteYes, twophase.VoteRead, twophase.Commit:
-		m.time = logmark.ReadTime(r)
+		m.Time = logmark.ReadTime(r)
 	default:
 	}
 	return m, r.End()

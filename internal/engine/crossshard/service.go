@@ -80,8 +80,6 @@ type Service struct {
 	// logged is where the log ended after the last record, and flushed what that was at the last review.
 	logged, flushed replog.Position
 	record          []byte
-	// decided is the time of the Commit that the machine is being given, or 0.
-	decided logmark.Time
 }
 
 type gatedMessage struct {
@@ -89,7 +87,6 @@ type gatedMessage struct {
 	// node, if set, stands in for that shard's master, which this node may hear of late.
 	node topology.NodeID
 	twophase.Message
-	time   logmark.Time
 	ticket replog.Ticket
 	epoch  uint64
 }
@@ -132,7 +129,11 @@ func (h *host) Epoch(id topology.ShardID) (uint64, bool) {
 	return shard.Epoch, found
 }
 
-func (h *host) Log(r *twophase.Record, effects *twophase.Share) {
+func (h *host) LeftEmpty(id topology.ShardID) bool {
+	return slices.Contains(h.state.Routes.Emptied, id)
+}
+
+func (h *host) Log(r *twophase.Record, effects *twophase.Share, decided logmark.Time) {
 	if !h.Parts.Log.Active() {
 		return
 	}
@@ -141,8 +142,8 @@ func (h *host) Log(r *twophase.Record, effects *twophase.Share) {
 	if wraps {
 		out.Buf = append(resp.AppendCommand(out.Buf, "MULTI"), effects.Effects...)
 	}
-	if wraps && h.decided != 0 && h.Clock.Running() {
-		out.Buf = (&logmark.Mark{Kind: logmark.Decided, After: h.decided}).Append(out.Buf)
+	if wraps && decided != 0 && h.Clock.Running() {
+		out.Buf = (&logmark.Mark{Kind: logmark.Decided, After: decided}).Append(out.Buf)
 	}
 	if r.Kind != twophase.NoRecord {
 		var small [256]byte
@@ -177,7 +178,8 @@ func (h *host) Send(to topology.ShardID, m twophase.Message, gated bool) {
 // sendAtGate needs the lock.
 func (s *Service) sendAtGate(to topology.ShardID, node topology.NodeID, m twophase.Message) {
 	ticket := replog.Ticket{Era: s.Gate.Era(), After: s.Log.End()}
-	s.gated = append(s.gated, gatedMessage{to, node, m, s.Clock.Now(), ticket, s.state.Routes.Own.Epoch})
+	m.Time = s.Clock.Now()
+	s.gated = append(s.gated, gatedMessage{to, node, m, ticket, s.state.Routes.Own.Epoch})
 	s.gatedAdded.Send()
 }
 
@@ -202,7 +204,7 @@ func (s *Service) passGate(ctx context.Context) {
 		s.Ledger.Order.Unlock()
 		s.Log.Flush()
 		for _, m := range batch {
-			switch passed := (&message{Message: m.Message, time: m.time}); {
+			switch passed := (&message{Message: m.Message}); {
 			case s.Gate.Wait(ctx, m.ticket) != nil || !s.awaitLease(ctx, m.epoch):
 			case m.node != "":
 				s.Courier.Send(m.node, passed.append)
@@ -245,7 +247,7 @@ func (s *Service) Receive(from topology.NodeID, data []byte) error {
 	if s.stopped {
 		return nil
 	}
-	switch s.Clock.Observe(m.time); m.Kind {
+	switch s.Clock.Observe(m.Time); m.Kind {
 	case work:
 		b := s.branchFor(from, m)
 		s.working.Go(func() { s.work(from, b, m) })
@@ -261,7 +263,7 @@ func (s *Service) Receive(from topology.NodeID, data []byte) error {
 		s.dropWatch(watchID{from, m.ID.Seq})
 	case twophase.Commit:
 		if attempt := s.Ledger.Get(m.ID); attempt != nil {
-			s.working.Go(func() { s.apply(attempt, func() { s.commitAt(m) }) })
+			s.working.Go(func() { s.apply(attempt, func() { s.machine.Receive(m.Message) }) })
 		} else {
 			s.machine.Receive(m.Message)
 		}
@@ -274,13 +276,6 @@ func (s *Service) Receive(from topology.NodeID, data []byte) error {
 		s.attempts[m.ID].look()
 	}
 	return nil
-}
-
-// commitAt gives the machine a Commit, so that its record says when that was decided. It needs the lock.
-func (s *Service) commitAt(m *message) {
-	s.decided = m.time
-	s.machine.Receive(m.Message)
-	s.decided = 0
 }
 
 // Lost says that messages to or from a node may have been lost. What was under way with it ends.
@@ -337,13 +332,6 @@ func (s *Service) Run(ctx context.Context) {
 func (s *Service) review() {
 	s.lock()
 	now := s.now()
-	for _, attempt := range s.Ledger.InDoubt() {
-		// A home that had committed would not have left before this shard knew (rule 6).
-		if s.machine.Leads() && slices.Contains(s.state.Routes.Emptied, attempt.ID.Home) {
-			s.machine.Settle(attempt.ID, false)
-			s.end(s.branches[attempt.ID])
-		}
-	}
 	s.machine.Tick(now)
 	for _, b := range s.branches {
 		if !s.mayGoOn(b, now) {

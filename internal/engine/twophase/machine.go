@@ -11,6 +11,7 @@ import (
 	"slices"
 	"time"
 
+	"shoal/internal/replication/logmark"
 	"shoal/internal/topology"
 )
 
@@ -38,18 +39,23 @@ type Message struct {
 	Kind MessageKind
 	ID   ID
 	From topology.ShardID
+	// Time, in a vote or a commit, is at or after that of its record in the sender's log. The Host sets it.
+	Time logmark.Time
 }
 
 // Host is what a Machine works through. Its methods do not call the Machine.
 type Host interface {
 	// Log appends a record, in one transaction with effects if those are not nil.
-	// The keys then get the effects before anyone else can see them.
-	Log(r *Record, effects *Share)
+	// The keys then get the effects before anyone else can see them. decided is the Time
+	// of the Commit that brought them, or 0.
+	Log(r *Record, effects *Share, decided logmark.Time)
 	// Send sends a message to a shard's present master. A gated one leaves only under the
 	// lease, once the gate has passed the whole log as it stands now (rule 1).
 	Send(to topology.ShardID, m Message, gated bool)
 	// Epoch returns a shard's epoch, as far as this node knows, and whether there is such a shard.
 	Epoch(shard topology.ShardID) (uint64, bool)
+	// LeftEmpty reports whether a shard has left the cluster after declaring that it kept no outcome (rule 7).
+	LeftEmpty(shard topology.ShardID) bool
 }
 
 // Safeguard is one clause of the protocol. Tests switch each off, to show that they notice.
@@ -116,12 +122,12 @@ func (m *Machine) Lead(shard topology.ShardID, epoch uint64) {
 func (m *Machine) Leads() bool { return m.shard != "" }
 
 func (m *Machine) send(to topology.ShardID, kind MessageKind, id ID, gated bool) {
-	m.Host.Send(to, Message{kind, id, m.shard}, gated)
+	m.Host.Send(to, Message{Kind: kind, ID: id, From: m.shard}, gated)
 }
 
-func (m *Machine) log(r Record, effects *Share) {
+func (m *Machine) log(r Record, effects *Share, decided logmark.Time) {
 	m.Ledger.Apply(r)
-	m.Host.Log(&r, effects)
+	m.Host.Log(&r, effects, decided)
 }
 
 // Begin opens an attempt, with a number that this epoch has not used.
@@ -148,10 +154,10 @@ func (m *Machine) Commit(now time.Duration, id ID, others []topology.ShardID, ow
 	delete(m.open, id)
 	switch {
 	case len(writers) > 0:
-		m.log(Record{Kind: Committed, ID: id, Participants: writers}, own)
+		m.log(Record{Kind: Committed, ID: id, Participants: writers}, own, 0)
 		m.announce(now, id)
 	case own != nil:
-		m.log(Record{}, own)
+		m.log(Record{}, own, 0)
 	}
 	return true
 }
@@ -161,7 +167,7 @@ func (m *Machine) Commit(now time.Duration, id ID, others []topology.ShardID, ow
 func (m *Machine) Abort(id ID, others []topology.ShardID) {
 	delete(m.open, id)
 	for _, shard := range others {
-		m.Host.Send(shard, Message{Abort, id, id.Home}, false)
+		m.Host.Send(shard, Message{Kind: Abort, ID: id, From: id.Home}, false)
 	}
 }
 
@@ -189,7 +195,7 @@ func (m *Machine) Prepare(now time.Duration, id ID, share *Share) {
 	case share == nil:
 		m.send(id.Home, VoteRead, id, m.keeps(GatedVote))
 	default:
-		m.log(Record{Kind: Prepared, ID: id, Share: *share}, nil)
+		m.log(Record{Kind: Prepared, ID: id, Share: *share}, nil, 0)
 		m.sent[id] = now + m.Patience*time.Duration(len(share.Effects)/gatedInPatience)
 		m.send(id.Home, VoteYes, id, m.keeps(GatedVote))
 	}
@@ -211,7 +217,7 @@ func (m *Machine) Receive(message Message) {
 	case Inquiry:
 		m.answer(id, message.From)
 	case Commit:
-		m.Settle(id, true)
+		m.settle(id, true, message.Time)
 		m.send(id.Home, Done, id, m.keeps(GatedDone))
 	case Abort:
 		m.Settle(id, false)
@@ -239,7 +245,9 @@ func (m *Machine) answer(id ID, to topology.ShardID) {
 }
 
 // Settle ends the doubt about an attempt (rule 6). An operator may call it in the home's place.
-func (m *Machine) Settle(id ID, committed bool) {
+func (m *Machine) Settle(id ID, committed bool) { m.settle(id, committed, 0) }
+
+func (m *Machine) settle(id ID, committed bool, decided logmark.Time) {
 	m.Leave(id)
 	attempt := m.Ledger.Get(id)
 	if !m.keeps(AppliedOnce) && committed {
@@ -251,9 +259,9 @@ func (m *Machine) Settle(id ID, committed bool) {
 	}
 	delete(m.sent, id)
 	if committed {
-		m.log(Record{Kind: Resolved, ID: id}, &attempt.Share)
+		m.log(Record{Kind: Resolved, ID: id}, &attempt.Share, decided)
 	} else {
-		m.log(Record{Kind: Resolved, ID: id}, nil)
+		m.log(Record{Kind: Resolved, ID: id}, nil, 0)
 	}
 }
 
@@ -283,7 +291,7 @@ func (m *Machine) dismiss(id ID, done topology.ShardID) {
 	if m.waiting[id] = slices.DeleteFunc(slices.Clone(m.awaited(id)), func(shard topology.ShardID) bool { return shard == done }); len(m.waiting[id]) == 0 {
 		delete(m.waiting, id)
 		delete(m.sent, id)
-		m.log(Record{Kind: Forgotten, ID: id}, nil)
+		m.log(Record{Kind: Forgotten, ID: id}, nil, 0)
 	}
 }
 
@@ -299,7 +307,8 @@ func (m *Machine) Tick(now time.Duration) {
 	for _, attempt := range m.Ledger.InDoubt() {
 		id := attempt.ID
 		switch epoch, _ := m.Host.Epoch(id.Home); {
-		case due(id) && !m.keeps(NoTimeout):
+		// A home that had committed would have kept the outcome until this shard knew (rules 6 and 7).
+		case m.Host.LeftEmpty(id.Home), due(id) && !m.keeps(NoTimeout):
 			m.Settle(id, false)
 		case due(id) || epoch > id.Epoch:
 			m.sent[id] = now

@@ -5,13 +5,15 @@ import (
 	"testing"
 	"time"
 
+	"shoal/internal/replication/logmark"
 	"shoal/internal/topology"
 )
 
 // outbox is a Host that keeps only the kinds of its messages. Package simulation tests the protocol as a whole.
 type outbox []MessageKind
 
-func (*outbox) Log(*Record, *Share)                          {}
+func (*outbox) Log(*Record, *Share, logmark.Time)            {}
+func (*outbox) LeftEmpty(topology.ShardID) bool              { return false }
 func (*outbox) Epoch(topology.ShardID) (uint64, bool)        { return 1, true }
 func (o *outbox) Send(_ topology.ShardID, m Message, _ bool) { *o = append(*o, m.Kind) }
 

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"shoal/internal/engine/twophase"
+	"shoal/internal/replication/logmark"
 	"shoal/internal/topology"
 	"shoal/internal/wire/compact"
 )
@@ -272,8 +273,8 @@ func (n *node) passGate() {
 	}
 }
 
-// Log is part of twophase.Host, as are Send and Epoch.
-func (n *node) Log(r *twophase.Record, share *twophase.Share) {
+// Log is part of twophase.Host, as are Send, Epoch and LeftEmpty.
+func (n *node) Log(r *twophase.Record, share *twophase.Share, _ logmark.Time) {
 	var record, effects []byte
 	if r.Kind != twophase.NoRecord {
 		record = r.Append(nil)
@@ -314,6 +315,8 @@ func (n *node) Epoch(id topology.ShardID) (uint64, bool) {
 	shard := n.view.shards[shardOf(id)]
 	return shard.epoch, shard.master != nil
 }
+
+func (n *node) LeftEmpty(id topology.ShardID) bool { return n.view.shards[shardOf(id)].master == nil }
 
 func (n *node) receive(m twophase.Message) {
 	if n.machine.Receive(m); m.Kind == twophase.Abort {
