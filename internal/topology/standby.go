@@ -11,6 +11,9 @@ type StandbyState string
 
 // The states. A cluster that has never been a standby has none.
 const (
+	// Fenced takes no client's writes, while the tool checks that a copy would destroy nothing.
+	// The rest of the record is still as it was, so the step can be taken back.
+	Fenced    StandbyState = "fenced"
 	Following StandbyState = "following"
 	// Promoting takes no more of the source's changes, and no client's writes yet.
 	Promoting StandbyState = "promoting"
@@ -43,7 +46,9 @@ type Standby struct {
 }
 
 // Active reports whether the cluster is a standby now. It then refuses clients' writes, and neither expires nor evicts.
-func (s Standby) Active() bool { return s.State == Following || s.State == Promoting }
+func (s Standby) Active() bool {
+	return s.State == Fenced || s.State == Following || s.State == Promoting
+}
 
 // SetStandby replaces the record of the term before its own.
 type SetStandby struct {

@@ -30,6 +30,8 @@ type Follower struct {
 	SilentMillis int64 `json:"silent_ms"`
 	// Promoting, for a source, says that a promotion has begun.
 	Promoting bool `json:"promoting,omitempty"`
+	// Fenced, for a source, says that a follow has stopped the clients' writes, and has not named the source yet.
+	Fenced bool `json:"fenced,omitempty"`
 }
 
 func parseFollowers(info remote.Info) (all []Follower) {
@@ -40,6 +42,7 @@ func parseFollowers(info remote.Info) (all []Follower) {
 				Kind: kind, Name: info.Subfield(field, "name"), Copying: info.Subfield(field, "state") == "copying",
 				LagMillis: number(info.Subfield(field, "lag_ms")), SilentMillis: number(info.Subfield(field, "silent_ms")),
 				Promoting: kind == followers.Source && info.Field("shoal_standby") == "promoting",
+				Fenced:    kind == followers.Source && info.Field("shoal_standby") == "fenced",
 			})
 		}
 		return kind != ""
@@ -100,6 +103,9 @@ func (f Follower) title() string {
 }
 
 func (f Follower) describe() string {
+	if f.Fenced {
+		return "A follow has begun to make this cluster a standby, and not ended. It takes no writes."
+	}
 	text := fmt.Sprintf("%s is %s behind", f.title(), spellMillis(f.LagMillis))
 	switch {
 	case f.silent():
@@ -128,6 +134,8 @@ func (a *Assessment) checkFollowers() {
 			a.add(Critical, "promotion-open", nil, "A promotion of this standby has begun, and not ended. It takes no writes, from clients or from its source.",
 				"Run "+tool("promote", a.Source)+".")
 			continue
+		case f.Fenced:
+			grade, advice = Critical, "If that follow was interrupted, run it again. To take writes instead, run "+tool("promote", a.Source)+"."
 		case f.LagMillis < behindAfter.Milliseconds():
 			continue
 		case f.Kind == followers.Changes, f.Copying && !f.silent():

@@ -27,6 +27,11 @@ func (r *follower) enrol(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	// A fence is another run's, which may have been killed. This one decides afresh, from the record before it.
+	fenced := own.Standby.State == topology.Fenced
+	if fenced {
+		own.Standby.State = topology.Promoted
+	}
 	source, err := openCluster(ctx, r.Source, r.source)
 	switch r.sourceID = own.Standby.Source; {
 	case err == nil:
@@ -39,7 +44,7 @@ func (r *follower) enrol(ctx context.Context) error {
 	case err != nil:
 		return err
 	case !own.Standby.Active():
-		return r.convert(ctx, own, source)
+		return r.convert(ctx, own, source, fenced)
 	case r.DryRun:
 		r.Report.Say("Would go on following the cluster of %s, from where the standby has come.", r.source)
 	}
@@ -65,29 +70,34 @@ func (r *follower) checkPair(own, source *topology.Topology) error {
 	return source.CheckLevel(topology.UseLevel{Level: topology.LevelFeed})
 }
 
-func (r *follower) convert(ctx context.Context, own, source *topology.Topology) error {
-	keys, err := r.checkContents(ctx, own, source, 0)
-	if err != nil {
-		return err
+// convert makes the cluster a standby in two commits: one fences its clients, and the other
+// follows a check that they have left nothing which a copy would destroy.
+func (r *follower) convert(ctx context.Context, own, source *topology.Topology, fenced bool) error {
+	fence := own.Standby
+	if r.DryRun || !fenced { // A refusal need not hold up any write.
+		keys, err := r.checkContents(ctx, own, source, 0)
+		if err != nil {
+			return err
+		}
+		if r.DryRun {
+			r.Report.Say("Would make the cluster of %s a standby of that of %s, whose keys would replace the %d that it holds.", r.address, r.source, keys)
+			return nil
+		}
+		fence.Term, fence.State = fence.Term+1, topology.Fenced
+		if err := setRecord(ctx, r.Dialer, r.address, fence); err != nil {
+			return err
+		}
 	}
-	if r.DryRun {
-		r.Report.Say("Would make the cluster of %s a standby of that of %s, whose keys would replace the %d that it holds.", r.address, r.source, keys)
-		return nil
-	}
-	record := topology.Standby{
-		Term: own.Standby.Term + 1, Holder: r.holder, State: topology.Following, Since: time.Now().UnixMilli(), Name: r.address,
-		Source: source.Cluster, SourceAddress: r.source, Promotions: max(own.Standby.Promotions, source.Standby.Promotions),
-	}
-	if err := setRecord(ctx, r.Dialer, r.address, record); err != nil {
-		return err
-	}
-	// A client may have written since the first look, and none can now.
-	if _, refusal := r.checkContents(ctx, own, source, record.Term); replay.IsFenced(refusal) {
+	if _, refusal := r.checkContents(ctx, own, source, fence.Term); replay.IsFenced(refusal) {
 		return errChanged
 	} else if refusal != nil {
-		before := own.Standby
-		before.Term, before.State = record.Term+1, topology.Promoted
-		return errors.Join(refusal, setRecord(context.WithoutCancel(ctx), r.Dialer, r.address, before))
+		return errors.Join(refusal, liftFence(context.WithoutCancel(ctx), r.Dialer, r.address, fence))
+	}
+	if err := setRecord(ctx, r.Dialer, r.address, topology.Standby{
+		Term: fence.Term + 1, Holder: r.holder, State: topology.Following, Since: time.Now().UnixMilli(), Name: r.address,
+		Source: source.Cluster, SourceAddress: r.source, Promotions: max(own.Standby.Promotions, source.Standby.Promotions),
+	}); err != nil {
+		return err
 	}
 	if wasPromotedFrom(source, own) {
 		_ = lag.Forget(ctx, r.Dialer, r.address, source.Standby.Name) // A node that misses this forgets within a day.

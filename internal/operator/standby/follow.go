@@ -118,6 +118,8 @@ func (r *follower) tryTurn(ctx context.Context) (record topology.Standby, waitin
 		return record, "", err
 	}
 	switch record = t.Standby; {
+	case record.State == topology.Fenced:
+		return record, "another shoal cluster follow to make the cluster a standby: if that was interrupted, run it again", nil
 	case record.Active() && record.Source != r.sourceID:
 		return record, "", errOtherSource
 	case record.State == topology.Promoting:

@@ -38,6 +38,11 @@ func (p Promote) Run(ctx context.Context, address string) error {
 			return err
 		}
 		switch {
+		case t.Standby.State == topology.Fenced:
+			if err := p.unfence(ctx, address, t.Standby); !errors.Is(err, errChanged) {
+				return err
+			}
+			continue
 		case t.Standby.Source == "":
 			return fmt.Errorf("the cluster of %s is not a standby", address)
 		case !t.Standby.Active():
@@ -48,6 +53,19 @@ func (p Promote) Run(ctx context.Context, address string) error {
 			return err
 		}
 	}
+}
+
+// unfence takes back the first step of a follow that has not taken the second.
+func (p Promote) unfence(ctx context.Context, address string, fence topology.Standby) error {
+	p.Report.Say("A follow has stopped this cluster's writes, and has copied nothing into it yet.")
+	if p.DryRun {
+		p.Report.Say("Would let it take writes again.")
+		return nil
+	}
+	if err := liftFence(ctx, p.Dialer, address, fence); err != nil {
+		return err
+	}
+	return p.awaitWrites(ctx, address, "It takes writes again.")
 }
 
 // advance commits the next state. The position is final once it has been read in the
@@ -115,13 +133,18 @@ func (p Promote) finish(ctx context.Context, address string, record topology.Sta
 	if p.DryRun {
 		return nil
 	}
+	return p.awaitWrites(ctx, address, "It takes writes now. Keep clients away from the old source.")
+}
+
+// awaitWrites says done once every master takes writes.
+func (p Promote) awaitWrites(ctx context.Context, address, done string) error {
 	ctx, cancel := context.WithTimeoutCause(ctx, promotePatience, fmt.Errorf("gave up after %v", promotePatience))
 	defer cancel()
 	cluster := slotmap.NewTracker(p.Dialer, address)
 	if err := p.Dialer.Await(ctx, address, "see its masters take writes", func(*redis.Client) error { return p.tryMasters(ctx, cluster) }); err != nil {
 		return err
 	}
-	p.Report.Say("It takes writes now. Keep clients away from the old source.")
+	p.Report.Say("%s", done)
 	return nil
 }
 

@@ -57,6 +57,12 @@ func setRecord(ctx context.Context, dialer *remote.Dialer, address string, recor
 	return remote.Explain(address, err)
 }
 
+// liftFence lets the clients of a Fenced cluster write again.
+func liftFence(ctx context.Context, dialer *remote.Dialer, address string, fence topology.Standby) error {
+	fence.Term, fence.State = fence.Term+1, topology.Promoted
+	return setRecord(ctx, dialer, address, fence)
+}
+
 // isRefusal tells a node's no from a failure that may pass.
 func isRefusal(err error) bool { return replay.HasCode(err, "ERR", "NOPERM", "NOAUTH", "WRONGPASS") }
 
