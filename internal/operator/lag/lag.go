@@ -40,7 +40,7 @@ type Reporter struct {
 // The seeds are other nodes of it, for when that one is down.
 func Start(ctx context.Context, dialer *remote.Dialer, address string, kind followers.Kind, name string, seeds ...string) *Reporter {
 	r := &Reporter{dialer: dialer.Fork(), name: followers.CleanName(name), ended: ctx.Err}
-	r.cluster = slotmap.NewTracker(r.dialer, append([]string{address}, seeds...)...)
+	r.cluster = slotmap.NewMemberTracker(r.dialer, append([]string{address}, seeds...)...)
 	ctx, r.stop = context.WithCancel(ctx)
 	_ = r.cluster.Refresh(ctx) // Here and below: a report that is lost shows as lag.
 	r.running.Go(func() {
@@ -78,7 +78,7 @@ func (r *Reporter) end(forget bool) {
 
 // Forget has the cluster of the node at address forget a follower.
 func Forget(ctx context.Context, dialer *remote.Dialer, address, name string) error {
-	cluster := slotmap.NewTracker(dialer, address)
+	cluster := slotmap.NewMemberTracker(dialer, address)
 	if err := cluster.Refresh(ctx); err != nil {
 		return err
 	}

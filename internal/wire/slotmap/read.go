@@ -69,6 +69,14 @@ func Read(ctx context.Context, node *redis.Client) (*Map, error) {
 	return m, nil
 }
 
+func readShards(ctx context.Context, node *redis.Client) (*Map, error) {
+	shards := node.Do(ctx, "CLUSTER", "SHARDS")
+	if err := shards.Err(); err != nil {
+		return nil, err
+	}
+	return ParseShards(remote.ReplyOf(shards), node.Options())
+}
+
 // ParseShards reads the reply to CLUSTER SHARDS that a client with these options got.
 func ParseShards(shards remote.Reply, asked *redis.Options) (*Map, error) {
 	if !shards.IsList() {

@@ -8,6 +8,8 @@ import (
 	"sync"
 	"time"
 
+	"github.com/redis/go-redis/v9"
+
 	"shoal/internal/wire/remote"
 )
 
@@ -16,9 +18,16 @@ const askTimeout = 2 * time.Second
 
 // Ask is Read for a tool, which has other nodes to ask. Its error is a sentence for the user.
 func Ask(ctx context.Context, dialer *remote.Dialer, address string) (*Map, error) {
+	return ask(ctx, dialer, address, Read)
+}
+
+// A reader gets a Map from a node.
+type reader func(context.Context, *redis.Client) (*Map, error)
+
+func ask(ctx context.Context, dialer *remote.Dialer, address string, read reader) (*Map, error) {
 	ctx, cancel := context.WithTimeout(ctx, askTimeout)
 	defer cancel()
-	m, err := Read(ctx, dialer.Client(address))
+	m, err := read(ctx, dialer.Client(address))
 	return m, remote.Explain(address, err)
 }
 
@@ -42,6 +51,7 @@ func (m *Map) CheckCovered(address string) error {
 type Tracker struct {
 	dialer *remote.Dialer
 	seeds  []string
+	read   reader
 
 	mu     sync.Mutex
 	latest *Map
@@ -51,7 +61,12 @@ type Tracker struct {
 
 // NewTracker returns one that has no map until Refresh succeeds.
 func NewTracker(dialer *remote.Dialer, seeds ...string) *Tracker {
-	return &Tracker{dialer: dialer, seeds: seeds}
+	return &Tracker{dialer: dialer, seeds: seeds, read: Read}
+}
+
+// NewMemberTracker is NewTracker for a map that has every node, also those of shards without slots.
+func NewMemberTracker(dialer *remote.Dialer, seeds ...string) *Tracker {
+	return &Tracker{dialer: dialer, seeds: seeds, read: readShards}
 }
 
 // Asked returns the node that the last Refresh asked.
@@ -87,7 +102,7 @@ func (t *Tracker) Refresh(ctx context.Context) error {
 	t.asked = address
 	t.mu.Unlock()
 
-	m, err := Ask(ctx, t.dialer, address)
+	m, err := ask(ctx, t.dialer, address, t.read)
 	if err != nil {
 		return err
 	}
