@@ -7,11 +7,42 @@ import (
 
 	"shoal/internal/persistence/rdb"
 	"shoal/internal/script/catalog"
+	"shoal/internal/topology"
 )
 
-// amend applies a SCRIPT or FUNCTION command of a log to a catalog. Clients send those
-// to every master, so one catalog stands for all the shards', and a repeat is no fault.
-func amend(c *catalog.Catalog, args [][]byte) error {
+// mergedCatalog stands for the catalogs of all the shards of a continuous backup.
+type mergedCatalog struct {
+	catalog.Catalog
+	// holders has, for each library, the slots whose master may have it. A change
+	// does not name its shard's slots, so a library that one loads has all.
+	holders map[*catalog.Library]topology.SlotSet
+}
+
+// addSnapshot takes what the master of some slots had. If they were copied before, a gap
+// lies between, in which a library may have been deleted. It stays if another master may have it.
+func (c *mergedCatalog) addSnapshot(set topology.SlotSet, contents catalog.Contents) {
+	left := map[string]topology.SlotSet{}
+	for _, library := range c.Libraries().All {
+		held, known := c.holders[library]
+		if !known {
+			held = topology.AllSlots()
+		}
+		if left[library.Name] = held.Minus(set); len(left[library.Name]) == 0 {
+			c.SetLibraries(c.Libraries().Without(library.Name), 0)
+		}
+	}
+	for _, library := range contents.Libraries {
+		left[library.Name] = left[library.Name].Union(set)
+	}
+	c.Load(contents)
+	c.holders = map[*catalog.Library]topology.SlotSet{}
+	for _, library := range c.Libraries().All {
+		c.holders[library] = left[library.Name]
+	}
+}
+
+// amend applies a SCRIPT or FUNCTION command of a log. Clients send those to every master, so a repeat is no fault.
+func (c *mergedCatalog) amend(args [][]byte) error {
 	if len(args) < 2 {
 		return nil
 	}

@@ -52,7 +52,7 @@ type staging struct {
 	payloads rdb.PayloadReader
 	// live has the slots whose last snapshot the changes have passed.
 	live    topology.SlotSet
-	catalog catalog.Catalog
+	catalog mergedCatalog
 	// args is a buffer.
 	args [][]byte
 }
@@ -147,7 +147,6 @@ func (st *staging) run(ctx context.Context, report *progress.Reporter, s *source
 func (st *staging) play(ctx context.Context, report *progress.Reporter) error {
 	task := report.Start("Replaying", st.changes, "changes")
 	defer task.End()
-	var copied topology.SlotSet
 	if err := st.walk(ctx, history.Visitor{
 		Change: func(change *feed.Change) error {
 			for i := range change.Commands {
@@ -159,15 +158,12 @@ func (st *staging) play(ctx context.Context, report *progress.Reporter) error {
 			return nil
 		},
 		Snapshot: func(s history.Snapshot) error {
-			// A slot's second snapshot follows a gap, in which a library may have been deleted.
-			if len(copied.Intersect(s.Slots)) > 0 {
-				st.catalog.SetLibraries(nil, 0)
-			}
-			copied = copied.Union(s.Slots)
+			var contents catalog.Contents // A snapshot that later ones replace in full is not read.
 			if i := slices.IndexFunc(st.parts, func(p *part) bool { return filepath.Base(p.path) == s.File }); i >= 0 {
 				st.live = st.live.Union(st.parts[i].wanted)
-				st.catalog.Load(st.parts[i].content.catalog)
+				contents = st.parts[i].content.catalog
 			}
+			st.catalog.addSnapshot(s.Slots, contents)
 			return nil
 		},
 	}); err != nil {
@@ -194,7 +190,7 @@ func (st *staging) apply(ctx context.Context, c *feed.Command) error {
 	case feed.SwapDB:
 		return st.swap(ctx, scope.Slots, c.Args)
 	case feed.OnCatalog:
-		return amend(&st.catalog, c.Args)
+		return st.catalog.amend(c.Args)
 	}
 	if err := st.writer.Flush(ctx); err != nil {
 		return err
