@@ -197,7 +197,7 @@ func (n *Node) commit(ctx context.Context, changes ...topology.Change) error {
 // Report says how the node stands. Only an admin is told users' names, or anything that depends on their passwords.
 func (n *Node) Report(admin bool) topology.SharedReport {
 	t := n.follow()
-	report := topology.SharedReport{Revision: t.Shared.Revision, Behind: t.Shared.Behind}
+	report := topology.SharedReport{Format: topology.SharedReportFormat, Revision: t.Shared.Revision, Behind: t.Shared.Behind}
 	n.settings.report(&report, t)
 	n.users.report(&report, admin)
 	return report

@@ -225,8 +225,12 @@ func (t *Topology) Public() *Topology {
 	return &public
 }
 
+// SharedReportFormat rises only with a change that an older tool would misread.
+const SharedReportFormat = 1
+
 // SharedReport is how one node stands to its cluster's users and settings: the JSON of CLUSTER SHARED.
 type SharedReport struct {
+	Format int `json:"format"`
 	// Revision is that of the Shared which the node has adopted, and Behind is from there too.
 	Revision uint64   `json:"revision"`
 	Behind   []NodeID `json:"behind,omitempty"`

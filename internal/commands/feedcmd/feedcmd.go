@@ -58,7 +58,7 @@ func (f family) state(c *engine.Call) error {
 	if clock := &f.server.Keys.Clock; clock.Running() && logmark.Time(latest) > clock.Now() {
 		clock.Observe(logmark.Time(latest))
 	}
-	state := feedwire.State{Cluster: feedwire.Lone, Leads: f.server.Leads(), Time: f.server.Keys.Clock.Now()}
+	state := feedwire.State{Protocol: feedwire.Protocol, Cluster: feedwire.Lone, Leads: f.server.Leads(), Time: f.server.Keys.Clock.Now()}
 	if f.cluster == nil {
 		state.Shards = []feedwire.Shard{f.loneShard()}
 	} else {

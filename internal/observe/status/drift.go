@@ -3,6 +3,7 @@ package status
 import (
 	"context"
 	"encoding/json"
+	"fmt"
 	"sync"
 	"time"
 
@@ -17,8 +18,15 @@ const PartShared Part = "CLUSTER SHARED"
 // ReadShared asks a node how it stands to its cluster's users and settings. Release 0.1.0 does not know the request.
 func ReadShared(ctx context.Context, client *redis.Client) (report topology.SharedReport, err error) {
 	text, err := client.Do(ctx, "CLUSTER", "SHARED").Text()
-	if err == nil {
-		err = json.Unmarshal([]byte(text), &report)
+	if err != nil {
+		return report, err
+	}
+	return parseShared([]byte(text))
+}
+
+func parseShared(text []byte) (report topology.SharedReport, err error) {
+	if err = json.Unmarshal(text, &report); report.Format > topology.SharedReportFormat {
+		err = fmt.Errorf("its reply to CLUSTER SHARED has format %d: use the tool of the node's release", report.Format)
 	}
 	return report, err
 }

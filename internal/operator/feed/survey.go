@@ -147,6 +147,9 @@ func (v *surveyor) ask(ctx context.Context, address string, known *survey) (stat
 		return state, explain(address, err)
 	}
 	sound := json.Unmarshal([]byte(text), &state) == nil && isID(state.Cluster) && (len(state.Shards) > 0 || state.Version > 0 && state.Version <= known.version)
+	if state.Protocol > feedwire.Protocol {
+		return state, fmt.Errorf("%s speaks version %d of FEED, so use the tool of its release: %w", address, state.Protocol, ErrRefused)
+	}
 	for _, shard := range state.Shards {
 		sound = sound && isID(shard.ID) && len(shard.Nodes) > 0
 		for i, node := range shard.Nodes {

@@ -9,6 +9,10 @@ import (
 	"shoal/internal/topology"
 )
 
+// Protocol is the version of all that is said here, which State gives. It rises only with a
+// change that an older reader would misread, so a reader refuses a later one.
+const Protocol = 1
+
 // Ids are cut to this many hex digits, since every cursor has two for each shard.
 const digits = 12
 
@@ -26,7 +30,8 @@ const Unsupported = "NOTSUPPORTED"
 
 // State answers FEED STATE.
 type State struct {
-	Cluster string `json:"cluster"`
+	Protocol int    `json:"protocol"`
+	Cluster  string `json:"cluster"`
 	// Version is the topology's, or 0 outside a cluster.
 	Version uint64 `json:"version"`
 	// Leads is the shard that the node serves as master, if any, and Time is its log's.
