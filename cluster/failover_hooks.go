@@ -95,9 +95,9 @@ func (h shardHooks) Admit(text string) (_ replication.Link, err error) {
 	return link, nil
 }
 
-// isSpare reports whether another member of the node's set answers, within a lease.
+// hasOtherCopy reports whether another member of the node's set answers, within a lease.
 // The topology cannot tell: it learns of a death late, and without a majority never.
-func (f *failover) isSpare(ctx context.Context) bool {
+func (f *failover) hasOtherCopy(ctx context.Context) bool {
 	ctx, cancel := context.WithTimeout(ctx, f.c.settings.Current().ClusterNodeTimeout/4)
 	defer cancel()
 	for !f.status.Load().Spare {

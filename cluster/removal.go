@@ -75,7 +75,7 @@ func (c *Cluster) FlushSlots(ctx context.Context) error {
 func (c *Cluster) Replicate(ctx context.Context, master topology.NodeID) error {
 	v := c.View()
 	t, change := v.Topology, topology.Replicate{Node: v.Self, Master: master}
-	spare := topology.RequireSpare{Node: v.Self}
+	removable := topology.RequireRemovable{Node: v.Self}
 	switch {
 	case t.IsMaster(v.Self):
 		if err := c.declareBeforeLeaving(ctx); err != nil {
@@ -84,12 +84,12 @@ func (c *Cluster) Replicate(ctx context.Context, master topology.NodeID) error {
 		return c.commitWhileEmpty(ctx, change, c.ownsKeys, topology.ErrNotEmpty)
 	case t.ShardOf(v.Self).Master == master:
 		return nil
-	case len(t.Keeps(t.ShardOf(v.Self))) > 0 && !c.failover.isSpare(ctx):
+	case len(t.Keeps(t.ShardOf(v.Self))) > 0 && !c.failover.hasOtherCopy(ctx):
 		return topology.Refusal("This replica may hold the last copy of its shard's keys, since no other node that has them all answers")
 	case t.Speaks(topology.LevelSafeguards):
-		return c.Commit(ctx, spare, change)
+		return c.Commit(ctx, removable, change)
 	}
-	if err := spare.Check(t); err != nil {
+	if err := removable.Check(t); err != nil {
 		return err
 	}
 	return c.Commit(ctx, change)
@@ -154,13 +154,13 @@ func (c *Cluster) RemoveNode(ctx context.Context, id topology.NodeID, force bool
 	}
 	v := c.View()
 	t, own, node := v.Topology, v.Topology.ShardOf(v.Self), v.Topology.Node(id)
-	spare, forget := topology.RequireSpare{Node: id, Force: force}, topology.Forget{Node: id}
+	removable, forget := topology.RequireRemovable{Node: id, Force: force}, topology.Forget{Node: id}
 	if node == nil {
 		_, err := t.Apply(forget)
 		return err
 	}
 	if t.Sentinel != "" {
-		spare.MinNodes = topology.MinSentinelNodes
+		removable.MinNodes = topology.MinSentinelNodes
 	}
 	// The topology learns of a death late, so only a member can vouch that a copy is left.
 	if shard := t.ShardOf(id); !force && !node.Failed && shard.Master != id && len(t.Keeps(shard)) > 0 && !shard.IsInSync(t.Node(v.Self).Member()) {
@@ -171,14 +171,14 @@ func (c *Cluster) RemoveNode(ctx context.Context, id topology.NodeID, force bool
 		if !force && c.control.State().Replica {
 			return topology.Refusal("This master has yet to take up its shard, which may need the replica; please try again")
 		}
-		spare.MinReplicas = shardConfig(c.settings.Current(), t).MinReplicas
+		removable.MinReplicas = shardConfig(c.settings.Current(), t).MinReplicas
 	}
 	if t.Speaks(topology.LevelSafeguards) || !node.Failed {
-		return c.Commit(ctx, spare, forget)
+		return c.Commit(ctx, removable, forget)
 	}
 	// A dead node must be removable beside nodes that cannot read the condition. Replicate
 	// stands in for it: it is refused if the node has since got slots, or its shard another master.
-	if err := spare.Check(t); err != nil {
+	if err := removable.Check(t); err != nil {
 		return err
 	}
 	master := t.Shard(node.Shard).Master

@@ -21,8 +21,8 @@ type promotionReply struct {
 	Failure string `json:"failure,omitempty"`
 }
 
-// ErrNoHeir says that no replica both may take over and has every write.
-var ErrNoHeir = errors.New("no replica can take over")
+// ErrNoSuccessor says that no replica both may take over and has every write.
+var ErrNoSuccessor = errors.New("no replica can take over")
 
 // SwitchMaster has the best replica of the shard with the Sentinel name take over,
 // as by CLUSTER FAILOVER. It returns once that one serves.
@@ -32,33 +32,33 @@ func (c *Cluster) SwitchMaster(ctx context.Context) error {
 	v := c.View()
 	shard := v.Topology.SentinelShard()
 	if shard == nil {
-		return ErrNoHeir
+		return ErrNoSuccessor
 	}
-	var heir *topology.Node
+	var successor *topology.Node
 	for _, r := range v.Topology.Replicas(shard) {
 		if r.Failed || !shard.Async && !shard.IsInSync(r.Member()) {
 			continue
 		}
-		if heir == nil || cmp.Or(r.Priority.Compare(heir.Priority), cmp.Compare(c.Offset(r.ID), c.Offset(heir.ID))) > 0 {
-			heir = r
+		if successor == nil || cmp.Or(r.Priority.Compare(successor.Priority), cmp.Compare(c.Offset(r.ID), c.Offset(successor.ID))) > 0 {
+			successor = r
 		}
 	}
-	if heir == nil {
-		return ErrNoHeir
+	if successor == nil {
+		return ErrNoSuccessor
 	}
 	request := promotionRequest{shard.Epoch}
-	if heir.ID == v.Self {
+	if successor.ID == v.Self {
 		return c.promote(ctx, request)
 	}
-	peer, _ := c.bus.Lookup(string(heir.ID))
+	peer, _ := c.bus.Lookup(string(successor.ID))
 	_, data, err := c.bus.Call(ctx, peer.Addr, promotionService, encode(request))
 	if err != nil {
 		return err
 	}
 	reply, err := decode[promotionReply](data)
 	switch {
-	case reply.Failure == ErrNoHeir.Error():
-		return ErrNoHeir
+	case reply.Failure == ErrNoSuccessor.Error():
+		return ErrNoSuccessor
 	case reply.Failure != "":
 		return errors.New(reply.Failure)
 	}
@@ -74,7 +74,7 @@ func (c *Cluster) promote(ctx context.Context, r promotionRequest) error {
 	case shard.Epoch != r.Epoch || shard.Master == v.Self:
 		return topology.ErrStale
 	case c.Priority() == topology.Abstains: // the topology may not have its priority yet
-		return ErrNoHeir
+		return ErrNoSuccessor
 	case v.Topology.Node(shard.Master).Failed && shard.IsInSync(v.Topology.Node(v.Self).Member()):
 		return c.Failover(ctx, FailoverForce)
 	}

@@ -60,10 +60,10 @@ func (b *Bus) acceptStreams(tcp *net.TCPListener) {
 		}
 		select {
 		case inUse <- struct{}{}:
-			leaveLobby := b.lobby.enter(conn)
+			identified := b.strangers.add(conn)
 			b.tasks.Go(func() {
 				defer func() { <-inUse }()
-				b.serve(conn, leaveLobby)
+				b.serve(conn, identified)
 			})
 		default:
 			_ = conn.Close()
@@ -71,9 +71,9 @@ func (b *Bus) acceptStreams(tcp *net.TCPListener) {
 	}
 }
 
-func (b *Bus) serve(conn net.Conn, leaveLobby func()) {
+func (b *Bus) serve(conn net.Conn, identified func()) {
 	defer conn.Close()
-	defer leaveLobby()
+	defer identified()
 	defer closeWhenDone(b.ctx, conn)()
 	_ = conn.SetDeadline(time.Now().Add(b.timeout))
 	s, err := b.guard.accept(conn)
@@ -87,16 +87,16 @@ func (b *Bus) serve(conn net.Conn, leaveLobby func()) {
 		return
 	}
 	if first[0] == memberlistByte {
-		leaveLobby()
+		identified()
 		b.members.serveStream(s)
-	} else if err := b.serveNode(s, leaveLobby); err != nil {
+	} else if err := b.serveNode(s, identified); err != nil {
 		b.log.Debug("closed a connection on the cluster bus", "from", s.RemoteAddr(), "reason", err)
 	}
 }
 
-func (b *Bus) serveNode(s *stream, leaveLobby func()) error {
+func (b *Bus) serveNode(s *stream, identified func()) error {
 	h, err := readGreeting[hello](s)
-	leaveLobby()
+	identified()
 	if err == nil {
 		err = h.From.validate()
 	}

@@ -77,7 +77,7 @@ type Bus struct {
 	sent, received Traffic
 
 	guard      guard
-	lobby      lobby
+	strangers  strangers
 	complaints complaints
 	claimant   claimant
 

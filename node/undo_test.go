@@ -178,8 +178,8 @@ func (b *undoBench) do(words ...string) error {
 		b.Fatal(words, err)
 	}
 	var reply resp.Writer
-	before := b.call.Keys.Tally.Changes
-	if err = b.call.CallFromScript(spec, args, &reply); b.call.Keys.Tally.Changes != before {
+	before := b.call.Keys.Stats.Changes
+	if err = b.call.CallFromScript(spec, args, &reply); b.call.Keys.Stats.Changes != before {
 		b.changed[spec.FullName()] = true
 	}
 	b.last, b.reply = words, nil

@@ -181,7 +181,7 @@ func (t *Tx) Databases() []database.ID { return t.keyspace.Databases() }
 // SwapDatabases exchanges the keys of two databases. All slots must be locked. A snapshot
 // that still needed any of the keys fails with ErrFlushed, and it counts as a flush.
 func (t *Tx) SwapDatabases(a, b database.ID) {
-	if t.Tally.Changes++; a == b {
+	if t.Stats.Changes++; a == b {
 		return
 	}
 	k := t.keyspace

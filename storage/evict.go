@@ -257,7 +257,7 @@ func (t *Tx) Evict(key []byte, evicted func(key []byte)) bool {
 	var at position
 	found := t.find(&at, key)
 	if found {
-		t.Tally.Changes++
+		t.Stats.Changes++
 		evicted(key)
 		t.remove(&at)
 	}

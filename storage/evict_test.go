@@ -145,8 +145,8 @@ func TestDeadlinesOutliveCompactionAndLeaveNothing(t *testing.T) {
 		t.Errorf("the arena took %d bytes, and takes %d with a seventh of the keys", before, after)
 	}
 	expire(1)
-	if tx.Tally.Expired != keys || k.Counts().Keys != 0 {
-		t.Errorf("%d keys have expired, and %d are left", tx.Tally.Expired, k.Counts().Keys)
+	if tx.Stats.Expired != keys || k.Counts().Keys != 0 {
+		t.Errorf("%d keys have expired, and %d are left", tx.Stats.Expired, k.Counts().Keys)
 	}
 	tx.LockAll()
 	tx.Flush()

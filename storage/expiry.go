@@ -187,7 +187,7 @@ func (t *Tx) reap(at *position) {
 		t.reapEmptied(at)
 		return
 	}
-	t.Tally.Expired++
+	t.Stats.Expired++
 	if t.Observer != nil {
 		t.Observer.Expired(at.slot.id, at.entry.key())
 	}

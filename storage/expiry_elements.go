@@ -137,7 +137,7 @@ func (t *Tx) Reaped(key []byte, v value.Value, names [][]byte) {
 }
 
 func (t *Tx) putReaped(at *position, key []byte, v *value.Value, names [][]byte) {
-	t.Tally.ExpiredElements += int64(len(names))
+	t.Stats.ExpiredElements += int64(len(names))
 	if t.Observer != nil {
 		t.Observer.ElementsExpired(at.slot.id, key, data.Of(v.Type).Expiry, names)
 	}
@@ -153,9 +153,9 @@ func (t *Tx) reapEmptied(at *position) {
 	at.entry.read(&v, at.slot.objectOf(at.entry))
 	descriptor := data.Of(v.Type)
 	if at.entry.isStub() {
-		t.Tally.ExpiredElements += int64(at.entry.stub().length())
+		t.Stats.ExpiredElements += int64(at.entry.stub().length())
 	} else {
-		t.Tally.ExpiredElements += int64(descriptor.Len(v))
+		t.Stats.ExpiredElements += int64(descriptor.Len(v))
 	}
 	if t.Observer != nil {
 		t.Observer.ElementsExpired(at.slot.id, at.entry.key(), descriptor.Expiry, nil)

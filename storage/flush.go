@@ -10,11 +10,11 @@ func (t *Tx) Flush() {
 	dbs, size := k.inUse(), k.arena.Counted()
 	for _, d := range dbs {
 		for s := range d.occupiedSlots(nil) {
-			t.Tally.Changes += int64(s.table.Len())
+			t.Stats.Changes += int64(s.table.Len())
 			removed = append(removed, k.detach(s))
 		}
 	}
-	t.Tally.Changes++
+	t.Stats.Changes++
 	t.flushed(func() { k.reattach(removed...) }, func() {
 		for _, s := range removed {
 			k.failSnapshots(s.id, s.pending)
@@ -65,7 +65,7 @@ func (t *Tx) FlushDatabase() {
 		t.Flush() // which need not estimate what it frees
 		return
 	}
-	t.Tally.Changes++
+	t.Stats.Changes++
 	for s := range d.occupiedSlots(nil) {
 		t.empty(s)
 	}
@@ -81,7 +81,7 @@ func (t *Tx) FlushSlot(id slots.Slot) {
 	if invariants {
 		t.mustHold(id)
 	}
-	t.Tally.Changes++
+	t.Stats.Changes++
 	for s := range t.keyspace.tablesOf(id) {
 		t.empty(s)
 	}
@@ -89,7 +89,7 @@ func (t *Tx) FlushSlot(id slots.Slot) {
 
 func (t *Tx) empty(s *slot) {
 	k := t.keyspace
-	t.Tally.Changes += int64(s.table.Len())
+	t.Stats.Changes += int64(s.table.Len())
 	old := k.detach(s)
 	t.flushed(func() { k.reattach(old) }, func() {
 		if old.pending == 0 {

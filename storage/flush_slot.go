@@ -7,7 +7,7 @@ func (t *Tx) FlushSlotOfDatabase(id slots.Slot) {
 	if invariants {
 		t.mustHold(id)
 	}
-	t.Tally.Changes++
+	t.Stats.Changes++
 	if s := t.keyspace.slotIn(t.DB, id); s.table.Len() > 0 {
 		t.empty(s)
 	}

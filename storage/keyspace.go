@@ -47,12 +47,12 @@ type Keyspace struct {
 	tiering  atomic.Pointer[tiering]  // nil until StartTier
 
 	// These can be read without a lock.
-	hidden    atomic.Pointer[slotBits] // nil for none
-	flushes   atomic.Uint64
-	lingering slotBits
-	demanded  slotBits
-	// outOfOrder is the right of lockEach to keep a slot while it waits for a lower one.
-	outOfOrder sync.Mutex
+	hidden   atomic.Pointer[slotBits] // nil for none
+	flushes  atomic.Uint64
+	longHeld slotBits
+	demanded slotBits
+	// holdAndWait is the right of lockEach to keep a slot while it waits for a lower one.
+	holdAndWait sync.Mutex
 
 	accounting accounting
 	snapshots  snapshots

@@ -112,10 +112,10 @@ func (k *Keyspace) freeLater(size int64, free func()) {
 	})
 }
 
-// Crowded reports whether writers should wait for compaction, since the gaps
+// Fragmented reports whether writers should wait for compaction, since the gaps
 // between blocks take the arena far past that limit. It starts a
 // compaction well before that.
-func (k *Keyspace) Crowded(limit int64) bool {
+func (k *Keyspace) Fragmented(limit int64) bool {
 	waste := max(0, k.arena.Waste()-k.accounting.stuck.Load()-compactionWorth) - max(0, limit-k.arena.Allocated())
 	if waste < limit/20 {
 		return false

@@ -23,8 +23,8 @@ func TestAwaitOutcomesOutlastsTheLocksOfACommit(t *testing.T) {
 
 	tx.Lock(slot)
 	defer tx.Unlock()
-	tx.Linger(true) // so that the wait for the lock can be given up
-	defer tx.Linger(false)
+	tx.MarkLongHeld(true) // so that the wait for the lock can be given up
+	defer tx.MarkLongHeld(false)
 	k.Attempts.Apply(twophase.Record{Kind: twophase.Resolved, ID: id})
 	time.Sleep(patience)
 	cancel()

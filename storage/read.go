@@ -55,10 +55,10 @@ func (t *Tx) Get(key []byte) (v value.Value, found bool) {
 	var at position
 	found = t.find(&at, key)
 	if !found {
-		t.Tally.Misses++
+		t.Stats.Misses++
 		return v, false
 	}
-	if t.Tally.Hits++; at.entry.isStub() {
+	if t.Stats.Hits++; at.entry.isStub() {
 		return t.getCold(&at)
 	}
 	switch f, c := at.entry.flags(), t.keyspace.counting.Load(); {

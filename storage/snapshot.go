@@ -85,10 +85,7 @@ func (k *Keyspace) SnapshotSlots(ctx context.Context, ranges []slots.Range, atCu
 	tx := k.NewTx()
 	tx.Lock(locked...)
 	defer tx.Unlock()
-	k.Catalog.Order.Lock()
-	defer k.Catalog.Order.Unlock()
-	k.Attempts.Order.Lock()
-	defer k.Attempts.Order.Unlock()
+	defer k.lockBesideKeys()()
 	snap.Catalog, snap.Attempts, snap.Time = k.Catalog.Shared(), k.Attempts.Records(), k.Clock.Now()
 	snap.mark(locked)
 	if atCut != nil {

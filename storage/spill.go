@@ -36,8 +36,8 @@ type spiller struct {
 	wake broadcast.Wakeup
 	// horizon is the rank up to which values go.
 	horizon atomic.Int64
-	// crowded is set while too few values are left in memory for any to go.
-	crowded atomic.Pointer[verdict]
+	// keysFill is set while too few values are left in memory for any to go.
+	keysFill atomic.Pointer[verdict]
 
 	// mu guards the rest. Its holder waits for no slot.
 	mu     sync.Mutex
@@ -93,7 +93,7 @@ func (sp *spiller) init(t *tiering) {
 }
 
 func (sp *spiller) keysFillMemory() bool {
-	v := sp.crowded.Load()
+	v := sp.keysFill.Load()
 	if v == nil {
 		return sp.Limit() <= BaseMemory
 	}
@@ -133,7 +133,7 @@ func (sp *spiller) spill(ctx context.Context, tx *Tx) error {
 	sp.mu.Lock()
 	defer sp.mu.Unlock()
 	k := sp.keyspace
-	if v := sp.crowded.Load(); v != nil && (!sp.keysFillMemory() || time.Now().After(v.renewAt)) {
+	if v := sp.keysFill.Load(); v != nil && (!sp.keysFillMemory() || time.Now().After(v.renewAt)) {
 		sp.judge(tx)
 	}
 	if !sp.due() {
@@ -189,7 +189,7 @@ func (sp *spiller) endLap(tx *Tx) {
 	}
 }
 
-// judge counts the values that could go to disk, and finds the memory crowded if they are too few.
+// judge counts the values that could go to disk, and notes that keys fill the memory if they are too few.
 func (sp *spiller) judge(tx *Tx) {
 	k, started := sp.keyspace, time.Now()
 	tx.Now = started.UnixMilli()
@@ -214,11 +214,11 @@ func (sp *spiller) judge(tx *Tx) {
 		p.step(len(tx.scanned))
 	}
 	if idle || values > mark/valueShare {
-		sp.crowded.Store(nil)
+		sp.keysFill.Store(nil)
 		return
 	}
 	v.renewAt = time.Now().Add(idleFactor * time.Since(started))
-	sp.crowded.Store(v)
+	sp.keysFill.Store(v)
 	sp.progressed()
 }
 

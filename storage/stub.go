@@ -157,10 +157,10 @@ func (t *Tx) unseen(at *position, change func()) {
 func (t *Tx) Stat(key []byte) (v value.Value, found bool) {
 	var at position
 	if found = t.find(&at, key); !found {
-		t.Tally.Misses++
+		t.Stats.Misses++
 		return v, false
 	}
-	t.Tally.Hits++
+	t.Stats.Hits++
 	at.entry.describe(&v)
 	return v, true
 }
@@ -169,10 +169,10 @@ func (t *Tx) Stat(key []byte) (v value.Value, found bool) {
 func (t *Tx) Touch(key []byte) bool {
 	var at position
 	if !t.find(&at, key) {
-		t.Tally.Misses++
+		t.Stats.Misses++
 		return false
 	}
-	t.Tally.Hits++
+	t.Stats.Hits++
 	t.touch(&at)
 	return true
 }

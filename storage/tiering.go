@@ -213,8 +213,8 @@ const (
 	TierOK  TierState = "ok"
 	// TierFull means that the disk's share is used up.
 	TierFull TierState = "full"
-	// TierCrowded means that what cannot go to disk fills the memory.
-	TierCrowded TierState = "keys-fill-memory"
+	// TierKeysFillMemory means that what cannot go to disk fills the memory.
+	TierKeysFillMemory TierState = "keys-fill-memory"
 	// TierFailing means that writes to the disk fail or hang.
 	TierFailing TierState = "failing"
 	// TierDamaged means that some value could not be read.
@@ -254,7 +254,7 @@ func (k *Keyspace) Tier() TierStatus {
 	case s.Cause != nil:
 		s.State = TierFailing
 	case t.spiller.keysFillMemory():
-		s.State = TierCrowded
+		s.State = TierKeysFillMemory
 	case s.Room < max(step, s.Capacity/64):
 		s.State = TierFull
 	}

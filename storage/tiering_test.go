@@ -170,7 +170,7 @@ func TestSomeMemoryIsKeptForValues(t *testing.T) {
 		}
 	}
 	s := k.Tier()
-	if warm := (k.Counts().Keys - s.Keys) * int64(len(text)); s.State != TierCrowded || warm < limit/20 || warm > limit/5 {
+	if warm := (k.Counts().Keys - s.Keys) * int64(len(text)); s.State != TierKeysFillMemory || warm < limit/20 || warm > limit/5 {
 		t.Errorf("%d bytes of values are in memory: %+v", warm, s)
 	}
 }

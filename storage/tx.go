@@ -3,6 +3,7 @@ package storage
 import (
 	"math/rand/v2"
 	"runtime"
+	"sync"
 	"time"
 
 	"shoal/internal/base/database"
@@ -29,8 +30,8 @@ type Tx struct {
 	Created func(key []byte)
 	// Absent, if set, is called with each key that is looked for and is not there.
 	Absent func(key []byte)
-	// Tally only ever grows.
-	Tally Tally
+	// Stats only ever grows.
+	Stats TxStats
 
 	keyspace    *Keyspace
 	only        *slot // set while exactly one slot is locked
@@ -69,8 +70,8 @@ type Observer interface {
 	ElementsExpired(slot slots.Slot, key []byte, how *datatype.Expiry, names [][]byte)
 }
 
-// Tally counts what a Tx has done.
-type Tally struct {
+// TxStats counts what a Tx has done.
+type TxStats struct {
 	// Hits and Misses count the calls of Get and Peek.
 	Hits, Misses int64
 	// Changes leaves out the keys and the elements that have expired.
@@ -107,7 +108,7 @@ func (k *Keyspace) lockEach(quit <-chan struct{}, n int, nth func(int) slots.Slo
 	mayKeep := false
 	defer func() {
 		if mayKeep {
-			k.outOfOrder.Unlock()
+			k.holdAndWait.Unlock()
 		}
 	}()
 	for i, awaited := 0, none; i < n; i++ {
@@ -127,7 +128,7 @@ func (k *Keyspace) lockEach(quit <-chan struct{}, n int, nth func(int) slots.Slo
 			return false
 		default:
 		}
-		if mayKeep = mayKeep || i > 0 && k.outOfOrder.TryLock(); i > 0 && !mayKeep {
+		if mayKeep = mayKeep || i > 0 && k.holdAndWait.TryLock(); i > 0 && !mayKeep {
 			k.slots[nth(i)].mu.Unlock()
 			i = none
 		}
@@ -171,9 +172,12 @@ func (t *Tx) LockIfFree(id slots.Slot) bool {
 	return true
 }
 
-func (s *slot) spin() bool {
+func (s *slot) spin() bool { return Spin(&s.mu) }
+
+// Spin tries for a lock for some microseconds, which is as long as an event loop may wait.
+func Spin(mu *sync.Mutex) bool {
 	for range 20000 {
-		if s.mu.TryLock() {
+		if mu.TryLock() {
 			return true
 		}
 	}

@@ -92,7 +92,7 @@ func (t *Tx) UndoSize() int {
 }
 
 // Undo makes the keyspace what it was at KeepUndo, and ends the recording, if there is
-// one. It calls no observer, and leaves the Tally as it is.
+// one. It calls no observer, and leaves the Stats as they are.
 func (t *Tx) Undo() {
 	u := t.undo
 	if u == nil {

@@ -131,7 +131,7 @@ func (t *Tx) link(at *position, ref arena.Ref) {
 }
 
 func (t *Tx) changed(s *slot, key []byte) {
-	t.Tally.Changes++
+	t.Stats.Changes++
 	if t.Observer != nil {
 		t.Observer.Changed(s.id, key)
 	}
@@ -210,10 +210,10 @@ func (t *Tx) Resize(key []byte, size int) []byte {
 func (t *Tx) SetExpiry(key []byte, expireAt int64) bool {
 	var at position
 	if !t.find(&at, key) {
-		t.Tally.Misses++
+		t.Stats.Misses++
 		return false
 	}
-	t.Tally.Hits++
+	t.Stats.Hits++
 	t.preserve(&at)
 	body, f := at.entry.body(), at.entry.flags()&kindMask&^expires
 	t.store(&at, key, f, times{expireAt, at.entry.due()}, body, len(body))

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"errors"
 
-	"shoal/internal/engine/admission"
 	"shoal/internal/engine/clients"
 	"shoal/internal/wire/resp"
 )
@@ -46,11 +45,12 @@ func (w *Worker) attempt(c *Session, r *Request, out *resp.Writer, mayWait bool)
 	} else if spans {
 		return mustLeaveLoop
 	}
-	if w.needsCluster(c, state) {
+	// What a request needs of other nodes, it gets before it takes its locks.
+	if level, order := w.lacksLevel(c.DB), c.asking && w.writesToImported(state); level || order {
 		if !mayWait {
 			return mustLeaveLoop
 		}
-		if err := w.consultCluster(c, state); err != nil {
+		if err := w.consultCluster(c, level, order); err != nil {
 			return w.reject(c, r, out, err)
 		}
 	}
@@ -88,17 +88,12 @@ func (w *Worker) attempt(c *Session, r *Request, out *resp.Writer, mayWait bool)
 	return result
 }
 
-// needsCluster reports whether a request needs something of other nodes before it takes its locks.
-func (w *Worker) needsCluster(c *Session, state *admission.State) bool {
-	return w.lacksLevel(c.DB) || c.asking && w.writesToImported(state)
-}
-
-// consultCluster gets that.
-func (w *Worker) consultCluster(c *Session, state *admission.State) (err error) {
-	if w.lacksLevel(c.DB) {
+// consultCluster commits the feature level that a request needs, or puts its write in order after those of its slot's owner, or both.
+func (w *Worker) consultCluster(c *Session, level, order bool) (err error) {
+	if level {
 		err = w.raiseLevel()
 	}
-	if err == nil && c.asking && w.writesToImported(state) {
+	if err == nil && order {
 		err = w.followOwnerFor(c)
 	}
 	return err
@@ -177,10 +172,10 @@ func (w *Worker) execute(c *Session, r *Request, out *resp.Writer) outcome {
 
 // invoke calls one handler. It writes an error as the reply, and returns it too.
 func (w *Worker) invoke(r *Request) error {
-	call, tally := &w.call, &w.tx.Tally
+	call, stats := &w.call, &w.tx.Stats
 	call.Args, call.Spec, call.logged = r.Args, r.spec, false
-	start, changes := call.Reply.Mark(), tally.Changes
-	tally.Hits, tally.Misses = 0, 0
+	start, changes := call.Reply.Mark(), stats.Changes
+	stats.Hits, stats.Misses = 0, 0
 
 	var err error
 	if (call.inTransaction || w.replaying) && w.tx.Tiered() {
@@ -200,13 +195,13 @@ func (w *Worker) invoke(r *Request) error {
 	}
 
 	if r.spec.Flags&ReadOnly != 0 {
-		w.hits += tally.Hits
-		w.misses += tally.Misses
+		w.hits += stats.Hits
+		w.misses += stats.Misses
 		if w.engine.Tracking.Active() {
 			w.track(r)
 		}
 	}
-	if w.effects.wanted && !call.logged && tally.Changes != changes && r.spec.Flags&Immediate == 0 {
+	if w.effects.wanted && !call.logged && stats.Changes != changes && r.spec.Flags&Immediate == 0 {
 		w.effects.add(r)
 	}
 	if err != nil {

@@ -71,7 +71,7 @@ func (t *Task) Unblock(reason error) bool {
 		return false
 	}
 	t.cancel(reason)
-	t.rouse()
+	t.signal()
 	return true
 }
 

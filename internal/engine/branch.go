@@ -309,7 +309,7 @@ func (b *branch) undo() {
 	if b.undoing {
 		b.w.undo()
 		b.undoing, b.w.tentative = false, false
-		b.w.tx.Tally.Changes, b.w.tx.Tally.Expired = 0, 0
+		b.w.tx.Stats.Changes, b.w.tx.Stats.Expired = 0, 0
 	}
 }
 

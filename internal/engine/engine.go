@@ -63,10 +63,13 @@ type Engine struct {
 	// settled is each slot's last status other than Held, for stateChanged.
 	settled [slots.Count]admission.Status
 
-	// anyOrder is held by the one command that may wait for slots in any order.
-	anyOrder  sync.Mutex
-	busy      busy
-	contended contended
+	// anyOrder is held by the one script that may keep its slots while it waits for any other. Everyone
+	// else locks in ascending order, or lets go before a long wait (see storage.Tx.Lock).
+	anyOrder sync.Mutex
+	// abandonedWaits counts the goroutines that awaitLocks has left behind.
+	abandonedWaits atomic.Int32
+	busy           busy
+	contended      contended
 
 	localExpiries localExpiries
 
@@ -83,7 +86,7 @@ func New(parts Parts) *Engine {
 	e.CacheLeases.Ended = e.offerLease
 	e.Control.Observe(e.stateChanged)
 	e.Control.Observe(e.forgetSlotLoads)
-	e.Control.Observe(e.rouseBlocked)
+	e.Control.Observe(e.signalBlocked)
 	return e
 }
 

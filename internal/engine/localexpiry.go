@@ -93,10 +93,10 @@ func (l *localExpiries) clear() {
 
 // storedExpiry returns a key's expiry, even past its time, or 0.
 func (w *Worker) storedExpiry(key []byte) int64 {
-	tally, expiry := w.tx.Tally, w.tx.Expiry
+	stats, expiry := w.tx.Stats, w.tx.Expiry
 	w.tx.Expiry = storage.Keep
 	v, _ := w.tx.Stat(key)
-	w.tx.Tally, w.tx.Expiry = tally, expiry
+	w.tx.Stats, w.tx.Expiry = stats, expiry
 	return v.ExpireAt
 }
 

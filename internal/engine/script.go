@@ -29,10 +29,10 @@ type scriptState struct {
 	slot    slots.Slot
 	hasSlot bool
 	asked   bool
-	changes int64 // the tally at its start
+	changes int64 // of the Tx, at its start
 	busy    Error
-	// lingering counts the slots that have been marked as held for long.
-	lingering int
+	// longHeld counts the slots that have been marked as held for long.
+	longHeld int
 	// abandoned, if set, is why the request will be undone.
 	abandoned Error
 	// refers means that it is abandoned with errSpans if it needs a second slot.
@@ -44,7 +44,7 @@ type scriptState struct {
 
 func (w *Worker) beginScript(asked bool) {
 	n := &w.script
-	*n = scriptState{asked: asked, changes: w.tx.Tally.Changes, refers: w.call.Client.Spanning == clients.Refers && w.state.OneSlot()}
+	*n = scriptState{asked: asked, changes: w.tx.Stats.Changes, refers: w.call.Client.Spanning == clients.Refers && w.state.OneSlot()}
 	w.tx.KeepUndo()
 	w.noteHandover(w.state)
 	if n.hasSlot = len(w.plan.slots) > 0; n.hasSlot {
@@ -59,10 +59,10 @@ func (w *Worker) endScript(c *Session, r *Request, out *resp.Writer, start resp.
 		w.tx.DropUndo()
 	} else {
 		w.undo()
-		w.tx.Tally.Changes = n.changes
+		w.tx.Stats.Changes = n.changes
 	}
-	if n.lingering > 0 {
-		w.tx.Linger(false)
+	if n.longHeld > 0 {
+		w.tx.MarkLongHeld(false)
 	}
 	if n.busy != "" {
 		n.busy = ""
@@ -77,13 +77,13 @@ func (w *Worker) endScript(c *Session, r *Request, out *resp.Writer, start resp.
 	*n = scriptState{}
 }
 
-// Linger is LeaveLoop for a command that may never end. It keeps those who only
+// MarkLongHeld is LeaveLoop for a command that may never end. It keeps those who only
 // pass the locks from waiting for it. Call it again after more has been locked.
-func (c *Call) Linger() {
+func (c *Call) MarkLongHeld() {
 	c.LeaveLoop()
-	if w := c.worker; w.script.lingering != w.tx.Held() {
-		w.script.lingering = w.tx.Held()
-		w.tx.Linger(true)
+	if w := c.worker; w.script.longHeld != w.tx.Held() {
+		w.script.longHeld = w.tx.Held()
+		w.tx.MarkLongHeld(true)
 	}
 }
 
@@ -212,8 +212,8 @@ func (w *Worker) enterFromScript(c *Session) error {
 		w.outer.flags |= WholeKeyspace | Write // so that its end wakes all who are blocked
 	}
 	if held != w.tx.Held() {
-		if n.lingering > 0 {
-			w.call.Linger()
+		if n.longHeld > 0 {
+			w.call.MarkLongHeld()
 		}
 		if n.busy != "" {
 			w.publishBusy()
@@ -304,7 +304,7 @@ func (w *Worker) admitLater() (outcome, error) {
 		return refused, errReadOnly
 	case state.Routes != nil && state.Routes.Standby:
 		return refused, ErrStandby
-	case state.Replica, w.tx.Tally.Changes != w.script.changes: // one that has written may finish
+	case state.Replica, w.tx.Stats.Changes != w.script.changes: // one that has written may finish
 	case state.WriteRefusal() != "":
 		return refused, Error(state.WriteRefusal())
 	}

@@ -40,7 +40,7 @@ type Task struct {
 	yielded bool
 	// blocked says that it waits for keys, or for the end of a pause.
 	blocked atomic.Bool
-	// wake is set during a doze, and alarm ends that at the deadline.
+	// wake is set while it is deferred, and alarm calls that at the deadline.
 	wake  atomic.Pointer[func()]
 	alarm *time.Timer
 	// seenDone keeps the answer of Done, which may not get mu a second time.
@@ -77,7 +77,7 @@ func (w *Worker) newTask(c *Session, r *Request) *Task {
 // Cancel says that the client has gone. A command that is under way still finishes.
 func (t *Task) Cancel() {
 	t.cancel(nil)
-	t.rouse()
+	t.signal()
 }
 
 // Run finishes the command. It reports false if it was cancelled first.
@@ -231,5 +231,5 @@ func (t *Task) giveUp() (replied bool) {
 
 func (t *Task) poke() {
 	t.poked.Send()
-	t.rouse()
+	t.signal()
 }

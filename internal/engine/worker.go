@@ -176,14 +176,14 @@ func (w *Worker) FlushLog() {
 
 // Finish ends a round: it flushes the log, and reports the round's counts.
 func (w *Worker) Finish() {
-	e, stats, tally := w.engine, &w.port.Stats, &w.tx.Tally
+	e, stats, own := w.engine, &w.port.Stats, &w.tx.Stats
 	w.FlushLog()
 	if n := w.coroutine; n != nil && n.used {
 		n.used = false
 		n.worker.Finish()
 	}
 	w.broadcasts.Send()
-	if changes := tally.Changes + tally.Expired + tally.ExpiredElements; changes != 0 {
+	if changes := own.Changes + own.Expired + own.ExpiredElements; changes != 0 {
 		e.changes.Add(changes)
 	}
 	if w.meter.Flush(w.meter.clocked); w.meter.unseen {
@@ -194,9 +194,9 @@ func (w *Worker) Finish() {
 	report(&stats.Hits, &w.hits)
 	report(&stats.Misses, &w.misses)
 	report(&stats.Evicted, &w.evicted)
-	report(&stats.Expired, &tally.Expired)
-	report(&stats.ExpiredFields, &tally.ExpiredElements)
-	*tally = storage.Tally{}
+	report(&stats.Expired, &own.Expired)
+	report(&stats.ExpiredFields, &own.ExpiredElements)
+	*own = storage.TxStats{}
 	w.call.Args, w.batch = nil, nil
 	e.Keyspace.Spill()
 }

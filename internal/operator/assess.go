@@ -97,7 +97,7 @@ func (c cluster) isWhole() error {
 		case !node.Failed:
 			return fmt.Errorf("%s does not answer (%s)", node.Address, node.Error)
 		case node != &shard.Master || len(shard.Slots) == 0:
-		case successor(shard) != nil:
+		case bestSuccessor(shard) != nil:
 			return fmt.Errorf("the master %s is down, and no replica has taken over yet", node.Address)
 		default:
 			return fmt.Errorf("the master %s is down and no live replica has all the data of slots %s: bring it back, "+

@@ -20,7 +20,7 @@ func (o *Operator) Failover(ctx context.Context, address string, stepDown bool) 
 		return err
 	}
 	shard, _ := c.Find(node.ID)
-	master, heir := &shard.Master, node
+	master, successor := &shard.Master, node
 	switch {
 	case stepDown && node != master:
 		o.Report.Say("%s is already a replica, of %s.", address, master.Address)
@@ -29,40 +29,40 @@ func (o *Operator) Failover(ctx context.Context, address string, stepDown bool) 
 		o.Report.Say("%s is already the master. To replace it, name one of its replicas, or add --step-down.", address)
 		return o.settle(ctx, c, node)
 	case stepDown:
-		if heir = successor(shard); heir == nil {
+		if successor = bestSuccessor(shard); successor == nil {
 			return fmt.Errorf("%s has no replica in sync to hand over to", address)
 		}
 	}
 	if err := c.needsMajority(); err != nil {
 		return err
 	}
-	if !master.Up() && !heir.InSync {
+	if !master.Up() && !successor.InSync {
 		return fmt.Errorf("the master %s is down and %s is not in sync, so writes would be lost: bring the master back, or see remove-node --force",
-			master.Address, heir.Address)
+			master.Address, successor.Address)
 	}
-	o.say("make %s the master in place of %s", heir.Address, master.Address)
+	o.say("make %s the master in place of %s", successor.Address, master.Address)
 	if o.DryRun {
 		return nil
 	}
 	mode := inSyncOnly
 	if master.Up() {
 		mode = byHandover
-		if c, err = o.await(ctx, c, follows(heir.ID, master.ID)); err != nil {
+		if c, err = o.await(ctx, c, follows(successor.ID, master.ID)); err != nil {
 			return err
 		}
 	}
-	if c, err = o.promote(ctx, c, heir, mode); err != nil {
+	if c, err = o.promote(ctx, c, successor, mode); err != nil {
 		return err
 	}
-	if err := o.settle(ctx, c, heir); err != nil {
+	if err := o.settle(ctx, c, successor); err != nil {
 		return err
 	}
-	o.Report.Say("%s is the master.", heir.Address)
+	o.Report.Say("%s is the master.", successor.Address)
 	return nil
 }
 
-// successor returns the replica in sync with the best priority that lags least, or nil.
-func successor(shard *status.Shard) (best *status.Node) {
+// bestSuccessor returns the replica in sync with the best priority that lags least, or nil.
+func bestSuccessor(shard *status.Shard) (best *status.Node) {
 	for i := range shard.Replicas {
 		if r := &shard.Replicas[i]; r.Up() && r.InSync && (best == nil || outranks(r.Facts, best.Facts)) {
 			best = r
@@ -86,25 +86,25 @@ const (
 )
 
 // promote makes a replica the master.
-func (o *Operator) promote(ctx context.Context, c cluster, heir *status.Node, mode promotion) (cluster, error) {
+func (o *Operator) promote(ctx context.Context, c cluster, successor *status.Node, mode promotion) (cluster, error) {
 	command := []any{"CLUSTER", "FAILOVER"}
 	if mode != byHandover {
 		command = append(command, string(mode))
 	}
 	leads := func(c cluster) error {
-		if shard, node := c.Find(heir.ID); node == nil || node != &shard.Master {
-			return fmt.Errorf("%s is not the master", heir.Address)
+		if shard, node := c.Find(successor.ID); node == nil || node != &shard.Master {
+			return fmt.Errorf("%s is not the master", successor.Address)
 		}
 		return nil
 	}
-	if refusal := o.Dialer.Client(heir.Address).Do(ctx, command...).Err(); refusal != nil {
+	if refusal := o.Dialer.Client(successor.Address).Do(ctx, command...).Err(); refusal != nil {
 		// It may have been promoted meanwhile, by the cluster or an earlier run.
 		if now, err := o.resurvey(ctx, c); err != nil || leads(now) != nil {
 			if mode == inSyncOnly && redis.HasErrorPrefix(refusal, "syntax error") {
 				return c, fmt.Errorf("%s runs a release that cannot make sure that it is still in sync: "+
-					"let the cluster fail over by itself, or send it CLUSTER FAILOVER FORCE", heir.Address)
+					"let the cluster fail over by itself, or send it CLUSTER FAILOVER FORCE", successor.Address)
 			}
-			return c, remote.Explain(heir.Address, refusal)
+			return c, remote.Explain(successor.Address, refusal)
 		}
 	}
 	return o.await(ctx, c, leads)

@@ -18,8 +18,8 @@ import (
 const (
 	// Clients have moved on when a node has redirected none for calmTime, which
 	// is longer than they pause between two reloads of the slot map.
-	calmTime   = 500 * time.Millisecond
-	mostLinger = 10 * time.Second
+	calmTime    = 500 * time.Millisecond
+	maxCalmWait = 10 * time.Second
 
 	runAgain = "the cluster has changed since this command began, so run it again if the node is still to go"
 )
@@ -39,7 +39,7 @@ func (o *Operator) forget(ctx context.Context, c cluster, id string, force bool)
 	}
 	// The node may be stopped as soon as this returns, so let its clients learn the new slot map.
 	if node.Up() {
-		o.linger(ctx, node.Address)
+		o.awaitCalm(ctx, node.Address)
 	}
 	c, err := o.resurvey(ctx, c)
 	if err != nil {
@@ -95,7 +95,7 @@ func (o *Operator) commitRemoval(ctx context.Context, c *cluster, node *status.N
 	c.seed = remover.Address
 	if !isCurrent(known.Topology, remover) {
 		// No node can test a condition. A dead node must go all the same, and seldom returns in this instant.
-		if err := (topology.RequireSpare{Node: topology.NodeID(node.ID), Force: force}).Check(known.Topology); err != nil {
+		if err := (topology.RequireRemovable{Node: topology.NodeID(node.ID), Force: force}).Check(known.Topology); err != nil {
 			return false, err
 		}
 		return false, o.demand(ctx, remover.Address, "forget it", "CLUSTER", "FORGET", node.ID)
@@ -175,9 +175,9 @@ func (o *Operator) release(ctx context.Context, node *status.Node, drop bool) er
 	})
 }
 
-// linger waits until a node has stopped redirecting clients.
-func (o *Operator) linger(ctx context.Context, address string) {
-	ctx, cancel := context.WithTimeout(ctx, mostLinger)
+// awaitCalm waits until a node has stopped redirecting clients.
+func (o *Operator) awaitCalm(ctx context.Context, address string) {
+	ctx, cancel := context.WithTimeout(ctx, maxCalmWait)
 	defer cancel()
 	redirects := func() string {
 		return remote.Info(o.Dialer.Client(address).Info(ctx, "errorstats").Val()).Field("errorstat_MOVED")

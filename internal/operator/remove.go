@@ -157,11 +157,11 @@ func (o *Operator) drain(ctx context.Context, c cluster, id string, force bool) 
 	if node == nil {
 		return c, nil
 	}
-	heirs := c.serving(shard)
-	if len(heirs) == 0 && len(c.Shards[shard].Slots) > 0 {
+	receivers := c.serving(shard)
+	if len(receivers) == 0 && len(c.Shards[shard].Slots) > 0 {
 		return c, fmt.Errorf("%s is the only master with slots, so its data has nowhere to go: add a master first, or fail over to a replica", node.Address)
 	}
-	if c, err = o.transfer(ctx, c, c.owners().Drain(len(c.Shards), shard, heirs)); err != nil {
+	if c, err = o.transfer(ctx, c, c.owners().Drain(len(c.Shards), shard, receivers)); err != nil {
 		return c, err
 	}
 	if !o.DryRun && !force {
@@ -169,7 +169,7 @@ func (o *Operator) drain(ctx context.Context, c cluster, id string, force bool) 
 			return c, err
 		}
 	}
-	if shard, node = c.find(id); node == nil || node != &c.Shards[shard].Master || len(heirs) == 0 {
+	if shard, node = c.find(id); node == nil || node != &c.Shards[shard].Master || len(receivers) == 0 {
 		return c, nil
 	}
 	for _, replica := range slices.Clone(c.Shards[shard].Replicas) {
@@ -212,25 +212,25 @@ func isDrained(id string) func(cluster) error {
 func (o *Operator) succeed(ctx context.Context, c cluster, id string, force bool) (cluster, error) {
 	index, dead := c.find(id)
 	shard := &c.Shards[index]
-	heir := successor(shard)
-	if heir == nil && !force {
+	successor := bestSuccessor(shard)
+	if successor == nil && !force {
 		return c, fmt.Errorf("%s is down and no live replica has all the data of slots %s: bring it back, or add --force to go on without that data",
 			dead.Address, spell(shard.Slots))
 	}
 	mode := inSyncOnly
-	if heir == nil {
+	if successor == nil {
 		mode = byForce
 		for i := range shard.Replicas {
-			if r := &shard.Replicas[i]; r.Up() && (heir == nil || r.Facts.Offset > heir.Facts.Offset) {
-				heir = r
+			if r := &shard.Replicas[i]; r.Up() && (successor == nil || r.Facts.Offset > successor.Facts.Offset) {
+				successor = r
 			}
 		}
 	}
-	if heir != nil {
-		if o.say("make %s the master in place of %s", heir.Address, dead.Address); o.DryRun {
+	if successor != nil {
+		if o.say("make %s the master in place of %s", successor.Address, dead.Address); o.DryRun {
 			return c, nil
 		}
-		return o.promote(ctx, c, heir, mode)
+		return o.promote(ctx, c, successor, mode)
 	}
 	var poorest *status.Shard
 	for i := range c.Shards {
@@ -255,20 +255,20 @@ func (o *Operator) succeed(ctx context.Context, c cluster, id string, force bool
 
 // takeSlots gives a master the slots of a dead one, unless those have meanwhile
 // come back into use.
-func (o *Operator) takeSlots(ctx context.Context, heir *status.Node, dead *status.Shard) error {
-	known, err := o.knowledge(ctx, heir.Address)
+func (o *Operator) takeSlots(ctx context.Context, successor *status.Node, dead *status.Shard) error {
+	known, err := o.knowledge(ctx, successor.Address)
 	if err != nil {
 		return err
 	}
-	if isCurrent(known.Topology, heir) {
-		return o.demand(ctx, heir.Address, "take the slots", "CLUSTER", "TAKE-SLOTS", dead.Master.ID)
+	if isCurrent(known.Topology, successor) {
+		return o.demand(ctx, successor.Address, "take the slots", "CLUSTER", "TAKE-SLOTS", dead.Master.ID)
 	}
 	// An older release has that condition only for one slot at a time.
 	task := o.Report.Start("Taking", int64(dead.Slots.Len()), "slots")
 	defer task.End()
 	for _, span := range dead.Slots {
 		for slot := range span.All() {
-			if err := o.demand(ctx, heir.Address, "take a slot", "CLUSTER", "SETSLOT", int(slot), "NODE", heir.ID); err != nil {
+			if err := o.demand(ctx, successor.Address, "take a slot", "CLUSTER", "SETSLOT", int(slot), "NODE", successor.ID); err != nil {
 				return err
 			}
 			task.Add(1)

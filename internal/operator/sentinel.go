@@ -60,20 +60,20 @@ func (c cluster) keepsSentinelMajority(leaving *status.Node, force bool) error {
 
 // handOver relieves the master of the only shard that there can be.
 func (o *Operator) handOver(ctx context.Context, c cluster, shard *status.Shard, force bool) (_ cluster, err error) {
-	heir := successor(shard)
-	if heir == nil {
+	successor := bestSuccessor(shard)
+	if successor == nil {
 		return c, fmt.Errorf("%s has no replica in sync to hand over to", shard.Master.Address)
 	}
-	// The shard ends with as many replicas as if the heir left.
-	if err := o.canSpare(ctx, shard, heir, force); err != nil {
+	// The shard ends with as many replicas as if the successor left.
+	if err := o.canSpare(ctx, shard, successor, force); err != nil {
 		return c, err
 	}
-	if o.say("make %s the master in place of %s", heir.Address, shard.Master.Address); o.DryRun {
+	if o.say("make %s the master in place of %s", successor.Address, shard.Master.Address); o.DryRun {
 		return c, nil
 	}
-	if c, err = o.promote(ctx, c, heir, byHandover); err != nil {
+	if c, err = o.promote(ctx, c, successor, byHandover); err != nil {
 		return c, err
 	}
 	// The old master closes its connections, and must not pass for dead meanwhile.
-	return o.await(ctx, c, follows(shard.Master.ID, heir.ID))
+	return o.await(ctx, c, follows(shard.Master.ID, successor.ID))
 }

@@ -158,16 +158,16 @@ func (a *applying) dropCopy(ctx context.Context, c cluster, address string) erro
 	return err
 }
 
-func (a *applying) handOverTo(ctx context.Context, s *situation, shard *status.Shard, heir *status.Node) error {
-	if a.say("make %s the master in place of %s", heir.Address, shard.Master.Address); a.DryRun {
-		shard.Master, *heir = *heir, shard.Master
+func (a *applying) handOverTo(ctx context.Context, s *situation, shard *status.Shard, successor *status.Node) error {
+	if a.say("make %s the master in place of %s", successor.Address, shard.Master.Address); a.DryRun {
+		shard.Master, *successor = *successor, shard.Master
 		return nil
 	}
-	c, err := a.promote(ctx, s.cluster, heir, byHandover)
+	c, err := a.promote(ctx, s.cluster, successor, byHandover)
 	if err != nil {
 		return err
 	}
-	return a.settle(ctx, c, heir)
+	return a.settle(ctx, c, successor)
 }
 
 func (a *applying) dismiss(ctx context.Context, s *situation, node status.Node) error {

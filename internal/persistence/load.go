@@ -172,8 +172,8 @@ func (f *Files) ReloadSnapshot(tx *storage.Tx, r Reload) error {
 		}
 	}
 	// The data is the same, so no observer is told and no change is counted.
-	observer, tally := tx.Observer, tx.Tally
-	defer func() { tx.Observer, tx.Tally = observer, tally }()
+	observer, tally := tx.Observer, tx.Stats
+	defer func() { tx.Observer, tx.Stats = observer, tally }()
 	if tx.Observer = nil; !r.NoFlush {
 		tx.Flush()
 	}

@@ -22,8 +22,8 @@ type conn struct {
 	arenaBuffer *storage.ArenaBuffer
 	// task is the command that the connection is parked on.
 	task *engine.Task
-	// dozing means that it has no goroutine yet.
-	dozing bool
+	// deferred means that it has no goroutine yet.
+	deferred bool
 	// parked is the size of its request.
 	parked int
 	// endSuccessor ends the goroutine that has taken the connection over.
@@ -85,8 +85,8 @@ func (c *conn) Close() {
 	if c.task != nil {
 		c.task.Cancel()
 	}
-	if c.dozing { // The loop may have had its last round.
-		c.dozing = false
+	if c.deferred { // The loop may have had its last round.
+		c.deferred = false
 		c.loop.startTask(c)
 	}
 	c.loop.release(c)

@@ -42,12 +42,12 @@ type loop struct {
 	reads, writes    int
 	waits            Waits
 
-	// running means that the round has yet to collect the pushes and the roused.
-	running, anyPushed, anyRoused atomic.Bool
-	sparePushed, spareRoused      []*conn
+	// running means that the round has yet to collect the pushes and the signalled.
+	running, anyPushed, anySignalled atomic.Bool
+	sparePushed, spareSignalled      []*conn
 
-	pushing        sync.Mutex
-	pushed, roused []*conn
+	pushing           sync.Mutex
+	pushed, signalled []*conn
 }
 
 func newLoop(s *Server) (*loop, error) {
@@ -90,12 +90,12 @@ func (l *loop) BeginRound() {
 
 func (l *loop) EndRound() {
 	l.began = l.worker.Begin()
-	if l.runRequests(); l.endDozes() {
+	if l.runRequests(); l.resumeDeferred() {
 		l.runRequests() // what follows a served command shares its write
 	}
 	l.worker.Finish()
 	l.running.Store(false)
-	l.endDozes()
+	l.resumeDeferred()
 	l.collectPushes()
 	synced := l.scoreRound()
 	l.sendReplies()

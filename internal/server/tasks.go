@@ -5,44 +5,44 @@ func (l *loop) park(c *conn) {
 	if c.Ended {
 		c.task.Cancel()
 	}
-	if c.dozing = c.task.Doze(func() { l.rouse(c) }); !c.dozing {
+	if c.deferred = c.task.Defer(func() { l.signal(c) }); !c.deferred {
 		l.startTask(c)
 	}
 }
 
-// rouse is safe on any goroutine, and wakes the loop only if its round will not come to the connection anyway.
-func (l *loop) rouse(c *conn) {
+// signal is safe on any goroutine, and wakes the loop only if its round will not come to the connection anyway.
+func (l *loop) signal(c *conn) {
 	l.pushing.Lock()
 	defer l.pushing.Unlock()
-	l.roused = append(l.roused, c)
-	if !l.anyRoused.Swap(true) && !l.running.Load() {
+	l.signalled = append(l.signalled, c)
+	if !l.anySignalled.Swap(true) && !l.running.Load() {
 		l.Wake()
 	}
 }
 
-// endDozes picks up the replies of the blocked commands that have been served, and lets the
-// other tasks go on that were roused. It reports whether that leaves requests to run.
-func (l *loop) endDozes() (more bool) {
-	if !l.anyRoused.Load() {
+// resumeDeferred picks up the replies of the blocked commands that have been served, and lets the
+// other tasks go on that were signalled. It reports whether that leaves requests to run.
+func (l *loop) resumeDeferred() (more bool) {
+	if !l.anySignalled.Load() {
 		return false
 	}
 	l.pushing.Lock()
-	roused := l.roused
-	l.roused, l.spareRoused = l.spareRoused[:0], roused
-	l.anyRoused.Store(false)
+	signalled := l.signalled
+	l.signalled, l.spareSignalled = l.spareSignalled[:0], signalled
+	l.anySignalled.Store(false)
 	l.pushing.Unlock()
-	for _, c := range roused {
-		if !c.dozing { // it has been closed
+	for _, c := range signalled {
+		if !c.deferred { // it has been closed
 			continue
 		}
-		if c.dozing = false; c.task.Done() {
+		if c.deferred = false; c.task.Done() {
 			l.endTask(c, c.task.Run())
 			more = more || l.runnable(c)
 		} else {
 			l.startTask(c)
 		}
 	}
-	clear(roused)
+	clear(signalled)
 	return more
 }
 

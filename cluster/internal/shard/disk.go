@@ -5,14 +5,14 @@ package shard
 // if it takes more than a lease, the master stops leading and the vote decides.
 // It reports whether it has stopped.
 func (m *Machine) leaveBadDisk() (resigned bool) {
-	lead, heir := m.lead, m.bestHeir()
-	if !m.facts.BadDisk || heir == nil || !m.isFit(m.peer(heir.ID)) {
+	lead, successor := m.lead, m.bestSuccessor()
+	if !m.facts.BadDisk || successor == nil || !m.isFit(m.peer(successor.ID)) {
 		lead.unfitSince = m.awake
 		return false
 	}
 	const reason = "the master's disk is bad"
 	if m.awake-lead.unfitSince < m.config.lease() {
-		m.beginHandover(heir, reason)
+		m.beginHandover(successor, reason)
 		m.stepWithin(m.config.tick())
 		return false
 	}

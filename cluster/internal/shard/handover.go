@@ -12,7 +12,7 @@ type handover struct {
 	reason   string
 	deadline Time
 	paused   bool
-	// loggedAt is when the heir was found to have the whole log, or never.
+	// loggedAt is when the successor was found to have the whole log, or never.
 	loggedAt Time
 	// surrendered says that a promotion on set version `version` may commit at
 	// any time, so the master must not serve. proposing says that it still wants it.
@@ -20,8 +20,8 @@ type handover struct {
 	version                uint64
 }
 
-// isHeir reports whether a follower could take over without losing a write.
-func (m *Machine) isHeir(f *follower) bool {
+// canTakeOver reports whether a follower could take over without losing a write.
+func (m *Machine) canTakeOver(f *follower) bool {
 	return f.linked && m.fault(f) == "" && (m.shard.Async || m.shard.IsInSync(f.Member))
 }
 
@@ -30,15 +30,15 @@ func (m *Machine) isHeir(f *follower) bool {
 func (m *Machine) canCommit() bool { return m.facts.SinceQuorum < m.config.lease() }
 
 func (m *Machine) beginHandover(to *follower, reason string) {
-	if m.lead.handover == nil && m.isHeir(to) && m.canCommit() {
+	if m.lead.handover == nil && m.canTakeOver(to) && m.canCommit() {
 		m.lead.handover = &handover{to: to, reason: reason, deadline: m.now + m.config.NodeTimeout, loggedAt: never}
 	}
 }
 
 func (m *Machine) handOver() {
 	if m.leaving {
-		if heir := m.bestHeir(); heir != nil {
-			m.beginHandover(heir, "the master is stopping")
+		if successor := m.bestSuccessor(); successor != nil {
+			m.beginHandover(successor, "the master is stopping")
 		}
 	}
 	h := m.lead.handover
@@ -54,13 +54,13 @@ func (m *Machine) handOver() {
 		m.emit(PauseWrites{true})
 		m.emit(Drain{})
 		m.log(Info, "Handing over the shard", "to", h.to.ID, "reason", h.reason, "epoch", m.shard.Epoch)
-	case m.now >= h.deadline || !m.isHeir(h.to) && !h.surrendered:
+	case m.now >= h.deadline || !m.canTakeOver(h.to) && !h.surrendered:
 		h.proposing = false
 		if !h.surrendered {
 			m.log(Warn, "Called off the handover", "to", h.to.ID, "reason", "the replica or the voters did not keep up")
 			m.endHandover()
 		}
-	case h.surrendered || m.isHeirReady(h):
+	case h.surrendered || m.isSuccessorReady(h):
 		h.surrendered, h.proposing, h.version = true, true, m.shard.SetVersion
 		m.setLease(0)
 		promote := topology.Promote{Basis: m.shard.Basis(), Candidate: h.to.Member, Handover: !m.shard.Async, Reason: h.reason}
@@ -72,31 +72,31 @@ func (m *Machine) handOver() {
 	}
 }
 
-// isHeirReady reports whether the set has the whole log, and the heir has applied it.
-func (m *Machine) isHeirReady(h *handover) bool {
+// isSuccessorReady reports whether the set has the whole log, and the successor has applied it.
+func (m *Machine) isSuccessorReady(h *handover) bool {
 	if !m.isDone(Drains) || min(m.facts.Released, h.to.acked) < m.facts.LogEnd {
 		h.loggedAt = never
 		return false
 	}
-	heir := m.peer(h.to.ID)
+	successor := m.peer(h.to.ID)
 	if h.loggedAt == never {
 		h.loggedAt = m.now
-		m.ping(heir, 0)
+		m.ping(successor, 0)
 	}
-	if heir.pong.Sent >= h.loggedAt && !heir.pong.Behind {
+	if successor.pong.Sent >= h.loggedAt && !successor.pong.Behind {
 		return true
 	}
-	if m.config.isDue(m.now-heir.pingedAt, m.config.tick()/2) {
-		m.send(heir.id, m.message(Prepare))
-		m.ping(heir, 0)
+	if m.config.isDue(m.now-successor.pingedAt, m.config.tick()/2) {
+		m.send(successor.id, m.message(Prepare))
+		m.ping(successor, 0)
 	}
 	return false
 }
 
-func (m *Machine) bestHeir() *follower {
+func (m *Machine) bestSuccessor() *follower {
 	var best *follower
 	for _, f := range m.lead.followers {
-		if !m.isHeir(f) || m.peer(f.ID).pong.Abstains {
+		if !m.canTakeOver(f) || m.peer(f.ID).pong.Abstains {
 			continue
 		}
 		if best == nil || cmp.Or(compareDisks(m.peer(f.ID).pong.BadDisk, m.peer(best.ID).pong.BadDisk), m.topo.ComparePriority(f.ID, best.ID), cmp.Compare(f.acked, best.acked)) > 0 {

@@ -27,6 +27,7 @@ func TestAFollowThatWasKilledAfterItsFenceChecksAgain(t *testing.T) {
 	node.Must(t, "SET", "late", "v")
 
 	fence(5)
+	source.Nodes[0].Must(t, "SET", "k", "v")
 	follow(t, source, standby, "--replace").Says(t, caughtUp)
 	awaitSame(t, source, standby)
 }

@@ -71,7 +71,7 @@ func (h *edited) saveRetimed(c *engine.Call, fields [][]byte, deadline int64) {
 	case isPast(c, deadline):
 		h.save(c, onExpired)
 		logPlain(c, "HDEL", fields)
-		c.Keys.Tally.ExpiredElements += int64(len(fields))
+		c.Keys.Stats.ExpiredElements += int64(len(fields))
 	case deadline == 0:
 		h.save(c, onPersist)
 		logDeadline(c, fields, 0)

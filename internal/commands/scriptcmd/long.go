@@ -52,7 +52,7 @@ func (h *host) watch() time.Duration {
 	age := time.Since(h.started)
 	if age >= onLoop && !h.long {
 		h.long = true
-		h.call.Linger()
+		h.call.MarkLongHeld()
 		h.family.long.add(h)
 	}
 	if h.long && age-h.paced >= onLoop {

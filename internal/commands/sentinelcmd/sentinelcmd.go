@@ -159,7 +159,7 @@ func (g group) failover(c *engine.Call) error {
 		return errNeedsLogin
 	}
 	err := g.cluster.SwitchMaster(context.WithoutCancel(c.Context()))
-	if errors.Is(err, cluster.ErrNoHeir) {
+	if errors.Is(err, cluster.ErrNoSuccessor) {
 		return engine.Error("NOGOODSLAVE No suitable replica to promote")
 	}
 	return c.OKUnless(err)

@@ -183,7 +183,7 @@ func (s *Service) apply(attempt *twophase.InDoubt, decide func()) {
 	b := s.NewBranch()
 	defer b.End()
 	b.Reclaim(&attempt.Share)
-	defer s.Ledger.Applying(attempt)()
+	defer s.Ledger.BeginApply(attempt)()
 	s.lock()
 	wasInDoubt := s.Ledger.Get(attempt.ID) != nil
 	decide()

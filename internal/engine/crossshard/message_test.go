@@ -29,7 +29,9 @@ func TestTheSampleOfVersion1IsReadAndWritten(t *testing.T) {
 	for _, kind := range []twophase.MessageKind{
 		twophase.VoteYes, twophase.VoteRead, twophase.VoteNo, twophase.Commit, twophase.Abort, twophase.Done, twophase.Inquiry, wake, unwatch, probe, gone,
 	} {
-		messages = append(messages, &message{Message: head(kind), time: 5})
+		m := &message{Message: head(kind)}
+		m.Time = 5
+		messages = append(messages, m)
 	}
 	messages = append(messages, &message{
 		Message: head(work), client: Client{User: "u", Replays: true, Term: 4}, steps: []*Step{{Args: [][]byte{[]byte("DEL k\r\n")}, Packed: true}},

@@ -78,7 +78,7 @@ func (l *Limit) Refuses(b *memory.Budgets, size int) bool {
 
 // Outrun reports whether writers are ahead of eviction or compaction, and must be held back.
 func (l *Limit) Outrun(limit int64, last Result) bool {
-	return last != WithinLimit && l.pressing()-limit > l.debt.Load()+limit/64 || l.keyspace.Crowded(limit)
+	return last != WithinLimit && l.pressing()-limit > l.debt.Load()+limit/64 || l.keyspace.Fragmented(limit)
 }
 
 // Result is how a burst of eviction ended.

@@ -126,9 +126,9 @@ func (l *Ledger) Oldest(match func(*InDoubt) bool) (oldest *InDoubt) {
 	return oldest
 }
 
-// Applying says that an attempt's effects are on their way to the keys, until done is
+// BeginApply says that an attempt's effects are on their way to the keys, until done is
 // called. Its marks go first, since its slots are locked, but a scan locks none.
-func (l *Ledger) Applying(attempt *InDoubt) (done func()) {
+func (l *Ledger) BeginApply(attempt *InDoubt) (done func()) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.applying = append(l.applying, attempt)

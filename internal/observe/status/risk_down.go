@@ -5,8 +5,8 @@ import (
 	"slices"
 )
 
-// heir returns a replica that could take over and lose nothing that the shard's mode promises.
-func (s *Shard) heir() *Node {
+// successor returns a replica that could take over and lose nothing that the shard's mode promises.
+func (s *Shard) successor() *Node {
 	if i := slices.IndexFunc(s.Replicas, func(n Node) bool { return n.Up() && n.InSync }); i >= 0 {
 		return &s.Replicas[i]
 	}
@@ -26,7 +26,7 @@ func (s *Shard) furthest() (best *Node) {
 // isStranded reports whether the shard's latest writes are only on nodes that are down. In
 // an async shard any replica may take over, though none is linked to a dead master.
 func (s *Shard) isStranded() bool {
-	return len(s.Slots) > 0 && !s.Master.Up() && s.heir() == nil && (!s.Async || s.furthest() == nil)
+	return len(s.Slots) > 0 && !s.Master.Up() && s.successor() == nil && (!s.Async || s.furthest() == nil)
 }
 
 // majorityFirst stands in for advice that the voters could not carry out. It would also
@@ -45,8 +45,8 @@ func (a *Assessment) checkMasters() {
 	a.flagEach(Critical, "master-down", replaceable, problem,
 		"A replica should take over in seconds. If none does, as under cluster-replica-no-failover, run %s.", func(master *Node) string {
 			shard, _ := a.Find(master.ID)
-			if heir := shard.heir(); heir != nil {
-				return tool("failover", heir.Address)
+			if successor := shard.successor(); successor != nil {
+				return tool("failover", successor.Address)
 			}
 			return send(shard.furthest().Address, "CLUSTER FAILOVER FORCE")
 		})

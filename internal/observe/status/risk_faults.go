@@ -70,7 +70,7 @@ func (a *Assessment) checkReplicas() {
 		grade = Warning
 	}
 	a.flagEach(grade, "no-replica", serving((*Shard).isAlone), "No replica can take over from %s.", "Start a new node for each, and run %s.", a.addReplicaOf)
-	a.flag(Warning, "no-in-sync-replica", serving(func(s *Shard) bool { return len(s.Replicas) > 0 && s.Master.Up() && s.heir() == nil }),
+	a.flag(Warning, "no-in-sync-replica", serving(func(s *Shard) bool { return len(s.Replicas) > 0 && s.Master.Up() && s.successor() == nil }),
 		"No replica is in sync with %s, so the latest writes have one copy.", "Do not stop such a master until a replica has caught up.")
 }
 

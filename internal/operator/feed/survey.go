@@ -148,7 +148,7 @@ func (v *surveyor) ask(ctx context.Context, address string, known *survey) (stat
 	}
 	sound := json.Unmarshal([]byte(text), &state) == nil && isID(state.Cluster) && (len(state.Shards) > 0 || state.Version > 0 && state.Version <= known.version)
 	if state.Protocol > feedwire.Protocol {
-		return state, fmt.Errorf("%s speaks version %d of FEED, so use the tool of its release: %w", address, state.Protocol, ErrRefused)
+		return state, fmt.Errorf("%w: %s speaks version %d of it, so use the tool of that node's release", ErrRefused, address, state.Protocol)
 	}
 	for _, shard := range state.Shards {
 		sound = sound && isID(shard.ID) && len(shard.Nodes) > 0

@@ -85,11 +85,11 @@ func (o *Owners) Fill(shards, newcomer int) *Owners {
 	return o.reach(want)
 }
 
-// Drain deals a shard's slots to those among the heirs that have fewest.
-func (o *Owners) Drain(shards, leaver int, heirs []int) *Owners {
+// Drain deals a shard's slots to those among the receivers that have fewest.
+func (o *Owners) Drain(shards, leaver int, receivers []int) *Owners {
 	want, _ := o.counts(shards)
 	for ; want[leaver] > 0; want[leaver]-- {
-		want[slices.MinFunc(heirs, func(a, b int) int { return cmp.Compare(want[a], want[b]) })]++
+		want[slices.MinFunc(receivers, func(a, b int) int { return cmp.Compare(want[a], want[b]) })]++
 	}
 	return o.reach(want)
 }

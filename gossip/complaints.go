@@ -1,42 +1,17 @@
 package gossip
 
 import (
-	"container/list"
 	"errors"
-	"io"
 	"net/netip"
 	"sync"
 	"time"
 )
 
 const (
-	maxHandshakes = 1024
 	// A host's refusals are logged once in complaintPeriod, for maxComplaints hosts.
 	complaintPeriod = time.Minute
 	maxComplaints   = 64
 )
-
-// lobby holds the incoming connections that have yet to say who they are. When
-// it is full the oldest is closed, so that idle strangers keep no node out.
-type lobby struct {
-	mu      sync.Mutex
-	waiting list.List // of io.Closer
-}
-
-// enter returns a function that may be called more than once.
-func (l *lobby) enter(conn io.Closer) (leave func()) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	if l.waiting.Len() == maxHandshakes {
-		_ = l.waiting.Remove(l.waiting.Front()).(io.Closer).Close() //nolint:forcetypeassert // it holds nothing else
-	}
-	place := l.waiting.PushBack(conn)
-	return func() {
-		l.mu.Lock()
-		defer l.mu.Unlock()
-		l.waiting.Remove(place)
-	}
-}
 
 type complaint struct {
 	message string

@@ -54,9 +54,9 @@ func (t *Topology) lapseDeclarations() {
 	}
 }
 
-// RequireSpare refuses the changes that follow it unless a node's shard can do
+// RequireRemovable refuses the changes that follow it unless a node's shard can do
 // without that node. It changes nothing itself.
-type RequireSpare struct {
+type RequireRemovable struct {
 	Node NodeID `json:"node"`
 	// MinReplicas is how many live replicas must stay in sync, if the node is one.
 	MinReplicas int `json:"minReplicas,omitempty"`
@@ -66,12 +66,12 @@ type RequireSpare struct {
 	Force bool `json:"force,omitempty"`
 }
 
-func (RequireSpare) level() Level { return LevelSafeguards }
+func (RequireRemovable) level() Level { return LevelSafeguards }
 
-func (c RequireSpare) apply(t *Topology) error { return c.Check(t) }
+func (c RequireRemovable) apply(t *Topology) error { return c.Check(t) }
 
 // Check returns the refusal that the condition meets in t, whatever t's level.
-func (c RequireSpare) Check(t *Topology) error {
+func (c RequireRemovable) Check(t *Topology) error {
 	node := t.Node(c.Node)
 	if node == nil {
 		return nil // what follows says what that means
@@ -91,7 +91,7 @@ func (c RequireSpare) Check(t *Topology) error {
 	return nil
 }
 
-func (c RequireSpare) neededAsMaster(t *Topology, shard *Shard, node *Node) string {
+func (c RequireRemovable) neededAsMaster(t *Topology, shard *Shard, node *Node) string {
 	switch why := t.busy(shard); {
 	case c.Force && len(shard.Slots) == 0 && !t.takesWholeSlots(shard):
 	case why != "":
@@ -102,7 +102,7 @@ func (c RequireSpare) neededAsMaster(t *Topology, shard *Shard, node *Node) stri
 	return ""
 }
 
-func (c RequireSpare) neededAsReplica(t *Topology, shard *Shard, node *Node) string {
+func (c RequireRemovable) neededAsReplica(t *Topology, shard *Shard, node *Node) string {
 	if t.busy(shard) == "" {
 		return ""
 	}

@@ -8,7 +8,7 @@ import (
 func TestTheHighestLimitHoldsNoWriterBack(t *testing.T) {
 	k := New()
 	defer k.Close()
-	if k.Crowded(math.MaxInt64) {
+	if k.Fragmented(math.MaxInt64) {
 		t.Error("an empty keyspace is crowded")
 	}
 }

@@ -9,9 +9,9 @@ import (
 // A command that is blocked on keys needs no goroutine: whoever changes one of them runs it. Starting
 // and waking one for each would be much of the cost of a job in a queue.
 
-// Doze puts off Run for a task that is blocked on keys, and otherwise reports false. wake is then called
+// Defer puts off Run for a task that is blocked on keys, and otherwise reports false. wake is then called
 // once, on any goroutine, when Run has something to do. It must not wait. Run may also be called sooner.
-func (t *Task) Doze(wake func()) bool {
+func (t *Task) Defer(wake func()) bool {
 	if !t.mu.TryLock() {
 		return false
 	}
@@ -21,9 +21,9 @@ func (t *Task) Doze(wake func()) bool {
 	}
 	t.wake.Store(&wake)
 	if len(t.poked) > 0 || t.ctx.Err() != nil || t.state != t.port.engine.Control.State() {
-		t.rouse() // for what has happened since it blocked
+		t.signal() // for what has happened since it blocked
 	} else if !t.deadline.IsZero() {
-		t.alarm = time.AfterFunc(time.Until(t.deadline), t.rouse)
+		t.alarm = time.AfterFunc(time.Until(t.deadline), t.signal)
 	}
 	return true
 }
@@ -37,12 +37,12 @@ func (t *Task) Done() bool {
 	return t.seenDone
 }
 
-// rouse ends a doze, if there is one.
-func (t *Task) rouse() {
+// signal calls the wake of a deferred task, and does nothing for another.
+func (t *Task) signal() {
 	if wake := t.wake.Swap(nil); wake != nil {
 		(*wake)()
 	}
 }
 
-// rouseBlocked has the blocked commands look at a new state.
-func (e *Engine) rouseBlocked(_, _ *admission.State) { e.blocked.Each((*Task).rouse) }
+// signalBlocked has the blocked commands look at a new state.
+func (e *Engine) signalBlocked(_, _ *admission.State) { e.blocked.Each((*Task).signal) }

@@ -34,9 +34,9 @@ func TestARemovalIsRefusedByWhatHappenedMeanwhile(t *testing.T) {
 		return Promote{Basis: top.ShardOf(id).Basis(), Candidate: top.Node(id).Member()}
 	}
 	down := func(id NodeID) Change { return MarkFailed{id, true} }
-	e, r := RequireSpare{Node: "e"}, RequireSpare{Node: "r"}
+	e, r := RequireRemovable{Node: "e"}, RequireRemovable{Node: "r"}
 	for name, c := range map[string]struct {
-		condition RequireSpare
+		condition RequireRemovable
 		meanwhile []Change
 		want      string
 		forcible  bool
@@ -53,8 +53,8 @@ func TestARemovalIsRefusedByWhatHappenedMeanwhile(t *testing.T) {
 		"the others lose their data": {
 			r, []Change{Reincarnate{Member{"m", 9}}, Reincarnate{Member{"s", 9}}}, "last copy", true,
 		},
-		"the other replica goes": {RequireSpare{Node: "r", MinReplicas: 1}, []Change{Forget{"s"}}, "min-replicas-to-write", true},
-		"another node goes":      {RequireSpare{Node: "r", MinNodes: 3}, []Change{Forget{"s"}}, "fewer than 3", true},
+		"the other replica goes": {RequireRemovable{Node: "r", MinReplicas: 1}, []Change{Forget{"s"}}, "min-replicas-to-write", true},
+		"another node goes":      {RequireRemovable{Node: "r", MinNodes: 3}, []Change{Forget{"s"}}, "fewer than 3", true},
 	} {
 		t.Run(name, func(t *testing.T) {
 			apply(t, top, c.condition, Forget{c.condition.Node})
@@ -95,7 +95,7 @@ func TestNoRemovalOfASpareNodeCostsASlotOrTheLastLiveMember(t *testing.T) {
 					top = next
 				}
 			}
-			after, err := top.Apply(RequireSpare{Node: node.ID}, Forget{node.ID})
+			after, err := top.Apply(RequireRemovable{Node: node.ID}, Forget{node.ID})
 			if err != nil || top.Node(node.ID) == nil {
 				continue
 			}

@@ -9,11 +9,11 @@ import (
 	"shoal/slots"
 )
 
-// Linger marks the slots that the Tx holds as held for long, maybe for ever, as
+// MarkLongHeld marks the slots that the Tx holds as held for long, maybe for ever, as
 // by a script. Call it with false before they are unlocked.
-func (t *Tx) Linger(on bool) {
+func (t *Tx) MarkLongHeld(on bool) {
 	t.each(func(s *slot) {
-		if word, bit := &t.keyspace.lingering[s.id/64], uint64(1)<<(s.id%64); on {
+		if word, bit := &t.keyspace.longHeld[s.id/64], uint64(1)<<(s.id%64); on {
 			word.Or(bit)
 		} else {
 			word.And(^bit)
@@ -21,7 +21,7 @@ func (t *Tx) Linger(on bool) {
 	})
 }
 
-// Demand asks those who linger in some slots to let go, until done is called. No two calls may share a slot.
+// Demand asks those who hold some slots for long to let go, until done is called. No two calls may share a slot.
 func (k *Keyspace) Demand(ranges []slots.Range) (done func()) {
 	wanted := bitsOf(ranges)
 	for i := range wanted {
@@ -44,7 +44,7 @@ func (t *Tx) Demanded() bool {
 }
 
 // Quiesce is Barrier for some slots, but once ctx has ended it passes over those
-// whose holder lingers, and then returns ctx's error.
+// that are marked as held for long, and then returns ctx's error.
 func (k *Keyspace) Quiesce(ctx context.Context, ranges ...slots.Range) error {
 	k.endReservations()
 	return k.passLocks(ctx, ranges)
@@ -58,11 +58,19 @@ func (k *Keyspace) passLocks(ctx context.Context, ranges []slots.Range) (err err
 			}
 		}
 	}
-	k.Catalog.Order.Lock()
-	defer k.Catalog.Order.Unlock()
-	k.Attempts.Order.Lock()
-	defer k.Attempts.Order.Unlock()
+	unlock := k.lockBesideKeys()
+	unlock()
 	return err
+}
+
+// lockBesideKeys takes the locks of the catalog and the ledger, which come after the slots' and in this order.
+func (k *Keyspace) lockBesideKeys() (unlock func()) {
+	k.Catalog.Order.Lock()
+	k.Attempts.Order.Lock()
+	return func() {
+		k.Attempts.Order.Unlock()
+		k.Catalog.Order.Unlock()
+	}
 }
 
 func (k *Keyspace) pass(ctx context.Context, s *slot) bool {
@@ -77,7 +85,7 @@ func (k *Keyspace) pass(ctx context.Context, s *slot) bool {
 		defer s.mu.Unlock()
 		close(passed)
 	}()
-	for ctx.Err() == nil || !k.lingering.has(s.id) {
+	for ctx.Err() == nil || !k.longHeld.has(s.id) {
 		select {
 		case <-passed:
 			return true
