@@ -65,10 +65,10 @@ func TestAWaiterThatHasQuitLeavesAtItsNextTurn(t *testing.T) {
 			held.Unlock()
 		}
 		held.Unlock()
-		if <-locked || tx.Held() != 0 || !tx.TryLock(0, 1, 2) || !k.outOfOrder.TryLock() {
+		if <-locked || tx.Held() != 0 || !tx.TryLock(0, 1, 2) || !k.holdAndWait.TryLock() {
 			t.Fatalf("a waiter for %s slots has kept a lock", name)
 		}
 		tx.Unlock()
-		k.outOfOrder.Unlock()
+		k.holdAndWait.Unlock()
 	}
 }
