@@ -164,7 +164,7 @@ func (b *branch) run(step *crossshard.Step, watched *watch.Set, buffer []byte) (
 		}
 	}
 	w.effects.wanted = true
-	b.mark(&r)
+	b.noteKeys(&r)
 	if step.Kind != crossshard.Command {
 		return nil, b.watch(step, watched)
 	}
@@ -172,8 +172,8 @@ func (b *branch) run(step *crossshard.Step, watched *watch.Set, buffer []byte) (
 		if w.mayCreate(&b.session) && w.followOwner() != nil {
 			return nil, notNow("its keys are moving")
 		}
-		w.mark(logmark.Mark{Kind: logmark.Asked})
-		defer w.mark(logmark.Mark{Kind: logmark.Answered})
+		w.logMark(logmark.Mark{Kind: logmark.Asked})
+		defer w.logMark(logmark.Mark{Kind: logmark.Answered})
 	}
 	events := w.events
 	if step.Muted && r.spec.Flags&ReadOnly != 0 {
@@ -211,9 +211,7 @@ func (b *branch) plan(step *crossshard.Step, r *Request) error {
 			return refusal(denial)
 		}
 	}
-	if r.spec.firstKey > 0 {
-		r.slot = slots.Of(r.Args[r.spec.firstKey])
-	}
+	r.findSlot()
 	p.reset()
 	p.addAll([]Request{*r})
 	whole := p.flags&WholeKeyspace != 0
@@ -250,8 +248,8 @@ func (w *Worker) admitStep() (outcome, error) {
 	return admitted, nil
 }
 
-// mark notes what the plan uses, in every database that it names.
-func (b *branch) mark(r *Request) {
+// noteKeys adds to the share what the plan uses, in every database that it names.
+func (b *branch) noteKeys(r *Request) {
 	p := &b.w.plan
 	if b.share.All = b.share.All || p.flags&WholeKeyspace != 0; b.share.All {
 		return

@@ -18,8 +18,8 @@ import (
 // ownerPatience bounds the wait for the time of a slot's owner.
 const ownerPatience = time.Second
 
-// mark adds a mark to the request's effects.
-func (w *Worker) mark(m logmark.Mark) {
+// logMark adds a mark to the request's effects.
+func (w *Worker) logMark(m logmark.Mark) {
 	if !w.engine.Keyspace.Clock.Running() {
 		return
 	}
@@ -31,10 +31,10 @@ func (w *Worker) mark(m logmark.Mark) {
 
 // Moving says that what the handler logs only carries keys between shards, until done is called.
 func (c *Call) Moving() (done func()) {
-	c.worker.mark(logmark.Mark{Kind: logmark.Moving})
+	c.worker.logMark(logmark.Mark{Kind: logmark.Moving})
 	return func() {
 		if c.inTransaction {
-			c.worker.mark(logmark.Mark{Kind: logmark.Moved})
+			c.worker.logMark(logmark.Mark{Kind: logmark.Moved})
 		}
 	}
 }
@@ -75,7 +75,7 @@ func (c *Call) markScope(set topology.SlotSet) {
 		m.Slots = set.Intersect(routes.Having(admission.Served))
 		m.Split = set.Intersect(routes.Having(admission.Migrating, admission.Importing, admission.Held))
 	}
-	w.mark(m)
+	w.logMark(m)
 }
 
 // writesToImported reports whether the plan may write a key that a client has just been

@@ -194,17 +194,7 @@ func (w *Worker) record(log *activity.CommandLog, r *Request, amount int64, maxL
 }
 
 // shown returns the arguments as others may see them: a renamed command's name is a secret too.
-func (r *Request) shown() [][]byte {
-	args := r.spec.Redact(r.Args)
-	if !r.spec.disguised {
-		return args
-	}
-	declared := r.spec
-	if declared.parent != nil {
-		declared = declared.parent
-	}
-	return slices.Concat([][]byte{[]byte(declared.Name)}, args[1:])
-}
+func (r *Request) shown() [][]byte { return r.spec.undisguise(r.spec.Redact(r.Args)) }
 
 // sampleKeys counts the keys of a client's request. A script's are counted by its commands.
 func (w *Worker) sampleKeys(r *Request, replied int, weight int64) {

@@ -1,5 +1,7 @@
 package engine
 
+import "shoal/slots"
+
 // Prepare looks up the commands of a batch, and starts to load their keys.
 func (w *Worker) Prepare(batch []Request) { w.prepare(w.port.offered, batch) }
 
@@ -43,4 +45,11 @@ func (w *Worker) prefetchMembers(batch []Request) int {
 		w.tx.Unlock()
 	}
 	return max(1, len(w.members))
+}
+
+// findSlot stands in for Prepare, for a request that comes in no batch and has its spec.
+func (r *Request) findSlot() {
+	if r.spec.firstKey > 0 {
+		r.slot = slots.Of(r.Args[r.spec.firstKey])
+	}
 }

@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -78,4 +79,12 @@ func (s *Spec) renamed() *Spec {
 		parent.Subcommands = append(parent.Subcommands, wrap(sub))
 	}
 	return parent
+}
+
+// undisguise returns the arguments of a request with the name by which every node knows its command.
+func (s *Spec) undisguise(args [][]byte) [][]byte {
+	if !s.disguised {
+		return args
+	}
+	return slices.Concat([][]byte{[]byte(cmp.Or(s.parent, s).Name)}, args[1:])
 }

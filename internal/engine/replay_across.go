@@ -10,7 +10,6 @@ import (
 	"shoal/internal/config"
 	"shoal/internal/engine/crossshard"
 	"shoal/internal/wire/resp"
-	"shoal/slots"
 	"shoal/storage"
 )
 
@@ -104,9 +103,7 @@ func (w *Worker) planRecord(r *Request) (err error) {
 	if r.spec, err = w.engine.table.Find(r.Args); err != nil {
 		return err
 	}
-	if r.spec.firstKey > 0 {
-		r.slot = slots.Of(r.Args[r.spec.firstKey])
-	}
+	r.findSlot()
 	p, c := &w.plan, w.call.session
 	p.reset()
 	p.add(r)

@@ -134,9 +134,7 @@ func (c *Call) CallFromScript(spec *Spec, args [][]byte, reply *resp.Writer) err
 	if w.script.abandoned != "" {
 		return ErrRunAgain
 	}
-	if spec.firstKey > 0 {
-		r.slot = slots.Of(args[spec.firstKey])
-	}
+	r.findSlot()
 	w.swapPlans()
 	w.plan.reset()
 	w.plan.add(&r)

@@ -246,9 +246,7 @@ func (c *Call) relay(reply []byte) error {
 // split turns a command into steps. It writes the reply, or returns how to once the steps have run.
 func (w *Worker) split(r *Request) (answer func() error, err error) {
 	c, p, a := &w.call, &w.plan, w.spanning.attempt
-	if r.spec.firstKey > 0 {
-		r.slot = slots.Of(r.Args[r.spec.firstKey])
-	}
+	r.findSlot()
 	p.reset()
 	p.add(r)
 	p.sortSlots()
@@ -265,7 +263,7 @@ func (w *Worker) split(r *Request) (answer func() error, err error) {
 		}
 		return nil, nil
 	case len(p.slots) == 1 && !whole:
-		step := &Step{DB: w.tx.DB, Args: r.declared(), RESP3: c.Reply.RESP3}
+		step := &Step{DB: w.tx.DB, Args: r.spec.undisguise(r.Args), RESP3: c.Reply.RESP3}
 		a.Send(p.slots[0], p.keys, step)
 		return func() error { return cmp.Or(FirstError(step), c.relay(step.Reply)) }, nil
 	}
@@ -275,14 +273,6 @@ func (w *Worker) split(r *Request) (answer func() error, err error) {
 	}
 	err = rule(c, steps)
 	return steps.finally, err
-}
-
-// declared returns the arguments with the name by which every node knows the command.
-func (r *Request) declared() [][]byte {
-	if !r.spec.disguised {
-		return r.Args
-	}
-	return slices.Concat([][]byte{[]byte(cmp.Or(r.spec.parent, r.spec).Name)}, r.Args[1:])
 }
 
 // callAcross is CallFromScript in an attempt.

@@ -119,7 +119,7 @@ func (o *Operator) addMaster(ctx context.Context, c cluster, node *status.Node, 
 				return masterDown(master)
 			}
 		}
-		if c, err = o.quiet(ctx, c); err != nil {
+		if c, err = o.awaitOpenMoves(ctx, c); err != nil {
 			return err
 		}
 	}

@@ -17,10 +17,10 @@ import (
 const (
 	// watchInterval is the pause between two looks at a cluster that is in shape, or long in trouble.
 	watchInterval = time.Second
-	// mostFailures is how many runs of steps in a row may fail before any step is done.
-	mostFailures = 3
-	// mostRetryPause bounds the pause after a failure, which doubles from watchInterval.
-	mostRetryPause = time.Minute
+	// maxFailures is how many runs of steps in a row may fail before any step is done.
+	maxFailures = 3
+	// maxRetryPause bounds the pause after a failure, which doubles from watchInterval.
+	maxRetryPause = time.Minute
 )
 
 // Goal is the shape that Apply gives a cluster.
@@ -87,7 +87,7 @@ func (o *Operator) Apply(ctx context.Context, goal Goal) error {
 	a, err := o.begin(goal)
 	for err == nil {
 		switch err = a.reconcile(ctx); {
-		case err == nil, o.DryRun, ctx.Err() != nil, errors.As(err, &lasting{}), a.failures >= mostFailures:
+		case err == nil, o.DryRun, ctx.Err() != nil, errors.As(err, &lasting{}), a.failures >= maxFailures:
 			return err
 		case time.Since(a.progressed) > o.Timeout:
 			return fmt.Errorf("gave up after %s, since %w", o.Timeout, err)
@@ -114,7 +114,7 @@ func (o *Operator) Watch(ctx context.Context, goal Goal) error {
 			_ = a.pause(ctx, err) // here and below: the next round sees the end
 			o.Dialer.Close()      // or the clients of addresses that have gone would pile up
 			if rest = 0; a.failed != nil {
-				rest, a.failed = min(watchInterval<<min(a.failures-1, 8), mostRetryPause), nil
+				rest, a.failed = min(watchInterval<<min(a.failures-1, 8), maxRetryPause), nil
 			}
 		}
 		_ = pulse.Sleep(ctx, rest)

@@ -28,8 +28,8 @@ func (g Goal) describe() string {
 	return status.Count(g.Shards, "shard") + " of a master and " + status.Count(g.Replicas, "replica")
 }
 
-// hinder records an obstacle. The first stands, unless only a later one is lasting.
-func (s *situation) hinder(err error) {
+// noteObstacle records an obstacle. The first stands, unless only a later one is lasting.
+func (s *situation) noteObstacle(err error) {
 	if s.obstacle == nil || errors.As(err, &lasting{}) && !errors.As(s.obstacle, &lasting{}) {
 		s.obstacle = err
 	}
@@ -37,26 +37,26 @@ func (s *situation) hinder(err error) {
 
 func (a *applying) assess(ctx context.Context) *situation {
 	s := &situation{}
-	if s.roster, s.obstacle = a.callRoll(ctx, a.Addresses); s.obstacle != nil {
+	if s.roster, s.obstacle = a.discover(ctx, a.Addresses); s.obstacle != nil {
 		return s
 	}
 	var wanted []status.Node
 	for _, l := range s.listed[:min(len(s.listed), a.nodes())] {
 		node, err := a.vet(ctx, s.roster, l)
-		if s.hinder(err); err == nil {
+		if s.noteObstacle(err); err == nil {
 			wanted = append(wanted, *node)
 		}
 	}
-	s.hinder(a.hasEnough(s.listed))
+	s.noteObstacle(a.hasEnough(s.listed))
 	if s.Report == nil {
 		return s
 	}
 	a.reintroduce(ctx, s)
-	s.hinder(s.isWhole())
-	s.hinder(s.skipsNobody(a.Goal))
+	s.noteObstacle(s.isWhole())
+	s.noteObstacle(s.skipsNobody(a.Goal))
 	if !s.hasSlots() { // The nodes that have the data may be among those that do not answer.
 		for _, l := range s.listed {
-			s.hinder(l.err)
+			s.noteObstacle(l.err)
 		}
 	}
 	if s.Sentinel != "" && a.Shards > 1 {
@@ -67,7 +67,7 @@ func (a *applying) assess(ctx context.Context) *situation {
 		s.obstacle = err
 		return s
 	}
-	if s.lay(wanted); s.obstacle == nil {
+	if s.fillLayout(wanted); s.obstacle == nil {
 		for _, shard := range s.serving(plan.Nobody) {
 			s.layout.MinReplicas = max(s.layout.MinReplicas, a.replicasNeeded(ctx, &s.Shards[shard].Master))
 		}
@@ -133,8 +133,8 @@ func (o *Operator) introduce(ctx context.Context, seed, address string, member *
 	_ = o.meet(ctx, seed, address)
 }
 
-// lay fills nodes and layout, with the wanted nodes first.
-func (s *situation) lay(wanted []status.Node) {
+// fillLayout fills nodes and layout, with the wanted nodes first.
+func (s *situation) fillLayout(wanted []status.Node) {
 	s.nodes, s.layout.Unowned = slices.Clone(wanted), s.Unowned.Len()
 	for _, shard := range s.Shards {
 		s.layout.Slots = append(s.layout.Slots, shard.Slots.Len())

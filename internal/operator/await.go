@@ -39,6 +39,11 @@ func (o *Operator) await(ctx context.Context, c cluster, condition func(cluster)
 	}
 }
 
+// awaitAgreement returns the cluster once every node that is up has its latest topology.
+func (o *Operator) awaitAgreement(ctx context.Context, c cluster) (cluster, error) {
+	return o.await(ctx, c, func(cluster) error { return nil })
+}
+
 func (c cluster) agrees() error {
 	for _, node := range c.Nodes() {
 		if node.Up() && node.Facts.Version < c.Version {

@@ -3,17 +3,12 @@ package operator
 import (
 	"context"
 	"fmt"
-	"net"
-	"regexp"
 	"slices"
 	"strings"
-
-	"github.com/redis/go-redis/v9"
 
 	"shoal/internal/observe/status"
 	"shoal/internal/operator/plan"
 	"shoal/internal/topology"
-	"shoal/internal/wire/remote"
 )
 
 // founder is a node of a cluster that is being created.
@@ -176,54 +171,4 @@ func (o *Operator) form(ctx context.Context, shards [][]founder, sentinel string
 		_, err = o.await(ctx, c, hasItsVoters)
 	}
 	return err
-}
-
-func (o *Operator) replicate(ctx context.Context, address string, master *status.Node) error {
-	return o.insist(ctx, address, "follow "+master.Address, "CLUSTER", "REPLICATE", master.ID)
-}
-
-var ownPorts = regexp.MustCompile(`:(\d+)@(\d+)\S* myself`)
-
-// meet has a node join the cluster of a host.
-func (o *Operator) meet(ctx context.Context, address, host string) error {
-	ip, err := resolve(ctx, host)
-	if err != nil {
-		return err
-	}
-	nodes, err := o.Dialer.Client(host).ClusterNodes(ctx).Result()
-	if err != nil {
-		return remote.Explain(host, err)
-	}
-	ports := ownPorts.FindStringSubmatch(nodes)
-	if ports == nil {
-		return fmt.Errorf("%s does not list itself in CLUSTER NODES", host)
-	}
-	return o.insist(ctx, address, "meet "+host, "CLUSTER", "MEET", ip, ports[1], ports[2])
-}
-
-// awaitKnown waits until a node lists others.
-func (o *Operator) awaitKnown(ctx context.Context, address string, ids ...string) error {
-	return o.awaitNode(ctx, address, "join the others over the cluster bus", func(ctx context.Context, client *redis.Client) error {
-		nodes, err := client.ClusterNodes(ctx).Result()
-		for _, id := range ids {
-			if err == nil && !strings.Contains(nodes, id) {
-				return fmt.Errorf("it does not know node %s", id)
-			}
-		}
-		return err
-	})
-}
-
-// resolve returns the IP address of HOST:PORT, since CLUSTER MEET takes no name.
-// Of several it takes the lowest, so IPv4 and the same on every run.
-func resolve(ctx context.Context, address string) (string, error) {
-	host, _, err := net.SplitHostPort(remote.Bracketed(address))
-	if err != nil {
-		return "", err
-	}
-	ips, err := lookUp(ctx, host)
-	if err != nil {
-		return "", remote.Explain(address, err)
-	}
-	return ips[0].String(), nil
 }

@@ -24,10 +24,10 @@ func (o *Operator) Failover(ctx context.Context, address string, stepDown bool) 
 	switch {
 	case stepDown && node != master:
 		o.Report.Say("%s is already a replica, of %s.", address, master.Address)
-		return o.settle(ctx, c, node)
+		return o.awaitInSync(ctx, c, node)
 	case !stepDown && node == master:
 		o.Report.Say("%s is already the master. To replace it, name one of its replicas, or add --step-down.", address)
-		return o.settle(ctx, c, node)
+		return o.awaitInSync(ctx, c, node)
 	case stepDown:
 		if successor = bestSuccessor(shard); successor == nil {
 			return fmt.Errorf("%s has no replica in sync to hand over to", address)
@@ -54,7 +54,7 @@ func (o *Operator) Failover(ctx context.Context, address string, stepDown bool) 
 	if c, err = o.promote(ctx, c, successor, mode); err != nil {
 		return err
 	}
-	if err := o.settle(ctx, c, successor); err != nil {
+	if err := o.awaitInSync(ctx, c, successor); err != nil {
 		return err
 	}
 	o.Report.Say("%s is the master.", successor.Address)
@@ -110,8 +110,8 @@ func (o *Operator) promote(ctx context.Context, c cluster, successor *status.Nod
 	return o.await(ctx, c, leads)
 }
 
-// settle waits until the live nodes of a node's shard are in sync.
-func (o *Operator) settle(ctx context.Context, c cluster, of *status.Node) error {
+// awaitInSync waits until the live nodes of a node's shard are in sync.
+func (o *Operator) awaitInSync(ctx context.Context, c cluster, of *status.Node) error {
 	if o.DryRun {
 		return nil
 	}

@@ -29,7 +29,7 @@ func (o *Operator) runMoves(ctx context.Context, c cluster, moves []plan.Move, b
 	defer task.End()
 	for _, move := range moves {
 		source, target := &c.Shards[move.From].Master, &c.Shards[move.To].Master
-		for _, batch := range plan.Batches(move.Slots, bytes, jobSlots, mostBytes(target.Facts)) {
+		for _, batch := range plan.Batches(move.Slots, bytes, jobSlots, jobLimit(target.Facts)) {
 			j := job{slots: asSet(batch), source: source, target: target}
 			if err := o.finish(ctx, c, &j); err != nil {
 				return fmt.Errorf("slots %s did not move from %s to %s: %w", spell(j.slots), j.source.Address, j.target.Address, err)

@@ -71,7 +71,7 @@ func (o *Operator) ClearLosses(ctx context.Context, address string, choice Clear
 	if o.DryRun {
 		return nil
 	}
-	if _, err := o.await(ctx, c, func(cluster) error { return nil }); err != nil {
+	if _, err := o.awaitAgreement(ctx, c); err != nil {
 		return err
 	}
 	if choice.All && unasked != nil {

@@ -104,7 +104,7 @@ func (o *Operator) relieve(ctx context.Context, c cluster, id string, force bool
 	case node.Up() || len(shard.Slots) == 0:
 		return o.drain(ctx, c, id, force)
 	}
-	return o.succeed(ctx, c, id, force)
+	return o.replaceDead(ctx, c, id, force)
 }
 
 // canSpare refuses to take a replica that its shard depends on.
@@ -146,7 +146,7 @@ func (o *Operator) replicasNeeded(ctx context.Context, master *status.Node) (n i
 // drain gives a master's slots and replicas to the other shards.
 func (o *Operator) drain(ctx context.Context, c cluster, id string, force bool) (_ cluster, err error) {
 	if shard, node := c.Find(id); len(shard.Slots) > 0 {
-		c, err = o.quiet(ctx, c)
+		c, err = o.awaitOpenMoves(ctx, c)
 	} else if !node.Up() {
 		err = o.isNoHome(ctx, c, node, force)
 	}
@@ -208,8 +208,8 @@ func isDrained(id string) func(cluster) error {
 	}
 }
 
-// succeed finds a new master for the slots of a dead one.
-func (o *Operator) succeed(ctx context.Context, c cluster, id string, force bool) (cluster, error) {
+// replaceDead finds a new master for the slots of a dead one.
+func (o *Operator) replaceDead(ctx context.Context, c cluster, id string, force bool) (cluster, error) {
 	index, dead := c.find(id)
 	shard := &c.Shards[index]
 	successor := bestSuccessor(shard)
@@ -250,7 +250,7 @@ func (o *Operator) succeed(ctx context.Context, c cluster, id string, force bool
 	if err := o.takeSlots(ctx, &poorest.Master, shard); err != nil {
 		return c, err
 	}
-	return o.await(ctx, c, func(cluster) error { return nil })
+	return o.awaitAgreement(ctx, c)
 }
 
 // takeSlots gives a master the slots of a dead one, unless those have meanwhile

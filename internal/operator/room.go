@@ -15,8 +15,8 @@ import (
 // job's keys until that has ended, so each job costs it some of its own that are hotter.
 const cacheJobs = 16
 
-// mostBytes bounds a job for a target.
-func mostBytes(target *status.Facts) int64 {
+// jobLimit bounds a job for a target.
+func jobLimit(target *status.Facts) int64 {
 	if target.Evicts && target.MaxMemory > 0 {
 		return min(jobBytes, target.MaxData()/cacheJobs)
 	}

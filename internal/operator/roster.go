@@ -17,8 +17,8 @@ import (
 	"shoal/internal/wire/remote"
 )
 
-// mostDials bounds the nodes that are greeted at once.
-const mostDials = 64
+// maxDials bounds the nodes that are greeted at once.
+const maxDials = 64
 
 // listed is a node that the user's addresses lead to.
 type listed struct {
@@ -38,8 +38,8 @@ type roster struct {
 	listed []listed
 }
 
-// callRoll finds out who is at the addresses. The cluster is unset if nobody is.
-func (o *Operator) callRoll(ctx context.Context, addresses []string) (r roster, err error) {
+// discover finds out who is at the addresses. The cluster is unset if nobody is.
+func (o *Operator) discover(ctx context.Context, addresses []string) (r roster, err error) {
 	for i, address := range addresses {
 		host, port, _ := net.SplitHostPort(address) // it has been checked
 		ips, err := lookUp(ctx, host)
@@ -51,7 +51,7 @@ func (o *Operator) callRoll(ctx context.Context, addresses []string) (r roster, 
 		}
 	}
 	var greeting errgroup.Group
-	greeting.SetLimit(mostDials)
+	greeting.SetLimit(maxDials)
 	for i := range r.listed {
 		if l := &r.listed[i]; l.err == nil {
 			greeting.Go(func() error { l.id, l.err = o.identify(ctx, l.address); return nil })
@@ -184,17 +184,4 @@ func (o *Operator) isMereCopy(ctx context.Context, c cluster, address string) bo
 		return theirs.Field("master_replid") == history && theirs.Int("master_repl_offset") >= end ||
 			theirs.Field("master_replid2") == history && theirs.Int("second_repl_offset") > end
 	})
-}
-
-// lookUp returns the IP addresses of a host in rising order: those of IPv4, if it has any.
-func lookUp(ctx context.Context, host string) ([]netip.Addr, error) {
-	ips, err := net.DefaultResolver.LookupNetIP(ctx, "ip", host)
-	for i, ip := range ips {
-		ips[i] = ip.Unmap()
-	}
-	slices.SortFunc(ips, netip.Addr.Compare)
-	if len(ips) > 0 && ips[0].Is4() {
-		ips = slices.DeleteFunc(ips, netip.Addr.Is6)
-	}
-	return ips, err
 }

@@ -12,8 +12,8 @@ import (
 	"shoal/internal/wire/remote"
 )
 
-// mostKeysShown is how many keys of a transaction are listed for each master.
-const mostKeysShown = 20
+// maxKeysShown is how many keys of a transaction are listed for each master.
+const maxKeysShown = 20
 
 // Settling chooses transactions in doubt, and their outcome.
 type Settling struct {
@@ -118,7 +118,7 @@ func (o *Operator) listDoubts(c cluster, found []doubt, address string) error {
 			home, _ := c.DescribeHome(d.Doubt)
 			o.Report.Say("%s, from %s:", d.ID, home)
 		}
-		o.Report.Say("  on %s for %v: %s", d.master.Address, d.Age().Round(time.Second), status.SpellKeys([]status.Doubt{d.Doubt}, mostKeysShown))
+		o.Report.Say("  on %s for %v: %s", d.master.Address, d.Age().Round(time.Second), status.SpellKeys([]status.Doubt{d.Doubt}, maxKeysShown))
 	}
 	if len(found) == 0 {
 		o.Report.Say("No transaction is in doubt.")

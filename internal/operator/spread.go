@@ -15,7 +15,7 @@ import (
 
 // spread evens out all slots over the shards of some nodes.
 func (a *applying) spread(ctx context.Context, s *situation, nodes []int) (err error) {
-	if s.cluster, err = a.quiet(ctx, s.cluster); err != nil {
+	if s.cluster, err = a.awaitOpenMoves(ctx, s.cluster); err != nil {
 		return err
 	}
 	var shards []int
@@ -46,7 +46,7 @@ func (a *applying) spread(ctx context.Context, s *situation, nodes []int) (err e
 // spreadAssigned goes on once every slot has its owner.
 func (a *applying) spreadAssigned(ctx context.Context, s *situation, nodes []int) (err error) {
 	isNew := !s.hasSlots()
-	if s.cluster, err = a.await(ctx, s.cluster, func(cluster) error { return nil }); err != nil {
+	if s.cluster, err = a.awaitAgreement(ctx, s.cluster); err != nil {
 		return err
 	}
 	if len(s.Unowned) > 0 {

@@ -167,7 +167,7 @@ func (a *applying) handOverTo(ctx context.Context, s *situation, shard *status.S
 	if err != nil {
 		return err
 	}
-	return a.settle(ctx, c, successor)
+	return a.awaitInSync(ctx, c, successor)
 }
 
 func (a *applying) dismiss(ctx context.Context, s *situation, node status.Node) error {

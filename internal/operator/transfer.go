@@ -12,8 +12,8 @@ import (
 	"shoal/slots"
 )
 
-// quiet waits out the jobs that are open, such as one that a killed run left.
-func (o *Operator) quiet(ctx context.Context, c cluster) (cluster, error) {
+// awaitOpenMoves waits out the jobs that are open, such as one that a killed run left.
+func (o *Operator) awaitOpenMoves(ctx context.Context, c cluster) (cluster, error) {
 	if err := c.needsMajority(); err != nil || len(c.Moves) == 0 {
 		return c, err
 	}
@@ -72,7 +72,7 @@ func (o *Operator) transfer(ctx context.Context, c cluster, goal *plan.Owners) (
 	if err := o.runMoves(ctx, c, moves, &load.bytes, o.Report.Start("Moving", int64(total), "slots")); err != nil {
 		return c, err
 	}
-	return o.await(ctx, c, func(cluster) error { return nil })
+	return o.awaitAgreement(ctx, c)
 }
 
 func masterDown(master *status.Node) error {

@@ -2,8 +2,6 @@ package proxy
 
 import (
 	"cmp"
-
-	"shoal/internal/server/eventloop"
 )
 
 // charge accounts for what the client holds now.
@@ -43,7 +41,7 @@ func (l *loop) keepBudget() {
 func (l *loop) makeRoom() bool {
 	if l.trimmed != l.Now {
 		l.trimmed = l.Now
-		for c := range eventloop.All[*client](l.Loop) {
+		for c := range l.allClients() {
 			c.Trim(0)
 			c.charge()
 		}

@@ -296,7 +296,7 @@ func (c *client) Close() {
 	c.closed, c.leaving, c.cut, c.waiting = true, true, true, queue{}
 	for c.queue.size > 0 {
 		r := c.queue.pop()
-		if r.leaveSeat(); r.lease != nil {
+		if r.returnPermit(); r.lease != nil {
 			r.lease.Close()
 		}
 	}

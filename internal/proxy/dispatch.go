@@ -37,7 +37,7 @@ var asking = resp.AppendCommand(nil, "ASKING")
 
 // send puts a request on a link, if its turn has come and one can take it.
 func (c *client) send(r *request) progress {
-	if r.traits&writes != 0 && c.aside > 0 || r.leased() && (c.inTurn > 0 && !r.unordered() || !r.takeSeat()) {
+	if r.traits&writes != 0 && c.aside > 0 || r.leased() && (c.inTurn > 0 && !r.unordered() || !r.takePermit()) {
 		return mustWait
 	}
 	k := c.linkFor(r)
@@ -142,13 +142,13 @@ func (r *request) address() string {
 	return r.client.loop.routes.Master(r.slot)
 }
 
-// release gives up the request's lease and its seat.
+// release gives up the request's lease and its permit.
 func (r *request) release() {
 	if r.lease != nil && r.ifLost == nil {
 		r.lease.giveBack()
 	}
 	r.lease = nil
-	r.leaveSeat()
+	r.returnPermit()
 }
 
 // land notes that a request is no longer on a link.

@@ -66,14 +66,6 @@ func (f *feed) onMasters(command []string, then func(failure resp.Frame)) {
 	f.client.gather(func(j *join) { then(j.failure()) }, parts...)
 }
 
-// failure returns the first error among the replies, or nothing.
-func (j *join) failure() resp.Frame {
-	if failed := slices.IndexFunc(j.replies, resp.Frame.Failed); failed >= 0 {
-		return j.replies[failed]
-	}
-	return nil
-}
-
 // follow keeps a feed that has an opening on every master, and on no other node.
 func (f *feed) follow() {
 	masters := f.client.loop.masters

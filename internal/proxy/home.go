@@ -20,11 +20,11 @@ const (
 	maxReferrals   = 4096
 )
 
-// home has the seats for a loop's requests at one master.
+// home has the permits for a loop's requests at one master.
 type home struct {
 	address string
 	taken   int
-	// line has those that wait for a seat, in their order.
+	// line has those that wait for a permit, in their order.
 	line []*request
 }
 
@@ -33,8 +33,8 @@ func (r *request) leased() bool {
 	return r.traits&patient != 0 || r.traits&spans != 0 && !r.client.loop.routes.Standalone
 }
 
-// takeSeat reports whether a leased request may go. If not, its client is activated when it may.
-func (r *request) takeSeat() bool {
+// takePermit reports whether a leased request may go. If not, its client is activated when it may.
+func (r *request) takePermit() bool {
 	if r.traits&(spans|blocks|watches) != spans || r.ifLost != nil {
 		return true
 	}
@@ -43,35 +43,35 @@ func (r *request) takeSeat() bool {
 		r.release()
 	}
 	if r.home != nil {
-		return r.seated
+		return r.permitted
 	}
 	h := l.homes[address]
 	if h == nil {
 		h = &home{address: address}
 		l.homes[address] = h
 	}
-	if r.home, r.seated = h, h.taken < maxSpanning; r.seated {
+	if r.home, r.permitted = h, h.taken < maxSpanning; r.permitted {
 		h.taken++
 	} else {
 		h.line = append(h.line, r)
 	}
-	return r.seated
+	return r.permitted
 }
 
-// leaveSeat hands a request's seat to the first in line, or takes it out of the line.
-func (r *request) leaveSeat() {
+// returnPermit hands a request's permit to the first in line, or takes it out of the line.
+func (r *request) returnPermit() {
 	switch h := r.home; {
 	case h == nil:
-	case !r.seated:
+	case !r.permitted:
 		h.line = slices.DeleteFunc(h.line, func(other *request) bool { return other == r })
 	case len(h.line) == 0:
 		h.taken--
 	default:
 		next := h.line[0]
-		h.line[0], h.line, next.seated = nil, h.line[1:], true
+		h.line[0], h.line, next.permitted = nil, h.line[1:], true
 		next.client.activate()
 	}
-	r.home, r.seated = nil, false
+	r.home, r.permitted = nil, false
 }
 
 // reach returns the traits of a call that may use more than the keys that it names.

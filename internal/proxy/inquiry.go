@@ -296,24 +296,3 @@ func (c *client) unblock(call call) error {
 	})
 	return nil
 }
-
-// pauseClients also pauses the nodes' writes, which holds back expiry and the writes of other proxies.
-// A pause of all there would stop the proxy's own requests, UNPAUSE's connection among them.
-func (c *client) pauseClients(call call) error {
-	if len(call.args) > 4 {
-		return engine.Misused("CLIENT", string(call.args[1]))
-	}
-	if _, _, err := connectioncmd.ParsePause(call.args); err != nil {
-		return err
-	}
-	c.inquire(call, resp.AppendCommand(nil, "CLIENT", "PAUSE", "0", "WRITE"), func(q inquiry, _ *findings) {
-		c.change(resp.AppendCommand(nil, "CLIENT", "PAUSE", string(q.Args[2]), "WRITE"), c.loop.masters, first)
-	})
-	return nil
-}
-
-func (c *client) unpauseClients(call call) error {
-	data := slices.Clone(call.raw)
-	c.inquire(call, data, func(inquiry, *findings) { c.change(data, c.loop.liveNodes(c.loop.nodes()), first) })
-	return nil
-}

@@ -195,7 +195,7 @@ func (l *loop) adoptRoutes() {
 // drain runs no further request, and ends the loop once all are answered.
 func (l *loop) drain() {
 	l.stopAt = l.Now + drainTime
-	for c := range eventloop.All[*client](l.Loop) {
+	for c := range l.allClients() {
 		c.leaving = true
 		c.activate()
 	}

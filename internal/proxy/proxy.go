@@ -1,6 +1,16 @@
 // Package proxy shows a cluster as one standalone server. Its event loops read
 // requests with the server's parser, route them by the command table, and pass
 // them on over pipelined links. It may import the server's event loop, and all below that.
+//
+// A client's command goes through these files, in this order:
+//
+//   - client.go reads it, and execute.go finds its verb in table.go, which makes one request or several;
+//   - order.go holds each request until its turn, and dispatch.go puts it on a link;
+//   - link.go takes the node's reply, and retry.go the request if that was refused or is lost;
+//   - dispatch.go writes the replies in their order, after merge.go has made one of several.
+//
+// Clients that have the same login share their links (identity.go). What nodes send
+// unasked comes by links of the client's own (feed.go).
 package proxy
 
 import (

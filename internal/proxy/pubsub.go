@@ -8,9 +8,9 @@ import (
 	"shoal/slots"
 )
 
-// homeSlot is the slot whose master gets every PUBLISH and SUBSCRIBE, from any
+// pubsubSlot is the slot whose master gets every PUBLISH and SUBSCRIBE, from any
 // proxy. So messages keep their order, and the counts of subscribers are whole.
-const homeSlot slots.Slot = 0
+const pubsubSlot slots.Slot = 0
 
 // kind is the prefix that a kind of subscription has in commands and messages.
 type kind string
@@ -44,13 +44,13 @@ type subscriber struct {
 }
 
 func pubsubVerbs() map[string]verb {
-	atHome := func(c *client, call call) error {
-		c.submit(c.request(call.raw, homeSlot, call.traits|keyless))
+	toSubscribers := func(c *client, call call) error {
+		c.submit(c.request(call.raw, pubsubSlot, call.traits|keyless))
 		return nil
 	}
 	verbs := map[string]verb{
-		"publish":         {run: atHome, traits: writes | publishes, queued: true},
-		"pubsub|channels": {run: atHome}, "pubsub|numsub": {run: atHome}, "pubsub|numpat": {run: atHome},
+		"publish":         {run: toSubscribers, traits: writes | publishes, queued: true},
+		"pubsub|channels": {run: toSubscribers}, "pubsub|numsub": {run: toSubscribers}, "pubsub|numpat": {run: toSubscribers},
 		"spublish": {traits: writes | publishes, queued: true, run: func(c *client, call call) error {
 			c.forwardTo(slots.Of(call.args[1]), call)
 			return nil
@@ -73,7 +73,7 @@ func (s subscription) places(l *loop) []slots.Slot {
 		strings.HasPrefix(s.name, "__keyspace@"), strings.HasPrefix(s.name, "__keyevent@"):
 		return l.routes.Samples()
 	}
-	return []slots.Slot{homeSlot}
+	return []slots.Slot{pubsubSlot}
 }
 
 func (c *client) subscribe(k kind, names [][]byte) error {
@@ -190,7 +190,7 @@ func (c *client) unsubscribe(k kind, args [][]byte) {
 func (s *subscriber) withdrawals(one subscription) (parts []*request) {
 	for _, k := range s.subscriptions[one] {
 		if !k.closed {
-			r := s.client.request(resp.AppendCommand(nil, string(one.kind)+"unsubscribe", one.name), homeSlot, subscribes|keyless)
+			r := s.client.request(resp.AppendCommand(nil, string(one.kind)+"unsubscribe", one.name), pubsubSlot, subscribes|keyless)
 			r.feed, r.node, parts = &s.feed, k.address, append(parts, r)
 		}
 	}

@@ -34,16 +34,6 @@ func number(value resp.Frame) float64 {
 	return n
 }
 
-func byInt(a, b resp.Frame) int { return cmp.Compare(a.Int(), b.Int()) }
-
-func greatest(w *resp.Writer, replies []resp.Frame, _ []int32) {
-	w.Int(slices.MaxFunc(replies, byInt).Int())
-}
-
-func least(w *resp.Writer, replies []resp.Frame, _ []int32) {
-	w.Int(slices.MinFunc(replies, byInt).Int())
-}
-
 func summing(merge merger) func(*resp.Writer, reports) {
 	return func(w *resp.Writer, all reports) { merge(w, all.replies, nil) }
 }

@@ -1,6 +1,7 @@
 package proxy
 
 import (
+	"slices"
 	"time"
 
 	"shoal/internal/wire/resp"
@@ -26,9 +27,9 @@ type request struct {
 	as *identity
 	// lease is the link of a request that has one to itself.
 	lease *link
-	// home is where a request on several slots is seated, or waits to be.
-	home   *home
-	seated bool
+	// home is where a request on several slots has a permit, or waits for one.
+	home      *home
+	permitted bool
 	// ordered means that it counts among the client's inTurn.
 	ordered bool
 	// ifLost, if set, ties the request to its lease, and is its reply if it cannot run there.
@@ -116,6 +117,14 @@ func (j *join) add(r *request) bool {
 	j.copies, j.size = append(j.copies, r.reply...), j.size+len(r.reply)
 	j.replies, j.served = append(j.replies, j.copies[len(j.copies)-len(r.reply):]), r.served
 	return len(j.replies) == cap(j.replies)
+}
+
+// failure returns the first error among the replies, or nothing.
+func (j *join) failure() resp.Frame {
+	if failed := slices.IndexFunc(j.replies, resp.Frame.Failed); failed >= 0 {
+		return j.replies[failed]
+	}
+	return nil
 }
 
 const (

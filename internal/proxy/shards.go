@@ -2,7 +2,6 @@ package proxy
 
 import (
 	"bytes"
-	"math/rand/v2"
 	"slices"
 
 	"shoal/internal/engine"
@@ -113,69 +112,6 @@ func (c *client) catchUp(then func()) {
 		}, parts...)
 	}
 	ask(false)
-}
-
-func concatenate(w *resp.Writer, replies []resp.Frame, _ []int32) {
-	start, total := w.Mark(), 0
-	for _, r := range replies {
-		n, members := r.Members()
-		w.Buf, total = append(w.Buf, members...), total+n
-	}
-	w.ArrayAt(start, total)
-}
-
-func anyKey(w *resp.Writer, replies []resp.Frame, _ []int32) {
-	if found := slices.DeleteFunc(replies, resp.Frame.Null); len(found) > 0 {
-		w.Buf = append(w.Buf, found[rand.IntN(len(found))]...) //nolint:gosec // it is no secret
-	} else {
-		w.Null()
-	}
-}
-
-// columns calls visit with the first member of every reply, then the second, and so on.
-func columns(replies []resp.Frame, visit func(column []resp.Frame)) (n int) {
-	rows, column := make([]resp.Frames, len(replies)), make([]resp.Frame, len(replies))
-	for i, r := range replies {
-		n, rows[i] = r.Members()
-	}
-	for range n {
-		for i := range rows {
-			column[i] = rows[i].Next()
-		}
-		visit(column)
-	}
-	return n
-}
-
-// everywhere gives 1 where each shard does.
-func everywhere(w *resp.Writer, replies []resp.Frame, _ []int32) {
-	start := w.Mark()
-	w.ArrayAt(start, columns(replies, func(column []resp.Frame) {
-		w.Flag(!slices.ContainsFunc(column, func(r resp.Frame) bool { return r.Int() == 0 }))
-	}))
-}
-
-// sumOfPairs adds up lists of the same names, each with a count.
-func sumOfPairs(w *resp.Writer, replies []resp.Frame, _ []int32) {
-	_, members := replies[0].Members()
-	w.Buf = append(w.Buf, replies[0][:len(replies[0])-len(members)]...)
-	columns(replies, func(column []resp.Frame) {
-		if column[0].Is(':') {
-			sum(w, column, nil)
-		} else {
-			first(w, column, nil)
-		}
-	})
-}
-
-// busiest gives the FUNCTION STATS of a shard that is running a function, if one is.
-func busiest(w *resp.Writer, replies []resp.Frame, _ []int32) {
-	running := slices.IndexFunc(replies, func(r resp.Frame) bool {
-		_, fields := r.Members()
-		fields.Next()
-		return !fields.Next().Null()
-	})
-	first(w, replies[max(0, running):], nil)
 }
 
 // firstKill says NOTBUSY only if every shard does.

@@ -16,48 +16,6 @@ func splitVerbs() map[string]verb {
 	}
 }
 
-// A merger writes one reply for those of a command's parts, none of which is an
-// error. parts says, for each key, which of them had it.
-type merger func(w *resp.Writer, replies []resp.Frame, parts []int32)
-
-func first(w *resp.Writer, replies []resp.Frame, _ []int32) { w.Buf = append(w.Buf, replies[0]...) }
-
-func sum(w *resp.Writer, replies []resp.Frame, _ []int32) {
-	var total int64
-	for _, r := range replies {
-		total += r.Int()
-	}
-	w.Int(total)
-}
-
-func inKeyOrder(w *resp.Writer, replies []resp.Frame, parts []int32) {
-	values := make([]resp.Frames, len(replies))
-	for i, r := range replies {
-		_, values[i] = r.Members()
-	}
-	w.Array(len(parts))
-	for _, part := range parts {
-		w.Buf = append(w.Buf, values[part].Next()...)
-	}
-}
-
-// merging finishes a join with a merger, or with the first error.
-func (c *client) merging(merge merger, parts []int32) func(*join) {
-	return func(j *join) {
-		w := c.compose()
-		switch failed := slices.IndexFunc(j.replies, resp.Frame.Failed); {
-		case failed < 0:
-			merge(w, j.replies, parts)
-		case j.partial && slices.ContainsFunc(j.replies, func(r resp.Frame) bool { return !r.Failed() }):
-			// No other error may pass for "nothing happened".
-			w.Error("ERR the command took effect on some shards only: " + string(j.replies[failed].Text()))
-		default:
-			w.Buf = append(w.Buf, j.replies[failed]...)
-		}
-		c.emit(w.Buf)
-	}
-}
-
 // splitting returns a command whose arguments are groups of that width, each
 // with a key first. Under the loose order it becomes one request for each slot.
 func splitting(width int, merge merger) func(*client, call) error {

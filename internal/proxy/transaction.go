@@ -100,7 +100,7 @@ func (c *client) enqueue(call call) error {
 	case len(t.data)+len(t.sequel.commands)+len(call.raw) > c.loop.proxy.settings().ClientQueryBufferLimit:
 		return errors.New("the transaction is larger than client-query-buffer-limit")
 	case t.doomed:
-	case !call.queued, publishes && c.watch != nil && !c.watch.spoiled() && c.watch.link.address != m.Master(homeSlot):
+	case !call.queued, publishes && c.watch != nil && !c.watch.spoiled() && c.watch.link.address != m.Master(pubsubSlot):
 		// A watch ties its transaction to a node, which may not be the one that has the subscribers.
 		t.postpone(call)
 	default:
@@ -175,7 +175,7 @@ func (c *client) exec(call) error {
 		c.unwatch(w.Buf)
 		return nil
 	case t.publishes && c.watch == nil:
-		t.slot, t.traits = homeSlot, t.traits&^keyless|spans
+		t.slot, t.traits = pubsubSlot, t.traits&^keyless|spans
 	case t.traits&keyless != 0:
 		t.slot, t.traits = c.anySlot(), t.traits|anyMaster
 	}

@@ -89,12 +89,3 @@ func (c *client) wait(call call) error {
 	}, parts...)
 	return nil
 }
-
-func fewestCopies(w *resp.Writer, replies []resp.Frame, _ []int32) {
-	if replies[0].Is(':') {
-		least(w, replies, nil)
-		return
-	}
-	start := w.Mark()
-	w.ArrayAt(start, columns(replies, func(column []resp.Frame) { least(w, column, nil) }))
-}

@@ -98,9 +98,6 @@ func (h *History) add(op porcupine.Operation) {
 	h.byKey[key] = append(h.byKey[key], op)
 }
 
-// Elapsed returns the time on the clock that the history's reports use.
-func (h *History) Elapsed() time.Duration { return time.Since(h.began) }
-
 // Stop ends the clients. It may be called again.
 func (h *History) Stop() {
 	h.cancel()

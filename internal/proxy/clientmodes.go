@@ -1,10 +1,7 @@
 package proxy
 
 import (
-	"time"
-
 	"shoal/internal/engine"
-	"shoal/internal/engine/admission"
 	"shoal/internal/engine/tracking"
 )
 
@@ -70,39 +67,4 @@ func (c *client) setReplies(call call) error {
 		return engine.ErrSyntax
 	}
 	return nil
-}
-
-// pause is a loop's CLIENT PAUSE. Its clients wait before their commands
-// are sent, where they cannot hold up a link that others share.
-type pause struct {
-	kind  admission.ClientPause
-	until time.Duration
-}
-
-// extendPause keeps the stricter kind and the later end, as a node does.
-func (l *loop) extendPause(kind admission.ClientPause, duration time.Duration) {
-	l.pause = pause{max(l.pause.kind, kind), max(l.pause.until, l.Now+duration)}
-}
-
-func (l *loop) unpause() {
-	l.pause = pause{}
-	for c := range l.allClients() {
-		if c.paused {
-			c.paused = false
-			c.activate()
-		}
-	}
-}
-
-// heldBackBy reports whether a command must wait for the end of the pause.
-func (c *client) heldBackBy(kind admission.ClientPause, v *verb) bool {
-	switch t := c.transaction; {
-	case v.spec.Flags&engine.NoAuth != 0 || v.spec.Name == "UNPAUSE":
-		return false
-	case kind == admission.PauseOfAll:
-		return true
-	case t != nil:
-		return v.spec.Name == "EXEC" && t.traits&writes != 0
-	}
-	return v.traits&writes != 0
 }
