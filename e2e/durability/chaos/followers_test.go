@@ -18,7 +18,6 @@ import (
 	"shoal/e2e/internal/rig"
 	runs "shoal/e2e/internal/tool"
 	"shoal/e2e/internal/traffic"
-	"shoal/internal/topology"
 	"shoal/internal/wire/remote"
 )
 
@@ -128,10 +127,7 @@ func killStandbyNode(f *fault) error {
 func (c *cluster) awaitFollowers() error {
 	since := time.Now()
 	return c.await("the followers have caught up", func() error {
-		// The tools report to the nodes of the slot map, which lacks a master that has been drained.
-		view := c.survey()
-		serving := c.where(view, func(n *topology.Node) bool { return view.IsMaster(n.ID) && len(view.Shard(n.Shard).Slots) > 0 })
-		source, asked := serving[0], time.Now()
+		source, asked := c.masters(c.survey())[0], time.Now()
 		reply, err := source.ask(patience, "INFO", "cluster")
 		for i, one := range c.followers.tools {
 			info, field := remote.Info(reply.Text), fmt.Sprint("shoal_follower", i)
