@@ -1,6 +1,7 @@
 package storage
 
 import (
+	"context"
 	"sync"
 	"testing"
 	"time"
@@ -44,31 +45,46 @@ func TestQueuesOnTwoSlotsDrainWhenAllWantBoth(t *testing.T) {
 }
 
 // Waits are given up faster than they could be seen through, so those that went on would pile up without end.
-func TestAWaiterThatHasQuitLeavesAtItsNextTurn(t *testing.T) {
-	k, quit := New(), make(chan struct{})
+func TestAWaiterThatHasQuitKeepsNothing(t *testing.T) {
+	k, holder := open(t)
+	quit := make(chan struct{})
 	close(quit)
 	for name, lock := range map[string]func(*Tx) bool{
 		"some": func(tx *Tx) bool { return tx.LockUnless(quit, 0, 1, 2) },
 		"all":  func(tx *Tx) bool { return tx.LockAllUnless(quit) },
 	} {
-		// The two slots are never free together, so it can only leave by giving up.
-		tx, locked := k.NewTx(), make(chan bool, 1)
-		held, free := &k.slots[1].mu, &k.slots[2].mu
-		held.Lock()
-		go func() { locked <- lock(tx) }()
-		for deadline := time.Now().Add(time.Minute); len(locked) == 0; held, free = free, held {
-			if time.Now().After(deadline) {
-				t.Fatalf("a waiter for %s slots goes on", name)
-			}
-			time.Sleep(2 * patience)
-			free.Lock()
-			held.Unlock()
+		holder.Lock(1)
+		if tx := k.NewTx(); lock(tx) || tx.Held() != 0 {
+			t.Fatalf("a waiter for %s slots did not give up", name)
 		}
-		held.Unlock()
-		if <-locked || tx.Held() != 0 || !tx.TryLock(0, 1, 2) || !k.holdAndWait.TryLock() {
-			t.Fatalf("a waiter for %s slots has kept a lock", name)
-		}
-		tx.Unlock()
-		k.holdAndWait.Unlock()
+		holder.Unlock()
+		k.Barrier()
 	}
+}
+
+// So it is when transactions across shards follow each other, and each takes a slow round trip.
+func TestSlotsThatAreAlwaysInUseDoNotStarveASnapshot(t *testing.T) {
+	k, _ := open(t)
+	ctx, stop := context.WithTimeout(t.Context(), time.Minute)
+	var users, started sync.WaitGroup
+	defer users.Wait()
+	defer stop()
+	for i := range 6 {
+		started.Add(1)
+		start := sync.OnceFunc(started.Done)
+		users.Go(func() {
+			for tx := k.NewTx(); ctx.Err() == nil; tx.Unlock() {
+				tx.Lock(slots.Slot(1 + i%3))
+				start()
+				time.Sleep(3 * patience)
+			}
+		})
+	}
+	started.Wait()
+	snap, err := k.Snapshot(ctx, nil)
+	if err != nil || ctx.Err() != nil {
+		t.Fatalf("it was cut only once the slots were left alone (%v)", err)
+	}
+	stop()
+	snap.Close()
 }

@@ -84,7 +84,7 @@ func (k *Keyspace) NewTx() *Tx { return &Tx{keyspace: k} }
 // Lock locks slots, which must be distinct and ascending. The Tx must hold none.
 func (t *Tx) Lock(ascending ...slots.Slot) { t.LockUnless(nil, ascending...) }
 
-// LockUnless is Lock, but once quit is closed it may give up at the end of a wait, and report false.
+// LockUnless is Lock, but once quit is closed it may give up, and report false.
 func (t *Tx) LockUnless(quit <-chan struct{}, ascending ...slots.Slot) bool {
 	if len(ascending) == 1 {
 		t.keyspace.slots[ascending[0]].mu.Lock()
@@ -95,25 +95,35 @@ func (t *Tx) LockUnless(quit <-chan struct{}, ascending ...slots.Slot) bool {
 	return true
 }
 
-// patience is about how long one who wants several slots keeps some while waiting for another.
-const patience = 10 * time.Millisecond
+// One who wants several slots keeps some for about patience while waiting for another.
+const (
+	patience    = 10 * time.Millisecond
+	maxPatience = time.Second
+)
 
-// lockEach locks n slots. One that is held for long must not stall the others,
-// so it is awaited with none of them locked. One caller at a time may then keep it,
-// out of order: if all did, two queues could block each other for ever.
-//
-// Each turn in a queue can cost those behind it that patience, so a caller that has quit takes no other.
+// lockEach locks n slots, unless quit is closed. One that is held for long must not stall the
+// others, so it is awaited with none of them locked. One caller at a time may then keep it,
+// out of order: if all did, two queues could block each other for ever. That caller also
+// doubles its patience each time, or two slots that are always in use would starve it.
 func (k *Keyspace) lockEach(quit <-chan struct{}, n int, nth func(int) slots.Slot) (locked bool) {
 	const none = -1
-	mayKeep := false
+	mayKeep, wait := false, patience
 	defer func() {
 		if mayKeep {
 			k.holdAndWait.Unlock()
 		}
 	}()
 	for i, awaited := 0, none; i < n; i++ {
-		if i == awaited || k.slots[nth(i)].lockPatiently() {
+		s := &k.slots[nth(i)]
+		if i == awaited || s.mu.TryLock() || s.spin() {
 			continue
+		}
+		turn := s.queue(quit)
+		select {
+		case <-turn:
+			continue
+		case <-quit:
+		case <-time.After(wait/2 + rand.N(wait)):
 		}
 		for j := range i {
 			k.slots[nth(j)].mu.Unlock()
@@ -121,20 +131,36 @@ func (k *Keyspace) lockEach(quit <-chan struct{}, n int, nth func(int) slots.Slo
 		if awaited > i {
 			k.slots[nth(awaited)].mu.Unlock()
 		}
-		k.slots[nth(i)].mu.Lock()
 		select {
+		case <-turn:
 		case <-quit:
-			k.slots[nth(i)].mu.Unlock()
 			return false
-		default:
+		}
+		if mayKeep {
+			wait = min(2*wait, maxPatience)
 		}
 		if mayKeep = mayKeep || i > 0 && k.holdAndWait.TryLock(); i > 0 && !mayKeep {
-			k.slots[nth(i)].mu.Unlock()
+			s.mu.Unlock()
 			i = none
 		}
 		i, awaited = -1, i
 	}
 	return true
+}
+
+// queue joins those who wait for the slot. Whoever receives from turn has it locked. The
+// caller does so or closes quit, and the goroutine then ends when the holder lets go.
+func (s *slot) queue(quit <-chan struct{}) (turn <-chan struct{}) {
+	locked := make(chan struct{})
+	go func() {
+		s.mu.Lock()
+		select {
+		case locked <- struct{}{}:
+		case <-quit:
+			s.mu.Unlock()
+		}
+	}()
+	return locked
 }
 
 func (s *slot) lockPatiently() bool {
