@@ -11,6 +11,7 @@ import (
 
 	"shoal/cluster/internal/consensus"
 	"shoal/gossip"
+	"shoal/internal/base/broadcast"
 	"shoal/internal/base/pulse"
 	"shoal/internal/topology"
 )
@@ -54,7 +55,7 @@ type agreement struct {
 
 func (c *Cluster) startAgreement(state consensus.State, rng *rand.Rand) (err error) {
 	a := &c.agreement
-	a.started, a.writer.write = time.Now(), c.file.Save
+	a.started, a.writer.write, a.writer.wrote = time.Now(), c.file.Save, broadcast.NewWakeup()
 	a.inputs = make(chan input, maxInputs)
 	a.halted = make(chan struct{})
 	a.calls = make(chan struct{}, maxCalls)

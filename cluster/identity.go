@@ -47,9 +47,9 @@ func hasData(s *config.Settings) bool {
 	return len(increments) > 0 || !errors.Is(err, fs.ErrNotExist)
 }
 
-// keepSpare makes the spare of the cluster-config-file follow the topology.
+// keepSpare makes the spare of the cluster-config-file follow the topology in that.
 func (c *Cluster) keepSpare(ctx context.Context) {
-	s, changes := c.settings.Current(), c.Changes()
+	s := c.settings.Current()
 	path := s.Path(s.ClusterConfigFile)
 	var kept *topology.Topology
 	var failure error
@@ -74,7 +74,7 @@ func (c *Cluster) keepSpare(ctx context.Context) {
 		if failure != nil {
 			_ = pulse.Sleep(ctx, max(pause, time.Second))
 		} else if pulse.Sleep(ctx, pause) == nil {
-			_, _ = await(ctx, c, changes)
+			_, _ = await(ctx, c, c.agreement.writer.wrote)
 		}
 	}
 }

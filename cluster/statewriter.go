@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"shoal/cluster/internal/consensus"
+	"shoal/internal/base/broadcast"
 	"shoal/internal/persistence/disk"
 )
 
@@ -23,6 +24,8 @@ type stateWriter struct {
 	write func(consensus.State) error
 	// saved is the last state that reached the disk.
 	saved atomic.Pointer[consensus.State]
+	// wrote is sent when that changes.
+	wrote broadcast.Wakeup
 	// report hears how each attempt ended. It must not wait.
 	report func(error)
 
@@ -58,6 +61,7 @@ func (w *stateWriter) save(state consensus.State, patience time.Duration) error 
 		err := w.write(state)
 		if err == nil {
 			w.saved.Store(&state)
+			w.wrote.Send()
 		}
 		done <- written{err, time.Since(began)}
 	}()

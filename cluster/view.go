@@ -13,7 +13,7 @@ import (
 // View is what a node knows of its cluster at one moment. It is immutable.
 type View struct {
 	Self topology.NodeID
-	// Topology is committed, and always names Self. It is on this node's disk, unless that is bad.
+	// Topology is committed, and always names Self. What concerns this node is on its disk, unless that is bad.
 	Topology *topology.Topology
 	// Leader is the leader of the voters, or empty if none is heard.
 	Leader topology.NodeID

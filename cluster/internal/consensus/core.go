@@ -76,6 +76,8 @@ type Core struct {
 	halted  error
 	state   State
 	unsaved bool
+	// saveBy, unless 0, is when changes that could wait are to be saved.
+	saveBy time.Duration
 	// saveErr is set while saves fail. The next attempt is at nextSave.
 	saveErr  error
 	nextSave time.Duration
@@ -84,7 +86,7 @@ type Core struct {
 	justSaved bool
 	// gathered counts the messages that wait for the next save.
 	gathered int
-	// shown is the state that the host may act on. It is saved, unless saveErr is set.
+	// shown is the state that the host may act on. It is saved, unless saveErr or saveBy is set.
 	shown State
 	// Effects wait in outbox and finished until the state is saved.
 	outbox   []envelope
@@ -212,7 +214,7 @@ func (c *Core) Gather(now time.Duration, from topology.NodeID, m Message) {
 	c.receive(from, m)
 	for c.driveRaft() {
 	}
-	if c.gathered++; !c.unsaved || c.gathered >= maxGathered {
+	if c.gathered++; !c.unsaved && c.topology() == c.Topology() || c.gathered >= maxGathered {
 		c.step(now, func() {})
 	}
 }

@@ -13,6 +13,24 @@ import (
 // that it has.
 const saveRetry = 200 * time.Millisecond
 
+// A change that does not concern a node is saved up to saveDelayPerNode for each node later,
+// or with the next that does. So the saves of a whole cluster have a bounded rate.
+const (
+	saveDelayPerNode = 10 * time.Millisecond
+	maxSaveDelay     = 2 * time.Second
+)
+
+// advance installs the result of one committed entry. If a crash undoes that before it is
+// saved, the node has only missed news of others: it has promised nothing on the strength
+// of it, and a voter has the entry in its log.
+func (c *Core) advance(s Snapshot) {
+	unsaved := c.unsaved || s.Topology.Concerns(c.state.Self, c.topology())
+	c.install(s)
+	if c.unsaved = unsaved; c.saveBy == 0 {
+		c.saveBy = c.now + min(time.Duration(len(s.Topology.Nodes))*saveDelayPerNode, maxSaveDelay)
+	}
+}
+
 // Save writes the state again.
 func (c *Core) Save(now time.Duration) error {
 	c.step(now, func() { c.unsaved, c.nextSave = true, now })
@@ -27,6 +45,7 @@ func (c *Core) settle() {
 	if c.halted != nil {
 		return
 	}
+	c.unsaved = c.unsaved || c.saveBy != 0 && c.now >= c.saveBy
 	if c.gathered = 0; c.unsaved && c.now >= c.nextSave {
 		c.save()
 	}
@@ -50,7 +69,7 @@ func (c *Core) save() {
 	}
 	failed := c.saveErr != nil
 	if c.saveErr = c.host.Save(c.state); c.saveErr == nil {
-		c.unsaved, c.justSaved, c.savedAt = false, true, c.now
+		c.unsaved, c.saveBy, c.justSaved, c.savedAt = false, 0, true, c.now
 		if failed {
 			c.log.Info("The cluster-config-file can be written again")
 		}

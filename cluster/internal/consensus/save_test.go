@@ -2,6 +2,7 @@ package consensus
 
 import (
 	"errors"
+	"slices"
 	"testing"
 	"time"
 
@@ -80,4 +81,41 @@ func TestANodeThatCannotSaveTakesNoOffice(t *testing.T) {
 	}
 	n.diskFull = false
 	w.until("it is master", func() bool { return n.core.Topology().IsMaster(n.id()) && n.topology().IsMaster(n.id()) })
+}
+
+func TestOnlyNewsOfOtherShardsIsSavedLater(t *testing.T) {
+	seeds(t, 10, func(t *testing.T, seed uint64) {
+		w := newCluster(t, seed, 4, 4)
+		w.run(time.Second)
+		master := w.nodes[seed%4]
+		own, before := master.topology().ShardOf(master.id()), master.topology().Version
+		slot := own.Slots[0].First
+		master.must(topology.MarkSlot{Node: master.id(), Slot: slot, Peer: w.nodes[(seed+1)%4].id()})
+		saved := map[topology.NodeID]bool{}
+		w.until("all have applied it", func() bool {
+			for _, n := range w.nodes {
+				if _, seen := saved[n.id()]; !seen && n.core.Topology().Version > before {
+					saved[n.id()] = n.topology().Version > before
+				}
+			}
+			return len(saved) == len(w.nodes)
+		})
+		for _, n := range w.nodes {
+			// A voter that lags gets the entry and its commit at once, and saves both.
+			concerned := n.topology().Node(n.id()).Shard == own.ID
+			if saved[n.id()] != concerned && (concerned || n.core.voter == nil) {
+				t.Errorf("a node of the shard (%t) had saved it when it applied it: %t", concerned, saved[n.id()])
+			}
+		}
+		// The voters' logs have it, so it outlasts a crash of all.
+		if seed%2 == 0 {
+			for _, n := range w.nodes {
+				n.kill()
+				n.start()
+			}
+		}
+		w.until("all have saved it", func() bool {
+			return !slices.ContainsFunc(w.nodes, func(n *node) bool { return len(n.topology().Shard(own.ID).Marks) == 0 })
+		})
+	})
 }

@@ -70,8 +70,12 @@ func (c *Core) onStep(step Step) {
 	if c.voter != nil || step.Base != c.topology().Version || step.Index <= c.state.Snapshot.Index || !isEntry(step.Term, step.Index) {
 		return
 	}
-	if next, err := c.state.Snapshot.with(step.Proposal); err == nil {
-		next.Index, next.Term = step.Index, step.Term
+	next, err := c.state.Snapshot.with(step.Proposal)
+	switch next.Index, next.Term = step.Index, step.Term; {
+	case err != nil:
+	case c.state.Seat.RaftID == 0:
+		c.advance(next)
+	default:
 		c.adopt(next)
 	}
 }

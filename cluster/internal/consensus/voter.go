@@ -228,7 +228,7 @@ func (c *Core) driveRaft() bool {
 	if c.voter != v {
 		return true // The node has lost this seat.
 	}
-	if c.unsaved {
+	if c.unsaved || c.saveBy != 0 {
 		c.state.Seat.Log = v.log.trim()
 	}
 	v.raft.Advance(ready)
@@ -265,7 +265,7 @@ func (c *Core) applyEntry(entry *pb.Entry) {
 		return
 	}
 	if p == nil {
-		c.install(before)
+		c.advance(before)
 		return
 	}
 	after, refusal := before.with(*p)
@@ -273,7 +273,7 @@ func (c *Core) applyEntry(entry *pb.Entry) {
 		if announced.GetNodeId() != change.GetNodeId() || announced.GetType() != change.GetType() || movedVotes(before.Topology, after.Topology) > 1 {
 			// The voters changed under the proposal, and raft was not told that
 			// this entry would move one. Its origin will send it again.
-			c.install(before)
+			c.advance(before)
 			return
 		}
 		c.voter.raft.ApplyConfChange(change)
@@ -285,7 +285,7 @@ func (c *Core) applyEntry(entry *pb.Entry) {
 			c.publish(before.Topology, after, step)
 		}
 	}
-	c.install(after)
+	c.advance(after)
 	if c.leader != nil {
 		c.answer(*p, refusal)
 	}
