@@ -31,7 +31,7 @@ const levelPace = time.Second
 // keepLevel commits the feature level of data that came from a file, and so passed no command that
 // would have. It goes on looking, since a node may load again, or join a cluster that has a lower level.
 func (c *Cluster) keepLevel(ctx context.Context) {
-	for reported := ""; ctx.Err() == nil; _ = pulse.Sleep(ctx, levelPace) {
+	for reported := ""; ctx.Err() == nil; _ = pulse.Await(ctx, levelPace) {
 		if c.Uses(topology.LevelDatabases) || !c.holdsRecentData() {
 			reported = ""
 		} else if err := c.Use(ctx, topology.LevelDatabases); err != nil && ctx.Err() == nil && err.Error() != reported {

@@ -49,7 +49,7 @@ func (b *Bus) readPackets(udp *net.UDPConn) {
 func (b *Bus) acceptStreams(tcp *net.TCPListener) {
 	inUse := make(chan struct{}, maxInbound)
 	for {
-		conn, err := tcp.Accept()
+		conn, err := tcp.AcceptTCP()
 		if errors.Is(err, net.ErrClosed) {
 			return
 		}
@@ -63,7 +63,7 @@ func (b *Bus) acceptStreams(tcp *net.TCPListener) {
 			identified := b.strangers.add(conn)
 			b.tasks.Go(func() {
 				defer func() { <-inUse }()
-				b.serve(conn, identified)
+				b.serve(newTCPConn(conn), identified)
 			})
 		default:
 			_ = conn.Close()

@@ -130,7 +130,7 @@ func (c *Channel) serve(s *stream, h hello) error {
 	if l := c.find(h.From.ID); l != nil {
 		l.retry.Send() // The node is back, and may expect an answer.
 	}
-	s.patience = max(time.Duration(h.PatienceMillis)*time.Millisecond, minPatience)
+	s.becomeLink(max(time.Duration(h.PatienceMillis)*time.Millisecond, minPatience))
 	_ = s.SetWriteDeadline(time.Time{})
 	ctx, cancel := context.WithCancel(c.bus.ctx)
 	defer cancel()

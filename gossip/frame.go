@@ -97,6 +97,14 @@ func (s *stream) restOn(shared *secret) *stream {
 	return s
 }
 
+// becomeLink makes the stream one of a channel, which may be silent for patience at most.
+func (s *stream) becomeLink(patience time.Duration) {
+	s.patience = patience
+	if tcp, ok := s.socket.(*tcpConn); ok {
+		tcp.direct.Store(true)
+	}
+}
+
 // Close never waits, as TLS would to say goodbye.
 func (s *stream) Close() error {
 	s.release()

@@ -147,7 +147,7 @@ func (l *link) connect(ctx context.Context) error {
 		return err
 	}
 	defer s.Close()
-	s.patience = patience
+	s.becomeLink(patience)
 	l.mu.Lock()
 	l.opened, l.protocol = s.opened, s.protocol
 	l.mu.Unlock()

@@ -79,6 +79,7 @@ func (m *membership) runAs(self Peer) error {
 	if err != nil {
 		return err
 	}
+	pulse.Reset() // memberlist has just started its tickers, which cannot be moved.
 	m.transport.Store(t)
 
 	joins := joiner{list: list, lastTry: map[string]time.Time{}, inFlight: make(chan struct{}, maxJoins)}

@@ -87,7 +87,11 @@ func (s *sockets) dial(ctx context.Context, to netip.AddrPort) (net.Conn, error)
 	if ip := s.bind[s.source(to)]; !ip.IsUnspecified() {
 		dialer.LocalAddr = net.TCPAddrFromAddrPort(netip.AddrPortFrom(ip, 0))
 	}
-	return dialer.DialContext(ctx, "tcp", to.String())
+	conn, err := dialer.DialContext(ctx, "tcp", to.String())
+	if tcp, ok := conn.(*net.TCPConn); ok {
+		conn = newTCPConn(tcp)
+	}
+	return conn, err
 }
 
 func (s *sockets) sendPacket(packet []byte, to netip.AddrPort) error {

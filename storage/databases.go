@@ -28,6 +28,8 @@ type db struct {
 type group struct {
 	slots *[groupSize]slot
 	due   [groupSize]atomic.Int64 // when each slot next needs Expire; 0 for never
+	// everDue spares the sweeper a look at the slots of a group in which nothing has ever had a deadline.
+	everDue atomic.Bool
 }
 
 // What a database other than 0 takes, and each of its groups.

@@ -95,8 +95,11 @@ func (k *Keyspace) publishDue(s *slot) {
 	case len(s.extra.deadlines) > 0:
 		due = k.timeOf(s.extra.deadlines[0].tick())
 	}
-	if at := &k.db(s.db).groups[s.id/groupSize].Load().due[s.id%groupSize]; at.Load() != due {
-		at.Store(due)
+	g := k.db(s.db).groups[s.id/groupSize].Load()
+	if at := &g.due[s.id%groupSize]; at.Load() != due {
+		if at.Store(due); !g.everDue.Load() {
+			g.everDue.Store(true)
+		}
 	}
 }
 
@@ -107,7 +110,10 @@ func (t *Tx) Due() iter.Seq2[database.ID, slots.Slot] {
 		for _, d := range t.keyspace.inUse() {
 			for i := range d.groups {
 				g := d.groups[i].Load()
-				for j := 0; g != nil && j < groupSize; j++ {
+				if g == nil || !g.everDue.Load() {
+					continue
+				}
+				for j := range groupSize {
 					if due := g.due[j].Load(); due != 0 && due <= t.Now && !yield(d.id, slots.Slot(i*groupSize+j)) {
 						return
 					}

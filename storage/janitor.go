@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"shoal/internal/base/broadcast"
+	"shoal/internal/base/pulse"
 	"shoal/internal/data/arena/index"
 	"shoal/internal/data/value"
 )
@@ -40,15 +41,14 @@ type janitor struct {
 func (j *janitor) start(k *Keyspace) {
 	j.wake, j.urge, j.quit = broadcast.NewWakeup(), broadcast.NewWakeup(), make(chan struct{})
 	j.running.Go(func() {
-		ticker := time.NewTicker(tidyEvery)
-		defer ticker.Stop()
-		for {
+		for due := pulse.Next(tidyEvery); ; {
 			select {
 			case <-j.quit:
 				return
 			case <-j.wake:
 				j.runTasks()
-			case <-ticker.C:
+			case <-due:
+				due = pulse.Next(tidyEvery)
 				k.tidy()
 			case <-j.urge:
 				if k.arena.Waste()-k.accounting.stuck.Load() >= compactionWorth {

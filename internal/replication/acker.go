@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"shoal/internal/base/broadcast"
+	"shoal/internal/base/pulse"
 	"shoal/internal/replication/replog"
 	"shoal/internal/wire/resp"
 )
@@ -183,9 +184,7 @@ func (a *acker) spell() {
 // run sends the acknowledgements that no batch of commands prompts.
 func (a *acker) run(ctx context.Context) {
 	repl, period := a.link.replicator, ackPeriod
-	ticker := time.NewTicker(period)
-	defer ticker.Stop()
-	for ticked := false; ; {
+	for tick, ticked := pulse.Next(period), false; ; {
 		progressed, dequeued, rebased := repl.Files.Changed(), repl.Log.Dequeued(), repl.base.written.Next()
 		a.mu.Lock()
 		if ticked || a.owes() {
@@ -199,14 +198,13 @@ func (a *acker) run(ctx context.Context) {
 			wanted = arrivalPeriod
 		}
 		a.mu.Unlock()
-		if ticked = false; wanted != period {
-			period = wanted
-			ticker.Reset(period)
+		if ticked || wanted != period {
+			tick, ticked, period = pulse.Next(wanted), false, wanted
 		}
 		select {
 		case <-ctx.Done():
 			return
-		case <-ticker.C:
+		case <-tick:
 			ticked = true
 		case <-progressed:
 		case <-dequeued:

@@ -9,7 +9,7 @@ import (
 	"shoal/internal/wire/resp"
 )
 
-const tickPeriod = 250 * time.Millisecond
+const tickPeriod = 2 * pulse.Period
 
 var (
 	pingRecord   = resp.AppendCommand(nil, "PING")
@@ -18,7 +18,7 @@ var (
 
 // tick does the master's periodic work.
 func (repl *Replicator) tick() {
-	for pulse.Sleep(repl.ctx, tickPeriod) == nil {
+	for pulse.Await(repl.ctx, tickPeriod) == nil {
 		repl.hurryIfLate()
 		repl.dropLaggards()
 		repl.ping()

@@ -9,6 +9,7 @@ import (
 func TestWaitsThatBeginApartEndTogether(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		origin = time.Now()
+		Reset()
 		time.Sleep(410 * time.Millisecond)
 		short := Next(Period)
 		time.Sleep(37 * time.Millisecond)
@@ -19,6 +20,37 @@ func TestWaitsThatBeginApartEndTogether(t *testing.T) {
 		}
 		if got := Until(Period); got != Period {
 			t.Errorf("right on a pulse, the next is %v away", got)
+		}
+	})
+}
+
+func TestAwait(t *testing.T) {
+	const ms = time.Millisecond
+	for _, c := range []struct{ from, period, want time.Duration }{
+		{from: 10 * ms, period: Period, want: 100 * ms},
+		{from: 90 * ms, period: Period, want: 200 * ms},
+		{from: 3 * ms, period: 20 * ms, want: 20 * ms},
+		{from: 1201 * ms, period: 1250 * ms, want: 2400 * ms},
+	} {
+		synctest.Test(t, func(t *testing.T) {
+			origin = time.Now()
+			Reset()
+			time.Sleep(c.from)
+			if err := Await(t.Context(), c.period); err != nil || time.Since(origin) != c.want {
+				t.Errorf("%+v: ended at %v with %v", c, time.Since(origin), err)
+			}
+		})
+	}
+}
+
+func TestResetMovesTheMultiples(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		origin = time.Now()
+		time.Sleep(37 * time.Millisecond)
+		Reset()
+		time.Sleep(Period / 4)
+		if got := Until(Period); got != 3*Period/4 {
+			t.Errorf("the next pulse is %v away", got)
 		}
 	})
 }

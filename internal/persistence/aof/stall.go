@@ -27,7 +27,7 @@ func (a *appender) watch(ctx context.Context) {
 	var steps uint64
 	var stuck atomic.Bool
 	var stored, end replog.Position
-	for pulse.Sleep(ctx, tick) == nil {
+	for pulse.Await(ctx, tick) == nil {
 		state, before := a.owner.Monitor.Condition().State, steps
 		steps = a.steps.Load()
 		if c := a.inline.Load(); c == nil && !stuck.Load() && state != disk.Hung && state != disk.Slow {

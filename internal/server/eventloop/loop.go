@@ -11,6 +11,8 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"shoal/internal/base/pulse"
 )
 
 const (
@@ -49,12 +51,12 @@ type Loop struct {
 	// MaxSpareBytes bounds the output buffers that it keeps to lend.
 	MaxSpareBytes int
 
-	poller         *poller
-	conns          []Conn // by descriptor
-	budget         *Budget
-	meter          *atomic.Int64
-	swept, yielded time.Duration
-	stopping       bool
+	poller           *poller
+	conns            []Conn // by descriptor
+	budget           *Budget
+	meter            *atomic.Int64
+	sweepAt, yielded time.Duration
+	stopping         bool
 
 	encrypted  []byte // what a TLS session is sending
 	gathered   []byte // small blocks of output that leave together
@@ -122,7 +124,7 @@ func (l *Loop) runPosted() {
 // Run runs rounds until Stop, and then closes the loop and its connections.
 func (l *Loop) Run(h Handler) {
 	for !l.stopping {
-		events, woken := l.poller.Wait(h.Timeout())
+		events, woken := l.poller.Wait(min(h.Timeout(), max(l.sweepAt-l.Now, time.Millisecond)))
 		if l.Now = time.Since(started); l.poller.yielded {
 			l.yielded = l.Now
 		}
@@ -136,12 +138,13 @@ func (l *Loop) Run(h Handler) {
 		if woken {
 			l.runPosted()
 		}
-		if h.EndRound(); l.Now-l.swept >= SweepEvery {
+		if h.EndRound(); l.Now >= l.sweepAt {
 			for c := range All[Conn](l) {
 				c.Sweep()
 			}
 			h.Sweep()
-			l.swept, l.encrypted, l.gathered, l.spares, l.spareBytes = l.Now, nil, nil, nil, 0
+			l.sweepAt = pulse.Until(SweepEvery) + time.Since(started)
+			l.encrypted, l.gathered, l.spares, l.spareBytes = nil, nil, nil, 0
 		}
 		if l.Now-l.yielded >= yieldEvery {
 			l.yielded = l.Now
