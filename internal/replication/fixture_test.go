@@ -79,6 +79,9 @@ func loadingNode(t *testing.T, shard *testShard, args ...string) *testNode {
 		Port:   func() int { return listener.Addr().(*net.TCPAddr).Port },
 		Logger: slog.New(slog.NewTextHandler(t.Output(), nil)),
 	})
+	n.mu.Lock()
+	n.lastPing = time.Now()
+	n.mu.Unlock()
 	if shard != nil {
 		n.SetShard(shard)
 	}
