@@ -117,17 +117,30 @@ func (b *Bus) vet(p Peer) (*holder, error) {
 	}
 	s.turn.Lock()
 	defer s.turn.Unlock()
-	if h := s.uncontested(p); h != nil {
-		return h, nil
+	for {
+		if h := s.uncontested(p); h != nil {
+			return h, nil
+		}
+		first, h := s.occupant()
+		if err := b.displace(first, h, p); err != nil {
+			b.complain("Refused a process that has the id of a running node", p.Addr, err)
+			return nil, err
+		}
+		if next := s.passOn(h, p); next != nil {
+			return next, nil
+		}
 	}
-	first, h := s.occupant()
-	if err := b.displace(first, h, p); err != nil {
-		b.complain("Refused a process that has the id of a running node", p.Addr, err)
-		return nil, err
-	}
+}
+
+// passOn gives p the seat, or returns nil if h has lost it already. That may have been to
+// p itself, by a connection that found it uncontested.
+func (s *seat) passOn(h *holder, p Peer) *holder {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return s.give(p), nil
+	if s.holder != h {
+		return nil
+	}
+	return s.give(p)
 }
 
 // displace returns nil once first is out of the way of second.
