@@ -61,12 +61,15 @@ type Config struct {
 
 	// protocols lets a test pretend to be another release.
 	protocols version.Range
+	// pace lets a test keep memberlist and the retries quick beside a long Timeout.
+	pace time.Duration
 }
 
 // Bus is a node's end of the cluster bus. It is safe for concurrent use.
 type Bus struct {
 	admit     func(id string) bool
 	timeout   time.Duration
+	pace      time.Duration
 	protocols version.Range
 	// idleLinkLife is a field so that a test can shorten it.
 	idleLinkLife time.Duration
@@ -112,6 +115,7 @@ func Start(cfg Config) (*Bus, error) {
 	b := &Bus{
 		admit:     cfg.Admit,
 		timeout:   cmp.Or(cfg.Timeout, defaultTimeout),
+		pace:      cmp.Or(cfg.pace, cfg.Timeout, defaultTimeout),
 		protocols: cmp.Or(cfg.protocols, version.Protocols),
 		claimant:  claimant{lost: make(chan struct{})},
 

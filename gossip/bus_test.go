@@ -17,6 +17,7 @@ import (
 
 // Memberlist's own goroutines wind down on timers after its Shutdown.
 func TestMain(m *testing.M) {
+	ensure.NoDNS()
 	goleak.VerifyTestMain(m,
 		goleak.IgnoreAnyFunction("github.com/hashicorp/memberlist.(*Memberlist).probeNode"))
 }
@@ -31,25 +32,38 @@ var loopback = netip.MustParseAddr("127.0.0.1")
 
 func start(t *testing.T, id string, edits ...func(*Config)) *Bus {
 	t.Helper()
+	b, err := tryStart(t, id, edits...)
+	ensure.NoError(t, err)
+	return b
+}
+
+// tryStart gives the bus a timeout that no busy machine outlasts, and a port that no
+// other gets by chance once it has closed.
+func tryStart(t *testing.T, id string, edits ...func(*Config)) (*Bus, error) {
 	cfg := Config{
-		Bind:   []netip.Addr{loopback},
-		Self:   Peer{ID: id, Cluster: "one", ClientPort: 6379},
-		Logger: slog.New(slog.DiscardHandler),
+		Bind:    []netip.Addr{loopback},
+		Self:    Peer{ID: id, Cluster: "one", ClientPort: 6379},
+		Logger:  slog.New(slog.DiscardHandler),
+		Port:    ensure.VacantAddress(t).Port(),
+		Timeout: time.Hour, pace: defaultTimeout,
 	}
 	for _, edit := range edits {
 		edit(&cfg)
 	}
 	b, err := Start(cfg)
-	if err != nil {
-		t.Fatal(err)
+	if err == nil {
+		t.Cleanup(b.Close)
 	}
-	t.Cleanup(b.Close)
-	return b
+	return b, err
+}
+
+func timingOut(after time.Duration) func(*Config) {
+	return func(c *Config) { c.Timeout, c.pace = after, 0 }
 }
 
 func knowing(peers ...Peer) func(*Config) { return func(c *Config) { c.Known = peers } }
 func onPortOf(p Peer) func(*Config)       { return func(c *Config) { c.Port = p.Addr.Port() } }
-func hasty(c *Config)                     { c.Timeout = quick }
+func hasty(c *Config)                     { timingOut(quick)(c) }
 
 func awaitKnown(t *testing.T, b, other *Bus) {
 	t.Helper()
@@ -129,7 +143,7 @@ func TestForgottenNodeStaysOutUntilAdmitted(t *testing.T) {
 	var forgotten atomic.Bool
 	a := start(t, "a", func(c *Config) { c.Admit = func(id string) bool { return id != "b" || !forgotten.Load() } })
 	a.Open("x", Callbacks{})
-	b := start(t, "b", knowing(a.Self()))
+	b := start(t, "b", timingOut(defaultTimeout), knowing(a.Self())) // A link is turned out at a beat.
 	link := b.Open("x", Callbacks{})
 	link.Watch("a")
 	awaitKnown(t, a, b)
@@ -185,7 +199,7 @@ func TestLargestAnnouncementFitsMemberlist(t *testing.T) {
 func TestConnectionsComeFromTheBoundAddress(t *testing.T) {
 	second := secondLoopback(t)
 	l := listenTCP(t)
-	b := start(t, "b", func(c *Config) { c.Bind = []netip.Addr{second} })
+	b := start(t, "b", func(c *Config) { c.Bind, c.Port = []netip.Addr{second}, 0 })
 	b.spawn(func() { _, _, _ = b.Call(t.Context(), addrPort(l.Addr()), "meet", nil) })
 	conn, err := l.Accept()
 	if err != nil {
@@ -199,7 +213,7 @@ func TestConnectionsComeFromTheBoundAddress(t *testing.T) {
 
 func TestLoneNodeAnnouncesTheAddressThatItWasMetOn(t *testing.T) {
 	second := secondLoopback(t)
-	a := start(t, "a", func(c *Config) { c.Bind = []netip.Addr{loopback, second} })
+	a := start(t, "a", func(c *Config) { c.Bind, c.Port = []netip.Addr{loopback, second}, 0 })
 	a.Handle("meet", func(context.Context, Peer, []byte) ([]byte, error) { return nil, nil })
 	addr := netip.AddrPortFrom(second, a.Self().Addr.Port())
 	peer, _, err := start(t, "b").Call(t.Context(), addr, "meet", nil)

@@ -7,6 +7,7 @@ import (
 	"io"
 	"strconv"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -154,17 +155,21 @@ func TestSilenceIsATimeout(t *testing.T) {
 
 	states := make(chan State, 100)
 	b.Open("x", Callbacks{Changed: func(_ string, s State) { states <- s }}).Watch("a")
-	for state := State(0); state != linkUp; {
-		conn, err := l.Accept()
-		if err != nil {
-			t.Fatal(err)
+	var greeter sync.WaitGroup
+	defer greeter.Wait()
+	defer b.Close()
+	defer l.Close()
+	greeter.Go(func() {
+		for conn, err := l.Accept(); err == nil; conn, err = l.Accept() {
+			if h, err := readGreeting[hello](conn); err == nil && h.Channel == "x" {
+				_ = writeGreeting(conn, welcome{From: frozen})
+				_, _ = io.Copy(io.Discard, conn)
+			}
+			_ = conn.Close()
 		}
-		if h, err := readGreeting[hello](conn); err == nil && h.Channel == "x" {
-			_ = writeGreeting(conn, welcome{From: frozen})
-			_, _ = io.Copy(io.Discard, conn)
-			state = next(t, states)
-		}
-		_ = conn.Close()
+	})
+	if next(t, states) != linkUp && next(t, states) != linkUp { // A busy machine may time a handshake out.
+		t.Fatal("the link did not come up")
 	}
 	if got := next(t, states); got != linkTimedOut {
 		t.Errorf("the link reported %q after falling silent", got)
@@ -245,9 +250,10 @@ func (c *Channel) State(id string) State {
 }
 
 func TestIdleLinkClosesAndOpensForTheNextMessage(t *testing.T) {
-	a := start(t, "a", hasty)
+	a := start(t, "a")
 	got := inbox(t, a, "x")
-	b := start(t, "b", hasty, knowing(a.Self()))
+	// A link notices that it is idle at a beat, and loses its messages if a handshake times out.
+	b := start(t, "b", timingOut(8*time.Second), knowing(a.Self()))
 	b.idleLinkLife = quick
 	out := b.Open("x", Callbacks{})
 	for _, text := range []string{"first", "second"} {

@@ -133,7 +133,7 @@ func (b *Bus) claimID(former []netip.AddrPort, witnesses func() []string) error 
 		searched.Wait()
 		close(asked)
 		for ; !granted && b.ctx.Err() == nil; granted = b.canvass(witnesses(), func() {}) {
-			_ = pulse.SleepUntil(b.ctx, pulse.Until(b.timeout), nil)
+			_ = pulse.SleepUntil(b.ctx, pulse.Until(b.pace), nil)
 		}
 		if granted {
 			_ = b.rise(confirmed) // Lost reports it.
@@ -189,7 +189,7 @@ func (b *Bus) watch(addr netip.AddrPort, tried func()) {
 		if tried(); err == nil || b.ctx.Err() != nil || !stateAfter(err).silent() {
 			return
 		}
-		_ = pulse.SleepUntil(b.ctx, pulse.Until(b.timeout), nil)
+		_ = pulse.SleepUntil(b.ctx, pulse.Until(b.pace), nil)
 	}
 }
 

@@ -3,7 +3,6 @@ package gossip
 import (
 	"errors"
 	"io"
-	"log/slog"
 	"net"
 	"net/netip"
 	"sync"
@@ -27,19 +26,6 @@ func witnessedBy(witnesses ...*Bus) func(*Config) {
 // copyOf starts from what an earlier process stored.
 func copyOf(p Peer) func(*Config) { return func(c *Config) { c.Known = append(c.Known, p) } }
 
-// tryStart starts a process of the node "n".
-func tryStart(t *testing.T, edits ...func(*Config)) (*Bus, error) {
-	cfg := Config{Bind: []netip.Addr{loopback}, Self: Peer{ID: "n", Cluster: "one"}, Logger: slog.New(slog.DiscardHandler)}
-	for _, edit := range edits {
-		edit(&cfg)
-	}
-	b, err := Start(cfg)
-	if err == nil {
-		t.Cleanup(b.Close)
-	}
-	return b, err
-}
-
 func wantTwin(t *testing.T, err error, twin *Bus) {
 	t.Helper()
 	if lost, ok := errors.AsType[*twinError](err); !ok || lost.Twin.Process != twin.Self().Process {
@@ -59,17 +45,10 @@ func awaitConfirmed(t *testing.T, b *Bus) {
 	ensure.Eventually(t, "the claim is confirmed", func() bool { return b.standing() == confirmed })
 }
 
-// vacantAddress is one where nothing listens.
-func vacantAddress(t *testing.T) netip.AddrPort {
-	l := listenTCP(t)
-	defer l.Close()
-	return addrPort(l.Addr())
-}
-
 func TestATwinIsFoundAtTheFormerAddress(t *testing.T) {
 	for _, release := range []func(*Config){knowing(), speaking(version.First, version.First), speaking(8, 9)} {
 		original := start(t, "n", release)
-		_, err := tryStart(t, copyOf(original.Self()))
+		_, err := tryStart(t, "n", copyOf(original.Self()))
 		wantTwin(t, err, original)
 		ensure.NoError(t, original.Err())
 	}
@@ -80,8 +59,8 @@ func TestATwinThatHasMovedIsFoundByAWitness(t *testing.T) {
 	original := start(t, "n", witnessedBy(w))
 	awaitKnown(t, w, original)
 	stored := original.Self()
-	stored.Addr = vacantAddress(t)
-	_, err := tryStart(t, witnessedBy(w), copyOf(stored))
+	stored.Addr = ensure.VacantAddress(t)
+	_, err := tryStart(t, "n", witnessedBy(w), copyOf(stored))
 	wantTwin(t, err, original)
 	wantHolder(t, w, original)
 }
@@ -124,7 +103,7 @@ func TestOfCopiesThatStartAtOnceOneRuns(t *testing.T) {
 		started := make(chan *Bus, 3)
 		for range cap(started) {
 			starting.Go(func() {
-				if b, err := tryStart(t, witnessedBy(witnesses...), copyOf(original.Self())); err == nil {
+				if b, err := tryStart(t, "n", witnessedBy(witnesses...), copyOf(original.Self())); err == nil {
 					started <- b
 				}
 			})
@@ -175,7 +154,7 @@ func (v *valve) pass(conn net.Conn, to netip.AddrPort) {
 }
 
 func TestAnOriginalThatWasGivenUpYieldsWhenItReturns(t *testing.T) {
-	w := start(t, "w", func(c *Config) { c.Timeout = time.Second })
+	w := start(t, "w", timingOut(time.Second))
 	original := start(t, "n", witnessedBy(w))
 	v := newValve(t, original.Self().Addr)
 	ensure.NoError(t, original.SetAddress(v.addr, 1))
@@ -185,7 +164,7 @@ func TestAnOriginalThatWasGivenUpYieldsWhenItReturns(t *testing.T) {
 	v.Lock()
 	open := sync.OnceFunc(v.Unlock)
 	defer open()
-	twin := start(t, "n", witnessedBy(w), copyOf(original.Self()))
+	twin := start(t, "n", timingOut(defaultTimeout), witnessedBy(w), copyOf(original.Self()))
 	awaitConfirmed(t, twin)
 	open()
 	next(t, original.Lost())
@@ -200,7 +179,7 @@ func TestACopyThatNobodyConfirmedYieldsToTheOriginal(t *testing.T) {
 	stored := original.Self()
 	stored.Addr = v.addr
 	v.Lock()
-	twin, err := tryStart(t, hasty, copyOf(stored))
+	twin, err := tryStart(t, "n", hasty, copyOf(stored))
 	v.Unlock()
 	ensure.NoError(t, err)
 	next(t, twin.Lost())
@@ -226,7 +205,7 @@ func TestAGreetingOfADeadProcessDisplacesNobody(t *testing.T) {
 
 // The timeout is an hour, so any wait for it would hang the test.
 func TestARestartWaitsForNobody(t *testing.T) {
-	patient := func(c *Config) { c.Timeout = time.Hour }
+	patient := timingOut(time.Hour)
 	frozen := Peer{ID: "f", Cluster: "one", Addr: addrPort(listenTCP(t).Addr())}
 	v, w := start(t, "v", patient), start(t, "w", patient)
 	got := serveAll(t, w)
@@ -245,8 +224,32 @@ func TestARestartWaitsForNobody(t *testing.T) {
 	wantHolder(t, w, b)
 }
 
+func TestARestartedProcessDoesNotDisplaceItself(t *testing.T) {
+	peer, l := start(t, "p"), listenTCP(t)
+	earlier := Peer{ID: "n", Cluster: "one", Addr: addrPort(l.Addr()), Version: 1, Process: "01"}
+	restarted := earlier
+	restarted.Version, restarted.Process = 2, "02"
+	old, err := peer.vet(earlier)
+	ensure.NoError(t, err)
+	old.streams.Add(1) // whose end the peer has yet to notice
+
+	slow := make(chan *holder, 1)
+	go func() {
+		h, _ := peer.vet(restarted)
+		slow <- h
+	}()
+	probe, err := l.Accept()
+	ensure.NoError(t, err)
+	old.streams.Add(-1)
+	seated, err := peer.vet(restarted)
+	ensure.NoError(t, errors.Join(err, probe.Close()))
+	if next(t, slow) != seated || seated.ctx.Err() != nil {
+		t.Error("one of its connections ends the others")
+	}
+}
+
 func TestARunWhoseClockIsBehindStillAnnouncesItself(t *testing.T) {
-	earlier := Peer{ID: "n", Cluster: "one", Addr: vacantAddress(t), Version: uint64(time.Now().Add(time.Hour).UnixMicro()), Process: "ff"}
+	earlier := Peer{ID: "n", Cluster: "one", Addr: ensure.VacantAddress(t), Version: uint64(time.Now().Add(time.Hour).UnixMicro()), Process: "ff"}
 	peer := start(t, "p", knowing(earlier))
 	serveAll(t, peer)
 	b := start(t, "n", knowing(peer.Self()))

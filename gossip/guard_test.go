@@ -12,7 +12,6 @@ import (
 	"strings"
 	"sync"
 	"testing"
-	"time"
 
 	"shoal/internal/base/ensure"
 	"shoal/internal/wire/certs/certstest"
@@ -245,7 +244,7 @@ func TestGivingUpASecretEndsItsConnections(t *testing.T) {
 }
 
 func TestIdleConnectionsKeepNoNodeOut(t *testing.T) {
-	a := start(t, "a", holding("sesame"), func(c *Config) { c.Timeout = time.Hour })
+	a := start(t, "a", holding("sesame"))
 	answering(a)
 	oldest := sendRaw(t, a, nil)
 	for range maxHandshakes {

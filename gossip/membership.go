@@ -59,7 +59,7 @@ func (m *membership) run() {
 	for m.bus.ctx.Err() == nil {
 		if err := m.runAs(m.bus.Self()); err != nil {
 			m.bus.log.Error("cannot start gossip", "error", err)
-			_ = pulse.SleepUntil(m.bus.ctx, m.bus.timeout, m.notices)
+			_ = pulse.SleepUntil(m.bus.ctx, m.bus.pace, m.notices)
 		}
 	}
 }
@@ -83,7 +83,7 @@ func (m *membership) runAs(self Peer) error {
 	m.transport.Store(t)
 
 	joins := joiner{list: list, lastTry: map[string]time.Time{}, inFlight: make(chan struct{}, maxJoins)}
-	interval := b.timeout / 2
+	interval := b.pace / 2
 	for ctx.Err() == nil && b.Self() == self {
 		joins.contact(ctx, b.book.missing(), b.admit, interval)
 		_ = pulse.SleepUntil(ctx, pulse.Until(max(interval/2, minPatience)), m.notices)
@@ -97,7 +97,7 @@ func (m *membership) runAs(self Peer) error {
 }
 
 func (m *membership) config(self Peer, t *transport, d *delegate) *memberlist.Config {
-	timeout := m.bus.timeout
+	timeout := m.bus.pace
 	c := memberlist.DefaultLANConfig()
 	c.Name = self.name()
 	// Packets and streams with another label are dropped.
