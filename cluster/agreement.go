@@ -85,6 +85,7 @@ func (c *Cluster) runAgreement(ctx context.Context) {
 		c.publishStatus()
 		select {
 		case <-ctx.Done():
+			a.core.Stop()
 			return
 		case in := <-a.inputs:
 			in(a.core, time.Since(a.started))

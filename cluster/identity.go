@@ -18,7 +18,7 @@ import (
 // The spare is rewritten at most once in sparePace, and for at most a spareShare-th of the time.
 const (
 	sparePace  = 100 * time.Millisecond
-	spareShare = 20
+	spareShare = 50
 )
 
 // openState opens the cluster-config-file. It refuses to give a new identity to the

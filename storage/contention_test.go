@@ -45,20 +45,32 @@ func TestQueuesOnTwoSlotsDrainWhenAllWantBoth(t *testing.T) {
 }
 
 // Waits are given up faster than they could be seen through, so those that went on would pile up without end.
-func TestAWaiterThatHasQuitKeepsNothing(t *testing.T) {
-	k, holder := open(t)
-	quit := make(chan struct{})
+func TestAWaiterThatHasQuitLeavesAtItsNextTurn(t *testing.T) {
+	k, quit := New(), make(chan struct{})
 	close(quit)
 	for name, lock := range map[string]func(*Tx) bool{
 		"some": func(tx *Tx) bool { return tx.LockUnless(quit, 0, 1, 2) },
 		"all":  func(tx *Tx) bool { return tx.LockAllUnless(quit) },
 	} {
-		holder.Lock(1)
-		if tx := k.NewTx(); lock(tx) || tx.Held() != 0 {
-			t.Fatalf("a waiter for %s slots did not give up", name)
+		// The two slots are never free together, so it can only leave by giving up.
+		tx, locked := k.NewTx(), make(chan bool, 1)
+		held, free := &k.slots[1].mu, &k.slots[2].mu
+		held.Lock()
+		go func() { locked <- lock(tx) }()
+		for deadline := time.Now().Add(time.Minute); len(locked) == 0; held, free = free, held {
+			if time.Now().After(deadline) {
+				t.Fatalf("a waiter for %s slots goes on", name)
+			}
+			time.Sleep(2 * patience)
+			free.Lock()
+			held.Unlock()
 		}
-		holder.Unlock()
-		k.Barrier()
+		held.Unlock()
+		if <-locked || tx.Held() != 0 || !tx.TryLock(0, 1, 2) || !k.holdAndWait.TryLock() {
+			t.Fatalf("a waiter for %s slots has kept a lock", name)
+		}
+		tx.Unlock()
+		k.holdAndWait.Unlock()
 	}
 }
 
@@ -87,4 +99,24 @@ func TestSlotsThatAreAlwaysInUseDoNotStarveASnapshot(t *testing.T) {
 	}
 	stop()
 	snap.Close()
+}
+
+func TestNoOvertimeIsSpentOnAHolderThatWaitsForTheCaller(t *testing.T) {
+	k, caller := open(t)
+	caller.Lock(1)
+	var script sync.WaitGroup
+	script.Go(func() {
+		tx := k.NewTx()
+		tx.Lock(2)
+		tx.Extend(1, true)
+		tx.Unlock()
+	})
+	for k.extending.Load() == 0 {
+		time.Sleep(time.Millisecond)
+	}
+	if overtime := maxOvertime; k.comesInTime(nil, &overtime) || overtime != maxOvertime {
+		t.Errorf("%v of its overtime is left", overtime)
+	}
+	caller.Unlock()
+	script.Wait()
 }

@@ -28,6 +28,10 @@ func (t *Tx) Held() int {
 
 // Extend locks one more slot. Unless told to wait, it gives up as TryLock does.
 func (t *Tx) Extend(id slots.Slot, wait bool) bool {
+	if wait {
+		t.keyspace.extending.Add(1)
+		defer t.keyspace.extending.Add(-1)
+	}
 	if !t.enter(&t.keyspace.slots[id], wait) {
 		return false
 	}
@@ -45,6 +49,8 @@ func (t *Tx) Extend(id slots.Slot, wait bool) bool {
 
 // ExtendAll locks all the other slots.
 func (t *Tx) ExtendAll() {
+	t.keyspace.extending.Add(1)
+	defer t.keyspace.extending.Add(-1)
 	var held [slots.Count]bool
 	t.each(func(s *slot) { held[s.id] = true })
 	for id := range t.keyspace.slots {

@@ -53,6 +53,8 @@ type Keyspace struct {
 	demanded slotBits
 	// holdAndWait is the right of lockEach to keep a slot while it waits for a lower one.
 	holdAndWait sync.Mutex
+	// extending counts the Txs that may be waiting for a slot while they hold a higher one.
+	extending atomic.Int32
 
 	accounting accounting
 	snapshots  snapshots

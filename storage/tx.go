@@ -84,7 +84,7 @@ func (k *Keyspace) NewTx() *Tx { return &Tx{keyspace: k} }
 // Lock locks slots, which must be distinct and ascending. The Tx must hold none.
 func (t *Tx) Lock(ascending ...slots.Slot) { t.LockUnless(nil, ascending...) }
 
-// LockUnless is Lock, but once quit is closed it may give up, and report false.
+// LockUnless is Lock, but once quit is closed it may give up at the end of a wait, and report false.
 func (t *Tx) LockUnless(quit <-chan struct{}, ascending ...slots.Slot) bool {
 	if len(ascending) == 1 {
 		t.keyspace.slots[ascending[0]].mu.Lock()
@@ -96,34 +96,39 @@ func (t *Tx) LockUnless(quit <-chan struct{}, ascending ...slots.Slot) bool {
 }
 
 // One who wants several slots keeps some for about patience while waiting for another.
+// maxOvertime bounds what one pass over them may add to that, in all.
 const (
 	patience    = 10 * time.Millisecond
-	maxPatience = time.Second
+	maxOvertime = time.Second
 )
 
-// lockEach locks n slots, unless quit is closed. One that is held for long must not stall the
-// others, so it is awaited with none of them locked. One caller at a time may then keep it,
+// lockEach locks n slots. One that is held for long must not stall the others,
+// so it is awaited with none of them locked. One caller at a time may then keep it,
 // out of order: if all did, two queues could block each other for ever. That caller also
-// doubles its patience each time, or two slots that are always in use would starve it.
+// gets more overtime with each pass, or two slots that are always in use would starve it.
+//
+// Each turn in a queue can cost those behind it that patience, so a caller that has quit takes no other.
 func (k *Keyspace) lockEach(quit <-chan struct{}, n int, nth func(int) slots.Slot) (locked bool) {
 	const none = -1
-	mayKeep, wait := false, patience
+	mayKeep := false
 	defer func() {
 		if mayKeep {
 			k.holdAndWait.Unlock()
 		}
 	}()
+	var overtime, left time.Duration
 	for i, awaited := 0, none; i < n; i++ {
 		s := &k.slots[nth(i)]
 		if i == awaited || s.mu.TryLock() || s.spin() {
 			continue
 		}
-		turn := s.queue(quit)
-		select {
-		case <-turn:
+		turn := make(chan struct{})
+		go func() {
+			s.mu.Lock()
+			close(turn)
+		}()
+		if k.comesInTime(turn, &left) {
 			continue
-		case <-quit:
-		case <-time.After(wait/2 + rand.N(wait)):
 		}
 		for j := range i {
 			k.slots[nth(j)].mu.Unlock()
@@ -131,36 +136,37 @@ func (k *Keyspace) lockEach(quit <-chan struct{}, n int, nth func(int) slots.Slo
 		if awaited > i {
 			k.slots[nth(awaited)].mu.Unlock()
 		}
+		<-turn
 		select {
-		case <-turn:
 		case <-quit:
+			s.mu.Unlock()
 			return false
+		default:
 		}
 		if mayKeep {
-			wait = min(2*wait, maxPatience)
+			overtime = min(2*overtime+patience, maxOvertime)
 		}
 		if mayKeep = mayKeep || i > 0 && k.holdAndWait.TryLock(); i > 0 && !mayKeep {
 			s.mu.Unlock()
 			i = none
 		}
-		i, awaited = -1, i
+		i, awaited, left = -1, i, overtime
 	}
 	return true
 }
 
-// queue joins those who wait for the slot. Whoever receives from turn has it locked. The
-// caller does so or closes quit, and the goroutine then ends when the holder lets go.
-func (s *slot) queue(quit <-chan struct{}) (turn <-chan struct{}) {
-	locked := make(chan struct{})
-	go func() {
-		s.mu.Lock()
+// comesInTime waits for a turn at a slot. It spends no overtime while the holder may be waiting for the caller.
+func (k *Keyspace) comesInTime(turn <-chan struct{}, overtime *time.Duration) bool {
+	for ; ; *overtime -= patience {
 		select {
-		case locked <- struct{}{}:
-		case <-quit:
-			s.mu.Unlock()
+		case <-turn:
+			return true
+		case <-time.After(patience/2 + rand.N(patience)):
 		}
-	}()
-	return locked
+		if *overtime <= 0 || k.extending.Load() > 0 {
+			return false
+		}
+	}
 }
 
 func (s *slot) lockPatiently() bool {

@@ -37,6 +37,13 @@ func (c *Core) Save(now time.Duration) error {
 	return c.saveErr
 }
 
+// Stop saves what could wait. It is the last input.
+func (c *Core) Stop() {
+	if c.saveBy != 0 && !c.unsaved && c.halted == nil {
+		_ = c.host.Save(c.state) // the voters have it
+	}
+}
+
 // settle lets raft finish its work, saves the state, and only then lets the
 // effects out.
 func (c *Core) settle() {

@@ -107,6 +107,12 @@ func TestOnlyNewsOfOtherShardsIsSavedLater(t *testing.T) {
 				t.Errorf("a node of the shard (%t) had saved it when it applied it: %t", concerned, saved[n.id()])
 			}
 		}
+		other := w.nodes[4+(seed+1)%4]
+		if other.core.Stop(); other.topology().Version == before {
+			t.Error("a node has stopped without saving it")
+		}
+		other.kill()
+		other.start()
 		// The voters' logs have it, so it outlasts a crash of all.
 		if seed%2 == 0 {
 			for _, n := range w.nodes {

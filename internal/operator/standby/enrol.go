@@ -61,6 +61,8 @@ func (r *follower) checkPair(own, source *topology.Topology) error {
 		return fmt.Errorf("%s is not in the cluster that this standby follows, which was at %s, so the standby keeps what it has. To follow another, promote it first", r.source, ours.SourceAddress)
 	case theirs.Active() && theirs.Source == own.Cluster:
 		return fmt.Errorf("%s is a standby of the cluster of %s: name the source first, or promote that standby", r.source, r.address)
+	case !ours.Active() && theirs.State == topology.Fenced: // Its record does not say yet of which cluster.
+		return fmt.Errorf("the cluster of %s is being made a standby: let that follow finish, or promote it", r.source)
 	// A service that still runs the old command must not undo a promotion, whatever its flags.
 	case ours.State == topology.Promoted && (ours.Source == source.Cluster || ours.SourceAddress == r.source) &&
 		theirs.Promotions <= ours.Promotions && r.UndoPromotion != promotionID(ours):
