@@ -20,8 +20,8 @@ const findEvery = 5 * time.Second
 var owned atomic.Bool
 
 // OwnProcess says that the process runs one Governor and nothing else, so that this
-// may set the Go runtime's memory limit, unless GOMEMLIMIT does, and collect garbage
-// whose source it does not know. A program that embeds a node keeps both to itself.
+// may set the Go runtime's memory limit and pace, unless GOMEMLIMIT and GOGC do, and collect
+// garbage whose source it does not know. A program that embeds a node keeps these to itself.
 func OwnProcess() { owned.Store(true) }
 
 // Governor keeps the budgets of a node or a proxy up to date. It is safe for concurrent use.
@@ -92,6 +92,7 @@ func (g *Governor) Run(ctx context.Context, logger *slog.Logger) {
 	c := collector{owned: owned.Load()}
 	defer c.running.Wait()
 	setsLimit := c.owned && os.Getenv("GOMEMLIMIT") == ""
+	setsPace, p := c.owned && os.Getenv("GOGC") == "", pacer{percent: usualPercent}
 	last, asked, heapLimit := g.Budgets(), time.Now(), int64(0)
 	var warned time.Time
 	for {
@@ -108,6 +109,9 @@ func (g *Governor) Run(ctx context.Context, logger *slog.Logger) {
 		if drift := b.Heap - heapLimit; setsLimit && max(drift, -drift) > b.Heap/32 {
 			heapLimit = b.Heap
 			debug.SetMemoryLimit(heapLimit)
+		}
+		if setsPace {
+			p.pace(now, h, b, g.Hurry)
 		}
 		if b.Limit != last.Limit {
 			logBudgets(logger, "the memory limit has changed", b)
