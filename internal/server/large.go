@@ -8,8 +8,9 @@ import (
 )
 
 const (
-	// largeReply is sent at once, since a round of them would not fit the processor's cache.
-	largeReply = 256 << 10
+	// largeOutput is sent before the round's end, and twice that even within a pipeline. So
+	// the next replies get the same buffer, while it is in the processor's cache.
+	largeOutput = 64 << 10
 	// maxArenaBuffers bounds the bytes of a loop's arena buffers. Other requests gather in
 	// their connection's buffer, and their values are copied out of it.
 	maxArenaBuffers = 64 << 20
@@ -77,8 +78,8 @@ func (l *loop) detachArenaBuffer(c *conn) *storage.ArenaBuffer {
 }
 
 // afterLarge follows a command whose reply, of that size, has left a connection's
-// buffer large. last means that the batch has no further request from it.
-func (l *loop) afterLarge(c *conn, reply int, last bool) {
+// output large. send has that sent now, if it can be.
+func (l *loop) afterLarge(c *conn, reply int, send bool) {
 	out := &c.Out
 	if l.worker.LogGroup(); out.Overflowed {
 		l.cutOff(c)
@@ -86,7 +87,7 @@ func (l *loop) afterLarge(c *conn, reply int, last bool) {
 	}
 	// Whether its next request runs is not known until it has been charged.
 	c.seal(l.worker.Ticket(c.client))
-	if last && len(out.Buf) >= largeReply && !c.Full {
+	if send && !c.Full {
 		l.sendLarge(c)
 	}
 	c.Expect(reply)
@@ -94,9 +95,9 @@ func (l *loop) afterLarge(c *conn, reply int, last bool) {
 }
 
 // sendLent ends a reply with a value of the keyspace. It copies only what the socket does not take at once.
-func (l *loop) sendLent(c *conn, lent *storage.Pin, last bool) {
+func (l *loop) sendLent(c *conn, lent *storage.Pin) {
 	rest := [][]byte{lent.Value.Bytes, []byte("\r\n")}
-	if c.seal(l.worker.Ticket(c.client)); last && !c.Full {
+	if c.seal(l.worker.Ticket(c.client)); !c.Full {
 		if l.worker.FlushLog(); l.pass(c) && len(c.held) == 0 {
 			l.countSent(c, c.SendWith(rest))
 		}

@@ -90,7 +90,7 @@ func TestALentValueWaitsAtTheGate(t *testing.T) {
 	f := serve(t, nil)
 	f.Log.KeepBacklog(true)
 	replica := f.Gate.Hold(0)
-	f.dial(string(resp.AppendCommand(nil, "PUT", "key", strings.Repeat("x", largeReply))))
+	f.dial(string(resp.AppendCommand(nil, "PUT", "key", strings.Repeat("x", 300<<10))))
 	f.await("it is written", func() bool { return f.Changes() == 1 })
 	reader := f.dial("FETCH key\r\n")
 	f.await("it is read", func() bool { return f.Stats.Hits.Load() == 1 })

@@ -163,9 +163,9 @@ func (l *loop) runBatch() {
 		c.leaving = c.client.Leaving
 		last := i+1 == len(b.from) || b.from[i+1] != c
 		if lent := l.worker.TakeLent(); lent != nil {
-			l.sendLent(c, lent, last)
-		} else if len(out.Buf) >= readSize || out.Overflowed {
-			l.afterLarge(c, len(out.Buf)-start, last)
+			l.sendLent(c, lent)
+		} else if len(out.Buf) >= largeOutput || last && out.Unsent() >= largeOutput || out.Overflowed {
+			l.afterLarge(c, len(out.Buf)-start, last || out.Unsent() >= 2*largeOutput)
 		} else if c.leaving || last || l.backedUp(c) {
 			c.seal(l.worker.Ticket(c.client))
 		}

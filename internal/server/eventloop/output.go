@@ -1,6 +1,8 @@
 package eventloop
 
 import (
+	"slices"
+
 	"shoal/internal/wire/resp"
 	"shoal/internal/wire/spool"
 )
@@ -65,9 +67,8 @@ const (
 
 // Borrow returns the output, with a buffer of the loop's if it had none.
 func (s *Socket) Borrow() *Output {
-	if l, n := s.loop, len(s.loop.spares); s.Out.Buf == nil && n > 0 {
-		s.Out.Buf, l.spares[n-1] = l.spares[n-1], nil
-		l.spares, l.spareBytes = l.spares[:n-1], l.spareBytes-cap(s.Out.Buf)
+	if s.Out.Buf == nil {
+		s.Out.Buf = s.loop.takeSpare(0)
 	}
 	return &s.Out
 }
@@ -88,9 +89,10 @@ func (s *Socket) Shelve() {
 // Expect readies the output for more bytes. It shelves a large buffer that lacks the room, since growing it would copy it.
 func (s *Socket) Expect(more int) {
 	if o := &s.Out; len(o.Buf) >= spool.BlockSize/2 && cap(o.Buf)-len(o.Buf) < more {
-		if s.Shelve(); more < spool.BlockSize/4 && cap(s.Borrow().Buf) < spool.BlockSize {
-			s.GiveBack()
-			o.Buf = make([]byte, 0, spool.BlockSize)
+		if s.Shelve(); more < spool.BlockSize/4 {
+			if o.Buf = s.loop.takeSpare(spool.BlockSize); o.Buf == nil {
+				o.Buf = make([]byte, 0, spool.BlockSize)
+			}
 		}
 	}
 }
@@ -99,6 +101,18 @@ func (s *Socket) Expect(more int) {
 func (s *Socket) Put(data []byte) {
 	s.Expect(len(data))
 	s.Out.Buf = append(s.Out.Buf, data...)
+}
+
+// takeSpare returns the last buffer to be kept that has at least that size, or nil.
+func (l *Loop) takeSpare(size int) []byte {
+	for i, buf := range slices.Backward(l.spares) {
+		if last := len(l.spares) - 1; cap(buf) >= size {
+			l.spares[i], l.spares[last] = l.spares[last], nil
+			l.spares, l.spareBytes = l.spares[:last], l.spareBytes-cap(buf)
+			return buf
+		}
+	}
+	return nil
 }
 
 func (l *Loop) keep(buf []byte) {
