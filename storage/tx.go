@@ -3,6 +3,7 @@ package storage
 import (
 	"math/rand/v2"
 	"runtime"
+	"slices"
 	"sync"
 	"time"
 
@@ -130,7 +131,7 @@ func (k *Keyspace) lockEach(quit <-chan struct{}, n int, nth func(int) slots.Slo
 		if k.comesInTime(turn, &left) {
 			continue
 		}
-		for j := range i {
+		for j := i - 1; j >= 0; j-- {
 			k.slots[nth(j)].mu.Unlock()
 		}
 		if awaited > i {
@@ -250,16 +251,17 @@ func (t *Tx) Unlock() {
 	t.locked, t.all = t.locked[:0], false
 }
 
+// each goes from the last slot to the first. So Unlock wakes whoever waits for the first only when the rest are free.
 func (t *Tx) each(visit func(*slot)) {
 	switch {
 	case t.only != nil:
 		visit(t.only)
 	case t.all:
-		for i := range t.keyspace.slots {
+		for i := slots.Count - 1; i >= 0; i-- {
 			visit(&t.keyspace.slots[i])
 		}
 	default:
-		for _, s := range t.locked {
+		for _, s := range slices.Backward(t.locked) {
 			visit(&t.keyspace.slots[s])
 		}
 	}
