@@ -13,7 +13,7 @@ import (
 // For the methods here the Tx must hold either all slots or none, and in the
 // second case they lock one slot at a time. A visitor must not change the
 // keyspace, and its key and value are valid only during the call. They look at the
-// Tx's database. Scan and RandomKey pass over hidden slots. A value that is on disk shows as a Cold.
+// Tx's database. Scan and the random keys pass over hidden slots. A value that is on disk shows as a Cold.
 
 // scanStep bounds the keys that are looked at in one go.
 const scanStep = 128
@@ -111,8 +111,9 @@ func (t *Tx) KeysIn(id slots.Slot, limit int) (keys [][]byte, total int) {
 	return keys, s.table.Len()
 }
 
-// RandomKey returns a copy of some key that is not past its time.
-func (t *Tx) RandomKey() (key []byte, found bool) {
+// DrawKey returns a copy of some key that is not past its time. It does not wait or search,
+// so it may find none though there is one.
+func (t *Tx) DrawKey() (key []byte, found bool) {
 	k := t.keyspace
 	for range 100 {
 		id := t.nextVisible(rand.N[slots.Slot](slots.Count))
@@ -123,7 +124,7 @@ func (t *Tx) RandomKey() (key []byte, found bool) {
 			return nil, false
 		}
 		s, h := &k.slots[id], k.heap(id)
-		if !t.enter(s, false) {
+		if !t.all && !s.mu.TryLock() {
 			continue
 		}
 		if in := k.slotIn(t.DB, id); in.table.Len() > 0 {
@@ -135,7 +136,14 @@ func (t *Tx) RandomKey() (key []byte, found bool) {
 			return key, true
 		}
 	}
-	// Nearly every key is past its time or locked: take the first that is not.
+	return nil, false
+}
+
+// RandomKey is DrawKey, but finds a key if there is one.
+func (t *Tx) RandomKey() (key []byte, found bool) {
+	k := t.keyspace
+	// If nearly every key is past its time or locked, take the first that is not.
+	key, found = t.DrawKey()
 	for id := t.nextVisible(0); id < slots.Count && !found; id = t.nextVisible(id + 1) {
 		s := &k.slots[id]
 		t.enter(s, true)

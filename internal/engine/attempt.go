@@ -59,7 +59,7 @@ func (w *Worker) attempt(c *Session, r *Request, out *resp.Writer, mayWait bool)
 	case p.flags&(DenyOOM|Script) != 0 && !w.makeRoom(len(r.Raw), mayWait):
 		return mustLeaveLoop
 	case mayWait:
-	case p.flags&(OffLoop|WholeKeyspace) != 0:
+	case p.flags&(OffLoop|WholeKeyspace) != 0 && r.spec.Flags&TriesLoop == 0:
 		return mustLeaveLoop
 	case p.flags&Script != 0 && w.leaveLoop == nil:
 		return needsCoroutine
@@ -82,7 +82,9 @@ func (w *Worker) attempt(c *Session, r *Request, out *resp.Writer, mayWait bool)
 		w.enqueue(c, r, out)
 		result = finished
 	default:
+		w.call.onLoop = !mayWait && p.flags&OffLoop != 0
 		result = w.execute(c, r, out)
+		w.call.onLoop = false
 	}
 	w.unlock()
 	return result
@@ -148,6 +150,8 @@ func (w *Worker) execute(c *Session, r *Request, out *resp.Writer) outcome {
 	if err := w.invoke(r); err != nil && errors.Is(err, errBlocked) {
 		c.asking = asked
 		result = w.suspend(c, r)
+	} else if err == ErrLeaveLoop { //nolint:errorlint // it is never wrapped
+		c.asking, result = asked, mustLeaveLoop
 	} else if c.transaction != nil {
 		c.asking = asked // ASKING before MULTI covers the transaction
 	}
@@ -184,7 +188,9 @@ func (w *Worker) invoke(r *Request) error {
 	switch sampled := !w.meter.Skip(); {
 	case err != nil:
 	case sampled || !r.spec.brief || w.meter.everything || r.large():
-		err = w.runTimed(r, sampled)
+		if err = w.runTimed(r, sampled); err == ErrLeaveLoop { //nolint:errorlint // it is never wrapped
+			return err
+		}
 	default:
 		if err = r.spec.Run(call); call.Reply.Mark()-start > largeReply || w.lent != nil {
 			w.timeLate(r, int(call.Reply.Mark()-start)+w.lentSize())

@@ -2,6 +2,7 @@ package engine
 
 import (
 	"context"
+	"errors"
 	"net"
 
 	"shoal/internal/config"
@@ -29,6 +30,7 @@ type Call struct {
 	worker        *Worker
 	inTransaction bool
 	inScript      bool
+	onLoop        bool
 	logged        bool // the handler has said what to log
 }
 
@@ -139,6 +141,13 @@ func (c *Call) Replaying() bool { return c.Keys.Expiry == storage.Keep }
 
 // InTransaction reports whether the command runs inside EXEC or a script.
 func (c *Call) InTransaction() bool { return c.inTransaction }
+
+// ErrLeaveLoop has a command that is OnLoop run again off it. The handler must have written and changed nothing.
+var ErrLeaveLoop = errors.New("must leave the loop")
+
+// OnLoop reports whether a TriesLoop command is on an event loop, where it must return ErrLeaveLoop
+// rather than wait or take long. In a transaction or a script it never is.
+func (c *Call) OnLoop() bool { return c.onLoop }
 
 // Context ends when the client goes away. Only an OffLoop command may wait on it.
 func (c *Call) Context() context.Context {

@@ -30,7 +30,9 @@ const (
 // XADD may trim any number of entries, and PUBLISH reach any number of clients.
 func (s *Spec) isBrief() bool {
 	switch s.Group {
-	case Streams, Messaging:
+	case Streams:
+		return s.Name == "XLEN" || s.Name == "XACK"
+	case Messaging:
 		return false
 	case Server:
 		return s.Name == "TIME"
@@ -107,6 +109,9 @@ func (w *Worker) runTimed(r *Request, sampled bool) error {
 	}
 	mark, start := len(call.Reply.Buf), w.clock()
 	err := r.spec.Run(call)
+	if err == ErrLeaveLoop { //nolint:errorlint // it is never wrapped
+		return err
+	}
 	took, reply := w.clock()-start, call.Reply.Buf[min(mark, len(call.Reply.Buf)):]
 	if shown && r.spec.Flags&Script == 0 {
 		w.showMonitors(r)

@@ -138,6 +138,8 @@ const (
 	// OffLoop commands run on a goroutine of their own, with their slots locked,
 	// and so may wait.
 	OffLoop
+	// TriesLoop lets an OffLoop command that is mostly quick begin on its loop: see Call.OnLoop.
+	TriesLoop
 	// WholeKeyspace commands run off the loop with every slot locked.
 	WholeKeyspace
 	// Roaming commands hold no slot and use the roaming methods of the Tx.

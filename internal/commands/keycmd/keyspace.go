@@ -41,17 +41,10 @@ func keyspaceCommands() []*engine.Spec {
 			return nil
 		},
 	}, {
-		Name: "RANDOMKEY", Arity: 1, Flags: roaming | engine.OffLoop, Tips: []string{allShards, special, varies},
+		Name: "RANDOMKEY", Arity: 1, Flags: roaming | engine.OffLoop | engine.TriesLoop, Tips: []string{allShards, special, varies},
 		Summary: "Returns some key.",
 		Split:   splitRandomKey,
-		Run: func(c *engine.Call) error {
-			if key, found := c.Keys.RandomKey(); found {
-				c.Reply.Bulk(key)
-			} else {
-				c.Reply.Null()
-			}
-			return nil
-		},
+		Run:     randomKey,
 	}, {
 		Name: "KEYS", Arity: 2, Flags: engine.ReadOnly | engine.WholeKeyspace, Categories: engine.DangerousCategory,
 		Tips:    []string{allShards, "nondeterministic_output_order"},
@@ -73,6 +66,22 @@ func flush(c *engine.Call, empty func(*engine.Call)) error {
 	}
 	empty(c)
 	return c.OK()
+}
+
+func randomKey(c *engine.Call) error {
+	find := c.Keys.RandomKey
+	if c.OnLoop() {
+		find = c.Keys.DrawKey
+	}
+	switch key, found := find(); {
+	case found:
+		c.Reply.Bulk(key)
+	case c.OnLoop():
+		return engine.ErrLeaveLoop
+	default:
+		c.Reply.Null()
+	}
+	return nil
 }
 
 func keys(c *engine.Call) error {

@@ -8,10 +8,12 @@ import (
 	"shoal/internal/engine"
 )
 
+// quickLCS bounds the product of the two lengths on an event loop, since the time grows with that.
+const quickLCS = 1 << 16
+
 func lcsCommands() []*engine.Spec {
 	return []*engine.Spec{{
-		// It takes quadratic time, so it leaves the loop to others.
-		Name: "LCS", Arity: -3, Flags: engine.ReadOnly | engine.OffLoop, Keys: []engine.KeySpec{{Access: keyRead, Index: 1, Last: 1}},
+		Name: "LCS", Arity: -3, Flags: engine.ReadOnly | engine.OffLoop | engine.TriesLoop, Keys: []engine.KeySpec{{Access: keyRead, Index: 1, Last: 1}},
 		Summary: "Finds the longest common subsequence of two strings.",
 		Run:     lcs,
 	}}
@@ -57,6 +59,9 @@ func lcs(c *engine.Call) error {
 	if 4*(len(a.Bytes)+1)*(len(b.Bytes)+1) > c.Settings.ProtoMaxBulkLen {
 		return engine.Error("ERR Insufficient memory, transient memory for LCS exceeds proto-max-bulk-len")
 	}
+	if len(a.Bytes)*len(b.Bytes) > quickLCS && c.OnLoop() {
+		return engine.ErrLeaveLoop
+	}
 	runs := commonRuns(a.Bytes, b.Bytes)
 	var common []byte
 	for _, r := range slices.Backward(runs) {
@@ -100,16 +105,25 @@ type run struct{ a, b, length int }
 
 // commonRuns returns the runs, the last first. It breaks ties as Redis does.
 func commonRuns(a, b []byte) (runs []run) {
+	if len(a) == 0 || len(b) == 0 {
+		return nil
+	}
 	width := len(b) + 1
-	longest := make([]uint32, (len(a)+1)*width) // of a[:i] and b[:j], at i*width+j
-	for i := range a {
-		above, row := longest[i*width:], longest[(i+1)*width:]
-		for j := range b {
-			if a[i] == b[j] {
-				row[j+1] = above[j] + 1
-			} else {
-				row[j+1] = max(above[j+1], row[j])
+	var small [2048]uint32
+	longest := small[:] // of a[:i] and b[:j], at i*width+j
+	if size := (len(a) + 1) * width; size > len(small) {
+		longest = make([]uint32, size)
+	}
+	for i, letter := range a {
+		above, row := longest[i*width+1:][:len(b)], longest[(i+1)*width+1:][:len(b)]
+		var left, diagonal uint32
+		for j, other := range b {
+			if letter == other {
+				left = diagonal + 1 // which is no less than either neighbour
 			}
+			diagonal = above[j]
+			left = max(left, diagonal)
+			row[j] = left
 		}
 	}
 	for i, j := len(a), len(b); i > 0 && j > 0; {
