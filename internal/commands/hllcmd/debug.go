@@ -58,8 +58,8 @@ func inspect(c *engine.Call) error {
 		if registers.Include(sketch) != nil {
 			return errCorrupt
 		}
-		c.Reply.Array(len(registers))
-		for _, rank := range &registers {
+		c.Reply.Array(registers.Len())
+		for rank := range registers.Ranks() {
 			c.Reply.Int(int64(rank))
 		}
 		return makeDense(c, sketch, v.ExpireAt)

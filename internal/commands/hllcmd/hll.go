@@ -167,7 +167,7 @@ var merge = &engine.Spec{
 					return false, err
 				}
 			}
-			return true, sketch.Merge(&union, c.Settings.HLLSparseMaxBytes)
+			return true, sketch.RaiseTo(&union, c.Settings.HLLSparseMaxBytes)
 		}); err != nil {
 			return err
 		}

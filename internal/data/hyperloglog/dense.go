@@ -26,29 +26,38 @@ func (s Sketch) setRegister(index int, rank uint8) {
 	}
 }
 
-// Eight registers take six bytes in a sketch. Unpacked, they are the bytes of one word, and are worked on together.
-const wordSize = 8 * registerBits / 8
+// Eight registers take six bytes, and are worked on together as the low bits of a word.
+const (
+	wordRegisters = 8
+	wordSize      = wordRegisters * registerBits / 8
+)
 
-// word unpacks the eight registers from an index on, which is a multiple of 8.
+// word returns the eight registers from an index on, which is a multiple of 8.
 func (s Sketch) word(index int) uint64 {
-	w := binary.LittleEndian.Uint64(s[headerSize+index/8*wordSize-2:]) >> 16
-	w = w&0xffffff | w>>24<<32
-	w = w&0x00000fff00000fff | w&0x00fff00000fff000<<4
-	return w&0x003f003f003f003f | w&0x0fc00fc00fc00fc0<<2
+	return binary.LittleEndian.Uint64(s[headerSize+index/wordRegisters*wordSize-2:]) >> 16
 }
 
-func (s Sketch) setWord(index int, w uint64) {
-	w = w&0x003f003f003f003f | w>>2&0x0fc00fc00fc00fc0
-	w = w&0x00000fff00000fff | w>>4&0x00fff00000fff000
-	w = w&0xffffff | w>>32<<24
-	packed := s[headerSize+index/8*wordSize:][:wordSize]
-	binary.LittleEndian.PutUint32(packed, uint32(w))
-	binary.LittleEndian.PutUint16(packed[4:], uint16(w>>32))
-}
-
-// maxOfEach compares two words register by register.
+// maxOfEach compares two words register by register. The bits above those are a's in the result.
 func maxOfEach(a, b uint64) uint64 {
-	const tops = 0x8080808080808080
-	fromA := ((a | tops) - b) & tops >> 7 * 0xff
-	return a&fromA | b&^fromA
+	const tops = 0x820820820820 // the highest bit of each register
+	// With these set in a and cleared in b, no register borrows from the next, and a's stays set if its other bits are no less.
+	restNoLess := (a | tops) - b&^tops
+	less := (b&^a | ^(a^b)&^restNoLess) & tops
+	return a ^ (a^b)&(less<<1-less>>(registerBits-1))
+}
+
+// raiseAll makes each register of a dense sketch at least that of another. It takes four words at a time, which fill 24 bytes.
+func (s Sketch) raiseAll(other Sketch) {
+	le, own, others := binary.LittleEndian, (*[denseSize]byte)(s), (*[denseSize]byte)(other)
+	for at := headerSize; at <= denseSize-4*wordSize; at += 4 * wordSize {
+		a, b := own[at:at+4*wordSize], others[at:at+4*wordSize]
+		w0 := maxOfEach(le.Uint64(a), le.Uint64(b))
+		w1 := maxOfEach(le.Uint64(a[6:]), le.Uint64(b[6:]))
+		w2 := maxOfEach(le.Uint64(a[12:]), le.Uint64(b[12:]))
+		w3 := maxOfEach(le.Uint64(a[16:])>>16, le.Uint64(b[16:])>>16)
+		le.PutUint64(a, w0)
+		le.PutUint64(a[6:], w1)
+		le.PutUint64(a[12:], w2)
+		le.PutUint64(a[16:], w2>>32&0xffff|w3<<16)
+	}
 }

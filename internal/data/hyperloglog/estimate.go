@@ -1,34 +1,49 @@
 package hyperloglog
 
 import (
-	"encoding/binary"
+	"iter"
 	"math"
 )
 
-// Registers is the union of some sketches, unpacked.
-type Registers [registerCount]uint8
+// Registers is the union of some sketches, packed as a dense one is. The zero value is empty.
+type Registers struct {
+	packed [denseSize]byte
+	// used says that a sketch has been included.
+	used bool
+}
 
-func (r *Registers) word(index int) uint64 { return binary.LittleEndian.Uint64(r[index:]) }
+func (r *Registers) sketch() Sketch { return r.packed[:] }
+
+// Len returns the number of registers.
+func (r *Registers) Len() int { return registerCount }
+
+// Ranks yields what each register holds.
+func (r *Registers) Ranks() iter.Seq[uint8] {
+	return func(yield func(uint8) bool) {
+		for index := 0; index < registerCount && yield(r.sketch().register(index)); index++ {
+		}
+	}
+}
 
 // histogram counts the registers of each rank.
 func (r *Registers) histogram() (histogram [registerMask + 1]float64) {
 	// With one set of counts, each step would wait for the one before.
-	var counts [8][registerMask + 1]int32
+	var counts [wordRegisters][registerMask + 1]int32
 	var zeros int32
-	for index := 0; index < registerCount; index += 8 {
-		w := r.word(index)
+	for index := 0; index < registerCount; index += wordRegisters {
+		w := r.sketch().word(index)
 		if w == 0 {
-			zeros += 8
+			zeros += wordRegisters
 			continue
 		}
 		counts[0][w&registerMask]++
-		counts[1][w>>8&registerMask]++
-		counts[2][w>>16&registerMask]++
-		counts[3][w>>24&registerMask]++
-		counts[4][w>>32&registerMask]++
-		counts[5][w>>40&registerMask]++
-		counts[6][w>>48&registerMask]++
-		counts[7][w>>56&registerMask]++
+		counts[1][w>>6&registerMask]++
+		counts[2][w>>12&registerMask]++
+		counts[3][w>>18&registerMask]++
+		counts[4][w>>24&registerMask]++
+		counts[5][w>>30&registerMask]++
+		counts[6][w>>36&registerMask]++
+		counts[7][w>>42&registerMask]++
 	}
 	counts[0][0] += zeros
 	for i := range counts {
@@ -41,9 +56,12 @@ func (r *Registers) histogram() (histogram [registerMask + 1]float64) {
 
 // Include adds a sketch to the union.
 func (r *Registers) Include(s Sketch) error {
-	if s.IsDense() {
-		for index := 0; index < registerCount; index += 8 {
-			binary.LittleEndian.PutUint64(r[index:], maxOfEach(r.word(index), s.word(index)))
+	union, used := r.sketch(), r.used
+	if r.used = true; s.IsDense() {
+		if used {
+			union.raiseAll(s)
+		} else {
+			copy(union[headerSize:], s[headerSize:])
 		}
 		return nil
 	}
@@ -54,7 +72,7 @@ func (r *Registers) Include(s Sketch) error {
 			return ErrCorrupt
 		}
 		for i := index; next.rank > 0 && i < index+next.length; i++ {
-			r[i] = max(r[i], next.rank)
+			union.setRegister(i, max(union.register(i), next.rank))
 		}
 		at, index = at+size, index+next.length
 	}

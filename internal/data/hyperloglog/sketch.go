@@ -101,36 +101,31 @@ func (s *Sketch) MakeDense() error {
 	if s.IsDense() {
 		return nil
 	}
-	var registers Registers
+	registers := new(Registers)
 	if err := registers.Include(*s); err != nil {
 		return err
 	}
-	full := make(Sketch, denseSize)
+	full := registers.sketch()
 	copy(full, (*s)[:headerSize])
 	full[encodingAt] = dense
-	for index := 0; index < registerCount; index += 8 {
-		full.setWord(index, registers.word(index))
-	}
 	*s = full
 	return nil
 }
 
-// Merge adds to the sketch all that the registers have seen.
-func (s *Sketch) Merge(registers *Registers, maxSparse int) error {
-	for index := 0; index < registerCount; index += 8 {
-		w := registers.word(index)
-		if w != 0 && s.IsDense() {
-			s.setWord(index, maxOfEach(w, s.word(index)))
-			continue
-		}
-		for i := index; w != 0; i, w = i+1, w>>8 {
-			if uint8(w) == 0 {
+// RaiseTo gives the sketch the registers of a union that includes it.
+func (s *Sketch) RaiseTo(union *Registers, maxSparse int) error {
+	for index := 0; index < registerCount && !s.IsDense(); index += wordRegisters {
+		for i, w := index, union.sketch().word(index); w != 0; i, w = i+1, w>>registerBits {
+			if w&registerMask == 0 {
 				continue
 			}
-			if _, err := s.raise(i, uint8(w), maxSparse); err != nil {
+			if _, err := s.raise(i, uint8(w&registerMask), maxSparse); err != nil {
 				return err
 			}
 		}
+	}
+	if s.IsDense() {
+		copy((*s)[headerSize:], union.packed[headerSize:])
 	}
 	s.Invalidate()
 	return nil

@@ -1,6 +1,7 @@
 package hyperloglog
 
 import (
+	"errors"
 	"math"
 	"slices"
 	"strconv"
@@ -37,6 +38,30 @@ func TestBothEncodingsAgreeAndEstimateWell(t *testing.T) {
 	}
 }
 
+func TestUnionTakesTheHigherOfEachPairOfRanks(t *testing.T) {
+	const ranks = registerMask + 1
+	// Each pair comes at each of the 32 places that are worked on together.
+	for shift := range 32 {
+		a, b := New(), New()
+		if err := errors.Join(a.MakeDense(), b.MakeDense()); err != nil {
+			t.Fatal(err)
+		}
+		for index := range registerCount {
+			a.setRegister(index, uint8((index+shift)%ranks))
+			b.setRegister(index, uint8((index+shift)/ranks%ranks))
+		}
+		union := unpack(t, a)
+		if err := union.Include(b); err != nil {
+			t.Fatal(err)
+		}
+		for index, got := range slices.Collect(union.Ranks()) {
+			if x, y := a.register(index), b.register(index); got != max(x, y) {
+				t.Fatalf("register %d is %d, from %d and %d", index, got, x, y)
+			}
+		}
+	}
+}
+
 // Any string can be SET and then used as a sketch.
 func FuzzSparseRuns(f *testing.F) {
 	for _, runs := range []string{"\x7f\xff", "\x7f", "", "\x7f\xff\x83", "\x7f\xfb\x83", "\x80\x80\x7f\xfd"} {
@@ -52,7 +77,7 @@ func FuzzSparseRuns(f *testing.F) {
 			t.Fatal(err)
 		}
 		index, rank := place(element)
-		if before[index] = max(before[index], rank); before != *unpack(t, s) {
+		if before.sketch().setRegister(index, max(before.sketch().register(index), rank)); before != *unpack(t, s) {
 			t.Error("the addition did not raise just its register")
 		}
 	})
