@@ -25,7 +25,11 @@ func Match[P, S Text](pattern P, subject S) bool {
 				afterStar, swallowed = p, s
 				continue
 			}
-			if next, ok := matchByte(pattern, p, subject[s]); ok {
+			next, ok := p+1, pattern[p] == subject[s]
+			if isSpecial(pattern[p]) {
+				next, ok = matchByte(pattern, p, subject[s])
+			}
+			if ok {
 				p, s = next, s+1
 				continue
 			}
@@ -34,6 +38,11 @@ func Match[P, S Text](pattern P, subject S) bool {
 			return false
 		}
 		swallowed++
+		if plain := pattern[afterStar]; !isSpecial(plain) {
+			for swallowed < len(subject) && subject[swallowed] != plain {
+				swallowed++
+			}
+		}
 		p, s = afterStar, swallowed
 	}
 	for p < len(pattern) && pattern[p] == '*' {
@@ -41,6 +50,8 @@ func Match[P, S Text](pattern P, subject S) bool {
 	}
 	return p == len(pattern)
 }
+
+func isSpecial(c byte) bool { return c == '*' || c == '?' || c == '[' || c == '\\' }
 
 // matchByte matches c against the element at pattern[p], and returns where the
 // next element starts.

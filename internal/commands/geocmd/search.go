@@ -3,6 +3,7 @@ package geocmd
 import (
 	"cmp"
 	"slices"
+	"sync"
 
 	"shoal/internal/commands/zsetcmd"
 	"shoal/internal/data/geo"
@@ -53,6 +54,23 @@ type hit struct {
 	meters float64
 }
 
+// findings is the memory of a search, which is kept for the next unless it has grown past maxKeptNames or maxKeptHits.
+type findings struct {
+	hits  []hit
+	names []byte
+}
+
+const maxKeptNames, maxKeptHits = 64 << 10, 4 << 10
+
+var spareFindings = sync.Pool{New: func() any { return new(findings) }}
+
+func (f *findings) release() {
+	if cap(f.names) <= maxKeptNames && cap(f.hits) <= maxKeptHits {
+		f.hits, f.names = f.hits[:0], f.names[:0]
+		spareFindings.Put(f)
+	}
+}
+
 func (q query) run(c *engine.Call) (err error) {
 	source := 1
 	if q.form == general && q.mayStore {
@@ -64,7 +82,10 @@ func (q query) run(c *engine.Call) (err error) {
 	if err := q.parse(c, source); err != nil {
 		return err
 	}
-	hits := q.search()
+	found, _ := spareFindings.Get().(*findings)
+	defer found.release()
+	q.search(found)
+	hits := found.hits
 	if q.count > 0 && q.direction == 0 && !q.anyWillDo {
 		q.direction = 1
 	}
@@ -82,24 +103,19 @@ func (q query) run(c *engine.Call) (err error) {
 	return nil
 }
 
-func (q *query) search() (hits []hit) {
-	var names []byte
-	for _, span := range q.area.Cover() {
+func (q *query) search(f *findings) {
+	for _, span := range q.area.Cover(new([geo.MaxSpans]geo.Span)) {
 		start, n := q.places.Between(zset.Before(span.Low), zset.Before(span.High))
 		for member, score := range q.places.Range(start, n, false) {
 			if meters, inside := q.area.Contains(geo.PointOf(score)); inside {
-				if hits == nil {
-					hits, names = make([]hit, 0, 16), make([]byte, 0, 256)
-				}
-				names = append(names, member...)
-				hits = append(hits, hit{zsetcmd.Entry{Member: names[len(names)-len(member):], Score: score}, meters})
+				f.names = append(f.names, member...)
+				f.hits = append(f.hits, hit{zsetcmd.Entry{Member: f.names[len(f.names)-len(member):], Score: score}, meters})
 			}
-			if q.anyWillDo && len(hits) == q.count {
-				return hits
+			if q.anyWillDo && len(f.hits) == q.count {
+				return
 			}
 		}
 	}
-	return hits
 }
 
 func (q *query) store(c *engine.Call, hits []hit) {

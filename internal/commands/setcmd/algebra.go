@@ -46,9 +46,9 @@ func algebraCommands() []*engine.Spec {
 }
 
 func readAll(c *engine.Call, keys [][]byte) ([]*set.Set, error) {
-	sets := make([]*set.Set, len(keys))
+	sets, views := make([]*set.Set, len(keys)), make([]set.Set, len(keys))
 	for i, key := range keys {
-		sets[i] = new(set.Set)
+		sets[i] = &views[i]
 		if err := read(c, key, sets[i]); err != nil {
 			return nil, err
 		}

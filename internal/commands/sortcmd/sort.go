@@ -35,10 +35,11 @@ func Commands() []*engine.Spec {
 	}}
 }
 
+// item is small enough for a comparison to get two in registers.
 type item struct {
 	element []byte
-	// One of these is what it is sorted by. A nil text comes before any other.
-	text   []byte
+	// It is sorted by one of these, or by its element. A nil text comes before any other.
+	text   *[]byte
 	number float64
 }
 
@@ -132,7 +133,9 @@ func (o *options) order(c *engine.Call, items []item) error {
 			text = o.by.lookup(c, text)
 		}
 		if o.alphabetic {
-			items[i].text = text
+			if o.by != nil && text != nil {
+				items[i].text = new(text)
+			}
 		} else if len(text) > 0 {
 			number, ok := zset.ReadScore(bytes.TrimLeft(text, " \t\n\v\f\r"), c.Replaying())
 			if !ok {
@@ -159,12 +162,14 @@ func (o *options) comparison() func(a, b item) int {
 	}
 	return func(a, b item) int {
 		switch {
-		case a.text == nil && b.text != nil:
+		case a.text == nil && b.text == nil:
+			return bytes.Compare(a.element, b.element)
+		case a.text == nil:
 			return -1
-		case a.text != nil && b.text == nil:
+		case b.text == nil:
 			return 1
 		}
-		return cmp.Or(bytes.Compare(a.text, b.text), bytes.Compare(a.element, b.element))
+		return cmp.Or(bytes.Compare(*a.text, *b.text), bytes.Compare(a.element, b.element))
 	}
 }
 
@@ -185,5 +190,11 @@ func store(c *engine.Call, key []byte, results [][]byte) {
 	}
 	c.Keys.Put(key, l.Value(0))
 	c.Notify(onStore, key)
-	c.LogCommand("RPUSH", append([][]byte{key}, results...)...)
+	if log := c.Log(2 + len(results)); log != nil {
+		log.BulkString("RPUSH")
+		log.Bulk(key)
+		for _, result := range results {
+			log.Bulk(result)
+		}
+	}
 }

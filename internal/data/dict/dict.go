@@ -264,6 +264,9 @@ func (d *Dict) Sample(r sample.Request) iter.Seq[Record] {
 	if d.table != nil {
 		return d.table.sample(r)
 	}
+	if !r.Sparse(d.Len()) {
+		return sample.Among(r, d.Len(), d.All())
+	}
 	records := make([]Record, 0, d.Len())
 	for record := range d.All() {
 		records = append(records, record)

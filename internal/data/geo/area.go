@@ -40,10 +40,13 @@ func (a *Area) Contains(p Point) (meters float64, inside bool) {
 // Span is the scores from Low up to, and without, High.
 type Span struct{ Low, High float64 }
 
-// Cover returns the spans to search: the center's cell and those of its
+// MaxSpans is the most that Cover gives.
+const MaxSpans = 9
+
+// Cover returns, in room, the spans to search: the center's cell and those of its
 // neighbours that the area touches. Their size and order are Redis's, since they
 // decide the order of an unsorted reply.
-func (a *Area) Cover() []Span {
+func (a *Area) Cover(room *[MaxSpans]Span) []Span {
 	outline, reach := a.outline()
 	middle := Point{a.Center.Longitude, min(max(a.Center.Latitude, -maxLatitude), maxLatitude)}
 	center := middle.cell(depthFor(reach, a.Center.Latitude), maxLatitude)
@@ -56,7 +59,7 @@ func (a *Area) Cover() []Span {
 		center = center.widened(outline)
 	}
 	own, shift := center.bounds(), 2*(fullDepth-center.depth)
-	spans := make([]Span, 0, 9)
+	spans := room[:0]
 	for _, step := range [...]struct{ east, north int }{{0, 0}, {0, 1}, {0, -1}, {1, 0}, {-1, 0}, {1, 1}, {-1, 1}, {1, -1}, {-1, -1}} {
 		untouched := step.north < 0 && own.south < outline.south || step.north > 0 && own.north > outline.north ||
 			step.east < 0 && own.west < outline.west || step.east > 0 && own.east > outline.east

@@ -128,7 +128,7 @@ func writeHash(out *rdbwire.Encoder, v value.Value) {
 		}
 		return
 	}
-	var listpack packed.Listpack
+	listpack := out.Listpack()
 	for field, val := range fields(v) {
 		listpack.Add(field)
 		listpack.Add(val)

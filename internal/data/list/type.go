@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"shoal/internal/data/datatype"
+	"shoal/internal/data/pack"
 	"shoal/internal/data/value"
 	"shoal/internal/wire/rdbwire"
 	"shoal/internal/wire/rdbwire/packed"
@@ -90,26 +91,34 @@ func readList(in *datatype.Reader, encoding datatype.Code) value.Value {
 
 // writeList reads the list twice, since the number of nodes comes first.
 func writeList(out *rdbwire.Encoder, v value.Value) {
-	var nodes uint64
-	var node packed.Listpack
-	// size follows the elements' lengths alone, so that counting builds nothing.
-	each := func(add func([]byte), end func()) {
-		size := 0
-		for element := range All(v) {
-			if size > 0 && size+len(element) > listNodeSize {
-				end()
-				size = 0
-			}
-			add(element)
-			size += len(element) + 4
+	l := Read(v)
+	defer l.Close()
+	counts := nodeCounts(make([]int, 0, 16), l)
+	out.Length(uint64(len(counts)))
+	var digits pack.Digits
+	cursor := l.Seek(0)
+	for _, count := range counts {
+		node := out.Listpack()
+		for range count {
+			node.Add(cursor.Next().Text(&digits))
 		}
-		end()
-	}
-	each(func([]byte) {}, func() { nodes++ })
-	out.Length(nodes)
-	each(node.Add, func() {
 		out.Length(packedNode)
 		out.String(node.Bytes())
-		node.Reset()
-	})
+	}
+}
+
+// nodeCounts appends how many elements each node gets. That follows from the elements alone, wherever the chunks end.
+func nodeCounts(counts []int, l *List) []int {
+	const overhead = 3 // about what an element takes in a listpack beyond its packed size
+	count, size := 0, 0
+	for i := range l.chunks {
+		for rest := l.at(i).bytes(); len(rest) > 0; count++ {
+			element := pack.Skip(rest)
+			if count > 0 && size+element > listNodeSize {
+				counts, count, size = append(counts, count), 0, 0
+			}
+			size, rest = size+element+overhead, rest[recordSize(element):]
+		}
+	}
+	return append(counts, count)
 }

@@ -76,6 +76,10 @@ func (e Element) Int() (n int64, ok bool) {
 	case tag < wideIntTag:
 		return int64(tag - smallIntTag), true
 	}
+	if width := len(e) - 1; width >= 4 { // its first four bytes and its last, which may overlap
+		high := int64(int32(binary.LittleEndian.Uint32(e[len(e)-4:])))
+		return high<<(8*(width-4)) | int64(binary.LittleEndian.Uint32(e[1:])), true
+	}
 	n = int64(int8(e[len(e)-1]))
 	for i := len(e) - 2; i > 0; i-- {
 		n = n<<8 | int64(e[i])

@@ -45,20 +45,11 @@ func Every(size int) iter.Seq[int] {
 // Pick yields the picks from a collection, given a way to get any one member
 // and a way to get all. It takes time in proportion to their number.
 func Pick[T comparable](r Request, size int, one func() T, all iter.Seq[T]) iter.Seq[T] {
+	if !r.Sparse(size) {
+		return Among(r, size, all)
+	}
 	return func(yield func(T) bool) {
 		wanted := r.From(size)
-		if !r.Sparse(size) {
-			left := size
-			for member := range all {
-				if rand.N(left) < wanted {
-					if wanted--; !yield(member) {
-						return
-					}
-				}
-				left--
-			}
-			return
-		}
 		seen := map[T]bool{}
 		for wanted > 0 {
 			member := one()
@@ -72,5 +63,19 @@ func Pick[T comparable](r Request, size int, one func() T, all iter.Seq[T]) iter
 				seen[member] = true
 			}
 		}
+	}
+}
+
+// Among is Pick for a request that is not sparse.
+func Among[T any](r Request, size int, all iter.Seq[T]) iter.Seq[T] {
+	return func(yield func(T) bool) {
+		wanted, left := r.From(size), size
+		all(func(member T) bool {
+			picked := rand.N(left) < wanted
+			if left--; picked {
+				wanted--
+			}
+			return (!picked || yield(member)) && wanted > 0
+		})
 	}
 }

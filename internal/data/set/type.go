@@ -98,7 +98,7 @@ func writeSet(out *rdbwire.Encoder, v value.Value) {
 		intset = binary.LittleEndian.AppendUint32(intset, uint32(s.Len()))
 		out.String(append(intset, array...))
 	default:
-		var listpack packed.Listpack
+		listpack := out.Listpack()
 		for member := range s.All() {
 			listpack.Add(member)
 		}

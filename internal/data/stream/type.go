@@ -204,7 +204,7 @@ func (n *nodeReader) addTo(s *Stream, base ID, limits NodeLimits) error {
 }
 
 func writeStream(out *rdbwire.Encoder, s *Stream, encoding datatype.Code) {
-	var node packed.Listpack
+	node := out.Listpack()
 	var names [][]byte
 	out.Length(uint64(s.Nodes()))
 	for i := range s.Nodes() {
@@ -212,9 +212,9 @@ func writeStream(out *rdbwire.Encoder, s *Stream, encoding datatype.Code) {
 		node.Reset()
 		for e := range s.Range(base, high) {
 			if node.Len() == 0 {
-				names = startNode(&node, entries, e, names[:0])
+				names = startNode(node, entries, e, names[:0])
 			}
-			addEntry(&node, base, e, names)
+			addEntry(node, base, e, names)
 		}
 		out.String(rawID(base))
 		out.String(node.Bytes())

@@ -74,6 +74,19 @@ func (p *packedSet) find(member []byte) Place {
 	return Place{Found: true, Score: scoreOf(score), at: uint64(countSize + offset), rank: rank}
 }
 
+// passBelow counts the records from an offset on that come before a bound, and returns the offset after them.
+func (p *packedSet) passBelow(b *Bound, offset int) (n, end int) {
+	var digits pack.Digits
+	for ; offset < len(p.Bytes); n++ {
+		member, score, next := recordAt(p.Bytes, offset)
+		if !b.follows(member.Text(&digits), scoreOf(score)) {
+			break
+		}
+		offset = next
+	}
+	return n, offset
+}
+
 func (p *packedSet) put(old Place, member []byte, score float64) {
 	offset := countSize
 	switch {

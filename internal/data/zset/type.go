@@ -121,7 +121,7 @@ func writeSortedSet(out *rdbwire.Encoder, v value.Value) {
 		}
 		return
 	}
-	var pairs packed.Listpack
+	pairs := out.Listpack()
 	var room [32]byte
 	for member, score := range s.All() {
 		pairs.Add(member)

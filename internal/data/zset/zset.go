@@ -132,20 +132,19 @@ func (s *Set) Below(b Bound) int {
 	if s.large != nil {
 		return s.large.below(b)
 	}
-	n := 0
-	for member, score := range s.All() {
-		if !b.follows(member, score) {
-			break
-		}
-		n++
-	}
+	n, _ := s.small.passBelow(&b, countSize)
 	return n
 }
 
 // Between returns the rank of the first member between two bounds, and their number.
 func (s *Set) Between(low, high Bound) (start, n int) {
-	start = s.Below(low)
-	return start, max(0, s.Below(high)-start)
+	if s.large != nil || low.kind != atScore { // names are in order only where the scores are equal
+		start = s.Below(low)
+		return start, max(0, s.Below(high)-start)
+	}
+	start, offset := s.small.passBelow(&low, countSize)
+	n, _ = s.small.passBelow(&high, offset)
+	return start, n
 }
 
 // Range yields n members from a rank on, with their scores; if reversed, the last of them first.

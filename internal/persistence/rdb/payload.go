@@ -24,7 +24,21 @@ const (
 // ErrFooter refuses a payload that is damaged or from an unknown version.
 var ErrFooter = errors.New("the payload's version or checksum is wrong")
 
-var compressors = sync.Pool{New: func() any { return new(lzf.Compressor) }}
+// payloadWriter is kept between payloads, since for a small one its memory costs more than the writing.
+type payloadWriter struct {
+	encoder    *rdbwire.Encoder
+	compressor lzf.Compressor
+	buf        bytes.Buffer
+}
+
+// maxKeptValue bounds the values after which one is kept, and so its buffers.
+const maxKeptValue = 1 << 20
+
+var payloadWriters = sync.Pool{New: func() any {
+	w := new(payloadWriter)
+	w.encoder = rdbwire.NewEncoder(&w.buf, nil)
+	return w
+}}
 
 // AppendPayload appends what DUMP returns for a value, in Redis's form if they differ.
 func AppendPayload(dst []byte, v value.Value, compress bool) []byte {
@@ -33,20 +47,24 @@ func AppendPayload(dst []byte, v value.Value, compress bool) []byte {
 
 // AppendPayloadAs is AppendPayload for either form.
 func AppendPayloadAs(dst []byte, v value.Value, compress bool, line config.RDBFormat) []byte {
-	var compressor *lzf.Compressor
-	if compress {
-		compressor, _ = compressors.Get().(*lzf.Compressor)
-		defer compressors.Put(compressor)
+	w, _ := payloadWriters.Get().(*payloadWriter)
+	out, f := w.encoder, datatype.Common
+	if w.buf = *bytes.NewBuffer(dst); compress {
+		out.Reset(&w.compressor)
+	} else {
+		out.Reset(nil)
 	}
-	buf := bytes.NewBuffer(dst)
-	out, f := rdbwire.NewEncoder(buf, compressor), datatype.Common
 	if v.Form == value.Extended {
 		f = formatFor(v.Type, line)
 	}
 	out.Byte(byte(codeOf(v, f)))
 	writeValue(out, v, f)
 	finishPayload(out, f)
-	return buf.Bytes()
+	dst, w.buf = w.buf.Bytes(), bytes.Buffer{}
+	if len(v.Bytes) <= maxKeptValue && (v.Object == nil || v.Object.Size() <= maxKeptValue) {
+		payloadWriters.Put(w)
+	}
+	return dst
 }
 
 func finishPayload(out *rdbwire.Encoder, f format) {

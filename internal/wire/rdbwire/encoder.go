@@ -6,6 +6,7 @@ import (
 	"math"
 
 	"shoal/internal/wire/rdbwire/lzf"
+	"shoal/internal/wire/rdbwire/packed"
 	"shoal/internal/wire/resp"
 )
 
@@ -27,12 +28,24 @@ type Encoder struct {
 	err        error
 	compressor *lzf.Compressor
 	compressed []byte
+	listpack   packed.Listpack
 }
 
 // NewEncoder returns an Encoder that writes to out. With a nil compressor it
 // stores strings plain.
 func NewEncoder(out io.Writer, compressor *lzf.Compressor) *Encoder {
 	return &Encoder{out: out, compressor: compressor, buf: make([]byte, 0, 512)}
+}
+
+// Reset makes it a new Encoder for the same writer, and keeps its memory.
+func (e *Encoder) Reset(compressor *lzf.Compressor) {
+	e.buf, e.sum, e.err, e.compressor = e.buf[:0], 0, nil, compressor
+}
+
+// Listpack returns an empty listpack to build a string in. It is the same one each time.
+func (e *Encoder) Listpack() *packed.Listpack {
+	e.listpack.Reset()
+	return &e.listpack
 }
 
 // Err returns the first write error.

@@ -1,6 +1,6 @@
 // Package rdbwire reads and writes what RDB files and DUMP payloads are made of:
 // lengths, strings, numbers and the checksum. It knows nothing of keys or value
-// types, and imports only resp and lzf.
+// types, and imports only resp, lzf and packed.
 package rdbwire
 
 import (

@@ -113,14 +113,17 @@ func (l *Listpack) Len() int { return l.count }
 
 // Add appends a string, as an integer if it is one.
 func (l *Listpack) Add(s []byte) {
-	if n, ok := resp.ParseInt(s); ok {
-		l.AddInt(n)
-		return
+	if len(s) > 0 && s[0] <= '9' {
+		if n, ok := resp.ParseInt(s); ok {
+			l.AddInt(n)
+			return
+		}
 	}
 	start := l.begin()
 	switch {
 	case len(s) < 1<<6:
-		l.buf = append(l.buf, lpString6|byte(len(s)))
+		l.buf = append(append(append(l.buf, lpString6|byte(len(s))), s...), byte(1+len(s)))
+		return
 	case len(s) < 1<<12:
 		l.buf = append(l.buf, lpString12|byte(len(s)>>8), byte(len(s)))
 	default:
@@ -135,7 +138,8 @@ func (l *Listpack) AddInt(n int64) {
 	start := l.begin()
 	switch {
 	case n >= 0 && n < 1<<7:
-		l.buf = append(l.buf, byte(n))
+		l.buf = append(l.buf, byte(n), 1)
+		return
 	case fits(n, 13):
 		l.buf = append(l.buf, lpInt13|byte(n>>8)&0x1F, byte(n))
 	default:
