@@ -30,7 +30,7 @@ func TestATargetKeepsItsHiddenKeysUntilTheMoveEnds(t *testing.T) {
 	}
 	source.Must(t, "CLUSTER", "CANCELSLOTMIGRATIONS")
 	awaitReply(t, target, "0", "CLUSTER", "COUNTKEYSINSLOT", "12182")
-	target.Must(t, "CLUSTER", "FLUSHSLOTS")
+	target.Insist(t, "CLUSTER", "FLUSHSLOTS") // once the other slot's copy has gone too
 	target.Must(t, "CLUSTER", "RESET")
 	if got := source.Must(t, "GET", "foo").Text; got != "v" {
 		t.Errorf("the source has %q", got)

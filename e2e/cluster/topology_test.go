@@ -69,7 +69,7 @@ func checkAddresses(t *testing.T, c *rig.Cluster) {
 }
 
 func TestDeadMasterIsReplacedAndReturnsAsAReplica(t *testing.T) {
-	c := rig.Run(t, rig.Options{Replicas: 1})
+	c := rig.Run(t, rig.Options{Replicas: 1, Brisk: true})
 	master, replica := c.MustShard(t, "foo")
 	master.Must(t, "SET", "foo", "kept")
 	awaitReply(t, replica, "1", "DBSIZE")

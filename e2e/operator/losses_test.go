@@ -40,7 +40,7 @@ func wantMetric(t *testing.T, node *rig.Node, line string) {
 
 func TestSetAsideKeysAreReportedAndComeBackBesideNewerOnes(t *testing.T) {
 	t.Parallel()
-	c := rig.Run(t, rig.Options{Replicas: 1, HTTP: true, Args: []string{"--cluster-replica-no-failover", "yes"}})
+	c := rig.Run(t, rig.Options{Replicas: 1, Brisk: true, HTTP: true, Args: []string{"--cluster-replica-no-failover", "yes"}})
 	master, replica := c.MustShard(t, "b")
 	live, _ := c.MustShard(t, "a")
 	library := func(result string) string {
@@ -139,5 +139,5 @@ func TestAForcedPromotionIsReportedAndItsLostWritesComeBack(t *testing.T) {
 		proc.Operate(t, true, "Cleared", advice(t, live.Addr(), "clear-losses")...)
 	}
 	wantMetric(t, live, "shoal_cluster_unreviewed_losses 0")
-	proc.Operate(t, true, "", "status", live.Addr())
+	proc.AwaitHealthy(t, live.Addr(), "")
 }

@@ -9,12 +9,13 @@ import (
 	"github.com/redis/go-redis/v9"
 
 	"shoal/e2e/internal/proc"
+	"shoal/e2e/internal/rig"
 )
 
 func TestKeysSurviveEachTask(t *testing.T) {
 	const keys = 100
 	start := func() *proc.Server {
-		return proc.Run(t, proc.Options{Args: []string{"--cluster-enabled", "yes"}})
+		return proc.Run(t, proc.Options{Args: append([]string{"--cluster-enabled", "yes"}, rig.Steady...)})
 	}
 	first, old, fresh := start().Addr(), start().Addr(), start().Addr()
 	must := func(want string, args ...string) { t.Helper(); proc.Operate(t, true, want, args...) }
@@ -46,7 +47,7 @@ func TestKeysSurviveEachTask(t *testing.T) {
 	twice("failover", old, "--step-down")
 	twice("remove-node", old)
 	twice("remove-node", fresh)
-	must("", "status", first)
+	proc.AwaitHealthy(t, first, "")
 
 	reader := connect()
 	for i := range keys {
@@ -84,5 +85,5 @@ func TestDeadMasterIsRemovedOnlyByForce(t *testing.T) {
 	proc.Operate(t, false, "--force", "remove-node", id, "--via", live)
 	proc.Operate(t, true, "has left", "remove-node", id[:8], "--via", live, "--force")
 	proc.Operate(t, true, "already left", "remove-node", id, "--via", live)
-	proc.Operate(t, true, "Nodes up: 2 of 2", "status", live)
+	proc.AwaitHealthy(t, live, "Nodes up: 2 of 2")
 }

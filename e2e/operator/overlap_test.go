@@ -148,7 +148,7 @@ func TestAReplicaThatIsNeededByTheTimeOfItsRemovalStays(t *testing.T) {
 // orphan returns a cluster of 3+3 that does not fail over, and the shard of the key "b".
 func orphan(t *testing.T) (c *rig.Cluster, master, replica, bystander *rig.Node) {
 	t.Helper()
-	c = rig.Run(t, rig.Options{Replicas: 1, Args: []string{"--cluster-replica-no-failover", "yes"}})
+	c = rig.Run(t, rig.Options{Replicas: 1, Brisk: true, Args: []string{"--cluster-replica-no-failover", "yes"}})
 	master, replica = c.MustShard(t, "b")
 	bystander, _ = c.MustShard(t, "a")
 	master.Must(t, "SET", "b", "kept")

@@ -109,8 +109,8 @@ func TestEitherSideFailsAtEachStep(t *testing.T) {
 	for _, f := range faults {
 		for _, side := range []string{"source", "target"} {
 			t.Run(f.name+" "+side, func(t *testing.T) {
-				options := twoShards(nodeTimeout, "2000")
-				options.Hosts = f.name == "cut"
+				options := twoShards()
+				options.Brisk, options.Hosts = true, f.name == "cut"
 				c := startWithBystanders(t, options)
 				for _, step := range steps {
 					if !t.Run(step.name, func(t *testing.T) { strike(t, c, f, side, step.reach) }) {

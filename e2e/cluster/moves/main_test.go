@@ -30,13 +30,10 @@ func start(t *testing.T, options rig.Options) *rig.Cluster {
 	return rig.Run(t, options)
 }
 
-// twoShards is the cluster that a job needs. Its node timeout, which also bounds a
-// job's pause, is too long for a busy machine to reach.
+// twoShards is the cluster that a job needs.
 func twoShards(settings ...string) rig.Options {
-	return rig.Options{Masters: 2, Replicas: 1, Args: slices.Concat(withDebug, []string{nodeTimeout, "15000"}, settings)}
+	return rig.Options{Masters: 2, Replicas: 1, Args: slices.Concat(withDebug, settings)}
 }
-
-const nodeTimeout = "--cluster-node-timeout"
 
 var withDebug = []string{"--enable-debug-command", "yes"}
 

@@ -13,7 +13,7 @@ func TestClientsDoNotNoticeNodesComeAndGo(t *testing.T) {
 	if err := resize.Installed(); err != nil {
 		proc.Missing(t, err.Error())
 	}
-	result, err := resize.Run(t.Context(), start(t, rig.Options{Replicas: 1, Args: []string{nodeTimeout, "15000"}}))
+	result, err := resize.Run(t.Context(), start(t, rig.Options{Replicas: 1}))
 	rig.Check(t, err)
 	for client, felt := range map[string]traffic.Felt{"go-redis": result.GoRedis, "ioredis": result.Ioredis} {
 		t.Logf("%s in %v: %+v", client, result.Took, felt)

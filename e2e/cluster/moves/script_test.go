@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	"shoal/e2e/internal/move"
+	"shoal/e2e/internal/proc"
 	"shoal/e2e/internal/rig"
 )
 
@@ -19,6 +20,7 @@ func TestAScriptCannotFlushDuringThePause(t *testing.T) {
 	}
 
 	release := reachCommit(j)
+	proc.Eventually(t, "it is not only slow", func() error { return expect("the state", j.states(j.Source)[j.openID()], "failover-paused") })
 	reply, err := j.Source.Do("EVAL", "return redis.call('FLUSHALL')", "1", home)
 	release()
 	rig.Check(t, err)

@@ -125,7 +125,7 @@ func TestEveryValueArrivesExactAndSurvivesARestart(t *testing.T) {
 
 func TestAHashOfMillionsMovesWithoutAFailover(t *testing.T) {
 	const fields, batch = 2_000_000, 1000
-	c := start(t, twoShards(nodeTimeout, "4000", "--appendonly", "no"))
+	c := start(t, twoShards("--cluster-node-timeout", "4000", "--appendonly", "no"))
 	j := newJob(t, c, move.Valkey)
 	conn := j.Source.Connect(t)
 	for first := 0; first < fields; first += batch {

@@ -55,7 +55,7 @@ func (w *writers) addLists(name string) (lists []string) {
 }
 
 func (w *writers) startGoRedis(name string) {
-	client, ctx := redis.NewClient(&redis.Options{Addr: w.proxy.Addr(), MaxRetries: -1}), w.t.Context()
+	client, ctx := redis.NewClient(&redis.Options{Addr: w.proxy.Addr(), MaxRetries: -1, ReadTimeout: proc.Patience}), w.t.Context()
 	var stopping atomic.Bool
 	var running sync.WaitGroup
 	for kind, batch := range map[string]func() redis.Pipeliner{"single": nil, "pipeline": client.Pipeline, "transaction": client.TxPipeline} {

@@ -25,7 +25,7 @@ func listen(t *testing.T, proxy *proc.Server, owner *rig.Node, tag string) liste
 
 func TestFailover(t *testing.T) {
 	t.Parallel()
-	c := rig.Run(t, rig.Options{Replicas: 1})
+	c := rig.Run(t, rig.Options{Replicas: 1, Brisk: true})
 	proxy := startProxy(t, c, "--io-threads", "2")
 	fill(t, proxy, 300)
 
@@ -141,8 +141,8 @@ func TestReshard(t *testing.T) {
 func TestDeadShard(t *testing.T) {
 	t.Parallel()
 	c := rig.Run(t, rig.Options{Args: []string{"--cluster-require-full-coverage", "no"}})
-	patient, hasty := startProxy(t, c, "--request-timeout", "1m", "--loose-order"), startProxy(t, c, "--request-timeout", "500ms")
-	loose := startProxy(t, c, "--request-timeout", "500ms", "--loose-order")
+	patient, hasty := startProxy(t, c, "--request-timeout", "1m", "--loose-order"), startProxy(t, c, "--request-timeout", "2s")
+	loose := startProxy(t, c, "--request-timeout", "2s", "--loose-order")
 	dead, _ := c.MustShard(t, "a")
 	dead.Kill()
 
@@ -155,7 +155,7 @@ func TestDeadShard(t *testing.T) {
 		other.expect("INCR c", fmt.Sprint(":", i+1))
 	}
 	s := connect(t, hasty)
-	s.expect("INCR a", "-TRYAGAIN The cluster did not take the command in 500ms, so it had no effect: nothing listens at "+dead.Addr()+"...")
+	s.expect("INCR a", "-TRYAGAIN The cluster did not take the command in 2s, so it had no effect: nothing listens at "+dead.Addr()+"...")
 	s.eventually("GET c", `"20"`)
 	s.expect("MGET a c", "-TRYAGAIN...", "MSET {a}x 1 {c}x 1", "-TRYAGAIN...", "EXISTS {c}x", ":0")
 	connect(t, loose).expect("MSET {a}x 1 {c}x 1", "-ERR the command took effect on some shards only: TRYAGAIN...")

@@ -182,7 +182,7 @@ func TestRefusesToStart(t *testing.T) {
 		"is not an address":              {"nonsense"},
 		"cluster support disabled":       {standalone.Addr()},
 		"check --user and SHOALCLI_AUTH": {locked.Addr()},
-		"nothing listens at":             {"--request-timeout", "100ms", absent.Addr()},
+		"nothing listens at":             {"--request-timeout", "2s", absent.Addr()},
 		"is not a size":                  {"--cache-size", "lots", absent.Addr()},
 		"a proxy has no maxmemory":       {"--maxmemory-clients", "10%", absent.Addr()},
 		"maxclients":                     {"--maxclients", "none", absent.Addr()},

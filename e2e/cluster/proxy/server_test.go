@@ -17,8 +17,7 @@ import (
 // TestTheServer sends the commands that concern no key to a node's proxy-port.
 func TestTheServer(t *testing.T) {
 	t.Parallel()
-	// A master whose lease ran out on a busy machine would empty every cache.
-	c := rig.Run(t, rig.Options{Replicas: 1, Args: []string{"--io-threads", "2", "--cluster-node-timeout", "15000"}, Prepare: (*proc.Server).EnableProxy})
+	c := rig.Run(t, rig.Options{Replicas: 1, Args: []string{"--io-threads", "2"}, Prepare: (*proc.Server).EnableProxy})
 	proxy := c.Nodes[4].Proxy()
 	for _, test := range []struct {
 		name string
@@ -192,6 +191,7 @@ func otherClients(t *testing.T, c *rig.Cluster, proxy *proc.Server) {
 			}
 			admin.expect("CLIENT UNBLOCK "+id+" ERROR", ":1")
 			worker.hear("-UNBLOCKED...")
+			proxy.AwaitInfo(t, "blocked_clients", "0")
 		}
 		admin.expect("CLIENT KILL ID "+id, ":1", "CLIENT LIST ID "+id, `""`)
 		worker.hearClose()

@@ -49,7 +49,7 @@ func awaitEvent(t *testing.T, conn *wire.Conn, channel, want string) {
 }
 
 func TestTheSentinelAPI(t *testing.T) {
-	g := startGroup(t)
+	g := startGroup(t, brisk...)
 	old := g.master(t)
 	replicas := g.without(old)
 	a, b := replicas[0], replicas[1]
@@ -85,7 +85,11 @@ func TestTheSentinelAPI(t *testing.T) {
 	old.Kill()
 	master := replicas.master(t)
 	want := fmt.Sprintf("%s %s %d %s %d", name, old.Host, old.Port, master.Host, master.Port)
-	if reply, err := events.Receive(); err != nil || !slices.Equal(reply.Strings(), []string{"pmessage", "*", "+switch-master", want}) {
+	reply, err := events.Receive()
+	for err == nil && reply.Elems[2].Text != "+switch-master" { // After a slow election, the death is told of first.
+		reply, err = events.Receive()
+	}
+	if err != nil || !slices.Equal(reply.Strings(), []string{"pmessage", "*", "+switch-master", want}) {
 		t.Errorf("got %v, %v, want %s", reply, err, want)
 	}
 	listed(t, a.sentinel, "SLAVES", old.Addr()+" s_down,slave", replicas.without(master)[0].Addr()+" slave")

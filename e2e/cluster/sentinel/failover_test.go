@@ -14,7 +14,7 @@ func TestClientsFollowEachFailover(t *testing.T) {
 	t.Parallel()
 	for library, start := range libraries {
 		t.Run(library, func(t *testing.T) {
-			g := startGroup(t)
+			g := startGroup(t, brisk...)
 			w := start(t, g.sentinels())
 			master := g.master(t)
 			w.check(t, master.Server)
@@ -48,7 +48,7 @@ func TestClientsLeaveAMasterThatIsCutOff(t *testing.T) {
 	hosts := map[*member]*netns.Host{}
 	for range 3 {
 		host := newHost(t)
-		m := prepareMember(t, proc.Options{Host: host.IP, Wrapper: host.Wrapper(), Args: []string{"--protected-mode", "no", "--role-change-program", program}})
+		m := prepareMember(t, proc.Options{Host: host.IP, Wrapper: host.Wrapper(), Args: append([]string{"--protected-mode", "no", "--role-change-program", program}, brisk...)})
 		rig.Check(t, m.Restart())
 		g, hosts[m] = append(g, m), host
 	}

@@ -26,6 +26,9 @@ func TestMain(m *testing.M) {
 	os.Exit(m.Run())
 }
 
+// brisk is for the tests that wait the node timeout out.
+var brisk = []string{"--cluster-node-timeout", "2000"}
+
 // member is a node with a sentinel-port.
 type member struct {
 	*proc.Server
@@ -45,7 +48,7 @@ func freePort(t *testing.T) string {
 func prepareMember(t *testing.T, options proc.Options) *member {
 	t.Helper()
 	port := freePort(t)
-	options.Args = append([]string{"--cluster-enabled", "yes", "--cluster-node-timeout", "2000", "--sentinel-port", port}, options.Args...)
+	options.Args = slices.Concat([]string{"--cluster-enabled", "yes", "--sentinel-port", port}, rig.Steady, options.Args)
 	s := proc.Prepare(t, options)
 	return &member{s, net.JoinHostPort(s.Host, port)}
 }

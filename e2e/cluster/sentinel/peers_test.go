@@ -39,7 +39,7 @@ func TestStandaloneNodesWorkUnderRedisSentinel(t *testing.T) {
 		// Sentinel waits twice failover-timeout after a split vote.
 		conf := fmt.Sprintf("sentinel monitor %[1]s %[2]s %[3]d 2\nsentinel down-after-milliseconds %[1]s 2000\nsentinel failover-timeout %[1]s 4000\n", name, old.Host, old.Port)
 		s := proc.Run(t, proc.Options{Program: proc.Redis, ConfigFile: writeFile(t, "sentinel.conf", conf), Args: []string{"--sentinel"}})
-		s.Must(t, "SENTINEL", "DEBUG", "INFO-PERIOD", "200", "PUBLISH-PERIOD", "200")
+		s.Must(t, "SENTINEL", "DEBUG", "INFO-PERIOD", "200", "PUBLISH-PERIOD", "200", "TILT-TRIGGER", "60000") // After a pause it would do nothing for 30 s.
 		sentinels = append(sentinels, s.Addr())
 	}
 	// They learn of each other by publishing on the nodes, and of the replicas from INFO.

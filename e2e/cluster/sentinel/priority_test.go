@@ -7,19 +7,21 @@ import (
 	"shoal/e2e/internal/proc"
 )
 
-// configure changes a replica's setting, and waits until the master lists it with a priority.
-func configure(t *testing.T, master, replica *member, setting, value, priority string) {
+// configure changes a replica's setting, and waits until every member lists it with a priority.
+func (g group) configure(t *testing.T, replica *member, setting, value, priority string) {
 	t.Helper()
 	replica.Must(t, "CONFIG", "SET", setting, value)
-	proc.Eventually(t, "the master knows the priority", func() error {
-		reply, err := ask(master.sentinel, "SENTINEL", "REPLICAS", name)
-		for _, entry := range reply.Elems {
-			if entry.Field("name").Text == replica.Addr() && entry.Field("slave-priority").Text == priority {
-				return nil
+	for _, m := range g {
+		proc.Eventually(t, m.String()+" knows the priority", func() error {
+			reply, err := ask(m.sentinel, "SENTINEL", "REPLICAS", name)
+			for _, entry := range reply.Elems {
+				if entry.Field("name").Text == replica.Addr() && entry.Field("slave-priority").Text == priority {
+					return nil
+				}
 			}
-		}
-		return fmt.Errorf("got %v, %w", reply, err)
-	})
+			return fmt.Errorf("got %v, %w", reply, err)
+		})
+	}
 }
 
 func TestThePriorityChoosesTheNextMaster(t *testing.T) {
@@ -31,8 +33,8 @@ func TestThePriorityChoosesTheNextMaster(t *testing.T) {
 		if heir == master {
 			continue
 		}
-		configure(t, master, g.without(master).without(heir)[0], "replica-priority", "20", "20")
-		configure(t, master, heir, "replica-priority", "10", "10")
+		g.configure(t, g.without(master).without(heir)[0], "replica-priority", "20", "20")
+		g.configure(t, heir, "replica-priority", "10", "10")
 		expect(t, dial(t, master.sentinel), "SENTINEL FAILOVER "+name, "OK")
 		if master = g.master(t); master != heir {
 			t.Fatalf("%s took over, not %s", master, heir)
@@ -40,21 +42,21 @@ func TestThePriorityChoosesTheNextMaster(t *testing.T) {
 	}
 
 	for _, heir := range g.without(master) {
-		configure(t, master, g.without(master).without(heir)[0], "replica-priority", "0", "0")
-		configure(t, master, heir, "replica-priority", "50", "50")
+		g.configure(t, g.without(master).without(heir)[0], "replica-priority", "0", "0")
+		g.configure(t, heir, "replica-priority", "50", "50")
 		proc.Operate(t, true, "make "+heir.Addr()+" the master", "failover", master.Addr(), "--step-down", "--dry-run")
 	}
 
 	replicas := g.without(master)
 	never, heir := replicas[0], replicas[1]
-	configure(t, master, never, "replica-priority", "0", "0")
-	configure(t, master, heir, "cluster-replica-no-failover", "yes", "0")
+	g.configure(t, never, "replica-priority", "0", "0")
+	g.configure(t, heir, "cluster-replica-no-failover", "yes", "0")
 	for _, m := range g {
 		expect(t, dial(t, m.sentinel), "SENTINEL FAILOVER "+name, "NOGOODSLAVE")
 	}
 
 	heir.Must(t, "CONFIG", "SET", "replica-priority", "99")
-	configure(t, master, heir, "cluster-replica-no-failover", "no", "99")
+	g.configure(t, heir, "cluster-replica-no-failover", "no", "99")
 	master.Kill()
 	if got := replicas.master(t); got != heir {
 		t.Errorf("%s took over with priority 0", got)

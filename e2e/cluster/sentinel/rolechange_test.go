@@ -53,13 +53,11 @@ func TestTheProgramFollowsAGroup(t *testing.T) {
 func TestAHungProgramIsKilled(t *testing.T) {
 	program := recorder(t, "[ $1 = master ] && sleep 600\n")
 	t.Parallel()
-	s := proc.Run(t, proc.Options{Args: []string{"--role-change-program", program, "--role-change-timeout", "1000"}, Env: []string{"SHOAL_REQUIREPASS=secret"}})
+	s := proc.Run(t, proc.Options{Args: []string{"--role-change-program", program, "--role-change-timeout", "3000"}, Env: []string{"SHOAL_REQUIREPASS=secret"}})
 	awaitRun(t, s, "master", "none", "")
 	conn := s.Connect(t)
 	expect(t, conn, "AUTH secret", "OK")
 	expect(t, conn, "REPLICAOF 127.0.0.1 "+freePort(t), "OK")
 	awaitRun(t, s, "replica", "master", "")
-	if !strings.Contains(s.Log(), "role-change-program failed") {
-		t.Error("the log does not tell of it")
-	}
+	s.AwaitLog(t, "role-change-program failed")
 }

@@ -65,6 +65,7 @@ func TestClientsSeeAStandaloneServer(t *testing.T) {
 		t.Errorf("BLPOP: %v, %v", reply, err)
 	}
 
+	expect(t, ours, "WAIT 2 0", ":2") // A write is acknowledged before the replicas have applied it.
 	const read = "MGET a b undeclared k200"
 	written := master.Must(t, strings.Fields(read)...).String()
 	replica := g.without(master)[0].Connect(t)

@@ -132,7 +132,7 @@ func TestAChangeToUsersHoldsOnEveryNode(t *testing.T) {
 
 func TestFilesChangeUsersOnlyWhenAnOperatorHasChangedThem(t *testing.T) {
 	t.Parallel()
-	c := guarded(t, rig.Options{}, "requirepass one\nuser app on >old ~* +get")
+	c := guarded(t, rig.Options{Brisk: true}, "requirepass one\nuser app on >old ~* +get")
 	a, b, last := c.Nodes[0], c.Nodes[1], c.Nodes[2]
 	step := steps(t)
 	edit := func(t *testing.T, n *rig.Node, file string) {
@@ -245,7 +245,7 @@ func TestACLFilesOfACluster(t *testing.T) {
 
 func TestANodeThatMissedAPasswordClosesWhoeverCameWithoutIt(t *testing.T) {
 	t.Parallel()
-	c := guarded(t, rig.Options{}, "")
+	c := guarded(t, rig.Options{Brisk: true}, "")
 	a, b, late := c.Nodes[0], c.Nodes[1], c.Nodes[2]
 	rig.Check(t, late.Terminate())
 	expect(t, a.Server, "CONFIG SET requirepass first", "+OK")

@@ -67,7 +67,7 @@ func TestAHomeRunsRequestsOnAnyKeys(t *testing.T) {
 
 func TestTransfersKeepTheTotalThroughFailovers(t *testing.T) {
 	t.Parallel()
-	c := rig.Run(t, rig.Options{Replicas: 1})
+	c := rig.Run(t, rig.Options{Replicas: 1, Brisk: true})
 	accounts := []string{"a", "b", "c", "d", "e", "f"}
 	var transfers atomic.Int64
 	var clients sync.WaitGroup
@@ -103,9 +103,13 @@ func TestTransfersKeepTheTotalThroughFailovers(t *testing.T) {
 		rig.Check(t, c.Recover())
 	}
 	stop()
-	home, _ := c.MustShard(t, "a")
-	reply, err := connect(t, home, "SPAN").Call(append([]string{"MGET"}, accounts...)...)
-	if rig.Check(t, err); total(reply) != 0 {
+	var reply wire.Reply
+	proc.Eventually(t, "the last doubts have ended", func() (err error) {
+		home, _ := c.MustShard(t, "a")
+		reply, err = connect(t, home, "SPAN").Call(append([]string{"MGET"}, accounts...)...)
+		return err
+	})
+	if total(reply) != 0 {
 		t.Error("the accounts hold", reply)
 	}
 }

@@ -10,7 +10,7 @@ import (
 
 func TestADeadShardHoldsUpOnlyWhatNeedsIt(t *testing.T) {
 	t.Parallel()
-	c := rig.Run(t, rig.Options{Args: []string{"--cluster-require-full-coverage", "no"}})
+	c := rig.Run(t, rig.Options{Brisk: true, Args: []string{"--cluster-require-full-coverage", "no"}})
 	home, _ := c.MustShard(t, "a")
 	dead, _ := c.MustShard(t, "b")
 	stuck, behind, conn := connect(t, home, "SPAN"), connect(t, home, "SPAN"), connect(t, home, "SPAN")

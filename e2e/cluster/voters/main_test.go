@@ -16,12 +16,10 @@ import (
 	"shoal/internal/topology"
 )
 
-var brisk = []string{"--cluster-node-timeout", "1000"}
-
 func start(t *testing.T, masters, replicas int) *rig.Cluster {
 	t.Helper()
 	t.Parallel()
-	return rig.Run(t, rig.Options{Masters: masters, Replicas: replicas, Args: brisk})
+	return rig.Run(t, rig.Options{Masters: masters, Replicas: replicas, Brisk: true})
 }
 
 func configFile(n *rig.Node) string { return filepath.Join(n.Dir, "nodes.conf") }

@@ -56,7 +56,7 @@ func TestAnOldCopyOfTheOnlyVoterTakesTheOtherNodesTopology(t *testing.T) {
 
 func TestCopiesFromBeforeJoiningRejoin(t *testing.T) {
 	t.Parallel()
-	c := rig.Empty(t, rig.Options{Args: brisk})
+	c := rig.Empty(t, rig.Options{Brisk: true})
 	old := map[*rig.Node]string{}
 	for _, n := range c.MustAdd(t, 3) {
 		old[n] = copyOf(t, n)

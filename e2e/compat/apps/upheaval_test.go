@@ -15,7 +15,7 @@ import (
 func start(t *testing.T) *rig.Cluster {
 	t.Helper()
 	t.Parallel()
-	return rig.Run(t, rig.Options{Replicas: 1})
+	return rig.Run(t, rig.Options{Replicas: 1, Brisk: true})
 }
 
 // upheave kills the master of a key, moves the key's slot to another shard, and

@@ -102,7 +102,7 @@ func TestATokenDoesNotOutliveAHandoverOrAMoveThatIsUndone(t *testing.T) {
 func TestATokenDoesNotOutliveAMasterThatStallsOrCrashes(t *testing.T) {
 	t.Parallel()
 	const key = "a"
-	c := rig.Run(t, rig.Options{Masters: 3, Replicas: 1})
+	c := rig.Run(t, rig.Options{Masters: 3, Replicas: 1, Brisk: true})
 	first, second := c.MustShard(t, key)
 	// A writer's deletion is acknowledged once the successor serves the key.
 	deleteOn := func(successor *rig.Node) {

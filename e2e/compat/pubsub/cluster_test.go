@@ -19,7 +19,7 @@ func expectError(t *testing.T, n *rig.Node, prefix string, args ...string) {
 }
 
 func TestCluster(t *testing.T) {
-	c := rig.Run(t, rig.Options{Replicas: 1, Args: []string{"--notify-keyspace-events", "K$", "--cluster-node-timeout", "10000"}})
+	c := rig.Run(t, rig.Options{Replicas: 1, Args: []string{"--notify-keyspace-events", "K$"}})
 	master, replica := c.MustShard(t, "foo")
 	other, _ := c.MustShard(t, "bar")
 

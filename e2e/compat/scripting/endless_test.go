@@ -133,7 +133,7 @@ func TestAShutdownKeepsNoHalfOfAScript(t *testing.T) {
 }
 
 func TestAnEndlessScriptStopsOnlyItsSlot(t *testing.T) {
-	c := rig.Run(t, rig.Options{Replicas: 1, Args: soonBusy})
+	c := rig.Run(t, rig.Options{Replicas: 1, Brisk: true, Args: soonBusy})
 	master, replica := c.MustShard(t, "a")
 	other, otherReplica := c.MustShard(t, "b")
 	master.Must(t, "SET", "a", "whole")

@@ -64,11 +64,10 @@ func follow(t *testing.T, replica, master *proc.Server) {
 	replica.AwaitInfo(t, "master_link_status", "up")
 }
 
-// twoShards has a node timeout, and so a lease, that a busy machine does not reach.
 func twoShards(t *testing.T, replicas int) *rig.Cluster {
 	t.Helper()
 	t.Parallel()
-	return rig.Run(t, rig.Options{Masters: 2, Replicas: replicas, Args: []string{"--cluster-node-timeout", "15000"}})
+	return rig.Run(t, rig.Options{Masters: 2, Replicas: replicas})
 }
 
 // Keys of the first and of the second of two shards.

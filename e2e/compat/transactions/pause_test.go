@@ -13,7 +13,7 @@ import (
 
 func TestAPauseCausesNoFailover(t *testing.T) {
 	t.Parallel()
-	c := rig.Run(t, rig.Options{Replicas: 1})
+	c := rig.Run(t, rig.Options{Replicas: 1, Brisk: true})
 	master, _ := c.MustShard(t, first)
 	client := open(t, master.Server)
 	// The replica must also connect anew, and the pause outlasts two node timeouts.

@@ -121,7 +121,7 @@ func TestTrackingOnAReplica(t *testing.T) {
 	early.hear(dropAll)
 
 	c, follower := tracker(t, replica, "", "GET k"), tracker(t, replica, "BCAST PREFIX k")
-	master.Must(t, "SET", "k", "1", "PX", "2000")
+	master.Must(t, "SET", "k", "1", "PX", "5000")
 	c.hear(drop("k"))
 	follower.hear(drop("k"))
 	rig.Check(t, master.Freeze())

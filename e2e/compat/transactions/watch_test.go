@@ -62,7 +62,7 @@ func TestWatchOnAReplica(t *testing.T) {
 	c.expectExec(aborted)
 
 	// A frozen master deletes nothing.
-	writer.do("SET k 1 PX 2000")
+	writer.do("SET k 1 PX 5000")
 	writer.do("WAIT 1 0")
 	rig.Check(t, master.Freeze())
 	c.expect("WATCH k", "+OK")

@@ -102,11 +102,11 @@ func TestPromisesHoldUnderOverlappingFaults(t *testing.T) {
 		}
 	}
 	if err == nil {
-		err = errors.Join(c.awaitFollowers(), c.followers.auditBackup(t, rand.New(rand.NewPCG(*seed, 3))), c.auditStandby(t, true))
+		err = errors.Join(c.awaitFollowers(), c.followers.auditBackup(t, rand.New(rand.NewPCG(*seed, 3))), c.auditStandby(true))
 	}
 	t.Logf("faults that took effect: %v; reports of a possible loss: %d", s.tally, len(c.survey().Losses))
 	if err = errors.Join(c.crashes(), err); err != nil {
-		t.Fatalf("seed %d: %v\n\nThe last round:\n%s\nIt left\n%s\nThe whole timeline and the nodes' logs are in %s",
+		t.Fatalf("seed %d: %v\n\nThe last round:\n%s\nIt left\n%s\nThe whole timeline, and the nodes' logs with their goroutines, are in %s",
 			*seed, err, s.timeline.from(roundBegan), c.describe(), c.keepEvidence(t, s.timeline.from(0)))
 	}
 }
@@ -130,8 +130,10 @@ func playRound(t *testing.T, s *schedule, l *load, round int) error {
 	checked, err := l.audit(func() error {
 		f := s.cluster.followers
 		f.past = append(f.past, pastRound{began, time.Now(), l.ledgers, l.bank})
-		return s.cluster.auditStandby(t, false)
+		return s.cluster.auditStandby(false)
 	})
-	t.Logf("round %d checked %s", round, checked)
-	return errors.Join(err, s.cluster.auditSlots(), s.cluster.auditReplicas())
+	if t.Logf("round %d checked %s", round, checked); err != nil {
+		return err
+	}
+	return errors.Join(s.cluster.auditSlots(), s.cluster.auditReplicas())
 }

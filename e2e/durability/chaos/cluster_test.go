@@ -12,6 +12,7 @@ import (
 	"strings"
 	"sync"
 	"sync/atomic"
+	"syscall"
 	"testing"
 	"time"
 
@@ -204,13 +205,20 @@ func (c *cluster) crashes() (all error) {
 	return all
 }
 
-// keepEvidence writes the timeline and the logs to a directory that outlasts the test.
+// keepEvidence ends the nodes, and writes the timeline and the logs to a directory that outlasts the test.
 func (c *cluster) keepEvidence(t *testing.T, timeline string) string {
 	dir, err := os.MkdirTemp("", "shoal-chaos-")
 	rig.Check(t, err)
 	files := c.followers.logs()
 	files["timeline"] = timeline
 	for _, n := range c.nodes {
+		_ = n.Signal(syscall.SIGQUIT) // which puts its goroutines in the log, unless it has ended
+	}
+	for _, n := range c.nodes {
+		select {
+		case <-n.Exited():
+		case <-time.After(proc.Patience):
+		}
 		files[n.Host+".log"] = n.Log()
 	}
 	for name, text := range files {

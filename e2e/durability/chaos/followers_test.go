@@ -142,7 +142,7 @@ func (c *cluster) awaitFollowers() error {
 }
 
 // auditStandby compares the digest and the expiry time of every key, or of those that will not expire. No client may be writing.
-func (c *cluster) auditStandby(t *testing.T, expiring bool) error {
+func (c *cluster) auditStandby(expiring bool) error {
 	return c.await("the standby has the source's digests", func() error {
 		if err := c.followers.standby.Settle(); err != nil {
 			return err
@@ -156,7 +156,11 @@ func (c *cluster) auditStandby(t *testing.T, expiring bool) error {
 				standby = append(standby, n.Server)
 			}
 		}
-		want, got := contents.Of(t, source...), contents.Of(t, standby...)
+		want, err := contents.Read(source...)
+		got, failed := contents.Read(standby...)
+		if err = errors.Join(err, failed); err != nil {
+			return err
+		}
 		for _, keys := range []map[string]string{want, got} {
 			maps.DeleteFunc(keys, func(_, description string) bool { return !expiring && !strings.HasSuffix(description, " -1") })
 		}

@@ -8,7 +8,7 @@ import (
 )
 
 func TestLoneMasterAcknowledgesNothing(t *testing.T) {
-	c := start(t, rig.Options{Replicas: 1, Args: append([]string{"--min-replicas-to-write", "1"}, brisk...)})
+	c := start(t, rig.Options{Replicas: 1, Brisk: true, Args: []string{"--min-replicas-to-write", "1"}})
 	master, replica := c.MustShard(t, "foo")
 	master.Must(t, "SET", "foo", "both")
 
@@ -24,14 +24,14 @@ func TestLoneMasterAcknowledgesNothing(t *testing.T) {
 
 	master.Kill()
 	rig.Check(t, replica.Restart())
-	replica.Must(t, "CLUSTER", "FAILOVER", "FORCE")
+	replica.Insist(t, "CLUSTER", "FAILOVER", "FORCE")
 	mustRefuseWrites(t, replica)
 	if got := replica.Must(t, "GET", "foo").Text; got != "both" {
 		t.Errorf("the forced master has %q", got)
 	}
 	rig.Check(t, master.Restart())
 	c.MustSettle(t)
-	replica.Must(t, "SET", "foo", "both again")
+	replica.Insist(t, "SET", "foo", "both again")
 }
 
 func mustRefuseWrites(t *testing.T, n *rig.Node) {

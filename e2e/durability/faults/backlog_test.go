@@ -10,7 +10,7 @@ import (
 // Without a backlog or an append-only file nothing is logged, so the gate would
 // have nothing to hold.
 func TestAwaitedReplicaOutlastsTheBacklogTTL(t *testing.T) {
-	c := start(t, rig.Options{Replicas: 1, Args: []string{"--appendonly", "no", "--repl-backlog-ttl", "1"}})
+	c := start(t, rig.Options{Replicas: 1, Brisk: true, Args: []string{"--appendonly", "no", "--repl-backlog-ttl", "1"}})
 	master, replica := c.MustShard(t, "foo")
 	for _, n := range c.Without(master, replica) {
 		rig.Check(t, n.Freeze())

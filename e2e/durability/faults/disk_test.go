@@ -21,7 +21,7 @@ type harm func(*proc.Server) (undo func() error, err error)
 // trio forms one shard of three nodes, on small disks if small is set.
 func trio(t *testing.T, small bool, args ...string) (c *rig.Cluster, master *rig.Node, replicas []*rig.Node) {
 	t.Helper()
-	options := rig.Options{Masters: 1, Replicas: 2, Args: args}
+	options := rig.Options{Masters: 1, Replicas: 2, Brisk: true, Args: args}
 	if proc.Tool(t, "strace"); small {
 		options.Prepare = func(s *proc.Server) error {
 			if err := fault.SmallDisk(s, 32); err != nil {
@@ -131,7 +131,7 @@ func TestSoundReplicaWinsOverAFullOne(t *testing.T) {
 			if strings.Contains(replicas[full].Log()[before:], "Serving as master") {
 				t.Error("the full replica took over first")
 			}
-			replicas[1-full].Must(t, "SET", "a", "1")
+			replicas[1-full].Insist(t, "SET", "a", "1")
 		})
 	}
 }

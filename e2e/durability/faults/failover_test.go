@@ -14,11 +14,8 @@ import (
 	"shoal/e2e/internal/traffic"
 )
 
-// brisk shortens the tests that wait for the node timeout.
-var brisk = []string{"--cluster-node-timeout", "1000"}
-
 func TestCutOffMasterAcknowledgesNothing(t *testing.T) {
-	c := start(t, rig.Options{Replicas: 1, Hosts: true, Args: brisk})
+	c := start(t, rig.Options{Replicas: 1, Hosts: true, Brisk: true})
 	master, replica := c.MustShard(t, "foo")
 	writer := master.Connect(t)
 	master.Must(t, "SET", "foo", "before")
@@ -54,7 +51,7 @@ func TestCutOffMasterAcknowledgesNothing(t *testing.T) {
 }
 
 func TestShardInTouchServesWithoutTheVoters(t *testing.T) {
-	c := start(t, rig.Options{Replicas: 1, Hosts: true, Args: brisk})
+	c := start(t, rig.Options{Replicas: 1, Hosts: true, Brisk: true})
 	master, replica := c.MustShard(t, "foo")
 	writers := traffic.RunWriters(t, []string{master.Addr()}, "foo")
 	rig.Check(t, c.Partition(master, replica))
@@ -90,11 +87,11 @@ func TestHandoverOnlyRedirects(t *testing.T) {
 }
 
 func TestLoneMasterIsAwaitedUntilForced(t *testing.T) {
-	c := start(t, rig.Options{Replicas: 1, Args: brisk})
+	c := start(t, rig.Options{Replicas: 1, Brisk: true})
 	master, replica := c.MustShard(t, "foo")
 	master.Must(t, "SET", "foo", "both")
 	replica.Kill()
-	master.Must(t, "SET", "foo", "master only")
+	master.Insist(t, "SET", "foo", "master only")
 	master.Kill()
 
 	// The replica lacks an acknowledged write, so it must not take over.
@@ -107,10 +104,10 @@ func TestLoneMasterIsAwaitedUntilForced(t *testing.T) {
 	}
 
 	replica.Kill()
-	master.Must(t, "SET", "foo", "given up")
+	master.Insist(t, "SET", "foo", "given up")
 	master.Kill()
 	rig.Check(t, replica.Restart())
-	replica.Must(t, "CLUSTER", "FAILOVER", "FORCE")
+	replica.Insist(t, "CLUSTER", "FAILOVER", "FORCE")
 	c.MustSettle(t)
 	if got := replica.Must(t, "GET", "foo").Text; got != "master only" {
 		t.Errorf("the forced master has %q", got)
@@ -118,7 +115,7 @@ func TestLoneMasterIsAwaitedUntilForced(t *testing.T) {
 }
 
 func TestTakeoverNeedsNoMajority(t *testing.T) {
-	c := start(t, rig.Options{Replicas: 1, Args: brisk})
+	c := start(t, rig.Options{Replicas: 1, Brisk: true})
 	_, survivor := c.MustShard(t, "foo")
 	writers := traffic.RunWriters(t, c.Addrs(), "foo")
 	// Freezing first keeps the nodes from voting for one that dies before them.
@@ -139,7 +136,7 @@ func TestTakeoverNeedsNoMajority(t *testing.T) {
 }
 
 func TestDeadVoterIsReplaced(t *testing.T) {
-	c := start(t, rig.Options{Replicas: 1, Args: brisk})
+	c := start(t, rig.Options{Replicas: 1, Brisk: true})
 	writers := traffic.RunWriters(t, c.Addrs(), rig.Tags...)
 	leader, err := c.Leader()
 	rig.Check(t, err)
@@ -163,7 +160,7 @@ func TestDeadVoterIsReplaced(t *testing.T) {
 }
 
 func TestSpareReplicaMovesToABareMaster(t *testing.T) {
-	c := start(t, rig.Options{Replicas: 1, Args: brisk})
+	c := start(t, rig.Options{Replicas: 1, Brisk: true})
 	spare := c.MustAdd(t, 1)[0]
 	rig.Check(t, spare.Meet(c.Nodes[0]))
 	c.MustSettle(t)
@@ -186,7 +183,7 @@ func TestSpareReplicaMovesToABareMaster(t *testing.T) {
 }
 
 func TestAsyncModeFailsOver(t *testing.T) {
-	c := start(t, rig.Options{Replicas: 1, Args: append([]string{"--cluster-write-ack", "async"}, brisk...)})
+	c := start(t, rig.Options{Replicas: 1, Brisk: true, Args: []string{"--cluster-write-ack", "async"}})
 	master, replica := c.MustShard(t, "foo")
 	writers := traffic.RunWriters(t, c.Addrs(), rig.Tags...)
 	rig.Check(t, master.Freeze())

@@ -40,7 +40,7 @@ func expectText(t *testing.T, n *rig.Node, want string, command ...string) {
 
 func TestReshardOfAHugeHashCausesNoFailover(t *testing.T) {
 	const fields, tag = 1_000_000, "06S" // in slot 0, which the tool moves first
-	c := start(t, rig.Options{Replicas: 1})
+	c := start(t, rig.Options{Replicas: 1, Brisk: true})
 	source, sourceReplica := c.MustShard(t, tag)
 	target, heir := c.MustShard(t, "foo")
 	hash := "{" + tag + "}hash"
@@ -55,6 +55,7 @@ func TestReshardOfAHugeHashCausesNoFailover(t *testing.T) {
 	}
 	expectText(t, target, "-1", "PTTL", hash)
 
+	c.MustSettle(t)
 	target.Kill()
 	awaitMaster(t, heir)
 	expectText(t, heir, strconv.Itoa(fields), "HLEN", hash)

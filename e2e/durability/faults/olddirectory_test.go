@@ -37,7 +37,7 @@ func writeLateKeys(t *testing.T, master *rig.Node) {
 }
 
 func TestAnOlderCopyOfAMasterWaitsForItsReplica(t *testing.T) {
-	c := start(t, rig.Options{Replicas: 1})
+	c := start(t, rig.Options{Replicas: 1, Brisk: true})
 	master, _ := c.MustShard(t, "foo")
 	restore := snapshotDirectory(t, master)
 	c.MustSettle(t)

@@ -1,11 +1,9 @@
 package faults
 
 import (
-	"fmt"
 	"strings"
 	"testing"
 
-	"shoal/e2e/internal/proc"
 	"shoal/e2e/internal/rig"
 	"shoal/e2e/internal/traffic"
 )
@@ -15,32 +13,22 @@ const (
 	secondSecret = "the-second-of-the-secrets"
 )
 
-func awaitLog(t *testing.T, n *rig.Node, want string) {
-	t.Helper()
-	proc.Eventually(t, n.String()+" logs "+want, func() error {
-		if !strings.Contains(n.Log(), want) {
-			return fmt.Errorf("it has logged:\n%s", n.Log())
-		}
-		return nil
-	})
-}
-
 func TestNodeWithoutTheSecretStaysOutside(t *testing.T) {
 	t.Parallel()
 	for secret, complaint := range map[string]string{secondSecret: "no cluster-secret in common", "": "the other has neither"} {
 		t.Run(complaint, func(t *testing.T) {
-			c := start(t, rig.Options{Masters: 1, Replicas: 1, Args: []string{"--cluster-secret", firstSecret}})
+			c := start(t, rig.Options{Masters: 1, Replicas: 1, Brisk: true, Args: []string{"--cluster-secret", firstSecret}})
 			master, replica := c.MustShard(t, "foo")
 			master.Must(t, "SET", "foo", "before")
 
-			stranger := rig.Empty(t, rig.Options{Args: []string{"--cluster-secret", secret}}).MustAdd(t, 1)[0]
+			stranger := rig.Empty(t, rig.Options{Brisk: true, Args: []string{"--cluster-secret", secret}}).MustAdd(t, 1)[0]
 			rig.Check(t, stranger.Meet(master))
 			rig.Check(t, master.Meet(stranger))
 			for _, n := range []*rig.Node{master, stranger} {
-				awaitLog(t, n, "Cannot link to a node on the cluster bus")
-				awaitLog(t, n, complaint)
+				n.AwaitLog(t, "Cannot link to a node on the cluster bus")
+				n.AwaitLog(t, complaint)
 			}
-			awaitLog(t, master, "Refused a connection on the cluster bus")
+			master.AwaitLog(t, "Refused a connection on the cluster bus")
 			if view := stranger.MustView(t); len(view) != 1 {
 				t.Errorf("the stranger sees\n%s", view)
 			}
@@ -50,7 +38,7 @@ func TestNodeWithoutTheSecretStaysOutside(t *testing.T) {
 			stranger.Kill()
 			replica.Must(t, "CONFIG", "SET", "cluster-secret", secret)
 			awaitField(t, master, "connected_slaves", "0", "INFO", "replication")
-			awaitLog(t, replica, complaint)
+			replica.AwaitLog(t, complaint)
 			if reply, err := replica.Do("CLUSTER", "FAILOVER", "TAKEOVER"); err != nil {
 				t.Fatal(reply, err)
 			}
@@ -92,7 +80,7 @@ func TestSecretIsIntroducedAndRotatedUnderWrites(t *testing.T) {
 func TestProtectedModeForbidsAnOpenBus(t *testing.T) {
 	c := start(t, rig.Options{Masters: 1, Hosts: true})
 	n := c.Nodes[0]
-	awaitLog(t, n, "Whoever reaches the cluster bus")
+	n.AwaitLog(t, "Whoever reaches the cluster bus")
 	const refusal = "the cluster bus would be open to other hosts"
 	if reply, err := n.Do("CONFIG", "SET", "protected-mode", "yes"); err != nil || !strings.Contains(reply.Text, refusal) {
 		t.Errorf("got %s, %v", reply, err)

@@ -18,7 +18,7 @@ func TestNoAcknowledgedWriteIsLost(t *testing.T) {
 }
 
 func survive(t *testing.T, f fault.Fault, options rig.Options) {
-	options.Args, options.Hosts = f.Args, f.Partitions
+	options.Args, options.Hosts, options.Brisk = f.Args, f.Partitions, true
 	c := start(t, options)
 	victim := fault.Leader
 	if f.HitsAll {

@@ -18,9 +18,7 @@ func TestWritesAreRefusedBeforeACgroupWouldKill(t *testing.T) {
 			wrapper, limitFile := mockCgroup(t, version)
 			server := proc.Run(t, proc.Options{Wrapper: wrapper, Args: []string{"--maxmemory-policy", "allkeys-lru"}})
 			server.AwaitInfo(t, "memory_limit_source", "cgroup")
-			if !strings.Contains(server.Log(), fmt.Sprintf("limit=%d source=cgroup", limit)) {
-				t.Error("the log does not tell of the limit")
-			}
+			server.AwaitLog(t, fmt.Sprintf("limit=%d source=cgroup", limit))
 			stored, refusal := fill(t, server, 2*limit/10_000)
 			if !strings.HasPrefix(refusal, nearLimit) || stored*10_000 < limit/2 || info(t, server, "evicted_keys") != 0 {
 				t.Fatalf("after %d keys: %q", stored, refusal)

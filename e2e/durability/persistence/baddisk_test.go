@@ -1,8 +1,6 @@
 package persistence_test
 
 import (
-	"errors"
-	"strings"
 	"syscall"
 	"testing"
 
@@ -33,16 +31,6 @@ func send(s *proc.Server, args ...string) <-chan error {
 	return done
 }
 
-func awaitLog(t *testing.T, s *proc.Server, text string) {
-	t.Helper()
-	proc.Eventually(t, "the log says "+text, func() error {
-		if !strings.Contains(s.Log(), text) {
-			return errors.New("it does not")
-		}
-		return nil
-	})
-}
-
 func TestHungWriteHangsOnlyItsReplies(t *testing.T) {
 	t.Parallel()
 	// With one loop, every connection is on the one that made the write.
@@ -53,7 +41,7 @@ func TestHungWriteHangsOnlyItsReplies(t *testing.T) {
 	undo := strike(t, s, fault.HangWrites)
 	held := send(s, "SET", "new", "1")
 	s.AwaitInfo(t, "disk_state", "hung")
-	awaitLog(t, s, "the disk is hung")
+	s.AwaitLog(t, "the disk is hung")
 	replica.AwaitInfo(t, "db0", "keys=2,expires=0,avg_ttl=0,subexpiry=0,keys_with_volatile_items=0")
 	s.Must(t, "GET", "old")
 	s.Must(t, "CONFIG", "SET", "appendfsync", "always")
@@ -81,7 +69,7 @@ func TestHungDiskDoesNotKeepANodeFromStopping(t *testing.T) {
 		t.Error("a write that the file lacks was acknowledged")
 	}
 	// That is the last word of the process, which its tracer may keep from being reaped.
-	awaitLog(t, s, "stopping: the disk hangs")
+	s.AwaitLog(t, "stopping: the disk hangs")
 	if rig.Check(t, undo()); s.Wait() == nil {
 		t.Error("the server ended without an error")
 	}

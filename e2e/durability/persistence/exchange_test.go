@@ -19,7 +19,8 @@ func eachPeer(t *testing.T, test func(*testing.T, proc.Program)) {
 
 func TestInByReplicationThroughAKillAndOutBySnapshot(t *testing.T) {
 	eachPeer(t, func(t *testing.T, peer proc.Program) {
-		source := run(t, peer, "--repl-diskless-sync-delay", "0")
+		// A ping would take the replica past the offset that is awaited.
+		source := run(t, peer, "--repl-diskless-sync-delay", "0", "--repl-ping-replica-period", "3600")
 		fill(t, source, "synced:", 2000)
 		shoal := run(t, proc.Shoal, "--replicaof", source.Host, port(source))
 		shoal.AwaitInfo(t, "master_link_status", "up")

@@ -169,9 +169,7 @@ func TestAWriteThatFailsAfterItWasLoggedDoesNotStopTheNextStart(t *testing.T) {
 	replica := queueAFailure(t)
 	replica.Must(t, "REPLICAOF", "NO", "ONE")
 	replica.Must(t, "SET", "own", "1")
-	if !strings.Contains(replica.Log(), "acknowledged writes may be lost") {
-		t.Errorf("it was promoted silently: %s", replica.Log())
-	}
+	replica.AwaitLog(t, "acknowledged writes may be lost")
 	replica.Kill()
 	rig.Check(t, replica.Restart())
 	expect(t, replica, ":2", "EXISTS", "word", "later", "own")

@@ -93,7 +93,9 @@ func TestAReplicaNeverShowsAnExpiredKey(t *testing.T) {
 	expect(t, replica, ":0", "EXISTS", "k")
 	expect(t, replica, ":-2", "TTL", "k")
 	expect(t, replica, "*[]", "KEYS", "*")
-	expect(t, replica, `*["0" *[]]`, "SCAN", "0", "COUNT", "100000")
+	if keys, err := replica.Connect(t).Scan(); err != nil || len(keys) > 0 {
+		t.Fatal("a scan found", keys, err)
+	}
 	rig.Check(t, master.Thaw())
 	proc.Eventually(t, "the master deletes the key", func() error {
 		if reply := replica.Must(t, "DBSIZE"); reply.Text != "0" {

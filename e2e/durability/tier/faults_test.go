@@ -128,14 +128,13 @@ func TestAHungDiskHoldsUpOnlyThoseWhoNeedIt(t *testing.T) {
 	rig.Check(t, err)
 	defer func() { _ = undo() }() // the server may be gone
 	waiting := s.Connect(t)
-	rig.Check(t, waiting.Send("GET", "{a}cold"))
-	s.AwaitInfo(t, "tier_reads", "1")
+	awaitRead(t, s, func() { rig.Check(t, waiting.Send("GET", "{a}cold")) })
 	s.Must(t, "SET", "{a}other", "in the same slot")
 	if reply, err := waiting.Receive(); err != nil || !strings.HasPrefix(reply.Text, "IOERR") || !strings.HasSuffix(reply.Text, "Try again") {
 		t.Errorf("got %s, %v", reply, err)
 	}
 	s.AwaitInfo(t, "disk_state", "hung")
-	if rig.Check(t, undo()); s.Must(t, "GET", "{a}cold").Text != "value" {
+	if rig.Check(t, undo()); s.Insist(t, "GET", "{a}cold").Text != "value" {
 		t.Error("the value has gone")
 	}
 }
@@ -152,8 +151,7 @@ func TestAReplicaStopsWhileItsLogWaitsForAHungDisk(t *testing.T) {
 	undo, err := fault.HangTier(replica)
 	rig.Check(t, err)
 	defer func() { _ = undo() }() // the server may be gone
-	s.Must(t, "APPEND", "cold", "more")
-	replica.AwaitInfo(t, "tier_reads", "1")
+	awaitRead(t, replica, func() { s.Must(t, "APPEND", "cold", "more") })
 	rig.Check(t, replica.Signal(syscall.SIGTERM))
 	// That is the last word of the process, which its tracer may keep from being reaped.
 	proc.Eventually(t, "it gives the disk up", func() error {
@@ -221,4 +219,17 @@ func TestAClusterMovesColdValuesAndOutlastsADamagedMaster(t *testing.T) {
 	}
 	source.Must(t, "CLUSTER", "SETSLOT", strconv.Itoa(slot), "NODE", source.ID)
 	holds(source)
+}
+
+// awaitRead runs cause, and waits until s has begun another read of its tier.
+func awaitRead(t *testing.T, s *proc.Server, cause func()) {
+	t.Helper()
+	before := info(t, s, "tier_reads")
+	cause()
+	proc.Eventually(t, "the tier is read", func() error {
+		if info(t, s, "tier_reads") == before {
+			return errors.New("not yet")
+		}
+		return nil
+	})
 }

@@ -72,7 +72,7 @@ func history(t *testing.T, c *rig.Cluster) (text string) {
 // calm forms a shard of three voters that no pause of a busy machine upsets.
 func calm(t *testing.T, options rig.Options) *rig.Cluster {
 	t.Helper()
-	options.Masters, options.Replicas, options.Args = 1, 2, []string{"--cluster-node-timeout", "15000"}
+	options.Masters, options.Replicas = 1, 2
 	c := rig.Run(t, options)
 	awaitHealthy(t, c)
 	return c
@@ -81,7 +81,7 @@ func calm(t *testing.T, options rig.Options) *rig.Cluster {
 func awaitHealthy(t *testing.T, c *rig.Cluster) {
 	t.Helper()
 	c.MustSettle(t)
-	proc.Eventually(t, "the cluster is healthy", func() error { return proc.Operator(t, "status", c.Nodes[0].Addr()).Run() })
+	proc.AwaitHealthy(t, c.Nodes[0].Addr(), "")
 	for _, n := range c.Nodes {
 		n.Must(t, "CLUSTER", "NODES") // It catches up with the voters first.
 	}
@@ -149,7 +149,7 @@ func TestOfTwoCopiesThatStartAtOnceOneRuns(t *testing.T) {
 
 func TestOneTwinSurvivesAFrozenOriginal(t *testing.T) {
 	t.Parallel()
-	c := rig.Run(t, rig.Options{Masters: 1, Replicas: 2})
+	c := rig.Run(t, rig.Options{Masters: 1, Replicas: 2, Brisk: true})
 	writers := traffic.RunWriters(t, c.Addrs(), "a")
 	n := c.Nodes[0]
 	original, twin := n.Server, copyOf(t, n)
@@ -172,7 +172,7 @@ func TestOneTwinSurvivesAPartition(t *testing.T) {
 	for _, cutOff := range []string{"original", "copy"} {
 		t.Run(cutOff, func(t *testing.T) {
 			t.Parallel()
-			c := rig.Run(t, rig.Options{Masters: 1, Replicas: 2, Hosts: true})
+			c := rig.Run(t, rig.Options{Masters: 1, Replicas: 2, Brisk: true, Hosts: true})
 			writers := traffic.RunWriters(t, c.Addrs(), "a")
 			n := c.Nodes[0]
 			original, twin := n.Server, copyOf(t, n)

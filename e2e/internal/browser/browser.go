@@ -16,6 +16,9 @@ import (
 	"shoal/e2e/internal/proc"
 )
 
+// startPatience lets two browsers load at once from a cold disk, on a busy machine.
+const startPatience = 4 * proc.Patience
+
 // Page is the one tab of a browser.
 type Page struct {
 	t   testing.TB
@@ -31,6 +34,7 @@ func Open(t testing.TB) *Page {
 	t.Helper()
 	allocator, stop := chromedp.NewExecAllocator(context.Background(), slices.Concat(chromedp.DefaultExecAllocatorOptions[:], []chromedp.ExecAllocatorOption{
 		chromedp.ExecPath(proc.Tool(t, "chromium")), chromedp.DisableGPU, chromedp.WindowSize(1400, 1000),
+		chromedp.StartTimeout(startPatience), chromedp.WSURLReadTimeout(startPatience),
 		chromedp.Flag("disable-component-update", true), chromedp.Flag("disable-quic", true), chromedp.Flag("no-proxy-server", true),
 		chromedp.Flag("host-resolver-rules", "MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"),
 	})...)

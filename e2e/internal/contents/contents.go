@@ -3,6 +3,7 @@
 package contents
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strconv"
@@ -14,80 +15,108 @@ import (
 	"shoal/e2e/internal/wire"
 )
 
-// Of describes each key of some servers, which must allow DEBUG, by its value and
-// its expiry times. A key outside database 0 is named as in "db3 key".
+// Of is Read that ends the test on an error.
 func Of(t testing.TB, servers ...*proc.Server) map[string]string {
 	t.Helper()
-	all := map[string]string{}
-	for _, s := range servers {
-		for name := range s.Must(t, "INFO", "keyspace").Info() {
-			conn, prefix := s.Connect(t), ""
-			if name != "db0" {
-				ask(t, conn, []string{"SELECT", strings.TrimPrefix(name, "db")})
-				prefix = name + " "
-			}
-			for key, description := range describe(t, conn) {
-				all[prefix+key] += description
-			}
-		}
-	}
+	all, err := Read(servers...)
+	rig.Check(t, err)
 	return all
 }
 
-func ask(t testing.TB, conn *wire.Conn, commands ...[]string) []wire.Reply {
-	t.Helper()
+// Read describes each key of some servers, which must allow DEBUG, by its value and
+// its expiry times. A key outside database 0 is named as in "db3 key". It may fail
+// if a key or a server's role changes meanwhile.
+func Read(servers ...*proc.Server) (map[string]string, error) {
+	all := map[string]string{}
+	for _, s := range servers {
+		if err := addServer(all, s); err != nil {
+			return nil, fmt.Errorf("reading %s: %w", s, err)
+		}
+	}
+	return all, nil
+}
+
+func addServer(all map[string]string, s *proc.Server) error {
+	conn, err := s.Dial()
+	if err != nil {
+		return err
+	}
+	defer conn.Close()
+	keyspace, err := conn.Call("INFO", "keyspace")
+	if err != nil {
+		return err
+	}
+	selected := "db0"
+	for name := range keyspace.Info() {
+		if name != selected {
+			if _, err := conn.Call("SELECT", strings.TrimPrefix(name, "db")); err != nil {
+				return err
+			}
+			selected = name
+		}
+		if err := addDatabase(all, strings.TrimPrefix(name+" ", "db0 "), conn); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func ask(conn *wire.Conn, commands ...[]string) ([]wire.Reply, error) {
 	replies, err := conn.Pipeline(commands)
-	rig.Check(t, err)
 	for _, reply := range replies {
-		rig.Check(t, reply.Err())
+		err = cmp.Or(err, reply.Err())
 	}
-	return replies
+	return replies, err
 }
 
-// askIfThere is ask about a key that may have gone since it was listed, as on a standby that is catching up.
-func askIfThere(t testing.TB, conn *wire.Conn, command ...string) wire.Reply {
-	t.Helper()
-	reply, err := conn.Do(command...)
-	if rig.Check(t, err); !strings.Contains(strings.ToLower(reply.Text), "no such key") {
-		rig.Check(t, reply.Err())
+func addDatabase(all map[string]string, prefix string, conn *wire.Conn) error {
+	listing, err := conn.Call("KEYS", "*")
+	if err != nil {
+		return err
 	}
-	return reply
-}
-
-func describe(t testing.TB, conn *wire.Conn) map[string]string {
-	t.Helper()
-	keys := ask(t, conn, []string{"KEYS", "*"})[0].Strings()
+	keys := listing.Strings()
 	// One command takes all digests, since each DEBUG locks every slot.
 	questions := [][]string{append([]string{"DEBUG", "DIGEST-VALUE"}, keys...)}
 	for _, key := range keys {
 		questions = append(questions, []string{"TYPE", key}, []string{"PEXPIRETIME", key})
 	}
-	replies, all := ask(t, conn, questions...), map[string]string{}
-	for i, key := range keys {
+	replies, err := ask(conn, questions...)
+	for i := 0; err == nil && i < len(keys); i++ {
 		value := replies[0].Elems[i].Text
 		switch replies[1+2*i].Text {
 		case "hash": // A digest does not tell when a field expires.
-			value = describeHash(t, conn, key)
+			value, err = describeHash(conn, keys[i])
 		case "stream":
-			for _, group := range askIfThere(t, conn, "XINFO", "GROUPS", key).Elems {
-				value += askIfThere(t, conn, "XPENDING", key, group.Field("name").Text).String()
-			}
+			value, err = addPending(value, conn, keys[i])
 		}
-		all[key] = value + " " + replies[2+2*i].Text
+		all[prefix+keys[i]] += value + " " + replies[2+2*i].Text
 	}
-	return all
+	return err
 }
 
-func describeHash(t testing.TB, conn *wire.Conn, key string) string {
-	t.Helper()
-	fields := ask(t, conn, []string{"HKEYS", key})[0].Strings()
-	if slices.Sort(fields); len(fields) == 0 {
-		return "gone"
+func addPending(value string, conn *wire.Conn, key string) (string, error) {
+	groups, err := conn.Call("XINFO", "GROUPS", key)
+	for i := 0; err == nil && i < len(groups.Elems); i++ {
+		var pending wire.Reply
+		pending, err = conn.Call("XPENDING", key, groups.Elems[i].Field("name").Text)
+		value += pending.String()
 	}
-	replies := ask(t, conn, append([]string{"HMGET", key}, fields...), append([]string{"HPEXPIRETIME", key, "FIELDS", strconv.Itoa(len(fields))}, fields...))
+	return value, err
+}
+
+func describeHash(conn *wire.Conn, key string) (string, error) {
+	listing, err := conn.Call("HKEYS", key)
+	fields := listing.Strings()
+	if slices.Sort(fields); len(fields) == 0 {
+		return "gone", err
+	}
+	replies, err := ask(conn, append([]string{"HMGET", key}, fields...), append([]string{"HPEXPIRETIME", key, "FIELDS", strconv.Itoa(len(fields))}, fields...))
+	if err != nil {
+		return "", err
+	}
 	var text strings.Builder
 	for i, field := range fields {
 		fmt.Fprintf(&text, "%q=%q@%s\n", field, replies[0].Elems[i].Text, replies[1].Elems[i].Text)
 	}
-	return text.String()
+	return text.String(), nil
 }

@@ -81,11 +81,11 @@ func readData(server *proc.Server) (data, error) {
 		return nil, err
 	}
 	defer conn.Close()
-	keyspace, err := conn.Call("INFO", "keyspace")
+	all, err := readDatabase(conn) // first, since it waits for a commit across shards and INFO does not
 	if err != nil {
 		return nil, err
 	}
-	all, err := readDatabase(conn)
+	keyspace, err := conn.Call("INFO", "keyspace")
 	for name := range keyspace.Info() {
 		if err != nil || name == "db0" {
 			continue

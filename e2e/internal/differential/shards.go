@@ -34,7 +34,7 @@ func startShards() error {
 		s.Args = slices.Concat(s.Args, coldIf(prepared == 2))
 		return nil
 	}
-	c, err := rig.Start(rig.Options{Args: []string{"--save", "", "--cluster-databases", "16", "--enable-debug-command", "yes"}, Prepare: coldSecond})
+	c, err := rig.Start(rig.Options{Args: append([]string{"--save", "", "--cluster-databases", "16", "--enable-debug-command", "yes"}, rig.Steady...), Prepare: coldSecond})
 	if err != nil {
 		return err
 	}

@@ -1,10 +1,13 @@
 package proc
 
 import (
+	"errors"
 	"fmt"
 	"math/rand/v2"
 	"net"
+	"net/netip"
 	"strconv"
+	"syscall"
 )
 
 // BusOffset is the distance from a node's client port to its bus port.
@@ -58,14 +61,26 @@ func (p *Ports) claim(count int) error {
 			p.claims = append(p.claims, claim)
 		}
 		for _, probed := range []int{port, port + HTTPOffset, port + ProxyOffset, port + BusOffset} {
-			listener, err := net.Listen("tcp", address(loopback, probed))
-			if err != nil {
-				return err
+			if err := probe(probed); err != nil {
+				return fmt.Errorf("port %d: %w", probed, err)
 			}
-			_ = listener.Close()
 		}
 	}
 	return nil
+}
+
+// probe binds a port as a server would, but does not listen. A child that is forked meanwhile
+// keeps the socket until its exec, and only one that listens would keep the server out.
+func probe(port int) error {
+	socket, err := syscall.Socket(syscall.AF_INET, syscall.SOCK_STREAM, 0)
+	if err != nil {
+		return err
+	}
+	syscall.CloseOnExec(socket)
+	return errors.Join(
+		syscall.SetsockoptInt(socket, syscall.SOL_SOCKET, syscall.SO_REUSEADDR, 1),
+		syscall.Bind(socket, &syscall.SockaddrInet4{Port: port, Addr: netip.MustParseAddr(loopback).As4()}),
+		syscall.Close(socket))
 }
 
 // Release lets others reserve the ports.

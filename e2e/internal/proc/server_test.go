@@ -2,6 +2,7 @@ package proc
 
 import (
 	"errors"
+	"net"
 	"os"
 	"strings"
 	"testing"
@@ -64,5 +65,21 @@ func TestReservedPortsAreExclusive(t *testing.T) {
 	defer rival.Release()
 	if rival.claim(1) == nil {
 		t.Error("a reserved port was claimed again")
+	}
+}
+
+func TestAPortThatIsInUseIsNotReserved(t *testing.T) {
+	ports, err := ReservePorts(1)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer ports.Release()
+	listener, err := net.Listen("tcp", address(loopback, ports.First))
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer listener.Close()
+	if probe(ports.First) == nil {
+		t.Error("it passes for free")
 	}
 }

@@ -1,6 +1,7 @@
 package proc
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"os/exec"
@@ -81,6 +82,16 @@ func (s *Server) Must(t testing.TB, args ...string) wire.Reply {
 	return reply
 }
 
+// Insist is Must for a command that is refused until something has happened, and that may be sent again.
+func (s *Server) Insist(t testing.TB, args ...string) (reply wire.Reply) {
+	t.Helper()
+	Eventually(t, s.String()+" takes the command", func() (err error) {
+		reply, err = s.Call(args...)
+		return err
+	})
+	return reply
+}
+
 // StallLoading puts a pipe that nobody writes to in place of the snapshot, so that a
 // start which reads it loads for ever.
 func (s *Server) StallLoading(t testing.TB) {
@@ -99,6 +110,17 @@ func (s *Server) AwaitInfo(t testing.TB, field, want string) {
 			return fmt.Errorf("it is %q", got)
 		}
 		return err
+	})
+}
+
+// AwaitLog waits until the log has a text. Shoal may act before its line has been written.
+func (s *Server) AwaitLog(t testing.TB, text string) {
+	t.Helper()
+	Eventually(t, s.String()+" logs "+text, func() error {
+		if !strings.Contains(s.Log(), text) {
+			return errors.New("it has not")
+		}
+		return nil
 	})
 }
 
@@ -126,6 +148,17 @@ func Operate(t testing.TB, succeeds bool, want string, args ...string) {
 	if (err == nil) != succeeds || !strings.Contains(string(out), want) {
 		t.Fatalf("%v: got %v and %q, want %q", args, err, out, want)
 	}
+}
+
+// AwaitHealthy waits until "shoal cluster status" finds no fault, and prints want. A pause of a node or its disk is one, for a moment.
+func AwaitHealthy(t testing.TB, address, want string) {
+	t.Helper()
+	Eventually(t, "the cluster is healthy", func() error {
+		if out, err := Operator(t, "status", address).CombinedOutput(); err != nil || !strings.Contains(string(out), want) {
+			return errors.Join(err, fmt.Errorf("status prints %q, want %q", out, want))
+		}
+		return nil
+	})
 }
 
 // Tool returns the path of a program on PATH, or calls Missing.

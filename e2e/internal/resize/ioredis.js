@@ -6,7 +6,8 @@ const { Cluster } = require("ioredis");
 
 const [host, ...numbers] = process.argv.slice(1);
 const [port, writers, pace, lastWrites] = numbers.map(Number);
-const cluster = new Cluster([{ host, port }]);
+// By default a busy machine's pause of a second, as the client connects, counts as an error.
+const cluster = new Cluster([{ host, port }], { slotsRefreshTimeout: 30_000 });
 const felt = { Writes: 0, Errors: 0, Lost: 0, LongestWait: 0, FirstError: "" };
 const acked = [];
 let finishing = false;

@@ -1,5 +1,5 @@
 // Package resize grows a cluster from 3+3 nodes to 5+5 and shrinks it back with
-// `shoal cluster`, under stock clients on their default settings. A test and a
+// `shoal cluster`, under stock clients with their default retries. A test and a
 // benchmark share it. It imports rig, traffic, nodejs, proc and slots.
 package resize
 

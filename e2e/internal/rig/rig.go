@@ -28,6 +28,9 @@ type Options struct {
 	Replicas int
 	// Args are settings for every node.
 	Args []string
+	// Brisk gives the nodes of a test the default node timeout in place of Steady. It is for
+	// a test that waits the timeout out, and so must bear a failover that it has not caused.
+	Brisk bool
 	// Wrapper is a command that execs each server.
 	Wrapper []string
 	// Hosts puts each node in a network namespace, so that it can be cut off.

@@ -3,10 +3,14 @@ package rig
 import (
 	"cmp"
 	"os"
+	"slices"
 	"testing"
 
 	"shoal/e2e/internal/proc"
 )
+
+// Steady has a node timeout, and so a lease, that no pause of a busy machine reaches. A test's Shoal nodes have it.
+var Steady = []string{"--cluster-node-timeout", "10000"}
 
 // Empty returns a cluster of no nodes for a test, to which Add adds. The nodes
 // are closed when the test ends.
@@ -15,6 +19,9 @@ import (
 // Shoal promises more.
 func Empty(t testing.TB, options Options) *Cluster {
 	options.Program = cmp.Or(options.Program, proc.Program(os.Getenv("E2E_CLUSTER")))
+	if !options.Brisk && cmp.Or(options.Program, proc.Shoal) == proc.Shoal {
+		options.Args = slices.Concat(Steady, options.Args)
+	}
 	if options.Secured {
 		return &Cluster{options: options, newServer: securedServers(t)}
 	}

@@ -100,7 +100,7 @@ func TestShardsKeepTheirNumbersAndFindingsMarkTheirNodes(t *testing.T) {
 	t.Parallel()
 	proc.Tool(t, "strace")
 	page := browser.Open(t)
-	c := rig.Run(t, rig.Options{Program: proc.Shoal, Masters: 2, HTTP: true})
+	c := rig.Run(t, rig.Options{Program: proc.Shoal, Masters: 2, HTTP: true, Brisk: true})
 	first, added := c.Nodes[0], c.MustAdd(t, 1)[0]
 	page.Do(chromedp.Navigate("http://" + first.HTTPAddr()))
 	page.Await("#verdict", "2 of 2")
@@ -173,7 +173,7 @@ func TestAProxyWithNoNodeAsksForNoPassword(t *testing.T) {
 
 func TestWhatIsLoadedMovedOrCopiedIsNoRequest(t *testing.T) {
 	t.Parallel()
-	const writes = 2000
+	const writes = 10_000 // far more than the requests with which the test waits
 	c := rig.Run(t, rig.Options{Program: proc.Shoal, Masters: 2, Replicas: 1, HTTP: true, Args: []string{"--slowlog-log-slower-than", "0"}})
 	source, target := c.Nodes[0], c.Nodes[1]
 	var commands [][]string

@@ -2,7 +2,6 @@ package monitoring_test
 
 import (
 	"net/http"
-	"strings"
 	"testing"
 
 	"shoal/e2e/internal/fault"
@@ -13,7 +12,7 @@ import (
 func TestAHungFsyncShowsEverywhere(t *testing.T) {
 	t.Parallel()
 	proc.Tool(t, "strace")
-	s := rig.Run(t, rig.Options{Masters: 1, HTTP: true, Args: []string{"--cluster-node-timeout", "500"}}).Nodes[0].Server
+	s := rig.Run(t, rig.Options{Masters: 1, HTTP: true, Brisk: true}).Nodes[0].Server
 	undo, err := fault.HangSyncs(s)
 	rig.Check(t, err)
 	defer func() { rig.Check(t, undo()) }()
@@ -24,12 +23,10 @@ func TestAHungFsyncShowsEverywhere(t *testing.T) {
 	rig.Check(t, answers(s, "/healthz", http.StatusOK, "running, but its disk is hung"))
 	proc.Operate(t, false, "is hung: fsync", "status", s.Addr())
 	awaitAbove(t, s, "aof_delayed_fsyncs_total", 0)
-	if !strings.Contains(s.Log(), "the disk is hung") {
-		t.Error("the log does not say so")
-	}
+	s.AwaitLog(t, "the disk is hung")
 	s.Must(t, "SET", "k", "still served")
 
 	rig.Check(t, undo())
 	awaitReady(t, s)
-	proc.Operate(t, true, "", "status", s.Addr())
+	proc.AwaitHealthy(t, s.Addr(), "")
 }

@@ -131,7 +131,7 @@ func TestAFrozenReplicaShowsAsLagAndAsTimeInTheGate(t *testing.T) {
 
 func TestMovesAndFailoversAreCountedOnce(t *testing.T) {
 	t.Parallel()
-	c := rig.Run(t, rig.Options{Masters: 2, Replicas: 1, HTTP: true})
+	c := rig.Run(t, rig.Options{Masters: 2, Replicas: 1, HTTP: true, Brisk: true})
 	source, heir := c.MustShard(t, "b")
 	target, _ := c.MustShard(t, "a")
 	const moved, failures, handovers = `migrations_total{outcome="moved"}`, `failovers_total{kind="failure"}`, `failovers_total{kind="handover"}`

@@ -80,7 +80,7 @@ func TestARollingRestartNeedsOnlyTheProbe(t *testing.T) {
 
 func TestReadinessFollowsTheMajority(t *testing.T) {
 	t.Parallel()
-	c := rig.Run(t, rig.Options{Masters: 1, Replicas: 2, HTTP: true})
+	c := rig.Run(t, rig.Options{Masters: 1, Replicas: 2, HTTP: true, Brisk: true})
 	master, first, second := c.Nodes[0], c.Nodes[1], c.Nodes[2]
 	await(t, master.Server, samples{"cluster_voters": 3})
 

@@ -84,7 +84,7 @@ func (p prometheus) await(t *testing.T, query string) {
 func TestPrometheusScrapesAClusterAndRaisesItsAlerts(t *testing.T) {
 	t.Parallel()
 	proc.Tool(t, "prometheus")
-	c := rig.Run(t, rig.Options{Replicas: 1, HTTP: true})
+	c := rig.Run(t, rig.Options{Replicas: 1, HTTP: true, Brisk: true})
 	guarded, id := secured(t)
 	var targets []string
 	for _, n := range c.Nodes {

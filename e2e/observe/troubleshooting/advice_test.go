@@ -129,7 +129,9 @@ func TestAdviceBuildsAClusterUp(t *testing.T) {
 	}
 	first := rig.Run(t, rig.Options{Masters: 1, Args: settings("a")}).Nodes[0]
 	o := at(t, first.Addr())
-	in := func(zone string) string { return spare(t, proc.Options{Args: settings(zone)}).Addr() }
+	in := func(zone string) string {
+		return spare(t, proc.Options{Args: append(settings(zone), rig.Steady...)}).Addr()
+	}
 	o.mend("no-replica", "NEW", in("a"))
 	o.mend("one-voter", "NEW", in("a"))
 	mustTool(t, "add-node", in("b"), first.Addr(), "--empty")

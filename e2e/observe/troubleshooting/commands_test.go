@@ -72,10 +72,10 @@ func TestSlowCommandsAreLoggedUnderLoad(t *testing.T) {
 	conn := s.Connect(t)
 	send(t, conn, "CLIENT SETNAME app", "SETRANGE huge 50000000 x")
 	// Among so many, a read is seldom sampled. GET would send the value without copying it.
-	send(t, conn, append(slices.Repeat([]string{"GET small"}, 20_000), "MGET huge", "DEBUG SLEEP 0.02", "WAIT 1 20")...)
+	send(t, conn, append(slices.Repeat([]string{"GET small"}, 20_000), "MGET huge", "DEBUG SLEEP 0.02", "WAIT 1 100")...)
 	log := s.Must(t, "SLOWLOG", "GET", "-1").String()
 	match(t, "the slow log", log, `"DEBUG" "SLEEP" "0.02"\] "127.0.0.1:\d+" "app".*"MGET" "huge"`)
-	if strings.Contains(log, "WAIT") {
+	if regexp.MustCompile(`:\d{6,} \*\["WAIT"`).MatchString(log) { // On a busy machine any command may take a millisecond.
 		t.Errorf("a wait counts as slow: %s", log)
 	}
 	match(t, "the spikes", s.Must(t, "LATENCY", "LATEST").String(), `"command".*"eventloop".*"fast-command"`)

@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"net"
 	"os"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -19,7 +18,7 @@ func healthy(seen status.Assessment) bool { return seen.Healthy }
 
 func TestAdviceOnNodesThatAreDown(t *testing.T) {
 	t.Parallel()
-	c := rig.Run(t, rig.Options{Masters: 1, Replicas: 3, Args: []string{"--cluster-replica-no-failover", "yes"}})
+	c := rig.Run(t, rig.Options{Brisk: true, Masters: 1, Replicas: 3, Args: []string{"--cluster-replica-no-failover", "yes"}})
 	old, seed := c.Nodes[0], c.Nodes[1]
 	o := at(t, seed.Addr())
 	old.Must(t, "SET", "k", "kept")
@@ -29,8 +28,8 @@ func TestAdviceOnNodesThatAreDown(t *testing.T) {
 	o.mend("master-down")
 	wantValue(t, c, "k", "kept")
 	master, _ := c.MustShard(t, "k")
-	match(t, "the log", master.Log(), regexp.QuoteMeta(`new master" master=`+master.ID+"@"+master.Addr()+" was="+old.ID+"@"+old.Addr()))
-	match(t, "the log", master.Log(), regexp.QuoteMeta(`newMaster=`+old.ID+"@"+old.Addr()))
+	master.AwaitLog(t, `new master" master=`+master.ID+"@"+master.Addr()+" was="+old.ID+"@"+old.Addr())
+	master.AwaitLog(t, `newMaster=`+old.ID+"@"+old.Addr())
 	o.advice("node-down")
 
 	rig.Check(t, os.RemoveAll(old.Dir))
@@ -45,7 +44,7 @@ func TestAdviceOnNodesThatAreDown(t *testing.T) {
 
 func TestAdviceForAShardWithNoNodeLeft(t *testing.T) {
 	t.Parallel()
-	c := rig.Run(t, rig.Options{Replicas: 1, Args: []string{"--cluster-allow-replica-migration", "no"}})
+	c := rig.Run(t, rig.Options{Brisk: true, Replicas: 1, Args: []string{"--cluster-allow-replica-migration", "no"}})
 	master, replica := c.MustShard(t, "b")
 	live, _ := c.MustShard(t, "a")
 	o := at(t, live.Addr())
@@ -81,7 +80,7 @@ func TestAdviceForAShardWithNoNodeLeft(t *testing.T) {
 
 func TestAdviceWhenEveryAddressChanges(t *testing.T) {
 	t.Parallel()
-	c := rig.Run(t, rig.Options{})
+	c := rig.Run(t, rig.Options{Brisk: true})
 	c.Nodes[1].Must(t, "SET", "c", "kept")
 	ports, err := proc.ReservePorts(len(c.Nodes))
 	rig.Check(t, err)
@@ -106,7 +105,7 @@ func TestAdviceWhenEveryAddressChanges(t *testing.T) {
 
 func TestAdviceWhenMostVotersAreGone(t *testing.T) {
 	t.Parallel()
-	c := rig.Run(t, rig.Options{Masters: 1, Replicas: 2})
+	c := rig.Run(t, rig.Options{Brisk: true, Masters: 1, Replicas: 2})
 	o := at(t, c.Nodes[0].Addr())
 	c.Nodes[2].Kill()
 	o.await("it has failed", func(seen status.Assessment) bool {
@@ -144,5 +143,5 @@ func TestAnIPv6AddressNeedsNoBrackets(t *testing.T) {
 	proxy.Must(t, "SET", "k", "v")
 	last.Kill()
 	mustTool(t, "remove-node", bare[2], "--via", bare[0])
-	match(t, "the status", mustTool(t, "status", bare[0]), "Healthy")
+	proc.AwaitHealthy(t, bare[0], "Healthy")
 }

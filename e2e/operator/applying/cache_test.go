@@ -22,10 +22,10 @@ const (
 
 func TestAFullCacheGrowsAndShrinksWithNoClientError(t *testing.T) {
 	t.Parallel()
-	// The node timeout is too long for a busy machine to reach, and the count of a hot key does not decay.
+	// The count of a hot key does not decay.
 	c := rig.Empty(t, rig.Options{Args: []string{
 		"--maxmemory", strconv.Itoa(maxMemory), "--maxmemory-policy", "allkeys-lfu", "--lfu-log-factor", "0", "--lfu-decay-time", "0",
-		"--appendonly", "no", "--save", "", "--cluster-node-timeout", "15000",
+		"--appendonly", "no", "--save", "",
 	}})
 	nodes := c.MustAdd(t, 10)
 	small, large := shape{3, 1, nodes}, shape{5, 1, nodes}

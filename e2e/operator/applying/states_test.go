@@ -47,14 +47,16 @@ func (s shape) applyKilled(t *testing.T) {
 func wipe(t *testing.T, n *rig.Node) {
 	t.Helper()
 	n.Kill()
-	n.Dir = t.TempDir()
+	// A t.TempDir would be deleted before the node is stopped.
+	n.Dir += "-new"
+	rig.Check(t, os.Mkdir(n.Dir, 0o750))
 	rig.Check(t, n.Restart())
 	n.ID = n.Must(t, "CLUSTER", "MYID").Text
 }
 
 func TestAnyStateReachesTheShape(t *testing.T) {
 	t.Parallel()
-	c := rig.Empty(t, rig.Options{})
+	c := rig.Empty(t, rig.Options{Brisk: true})
 	nodes := c.MustAdd(t, 6)
 	pairs := shape{3, 1, nodes}
 	proc.Operate(t, true, "Would give slots 0-5460", pairs.args("--dry-run")...)
@@ -126,7 +128,7 @@ func TestAnyStateReachesTheShape(t *testing.T) {
 
 func TestTheLastCopyIsNeverGivenUp(t *testing.T) {
 	t.Parallel()
-	c := rig.Empty(t, rig.Options{})
+	c := rig.Empty(t, rig.Options{Brisk: true})
 	nodes := c.MustAdd(t, 4)
 	masters := shape{3, 0, nodes[:3]}
 	masters.apply(t, 1)

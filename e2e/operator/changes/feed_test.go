@@ -203,6 +203,7 @@ func TestOnlyWhatIsMissingIsCopiedAgain(t *testing.T) {
 		}
 	}
 	overflow := func(n *rig.Node, key string) {
+		n.AwaitInfo(t, "shoal_feed_reader0", "") // The log is kept for a reader until its link is seen to be closed.
 		n.Must(t, "CONFIG", "SET", "repl-backlog-size", "1")
 		for range 3 {
 			n.Must(t, "SET", key, strings.Repeat("x", 100<<10))

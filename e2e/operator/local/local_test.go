@@ -17,6 +17,7 @@ import (
 	"github.com/redis/go-redis/v9"
 
 	"shoal/e2e/internal/proc"
+	"shoal/e2e/internal/rig"
 )
 
 // cluster is a command that starts a local cluster, with a place for it.
@@ -46,7 +47,9 @@ func prepareLocal(t *testing.T, size int) *cluster {
 }
 
 func (c *cluster) cmd(args ...string) *exec.Cmd {
-	return exec.Command(c.command[0], slices.Concat(c.command[1:], []string{"--dir", c.dir, "--port", strconv.Itoa(c.port)}, args)...)
+	cmd := exec.Command(c.command[0], slices.Concat(c.command[1:], []string{"--dir", c.dir, "--port", strconv.Itoa(c.port)}, args)...)
+	cmd.Env = append(cmd.Environ(), "SHOAL_CLUSTER_NODE_TIMEOUT="+rig.Steady[1])
+	return cmd
 }
 
 func (c *cluster) must(args ...string) {
@@ -67,7 +70,7 @@ func (c *cluster) addr(node int) string { return fmt.Sprintf("127.0.0.1:%d", c.p
 
 // client follows redirects, and retries nothing else.
 func (c *cluster) client() *redis.ClusterClient {
-	client := redis.NewClusterClient(&redis.ClusterOptions{Addrs: []string{c.addr(0)}, MaxRedirects: 1})
+	client := redis.NewClusterClient(&redis.ClusterOptions{Addrs: []string{c.addr(0)}, MaxRedirects: 1, ReadTimeout: proc.Patience})
 	c.t.Cleanup(func() { client.Close() })
 	return client
 }

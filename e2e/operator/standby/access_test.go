@@ -61,8 +61,7 @@ func TestTLSAndTheUsersOfTheManual(t *testing.T) {
 
 func TestASentinelGroupOnEitherSide(t *testing.T) {
 	t.Parallel()
-	steady := append([]string{"--cluster-node-timeout", "15000"}, settings...) // so that the master stays
-	group, sharded := rig.Empty(t, rig.Options{Args: steady, Prepare: func(s *proc.Server) error {
+	group, sharded := rig.Empty(t, rig.Options{Args: settings, Prepare: func(s *proc.Server) error {
 		ports, err := proc.ReservePorts(1)
 		if err == nil {
 			t.Cleanup(ports.Release)

@@ -167,6 +167,13 @@ func TestEachChangeArrivesOnceThroughFaultsOnBothSides(t *testing.T) {
 	ledger.Stop()
 	bank.Stop()
 	awaitSame(t, source, standby)
+	// The one before it may have left it nothing to do, and it must have begun before it is stopped.
+	proc.Eventually(t, "the last one follows", func() error {
+		if said := second.Output(); !strings.Contains(said, caughtUp) && !strings.Contains(said, "Following the source") {
+			return errors.New(said)
+		}
+		return nil
+	})
 	second.Stop(t, stopped)
 }
 

@@ -2,6 +2,7 @@
 package standby_test
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -51,7 +52,9 @@ func masters(t *testing.T, c *rig.Cluster) (all []*proc.Server) {
 func awaitSame(t *testing.T, source, standby *rig.Cluster) {
 	t.Helper()
 	proc.Eventually(t, "the standby is like its source", func() error {
-		return contents.Compare(contents.Of(t, masters(t, source)...), contents.Of(t, masters(t, standby)...))
+		want, err := contents.Read(masters(t, source)...)
+		got, failed := contents.Read(masters(t, standby)...)
+		return cmp.Or(err, failed, contents.Compare(want, got))
 	})
 }
 

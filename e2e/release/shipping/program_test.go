@@ -26,6 +26,8 @@ func TestInstalledProgramNeedsNoClone(t *testing.T) {
 	install.Dir, install.Env = clone, append(os.Environ(), "GOBIN="+home)
 	output(t, install)
 
+	// The bus ports lie in the range for outgoing connections. This setting is the private network's own, and may be read-only.
+	_ = os.WriteFile("/proc/sys/net/ipv4/ip_local_reserved_ports", []byte("40001-40006"), 0)
 	// The program sees an empty folder where the clone was, and no Go.
 	cmd := exec.Command("unshare", "--mount", "sh", "-ec", `mount -t tmpfs none "$0"; exec env -i ./shoal cluster local`, clone)
 	cmd.Dir = home

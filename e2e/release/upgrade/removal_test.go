@@ -11,7 +11,7 @@ import (
 func TestBesideTheLastReleaseOnlyDeadNodesAreRemoved(t *testing.T) {
 	t.Parallel()
 	last, this := releases(t)
-	c := rig.Run(t, rig.Options{Executable: last.path, Replicas: 1})
+	c := rig.Run(t, rig.Options{Executable: last.path, Replicas: 1, Brisk: true})
 	seed, first := c.MustShard(t, "b")
 	_, second := c.MustShard(t, "a")
 	master, third := c.MustShard(t, "c")

@@ -54,7 +54,7 @@ func TestAStandaloneServerSurvives(t *testing.T) {
 func TestAClusterSurvives(t *testing.T) {
 	rig.NeedNetwork(t)
 	t.Parallel()
-	cluster := rig.Run(t, rig.Options{Masters: 1, Replicas: 1, Args: nodeArgs})
+	cluster := rig.Run(t, rig.Options{Masters: 1, Replicas: 1, Brisk: true, Args: nodeArgs})
 	master, replica := cluster.MustShard(t, "k")
 	var onData, onTopology []*subject
 	for _, s := range subjects(t, master.Server) {
@@ -98,7 +98,7 @@ func newClient(t *testing.T, s *proc.Server) *client {
 	t.Helper()
 	ports, err := proc.ReservePorts(1)
 	rig.Check(t, err)
-	c := &client{t: t, server: s, random: rand.New(rand.NewPCG(*seed, 0)), nobody: strconv.Itoa(ports.First)} //nolint:gosec // seeded on purpose
+	c := &client{t: t, server: s, nobody: strconv.Itoa(ports.First)}
 	t.Cleanup(ports.Release)
 	t.Cleanup(c.reset)
 	return c
@@ -171,8 +171,10 @@ func (c *client) abandon(requests ...[]string) {
 
 func (c *client) try(all []*subject) {
 	all = slices.DeleteFunc(all, func(s *subject) bool { return s.name[0] == "SHUTDOWN" })
-	for range *rounds {
+	for round := range *rounds {
 		for i, s := range all {
+			// Some replies depend on the time. What is learnt from one must not change every later request.
+			c.random = rand.New(rand.NewPCG(*seed, uint64(round*len(all)+i))) //nolint:gosec // seeded on purpose
 			if i%32 == 0 {
 				c.refill()
 			}
