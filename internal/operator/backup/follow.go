@@ -311,9 +311,18 @@ func (f *follower) prune() error {
 	return err
 }
 
-// drain waits a little for the changes up to now.
+// drain waits a little for the changes up to now. The next chain is left with the last
+// moment, since the current one may be damaged.
 func (f *follower) drain(ctx context.Context) {
-	for now := time.Now(); f.current.whole.Load() && f.current.head().Spans.Last().Before(now) && time.Since(now) < drainPatience; {
+	f.current.catchUp(ctx)
+	if f.next != nil && f.next.whole.Load() {
+		f.current.end()
+		f.next.catchUp(ctx)
+	}
+}
+
+func (r *recording) catchUp(ctx context.Context) {
+	for now := time.Now(); r.whole.Load() && r.head().Spans.Last().Before(now) && time.Since(now) < drainPatience; {
 		if pulse.Sleep(ctx, tendInterval/4) != nil {
 			return
 		}
