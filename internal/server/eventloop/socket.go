@@ -6,6 +6,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"shoal/internal/config"
+	"shoal/internal/wire/socket"
 	"shoal/internal/wire/transport"
 )
 
@@ -117,7 +118,7 @@ func (s *Socket) SendWith(more [][]byte) (sent int) {
 		return 0
 	}
 	own := out.Buf[out.sent-out.base:]
-	sent, err := unix.SendmsgBuffers(s.FD, append([][]byte{own}, more...), nil, nil, 0)
+	sent, err := socket.SendParts(s.FD, append([][]byte{own}, more...))
 	if err != nil {
 		return 0
 	}
