@@ -108,7 +108,7 @@ func clusterSettings() []setting {
 		{
 			name: "cluster-node-timeout", effect: works, initial: "2000",
 			value: milliseconds(func(s *Settings) *time.Duration { return &s.ClusterNodeTimeout }, 1, math.MaxInt32),
-			doc:   "How long a master may be silent before a replica takes over.",
+			doc:   "How long a master may be silent before a replica takes over. After a change, the bus keeps the old value until the node restarts: for dropping silent links, for handshakes, and for its probes of other nodes.",
 		},
 		{
 			name: "cluster-write-ack", effect: works, initial: "sync",

@@ -98,7 +98,7 @@ func encodingSettings() []setting {
 			doc:   "How many such IDs a stream remembers of each producer.",
 		},
 		{
-			name: "hll-sparse-max-bytes", initial: "3000",
+			name: "hll-sparse-max-bytes", effect: works, initial: "3000",
 			value: memory(func(s *Settings) *int { return &s.HLLSparseMaxBytes }, 0, math.MaxInt64),
 			doc:   "The size past which a HyperLogLog becomes dense.",
 		},

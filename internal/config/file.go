@@ -5,17 +5,20 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
 
+	"github.com/google/renameio/v2"
 	"github.com/spf13/viper"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
 	"shoal/internal/base/words"
+	"shoal/internal/persistence/disk"
 )
 
 const (
@@ -140,4 +143,35 @@ func (l *loader) include(to layer, d directive) error {
 		}
 	}
 	return nil
+}
+
+// ReplaceFile replaces a file of settings or users in one step. It keeps any link
+// to it and its permissions, but those of "others" only if it has no secrets.
+func ReplaceFile(path string, content []byte, secrets bool) error {
+	mode := fs.FileMode(0o600)
+	if target, err := filepath.EvalSymlinks(path); err == nil {
+		info, err := os.Stat(target)
+		if err != nil {
+			return err
+		}
+		path, mode = target, info.Mode().Perm()
+	} else if !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	if secrets {
+		mode &^= 0o007
+	}
+	file, err := renameio.NewPendingFile(path, renameio.WithStaticPermissions(mode), renameio.WithTempDir(filepath.Dir(path)))
+	if err != nil {
+		return err
+	}
+	defer file.Cleanup() //nolint:errcheck // it only removes what a failure has left
+	if _, err := file.Write(content); err != nil {
+		return err
+	}
+	if err := file.CloseAtomicallyReplace(); err != nil {
+		return err
+	}
+	// A power cut must not bring back a password that was withdrawn.
+	return disk.OS{}.SyncDir(filepath.Dir(path))
 }

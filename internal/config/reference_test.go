@@ -35,6 +35,14 @@ func TestReferencePageIsCurrent(t *testing.T) {
 	}
 }
 
+func TestEverySettingStatesItsEffect(t *testing.T) {
+	for _, s := range table() {
+		if s.effect == 0 {
+			t.Errorf("%s is neither working, ignored nor refused", s.name)
+		}
+	}
+}
+
 func reference() string {
 	var page strings.Builder
 	for _, t := range topics() {

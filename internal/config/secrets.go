@@ -1,20 +1,13 @@
 package config
 
 import (
-	"errors"
 	"fmt"
-	"io/fs"
 	"net/netip"
-	"os"
-	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
 
-	"github.com/google/renameio/v2"
-
 	"shoal/internal/base/secret"
-	"shoal/internal/persistence/disk"
 )
 
 // secretText is a password or a key. It is shown only to one who asks for it by name.
@@ -111,35 +104,4 @@ func (s *Settings) Guards() (names []string) {
 	}
 	slices.Sort(names)
 	return names
-}
-
-// ReplaceFile replaces a file of settings or users in one step. It keeps any link
-// to it and its permissions, but those of "others" only if it has no secrets.
-func ReplaceFile(path string, content []byte, secrets bool) error {
-	mode := fs.FileMode(0o600)
-	if target, err := filepath.EvalSymlinks(path); err == nil {
-		info, err := os.Stat(target)
-		if err != nil {
-			return err
-		}
-		path, mode = target, info.Mode().Perm()
-	} else if !errors.Is(err, fs.ErrNotExist) {
-		return err
-	}
-	if secrets {
-		mode &^= 0o007
-	}
-	file, err := renameio.NewPendingFile(path, renameio.WithStaticPermissions(mode), renameio.WithTempDir(filepath.Dir(path)))
-	if err != nil {
-		return err
-	}
-	defer file.Cleanup() //nolint:errcheck // it only removes what a failure has left
-	if _, err := file.Write(content); err != nil {
-		return err
-	}
-	if err := file.CloseAtomicallyReplace(); err != nil {
-		return err
-	}
-	// A power cut must not bring back a password that was withdrawn.
-	return disk.OS{}.SyncDir(filepath.Dir(path))
 }

@@ -1,7 +1,7 @@
 // Package config owns the server's settings: one table that gives each its
 // name, type, default and meaning, and from which the settings file, the
 // environment, the flags, CONFIG GET, CONFIG SET and the reference page are all
-// served. Of Shoal it may import only disk, glob, secret and words.
+// served. Of Shoal it may import only database, disk, glob, secret and words.
 package config
 
 import (
@@ -41,11 +41,11 @@ func (s *Settings) Path(name string) string {
 	return filepath.Join(s.Dir, name)
 }
 
-// effect says what giving a setting does.
+// effect says what giving a setting does. Zero is none of them, so that a row cannot leave it out.
 type effect int
 
 const (
-	ignored effect = iota // accepted, and reported as having no effect
+	ignored effect = iota + 1 // accepted, and reported as having no effect
 	works
 	refused // only the default is accepted: ignoring more would leave the server open
 )
