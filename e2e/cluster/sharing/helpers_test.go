@@ -120,6 +120,9 @@ func mustTool(t *testing.T, want string, args ...string) {
 	}
 }
 
+// driftKinds are the kinds of risk that are about users and settings.
+var driftKinds = []string{"users-differ", "users-not-taken", "users-forced", "setting-differs", "setting-refused", "shared-lag"}
+
 // awaitDrift waits until status has exactly these findings on users and settings, each as "grade kind".
 func awaitDrift(t *testing.T, seed *rig.Node, want ...string) (drift []status.Risk) {
 	t.Helper()
@@ -129,7 +132,7 @@ func awaitDrift(t *testing.T, seed *rig.Node, want ...string) (drift []status.Ri
 		if err := json.Unmarshal([]byte(out), &report); err != nil {
 			return err
 		}
-		drift = slices.DeleteFunc(report.Risks, func(r status.Risk) bool { return !status.IsDrift(r.Kind) })
+		drift = slices.DeleteFunc(report.Risks, func(r status.Risk) bool { return !slices.Contains(driftKinds, r.Kind) })
 		if !slices.EqualFunc(drift, want, func(r status.Risk, want string) bool { return string(r.Grade)+" "+r.Kind == want }) {
 			return fmt.Errorf("it finds %+v", drift)
 		}

@@ -33,7 +33,7 @@ func parseShared(text []byte) (report topology.SharedReport, err error) {
 
 // Compare is Gather, and also fills in each node's Shared.
 func Compare(ctx context.Context, dial Dial, seed string, timeout time.Duration) (*Report, error) {
-	g := gathering{dial: dial, timeout: timeout, seed: seed, answers: map[string]*answer{}}
+	g := newGathering(dial, seed, timeout)
 	report, err := g.cluster(ctx)
 	if err == nil {
 		g.compare(ctx, report)

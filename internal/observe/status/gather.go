@@ -27,8 +27,11 @@ const DefaultTimeout = 2 * time.Second
 // Gather reports on the cluster of the node at seed. The nodes are asked at the
 // same time, and each has timeout to answer. Only the seed must.
 func Gather(ctx context.Context, dial Dial, seed string, timeout time.Duration) (*Report, error) {
-	g := gathering{dial: dial, timeout: timeout, seed: remote.Bracketed(seed), answers: map[string]*answer{}}
-	return g.cluster(ctx)
+	return newGathering(dial, seed, timeout).cluster(ctx)
+}
+
+func newGathering(dial Dial, seed string, timeout time.Duration) *gathering {
+	return &gathering{dial: dial, timeout: timeout, seed: remote.Bracketed(seed), answers: map[string]*answer{}}
 }
 
 func (g *gathering) cluster(ctx context.Context) (*Report, error) {

@@ -7,8 +7,6 @@ import (
 	"time"
 
 	"github.com/redis/go-redis/v9"
-
-	"shoal/internal/wire/remote"
 )
 
 // Part is a part of an Observation that needs a command of its own.
@@ -73,7 +71,8 @@ func (o Observer) Observe(ctx context.Context, seed string) (*Observation, error
 			seen.Withheld = append(seen.Withheld, part)
 		}
 	}
-	g := gathering{dial: o.Dial, timeout: o.Timeout, seed: remote.Bracketed(seed), answers: map[string]*answer{}, skipJobs: slices.Contains(seen.Withheld, PartJobs)}
+	g := newGathering(o.Dial, seed, o.Timeout)
+	g.skipJobs = slices.Contains(seen.Withheld, PartJobs)
 	g.skipLosses = slices.Contains(seen.Withheld, PartTimeline)
 	g.skipDoubts = o.May != nil && !o.May(requestDoubts)
 	gather := g.cluster

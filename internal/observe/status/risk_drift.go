@@ -21,11 +21,6 @@ const (
 	sharedLag      = "shared-lag"
 )
 
-// IsDrift reports whether a kind of risk is about the nodes' users and settings.
-func IsDrift(kind string) bool {
-	return slices.Contains([]string{usersDiffer, usersNotTaken, usersForced, settingDiffers, settingRefused, sharedLag}, kind)
-}
-
 // vital are the settings by which a failover or a move changes what clients can do, or what they may lose.
 var vital = strings.Fields(`maxmemory maxmemory-policy cluster-write-ack cluster-node-timeout cluster-require-full-coverage
 	min-replicas-to-write notify-keyspace-events proto-max-bulk-len`)
