@@ -220,13 +220,16 @@ func (st *staging) swap(ctx context.Context, set topology.SlotSet, args [][]byte
 			for _, key := range keys {
 				name := pass.renaming + key[len(pass.prefix):]
 				if name != key {
-					err = cmp.Or(err, st.writer.Apply(ctx, pass.from, replay.Command("RENAME", key, name)))
+					err = st.writer.Apply(ctx, pass.from, replay.Command("RENAME", key, name))
 				}
-				if pass.to != pass.from {
-					err = cmp.Or(err, st.writer.Apply(ctx, pass.from, replay.Command("MOVE", name, pass.to.String())))
+				if err == nil && pass.to != pass.from {
+					err = st.writer.Apply(ctx, pass.from, replay.Command("MOVE", name, pass.to.String()))
+				}
+				if err != nil {
+					return err
 				}
 			}
-			return cmp.Or(err, st.writer.Flush(ctx))
+			return st.writer.Flush(ctx)
 		}); err != nil {
 			return err
 		}

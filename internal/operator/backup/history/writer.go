@@ -164,7 +164,10 @@ func (w *Writer) write(k kind, body []byte) {
 func (w *Writer) nextSegment() error {
 	end := &w.next.End
 	path := segmentPath(w.Path, end.Segment+1)
-	if err := cmp.Or(w.file.Sync(), disk.WriteFile(w.fsys, path, []byte(magic))); err != nil {
+	if err := w.file.Sync(); err != nil {
+		return err
+	}
+	if err := disk.WriteFile(w.fsys, path, []byte(magic)); err != nil {
 		return err
 	}
 	file, err := w.fsys.Append(path)
