@@ -40,7 +40,7 @@ func (o ClientOptions) Config() (*tls.Config, error) {
 	if !o.Insecure && (o.CACert != "" || o.CACertDir != "") {
 		trusted, err := readAuthorities(o.CACert, o.CACertDir)
 		if err != nil {
-			return nil, fmt.Errorf("the trusted.CertPool authorities: %w", err)
+			return nil, fmt.Errorf("the trusted authorities: %w", err)
 		}
 		trustAnyName(client, trusted.CertPool)
 	}

@@ -1,6 +1,6 @@
 // Package remote is how the operator's tool reaches a server: it checks
-// addresses, makes every client, and waits for a server to reach a state. It
-// imports nothing of Shoal.
+// addresses, makes every client, and waits for a server to reach a state. Of
+// Shoal it imports only database and pulse.
 package remote
 
 import (

@@ -10,12 +10,12 @@ import (
 	"os"
 	"os/user"
 	"strconv"
-	"strings"
 	"syscall"
 
 	"golang.org/x/sys/unix"
 
 	"shoal/internal/config"
+	"shoal/internal/wire/bind"
 )
 
 // listener is a socket that clients connect to.
@@ -41,25 +41,19 @@ func listen(settings *config.Settings) (listeners []listener, err error) {
 	if err := CheckSettings(settings); err != nil {
 		return nil, err
 	}
-	for _, bind := range settings.Bind {
-		host, optional := strings.CutPrefix(bind, "-")
-		for _, port := range []int{settings.Port, settings.TLSPort} {
-			if port == 0 {
-				continue
-			}
-			switch tcp, err := listenTCP(host, port); {
-			case err == nil:
-				listeners = append(listeners, listener{tcp, port == settings.TLSPort})
-			case optional && (errors.Is(err, syscall.EADDRNOTAVAIL) || errors.Is(err, syscall.EAFNOSUPPORT)):
-			default:
-				return listeners, fmt.Errorf("cannot listen on port %d of bind address %q: %w", port, host, err)
-			}
+	for _, port := range []int{settings.Port, settings.TLSPort} {
+		if port == 0 {
+			continue
+		}
+		bound, err := bind.Listen(settings.Bind, port)
+		if err != nil {
+			return listeners, err
+		}
+		for _, tcp := range bound {
+			listeners = append(listeners, listener{tcp, port == settings.TLSPort})
 		}
 	}
-	switch {
-	case len(listeners) == 0 && settings.MainPort() != 0:
-		return nil, errors.New("this machine has none of the addresses in bind")
-	case settings.UnixSocket != "":
+	if settings.UnixSocket != "" {
 		local, err := listenUnix(settings.Path(settings.UnixSocket), settings.UnixSocketPerm, settings.UnixSocketGroup)
 		if err != nil {
 			return listeners, fmt.Errorf("cannot listen on unixsocket: %w", err)
@@ -70,14 +64,6 @@ func listen(settings *config.Settings) (listeners []listener, err error) {
 		err = errors.Join(err, control(l.Listener, func(fd int) error { return unix.Listen(fd, settings.TCPBacklog) }))
 	}
 	return listeners, err
-}
-
-func listenTCP(host string, port int) (net.Listener, error) {
-	network := "tcp4"
-	if strings.Contains(host, ":") {
-		network = "tcp6"
-	}
-	return net.Listen(network, net.JoinHostPort(strings.TrimSuffix(host, "*"), strconv.Itoa(port)))
 }
 
 // listenUnix replaces a socket that a dead server left, and nothing else.
