@@ -34,8 +34,8 @@ type agreement struct {
 	channel *gossip.Channel
 	// calls holds a token for each message on its way to a bare address.
 	calls chan struct{}
-	// errands holds the errand of each such message that has one.
-	errands sync.Map
+	// underWay holds the callKey of each such message that has one.
+	underWay sync.Map
 
 	// halted is closed once the core has halted for the reason failure.
 	halted  chan struct{}
@@ -205,10 +205,10 @@ func (h host) Applied(t *topology.Topology) {
 	v.Self, v.Topology, v.leftover = saved.Self, t, saved.Leftover
 	if core := h.agreement.core; core != nil { // it is nil for the stored topology
 		v.Self, v.leftover, v.former = core.Self().ID, core.Leftover(), core.Former()
-		v.Tally.add(v.Self, old, t)
+		v.Counters.add(v.Self, old, t)
 	}
 	h.view.Store(&v)
-	h.updateBook(&v, old)
+	h.updatePeers(&v, old)
 	h.publishRoutes()
 	h.watchers.notify()
 	logChanges(h.log, old, t)

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"math"
 	"net/netip"
-	"regexp"
 	"slices"
 
 	"shoal/gossip"
@@ -111,8 +110,6 @@ func (c *Cluster) reportExposure(s *config.Settings) {
 	}
 }
 
-var hostnamePattern = regexp.MustCompile(`^[\w.-]{0,255}$`)
-
 // CheckSettings refuses settings that the bus cannot run with. Start takes only a store whose every change passes it.
 func CheckSettings(s *config.Settings) error {
 	switch {
@@ -125,10 +122,10 @@ func CheckSettings(s *config.Settings) error {
 		return errors.New("the cluster bus would be open to other hosts; set cluster-secret (without cluster-secret-optional) " +
 			"or tls-cluster, or, if the network is trusted, protected-mode no")
 	}
-	if !hostnamePattern.MatchString(s.ClusterAnnounceHostname) {
+	if !gossip.ValidHostname(s.ClusterAnnounceHostname) {
 		return fmt.Errorf("cluster-announce-hostname %.80q is not up to 255 letters, digits, dashes or dots", s.ClusterAnnounceHostname)
 	}
-	if text := s.ClusterAnnounceIP; text != "" && (s.AnnouncedName() == "" || !hostnamePattern.MatchString(text)) {
+	if text := s.ClusterAnnounceIP; text != "" && (s.AnnouncedName() == "" || !gossip.ValidHostname(text)) {
 		if ip, err := netip.ParseAddr(text); err != nil || ip.Unmap().IsUnspecified() || ip.Zone() != "" {
 			return fmt.Errorf("cluster-announce-ip %.80q is neither an IP address that others can dial nor a host name", text)
 		}

@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"shoal/internal/base/ensure"
+	"shoal/internal/topology"
 )
 
 // Nodes of different releases find each other's services by these names.
@@ -14,7 +15,7 @@ func TestFormat1CallsAreSpelledAsInTheSample(t *testing.T) {
 	ensure.NoError(t, err)
 	got := fmt.Sprintf("call %s %#q %#q\n", slotService, spelled(t, slotRequest{7, "a"}), spelled(t, slotReply{"no"})) +
 		fmt.Sprintf("call %s %#q %#q\n", promotionService, spelled(t, promotionRequest{3}), spelled(t, promotionReply{"no"})) +
-		fmt.Sprintf("call %s %#q\n", releaseService, encode(release{"a", "b", oneSlot(7), 9, true})[1:]) +
+		fmt.Sprintf("call %s %#q\n", releaseService, encode(release{"a", "b", topology.OneSlot(7), 9, true})[1:]) +
 		fmt.Sprintln("channels", topologyService, shardChannel, pubSubChannel) +
 		fmt.Sprintln("pipes", replicationPipe, migrationPipe, catalogPipe)
 	if got != string(want) {

@@ -30,7 +30,7 @@ type slotReply struct {
 // AssignSlot gives a slot to a shard, with the consent of its owner, unless that
 // is out of reach and has nobody to take over.
 func (c *Cluster) AssignSlot(ctx context.Context, slot slots.Slot, to topology.ShardID) error {
-	ctx, cancel := context.WithTimeout(ctx, c.patience())
+	ctx, cancel := context.WithTimeout(ctx, c.Patience())
 	defer cancel()
 	request := slotRequest{slot, to}
 	return c.insist(ctx, request, func(v *View, target, _ *topology.Shard) error {
@@ -88,18 +88,11 @@ func (c *Cluster) receiveSlot(ctx context.Context, r slotRequest) error {
 // abandoned reports whether a shard's master has failed, and no replica is left
 // to take over.
 func abandoned(t *topology.Topology, shard *topology.Shard) bool {
-	return t.Node(shard.Master).Failed && !slices.ContainsFunc(t.Replicas(shard), func(n *topology.Node) bool {
-		return !n.Failed && (shard.Async || shard.IsInSync(n.Member()))
-	})
+	return t.Node(shard.Master).Failed && !slices.ContainsFunc(t.Replicas(shard), shard.IsLiveCopy)
 }
 
 func (c *Cluster) requestSlot(ctx context.Context, master topology.NodeID, r slotRequest) error {
-	peer, _ := c.bus.Lookup(string(master))
-	_, data, err := c.bus.Call(ctx, peer.Addr, slotService, encode(r))
-	if err != nil {
-		return err
-	}
-	reply, err := decode[slotReply](data)
+	reply, err := callNode[slotReply](ctx, c, master, slotService, r)
 	if reply.Refusal != "" {
 		return reply.Refusal
 	}
@@ -117,7 +110,7 @@ func (c *Cluster) serveSlotRequest(ctx context.Context, from gossip.Peer, data [
 	if err != nil {
 		return nil, err
 	}
-	ctx, cancel := context.WithTimeout(ctx, c.patience())
+	ctx, cancel := context.WithTimeout(ctx, c.Patience())
 	defer cancel()
 	c.CatchUp(ctx)
 	switch v := c.View(); {
@@ -167,7 +160,11 @@ func (c *Cluster) releaseSlot(ctx context.Context, r slotRequest) error {
 		}
 		return topology.Refusal(refusal)
 	}
-	if err := errors.Join(c.mover.shareCatalog(ctx, r.To), c.handOn(ctx, r.To, oneSlot(r.Slot), true), c.failover.passGate(ctx)); err != nil {
+	if err := c.prepareShard(ctx, r.To, r.Slot, true); err != nil {
+		resume()
+		return err
+	}
+	if err := c.failover.passGate(ctx); err != nil {
 		resume()
 		return err
 	}

@@ -143,7 +143,7 @@ func (c *Courier) write(ctx context.Context, conn net.Conn, l *courierLink) erro
 		c.mu.Unlock()
 		// A node whose host has gone takes nothing, and must not keep the link from being made anew.
 		const leastRate = 1 << 20 // bytes a second
-		_ = conn.SetWriteDeadline(time.Now().Add(c.cluster.patience() + time.Duration(len(batch)/leastRate)*time.Second))
+		_ = conn.SetWriteDeadline(time.Now().Add(c.cluster.Patience() + time.Duration(len(batch)/leastRate)*time.Second))
 		if _, err := conn.Write(batch); err != nil {
 			return err
 		}

@@ -9,7 +9,6 @@ import (
 	"shoal/internal/base/pulse"
 	"shoal/internal/replication"
 	"shoal/internal/topology"
-	"shoal/slots"
 )
 
 // pollInterval is how often a goroutine that waits for the machine asks it again.
@@ -74,7 +73,7 @@ func (f *failover) saveLostWrites(ctx context.Context) error {
 		return nil
 	}
 	history, _ := f.Replication.History()
-	if _, err := f.c.setAside.Save(ctx, reason, topology.SlotSet{{Last: slots.Count - 1}}); err != nil {
+	if _, err := f.c.setAside.Save(ctx, reason, topology.AllSlots()); err != nil {
 		return fmt.Errorf("this node keeps its data, which may hold writes that its master lacks, until it can set them aside: %w", err)
 	}
 	f.setAside.Store(&history.Current)
@@ -93,62 +92,4 @@ func (h shardHooks) Admit(text string) (_ replication.Link, err error) {
 		return nil, err
 	}
 	return link, nil
-}
-
-// hasOtherCopy reports whether another member of the node's set answers, within a lease.
-// The topology cannot tell: it learns of a death late, and without a majority never.
-func (f *failover) hasOtherCopy(ctx context.Context) bool {
-	ctx, cancel := context.WithTimeout(ctx, f.c.settings.Current().ClusterNodeTimeout/4)
-	defer cancel()
-	for !f.status.Load().Spare {
-		if pulse.Sleep(ctx, pollInterval) != nil {
-			return false
-		}
-	}
-	return true
-}
-
-// FailoverMode says how much CLUSTER FAILOVER may overrule.
-type FailoverMode uint8
-
-// The modes of CLUSTER FAILOVER.
-const (
-	FailoverDefault  = FailoverMode(shard.Orderly)
-	FailoverForce    = FailoverMode(shard.Force)
-	FailoverTakeover = FailoverMode(shard.Takeover)
-)
-
-// manual returns once this node serves as its shard's master, or cannot.
-func (f *failover) manual(ctx context.Context, mode FailoverMode) error {
-	done := make(chan error, 1)
-	err := f.tell(ctx, func() {
-		f.operators = append(f.operators, done)
-		f.machine.Failover(f.now(), shard.Mode(mode))
-	})
-	if err != nil {
-		return err
-	}
-	outcome, err := await(ctx, f.c, done)
-	if err != nil {
-		return err
-	}
-	return outcome
-}
-
-// handOver gives the shard to a replica and leaves the in-sync set, as far as it
-// can before ctx ends.
-func (f *failover) handOver(ctx context.Context) {
-	left := func() bool {
-		f.machine.Leave()
-		return f.machine.Status().Left
-	}
-	for {
-		if done, _ := consult(ctx, f, left); done {
-			return
-		}
-		if pulse.Sleep(ctx, pollInterval) != nil {
-			f.c.log.Warn("Stopping without having left the in-sync set", "reason", "the shard or the voters did not answer in time")
-			return
-		}
-	}
 }

@@ -20,9 +20,7 @@ func (c *Cluster) Use(ctx context.Context, level topology.Level) error {
 	if err := c.Topology().CheckLevel(change); err != nil {
 		return err
 	}
-	ctx, cancel := context.WithTimeout(ctx, c.patience())
-	defer cancel()
-	return c.propose(ctx, change)
+	return c.Propose(ctx, change)
 }
 
 // levelPace is the time between two looks at what the node's data needs.

@@ -53,7 +53,7 @@ func (c *Cluster) Reset(ctx context.Context, hard bool, flush func() error) erro
 	if c.ownsKeys() { // a refusal need not hold up any write
 		return errHasKeys
 	}
-	brief, cancel := context.WithTimeout(ctx, c.patience())
+	brief, cancel := context.WithTimeout(ctx, c.Patience())
 	defer cancel()
 	resume, err := c.stopWrites(brief)
 	if err != nil {
@@ -100,7 +100,7 @@ func (c *Cluster) DropCopy(ctx context.Context, flush func() error) error {
 	if !onlyACopy() {
 		return nil
 	}
-	ctx, cancel := context.WithTimeout(ctx, c.patience())
+	ctx, cancel := context.WithTimeout(ctx, c.Patience())
 	defer cancel()
 	c.awaitRole(ctx)
 	resume, err := c.stopWrites(ctx)

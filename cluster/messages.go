@@ -43,6 +43,19 @@ func decode[T any](data []byte) (message T, err error) {
 	return message, err
 }
 
+// callNode sends a request to a service of another node, and returns its reply.
+func callNode[Reply, Request any](ctx context.Context, c *Cluster, id topology.NodeID, service string, request Request) (reply Reply, err error) {
+	peer, found := c.bus.Lookup(string(id))
+	if !found {
+		return reply, fmt.Errorf("the bus address of node %s is not known yet", id)
+	}
+	_, data, err := c.bus.Call(ctx, peer.Addr, service, encode(request))
+	if err != nil {
+		return reply, err
+	}
+	return decode[Reply](data)
+}
+
 func (h host) Send(to topology.NodeID, m consensus.Message) {
 	// A beat or a step goes to every node in a row, and is encoded once.
 	last := &h.agreement.lastSent
@@ -52,16 +65,16 @@ func (h host) Send(to topology.NodeID, m consensus.Message) {
 	h.agreement.channel.Send(string(to), last.encoded)
 }
 
-// errand names a message that the core repeats until it has an effect. Only one copy
+// callKey names a message that the core repeats until it has an effect. Only one copy
 // is under way at a time: each takes a connection, and more would bury a slow node.
-type errand struct {
+type callKey struct {
 	to                                     netip.AddrPort
 	greeting, answer, application, inquiry bool
 }
 
-func errandOf(to netip.AddrPort, m consensus.Message) (e errand, repeated bool) {
-	e = errand{to, m.Greeting != nil, m.Greeting != nil && m.Greeting.Answer, m.Application != nil, m.Inquiry != nil}
-	return e, e != errand{to: to}
+func callKeyOf(to netip.AddrPort, m consensus.Message) (key callKey, repeated bool) {
+	key = callKey{to, m.Greeting != nil, m.Greeting != nil && m.Greeting.Answer, m.Application != nil, m.Inquiry != nil}
+	return key, key != callKey{to: to}
 }
 
 func (h host) SendTo(busAddress string, m consensus.Message) {
@@ -70,8 +83,8 @@ func (h host) SendTo(busAddress string, m consensus.Message) {
 		return
 	}
 	a := &h.agreement
-	e, repeated := errandOf(addr, m)
-	if _, underWay := a.errands.Load(e); underWay {
+	key, repeated := callKeyOf(addr, m)
+	if _, busy := a.underWay.Load(key); busy {
 		return
 	}
 	select {
@@ -80,14 +93,14 @@ func (h host) SendTo(busAddress string, m consensus.Message) {
 		return
 	}
 	if repeated {
-		a.errands.Store(e, nil)
+		a.underWay.Store(key, nil)
 	}
 	h.spawn(func(ctx context.Context) {
 		defer func() {
-			a.errands.Delete(e)
+			a.underWay.Delete(key)
 			<-a.calls
 		}()
-		ctx, cancel := context.WithTimeout(ctx, h.patience())
+		ctx, cancel := context.WithTimeout(ctx, h.Patience())
 		defer cancel()
 		peer, _, err := h.bus.Call(ctx, addr, topologyService, encode(m))
 		if err != nil {

@@ -1,7 +1,6 @@
 package cluster
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"net"
@@ -50,11 +49,19 @@ func (c *Cluster) PrepareKeys(ctx context.Context, slot slots.Slot) (moving bool
 	}
 	delete(peers, own.ID)
 	for peer := range peers {
-		if err := cmp.Or(c.mover.shareCatalog(ctx, peer), c.handOn(ctx, peer, oneSlot(slot), false)); err != nil {
+		if err := c.prepareShard(ctx, peer, slot, false); err != nil {
 			return true, err
 		}
 	}
 	return len(peers) > 0, nil
+}
+
+// prepareShard gives another shard the catalog, and only then logs that a slot goes on there.
+func (c *Cluster) prepareShard(ctx context.Context, to topology.ShardID, slot slots.Slot, final bool) error {
+	if err := c.mover.shareCatalog(ctx, to); err != nil {
+		return err
+	}
+	return c.handOn(ctx, to, topology.OneSlot(slot), final)
 }
 
 // shareWithImporters does not wait for the first MIGRATE, since ASK may send clients ahead of it.
@@ -99,7 +106,7 @@ func (m *mover) shareCatalog(ctx context.Context, to topology.ShardID) error {
 }
 
 func (m *mover) sendCatalog(ctx context.Context, to topology.NodeID, after catalog.Cursor) error {
-	ctx, cancel := context.WithTimeout(ctx, m.c.patience())
+	ctx, cancel := context.WithTimeout(ctx, m.c.Patience())
 	defer cancel()
 	conn, err := m.c.bus.DialPipe(ctx, string(to), catalogPipe)
 	if err != nil {

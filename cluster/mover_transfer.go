@@ -131,7 +131,7 @@ func (m *mover) receive(ctx context.Context, t *transfer) error {
 		job.Received = &t.received
 		job.Finishing = func(ctx context.Context) error { return m.awaitPause(ctx, t) }
 		return m.migrator.Receive(ctx, conn, job)
-	case <-time.After(m.c.patience()):
+	case <-time.After(m.c.Patience()):
 		return errors.New("the source did not connect to the target")
 	case <-ctx.Done():
 		return ctx.Err()
@@ -141,9 +141,9 @@ func (m *mover) receive(ctx context.Context, t *transfer) error {
 // accept gives a connection to the migration that it names, and to no other. The
 // source may have seen the migration open before this node has.
 func (m *mover) accept(ctx context.Context, from gossip.Peer, conn net.Conn) {
-	ctx, cancel := context.WithTimeout(ctx, m.c.patience())
+	ctx, cancel := context.WithTimeout(ctx, m.c.Patience())
 	defer cancel()
-	id, err := readMigrationID(conn, m.c.patience())
+	id, err := readMigrationID(conn, m.c.Patience())
 	var t *transfer
 	for err == nil {
 		opened := m.opened.Next()

@@ -25,8 +25,8 @@ func peersOf(t *topology.Topology) []gossip.Peer {
 	return peers
 }
 
-// updateBook makes the bus's identity and address book follow a new topology.
-func (c *Cluster) updateBook(v *View, old *topology.Topology) {
+// updatePeers makes the bus's identity and address book follow a new topology.
+func (c *Cluster) updatePeers(v *View, old *topology.Topology) {
 	t := v.Topology
 	if t.Cluster == old.Cluster && slices.Equal(t.Nodes, old.Nodes) {
 		return

@@ -18,8 +18,8 @@ var ErrNoMajority = consensus.ErrNoMajority
 // catchUpLimit is the longest that a command waits for the latest topology.
 const catchUpLimit = 100 * time.Millisecond
 
-// patience is how long an operator's change may take. It spans a failover.
-func (c *Cluster) patience() time.Duration {
+// Patience is how long an operator's change may take. It spans a failover.
+func (c *Cluster) Patience() time.Duration {
 	return max(2*c.settings.Current().ClusterNodeTimeout, 3*time.Second)
 }
 
@@ -27,7 +27,7 @@ func (c *Cluster) patience() time.Duration {
 // them. A topology.Refusal means that they did not apply; after any other error
 // they still may.
 func (c *Cluster) propose(ctx context.Context, changes ...topology.Change) error {
-	timeout := c.patience()
+	timeout := c.Patience()
 	if deadline, ok := ctx.Deadline(); ok {
 		timeout = time.Until(deadline)
 	}
@@ -47,12 +47,9 @@ func (c *Cluster) propose(ctx context.Context, changes ...topology.Change) error
 	return cmp.Or(err, outcome)
 }
 
-// Patience is how long Propose may take.
-func (c *Cluster) Patience() time.Duration { return c.patience() }
-
 // Propose is Commit for changes that give no node another role. With none, it returns once this node has caught up.
 func (c *Cluster) Propose(ctx context.Context, changes ...topology.Change) error {
-	ctx, cancel := context.WithTimeout(ctx, c.patience())
+	ctx, cancel := context.WithTimeout(ctx, c.Patience())
 	defer cancel()
 	return c.propose(ctx, changes...)
 }
@@ -81,7 +78,7 @@ func (c *Cluster) CatchUp(ctx context.Context) {
 // has applied them. A topology.Refusal means that they did not apply; after any
 // other error they still may.
 func (c *Cluster) Commit(ctx context.Context, changes ...topology.Change) error {
-	ctx, cancel := context.WithTimeout(ctx, c.patience())
+	ctx, cancel := context.WithTimeout(ctx, c.Patience())
 	defer cancel()
 	err := c.propose(ctx, changes...)
 	for errors.Is(err, topology.ErrLeftover) && pulse.Sleep(ctx, consensus.TickInterval) == nil {

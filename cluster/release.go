@@ -35,8 +35,6 @@ type promisedSlots struct {
 	set topology.SlotSet
 }
 
-func oneSlot(slot slots.Slot) topology.SlotSet { return topology.SlotSet{{First: slot, Last: slot}} }
-
 // handOn returns once another shard's log has it that some slots go on there.
 func (c *Cluster) handOn(ctx context.Context, to topology.ShardID, set topology.SlotSet, final bool) (err error) {
 	v := c.View()
@@ -57,7 +55,7 @@ func (c *Cluster) handOn(ctx context.Context, to topology.ShardID, set topology.
 // FollowOwner puts what this node logs next for a slot after all that its owner has logged so far.
 func (c *Cluster) FollowOwner(ctx context.Context, slot slots.Slot) (err error) {
 	v := c.View()
-	r, owner := release{To: v.Topology.ShardOf(v.Self).ID, Slots: oneSlot(slot)}, v.Topology.Owner(slot)
+	r, owner := release{To: v.Topology.ShardOf(v.Self).ID, Slots: topology.OneSlot(slot)}, v.Topology.Owner(slot)
 	if owner != nil && owner.ID == r.To {
 		return nil
 	}
@@ -75,14 +73,9 @@ func (c *Cluster) sendRelease(ctx context.Context, shard topology.ShardID, r rel
 	if other == nil {
 		return r, topology.ErrStale
 	}
-	ctx, cancel := context.WithTimeout(ctx, c.patience())
+	ctx, cancel := context.WithTimeout(ctx, c.Patience())
 	defer cancel()
-	peer, _ := c.bus.Lookup(string(other.Master))
-	_, data, err := c.bus.Call(ctx, peer.Addr, releaseService, encode(r))
-	if err != nil {
-		return r, err
-	}
-	return decode[release](data)
+	return callNode[release](ctx, c, other.Master, releaseService, r)
 }
 
 func (c *Cluster) serveRelease(ctx context.Context, from gossip.Peer, data []byte) ([]byte, error) {
@@ -90,7 +83,7 @@ func (c *Cluster) serveRelease(ctx context.Context, from gossip.Peer, data []byt
 	if err != nil {
 		return nil, err
 	}
-	ctx, cancel := context.WithTimeout(ctx, c.patience())
+	ctx, cancel := context.WithTimeout(ctx, c.Patience())
 	defer cancel()
 	v := c.View()
 	switch own := v.Topology.ShardOf(v.Self).ID; {

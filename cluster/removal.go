@@ -30,7 +30,7 @@ func (c *Cluster) stopWrites(ctx context.Context) (resume func(), err error) {
 // commit at any later time, so writes wait until its outcome is known, even if the
 // caller does not.
 func (c *Cluster) commitWhileEmpty(ctx context.Context, change topology.Change, hasKeys func() bool, refusal topology.Refusal) error {
-	ctx, cancel := context.WithTimeout(ctx, c.patience())
+	ctx, cancel := context.WithTimeout(ctx, c.Patience())
 	defer cancel()
 	if hasKeys() { // a refusal need not hold up any write
 		return refusal
@@ -111,7 +111,7 @@ func (c *Cluster) declareBeforeLeaving(ctx context.Context) error {
 // DeclareEmpty commits this master's word that it has no keys, which lets another
 // node remove it.
 func (c *Cluster) DeclareEmpty(ctx context.Context) error {
-	ctx, cancel := context.WithTimeout(ctx, c.patience())
+	ctx, cancel := context.WithTimeout(ctx, c.Patience())
 	defer cancel()
 	for {
 		// A master that has restarted knows what its shard holds only once it has taken that up.

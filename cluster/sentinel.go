@@ -27,7 +27,7 @@ var ErrNoSuccessor = errors.New("no replica can take over")
 // SwitchMaster has the best replica of the shard with the Sentinel name take over,
 // as by CLUSTER FAILOVER. It returns once that one serves.
 func (c *Cluster) SwitchMaster(ctx context.Context) error {
-	ctx, cancel := context.WithTimeout(ctx, 3*c.patience())
+	ctx, cancel := context.WithTimeout(ctx, 3*c.Patience())
 	defer cancel()
 	v := c.View()
 	shard := v.Topology.SentinelShard()
@@ -36,7 +36,7 @@ func (c *Cluster) SwitchMaster(ctx context.Context) error {
 	}
 	var successor *topology.Node
 	for _, r := range v.Topology.Replicas(shard) {
-		if r.Failed || !shard.Async && !shard.IsInSync(r.Member()) {
+		if !shard.IsLiveCopy(r) {
 			continue
 		}
 		if successor == nil || cmp.Or(r.Priority.Compare(successor.Priority), cmp.Compare(c.Offset(r.ID), c.Offset(successor.ID))) > 0 {
@@ -50,20 +50,17 @@ func (c *Cluster) SwitchMaster(ctx context.Context) error {
 	if successor.ID == v.Self {
 		return c.promote(ctx, request)
 	}
-	peer, _ := c.bus.Lookup(string(successor.ID))
-	_, data, err := c.bus.Call(ctx, peer.Addr, promotionService, encode(request))
-	if err != nil {
-		return err
-	}
-	reply, err := decode[promotionReply](data)
+	reply, err := callNode[promotionReply](ctx, c, successor.ID, promotionService, request)
 	switch {
+	case err != nil:
+		return err
 	case reply.Failure == ErrNoSuccessor.Error():
 		return ErrNoSuccessor
 	case reply.Failure != "":
 		return errors.New(reply.Failure)
 	}
 	c.CatchUp(ctx)
-	return err
+	return nil
 }
 
 func (c *Cluster) promote(ctx context.Context, r promotionRequest) error {

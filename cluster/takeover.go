@@ -29,11 +29,11 @@ func (c *Cluster) takeOver(ctx context.Context, changes ...topology.Change) erro
 	if err := c.propose(attempt, changes...); !errors.Is(err, consensus.ErrNoMajority) {
 		return err
 	}
-	return c.found(ctx, changes...)
+	return c.startGeneration(ctx, changes...)
 }
 
-// found starts a new generation of voters.
-func (c *Cluster) found(ctx context.Context, changes ...topology.Change) error {
+// startGeneration starts a new generation of voters.
+func (c *Cluster) startGeneration(ctx context.Context, changes ...topology.Change) error {
 	refusal, err := ask(ctx, c, func(core *consensus.Core, now time.Duration) error { return core.TakeOver(now, changes...) })
 	return cmp.Or(err, refusal)
 }
@@ -46,7 +46,10 @@ func (c *Cluster) takeOverAsMaster(ctx context.Context) error {
 	}
 	lost := !c.hearsMajority(ctx)
 	if lost {
-		if err := cmp.Or(ctx.Err(), c.found(ctx)); err != nil {
+		if err := ctx.Err(); err != nil { // The wait was cut short, and shows nothing.
+			return err
+		}
+		if err := c.startGeneration(ctx); err != nil {
 			return err
 		}
 	}

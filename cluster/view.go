@@ -20,8 +20,8 @@ type View struct {
 	// Split is set while some nodes follow voters that have diverged from this
 	// node's.
 	Split bool
-	// Tally counts what has happened to this node since it started.
-	Tally tally
+	// Counters count what has happened to this node since it started.
+	Counters counters
 
 	// leftover says that the node's keys are a copy from a cluster that it lost.
 	leftover bool

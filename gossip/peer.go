@@ -32,6 +32,9 @@ var (
 	processPattern  = regexp.MustCompile(`^[0-9a-f]{0,32}$`)
 )
 
+// ValidHostname reports whether a node may announce a host name. It may be empty.
+func ValidHostname(name string) bool { return hostnamePattern.MatchString(name) }
+
 func (p Peer) validate() error {
 	ip := p.Addr.Addr()
 	switch {
@@ -39,7 +42,7 @@ func (p Peer) validate() error {
 		return fmt.Errorf("node id %.80q is not 1 to 64 letters, digits or dashes", p.ID)
 	case !idPattern.MatchString(p.Cluster):
 		return fmt.Errorf("cluster id %.80q is not 1 to 64 letters, digits or dashes", p.Cluster)
-	case !hostnamePattern.MatchString(p.Hostname):
+	case !ValidHostname(p.Hostname):
 		return fmt.Errorf("hostname %.80q is not up to 255 letters, digits, dashes or dots", p.Hostname)
 	case !processPattern.MatchString(p.Process):
 		return fmt.Errorf("process %.80q is not up to 32 hexadecimal digits", p.Process)

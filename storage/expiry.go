@@ -11,10 +11,9 @@ import (
 )
 
 // expiries finds a slot's keys as they fall due. It is a min-heap of deadlines,
-// and each expiring key has one that is no later than its expiry, or than that of its first element.
-// Deleting a key
-// or putting its expiry off leaves the deadline as it is, so those cost nothing;
-// the heap is rebuilt when it holds too many that are of no use.
+// and each expiring key has one that is no later than its expiry, or than that of its
+// first element. Deleting a key or putting its expiry off leaves the deadline as it is,
+// so those cost nothing; the heap is rebuilt when it holds too many that are of no use.
 type expiries struct {
 	expiryHeap
 	expiring, ticks int64 // the number of expiring keys, and the sum of their ticks

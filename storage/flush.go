@@ -87,6 +87,17 @@ func (t *Tx) FlushSlot(id slots.Slot) {
 	}
 }
 
+// FlushSlotOfDatabase is FlushSlot for the Tx's database alone.
+func (t *Tx) FlushSlotOfDatabase(id slots.Slot) {
+	if invariants {
+		t.mustHold(id)
+	}
+	t.Stats.Changes++
+	if s := t.keyspace.slotIn(t.DB, id); s.table.Len() > 0 {
+		t.empty(s)
+	}
+}
+
 func (t *Tx) empty(s *slot) {
 	k := t.keyspace
 	t.Stats.Changes += int64(s.table.Len())

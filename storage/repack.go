@@ -23,8 +23,8 @@ type repacker struct {
 	restUntil time.Time
 }
 
-// tenant is a value in a segment that is to be emptied. Its key may have changed or gone since.
-type tenant struct {
+// segmentValue is a value in a segment that is to be emptied. Its key may have changed or gone since.
+type segmentValue struct {
 	slot *slot
 	hash index.Hash
 	ref  tier.Ref
@@ -43,8 +43,8 @@ func (r *repacker) run(ctx context.Context) {
 				return
 			}
 			started, before := time.Now(), r.moved.Load()
-			tenants := r.tenantsOf(ctx, segments)
-			if r.empty(ctx, tenants); r.moved.Load() == before {
+			values := r.valuesIn(ctx, segments)
+			if r.empty(ctx, values); r.moved.Load() == before {
 				r.restUntil = time.Now().Add(idleFactor * time.Since(started))
 			}
 		}
@@ -63,8 +63,8 @@ func (r *repacker) collect() bool {
 	return err == nil
 }
 
-// tenantsOf returns them in the order in which they lie.
-func (r *repacker) tenantsOf(ctx context.Context, segments []uint32) (tenants []tenant) {
+// valuesIn returns them in the order in which they lie.
+func (r *repacker) valuesIn(ctx context.Context, segments []uint32) (values []segmentValue) {
 	k := r.keyspace
 	slices.Sort(segments)
 	var h hand
@@ -77,7 +77,7 @@ func (r *repacker) tenantsOf(ctx context.Context, segments []uint32) (tenants []
 			for _, word := range scanned {
 				if e := entryAt(k.heap(s.id), word.Ref()); e.isStub() {
 					if _, found := slices.BinarySearch(segments, e.stub().ref().Segment); found {
-						tenants = append(tenants, tenant{s, word.Hash(), e.stub().ref()})
+						values = append(values, segmentValue{s, word.Hash(), e.stub().ref()})
 					}
 				}
 			}
@@ -86,14 +86,14 @@ func (r *repacker) tenantsOf(ctx context.Context, segments []uint32) (tenants []
 		h.advance(next)
 		p.step(len(scanned))
 	}
-	slices.SortFunc(tenants, func(a, b tenant) int { return a.ref.Compare(b.ref) })
-	return tenants
+	slices.SortFunc(values, func(a, b segmentValue) int { return a.ref.Compare(b.ref) })
+	return values
 }
 
 // empty moves one segment's values at a time. A value that cannot be read stays where it is.
-func (r *repacker) empty(ctx context.Context, tenants []tenant) {
-	for i, t := range tenants {
-		if i > 0 && t.ref.Segment != tenants[i-1].ref.Segment {
+func (r *repacker) empty(ctx context.Context, values []segmentValue) {
+	for i, t := range values {
+		if i > 0 && t.ref.Segment != values[i-1].ref.Segment {
 			// If a snapshot keeps the segments, moving more would only pass the disk's share.
 			before, most := r.store.Size(), r.Settings.Current().TierMaxSize
 			if !r.collect() || r.store.Size() >= before && most > 0 && before > most-most/32 {
@@ -110,7 +110,7 @@ func (r *repacker) empty(ctx context.Context, tenants []tenant) {
 }
 
 // move reports false if the writer must be flushed first.
-func (r *repacker) move(t tenant, stored []byte) bool {
+func (r *repacker) move(t segmentValue, stored []byte) bool {
 	lock, h := &r.keyspace.slots[t.slot.id], r.keyspace.heap(t.slot.id)
 	if !lock.lockPatiently() {
 		return true

@@ -37,7 +37,7 @@ type spiller struct {
 	// horizon is the rank up to which values go.
 	horizon atomic.Int64
 	// keysFill is set while too few values are left in memory for any to go.
-	keysFill atomic.Pointer[verdict]
+	keysFill atomic.Pointer[lastCount]
 
 	// mu guards the rest. Its holder waits for no slot.
 	mu     sync.Mutex
@@ -52,8 +52,8 @@ type spiller struct {
 	encoded []byte
 }
 
-// verdict is the result of a count, which holds while the keyspace stays much as it was.
-type verdict struct {
+// lastCount is how the keyspace stood at a count, whose result holds while the keyspace stays much as it was.
+type lastCount struct {
 	used    int64
 	flushes uint64
 	renewAt time.Time
@@ -194,7 +194,7 @@ func (sp *spiller) judge(tx *Tx) {
 	k, started := sp.keyspace, time.Now()
 	tx.Now = started.UnixMilli()
 	mark, _ := sp.mark()
-	v := &verdict{used: k.Used(), flushes: k.Flushes()}
+	v := &lastCount{used: k.Used(), flushes: k.Flushes()}
 	var values int64
 	var h hand
 	var p pace

@@ -123,9 +123,9 @@ func (k *Keyspace) Recent(cursor uint64, limit int, within time.Duration, visit 
 	return uint64(h.db)<<dbShift | uint64(h.slot)<<slotShift | uint64(h.cursor)
 }
 
-// Heed gives a key another node's use of it, if that is later or more than its own. Its value
+// MergeUse gives a key another node's use of it, if that is later or more than its own. Its value
 // then comes into memory if it has earned a place. The Tx must hold no slot, and waits for none.
-func (t *Tx) Heed(use Use) {
+func (t *Tx) MergeUse(use Use) {
 	if !t.TryLock(slots.Of(use.Key)) {
 		return
 	}

@@ -28,8 +28,8 @@ const (
 	maxOutput = 1 << 30
 	// readAhead is how much input may wait for its turn before reading pauses.
 	readAhead = 1 << 20
-	// maxGuestBuffers bounds the input and the output of a client that must still log in.
-	maxGuestBuffers = 1 << 20
+	// maxUnauthenticatedBuffers bounds the input and the output of a client that must still log in.
+	maxUnauthenticatedBuffers = 1 << 20
 )
 
 // client is a connection from an application. Only its loop touches it.
@@ -40,7 +40,7 @@ type client struct {
 	remote netip.AddrPort
 	local  netip.AddrPort
 	labels labels
-	// identity is whom its requests run as. With parser.Guest, it may only log in.
+	// identity is whom its requests run as. With parser.Unauthenticated, it may only log in.
 	identity *identity
 	db       database.ID
 
@@ -205,7 +205,7 @@ func (c *client) mustPause() bool {
 	switch {
 	case c.queue.size == 0:
 		return false
-	case c.parser.Guest:
+	case c.parser.Unauthenticated:
 		// What follows a login may be of any size, which is known only once a node has answered.
 		return len(c.In.Pending) >= leastRead
 	}
@@ -257,7 +257,7 @@ func (c *client) overflows() bool {
 	limit.Hard = cmp.Or(limit.Hard, maxOutput)
 	var reason string
 	switch {
-	case c.parser.Guest && input+c.unread() > maxGuestBuffers:
+	case c.parser.Unauthenticated && input+c.unread() > maxUnauthenticatedBuffers:
 		reason = "it has not logged in"
 	case input > settings.ClientQueryBufferLimit:
 		reason = "client-query-buffer-limit"

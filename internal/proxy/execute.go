@@ -34,7 +34,7 @@ func (c *client) execute(args [][]byte, raw []byte) bool {
 	case spec == nil && (engine.Is(args[0], "POST") || engine.Is(args[0], "HOST:")):
 		// A web page can make a browser send commands to loopback, as the body of a request.
 		c.leaving, err = true, errors.New("This port does not speak HTTP")
-	case c.parser.Guest && c.mustLogIn() && (v == nil || spec.Flags&engine.NoAuth == 0):
+	case c.parser.Unauthenticated && c.mustLogIn() && (v == nil || spec.Flags&engine.NoAuth == 0):
 		err = errNoAuth
 	case v == nil:
 		c.explain(args, err)

@@ -273,7 +273,7 @@ func (c *client) commandsOf(data []byte) iter.Seq2[*engine.Spec, [][]byte] {
 // firstCommand parses a command that the proxy has taken before. spec is nil if the table lacks it.
 func (c *client) firstCommand(data []byte) (spec *engine.Spec, args [][]byte, size int) {
 	parser := c.parser.Restarted()
-	parser.Guest = false
+	parser.Unauthenticated = false
 	if args, size, _ = parser.Parse(data, nil); size > 0 {
 		if found, err := c.loop.proxy.table.Find(args); err == nil {
 			spec = found

@@ -84,15 +84,15 @@ func (*client) role(_ call, w *resp.Writer) error {
 func (c *client) logOut() {
 	lockings, locked := c.loop.proxy.watcher.Lockings()
 	c.become(login{lockings: lockings})
-	c.parser.Guest = locked
+	c.parser.Unauthenticated = locked
 }
 
-// mustLogIn lets a guest in if the nodes no longer want a password.
+// mustLogIn lets a client in if the nodes no longer want a password.
 func (c *client) mustLogIn() bool {
-	if c.parser.Guest && c.queue.size == 0 && !c.loop.proxy.watcher.Locked() {
+	if c.parser.Unauthenticated && c.queue.size == 0 && !c.loop.proxy.watcher.Locked() {
 		c.logOut()
 	}
-	return c.parser.Guest
+	return c.parser.Unauthenticated
 }
 
 func (c *client) reset(_ call, w *resp.Writer) error {
@@ -125,7 +125,7 @@ func (c *client) logIn(credentials [][]byte, resp3 bool, then func()) error {
 			c.emit(verdict)
 			return
 		}
-		c.parser.Guest = false
+		c.parser.Unauthenticated = false
 		c.switchTo(next)
 		clear(c.identity.refusals)
 		then()
@@ -177,7 +177,7 @@ func (c *client) hello(call call) error {
 		return errors.New("Syntax error in HELLO option 'SHARED'")
 	case h.Login != nil:
 		return c.logIn(h.Login, next.resp3, greet)
-	case c.parser.Guest:
+	case c.parser.Unauthenticated:
 		return connectioncmd.ErrHelloFirst
 	}
 	c.switchTo(next)

@@ -12,7 +12,7 @@ import (
 	"shoal/internal/persistence/rdb"
 	"shoal/internal/replication/replog"
 	"shoal/internal/script/catalog"
-	"shoal/slots"
+	"shoal/internal/topology"
 	"shoal/storage"
 )
 
@@ -31,7 +31,7 @@ func (k Keyspace) Dump(ctx context.Context, w io.Writer, to Greeting, cut func(r
 		mark     replog.Mark
 		db       database.ID
 	)
-	ranges := []slots.Range{{Last: slots.Count - 1}}
+	ranges := topology.AllSlots()
 	if to.NoKeys {
 		ranges = nil
 	}

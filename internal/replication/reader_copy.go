@@ -43,7 +43,7 @@ func (s *FeedServer) Copy(conn net.Conn, request feedwire.Copy) error {
 		if err := answer(r, cut); err != nil {
 			return err
 		}
-		relay := newRelay(copyWriter{r}, s.Replicator.newSpool)
+		relay := newRelay(copyWriter{r}, s.Replicator.newTempFile)
 		_, _ = fmt.Fprintf(relay, "$EOF:%s\r\n", end) // A relay's failure lasts.
 		options := rdb.SaveOptions{Compress: s.Replicator.settings().RDBCompression, Format: request.Format, Lossless: true}
 		if err = rdb.Save(r.ctx, relay, snapshot, options); err == nil {

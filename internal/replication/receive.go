@@ -84,7 +84,7 @@ func (u *upstream) store(snapshot io.Reader, progress *atomic.Int64) io.ReadClos
 	out, in := io.Pipe()
 	stop := context.AfterFunc(u.ctx, func() { in.CloseWithError(u.ctx.Err()) })
 	store := func() error {
-		file, err := repl.newSpool()
+		file, err := repl.newTempFile()
 		if err != nil {
 			return err
 		}

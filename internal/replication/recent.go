@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"net"
 	"time"
@@ -36,7 +37,40 @@ const (
 	refusedRest = time.Minute
 )
 
-// sendRecent serves such a link until it breaks.
+// serveRecent is Serve for such a link. A replica has one, so they have the replicas' limit.
+func (repl *Replicator) serveRecent(conn net.Conn) error {
+	if err := repl.attachRecent(); err != nil {
+		return err
+	}
+	defer repl.detachRecent()
+	defer conn.Close()
+	defer context.AfterFunc(repl.ctx, func() { _ = conn.Close() })()
+	repl.sendRecent(conn)
+	return nil
+}
+
+func (repl *Replicator) attachRecent() error {
+	repl.mu.Lock()
+	defer repl.mu.Unlock()
+	switch {
+	case repl.ctx.Err() != nil:
+		return errNoMasterLink
+	case repl.recentLinks >= maxReplicas:
+		return resp.ErrorReply(fmt.Sprintf("ERR this node already names its recent keys to %d replicas", maxReplicas))
+	}
+	repl.recentLinks++
+	repl.workers.Add(1)
+	return nil
+}
+
+func (repl *Replicator) detachRecent() {
+	defer repl.workers.Done()
+	repl.mu.Lock()
+	defer repl.mu.Unlock()
+	repl.recentLinks--
+}
+
+// sendRecent returns once the link breaks.
 func (repl *Replicator) sendRecent(conn net.Conn) {
 	var out resp.Writer
 	name := func(use storage.Use) bool {
@@ -69,13 +103,13 @@ func (f *follower) stayWarm(ctx context.Context) {
 		if pause = recentRest; repl.settings().TierMaxSize == 0 {
 			continue
 		}
-		if _, refused := errors.AsType[resp.ErrorReply](f.heedRecent(ctx)); refused {
+		if _, refused := errors.AsType[resp.ErrorReply](f.followRecent(ctx)); refused {
 			pause = refusedRest
 		}
 	}
 }
 
-func (f *follower) heedRecent(ctx context.Context) error {
+func (f *follower) followRecent(ctx context.Context) error {
 	repl := f.replicator
 	dialing, cancel := context.WithTimeout(ctx, dialTimeout)
 	defer cancel()
@@ -93,11 +127,11 @@ func (f *follower) heedRecent(ctx context.Context) error {
 	if err := client.Send("PSYNC", "?", "-1"); err != nil {
 		return err
 	}
-	return heed(client.In, repl.Keys.NewTx())
+	return mergeUses(client.In, repl.Keys.NewTx())
 }
 
-// heed returns why the stream has ended.
-func heed(in io.Reader, tx *storage.Tx) error {
+// mergeUses returns why the stream has ended.
+func mergeUses(in io.Reader, tx *storage.Tx) error {
 	parser, buf := resp.Parser{MaxBulk: maxRecentKey}, make([]byte, 0, recentPage)
 	var args [][]byte
 	for len(buf) < cap(buf) {
@@ -106,7 +140,7 @@ func heed(in io.Reader, tx *storage.Tx) error {
 		tx.Now = time.Now().UnixMilli()
 		for length := -1; err == nil && length != 0; rest = rest[length:] {
 			if args, length, err = parser.Parse(rest, args[:0]); length > 0 && len(args) > 0 {
-				err = heedOne(args, tx)
+				err = mergeUse(args, tx)
 			}
 		}
 		if err != nil {
@@ -119,7 +153,7 @@ func heed(in io.Reader, tx *storage.Tx) error {
 
 const errNoUse = resp.ErrorReply("the master sent something other than a key and its use")
 
-func heedOne(args [][]byte, tx *storage.Tx) error {
+func mergeUse(args [][]byte, tx *storage.Tx) error {
 	if len(args) != 4 {
 		return errNoUse
 	}
@@ -129,6 +163,6 @@ func heedOne(args [][]byte, tx *storage.Tx) error {
 	if !isDB || !isIdle || !isCount || idle < 0 {
 		return errNoUse
 	}
-	tx.Heed(storage.Use{DB: db, Key: args[1], Idle: time.Duration(min(idle, int64(firstReach/time.Second))) * time.Second, Count: uint8(count)})
+	tx.MergeUse(storage.Use{DB: db, Key: args[1], Idle: time.Duration(min(idle, int64(firstReach/time.Second))) * time.Second, Count: uint8(count)})
 	return nil
 }

@@ -17,20 +17,20 @@ const (
 // snapshot that falls behind, so if the replica stalls, the rest of the snapshot
 // goes to a file and is sent from there.
 type relay struct {
-	newSpool   func() (spool, error)
-	full, free chan []byte
+	newTempFile func() (tempFile, error)
+	full, free  chan []byte
 	// overflow is set before full is closed, if the replica stalled.
-	overflow spool
-	spooled  atomic.Int64
-	grown    chan struct{} // closed after the last write to overflow
+	overflow   tempFile
+	overflowed atomic.Int64
+	grown      chan struct{} // closed after the last write to overflow
 
 	done chan struct{}
 	err  error // set before done is closed
 }
 
-func newRelay(to io.Writer, newSpool func() (spool, error)) *relay {
+func newRelay(to io.Writer, newTempFile func() (tempFile, error)) *relay {
 	r := &relay{
-		newSpool: newSpool, full: make(chan []byte, relayChunks), free: make(chan []byte, relayChunks),
+		newTempFile: newTempFile, full: make(chan []byte, relayChunks), free: make(chan []byte, relayChunks),
 		grown: make(chan struct{}, 1), done: make(chan struct{}),
 	}
 	for range relayChunks {
@@ -52,7 +52,7 @@ func (r *relay) send(to io.Writer) error {
 	}
 	var sent int64
 	for range r.grown {
-		n, err := io.Copy(to, io.NewSectionReader(r.overflow, sent, r.spooled.Load()-sent))
+		n, err := io.Copy(to, io.NewSectionReader(r.overflow, sent, r.overflowed.Load()-sent))
 		if err != nil {
 			return err
 		}
@@ -72,7 +72,7 @@ func (r *relay) Write(p []byte) (total int, err error) {
 			return total, r.err
 		case <-time.After(relayPatience):
 			// Without a disk there is only waiting.
-			if r.overflow, err = r.newSpool(); err == nil {
+			if r.overflow, err = r.newTempFile(); err == nil {
 				close(r.full)
 			}
 		}
@@ -81,7 +81,7 @@ func (r *relay) Write(p []byte) (total int, err error) {
 		return total, nil
 	}
 	n, err := r.overflow.Write(p[total:])
-	r.spooled.Add(int64(n))
+	r.overflowed.Add(int64(n))
 	select {
 	case r.grown <- struct{}{}:
 	case <-r.done:

@@ -11,7 +11,7 @@ func TestAStalledReplicaDoesNotHoldUpTheSnapshot(t *testing.T) {
 	snapshot := make([]byte, 5<<20)
 	_, _ = rand.NewChaCha8([32]byte{}).Read(snapshot)
 	replica, link := io.Pipe()
-	relay := newRelay(link, startNode(t, nil).newSpool)
+	relay := newRelay(link, startNode(t, nil).newTempFile)
 	if _, err := io.CopyBuffer(relay, struct{ io.Reader }{bytes.NewReader(snapshot)}, make([]byte, 300_001)); err != nil {
 		t.Fatal(err)
 	}

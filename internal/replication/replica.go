@@ -89,8 +89,7 @@ func (r *replica) name() string { return net.JoinHostPort(r.IP, strconv.Itoa(r.P
 // request and written nothing, and the error is the reply.
 func (repl *Replicator) Serve(conn net.Conn, request Request) error {
 	if request.RecentOnly {
-		repl.sendRecent(conn)
-		return nil
+		return repl.serveRecent(conn)
 	}
 	if request.Takeover {
 		if err := repl.takeOver(request.From.ID); err != nil {

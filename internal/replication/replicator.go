@@ -157,11 +157,13 @@ type Replicator struct {
 	writersGone chan struct{}
 	replicas    []*replica
 	// readers are the links of the change feed, which nothing counts or waits for.
-	readers    []*replica
-	incomplete bool // a full sync has discarded the data and not replaced it
-	refusing   bool // writes get NOREPLICAS
-	handover   *handover
-	lastPing   time.Time
+	readers []*replica
+	// recentLinks counts the links of recentOption.
+	recentLinks int
+	incomplete  bool // a full sync has discarded the data and not replaced it
+	refusing    bool // writes get NOREPLICAS
+	handover    *handover
+	lastPing    time.Time
 	// acksRequested is the position after the last GETACK.
 	acksRequested replog.Position
 	aloneSince    time.Time

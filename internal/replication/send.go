@@ -65,7 +65,7 @@ func (r *replica) sendWithMark() error {
 	stop := r.keepAlive()
 	defer stop()
 	mark := replog.NewID()
-	relay := newRelay(r.sender, r.replicator.newSpool)
+	relay := newRelay(r.sender, r.replicator.newTempFile)
 	err := r.replicator.Data.Dump(r.ctx, relay, r.Greeting, func(cut replog.Position) error {
 		stop()
 		if err := r.announceCut(cut); err != nil {
@@ -89,7 +89,7 @@ func (r *replica) sendWithMark() error {
 func (r *replica) sendWithLength() error {
 	stop := r.keepAlive()
 	defer stop()
-	file, err := r.replicator.newSpool()
+	file, err := r.replicator.newTempFile()
 	if err != nil {
 		return err
 	}
@@ -110,28 +110,28 @@ func (r *replica) sendWithLength() error {
 	return err
 }
 
-// spool is a file that holds a snapshot in transit.
-type spool struct{ *os.File }
+// tempFile is a file that holds a snapshot in transit.
+type tempFile struct{ *os.File }
 
-func (repl *Replicator) newSpool() (spool, error) {
+func (repl *Replicator) newTempFile() (tempFile, error) {
 	file, err := os.CreateTemp(repl.settings().Dir, "temp-sync-*.rdb")
 	if err != nil {
-		return spool{}, fmt.Errorf("cannot hold the snapshot on disk: %w", err)
+		return tempFile{}, fmt.Errorf("cannot hold the snapshot on disk: %w", err)
 	}
 	// Without a name it leaves nothing behind after a crash. Where an open file
 	// cannot be removed, discard does it.
 	_ = os.Remove(file.Name())
-	return spool{file}, nil
+	return tempFile{file}, nil
 }
 
-func (s spool) rewind() (size int64, err error) {
-	if size, err = s.Seek(0, io.SeekCurrent); err == nil {
-		_, err = s.Seek(0, io.SeekStart)
+func (f tempFile) rewind() (size int64, err error) {
+	if size, err = f.Seek(0, io.SeekCurrent); err == nil {
+		_, err = f.Seek(0, io.SeekStart)
 	}
 	return size, err
 }
 
-func (s spool) discard() {
-	_ = s.Close()
-	_ = os.Remove(s.Name())
+func (f tempFile) discard() {
+	_ = f.Close()
+	_ = os.Remove(f.Name())
 }

@@ -25,9 +25,11 @@ func (s *Server) ListenBeside(port *engine.Port, number int, encrypted, anonymou
 // main returns the server whose limits apply.
 func (s *Server) main() *Server { return cmp.Or(s.host, s) }
 
-// isGuest reports whether a connection has the limits of one that has not logged in.
+// isUnauthenticated reports whether a connection has the limits of one that has not logged in.
 // A parked client's user is its task's to read, and one that must log in is not parked.
-func (s *Server) isGuest(c *conn) bool { return s.anonymous || c.task == nil && c.client.MustLogIn() }
+func (s *Server) isUnauthenticated(c *conn) bool {
+	return s.anonymous || c.task == nil && c.client.MustLogIn()
+}
 
 // Budget returns the one that the server's clients come under, so that a proxy's can too.
 func (s *Server) Budget() *eventloop.Budget { return &s.budget }

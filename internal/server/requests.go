@@ -16,8 +16,8 @@ const (
 	batchSize = 32
 	// flushSize is how much of the log is flushed within a round, while it is in the processor's cache.
 	flushSize = 256 << 10
-	// guestBuffers bounds the input and the replies that wait for a client that has yet to log in.
-	guestBuffers = 1 << 20
+	// unauthenticatedBuffers bounds the input and the replies that wait for a client that has yet to log in.
+	unauthenticatedBuffers = 1 << 20
 )
 
 // batch is a run of requests, from one connection or several.
@@ -65,7 +65,7 @@ func (l *loop) receive(c *conn) {
 		l.server.port.Stats.InputCutoff.Add(1)
 		l.server.logger.Warn("closing a client whose input passed client-query-buffer-limit", "client", c.client.Remote)
 		c.Close()
-	case c.parser.Guest && len(in.Pending)+c.Out.Unsent() > guestBuffers && l.server.isGuest(c):
+	case c.parser.Unauthenticated && len(in.Pending)+c.Out.Unsent() > unauthenticatedBuffers && l.server.isUnauthenticated(c):
 		c.Close()
 	default:
 		if l.reads, l.bytesIn, c.starved = l.reads+1, l.bytesIn+n, false; shared {
@@ -96,7 +96,7 @@ func (l *loop) runRequests() {
 		// ahead is how much of the input is in the batch, and not yet run.
 		for ahead, budget := 0, readSize; l.runnable(c) && budget > 0; {
 			if ahead == 0 { // a refusal for size is final only here, where any AUTH before it has run
-				c.parser.Guest = l.server.isGuest(c)
+				c.parser.Unauthenticated = l.server.isUnauthenticated(c)
 			}
 			length, err := l.parse(c, ahead)
 			switch {

@@ -1,6 +1,8 @@
 package sharing
 
 import (
+	"context"
+	"fmt"
 	"log/slog"
 	"maps"
 	"slices"
@@ -8,6 +10,7 @@ import (
 	"sync/atomic"
 
 	"shoal/internal/config"
+	"shoal/internal/engine/acl"
 	"shoal/internal/topology"
 )
 
@@ -127,4 +130,69 @@ func (s *settings) report(r *topology.SharedReport, t *topology.Topology) {
 		kept, isKept := r.Kept[name]
 		return !isKept || kept == r.InForce[name]
 	})
+}
+
+// Configure is CONFIG SET on a node of a cluster. requirepass is always the cluster's. The other
+// settings are this node's alone, or with everywhere the cluster's, if no node in reach refuses them.
+func (n *Node) Configure(ctx context.Context, everywhere bool, pairs ...config.Pair) error {
+	change, local := Change{Everywhere: everywhere}, pairs
+	at := slices.IndexFunc(pairs, func(p config.Pair) bool { return config.Name(p.Name) == config.RequirePass })
+	_, err := n.store.Try(pairs...)
+	if everywhere && err == nil {
+		local = nil
+		change.along, err = n.planSettings(ctx, pairs)
+	}
+	switch {
+	case err != nil:
+	case at >= 0:
+		change.Edit = func(draft *acl.Users) error { draft.RequirePassword(pairs[at].Value); return nil }
+		if err = n.ChangeUsers(ctx, change); everywhere {
+			local = pairs[at : at+1]
+		}
+	case everywhere:
+		err = n.change(ctx, change.along...)
+	}
+	if err == nil {
+		err = n.store.Set(local...)
+	}
+	if at >= 0 {
+		n.users.mu.Lock()
+		defer n.users.mu.Unlock()
+		n.users.dropOutdatedPassword() // Another rotation may have come since.
+	}
+	return err
+}
+
+func (n *Node) planSettings(ctx context.Context, pairs []config.Pair) ([]topology.Change, error) {
+	texts, err := n.store.TryShared(pairs...)
+	if err != nil || len(texts) == 0 {
+		return nil, err
+	}
+	change := topology.EditSettings{Set: texts}
+	_, t := n.cluster.Self()
+	if err := t.CheckLevel(change); err != nil {
+		return nil, err
+	}
+	return []topology.Change{change}, n.check(ctx, t, question{Settings: texts})
+}
+
+// Unset makes the cluster keep some settings no longer. Each node goes back to what it was started with.
+func (n *Node) Unset(ctx context.Context, names ...string) error {
+	var change topology.EditSettings
+	for _, name := range names {
+		if !config.Shareable(name) {
+			return fmt.Errorf("'%.64s' is no setting that a cluster can keep", name)
+		}
+		change.Unset = append(change.Unset, config.Name(name))
+	}
+	return n.change(ctx, change)
+}
+
+// change returns once changes to the settings hold on every node in reach.
+func (n *Node) change(ctx context.Context, changes ...topology.Change) error {
+	if err := n.commit(ctx, changes...); err != nil {
+		return err
+	}
+	n.spread(ctx)
+	return nil
 }

@@ -99,7 +99,7 @@ func (t *Topology) shardEvents(before *Topology, changes []Change) (events []Eve
 			reasons[c.Basis.Shard] = strings.ToValidUTF8(c.Reason[:min(len(c.Reason), maxReason)], "")
 		case AssignSlot:
 			if from, to := before.Owner(c.Slot), t.Owner(c.Slot); from != nil && to != nil && from.ID != to.ID {
-				events = append(events, Event{Kind: Reassigned, Node: t.masterAddress(to), From: before.masterAddress(from), Slots: oneSlot(c.Slot)})
+				events = append(events, Event{Kind: Reassigned, Node: t.masterAddress(to), From: before.masterAddress(from), Slots: OneSlot(c.Slot)})
 			}
 		case AdoptSpare:
 			if from, spare := before.ShardOf(c.Spare.ID), t.Node(c.Spare.ID); from != nil && spare != nil {

@@ -93,7 +93,7 @@ func TestWhatEndsAMigration(t *testing.T) {
 func TestMigrationsAreBounded(t *testing.T) {
 	top := apply(t, sample(t), AddSlots{"a", span(200, 999)})
 	open := func(i int) OpenMigration {
-		return opening(top, MigrationID(fmt.Sprint(i)), "a", "b", oneSlot(slots.Slot(200+i)))
+		return opening(top, MigrationID(fmt.Sprint(i)), "a", "b", OneSlot(slots.Slot(200+i)))
 	}
 	for i := range MaxMigrations {
 		top = apply(t, top, open(i))

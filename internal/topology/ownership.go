@@ -85,9 +85,9 @@ func (c AssignSlot) apply(t *Topology) error {
 		if owner.Tenure() != c.From {
 			return ErrStale
 		}
-		owner.release(oneSlot(c.Slot))
+		owner.release(OneSlot(c.Slot))
 	}
-	return t.grant(target, oneSlot(c.Slot))
+	return t.grant(target, OneSlot(c.Slot))
 }
 
 // SlotTarget returns the shard to which the node asker would give a slot by

@@ -53,7 +53,7 @@ func randomChange(rng *rand.Rand, t *Topology) Change {
 		Promote{Basis: own.Basis(), Candidate: node.Member(), Force: true}, Reincarnate{Member{node.ID, node.Incarnation + 1}},
 	}
 	if owner := t.Owner(slot); owner != nil {
-		open := opening(t, MigrationID(origin), owner.Master, node.ID, oneSlot(slot))
+		open := opening(t, MigrationID(origin), owner.Master, node.ID, OneSlot(slot))
 		changes = append(changes, open, open, open)
 	}
 	for _, m := range t.Migrations {

@@ -109,9 +109,8 @@ func (c RequireRemovable) neededAsReplica(t *Topology, shard *Shard, node *Node)
 	if t.mayBeLastCopy(node.ID) {
 		return "may hold the last copy of its shard's keys, since no other node that has them all is up"
 	}
-	counts := func(n *Node) bool { return !n.Failed && (shard.Async || shard.IsInSync(n.Member())) }
-	others := slices.DeleteFunc(t.Replicas(shard), func(n *Node) bool { return n == node || !counts(n) })
-	if counts(node) && len(others) < c.MinReplicas {
+	others := slices.DeleteFunc(t.Replicas(shard), func(n *Node) bool { return n == node || !shard.IsLiveCopy(n) })
+	if shard.IsLiveCopy(node) && len(others) < c.MinReplicas {
 		return "is a replica that min-replicas-to-write needs"
 	}
 	return ""
@@ -134,7 +133,7 @@ func (t *Topology) Keeps(s *Shard) SlotSet {
 		}
 	}
 	for _, mark := range s.Marks {
-		set = set.Union(oneSlot(mark.Slot))
+		set = set.Union(OneSlot(mark.Slot))
 	}
 	return set
 }

@@ -29,7 +29,7 @@ func declaring(top *Topology, id NodeID) DeclareEmpty {
 func TestARemovalIsRefusedByWhatHappenedMeanwhile(t *testing.T) {
 	top := spares(t)
 	top = apply(t, top, declaring(top, "e"))
-	open := opening(top, "job", "m", "e", oneSlot(0))
+	open := opening(top, "job", "m", "e", OneSlot(0))
 	promoting := func(id NodeID) Change {
 		return Promote{Basis: top.ShardOf(id).Basis(), Candidate: top.Node(id).Member()}
 	}
@@ -43,10 +43,10 @@ func TestARemovalIsRefusedByWhatHappenedMeanwhile(t *testing.T) {
 	}{
 		"a move opens":           {e, []Change{open}, "is receiving slots", false},
 		"a move commits":         {e, []Change{open, committing(open.Migration)}, "has slots", false},
-		"a dead master's slots":  {e, []Change{AddSlots{"e", oneSlot(20)}, down("e")}, "has slots", false},
+		"a dead master's slots":  {e, []Change{AddSlots{"e", OneSlot(20)}, down("e")}, "has slots", false},
 		"a slot is marked":       {e, []Change{MarkSlot{"e", 0, true, "m"}}, "key by key", true},
 		"a mark comes and goes":  {e, []Change{MarkSlot{"e", 0, true, "m"}, ClearMark{"e", 0}}, "not declared", true},
-		"a slot comes and goes":  {e, []Change{AddSlots{"e", oneSlot(20)}, DeleteSlots{oneSlot(20)}}, "not declared", true},
+		"a slot comes and goes":  {e, []Change{AddSlots{"e", OneSlot(20)}, DeleteSlots{OneSlot(20)}}, "not declared", true},
 		"the epoch ends":         {e, []Change{promoting("e")}, "not declared", true},
 		"the replica takes over": {r, []Change{promoting("r")}, "has slots", false},
 		"the others fail":        {r, []Change{down("m"), down("s")}, "last copy", true},

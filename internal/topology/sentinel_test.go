@@ -25,11 +25,11 @@ func TestASentinelNameKeepsOneShard(t *testing.T) {
 		}
 	}
 	top = apply(t, top, name)
-	if _, err := top.Apply(AddSlots{"a", oneSlot(7)}); !errors.Is(err, errOneShard) {
+	if _, err := top.Apply(AddSlots{"a", OneSlot(7)}); !errors.Is(err, errOneShard) {
 		t.Errorf("a part of the slots: %v", err)
 	}
 	top = apply(t, top, AddSlots{"a", everything})
-	for _, change := range []Change{DeleteSlots{oneSlot(7)}, AssignSlot{7, top.ShardOf("b").ID, top.ShardOf("a").Tenure()}} {
+	for _, change := range []Change{DeleteSlots{OneSlot(7)}, AssignSlot{7, top.ShardOf("b").ID, top.ShardOf("a").Tenure()}} {
 		if _, err := top.Apply(change); !errors.Is(err, errOneShard) {
 			t.Errorf("%+v: %v", change, err)
 		}

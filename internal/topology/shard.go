@@ -70,6 +70,9 @@ func (s *Shard) Holder() Member { return Member{s.Master, s.MasterIncarnation} }
 // IsInSync reports whether the in-sync set names this very incarnation.
 func (s *Shard) IsInSync(m Member) bool { return slices.Contains(s.InSync, m) }
 
+// IsLiveCopy reports whether a replica has not failed, and is in sync unless the shard is asynchronous.
+func (s *Shard) IsLiveCopy(n *Node) bool { return !n.Failed && (s.Async || s.IsInSync(n.Member())) }
+
 // setInSync replaces the in-sync set.
 func (s *Shard) setInSync(members ...Member) {
 	s.InSync = slices.SortedFunc(slices.Values(members), func(a, b Member) int { return cmp.Compare(a.ID, b.ID) })

@@ -27,7 +27,8 @@ func NewSlotSet(ranges ...slots.Range) SlotSet {
 // AllSlots returns the set of every slot.
 func AllSlots() SlotSet { return SlotSet{{Last: slots.Count - 1}} }
 
-func oneSlot(slot slots.Slot) SlotSet { return SlotSet{{First: slot, Last: slot}} }
+// OneSlot returns the set of a single slot.
+func OneSlot(slot slots.Slot) SlotSet { return SlotSet{{First: slot, Last: slot}} }
 
 // Len returns the number of slots in the set.
 func (s SlotSet) Len() int {

@@ -1,7 +1,7 @@
 // Package activity keeps the record of what a node's commands do: calls, times
 // and errors by command, slow commands, latency spikes, hot keys, and the load of
 // each slot. It knows commands only by number and name, and of Shoal it imports
-// only slots. All but a Meter is safe on any goroutine.
+// only database and slots. All but a Meter is safe on any goroutine.
 package activity
 
 import (

@@ -55,8 +55,8 @@ func (s Scrape) shard(view *cluster.View) {
 	s.Gauge("shard_epoch", "The epoch of the shard's master.", int64(shard.Epoch))
 	s.Gauge("shard_slots_marked", "The shard's slots that are moving key by key, in or out.", int64(len(shard.Marks)))
 	const help = "The times that this node took over its shard: after a failure, or by an orderly handover."
-	s.Counter("failovers_total", help, view.Tally.Failovers, Label{"kind", "failure"})
-	s.Counter("failovers_total", help, view.Tally.Handovers, Label{"kind", "handover"})
+	s.Counter("failovers_total", help, view.Counters.Failovers, Label{"kind", "failure"})
+	s.Counter("failovers_total", help, view.Counters.Handovers, Label{"kind", "handover"})
 }
 
 // migrations counts each at its source, so that a sum over the nodes is the cluster's.
@@ -73,7 +73,7 @@ func (s Scrape) migrations(c *cluster.Cluster, view *cluster.View) {
 	s.Gauge("migration_sent_bytes", "What those moves have sent.", sent)
 	s.Gauge("migration_backlog_bytes", "The log that those moves have yet to send.", remaining)
 	const help = "Moves from this node that have ended."
-	s.Counter("migrations_total", help, view.Tally.Moved, Label{"outcome", string(topology.Moved)})
-	s.Counter("migrations_total", help, view.Tally.Cancelled, Label{"outcome", string(topology.Cancelled)})
-	s.Counter("migrations_total", help, view.Tally.Failed, Label{"outcome", string(topology.Failed)})
+	s.Counter("migrations_total", help, view.Counters.Moved, Label{"outcome", string(topology.Moved)})
+	s.Counter("migrations_total", help, view.Counters.Cancelled, Label{"outcome", string(topology.Cancelled)})
+	s.Counter("migrations_total", help, view.Counters.Failed, Label{"outcome", string(topology.Failed)})
 }

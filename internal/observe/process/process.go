@@ -23,12 +23,9 @@ type Process struct {
 	pidFile string
 }
 
-// Verbose is the level of loglevel "verbose", between debug and notice.
-const Verbose = slog.LevelInfo - 2
-
 var levels = map[config.LogLevel]slog.Level{
 	config.LogDebug:   slog.LevelDebug,
-	config.LogVerbose: Verbose,
+	config.LogVerbose: slog.LevelInfo - 2,
 	config.LogNotice:  slog.LevelInfo,
 	config.LogWarning: slog.LevelWarn,
 	config.LogNothing: slog.LevelError + 1,

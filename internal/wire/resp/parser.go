@@ -16,8 +16,8 @@ const (
 	// MaxArguments bounds the arguments of one request.
 	MaxArguments = math.MaxInt32
 
-	guestArguments = 10
-	guestBulk      = 16 << 10
+	unauthenticatedArguments = 10
+	unauthenticatedBulk      = 16 << 10
 )
 
 // ProtocolError is a request that cannot be read. Nothing after it can be either.
@@ -31,8 +31,8 @@ func (e ProtocolError) Error() string { return "Protocol error: " + string(e) }
 type Parser struct {
 	// MaxBulk bounds one argument.
 	MaxBulk int
-	// Guest allows only requests that are large enough to log in with.
-	Guest bool
+	// Unauthenticated allows only requests that are large enough to log in with.
+	Unauthenticated bool
 
 	// Of a request that has arrived in part: how many bytes are known to be
 	// sound, and how many arguments come after them.
@@ -63,8 +63,8 @@ func (p *Parser) Parse(buf []byte, args [][]byte) (_ [][]byte, length int, err e
 	if count > MaxArguments {
 		return args, 0, arrayHeader.invalid
 	}
-	if p.Guest && count > guestArguments {
-		return args, 0, errGuestArguments
+	if p.Unauthenticated && count > unauthenticatedArguments {
+		return args, 0, errUnauthenticatedArguments
 	}
 	before := len(args)
 	for ; count > 0; count-- {
@@ -100,7 +100,9 @@ func (p *Parser) Lacking(buf []byte) int {
 }
 
 // Restarted returns a parser that has seen no part of a request.
-func (p *Parser) Restarted() Parser { return Parser{MaxBulk: p.MaxBulk, Guest: p.Guest} }
+func (p *Parser) Restarted() Parser {
+	return Parser{MaxBulk: p.MaxBulk, Unauthenticated: p.Unauthenticated}
+}
 
 // resume checks the arguments that have arrived since the last call.
 func (p *Parser) resume(buf []byte) (whole bool, err error) {
@@ -127,8 +129,8 @@ func (p *Parser) bulk(buf []byte, at int) (start, end int, err error) {
 	if size < 0 || size > p.MaxBulk {
 		return 0, 0, bulkHeader.invalid
 	}
-	if size > guestBulk && p.Guest {
-		return 0, 0, errGuestBulk
+	if size > unauthenticatedBulk && p.Unauthenticated {
+		return 0, 0, errUnauthenticatedBulk
 	}
 	end = start + size
 	if end+2 > len(buf) {
@@ -141,9 +143,9 @@ func (p *Parser) bulk(buf []byte, at int) (start, end int, err error) {
 }
 
 const (
-	errLineEnd        ProtocolError = "invalid CRLF in request"
-	errGuestArguments ProtocolError = "unauthenticated multibulk length"
-	errGuestBulk      ProtocolError = "unauthenticated bulk length"
+	errLineEnd                  ProtocolError = "invalid CRLF in request"
+	errUnauthenticatedArguments ProtocolError = "unauthenticated multibulk length"
+	errUnauthenticatedBulk      ProtocolError = "unauthenticated bulk length"
 )
 
 type header struct {

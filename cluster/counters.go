@@ -2,8 +2,8 @@ package cluster
 
 import "shoal/internal/topology"
 
-// tally counts what has happened to a node since it started.
-type tally struct {
+// counters count what has happened to a node since it started.
+type counters struct {
 	// Failovers and Handovers are the times that it took its shard from another node.
 	Failovers, Handovers int64
 	// Moved, Cancelled and Failed are the migrations from it that have ended.
@@ -11,7 +11,7 @@ type tally struct {
 }
 
 // add counts what lies between two topologies.
-func (n *tally) add(self topology.NodeID, old, t *topology.Topology) {
+func (n *counters) add(self topology.NodeID, old, t *topology.Topology) {
 	if old.Cluster != t.Cluster || old.Node(self) == nil {
 		return
 	}
