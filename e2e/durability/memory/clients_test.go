@@ -205,7 +205,7 @@ func TestTheProxyBoundsItsClientsToo(t *testing.T) {
 func TestLargeScriptsTakeTurns(t *testing.T) {
 	t.Parallel()
 	server := runLimited(t, "--maxmemory", "10mb")
-	const source = "local held = {} for i = 1, 14 do held[i] = ('x'):rep(1e6) end for i = 1, 2e5 do end return #held"
+	const source = "local held = {} for i = 1, 14 do held[i] = ('x'):rep(1e6) end for i = 1, 1e7 do end return #held"
 	var scripts sync.WaitGroup
 	for i := range 12 {
 		conn := server.Connect(t)
@@ -216,7 +216,8 @@ func TestLargeScriptsTakeTurns(t *testing.T) {
 		})
 	}
 	scripts.Wait()
-	peakedBelow(t, server, idle+2*info(t, server, "memory_budget_scripts"))
+	// All at once they would hold nine budgets. The peak includes garbage, which varies with the collector's pace.
+	peakedBelow(t, server, idle+3*info(t, server, "memory_budget_scripts"))
 	server.AwaitInfo(t, "mem_running_scripts", "0")
 	givesBack(t, server, idle)
 }
