@@ -54,7 +54,14 @@ func (w *Worker) attempt(c *Session, r *Request, out *resp.Writer, mayWait bool)
 			return w.reject(c, r, out, err)
 		}
 	}
-	how := waitUnlessBusy
+	// Outside a cluster a script may go on to lock any slot.
+	p.anyOrder = p.flags&Script != 0 && !state.OneSlot()
+	return w.attemptHere(c, r, out, mayWait)
+}
+
+// attemptHere is the rest of attempt, for a planned request that this node is to run by itself.
+func (w *Worker) attemptHere(c *Session, r *Request, out *resp.Writer, mayWait bool) outcome {
+	p, how := &w.plan, waitUnlessBusy
 	switch {
 	case p.flags&(DenyOOM|Script) != 0 && !w.makeRoom(len(r.Raw), mayWait):
 		return mustLeaveLoop
@@ -66,8 +73,6 @@ func (w *Worker) attempt(c *Session, r *Request, out *resp.Writer, mayWait bool)
 	default:
 		how = tryLocks
 	}
-	// Outside a cluster a script may go on to lock any slot.
-	p.anyOrder = p.flags&Script != 0 && !state.OneSlot()
 	w.call.setSession(c)
 	w.tx.DB = c.DB
 	result, err := w.enter(how, (*Worker).admitRequest)

@@ -217,7 +217,7 @@ func TestLargeScriptsTakeTurns(t *testing.T) {
 	}
 	scripts.Wait()
 	// All at once they would hold nine budgets. The peak includes garbage, which varies with the collector's pace.
-	peakedBelow(t, server, idle+3*info(t, server, "memory_budget_scripts"))
+	peakedBelow(t, server, idle+2*info(t, server, "memory_budget_scripts"))
 	server.AwaitInfo(t, "mem_running_scripts", "0")
 	givesBack(t, server, idle)
 }

@@ -5,7 +5,14 @@ import (
 	"testing"
 
 	"pgregory.net/rapid"
+
+	"shoal/internal/base/ensure"
 )
+
+func TestMain(m *testing.M) {
+	ensure.SeedProperties()
+	m.Run()
+}
 
 func TestCountAndFindAgreeWithGet(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {

@@ -9,10 +9,16 @@ import (
 
 	"pgregory.net/rapid"
 
+	"shoal/internal/base/ensure"
 	"shoal/internal/data/arena"
 	"shoal/internal/data/pack"
 	"shoal/internal/data/value"
 )
+
+func TestMain(m *testing.M) {
+	ensure.SeedProperties()
+	m.Run()
+}
 
 func newArena(t *testing.T) *arena.Arena {
 	a := arena.New(1)

@@ -8,6 +8,8 @@ import (
 	"testing"
 
 	"pgregory.net/rapid"
+
+	"shoal/internal/base/ensure"
 )
 
 var texts = rapid.OneOf(
@@ -15,6 +17,11 @@ var texts = rapid.OneOf(
 	rapid.StringMatching(`[-+ 0-9a\x00]{0,22}`),
 	rapid.Map(rapid.SampledFrom([]int{127, 128, 1<<16 - 1, 1 << 16}), func(n int) string { return strings.Repeat("7", n) }),
 )
+
+func TestMain(m *testing.M) {
+	ensure.SeedProperties()
+	m.Run()
+}
 
 func TestARunHoldsWhatWasAppended(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {

@@ -9,6 +9,7 @@ import (
 
 	"pgregory.net/rapid"
 
+	"shoal/internal/base/ensure"
 	"shoal/internal/config"
 	"shoal/internal/data/arena"
 	"shoal/internal/data/value"
@@ -21,6 +22,11 @@ var members = rapid.Custom(func(t *rapid.T) string {
 	shift := rapid.SampledFrom([]int{0, 15, 31, 63}).Draw(t, "shift")
 	return strconv.FormatInt(rapid.Int64Range(-1, 1).Draw(t, "sign")<<shift+rapid.Int64Range(-1, 1).Draw(t, "offset"), 10)
 })
+
+func TestMain(m *testing.M) {
+	ensure.SeedProperties()
+	m.Run()
+}
 
 func expect(t *rapid.T, s *Set, want map[string]bool) {
 	var got []string

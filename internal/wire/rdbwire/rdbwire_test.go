@@ -13,8 +13,14 @@ import (
 
 	"pgregory.net/rapid"
 
+	"shoal/internal/base/ensure"
 	"shoal/internal/wire/rdbwire/lzf"
 )
+
+func TestMain(m *testing.M) {
+	ensure.SeedProperties()
+	m.Run()
+}
 
 func TestChecksum(t *testing.T) {
 	if got := Checksum(Checksum(0, []byte("1234")), []byte("56789")); got != 0xE9C6D914C4B8D9CA {

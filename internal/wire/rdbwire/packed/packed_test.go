@@ -8,7 +8,14 @@ import (
 	"testing"
 
 	"pgregory.net/rapid"
+
+	"shoal/internal/base/ensure"
 )
+
+func TestMain(m *testing.M) {
+	ensure.SeedProperties()
+	m.Run()
+}
 
 func collect(s Sequence) []string {
 	var all []string
