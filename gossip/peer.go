@@ -3,7 +3,7 @@ package gossip
 import (
 	"fmt"
 	"net/netip"
-	"regexp"
+	"strings"
 )
 
 // Peer is what a node announces about itself.
@@ -24,27 +24,32 @@ type Peer struct {
 	Process string `json:"process,omitempty"`
 }
 
-// These keep an announcement within memberlist's 512 bytes of metadata, past
-// which it panics, and make its fields safe to print in a protocol line.
-var (
-	idPattern       = regexp.MustCompile(`^[\w-]{1,64}$`)
-	hostnamePattern = regexp.MustCompile(`^[\w.-]{0,255}$`)
-	processPattern  = regexp.MustCompile(`^[0-9a-f]{0,32}$`)
+const (
+	hexDigits = "0123456789abcdef"
+	idLetters = hexDigits + "ghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ_-"
 )
 
+// consistsOf keeps an announcement within memberlist's 512 bytes of metadata, past
+// which it panics, and makes its fields safe to print in a protocol line.
+func consistsOf(text, letters string, limit int) bool {
+	return len(text) <= limit && strings.TrimLeft(text, letters) == ""
+}
+
+func validID(id string) bool { return id != "" && consistsOf(id, idLetters, 64) }
+
 // ValidHostname reports whether a node may announce a host name. It may be empty.
-func ValidHostname(name string) bool { return hostnamePattern.MatchString(name) }
+func ValidHostname(name string) bool { return consistsOf(name, idLetters+".", 255) }
 
 func (p Peer) validate() error {
 	ip := p.Addr.Addr()
 	switch {
-	case !idPattern.MatchString(p.ID):
+	case !validID(p.ID):
 		return fmt.Errorf("node id %.80q is not 1 to 64 letters, digits or dashes", p.ID)
-	case !idPattern.MatchString(p.Cluster):
+	case !validID(p.Cluster):
 		return fmt.Errorf("cluster id %.80q is not 1 to 64 letters, digits or dashes", p.Cluster)
 	case !ValidHostname(p.Hostname):
 		return fmt.Errorf("hostname %.80q is not up to 255 letters, digits, dashes or dots", p.Hostname)
-	case !processPattern.MatchString(p.Process):
+	case !consistsOf(p.Process, hexDigits, 32):
 		return fmt.Errorf("process %.80q is not up to 32 hexadecimal digits", p.Process)
 	case !ip.IsValid() || ip.IsUnspecified() || ip.Zone() != "" || p.Addr.Port() == 0:
 		return fmt.Errorf("%.80q is not an address that other nodes can dial", p.Addr)

@@ -62,7 +62,7 @@ func TestAPauseHoldsWritesAndExpiry(t *testing.T) {
 
 func TestAPauseCountsAsBlockedOnlyThoseThatItHolds(t *testing.T) {
 	t.Parallel()
-	s := standalone(t)
+	s := standalone(t, "--enable-debug-command", "yes")
 	admin, sleeper := open(t, s, "CLIENT PAUSE 100000 WRITE"), open(t, s)
 	rig.Check(t, sleeper.Send("DEBUG", "SLEEP", "1"))
 	proc.Eventually(t, "a command runs off the loop", func() error {
