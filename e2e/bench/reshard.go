@@ -74,7 +74,7 @@ func measureReshard(ctx context.Context, options clusters.Options, count int) (r
 	outside := traffic.StartPairs(c.Addrs(), proc.Patience, move.Move{First: count, Last: count + 100}.Keys("tag", 1)[0], clusters.Tags[1])
 	defer outside.Stop()
 
-	before, err := meanSpending(c.Nodes)
+	before, err := meanCPU(c.Nodes)
 	if err != nil {
 		return run, err
 	}
@@ -84,11 +84,11 @@ func measureReshard(ctx context.Context, options clusters.Options, count int) (r
 		return run, fmt.Errorf("%w: %s", err, out[max(0, len(out)-1000):])
 	}
 	run.took = time.Since(began)
-	after, err := meanSpending(c.Nodes)
+	after, err := meanCPU(c.Nodes)
 	if err != nil {
 		return run, err
 	}
-	run.cpuSeconds = (after.cpuSeconds - before.cpuSeconds) * float64(len(c.Nodes))
+	run.cpuSeconds = (after - before) * float64(len(c.Nodes))
 	time.Sleep(afterMove)
 	if run.inside, err = inside.Finish(); err != nil {
 		return run, err

@@ -108,21 +108,21 @@ func (s *scaleRun) measureIdle(rest time.Duration) (nonVoter float64, err error)
 		return 0, err
 	}
 	type group struct {
-		cpu, written string
-		nodes        []*clusters.Node
-		start        spending
+		cpu   string
+		nodes []*clusters.Node
+		start float64
 	}
-	groups := []*group{{cpu: nonVoterCPU, written: "Idle non-voter, kB written a second", nodes: s.Without(voters...)}}
+	groups := []*group{{cpu: nonVoterCPU, nodes: s.Without(voters...)}}
 	if len(voters) > 0 {
 		groups = append(groups,
-			&group{cpu: "Idle voter, % of a core", written: "Idle voter, kB written a second", nodes: voters[1:]},
-			&group{cpu: "Idle leader, % of a core", written: "Idle leader, kB written a second", nodes: voters[:1]})
+			&group{cpu: "Idle voter, % of a core", nodes: voters[1:]},
+			&group{cpu: "Idle leader, % of a core", nodes: voters[:1]})
 	}
 	before, err := loopbackBytes()
 	began := time.Now()
 	for _, g := range groups {
 		var failure error
-		g.start, failure = meanSpending(g.nodes)
+		g.start, failure = meanCPU(g.nodes)
 		err = errors.Join(err, failure)
 	}
 	time.Sleep(rest)
@@ -132,13 +132,12 @@ func (s *scaleRun) measureIdle(rest time.Duration) (nonVoter float64, err error)
 		return 0, err
 	}
 	for _, g := range groups {
-		end, err := meanSpending(g.nodes)
+		end, err := meanCPU(g.nodes)
 		if err != nil {
 			return 0, err
 		}
-		percent := 100 * (end.cpuSeconds - g.start.cpuSeconds) / seconds
+		percent := 100 * (end - g.start) / seconds
 		s.record(g.cpu, atMost(0), percent)
-		s.record(g.written, atMost(0), (end.written-g.start.written)/1000/seconds)
 		if g.cpu == nonVoterCPU {
 			nonVoter = percent
 		}

@@ -9,27 +9,20 @@ import (
 	clusters "shoal/e2e/internal/rig"
 )
 
-// spending is what a process has used so far. Its CPU time is that of its present
+// meanCPU returns the seconds that a node has used so far. They are those of its present
 // threads, which the scheduler counts finely enough for a process that idles.
-type spending struct{ cpuSeconds, written float64 }
-
-func meanSpending(nodes []*clusters.Node) (mean spending, err error) {
+func meanCPU(nodes []*clusters.Node) (seconds float64, err error) {
 	for _, n := range nodes {
 		threads, _ := filepath.Glob(fmt.Sprintf("/proc/%d/task/*/schedstat", n.PID())) // the pattern is well formed
 		for _, path := range threads {
 			nanoseconds, err := numberAfter(path, "")
 			if err != nil {
-				return mean, err
+				return 0, err
 			}
-			mean.cpuSeconds += nanoseconds / 1e9 / float64(len(nodes))
+			seconds += nanoseconds / 1e9 / float64(len(nodes))
 		}
-		written, err := numberAfter(fmt.Sprintf("/proc/%d/io", n.PID()), "wchar:")
-		if err != nil {
-			return mean, err
-		}
-		mean.written += written / float64(len(nodes))
 	}
-	return mean, nil
+	return seconds, nil
 }
 
 // loopbackBytes counts all packets of this network namespace, with their headers.
