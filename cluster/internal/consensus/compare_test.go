@@ -92,7 +92,7 @@ func TestAVoterComparesWithAReleaseThatTellsNoStanding(t *testing.T) {
 	n := w.voters()[0]
 	n.restore(n.disk)
 	if took := w.until("it votes", func() bool {
-		w.wire = slices.DeleteFunc(w.wire, func(p arenaBuffer) bool { return p.message.Standing != nil })
+		w.wire = slices.DeleteFunc(w.wire, func(p packet) bool { return p.message.Standing != nil })
 		return n.core.voter != nil
 	}); took > electionTimeout {
 		t.Errorf("it took %v of virtual time", took)
@@ -214,7 +214,7 @@ func TestAnOldCopyElectsNobodyWhoLacksWhatALiveVoterHasLogged(t *testing.T) {
 			witness.core.voter.retiring = false
 			witness.core.Tick(w.now)
 			witness.core.voter.retiring = true
-			w.wire = slices.DeleteFunc(w.wire, func(p arenaBuffer) bool { return p.from == witness && p.to != stale })
+			w.wire = slices.DeleteFunc(w.wire, func(p packet) bool { return p.from == witness && p.to != stale })
 			w.run(100 * time.Millisecond)
 		}
 		witness.core.voter.retiring = false

@@ -85,14 +85,17 @@ func (c *Core) tickLeader() {
 	}
 }
 
-// maxBeatRate is how many beats a second the leader sends in all, if the node timeout allows.
-const maxBeatRate = 400
+const (
+	usualBeatInterval = 100 * time.Millisecond
+	// maxBeatRate is how many beats a second the leader sends in all, if the node timeout allows.
+	maxBeatRate = 400
+)
 
 // beatInterval is the time between beats. It grows with a large cluster, to
 // bound the leader's work, but stays well under a quarter of the node timeout: a
 // master with older news of the voters will not hand over.
 func (c *Core) beatInterval() time.Duration {
-	wanted := max(100*time.Millisecond, time.Duration(len(c.topology().Nodes))*time.Second/maxBeatRate)
+	wanted := max(usualBeatInterval, time.Duration(len(c.topology().Nodes))*time.Second/maxBeatRate)
 	return max(TickInterval, min(wanted, c.settings.NodeTimeout/6))
 }
 
@@ -128,7 +131,11 @@ func (c *Core) onAck(from topology.NodeID, ack Ack) {
 		c.inquire(from)
 	}
 	// An Ack may have crossed a Step. Only one that shows no progress proves a loss.
-	stuck := ack.Version < t.Version && (f.version < t.Version || ack.Version == f.ack.Version && c.now >= f.nextCatchUp)
+	lost := ack.Version < f.version && ack.Version == f.ack.Version && c.now >= f.nextCatchUp
+	if !lost {
+		c.sendSteps(from, t)
+	}
+	stuck := ack.Version < t.Version && (lost || f.version < t.Version)
 	f.ack, f.heard, f.answered, f.version = ack, c.now, true, max(f.version, ack.Version)
 	if hasRaft := ack.RaftID != 0 && ack.RaftID == t.RaftID(from); stuck && !hasRaft {
 		c.catchUp(from, ack)
@@ -151,9 +158,31 @@ func (c *Core) catchUp(id topology.NodeID, ack Ack) {
 	}
 }
 
-// publish passes an applied proposal to the nodes that raft does not reach.
-func (c *Core) publish(before *topology.Topology, after Snapshot, step *Step) {
+// sendSteps sends a node without a vote the steps that follow those it has been sent, which lead to t.
+func (c *Core) sendSteps(id topology.NodeID, t *topology.Topology) {
+	f, steps := c.follower(id), c.voter.steps
+	if f.version == 0 || f.version >= t.Version || c.topology().RaftID(id) != 0 {
+		return
+	}
+	for first, step := range slices.Backward(steps) {
+		if step.Base == f.version {
+			for _, step := range steps[first:] {
+				c.send(id, Message{Step: step})
+			}
+			f.version, f.nextCatchUp = t.Version, c.now+c.beatInterval()
+			return
+		}
+	}
+}
+
+// publish passes an applied proposal to the nodes that raft does not reach. In a large cluster,
+// one that has no use for it yet gets it with others, when it next answers a beat or proposes.
+func (c *Core) publish(before *topology.Topology, after Snapshot) {
 	t := after.Topology
+	urgent := func(topology.NodeID) bool { return true }
+	if c.beatInterval() > usualBeatInterval && !t.Reroutes(before) {
+		urgent = t.Concerned(before)
+	}
 	c.leader.nextReview = c.now
 	for i := range before.Nodes {
 		node := &before.Nodes[i]
@@ -168,9 +197,8 @@ func (c *Core) publish(before *topology.Topology, after Snapshot, step *Step) {
 		case seat != 0:
 			c.send(node.ID, Message{Snapshot: &after})
 			f.version = t.Version
-		case f.version == before.Version:
-			c.send(node.ID, Message{Step: step})
-			f.version, f.nextCatchUp = t.Version, c.now+c.beatInterval()
+		case urgent(node.ID):
+			c.sendSteps(node.ID, t)
 		}
 	}
 }
@@ -213,6 +241,9 @@ func (c *Core) appendProposal(p Proposal, after *topology.Topology) {
 
 func (c *Core) answer(p Proposal, err error) {
 	delete(c.leader.appended, p.Ticket)
+	if c.topology().Node(p.Origin) != nil {
+		c.sendSteps(p.Origin, c.topology())
+	}
 	outcome := &Outcome{Ticket: p.Ticket, Version: c.topology().Version}
 	errors.As(err, &outcome.Refusal)
 	if len(p.Changes) == 0 {

@@ -24,7 +24,7 @@ const (
 // saved, the node has only missed news of others: it has promised nothing on the strength
 // of it, and a voter has the entry in its log.
 func (c *Core) advance(s Snapshot) {
-	unsaved := c.unsaved || s.Topology.Concerns(c.state.Self, c.topology())
+	unsaved := c.unsaved || s.Topology.Concerned(c.topology())(c.state.Self)
 	c.install(s)
 	if c.unsaved = unsaved; c.saveBy == 0 {
 		c.saveBy = c.now + min(time.Duration(len(s.Topology.Nodes))*saveDelayPerNode, maxSaveDelay)

@@ -282,7 +282,7 @@ func (c *Core) applyEntry(entry *pb.Entry) {
 		step := &Step{Base: before.Topology.Version, Index: after.Index, Term: after.Term, Proposal: *p}
 		c.voter.steps = appendBounded(c.voter.steps, step, maxSteps)
 		if c.leader != nil {
-			c.publish(before.Topology, after, step)
+			c.publish(before.Topology, after)
 		}
 	}
 	c.advance(after)

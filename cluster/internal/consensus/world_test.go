@@ -22,7 +22,7 @@ type world struct {
 	rng   *rand.Rand
 	now   time.Duration
 	nodes []*node
-	wire  []arenaBuffer
+	wire  []packet
 	// faulty makes the network lose, repeat and delay messages.
 	faulty bool
 	// saveTime is the longest that a node stands still in Save; the least is half.
@@ -33,7 +33,7 @@ type world struct {
 	forks, forked bool
 }
 
-type arenaBuffer struct {
+type packet struct {
 	due      time.Duration
 	from, to *node
 	sender   topology.NodeID
@@ -180,7 +180,7 @@ func (n *node) post(m Message, inside bool, is func(*node) bool) {
 		copies, delay = []int{0, 1, 1, 1, 1, 1, 1, 1, 1, 2}[w.rng.IntN(10)], 60*time.Millisecond
 	}
 	for range copies {
-		w.wire = append(w.wire, arenaBuffer{max(w.now, n.savedAt) + time.Duration(w.rng.Int64N(int64(delay))), n, w.nodes[i], n.id(), m, inside})
+		w.wire = append(w.wire, packet{max(w.now, n.savedAt) + time.Duration(w.rng.Int64N(int64(delay))), n, w.nodes[i], n.id(), m, inside})
 	}
 }
 
