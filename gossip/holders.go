@@ -132,12 +132,12 @@ func (b *Bus) vet(p Peer) (*holder, error) {
 	}
 }
 
-// passOn gives p the seat, or returns nil if h has lost it already. That may have been to
-// p itself, by a connection that found it uncontested.
+// passOn gives p the seat, or returns nil if h has lost it already, or p has it. Another
+// connection of p may have found it uncontested.
 func (s *seat) passOn(h *holder, p Peer) *holder {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.holder != h {
+	if s.holder != h || p.sameProcess(s.peer) {
 		return nil
 	}
 	return s.give(p)

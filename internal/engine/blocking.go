@@ -120,33 +120,3 @@ func (t *Task) stopRetry() {
 		t.retry.Stop()
 	}
 }
-
-// serveWaiters runs the commands that wait for the keys that this worker has
-// changed. Doing it here, and not on their own goroutines, keeps their order and
-// lets them go before the writer's next command.
-func (w *Worker) serveWaiters() {
-	waiting := &w.engine.blocked
-	for i := 0; i < len(w.ready); i++ { //nolint:intrange // serving may add keys
-		w.block.served, w.block.servedGone = w.ready[i], false
-		for at := waiting.Next(w.ready[i], nil); at != nil && !w.block.servedGone; at = waiting.Next(w.ready[i], at) {
-			w.serve(at.Waiter)
-		}
-	}
-	clear(w.ready)
-	w.ready = w.ready[:0]
-}
-
-func (w *Worker) serve(t *Task) {
-	result := mustLeaveLoop
-	if t.mu.TryLock() {
-		if !t.done && t.ctx.Err() == nil {
-			// The waiter's request may have been read after this round began.
-			w.now = time.Now()
-			result = t.attempt(w, false)
-		}
-		t.mu.Unlock()
-	}
-	if result != blocked {
-		t.poke()
-	}
-}

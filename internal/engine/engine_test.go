@@ -175,21 +175,48 @@ func TestSweepDeletesThroughTheLog(t *testing.T) {
 func TestWaitersAreServedInOrderBeforeTheWritersNextCommand(t *testing.T) {
 	e, c := start(t)
 	var clients []*enginetest.Client
-	var replies []func() string
+	var tasks []*engine.Task
 	for i := range 5 {
 		clients = append(clients, enginetest.NewClient(e))
-		replies = append(replies, park(t, clients[i], "TAKE q 0"))
+		_, task := clients[i].Start("TAKE", "q", "0")
+		tasks = append(tasks, task)
 	}
 	clients[1].Unblock(engine.Error("UNBLOCKED by the test"))
 	play(t, c, "PUT q abc", "READ q -> +\r", "TAKE q 1 -> *-1", "MULTI", "TAKE q 0", "EXEC -> *1\r\n*-1")
-	route(e, admission.Elsewhere)
 	for i, want := range []string{"+a", "-UNBLOCKED", "+b", "+c", "-MOVED"} {
-		if got := replies[i](); !strings.HasPrefix(got, want) {
-			t.Errorf("waiter %d got %q, want %q", i, got, want)
+		if want == "-MOVED" {
+			route(e, admission.Elsewhere)
+		}
+		if tasks[i].Run(); !strings.HasPrefix(string(tasks[i].Reply.Buf), want) {
+			t.Errorf("waiter %d got %q, want %q", i, tasks[i].Reply.Buf, want)
 		}
 	}
 	if n := e.Clients.Blocked(); n != 0 {
 		t.Errorf("%d clients are still queued", n)
+	}
+}
+
+func TestAWaiterWhoseOtherSlotIsInUseKeepsItsTurn(t *testing.T) {
+	for leaves, want := range map[bool]string{false: "+a\r\n+b\r\n", true: "+a\r\n"} {
+		toys := enginetest.Toys()
+		withOtherKey := *toys[len(toys)-1]
+		withOtherKey.Name, withOtherKey.Arity = "TAKE-FOR", 4
+		withOtherKey.Keys = []engine.KeySpec{{Access: engine.RW, Index: 1}, {Access: engine.RW, Index: 3}}
+		e := enginetest.NewEngine(t, append(toys, &withOtherKey)...)
+		_, first := enginetest.NewClient(e).Start("TAKE-FOR", "q", "0", "other")
+		_, second := enginetest.NewClient(e).Start("TAKE", "q", "0")
+		tx := e.Keyspace.NewTx()
+		tx.Lock(slots.Of([]byte("other")))
+		play(t, enginetest.NewClient(e), "PUT q ab", "READ q -> +ab")
+		if tx.Unlock(); leaves {
+			first.Cancel()
+		}
+		if first.Run(); !second.Done() {
+			t.Fatalf("the second was not served after the first (which leaves: %t)", leaves)
+		}
+		if got := string(first.Reply.Buf) + string(second.Reply.Buf); got != want {
+			t.Errorf("they got %q, want %q", got, want)
+		}
 	}
 }
 

@@ -9,7 +9,6 @@ import (
 
 	"shoal/internal/base/broadcast"
 	"shoal/internal/engine/admission"
-	"shoal/internal/engine/blocking"
 	"shoal/internal/engine/crossshard"
 	"shoal/internal/replication/replog"
 	"shoal/internal/wire/resp"
@@ -45,16 +44,17 @@ type Task struct {
 	alarm *time.Timer
 	// seenDone keeps the answer of Done, which may not get mu a second time.
 	seenDone bool
+	heading  heading
 
 	// mu is held during an attempt, which the worker that changed an awaited key
 	// makes on the task's behalf.
 	mu       sync.Mutex
 	done     bool
-	state    *admission.State         // at the last attempt
-	era      replog.Era               // at the last attempt that blocked
-	places   []*blocking.Place[*Task] // in the queues of its keys, once it has blocked
-	deadline time.Time                // of the block; zero for none
-	retry    *time.Timer              // see Wait.Retry
+	state    *admission.State // at the last attempt
+	era      replog.Era       // at the last attempt that blocked
+	places   []*place         // in the queues of its keys, once it has blocked
+	deadline time.Time        // of the block; zero for none
+	retry    *time.Timer      // see Wait.Retry
 	// fetch has the cold values that it has asked for, and parks counts its waits for those.
 	fetch       *storage.Fetch
 	fetchWrites bool
@@ -82,6 +82,7 @@ func (t *Task) Cancel() {
 
 // Run finishes the command. It reports false if it was cancelled first.
 func (t *Task) Run() (replied bool) {
+	defer t.leaveQueues()
 	defer t.client.Park(nil)
 	defer t.Cancel()
 	defer func() {
@@ -138,18 +139,19 @@ func (t *Task) step(poked bool) (result outcome, retry <-chan struct{}, deadline
 	w := t.port.spareWorker()
 	defer t.port.spare.Put(w)
 	w.Begin()
+	var heads []*place
 	t.mu.Lock()
 	switch {
 	case t.done:
 	case t.places != nil && !poked && t.state == t.port.engine.Control.State():
 		result = blocked
 	default:
+		heads = t.heading.take(false)
 		result = t.attempt(w, true)
 	}
 	retry, deadline = w.plan.retry, t.deadline
 	t.mu.Unlock()
-	w.serveWaiters()
-	w.Finish()
+	w.serveBehind(heads)
 	return result, retry, deadline
 }
 

@@ -87,7 +87,7 @@ func (l *loop) afterLarge(c *conn, reply int, send bool) {
 	}
 	// Whether its next request runs is not known until it has been charged.
 	c.seal(l.worker.Ticket(c.client))
-	if send && !c.Full {
+	if c.Active = l.Now; send && !c.Full { // The round's end may find no reply left to count as activity.
 		l.sendLarge(c)
 	}
 	c.Expect(reply)

@@ -197,7 +197,7 @@ func (c *Core) publish(before *topology.Topology, after Snapshot) {
 		case seat != 0:
 			c.send(node.ID, Message{Snapshot: &after})
 			f.version = t.Version
-		case urgent(node.ID):
+		case urgent(node.ID), f.version+maxSteps/2 <= t.Version: // The steps that wait must still be kept.
 			c.sendSteps(node.ID, t)
 		}
 	}

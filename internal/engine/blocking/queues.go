@@ -39,6 +39,9 @@ type Place[W comparable] struct {
 	element  *list.Element
 }
 
+// Key returns that of the queue.
+func (p *Place[W]) Key() database.Key { return p.queue.key }
+
 func placeAt[W comparable](e *list.Element) *Place[W] {
 	if e == nil {
 		return nil
