@@ -165,7 +165,7 @@ func (t *Task) attempt(w *Worker, mayWait bool) outcome {
 	} else {
 		t.parks = 0
 	}
-	t.blocked.Store(t.places != nil || result == blocked || result == notAdmitted && w.state.ClientPause != admission.NoPause)
+	t.blocked.Store(t.places != nil || result == blocked || result == notAdmitted && w.engine.Control.State().ClientPause != admission.NoPause)
 	if result == finished {
 		t.finish(w.Ticket(t.client))
 	} else {
